@@ -1,0 +1,118 @@
+//! The one error that callers see, and its one mapping to HTTP.
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use http::{HeaderName, HeaderValue, StatusCode, header};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Lock;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Marks a reply whose code is `not_executed`, so that a proxy need not read the body to replay it.
+pub const NOT_EXECUTED: HeaderName = HeaderName::from_static("agora-not-executed");
+
+/// A refusal or failure.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// A sentence that names the cause and, where there is one, the way out.
+    #[serde(rename = "error")]
+    pub message: String,
+    pub code: Code,
+    /// The lock that blocked the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lock: Option<Box<Lock>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    InvalidArgument,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    MethodNotAllowed,
+    Conflict,
+    /// Someone else holds the tab, the window or the whole workspace.
+    Locked,
+    Paused,
+    CursorEnded,
+    /// The workspace is not running, and this call may not start it.
+    Suspended,
+    TooLarge,
+    /// The request was well formed, but its target cannot take it, as with a covered button.
+    Refused,
+    LimitReached,
+    /// Every input seat is in use. Try again shortly.
+    SeatsBusy,
+    Timeout,
+    Unavailable,
+    /// Nothing was done, so the call is safe to repeat.
+    NotExecuted,
+    DiskFull,
+    #[serde(other)]
+    Internal,
+}
+
+impl Code {
+    pub fn status(self) -> StatusCode {
+        match self {
+            Self::InvalidArgument => StatusCode::BAD_REQUEST,
+            Self::Unauthorized => StatusCode::UNAUTHORIZED,
+            Self::Forbidden => StatusCode::FORBIDDEN,
+            Self::NotFound => StatusCode::NOT_FOUND,
+            Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Self::Conflict | Self::Locked | Self::Paused | Self::CursorEnded | Self::Suspended => StatusCode::CONFLICT,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Refused => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::LimitReached | Self::SeatsBusy => StatusCode::TOO_MANY_REQUESTS,
+            Self::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            Self::Unavailable | Self::NotExecuted => StatusCode::SERVICE_UNAVAILABLE,
+            Self::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { message: message.into(), code, lock: None }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidArgument, message)
+    }
+
+    /// Names the `step` that failed, as in "could not write notes.txt".
+    pub fn io(step: impl std::fmt::Display, source: &std::io::Error) -> Self {
+        use std::io::ErrorKind as Kind;
+        let code = match source.kind() {
+            Kind::NotFound => Code::NotFound,
+            Kind::PermissionDenied | Kind::CrossesDevices | Kind::ReadOnlyFilesystem => Code::Forbidden,
+            Kind::InvalidInput | Kind::InvalidFilename | Kind::IsADirectory | Kind::NotADirectory => {
+                Code::InvalidArgument
+            }
+            Kind::AlreadyExists | Kind::DirectoryNotEmpty => Code::Conflict,
+            Kind::StorageFull | Kind::QuotaExceeded => Code::DiskFull,
+            Kind::FileTooLarge => Code::TooLarge,
+            Kind::TimedOut => Code::Timeout,
+            Kind::NotConnected | Kind::BrokenPipe | Kind::ConnectionReset => Code::Unavailable,
+            _ => Code::Internal,
+        };
+        Self::new(code, format!("{step}: {source}"))
+    }
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let extra = match self.code {
+            Code::Unauthorized => Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
+            Code::NotExecuted => Some([(NOT_EXECUTED, HeaderValue::from_static("1"))]),
+            Code::SeatsBusy => Some([(header::RETRY_AFTER, HeaderValue::from_static("5"))]),
+            _ => None,
+        };
+        (self.code.status(), extra, Json(self)).into_response()
+    }
+}

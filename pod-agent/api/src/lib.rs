@@ -1,0 +1,38 @@
+//! Agora's contract: every operation, wire type, error and token, declared once.
+//!
+//! [`tools`] and [`routes`] are the two catalogues. MCP, REST, the OpenAPI document and the
+//! permission checks of both the gateway and the pod-agent all come from them.
+
+pub mod agents;
+mod browser_rules;
+mod cursor;
+mod duration;
+mod error;
+mod event;
+pub mod extract;
+mod id;
+pub mod limits;
+pub mod link;
+pub mod mcp;
+pub mod openapi;
+pub mod routes;
+mod screen;
+pub mod stream;
+mod system;
+mod team;
+pub mod token;
+pub mod tools;
+pub mod unread;
+mod workspace;
+
+pub use browser_rules::check_browser_args;
+pub use cursor::*;
+pub use duration::*;
+pub use error::*;
+pub use event::*;
+pub use id::*;
+pub use screen::*;
+pub use system::*;
+pub use team::*;
+pub use tools::ToolOutput;
+pub use workspace::*;

@@ -1,0 +1,31 @@
+//! The bounds that callers can run into.
+
+use std::time::Duration;
+
+use crate::{Code, Error, Result};
+
+pub const BODY_BYTES: usize = 8 << 20;
+/// How long a client may take to send a body that is not a file.
+pub const BODY_TIME: Duration = Duration::from_secs(30);
+/// Clients give up at 60 s, so every wait ends before that.
+pub const WAIT: Duration = Duration::from_secs(50);
+pub const GOAL_BYTES: usize = 16 << 10;
+pub const RESULT_BYTES: usize = 64 << 10;
+pub const MESSAGE_BYTES: usize = 16 << 10;
+/// A progress report, a reason or a board post.
+pub const NOTE_BYTES: usize = 4 << 10;
+pub const NAME_BYTES: usize = 200;
+pub const DEPTH: u32 = 8;
+pub const VIEWER_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
+
+pub fn check_size(what: &str, text: &str, limit: usize) -> Result<()> {
+    if text.len() > limit {
+        return Err(Error::new(Code::TooLarge, format!("{what} is {} bytes, and the limit is {limit}", text.len())));
+    }
+    Ok(())
+}
+
+/// How long to wait when a caller asks for `wait_ms`, or for nothing.
+pub fn wait(wait_ms: Option<u64>, default: Duration) -> Duration {
+    wait_ms.map_or(default, Duration::from_millis).min(WAIT)
+}

@@ -1,0 +1,213 @@
+//! The protocol between the operator and a workspace's pod.
+//!
+//! Upgrades leave old pods running under a new controller, so within one version every change must
+//! be an added field with a default, and both sides ignore what they do not know.
+
+mod client;
+mod tls;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::client::PodClient;
+pub use self::tls::{crypto_provider, server_config};
+use crate::agents::{DeclaredAgents, Launch, LoopStatus, Worktree};
+use crate::{
+    Actor, Attention, CreatedWorkspace, Cursor, CursorBudget, CursorId, Delay, Error, Layout, NewWorkspace,
+    Permissions, Size, Workspace, WorkspaceId, WorkspaceStatus,
+};
+
+/// Plain HTTP on loopback, for agents inside the pod.
+pub const LOCAL_PORT: u16 = 7788;
+/// TLS pinned to the workspace's key, for the gateway and the controller.
+pub const TLS_PORT: u16 = 7789;
+
+/// `PUT` a [`Declared`]. The pod serves no call until it has one.
+pub const DECLARED: &str = "/link/v1/declared";
+/// `GET` one [`Report`] a line, for as long as the pod lives.
+pub const STATUS: &str = "/link/v1/status";
+/// `POST` a [`Drain`]. The pod refuses new calls, finishes running ones, saves, and answers with
+/// all its [`Report`]s as a list. It may be repeated, and is never undone.
+pub const DRAIN: &str = "/link/v1/drain";
+/// `GET` an archive of `?contents=`, with programs frozen meanwhile. It ends with its own checksum.
+pub const EXPORT: &str = "/link/v1/export";
+/// `PUT` an export to a pod that is [`Declared::awaiting_import`]. A damaged one leaves nothing.
+pub const IMPORT: &str = "/link/v1/import";
+/// `POST` an [`Adoption`]. Repeating one changes nothing.
+pub const ADOPT: &str = "/link/v1/adopt";
+
+/// Everything that Kubernetes says of a workspace.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Declared {
+    pub settings: Settings,
+    pub created_at: Timestamp,
+    /// Every Cursor object that is now in this workspace, mirrors included.
+    pub cursors: Vec<DeclaredCursor>,
+    /// Answers to [`PodStatus::requests`], by id. Keep each until its request is gone.
+    pub replies: BTreeMap<String, Result<Reply, Error>>,
+    /// While set, the pod starts no program and serves no call until an import has succeeded.
+    pub awaiting_import: bool,
+    /// While set, the pod runs only to export: it starts no program and serves no call.
+    pub standby: bool,
+    pub agents: DeclaredAgents,
+}
+
+/// The part of a workspace's configuration that its pod acts on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub size: Size,
+    pub layout: Layout,
+    pub idle_after: Delay,
+    pub suspend_after: Delay,
+    pub freeze_on_idle: bool,
+    pub max_cursors: u32,
+    pub max_tabs: u32,
+    pub max_depth: u32,
+    pub browser_args: Vec<String>,
+    pub autostart_urls: Vec<String>,
+}
+
+impl From<&crate::Config> for Settings {
+    fn from(config: &crate::Config) -> Self {
+        Self {
+            size: config.size(),
+            layout: config.layout,
+            idle_after: config.idle_after,
+            suspend_after: config.suspend_after,
+            freeze_on_idle: config.freeze_on_idle,
+            max_cursors: config.budget.max_cursors,
+            max_tabs: config.budget.max_tabs,
+            max_depth: config.budget.max_depth,
+            browser_args: config.browser_args.clone(),
+            autostart_urls: config.autostart_urls.clone(),
+        }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::from(&crate::Config::default())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DeclaredCursor {
+    pub id: CursorId,
+    /// The object's UID, which is the nonce of a declared cursor's token.
+    pub uid: String,
+    /// Whether the object only shows a cursor that the pod made or adopted. The pod creates no
+    /// cursor for a mirror, but obeys its `paused` and its deletion.
+    pub mirror: bool,
+    pub goal: String,
+    pub permissions: Option<Permissions>,
+    pub parent: Option<CursorId>,
+    pub budget: Option<CursorBudget>,
+    pub paused: bool,
+    pub launch: Option<Launch>,
+    pub worktree: Option<Worktree>,
+}
+
+/// One line of the status stream. It opens with the workspace, every cursor, then `Synced`; after
+/// that come changes, at most four batches a second but for changes of the workspace's status.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "report", rename_all = "snake_case")]
+pub enum Report {
+    Workspace(Box<PodStatus>),
+    Cursor(Box<CursorReport>),
+    /// The pod has forgotten an ended cursor, so its mirror should go.
+    CursorGone {
+        id: CursorId,
+    },
+    /// Ends each batch, and repeats every 5 s as a heartbeat.
+    Synced,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CursorReport {
+    pub cursor: Cursor,
+    /// The object that this is about, once the pod has seen one declared. While it is absent the
+    /// controller should create a mirror; afterwards it never should.
+    pub uid: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PodStatus {
+    /// `Starting` until it serves calls, then `Active`, `Idle` or `Frozen`; `Suspending` once drained.
+    pub status: WorkspaceStatus,
+    /// What is wrong, if the desktop cannot start or a declared cursor cannot be created.
+    pub problem: Option<String>,
+    pub size: Size,
+    pub layout: Layout,
+    /// Cursors that have not ended.
+    pub cursors: u32,
+    pub viewers: u32,
+    pub controlled_by: Option<Actor>,
+    pub needs_you: Vec<Attention>,
+    /// The pod asks to be drained and deleted. Use withdraws this until the drain, unless someone asked for it.
+    pub wants_suspend: bool,
+    /// When to start the workspace again if it is suspended by then.
+    pub wake_at: Option<Timestamp>,
+    pub autonomy: LoopStatus,
+    /// Whether this volume has ever completed an import.
+    pub imported: bool,
+    /// By id. Each stays until it is answered or its caller gives up, and may be seen many times.
+    pub requests: BTreeMap<String, Request>,
+}
+
+/// What a pod needs of the cluster. The controller authorises it: the pod is not trusted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "request", rename_all = "snake_case")]
+pub enum Request {
+    /// Answered with [`Reply::Created`], for a new cursor there that has `permissions`.
+    Create { workspace: NewWorkspace, permissions: Permissions },
+    /// Answered with [`Reply::Created`] once the new Workspace exists; its copy comes later.
+    Fork { name: String, permissions: Permissions },
+    /// Answered with [`Reply::Workspaces`]: this one and those that it created or forked.
+    List,
+    /// Wake `to`, post the adoption there, move the Cursors' `status.workspace`, then [`Reply::Done`].
+    Transfer { to: WorkspaceId, adoption: Adoption },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Created(Box<CreatedWorkspace>),
+    Workspaces(Vec<Workspace>),
+    Done,
+}
+
+/// A subtree of cursors on its way to another workspace.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Adoption {
+    /// Their ids, the subtree's root first. The adopting pod refuses records of any other.
+    pub cursors: Vec<CursorId>,
+    /// The root's new parent.
+    pub parent: Option<CursorId>,
+    /// The pods' own records, which the controller passes on unread.
+    pub records: serde_json::Value,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Drain {
+    /// Answer 409, and carry on, unless [`PodStatus::wants_suspend`] still holds.
+    pub only_if_wanted: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Contents {
+    /// The browser profile, for a workspace that names a busy one.
+    Profile,
+    /// The profile, home and open tabs, for a fork. Never tokens or agents' credentials.
+    Everything,
+}

@@ -1,0 +1,113 @@
+//! What is on the desktop: geometry, tabs, pointers and apps.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{CursorId, Error, Result, TabId};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Size {
+    pub width: u32,
+    pub height: u32,
+}
+
+impl Size {
+    pub const MIN: Self = Self { width: 320, height: 240 };
+    pub const MAX: Self = Self { width: 3840, height: 2160 };
+
+    /// Refuses a size that a screen cannot have.
+    pub fn check(self) -> Result<Self> {
+        let sides = [
+            ("width", self.width, Self::MIN.width, Self::MAX.width),
+            ("height", self.height, Self::MIN.height, Self::MAX.height),
+        ];
+        match sides.into_iter().find(|(_, value, min, max)| value < min || value > max) {
+            Some((side, value, min, max)) => Err(Error::invalid(format!("{side} must be {min} to {max}, not {value}"))),
+            None => Ok(self),
+        }
+    }
+}
+
+impl Default for Size {
+    fn default() -> Self {
+        Self { width: 1280, height: 800 }
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{}", self.width, self.height)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Rect {
+    pub x: i32,
+    pub y: i32,
+    pub width: u32,
+    pub height: u32,
+}
+
+/// How the window manager arranges windows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Layout {
+    #[default]
+    Tile,
+    Max,
+    Float,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Tab {
+    pub id: TabId,
+    /// Absent for a tab that a person or the browser opened.
+    pub owner: Option<CursorId>,
+    pub url: String,
+    pub title: String,
+    /// Whether its owner's tools act on it by default.
+    pub current: bool,
+    /// Whether it has cookies and storage of its own, which are not saved.
+    pub isolated: bool,
+    /// Whether its owner has ended, so that it may be closed to make room for another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spare: bool,
+}
+
+/// Where a cursor last pointed, in screen pixels.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Pointer {
+    pub cursor: CursorId,
+    pub x: i32,
+    pub y: i32,
+}
+
+impl Pointer {
+    /// For a cursor that is at work, but not on the screen. A viewer can still follow it.
+    pub fn out_of_sight(cursor: CursorId) -> Self {
+        Self { cursor, x: -1, y: -1 }
+    }
+
+    pub fn is_in_sight(&self) -> bool {
+        self.x >= 0
+    }
+}
+
+/// A pointer as the live view draws it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LabelledPointer {
+    pub cursor: CursorId,
+    pub name: String,
+    pub color: String,
+    pub x: i32,
+    pub y: i32,
+}
+
+/// A program to start again when the workspace resumes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct App {
+    pub command: String,
+    pub args: Vec<String>,
+}

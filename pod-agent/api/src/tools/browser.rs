@@ -1,0 +1,309 @@
+//! The `browser_` tools.
+//!
+//! Each acts on the caller's current tab unless given `tab`. A `ref` comes from a snapshot; points
+//! are CSS pixels of the tab's viewport. Every word here is sent to a model in `tools/list`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Effect, tools};
+use crate::{Permission, TabId};
+
+tools! {
+    BrowserCall {
+        /// Open a new tab, make it your current tab and get its snapshot.
+        Open(Open) = "browser_open", Some(Permission::Browser), Effect::Input;
+        /// Load a URL and get its snapshot.
+        Navigate(Navigate) = "browser_navigate", Some(Permission::Browser), Effect::Input;
+        /// Read the page, from what is on screen, with a ref such as e3 for each control.
+        Snapshot(Snapshot) = "browser_snapshot", Some(Permission::Browser), Effect::Read;
+        /// Find the snapshot lines that contain some words, anywhere on the page.
+        Find(Find) = "browser_find", Some(Permission::Browser), Effect::Read;
+        /// Click a ref or a point. Like every action, it waits for the page and reports what changed.
+        Click(Click) = "browser_click", Some(Permission::Browser), Effect::Input;
+        /// Replace a field's content.
+        Fill(Fill) = "browser_fill", Some(Permission::Browser), Effect::Input;
+        /// Type key by key where the focus is.
+        Type(Type) = "browser_type", Some(Permission::Browser), Effect::Input;
+        /// Press keys or chords, such as "ctrl+a" or "Tab Enter".
+        Press(Press) = "browser_press", Some(Permission::Browser), Effect::Input;
+        /// Choose options of a select, by label or value.
+        Select(Select) = "browser_select", Some(Permission::Browser), Effect::Input;
+        /// Move the pointer over a ref or a point.
+        Hover(Hover) = "browser_hover", Some(Permission::Browser), Effect::Input;
+        /// Scroll the page or a ref by pixels (default: one screen down). A ref alone is brought into view.
+        Scroll(Scroll) = "browser_scroll", Some(Permission::Browser), Effect::Input;
+        /// Drag from a ref or a point to another.
+        Drag(Drag) = "browser_drag", Some(Permission::Browser), Effect::Input;
+        /// Give files from the home folder to a file input, or to the button that asks for them.
+        Upload(Upload) = "browser_upload", Some(Permission::Browser), Effect::Input;
+        /// Answer the open alert, confirm or prompt.
+        Dialog(Dialog) = "browser_dialog", Some(Permission::Browser), Effect::Input;
+        /// Wait for text to appear or go, for a URL, or else for any change.
+        Wait(Wait) = "browser_wait", Some(Permission::Browser), Effect::Read;
+        /// Run JavaScript in the page and get its awaited value as JSON.
+        Eval(Eval) = "browser_eval", Some(Permission::Browser), Effect::Input;
+        /// Picture the viewport, a ref or the whole page.
+        Screenshot(Screenshot) = "browser_screenshot", Some(Permission::Browser), Effect::Read;
+        /// List the tabs and their owners.
+        Tabs(Tabs) = "browser_tabs", Some(Permission::Browser), Effect::Read;
+        /// Use a tab's history, close it, or focus it: make it your current tab and show it.
+        Action(Action) = "browser_action", Some(Permission::Browser), Effect::Input;
+        /// Override a tab's device settings. What you omit returns to normal.
+        Emulate(Emulate) = "browser_emulate", Some(Permission::Browser), Effect::Input;
+        /// Read the latest console messages, errors and requests.
+        Logs(Logs) = "browser_logs", Some(Permission::Browser), Effect::Read;
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Open {
+    pub url: Option<String>,
+    /// Share no cookies or storage, and save none.
+    #[serde(default)]
+    pub isolated: bool,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Navigate {
+    pub url: String,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Snapshot {
+    /// Read only this element.
+    pub r#ref: Option<String>,
+    /// A part of a long page, from 1.
+    pub page: Option<u32>,
+    /// Add positions, as @x,y,width,height.
+    #[serde(default)]
+    pub boxes: bool,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Find {
+    pub query: String,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Click {
+    pub r#ref: Option<String>,
+    pub x: Option<f64>,
+    pub y: Option<f64>,
+    #[serde(default)]
+    pub button: Button,
+    pub count: Option<u8>,
+    /// Such as "ctrl+shift".
+    pub modifiers: Option<String>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Button {
+    #[default]
+    Left,
+    Middle,
+    Right,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fill {
+    pub r#ref: String,
+    pub text: String,
+    /// Then press Enter.
+    #[serde(default)]
+    pub submit: bool,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Type {
+    pub text: String,
+    pub r#ref: Option<String>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Press {
+    pub keys: String,
+    pub r#ref: Option<String>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Select {
+    pub r#ref: String,
+    pub values: Vec<String>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Hover {
+    pub r#ref: Option<String>,
+    pub x: Option<f64>,
+    pub y: Option<f64>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Scroll {
+    pub r#ref: Option<String>,
+    pub dx: Option<f64>,
+    pub dy: Option<f64>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Drag {
+    pub r#ref: Option<String>,
+    pub x: Option<f64>,
+    pub y: Option<f64>,
+    pub to_ref: Option<String>,
+    pub to_x: Option<f64>,
+    pub to_y: Option<f64>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Upload {
+    pub r#ref: Option<String>,
+    pub files: Vec<String>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dialog {
+    pub accept: bool,
+    pub text: Option<String>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    pub text: Option<String>,
+    pub gone: Option<String>,
+    /// Part of the URL.
+    pub url: Option<String>,
+    /// Default 10000, at most 45000.
+    pub timeout_ms: Option<u64>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Eval {
+    pub expression: String,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Screenshot {
+    pub r#ref: Option<String>,
+    #[serde(default)]
+    pub full_page: bool,
+    #[serde(default)]
+    pub format: PictureFormat,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PictureFormat {
+    #[default]
+    Png,
+    Jpeg,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tabs {}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Action {
+    pub action: TabAction,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TabAction {
+    Back,
+    Forward,
+    Reload,
+    Focus,
+    Close,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Emulate {
+    pub width: Option<u32>,
+    pub height: Option<u32>,
+    #[serde(default)]
+    pub mobile: bool,
+    #[serde(default)]
+    pub dark: bool,
+    #[serde(default)]
+    pub offline: bool,
+    pub locale: Option<String>,
+    pub timezone: Option<String>,
+    pub user_agent: Option<String>,
+    pub tab: Option<TabId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Logs {
+    /// Only lines that contain this.
+    pub filter: Option<String>,
+    pub tab: Option<TabId>,
+}
+
+impl BrowserCall {
+    /// The tab that the call names, if it names one.
+    pub fn tab(&self) -> Option<TabId> {
+        match self {
+            Self::Open(_) | Self::Tabs(_) => None,
+            Self::Navigate(Navigate { tab, .. })
+            | Self::Snapshot(Snapshot { tab, .. })
+            | Self::Find(Find { tab, .. })
+            | Self::Click(Click { tab, .. })
+            | Self::Fill(Fill { tab, .. })
+            | Self::Type(Type { tab, .. })
+            | Self::Press(Press { tab, .. })
+            | Self::Select(Select { tab, .. })
+            | Self::Hover(Hover { tab, .. })
+            | Self::Scroll(Scroll { tab, .. })
+            | Self::Drag(Drag { tab, .. })
+            | Self::Upload(Upload { tab, .. })
+            | Self::Dialog(Dialog { tab, .. })
+            | Self::Wait(Wait { tab, .. })
+            | Self::Eval(Eval { tab, .. })
+            | Self::Screenshot(Screenshot { tab, .. })
+            | Self::Action(Action { tab, .. })
+            | Self::Emulate(Emulate { tab, .. })
+            | Self::Logs(Logs { tab, .. }) => *tab,
+        }
+    }
+}

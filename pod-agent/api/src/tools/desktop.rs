@@ -1,0 +1,243 @@
+//! The `desktop_` tools: screen, windows, input, apps and clipboard.
+//!
+//! Coordinates, given or reported, are pixels of the caller's latest whole-screen screenshot.
+//! They are real screen pixels until the caller asks for a scaled one.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use super::browser::PictureFormat;
+use super::computer::Computer;
+use super::{Effect, tools};
+use crate::{Permission, WindowId};
+
+tools! {
+    DesktopCall {
+        /// Picture the screen, a region, or one window even if covered. After a scaled picture of
+        /// the whole screen, all your coordinates are in that picture's pixels.
+        Screenshot(Screenshot) = "desktop_screenshot", Some(Permission::Desktop), Effect::Read;
+        /// List the open windows, front to back, with their geometry.
+        Windows(Windows) = "desktop_windows", Some(Permission::Desktop), Effect::Read;
+        /// Focus, move, maximize, restore or close a window.
+        Window(Window) = "desktop_window", Some(Permission::Desktop), Effect::Input;
+        /// Click with your own pointer. The clicked window gets your keyboard focus.
+        Click(Click) = "desktop_click", Some(Permission::Desktop), Effect::Input;
+        /// Move your pointer, to hover.
+        Move(Move) = "desktop_move", Some(Permission::Desktop), Effect::Input;
+        /// Press at x,y, move to to_x,to_y and release.
+        Drag(Drag) = "desktop_drag", Some(Permission::Desktop), Effect::Input;
+        /// Turn the mouse wheel at x,y.
+        Scroll(Scroll) = "desktop_scroll", Some(Permission::Desktop), Effect::Input;
+        /// Type any Unicode text with your own keyboard. A newline presses Enter.
+        Type(Type) = "desktop_type", Some(Permission::Desktop), Effect::Input;
+        /// Press keys or chords, such as "ctrl+s" or "Tab Tab Enter".
+        Key(Key) = "desktop_key", Some(Permission::Desktop), Effect::Input;
+        /// Start a program that keeps running, and focus its window. No shell is involved.
+        Launch(Launch) = "desktop_launch", Some(Permission::Process), Effect::Input;
+        /// Run a program to its end and get its exit code and output. No shell is involved.
+        Exec(Exec) = "desktop_exec", Some(Permission::Process), Effect::Input;
+        /// List the launched apps, or stop one.
+        Apps(Apps) = "desktop_apps", Some(Permission::Process), Effect::Input;
+        /// Read the shared clipboard, or set it by giving text.
+        Clipboard(Clipboard) = "desktop_clipboard", Some(Permission::Desktop), Effect::Input;
+        /// Perform a computer-use action in Anthropic's form (action) or OpenAI's (type, or
+        /// actions), and get a screenshot of the result.
+        Computer(Computer) = "computer", Some(Permission::Desktop), Effect::Input;
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Screenshot {
+    pub window: Option<WindowId>,
+    pub region: Option<Region>,
+    /// Shrink by this factor, from 0.05 to 1.
+    pub scale: Option<f64>,
+    /// Shrink to at most this many pixels wide.
+    pub max_width: Option<u32>,
+    #[serde(default)]
+    pub format: PictureFormat,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Region {
+    pub x: i32,
+    pub y: i32,
+    pub width: u32,
+    pub height: u32,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Windows {}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Window {
+    pub window: WindowId,
+    /// `move` takes any of x, y, width and height. `restore` returns the window to the layout.
+    /// `close` asks the app; `kill` disconnects it.
+    pub action: WindowAction,
+    pub x: Option<i32>,
+    pub y: Option<i32>,
+    pub width: Option<u32>,
+    pub height: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WindowAction {
+    Focus,
+    #[serde(alias = "resize")]
+    Move,
+    Maximize,
+    Fullscreen,
+    Restore,
+    Close,
+    Kill,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Click {
+    pub x: i32,
+    pub y: i32,
+    #[serde(default)]
+    pub button: MouseButton,
+    /// 2 for a double click, 3 for a triple click.
+    pub count: Option<u32>,
+    /// Keys to hold meanwhile, such as "ctrl+shift".
+    pub modifiers: Option<String>,
+    /// x,y are pixels of your latest window or region screenshot.
+    #[serde(default)]
+    pub in_image: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MouseButton {
+    #[default]
+    Left,
+    #[serde(alias = "wheel")]
+    Middle,
+    Right,
+    Back,
+    Forward,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Move {
+    pub x: i32,
+    pub y: i32,
+    #[serde(default)]
+    pub in_image: bool,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Drag {
+    pub x: i32,
+    pub y: i32,
+    pub to_x: i32,
+    pub to_y: i32,
+    #[serde(default)]
+    pub button: MouseButton,
+    pub modifiers: Option<String>,
+    #[serde(default)]
+    pub in_image: bool,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Scroll {
+    pub x: i32,
+    pub y: i32,
+    /// Wheel notches to the right; negative for left.
+    #[serde(default)]
+    pub dx: i32,
+    /// Wheel notches down; negative for up.
+    #[serde(default)]
+    pub dy: i32,
+    pub modifiers: Option<String>,
+    #[serde(default)]
+    pub in_image: bool,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Type {
+    pub text: String,
+    /// Default: the window that has your focus.
+    pub window: Option<WindowId>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Key {
+    pub keys: String,
+    /// Default: the window that has your focus.
+    pub window: Option<WindowId>,
+    /// `down` holds the keys until `up`.
+    #[serde(default)]
+    pub action: KeyAction,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum KeyAction {
+    #[default]
+    Press,
+    Down,
+    Up,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Launch {
+    pub command: String,
+    #[serde(default)]
+    pub args: Vec<String>,
+    /// Start it again whenever the workspace resumes.
+    #[serde(default)]
+    pub restore: bool,
+    /// How long to wait for its window. Default 5000, at most 50000.
+    pub wait_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Exec {
+    pub command: String,
+    #[serde(default)]
+    pub args: Vec<String>,
+    pub stdin: Option<String>,
+    /// Kill it after this long. Default 30000, at most 50000.
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Apps {
+    #[serde(default)]
+    pub action: AppsAction,
+    /// The app to stop.
+    pub pid: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AppsAction {
+    #[default]
+    List,
+    Stop,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Clipboard {
+    pub text: Option<String>,
+    /// Read at most this many characters. Default 50000.
+    pub max_chars: Option<usize>,
+}

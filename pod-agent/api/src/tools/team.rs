@@ -1,0 +1,278 @@
+//! The tools that coordinate: cursors, the board, locks, people, events and workspaces.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Effect, tools};
+use crate::agents::{Launch, Worktree};
+use crate::{Config, CursorBudget, CursorId, Layout, Permission, Permissions, PostKind, Surface, WorkspaceId};
+
+tools! {
+    TeamCall {
+        /// Create a child cursor with a goal. With launch, Agora starts its agent; without, you get
+        /// its token to hand over.
+        Spawn(Spawn) = "cursor_spawn", Some(Permission::Spawn), Effect::Coordinate;
+        /// Get your goal and state, or set your status.
+        Status(Status) = "cursor_status", None, Effect::Coordinate;
+        /// Report progress.
+        Report(Report) = "cursor_report", None, Effect::Coordinate;
+        /// Finish with any JSON result, giving up your tabs and locks.
+        Complete(Complete) = "cursor_complete", None, Effect::Coordinate;
+        /// Give up.
+        Fail(Fail) = "cursor_fail", None, Effect::Coordinate;
+        /// Read your new messages.
+        Inbox(Inbox) = "cursor_inbox", None, Effect::Coordinate;
+        /// Message your parent (to: "parent") or a descendant.
+        Message(Message) = "cursor_message", Some(Permission::Message), Effect::Coordinate;
+        /// List yourself and your descendants as a tree.
+        List(Nothing) = "cursor_list", Some(Permission::Spawn), Effect::Read;
+        /// Get a descendant's status, progress and whole result.
+        Get(Get) = "cursor_get", Some(Permission::Spawn), Effect::Read;
+        /// Wait until cursors end, and get their results. Call again if some still run.
+        Wait(Wait) = "cursor_wait", Some(Permission::Spawn), Effect::Read;
+        /// Pause, resume, cancel or transfer a descendant, with its subtree.
+        Control(Control) = "cursor_control", Some(Permission::Spawn), Effect::Coordinate;
+        /// Read the shared board's claims and posts.
+        BoardRead(BoardRead) = "board_read", None, Effect::Read;
+        /// Post on the board. Claim a topic before working on it; only one claim wins.
+        BoardPost(BoardPost) = "board_post", None, Effect::Coordinate;
+        /// Lock a surface (tab:3, win:5) against others' input.
+        ControlSurface(ControlSurface) = "control_surface", None, Effect::Coordinate;
+        /// Ask a person to take over, as for a login or CAPTCHA.
+        HumanRequest(HumanRequest) = "human_request", None, Effect::Coordinate;
+        /// Wait for events, such as control.returned or cursor.*.
+        EventsWait(EventsWait) = "events_wait", None, Effect::Read;
+        /// List this workspace and those made from it.
+        WorkspaceList(Nothing) = "workspace_list", Some(Permission::Workspace), Effect::Read;
+        /// Create a workspace, and get a token for a cursor in it.
+        WorkspaceCreate(WorkspaceCreate) = "workspace_create", Some(Permission::Workspace), Effect::Coordinate;
+        /// Describe this workspace.
+        WorkspaceInfo(Nothing) = "workspace_info", None, Effect::Read;
+        /// Act on this workspace. fork takes name and gives a token for the logged-in copy.
+        WorkspaceOp(WorkspaceOp) = "workspace_op", Some(Permission::Workspace), Effect::Coordinate;
+        /// End your assigned task, once its work is committed.
+        CompleteTask(CompleteTask) = "complete_task", None, Effect::Coordinate;
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Spawn {
+    pub name: Option<String>,
+    #[serde(default)]
+    pub goal: String,
+    /// Default: yours, without workspace.
+    pub permissions: Option<Permissions>,
+    pub budget: Option<CursorBudget>,
+    pub launch: Option<Launch>,
+    pub worktree: Option<Worktree>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Status {
+    pub status: Option<Activity>,
+}
+
+// The statuses that a cursor may give itself.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Running,
+    Thinking,
+    Executing,
+    Waiting,
+    Blocked,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Report {
+    #[serde(alias = "message", alias = "progress")]
+    pub text: String,
+    pub percent: Option<f64>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Complete {
+    #[serde(default)]
+    pub result: Value,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fail {
+    #[serde(alias = "error")]
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Inbox {
+    pub since: Option<u64>,
+    pub wait_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Message {
+    #[serde(alias = "cursor")]
+    #[schemars(with = "String")]
+    pub to: CursorId,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Get {
+    #[serde(alias = "id")]
+    #[schemars(with = "String")]
+    pub cursor: CursorId,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// Default: all your children.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub cursors: Vec<CursorId>,
+    /// Return when the first one ends.
+    #[serde(default)]
+    pub any: bool,
+    /// Default 30000, at most 50000.
+    pub wait_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Control {
+    #[serde(alias = "id")]
+    #[schemars(with = "String")]
+    pub cursor: CursorId,
+    #[serde(alias = "action")]
+    pub op: ControlOp,
+    /// For cancel.
+    pub reason: Option<String>,
+    /// For transfer: the new parent.
+    #[schemars(with = "Option<String>")]
+    pub parent: Option<CursorId>,
+    /// For transfer: the new workspace.
+    #[schemars(with = "Option<String>")]
+    pub workspace: Option<WorkspaceId>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ControlOp {
+    Pause,
+    Resume,
+    Cancel,
+    Transfer,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BoardRead {
+    pub topic: Option<String>,
+    pub since: Option<u64>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BoardPost {
+    pub kind: PostKind,
+    #[serde(default)]
+    pub topic: String,
+    #[serde(default)]
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ControlSurface {
+    pub op: SurfaceOp,
+    #[schemars(with = "Option<String>")]
+    pub surface: Option<Surface>,
+    pub ttl_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SurfaceOp {
+    #[serde(alias = "renew", alias = "lock")]
+    Acquire,
+    #[serde(alias = "unlock")]
+    Release,
+    List,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HumanRequest {
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EventsWait {
+    #[serde(default)]
+    pub types: Vec<String>,
+    pub since: Option<u64>,
+    pub wait_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkspaceCreate {
+    pub name: String,
+    #[serde(default)]
+    pub start: bool,
+    #[serde(default)]
+    pub config: Config,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkspaceOp {
+    pub op: Operation,
+    /// For fork: the new workspace. For checkpoint: a label. For restore: the checkpoint's id.
+    pub name: Option<String>,
+    /// For checkpoint: copy the browser profile too.
+    #[serde(default)]
+    pub snapshot: bool,
+    pub width: Option<u32>,
+    pub height: Option<u32>,
+    pub layout: Option<Layout>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    Freeze,
+    Thaw,
+    Suspend,
+    Checkpoint,
+    Checkpoints,
+    Restore,
+    Fork,
+    Resize,
+    Layout,
+    #[serde(alias = "control-take")]
+    ControlTake,
+    #[serde(alias = "control-return")]
+    ControlReturn,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CompleteTask {
+    #[serde(default)]
+    pub summary: String,
+}

@@ -1,0 +1,207 @@
+//! Workspaces as the HTTP API shows and takes them.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Actor, App, Attention, CursorId, Delay, Error, Layout, Result, Size, Tab, WorkspaceId, check_browser_args,
+    check_name, limits,
+};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkspaceStatus {
+    #[default]
+    Created,
+    Starting,
+    Active,
+    Idle,
+    Frozen,
+    Suspending,
+    Suspended,
+}
+
+impl fmt::Display for WorkspaceStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Workspace {
+    pub id: WorkspaceId,
+    pub name: String,
+    pub namespace: Option<String>,
+    pub status: WorkspaceStatus,
+    /// Whether it runs or can be woken. If not, `problem` says what to fix.
+    pub ready: bool,
+    /// Why it is waiting or cannot start.
+    pub problem: Option<String>,
+    /// Whether `spec.replicas` is 0, so that calls are refused instead of waking it.
+    pub held: bool,
+    /// The values in force.
+    pub config: Config,
+    /// Cursors that have not ended.
+    pub cursors: u32,
+    pub viewers: u32,
+    /// Who has taken control.
+    pub controlled_by: Option<Actor>,
+    pub needs_you: Vec<Attention>,
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub width: u32,
+    pub height: u32,
+    pub layout: Layout,
+    /// Workspaces that name one profile share its logins.
+    pub profile: Option<String>,
+    pub idle_after: Delay,
+    /// Counted from when it became idle.
+    pub suspend_after: Delay,
+    pub freeze_on_idle: bool,
+    /// Counted from creation.
+    pub ttl: Delay,
+    pub budget: Budget,
+    pub browser_args: Vec<String>,
+    pub autostart_urls: Vec<String>,
+    pub sandbox: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let Size { width, height } = Size::default();
+        Self {
+            width,
+            height,
+            layout: Layout::default(),
+            profile: None,
+            idle_after: Delay::minutes(5),
+            suspend_after: Delay::minutes(30),
+            freeze_on_idle: false,
+            ttl: Delay::Never,
+            budget: Budget::default(),
+            browser_args: Vec::new(),
+            autostart_urls: Vec::new(),
+            sandbox: false,
+        }
+    }
+}
+
+impl Config {
+    pub fn size(&self) -> Size {
+        Size { width: self.width, height: self.height }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.size().check()?;
+        if let Some(profile) = &self.profile {
+            check_name("profile", profile)?;
+        }
+        if self.budget.max_depth > limits::DEPTH {
+            return Err(Error::invalid(format!("budget.max_depth must be {} at most", limits::DEPTH)));
+        }
+        check_browser_args(&self.browser_args)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub memory_mb: u32,
+    /// 100 is one core.
+    pub cpu_percent: u32,
+    /// Live direct children of any one cursor.
+    pub max_cursors: u32,
+    pub max_tabs: u32,
+    /// Levels of the cursor tree; 8 at most.
+    pub max_depth: u32,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { memory_mb: 2048, cpu_percent: 200, max_cursors: 16, max_tabs: 32, max_depth: 4 }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewWorkspace {
+    /// `name` or `namespace.name`.
+    pub name: WorkspaceId,
+    #[serde(default)]
+    pub start: bool,
+    #[serde(default)]
+    pub config: Config,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fork {
+    /// The new workspace's name, in the same namespace.
+    pub name: String,
+}
+
+/// A new workspace. A cursor that made it also gets a cursor there, with its token.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CreatedWorkspace {
+    #[serde(flatten)]
+    pub workspace: Workspace,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<CursorId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SetLayout {
+    pub layout: Layout,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NewCheckpoint {
+    pub label: Option<String>,
+    /// Copy the browser profile too.
+    pub snapshot: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Checkpoint {
+    pub id: String,
+    pub label: Option<String>,
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+    /// The size of its copy of the browser profile, if it has one.
+    pub snapshot_bytes: Option<u64>,
+    pub layout: Layout,
+    pub tabs: Vec<Tab>,
+    pub apps: Vec<App>,
+    /// The cursors that were live. Restoring never revives one that has ended since.
+    pub cursors: Vec<CursorId>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Restore {
+    /// Default: the newest.
+    pub checkpoint: Option<String>,
+}
+
+/// A file or folder under home.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FileEntry {
+    /// Its path, relative to home.
+    pub id: String,
+    pub folder: bool,
+    pub bytes: u64,
+    #[schemars(with = "String")]
+    pub modified_at: Timestamp,
+}
