@@ -1,0 +1,45 @@
+//! Agora's Kubernetes resources. `manifests/` and the reference page are generated from these types.
+//!
+//! Every bound is in the schema, so the API server refuses a bad manifest and names the field. The Rust types
+//! are no stricter than the schema: whatever was stored can be decoded.
+
+#![expect(clippy::duplicated_attributes, reason = "it takes printer columns of one type for repeats")]
+
+mod autonomy;
+pub mod condition;
+mod cursor;
+mod definitions;
+mod module;
+mod scalars;
+mod workspace;
+mod workspace_status;
+
+pub use autonomy::*;
+pub use cursor::*;
+pub use definitions::definitions;
+pub use module::*;
+pub use scalars::*;
+pub use workspace::*;
+pub use workspace_status::*;
+
+/// Labels that Agora reads or sets.
+pub mod label {
+    /// On everything made for a workspace: its name.
+    pub const WORKSPACE: &str = "agora.dev/workspace";
+    /// On a named profile's volume: the profile's name.
+    pub const PROFILE: &str = "agora.dev/profile";
+    /// `true` on a Secret that resources in its namespace may name.
+    pub const USABLE: &str = "agora.dev/usable";
+    /// `true` on a Cursor that was made through the API and is only shown here.
+    pub const MIRROR: &str = "agora.dev/mirror";
+    /// On a Workspace that an agent created or forked: the workspace that the agent was in.
+    pub const CREATED_BY: &str = "agora.dev/created-by";
+}
+
+/// Annotations on a Workspace that ask the controller for something.
+pub mod annotation {
+    /// Any new value starts the workspace. The controller copies it to `status.acknowledgedWake`.
+    pub const WAKE: &str = "agora.dev/wake";
+    /// `true` deletes the volume with the Workspace, whatever `storage.onDelete` says.
+    pub const PURGE: &str = "agora.dev/purge";
+}

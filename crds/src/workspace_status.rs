@@ -1,0 +1,131 @@
+//! What the controller reports about a workspace: enough to list it and route to it without asking its pod.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Layout;
+
+/// What the workspace is now. Only the controller writes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WorkspaceStatus {
+    /// Where it is in its lifecycle.
+    pub phase: WorkspacePhase,
+    /// The `metadata.generation` that this status describes.
+    pub observed_generation: Option<i64>,
+    /// `Ready` and `Running`, and others where they apply.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// 1 while it has a pod.
+    pub replicas: u32,
+    /// Set by `replicas: 0`, until the start that going back to 1 causes.
+    pub held: bool,
+    /// The last `agora.dev/wake` annotation that was acted on.
+    pub acknowledged_wake: Option<String>,
+    /// The address of its pod, unless that is stopping.
+    #[serde(rename = "podIP")]
+    pub pod_ip: Option<String>,
+    /// The screen as last reported, which the API may have changed.
+    pub screen: Option<Screen>,
+    /// How many cursors it has.
+    pub cursors: CursorCounts,
+    /// What waits for a person, longest first; 32 at most.
+    pub needs_human: Vec<HumanRequest>,
+    /// How many people watch it.
+    pub viewers: u32,
+    /// Who has taken control.
+    pub controlled_by: Option<String>,
+    /// The AgentModules that have a container in its pod.
+    pub modules: Vec<String>,
+    /// The unattended loop, once there is anything to say of it.
+    pub autonomy: Option<AutonomyStatus>,
+    /// When it asked to be started again.
+    pub wake_at: Option<Time>,
+    /// When `ttl` deletes it.
+    pub expires_at: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum WorkspacePhase {
+    #[default]
+    Created,
+    Starting,
+    Active,
+    Idle,
+    Frozen,
+    Suspending,
+    Suspended,
+}
+
+impl WorkspacePhase {
+    /// Whether its pod takes calls.
+    pub fn is_running(self) -> bool {
+        matches!(self, Self::Active | Self::Idle | Self::Frozen)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Screen {
+    /// In pixels.
+    pub width: u32,
+    /// In pixels.
+    pub height: u32,
+    /// How windows are arranged.
+    pub layout: Layout,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CursorCounts {
+    /// Those that have not ended.
+    pub live: u32,
+    /// Ended ones too.
+    pub total: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HumanRequest {
+    /// What sort of help is wanted.
+    pub kind: HelpKind,
+    /// The name of the Cursor that asks, if one does.
+    pub cursor: Option<String>,
+    /// What it needs, in its own words.
+    pub reason: String,
+    /// When it asked.
+    pub since: Time,
+    /// Whether the webhook has taken it.
+    #[serde(default)]
+    pub notified: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HelpKind {
+    HumanRequest,
+    Permission,
+    SignIn,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AutonomyStatus {
+    /// Whether the spec and the cluster's switch both asked for the loop when the workspace last ran.
+    pub requested: bool,
+    /// Whether the loop is on.
+    pub active: bool,
+    /// How its last run ended.
+    pub terminal: Option<String>,
+    /// Why it ended so.
+    pub reason: Option<String>,
+    /// Tasks completed.
+    pub completed: u32,
+    /// Whether the host accepted the token when it was last asked.
+    pub host_authorized: bool,
+}
+
+impl WorkspaceStatus {
+    /// The condition of a type in [`crate::condition`].
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+}
