@@ -1,0 +1,93 @@
+//! Bringing the team in line with the Cursor objects that Kubernetes holds.
+
+use std::collections::BTreeSet;
+
+use agora_api::link::DeclaredCursor;
+use agora_api::token::TokenHash;
+use agora_api::{Actor, CursorId, Permission};
+use jiff::Timestamp;
+
+use crate::record::{Object, Record};
+use crate::{Recruit, Team};
+
+const DELETED: &str = "its Cursor object was deleted";
+
+impl Team {
+    /// Applies the whole list of objects; `token_of` gives a declared cursor's token. Returns the
+    /// cursors that this created. One whose parent does not exist yet waits for a later list.
+    pub fn declare(
+        &mut self,
+        objects: &[DeclaredCursor],
+        token_of: impl Fn(&DeclaredCursor) -> TokenHash,
+        now: Timestamp,
+    ) -> Vec<CursorId> {
+        let listed: BTreeSet<_> = objects.iter().map(|object| &object.id).collect();
+        self.departed.retain(|id| listed.contains(id));
+        let is_deleted = |record: &Record| record.object.is_some() && !record.leaving && !listed.contains(record.id());
+        let deleted = self.live().filter(|record| !record.leaving && self.lineage(record.id()).any(is_deleted));
+        for id in deleted.map(|record| record.id().clone()).collect::<Vec<_>>() {
+            self.cancel_subtree(&id, DELETED, now);
+        }
+
+        let mut manifests: Vec<_> =
+            objects.iter().filter(|object| !object.mirror && !self.departed.contains(&object.id)).collect();
+        self.declared = manifests.iter().map(|object| object.id.clone()).collect();
+        for object in &manifests {
+            if self.cursors.get(&object.id).is_some_and(|record| record.token != token_of(object)) {
+                self.forget(&object.id, DELETED, now);
+            }
+        }
+        manifests.retain(|object| !self.cursors.contains_key(&object.id));
+        let mut created = Vec::new();
+        while let Some(ready) =
+            manifests.iter().position(|object| object.parent.iter().all(|id| self.cursors.contains_key(id)))
+        {
+            let object = manifests.remove(ready);
+            self.create_declared(object, token_of(object), now);
+            created.push(object.id.clone());
+        }
+        objects.iter().for_each(|object| self.follow(object));
+        created
+    }
+
+    /// Whether a Cursor manifest declares it.
+    pub fn is_declared(&self, id: &CursorId) -> bool {
+        self.declared.contains(id)
+    }
+
+    /// Whether it has just moved to another workspace, and Kubernetes has not caught up.
+    pub fn has_departed(&self, id: &CursorId) -> bool {
+        self.departed.contains(id)
+    }
+
+    /// There is no caller to refuse, so a cursor that does not fit is created as failed.
+    fn create_declared(&mut self, object: &DeclaredCursor, token: TokenHash, now: Timestamp) {
+        let recruit = Recruit {
+            id: object.id.clone(),
+            name: object.id.name().into(),
+            goal: object.goal.clone(),
+            parent: object.parent.clone(),
+            grant: object.permissions.clone().unwrap_or_else(Permission::defaults).into(),
+            budget: object.budget.unwrap_or_default(),
+            adapter: object.launch.as_ref().map(|launch| launch.adapter.clone()),
+            token,
+        };
+        if let Err(refusal) = self.spawn(recruit.clone(), now) {
+            self.enrol(Recruit { parent: None, ..recruit }, now);
+            self.fail(&object.id, refusal.message, now).expect("a new cursor is live, and refusals are short");
+        }
+    }
+
+    /// `spec.paused`, the only field that can change, acts when it does. In between, what the API set holds.
+    fn follow(&mut self, DeclaredCursor { id, uid, paused, .. }: &DeclaredCursor) {
+        let Some(record) = self.cursors.get(id) else { return };
+        let seen = Object { uid: uid.clone(), paused: *paused };
+        let (before, live) = (record.object.clone(), record.is_live());
+        if before.as_ref() != Some(&seen) {
+            self.edit(id).object = Some(seen);
+        }
+        if live && *paused != before.is_some_and(|before| before.paused) {
+            self.set_paused(id, paused.then_some(Actor::HUMAN_PRIORITY));
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The rules by which cursors share a workspace. There is no IO here, and time is passed in.
+//!
+//! A [`Team`] holds the cursors, the locks and the board. Each operation either fails and changes
+//! nothing, or succeeds and leaves a note of what it did in [`Changes`], for its owner to store and
+//! announce.
+
+mod board;
+mod declared;
+pub mod idleness;
+mod inbox;
+mod life;
+mod locks;
+mod record;
+mod spawn;
+mod team;
+mod transfer;
+
+pub use board::HeldTopic;
+pub use record::{Record, cursor_name};
+pub use spawn::Recruit;
+pub use team::{Changes, Limits, Saved, Team};

@@ -1,0 +1,128 @@
+//! Moving a subtree under another parent, here or in another workspace. Permissions only narrow.
+
+use std::collections::BTreeMap;
+
+use agora_api::link::Adoption;
+use agora_api::{Code, CursorId, Error, Notice, Result, WorkspaceId};
+use jiff::Timestamp;
+
+use crate::record::narrow;
+use crate::{Record, Team};
+
+impl Team {
+    pub fn reparent(&mut self, id: &CursorId, parent: &CursorId) -> Result<()> {
+        let record = self.record(id)?;
+        record.check_live()?;
+        if record.cursor.parent.as_ref() == Some(parent) {
+            return Ok(());
+        }
+        if self.lineage(parent).any(|above| above.id() == id) {
+            return Err(Error::invalid(format!("{id} cannot move under {parent}: that would make a cycle")));
+        }
+        let subtree = self.subtree(id);
+        self.check_room(Some(parent), levels(subtree.iter().map(|member| &self.cursors[member]))?)?;
+        self.attach(id, Some(parent));
+        Ok(())
+    }
+
+    /// Holds the subtree still, until [`Self::depart`] or [`Self::stay`], and copies it out.
+    pub fn prepare_departure(&mut self, id: &CursorId, parent: Option<CursorId>) -> Result<Adoption> {
+        self.record(id)?.check_live()?;
+        let cursors = self.subtree(id);
+        let records: Vec<_> = cursors.iter().map(|member| &self.cursors[member]).collect();
+        if let Some(launched) = records.iter().find(|record| record.is_live() && record.cursor.adapter.is_some()) {
+            let message = format!("{} was launched in this workspace, so it cannot leave", launched.id());
+            return Err(Error::new(Code::Conflict, message));
+        }
+        let records = serde_json::to_value(records).expect("records are plain data");
+        self.set_leaving(&cursors, true);
+        Ok(Adoption { cursors, parent, records })
+    }
+
+    pub fn stay(&mut self, cursors: &[CursorId]) {
+        self.set_leaving(cursors, false);
+    }
+
+    pub fn depart(&mut self, adoption: &Adoption, to: &WorkspaceId, now: Timestamp) {
+        for id in &adoption.cursors {
+            self.release_all(id, now);
+            self.remove(id);
+            self.departed.insert(id.clone());
+        }
+        if let Some(root) = adoption.cursors.first() {
+            self.announce(Notice::CursorTransferred {
+                cursor: root.clone(),
+                parent: adoption.parent.clone(),
+                workspace: to.clone(),
+            });
+        }
+    }
+
+    /// Takes in a subtree from another pod, which is trusted no more than any caller.
+    pub fn adopt(&mut self, adoption: Adoption, now: Timestamp) -> Result<()> {
+        let Adoption { cursors, parent, records } = adoption;
+        let records: Vec<Record> =
+            serde_json::from_value(records).map_err(|error| Error::invalid(format!("bad records: {error}")))?;
+        let root = records.first().filter(|_| records.iter().map(Record::id).eq(&cursors));
+        let root = root.ok_or_else(|| Error::invalid("the records are not those of the cursors named"))?;
+        if self.by_token(&root.token).is_some_and(|here| here.id() == root.id() && here.is_live()) {
+            return Ok(());
+        }
+        let clashes =
+            |record: &&Record| self.cursors.contains_key(record.id()) || self.tokens.contains_key(&record.token);
+        if let Some(clash) = records.iter().find(clashes) {
+            return Err(Error::new(Code::Conflict, format!("{} has a cursor {} already", self.workspace, clash.id())));
+        }
+        let parent = parent.map(|parent| parent.within(self.workspace.namespace()));
+        self.check_capacity(records.len())?;
+        self.check_room(parent.as_ref(), levels(records.iter())?)?;
+        for mut record in records {
+            (record.cursor.workspace, record.events_from, record.since) =
+                (self.workspace.clone(), self.last_event, now);
+            // Kubernetes lists it here only later, and until then its absence must not look like a deletion.
+            record.object = None;
+            self.departed.remove(record.id());
+            self.insert(record);
+        }
+        self.attach(&cursors[0], parent.as_ref());
+        Ok(())
+    }
+
+    fn attach(&mut self, id: &CursorId, parent: Option<&CursorId>) {
+        self.edit(id).cursor.parent = parent.cloned();
+        self.narrow_subtree(id);
+        self.announce(Notice::CursorTransferred {
+            cursor: id.clone(),
+            parent: parent.cloned(),
+            workspace: self.workspace.clone(),
+        });
+    }
+
+    /// Makes `id` and its descendants fit under their parents again, in permissions and pauses.
+    fn narrow_subtree(&mut self, id: &CursorId) {
+        for member in self.subtree(id) {
+            let inherited = self.lineage(&member).nth(1).map(|parent| parent.cursor.grant.clone());
+            if let Some(inherited) = inherited {
+                narrow(&mut self.edit(&member).cursor.grant, &inherited);
+            }
+            self.refresh_status(&member);
+        }
+    }
+
+    fn set_leaving(&mut self, cursors: &[CursorId], leaving: bool) {
+        for id in cursors {
+            self.cursors.entry(id.clone()).and_modify(|record| record.leaving = leaving);
+        }
+    }
+}
+
+/// The height of a subtree given root first, each parent before its children. Anything else is refused.
+fn levels<'a>(subtree: impl Iterator<Item = &'a Record>) -> Result<u32> {
+    let mut levels = BTreeMap::new();
+    for record in subtree {
+        let above = record.cursor.parent.as_ref().and_then(|parent| levels.get(parent).copied());
+        let above = if levels.is_empty() { Some(0) } else { above.filter(|_| !levels.contains_key(record.id())) };
+        levels.insert(record.id(), above.ok_or_else(|| Error::invalid("the records do not form one tree"))? + 1);
+    }
+    Ok(levels.into_values().max().unwrap_or_default())
+}
