@@ -1,0 +1,174 @@
+//! The pod-agent's connection to one runner.
+
+mod call;
+mod files;
+mod process;
+
+use std::io::{self, IoSlice};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream as StdStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::sys::socket::{AddressFamily, ControlMessage, MsgFlags, SockFlag, SockType, sendmsg, socket};
+use tokio::io::Interest;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::watch;
+
+use self::call::{Call, within};
+pub use self::process::{Command, Output, Process};
+use crate::protocol::{Request, Root, Roots};
+
+/// How long a call waits for a runner whose container is starting again.
+const RECONNECT_WAIT: Duration = Duration::from_secs(20);
+
+type Connection = Option<Arc<UnixStream>>;
+
+/// When the last clone is dropped, the runner ends all its programs.
+#[derive(Clone)]
+pub struct Runner {
+    connection: watch::Receiver<Connection>,
+    roots: Arc<Roots>,
+}
+
+/// Whom a child runner becomes before it starts anything.
+#[derive(Debug, Clone, Copy)]
+pub struct User {
+    pub uid: u32,
+    pub gid: u32,
+}
+
+impl User {
+    /// `nobody` if this process is root; otherwise programs run as the same user.
+    pub fn unprivileged() -> Option<Self> {
+        nix::unistd::geteuid().is_root().then_some(Self { uid: 65534, gid: 65534 })
+    }
+}
+
+impl Runner {
+    /// Waits at `socket` for the runner of another container, and again each time that it restarts.
+    pub fn listen(socket: &Path, roots: Roots) -> io::Result<Self> {
+        if socket.exists() {
+            std::fs::remove_file(socket)?;
+        }
+        let listener = UnixListener::bind(socket)?;
+        let (current, connection) = watch::channel(None);
+        tokio::spawn(async move {
+            while let Some(Ok((stream, _))) = until_unused(&current, listener.accept()).await {
+                hold(&current, stream).await;
+            }
+        });
+        Ok(Self { connection, roots: roots.into() })
+    }
+
+    /// Starts `program`, which must call [`crate::serve::main`], as a child. It creates the roots
+    /// and gives them to `user`.
+    pub fn child(mut program: tokio::process::Command, roots: Roots, user: Option<User>) -> io::Result<Self> {
+        for root in [&roots.home, &roots.profile] {
+            std::fs::DirBuilder::new().recursive(true).create(root)?;
+            std::os::unix::fs::chown(root, user.map(|user| user.uid), user.map(|user| user.gid))?;
+        }
+        program.arg("--home").arg(&roots.home).arg("--profile").arg(&roots.profile);
+        if let Some(User { uid, gid }) = user {
+            program.args(["--user", &format!("{uid}:{gid}")]);
+        }
+        let inherited = ["PATH", "LANG", "TZ"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        // Its own group keeps Ctrl-C from reaching it before the last checkpoint.
+        program.env_clear().envs(inherited).process_group(0);
+
+        let (current, connection) = watch::channel(None);
+        let mut started = start_child(&mut program)?;
+        tokio::spawn(async move {
+            loop {
+                let (stream, mut child) = started;
+                hold(&current, stream).await;
+                let _ = child.wait().await;
+                let Some(()) = until_unused(&current, tokio::time::sleep(Duration::from_millis(200))).await else {
+                    break;
+                };
+                let Ok(again) = start_child(&mut program) else { break };
+                started = again;
+            }
+        });
+        Ok(Self { connection, roots: roots.into() })
+    }
+
+    /// Where `root` is, as programs see it.
+    pub fn path(&self, root: Root) -> &Path {
+        self.roots.path(root)
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.connection.borrow().is_some()
+    }
+
+    /// Waits, without limit, until the runner is there.
+    pub async fn connected(&self) -> io::Result<()> {
+        self.control().await.map(drop)
+    }
+
+    /// A blocking socket connected to `path` in the runner's container, as the runner's user.
+    pub async fn connect(&self, path: impl AsRef<Path>) -> io::Result<StdStream> {
+        let socket = socket(AddressFamily::Unix, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;
+        self.call(&Request::Connect(path.as_ref().into()), vec![socket.try_clone()?]).await?.reply::<()>().await?;
+        Ok(socket.into())
+    }
+
+    /// Stops every program, or lets them run again. File operations work meanwhile.
+    pub async fn freeze(&self, frozen: bool) -> io::Result<()> {
+        self.call(&Request::Freeze(frozen), Vec::new()).await?.reply().await
+    }
+
+    async fn control(&self) -> io::Result<Arc<UnixStream>> {
+        let mut connection = self.connection.clone();
+        connection.wait_for(Option::is_some).await.ok().and_then(|control| control.clone()).ok_or_else(absent)
+    }
+
+    async fn call(&self, request: &Request, descriptors: Vec<OwnedFd>) -> io::Result<Call> {
+        let control = tokio::time::timeout(RECONNECT_WAIT, self.control()).await.map_err(|_| absent())??;
+        let (ours, theirs) = StdStream::pair()?;
+        let raw: Vec<_> = [theirs.as_raw_fd()].into_iter().chain(descriptors.iter().map(AsRawFd::as_raw_fd)).collect();
+        let send = || {
+            let rights = [ControlMessage::ScmRights(&raw)];
+            Ok(sendmsg::<()>(control.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::MSG_NOSIGNAL, None)?)
+        };
+        within(control.async_io(Interest::WRITABLE, send)).await?;
+        drop((theirs, descriptors));
+        let mut call = Call::new(asynchronous(ours)?);
+        call.send(request).await?;
+        Ok(call)
+    }
+}
+
+fn absent() -> io::Error {
+    io::Error::new(io::ErrorKind::NotConnected, "the container that runs programs is not up")
+}
+
+fn asynchronous(stream: StdStream) -> io::Result<UnixStream> {
+    stream.set_nonblocking(true)?;
+    UnixStream::from_std(stream)
+}
+
+fn start_child(program: &mut tokio::process::Command) -> io::Result<(UnixStream, tokio::process::Child)> {
+    let (ours, theirs) = StdStream::pair()?;
+    let child = program.stdin(OwnedFd::from(theirs)).spawn();
+    // Our copy of its end would hide its death.
+    program.stdin(std::process::Stdio::null());
+    Ok((asynchronous(ours)?, child?))
+}
+
+/// Offers `stream` to callers until the runner hangs up, which is all that it ever does on it.
+async fn hold(current: &watch::Sender<Connection>, stream: UnixStream) {
+    let stream = Arc::new(stream);
+    current.send_replace(Some(stream.clone()));
+    until_unused(current, stream.async_io(Interest::READABLE, || stream.try_read(&mut [0]))).await;
+    current.send_replace(None);
+}
+
+async fn until_unused<T>(current: &watch::Sender<Connection>, work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        () = current.closed() => None,
+        done = work => Some(done),
+    }
+}

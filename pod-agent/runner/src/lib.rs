@@ -1,0 +1,13 @@
+//! The runner starts programs and touches files on the pod-agent's behalf, inside the container
+//! that those programs live in.
+//!
+//! [`Runner`] is the pod-agent's end and [`serve`] is the runner's. A runner is as untrusted as its
+//! container, so its replies are bounded in size and time, and no descriptor ever travels from it.
+
+mod client;
+mod protocol;
+pub mod serve;
+
+pub use client::{Command, Output, Process, Runner, User};
+pub use nix::sys::signal::Signal;
+pub use protocol::{Entry, Exit, Root, Roots};

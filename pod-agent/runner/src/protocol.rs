@@ -1,0 +1,144 @@
+//! What the pod-agent and a runner say to each other.
+//!
+//! A call is one byte on the control socket, carrying a fresh socket and any other descriptors. On
+//! that socket everything is a frame: a big-endian `u32` length, then as many bytes. The first is a
+//! [`Request`] and the last a [`Reply`]. Bulk data is a run of frames closed by an empty one, so a
+//! broken transfer never looks complete.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fmt, io};
+
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+
+pub const FRAME_BYTES: usize = 1 << 20;
+pub const CHUNK_BYTES: usize = 128 << 10;
+/// Descriptors in one call, its own socket included.
+pub const DESCRIPTORS: usize = 9;
+
+/// A folder that file operations cannot leave, by `..` or by symlink.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Root {
+    Home,
+    /// Chromium's profile; in a module's container, the module's own home.
+    Profile,
+}
+
+/// Where the roots are, as programs see them.
+#[derive(Debug, Clone)]
+pub struct Roots {
+    pub home: PathBuf,
+    pub profile: PathBuf,
+}
+
+impl Roots {
+    pub fn path(&self, root: Root) -> &Path {
+        match root {
+            Root::Home => &self.home,
+            Root::Profile => &self.profile,
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Replies with the pid, takes signal numbers, and sends an [`Exit`]. Closing kills the tree.
+    Spawn(Program),
+    /// Connects the socket that came with the call.
+    Connect(PathBuf),
+    Freeze(bool),
+    File(Root, PathBuf, FileOperation),
+    /// Sends a tar archive, leaving out paths that start with any of `skip`.
+    Archive {
+        root: Root,
+        skip: Vec<String>,
+    },
+    /// Takes a tar archive, and only once all of it has come replaces the root's contents.
+    Extract(Root),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FileOperation {
+    Describe,
+    List,
+    Read,
+    Write,
+    Remove,
+    Rename(PathBuf),
+    Resolve,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Program {
+    pub path: String,
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub folder: Option<PathBuf>,
+    /// The number that each descriptor of the call gets in the program.
+    pub descriptors: Vec<i32>,
+}
+
+pub type Reply<T> = Result<T, Failure>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failure {
+    errno: Option<i32>,
+    message: String,
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        // Libraries wrap the system's error, whose number is what tells a full disk from a bad archive.
+        let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |&cause| cause.source());
+        let errno = causes.find_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error());
+        Self { errno, message: error.to_string() }
+    }
+}
+
+impl From<Failure> for io::Error {
+    fn from(Failure { errno, message }: Failure) -> Self {
+        match errno.map(Self::from_raw_os_error) {
+            Some(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                Self::new(io::ErrorKind::PermissionDenied, "the path leads outside its folder")
+            }
+            Some(error) => error,
+            None => Self::new(io::ErrorKind::InvalidInput, format!("{message:.500}")),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub name: String,
+    pub folder: bool,
+    pub bytes: u64,
+    pub modified: SystemTime,
+}
+
+/// How a program ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// Its runner went away, as when the container is killed.
+    Lost,
+}
+
+impl Exit {
+    pub fn success(self) -> bool {
+        self == Self::Code(0)
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Code(code) => write!(f, "exit code {code}"),
+            Self::Signal(number) => {
+                write!(f, "killed by {}", Signal::try_from(number).map_or("a signal", Signal::as_str))
+            }
+            Self::Lost => f.write_str("its container was stopped or ran out of memory"),
+        }
+    }
+}

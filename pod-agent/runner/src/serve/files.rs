@@ -1,0 +1,131 @@
+//! File operations that cannot leave their root: the kernel resolves every path beneath it.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
+
+use super::channel::Channel;
+use crate::protocol::{Entry, FileOperation};
+
+/// A longer listing would not fit a frame.
+const LISTED: usize = 2500;
+
+pub fn perform(mut channel: Channel, root: &Path, path: &Path, operation: FileOperation) -> io::Result<()> {
+    let root = Beneath(root);
+    match operation {
+        FileOperation::Describe => channel.reply(root.describe(path)),
+        FileOperation::List => channel.reply(root.list(path)),
+        FileOperation::Read => channel.send_data(|out| io::copy(&mut root.open_file(path)?, out).map(drop)),
+        FileOperation::Write => {
+            let outcome = root.write(path, channel.incoming_data());
+            channel.reply(outcome)
+        }
+        FileOperation::Remove => channel.reply(root.remove(path)),
+        FileOperation::Rename(to) => channel.reply(root.rename(path, &to)),
+        FileOperation::Resolve => {
+            channel.reply(root.open(path, OFlag::O_PATH).and_then(|file| fs::read_link(held(&file))))
+        }
+    }
+}
+
+/// A path to exactly what `file` is, whatever has been renamed or linked since it was opened.
+fn held(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+fn entry(path: &Path, metadata: &Metadata) -> io::Result<Entry> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().into();
+    let modified = metadata.modified()?.max(std::time::UNIX_EPOCH);
+    Ok(Entry { name, folder: metadata.is_dir(), bytes: metadata.len(), modified })
+}
+
+/// Removes a file, or a folder with its contents. One that is already gone is no error.
+pub fn remove_any(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Beneath<'a>(&'a Path);
+
+impl Beneath<'_> {
+    fn open(self, path: &Path, flags: OFlag) -> io::Result<File> {
+        let how = OpenHow::new().flags(flags | OFlag::O_CLOEXEC);
+        let how = how.resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_MAGICLINKS);
+        let path = Path::new(".").join(path.strip_prefix(self.0).unwrap_or(path));
+        Ok(openat2(&File::open(self.0)?, &path, how)?.into())
+    }
+
+    fn open_file(self, path: &Path) -> io::Result<File> {
+        let file = self.open(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK)?;
+        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+    }
+
+    /// Calls `act` with a path to `path`'s own name in its folder, so a link there is not followed.
+    fn in_folder<T>(self, path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::Error::other("it names no file"))?;
+        let folder = self.open(folder, OFlag::O_DIRECTORY)?;
+        act(&held(&folder).join(name))
+    }
+
+    fn describe(self, path: &Path) -> io::Result<Entry> {
+        entry(path, &self.open(path, OFlag::O_PATH)?.metadata()?)
+    }
+
+    fn list(self, path: &Path) -> io::Result<Vec<Entry>> {
+        let folder = self.open(path, OFlag::O_DIRECTORY)?;
+        let found = fs::read_dir(held(&folder))?.flatten().take(LISTED + 1);
+        let mut entries: Vec<_> =
+            found.filter_map(|found| entry(&found.path(), &found.metadata().ok()?).ok()).collect();
+        if entries.len() > LISTED {
+            return Err(io::Error::other(format!("it has more than the {LISTED} entries that can be listed")));
+        }
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    fn create_folders(self, path: &Path) -> io::Result<()> {
+        match self.open(path, OFlag::O_DIRECTORY) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                self.create_folders(path.parent().ok_or(error)?)?;
+                self.in_folder(path, |path| fs::DirBuilder::new().recursive(true).create(path))
+            }
+            opened => opened.map(drop),
+        }
+    }
+
+    /// Readers see the old contents or all of the new, even after a crash. A file keeps its mode.
+    fn write(self, path: &Path, mut contents: impl Read) -> io::Result<Entry> {
+        self.create_folders(path.parent().unwrap_or(path))?;
+        self.in_folder(path, |target| {
+            let draft = target.with_file_name(format!(".agora-draft-{}", std::process::id()));
+            remove_any(&draft)?;
+            let mut file = File::create_new(&draft)?;
+            if let Some(old) = fs::symlink_metadata(target).ok().filter(Metadata::is_file) {
+                file.set_permissions(old.permissions())?;
+            }
+            let written = io::copy(&mut contents, &mut file).and_then(|_| file.sync_all());
+            written.and_then(|()| fs::rename(&draft, target)).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+            File::open(target.with_file_name("."))?.sync_all()?;
+            entry(path, &file.metadata()?)
+        })
+    }
+
+    fn remove(self, path: &Path) -> io::Result<()> {
+        match self.in_folder(path, remove_any) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn rename(self, from: &Path, to: &Path) -> io::Result<()> {
+        self.in_folder(from, |from| self.in_folder(to, |to| fs::rename(from, to)))
+    }
+}

@@ -1,0 +1,89 @@
+//! The worker that stays with one program. As a subreaper it inherits whatever the program leaves
+//! behind, so even a daemon that forks twice is reaped, and ends with the tree.
+
+use std::ffi::OsString;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::{env, io};
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::poll::PollTimeout;
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::wait::WaitStatus;
+use nix::unistd::{Pid, setsid};
+
+use super::channel::Channel;
+use super::{Signals, tree, wait_for};
+use crate::protocol::{Exit, Program, Roots};
+
+/// Above every number that a program's descriptors may take.
+const SPARE_DESCRIPTORS: i32 = 64;
+
+pub fn keep(mut channel: Channel, program: Program, descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<()> {
+    prctl::set_child_subreaper(true)?;
+    let signals = Signals::block()?;
+    let pid = match start(program, descriptors, roots) {
+        Ok(pid) => pid,
+        Err(error) => return channel.reply(Err::<(), _>(error)),
+    };
+    let outcome = channel.reply(Ok(pid.as_raw())).and_then(|()| attend(&mut channel, pid, &signals));
+    report(&mut channel, pid, tree::kill_all()).and(outcome)
+}
+
+/// Passes on signals and the exit, until the tree is empty or the pod-agent hangs up.
+fn attend(channel: &mut Channel, pid: Pid, signals: &Signals) -> io::Result<()> {
+    while tree::has_children() {
+        if wait_for(&signals.queue, Some(&channel.socket), PollTimeout::NONE)? {
+            let Ok(number) = channel.receive::<i32>() else { return Ok(()) };
+            tree::signal_all(Signal::try_from(number)?);
+        }
+        while signals.queue.read_signal()?.is_some() {}
+        report(channel, pid, tree::reap())?;
+    }
+    Ok(())
+}
+
+fn report(channel: &mut Channel, pid: Pid, ended: impl IntoIterator<Item = WaitStatus>) -> io::Result<()> {
+    ended.into_iter().filter(|status| status.pid() == Some(pid)).try_for_each(|status| match status {
+        WaitStatus::Exited(_, code) => channel.send(&Exit::Code(code)),
+        WaitStatus::Signaled(_, signal, _) => channel.send(&Exit::Signal(signal as i32)),
+        _ => Ok(()),
+    })
+}
+
+#[expect(unsafe_code)]
+fn start(program: Program, descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<Pid> {
+    let mut moves = Vec::new();
+    for (descriptor, number) in descriptors.iter().zip(program.descriptors) {
+        // Out of the way first, so that no move overwrites the source of a later one.
+        let spare = fcntl(descriptor, FcntlArg::F_DUPFD_CLOEXEC(SPARE_DESCRIPTORS))?;
+        // SAFETY: `fcntl` has just opened it.
+        moves.push((unsafe { OwnedFd::from_raw_fd(spare) }, number));
+    }
+    let mut command = Command::new(program.path);
+    command.args(program.args).env("HOME", &roots.home).env("PATH", searchable_path()?).envs(program.env);
+    command.current_dir(roots.home.join(program.folder.unwrap_or_default()));
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let prepare = move || {
+        setsid()?;
+        SigSet::empty().thread_set_mask()?;
+        for (descriptor, number) in &moves {
+            // SAFETY: whatever held this number belongs to the keeper, and the program must not have it.
+            Errno::result(unsafe { nix::libc::dup2(descriptor.as_raw_fd(), *number) })?;
+        }
+        Ok(())
+    };
+    // SAFETY: the keeper has a single thread, and `prepare` only makes system calls.
+    let child = unsafe { command.pre_exec(prepare) }.spawn()?;
+    Ok(Pid::from_raw(child.id().cast_signed()))
+}
+
+/// `PATH` without the folders that this user cannot enter, which would turn "not found" into
+/// "permission denied".
+fn searchable_path() -> io::Result<OsString> {
+    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    env::join_paths(env::split_paths(&path).filter(|folder| folder.join(".").is_dir())).map_err(io::Error::other)
+}

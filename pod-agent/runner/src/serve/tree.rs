@@ -1,0 +1,106 @@
+//! Signals for whole process trees. Only descendants are ever signalled, so this is safe outside a
+//! container too.
+
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
+use nix::unistd::{Pid, getpid, getppid, getsid};
+
+/// How long to keep at processes that are stuck in the kernel.
+const PATIENCE: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Copy)]
+struct Process {
+    pid: Pid,
+    parent: Pid,
+    session: Pid,
+    running: bool,
+}
+
+impl Process {
+    fn read(pid: Pid) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The name before the last parenthesis can hold anything, spaces too.
+        let mut fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace();
+        let running = !matches!(fields.next()?, "T" | "t" | "Z" | "X");
+        let mut next_pid = || fields.next()?.parse().ok().map(Pid::from_raw);
+        let (parent, _group, session) = (next_pid()?, next_pid()?, next_pid()?);
+        Some(Self { pid, parent, session, running })
+    }
+}
+
+fn descendants(root: Pid) -> Vec<Process> {
+    let pids =
+        fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let mut others: Vec<_> = pids.map(Pid::from_raw).filter_map(Process::read).collect();
+    let (mut found, mut parents) = (Vec::new(), vec![root]);
+    while let Some(parent) = parents.pop() {
+        for child in others.extract_if(.., |process| process.parent == parent) {
+            parents.push(child.pid);
+            found.push(child);
+        }
+    }
+    found
+}
+
+fn send(processes: &[Process], signal: Signal) {
+    for process in processes {
+        // It may have ended since it was listed.
+        let _ = kill(process.pid, signal);
+    }
+}
+
+pub fn signal_all(signal: Signal) {
+    send(&descendants(getpid()), signal);
+}
+
+/// Collects the children that have ended.
+pub fn reap() -> impl Iterator<Item = WaitStatus> {
+    std::iter::from_fn(|| waitpid(None, Some(WaitPidFlag::WNOHANG)).ok().filter(|status| status.pid().is_some()))
+}
+
+pub fn has_children() -> bool {
+    waitid(Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT).is_ok()
+}
+
+/// Kills and reaps every descendant, and returns how the children ended. The caller must be a
+/// subreaper, so that having no children means having no descendants.
+pub fn kill_all() -> Vec<WaitStatus> {
+    let (start, mut ended) = (Instant::now(), Vec::new());
+    while start.elapsed() < PATIENCE {
+        match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+            Ok(WaitStatus::StillAlive) => {
+                signal_all(Signal::SIGKILL);
+                thread::sleep(RETRY);
+            }
+            Ok(status) => ended.push(status),
+            Err(_) => break,
+        }
+    }
+    ended
+}
+
+/// From a worker, stops or continues all the runner's programs. Workers share the runner's session
+/// and programs never do, so files can still be read meanwhile.
+pub fn freeze(frozen: bool) -> io::Result<()> {
+    let (start, workers) = (Instant::now(), getsid(None)?);
+    let programs = || descendants(getppid()).into_iter().filter(|process| process.session != workers);
+    if !frozen {
+        // Children first, or a shell that wakes early finds its job stopped and takes the terminal back.
+        send(&programs().rev().collect::<Vec<_>>(), Signal::SIGCONT);
+        return Ok(());
+    }
+    // A program can fork while the signal is on its way, so go on until none runs.
+    while start.elapsed() < PATIENCE {
+        let running: Vec<_> = programs().filter(|process| process.running).collect();
+        if running.is_empty() {
+            break;
+        }
+        send(&running, Signal::SIGSTOP);
+        thread::sleep(RETRY);
+    }
+    Ok(())
+}
