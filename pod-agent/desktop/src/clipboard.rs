@@ -1,0 +1,146 @@
+//! The clipboard: offers our text to apps, and reads theirs.
+
+use std::collections::HashMap;
+
+use agora_api::{Code, Error, Result, limits};
+use tokio::sync::oneshot;
+use x11rb::protocol::Event;
+use x11rb::protocol::xproto::{
+    Atom, AtomEnum, ConnectionExt as _, EventMask, PropMode, Property, SELECTION_NOTIFY_EVENT, SelectionNotifyEvent,
+    SelectionRequestEvent, Window,
+};
+use x11rb::wrapper::ConnectionExt as _;
+use x11rb::{CURRENT_TIME, NONE};
+
+use crate::x::{Outcome, X, latin1};
+
+/// One X request carries twice this, so we never need to send in parts.
+pub const MAX_BYTES: usize = limits::BODY_BYTES;
+
+/// A transfer from an app. Each has a window of its own, so that late parts of one cannot join another.
+struct Reading {
+    bytes: Vec<u8>,
+    target: Atom,
+    in_parts: bool,
+    reply: oneshot::Sender<Result<String>>,
+}
+
+pub struct Clipboard {
+    owner: Window,
+    text: String,
+    readings: HashMap<Window, Reading>,
+}
+
+impl Clipboard {
+    pub fn new(x: &X) -> Outcome<Self> {
+        Ok(Self { owner: x.hidden_window(EventMask::NO_EVENT)?, text: String::new(), readings: HashMap::new() })
+    }
+
+    /// Sets the primary selection too, which is what terminals paste.
+    pub fn set(&mut self, x: &X, text: String) -> Outcome {
+        limits::check_size("the clipboard text", &text, MAX_BYTES)?;
+        self.text = text;
+        x.connection.set_selection_owner(self.owner, AtomEnum::PRIMARY.into(), CURRENT_TIME)?;
+        Ok(x.connection.set_selection_owner(self.owner, x.atoms.CLIPBOARD, CURRENT_TIME)?.check()?)
+    }
+
+    /// The text is empty if the clipboard holds none.
+    pub fn read(&mut self, x: &X) -> Outcome<oneshot::Receiver<Result<String>>> {
+        let (window, target) = (x.hidden_window(EventMask::PROPERTY_CHANGE)?, x.atoms.UTF8_STRING);
+        let (reply, text) = oneshot::channel();
+        self.readings.insert(window, Reading { bytes: Vec::new(), target, in_parts: false, reply });
+        ask(x, window, target)?;
+        Ok(text)
+    }
+
+    pub fn handle(&mut self, x: &X, event: &Event) -> Outcome {
+        match event {
+            Event::SelectionRequest(request) => self.serve(x, request),
+            Event::SelectionNotify(answer) if answer.property == NONE => self.refused(x, answer.requestor),
+            Event::SelectionNotify(answer) => self.receive(x, answer.requestor),
+            Event::PropertyNotify(change) if change.state == Property::NEW_VALUE => {
+                let in_parts = self.readings.get(&change.window).is_some_and(|reading| reading.in_parts);
+                if in_parts { self.receive(x, change.window) } else { Ok(()) }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Ends the transfers that nobody waits for any more.
+    pub fn tidy(&mut self, x: &X) -> Outcome {
+        for (window, _) in self.readings.extract_if(|_, reading| reading.reply.is_closed()) {
+            x.connection.destroy_window(window)?;
+        }
+        Ok(())
+    }
+
+    fn serve(&self, x: &X, request: &SelectionRequestEvent) -> Outcome {
+        let SelectionRequestEvent { time, requestor, selection, target, .. } = *request;
+        let (atoms, string) = (&x.atoms, Atom::from(AtomEnum::STRING));
+        let mut property = if request.property == NONE { target } else { request.property };
+        let put =
+            |kind, bytes: &[u8]| x.connection.change_property8(PropMode::REPLACE, requestor, property, kind, bytes);
+        if target == atoms.TARGETS {
+            let targets = [atoms.TARGETS, atoms.UTF8_STRING, atoms.TEXT_PLAIN_UTF8, atoms.TEXT, string];
+            x.set_numbers(requestor, property, AtomEnum::ATOM, &targets)?;
+        } else if [atoms.UTF8_STRING, atoms.TEXT_PLAIN_UTF8, atoms.TEXT].contains(&target) {
+            put(if target == atoms.TEXT { atoms.UTF8_STRING } else { target }, self.text.as_bytes())?;
+        } else if target == string {
+            put(string, &self.text.chars().map(|letter| u8::try_from(letter).unwrap_or(b'?')).collect::<Vec<_>>())?;
+        } else {
+            property = NONE;
+        }
+        let response_type = SELECTION_NOTIFY_EVENT;
+        let answer = SelectionNotifyEvent { response_type, sequence: 0, time, requestor, selection, target, property };
+        x.connection.send_event(false, requestor, EventMask::NO_EVENT, answer)?;
+        Ok(())
+    }
+
+    /// Older apps offer only Latin-1.
+    fn refused(&mut self, x: &X, window: Window) -> Outcome {
+        match self.readings.get_mut(&window) {
+            Some(reading) if reading.target == x.atoms.UTF8_STRING => {
+                reading.target = AtomEnum::STRING.into();
+                ask(x, window, reading.target)
+            }
+            _ => self.finish(x, window, Ok(String::new())),
+        }
+    }
+
+    /// Deleting the property is what asks for the next part, and an empty part is the last.
+    fn receive(&mut self, x: &X, window: Window) -> Outcome {
+        let Some(reading) = self.readings.get_mut(&window) else { return Ok(()) };
+        let length = MAX_BYTES as u32 / 4 + 1;
+        let part = x.connection.get_property(true, window, x.atoms.CLIPBOARD, AtomEnum::ANY, 0, length)?.reply()?;
+        if part.type_ == x.atoms.INCR {
+            reading.in_parts = true;
+            return Ok(());
+        }
+        reading.bytes.extend(&part.value);
+        let text = if reading.bytes.len() > MAX_BYTES {
+            Err(Error::new(Code::TooLarge, format!("the clipboard holds more than {MAX_BYTES} bytes")))
+        } else if reading.in_parts && !part.value.is_empty() {
+            return Ok(());
+        } else if part.type_ == Atom::from(AtomEnum::STRING) {
+            Ok(latin1(&reading.bytes))
+        } else if [x.atoms.UTF8_STRING, x.atoms.TEXT_PLAIN_UTF8].contains(&part.type_) {
+            Ok(String::from_utf8_lossy(&reading.bytes).into_owned())
+        } else {
+            Ok(String::new())
+        };
+        self.finish(x, window, text)
+    }
+
+    fn finish(&mut self, x: &X, window: Window, text: Result<String>) -> Outcome {
+        if let Some(reading) = self.readings.remove(&window) {
+            let _ = reading.reply.send(text);
+            x.connection.destroy_window(window)?;
+        }
+        Ok(())
+    }
+}
+
+fn ask(x: &X, window: Window, target: Atom) -> Outcome {
+    x.connection.convert_selection(window, x.atoms.CLIPBOARD, target, x.atoms.CLIPBOARD, CURRENT_TIME)?;
+    Ok(())
+}

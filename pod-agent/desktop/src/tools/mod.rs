@@ -1,0 +1,195 @@
+//! The `desktop_` tools and `computer`.
+
+mod computer;
+mod gestures;
+mod programs;
+mod screenshot;
+mod view;
+mod windows;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agora_api::tools::Effect;
+use agora_api::tools::computer::Computer;
+use agora_api::tools::desktop::{AppsAction, Clipboard, DesktopCall, Screenshot};
+use agora_api::{Code, CursorId, Error, Result, Size, ToolOutput, WindowId};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use self::computer::{Answer, Plan};
+use self::view::{Frame, View};
+use crate::Desktop;
+use crate::input::Holder;
+use crate::input::step::Step;
+use crate::play::{Permit, play};
+
+const DEFAULT_CLIPBOARD_CHARS: usize = 50_000;
+/// How long apps have to draw the result of a `computer` action before it is pictured.
+const DRAW_TIME: Duration = Duration::from_millis(250);
+
+/// What is kept for a cursor between its calls.
+#[derive(Default)]
+pub struct Caller {
+    view: Mutex<View>,
+    /// Held while it sends input, so that two of its own calls do not interleave.
+    turn: tokio::sync::Mutex<()>,
+    ended: watch::Sender<bool>,
+}
+
+impl Caller {
+    /// Stops its running calls, which would otherwise take a seat again.
+    pub fn end(&self) {
+        self.ended.send_replace(true);
+    }
+}
+
+/// One call of one cursor.
+struct Context<'a> {
+    desktop: &'a Desktop,
+    cursor: &'a CursorId,
+    caller: Arc<Caller>,
+    permit: Permit,
+}
+
+impl Desktop {
+    /// Cancel safe: input stops within one batch of steps, and a program that `desktop_exec` runs is killed.
+    pub async fn call(&self, cursor: &CursorId, call: DesktopCall) -> Result<ToolOutput> {
+        let context = self.context(cursor);
+        let (acts, mut ended) = (call.effect() == Effect::Input, context.caller.ended.subscribe());
+        tokio::select! {
+            biased;
+            interrupted = context.permit.clone().revoked(), if acts => Err(interrupted),
+            () = async { drop(ended.wait_for(|ended| *ended).await) } => {
+                Err(Error::new(Code::CursorEnded, "this cursor has ended"))
+            }
+            output = context.perform(call) => output,
+        }
+    }
+
+    /// The windows that `call` would press a key or a button in, move or close, if it were made now.
+    pub async fn targets(&self, cursor: &CursorId, call: &DesktopCall) -> Result<Vec<WindowId>> {
+        let context = self.context(cursor);
+        let steps = match call {
+            DesktopCall::Window(call) => return Ok(context.windows_acted_on(call)),
+            DesktopCall::Apps(call) if matches!(call.action, AppsAction::Stop) => {
+                let of_app = self.windows().into_iter().filter(|window| window.pid.is_some() && window.pid == call.pid);
+                return Ok(of_app.map(|window| window.id).collect());
+            }
+            DesktopCall::Computer(call) => context.plan(call).await?.steps,
+            call => context.steps(call)?,
+        };
+        if steps.is_empty() {
+            return Ok(Vec::new());
+        }
+        let holder = context.holder();
+        self.run(move |session| session.seats.targets(&session.x, &session.wm, &holder, &steps)).await
+    }
+
+    fn context<'a>(&'a self, cursor: &'a CursorId) -> Context<'a> {
+        let caller = self.0.callers.lock().entry(cursor.clone()).or_default().clone();
+        Context { desktop: self, cursor, caller, permit: Permit(self.0.interruptions.subscribe()) }
+    }
+}
+
+impl Context<'_> {
+    async fn perform(&self, call: DesktopCall) -> Result<ToolOutput> {
+        match call {
+            DesktopCall::Screenshot(call) => self.screenshot(&call).await,
+            DesktopCall::Windows(_) => self.windows().await,
+            DesktopCall::Window(call) => self.window(call).await,
+            DesktopCall::Launch(call) => self.launch(call).await,
+            DesktopCall::Exec(call) => self.exec(call).await,
+            DesktopCall::Apps(call) => self.apps(&call).await,
+            DesktopCall::Clipboard(call) => self.clipboard(call).await,
+            DesktopCall::Computer(call) => self.computer(&call).await,
+            DesktopCall::Click(_) => self.input(&call, "Clicked").await,
+            DesktopCall::Move(_) => self.input(&call, "Moved").await,
+            DesktopCall::Drag(_) => self.input(&call, "Dragged").await,
+            DesktopCall::Scroll(_) => self.input(&call, "Scrolled").await,
+            DesktopCall::Type(_) => self.input(&call, "Typed").await,
+            DesktopCall::Key(_) => self.input(&call, "Sent the keys").await,
+        }
+    }
+
+    fn holder(&self) -> Holder {
+        Holder::Agent(self.cursor.clone())
+    }
+
+    fn size(&self) -> Size {
+        *self.desktop.0.size.borrow()
+    }
+
+    /// The caller's picture of the whole screen.
+    fn screen(&self) -> Frame {
+        self.caller.view.lock().screen(self.size())
+    }
+
+    fn steps(&self, call: &DesktopCall) -> Result<Vec<Step>> {
+        let view = *self.caller.view.lock();
+        gestures::of_call(call, &view, self.size())
+    }
+
+    async fn play(&self, steps: &[Step]) -> Result<()> {
+        let _turn = self.caller.turn.lock().await;
+        play(&self.desktop.running().await?, &self.holder(), Some(&self.permit), steps).await
+    }
+
+    async fn input(&self, call: &DesktopCall, done: &str) -> Result<ToolOutput> {
+        self.play(&self.steps(call)?).await?;
+        let holder = self.holder();
+        let focus = self
+            .desktop
+            .run(move |session| Ok(session.seats.focus(&holder).and_then(|id| session.wm.describe(id).ok())));
+        Ok(ToolOutput::text(match focus.await? {
+            Some(window) => format!("{done}. Your focus: {}", windows::name(&window)),
+            None => format!("{done}."),
+        }))
+    }
+
+    async fn position(&self) -> Result<(i32, i32)> {
+        let holder = self.holder();
+        self.desktop.run(move |session| Ok(session.seats.position(&holder))).await
+    }
+
+    async fn plan(&self, call: &Computer) -> Result<Plan> {
+        let position = self.position().await?;
+        computer::plan(call, &self.screen(), position)
+    }
+
+    /// Its pictures keep the scale of the caller's latest one.
+    async fn computer(&self, call: &Computer) -> Result<ToolOutput> {
+        let Plan { steps, answer } = self.plan(call).await?;
+        self.play(&steps).await?;
+        if !steps.is_empty() {
+            tokio::time::sleep(DRAW_TIME).await;
+        }
+        let format = Screenshot::default().format;
+        match answer {
+            Answer::Screenshot => self.picture(self.screen(), format).await,
+            Answer::Zoom(region) => {
+                let part = self.subject(&Screenshot { region: Some(region), ..Screenshot::default() })?;
+                self.picture(part.scaled(None, Some(self.screen().size.width))?, format).await
+            }
+            Answer::Position => {
+                let position = self.position().await?;
+                let (x, y) = self.screen().pixel(position);
+                Ok(ToolOutput::text(format!("X={x},Y={y}")))
+            }
+        }
+    }
+
+    async fn clipboard(&self, call: Clipboard) -> Result<ToolOutput> {
+        if let Some(text) = call.text {
+            let permit = self.permit.clone();
+            self.desktop.run(move |session| session.clipboard.set(&session.x, permit.check().map(|()| text)?)).await?;
+            return Ok(ToolOutput::text("The clipboard is set."));
+        }
+        let mut text = self.desktop.clipboard().await?;
+        if let Some((end, _)) = text.char_indices().nth(call.max_chars.unwrap_or(DEFAULT_CLIPBOARD_CHARS)) {
+            let more = text.split_off(end).chars().count();
+            text += &format!("\n[{more} more characters; raise max_chars to read them]");
+        }
+        Ok(ToolOutput::text(text))
+    }
+}
