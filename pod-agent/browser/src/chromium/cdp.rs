@@ -1,0 +1,247 @@
+//! The DevTools protocol over Chromium's pipe: JSON messages, each ended by a NUL.
+//!
+//! Commands are written in the order of the calls to [`Session::send`], so callers may send several
+//! before awaiting any. An event is handled before any reply that came after it is delivered.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use chromiumoxide_types::Command;
+use futures::StreamExt;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio_util::codec::FramedRead;
+
+use super::events::Event;
+use super::wire::{Messages, decode};
+use crate::fault::{Fault, Outcome};
+
+/// Commands that may await a reply at once. This also bounds the queue of unwritten ones.
+const MAX_PENDING: usize = 16_384;
+
+/// Chromium's ways of saying that a document, frame or tab went away.
+const GONE: [&str; 8] = [
+    "Cannot find context",
+    "Could not find object",
+    "Execution context was destroyed",
+    "Inspected target navigated or closed",
+    "No frame for given id",
+    "Not attached to an active page",
+    "Promise was collected",
+    "Session with given id not found",
+];
+
+struct Pending {
+    method: String,
+    session: Option<Arc<str>>,
+    reply: oneshot::Sender<Outcome<Box<RawValue>>>,
+}
+
+#[derive(Default)]
+struct Calls {
+    last_id: u64,
+    pending: HashMap<u64, Pending>,
+    is_closed: bool,
+}
+
+struct Connection {
+    calls: Mutex<Calls>,
+    outbox: mpsc::UnboundedSender<Vec<u8>>,
+    answered: Notify,
+}
+
+/// The browser itself, or one tab or frame in it.
+#[derive(Clone)]
+pub struct Session {
+    connection: Arc<Connection>,
+    id: Option<Arc<str>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Outgoing<'a, P> {
+    id: u64,
+    method: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session_id: Option<&'a str>,
+    params: P,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Incoming<'a> {
+    id: Option<u64>,
+    method: Option<&'a str>,
+    session_id: Option<&'a str>,
+    params: Option<&'a RawValue>,
+    result: Option<&'a RawValue>,
+    error: Option<Refusal>,
+}
+
+#[derive(Deserialize)]
+struct Refusal {
+    message: String,
+}
+
+impl Session {
+    /// The browser's own session, and the pump that must run for it to work.
+    pub fn connect() -> (Self, Pump) {
+        let (outbox, unsent) = mpsc::unbounded_channel();
+        let connection = Arc::new(Connection { calls: Mutex::default(), outbox, answered: Notify::new() });
+        (Self { connection: connection.clone(), id: None }, Pump { connection, unsent })
+    }
+
+    pub fn child(&self, id: &str) -> Self {
+        Self { connection: self.connection.clone(), id: Some(id.into()) }
+    }
+
+    pub fn browser(&self) -> Self {
+        Self { connection: self.connection.clone(), id: None }
+    }
+
+    pub fn id(&self) -> &str {
+        self.id.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_connected(&self) -> bool {
+        !self.connection.calls.lock().is_closed
+    }
+
+    /// Sends a command now. The future only waits for its reply.
+    pub fn send<C: Command>(&self, command: C) -> impl Future<Output = Outcome<C::Response>> + use<C> {
+        self.send_as(command)
+    }
+
+    /// Like [`Self::send`], decoding only the part of the reply that `R` has.
+    pub fn send_as<R: DeserializeOwned, C: Command>(&self, command: C) -> impl Future<Output = Outcome<R>> + use<R, C> {
+        let method = command.identifier();
+        let reply = self.enqueue(&method, &command);
+        async move {
+            let json = reply?.await.map_err(|_| Fault::Disconnected)??;
+            decode(json.get()).map_err(|error| Fault::Protocol { method: method.into(), message: error.to_string() })
+        }
+    }
+
+    /// Sends a command whose outcome does not matter.
+    pub fn post(&self, command: impl Command) {
+        drop(self.enqueue(&command.identifier(), &command));
+    }
+
+    fn enqueue(&self, method: &str, params: &impl Serialize) -> Outcome<oneshot::Receiver<Outcome<Box<RawValue>>>> {
+        let mut calls = self.connection.calls.lock();
+        if calls.is_closed {
+            return Err(Fault::Disconnected);
+        }
+        if calls.pending.len() >= MAX_PENDING {
+            return Err(Fault::Silent);
+        }
+        calls.last_id += 1;
+        let id = calls.last_id;
+        let mut message = serde_json::to_vec(&Outgoing { id, method, session_id: self.id.as_deref(), params })
+            .map_err(|error| Fault::Protocol { method: method.into(), message: error.to_string() })?;
+        message.push(0);
+        self.connection.outbox.send(message).map_err(|_| Fault::Disconnected)?;
+        let (reply, receiver) = oneshot::channel();
+        calls.pending.insert(id, Pending { method: method.into(), session: self.id.clone(), reply });
+        Ok(receiver)
+    }
+
+    /// Resolves once the page has taken all the input sent on this session.
+    pub async fn input_delivered(&self) {
+        let is_input = |call: &Pending| call.session == self.id && call.method.starts_with("Input.");
+        loop {
+            let answered = self.connection.answered.notified();
+            if !self.connection.calls.lock().pending.values().any(is_input) {
+                return;
+            }
+            answered.await;
+        }
+    }
+}
+
+/// Moves messages between the sessions and the pipe. Dropping it fails every call.
+pub struct Pump {
+    connection: Arc<Connection>,
+    unsent: mpsc::UnboundedReceiver<Vec<u8>>,
+}
+
+impl Pump {
+    /// Runs until the pipe closes. `handle` gets each event with its session's id, and must not block.
+    pub async fn run(
+        mut self,
+        replies: impl AsyncRead + Unpin,
+        mut commands: impl AsyncWrite + Unpin,
+        handle: impl Fn(&str, Event),
+    ) {
+        let write = async {
+            let mut batch = Vec::new();
+            while self.unsent.recv_many(&mut batch, 256).await > 0 && commands.write_all(&batch.concat()).await.is_ok()
+            {
+                batch.clear();
+            }
+        };
+        let read = async {
+            let mut messages = FramedRead::new(replies, Messages::default());
+            while let Some(Ok(message)) = messages.next().await {
+                match serde_json::from_str(&String::from_utf8_lossy(&message)) {
+                    Ok(incoming) => self.connection.receive(incoming, &handle),
+                    Err(error) => tracing::debug!(%error, "skipped a message from Chromium"),
+                }
+            }
+        };
+        tokio::select! {
+            () = write => {}
+            () = read => {}
+        }
+    }
+}
+
+impl Drop for Pump {
+    fn drop(&mut self) {
+        *self.connection.calls.lock() = Calls { is_closed: true, ..Calls::default() };
+        self.connection.answered.notify_waiters();
+    }
+}
+
+impl Connection {
+    fn receive(&self, incoming: Incoming<'_>, handle: &impl Fn(&str, Event)) {
+        if let Some(id) = incoming.id {
+            return self.answer(id, incoming);
+        }
+        let Some(event) =
+            incoming.method.zip(incoming.params).and_then(|(method, params)| Event::decode(method, params))
+        else {
+            return;
+        };
+        let detached = if let Event::Detached(target) = &event { Some(target.session_id.clone()) } else { None };
+        handle(incoming.session_id.unwrap_or_default(), event);
+        if let Some(session) = detached {
+            self.abandon(&session);
+        }
+    }
+
+    fn answer(&self, id: u64, incoming: Incoming<'_>) {
+        let Some(Pending { method, reply, .. }) = self.calls.lock().pending.remove(&id) else { return };
+        let outcome = match (incoming.result, incoming.error) {
+            (Some(result), _) => Ok(result.to_owned()),
+            (_, Some(Refusal { message })) if !GONE.iter().any(|sign| message.contains(sign)) => {
+                Err(Fault::Protocol { method, message })
+            }
+            _ => Err(Fault::Gone),
+        };
+        drop(reply.send(outcome));
+        self.answered.notify_waiters();
+    }
+
+    /// Chromium never answers the commands of a session that has ended.
+    fn abandon(&self, session: &str) {
+        for (_, call) in self.calls.lock().pending.extract_if(|_, call| call.session.as_deref() == Some(session)) {
+            drop(call.reply.send(Err(Fault::Gone)));
+        }
+        self.answered.notify_waiters();
+    }
+}

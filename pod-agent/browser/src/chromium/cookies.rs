@@ -1,0 +1,85 @@
+//! Keeps a copy of the cookies in the profile.
+//!
+//! Chromium writes its own store only every 30 s, and never keeps session cookies. The copy is the
+//! truth at a start: it replaces that store, so a logout also survives a kill.
+
+use std::io;
+
+use agora_api::Error;
+use agora_runner::{Root, Runner};
+use chromiumoxide_cdp::cdp::browser_protocol::network::CookieParam;
+use chromiumoxide_cdp::cdp::browser_protocol::storage::{ClearCookiesParams, GetCookiesParams, SetCookiesParams};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::sync::Mutex;
+
+use super::cdp::Session;
+use super::wire::decode;
+use crate::fault::Outcome;
+
+const FILE: &str = "agora-cookies.json";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Saved<C> {
+    #[serde(default)]
+    version: u32,
+    cookies: C,
+}
+
+#[derive(Default)]
+pub struct Jar {
+    /// What the file holds. `None` until it has been restored, so that an empty jar cannot replace it.
+    written: Mutex<Option<String>>,
+}
+
+impl Jar {
+    pub async fn restore(&self, browser: &Session, runner: &Runner) -> Outcome<()> {
+        match runner.read(Root::Profile, FILE).await {
+            Ok(bytes) => match decode::<Saved<Vec<Box<RawValue>>>>(&String::from_utf8_lossy(&bytes)) {
+                Ok(Saved { version: VERSION, cookies }) => replace(browser, &cookies).await?,
+                _ => tracing::warn!("{FILE} is unreadable, so only Chromium's own cookies are kept"),
+            },
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(Error::io(format!("could not read {FILE} in the profile"), &error).into()),
+        }
+        *self.written.lock().await = Some(String::new());
+        Ok(())
+    }
+
+    /// Writes the file if the cookies have changed.
+    pub async fn save(&self, browser: &Session, runner: &Runner) -> Outcome<()> {
+        let mut written = self.written.lock().await;
+        let Some(written) = written.as_mut() else { return Ok(()) };
+        let Saved::<Box<RawValue>> { cookies, .. } = browser.send_as(GetCookiesParams::default()).await?;
+        if cookies.get() != written {
+            let file = format!(r#"{{"version":{VERSION},"cookies":{cookies}}}"#);
+            let saving = runner.write(Root::Profile, FILE, file.as_bytes());
+            saving.await.map_err(|error| Error::io("could not save the cookies", &error))?;
+            cookies.get().clone_into(written);
+        }
+        Ok(())
+    }
+}
+
+async fn replace(browser: &Session, cookies: &[Box<RawValue>]) -> Outcome<()> {
+    let cookies: Vec<CookieParam> = cookies.iter().filter_map(|cookie| settable(cookie)).collect();
+    browser.send(ClearCookiesParams::default()).await?;
+    if cookies.is_empty() || browser.send(SetCookiesParams::new(cookies.clone())).await.is_ok() {
+        return Ok(());
+    }
+    // One cookie that Chromium will not take back must not cost the others.
+    for cookie in cookies {
+        if let Err(error) = browser.send(SetCookiesParams::new(vec![cookie])).await {
+            tracing::debug!(%error, "could not restore a cookie");
+        }
+    }
+    Ok(())
+}
+
+/// A session cookie is read with an expiry of -1, and must be set with none.
+fn settable(cookie: &RawValue) -> Option<CookieParam> {
+    let mut cookie: CookieParam = decode(cookie.get()).ok()?;
+    cookie.expires.take_if(|expires| *expires.inner() < 0.0);
+    Some(cookie)
+}

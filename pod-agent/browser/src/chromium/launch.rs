@@ -1,0 +1,169 @@
+//! Starts the Chromium process, through the runner.
+
+use std::io;
+
+use agora_api::{Code, Error, Result, check_browser_args};
+use agora_runner::{Command, Process, Root, Runner};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::task::JoinHandle;
+
+use crate::Config;
+use crate::text::clip;
+
+const SWITCHES: [&str; 23] = [
+    "--remote-debugging-pipe",
+    "--no-startup-window",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--disable-search-engine-choice-screen",
+    "--hide-crash-restore-bubble",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-component-extensions-with-background-pages",
+    "--disable-default-apps",
+    "--disable-sync",
+    "--disable-breakpad",
+    "--password-store=basic",
+    "--enable-aggressive-domstorage-flushing",
+    // Agents work in tabs that nobody is looking at.
+    "--disable-background-timer-throttling",
+    "--disable-backgrounding-occluded-windows",
+    "--disable-renderer-backgrounding",
+    "--disable-hang-monitor",
+    // A page that comes back from this cache would bring refs that were declared stale.
+    "--disable-back-forward-cache",
+    "--disable-smooth-scrolling",
+    "--allow-pre-commit-input",
+    "--ozone-platform=x11",
+    // The display has no GL, and finding that out costs each start two failed GPU processes.
+    "--disable-gpu",
+];
+
+/// Chromium keeps only the last of each of these switches, so the user's lists are merged with ours.
+const FEATURES: [(&str, &str); 2] = [
+    ("--enable-features=", "CDPScreenshotNewSurface"),
+    (
+        "--disable-features=",
+        concat!(
+            // Tabs of one site must not share a process, or one's slow script would stop the others.
+            "ProcessPerSiteUpToMainFrameThreshold,",
+            "DestroyProfileOnBrowserClose,Translate,MediaRouter,PaintHolding,OptimizationHints,Prerender2,",
+            // These draw parts of the toolbar as web pages, which costs a renderer of its own.
+            "PreloadTopChromeWebUI,InitialWebUI,WebUIReloadButton,",
+            "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup",
+        ),
+    ),
+];
+
+/// A new profile does not offer to save passwords or addresses, as the offers would cover the page,
+/// and does not send what is typed in the address bar to a search engine.
+const PREFERENCES: &str = r#"{"credentials_enable_service":false,"profile":{"password_manager_leak_detection":false},
+"autofill":{"profile_enabled":false,"credit_card_enabled":false},"search":{"suggest_enabled":false},"browser":{"custom_chrome_frame":false}}"#;
+
+const SANDBOX_FAILURES: [&str; 5] =
+    ["No usable sandbox", "without --no-sandbox", "new namespace", "SUID sandbox", "sandbox/linux/services"];
+const MAX_COMPLAINT: usize = 8 << 10;
+
+pub struct Launched {
+    pub process: Process,
+    pub commands: pipe::Sender,
+    pub replies: pipe::Receiver,
+    /// The end of what the process wrote to standard error, once it has closed that.
+    pub complaint: JoinHandle<String>,
+}
+
+pub async fn launch(config: &Config, runner: &Runner) -> Result<Launched> {
+    check_browser_args(&config.args)?;
+    prepare_profile(runner).await.map_err(|error| Error::io("could not prepare the browser's profile", &error))?;
+    spawn(config, runner)
+        .await
+        .map_err(|error| Error::new(Code::Unavailable, format!("could not start {}: {error}", config.program)))
+}
+
+async fn spawn(config: &Config, runner: &Runner) -> io::Result<Launched> {
+    let profile = runner.path(Root::Profile).to_string_lossy();
+    let command = Command::new(&config.program).args(arguments(config, &profile)).envs(config.env.clone());
+    let (command, errors) = command.pipe_from(&[2])?;
+    let (command, commands) = command.pipe_to(3)?;
+    let (command, replies) = command.pipe_from(&[4])?;
+    let process = runner.spawn(command).await?;
+    Ok(Launched { process, commands, replies, complaint: tokio::spawn(keep_tail(errors)) })
+}
+
+fn arguments(config: &Config, profile: &str) -> Vec<String> {
+    let mut arguments: Vec<String> = SWITCHES.map(String::from).into();
+    arguments.push(format!("--user-data-dir={profile}"));
+    if !config.sandbox {
+        arguments.push("--no-sandbox".into());
+    }
+    for (switch, ours) in FEATURES {
+        let theirs = config.args.iter().filter_map(|arg| arg.strip_prefix(switch));
+        arguments.push(theirs.fold(format!("{switch}{ours}"), |list, more| format!("{list},{more}")));
+    }
+    let is_merged = |arg: &&String| FEATURES.iter().any(|(switch, _)| arg.starts_with(switch));
+    arguments.extend(config.args.iter().filter(|arg| !is_merged(arg)).cloned());
+    arguments
+}
+
+/// Only one Chromium ever has a profile, so any lock in it is a dead one's, and would hang this one.
+async fn prepare_profile(runner: &Runner) -> io::Result<()> {
+    for lock in ["SingletonLock", "SingletonSocket", "SingletonCookie"] {
+        runner.remove(Root::Profile, lock).await?;
+    }
+    if runner.resolve(Root::Profile, "Default/Preferences").await.is_err() {
+        runner.write(Root::Profile, "Default/Preferences", PREFERENCES.as_bytes()).await?;
+    }
+    Ok(())
+}
+
+async fn keep_tail(mut errors: pipe::Receiver) -> String {
+    let (mut tail, mut chunk) = (Vec::new(), vec![0; 2048]);
+    while let Ok(count @ 1..) = errors.read(&mut chunk).await {
+        tail.extend(&chunk[..count]);
+        tail.drain(..tail.len().saturating_sub(MAX_COMPLAINT));
+    }
+    String::from_utf8_lossy(&tail).into_owned()
+}
+
+/// Says why Chromium ended, from what it wrote. Once it has started, most of that is noise.
+pub fn explain(complaint: &str, had_started: bool) -> String {
+    let lines = || complaint.lines().filter(|line| !line.trim().is_empty());
+    let is_about_sandbox = |line: &&str| !had_started && SANDBOX_FAILURES.iter().any(|sign| line.contains(sign));
+    if let Some(line) = lines().find(is_about_sandbox) {
+        return format!(
+            "its sandbox cannot start here. Allow user namespaces (the chart's seccomp profile does), \
+             or turn the browser sandbox off explicitly. It said: {}",
+            clip(line, 300)
+        );
+    }
+    let line = lines().find(|line| line.contains("FATAL")).or_else(|| lines().next_back().filter(|_| !had_started));
+    clip(line.unwrap_or("it gave no reason"), 400).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_sandbox_is_explained_and_a_crash_is_not_blamed_on_old_warnings() {
+        assert!(explain("[FATAL] No usable sandbox! Update your kernel\n#0 stack", false).contains("seccomp"));
+        assert_eq!(explain("[ERROR] Missing X server\n", false), "[ERROR] Missing X server");
+        assert_eq!(explain("[WARNING] InitializeSandbox() called with threads", true), "it gave no reason");
+    }
+
+    #[test]
+    fn the_sandbox_is_off_only_when_the_config_says_so() {
+        let is_off =
+            |sandbox| arguments(&Config { sandbox, ..Config::default() }, "/p").contains(&"--no-sandbox".into());
+        assert!(Config::default().sandbox && !is_off(true) && is_off(false));
+    }
+
+    #[test]
+    fn a_users_features_add_to_ours() {
+        let config = Config { args: vec!["--enable-features=Theirs".into()], ..Config::default() };
+        let lists: Vec<_> =
+            arguments(&config, "/p").into_iter().filter(|arg| arg.contains("--enable-features")).collect();
+        assert_eq!(lists, ["--enable-features=CDPScreenshotNewSurface,Theirs"]);
+    }
+}

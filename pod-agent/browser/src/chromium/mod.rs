@@ -1,0 +1,199 @@
+//! One run of Chromium, from its start to its exit, and the pages that it has meanwhile.
+
+pub mod cdp;
+mod cookies;
+mod downloads;
+pub mod events;
+mod launch;
+mod routing;
+mod wire;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use agora_api::{Code, Error, Notice, Result, TabId};
+use chromiumoxide_cdp::cdp::browser_protocol::browser::CloseParams;
+use chromiumoxide_cdp::cdp::browser_protocol::target::{
+    CreateBrowserContextParams, CreateTargetParams, GetTargetsParams, SetDiscoverTargetsParams,
+};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tokio::sync::{oneshot, watch};
+use tokio::time::{MissedTickBehavior, interval, timeout};
+
+use self::cdp::Session;
+use self::events::{Target, decoded};
+use self::launch::Launched;
+use crate::Shared;
+use crate::fault::{Fault, Outcome};
+use crate::page::{self, Health, Page};
+
+const START_LIMIT: Duration = Duration::from_secs(45);
+const EXIT_LIMIT: Duration = Duration::from_secs(5);
+const SAVE_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Chromium {
+    pub session: Session,
+    shared: Arc<Shared>,
+    /// Pages by their own session's id and by those of their frames in other processes.
+    pages: Mutex<HashMap<String, Arc<Page>>>,
+    /// Chromium announces a page before it answers the command that made it. Pages are made one at
+    /// a time, so that the announcement can be told from that of a tab that a person opened.
+    creating: tokio::sync::Mutex<()>,
+    awaited: Mutex<Option<(TabId, oneshot::Sender<Arc<Page>>)>>,
+    unfinished: Mutex<HashMap<String, routing::Download>>,
+    downloads: downloads::Downloads,
+    jar: cookies::Jar,
+    must_exit: watch::Sender<bool>,
+    has_started: AtomicBool,
+    is_closing: AtomicBool,
+    disconnected_at: OnceLock<Instant>,
+    /// Why the process ended, once it has.
+    exit: watch::Sender<Option<String>>,
+}
+
+decoded! {
+    Targets { target_infos: Vec<Target> }
+}
+
+impl Chromium {
+    /// Starts Chromium with the saved cookies and no tabs.
+    pub async fn start(shared: &Arc<Shared>) -> Result<Arc<Self>> {
+        let config = shared.config.lock().clone();
+        let launched = launch::launch(&config, &shared.runner).await?;
+        let (session, pump) = Session::connect();
+        let chromium = Arc::new(Self {
+            session,
+            shared: shared.clone(),
+            pages: Mutex::default(),
+            creating: tokio::sync::Mutex::default(),
+            awaited: Mutex::default(),
+            unfinished: Mutex::default(),
+            downloads: downloads::Downloads::default(),
+            jar: cookies::Jar::default(),
+            must_exit: watch::Sender::new(false),
+            has_started: AtomicBool::new(false),
+            is_closing: AtomicBool::new(false),
+            disconnected_at: OnceLock::new(),
+            exit: watch::Sender::new(None),
+        });
+        tokio::spawn(chromium.clone().run(pump, launched));
+        let outcome = timeout(START_LIMIT, chromium.prepare()).await;
+        if let Ok(Ok(())) = outcome {
+            chromium.has_started.store(true, Ordering::Relaxed);
+            return Ok(chromium);
+        }
+        chromium.must_exit.send_replace(true);
+        let reason = match (outcome, chromium.exited().await) {
+            (Ok(Err(Fault::Disconnected)), reason) => reason,
+            (Ok(Err(fault)), _) => fault.to_string(),
+            _ => format!("it did not answer within {} s", START_LIMIT.as_secs()),
+        };
+        Err(Error::new(Code::Unavailable, format!("the browser could not start: {reason}")))
+    }
+
+    async fn prepare(&self) -> Outcome<()> {
+        self.session.send(SetDiscoverTargetsParams { discover: true, filter: Some(page::only(&["page"])) }).await?;
+        self.jar.restore(&self.session, &self.shared.runner).await?;
+        downloads::allow(&self.session, &self.shared.runner, None).await?;
+        self.session.send(page::attach_to("page")).await.map(drop)
+    }
+
+    async fn run(self: Arc<Self>, pump: cdp::Pump, launched: Launched) {
+        let Launched { process, commands, replies, complaint } = launched;
+        let mut must_exit = self.must_exit.subscribe();
+        let was_killed = tokio::select! {
+            () = pump.run(replies, commands, |session, event| self.route(session, event)) => false,
+            () = self.keep_saving() => false,
+            _ = must_exit.wait_for(|must| *must) => true,
+        };
+        self.disconnected_at.get_or_init(Instant::now);
+        let pages = std::mem::take(&mut *self.pages.lock());
+        pages.values().for_each(|page| page.update(|activity| activity.end(Health::BrowserLost)));
+        self.awaited.lock().take();
+        let status = timeout(if was_killed { Duration::from_secs(1) } else { EXIT_LIMIT }, process.wait()).await;
+        drop(process);
+        let complaint = timeout(EXIT_LIMIT, complaint).await.ok().and_then(Result::ok).unwrap_or_default();
+        let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
+        tracing::debug!(complaint, "Chromium ended{status}");
+        let reason = launch::explain(&complaint, self.has_started.load(Ordering::Relaxed));
+        self.exit.send_replace(Some(reason + &status));
+    }
+
+    /// Chromium has no event for a changed cookie, a switch of tabs or most changes of title.
+    async fn keep_saving(&self) {
+        let mut ticks = interval(SAVE_EVERY);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut was_failing = false;
+        loop {
+            ticks.tick().await;
+            let outcome = self.save().await;
+            if let (Err(Fault::Told(error)), false) = (&outcome, was_failing) {
+                tracing::warn!(%error, "logins are not being saved");
+            }
+            was_failing = outcome.is_err();
+        }
+    }
+
+    /// Saves the cookies, and brings the tabs' addresses and titles up to date.
+    pub async fn save(&self) -> Outcome<()> {
+        self.refresh_tabs().await?;
+        self.jar.save(&self.session, &self.shared.runner).await
+    }
+
+    pub async fn refresh_tabs(&self) -> Outcome<()> {
+        let request = GetTargetsParams { filter: Some(page::only(&["page", "tab"])) };
+        let Targets { target_infos } = self.session.send_as(request).await?;
+        target_infos.iter().for_each(|target| self.note_target(target));
+        self.note_front(&target_infos);
+        Ok(())
+    }
+
+    /// Makes the blank page of a tab that is in the registry, in front of the others.
+    pub async fn create_page(&self, tab: TabId, is_isolated: bool) -> Outcome<Arc<Page>> {
+        let _creating = self.creating.lock().await;
+        let mut target = CreateTargetParams::new("about:blank");
+        if is_isolated {
+            let context = self.session.send(CreateBrowserContextParams::default()).await?.browser_context_id;
+            downloads::allow(&self.session, &self.shared.runner, Some(context.inner().clone())).await?;
+            target.browser_context_id = Some(context);
+        }
+        let (sender, page) = oneshot::channel();
+        *self.awaited.lock() = Some((tab, sender));
+        let created = self.session.send(target).await;
+        created.inspect_err(|_| drop(self.awaited.lock().take()))?;
+        page.await.map_err(|_| Fault::Disconnected)
+    }
+
+    /// Saves what can be saved and ends the process. The registry keeps the tabs.
+    pub async fn close(&self) {
+        if !matches!(timeout(EXIT_LIMIT, self.save()).await, Ok(Ok(()) | Err(Fault::Disconnected))) {
+            tracing::warn!("the browser is closing without a last save of its cookies");
+        }
+        self.is_closing.store(true, Ordering::Relaxed);
+        self.session.post(CloseParams::default());
+        if timeout(EXIT_LIMIT, self.exited()).await.is_err() {
+            self.must_exit.send_replace(true);
+            self.exited().await;
+        }
+    }
+
+    pub fn was_closed(&self) -> bool {
+        self.is_closing.load(Ordering::Relaxed)
+    }
+
+    pub fn disconnected_at(&self) -> Instant {
+        self.disconnected_at.get().copied().unwrap_or_else(Instant::now)
+    }
+
+    /// Waits for the process to end, and says why it did.
+    pub async fn exited(&self) -> String {
+        self.exit.subscribe().wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone()).unwrap_or_default()
+    }
+
+    fn notify(&self, notice: Notice) {
+        self.shared.notify(notice);
+    }
+}

@@ -1,0 +1,259 @@
+//! One Chromium that many agents share, driven over its debugging pipe.
+//!
+//! [`Browser`] knows tabs and their owners, and nothing of permissions or locks: its caller checks
+//! those. Calls on one tab take turns; calls on different tabs never wait for each other.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `registry`, `lifecycle` | The tabs, which outlive Chromium; starting and restarting it |
+//! | `chromium` | One run of the process: the protocol, cookies and downloads |
+//! | `page` | One tab: what it is doing, reading it, and acting on it |
+//! | `text` | Pure rules for what a model reads: parts and differences |
+//! | `tools` | One function for each tool |
+//! | `../page/*.ts` | The scripts that run beside each document |
+
+mod address;
+mod chromium;
+mod fault;
+mod keys;
+mod lifecycle;
+mod page;
+mod registry;
+mod text;
+mod tools;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agora_api::tools::browser::BrowserCall;
+use agora_api::{Code, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput};
+use agora_runner::Runner;
+use futures::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+use tokio::time::timeout;
+
+use crate::fault::Fault;
+use crate::page::Page;
+use crate::registry::{Entry, Registry};
+
+/// Every call returns within this, which is under the time that clients wait.
+const CALL_LIMIT: Duration = Duration::from_secs(49);
+/// For what Chromium itself answers, whatever its pages are doing.
+const BROWSER_LIMIT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Config {
+    pub program: String,
+    /// Added to the runner's environment. It must give `DISPLAY`.
+    pub env: Vec<(String, String)>,
+    /// A sandbox that cannot start is an error, never a reason to go without.
+    pub sandbox: bool,
+    pub args: Vec<String>,
+    /// Opened when Chromium starts with no tabs to restore.
+    pub autostart_urls: Vec<String>,
+    pub max_tabs: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            program: "chromium".into(),
+            env: vec![],
+            sandbox: true,
+            args: vec![],
+            autostart_urls: vec![],
+            max_tabs: 32,
+        }
+    }
+}
+
+/// A tab that is not on the screen, with its cursor's pointer in the picture's pixels.
+pub struct TabPicture {
+    pub jpeg: Vec<u8>,
+    pub pointer: Option<(i32, i32)>,
+}
+
+#[derive(Clone)]
+pub struct Browser(Arc<Shared>);
+
+struct Shared {
+    config: Mutex<Config>,
+    runner: Runner,
+    notices: mpsc::Sender<Notice>,
+    lifecycle: tokio::sync::Mutex<lifecycle::Lifecycle>,
+    tabs: Mutex<Registry>,
+    listed: watch::Sender<Vec<Tab>>,
+    pointers: watch::Sender<Vec<Pointer>>,
+}
+
+impl Browser {
+    /// Starts nothing. The first call that needs Chromium starts it, and reopens the `saved` tabs.
+    pub fn new(config: Config, runner: Runner, saved: Vec<Tab>, notices: mpsc::Sender<Notice>) -> Self {
+        let mut tabs = Registry::default();
+        tabs.restore(saved);
+        Self(Arc::new(Shared {
+            config: Mutex::new(config),
+            runner,
+            notices,
+            lifecycle: tokio::sync::Mutex::default(),
+            listed: watch::Sender::new(tabs.list()),
+            tabs: Mutex::new(tabs),
+            pointers: watch::Sender::default(),
+        }))
+    }
+
+    /// `max_tabs` applies at once, and the rest when Chromium next starts.
+    pub fn configure(&self, config: Config) {
+        *self.0.config.lock() = config;
+    }
+
+    /// Starts Chromium if it has tabs to reopen or `autostart_urls`.
+    pub async fn resume(&self) -> Result<()> {
+        if self.0.listed.borrow().is_empty() && self.0.config.lock().autostart_urls.is_empty() {
+            return Ok(());
+        }
+        self.0.chromium().await.map(drop)
+    }
+
+    /// Runs a tool. Dropping the future sends no more input; see [`Self::interrupt`].
+    pub async fn call(&self, cursor: &CursorId, call: BrowserCall) -> Result<ToolOutput> {
+        let late =
+            || Error::new(Code::Timeout, "the browser did not finish in time; look at the page before repeating");
+        timeout(CALL_LIMIT, Box::pin(tools::call(&self.0, cursor, call))).await.map_err(|_| late())?
+    }
+
+    /// The existing tab that a call would act on.
+    pub fn target(&self, cursor: &CursorId, call: &BrowserCall) -> Option<TabId> {
+        match call {
+            BrowserCall::Open(_) | BrowserCall::Tabs(_) => None,
+            _ => call.tab().or_else(|| self.0.tabs.lock().current(cursor)),
+        }
+    }
+
+    /// Each tab with the bounds of the window that it is in.
+    pub async fn windows(&self) -> Vec<(TabId, Rect)> {
+        let pages = self.0.tabs.lock().pages();
+        let locate = async |page: &Arc<Page>| Some((page.tab, timeout(BROWSER_LIMIT, page.window()).await.ok()?.ok()?));
+        join_all(pages.iter().map(locate)).await.into_iter().flatten().collect()
+    }
+
+    /// Call after dropping the running calls. Once it returns, their input has landed and no button is held.
+    pub async fn interrupt(&self) {
+        let pages = self.0.tabs.lock().pages();
+        join_all(pages.iter().map(|page| page.interrupt())).await;
+    }
+
+    /// The tabs, for the caller to store and to give back to [`Self::new`].
+    pub fn tabs(&self) -> watch::Receiver<Vec<Tab>> {
+        self.0.listed.subscribe()
+    }
+
+    /// Where cursors last pointed in the tab that is on the screen. Any other that has a tab is out of sight.
+    pub fn pointers(&self) -> watch::Receiver<Vec<Pointer>> {
+        self.0.pointers.subscribe()
+    }
+
+    /// An ended cursor's isolated tabs close. Its others stay, without an owner, until their room is needed.
+    pub fn release(&self, cursor: &CursorId) {
+        self.0.tabs.lock().pages().iter().for_each(|page| page.forget_pointer(cursor));
+        for tab in self.0.change_tabs(|tabs| tabs.release(cursor)) {
+            self.0.close_tab(tab);
+        }
+    }
+
+    /// Shows a cursor's current tab, if it has one.
+    pub async fn bring_to_front(&self, cursor: &CursorId) -> Result<()> {
+        let Some(page) = self.current_page(cursor) else { return Ok(()) };
+        Ok(timeout(BROWSER_LIMIT, self.0.show(&page)).await.map_err(|_| Fault::Silent)??)
+    }
+
+    /// Pictures a cursor's current tab, unless it has none or that tab is on the screen.
+    pub async fn capture(&self, cursor: &CursorId) -> Result<Option<TabPicture>> {
+        let page = self.current_page(cursor).filter(|page| self.0.tabs.lock().front != Some(page.tab));
+        let Some(page) = page else { return Ok(None) };
+        Ok(Some(TabPicture { jpeg: page.preview().await?, pointer: page.pointer_of(cursor) }))
+    }
+
+    /// Closes every tab and opens these, as when a checkpoint is restored.
+    pub async fn replace_tabs(&self, saved: Vec<Tab>) -> Result<()> {
+        let chromium = self.0.running().await;
+        let open = self.0.listed.borrow().clone();
+        open.iter().for_each(|tab| self.0.close_tab(tab.id));
+        self.0.change_tabs(|tabs| tabs.restore(saved));
+        match chromium {
+            Some(chromium) => Ok(self.0.open_pages(&chromium).await?),
+            None => self.resume().await,
+        }
+    }
+
+    /// Returns once the profile holds the cookies as they are now, and [`Self::tabs`] is up to date.
+    pub async fn flush(&self) -> Result<()> {
+        let Some(chromium) = self.0.running().await else { return Ok(()) };
+        Ok(timeout(BROWSER_LIMIT, chromium.save()).await.map_err(|_| Fault::Silent)??)
+    }
+
+    /// Closes Chromium cleanly and keeps the tabs. The next call or [`Self::resume`] starts it again.
+    pub async fn stop(&self) {
+        self.0.stop(false).await;
+    }
+
+    /// Like [`Self::stop`], for good.
+    pub async fn shutdown(&self) {
+        self.0.stop(true).await;
+    }
+
+    fn current_page(&self, cursor: &CursorId) -> Option<Arc<Page>> {
+        let tabs = self.0.tabs.lock();
+        tabs.page(tabs.current(cursor)?)
+    }
+}
+
+impl Shared {
+    /// The only way to change the registry, so that watchers miss nothing.
+    fn change_tabs<T>(&self, change: impl FnOnce(&mut Registry) -> T) -> T {
+        let mut tabs = self.tabs.lock();
+        let result = change(&mut tabs);
+        publish(&self.listed, tabs.list());
+        publish(&self.pointers, tabs.pointers());
+        result
+    }
+
+    fn add_tab(&self, owner: Option<CursorId>, url: &str, is_isolated: bool) -> Result<TabId> {
+        let (entry, limit) =
+            (Entry::new(owner.clone(), address::storable(url), is_isolated), self.config.lock().max_tabs);
+        let (tab, evicted) = self.change_tabs(|tabs| tabs.add(entry, limit))?;
+        if let Some((spare, entry)) = evicted {
+            self.dispose(spare, entry);
+        }
+        self.notify(Notice::TabOpened { tab, cursor: owner, url: address::hide_secrets(&text::clip(url, 2000)) });
+        Ok(tab)
+    }
+
+    fn close_tab(&self, tab: TabId) {
+        if let Some(entry) = self.change_tabs(|tabs| tabs.remove(tab)) {
+            self.dispose(tab, entry);
+        }
+    }
+
+    fn dispose(&self, tab: TabId, entry: Entry) {
+        entry.page.inspect(|page| page.close());
+        self.notify(Notice::TabClosed { tab });
+    }
+
+    async fn show(&self, page: &Page) -> fault::Outcome<()> {
+        page.activate().await?;
+        self.change_tabs(|tabs| tabs.front = Some(page.tab));
+        Ok(())
+    }
+
+    fn notify(&self, notice: Notice) {
+        if let Err(mpsc::error::TrySendError::Full(notice)) = self.notices.try_send(notice) {
+            tracing::warn!(?notice, "dropped an event, as the log is behind");
+        }
+    }
+}
+
+fn publish<T: PartialEq>(channel: &watch::Sender<T>, latest: T) {
+    channel.send_if_modified(|known| std::mem::replace(known, latest) != *known);
+}

@@ -1,0 +1,113 @@
+//! The text of a reply about a page. It never passes [`MAX_REPLY`].
+
+use super::{Reading, Scope, View};
+use crate::chromium::events::Dialog;
+use crate::text::changes::changes;
+use crate::text::parts::{PART_BYTES, Parts};
+use crate::text::{MAX_REPLY, clip, fitting};
+
+const MAX_NOTES_BYTES: usize = 5000;
+/// More change than this is easier to read as a snapshot.
+const MAX_CHANGES_BYTES: usize = 6000;
+const MAX_FOOTER_BYTES: usize = 260;
+
+/// What a call did and found.
+#[derive(Default)]
+pub struct Report {
+    pub summary: String,
+    pub notes: Vec<String>,
+    pub reading: Option<Reading>,
+    before: Option<Reading>,
+    /// The call moved the screen, so what is on it matters even where nothing changed.
+    pub shows_screen: bool,
+}
+
+pub fn dialog_note(dialog: &Dialog) -> String {
+    let default = dialog.default_prompt.as_ref().filter(|text| !text.is_empty());
+    let default = default.map(|text| format!(" (default {:?})", clip(text, 200))).unwrap_or_default();
+    format!("A dialog is open: {} {:?}{default}. Answer it with browser_dialog.", dialog.r#type, dialog.message)
+}
+
+impl Report {
+    pub fn new(summary: String) -> Self {
+        Self { summary, ..Self::default() }
+    }
+
+    pub fn compare(&mut self, before: Option<Reading>, now: Reading) {
+        (self.before, self.reading) = (before, Some(now));
+    }
+
+    /// Makes the reply a snapshot, whatever the agent has seen.
+    pub fn forget_before(&mut self) {
+        self.before = None;
+    }
+
+    pub fn is_new_document(&self) -> bool {
+        self.reading.is_some() && self.before.is_none()
+    }
+
+    /// The changes where those are known and few, and otherwise the first part of a snapshot.
+    pub fn write(self, view: &mut View, scope: Scope) -> String {
+        let mut head = self.head();
+        let Some(reading) = self.reading else { return head.join("\n") };
+        if let Some(before) = self.before {
+            let has_moved = before.url != reading.url && before.scroll.0 != reading.scroll.0;
+            let is_long = reading.lines.iter().map(|line| line.text.len() + 1).sum::<usize>() > PART_BYTES;
+            let changes = changes(&before.lines, &reading.lines);
+            let are_few = fitting(&changes, MAX_CHANGES_BYTES).len() == changes.len();
+            if are_few && !(is_long && (has_moved || self.shows_screen)) {
+                let is_quiet = changes.is_empty() && self.notes.is_empty() && !self.shows_screen;
+                let old = heading(&before);
+                let new: Vec<_> = heading(&reading).into_iter().filter(|line| !old.contains(line)).collect();
+                head.extend((is_quiet && new.is_empty()).then(|| "Nothing changed on the page.".into()));
+                return [head, new, changes].concat().join("\n");
+            }
+        }
+        head.extend(heading(&reading));
+        let head = head.join("\n");
+        let parts = Parts::new(reading.lines.clone(), (MAX_REPLY - MAX_FOOTER_BYTES - head.len()).min(PART_BYTES));
+        let text = format!("{head}\n{}", body(&reading, &parts, 1));
+        view.parts = Some((scope, reading, parts));
+        text
+    }
+
+    fn head(&self) -> Vec<String> {
+        let challenges = self
+            .reading
+            .iter()
+            .flat_map(|reading| &reading.challenges)
+            .map(|provider| format!("CHALLENGE DETECTED: {provider}. A person must solve it: call human_request."));
+        let summary = Some(clip(&self.summary, 600).into_owned()).filter(|summary| !summary.is_empty());
+        let notes = self.notes.iter().map(|note| clip(note, 1500).into_owned());
+        fitting(summary.into_iter().chain(challenges).chain(notes), MAX_NOTES_BYTES)
+    }
+
+    /// A part after the first.
+    pub fn part(reading: &Reading, parts: &Parts, number: u32) -> String {
+        format!("{}\n{}", heading(reading).join("\n"), body(reading, parts, number))
+    }
+}
+
+fn heading(reading: &Reading) -> [String; 2] {
+    [format!("URL: {}", clip(&reading.url, 500)), format!("Title: {}", clip(&reading.title, 250))]
+}
+
+fn body(reading: &Reading, parts: &Parts, number: u32) -> String {
+    let (mut lines, count) = (parts.lines(number), parts.count());
+    let footer = match number {
+        _ if reading.lines.is_empty() => "[Nothing to read here.]".into(),
+        _ if count == 1 => return lines.join("\n"),
+        1 => {
+            let ((at, end), top) = (reading.scroll, parts.top().filter(|_| reading.scroll.0 > 0));
+            let top = top.map(|part| format!(" The top of the page is in page={part}.")).unwrap_or_default();
+            format!(
+                "[Part 1 of {count}: the screen (scrolled {at}/{end}) and what follows. \
+                 For the rest use browser_snapshot with page=2 to {count} or a ref, or browser_find.{top}]"
+            )
+        }
+        _ if number < count => format!("[Part {number} of {count}. Next: page={}]", number + 1),
+        _ => format!("[Part {number} of {count}, the last.]"),
+    };
+    lines.push(&footer);
+    lines.join("\n")
+}

@@ -1,0 +1,249 @@
+//! Which tabs exist and whose they are. This outlives any one run of Chromium.
+//!
+//! A cursor has at most one current tab, which need not be its own.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use agora_api::{Code, CursorId, Error, Pointer, Result, Tab, TabId};
+
+use crate::address;
+use crate::page::{Page, View};
+use crate::text::clip;
+
+/// A browser that is told to quit closes its tabs first. Those closed this shortly before it ends come back.
+const LAST_MOMENTS: Duration = Duration::from_secs(2);
+
+pub struct Entry {
+    pub owner: Option<CursorId>,
+    pub url: String,
+    title: String,
+    pub is_isolated: bool,
+    /// Its owner has ended, so it may be closed to make room.
+    is_spare: bool,
+    /// Its page is still on the way to `url`, and its own blank address is not news.
+    is_arriving: bool,
+    pub page: Option<Arc<Page>>,
+    /// Kept across restarts of Chromium, so that no ref is ever given out twice.
+    pub view: Arc<tokio::sync::Mutex<View>>,
+}
+
+#[derive(Default)]
+pub struct Registry {
+    entries: BTreeMap<TabId, Entry>,
+    current: HashMap<CursorId, TabId>,
+    just_lost: Vec<(Instant, Tab)>,
+    last_id: u32,
+    /// The tab that is on the screen.
+    pub front: Option<TabId>,
+}
+
+impl Registry {
+    /// Adds saved tabs under their old ids.
+    pub fn restore(&mut self, saved: Vec<Tab>) {
+        for Tab { id, owner, url, title, current, isolated, spare } in saved {
+            self.last_id = self.last_id.max(id.0);
+            self.current.extend(owner.clone().filter(|_| current).map(|owner| (owner, id)));
+            let url = address::parse(&url).unwrap_or_else(|_| address::BLANK.into());
+            let entry = Entry { title, is_spare: spare, ..Entry::new(owner, url, isolated) };
+            self.entries.insert(id, entry);
+        }
+    }
+
+    /// Adds a tab without a page. At the limit, a spare tab gives way and is returned.
+    pub fn add(&mut self, entry: Entry, limit: usize) -> Result<(TabId, Option<(TabId, Entry)>)> {
+        let mut evicted = None;
+        if self.entries.len() >= limit {
+            let is_unused = |id: &TabId| !self.current.values().any(|current| current == id);
+            let spare = self.entries.iter().find(|(id, entry)| entry.is_spare && is_unused(id)).map(|(id, _)| *id);
+            let full = format!("the workspace has its max_tabs of {limit} open; close one with browser_action");
+            let id = spare.ok_or_else(|| Error::new(Code::LimitReached, full))?;
+            evicted = self.remove(id).map(|entry| (id, entry));
+        }
+        self.last_id += 1;
+        self.entries.insert(TabId(self.last_id), entry);
+        Ok((TabId(self.last_id), evicted))
+    }
+
+    /// Removes a tab. Whoever was in it falls back to their own newest one.
+    pub fn remove(&mut self, id: TabId) -> Option<Entry> {
+        let entry = self.entries.remove(&id)?;
+        let displaced: Vec<_> = self.current.extract_if(|_, current| *current == id).collect();
+        for (cursor, _) in displaced {
+            let newest = self.owned_by(&cursor).next_back();
+            self.current.extend(newest.map(|tab| (cursor, tab)));
+        }
+        if self.front == Some(id) {
+            self.front = self.entries.keys().next_back().copied();
+        }
+        Some(entry)
+    }
+
+    /// Removes the tab of a page that closed by itself. Returns whether it was still listed.
+    pub fn lose(&mut self, page: &Arc<Page>, now: Instant) -> bool {
+        if !self.page(page.tab).is_some_and(|listed| Arc::ptr_eq(&listed, page)) {
+            return false;
+        }
+        self.just_lost.retain(|(at, _)| now - *at < LAST_MOMENTS);
+        let saved = self.list().into_iter().find(|tab| tab.id == page.tab);
+        self.just_lost.extend(saved.map(|tab| (now, tab)));
+        self.remove(page.tab).is_some()
+    }
+
+    /// Forgets the pages of a Chromium that ended at `ended`, and keeps their tabs for the next one.
+    pub fn detach_all(&mut self, ended: Instant) {
+        for entry in self.entries.values_mut() {
+            entry.page = None;
+            entry.is_arriving = true;
+        }
+        let lost = std::mem::take(&mut self.just_lost);
+        // The first to go was the current one, if any was: the others only fell to their owner afterwards.
+        self.restore(lost.into_iter().rev().filter(|(at, _)| ended - *at < LAST_MOMENTS).map(|(_, tab)| tab).collect());
+    }
+
+    /// Returns whether the page's tab still exists.
+    pub fn attach(&mut self, page: Arc<Page>) -> bool {
+        let Some(entry) = self.entries.get_mut(&page.tab) else { return false };
+        self.front = Some(page.tab);
+        entry.page = Some(page);
+        true
+    }
+
+    pub fn describe(&mut self, id: TabId, url: &str, title: &str) {
+        let Some(entry) = self.entries.get_mut(&id) else { return };
+        if url.is_empty() || (entry.is_arriving && url == address::BLANK) {
+            return;
+        }
+        entry.is_arriving = false;
+        entry.url = address::storable(url);
+        entry.title = clip(title, 300).into_owned();
+    }
+
+    pub fn retitle(&mut self, id: TabId, title: &str) {
+        if let Some(entry) = self.entries.get_mut(&id).filter(|_| !title.is_empty()) {
+            entry.title = clip(title, 300).into_owned();
+        }
+    }
+
+    /// Leaves an ended cursor's tabs open but spare, and returns its isolated ones, which should close.
+    pub fn release(&mut self, cursor: &CursorId) -> Vec<TabId> {
+        self.current.remove(cursor);
+        let mut isolated = Vec::new();
+        for (id, entry) in self.entries.iter_mut().filter(|(_, entry)| entry.owner.as_ref() == Some(cursor)) {
+            entry.owner = None;
+            entry.is_spare = true;
+            isolated.extend(entry.is_isolated.then_some(*id));
+        }
+        isolated
+    }
+
+    /// Makes a tab a cursor's current one. A tab without an owner becomes its own.
+    pub fn focus(&mut self, cursor: &CursorId, id: TabId) {
+        let Some(entry) = self.entries.get_mut(&id) else { return };
+        entry.owner.get_or_insert_with(|| cursor.clone());
+        entry.is_spare = false;
+        self.current.insert(cursor.clone(), id);
+    }
+
+    pub fn current(&self, cursor: &CursorId) -> Option<TabId> {
+        self.current.get(cursor).copied().or_else(|| self.owned_by(cursor).next_back())
+    }
+
+    fn owned_by(&self, cursor: &CursorId) -> impl DoubleEndedIterator<Item = TabId> {
+        self.entries.iter().filter(move |(_, entry)| entry.owner.as_ref() == Some(cursor)).map(|(id, _)| *id)
+    }
+
+    pub fn get(&self, id: TabId) -> Option<&Entry> {
+        self.entries.get(&id)
+    }
+
+    pub fn owner(&self, id: TabId) -> Option<CursorId> {
+        self.get(id)?.owner.clone()
+    }
+
+    pub fn is_isolated(&self, id: TabId) -> bool {
+        self.get(id).is_some_and(|entry| entry.is_isolated)
+    }
+
+    pub fn page(&self, id: TabId) -> Option<Arc<Page>> {
+        self.get(id)?.page.clone()
+    }
+
+    pub fn pages(&self) -> Vec<Arc<Page>> {
+        self.entries.values().filter_map(|entry| entry.page.clone()).collect()
+    }
+
+    pub fn pointers(&self) -> Vec<Pointer> {
+        let front = self.front.and_then(|tab| self.page(tab));
+        let mut pointers = front.map(|page| page.screen_pointers()).unwrap_or_default();
+        pointers.extend(self.current.keys().cloned().map(Pointer::out_of_sight));
+        pointers.sort_by(|a, b| a.cursor.cmp(&b.cursor));
+        pointers.dedup_by(|later, first| later.cursor == first.cursor);
+        pointers
+    }
+
+    pub fn list(&self) -> Vec<Tab> {
+        let tab = |(id, entry): (&TabId, &Entry)| Tab {
+            id: *id,
+            owner: entry.owner.clone(),
+            url: entry.url.clone(),
+            title: entry.title.clone(),
+            current: entry.owner.as_ref().is_some_and(|owner| self.current(owner) == Some(*id)),
+            isolated: entry.is_isolated,
+            spare: entry.is_spare,
+        };
+        self.entries.iter().map(tab).collect()
+    }
+}
+
+impl Entry {
+    pub fn new(owner: Option<CursorId>, url: String, is_isolated: bool) -> Self {
+        let (title, view) = (String::new(), Arc::default());
+        Self { owner, url, title, is_isolated, is_spare: false, is_arriving: true, page: None, view }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn open(tabs: &mut Registry, cursor: &str) -> Result<TabId> {
+        let (id, _) = tabs.add(Entry::new(Some(cursor.into()), "http://site/".into(), false), 3)?;
+        tabs.focus(&cursor.into(), id);
+        Ok(id)
+    }
+
+    #[test]
+    fn closing_the_current_tab_never_lands_a_cursor_in_anothers() {
+        let mut tabs = Registry::default();
+        let [first, second, _] = ["ann", "ann", "bob"].map(|cursor| open(&mut tabs, cursor).unwrap());
+        tabs.remove(second);
+        assert_eq!(tabs.current(&"ann".into()), Some(first));
+        tabs.remove(first);
+        assert_eq!(tabs.current(&"ann".into()), None);
+    }
+
+    #[test]
+    fn at_the_limit_only_an_ended_cursors_tab_gives_way() {
+        let mut tabs = Registry::default();
+        let [_, bobs, _] = ["ann", "bob", "cat"].map(|cursor| open(&mut tabs, cursor).unwrap());
+        assert_eq!(open(&mut tabs, "dan").unwrap_err().code, Code::LimitReached);
+        tabs.release(&"bob".into());
+        open(&mut tabs, "dan").unwrap();
+        assert!(tabs.get(bobs).is_none() && tabs.list().len() == 3);
+    }
+
+    #[test]
+    fn saved_tabs_come_back_with_their_ids_and_owners_but_never_a_local_address() {
+        let mut tabs = Registry::default();
+        let [first, second] = ["ann", "ann"].map(|cursor| open(&mut tabs, cursor).unwrap());
+        tabs.focus(&"ann".into(), first);
+        tabs.describe(second, "file:///etc/passwd", "");
+        let mut restored = Registry::default();
+        restored.restore(tabs.list());
+        assert_eq!(restored.list()[0], tabs.list()[0]);
+        assert_eq!(restored.list()[1].url, "about:blank");
+        assert_eq!(open(&mut restored, "bob").unwrap(), TabId(3));
+    }
+}

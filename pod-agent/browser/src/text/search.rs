@@ -1,0 +1,103 @@
+//! Finding words in a page's lines, whatever their case.
+
+use super::{Line, clip, fitting};
+
+const MAX_BYTES: usize = 8000;
+const MAX_MATCHES: usize = 40;
+const MAX_MATCH_BYTES: usize = 500;
+const MAX_CONTEXT_BYTES: usize = 120;
+/// A sentence with links in it is several lines.
+const MAX_SPAN: usize = 5;
+
+pub fn words_of(query: &str) -> Vec<String> {
+    query.split_whitespace().map(str::to_lowercase).collect()
+}
+
+/// Whether the page shows a phrase, even one that runs across links.
+pub fn contains(lines: &[Line], phrase: &str) -> bool {
+    let letters = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
+    let phrase = letters(phrase);
+    lines.iter().map(|line| letters(&line.words())).collect::<String>().contains(&phrase)
+        || lines.iter().any(|line| {
+            line.control().is_some() && value_of(line).is_some_and(|value| letters(value).contains(&phrase))
+        })
+}
+
+fn value_of(line: &Line) -> Option<&str> {
+    line.text.split_once(" value=").map(|(_, value)| value.split(" options=").next().unwrap_or(value))
+}
+
+/// The lines that have all the words, those with the exact phrase first, each between its neighbours.
+pub fn search(lines: &[Line], words: &[String]) -> String {
+    let lower: Vec<String> = lines.iter().map(|line| searchable(line).to_lowercase()).collect();
+    let has_all = |span: &[String]| words.iter().all(|word| span.iter().any(|text| text.contains(word)));
+    let starts_span = |at: usize, length: usize| {
+        let span = &lower[at..lower.len().min(at + length)];
+        has_all(span) && (length == 1 || !has_all(&span[1..]))
+    };
+    let found = (1..=MAX_SPAN)
+        .map(|length| (length, (0..lines.len()).filter(|at| starts_span(*at, length)).collect::<Vec<_>>()));
+    let Some((length, mut matches)) = found.into_iter().find(|(_, matches)| !matches.is_empty()) else {
+        return format!("Nothing on the page has {:?}.", clip(&words.join(" "), 100));
+    };
+    let phrase = words.join(" ");
+    matches.sort_by_cached_key(|at| (lines[*at].words().to_lowercase() != phrase, !lower[*at].contains(&phrase)));
+    let excerpts =
+        matches.iter().take(MAX_MATCHES).map(|at| excerpt(lines, *at..lines.len().min(at + length), &words[0]));
+    let shown = fitting(excerpts, MAX_BYTES);
+    let count = match (matches.len(), shown.len()) {
+        (1, _) => "1 match:".into(),
+        (all, shown) if all == shown => format!("{all} matches:"),
+        (all, shown) => format!("{all} matches, of which these are the best {shown}; add words to narrow them:"),
+    };
+    format!("{count}\n{}", shown.join("\n\n"))
+}
+
+fn searchable(line: &Line) -> &str {
+    let text = line.control().map_or(&*line.text, |id| &line.text[id.len()..]);
+    text.strip_prefix(" text ").unwrap_or_else(|| text.split(" href=\"").next().unwrap_or(text))
+}
+
+fn excerpt(lines: &[Line], span: std::ops::Range<usize>, word: &str) -> String {
+    let context = |line: &Line| format!("  {}", clip(&line.text, MAX_CONTEXT_BYTES));
+    let before = span.start.checked_sub(1).map(|at| context(&lines[at]));
+    let after = lines.get(span.end).map(context);
+    before
+        .into_iter()
+        .chain(lines[span].iter().map(|line| around(line, word)))
+        .chain(after)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// A long line, cut to the stretch that has the word.
+fn around(line: &Line, word: &str) -> String {
+    let at = line.text.to_lowercase().find(word).filter(|at| at + word.len() + 20 > MAX_MATCH_BYTES);
+    match at.map(|at| line.text.floor_char_boundary(at.saturating_sub(MAX_MATCH_BYTES / 2))) {
+        Some(start) => {
+            format!("{} …{}", line.control().unwrap_or_default(), clip(&line.text[start..], MAX_MATCH_BYTES))
+        }
+        None => clip(&line.text, MAX_MATCH_BYTES).into_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::lines;
+    use super::*;
+
+    #[test]
+    fn a_phrase_is_found_across_a_link() {
+        let page = lines(["Read the", r#"[e1] link "terms""#, ", then agree."]);
+        assert!(contains(&page, "the Terms, then") && !contains(&page, "link"));
+        assert!(search(&page, &words_of("terms agree")).contains("[e1]"));
+    }
+
+    #[test]
+    fn an_exact_name_comes_before_passing_mentions() {
+        let mut page = lines((0..100).map(|n| format!("Call push to add item {n}")));
+        page.extend(lines([r#"[e7] link "push""#]));
+        let found = search(&page, &words_of("PUSH"));
+        assert!(found.starts_with("101 matches, of which") && found.lines().nth(2) == Some(r#"[e7] link "push""#));
+    }
+}

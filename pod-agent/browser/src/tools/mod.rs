@@ -1,0 +1,145 @@
+//! The tools. Each takes its tab's turn, does one thing, and returns bounded text.
+
+mod inspect;
+mod keyboard;
+mod navigate;
+mod pointer;
+mod prompts;
+mod read;
+mod tabs;
+
+use std::sync::Arc;
+
+use agora_api::tools::browser::{BrowserCall, TabAction};
+use agora_api::{Code, CursorId, Error, Notice, Result, TabId, ToolOutput};
+use tokio::sync::OwnedMutexGuard;
+
+use crate::Shared;
+use crate::address::hide_secrets;
+use crate::fault::{Fault, Outcome};
+use crate::page::{Action, Activity, Page, Ref, Report, Scope, View};
+use crate::text::clip;
+
+/// A cursor's turn at a tab.
+struct Turn<'a> {
+    shared: &'a Arc<Shared>,
+    cursor: &'a CursorId,
+    page: Arc<Page>,
+    view: OwnedMutexGuard<View>,
+}
+
+pub async fn call(shared: &Arc<Shared>, cursor: &CursorId, call: BrowserCall) -> Result<ToolOutput> {
+    let is_verbatim = matches!(call, BrowserCall::Eval(_));
+    match dispatch(shared, cursor, call).await {
+        outcome if is_verbatim => outcome,
+        Ok(output) => Ok(ToolOutput { text: hide_secrets(&output.text), ..output }),
+        Err(error) => Err(Error { message: hide_secrets(&error.message), ..error }),
+    }
+}
+
+async fn dispatch(shared: &Arc<Shared>, cursor: &CursorId, call: BrowserCall) -> Result<ToolOutput> {
+    let tab = call.tab().or_else(|| shared.tabs.lock().current(cursor));
+    // These take no turn, so they work while another call holds the tab.
+    let text = match (call, tab) {
+        (BrowserCall::Tabs(_), _) => return tabs::list(shared, cursor).await,
+        (BrowserCall::Open(open), _) => return tabs::open(shared, cursor, open.url.as_deref(), open.isolated).await,
+        (BrowserCall::Navigate(to), None) => return tabs::open(shared, cursor, Some(&to.url), false).await,
+        (_, None) => {
+            return Err(Error::new(Code::NotFound, "you have no tab yet; use browser_open, or see browser_tabs"));
+        }
+        (BrowserCall::Action(order), Some(tab)) if order.action == TabAction::Close => {
+            tabs::close(shared, cursor, tab)?
+        }
+        (BrowserCall::Logs(logs), Some(tab)) => inspect::logs(&*page_of(shared, tab).await?, logs.filter.as_deref()),
+        (BrowserCall::Wait(wait), Some(tab)) => read::wait(shared, cursor, tab, wait).await?,
+        (call, Some(tab)) => {
+            let mut turn = Turn::take(shared, cursor, tab).await?;
+            return turn.run(call).await.map_err(|fault| turn.page.explain(fault));
+        }
+    };
+    Ok(ToolOutput::text(text))
+}
+
+fn no_such_tab(tab: TabId) -> Error {
+    Error::new(Code::NotFound, format!("there is no {tab}; see browser_tabs"))
+}
+
+async fn page_of(shared: &Arc<Shared>, tab: TabId) -> Result<Arc<Page>> {
+    shared.tabs.lock().get(tab).ok_or_else(|| no_such_tab(tab))?;
+    shared.chromium().await?;
+    shared.tabs.lock().page(tab).ok_or_else(|| no_such_tab(tab))
+}
+
+fn optional_ref(text: Option<&String>) -> Outcome<Option<Ref>> {
+    text.map(|text| Ref::parse(text)).transpose()
+}
+
+impl<'a> Turn<'a> {
+    async fn take(shared: &'a Arc<Shared>, cursor: &'a CursorId, tab: TabId) -> Result<Self> {
+        let view = shared.tabs.lock().get(tab).map(|entry| entry.view.clone()).ok_or_else(|| no_such_tab(tab))?;
+        let view = view.lock_owned().await;
+        Ok(Self { shared, cursor, page: page_of(shared, tab).await?, view })
+    }
+
+    async fn run(&mut self, call: BrowserCall) -> Outcome<ToolOutput> {
+        if !matches!(call, BrowserCall::Navigate(_) | BrowserCall::Action(_) | BrowserCall::Dialog(_)) {
+            self.await_document().await?;
+        }
+        let report = match call {
+            BrowserCall::Snapshot(call) => return self.snapshot(call).await.map(ToolOutput::text),
+            BrowserCall::Find(call) => return self.find(&call.query).await.map(ToolOutput::text),
+            BrowserCall::Eval(call) => return self.eval(call.expression).await.map(ToolOutput::text),
+            BrowserCall::Screenshot(call) => return self.screenshot(call).await,
+            BrowserCall::Navigate(call) => self.navigate(&call.url).await,
+            BrowserCall::Action(call) => self.tab_action(call.action).await,
+            BrowserCall::Click(call) => self.click(call).await,
+            BrowserCall::Hover(call) => self.hover(call).await,
+            BrowserCall::Scroll(call) => self.scroll(call).await,
+            BrowserCall::Drag(call) => self.drag(call).await,
+            BrowserCall::Fill(call) => self.fill(call).await,
+            BrowserCall::Type(call) => self.type_text(call).await,
+            BrowserCall::Press(call) => self.press(call).await,
+            BrowserCall::Select(call) => self.select(call).await,
+            BrowserCall::Upload(call) => self.upload(call).await,
+            BrowserCall::Dialog(call) => self.answer(call).await,
+            BrowserCall::Emulate(call) => self.emulate(call).await,
+            BrowserCall::Open(_) | BrowserCall::Tabs(_) | BrowserCall::Logs(_) | BrowserCall::Wait(_) => {
+                Err(Error::new(Code::Internal, "this tool takes no turn at a tab").into())
+            }
+        }?;
+        Ok(ToolOutput::text(self.write(report, Scope::default())))
+    }
+
+    /// Waits for a document that is on its way, as a restored tab's is, and refuses a tab that tools cannot use.
+    async fn await_document(&self) -> Outcome<()> {
+        self.page.wait_while(Activity::loading_until).await?;
+        let activity = self.page.activity();
+        if activity.navigation.is_some() {
+            return Err(Fault::Silent);
+        }
+        Ok(crate::address::check_readable(&activity.url)?)
+    }
+
+    fn action(&mut self) -> Action<'_> {
+        Action::new(&self.page, &mut self.view)
+    }
+
+    /// Writes a reply, and announces each challenge in it once for as long as it stays.
+    fn write(&mut self, report: Report, scope: Scope) -> String {
+        if let Some(reading) = report.reading.as_ref().filter(|_| scope.root.is_none()) {
+            let (tab, url) = (self.page.tab, &reading.url);
+            for provider in reading.challenges.iter().filter(|provider| !self.view.announced.contains(provider)) {
+                let (cursor, provider) = (Some(self.cursor.clone()), provider.clone());
+                self.shared.notify(Notice::ChallengeDetected {
+                    tab,
+                    cursor,
+                    provider,
+                    url: hide_secrets(&clip(url, 500)),
+                });
+            }
+            self.view.announced.clone_from(&reading.challenges);
+            self.shared.change_tabs(|tabs| tabs.retitle(tab, &reading.title));
+        }
+        report.write(&mut self.view, scope)
+    }
+}

@@ -1,0 +1,136 @@
+//! Moving a tab to another document. These are the way out of a dialog, a hang or a crash, so they
+//! need nothing of the page that they leave.
+
+use std::time::{Duration, Instant};
+
+use agora_api::tools::browser::TabAction;
+use chromiumoxide_cdp::cdp::browser_protocol::page::{
+    CrashParams, GetNavigationHistoryParams, HandleJavaScriptDialogParams, NavigateParams,
+    NavigateToHistoryEntryParams, ReloadParams, StopLoadingParams,
+};
+use chromiumoxide_cdp::cdp::js_protocol::runtime::{EvaluateParams, TerminateExecutionParams};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use tokio::time::timeout;
+
+use super::Turn;
+use crate::address;
+use crate::chromium::events::decoded;
+use crate::fault::{Fault, Outcome};
+use crate::page::{Action, Activity, Expected, Health, Page, Report};
+use crate::text::clip;
+
+const RESPONSE_LIMIT: Duration = Duration::from_secs(25);
+/// A page that is about to be left gets this long to finish its script.
+const LAST_WORD: Duration = Duration::from_secs(2);
+const FIRST_LOAD_LIMIT: Duration = Duration::from_secs(5);
+const TERMINATION_LIMIT: Duration = Duration::from_secs(5);
+
+decoded! {
+    Visit { id: i64, url: String }
+    History { current_index: usize, entries: Vec<Visit> }
+}
+
+impl Turn<'_> {
+    pub(super) async fn navigate(&mut self, url: &str) -> Outcome<Report> {
+        let url = address::parse(url)?;
+        let mut action = self.depart().await;
+        let sent = action.page.attend_for(RESPONSE_LIMIT, action.page.session.send(NavigateParams::new(&url))).await;
+        let failure = match sent {
+            Ok(reply) => reply.error_text.filter(|_| reply.is_download != Some(true)),
+            Err(Fault::Silent) => return action.report("The site has not answered yet.").await,
+            Err(Fault::Blocked | Fault::Gone) => None,
+            Err(fault) => return Err(fault),
+        };
+        match failure.as_deref() {
+            // The site answered, with an error status and no page of its own.
+            None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE") => {}
+            Some("net::ERR_ABORTED") => action.page.update(|activity| activity.forget(&Expected::Departure)),
+            Some(cause) => return Err(Fault::refused(format!("{} did not load: {cause}", clip(&url, 300)))),
+        }
+        action.settle().await?;
+        let mut report = action.report("").await?;
+        report.forget_before();
+        Ok(report)
+    }
+
+    pub(super) async fn tab_action(&mut self, order: TabAction) -> Outcome<Report> {
+        match order {
+            TabAction::Back => self.travel(-1, "back").await,
+            TabAction::Forward => self.travel(1, "forward").await,
+            TabAction::Reload => {
+                address::check_readable(&self.page.activity().url)?;
+                let action = self.depart().await;
+                Action::landed(action.page.attend(action.page.session.send(ReloadParams::default())).await)?;
+                action.finish("Reloaded.").await
+            }
+            TabAction::Focus | TabAction::Close => {
+                let tab = self.page.tab;
+                self.shared.show(&self.page).await?;
+                self.shared.change_tabs(|tabs| tabs.focus(self.cursor, tab));
+                Action::landed(self.page.wait_while(Activity::loading_until).await)?;
+                let mut report = self.action().report(format!("Your current tab is [{tab}].")).await?;
+                report.forget_before();
+                Ok(report)
+            }
+        }
+    }
+
+    async fn travel(&mut self, step: isize, direction: &str) -> Outcome<Report> {
+        let History { current_index, entries } =
+            self.page.session.send_as(GetNavigationHistoryParams::default()).await?;
+        let index = current_index.checked_add_signed(step);
+        // Every tab starts blank, which is not somewhere that it has been.
+        let visit = index.and_then(|index| entries.get(index).filter(|visit| index > 0 || visit.url != address::BLANK));
+        let visit = visit.ok_or_else(|| Fault::refused(format!("This tab has no page to go {direction} to.")))?;
+        address::check_readable(&visit.url)?;
+        let action = self.depart().await;
+        Action::landed(
+            action.page.attend(action.page.session.send(NavigateToHistoryEntryParams::new(visit.id))).await,
+        )?;
+        action.finish(format!("Went {direction}.")).await
+    }
+
+    async fn depart(&mut self) -> Action<'_> {
+        free(&self.page).await;
+        let mut action = self.action();
+        action.begin_unseen();
+        action.page.update(|activity| activity.expect(Expected::Departure, Instant::now()));
+        action
+    }
+}
+
+/// Ends whatever would keep a page from leaving, by the gentlest means that works.
+async fn free(page: &Page) {
+    // A restored tab's own first load may not have been asked for yet, and would replace a navigation that came first.
+    let first_load = page.wait_while(|activity, now| activity.loading_until(now).filter(|_| activity.is_blank()));
+    drop(timeout(FIRST_LOAD_LIMIT, first_load).await);
+    if page.activity().navigation.is_some() {
+        drop(page.session.send(StopLoadingParams::default()).await);
+    }
+    if is_stuck(page, LAST_WORD).await {
+        page.session.post(TerminateExecutionParams::default());
+        // A script that spends its life in dialogs never notices that it should stop.
+        if is_stuck(page, TERMINATION_LIMIT).await {
+            page.session.post(CrashParams::default());
+            drop(timeout(TERMINATION_LIMIT, page.until(|activity| activity.health != Health::Alive)).await);
+        }
+    }
+    page.update(|activity| {
+        if activity.health == Health::Crashed {
+            activity.health = Health::Alive;
+        }
+    });
+}
+
+/// Dismisses any dialog, and says whether the page then still fails to answer.
+async fn is_stuck(page: &Page, limit: Duration) -> bool {
+    if page.activity().health != Health::Alive {
+        return false;
+    }
+    if page.activity().dialog.is_some() {
+        drop(page.session.send(HandleJavaScriptDialogParams::new(false)).await);
+    }
+    let answer = page.attend_for(limit, page.session.send_as::<IgnoredAny, _>(EvaluateParams::new("0"))).await;
+    matches!(answer, Err(Fault::Silent | Fault::Blocked))
+}
