@@ -1,0 +1,75 @@
+//! The three stream routes: each admits a viewer and hands it to its transport.
+
+use std::sync::Arc;
+
+use agora_api::extract::{Json, Query};
+use agora_api::stream::{StreamAnswer, StreamOffer};
+use agora_api::{Code, Error, Result};
+use axum::Router;
+use axum::extract::FromRequestParts;
+use axum::extract::ws::WebSocketUpgrade;
+use axum::extract::ws::rejection::WebSocketUpgradeRejection;
+use axum::http::request::Parts;
+use axum::response::Response;
+use axum::routing::{get, post};
+use serde::Deserialize;
+
+use crate::audience::Ticket;
+use crate::codec::Format;
+use crate::pace::Mode;
+use crate::webrtc::Peer;
+use crate::{Shared, Viewer, multipart, socket};
+
+pub fn router(shared: Arc<Shared>) -> Router {
+    Router::new().route("/ws", get(h264)).route("/jpeg", get(jpeg)).route("/webrtc", post(webrtc)).with_state(shared)
+}
+
+/// A viewer that has been let in.
+pub struct Visit {
+    pub shared: Arc<Shared>,
+    pub ticket: Ticket,
+    pub mode: Mode,
+}
+
+#[derive(Deserialize)]
+struct Options {
+    #[serde(default)]
+    mode: Mode,
+}
+
+impl FromRequestParts<Arc<Shared>> for Visit {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, shared: &Arc<Shared>) -> Result<Self> {
+        let viewer = request.extensions.get::<Viewer>();
+        let viewer = *viewer.ok_or_else(|| Error::new(Code::Unauthorized, "a stream needs a token"))?;
+        let Options { mode } = Query::of(&request.uri)?;
+        Ok(Self { shared: shared.clone(), ticket: shared.audience.admit(viewer)?, mode })
+    }
+}
+
+type Upgrade = Result<WebSocketUpgrade, WebSocketUpgradeRejection>;
+
+async fn h264(visit: Visit, upgrade: Upgrade) -> Result<Response> {
+    let upgrade =
+        upgrade.map_err(|error| Error::invalid(format!("this route is a WebSocket: {}", error.body_text())))?;
+    Ok(socket::accept(upgrade, visit, Format::H264))
+}
+
+async fn jpeg(visit: Visit, upgrade: Upgrade) -> Response {
+    match upgrade {
+        Ok(upgrade) => socket::accept(upgrade, visit, Format::Jpeg),
+        Err(_) => multipart::respond(visit.ticket, visit.shared.jpeg.subscribe(visit.mode)),
+    }
+}
+
+async fn webrtc(visit: Visit, Json(offer): Json<StreamOffer>) -> Result<axum::Json<StreamAnswer>> {
+    let (peer, answer) = Peer::answer(offer, &visit.shared.config).await?;
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = visit.ticket.revoked() => {}
+            () = peer.serve(&visit.shared.h264, visit.mode) => {}
+        }
+    });
+    Ok(axum::Json(answer))
+}
