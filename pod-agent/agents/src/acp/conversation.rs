@@ -1,0 +1,343 @@
+//! The protocol with one process of the agent: the handshake, then one turn at a time.
+
+use std::time::Duration;
+
+use agent_client_protocol::{schema::ProtocolVersion, v1::schema as acp};
+use agora_api::agents::{AgentEventBody, SessionState};
+use agora_api::{Code, Error, Result};
+use futures::future::OptionFuture;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::time::Instant;
+
+use super::adapter::{Adapter, Message};
+use super::permissions::Permissions;
+use super::session::{Driver, Interruption, Order, TurnEnd, refusal};
+use crate::text::{Secrets, head};
+
+const START: Duration = Duration::from_secs(90);
+/// How long a cancelled turn may go on before its process is ended.
+const CANCELLATION: Duration = Duration::from_secs(10);
+/// Lines that are not JSON-RPC are reported and skipped, up to this many.
+const GARBAGE_LINES: u32 = 20;
+const TITLE_BYTES: usize = 200;
+
+type Outcome<T = ()> = Result<T, Interruption>;
+
+pub struct Conversation<'a> {
+    pub driver: &'a mut Driver,
+    pub adapter: Adapter,
+    pub permissions: Permissions,
+    /// The request whose response is awaited. There is never more than one.
+    awaited: Option<(u64, Step)>,
+    /// When the agent has failed, and what it will then not have done.
+    deadline: Option<(Instant, String)>,
+    /// Whether updates are a replay of what the transcript holds already.
+    repeating: bool,
+    garbage: u32,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Initialize,
+    Open,
+    SetMode,
+    Prompt,
+}
+
+impl Driver {
+    /// Runs the agent until it is interrupted or, with `None`, told to stop. Its processes are then gone.
+    pub async fn converse(&mut self) -> Option<Interruption> {
+        let (context, mut secrets) = (&self.shared.context, Secrets::default());
+        secrets.add(&self.identity.token);
+        let words = self.module.spec.acp.as_ref().map(|acp| &acp.command[..]).unwrap_or_default();
+        let command =
+            self.module.command(words).current_dir(self.folder.folder()).envs(context.environment(&self.identity, ""));
+        let command = self.module.signed_in(command.envs(super::sign_in::NO_BROWSER), &mut secrets).await;
+        let adapter = match Adapter::start(&self.module.runner, command, secrets).await {
+            Ok(adapter) => adapter,
+            Err(error) => {
+                return Some(Error::new(Code::Unavailable, format!("could not start the agent: {error}")).into());
+            }
+        };
+        let (stop, permissions) = (self.stop.clone(), Permissions::default());
+        let mut conversation = Conversation {
+            driver: self,
+            adapter,
+            permissions,
+            awaited: None,
+            deadline: None,
+            repeating: false,
+            garbage: 0,
+        };
+        let interruption = stop.run_until_cancelled(conversation.run()).await.and_then(Result::err);
+        if conversation.driver.state() == SessionState::Running {
+            let _ = conversation.cancel();
+            let stop_reason = if interruption.is_some() { "error" } else { "cancelled" }.into();
+            conversation.driver.shared.events.push(AgentEventBody::TurnEnded { stop_reason });
+        }
+        let _ = conversation.withdraw_requests();
+        conversation.adapter.stop().await;
+        interruption
+    }
+}
+
+impl Conversation<'_> {
+    async fn run(&mut self) -> Outcome {
+        let acp = self.driver.module.spec.acp.as_ref();
+        let patience = acp.and_then(|acp| acp.start_timeout?.duration()).unwrap_or(START);
+        self.expect("open a session", patience);
+        let client = acp::Implementation::new("agora", env!("CARGO_PKG_VERSION"));
+        self.ask(Step::Initialize, &acp::InitializeRequest::new(ProtocolVersion::V1).client_info(client))?;
+        loop {
+            let due = self.deadline.as_ref().map(|(due, _)| *due);
+            tokio::select! {
+                line = self.adapter.read() => match line? {
+                    Some(line) => self.hear(&line).await?,
+                    None => return Err(self.adapter.epitaph().await.into()),
+                },
+                Some((order, reply)) = self.driver.orders.recv() => drop(reply.send(self.obey(order))),
+                Some(()) = OptionFuture::from(due.map(tokio::time::sleep_until)) => {
+                    let (_, missed) = self.deadline.take().unzip();
+                    return Err(self.adapter.failure(Code::Timeout, &missed.unwrap_or_default()).into());
+                }
+            }
+        }
+    }
+
+    fn obey(&mut self, order: Order) -> Result<()> {
+        match (order, self.driver.state()) {
+            (Order::Prompt(text), SessionState::Ready) => self.prompt(text),
+            (Order::Cancel, SessionState::Running) => self.cancel(),
+            (Order::Cancel, SessionState::Ready) => Ok(()),
+            (Order::Answer(answer), _) => self.answer(&answer),
+            (_, state) => Err(refusal(state)),
+        }
+    }
+
+    fn prompt(&mut self, text: String) -> Result<()> {
+        let whole = match self.driver.preface.trim() {
+            "" => text.clone(),
+            preface => format!("{preface}\n\n{text}"),
+        };
+        self.ask(Step::Prompt, &acp::PromptRequest::new(self.session_id(), vec![whole.into()]))?;
+        self.driver.view.send_modify(|view| view.last_turn = None);
+        self.driver.shared.events.push(AgentEventBody::UserMessage { text });
+        self.driver.enter(SessionState::Running, None);
+        Ok(())
+    }
+
+    pub fn cancel(&mut self) -> Result<()> {
+        if self.deadline.is_none() {
+            self.expect("end its cancelled turn", CANCELLATION);
+            self.adapter.notify(&acp::CancelNotification::new(self.session_id()))?;
+        }
+        self.withdraw_requests()
+    }
+
+    /// Whether a turn is running that has not been cancelled.
+    pub fn is_working(&self) -> bool {
+        self.driver.state() == SessionState::Running && self.deadline.is_none()
+    }
+
+    async fn hear(&mut self, line: &str) -> Outcome {
+        match serde_json::from_str(line) {
+            Ok(Message { id: None, method: Some(method), params, .. }) => {
+                if let (true, Some(params)) = (method == acp::CLIENT_METHOD_NAMES.session_update, params) {
+                    self.update(params).await;
+                }
+            }
+            Ok(Message { id: Some(id), method: Some(method), params, .. }) => match params {
+                Some(params) if method == acp::CLIENT_METHOD_NAMES.session_request_permission => {
+                    Box::pin(self.consider(id, params)).await?;
+                }
+                _ => self
+                    .adapter
+                    .refuse(&id, &acp::Error::method_not_found().data(format!("Agora does not offer {method:.80}")))?,
+            },
+            Ok(Message { id: Some(id), result, error, .. }) => {
+                if let Some((_, step)) = self.awaited.take_if(|(awaited, _)| id == *awaited) {
+                    Box::pin(self.proceed(step, error.map_or(Ok(result), Err))).await?;
+                }
+            }
+            _ if line.trim().is_empty() => {}
+            _ => self.skip(line)?,
+        }
+        Ok(())
+    }
+
+    fn skip(&mut self, garbage: &str) -> Result<()> {
+        let error = Error::new(
+            Code::Unavailable,
+            format!("the agent printed what is not ACP: {:?}", head(garbage.trim(), 200)),
+        );
+        self.garbage += 1;
+        if self.garbage >= GARBAGE_LINES {
+            return Err(error);
+        }
+        self.driver.shared.events.push(AgentEventBody::Error(error));
+        Ok(())
+    }
+
+    async fn update(&mut self, params: &RawValue) {
+        #[derive(Deserialize)]
+        struct Params<T> {
+            update: T,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Heading {
+            session_update: String,
+            title: Option<String>,
+        }
+        if !self.repeating {
+            self.driver.shared.events.push_update(params.get());
+        }
+        let Ok(Params::<Heading> { update }) = serde_json::from_str(params.get()) else { return };
+        match (update.session_update.as_str(), update.title) {
+            ("tool_call" | "tool_call_update", _) => {
+                if let Ok(Params { update }) = serde_json::from_str(params.get()) {
+                    self.permissions.note(&update);
+                }
+            }
+            ("session_info_update", Some(title)) => {
+                let title = Some(head(title.trim(), TITLE_BYTES).into());
+                if title != self.driver.view.borrow().session.title {
+                    self.driver.show(|session| session.title = title);
+                    Box::pin(self.driver.record(None)).await;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    async fn proceed(&mut self, step: Step, response: Result<Option<&RawValue>, acp::Error>) -> Outcome {
+        match (step, response) {
+            (_, Err(error)) if error.code == acp::ErrorCode::AuthRequired => Err(Interruption::NeedsSignIn),
+            (Step::Prompt, response) => {
+                let response = response.map_err(|error| explain(&error));
+                Ok(self.end_turn(response.and_then(|result| decode(result).map_err(|error| error.message)))?)
+            }
+            (_, Err(error)) => {
+                let why = format!("the agent could not open the session: {}", explain(&error));
+                Err(Error::new(Code::Refused, why).into())
+            }
+            (Step::Initialize, Ok(result)) => Ok(self.open(&decode(result)?)?),
+            (Step::Open, Ok(result)) => Ok(self.opened(result).await?),
+            (Step::SetMode, Ok(_)) => {
+                self.become_ready();
+                Ok(())
+            }
+        }
+    }
+
+    fn open(&mut self, agent: &acp::InitializeResponse) -> Result<()> {
+        if agent.protocol_version != ProtocolVersion::V1 {
+            return Err(Error::new(
+                Code::Refused,
+                format!("the agent speaks ACP {}, and Agora 1", agent.protocol_version),
+            ));
+        }
+        let (Driver { shared, identity, folder, resume, .. }, offers) = (&*self.driver, &agent.agent_capabilities);
+        let authorization = acp::HttpHeader::new("Authorization", format!("Bearer {}", identity.token));
+        let agora = acp::McpServerHttp::new("agora", shared.context.mcp_url()).headers(vec![authorization]);
+        let servers: Vec<_> = offers.mcp_capabilities.http.then_some(acp::McpServer::Http(agora)).into_iter().collect();
+        let meta = shared.context.has_rules().then(crate::policy::ignore_the_checkouts_settings);
+        match resume.clone() {
+            None => self.ask(Step::Open, &acp::NewSessionRequest::new(folder.folder()).mcp_servers(servers).meta(meta)),
+            Some(id) if offers.load_session => {
+                self.repeating = shared.events.holds(&id);
+                self.ask(Step::Open, &acp::LoadSessionRequest::new(id, folder.folder()).mcp_servers(servers).meta(meta))
+            }
+            Some(_) => Err(Error::new(Code::Refused, "this agent cannot resume a session; start a new one")),
+        }
+    }
+
+    async fn opened(&mut self, result: Option<&RawValue>) -> Result<()> {
+        let id = match self.driver.resume.clone() {
+            Some(id) => id,
+            None => decode::<acp::NewSessionResponse>(result)?.session_id.to_string(),
+        };
+        agora_api::limits::check_size("the agent's session id", &id, 512)?;
+        // One that was opened before a sign-in holds nothing.
+        let unused = self.driver.view.borrow().session.id.clone();
+        self.repeating = false;
+        self.driver.shared.events.belongs_to(&id);
+        self.driver.show(|session| session.id = Some(id.clone()));
+        self.driver.record(unused).await;
+        match self.driver.module.spec.acp.as_ref().and_then(|acp| acp.mode.clone()) {
+            Some(mode) => self.ask(Step::SetMode, &acp::SetSessionModeRequest::new(id, mode))?,
+            None => self.become_ready(),
+        }
+        Ok(())
+    }
+
+    fn end_turn(&mut self, response: Result<acp::PromptResponse, String>) -> Result<()> {
+        self.withdraw_requests()?;
+        let (stop_reason, end) = match response {
+            Ok(acp::PromptResponse { stop_reason, .. }) => {
+                (self.driver.resume, self.driver.preface) = (Some(self.session_id()), String::new());
+                (serde_json::to_value(stop_reason).unwrap_or_default(), TurnEnd::Stopped(stop_reason))
+            }
+            Err(why) => {
+                let limited = is_rate_limit(&why);
+                let error = Error::new(
+                    if limited { Code::LimitReached } else { Code::Refused },
+                    format!("the turn failed: {why}"),
+                );
+                self.driver.shared.events.push(AgentEventBody::Error(error));
+                ("error".into(), if limited { TurnEnd::RateLimited(why) } else { TurnEnd::Failed(why) })
+            }
+        };
+        let end = std::mem::take(&mut self.permissions).unmatched().map_or(end, TurnEnd::Unmatched);
+        self.become_ready();
+        self.driver
+            .shared
+            .events
+            .push(AgentEventBody::TurnEnded { stop_reason: stop_reason.as_str().unwrap_or_default().into() });
+        self.driver.view.send_modify(|view| view.last_turn = Some(end));
+        Ok(())
+    }
+
+    fn become_ready(&mut self) {
+        self.deadline = None;
+        self.driver.enter(SessionState::Ready, None);
+    }
+
+    fn ask(
+        &mut self,
+        step: Step,
+        request: &(impl agent_client_protocol::JsonRpcMessage + serde::Serialize),
+    ) -> Result<()> {
+        self.awaited = Some((self.adapter.request(request)?, step));
+        Ok(())
+    }
+
+    fn expect(&mut self, what: &str, within: Duration) {
+        self.deadline =
+            Some((Instant::now() + within, format!("did not {what} within {}", agora_api::Delay::After(within))));
+    }
+
+    fn session_id(&self) -> String {
+        self.driver.view.borrow().session.id.clone().unwrap_or_default()
+    }
+}
+
+fn decode<T: DeserializeOwned>(result: Option<&RawValue>) -> Result<T> {
+    serde_json::from_str(result.map_or("null", RawValue::get)).map_err(|error| {
+        Error::new(Code::Refused, format!("the agent's response is not ACP: {:.300}", error.to_string()))
+    })
+}
+
+fn explain(error: &acp::Error) -> String {
+    let data = error.data.as_ref().map(Value::to_string);
+    head(format!("{} {}", error.message, data.unwrap_or_default()).trim(), 1000).into()
+}
+
+/// ACP has no code for a rate limit, so agents say it in words.
+fn is_rate_limit(why: &str) -> bool {
+    let why = why.to_lowercase().replace(['_', '-', ' '], "");
+    ["ratelimit", "usagelimit", "toomanyrequests", "overloaded"].iter().any(|sign| why.contains(sign))
+}

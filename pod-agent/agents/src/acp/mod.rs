@@ -1,0 +1,220 @@
+//! The workspace's one ACP session, and the history of earlier ones.
+
+mod adapter;
+mod conversation;
+mod events;
+mod permissions;
+mod screen;
+mod session;
+mod sign_in;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use agora_api::agents::{AgentOverview, AgentSession, PermissionAnswer, SavedSession, Secret, SessionState};
+use agora_api::tools::Tool;
+use agora_api::{Code, CursorId, Error, Grant, Permission, Result, limits};
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use self::events::Events;
+pub(crate) use self::session::{Order, Session, TurnEnd, View};
+use crate::context::Context;
+use crate::modules::Purpose;
+use crate::{PATIENCE, Stored};
+
+const PROMPT_BYTES: usize = 256 << 10;
+/// A session outlives any one result, so it must not end its own cursor.
+const WITHHELD_TOOLS: [&str; 2] = ["cursor_complete", "cursor_fail"];
+const RUNNING_TOOLS: [&str; 2] = ["desktop_exec", "desktop_launch"];
+
+pub(crate) struct Shared {
+    pub context: Arc<Context>,
+    pub events: Events,
+    history: Stored<Vec<SavedSession>>,
+}
+
+pub struct Sessions {
+    pub(crate) shared: Arc<Shared>,
+    current: Mutex<Option<Session>>,
+    /// Held while one session gives way to the next.
+    replacing: tokio::sync::Mutex<()>,
+    /// Held by the unattended loop for the length of a task.
+    reservation: tokio::sync::Mutex<()>,
+    closed: CancellationToken,
+}
+
+impl Sessions {
+    pub(crate) fn open(context: Arc<Context>, folder: &Path) -> Result<Self> {
+        let (events, history) =
+            (Events::open(folder.join("transcript.json"))?, Stored::open(folder.join("sessions.json"))?);
+        Ok(Self {
+            shared: Arc::new(Shared { context, events, history }),
+            current: Mutex::default(),
+            replacing: Default::default(),
+            reservation: Default::default(),
+            closed: CancellationToken::new(),
+        })
+    }
+
+    pub async fn overview(&self) -> AgentOverview {
+        let context = &self.shared.context;
+        AgentOverview {
+            agents: context.modules.describe(&context.declared()).await,
+            session: self.current().ok().map(|session| session.now()),
+            history: self.shared.history.get().to_vec(),
+            binding: context.settings().agent,
+        }
+    }
+
+    pub async fn start(&self, agent: Option<String>) -> Result<AgentSession> {
+        let unnamed = || Error::invalid("name the agent to start, since the workspace is bound to none");
+        let agent = agent.or(self.shared.context.settings().agent).ok_or_else(unnamed)?;
+        self.start_for_person(&agent, None).await
+    }
+
+    pub async fn resume(&self, id: &str) -> Result<AgentSession> {
+        let saved = self.shared.history.get().iter().find(|saved| saved.id == id).cloned();
+        let saved = saved.ok_or_else(|| Error::new(Code::NotFound, format!("the history has no session {id:.80?}")))?;
+        self.start_for_person(&saved.agent.clone(), Some(saved)).await
+    }
+
+    pub async fn stop(&self) -> Result<AgentSession> {
+        Ok(self.current()?.stop().await)
+    }
+
+    pub async fn prompt(&self, text: String) -> Result<AgentSession> {
+        limits::check_size("the prompt", &text, PROMPT_BYTES)?;
+        if text.trim().is_empty() {
+            return Err(Error::invalid("the prompt is empty"));
+        }
+        self.check_unreserved()?;
+        self.current()?.order(Order::Prompt(text)).await
+    }
+
+    pub async fn cancel(&self) -> Result<AgentSession> {
+        self.current()?.order(Order::Cancel).await
+    }
+
+    pub async fn answer(&self, answer: PermissionAnswer) -> Result<AgentSession> {
+        self.current()?.order(Order::Answer(answer)).await
+    }
+
+    pub async fn authenticate(&self) -> Result<AgentSession> {
+        self.current()?.order(Order::Authenticate).await
+    }
+
+    pub async fn give_code(&self, code: Secret) -> Result<AgentSession> {
+        self.current()?.order(Order::Code(code)).await
+    }
+
+    /// The body of an event stream. It ends if its reader falls too far behind, or at a drain.
+    pub fn events(&self, after: Option<u64>) -> BoxStream<'static, Bytes> {
+        self.shared.events.follow(after, self.closed.clone())
+    }
+
+    pub(crate) fn cursor_ended(&self, cursor: &CursorId) {
+        self.current()
+            .iter()
+            .filter(|session| session.now().cursor.as_ref() == Some(cursor))
+            .for_each(Session::ask_to_stop);
+    }
+
+    pub(crate) fn awaiting_sign_in(&self) -> Option<Session> {
+        let waits =
+            |session: &Session| matches!(session.now().state, SessionState::WaitingForSignIn | SessionState::SigningIn);
+        self.current().ok().filter(waits)
+    }
+
+    /// Whether the session has made a request that no rule of the policy matched.
+    pub(crate) fn has_overstepped(&self) -> bool {
+        let unmatched = |view: &View| view.decisions.iter().any(|decision| decision.rule_id == permissions::NO_MATCH);
+        self.current().is_ok_and(|session| unmatched(&session.view.borrow()))
+    }
+
+    pub(crate) fn close(&self) -> Result<()> {
+        self.closed.cancel();
+        self.shared.events.close()
+    }
+
+    /// Keeps people from starting sessions and turns, unless one of theirs is under way.
+    pub(crate) async fn reserve(&self) -> Result<impl Sized + use<'_>, String> {
+        let _turn = self.replacing.lock().await;
+        let reservation = self.reservation.lock().await;
+        match self.current().map(|session| session.now().state) {
+            Ok(SessionState::Starting | SessionState::Running) => {
+                Err("a person is using the workspace's agent session".into())
+            }
+            _ => Ok(reservation),
+        }
+    }
+
+    /// Call with the reservation. The session's cursor has `complete_task`.
+    pub(crate) async fn start_for_task(&self, agent: &str, goal: &str) -> Result<Session> {
+        self.replace(agent, None, Some(goal)).await
+    }
+
+    /// Waits for the session to open, but not for longer than any call may take.
+    async fn start_for_person(&self, agent: &str, saved: Option<SavedSession>) -> Result<AgentSession> {
+        let deadline = Instant::now() + limits::WAIT;
+        if let Some(bound) = self.shared.context.settings().agent.filter(|bound| bound != agent) {
+            return Err(Error::new(
+                Code::Conflict,
+                format!("the workspace is bound to {bound}; unbind it to use {agent:.80}"),
+            ));
+        }
+        let session = self.replace(agent, saved, None).await?;
+        let _ = timeout_at(deadline, session.until(|view| view.session.state != SessionState::Starting)).await;
+        match session.now() {
+            AgentSession { state: SessionState::Failed, error: Some(error), .. } => Err(error),
+            session => Ok(session),
+        }
+    }
+
+    async fn replace(&self, agent: &str, saved: Option<SavedSession>, task: Option<&str>) -> Result<Session> {
+        let (context, _awake) = (&self.shared.context, self.shared.context.stay_awake());
+        let module = context.modules.get(&context.declared(), agent, Purpose::Session, PATIENCE).await?;
+        let folder = context.working_folder(PATIENCE).await?;
+        let _turn = self.replacing.lock().await;
+        if task.is_none() {
+            self.check_unreserved()?;
+        }
+        if let Ok(earlier) = self.current() {
+            earlier.stop().await;
+        }
+        context.check_open()?;
+        let goal = task.unwrap_or("Work with a person in the Agent tab");
+        let identity = context.host.create_cursor(agent, goal, self.grant(task.is_some()))?;
+        Ok(self.current.lock().insert(Session::spawn(self.shared.clone(), module, folder, identity, saved)).clone())
+    }
+
+    fn grant(&self, task: bool) -> Grant {
+        let (role, mut permissions) = (self.shared.context.settings().role.tools, Permission::defaults());
+        let in_role = |tool: &&Tool| role.as_ref().is_none_or(|role| role.iter().any(|pattern| tool.matches(pattern)));
+        let tools = || Tool::all().filter(in_role).map(|tool| tool.name).filter(|name| !WITHHELD_TOOLS.contains(name));
+        // With `process` it could run what the policy or the role refuses, if only by launching a child.
+        let may_run = match role {
+            Some(_) => tools().any(|name| RUNNING_TOOLS.contains(&name)),
+            None => !self.shared.context.has_rules(),
+        };
+        if !may_run {
+            permissions.remove(&Permission::Process);
+        }
+        Grant { permissions, tools: Some(tools().map(Into::into).collect()), task }
+    }
+
+    fn check_unreserved(&self) -> Result<()> {
+        let busy = |_| Error::new(Code::Conflict, "the unattended loop is working on a task; cancel the loop first");
+        self.reservation.try_lock().map(drop).map_err(busy)
+    }
+
+    fn current(&self) -> Result<Session> {
+        self.current
+            .lock()
+            .clone()
+            .ok_or_else(|| Error::new(Code::Conflict, "there is no session; start or resume one"))
+    }
+}

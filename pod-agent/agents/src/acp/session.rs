@@ -1,0 +1,228 @@
+//! One session: the handle that callers hold, and the task that owns its processes.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use agent_client_protocol::v1::schema::StopReason;
+use agora_api::agents::{
+    AgentEventBody, AgentSession, PermissionAnswer, PermissionDecision, SavedSession, Secret, SessionState,
+};
+use agora_api::{Attention, AttentionKind, Code, Error, Result};
+use jiff::Timestamp;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::Shared;
+use crate::context::Awake;
+use crate::git::Git;
+use crate::modules::Module;
+use crate::{Ending, Identity};
+
+const SESSIONS_KEPT: usize = 100;
+
+#[derive(Clone)]
+pub struct Session {
+    orders: mpsc::Sender<(Order, Reply)>,
+    pub view: watch::Receiver<View>,
+    stop: CancellationToken,
+}
+
+#[derive(Clone)]
+pub struct View {
+    pub session: AgentSession,
+    /// `None` from each prompt until its turn has ended.
+    pub last_turn: Option<TurnEnd>,
+    pub decisions: VecDeque<PermissionDecision>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum TurnEnd {
+    Stopped(StopReason),
+    /// No rule of the policy matched this request.
+    Unmatched(String),
+    RateLimited(String),
+    Failed(String),
+}
+
+pub enum Order {
+    Prompt(String),
+    Cancel,
+    Answer(PermissionAnswer),
+    Authenticate,
+    Code(Secret),
+}
+
+pub type Reply = oneshot::Sender<Result<()>>;
+
+/// Why a conversation with the agent is over.
+pub enum Interruption {
+    NeedsSignIn,
+    Failed(Error),
+}
+
+impl From<Error> for Interruption {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub struct Driver {
+    pub shared: Arc<Shared>,
+    pub module: Module,
+    pub folder: Git,
+    pub identity: Identity,
+    pub orders: mpsc::Receiver<(Order, Reply)>,
+    pub stop: CancellationToken,
+    /// The agent's session that has a past, and so is loaded instead of made.
+    pub resume: Option<String>,
+    /// The role's prompt, until a turn has carried it.
+    pub preface: String,
+    pub view: watch::Sender<View>,
+    awake: Option<Awake>,
+}
+
+impl Session {
+    pub fn spawn(
+        shared: Arc<Shared>,
+        module: Module,
+        folder: Git,
+        identity: Identity,
+        saved: Option<SavedSession>,
+    ) -> Self {
+        let session = AgentSession {
+            id: saved.as_ref().map(|saved| saved.id.clone()),
+            agent: module.spec.id.clone(),
+            state: SessionState::Starting,
+            title: saved.and_then(|saved| saved.title),
+            branch: None,
+            cursor: Some(identity.cursor.clone()),
+            permissions: Vec::new(),
+            sign_in: None,
+            error: None,
+        };
+        let (context, resume) = (shared.context.clone(), session.id.clone());
+        if !resume.as_ref().is_some_and(|id| shared.events.holds(id)) {
+            shared.events.reset();
+        }
+        shared.events.push(AgentEventBody::State { session: session.clone() });
+        let preface = if resume.is_none() { context.settings().role.prompt } else { String::new() };
+        let view = watch::Sender::new(View { session, last_turn: None, decisions: VecDeque::new() });
+        let ((sender, orders), stop) = (mpsc::channel(16), context.closing.child_token());
+        let handle = Self { orders: sender, view: view.subscribe(), stop: stop.clone() };
+        let awake = Some(context.stay_awake());
+        context
+            .tasks
+            .spawn(Driver { shared, module, folder, identity, orders, stop, resume, preface, view, awake }.run());
+        handle
+    }
+
+    pub fn now(&self) -> AgentSession {
+        self.view.borrow().session.clone()
+    }
+
+    pub async fn order(&self, order: Order) -> Result<AgentSession> {
+        let (reply, outcome) = oneshot::channel();
+        let _ = self.orders.send((order, reply)).await;
+        outcome.await.unwrap_or_else(|_| Err(refusal(self.now().state))).map(|()| self.now())
+    }
+
+    /// The first view that `reached` accepts, or the session's last.
+    pub async fn until(&self, reached: impl FnMut(&View) -> bool) -> View {
+        let _ = self.view.clone().wait_for(reached).await;
+        self.view.borrow().clone()
+    }
+
+    pub fn ask_to_stop(&self) {
+        self.stop.cancel();
+    }
+
+    /// Returns once its processes are gone.
+    pub async fn stop(&self) -> AgentSession {
+        self.ask_to_stop();
+        self.until(|_| false).await.session
+    }
+}
+
+/// For an order that the session cannot take in `state`.
+pub fn refusal(state: SessionState) -> Error {
+    let why = match state {
+        SessionState::Starting => "the session is still starting",
+        SessionState::WaitingForSignIn => "the agent is waiting for sign-in; call authenticate",
+        SessionState::SigningIn => "a sign-in is under way; finish or cancel it",
+        SessionState::Ready => "the agent is signed in and waiting for a prompt",
+        SessionState::Running => "a turn is running; wait for it to end, or cancel it",
+        SessionState::Stopped | SessionState::Failed => "the session has ended; start or resume one",
+    };
+    Error::new(Code::Conflict, why)
+}
+
+impl Driver {
+    async fn run(mut self) {
+        let failure = loop {
+            match self.converse().await {
+                Some(Interruption::NeedsSignIn)
+                    if self.stop.clone().run_until_cancelled(self.sign_in()).await.is_some() => {}
+                Some(Interruption::Failed(error)) => break Some(error),
+                _ => break None,
+            }
+        };
+        let ending = match &failure {
+            Some(error) => Ending::Failed(error.to_string()),
+            None => Ending::Cancelled("its session was stopped".into()),
+        };
+        self.shared.context.host.end_cursor(&self.identity.cursor, ending);
+        self.shared.events.extend(failure.clone().map(AgentEventBody::Error));
+        self.enter(if failure.is_some() { SessionState::Failed } else { SessionState::Stopped }, failure);
+    }
+
+    pub fn state(&self) -> SessionState {
+        self.view.borrow().session.state
+    }
+
+    pub fn enter(&mut self, state: SessionState, error: Option<Error>) {
+        self.show(|session| (session.state, session.error, session.sign_in) = (state, error, None));
+        if state == SessionState::WaitingForSignIn {
+            self.need_person(Some((AttentionKind::SignIn, format!("Sign in to {}", self.module.spec.id))));
+        } else if state != SessionState::SigningIn {
+            self.need_person(None);
+        }
+    }
+
+    /// Changes the session, and tells readers and the workspace.
+    pub fn show(&mut self, change: impl FnOnce(&mut AgentSession)) {
+        let mut session = self.view.borrow().session.clone();
+        change(&mut session);
+        if session == self.view.borrow().session {
+            return;
+        }
+        let busy = matches!(session.state, SessionState::Starting | SessionState::SigningIn | SessionState::Running);
+        self.awake = busy.then(|| self.shared.context.stay_awake());
+        self.shared.events.push(AgentEventBody::State { session: session.clone() });
+        self.view.send_modify(|view| view.session = session);
+    }
+
+    /// Sets the session's one entry in the *needs you* queue. It keeps its place while its reason holds.
+    pub fn need_person(&self, need: Option<(AttentionKind, String)>) {
+        self.shared.context.publish(|presence| {
+            let earlier = presence.needs_you.pop();
+            presence.needs_you.extend(need.map(|(kind, reason)| {
+                let since =
+                    earlier.filter(|earlier| earlier.reason == reason).map_or_else(Timestamp::now, |it| it.since);
+                Attention { kind, cursor: Some(self.identity.cursor.clone()), reason, since }
+            }));
+        });
+    }
+
+    /// Puts the session first in the history, with the branch as it is now. `replaces` leaves it.
+    pub async fn record(&mut self, replaces: Option<String>) {
+        let branch = self.folder.branch().await;
+        self.show(|session| session.branch.clone_from(&branch));
+        let AgentSession { id: Some(id), agent, title, .. } = self.view.borrow().session.clone() else { return };
+        let saved = self.shared.history.update(move |history| {
+            history.retain(|other| other.id != id && Some(&other.id) != replaces.as_ref());
+            history.insert(0, SavedSession { id, agent, title, branch, updated_at: Timestamp::now() });
+            history.truncate(SESSIONS_KEPT);
+        });
+        self.shared.events.extend(saved.await.err().map(AgentEventBody::Error));
+    }
+}

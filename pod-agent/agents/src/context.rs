@@ -1,0 +1,108 @@
+//! What launched agents, sessions and the loop all use.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use agora_api::agents::DeclaredAgents;
+use agora_api::{Code, Error, Result, WorkspaceId};
+use agora_runner::Runner;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::autonomy::Settings;
+use crate::git::Checkout;
+use crate::modules::Modules;
+use crate::{Host, Identity, Presence, Stored};
+
+pub struct Context {
+    pub workspace: WorkspaceId,
+    pub url: String,
+    pub host: Arc<dyn Host>,
+    pub desktop: Runner,
+    pub modules: Modules,
+    pub checkout: Checkout,
+    pub settings: Stored<Settings>,
+    pub declared: watch::Sender<Arc<DeclaredAgents>>,
+    pub presence: watch::Sender<Presence>,
+    /// Cancelled when the workspace drains. Every task in `tasks` then ends soon.
+    pub closing: CancellationToken,
+    pub tasks: TaskTracker,
+    pub http: OnceLock<reqwest::Client>,
+}
+
+/// Keeps the workspace awake while it lives.
+pub struct Awake(watch::Sender<Presence>);
+
+impl Drop for Awake {
+    fn drop(&mut self) {
+        self.0.send_modify(|presence| presence.at_work -= 1);
+    }
+}
+
+impl Context {
+    pub fn declared(&self) -> Arc<DeclaredAgents> {
+        self.declared.borrow().clone()
+    }
+
+    pub fn stay_awake(&self) -> Awake {
+        self.presence.send_modify(|presence| presence.at_work += 1);
+        Awake(self.presence.clone())
+    }
+
+    pub fn publish(&self, change: impl FnOnce(&mut Presence)) {
+        self.presence.send_if_modified(|presence| {
+            let before = presence.clone();
+            change(presence);
+            *presence != before
+        });
+    }
+
+    /// Whether a policy, and not a person, answers permission requests.
+    pub fn has_rules(&self) -> bool {
+        self.settings().policy.is_some_and(|rules| !rules.is_empty())
+    }
+
+    pub fn check_open(&self) -> Result<()> {
+        match self.closing.is_cancelled() {
+            true => Err(Error::new(Code::Unavailable, "the workspace is suspending; try again")),
+            false => Ok(()),
+        }
+    }
+
+    pub fn mcp_url(&self) -> String {
+        format!("{}/mcp", self.url)
+    }
+
+    /// The variables by which any agent finds its workspace.
+    pub fn environment(&self, identity: &Identity, goal: &str) -> [(&'static str, String); 5] {
+        [
+            ("AGORA_URL", self.url.clone()),
+            ("AGORA_TOKEN", identity.token.clone()),
+            ("AGORA_CURSOR", identity.cursor.to_string()),
+            ("AGORA_WORKSPACE", self.workspace.to_string()),
+            // A variable ends at a NUL, which JSON allows in a goal.
+            ("AGORA_GOAL", goal.replace('\0', "")),
+        ]
+    }
+
+    /// Made at first use, since it loads every root certificate. It sends credentials to no other origin.
+    pub fn http(&self) -> Result<reqwest::Client> {
+        if let Some(client) = self.http.get() {
+            return Ok(client.clone());
+        }
+        let _ = agora_api::link::crypto_provider().install_default();
+        let same_origin = |hop: reqwest::redirect::Attempt| match hop.previous() {
+            [first, ..] if first.origin() == hop.url().origin() && hop.previous().len() < 5 => hop.follow(),
+            _ => hop.stop(),
+        };
+        let client = reqwest::Client::builder()
+            .user_agent(concat!("agora/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::custom(same_origin))
+            .connect_timeout(Duration::from_secs(15))
+            .read_timeout(Duration::from_secs(120))
+            .build()
+            .map_err(|error| Error::new(Code::Internal, format!("could not set up HTTP: {}", crate::causes(&error))))?;
+        Ok(self.http.get_or_init(|| client).clone())
+    }
+}

@@ -1,0 +1,190 @@
+//! The agents that Agora runs itself.
+//!
+//! [`Launcher`] starts a program for one cursor, [`Sessions`] holds the workspace's ACP session, and
+//! [`Loop`] drives that session through a queue of issues. All three reach programs and files only
+//! through runners, and the workspace only through [`Host`].
+
+mod acp;
+mod autonomy;
+mod context;
+mod git;
+mod host;
+mod launch;
+mod modules;
+mod policy;
+mod stored;
+mod text;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{fs, io};
+
+use agora_api::agents::{DeclaredAgents, Module};
+use agora_api::{Code, CursorId, Error, Result, WorkspaceId};
+use agora_runner::Runner;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+pub use self::acp::Sessions;
+pub use self::autonomy::Loop;
+use self::context::Context;
+pub use self::host::{Ending, Host, Identity, Presence};
+pub use self::launch::{Launcher, Prepared};
+pub use self::modules::Connect;
+pub use self::stored::Stored;
+
+/// How long a call waits for a module's container or the first clone.
+pub const PATIENCE: Duration = Duration::from_secs(20);
+/// The same for work that nobody waits on, which may begin while images are still being pulled.
+pub const START_PATIENCE: Duration = Duration::from_secs(15 * 60);
+/// Longer than stopping any agent takes while its runner answers.
+const STOPPING: Duration = Duration::from_secs(8);
+
+pub struct Config {
+    pub workspace: WorkspaceId,
+    /// Where programs in the workspace reach the API.
+    pub url: String,
+    /// A folder of its own, which no program can open.
+    pub state: PathBuf,
+    pub desktop: Runner,
+    pub modules: Connect,
+}
+
+pub struct Agents {
+    pub launcher: Arc<Launcher>,
+    pub sessions: Arc<Sessions>,
+    pub autonomy: Arc<Loop>,
+    context: Arc<Context>,
+    begun: AtomicBool,
+}
+
+/// Deletes what an earlier workspace kept in `state`, apart from which tasks are done, so that none is repeated.
+pub fn disinherit(state: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(state)? {
+        match entry? {
+            entry if entry.file_name() == autonomy::JOURNAL => {}
+            entry if entry.file_type()?.is_dir() => fs::remove_dir_all(entry.path())?,
+            entry => fs::remove_file(entry.path())?,
+        }
+    }
+    Ok(())
+}
+
+impl Agents {
+    /// Starts nothing until [`Self::begin`].
+    pub fn open(Config { workspace, url, state, desktop, modules }: Config, host: Arc<dyn Host>) -> Result<Self> {
+        fs::create_dir_all(&state).map_err(|error| Error::io(format!("could not make {}", state.display()), &error))?;
+        let context = Arc::new(Context {
+            workspace,
+            url,
+            host,
+            desktop,
+            modules: modules::Modules::new(modules),
+            checkout: git::Checkout::default(),
+            settings: Stored::open(state.join("settings.json"))?,
+            declared: watch::Sender::default(),
+            presence: watch::Sender::default(),
+            closing: Default::default(),
+            tasks: Default::default(),
+            http: OnceLock::new(),
+        });
+        let sessions = Arc::new(Sessions::open(context.clone(), &state)?);
+        let autonomy = Loop::open(context.clone(), sessions.clone(), &state)?;
+        Ok(Self {
+            launcher: Launcher::open(context.clone(), &state)?,
+            sessions,
+            autonomy,
+            context,
+            begun: false.into(),
+        })
+    }
+
+    pub async fn declare(&self, declared: DeclaredAgents) -> Result<()> {
+        let (context, declared) = (&self.context, Arc::new(declared));
+        context.modules.connect(&declared);
+        let before = context.declared.send_replace(declared.clone());
+        if before.repository != declared.repository && self.begun.load(Ordering::Relaxed) {
+            self.check_out();
+        }
+        if before != declared {
+            self.autonomy.reconsider();
+        }
+        context.settings.update(move |settings| settings.follow(&declared.autonomy)).await
+    }
+
+    /// Checks out the repository and starts the loop. Only the first call does anything.
+    pub fn begin(&self) {
+        if !self.begun.swap(true, Ordering::Relaxed) {
+            self.check_out();
+            self.context.tasks.spawn(self.autonomy.clone().keep_going());
+        }
+    }
+
+    pub fn presence(&self) -> watch::Receiver<Presence> {
+        self.context.presence.subscribe()
+    }
+
+    /// The declared modules, as `/v1/modules` lists them.
+    pub fn modules(&self) -> Vec<Module> {
+        let declared = self.context.declared();
+        let describe = |module: &agora_api::agents::DeclaredModule| Module {
+            id: module.id.clone(),
+            display_name: modules::display_name(&declared, &module.id),
+            enabled: module.enabled,
+            image: None,
+            acp: module.acp.is_some(),
+            launch: module.launch.is_some(),
+        };
+        modules::offered(&declared).map(describe).collect()
+    }
+
+    /// Call when any cursor has ended, been forgotten or left.
+    pub fn cursor_ended(&self, cursor: &CursorId, cancelled: bool) {
+        self.launcher.cursor_ended(cursor, cancelled);
+        self.sessions.cursor_ended(cursor);
+    }
+
+    /// Stops or continues the programs in modules' containers.
+    pub async fn freeze(&self, frozen: bool) {
+        let runners = self.context.modules.runners();
+        futures::future::join_all(
+            runners.iter().filter(|runner| runner.is_connected()).map(|runner| runner.freeze(frozen)),
+        )
+        .await;
+    }
+
+    /// Ends every launched agent, the run and the session. New ones may be started afterwards.
+    pub async fn stop_all(&self) {
+        let session = async {
+            self.autonomy.interrupt().await;
+            self.sessions.stop().await
+        };
+        let _ = tokio::time::timeout(STOPPING, async { tokio::join!(self.launcher.stop_all(), session) }).await;
+    }
+
+    /// Ends everything for good, and saves the transcript.
+    pub async fn close(&self) -> Result<()> {
+        self.context.closing.cancel();
+        self.context.tasks.close();
+        let _ = tokio::time::timeout(STOPPING, self.context.tasks.wait()).await;
+        self.sessions.close()
+    }
+
+    fn check_out(&self) {
+        let context = self.context.clone();
+        context.publish(|presence| presence.problem = None);
+        tokio::spawn(async move { context.checked_out(START_PATIENCE).await.map(drop) });
+    }
+}
+
+/// The outcome of work that was spawned so that it cannot be dropped halfway.
+async fn finished<T>(work: JoinHandle<Result<T>>) -> Result<T> {
+    work.await.map_err(|error| Error::new(Code::Internal, error.to_string()))?
+}
+
+/// An error with all its sources, since an HTTP client's own message says little.
+fn causes(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
