@@ -1,0 +1,77 @@
+//! Routes about cursors.
+
+use std::time::Duration;
+
+use agora_api::extract::{Json as Body, Path};
+use agora_api::{
+    Cancellation, CreatedCursor, Cursor, CursorId, List, Message, NewCursor, NewMessage, Result, Transfer, Wait, limits,
+};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use http::StatusCode;
+
+use crate::tools::Session;
+use crate::workspace::Workspace;
+
+type Id = Path<CursorId>;
+type One = Result<Json<Cursor>>;
+
+pub fn routes() -> Router<Workspace> {
+    let one = Router::new()
+        .route("/", get(read).delete(delete))
+        .route("/cancel", post(cancel))
+        .route("/pause", post(pause))
+        .route("/resume", post(resume))
+        .route("/message", post(message))
+        .route("/transfer", post(transfer))
+        .route("/wait", post(wait));
+    Router::new().route("/v1/cursors", get(list).post(create)).nest("/v1/cursors/{id}", one)
+}
+
+async fn list(Session { workspace, actor }: Session) -> Json<List<Cursor>> {
+    Json(List { items: workspace.cursors(&actor) })
+}
+
+async fn create(
+    Session { workspace, actor }: Session,
+    Body(request): Body<NewCursor>,
+) -> Result<(StatusCode, Json<CreatedCursor>)> {
+    Ok((StatusCode::CREATED, Json(workspace.create_cursor(&actor, request).await?)))
+}
+
+async fn read(Session { workspace, actor }: Session, Path(id): Id) -> One {
+    workspace.cursor(&actor, &id).map(Json)
+}
+
+async fn delete(Session { workspace, actor }: Session, Path(id): Id) -> One {
+    workspace.delete_cursor(&actor, &id).await.map(Json)
+}
+
+async fn cancel(Session { workspace, actor }: Session, Path(id): Id, Body(request): Body<Cancellation>) -> One {
+    workspace.cancel(&actor, &id, request.reason).await.map(Json)
+}
+
+async fn pause(Session { workspace, actor }: Session, Path(id): Id) -> One {
+    workspace.pause(&actor, &id).await.map(Json)
+}
+
+async fn resume(Session { workspace, actor }: Session, Path(id): Id) -> One {
+    workspace.resume(&actor, &id).await.map(Json)
+}
+
+async fn message(
+    Session { workspace, actor }: Session,
+    Path(id): Id,
+    Body(request): Body<NewMessage>,
+) -> Result<Json<Message>> {
+    workspace.message(&actor, &id, request.text).await.map(Json)
+}
+
+async fn transfer(Session { workspace, actor }: Session, Path(id): Id, Body(request): Body<Transfer>) -> One {
+    workspace.transfer(&actor, &id, request).await.map(Json)
+}
+
+async fn wait(Session { workspace, actor }: Session, Path(id): Id, Body(request): Body<Wait>) -> One {
+    let wait = limits::wait(request.wait_ms, Duration::from_secs(30));
+    Ok(Json(workspace.wait_until_ended(&actor, &[id], false, wait).await?.remove(0)))
+}

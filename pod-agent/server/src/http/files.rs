@@ -1,0 +1,83 @@
+//! Files under home, streamed through the runner.
+
+use std::io;
+
+use agora_api::extract::Path;
+use agora_api::{Error, FileEntry, List, Result, limits};
+use agora_runner::{Entry, Root};
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use http::header;
+use jiff::Timestamp;
+
+use crate::workspace::Workspace;
+
+const LARGEST_UPLOAD: usize = 4 << 30;
+
+type FilePath = Path<(String, String)>;
+
+pub fn routes() -> Router<Workspace> {
+    Router::new()
+        .route("/v1/workspaces/{id}/files", get(async |State(workspace): State<Workspace>| list(&workspace, "").await))
+        .route("/v1/workspaces/{id}/files/{*path}", get(download).put(upload))
+}
+
+async fn list(workspace: &Workspace, folder: &str) -> Result<Json<List<FileEntry>>> {
+    let entries = workspace.setup.runner.list(Root::Home, folder).await.map_err(failed("list", folder))?;
+    let inside =
+        |entry: Entry| describe(std::path::Path::new(folder).join(&entry.name).to_string_lossy().into(), &entry);
+    Ok(Json(entries.into_iter().map(inside).collect()))
+}
+
+async fn download(State(workspace): State<Workspace>, Path((_, path)): FilePath) -> Result<Response> {
+    let runner = &workspace.setup.runner;
+    if runner.describe(Root::Home, &path).await.map_err(failed("read", &path))?.folder {
+        return Ok(list(&workspace, &path).await.into_response());
+    }
+    let mut chunks = runner.download(Root::Home, &path).await.map_err(failed("read", &path))?;
+    // A file that cannot be opened fails here, while there is still a status to give.
+    let first = chunks.try_next().await.map_err(failed("read", &path))?;
+    let body = first.map_or_else(Body::empty, |first| Body::from_stream(stream::iter([Ok(first)]).chain(chunks)));
+    Ok(([(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")], body)
+        .into_response())
+}
+
+async fn upload(State(workspace): State<Workspace>, Path((_, path)): FilePath, body: Body) -> Result<Json<FileEntry>> {
+    let mut received = 0;
+    let chunks = steady(body).map(move |chunk| {
+        received += chunk.as_ref().map_or(0, Bytes::len);
+        if received > LARGEST_UPLOAD {
+            Err(io::Error::new(io::ErrorKind::FileTooLarge, "uploads stop at 4 GiB"))
+        } else {
+            chunk
+        }
+    });
+    let entry = workspace.setup.runner.upload(Root::Home, &path, chunks).await.map_err(failed("write", &path))?;
+    Ok(Json(describe(path, &entry)))
+}
+
+/// A body of any length, which fails if the sender goes quiet.
+pub fn steady(body: Body) -> impl Stream<Item = io::Result<Bytes>> + Send {
+    stream::try_unfold(body.into_data_stream(), async |mut chunks| {
+        let chunk = tokio::time::timeout(limits::BODY_TIME, chunks.try_next()).await?.map_err(io::Error::other)?;
+        Ok(chunk.map(|chunk| (chunk, chunks)))
+    })
+}
+
+fn describe(id: String, entry: &Entry) -> FileEntry {
+    FileEntry {
+        id,
+        folder: entry.folder,
+        bytes: entry.bytes,
+        modified_at: Timestamp::try_from(entry.modified).unwrap_or_default(),
+    }
+}
+
+fn failed(verb: &str, path: &str) -> impl Fn(io::Error) -> Error {
+    move |error| Error::io(format!("could not {verb} ~/{path:.300}"), &error)
+}

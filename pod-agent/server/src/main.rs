@@ -1,0 +1,32 @@
+//! The pod-agent: one workspace's API, state and wiring.
+//!
+//! A request passes [`http`] for authentication, [`tools`] if it is a tool call, and [`workspace`]
+//! for the operation itself. Whatever must outlast the process goes through [`state`].
+
+mod agents;
+mod archive;
+mod caller;
+mod http;
+mod metrics;
+mod start;
+mod state;
+mod tools;
+mod workspace;
+
+use std::process::ExitCode;
+
+/// The first argument with which standalone mode starts this same program as its runner.
+const AS_RUNNER: &str = "runner";
+
+fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == AS_RUNNER) {
+        return agora_runner::serve::main(std::env::args_os().skip(2));
+    }
+    match start::run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

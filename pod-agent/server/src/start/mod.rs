@@ -1,0 +1,68 @@
+//! The command line, and the life of the process from start to SIGTERM.
+
+mod pod;
+mod standalone;
+
+use std::time::Duration;
+
+use clap::{ArgAction, Args, Parser};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+/// Kubernetes waits 30 s by default, and stopping the desktop needs some of that.
+const SIGTERM_PATIENCE: Duration = Duration::from_secs(8);
+
+/// Hosts one Agora workspace: its API, desktop, browser and live view.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Run in a workspace's pod, as the controller does.
+    Serve(pod::Options),
+    /// Run one workspace, named `default`, on this machine, without Kubernetes.
+    Standalone(standalone::Options),
+}
+
+#[derive(Args)]
+struct Shared {
+    /// Chromium's own sandbox. With false, a page that exploits Chromium can reach the whole workspace.
+    #[arg(long, env = "AGORA_BROWSER_SANDBOX", default_value_t = true, action = ArgAction::Set)]
+    browser_sandbox: bool,
+    /// stun:// and turn:// URLs for WebRTC, separated by commas.
+    #[arg(long, env = "AGORA_ICE_SERVERS", hide_env_values = true, default_value = "", hide_default_value = true)]
+    ice_servers: String,
+}
+
+impl Shared {
+    fn ice_servers(&self) -> Vec<String> {
+        self.ice_servers.split(',').map(str::trim).filter(|url| !url.is_empty()).map(Into::into).collect()
+    }
+}
+
+pub fn run() -> anyhow::Result<()> {
+    let command = Command::parse();
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info,rmcp=warn".into());
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    match command {
+        Command::Serve(_) => logs.json().flatten_event(true).init(),
+        Command::Standalone(_) => logs.with_ansi(std::io::IsTerminal::is_terminal(&std::io::stderr())).init(),
+    }
+    let _ = agora_api::link::crypto_provider().install_default();
+    // A node may have a hundred cores, and a thread for each would only cost memory.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let outcome = runtime.block_on(serve(command));
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(command: Command) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let workspace = match command {
+        Command::Serve(options) => pod::start(options).await?,
+        Command::Standalone(options) => standalone::start(options).await?,
+    };
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(workspace.drain(SIGTERM_PATIENCE).await?)
+}

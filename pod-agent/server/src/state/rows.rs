@@ -1,0 +1,71 @@
+//! The state in memory, and how it maps to the store's rows.
+
+use std::collections::HashMap;
+
+use agora_api::{Checkpoint, CursorId, WorkspaceId};
+use agora_coordination::{Limits, Saved, Team};
+use jiff::Timestamp;
+
+use super::desk::{Desk, Tracked};
+use super::log::Entry;
+use super::store::{Batch, Store};
+
+const CURSOR: &str = "cursor";
+const LOCK: &str = "lock";
+const TOPIC: &str = "topic";
+const POST: &str = "post";
+const DESK: &str = "desk";
+const CHECKPOINTS: &str = "checkpoints";
+
+pub struct State {
+    pub team: Team,
+    pub desk: Tracked<Desk>,
+    /// Oldest first.
+    pub checkpoints: Tracked<Vec<Checkpoint>>,
+    /// Rises with every change, from 0 at each start.
+    pub(super) revision: u64,
+    cursor_revisions: HashMap<CursorId, u64>,
+}
+
+impl State {
+    pub(super) fn load(store: &Store, workspace: WorkspaceId, limits: Limits, last_event: u64) -> anyhow::Result<Self> {
+        let (cursors, locks) = (store.rows(CURSOR)?, store.rows(LOCK)?);
+        let saved = Saved { cursors, locks, topics: store.rows(TOPIC)?, posts: store.rows(POST)?, last_event };
+        Ok(Self {
+            team: Team::new(workspace, limits, saved),
+            desk: Tracked::new(store.rows(DESK)?.pop().unwrap_or_default()),
+            checkpoints: Tracked::new(store.rows(CHECKPOINTS)?.pop().unwrap_or_default()),
+            revision: 0,
+            cursor_revisions: HashMap::new(),
+        })
+    }
+
+    /// The revision at which a cursor last changed.
+    pub fn revision_of(&self, cursor: &CursorId) -> u64 {
+        self.cursor_revisions.get(cursor).copied().unwrap_or_default()
+    }
+
+    /// Moves what has changed into `batch`, and returns the cursors that were released.
+    pub(super) fn collect_changes(&mut self, batch: &mut Batch, now: Timestamp) -> Vec<CursorId> {
+        let (changes, team, mut new) = (self.team.take_changes(), &self.team, Batch::default());
+        for id in changes.cursors {
+            let record = team.record(&id).ok();
+            new.put(CURSOR, &id, record);
+            match record {
+                Some(_) => self.cursor_revisions.insert(id, self.revision + 1),
+                None => self.cursor_revisions.remove(&id),
+            };
+        }
+        changes.locks.into_iter().for_each(|surface| new.put(LOCK, surface, team.lock(surface)));
+        changes.topics.iter().for_each(|topic| new.put(TOPIC, topic, team.topic(topic)));
+        changes.posts.into_iter().for_each(|id| new.put(POST, id, team.posts().rfind(|post| post.id == id)));
+        self.desk.take_change().inspect(|desk| new.put(DESK, "", Some(desk)));
+        self.checkpoints.take_change().inspect(|checkpoints| new.put(CHECKPOINTS, "", Some(checkpoints)));
+        new.events.extend(changes.events.iter().map(|(id, notice)| Entry::new(*id, now, notice)));
+        if !new.is_empty() {
+            self.revision += 1;
+            batch.absorb(new);
+        }
+        changes.released
+    }
+}
