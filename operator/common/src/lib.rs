@@ -1,0 +1,27 @@
+//! What the controller and the gateway must agree on, or would both need.
+
+pub mod autonomy;
+pub mod convert;
+mod keys;
+pub mod watch;
+
+use tracing_subscriber::EnvFilter;
+
+pub use self::keys::Keys;
+
+/// Declares metrics that register themselves on first use.
+#[macro_export]
+macro_rules! metrics {
+    ($($name:ident: $kind:ty = $register:expr;)*) => {
+        $(pub static $name: std::sync::LazyLock<$kind> =
+            std::sync::LazyLock::new(|| $register.expect("each name is registered once"));)*
+    };
+}
+
+/// One JSON object a line, at the level in `RUST_LOG`. Audit lines are written at any level.
+pub fn init_logs() {
+    let level = std::env::var("RUST_LOG").unwrap_or_else(|_| "info".into());
+    // rmcp logs each connection, and whole messages at debug level.
+    let filter = EnvFilter::new(format!("{level},audit=info,rmcp=error"));
+    tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(filter).init();
+}

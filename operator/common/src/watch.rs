@@ -1,0 +1,166 @@
+//! Watches that retry for ever, and the probes that say whether they work.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::http::StatusCode;
+use axum::routing::get;
+use futures::StreamExt;
+use k8s_openapi::NamespaceResourceScope;
+use kube::core::DeserializeGuard;
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, Event, watcher};
+use kube::{Api, Client, Resource, ResourceExt};
+use parking_lot::Mutex;
+use prometheus::{IntCounterVec, register_int_counter_vec};
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+
+crate::metrics! {
+    ERRORS: IntCounterVec = register_int_counter_vec!("agora_watch_errors_total", "Failed lists and watches", &["kind"]);
+    UNDECODABLE: IntCounterVec =
+        register_int_counter_vec!("agora_undecodable_total", "Versions of objects that were ignored", &["kind"]);
+}
+
+/// The client gives up on a connection that is silent for longer than this, so a dead one is noticed.
+const REWATCH_SECONDS: u32 = 60;
+/// Longer than the watcher's slowest retry, so that a failing watch always has an error this recent.
+const QUIET_AFTER: Duration = Duration::from_secs(90);
+const STUCK_AFTER: Duration = Duration::from_secs(180);
+
+/// The state of every watch.
+#[derive(Default)]
+pub struct Health {
+    unlisted: watch::Sender<usize>,
+    /// The first and latest error of each watch's current run of errors.
+    failures: Mutex<Vec<Option<(Instant, Instant)>>>,
+}
+
+impl Health {
+    /// Whether every cache has been filled.
+    pub fn is_ready(&self) -> bool {
+        *self.unlisted.borrow() == 0
+    }
+
+    pub async fn ready(&self) {
+        let _ = self.unlisted.subscribe().wait_for(|unlisted| *unlisted == 0).await;
+    }
+
+    /// False when a watch has done nothing but fail for minutes.
+    pub fn is_live(&self, now: Instant) -> bool {
+        let is_stuck =
+            |(first, latest): &(Instant, Instant)| *latest - *first > STUCK_AFTER && now - *latest < QUIET_AFTER;
+        !self.failures.lock().iter().flatten().any(is_stuck)
+    }
+
+    /// `/readyz` and `/livez`.
+    pub fn probes(self: &Arc<Self>) -> Router {
+        let probe = |holds: fn(&Self) -> bool| {
+            let health = self.clone();
+            get(async move || if holds(&health) { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE })
+        };
+        Router::new()
+            .route("/readyz", probe(Self::is_ready))
+            .route("/livez", probe(|health| health.is_live(Instant::now())))
+    }
+
+    fn add_watch(&self) -> usize {
+        self.unlisted.send_modify(|unlisted| *unlisted += 1);
+        let mut failures = self.failures.lock();
+        failures.push(None);
+        failures.len() - 1
+    }
+
+    /// A watch that recovers says nothing until an object changes, so a pause in its errors also ends their run.
+    fn record(&self, watch: usize, failed: bool, now: Instant) {
+        let run = &mut self.failures.lock()[watch];
+        let first = run.filter(|(_, latest)| now - *latest < QUIET_AFTER).map_or(now, |(first, _)| first);
+        *run = failed.then_some((first, now));
+    }
+}
+
+/// One for each of `namespaces`, or one for the whole cluster if there are none.
+pub fn apis<K>(client: &Client, namespaces: &[String]) -> Vec<Api<K>>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+{
+    match namespaces {
+        [] => vec![Api::all(client.clone())],
+        some => some.iter().map(|namespace| Api::namespaced(client.clone(), namespace)).collect(),
+    }
+}
+
+/// Hands each event to `apply` for as long as the future is polled. `health` counts the watch from this call on, and
+/// is not ready until its first list has been applied.
+pub fn follow<K, F>(
+    api: Api<DeserializeGuard<K>>,
+    labels: &str,
+    health: Arc<Health>,
+    mut apply: F,
+) -> impl Future<Output = ()> + use<K, F>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+    F: FnMut(Event<DeserializeGuard<K>>),
+{
+    let config = watcher::Config::default().labels(labels).timeout(REWATCH_SECONDS);
+    let (watch, mut listed) = (health.add_watch(), false);
+    watcher(api, config).default_backoff().for_each(move |event| {
+        // `Init` comes before each attempt, so it is no sign of health.
+        if !matches!(event, Ok(Event::Init)) {
+            health.record(watch, event.is_err(), Instant::now());
+        }
+        let ends_list = matches!(event, Ok(Event::InitDone));
+        match event {
+            Ok(event) => apply(event),
+            Err(error) => {
+                ERRORS.with_label_values(&[K::kind(&())]).inc();
+                tracing::warn!(kind = %K::kind(&()), %error, "a watch failed and will be retried");
+            }
+        }
+        if ends_list && !std::mem::replace(&mut listed, true) {
+            health.unlisted.send_modify(|unlisted| *unlisted -= 1);
+        }
+        std::future::ready(())
+    })
+}
+
+/// Logs and counts an object that cannot be decoded.
+pub fn decoded<K: Resource<DynamicType = ()>>(object: DeserializeGuard<K>) -> Option<K> {
+    if let Err(error) = &object.0 {
+        let (kind, namespace, name) = (K::kind(&()), object.namespace(), object.name_any());
+        UNDECODABLE.with_label_values(&[&kind]).inc();
+        tracing::error!(%kind, namespace, name, %error, "ignoring an object that cannot be decoded");
+    }
+    object.0.ok()
+}
+
+/// Drops what is most of an object's size, and of no use in a cache.
+pub fn slim(object: &mut impl ResourceExt) {
+    object.meta_mut().managed_fields = None;
+    object.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_watch_that_keeps_failing_fails_the_liveness_probe() {
+        let (health, start) = (Health::default(), Instant::now());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let watch = health.add_watch();
+        for seconds in [0, 1000, 1030] {
+            health.record(watch, true, at(seconds));
+        }
+        assert!(health.is_live(at(1031)));
+        for seconds in (1060..1300).step_by(30) {
+            health.record(watch, true, at(seconds));
+        }
+        assert!(!health.is_live(at(1300)));
+        assert!(health.is_live(at(1400)));
+        health.record(watch, false, at(1300));
+        assert!(health.is_live(at(1301)));
+    }
+}

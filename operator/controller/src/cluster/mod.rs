@@ -1,0 +1,108 @@
+//! The controller's view of the cluster, and its writes to it.
+
+mod cache;
+mod write;
+
+use std::{fmt::Debug, sync::Arc};
+
+use agora_common::watch::{self, Health};
+use agora_crds::{AgentModule, Cursor, Workspace, label};
+use futures::{FutureExt, future::BoxFuture};
+use k8s_openapi::api::{
+    core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret},
+    storage::v1::StorageClass,
+};
+use kube::{Api, Client, Resource, ResourceExt, core::DeserializeGuard};
+use serde::de::DeserializeOwned;
+use tokio::sync::Notify;
+
+pub use self::{cache::Cache, write::Error};
+use crate::{objects::MANAGED, plan, queue::Queue, settings::Settings};
+
+/// A change to any object queues the workspace that it concerns.
+pub struct Cluster {
+    pub client: Client,
+    /// Indexed by the workspace that each is still to be copied from.
+    pub workspaces: Arc<Cache<Workspace>>,
+    pub cursors: Arc<Cache<Cursor>>,
+    pub pods: Arc<Cache<Pod>>,
+    pub claims: Arc<Cache<PersistentVolumeClaim>>,
+    /// The Secrets that the controller made.
+    pub secrets: Arc<Cache<Secret>>,
+    /// The Secrets that resources may name.
+    pub usable_secrets: Arc<Cache<Secret>>,
+    pub modules: Arc<Cache<AgentModule>>,
+    pub storage_classes: Arc<Cache<StorageClass>>,
+    /// Those of the release's namespace.
+    pub config_maps: Arc<Cache<ConfigMap>>,
+    /// Rung by a change that may concern many workspaces.
+    pub shared_changed: Arc<Notify>,
+}
+
+fn labelled_workspace<K: ResourceExt>(object: &K) -> Option<&str> {
+    object.labels().get(label::WORKSPACE).map(String::as_str)
+}
+
+impl Cluster {
+    pub fn new(client: Client, queue: &Queue) -> Self {
+        fn owned<K: ResourceExt>(queue: &Queue, workspace_of: fn(&K) -> Option<&str>) -> Arc<Cache<K>> {
+            let queue = queue.clone();
+            Arc::new(Cache::new(workspace_of, move |_, workspace| workspace.into_iter().for_each(|key| queue.add(key))))
+        }
+        fn shared<K: ResourceExt>(changed: &Arc<Notify>) -> Arc<Cache<K>> {
+            let changed = changed.clone();
+            Arc::new(Cache::new(|_| None, move |_, _| changed.notify_one()))
+        }
+        let shared_changed = Arc::new(Notify::new());
+        let both = queue.clone();
+        Self {
+            client,
+            workspaces: Arc::new(Cache::new(plan::pending_fork_source, move |own, source| {
+                source.into_iter().chain([own]).for_each(|key| both.add(key));
+            })),
+            cursors: owned(queue, |cursor| Some(cursor.workspace())),
+            pods: owned(queue, labelled_workspace),
+            claims: owned(queue, labelled_workspace),
+            secrets: owned(queue, labelled_workspace),
+            usable_secrets: shared(&shared_changed),
+            modules: shared(&shared_changed),
+            storage_classes: shared(&shared_changed),
+            config_maps: shared(&shared_changed),
+            shared_changed,
+        }
+    }
+
+    /// The futures that keep the caches current.
+    pub fn watches(&self, settings: &Settings, health: &Arc<Health>) -> Vec<BoxFuture<'static, ()>> {
+        let (client, served) = (&self.client, settings.watch_namespaces.as_slice());
+        let usable = format!("{}=true", label::USABLE);
+        let watches = [
+            feed(&self.workspaces, watch::apis(client, served), "", health),
+            feed(&self.cursors, watch::apis(client, served), "", health),
+            feed(&self.pods, watch::apis(client, served), MANAGED, health),
+            feed(&self.claims, watch::apis(client, served), MANAGED, health),
+            feed(&self.secrets, watch::apis(client, served), MANAGED, health),
+            feed(&self.usable_secrets, watch::apis(client, served), &usable, health),
+            feed(&self.modules, vec![Api::all(client.clone())], "", health),
+            feed(&self.storage_classes, vec![Api::all(client.clone())], "", health),
+            feed(&self.config_maps, vec![Api::namespaced(client.clone(), &settings.namespace)], "", health),
+        ];
+        watches.into_iter().flatten().collect()
+    }
+}
+
+fn feed<K>(
+    cache: &Arc<Cache<K>>,
+    apis: Vec<Api<DeserializeGuard<K>>>,
+    labels: &str,
+    health: &Arc<Health>,
+) -> Vec<BoxFuture<'static, ()>>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+{
+    let follow = |api: Api<DeserializeGuard<K>>| {
+        let (cache, scope) = (cache.clone(), api.namespace().unwrap_or_default().to_owned());
+        watch::follow(api, labels, health.clone(), move |event| cache.apply(&scope, event)).boxed()
+    };
+    apis.into_iter().map(follow).collect()
+}

@@ -1,0 +1,75 @@
+//! The Kubernetes objects that a Workspace or a Cursor stands for. Pure: nothing here talks to the cluster.
+
+mod network;
+mod pod;
+mod secrets;
+mod volume;
+
+use agora_crds::{Workspace, label};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+pub use self::{network::*, pod::*, secrets::*, volume::*};
+
+/// The label on everything that the controller makes. It adopts nothing without it.
+pub const MANAGED: &str = "app.kubernetes.io/managed-by=agora-operator";
+
+/// Keeps a Workspace until its pod has saved and gone, and its volume has been dealt with.
+pub const FINALIZER: &str = "agora.dev/volume";
+
+fn managed() -> (&'static str, &'static str) {
+    MANAGED.split_once('=').expect("a label has a value")
+}
+
+pub fn is_managed(object: &impl ResourceExt) -> bool {
+    let (name, value) = managed();
+    object.labels().get(name).is_some_and(|found| found == value)
+}
+
+/// By UID, since a name can pass to another object.
+pub fn is_owned_by(object: &impl ResourceExt, owner: &impl ResourceExt) -> bool {
+    object.owner_references().iter().any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
+}
+
+/// The name of a workspace's volume and NetworkPolicy, and of its pod unless that holds a named profile.
+pub fn workspace_object(workspace: &str) -> String {
+    format!("workspace-{workspace}")
+}
+
+/// The name of a profile's volume and of the pod that has it open. The API server allows one pod of a name, which
+/// is what keeps a second Chromium out of the profile.
+pub fn profile_object(profile: &str) -> String {
+    format!("profile-{profile}")
+}
+
+/// Ten hexadecimal digits that stand for `content`.
+pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(content)[..5])
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn metadata(workspace: &Workspace, name: String, label: (&str, &str)) -> ObjectMeta {
+    let labels = [managed(), label].map(|(name, value)| (name.to_owned(), value.to_owned()));
+    ObjectMeta {
+        name: Some(name),
+        namespace: workspace.namespace(),
+        labels: Some(labels.into()),
+        ..ObjectMeta::default()
+    }
+}
+
+/// For an object of `workspace` that is collected with `owner`.
+fn owned_metadata(workspace: &Workspace, name: String, owner: &impl Resource<DynamicType = ()>) -> ObjectMeta {
+    let owner_references = owner.controller_owner_ref(&()).map(|owner| vec![owner]);
+    ObjectMeta { owner_references, ..metadata(workspace, name, (label::WORKSPACE, &workspace.name_any())) }
+}
+
+/// Objects are written as their manifests would be, which reads better than nested structs of options.
+fn typed<K: DeserializeOwned>(manifest: Value) -> K {
+    serde_json::from_value(manifest).expect("the manifests in this module fit their types")
+}

@@ -1,0 +1,285 @@
+//! A workspace's pod. It passes Pod Security `restricted` whatever the Workspace says.
+//!
+//! Containers are the trust boundary. Only `agent` mounts the key and the state, and it mounts nothing that another
+//! container can write. Each runner sees its own socket alone.
+
+use std::sync::Arc;
+
+use agora_api::{
+    link::{self, TLS_PORT},
+    token::WorkspaceKey,
+};
+use agora_crds::{AgentModule, ObjectName, Workspace};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::{
+    fingerprint, owned_metadata, profile_object,
+    secrets::{KEY_FILE, key_secret_name},
+    typed, workspace_id, workspace_object,
+};
+use crate::settings::Settings;
+
+pub const SECCOMP_PROFILE: &str = "agora/chromium.json";
+pub(super) const METRICS_PORT: u16 = 9090;
+const MODULE_PREFIX: &str = "module-";
+const USER: u32 = 1000;
+const HOME: &str = "/home/agora";
+const PROFILE: &str = "/var/lib/agora-profile";
+const MODULE_HOME: &str = "/home/module";
+/// Where modules find the runner, which their images lack.
+const TOOLS: &str = "/opt/agora";
+/// Covers the longest call and the checkpoint after it.
+const GRACE_SECONDS: u32 = 75;
+/// The fingerprint of the spec as it was asked for, before the API server added its defaults.
+const SPEC_ANNOTATION: &str = "agora.dev/spec";
+const COPY_ANNOTATION: &str = "agora.dev/profile-copy";
+const HEAD_START_ANNOTATION: &str = "agora.dev/head-start";
+/// It becomes an environment variable, whose length the kernel limits.
+const HEAD_START_BYTES: usize = 16 << 10;
+
+/// Which browser profile a pod opens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Profile<'a> {
+    Own,
+    Named(&'a str),
+    /// A copy of a named profile that another pod has open.
+    CopyOf(&'a str),
+}
+
+impl<'a> Profile<'a> {
+    pub fn of(pod: &'a Pod) -> Self {
+        let named = pod.metadata.name.as_deref().and_then(|name| name.strip_prefix(&profile_object("")));
+        let copy = pod.annotations().get(COPY_ANNOTATION).map(|name| Self::CopyOf(name));
+        named.map(Self::Named).or(copy).unwrap_or(Self::Own)
+    }
+}
+
+/// A module that a pod runs, with its Secret if that may be used.
+pub type PodModule<'a> = (&'a Arc<AgentModule>, Option<&'a ObjectName>);
+
+pub struct PodTemplate<'a> {
+    pub workspace: &'a Workspace,
+    pub settings: &'a Settings,
+    pub key: &'a WorkspaceKey,
+    pub profile: Profile<'a>,
+    pub modules: Vec<PodModule<'a>>,
+}
+
+/// The module that a container runs, if it runs one.
+pub fn module_in(container: &str) -> Option<&str> {
+    container.strip_prefix(MODULE_PREFIX)
+}
+
+pub fn modules_of(pod: &Pod) -> impl Iterator<Item = &str> {
+    pod.spec.iter().flat_map(|spec| &spec.containers).filter_map(|container| module_in(&container.name))
+}
+
+pub fn same_spec(a: &Pod, b: &Pod) -> bool {
+    a.annotations().get(SPEC_ANNOTATION) == b.annotations().get(SPEC_ANNOTATION)
+}
+
+/// Lets the pod start its desktop before the link reaches it: the kubelet takes up to a second to publish its address.
+pub fn give_head_start(pod: &mut Pod, settings: &link::Settings) {
+    let settings = Some(json!(settings).to_string()).filter(|settings| settings.len() <= HEAD_START_BYTES);
+    pod.annotations_mut().extend(settings.map(|settings| (HEAD_START_ANNOTATION.into(), settings)));
+}
+
+impl PodTemplate<'_> {
+    pub fn pod(&self) -> Pod {
+        let name = match self.profile {
+            Profile::Named(profile) => profile_object(profile),
+            Profile::Own | Profile::CopyOf(_) => workspace_object(&self.workspace.name_any()),
+        };
+        let spec = self.spec();
+        let mut metadata = owned_metadata(self.workspace, name, self.workspace);
+        let annotations = metadata.annotations.get_or_insert_default();
+        annotations.insert(SPEC_ANNOTATION.into(), fingerprint(spec.to_string()));
+        annotations.insert("kubectl.kubernetes.io/default-container".into(), "agent".into());
+        if let Profile::CopyOf(profile) = self.profile {
+            annotations.insert(COPY_ANNOTATION.into(), profile.into());
+        }
+        Pod { metadata, spec: typed(spec), status: None }
+    }
+
+    fn spec(&self) -> Value {
+        let (spec, settings) = (&self.workspace.spec, self.settings);
+        let sandbox_runtime = settings.sandbox_runtime_class.as_deref().filter(|_| settings.sandboxes(spec));
+        let mut node_selector = spec.node_selector.clone();
+        node_selector.insert("kubernetes.io/os".into(), "linux".into());
+        let modules = self.modules.iter().map(|module| self.module(module));
+        let containers: Value = [self.agent(), self.desktop()].into_iter().chain(modules).collect();
+        json!({
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "terminationGracePeriodSeconds": GRACE_SECONDS,
+            "runtimeClassName": sandbox_runtime.or(spec.runtime_class_name.as_deref()),
+            "nodeSelector": node_selector,
+            "affinity": spec.node_affinity.as_ref().map(|affinity| json!({"nodeAffinity": affinity})),
+            "tolerations": spec.tolerations,
+            "imagePullSecrets": settings.pull_secrets.iter().map(|name| json!({"name": name})).collect::<Value>(),
+            "securityContext": {
+                "runAsNonRoot": true,
+                "runAsUser": USER,
+                "runAsGroup": USER,
+                "fsGroup": USER,
+                "fsGroupChangePolicy": "OnRootMismatch",
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "initContainers": (!self.modules.is_empty()).then(|| [self.copy_runner()]),
+            "containers": containers,
+            "volumes": self.volumes(),
+        })
+    }
+
+    fn agent(&self) -> Value {
+        let mut mounts = vec![
+            json!({"name": "key", "mountPath": "/etc/agora", "readOnly": true}),
+            data("state", "/var/lib/agora"),
+            json!({"name": "socket", "mountPath": "/run/agora"}),
+            json!({"name": "agent-tmp", "mountPath": "/tmp"}),
+        ];
+        mounts.extend(
+            self.modules.iter().map(|(module, _)| module.name_any()).map(
+                |name| json!({"name": format!("socket-{name}"), "mountPath": format!("/run/agora-modules/{name}")}),
+            ),
+        );
+        let mut env = variables(
+            [
+                ("AGORA_WORKSPACE", workspace_id(self.workspace).as_str()),
+                ("AGORA_BROWSER_SANDBOX", &self.settings.browser_sandbox.to_string()),
+            ]
+            .into_iter()
+            .chain(self.settings.ice_servers.as_deref().map(|servers| ("AGORA_ICE_SERVERS", servers))),
+        );
+        let head_start = format!("metadata.annotations['{HEAD_START_ANNOTATION}']");
+        env.push(json!({"name": "AGORA_HEAD_START", "valueFrom": {"fieldRef": {"fieldPath": head_start}}}));
+        self.container(json!({
+            "name": "agent",
+            "image": self.settings.pod_agent_image,
+            "command": ["agora-pod-agent", "serve"],
+            "env": env,
+            "ports": [{"name": "link", "containerPort": TLS_PORT}, {"name": "metrics", "containerPort": METRICS_PORT}],
+            "resources": {"requests": {"cpu": "10m", "memory": "48Mi"}, "limits": {"memory": "1Gi"}},
+            "volumeMounts": mounts,
+        }))
+    }
+
+    fn desktop(&self) -> Value {
+        let spec = &self.workspace.spec;
+        let profile = match self.profile {
+            Profile::Own => data("profile", PROFILE),
+            Profile::CopyOf(_) => data("profile-copy", PROFILE),
+            Profile::Named(_) => json!({"name": "profile", "subPath": "profile", "mountPath": PROFILE}),
+        };
+        let mut desktop = self.container(json!({
+            "name": "desktop",
+            "image": spec.image.as_deref().unwrap_or(&self.settings.desktop_image),
+            "command": ["agora-runner", "--socket", "/run/agora/desktop.sock", "--home", HOME, "--profile", PROFILE],
+            "env": variables([("HOME", HOME)]),
+            "resources": {
+                "requests": {"cpu": "30m", "memory": "256Mi"},
+                "limits": {
+                    "cpu": format!("{}m", spec.budget.cpu_percent * 10),
+                    "memory": format!("{}Mi", spec.budget.memory_mb),
+                },
+            },
+            "volumeMounts": [
+                data("home", HOME),
+                profile,
+                {"name": "socket", "mountPath": "/run/agora", "readOnly": true},
+                {"name": "tmp", "mountPath": "/tmp"},
+                {"name": "shm", "mountPath": "/dev/shm"},
+            ],
+        }));
+        if self.settings.browser_sandbox {
+            desktop["securityContext"]["seccompProfile"] =
+                json!({"type": "Localhost", "localhostProfile": SECCOMP_PROFILE});
+        }
+        desktop
+    }
+
+    /// From the chart's own desktop image, since a workspace's choice of image must not decide what runs beside a
+    /// module's credentials.
+    fn copy_runner(&self) -> Value {
+        self.container(json!({
+            "name": "copy-runner",
+            "image": self.settings.desktop_image,
+            "command": ["cp", "/usr/local/bin/agora-runner", TOOLS],
+            "resources": {"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": "128Mi"}},
+            "volumeMounts": [{"name": "tools", "mountPath": TOOLS}],
+        }))
+    }
+
+    fn module(&self, (module, secret): &PodModule) -> Value {
+        let (name, spec) = (module.name_any(), &module.spec);
+        let own = spec.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let runner = format!("{TOOLS}/agora-runner");
+        self.container(json!({
+            "name": format!("{MODULE_PREFIX}{name}"),
+            "image": spec.image,
+            "command": [runner, "--socket", "/run/agora/runner.sock", "--home", HOME, "--profile", MODULE_HOME],
+            "env": variables([("HOME", MODULE_HOME)].into_iter().chain(own)),
+            "envFrom": secret.map(|name| json!([{"secretRef": {"name": name, "optional": true}}])),
+            "resources": {
+                "requests": {"cpu": "10m", "memory": "32Mi"},
+                "limits": {"memory": format!("{}Mi", spec.memory_mb)},
+            },
+            "volumeMounts": [
+                data("home", HOME),
+                data(&format!("modules/{name}"), MODULE_HOME),
+                {"name": format!("socket-{name}"), "mountPath": "/run/agora", "readOnly": true},
+                {"name": format!("tmp-{name}"), "mountPath": "/tmp"},
+                {"name": format!("shm-{name}"), "mountPath": "/dev/shm"},
+                {"name": "tools", "mountPath": TOOLS, "readOnly": true},
+            ],
+        }))
+    }
+
+    fn container(&self, mut container: Value) -> Value {
+        container["imagePullPolicy"] = json!(self.settings.pull_policy);
+        container["terminationMessagePolicy"] = json!("FallbackToLogsOnError");
+        container["securityContext"] = json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
+        container
+    }
+
+    fn volumes(&self) -> Vec<Value> {
+        let claim = |name, claim| json!({"name": name, "persistentVolumeClaim": {"claimName": claim}});
+        let scratch = |name: &str| json!({"name": name, "emptyDir": {}});
+        let memory = |name: &str| json!({"name": name, "emptyDir": {"medium": "Memory"}});
+        let key = json!({"secretName": key_secret_name(self.workspace, self.key), "items": [{"key": KEY_FILE, "path": KEY_FILE}]});
+        let mut volumes = vec![
+            claim("data", workspace_object(&self.workspace.name_any())),
+            json!({"name": "key", "secret": key}),
+            scratch("socket"),
+            scratch("agent-tmp"),
+            scratch("tmp"),
+            memory("shm"),
+        ];
+        if let Profile::Named(profile) = self.profile {
+            volumes.push(claim("profile", profile_object(profile)));
+        }
+        if !self.modules.is_empty() {
+            volumes.push(scratch("tools"));
+        }
+        // Containers share the pod's /dev/shm unless each mounts its own.
+        for name in self.modules.iter().map(|(module, _)| module.name_any()) {
+            volumes.extend([
+                scratch(&format!("socket-{name}")),
+                scratch(&format!("tmp-{name}")),
+                memory(&format!("shm-{name}")),
+            ]);
+        }
+        volumes
+    }
+}
+
+/// A folder of the workspace's volume.
+fn data(folder: &str, path: &str) -> Value {
+    json!({"name": "data", "subPath": folder, "mountPath": path})
+}
+
+fn variables<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<Value> {
+    pairs.into_iter().map(|(name, value)| json!({"name": name, "value": value})).collect()
+}

@@ -1,0 +1,44 @@
+//! What a Workspace may ask for. The right to create one gives no way to another image, runtime or Secret.
+
+use agora_crds::{WorkspaceSpec, label};
+
+use super::Wait;
+use crate::observe::Observed;
+
+pub const REPOSITORY_SECRET: &str = "spec.repository.secretName";
+pub const HOST_SECRET: &str = "spec.autonomy.hostConnection.secretName";
+
+/// Each Secret that a spec names, with the field that names it.
+pub fn named_secrets(spec: &WorkspaceSpec) -> impl Iterator<Item = (&'static str, &str)> {
+    let repository = spec.repository.as_ref().and_then(|repository| repository.secret_name.as_deref());
+    let host = spec.autonomy.as_ref().and_then(|autonomy| Some(&*autonomy.host_connection.as_ref()?.secret_name));
+    [(REPOSITORY_SECRET, repository), (HOST_SECRET, host)].into_iter().filter_map(|(field, name)| Some((field, name?)))
+}
+
+pub fn unusable_secret(field: &str, name: &str) -> String {
+    format!("{field} names the Secret {name}, which must exist in this namespace with the label {}=true", label::USABLE)
+}
+
+/// Why no pod may be made for this spec.
+pub fn objection(observed: &Observed) -> Option<Wait> {
+    let (spec, settings) = (&observed.workspace.spec, &observed.settings);
+    if let Some(image) = spec.image.as_ref().filter(|image| !settings.allows_image(image)) {
+        let message = format!("spec.image is {image}, which the chart's workspaces.allowedImages does not list");
+        return Some(Wait::blocking("ImageNotAllowed", message));
+    }
+    if let Some(class) =
+        spec.runtime_class_name.as_ref().filter(|class| !settings.allowed_runtime_classes.contains(&class.0))
+    {
+        let message = format!(
+            "spec.runtimeClassName is {class}, which the chart's workspaces.allowedRuntimeClasses does not list"
+        );
+        return Some(Wait::blocking("RuntimeClassNotAllowed", message));
+    }
+    if settings.sandboxes(spec) && spec.profile.is_some() {
+        let message =
+            "this cluster sandboxes every workspace, and a sandbox has a private profile: remove spec.profile";
+        return Some(Wait::blocking("ProfileNotAllowed", message));
+    }
+    let (field, name) = named_secrets(spec).find(|(_, name)| !observed.secrets.contains_key(*name))?;
+    Some(Wait::blocking("SecretNotUsable", unusable_secret(field, name)))
+}

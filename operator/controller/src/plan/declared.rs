@@ -1,0 +1,60 @@
+//! What a pod is told.
+
+use agora_api::{
+    self as api, CursorId,
+    link::{Declared, DeclaredCursor},
+};
+use agora_common::convert::{self, Twin};
+use agora_crds::Cursor;
+use kube::ResourceExt;
+
+use super::{agents, copy, cursors};
+use crate::{objects, observe::Observed};
+
+pub fn declared(observed: &Observed, standby: bool) -> Declared {
+    let workspace = &*observed.workspace;
+    let family = cursors::Family::new(&observed.cursors);
+    let mut known: Vec<_> =
+        observed.cursors.iter().filter_map(|cursor| Some((family.depth(cursor).ok()?, cursor))).collect();
+    known.sort_by_key(|(depth, _)| *depth);
+    // The pod cancels a cursor whose object goes, so it must first hear of one that went at once.
+    let short_lived = observed.link.new_mirrors.iter().filter(|(id, _)| !family.has(id)).map(|(_, mirror)| mirror);
+    let objects = known.into_iter().map(|(_, cursor)| cursor).chain(short_lived);
+    Declared {
+        settings: (&convert::config(&workspace.spec)).into(),
+        created_at: workspace.creation_timestamp().map(|time| time.0).unwrap_or_default(),
+        cursors: objects.map(|cursor| declared_cursor(cursor)).collect(),
+        replies: observed.link.replies.clone(),
+        awaiting_import: copy::awaits_import(workspace, observed.pod.as_deref()),
+        standby,
+        agents: agents::declared(observed),
+    }
+}
+
+fn declared_cursor(cursor: &Cursor) -> DeclaredCursor {
+    let (spec, namespace) = (&cursor.spec, cursor.namespace().unwrap_or_default());
+    let mirror = !cursors::is_declared_here(cursor);
+    DeclaredCursor {
+        id: objects::cursor_id(cursor),
+        uid: cursor.uid().unwrap_or_default(),
+        mirror,
+        // The pod has a mirror's goal already, and a thousand of them would be sent with every change.
+        goal: if mirror { String::new() } else { spec.goal.clone() },
+        permissions: spec.permissions.as_ref().map(|permissions| permissions.iter().copied().map(Twin::twin).collect()),
+        parent: spec.parent.as_ref().map(|parent| CursorId::new(&namespace, parent)),
+        budget: spec
+            .budget
+            .map(|budget| api::CursorBudget { max_cursors: budget.max_cursors, max_depth: budget.max_depth }),
+        paused: spec.paused,
+        launch: spec.launch.clone().map(|launch| api::agents::Launch {
+            adapter: launch.adapter.0,
+            command: launch.command,
+            model: launch.model,
+        }),
+        worktree: spec.worktree.clone().map(|worktree| api::agents::Worktree {
+            repo: worktree.repo,
+            branch: worktree.branch.map(|branch| branch.0),
+            base: worktree.base.map(|base| base.0),
+        }),
+    }
+}

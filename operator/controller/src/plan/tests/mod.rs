@@ -1,0 +1,189 @@
+//! Plans are run against a small model of the cluster and the pod.
+
+mod cursors;
+mod lifecycle;
+mod problems;
+mod requests;
+
+use std::sync::Arc;
+
+use agora_api::{WorkspaceStatus as PodPhase, link::PodStatus, token::WorkspaceKey};
+use agora_crds::{Workspace, WorkspacePhase, annotation};
+use clap::Parser;
+use jiff::Timestamp;
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time};
+use kube::ResourceExt;
+use serde_json::{Value, from_value, json};
+
+use super::{Step, keep_transition_times, plan};
+use crate::{
+    link::{LinkState, Snapshot},
+    objects::{self, FINALIZER},
+    observe::Observed,
+    settings::Settings,
+};
+
+const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+fn settings(options: &[&str]) -> Settings {
+    Settings::parse_from(["agora-operator", "--pod-name=test"].iter().chain(options))
+}
+
+fn workspace(name: &str, spec: Value) -> Workspace {
+    let metadata = json!({"namespace": "team", "name": name, "uid": name, "generation": 1, "creationTimestamp": NOW});
+    from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+}
+
+struct World {
+    observed: Observed,
+    pods_started: u32,
+}
+
+impl World {
+    fn new(spec: Value) -> Self {
+        let observed = Observed {
+            now: NOW,
+            settings: settings(&[]).into(),
+            workspace: workspace("demo", spec).into(),
+            key: WorkspaceKey::derive(b"root", "demo"),
+            pod: None,
+            predecessor: None,
+            link: LinkState::default(),
+            claim: None,
+            profile_claim: None,
+            storage_classes: Vec::new(),
+            profile_holder: None,
+            fork_source: None,
+            is_forked_from: false,
+            cursors: Vec::new(),
+            switches: Default::default(),
+            modules: Vec::new(),
+            secrets: Default::default(),
+        };
+        Self { observed, pods_started: 0 }
+    }
+
+    fn running(spec: Value) -> Self {
+        let mut world = Self::new(spec);
+        world.wake();
+        world.finish();
+        assert_eq!(world.phase(), WorkspacePhase::Active);
+        world
+    }
+
+    fn workspace(&mut self) -> &mut Workspace {
+        Arc::make_mut(&mut self.observed.workspace)
+    }
+
+    fn pod(&mut self) -> Option<&mut Pod> {
+        self.observed.pod.as_mut().map(Arc::make_mut)
+    }
+
+    fn report(&mut self) -> Option<&mut PodStatus> {
+        self.observed.link.snapshot.as_mut().map(|snapshot| &mut Arc::make_mut(snapshot).status)
+    }
+
+    fn phase(&self) -> WorkspacePhase {
+        self.observed.workspace.phase()
+    }
+
+    /// As `Ready=False Held: spec.replicas is 0`.
+    fn condition(&self, kind: &str) -> String {
+        let found = self.observed.workspace.status.as_ref().and_then(|status| status.condition(kind));
+        found.map(|found| format!("{kind}={} {}: {}", found.status, found.reason, found.message)).unwrap_or_default()
+    }
+
+    fn wake(&mut self) {
+        let wake = self.workspace().annotations_mut().entry(annotation::WAKE.into()).or_default();
+        wake.push('!');
+    }
+
+    /// One reconcile, which ends early if its status write is refused. Returns whether it changed anything.
+    fn reconcile(&mut self, is_status_stored: bool) -> bool {
+        let mut plan = plan(&self.observed);
+        let has_started = plan.start.is_some();
+        if let Some(mut pod) = plan.start {
+            assert!(self.observed.pod.is_none(), "a second pod was started");
+            self.pods_started += 1;
+            pod.metadata.uid = Some(self.pods_started.to_string());
+            pod.metadata.creation_timestamp = Some(Time(self.observed.now));
+            let mut claim = objects::workspace_claim(&self.observed.workspace);
+            claim.metadata.creation_timestamp = Some(Time(self.observed.now));
+            claim.spec.get_or_insert_default().volume_name = Some("bound".into());
+            self.observed.claim.get_or_insert(claim.into());
+            self.observed.pod = Some(pod.into());
+            *self.workspace().finalizers_mut() = vec![FINALIZER.into()];
+        }
+        let stored = self.observed.workspace.status.clone();
+        let conditions = stored.iter().flat_map(|stored| stored.conditions.clone()).collect::<Vec<_>>();
+        keep_transition_times(&mut plan.status.conditions, &conditions, Some(1), self.observed.now);
+        let has_news = stored.as_ref() != Some(&plan.status);
+        if has_news && !is_status_stored {
+            return true;
+        }
+        self.workspace().status = Some(from_value(json!(plan.status)).unwrap());
+        plan.steps.iter().for_each(|step| self.take(step));
+        has_started || has_news || !plan.steps.is_empty()
+    }
+
+    fn take(&mut self, step: &Step) {
+        match step {
+            Step::Drain(_) => self.observed.link.drain.running = true,
+            Step::Copy(..) => self.observed.link.copy.running = true,
+            Step::DeletePod => self.pod().unwrap().metadata.deletion_timestamp = Some(Time(NOW)),
+            Step::DeleteClaim => {
+                assert!(self.observed.pod.is_none(), "a volume was deleted under its pod");
+                self.observed.claim = None;
+            }
+            Step::RemoveFinalizer => self.workspace().finalizers_mut().clear(),
+            Step::DeleteWorkspace => self.workspace().metadata.deletion_timestamp = Some(Time(NOW)),
+            Step::GrowClaim | Step::AddFinalizer => panic!("the model has no use for {step:?}"),
+        }
+    }
+
+    fn settle(&mut self) {
+        assert!((0..10).any(|_| !self.reconcile(true)), "the plan never settles");
+    }
+
+    /// The pod takes its next step, if it has one.
+    fn advance_pod(&mut self) -> bool {
+        let declared = super::declared(&self.observed, plan(&self.observed).standby);
+        let Some(pod) = self.pod() else { return false };
+        pod.status =
+            from_value(json!({"podIP": "10.0.0.9", "containerStatuses": [{"state": {"running": {"startedAt": NOW}}}]}))
+                .unwrap();
+        if pod.metadata.deletion_timestamp.is_some() {
+            (self.observed.pod, self.observed.link) = (None, LinkState::default());
+            return true;
+        }
+        let link = &mut self.observed.link;
+        let is_new = link.snapshot.is_none();
+        let snapshot = link.snapshot.get_or_insert_with(|| Snapshot::default().into());
+        let report = &mut Arc::make_mut(snapshot).status;
+        let before = report.status;
+        if std::mem::take(&mut link.drain.running) {
+            (link.drain.done, report.status) = (true, PodPhase::Suspending);
+            return true;
+        }
+        if std::mem::take(&mut link.copy.running) {
+            link.copy.done = true;
+            return true;
+        }
+        if matches!(before, PodPhase::Created | PodPhase::Starting) {
+            let may_serve = !declared.standby && !declared.awaiting_import;
+            report.status = if may_serve { PodPhase::Active } else { PodPhase::Starting };
+        }
+        is_new || report.status != before
+    }
+
+    /// Lets the controller and the pod work until neither has more to do.
+    fn finish(&mut self) {
+        for _ in 0..20 {
+            self.settle();
+            if !self.advance_pod() {
+                return;
+            }
+        }
+        panic!("pods come and go for ever");
+    }
+}

@@ -1,0 +1,97 @@
+//! What the chart tells the controller.
+
+use clap::{ArgAction, Parser};
+
+use crate::modules::Shipped;
+
+/// Turns Workspaces and Cursors into pods. The Helm chart configures it.
+#[derive(Clone, Debug, Parser)]
+#[command(name = "agora-operator", version)]
+pub struct Settings {
+    /// The Helm release, which names the lease and selects the pods that may reach a workspace.
+    #[arg(long, env = "AGORA_RELEASE", default_value = "agora")]
+    pub release: String,
+    /// The release's namespace.
+    #[arg(long, env = "AGORA_NAMESPACE", default_value = "agora-system")]
+    pub namespace: String,
+    /// This replica's name in the leader election.
+    #[arg(long, env = "AGORA_POD_NAME")]
+    pub pod_name: String,
+    /// The Secret with the root key and the admin token. It is made if it is missing.
+    #[arg(long, env = "AGORA_KEYS_SECRET", default_value = "agora-keys")]
+    pub keys_secret: String,
+    /// The namespaces to serve. Default: all.
+    #[arg(long, env = "AGORA_WATCH_NAMESPACES", value_delimiter = ',')]
+    pub watch_namespaces: Vec<String>,
+    /// Where pods in the cluster reach the gateway.
+    #[arg(long, env = "AGORA_GATEWAY_URL", default_value = "http://agora.agora-system.svc")]
+    pub gateway_url: String,
+    /// Where people reach the gateway.
+    #[arg(long, env = "AGORA_PUBLIC_URL")]
+    pub public_url: Option<String>,
+    /// Where probes and metrics are served.
+    #[arg(long, env = "AGORA_METRICS_PORT", default_value_t = 9090)]
+    pub metrics_port: u16,
+
+    #[arg(long, env = "AGORA_POD_AGENT_IMAGE", default_value = "agora-pod-agent")]
+    pub pod_agent_image: String,
+    #[arg(long, env = "AGORA_DESKTOP_IMAGE", default_value = "agora-desktop")]
+    pub desktop_image: String,
+    #[arg(long, env = "AGORA_PULL_POLICY", default_value = "IfNotPresent")]
+    pub pull_policy: String,
+    #[arg(long, env = "AGORA_PULL_SECRETS", value_delimiter = ',')]
+    pub pull_secrets: Vec<String>,
+    /// Whether Chromium runs with its own sandbox.
+    #[arg(long, env = "AGORA_BROWSER_SANDBOX", default_value_t = true, action = ArgAction::Set)]
+    pub browser_sandbox: bool,
+    /// STUN and TURN servers for WebRTC, separated by commas.
+    #[arg(long, env = "AGORA_ICE_SERVERS")]
+    pub ice_servers: Option<String>,
+
+    /// The specs of the AgentModules to install, by name, as JSON.
+    #[arg(long, env = "AGORA_MODULES", default_value = "{}", value_parser = |json: &str| serde_json::from_str::<Shipped>(json))]
+    pub modules: Shipped,
+
+    /// What `spec.image` may name. A trailing * matches any ending.
+    #[arg(long, env = "AGORA_ALLOWED_IMAGES", value_delimiter = ',')]
+    pub allowed_images: Vec<String>,
+    /// What `spec.runtimeClassName` may name.
+    #[arg(long, env = "AGORA_ALLOWED_RUNTIME_CLASSES", value_delimiter = ',')]
+    pub allowed_runtime_classes: Vec<String>,
+    /// How many workspaces agents may make in one namespace.
+    #[arg(long, env = "AGORA_AGENT_QUOTA", default_value_t = 20)]
+    pub agent_quota: usize,
+    /// Whether only the gateway and the controller may reach a workspace's pod.
+    #[arg(long, env = "AGORA_NETWORK_POLICY", default_value_t = true, action = ArgAction::Set)]
+    pub network_policy: bool,
+    /// The namespace whose pods may read workspace pods' metrics.
+    #[arg(long, env = "AGORA_SCRAPER_NAMESPACE")]
+    pub scraper_namespace: Option<String>,
+    /// Treat every workspace as `sandbox: true`.
+    #[arg(long, env = "AGORA_FORCE_SANDBOX", default_value_t = false, action = ArgAction::Set)]
+    pub force_sandbox: bool,
+    /// The RuntimeClass of sandboxed workspaces.
+    #[arg(long, env = "AGORA_SANDBOX_RUNTIME_CLASS")]
+    pub sandbox_runtime_class: Option<String>,
+    /// The cluster's own address ranges, where they are not private ones. Sandboxed workspaces cannot reach them.
+    #[arg(long, env = "AGORA_SANDBOX_BLOCKED_CIDRS", value_delimiter = ',')]
+    pub sandbox_blocked_cidrs: Vec<String>,
+
+    /// Called when an agent asks for a person.
+    #[arg(long, env = "AGORA_WEBHOOK_URL", requires = "webhook_key")]
+    pub webhook_url: Option<reqwest::Url>,
+    /// Signs the webhook's calls.
+    #[arg(long, env = "AGORA_WEBHOOK_KEY", hide_env_values = true)]
+    pub webhook_key: Option<String>,
+}
+
+impl Settings {
+    pub fn allows_image(&self, image: &str) -> bool {
+        let matches = |pattern: &String| pattern.strip_suffix('*').map_or(pattern == image, |p| image.starts_with(p));
+        image == self.desktop_image || self.allowed_images.iter().any(matches)
+    }
+
+    pub fn sandboxes(&self, spec: &agora_crds::WorkspaceSpec) -> bool {
+        self.force_sandbox || spec.sandbox
+    }
+}
