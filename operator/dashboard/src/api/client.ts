@@ -1,0 +1,58 @@
+// Every request goes through here, so that a read never wakes a workspace and a 401 always leads to sign-in.
+import type { paths } from "#api";
+import { signal } from "@preact/signals";
+import createClient from "openapi-fetch";
+import type { Api } from "./types.ts";
+
+/** Whether the gateway has refused this page's cookie, or the lack of one. */
+export const unauthorized = signal(false);
+
+export class ApiError extends Error {
+  readonly code: Api["Code"];
+
+  constructor({ error, code }: Api["Error"]) {
+    super(error);
+    this.code = code;
+  }
+}
+
+export const hasCode = (error: unknown, code: Api["Code"]) => error instanceof ApiError && error.code === code;
+
+/** An address to read from, which wakes nothing. */
+export function readUrl(path: string, query: Record<string, string | number> = {}): string {
+  const url = new URL(path, location.href);
+  for (const [name, value] of Object.entries({ ...query, wake: 0 })) url.searchParams.set(name, String(value));
+  return url.href;
+}
+
+/** As `fetch`, but any failure is an `ApiError`. */
+export async function send(input: string | Request, init?: RequestInit): Promise<Response> {
+  const asked = new Request(input, init);
+  const request = asked.method === "GET" ? new Request(readUrl(asked.url), { signal: asked.signal }) : asked;
+  const response = await fetch(request).catch(() => {
+    throw new ApiError({ code: "unavailable", error: "the gateway cannot be reached" });
+  });
+  if (response.status === 401) unauthorized.value = true;
+  if (!response.ok) throw await refusal(response);
+  return response;
+}
+
+/** An ingress controller's own error page is not JSON. */
+async function refusal(response: Response): Promise<ApiError> {
+  const body: Api["Error"] | undefined = await response.json().catch(() => undefined);
+  if (typeof body?.error === "string") return new ApiError(body);
+  return new ApiError({ code: "unavailable", error: `the gateway is not answering (HTTP ${response.status})` });
+}
+
+export const api = createClient<paths>({ fetch: send });
+
+/** The options of a call whose path has an `{id}`. */
+export const at = (id: string) => ({ params: { path: { id } } });
+
+export async function body<T>(reply: Promise<{ data?: T }>): Promise<T> {
+  const { data } = await reply;
+  if (data === undefined) throw new ApiError({ code: "internal", error: "the reply was empty" });
+  return data;
+}
+
+export const items = async <T>(reply: Promise<{ data?: { items: T[] } }>) => (await body(reply)).items;

@@ -1,0 +1,11 @@
+import { render } from "preact";
+import { App } from "./App.tsx";
+import "./styles/base.css";
+import "./styles/controls.css";
+import "./styles/shell.css";
+import "./styles/fleet.css";
+import "./styles/workspace.css";
+import "./styles/panels.css";
+import "./styles/agent.css";
+
+render(<App />, document.body);

@@ -1,0 +1,34 @@
+// The address is in the fragment, so that the gateway serves one page and links survive sign-in.
+import { signal } from "@preact/signals";
+
+export interface Route {
+  /** Absent on the fleet page. */
+  workspace?: string | undefined;
+  query: URLSearchParams;
+}
+
+function current(): Route {
+  const [path = "", query] = location.hash.slice(1).split("?");
+  return { workspace: /^\/workspaces\/([a-z0-9][a-z0-9.-]*)$/.exec(path)?.[1], query: new URLSearchParams(query) };
+}
+
+export const route = signal(current());
+addEventListener("hashchange", () => (route.value = current()));
+
+export const workspaceLink = (id: string, tab?: string) => `#/workspaces/${id}${tab ? `?tab=${tab}` : ""}`;
+
+export function go(link: string): void {
+  location.hash = link;
+}
+
+/** Changes the query without a step in the history. An empty value removes its name. */
+export function setQuery(changes: Record<string, string>): void {
+  const query = new URLSearchParams(route.value.query);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) query.set(name, value);
+    else query.delete(name);
+  }
+  const path = location.hash.split("?")[0] || "#/";
+  history.replaceState(null, "", query.size > 0 ? `${path}?${query}` : path);
+  route.value = current();
+}

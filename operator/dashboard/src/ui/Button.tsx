@@ -1,0 +1,91 @@
+// Buttons and forms that call the API: each is busy while it waits, and says why it failed.
+import { LoaderCircle, type LucideIcon } from "lucide-preact";
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { edits } from "../state/query.ts";
+import { explain } from "./format.ts";
+import { toast } from "./Toasts.tsx";
+
+/** Runs something that the person asked for. A failure goes to `report`. */
+export async function act(action: () => unknown, report = (problem: string) => toast(problem, "bad")): Promise<void> {
+  const outcome = action();
+  if (!(outcome instanceof Promise)) return;
+  await outcome.catch((error) => report(explain(error)));
+  edits.value++;
+}
+
+export function useAction(report?: (problem: string) => void) {
+  const [busy, setBusy] = useState(false);
+  const run = async (action: () => unknown) => {
+    if (busy) return;
+    setBusy(true);
+    await act(action, report).finally(() => setBusy(false));
+  };
+  return [busy, run] as const;
+}
+
+export const Spinner = () => <LoaderCircle class="spin" />;
+
+interface Props {
+  /** Without it, the button submits its form. */
+  onClick?: () => unknown;
+  /** Any of `primary`, `urgent`, `danger` or `quiet`, and `small` or `large`. */
+  class?: string;
+  icon?: LucideIcon;
+  /** The name of a button that shows only its icon. */
+  label?: string;
+  busy?: boolean;
+  disabled?: boolean;
+  pressed?: boolean;
+  children?: ComponentChildren;
+}
+
+export function Button({ onClick, class: look = "", icon: Icon, label, busy, disabled, pressed, children }: Props) {
+  const [running, run] = useAction();
+  return (
+    <button
+      type={onClick ? "button" : "submit"}
+      class={`button ${look} ${children ? "" : "square"}`}
+      title={label}
+      aria-label={label}
+      aria-pressed={pressed}
+      aria-busy={busy || running}
+      disabled={disabled}
+      onClick={onClick && (() => run(onClick))}
+    >
+      {busy || running ? <Spinner /> : Icon && <Icon />}
+      {children && <span>{children}</span>}
+    </button>
+  );
+}
+
+/** A form's values, by their fields' names. */
+export interface Values {
+  text(name: string): string;
+  all(name: string): string[];
+  has(name: string): boolean;
+}
+
+interface FormProps {
+  submit: (values: Values) => Promise<unknown>;
+  buttons: (busy: boolean) => ComponentChildren;
+  children?: ComponentChildren;
+}
+
+export function Form({ submit, buttons, children }: FormProps) {
+  const [problem, setProblem] = useState<string>();
+  const [busy, run] = useAction(setProblem);
+  const submitted = (form: HTMLFormElement) => {
+    const data = new FormData(form);
+    const all = (name: string) => data.getAll(name).map((value) => String(value).trim());
+    setProblem(undefined);
+    return run(() => submit({ all, text: (name) => all(name)[0] ?? "", has: (name) => data.has(name) }));
+  };
+  return (
+    <form class="stack" onSubmit={(event) => (event.preventDefault(), submitted(event.currentTarget))}>
+      {children}
+      {problem && <p class="notice text" data-tone="bad" role="alert">{problem}</p>}
+      <div class="buttons">{buttons(busy)}</div>
+    </form>
+  );
+}

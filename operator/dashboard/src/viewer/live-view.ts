@@ -1,0 +1,238 @@
+// Shows a workspace on a canvas, by the best transport that works. It needs no framework.
+//
+// Pictures start on the WebSocket, as H.264 if this page can decode it and otherwise as JPEG. WebRTC is tried
+// alongside, and takes over only once it delivers a frame, so a blocked network costs the viewer no wait.
+import { Connection, type Loss } from "./connection.ts";
+import { type Decoder, H264Decoder, JpegDecoder } from "./decoders.ts";
+import { Peer } from "./peer.ts";
+import { CLOSE_SERVER_ERROR, type Input, type Pointer, type Size, type StreamEvent } from "./protocol.ts";
+
+export const TRANSPORTS = ["webrtc", "websocket", "jpeg"] as const;
+export type Transport = (typeof TRANSPORTS)[number];
+
+/** An encoder that fails this often without a picture is not just meeting a display restart. */
+const MAX_SERVER_ERRORS = 2;
+/** A WebRTC connection that worked and then broke is tried once more, after this long. */
+const WEBRTC_RETRY_MS = 10_000;
+
+export interface Options {
+  workspace: string;
+  /** Without one, the page's cookies are the credential. */
+  token?: string | undefined;
+  /** Asks for 8 frames a second. */
+  observe?: boolean | undefined;
+  /** The best transport to try. Those after it in `TRANSPORTS` remain as fallbacks. */
+  transport?: Transport | undefined;
+  /** Whether opening the view starts a suspended workspace. The default is true. */
+  wake?: boolean | undefined;
+}
+
+export interface State {
+  status: "connecting" | "live" | "reconnecting" | "ended";
+  /** Why the view is not live. */
+  reason?: string | undefined;
+  /** What carried the picture on the canvas. */
+  transport?: Transport;
+  /** The size of the picture on the canvas. */
+  size?: Size;
+  /** Whether the server accepts this viewer's input. */
+  control: boolean;
+  pointers: Pointer[];
+  /** Set while the canvas shows the followed cursor's tab in place of the screen. */
+  tab?: { pointer: [number, number] | null } | undefined;
+}
+
+export const INITIAL_STATE: State = { status: "connecting", control: false, pointers: [] };
+
+export interface Listener {
+  changed(state: State): void;
+  /** The workspace's clipboard, after a `copy`. */
+  copied(text: string): void;
+  /** A request failed, and the view goes on. */
+  problem(error: string): void;
+}
+
+export class LiveView {
+  readonly #canvas: HTMLCanvasElement;
+  readonly #options: Options;
+  readonly #listener: Listener;
+  readonly #connection: Connection;
+  readonly #lifetime = new AbortController();
+  #state = INITIAL_STATE;
+  #h264: boolean;
+  #serverErrors = 0;
+  #screen: Size | undefined;
+  #iceServers: string[] = [];
+  #followed: string | null = null;
+  #copying = false;
+  #decoder: Decoder | undefined;
+  #peer: Peer | undefined;
+  #onWebRtc = false;
+  #webRtcRetry: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(canvas: HTMLCanvasElement, options: Options, listener: Listener) {
+    this.#canvas = canvas;
+    this.#options = options;
+    this.#listener = listener;
+    this.#h264 = H264Decoder.available && options.transport !== "jpeg";
+    this.#connection = new Connection(() => this.#address(), {
+      event: (event) => this.#handle(event),
+      picture: (data) => (this.#decoder ??= this.#newDecoder()).decode(data),
+      lost: (loss) => this.#lost(loss),
+    });
+    document.addEventListener("visibilitychange", () => this.#matchVisibility(), { signal: this.#lifetime.signal });
+    this.#connection.open(options.wake ?? true);
+  }
+
+  /** Connects again now, waking the workspace if need be. */
+  reconnect(): void {
+    this.#stopPictures();
+    this.#update({ status: "connecting", reason: undefined });
+    this.#connection.open(true);
+  }
+
+  /** Shows this cursor's tab whenever the screen does not. */
+  follow(cursor: string | null): void {
+    this.#followed = cursor;
+    this.#connection.send({ type: "follow", cursor });
+  }
+
+  /** While a tab is shown in place of the screen, input would land unseen, so only a release passes. */
+  input(input: Input): void {
+    if (!this.#state.control || (this.#state.tab && input.action !== "release")) return;
+    this.#copying ||= input.action === "copy";
+    this.#connection.send({ type: "input", ...input });
+  }
+
+  close(): void {
+    this.#lifetime.abort();
+    this.#connection.close();
+    this.#stopPictures();
+  }
+
+  #address(): URL {
+    const { workspace, token, observe } = this.#options;
+    const url = new URL(`/v1/workspaces/${encodeURIComponent(workspace)}/stream/${this.#h264 ? "ws" : "jpeg"}`, location.href);
+    if (token) url.searchParams.set("token", token);
+    if (observe) url.searchParams.set("mode", "observation");
+    return url;
+  }
+
+  #handle(event: StreamEvent): void {
+    switch (event.type) {
+      case "hello":
+        this.#iceServers = event.ice_servers;
+        this.#update({ control: event.control, tab: undefined });
+        return this.#matchVisibility();
+      case "screen":
+        this.#screen = { width: event.width, height: event.height };
+        return;
+      case "pointers":
+        return this.#update({ pointers: event.items });
+      case "showing_tab":
+        return this.#setTab({ pointer: event.pointer });
+      case "showing_screen":
+        return this.#setTab(undefined);
+      case "answer":
+        return this.#peer?.accept(event.sdp);
+      case "clipboard":
+        // A workspace runs untrusted programs: it writes the person's clipboard only when asked.
+        if (this.#copying) this.#listener.copied(event.text);
+        this.#copying = false;
+        return;
+      case "problem":
+        return this.#listener.problem(event.error);
+      case "heartbeat":
+    }
+  }
+
+  /** A hidden page asks for no pictures, so that the workspace encodes none for it. */
+  #matchVisibility(): void {
+    const visible = !document.hidden;
+    if (!visible) this.#stopPictures();
+    this.#connection.send({ type: "pictures", enabled: visible });
+    this.#connection.send({ type: "follow", cursor: visible ? this.#followed : null });
+    if (visible && Peer.available && (this.#options.transport ?? "webrtc") === "webrtc") this.#tryWebRtc();
+  }
+
+  #tryWebRtc(): void {
+    this.#peer ??= new Peer(this.#iceServers, {
+      offer: (sdp) => this.#connection.send({ type: "offer", sdp }),
+      show: (video) => {
+        this.#useWebRtc(true);
+        this.#showScreen(video, { width: video.videoWidth, height: video.videoHeight }, "webrtc");
+      },
+      failed: () => {
+        this.#peer = undefined;
+        if (this.#onWebRtc) this.#webRtcRetry = setTimeout(() => this.#tryWebRtc(), WEBRTC_RETRY_MS);
+        this.#useWebRtc(false);
+      },
+    });
+  }
+
+  #useWebRtc(use: boolean): void {
+    if (use === this.#onWebRtc) return;
+    this.#onWebRtc = use;
+    this.#connection.send({ type: "pictures", enabled: !use });
+  }
+
+  #newDecoder(): Decoder {
+    if (this.#state.tab) return new JpegDecoder((picture) => this.#draw(picture, picture, "jpeg"));
+    if (!this.#h264) return new JpegDecoder((picture) => this.#showScreen(picture, picture, "jpeg"));
+    return new H264Decoder({
+      show: (frame) => this.#showScreen(frame, { width: frame.displayWidth, height: frame.displayHeight }, "websocket"),
+      needsKeyframe: () => this.#connection.send({ type: "keyframe" }),
+      unusable: () => {
+        this.#h264 = false;
+        this.#stopPictures();
+        this.#connection.open(false);
+      },
+    });
+  }
+
+  #setTab(tab: State["tab"]): void {
+    if (!tab !== !this.#state.tab) this.#closeDecoder();
+    this.#update({ tab });
+  }
+
+  #showScreen(picture: CanvasImageSource, size: Size, transport: Transport): void {
+    if (this.#state.tab || this.#onWebRtc !== (transport === "webrtc")) return;
+    // H.264 pads an odd screen by one pixel.
+    const crop = (padded: number, real = padded) => (padded - real === 1 ? real : padded);
+    this.#draw(picture, { width: crop(size.width, this.#screen?.width), height: crop(size.height, this.#screen?.height) }, transport);
+  }
+
+  #draw(picture: CanvasImageSource, { width, height }: Size, transport: Transport): void {
+    const resized = width !== this.#state.size?.width || height !== this.#state.size.height;
+    if (resized) Object.assign(this.#canvas, { width, height });
+    this.#canvas.getContext("2d", { alpha: false })?.drawImage(picture, 0, 0);
+    this.#serverErrors = 0;
+    if (resized || transport !== this.#state.transport || this.#state.status !== "live") {
+      this.#update({ status: "live", reason: undefined, transport, size: { width, height } });
+    }
+  }
+
+  #lost({ code, reason, final }: Loss): void {
+    if (code === CLOSE_SERVER_ERROR && ++this.#serverErrors >= MAX_SERVER_ERRORS) this.#h264 = false;
+    this.#stopPictures();
+    this.#update({ status: final ? "ended" : "reconnecting", reason, pointers: [] });
+  }
+
+  #stopPictures(): void {
+    this.#closeDecoder();
+    clearTimeout(this.#webRtcRetry);
+    this.#peer?.close();
+    this.#peer = undefined;
+    this.#onWebRtc = false;
+  }
+
+  #closeDecoder(): void {
+    this.#decoder?.close();
+    this.#decoder = undefined;
+  }
+
+  #update(change: Partial<State>): void {
+    this.#state = { ...this.#state, ...change };
+    this.#listener.changed(this.#state);
+  }
+}
