@@ -1,0 +1,163 @@
+//! Who is calling. Nothing here wakes a workspace.
+
+mod access;
+mod browser;
+mod cursor;
+mod memo;
+mod oidc;
+mod pages;
+mod reviews;
+
+use std::fmt;
+use std::sync::Arc;
+
+use agora_api::extract::{bearer, query_token};
+use agora_api::routes::Route;
+use agora_api::token::{Claims, CursorClaims, ViewerClaims, invalid_token};
+use agora_api::{Code, Error, Result, WorkspaceId, check_name};
+use http::request::Parts;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::access::{Access, Scope};
+pub use self::browser::Browser;
+pub use self::cursor::{CursorCaller, MIRROR_LAG};
+pub use self::oidc::Oidc;
+pub use self::pages::router;
+pub use self::reviews::{Reviews, User};
+use crate::fleet::Site;
+use crate::gateway::Gateway;
+
+#[derive(Clone)]
+pub enum Caller {
+    Admin,
+    /// A person or a service account.
+    User(Arc<User>),
+    Cursor(CursorCaller),
+    Viewer {
+        token: String,
+        site: Arc<Site>,
+    },
+}
+
+impl Caller {
+    /// The one workspace that its token is good for.
+    pub fn home(&self) -> Option<&Arc<Site>> {
+        match self {
+            Self::Cursor(CursorCaller { site, .. }) | Self::Viewer { site, .. } => Some(site),
+            Self::Admin | Self::User(_) => None,
+        }
+    }
+
+    /// Where it means a bare name to be.
+    pub fn namespace<'a>(&'a self, gateway: &'a Gateway) -> &'a str {
+        let own = match self {
+            Self::User(user) => user.namespace(),
+            _ => self.home().and_then(|home| home.id.namespace()),
+        };
+        own.unwrap_or(&gateway.settings.default_namespace)
+    }
+
+    /// Refuses an id that no object can have, before it reaches a URL of the API server.
+    pub fn full_id(&self, gateway: &Gateway, id: &WorkspaceId) -> Result<WorkspaceId> {
+        let id = id.within(Some(self.namespace(gateway)));
+        check_name("the namespace", id.namespace().unwrap_or_default())?;
+        check_name("the name", id.name())?;
+        Ok(id)
+    }
+}
+
+impl fmt::Display for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Admin => f.write_str("admin"),
+            Self::User(user) => write!(f, "user {}", user.name),
+            Self::Cursor(cursor) => write!(f, "cursor {}", cursor.view().id),
+            Self::Viewer { site, .. } => write!(f, "viewer of {}", site.id),
+        }
+    }
+}
+
+/// What a request offers as proof.
+#[derive(Clone)]
+pub enum Credential {
+    Token(String),
+    Cookie(String),
+}
+
+impl Credential {
+    pub fn of(gateway: &Gateway, request: &Parts, route: Option<&Route>) -> Result<Self> {
+        let in_query = || query_token(&request.uri).filter(|_| route.is_some_and(|route| route.streaming));
+        if let Some(token) = bearer(&request.headers).map(str::to_owned).or_else(in_query) {
+            return Ok(Self::Token(token));
+        }
+        let browser = Browser::new(&gateway.settings, request);
+        let missing = || Error::new(Code::Unauthorized, "sign in, or send a token in `Authorization: Bearer`");
+        let cookie = browser.cookie(browser::SESSION).ok_or_else(missing)?;
+        browser.check_origin()?;
+        Ok(Self::Cookie(cookie))
+    }
+}
+
+/// What the session cookie holds. It is signed, so every replica accepts it and none stores it.
+#[derive(Serialize, Deserialize)]
+struct Session {
+    holder: Holder,
+    ends_at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Holder {
+    Admin,
+    Person(Arc<User>),
+    /// A Kubernetes token, reviewed again as it is used so that the session ends when it does.
+    Token(String),
+}
+
+impl Claims for Session {
+    const PREFIX: &str = "ags_";
+
+    fn expires_at(&self) -> Option<Timestamp> {
+        Some(self.ends_at)
+    }
+}
+
+#[derive(Clone)]
+pub struct Identity {
+    pub caller: Caller,
+    pub credential: Credential,
+    /// When its streams must close.
+    pub ends_at: Option<Timestamp>,
+}
+
+pub async fn identify(gateway: &Gateway, credential: Credential) -> Result<Identity> {
+    let (caller, ends_at) = match &credential {
+        Credential::Token(token) if token.starts_with(CursorClaims::PREFIX) => {
+            (Caller::Cursor(cursor::identify(gateway, token).await?), None)
+        }
+        Credential::Token(token) if token.starts_with(ViewerClaims::PREFIX) => viewer(gateway, token)?,
+        Credential::Token(token) if gateway.keys().is_admin(token) => (Caller::Admin, None),
+        Credential::Token(token) => (Caller::User(gateway.reviews.user(token).await?), None),
+        Credential::Cookie(cookie) => signed_in(gateway, cookie).await?,
+    };
+    Ok(Identity { caller, credential, ends_at })
+}
+
+fn viewer(gateway: &Gateway, token: &str) -> Result<(Caller, Option<Timestamp>)> {
+    let site = ViewerClaims::peek(token).and_then(|claims| gateway.fleet.site(&claims.workspace));
+    let site = site.ok_or_else(invalid_token)?;
+    let claims: ViewerClaims = gateway.keys().workspace(&site.uid).verify(token, Timestamp::now())?;
+    Ok((Caller::Viewer { token: token.into(), site }, Some(claims.expires_at)))
+}
+
+async fn signed_in(gateway: &Gateway, cookie: &str) -> Result<(Caller, Option<Timestamp>)> {
+    let session = gateway.keys().sessions().verify::<Session>(cookie, Timestamp::now());
+    let session = session.map_err(|_| Error::new(Code::Unauthorized, "your sign-in has ended; sign in again"))?;
+    let caller = match session.holder {
+        Holder::Admin => Caller::Admin,
+        Holder::Person(user) => Caller::User(user),
+        Holder::Token(token) => Caller::User(gateway.reviews.user(&token).await?),
+    };
+    Ok((caller, Some(session.ends_at)))
+}

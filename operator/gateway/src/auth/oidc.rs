@@ -1,0 +1,208 @@
+//! OpenID Connect's code flow, with PKCE.
+
+use std::io;
+use std::time::Duration;
+
+use agora_api::extract::read_body;
+use agora_api::token::Claims;
+use agora_api::{Code, Error, Result};
+use axum::body::Body;
+use jiff::Timestamp;
+use openidconnect::core::{
+    CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm,
+    CoreProviderMetadata, CoreTokenResponse,
+};
+use openidconnect::{
+    AdditionalClaims, AsyncHttpClient, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet,
+    EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl, Nonce, OAuth2TokenResponse,
+    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse, UserInfoClaims,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::User;
+use super::memo::Memo;
+use crate::settings::{OidcSettings, Settings};
+
+/// How long a person has at the provider.
+pub const ATTEMPT_LIFE: Duration = Duration::from_secs(600);
+const PROVIDER_TIME: Duration = Duration::from_secs(15);
+
+type Client =
+    CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
+type OpenIdToken = IdToken<OtherClaims, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm>;
+
+#[derive(Debug, Serialize, Deserialize)]
+struct OtherClaims(Map<String, Value>);
+
+impl AdditionalClaims for OtherClaims {}
+
+/// A sign-in under way. It travels in a cookie, so any replica can finish it, but only for the browser that began it.
+#[derive(Serialize, Deserialize)]
+pub struct Attempt {
+    pub state: String,
+    nonce: Nonce,
+    verifier: PkceCodeVerifier,
+    /// The page to return to.
+    pub next: String,
+    ends_at: Timestamp,
+}
+
+impl Claims for Attempt {
+    const PREFIX: &str = "ago_";
+
+    fn expires_at(&self) -> Option<Timestamp> {
+        Some(self.ends_at)
+    }
+}
+
+pub struct Oidc {
+    settings: OidcSettings,
+    issuer: IssuerUrl,
+    callback: RedirectUrl,
+    http: Http,
+    /// Short-lived, so that the provider can change its keys, or be down when the gateway starts.
+    provider: Memo<(), CoreProviderMetadata>,
+}
+
+impl Oidc {
+    pub fn new(settings: &Settings) -> anyhow::Result<Option<Self>> {
+        let (Some(issuer), Some(origin)) = (&settings.oidc.issuer, settings.public_origin()) else { return Ok(None) };
+        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(PROVIDER_TIME);
+        if let Some(pem) = &settings.oidc.ca {
+            http = http.tls_certs_only(reqwest::Certificate::from_pem_bundle(pem.as_bytes())?);
+        }
+        Ok(Some(Self {
+            settings: settings.oidc.clone(),
+            issuer: IssuerUrl::new(issuer.clone())?,
+            callback: RedirectUrl::new(format!("{origin}/auth/callback"))?,
+            http: Http(http.build()?),
+            provider: Memo::new(),
+        }))
+    }
+
+    /// The provider's page to send the browser to.
+    pub async fn begin(&self, next: String) -> Result<(url::Url, Attempt)> {
+        let (client, (challenge, verifier)) = (self.client().await?, PkceCodeChallenge::new_random_sha256());
+        let scopes = self.settings.scopes.iter().filter(|scope| *scope != "openid").cloned().map(Scope::new);
+        let (url, state, nonce) = client
+            .authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random)
+            .add_scopes(scopes)
+            .set_pkce_challenge(challenge)
+            .url();
+        Ok((
+            url,
+            Attempt { state: state.into_secret(), nonce, verifier, next, ends_at: Timestamp::now() + ATTEMPT_LIFE },
+        ))
+    }
+
+    pub async fn finish(&self, attempt: Attempt, code: String) -> Result<User> {
+        let client = self.client().await?;
+        let exchange = client.exchange_code(AuthorizationCode::new(code)).map_err(failed("redeem the code"))?;
+        let tokens = exchange.set_pkce_verifier(attempt.verifier).request_async(&self.http).await;
+        let claims = self.claims(&client, &tokens.map_err(failed("redeem the code"))?, &attempt.nonce).await?;
+        user(&self.settings, &claims)
+    }
+
+    /// The ID token's claims, filled up from the UserInfo endpoint if the provider keeps the name or groups there.
+    async fn claims(&self, client: &Client, tokens: &CoreTokenResponse, nonce: &Nonce) -> Result<Map<String, Value>> {
+        let token = tokens.id_token().ok_or_else(|| refused("the provider sent no ID token"))?;
+        let token: OpenIdToken = token.to_string().parse().map_err(failed("read the ID token"))?;
+        let verified = token.claims(&client.id_token_verifier(), nonce).map_err(failed("verify the ID token"))?;
+        let claims = as_map(verified);
+        let is_whole =
+            [&self.settings.username_claim, &self.settings.groups_claim].iter().all(|name| claims.contains_key(*name));
+        let request = client.user_info(tokens.access_token().clone(), Some(verified.subject().clone()));
+        let Some(request) = request.ok().filter(|_| !is_whole) else { return Ok(claims) };
+        let info: UserInfoClaims<OtherClaims, CoreGenderClaim> =
+            request.request_async(&self.http).await.map_err(failed("read the user's details"))?;
+        Ok(as_map(&info).into_iter().chain(claims).collect())
+    }
+
+    async fn client(&self) -> Result<Client> {
+        let discovery = async {
+            let provider = CoreProviderMetadata::discover_async(self.issuer.clone(), &self.http).await;
+            provider.map_err(failed("discover the OIDC provider"))
+        };
+        let provider = self.provider.get((), discovery).await?;
+        let id = ClientId::new(self.settings.client_id.clone().unwrap_or_default());
+        let secret = self.settings.client_secret.clone().map(ClientSecret::new);
+        Ok(CoreClient::from_provider_metadata(provider, id, secret).set_redirect_uri(self.callback.clone()))
+    }
+}
+
+fn as_map(claims: &impl Serialize) -> Map<String, Value> {
+    serde_json::to_value(claims).and_then(serde_json::from_value).unwrap_or_default()
+}
+
+/// Follows the API server's own rules for OIDC, so that one RoleBinding can serve both.
+fn user(settings: &OidcSettings, claims: &Map<String, Value>) -> Result<User> {
+    let claim = &settings.username_claim;
+    let name = claims.get(claim).and_then(Value::as_str).filter(|name| !name.is_empty());
+    let name = name.ok_or_else(|| refused(format!("the provider sent no {claim} claim; check oidc.scopes")))?;
+    if claim == "email" && claims.get("email_verified").is_some_and(|verified| verified != true) {
+        return Err(refused(format!("the provider has not verified {name}")));
+    }
+    let groups = match claims.get(&settings.groups_claim) {
+        Some(Value::Array(groups)) => groups.as_slice(),
+        group => group.map_or(&[][..], std::slice::from_ref),
+    };
+    let prefixed = |name: &str| Some(format!("{}{name}", settings.prefix)).filter(|name| !name.starts_with("system:"));
+    Ok(User {
+        name: prefixed(name).ok_or_else(|| refused("names that begin with system: belong to Kubernetes"))?,
+        groups: groups.iter().filter_map(Value::as_str).filter_map(prefixed).collect(),
+        ..User::default()
+    })
+}
+
+fn refused(message: impl Into<String>) -> Error {
+    Error::new(Code::Unauthorized, message)
+}
+
+fn failed<E: std::error::Error + Send + Sync + 'static>(step: &str) -> impl FnOnce(E) -> Error {
+    move |error| Error::new(Code::Unavailable, format!("could not {step}: {:#}", anyhow::Error::new(error)))
+}
+
+struct Http(reqwest::Client);
+
+impl<'c> AsyncHttpClient<'c> for Http {
+    type Error = io::Error;
+    type Future = futures::future::BoxFuture<'c, io::Result<HttpResponse>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(async {
+            let response = self.0.execute(request.try_into().map_err(io::Error::other)?).await;
+            let (parts, body) = http::Response::from(response.map_err(io::Error::other)?).into_parts();
+            Ok(HttpResponse::from_parts(parts, read_body(Body::new(body)).await.map_err(io::Error::other)?.into()))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+    use serde_json::json;
+
+    use super::*;
+
+    fn named(prefix: &str, claims: Value) -> Result<(String, Vec<String>)> {
+        let settings = Settings::parse_from(["agora-gateway", "--oidc-prefix", prefix]).oidc;
+        user(&settings, claims.as_object().unwrap()).map(|user| (user.name, user.groups))
+    }
+
+    #[test]
+    fn a_provider_cannot_name_kubernetes_own_users_or_groups() {
+        let claims = json!({"email": "ana@example.com", "groups": ["system:masters", "ops"]});
+        assert_eq!(named("", claims.clone()).unwrap().1, ["ops"]);
+        assert_eq!(named("oidc:", claims).unwrap().1, ["oidc:system:masters", "oidc:ops"]);
+        assert!(named("", json!({"email": "system:admin"})).is_err());
+    }
+
+    #[test]
+    fn one_group_may_be_a_string() {
+        assert_eq!(
+            named("x:", json!({"email": "a@b", "groups": "ops"})).unwrap(),
+            ("x:a@b".into(), vec!["x:ops".into()])
+        );
+    }
+}

@@ -1,0 +1,172 @@
+//! The routes under `/auth`, by which a browser signs in and out.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agora_api::extract::{Query, parse};
+use agora_api::token::TokenHash;
+use agora_api::{Code, Error, Result, Role, WorkspaceId};
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use http::request::Parts;
+use http::{HeaderMap, StatusCode};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::browser::{ATTEMPT, SESSION, fits_in_cookies};
+use super::oidc::{ATTEMPT_LIFE, Attempt};
+use super::{Access, Browser, Caller, Credential, Holder, Oidc, Scope, Session, identify};
+use crate::audit::Audit;
+use crate::gateway::Gateway;
+
+const TOKEN_BODY_BYTES: usize = 16 << 10;
+const NEXT_BYTES: usize = 1024;
+
+type Shared = State<Arc<Gateway>>;
+
+pub fn router() -> Router<Arc<Gateway>> {
+    Router::new()
+        .route("/auth/methods", get(async |State(gateway): Shared| Json(json!({"oidc": gateway.oidc.is_some()}))))
+        .route("/auth/login", get(async |gateway, request| or_sign_in_page(login(gateway, request).await)))
+        .route("/auth/callback", get(async |gateway, request| or_sign_in_page(callback(gateway, request).await)))
+        .route("/auth/token", post(with_token))
+        .route("/auth/logout", post(logout))
+        .route("/auth/role", get(role))
+}
+
+/// A person reads these errors in the dashboard, not as JSON.
+fn or_sign_in_page(result: Result<Response>) -> Response {
+    result.unwrap_or_else(|error| {
+        tracing::warn!(%error, "a sign-in failed");
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query.append_pair("sign_in_error", &format!("{:.400}", error.message));
+        Redirect::to(&format!("/?{}", query.finish())).into_response()
+    })
+}
+
+fn oidc(gateway: &Gateway) -> Result<&Oidc> {
+    gateway.oidc.as_ref().ok_or_else(|| Error::new(Code::NotFound, "no OIDC provider is set up; sign in with a token"))
+}
+
+/// Whether a browser sent to `next` stays on this origin.
+fn is_local(next: &str) -> bool {
+    let is_plain = next.len() <= NEXT_BYTES && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    is_plain && next.starts_with('/') && !next.starts_with("//")
+}
+
+async fn login(State(gateway): Shared, request: Parts) -> Result<Response> {
+    #[derive(Deserialize)]
+    struct Login {
+        next: Option<String>,
+    }
+    let next = Query::<Login>::of(&request.uri)?.next.filter(|next| is_local(next));
+    let (provider, attempt) = oidc(&gateway)?.begin(next.unwrap_or_else(|| "/".into())).await?;
+    let (mut cookies, attempt) = (HeaderMap::new(), gateway.keys().sessions().sign(&attempt));
+    Browser::new(&gateway.settings, &request).set_cookie(&mut cookies, ATTEMPT, &attempt, ATTEMPT_LIFE);
+    Ok((cookies, Redirect::to(provider.as_str())).into_response())
+}
+
+async fn callback(State(gateway): Shared, request: Parts) -> Result<Response> {
+    #[derive(Deserialize)]
+    struct Callback {
+        state: String,
+        code: Option<String>,
+        error: Option<String>,
+        error_description: Option<String>,
+    }
+    let (browser, reply) = (Browser::new(&gateway.settings, &request), Query::<Callback>::of(&request.uri)?);
+    let attempt =
+        browser.cookie(ATTEMPT).and_then(|cookie| gateway.keys().sessions().verify(&cookie, Timestamp::now()).ok());
+    let attempt = attempt.filter(|attempt: &Attempt| TokenHash::of(&attempt.state) == TokenHash::of(&reply.state));
+    let attempt = attempt.ok_or_else(|| Error::invalid("this sign-in took too long or began elsewhere; try again"))?;
+    let Some(code) = reply.code else {
+        let reason = reply.error_description.or(reply.error).unwrap_or_default();
+        return Err(Error::new(Code::Unauthorized, format!("the provider refused the sign-in: {reason}")));
+    };
+    let next = Redirect::to(&attempt.next);
+    let user = Arc::new(oidc(&gateway)?.finish(attempt, code).await?);
+    let mut cookies = begin_session(&gateway, &browser, &Caller::User(user.clone()), Holder::Person(user))?;
+    browser.set_cookie(&mut cookies, ATTEMPT, "", Duration::ZERO);
+    Ok((cookies, next).into_response())
+}
+
+async fn with_token(State(gateway): Shared, request: Parts, body: Body) -> Result<Response> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct SignIn {
+        token: String,
+    }
+    let browser = Browser::new(&gateway.settings, &request);
+    browser.check_origin()?;
+    let ticket = gateway.shares.admit("people who are signing in")?;
+    let body = ticket.read(Body::new(http_body_util::Limited::new(body, TOKEN_BODY_BYTES))).await?;
+    let token = parse::<SignIn>(&body)?.token.trim().to_owned();
+    let caller = identify(&gateway, Credential::Token(token.clone())).await?.caller;
+    let holder = match caller {
+        Caller::Admin => Holder::Admin,
+        Caller::User(_) => Holder::Token(token),
+        _ => return Err(Error::new(Code::Forbidden, "sign in with the admin token or a Kubernetes token")),
+    };
+    Ok((StatusCode::NO_CONTENT, begin_session(&gateway, &browser, &caller, holder)?).into_response())
+}
+
+fn begin_session(gateway: &Gateway, browser: &Browser, caller: &Caller, holder: Holder) -> Result<HeaderMap> {
+    let (key, now, life) = (gateway.keys().sessions(), Timestamp::now(), gateway.settings.session_life);
+    let session = key.sign(&Session { holder, ends_at: now + life });
+    if !fits_in_cookies(&session) {
+        return Err(Error::new(Code::TooLarge, "your groups do not fit in a cookie; have the provider send fewer"));
+    }
+    let mut cookies = HeaderMap::new();
+    browser.set_cookie(&mut cookies, SESSION, &session, life);
+    Audit::begin(caller, "sign in").end(StatusCode::OK);
+    Ok(cookies)
+}
+
+async fn logout(State(gateway): Shared, request: Parts) -> Result<Response> {
+    let (browser, mut cookies) = (Browser::new(&gateway.settings, &request), HeaderMap::new());
+    browser.check_origin()?;
+    browser.set_cookie(&mut cookies, SESSION, "", Duration::ZERO);
+    Ok((StatusCode::NO_CONTENT, cookies).into_response())
+}
+
+/// Lets the dashboard hide what the caller may not do.
+async fn role(State(gateway): Shared, request: Parts) -> Result<Json<Value>> {
+    #[derive(Deserialize)]
+    struct Place {
+        workspace: Option<WorkspaceId>,
+        namespace: Option<String>,
+    }
+    let caller = identify(&gateway, Credential::of(&gateway, &request, None)?).await?.caller;
+    if caller.home().is_some() {
+        return Err(Error::new(Code::Forbidden, "only people and service accounts have roles"));
+    }
+    let _ticket = gateway.shares.admit(&caller.to_string())?;
+    let scope = match Query::of(&request.uri)? {
+        Place { workspace: Some(id), .. } => Scope::Workspace(caller.full_id(&gateway, &id)?),
+        Place { namespace: Some(namespace), .. } => Scope::namespace_named(namespace)?,
+        Place { .. } => Scope::Cluster,
+    };
+    for role in [Role::Admin, Role::Operator, Role::Viewer] {
+        if caller.may(&gateway, Access::of_role(role), &scope).await? {
+            return Ok(Json(json!({"role": role})));
+        }
+    }
+    Ok(Json(json!({"role": null})))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sign_in_never_returns_to_another_site() {
+        assert!(is_local("/#/workspaces/team.demo?tab=live"));
+        for next in ["//example.com", "/\\example.com", "/\t/example.com", "https://example.com", ""] {
+            assert!(!is_local(next), "{next}");
+        }
+    }
+}

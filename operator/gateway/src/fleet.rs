@@ -1,0 +1,200 @@
+//! Every Workspace and Cursor, as the watches last saw them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agora_api::link::PodClient;
+use agora_api::token::WorkspaceKey;
+use agora_api::{self as api, CursorId, WorkspaceId};
+use agora_common::convert;
+use agora_common::watch::{Health, apis, decoded, follow};
+use agora_crds::{Cursor, Workspace};
+use k8s_openapi::NamespaceResourceScope;
+use kube::runtime::watcher::Event;
+use kube::{Client, Resource, ResourceExt};
+use parking_lot::{Mutex, RwLock};
+use serde::de::DeserializeOwned;
+use tokio::sync::{Notify, broadcast, watch};
+
+/// How far a follower may fall behind before it has to list again.
+const BACKLOG: usize = 4096;
+
+pub struct Fleet {
+    sites: RwLock<BTreeMap<WorkspaceId, Arc<Site>>>,
+    cursors: RwLock<BTreeMap<CursorId, Arc<KnownCursor>>>,
+    changed_workspaces: broadcast::Sender<WorkspaceId>,
+    changed: Notify,
+}
+
+/// One Workspace object for its whole life. Another one under the same name is another site.
+pub struct Site {
+    pub id: WorkspaceId,
+    pub uid: String,
+    /// `None` once it is gone.
+    object: watch::Sender<Option<Arc<Workspace>>>,
+    pod: Mutex<Option<(WorkspaceKey, PodClient)>>,
+    /// The version of the object that this replica last asked to wake. The lock makes many callers write once.
+    pub woken_at: tokio::sync::Mutex<Option<String>>,
+}
+
+pub struct KnownCursor {
+    pub view: api::Cursor,
+    /// The workspace that signed its token, and that object's UID if the controller has noted it.
+    pub issuer: (WorkspaceId, Option<String>),
+    /// What its token must hold. Only its pod knows this of a mirror.
+    pub nonce: Option<String>,
+}
+
+impl Site {
+    pub fn object(&self) -> Option<Arc<Workspace>> {
+        self.object.borrow().clone()
+    }
+
+    pub fn follow(&self) -> watch::Receiver<Option<Arc<Workspace>>> {
+        self.object.subscribe()
+    }
+
+    pub fn view(&self) -> api::Result<api::Workspace> {
+        self.object().map(|object| convert::workspace(&object)).ok_or_else(|| no_workspace(&self.id))
+    }
+
+    /// Keeps the connections to one pod. TLS is pinned to `key`, so a stranger at `address` learns nothing.
+    pub fn pod(&self, address: SocketAddr, key: WorkspaceKey) -> PodClient {
+        let mut pod = self.pod.lock();
+        pod.take_if(|(known, pod)| *known != key || pod.address() != address);
+        pod.get_or_insert_with(|| (key.clone(), PodClient::new(address, key))).1.clone()
+    }
+}
+
+pub fn no_workspace(id: &WorkspaceId) -> api::Error {
+    api::Error::new(api::Code::NotFound, format!("there is no workspace {id}"))
+}
+
+impl Fleet {
+    pub fn follow(client: &Client, namespaces: &[String], health: &Arc<Health>) -> Arc<Self> {
+        let fleet = Arc::new(Self {
+            sites: RwLock::default(),
+            cursors: RwLock::default(),
+            changed_workspaces: broadcast::Sender::new(BACKLOG),
+            changed: Notify::new(),
+        });
+        fleet.mirror::<Workspace>(client, namespaces, health);
+        fleet.mirror::<Cursor>(client, namespaces, health);
+        fleet
+    }
+
+    pub fn site(&self, id: &WorkspaceId) -> Option<Arc<Site>> {
+        self.sites.read().get(id).cloned()
+    }
+
+    /// In order of id.
+    pub fn sites(&self) -> Vec<Arc<Site>> {
+        self.sites.read().values().cloned().collect()
+    }
+
+    pub fn cursor(&self, id: &CursorId) -> Option<Arc<KnownCursor>> {
+        self.cursors.read().get(id).cloned()
+    }
+
+    pub fn cursors(&self) -> Vec<Arc<KnownCursor>> {
+        self.cursors.read().values().cloned().collect()
+    }
+
+    /// The id of each workspace that comes, goes or looks different from now on.
+    pub fn changes(&self) -> broadcast::Receiver<WorkspaceId> {
+        self.changed_workspaces.subscribe()
+    }
+
+    /// Waits up to `patience` for the watches to deliver what `find` looks for.
+    pub async fn expect<T>(&self, patience: Duration, find: impl Fn(&Self) -> Option<T>) -> Option<T> {
+        let found = async {
+            loop {
+                let changed = self.changed.notified();
+                match find(self) {
+                    Some(found) => break found,
+                    None => changed.await,
+                }
+            }
+        };
+        tokio::time::timeout(patience, found).await.ok()
+    }
+
+    /// An object that cannot be decoded keeps its last good version.
+    fn mirror<K: Mirrored>(self: &Arc<Self>, client: &Client, namespaces: &[String], health: &Arc<Health>) {
+        for api in apis(client, namespaces) {
+            let fleet = self.clone();
+            let (mut known, mut unlisted) = (BTreeSet::new(), BTreeSet::new());
+            tokio::spawn(follow::<K, _>(api, "", health.clone(), move |event| {
+                match event {
+                    Event::Init => unlisted = known.clone(),
+                    Event::InitApply(object) | Event::Apply(object) => {
+                        let id = id_of(&object);
+                        unlisted.remove(&id);
+                        decoded(object).into_iter().for_each(|object| object.store(&id, &fleet));
+                        known.insert(id);
+                    }
+                    Event::Delete(object) => known.take(&id_of(&object)).iter().for_each(|id| K::forget(id, &fleet)),
+                    Event::InitDone => {
+                        known.retain(|id| !unlisted.contains(id));
+                        std::mem::take(&mut unlisted).iter().for_each(|id| K::forget(id, &fleet));
+                    }
+                }
+                fleet.changed.notify_waiters();
+            }));
+        }
+    }
+}
+
+fn id_of(object: &impl ResourceExt) -> String {
+    format!("{}.{}", object.namespace().unwrap_or_default(), object.name_any())
+}
+
+trait Mirrored:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + DeserializeOwned + Debug + Send + Sync + 'static
+{
+    fn store(self, id: &str, fleet: &Fleet);
+    fn forget(id: &str, fleet: &Fleet);
+}
+
+impl Mirrored for Workspace {
+    fn store(mut self, id: &str, fleet: &Fleet) {
+        agora_common::watch::slim(&mut self);
+        let (id, uid, object) = (WorkspaceId::from(id), self.uid().unwrap_or_default(), Arc::new(self));
+        let before = match fleet.site(&id).filter(|site| site.uid == uid) {
+            Some(site) => site.object.send_replace(Some(object.clone())),
+            None => {
+                let object = watch::Sender::new(Some(object.clone()));
+                let site = Site { id: id.clone(), uid, object, pod: Mutex::default(), woken_at: Default::default() };
+                let predecessor = fleet.sites.write().insert(id.clone(), Arc::new(site));
+                predecessor.and_then(|site| site.object.send_replace(None))
+            }
+        };
+        if before.is_none_or(|before| convert::workspace(&before) != convert::workspace(&object)) {
+            fleet.changed_workspaces.send(id).ok();
+        }
+    }
+
+    fn forget(id: &str, fleet: &Fleet) {
+        if let Some(site) = fleet.sites.write().remove(&id.into()) {
+            site.object.send_replace(None);
+            fleet.changed_workspaces.send(id.into()).ok();
+        }
+    }
+}
+
+impl Mirrored for Cursor {
+    fn store(self, id: &str, fleet: &Fleet) {
+        let issuer = WorkspaceId::new(&self.namespace().unwrap_or_default(), &self.spec.workspace);
+        let issuer_uid = self.status.as_ref().and_then(|status| status.issuer_uid.clone());
+        let nonce = self.uid().filter(|_| !self.is_mirror());
+        let known = KnownCursor { view: convert::cursor(&self), issuer: (issuer, issuer_uid), nonce };
+        fleet.cursors.write().insert(id.into(), Arc::new(known));
+    }
+
+    fn forget(id: &str, fleet: &Fleet) {
+        fleet.cursors.write().remove(&id.into());
+    }
+}

@@ -1,0 +1,68 @@
+//! The gateway: it authenticates a call, wakes the workspace if need be, and passes the call to its pod.
+//!
+//! It keeps no state of its own, so any replica can take any request.
+
+mod audit;
+mod auth;
+mod call;
+mod fleet;
+mod gateway;
+mod hold;
+mod metrics;
+mod proxy;
+mod routes;
+mod server;
+mod settings;
+mod shares;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Parser;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::gateway::Gateway;
+use crate::settings::Settings;
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let settings = Settings::parse();
+    agora_common::init_logs();
+    agora_api::link::crypto_provider().install_default().ok();
+    // Some container runtimes start a process with room for only 1024 sockets.
+    rlimit::increase_nofile_limit(u64::MAX).context("could not raise the limit on open files")?;
+    let mut terminate = signal(SignalKind::terminate())?;
+
+    let gateway = tokio::select! {
+        gateway = Gateway::start(settings) => gateway?,
+        _ = terminate.recv() => return Ok(()),
+    };
+    let probes = gateway.health.probes().merge(metrics::router());
+    tokio::spawn(axum::serve(listen(gateway.settings.metrics_listen).await?, probes).into_future());
+    tokio::select! {
+        () = gateway.health.ready() => {}
+        _ = terminate.recv() => return Ok(()),
+    }
+
+    let listener = listen(gateway.settings.listen).await?;
+    tracing::info!(address = %listener.local_addr()?, "serving");
+    let (stopping, linger) = (gateway.stopping.clone(), Duration::from_secs(gateway.settings.linger_seconds));
+    tokio::spawn(async move {
+        terminate.recv().await;
+        tracing::info!("stopping");
+        tokio::time::sleep(linger).await;
+        stopping.cancel();
+    });
+    server::serve(listener, routes::router(&gateway), gateway.stopping.clone()).await;
+    Ok(())
+}
+
+/// `[::]` takes both kinds of address, and stands for `0.0.0.0` on a node without IPv6.
+async fn listen(address: std::net::SocketAddr) -> anyhow::Result<TcpListener> {
+    let bound = match TcpListener::bind(address).await {
+        Err(_) if address.ip().is_unspecified() => TcpListener::bind(("0.0.0.0", address.port())).await,
+        bound => bound,
+    };
+    bound.with_context(|| format!("could not listen on {address}"))
+}

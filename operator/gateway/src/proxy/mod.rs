@@ -1,0 +1,162 @@
+//! Passing a call to its workspace's pod.
+//!
+//! A call is sent again only when it is certain that no pod executed it, so each one runs at most once.
+
+mod headers;
+mod relay;
+
+use std::time::Duration;
+
+use agora_api::extract::parse;
+use agora_api::link::PodClient;
+use agora_api::{Code, Error, NOT_EXECUTED, Result};
+use axum::body::Body;
+use axum::response::Response;
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+
+use self::relay::relay;
+use crate::auth::Caller;
+use crate::call::Call;
+use crate::fleet::Site;
+use crate::gateway::Gateway;
+use crate::hold::{Hold, running_pod};
+use crate::metrics;
+use crate::shares::Ticket;
+
+/// For a reply to begin. Checkpointing or restoring a large profile is the slowest call.
+const REPLY_TIME: Duration = Duration::from_secs(600);
+/// For a whole upload.
+const UPLOAD_TIME: Duration = Duration::from_secs(6 * 3600);
+/// For a read that the cache could answer instead.
+const PEEK_TIME: Duration = Duration::from_secs(5);
+
+/// A request that can be sent more than once.
+pub struct Message {
+    method: Method,
+    target: String,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+impl Message {
+    pub fn new(method: Method, target: String, body: Bytes) -> Self {
+        Self { method, target, headers: HeaderMap::new(), body }
+    }
+
+    pub fn of(call: &Call) -> Self {
+        let headers = headers::for_pod(&call.request.headers, call.route);
+        Self {
+            headers,
+            ..Self::new(call.request.method.clone(), headers::target(&call.request.uri), call.body.clone())
+        }
+    }
+
+    async fn send(&self, pod: &PodClient, token: &str, body: Body, patience: Duration) -> Result<Response> {
+        let mut request = Request::builder().method(&self.method).uri(&self.target).body(body).map_err(malformed)?;
+        *request.headers_mut() = self.headers.clone();
+        let token = HeaderValue::try_from(format!("Bearer {token}")).map_err(malformed)?;
+        request.headers_mut().insert(header::AUTHORIZATION, token);
+        let late = "the workspace's pod did not answer, so the call may have run";
+        timeout(patience, pod.send(request)).await.map_err(|_| Error::new(Code::Timeout, late))?
+    }
+}
+
+fn malformed(error: impl std::error::Error) -> Error {
+    Error::invalid(format!("could not pass the request on: {error}"))
+}
+
+/// Passes the call on, and the pod's reply back.
+pub async fn forward(call: Call) -> Result<Response> {
+    let reply = deliver(&call, &Message::of(&call)).await?;
+    relay(call, reply)
+}
+
+/// A body that is too large to keep cannot be sent twice, so a request that does nothing goes ahead of it.
+pub async fn upload(call: Call, body: Body) -> Result<Response> {
+    let probe = Message::new(Method::GET, "/v1/me".into(), Bytes::new());
+    let (pod, _) = deliver_to(&call, &probe).await?;
+    let reply = Message::of(&call).send(&pod, &call.token_for(call.site()?), body, UPLOAD_TIME).await?;
+    relay(call, reply)
+}
+
+/// Sends `message` once the workspace runs.
+pub async fn deliver(call: &Call, message: &Message) -> Result<Response> {
+    Ok(deliver_to(call, message).await?.1)
+}
+
+async fn deliver_to(call: &Call, message: &Message) -> Result<(PodClient, Response)> {
+    let site = call.site()?;
+    let mut hold = Hold::new(&call.gateway, site, call.waking());
+    loop {
+        let pod = hold.pod().await?;
+        let refusal = match message.send(&pod, &call.token_for(site), message.body.clone().into(), REPLY_TIME).await {
+            Ok(reply) if is_not_executed(&reply) => refusal(call.ticket(), reply).await,
+            Ok(reply) => return check_assertion(call.caller(), reply).map(|reply| (pod, reply)),
+            Err(error) if error.code == Code::NotExecuted => error,
+            Err(error) => return Err(error),
+        };
+        metrics::REPLAYS.inc();
+        hold.pause(&refusal.message).await?;
+    }
+}
+
+fn is_not_executed(reply: &Response) -> bool {
+    reply.status() == StatusCode::SERVICE_UNAVAILABLE && reply.headers().contains_key(NOT_EXECUTED)
+}
+
+/// A 401 sends a person back to sign-in, which a pod must not be able to do.
+fn check_assertion(caller: &Caller, reply: Response) -> Result<Response> {
+    if reply.status() == StatusCode::UNAUTHORIZED && caller.home().is_none() {
+        return Err(Error::new(Code::Unavailable, "the pod refused the gateway's word; check the two nodes' clocks"));
+    }
+    Ok(reply)
+}
+
+async fn refusal(ticket: &Ticket, reply: Response) -> Error {
+    decode_body(ticket, reply).await.unwrap_or_else(|error| error)
+}
+
+/// The value in a pod's reply, or the error that the pod gave.
+pub async fn decode<T: DeserializeOwned>(ticket: &Ticket, reply: Response) -> Result<T> {
+    if reply.status().is_success() { decode_body(ticket, reply).await } else { Err(refusal(ticket, reply).await) }
+}
+
+async fn decode_body<T: DeserializeOwned>(ticket: &Ticket, reply: Response) -> Result<T> {
+    let unreadable = |error: Error| match error.code {
+        Code::LimitReached => {
+            Error::new(Code::Unavailable, format!("the call ran, but its reply was dropped: {error}"))
+        }
+        _ => Error::new(Code::Unavailable, format!("could not read the pod's reply: {error}")),
+    };
+    let body = ticket.read(reply.into_body()).await.map_err(unreadable)?;
+    ticket.weigh(&body).and_then(|()| parse(&body)).map_err(unreadable)
+}
+
+/// Reads `path` from the pod without waiting for one. `None` means that no pod could say.
+pub async fn peek<T: DeserializeOwned>(
+    gateway: &Gateway,
+    site: &Site,
+    ticket: &Ticket,
+    token: &str,
+    path: &str,
+) -> Result<Option<T>> {
+    let Some(pod) = running_pod(gateway, site) else { return Ok(None) };
+    let message = Message::new(Method::GET, path.into(), Bytes::new());
+    let answer = async { decode(ticket, message.send(&pod, token, Body::empty(), PEEK_TIME).await?).await };
+    match answer.await {
+        Err(error) if error.code.status().is_server_error() => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+/// [`peek`], in the caller's name.
+pub async fn peek_as<T: DeserializeOwned>(call: &Call, path: &str) -> Result<Option<T>> {
+    let site = call.site()?;
+    match peek(&call.gateway, site, call.ticket(), &call.token_for(site), path).await {
+        Err(error) if error.code == Code::Unauthorized && call.caller().home().is_none() => Ok(None),
+        answer => answer,
+    }
+}

@@ -1,0 +1,64 @@
+//! Carrying a pod's reply to the caller as it comes, in constant memory.
+
+use std::task::Poll;
+
+use agora_api::{Code, Error, Result};
+use axum::body::Body;
+use axum::response::Response;
+use futures::{FutureExt, StreamExt, stream};
+use http::StatusCode;
+use http_body_util::BodyExt;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+
+use super::headers;
+use crate::call::Call;
+use crate::metrics::{self, Counted};
+
+/// Small, so that a slow viewer's backlog stays where the pod can see it.
+const TUNNEL_BYTES: usize = 32 << 10;
+
+/// The call keeps its place in its party's share until the reply has ended.
+pub fn relay(mut call: Call, mut reply: Response) -> Result<Response> {
+    let (status, headers) = (reply.status(), headers::for_caller(reply.status(), reply.headers(), call.route));
+    let body = if status.is_informational() {
+        let is_wanted =
+            status == StatusCode::SWITCHING_PROTOCOLS && headers::wants_websocket(&call.request.headers, call.route);
+        let caller = call.request.extensions.remove::<OnUpgrade>().filter(|_| is_wanted);
+        let caller = caller.ok_or_else(|| Error::new(Code::Unavailable, "the pod switched protocols unasked"))?;
+        tokio::spawn(tunnel(call, caller, hyper::upgrade::on(&mut reply)));
+        Body::empty()
+    } else if matches!(headers::media_type(&headers), Some("text/event-stream" | "multipart/x-mixed-replace")) {
+        Body::from_stream(reply.into_body().into_data_stream().take_until(stream_end(call)))
+    } else if call.route.path == "/v1/cursors/{id}/logs" {
+        // A log that ends cleanly says that its agent has.
+        let (mut log, mut end) = (reply.into_body().into_data_stream(), Box::pin(stream_end(call).fuse()));
+        Body::from_stream(stream::poll_fn(move |context| match end.poll_unpin(context) {
+            Poll::Ready(()) => Poll::Ready(Some(Err(axum::Error::new("the call is over")))),
+            Poll::Pending => log.poll_next_unpin(context),
+        }))
+    } else {
+        Body::new(reply.into_body().map_frame(move |frame| {
+            let _keeps = &call;
+            frame
+        }))
+    };
+    let mut response = Response::new(body);
+    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    Ok(response)
+}
+
+async fn stream_end(call: Call) {
+    let _open = Counted::new(&metrics::STREAMS);
+    call.over().await;
+}
+
+/// Copies bytes, not messages: the stream's flow control relies on pings that go from end to end.
+async fn tunnel(call: Call, caller: OnUpgrade, pod: OnUpgrade) {
+    let Ok((caller, pod)) = tokio::try_join!(caller, pod) else { return };
+    let (mut caller, mut pod) = (TokioIo::new(caller), TokioIo::new(pod));
+    tokio::select! {
+        _ = tokio::io::copy_bidirectional_with_sizes(&mut caller, &mut pod, TUNNEL_BYTES, TUNNEL_BYTES) => {}
+        () = stream_end(call) => {}
+    }
+}

@@ -1,0 +1,131 @@
+//! A workspace's lifecycle. Each call answers once what it asked for has happened.
+
+use agora_api::routes::DeleteQuery;
+use agora_api::{self as api, Code, Error, Fork, NewWorkspace, Result, WorkspaceId, check_name, limits};
+use agora_common::convert;
+use agora_crds::{Workspace, WorkspacePhase, WorkspaceSpec, annotation};
+use axum::response::Response;
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::{created, json};
+use crate::auth::{Access, Scope};
+use crate::call::{Call, WATCH_LAG};
+use crate::fleet::{Site, no_workspace};
+use crate::gateway::ask_kubernetes;
+use crate::hold::{Hold, Waking, running_at};
+use crate::proxy::{self, Message};
+
+pub async fn read(call: &Call) -> Result<Response> {
+    let site = call.site()?;
+    match proxy::peek_as(call, &format!("/v1/workspaces/{}", site.id)).await? {
+        Some(live) => json(with_live(site.view()?, live)),
+        None => json(site.view()?),
+    }
+}
+
+/// Passes on a call whose reply is the workspace.
+pub async fn act(call: &Call) -> Result<Response> {
+    let live = proxy::decode(call.ticket(), proxy::deliver(call, &Message::of(call)).await?).await?;
+    json(with_live(call.site()?.view()?, live))
+}
+
+/// The pod knows what is happening now, and only the cluster knows what the workspace is.
+fn with_live(known: api::Workspace, live: api::Workspace) -> api::Workspace {
+    let api::Config { width, height, layout, .. } = live.config;
+    api::Workspace {
+        status: live.status,
+        problem: known.problem.or(live.problem),
+        config: api::Config { width, height, layout, ..known.config },
+        cursors: live.cursors,
+        viewers: live.viewers,
+        controlled_by: live.controlled_by,
+        needs_you: live.needs_you,
+        ..known
+    }
+}
+
+pub async fn suspend(call: &Call) -> Result<Response> {
+    let site = call.site()?;
+    let asked =
+        async { proxy::decode::<api::Workspace>(call.ticket(), proxy::deliver(call, &Message::of(call)).await?).await };
+    let mut object = site.follow();
+    match asked.await {
+        Err(error) if error.code != Code::Suspended => return Err(error),
+        _ => {}
+    }
+    let stopped = async {
+        object.wait_for(|now| now.as_ref().is_none_or(|now| running_at(now).is_none())).await.ok();
+        // Another caller may wake it at once, so it need not be seen as `Suspended`.
+        object.wait_for(|now| now.as_ref().is_none_or(|now| now.phase() != WorkspacePhase::Suspending)).await.ok();
+    };
+    let late = || Error::new(Code::Timeout, format!("workspace {} is still suspending", site.id));
+    timeout(limits::WAIT, stopped).await.map_err(|_| late())?;
+    json(site.view()?)
+}
+
+pub async fn authorise_creation(call: &mut Call) -> Result<()> {
+    let id = call.full_id(&call.json::<NewWorkspace>()?.name)?;
+    call.workspace = Some(id.clone());
+    call.require(Access::CREATE, &Scope::around(id.namespace())).await
+}
+
+pub async fn create(call: &Call) -> Result<Response> {
+    let NewWorkspace { name, start, config } = call.json()?;
+    config.check()?;
+    make(call, &call.full_id(&name)?, WorkspaceSpec { start, ..convert::spec(&config) }).await
+}
+
+pub async fn fork(call: &Call) -> Result<Response> {
+    let (source, Fork { name }) = (call.site()?, call.json()?);
+    check_name("the name", &name)?;
+    call.require(Access::CREATE, &Scope::around(source.id.namespace())).await?;
+    let spec = convert::fork_spec(&*source.object().ok_or_else(|| no_workspace(&source.id))?);
+    make(call, &WorkspaceId::from(name.as_str()).within(source.id.namespace()), spec).await
+}
+
+fn objects_beside(call: &Call, id: &WorkspaceId) -> Api<Workspace> {
+    Api::namespaced(call.gateway.kube.clone(), id.namespace().unwrap_or_default())
+}
+
+/// A workspace that exists but did not start in time is still a success: its `problem` says why.
+async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Response> {
+    let (gateway, namespace) = (&call.gateway, id.namespace().unwrap_or_default());
+    if !gateway.settings.serves(namespace) {
+        return Err(Error::invalid(format!("namespace {namespace} is not among the chart's watchNamespaces")));
+    }
+    let (objects, object) = (objects_beside(call, id), Workspace::new(id.name(), spec));
+    let object = ask_kubernetes("create the workspace", objects.create(&PostParams::default(), &object)).await?;
+    let site =
+        gateway.fleet.expect(WATCH_LAG, |fleet| fleet.site(id).filter(|site| Some(&site.uid) == object.uid().as_ref()));
+    let Some(site) = site.await else { return created(convert::workspace(&object)) };
+    if object.spec.start && call.waking() == Waking::Allowed {
+        Hold::new(gateway, &site, Waking::Allowed).pod().await.ok();
+    }
+    created(site.view()?)
+}
+
+/// Waits for the object to go, so that its name is free. One that takes longer is returned as it is by then.
+pub async fn delete(call: &Call) -> Result<Response> {
+    let (site, DeleteQuery { purge }) = (call.site()?, call.query()?);
+    let last = site.view()?;
+    remove(&objects_beside(call, &site.id), site, purge).await?;
+    timeout(limits::WAIT, site.follow().wait_for(Option::is_none)).await.ok();
+    let status = api::WorkspaceStatus::Suspended;
+    json(site.view().unwrap_or(api::Workspace { status, viewers: 0, cursors: 0, needs_you: Vec::new(), ..last }))
+}
+
+/// Both writes name the UID, so neither can reach a successor.
+async fn remove(objects: &Api<Workspace>, site: &Site, purge: bool) -> Result<()> {
+    let name = site.id.name();
+    if purge {
+        let patch = Patch::Merge(json!({"metadata": {"uid": site.uid, "annotations": {annotation::PURGE: "true"}}}));
+        ask_kubernetes("mark the volume for deletion", objects.patch_metadata(name, &PatchParams::default(), &patch))
+            .await?;
+    }
+    let this_one = Preconditions { uid: Some(site.uid.clone()), resource_version: None };
+    let params = DeleteParams::background().preconditions(this_one);
+    ask_kubernetes("delete the workspace", objects.delete(name, &params)).await.map(drop)
+}

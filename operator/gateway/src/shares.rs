@@ -1,0 +1,232 @@
+//! Fair shares of the gateway, so that one flooding caller leaves room for the rest and memory has a ceiling.
+//!
+//! Nothing queues here: what does not fit is refused at once.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use agora_api::extract::read_body;
+use agora_api::{Code, Error, Result, limits};
+use axum::body::{Body, HttpBody};
+use bytes::Bytes;
+use futures::StreamExt;
+use parking_lot::Mutex;
+
+use crate::metrics;
+
+const REQUESTS_PER_PARTY: usize = 256;
+const REQUESTS: usize = 4096;
+const BYTES_PER_PARTY: usize = 40 << 20;
+const BYTES: usize = 120 << 20;
+/// Each request may hold this much unmetered, so that large bodies never crowd out ordinary calls.
+const FREE_BYTES: usize = 16 << 10;
+/// What one JSON value costs once it is parsed.
+const VALUE_BYTES: usize = 400;
+
+/// A limit for each key, and one for all together.
+pub struct Quota<K> {
+    each: usize,
+    all: usize,
+    used: Arc<Mutex<Used<K>>>,
+}
+
+struct Used<K> {
+    by_key: HashMap<K, usize>,
+    total: usize,
+}
+
+/// Gives its amount back when dropped.
+pub struct Portion<K: Hash + Eq> {
+    key: K,
+    amount: usize,
+    used: Arc<Mutex<Used<K>>>,
+}
+
+impl<K: Hash + Eq + Clone> Quota<K> {
+    pub fn new(each: usize, all: usize) -> Self {
+        Self { each, all, used: Arc::new(Mutex::new(Used { by_key: HashMap::new(), total: 0 })) }
+    }
+
+    pub fn take(&self, key: K, amount: usize) -> Option<Portion<K>> {
+        let mut portion = Portion { key, amount: 0, used: self.used.clone() };
+        self.grow(&mut portion, amount).then_some(portion)
+    }
+
+    fn grow(&self, portion: &mut Portion<K>, amount: usize) -> bool {
+        let mut used = self.used.lock();
+        let own = used.by_key.get(&portion.key).copied().unwrap_or(0) + amount;
+        let fits = own <= self.each && used.total + amount <= self.all;
+        if fits && amount > 0 {
+            used.by_key.insert(portion.key.clone(), own);
+            used.total += amount;
+            portion.amount += amount;
+        }
+        fits
+    }
+}
+
+impl<K: Hash + Eq> Drop for Portion<K> {
+    fn drop(&mut self) {
+        let mut used = self.used.lock();
+        used.total -= self.amount;
+        match used.by_key.get_mut(&self.key) {
+            Some(own) if *own > self.amount => *own -= self.amount,
+            _ => drop(used.by_key.remove(&self.key)),
+        }
+    }
+}
+
+/// Those who share one allowance, in words that fit a sentence, such as "the agents of team.demo".
+type Party = Arc<str>;
+
+pub struct Shares {
+    requests: Quota<Party>,
+    bytes: Arc<Quota<Party>>,
+}
+
+impl Default for Shares {
+    fn default() -> Self {
+        Self { requests: Quota::new(REQUESTS_PER_PARTY, REQUESTS), bytes: Quota::new(BYTES_PER_PARTY, BYTES).into() }
+    }
+}
+
+impl Shares {
+    pub fn admit(&self, party: &str) -> Result<Ticket> {
+        let party = Party::from(party);
+        let place = self.requests.take(party.clone(), 1).ok_or_else(|| busy("requests", &party))?;
+        let held = Portion { key: party, amount: 0, used: self.bytes.used.clone() };
+        let meter = Meter { quota: self.bytes.clone(), held, free: FREE_BYTES, refused: false };
+        Ok(Ticket { _place: place, meter: Arc::new(Mutex::new(meter)) })
+    }
+}
+
+fn busy(what: &str, party: &str) -> Error {
+    metrics::SHED.with_label_values(&[what]).inc();
+    Error::new(Code::LimitReached, format!("the gateway has no room for more {what} from {party}; try again shortly"))
+}
+
+/// One request's place, and the memory that it holds.
+pub struct Ticket {
+    _place: Portion<Party>,
+    meter: Arc<Mutex<Meter>>,
+}
+
+struct Meter {
+    quota: Arc<Quota<Party>>,
+    held: Portion<Party>,
+    free: usize,
+    refused: bool,
+}
+
+impl Meter {
+    fn charge(&mut self, bytes: usize) -> bool {
+        let free = bytes.min(self.free);
+        self.free -= free;
+        self.refused = bytes > free && !self.quota.grow(&mut self.held, bytes - free);
+        !self.refused
+    }
+}
+
+impl Ticket {
+    /// Reads a whole body, paying for each part as it arrives.
+    pub async fn read(&self, body: Body) -> Result<Bytes> {
+        if body.size_hint().lower() > limits::BODY_BYTES as u64 {
+            return Err(Error::new(Code::TooLarge, "the body is over 8 MB; send large data as a file"));
+        }
+        let meter = self.meter.clone();
+        let metered = body.into_data_stream().map(move |part| match part {
+            Ok(part) if !meter.lock().charge(part.len()) => Err(axum::Error::new("over its share")),
+            part => part,
+        });
+        read_body(Body::from_stream(metered)).await.map_err(|error| self.refusal().unwrap_or(error))
+    }
+
+    /// Pays for parsing `json`, which can take a hundred times its size.
+    pub fn weigh(&self, json: &[u8]) -> Result<()> {
+        let bytes = count_values(json) * VALUE_BYTES;
+        if bytes > BYTES_PER_PARTY {
+            let most = BYTES_PER_PARTY / VALUE_BYTES;
+            return Err(Error::new(Code::TooLarge, format!("the JSON has more than {most} values")));
+        }
+        self.reserve(bytes)
+    }
+
+    pub fn reserve(&self, bytes: usize) -> Result<()> {
+        self.meter.lock().charge(bytes);
+        self.refusal().map_or(Ok(()), Err)
+    }
+
+    fn refusal(&self) -> Option<Error> {
+        let meter = self.meter.lock();
+        meter.refused.then(|| busy("bytes", &meter.held.key))
+    }
+}
+
+/// At least the number of values nested in `json`.
+fn count_values(json: &[u8]) -> usize {
+    let (mut values, mut in_string, mut escaped) = (0, false, false);
+    for &byte in json {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    values
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn a_party_that_floods_is_refused_and_others_are_not() {
+        let shares = Shares::default();
+        let mut flood: Vec<_> = std::iter::from_fn(|| shares.admit("noisy").ok()).collect();
+        assert_eq!(flood.len(), REQUESTS_PER_PARTY);
+        assert!(shares.admit("quiet").is_ok());
+        flood.pop();
+        assert!(shares.admit("noisy").is_ok());
+        drop(flood);
+        assert!(shares.requests.used.lock().by_key.is_empty());
+    }
+
+    #[tokio::test]
+    async fn large_bodies_have_a_ceiling_that_small_ones_ignore() {
+        let (shares, large) = (Shares::default(), Bytes::from(vec![b' '; limits::BODY_BYTES]));
+        let mut held = Vec::new();
+        for attempt in 0..100 {
+            let ticket = shares.admit(&format!("party {}", attempt % 10)).unwrap();
+            match ticket.read(large.clone().into()).await {
+                Ok(_) => held.push(ticket),
+                Err(error) => assert_eq!(error.code, Code::LimitReached),
+            }
+        }
+        assert_eq!(held.len(), BYTES / limits::BODY_BYTES);
+        assert!(shares.admit("party 0").unwrap().read("{}".into()).await.is_ok());
+        drop(held);
+        assert_eq!(shares.bytes.used.lock().total, 0);
+    }
+
+    #[test]
+    fn json_weighs_its_values_and_not_its_text() {
+        assert_eq!(count_values(br#"{"a":"\",[{\\","b":[1,2]}"#), 4);
+        let ticket = Shares::default().admit("party").unwrap();
+        assert_eq!(ticket.weigh("[0,".repeat(200_000).as_bytes()).unwrap_err().code, Code::TooLarge);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_text_hides_a_value_from_the_count(texts: Vec<String>) {
+            prop_assert_eq!(count_values(&serde_json::to_vec(&texts).unwrap()), texts.len().max(1));
+        }
+    }
+}
