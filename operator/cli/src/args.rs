@@ -1,0 +1,187 @@
+//! The command line. Its comments are the help text.
+
+use agora_api::{CursorId, WorkspaceId};
+use clap::{Args, Parser, Subcommand};
+use reqwest::{Method, Url};
+use serde_json::Value;
+
+use crate::files::Location;
+
+/// Persistent Linux desktops for AI agents.
+///
+/// Reaches Agora at AGORA_URL with AGORA_TOKEN. Without a URL, it uses the kubeconfig.
+#[derive(Parser)]
+#[command(name = "agora", version)]
+pub struct Cli {
+    #[command(flatten)]
+    pub options: Options,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Options {
+    /// The gateway's address
+    #[arg(long, global = true, env = "AGORA_URL")]
+    pub url: Option<Url>,
+    /// The namespace of bare names, and the only one to list
+    #[arg(short, long, global = true, env = "AGORA_NAMESPACE")]
+    pub namespace: Option<String>,
+    /// The kubeconfig context to use
+    #[arg(long, global = true)]
+    pub context: Option<String>,
+    /// Where the chart is installed
+    #[arg(long, global = true, env = "AGORA_SYSTEM_NAMESPACE", default_value = "agora-system")]
+    pub system_namespace: String,
+    /// Print JSON instead of text
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Remote(Remote),
+    /// Print AGORA_TOKEN, or else the cluster's admin token
+    Token {
+        /// Print the token of this declared Cursor instead
+        #[arg(long)]
+        cursor: Option<CursorId>,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The commands that talk to the gateway.
+#[derive(Subcommand)]
+pub enum Remote {
+    /// List workspaces, waking none
+    Workspaces,
+    /// List cursors, waking nothing
+    Cursors { workspace: Option<WorkspaceId> },
+    /// Show a workspace's screen in the browser
+    Open(Open),
+    #[command(flatten)]
+    Lifecycle(Lifecycle),
+    /// Print a workspace's events
+    Events(Events),
+    /// Print a launched agent's log
+    Logs {
+        cursor: CursorId,
+        /// Keep printing until the agent ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// List a folder in a workspace's home
+    Ls {
+        #[arg(value_name = "WORKSPACE[:FOLDER]")]
+        folder: String,
+    },
+    /// Copy a file to or from WORKSPACE:PATH; `-` is standard input or output
+    Cp { from: Location, to: Location },
+    /// Send one request to the HTTP API
+    Api {
+        #[arg(value_parser = method)]
+        method: Method,
+        /// Such as /v1/workspaces
+        path: String,
+        #[arg(value_name = "JSON", value_parser = json)]
+        body: Option<Value>,
+    },
+    /// Serve Agora's MCP tools on standard input and output
+    Mcp {
+        /// Needed unless AGORA_TOKEN is a cursor's
+        workspace: Option<WorkspaceId>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Lifecycle {
+    /// Create a workspace
+    Create {
+        name: WorkspaceId,
+        /// Start it now instead of on the first call
+        #[arg(long)]
+        start: bool,
+        /// Settings, such as '{"width": 1920, "height": 1080}'
+        #[arg(long, value_name = "JSON", value_parser = json, default_value = "{}")]
+        config: Value,
+    },
+    /// Start a workspace
+    Start { workspace: WorkspaceId },
+    /// Save a workspace and remove its pod
+    Suspend { workspace: WorkspaceId },
+    /// Start a suspended workspace
+    Resume { workspace: WorkspaceId },
+    /// Stop a workspace's programs, keeping their memory
+    Freeze { workspace: WorkspaceId },
+    /// Let a frozen workspace's programs run again
+    Thaw { workspace: WorkspaceId },
+    /// Record a workspace's tabs, apps and layout
+    Checkpoint {
+        workspace: WorkspaceId,
+        /// A note to recognise it by
+        #[arg(long)]
+        label: Option<String>,
+        /// Copy the browser profile too
+        #[arg(long)]
+        snapshot: bool,
+    },
+    /// List a workspace's checkpoints
+    Checkpoints { workspace: WorkspaceId },
+    /// Go back to a checkpoint, by default the newest
+    Restore { workspace: WorkspaceId, checkpoint: Option<String> },
+    /// Copy a workspace, logins and home included
+    Fork { workspace: WorkspaceId, name: String },
+    /// Delete a workspace
+    Delete {
+        workspace: WorkspaceId,
+        /// Delete its volume too
+        #[arg(long)]
+        purge: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Open {
+    pub workspace: WorkspaceId,
+    /// Let the link use the mouse and keyboard
+    #[arg(long)]
+    pub control: bool,
+    /// How long the link works; 86400 at most
+    #[arg(long, value_name = "SECONDS")]
+    pub ttl: Option<u64>,
+    /// Only print the link
+    #[arg(long)]
+    pub no_browser: bool,
+}
+
+#[derive(Args)]
+pub struct Events {
+    pub workspace: WorkspaceId,
+    /// Keep printing, without waking the workspace
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Only these types, as in 'human.requested,cursor.*'
+    #[arg(long)]
+    pub types: Option<String>,
+    /// Start after this event id instead of at the oldest
+    #[arg(long)]
+    pub since: Option<u64>,
+    /// Start this many events before the newest
+    #[arg(long, conflicts_with = "since")]
+    pub last: Option<u64>,
+}
+
+fn method(text: &str) -> Result<Method, String> {
+    let known = [Method::GET, Method::POST, Method::PUT, Method::DELETE];
+    known
+        .into_iter()
+        .find(|method| method.as_str().eq_ignore_ascii_case(text))
+        .ok_or("use GET, POST, PUT or DELETE".into())
+}
+
+fn json(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text)
+}

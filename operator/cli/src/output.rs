@@ -1,0 +1,143 @@
+//! What the command prints. Control codes are taken out of text from pages and agents.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use agora_api::{Checkpoint, Cursor, FileEntry, List, Workspace};
+use anyhow::{Context, Result};
+use reqwest::Response;
+use serde::Serialize;
+use serde_json::Value;
+
+const LONGEST_CELL: usize = 100;
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints one line: `value` under `--json`, and otherwise `text`.
+    pub fn line(self, value: &impl Serialize, text: impl Display) -> Result<()> {
+        let line = if self.json { serde_json::to_string(value)? } else { printable(&text.to_string()) };
+        Ok(writeln!(io::stdout(), "{line}")?)
+    }
+
+    pub fn list<T: Row + Serialize>(self, list: &List<T>) -> Result<()> {
+        if self.json {
+            return self.line(list, "");
+        }
+        Ok(io::stdout().write_all(table(T::HEADINGS, list.items.iter().map(Row::cells)).as_bytes())?)
+    }
+}
+
+/// A line for the person, on standard error.
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
+}
+
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// Prints a reply as it arrives. A pipe gets its exact bytes, and a terminal no ASCII control codes.
+pub async fn stream(mut response: Response) -> Result<()> {
+    let terminal = io::stdout().is_terminal();
+    let mut line_is_open = false;
+    while let Some(chunk) = response.chunk().await.context("the reply was cut short")? {
+        let mut bytes = Vec::from(chunk);
+        if terminal {
+            bytes.retain(|byte| !byte.is_ascii_control() || b"\n\t".contains(byte));
+            line_is_open = bytes.last().map_or(line_is_open, |last| *last != b'\n');
+        }
+        io::stdout().write_all(&bytes)?;
+        io::stdout().flush()?;
+    }
+    if line_is_open {
+        writeln!(io::stdout())?;
+    }
+    Ok(())
+}
+
+fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let cell = |text: &String| match text.char_indices().nth(LONGEST_CELL) {
+        Some((end, _)) => printable(&text[..end]) + "…",
+        None => printable(text),
+    };
+    let mut lines = vec![headings.iter().map(ToString::to_string).collect::<Vec<_>>()];
+    lines.extend(rows.map(|row| row.iter().map(cell).collect()));
+    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0) + 3;
+    let widths: Vec<_> = (0..headings.len()).map(width).collect();
+    let pad =
+        |line: &Vec<String>| line.iter().zip(&widths).map(|(text, width)| format!("{text:width$}")).collect::<String>();
+    lines.iter().map(|line| pad(line).trim_end().to_owned() + "\n").collect()
+}
+
+pub trait Row {
+    const HEADINGS: &[&str];
+
+    /// One for each heading.
+    fn cells(&self) -> Vec<String>;
+}
+
+impl Row for Workspace {
+    const HEADINGS: &[&str] = &["WORKSPACE", "STATUS", "CURSORS", "NOTE"];
+
+    fn cells(&self) -> Vec<String> {
+        let waiting = self.needs_you.first().map(|attention| format!("needs you: {}", attention.reason));
+        let note = waiting.or_else(|| self.problem.clone()).unwrap_or_default();
+        vec![self.id.to_string(), self.status.to_string(), self.cursors.to_string(), note]
+    }
+}
+
+impl Row for Cursor {
+    const HEADINGS: &[&str] = &["CURSOR", "WORKSPACE", "STATUS", "NOTE"];
+
+    fn cells(&self) -> Vec<String> {
+        let result = self.result.as_ref().map(plain);
+        let progress = self.progress.as_ref().map(|progress| progress.text.clone());
+        let note = result.or_else(|| self.reason.clone()).or(progress).unwrap_or_else(|| self.goal.clone());
+        vec![self.id.to_string(), self.workspace.name().to_owned(), self.status.to_string(), note]
+    }
+}
+
+impl Row for Checkpoint {
+    const HEADINGS: &[&str] = &["CHECKPOINT", "CREATED", "TABS", "SNAPSHOT", "LABEL"];
+
+    fn cells(&self) -> Vec<String> {
+        let snapshot = if self.snapshot_bytes.is_some() { "yes" } else { "no" };
+        let (created, label) = (format!("{:.0}", self.created_at), self.label.clone().unwrap_or_default());
+        vec![self.id.clone(), created, self.tabs.len().to_string(), snapshot.into(), label]
+    }
+}
+
+impl Row for FileEntry {
+    const HEADINGS: &[&str] = &["BYTES", "MODIFIED", "PATH"];
+
+    fn cells(&self) -> Vec<String> {
+        let (bytes, slash) = if self.folder { ("-".into(), "/") } else { (self.bytes.to_string(), "") };
+        vec![bytes, format!("{:.0}", self.modified_at), format!("{}{slash}", self.id)]
+    }
+}
+
+/// A string without its quotes, and anything else as JSON.
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cell_can_neither_start_a_row_nor_drive_the_terminal() {
+        let rows = [vec!["añb".into(), "one\ntwo\x1b[2J\u{9b}x".into()], vec!["c".into(), String::new()]];
+        assert_eq!(table(&["ID", "NOTE"], rows.into_iter()), "ID    NOTE\nañb   one two [2J x\nc\n");
+    }
+
+    #[test]
+    fn a_long_cell_is_cut_between_characters() {
+        let printed = table(&["NOTE"], [vec!["語".repeat(500)]].into_iter());
+        assert_eq!(printed, format!("NOTE\n{}…\n", "語".repeat(LONGEST_CELL)));
+    }
+}
