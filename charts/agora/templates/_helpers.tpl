@@ -1,0 +1,112 @@
+{{/* Takes (list $ "component"). */}}
+{{- define "agora.selector" -}}
+app.kubernetes.io/name: agora
+app.kubernetes.io/instance: {{ (first .).Release.Name }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* Takes (list $ "component"). */}}
+{{- define "agora.labels" -}}
+{{ include "agora.selector" . }}
+app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- end }}
+
+{{/* The metadata of an object named <release>-<component>. Takes (list $ "component"). */}}
+{{- define "agora.metadata" -}}
+name: {{ (first .).Release.Name }}-{{ last . }}
+namespace: {{ (first .).Release.Namespace }}
+labels: {{- include "agora.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Takes (list $ "key under images"). */}}
+{{- define "agora.image" -}}
+{{- $image := get (first .).Values.images (last .) -}}
+{{ $image.repository }}:{{ $image.tag | default (first .).Chart.AppVersion }}
+{{- end }}
+
+{{- define "agora.publicUrl" -}}
+{{- if .Values.gateway.publicUrl -}}
+{{ trimSuffix "/" .Values.gateway.publicUrl }}
+{{- else if and .Values.ingress.enabled .Values.ingress.host -}}
+http{{ if .Values.ingress.tls }}s{{ end }}://{{ .Values.ingress.host }}
+{{- else if and .Values.httpRoute.enabled .Values.httpRoute.host -}}
+https://{{ .Values.httpRoute.host }}
+{{- end -}}
+{{- end }}
+
+{{/* Turns a dict into container variables, leaving out the empty ones. */}}
+{{- define "agora.env" -}}
+{{- range $name, $value := . }}
+{{- if ne (toString $value) "" }}
+- {name: {{ $name }}, value: {{ toString $value | quote }}}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Where a pod runs and how it pulls. Takes (list $ "component"). */}}
+{{- define "agora.placement" -}}
+{{- $values := get (first .).Values (last .) -}}
+enableServiceLinks: false
+nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") $values.nodeSelector | toJson }}
+tolerations: {{ toJson $values.tolerations }}
+{{- with (first .).Values.images.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What the controller's and the gateway's pods share. Takes (list $ "component"). */}}
+{{- define "agora.serverPod" -}}
+{{ include "agora.placement" . }}
+serviceAccountName: {{ (first .).Release.Name }}-{{ last . }}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  seccompProfile: {type: RuntimeDefault}
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {{- include "agora.selector" . | nindent 8 }}
+{{- end }}
+
+{{/* What their containers share, ending inside `env`. Takes (list $ "component"). */}}
+{{- define "agora.serverContainer" -}}
+{{- $ := first . -}}
+image: {{ include "agora.image" (list $ "operator") }}
+imagePullPolicy: {{ $.Values.images.pullPolicy }}
+resources: {{ (get $.Values (last .)).resources | toJson }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+startupProbe:
+  httpGet: {path: /readyz, port: metrics}
+  periodSeconds: 1
+  timeoutSeconds: 5
+  failureThreshold: 300
+readinessProbe:
+  httpGet: {path: /readyz, port: metrics}
+  timeoutSeconds: 5
+livenessProbe:
+  httpGet: {path: /livez, port: metrics}
+  timeoutSeconds: 5
+  failureThreshold: 6
+env:
+  {{- include "agora.env" (dict
+    "RUST_LOG" $.Values.logs.level
+    "AGORA_RELEASE" $.Release.Name
+    "AGORA_NAMESPACE" $.Release.Namespace
+    "AGORA_AUTONOMY" (kindIs "bool" $.Values.autonomy.enabled | ternary $.Values.autonomy.enabled "")
+    "AGORA_FORGE" $.Values.autonomy.forge
+    "AGORA_DEVELOPMENT" $.Values.development
+    "AGORA_KEYS_SECRET" (printf "%s-keys" $.Release.Name)
+    "AGORA_PUBLIC_URL" (include "agora.publicUrl" $)
+    "AGORA_WATCH_NAMESPACES" (join "," $.Values.watchNamespaces)
+  ) | indent 2 }}
+{{- end }}

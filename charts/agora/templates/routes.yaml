@@ -1,0 +1,50 @@
+{{- $this := list . "gateway" }}
+{{- with .Values.ingress }}
+{{- if .enabled }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: {{ $.Release.Name }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- include "agora.labels" $this | nindent 4 }}
+  annotations: {{ toJson .annotations }}
+spec:
+  {{- with .className }}
+  ingressClassName: {{ . }}
+  {{- end }}
+  {{- with .tls }}
+  tls: {{ toJson . }}
+  {{- end }}
+  rules:
+    - host: {{ .host | quote }}
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend:
+              service:
+                name: {{ $.Release.Name }}
+                port: {name: http}
+{{- end }}
+{{- end }}
+{{- with .Values.httpRoute }}
+{{- if .enabled }}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: {{ $.Release.Name }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- include "agora.labels" $this | nindent 4 }}
+spec:
+  parentRefs: {{ toJson .parentRefs }}
+  {{- with .host }}
+  hostnames: [{{ quote . }}]
+  {{- end }}
+  rules:
+    - backendRefs:
+        - {name: {{ $.Release.Name }}, port: 80}
+      # Streams have no end, and Envoy's default would cut them after 15 s.
+      timeouts: {request: 0s}
+{{- end }}
+{{- end }}

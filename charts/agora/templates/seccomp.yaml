@@ -1,0 +1,47 @@
+{{- if and .Values.seccomp.install .Values.browser.sandbox }}
+{{- $this := list . "seccomp" }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {{- include "agora.metadata" $this | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- include "agora.selector" $this | nindent 6 }}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 100%}
+  template:
+    metadata:
+      labels: {{- include "agora.labels" $this | nindent 8 }}
+    spec:
+      {{- include "agora.placement" $this | nindent 6 }}
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 1
+      containers:
+        - name: install
+          image: {{ include "agora.image" (list . "operator") }}
+          imagePullPolicy: {{ .Values.images.pullPolicy }}
+          # Renamed into place, so that the kubelet never reads half a profile.
+          command:
+            - sh
+            - -ec
+            - printenv PROFILE > /seccomp/next; mv /seccomp/next /seccomp/chromium.json; exec sleep infinity
+          env:
+            - name: PROFILE
+              value: {{ .Files.Get "files/seccomp.json" | fromJson | toJson | quote }}
+          resources:
+            requests: {cpu: 1m, memory: 4Mi}
+            limits: {memory: 32Mi}
+          # Root owns the kubelet's folder; no capability is needed to write there.
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: seccomp, mountPath: /seccomp}
+      volumes:
+        - name: seccomp
+          hostPath:
+            path: {{ trimSuffix "/" .Values.seccomp.kubeletRoot }}/seccomp/agora
+            type: DirectoryOrCreate
+{{- end }}

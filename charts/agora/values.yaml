@@ -1,0 +1,131 @@
+images:
+  # An empty tag means the chart's appVersion.
+  operator: {repository: agora-operator, tag: ""}
+  podAgent: {repository: agora-pod-agent, tag: ""}
+  desktop: {repository: agora-desktop, tag: ""}
+  pullPolicy: IfNotPresent
+  # Names of Secrets. Workspace pods look for the same names in their own namespace.
+  pullSecrets: []
+
+# Namespaces whose Workspaces and Cursors are served. Empty means all of them.
+watchNamespaces: []
+
+# Turn off only if something else applies crds/manifests.
+crds:
+  install: true
+
+browser:
+  # Chromium's own sandbox. Turning it off shows in every Workspace's status.
+  sandbox: true
+
+# The seccomp profile that Chromium's sandbox needs, copied to every node by a DaemonSet.
+seccomp:
+  install: true
+  kubeletRoot: /var/lib/kubelet
+  nodeSelector: {}
+  tolerations:
+    - operator: Exists
+
+workspaces:
+  # Desktop images that `spec.image` may name. A trailing * matches any ending.
+  allowedImages: []
+  # RuntimeClasses that `spec.runtimeClassName` may name.
+  allowedRuntimeClasses: []
+  # How many workspaces agents may create or fork in one namespace.
+  agentQuota: 20
+  # Lets only the gateway and the controller reach a workspace's pod.
+  networkPolicy: true
+  # stun:// and turn:// URLs for WebRTC.
+  iceServers: []
+  sandbox:
+    # Treat every workspace as `sandbox: true`.
+    force: false
+    runtimeClassName: ""
+    # The cluster's own ranges, if any is public. Private and link-local ranges are always blocked.
+    blockedCidrs: []
+
+autonomy:
+  # true or false overrides the switch in the API and the dashboard.
+  enabled: null
+  # Whether workspaces may ask GitHub for their queues.
+  forge: true
+
+# Offers a scripted test agent.
+development: false
+
+# The AgentModules that ship with the chart. Build their images from images/modules. Each takes `image`, `secretName`,
+# `env`, `memoryMb` and `enabled`. Without `enabled` a module starts off, and an upgrade leaves its switch as it is.
+modules:
+  claude: {image: agora-claude}
+  codex: {image: agora-codex}
+  cursor: {image: agora-cursor}
+  # Only with `development`.
+  test-agent-scripted: {image: "localhost/agora-example:latest", enabled: true}
+
+controller:
+  replicas: 1
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+
+gateway:
+  replicas: 2
+  # Where people reach the gateway. Defaults to the Ingress or HTTPRoute host.
+  publicUrl: ""
+  # The namespace of a workspace id that names none.
+  defaultNamespace: default
+  # Audiences that a Kubernetes token may have. Empty means the API server's own.
+  tokenAudiences: []
+  # How long a person stays signed in.
+  sessionLife: 8h
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+
+# Sign-in for people. Register <publicUrl>/auth/callback with the provider.
+oidc:
+  issuer: ""
+  clientId: ""
+  # A Secret with the key `client-secret`. Leave empty for a public client.
+  secretName: ""
+  # A ConfigMap with the key `ca.crt`, for a provider with a private certificate authority.
+  caConfigMap: ""
+  scopes: [openid, email, profile]
+  usernameClaim: email
+  groupsClaim: groups
+  # Put before user and group names when RBAC is asked about them.
+  prefix: "oidc:"
+
+# Called when an agent asks for a person.
+webhook:
+  url: ""
+  # A Secret with the key `signing-key`. Required with `url`.
+  secretName: ""
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  annotations: {}
+  # As in an Ingress: [{hosts: [agora.example.com], secretName: agora-tls}]
+  tls: []
+
+httpRoute:
+  enabled: false
+  host: ""
+  parentRefs: []
+
+metrics:
+  # Where Prometheus runs. Without it, NetworkPolicy keeps it from workspace pods' metrics.
+  scraperNamespace: ""
+  # These two need the Prometheus operator's resource types.
+  serviceMonitor: false
+  alerts: false
+  labels: {}
+
+logs:
+  level: info

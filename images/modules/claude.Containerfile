@@ -1,0 +1,10 @@
+# The `claude` module: Claude Code and its ACP adapter. Add the tools that your agents build and test with.
+ARG BASE=docker.io/library/node:24-bookworm-slim
+
+FROM $BASE
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends ca-certificates curl git procps ripgrep \
+ && npm install --global @anthropic-ai/claude-code@2.1.358 @agentclientprotocol/claude-agent-acp@0.101.0 \
+ && rm -rf /var/lib/apt/lists/* /root/.npm
+ENV DISABLE_AUTOUPDATER=1
+USER 1000:1000
