@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Where the build and test scripts keep things. Source it; do not run it.
+# Everything lives outside the checkout, so a fresh clone reuses it.
+
+REPO=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+: "${AGORA_CACHE:=${XDG_CACHE_HOME:-$HOME/.cache}/agora}"
+TOOLS=$AGORA_CACHE/tools
+export REPO AGORA_CACHE PATH=$TOOLS/bin:$PATH:/usr/sbin:/sbin
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+# Runs the calling script again under sudo, unless it already runs as root.
+become_root() {
+  [ "$EUID" = 0 ] && return
+  command -v sudo >/dev/null || fail "$0 needs root: run it as root, or install sudo"
+  exec sudo --preserve-env=AGORA_CACHE,OFFLINE,API_PORT,HTTP_PORT,HTTPS_PORT,BASE,REGISTRY,TAG,PUSH,REGISTRY_AUTH_FILE "$0" "$@"
+}
