@@ -1,0 +1,211 @@
+// The promises of docs/security.md, as an app that a cursor starts in a real pod sees them.
+import assert from "node:assert/strict";
+import { createHmac, randomUUID } from "node:crypto";
+import { after, before, describe, test } from "node:test";
+import { ADMIN_TOKEN, api, eventually, GATEWAY_URL, helm, kubectl, Namespace } from "../lib/cluster.ts";
+
+const USABLE = { "agora.dev/usable": "true" };
+
+let ns: Namespace;
+before(async () => void (ns = await Namespace.create("isolation")));
+after(() => ns.delete());
+
+const secret = (name: string, labels: object, stringData: object) =>
+  ns.apply({ apiVersion: "v1", kind: "Secret", metadata: { name, labels }, stringData });
+
+/** Declares a module that is this test's own, and resolves to its name. */
+async function module(suffix: string, spec: object): Promise<string> {
+  const metadata = { name: `${ns.name}-${suffix}`, labels: { test: ns.name } };
+  await ns.apply({ apiVersion: "agora.dev/v1alpha1", kind: "AgentModule", metadata, spec: { enabled: true, ...spec } });
+  return metadata.name;
+}
+after(() => kubectl("delete", "agentmodules", "--selector", `test=${ns.name}`));
+
+describe("an app that a cursor starts", () => {
+  const [credential, unlabelled, marker] = [randomUUID(), randomUUID(), randomUUID()];
+  let token: string;
+  let pod: any;
+  let key: string;
+  let coder: string;
+  let bare: string;
+
+  /** What a script prints in the desktop container. The script is its input, so that no command line holds it. */
+  async function app(script: string): Promise<string> {
+    await ns.tool("demo", token, "desktop_exec", { command: "bash", stdin: `{ ${script}\n} >~/output`, timeout_ms: 50_000 });
+    return (await api("GET", `/v1/workspaces/${ns.id("demo")}/files/output`, { token })).body.trimEnd();
+  }
+  const inContainer = (name: string, script: string) => ns.kubectl("exec", pod.metadata.name, "--container", name, "--", "sh", "-ec", script);
+
+  before(async () => {
+    await secret("credential", USABLE, { API_KEY: credential });
+    await secret("unlabelled", {}, { API_KEY: unlabelled });
+    coder = await module("coder", { image: "localhost/agora-example:latest", secretName: "credential" });
+    bare = await module("bare", { image: "localhost/pause:1", secretName: "unlabelled" });
+    await ns.workspace("demo", { modules: [coder, bare] });
+    token = await ns.cursor("agent", { workspace: "demo", goal: marker });
+    await ns.tool("demo", token, "browser_open", { url: "about:blank" });
+    [pod] = await ns.pods("demo");
+    key = await inContainer("agent", "cat /etc/agora/workspace.key");
+  });
+
+  test("finds no key, token, state or module's credential in any file or process", async () => {
+    await inContainer(`module-${coder}`, "for folder in ~ /tmp /dev/shm; do printenv API_KEY >$folder/login; done");
+    await inContainer("agent", `grep -rq ${marker} /var/lib/agora`);
+    const planted = randomUUID();
+    await app(`echo ${planted} >/tmp/planted`);
+    const patterns = [key, token, ADMIN_TOKEN, marker, credential, unlabelled, planted].map((text) => `-e '${text}'`).join(" ");
+    // Only mounts can differ from the image.
+    const mounts = "$(findmnt --list --noheadings --output TARGET | grep -Ev '^/$|^/(proc|sys)|^/dev($|/pts|/mqueue)')";
+    const found = await app(`grep -rlsF --devices=skip ${patterns} ${mounts} /proc/[0-9]*/{environ,cmdline}`);
+    assert.equal(found, "/tmp/planted");
+  });
+
+  test("has no Kubernetes credentials, nor has any other container", async () => {
+    assert.equal(await app("ls -d /var/run/secrets /etc/agora /var/lib/agora /run/agora-modules /home/module"), "");
+    assert.deepEqual(pod.spec.volumes.filter((volume: any) => volume.projected), []);
+  });
+
+  test("finds no CDP or X port, and nothing listening on an abstract socket", async () => {
+    const listening = await app(`awk '$4 == "0A" { print $2 }' /proc/net/tcp /proc/net/tcp6`);
+    const ports = listening.split("\n").map((address) => parseInt(address.split(":")[1]!, 16));
+    assert.deepEqual([...new Set(ports)].sort(), [7788, 7789, 9090], "only the pod-agent's API, link and metrics");
+    // The flag marks a listener. The abstract address is bound too, but only to reserve it.
+    const sockets = await app(`awk '$4 == "00010000" { print $8 }' /proc/net/unix`);
+    assert.match(sockets, /^\/tmp\/\.X11-unix\//m);
+    assert.doesNotMatch(sockets, /^@/m);
+  });
+
+  test("needs a token for the pod's own API", async () => {
+    const status = (path: string) => `curl --silent --output /dev/null --write-out '%{http_code} ' http://127.0.0.1:7788${path}`;
+    assert.match(await app(["/v1/health", "/v1/cursors", "/link/v1/status"].map(status).join(";")), /^200 401 40[14]$/);
+  });
+
+  test("can write only to its home, its profile and scratch folders", async () => {
+    const writable = await app("find $(findmnt --list --noheadings --output TARGET) -maxdepth 0 -type d -writable");
+    const expected = ["/dev/mqueue", "/dev/shm", "/home/agora", "/tmp", "/var/lib/agora-profile"];
+    assert.deepEqual(writable.split("\n").sort(), expected);
+    assert.match(await app("findmnt --noheadings --output OPTIONS /"), /^ro,/);
+  });
+
+  test("is not root, has no capability and can gain none", async () => {
+    const status = await app("cat /proc/self/status");
+    for (const line of [/^Uid:(\t1000){4}$/m, /^CapPrm:\t0+$/m, /^CapBnd:\t0+$/m, /^NoNewPrivs:\t1$/m, /^Seccomp:\t2$/m]) {
+      assert.match(status, line);
+    }
+  });
+
+  test("sees no other container's processes", async () => {
+    const processes = await app("ps -e -o args=");
+    assert.match(processes, /^agora-runner .*desktop\.sock/);
+    assert.doesNotMatch(processes, /agora-pod-agent|\/opt\/agora|\/pause/);
+  });
+
+  test("sees Chromium's pages sandboxed: in namespaces of their own, under one more seccomp filter", async () => {
+    const describe = (pid: string) => app(`awk '/^NSpid/ { print NF - 1 } /^Seccomp_filters/ { print $2 }' /proc/${pid}/status`);
+    const [depth, filters] = (await describe("self")).split("\n").map(Number);
+    await eventually("a sandboxed renderer", async () => {
+      const renderer = (await describe("$(pgrep --oldest --full -- --type=renderer)")).split("\n").map(Number);
+      return renderer[0]! > depth! && renderer[1]! > filters!;
+    }, { timeoutMs: 60_000 });
+    assert.doesNotMatch(await app("ps -e -ww -o args="), /--no-sandbox|--remote-debugging-port/);
+  });
+
+  test("shares a pod with no Secret that lacks the usable label", () => {
+    assert.ok(pod.spec.containers.some((container: any) => container.name === `module-${bare}`));
+    assert.doesNotMatch(JSON.stringify(pod.spec), /unlabelled/);
+  });
+
+  test("cannot reach a module's runner, which runs even in an image with no C library", async () => {
+    assert.equal(await app("ls /run/agora"), "desktop.sock");
+    const [current] = await ns.pods("demo");
+    const { state, restartCount } = current.status.containerStatuses.find((it: any) => it.name === `module-${bare}`);
+    assert.deepEqual([Object.keys(state), restartCount], [["running"], 0]);
+  });
+
+  test("would open nothing in another workspace even with this one's key", async () => {
+    await ns.workspace("other");
+    await ns.phase("workspace/other", "Created");
+    async function watch(workspace: string): Promise<number> {
+      const claims = { w: ns.id(workspace), c: false, e: Math.floor(Date.now() / 1000) + 600 };
+      const body = Buffer.from(JSON.stringify(claims)).toString("base64url");
+      const signature = createHmac("sha256", Buffer.from(key, "base64url")).update(`agv_\0${body}`).digest("base64url");
+      const response = await fetch(`${GATEWAY_URL}/v1/workspaces/${ns.id(workspace)}/stream/jpeg?token=agv_${body}.${signature}`);
+      await response.body?.cancel();
+      return response.status;
+    }
+    assert.deepEqual([await watch("demo"), await watch("other")], [200, 401]);
+    const { status } = await api("POST", `/v1/workspaces/${ns.id("other")}/tools/browser_tabs`, { token, body: {} });
+    assert.ok([403, 404].includes(status), String(status));
+    assert.deepEqual(await ns.pods("other"), []);
+  });
+});
+
+// The embedded cluster enforces no NetworkPolicy, so these check what is declared.
+describe("the network policy", () => {
+  const policy = (workspace: string) =>
+    eventually(`the policy of ${workspace}`, async () => {
+      const { items } = JSON.parse(await ns.kubectl("get", "networkpolicies", "--output", "json"));
+      return items.find((it: any) => it.spec.podSelector.matchLabels["agora.dev/workspace"] === workspace)?.spec;
+    });
+
+  test("lets in the gateway and the controller, on one port, and no other pod", async () => {
+    const { ingress } = await policy("demo");
+    assert.deepEqual(ingress.map((rule: any) => [rule.ports, rule.from.length]), [[[{ port: 7789, protocol: "TCP" }], 1]]);
+    const [{ namespaceSelector, podSelector }] = ingress[0].from;
+    assert.deepEqual(namespaceSelector.matchLabels, { "kubernetes.io/metadata.name": "agora-system" });
+    const selector = [
+      ...Object.entries(podSelector.matchLabels).map(([label, value]) => `${label}=${value}`),
+      ...podSelector.matchExpressions.map((it: any) => `${it.key} ${it.operator.toLowerCase()} (${it.values})`),
+    ];
+    const admitted = await kubectl("get", "pods", "--namespace", "agora-system", "--selector", selector.join(), "--output", "name");
+    assert.deepEqual([...new Set(admitted.match(/(?<=^pod\/agora-)[a-z]+/gm))], ["controller", "gateway"]);
+  });
+
+  test("keeps a sandboxed workspace from private and link-local ranges", async () => {
+    await ns.workspace("sandboxed", { start: true, sandbox: true, modules: [] });
+    const { policyTypes, egress } = await policy("sandboxed");
+    assert.deepEqual(policyTypes, ["Ingress", "Egress"]);
+    const [internet, dns, ...others] = egress;
+    for (const range of ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16", "100.64.0.0/10"]) {
+      assert.ok(internet.to[0].ipBlock.except.includes(range), range);
+    }
+    assert.deepEqual([dns.ports.map((it: any) => it.port), others], [[53, 53], []]);
+  });
+});
+
+describe("the right to create a Workspace", () => {
+  test("gives no say over the pod's privileges", async () => {
+    for (const field of ["securityContext", "serviceAccountName", "volumes", "env", "hostNetwork", "podTemplate"]) {
+      await assert.rejects(ns.workspace("greedy", { [field]: {} }), new RegExp(`unknown field "spec.${field}"`));
+    }
+  });
+
+  test("gives no image or RuntimeClass that the cluster's owner has not allowed", async () => {
+    await ns.workspace("own-image", { start: true, image: "example.invalid/desktop:1" });
+    await ns.workspace("own-runtime", { start: true, runtimeClassName: "unlisted" });
+    await ns.condition("workspace/own-image", /^Ready=False .*allowedImages/);
+    await ns.condition("workspace/own-runtime", /^Ready=False .*allowedRuntimeClasses/);
+    assert.deepEqual([await ns.pods("own-image"), await ns.pods("own-runtime")], [[], []]);
+  });
+
+  test("gives a sandboxed one no shared profile", async () => {
+    await assert.rejects(ns.workspace("snooper", { sandbox: true, profile: "work" }), /profile/);
+  });
+
+  test("gives no way out of a sandbox that the cluster's owner forces", async (t) => {
+    const runtime = `${ns.name}-runtime`;
+    const upgrade = (force: boolean, runtimeClassName: string) =>
+      helm("upgrade", "agora", "charts/agora", "--namespace", "agora-system", "--reuse-values", "--wait", "--timeout", "5m",
+        "--set-json", `workspaces.sandbox=${JSON.stringify({ force, runtimeClassName })}`);
+    await ns.apply({ apiVersion: "node.k8s.io/v1", kind: "RuntimeClass", metadata: { name: runtime }, handler: "runc" });
+    t.after(() => upgrade(false, "").then(() => kubectl("delete", "runtimeclass", runtime)));
+    await upgrade(true, runtime);
+    const controllers = () => kubectl("get", "pods", "--namespace", "agora-system", "--selector", "app.kubernetes.io/component=controller", "--output", "name");
+    await eventually("the old controller to go", async () => !(await controllers()).includes("\n"));
+
+    await ns.workspace("forced", { start: true, sandbox: false, modules: [] });
+    const pod = await eventually("its pod", async () => (await ns.pods("forced"))[0]);
+    assert.equal(pod.spec.runtimeClassName, runtime);
+    assert.match(await ns.kubectl("get", "networkpolicy", pod.metadata.name, "--output", "jsonpath={.spec.policyTypes}"), /Egress/);
+  });
+});
