@@ -1,11 +1,14 @@
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use agora_runner::{Command, Exit, Process, Root, Roots, Runner, User};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -83,6 +86,43 @@ async fn frozen_programs_stop_while_files_still_work() {
     eventually("it runs again", || state(&daemon) != Some('T')).await;
 }
 
+/// Has the runner fork a worker, which waits until the returned function sends it a request.
+fn worker(control: &UnixStream) -> impl FnOnce(&str) {
+    let (mut ours, theirs) = UnixStream::pair().unwrap();
+    let rights = [ControlMessage::ScmRights(&[theirs.as_raw_fd()])];
+    sendmsg::<()>(control.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None).unwrap();
+    move |request| {
+        ours.write_all(&[&(request.len() as u32).to_be_bytes(), request.as_bytes()].concat()).unwrap();
+        let mut reply = Vec::new();
+        ours.read_to_end(&mut reply).unwrap();
+        assert_eq!(&reply[4..], br#"{"Ok":null}"#);
+    }
+}
+
+#[tokio::test]
+async fn a_freeze_that_outlives_its_runner_stops_no_bystander() {
+    // An outer runner adopts the orphan in init's place, so a failure stays inside this test.
+    let folder = TempDir::new().unwrap();
+    let outer = Runner::child(program(), roots(&folder), None).unwrap();
+    let listener = UnixListener::bind(folder.path().join("socket")).unwrap();
+    let script =
+        r#"setsid "$RUNNER" --socket ../socket --home "$PWD" --profile "$PWD" & echo $! $$; wait; exec sleep 600"#;
+    let (command, out) = shell(script).env("RUNNER", env!("CARGO_BIN_EXE_agora-runner")).pipe_from(&[1]).unwrap();
+    let _shell = outer.spawn(command).await.unwrap();
+    let pids = BufReader::new(out).lines().next_line().await.unwrap().unwrap();
+    let (inner, bystander) = pids.split_once(' ').unwrap();
+
+    let (control, _) = listener.accept().unwrap();
+    let orphan = worker(&control);
+    // Workers are forked in order, so once this one has answered, the first exists.
+    worker(&control)(r#"{"Freeze":false}"#);
+    assert!(outer.output(shell(&format!("kill -9 {inner}")), LONG).await.unwrap().exit.success());
+    eventually("the runner is reaped", || state(inner).is_none()).await;
+
+    orphan(r#"{"Freeze":true}"#);
+    assert!(matches!(state(bystander), Some('R' | 'S' | 'D')));
+}
+
 #[tokio::test]
 async fn a_runner_outlives_sigterm_until_the_pod_agent_leaves() {
     let folder = TempDir::new().unwrap();
@@ -106,10 +146,10 @@ async fn a_runner_outlives_sigterm_until_the_pod_agent_leaves() {
 async fn a_socket_is_connected_from_inside() {
     let (runner, folder) = start();
     let path = folder.path().join("socket");
-    let listener = std::os::unix::net::UnixListener::bind(&path).unwrap();
+    let listener = UnixListener::bind(&path).unwrap();
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o777)).unwrap();
     let mut ours = runner.connect(&path).await.unwrap();
-    io::Write::write_all(&mut listener.accept().unwrap().0, b"hi").unwrap();
+    listener.accept().unwrap().0.write_all(b"hi").unwrap();
     let mut heard = String::new();
     ours.read_to_string(&mut heard).unwrap();
     assert_eq!(heard, "hi");

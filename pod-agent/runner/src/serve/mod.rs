@@ -23,7 +23,7 @@ use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, UnixAddr, connect, recvmsg};
-use nix::unistd::{ForkResult, dup2_stdin, fork};
+use nix::unistd::{ForkResult, Pid, dup2_stdin, fork, getpid};
 
 use self::channel::Channel;
 use self::options::Options;
@@ -69,6 +69,7 @@ fn session(control: UnixStream, roots: &Roots, signals: &mut Signals) -> io::Res
             eprintln!("agora-runner: could not finish replacing {}: {error}", root.display());
         }
     }
+    let runner = getpid();
     loop {
         if signals.wait(Some(&control), PollTimeout::NONE)? {
             let Some(descriptors) = receive(&control) else { break };
@@ -76,7 +77,7 @@ fn session(control: UnixStream, roots: &Roots, signals: &mut Signals) -> io::Res
             // SAFETY: the runner has a single thread.
             if let Ok(ForkResult::Child) = unsafe { fork() } {
                 drop(control);
-                std::process::exit(work(descriptors, roots).is_err().into());
+                std::process::exit(work(runner, descriptors, roots).is_err().into());
             }
         }
     }
@@ -96,7 +97,7 @@ fn receive(control: &UnixStream) -> Option<Vec<OwnedFd>> {
     Some(received.into_iter().map(|raw| unsafe { OwnedFd::from_raw_fd(raw) }).collect())
 }
 
-fn work(mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<()> {
+fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<()> {
     let mut channel = Channel::new(descriptors.remove(0).into());
     match channel.receive()? {
         Request::Spawn(program) => keeper::keep(channel, program, descriptors, roots),
@@ -104,7 +105,7 @@ fn work(mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<()> {
             let socket = descriptors.first().ok_or(io::ErrorKind::InvalidInput)?;
             channel.reply(UnixAddr::new(&path).and_then(|to| connect(socket.as_raw_fd(), &to)).map_err(Into::into))
         }
-        Request::Freeze(frozen) => channel.reply(tree::freeze(frozen)),
+        Request::Freeze(frozen) => channel.reply(tree::freeze(runner, frozen)),
         Request::File(root, path, operation) => files::perform(channel, roots.path(root), &path, operation),
         Request::Archive { root, skip } => channel.send_data(|out| archive::pack(roots.path(root), &skip, out)),
         Request::Extract(root) => {

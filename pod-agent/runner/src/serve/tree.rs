@@ -6,7 +6,7 @@ use std::{fs, io, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
-use nix::unistd::{Pid, getpid, getppid, getsid};
+use nix::unistd::{Pid, getpid, getsid};
 
 /// How long to keep at processes that are stuck in the kernel.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -85,9 +85,11 @@ pub fn kill_all() -> Vec<WaitStatus> {
 
 /// From a worker, stops or continues all the runner's programs. Workers share the runner's session
 /// and programs never do, so files can still be read meanwhile.
-pub fn freeze(frozen: bool) -> io::Result<()> {
+///
+/// `runner` is not always the worker's parent: an orphan's is init, whose descendants are everyone's.
+pub fn freeze(runner: Pid, frozen: bool) -> io::Result<()> {
     let (start, workers) = (Instant::now(), getsid(None)?);
-    let programs = || descendants(getppid()).into_iter().filter(|process| process.session != workers);
+    let programs = || descendants(runner).into_iter().filter(|process| process.session != workers);
     if !frozen {
         // Children first, or a shell that wakes early finds its job stopped and takes the terminal back.
         send(&programs().rev().collect::<Vec<_>>(), Signal::SIGCONT);
