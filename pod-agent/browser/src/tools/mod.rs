@@ -7,6 +7,7 @@ mod pointer;
 mod prompts;
 mod read;
 mod tabs;
+mod upload;
 
 use std::sync::Arc;
 
