@@ -29,3 +29,17 @@ pub fn check_size(what: &str, text: &str, limit: usize) -> Result<()> {
 pub fn wait(wait_ms: Option<u64>, default: Duration) -> Duration {
     wait_ms.map_or(default, Duration::from_millis).min(WAIT)
 }
+
+/// A model's service refuses a picture with a longer side than this, once a request has many pictures.
+pub const PICTURE_SIDE: u32 = 2000;
+/// A model's service refuses a picture of more Base64 than this.
+pub const PICTURE_BYTES: usize = 5_000_000;
+
+/// How much to shrink a picture whose points a model will click: 1 if not at all.
+///
+/// Services shrink a larger picture without saying so, and the model then gives the points of the smaller one.
+pub fn picture_scale(width: f64, height: f64) -> f64 {
+    const LONG_SIDE: f64 = 1568.0;
+    const PIXELS: f64 = 1_150_000.0;
+    (LONG_SIDE / width.max(height)).min((PIXELS / (width * height)).sqrt()).min(1.0)
+}
