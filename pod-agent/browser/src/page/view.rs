@@ -102,6 +102,16 @@ struct Gathering<'a> {
 }
 
 impl View {
+    /// The view of a tab that has given out the refs up to `last_ref`, on pages that have gone.
+    pub fn starting_after(last_ref: u32) -> Self {
+        Self { last_ref, ..Self::default() }
+    }
+
+    /// The highest ref that the tab has given out.
+    pub fn last_ref(&self) -> u32 {
+        self.last_ref
+    }
+
     /// Whether this is still about the document that the page has.
     pub fn is_current(&self, page: &Page) -> bool {
         self.document == page.activity().document
