@@ -15,7 +15,7 @@ BINARIES := agora agora-operator agora-gateway agora-pod-agent agora-runner
 SCRIPTS = $(shell git grep -lE '^(\#!/bin/(ba)?sh|\# shellcheck shell=)')
 NODE_TEST := node --test --test-reporter=spec
 
-.PHONY: help up down build images bench test lint test-rust test-standalone test-loop soak test-cluster install build-dev build-release
+.PHONY: help up down build images bench test lint test-rust test-standalone test-slow test-loop soak test-cluster install build-dev build-release
 
 help: ## List these commands
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -37,7 +37,7 @@ images: build-$(PROFILE) ## Build the three images (REGISTRY, TAG, BASE, PUSH=1)
 bench: build-release ## Measure speed and memory beside the peers (ONLY=name)
 	@AGORA_BIN_DIR=$(CURDIR)/dist/bin e2e/bench/run $(ONLY)
 
-test: lint test-rust test-standalone test-loop test-cluster ## Run every check and test
+test: lint test-rust test-standalone test-loop test-cluster ## Run every check and test but the slow ones
 
 lint: install ## Check formats, lints and types
 	cargo fmt --all --check
@@ -52,6 +52,9 @@ test-rust: build-dev ## Run the Rust tests
 
 test-standalone: build-dev ## Test a standalone workspace from outside (ONLY=name)
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=2 e2e/standalone/$(ONLY)*.test.ts
+
+test-slow: build-dev ## Run the tests that take too long for `make test` (ONLY=name)
+	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=1 e2e/slow/$(ONLY)*.test.ts
 
 test-loop: build-dev ## Run the unattended loop's scenarios, scripted and with a model (ONLY=name)
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=2 e2e/loop-coverage/$(ONLY)*.test.ts

@@ -14,7 +14,7 @@ import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 
 const MINIWOB = "miniwob==1.1.0";
 const PEERS = ["@playwright/mcp@0.0.86", "agent-browser@0.41.2"];
-const CHROMIUM = "/usr/bin/chromium";
+export const CHROMIUM = "/usr/bin/chromium";
 const CACHE = process.env.AGORA_CACHE ?? join(homedir(), ".cache/agora");
 
 export const run = async (program: string, args: string[], env = process.env) =>
@@ -26,8 +26,14 @@ export async function cached(name: string, install: (folder: string) => Promise<
   if (!existsSync(folder)) {
     await mkdir(dirname(folder), { recursive: true });
     const partial = await mkdtemp(`${folder}.`);
-    await install(partial);
-    await rename(partial, folder);
+    try {
+      await install(partial);
+      await rename(partial, folder);
+    } catch (error) {
+      await rm(partial, { recursive: true, force: true });
+      // Another test file may have installed the same thing meanwhile.
+      if (!existsSync(folder)) throw error;
+    }
   }
   return folder;
 }
