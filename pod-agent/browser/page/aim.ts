@@ -2,7 +2,8 @@
 
 import { Refusal, closest, elementAt, isWithin } from "./dom.ts";
 import { guardPress, landing } from "./guard.ts";
-import { describe, labelsOf } from "./names.ts";
+import { labelsOf } from "./labels.ts";
+import { describe } from "./names.ts";
 import { contentOrigin } from "./read.ts";
 import { hasRef, resolve, use } from "./refs.ts";
 import { isDisabled } from "./roles.ts";

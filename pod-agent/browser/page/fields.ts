@@ -4,7 +4,8 @@ import { type Point, approach, covered, labelOf, layerOver, reach, refuseIfDisab
 import { Refusal, focusedElement, isWithin, quote, shorten, squeeze } from "./dom.ts";
 import { describe } from "./names.ts";
 import { use } from "./refs.ts";
-import { PICKED, isEditor, isListBox, isReadOnly, isSecret, isTextField, listOptions, textValueOf } from "./roles.ts";
+import { PICKED, isEditor, isListBox, isReadOnly, isTextField, listOptions, textValueOf } from "./roles.ts";
+import { isSecret } from "./secrets.ts";
 
 const PRESSED_BY_KEYS = "button, a[href], input:is([type=button], [type=submit], [type=checkbox], [type=radio])";
 

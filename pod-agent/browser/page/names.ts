@@ -1,6 +1,7 @@
 // What a control is called.
 
 import { eachChild, quote, shorten, squeeze } from "./dom.ts";
+import { labelsOf } from "./labels.ts";
 import { holdsValue, roleOf } from "./roles.ts";
 
 export const MAX_NAME = 150;
@@ -26,10 +27,6 @@ export function textOf(element: Element): string {
 function attribute(element: Element, name: string): string {
   const value = element.getAttribute(name);
   return value ? squeeze(value) : "";
-}
-
-export function labelsOf(element: Element): HTMLLabelElement[] {
-  return [...((element as Partial<HTMLInputElement>).labels ?? [])];
 }
 
 /** The name that the author gave on purpose, which outranks the content. */

@@ -3,7 +3,8 @@
 import { findChallenges } from "./challenges.ts";
 import { focusedElement, quote, shorten } from "./dom.ts";
 import { forgetSuspects, hasSuspects } from "./hints.ts";
-import { MAX_NAME, labelsOf } from "./names.ts";
+import { labelsOf } from "./labels.ts";
+import { MAX_NAME } from "./names.ts";
 import { type Place, anyRefFor, nextNumber, numberFrom, refFor, resolve } from "./refs.ts";
 import { holdsValue, statesOf } from "./roles.ts";
 import { RowKeys, separate } from "./rows.ts";

@@ -1,6 +1,7 @@
 // What kind of control an element is, and the state that it is in.
 
 import { closest, quote, shorten, squeeze } from "./dom.ts";
+import { isSecret } from "./secrets.ts";
 
 const MAX_VALUE = 300;
 const MAX_OPTIONS = 25;
@@ -100,25 +101,6 @@ export function isDisabled(element: Element): boolean {
 
 export function isReadOnly(element: Element): boolean {
   return element.getAttribute("aria-readonly") === "true" || (isTextField(element) && element.readOnly);
-}
-
-const SECRET_CODE = /(one.?time|verification|security|authenticat(ion|or)|sms).?code|(?<![a-z])(t?otp|2fa|mfa|cvv|cvc)(?![a-z])/i;
-const SECRET_ATTRIBUTE = /password|passwd|passcode|cc-csc|(?<![a-z])pwd?(?![a-z])/i;
-/** A field stays secret after a "show password" button changes its type. */
-const secrets = new WeakSet<Element>();
-
-export function markSecret(element: Element): void {
-  secrets.add(element);
-}
-
-export function isSecret(element: Element): boolean {
-  const attributes = (...names: string[]) => names.map((name) => element.getAttribute(name)).join(" ");
-  const source = attributes("type", "autocomplete", "name", "id").replace(/([a-z])([A-Z])/g, "$1_$2");
-  const labels = [...((element as Partial<HTMLInputElement>).labels ?? [])].map((label) => label.textContent);
-  const words = [source, attributes("aria-label", "placeholder"), ...labels].join(" ");
-  const isMasked = /disc|circle|square/.test(getComputedStyle(element).getPropertyValue("-webkit-text-security"));
-  if (isMasked || SECRET_ATTRIBUTE.test(source) || SECRET_CODE.test(words)) secrets.add(element);
-  return secrets.has(element);
 }
 
 export function textValueOf(element: Element): string {

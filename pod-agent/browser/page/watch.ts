@@ -1,6 +1,6 @@
 // Notices when the page changes, and knows which parts of it change all the time by themselves.
 
-import { markSecret } from "./roles.ts";
+import { markSecret } from "./secrets.ts";
 
 /** A node that changed this shortly before an action is a clock or a ticker, not an effect. */
 const RESTLESS_MS = 2000;
