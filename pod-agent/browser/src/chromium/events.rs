@@ -73,6 +73,7 @@ decoded! {
     Nothing {}
     Target {
         target_id: String,
+        r#type: String,
         url: String,
         title: String,
         opener_id: Option<String>,

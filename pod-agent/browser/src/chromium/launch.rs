@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 use crate::Config;
 use crate::text::clip;
 
-const SWITCHES: [&str; 23] = [
+const SWITCHES: [&str; 24] = [
     "--remote-debugging-pipe",
     "--no-startup-window",
     "--no-first-run",
@@ -38,10 +38,14 @@ const SWITCHES: [&str; 23] = [
     "--ozone-platform=x11",
     // The display has no GL, and finding that out costs each start two failed GPU processes.
     "--disable-gpu",
+    // WebGL is then drawn in software, by a library that is loaded only when a page asks for it.
+    "--enable-unsafe-swiftshader",
 ];
 
 /// Chromium keeps only the last of each of these switches, so the user's lists are merged with ours.
-const FEATURES: [(&str, &str); 2] = [
+const FEATURES: [(&str, &str); 3] = [
+    // The debugging pipe would set `navigator.webdriver`, and sites would then refuse a person who has taken over.
+    ("--disable-blink-features=", "AutomationControlled"),
     ("--enable-features=", "CDPScreenshotNewSurface"),
     (
         "--disable-features=",

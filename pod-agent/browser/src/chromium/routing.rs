@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use agora_api::{Notice, TabId};
-use chromiumoxide_cdp::cdp::browser_protocol::target::{CloseTargetParams, DisposeBrowserContextParams};
+use chromiumoxide_cdp::cdp::browser_protocol::target::{
+    CloseTargetParams, DetachFromTargetParams, DisposeBrowserContextParams,
+};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 
 use super::Chromium;
@@ -24,6 +26,9 @@ impl Chromium {
     pub(super) fn route(self: &Arc<Self>, session: &str, event: Event) {
         let page = self.pages.lock().get(session).cloned();
         match (event, page) {
+            (Event::Attached(attached), _) if matches!(&*attached.target_info.r#type, "worker" | "worklet") => {
+                self.release_worker(session, attached.session_id)
+            }
             (Event::Attached(attached), None) => self.adopt_page(attached),
             (Event::Attached(attached), Some(page)) => {
                 page.adopt_frame(attached.target_info.target_id, self.session.child(&attached.session_id));
@@ -46,6 +51,16 @@ impl Chromium {
 
     fn find_page(&self, test: impl Fn(&Page) -> bool) -> Option<Arc<Page>> {
         self.pages.lock().values().find(|page| test(page)).cloned()
+    }
+
+    /// Starts a worker and stops watching it, so that it and the workers that it starts run as in any browser.
+    fn release_worker(&self, parent: &str, worker: String) {
+        let started = self.session.child(&worker).send(RunIfWaitingForDebuggerParams::default());
+        let parent = self.session.child(parent);
+        tokio::spawn(async move {
+            drop(started.await);
+            parent.post(DetachFromTargetParams::builder().session_id(worker).build());
+        });
     }
 
     fn adopt_page(&self, Attached { session_id, target_info: target }: Attached) {

@@ -76,7 +76,8 @@ fn watch_and_run(session: &Session) {
     session.post(keep_nothing.max_post_data_size(1).build());
     // Without this, a tab in the background acknowledges input and loses it.
     session.post(SetFocusEmulationEnabledParams::new(true));
-    session.post(attach_to("iframe"));
+    // Chromium holds a page's workers and worklets back whatever the filter says, and only an attached one can be let go.
+    session.post(SetAutoAttachParams { filter: Some(only(&["iframe", "worker", "worklet"])), ..attach_to("iframe") });
     session.post(runtime::RunIfWaitingForDebuggerParams::default());
 }
 

@@ -51,7 +51,10 @@ impl Requests {
         let kind = event.r#type.as_deref().unwrap_or_default();
         let is_data = matches!(kind, "XHR" | "Fetch" | "Document");
         // A worker's script has no loader, and its end is reported to the worker.
-        let matters = (is_data || matches!(kind, "Script" | "Stylesheet")) && !event.loader_id.is_empty();
+        if event.loader_id.is_empty() {
+            return;
+        }
+        let matters = is_data || matches!(kind, "Script" | "Stylesheet");
         if self.open.len() >= MAX_TRACKED {
             self.open.retain(|_, request| request.deadline.is_some_and(|deadline| deadline > now));
         }
