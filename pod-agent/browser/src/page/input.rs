@@ -148,6 +148,9 @@ impl Page {
         self.session.post(with_button(MouseStep::MouseReleased, at, Button::Left, 1));
     }
 
+    /// Leaves Chromium's prompts to whoever is at the screen.
+    pub async fn hand_over(&self) {}
+
     pub async fn interrupt(&self) {
         self.abandon_drag();
         let delivered = async {

@@ -2,7 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use agora_api::{Actor, Code, Error, Lock, Result, ReturnControl, Surface, TakeControl};
+use agora_api::tools::DesktopCall;
+use agora_api::tools::desktop::{Key, KeyAction};
+use agora_api::{Actor, Code, CursorId, Error, Lock, Rect, Result, ReturnControl, Surface, TakeControl};
+use agora_desktop::Desktop;
 use jiff::Timestamp;
 
 use super::{Machine, OnDrop, Workspace};
@@ -156,6 +159,21 @@ impl Workspace {
         }
         surfaces
     }
+}
+
+/// Presses Escape in the browser's window that has these bounds. Only a real key closes Chromium's own prompts.
+pub(super) async fn press_escape(desktop: Desktop, bounds: Rect) -> Result<()> {
+    let windows = desktop.windows().into_iter().filter(|window| window.browser);
+    let nearest = windows.min_by_key(|window| window.bounds.x.abs_diff(bounds.x) + window.bounds.y.abs_diff(bounds.y));
+    let window = nearest.ok_or_else(|| Error::new(Code::NotFound, "the browser has no window on the screen"))?;
+    // A seat of its own leaves every cursor's focus where it was.
+    let presser = CursorId::from("browser");
+    let _seat = OnDrop::new({
+        let (desktop, presser) = (desktop.clone(), presser.clone());
+        move || drop(tokio::spawn(async move { desktop.release(&presser).await }))
+    });
+    let key = Key { keys: "Escape".into(), window: Some(window.id), action: KeyAction::Press };
+    desktop.call(&presser, DesktopCall::Key(key)).await.map(drop)
 }
 
 /// A call that has begun must never be replayed.
