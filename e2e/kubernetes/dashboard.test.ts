@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { text } from "node:stream/consumers";
 import { after, before, test } from "node:test";
-import { api, eventually, kubectl, Namespace, run } from "../lib/cluster.ts";
+import { api, eventually, Namespace, run } from "../lib/cluster.ts";
 import { assertAccessible, assertInert, button, choose, DESKTOP, grant, HOSTILE, newPage, openTab, PHONE, signIn } from "../lib/dashboard.ts";
 import { Desk, EVERY_PERMISSION, namespaceWithShop, SHOP } from "../lib/desk.ts";
 import { FrontDoor } from "../lib/front-door.ts";
@@ -321,7 +321,6 @@ test("a page that loses the gateway says so, and catches up when it is back", as
 
 test("a thousand workspaces arrive live, are paged, and are found by name and namespace", async (t) => {
   await using crowd = await Namespace.create("crowd");
-  t.after(() => kubectl("wait", "--for=delete", `namespace/${crowd.name}`, "--timeout=5m"));
   await grant(crowd, "viewer", "max");
   const page = await newPage(t, door);
   await signIn(page, door, "max");

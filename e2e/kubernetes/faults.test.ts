@@ -5,6 +5,7 @@ import { after, before, describe, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { eventually, helm, kubectl, type Namespace, run } from "../lib/cluster.ts";
 import { Desk, namespaceWithShop } from "../lib/desk.ts";
+import { restoreChart, TEST_LABEL } from "../lib/leftovers.ts";
 import { controllerMetric, killContainer, leader, servers, SYSTEM } from "../lib/servers.ts";
 
 const SIGNING_KEY = "a key for signing";
@@ -53,7 +54,9 @@ describe("with an agent at work", () => {
   before(async () => {
     ns = await namespaceWithShop("faults");
     await ns.apply(plainPod("receiver", RECEIVER));
-    await kubectl("create", "secret", "generic", ns.name, ...SYSTEM, "--from-literal", `signing-key=${SIGNING_KEY}`);
+    const metadata = { name: ns.name, labels: { [TEST_LABEL]: "true" } };
+    const secret = { apiVersion: "v1", kind: "Secret", metadata, stringData: { "signing-key": SIGNING_KEY } };
+    await run("kubectl", ["create", ...SYSTEM, "--filename", "-"], JSON.stringify(secret));
     const receiver = await ns.until("pod/receiver", "have an address", (status) => status.podIP);
     await upgrade({ controller: { replicas: 2 }, webhook: { url: `http://${receiver.status.podIP}:8080/`, secretName: ns.name } });
     await eventually("the old controller to hand over", async () => JSON.stringify((await leader()).spec).includes(ns.name));
@@ -63,7 +66,7 @@ describe("with an agent at work", () => {
 
   after(async () => {
     stop.abort();
-    await upgrade({ controller: { replicas: 1 }, webhook: { url: "", secretName: "" } });
+    await restoreChart();
     await kubectl("delete", "secret", ns.name, ...SYSTEM);
     await ns.delete();
   });

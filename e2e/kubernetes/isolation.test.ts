@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { createHmac, randomUUID } from "node:crypto";
 import { after, before, describe, test } from "node:test";
 import { ADMIN_TOKEN, api, eventually, GATEWAY_URL, helm, kubectl, Namespace } from "../lib/cluster.ts";
+import { restoreChart } from "../lib/leftovers.ts";
 
 const USABLE = { "agora.dev/usable": "true" };
 
@@ -194,12 +195,10 @@ describe("the right to create a Workspace", () => {
 
   test("gives no way out of a sandbox that the cluster's owner forces", async (t) => {
     const runtime = `${ns.name}-runtime`;
-    const upgrade = (force: boolean, runtimeClassName: string) =>
-      helm("upgrade", "agora", "charts/agora", "--namespace", "agora-system", "--reuse-values", "--wait", "--timeout", "5m",
-        "--set-json", `workspaces.sandbox=${JSON.stringify({ force, runtimeClassName })}`);
     await ns.apply({ apiVersion: "node.k8s.io/v1", kind: "RuntimeClass", metadata: { name: runtime }, handler: "runc" });
-    t.after(() => upgrade(false, "").then(() => kubectl("delete", "runtimeclass", runtime)));
-    await upgrade(true, runtime);
+    t.after(() => restoreChart().then(() => kubectl("delete", "runtimeclass", runtime)));
+    await helm("upgrade", "agora", "charts/agora", "--namespace", "agora-system", "--reuse-values", "--wait", "--timeout", "5m",
+      "--set-json", `workspaces.sandbox=${JSON.stringify({ force: true, runtimeClassName: runtime })}`);
     const controllers = () => kubectl("get", "pods", "--namespace", "agora-system", "--selector", "app.kubernetes.io/component=controller", "--output", "name");
     await eventually("the old controller to go", async () => !(await controllers()).includes("\n"));
 

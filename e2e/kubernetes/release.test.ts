@@ -43,9 +43,9 @@ describe("the packaged chart", () => {
   }
 
   before(async () => {
+    ns = await Namespace.create("release");
     writeFileSync(values, await helm("get", "values", "agora", ...SYSTEM, "--output", "yaml"));
     chart = await packageNextRelease();
-    ns = await Namespace.create("release");
     await ns.workspace("demo");
     token = await ns.cursor("agent", { workspace: "demo", goal: "Outlive the operator" });
     await ns.tool("demo", token, "desktop_exec", { command: "sh", args: ["-c", "echo still here > /tmp/mark"] });

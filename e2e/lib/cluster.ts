@@ -4,6 +4,7 @@ import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { CLUSTER_SCOPED, removeLeftovers, TEST_LABEL } from "./leftovers.ts";
 import { eventually } from "./poll.ts";
 
 export { eventually };
@@ -55,6 +56,11 @@ export async function api(
   return { status: response.status, headers: response.headers, body: isJson ? JSON.parse(text) : text };
 }
 
+function labelled(object: any): object {
+  if (!CLUSTER_SCOPED.includes(object.kind)) return object;
+  return { ...object, metadata: { ...object.metadata, labels: { ...object.metadata.labels, [TEST_LABEL]: "true" } } };
+}
+
 /** A namespace that enforces Pod Security `restricted`. Use it with `await using`, or call `delete`. */
 export class Namespace {
   readonly name: string;
@@ -63,7 +69,9 @@ export class Namespace {
     this.name = name;
   }
 
+  /** The first one in a process waits until nothing that earlier tests left can be seen. */
   static async create(prefix: string): Promise<Namespace> {
+    await removeLeftovers();
     const namespace = new Namespace(`${prefix}-${randomBytes(3).toString("hex")}`);
     const metadata = { name: namespace.name, labels: { "pod-security.kubernetes.io/enforce": "restricted" } };
     await namespace.apply({ apiVersion: "v1", kind: "Namespace", metadata });
@@ -80,9 +88,9 @@ export class Namespace {
     return kubectl("--namespace", this.name, ...args);
   }
 
-  /** Takes YAML or an object. */
+  /** Takes YAML or an object. Give a cluster-scoped kind as an object, so that it is labelled for the next test file to remove. */
   apply(manifest: string | object): Promise<string> {
-    const text = typeof manifest === "string" ? manifest : JSON.stringify(manifest);
+    const text = typeof manifest === "string" ? manifest : JSON.stringify(labelled(manifest));
     return run("kubectl", ["--namespace", this.name, "apply", "--filename", "-"], text);
   }
 

@@ -3,6 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { chromium, type Browser, type Page } from "playwright-core";
 import { eventually, GATEWAY_TLS_URL, helm, kubectl, run } from "./cluster.ts";
+import { removeLeftovers } from "./leftovers.ts";
 import { PROVIDER_BROWSER_ARGS, startProvider, type Accounts } from "./oidc.ts";
 import { SYSTEM } from "./servers.ts";
 
@@ -17,6 +18,7 @@ export class FrontDoor {
 
   /** With OIDC sign-in for `accounts`, whom RBAC knows as `oidc:EMAIL` and `oidc:GROUP`. `values` are Helm's `--set`s. */
   static async start(accounts: Accounts, values: string[] = []): Promise<FrontDoor> {
+    await removeLeftovers();
     const door = new FrontDoor();
     await door.open(accounts, values).catch(async (error: unknown) => {
       await door.close();
