@@ -17,6 +17,7 @@ pub mod mcp;
 pub mod openapi;
 pub mod routes;
 mod screen;
+pub mod secrets;
 pub mod stream;
 mod system;
 mod team;

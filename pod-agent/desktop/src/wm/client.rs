@@ -95,6 +95,8 @@ impl Client {
         if title.is_empty() {
             title = x.text(window, AtomEnum::WM_NAME)?;
         }
+        // Chromium names its window after the address of a page that has no title.
+        let title = agora_api::secrets::hide_in_text(&title);
         self.title = title.chars().take(MAX_TITLE_CHARS).collect();
         self.protocols = x.numbers(window, x.atoms.WM_PROTOCOLS)?;
         Ok(())
