@@ -74,6 +74,9 @@ pub struct TabPicture {
     pub pointer: Option<(i32, i32)>,
 }
 
+/// Presses Escape on the display, in the browser's window that has these bounds.
+type Escape = Arc<dyn Fn(Rect) -> futures::future::BoxFuture<'static, Result<()>> + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Browser(Arc<Shared>);
 
@@ -85,6 +88,7 @@ struct Shared {
     tabs: Mutex<Registry>,
     listed: watch::Sender<Vec<Tab>>,
     pointers: watch::Sender<Vec<Pointer>>,
+    escape: std::sync::OnceLock<Escape>,
 }
 
 impl Browser {
@@ -100,7 +104,22 @@ impl Browser {
             listed: watch::Sender::new(tabs.list()),
             tabs: Mutex::new(tabs),
             pointers: watch::Sender::default(),
+            escape: std::sync::OnceLock::new(),
         }))
+    }
+
+    /// Gives the browser a way to close Chromium's own prompts, which take no input from a debugger.
+    pub fn escape_with<F>(&self, press: impl Fn(Rect) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.0.escape.get_or_init(|| Arc::new(move |bounds| Box::pin(press(bounds))));
+    }
+
+    /// Call before input through the display. Chromium then shows its own prompts, until a tool next acts on the tab.
+    pub async fn hand_over(&self) {
+        let pages = self.0.tabs.lock().pages();
+        join_all(pages.iter().map(|page| page.hand_over())).await;
     }
 
     /// `max_tabs` applies at once, and the rest when Chromium next starts.

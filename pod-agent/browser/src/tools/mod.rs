@@ -49,7 +49,7 @@ async fn dispatch(shared: &Arc<Shared>, cursor: &CursorId, call: BrowserCall) ->
             return Err(Error::new(Code::NotFound, "you have no tab yet; use browser_open, or see browser_tabs"));
         }
         (BrowserCall::Action(order), Some(tab)) if order.action == TabAction::Close => {
-            tabs::close(shared, cursor, tab)?
+            tabs::close(shared, cursor, tab).await?
         }
         (BrowserCall::Logs(logs), Some(tab)) => inspect::logs(&*page_of(shared, tab).await?, logs.filter.as_deref()),
         (BrowserCall::Wait(wait), Some(tab)) => read::wait(shared, cursor, tab, wait).await?,

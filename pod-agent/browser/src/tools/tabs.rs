@@ -64,7 +64,7 @@ fn line(tab: &Tab, caller: &CursorId, current: Option<TabId>, room: usize) -> St
 }
 
 /// Others may read and use a cursor's tab, unless it is locked, but only it or an admin may close it.
-pub fn close(shared: &Shared, cursor: &CursorId, tab: TabId) -> Result<String> {
+pub async fn close(shared: &Shared, cursor: &CursorId, tab: TabId) -> Result<String> {
     let owner = shared.tabs.lock().get(tab).map(|entry| entry.owner.clone()).ok_or_else(|| no_such_tab(tab))?;
     if let Some(owner) = owner.filter(|owner| owner != cursor && *cursor != CursorId::admin()) {
         return Err(Error::new(Code::Forbidden, format!("{tab} belongs to {owner}; ask them to close it")));

@@ -85,7 +85,11 @@ impl Session {
         let locked = !self.workspace.locks().is_empty();
         let windows = if locked { machine.desktop.targets(&owner, &call).await? } else { Vec::new() };
         let surfaces = windows.into_iter().map(Surface::Window).collect();
-        self.workspace.guard_input(&self.actor, &machine, surfaces, machine.desktop.call(&owner, call)).await
+        let input = async {
+            machine.browser.hand_over().await;
+            machine.desktop.call(&owner, call).await
+        };
+        self.workspace.guard_input(&self.actor, &machine, surfaces, input).await
     }
 
     async fn team(&self, call: TeamCall) -> Result<ToolOutput> {

@@ -36,6 +36,8 @@ impl Machine {
         desktop.restore_apps(desk.apps).await;
         let tabs = tabs_to_reopen(&workspace.ledger.read(), desk.tabs);
         let browser = Browser::new(workspace.browser_config(&desktop), runner.clone(), tabs, notices);
+        let display = desktop.clone();
+        browser.escape_with(move |bounds| super::control::press_escape(display.clone(), bounds));
 
         let (pointers, labelled) = watch::channel(Vec::new());
         let config = agora_stream::Config { ice_servers: workspace.setup.ice_servers.clone() };

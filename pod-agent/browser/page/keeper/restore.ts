@@ -1,0 +1,133 @@
+// Puts drafts back into their fields, as those appear. The page gets only events that it had before
+// the reload without sending anything, and any form that it submits in answer is stopped.
+
+import { type Draft, adoptDraft, wasTouched } from "./drafts.ts";
+import { follow } from "./identity.ts";
+import { digest, isChoice, isField, isPrivate, isToggle, optionKey, valueOf } from "./values.ts";
+
+const LOOK_EVERY_MS = 100;
+const PATIENCE_MS = 60_000;
+/** A page's scripts are taken to be listening once it has loaded, or after this long. */
+const LOAD_PATIENCE_MS = 1500;
+const GUARD_MS = 2000;
+/** A framework may draw over a field that was filled before it started. */
+const MAX_FILLS = 3;
+
+interface Pending {
+  draft: Draft;
+  field: Element | null;
+  fills: number;
+  isPlaced: boolean;
+}
+
+let pending: Pending[] = [];
+let placed = 0;
+let filledAt = -Infinity;
+
+export function placedCount(): number {
+  return placed;
+}
+
+/** The drafts whose fields have not appeared yet. */
+export function waitingDrafts(): Draft[] {
+  return pending.filter(({ isPlaced }) => !isPlaced).map(({ draft }) => draft);
+}
+
+function stopSubmission(event: Event): void {
+  if (wasTouched() || performance.now() - filledAt > GUARD_MS) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+/** `form.submit()` sends no `submit` event. */
+function stopFormNavigation(event: NavigateEvent): void {
+  if (event.formData || event.sourceElement instanceof HTMLFormElement) stopSubmission(event);
+}
+
+function fillEditor(editor: HTMLElement, { value, html }: Draft, isFirstTry: boolean): void {
+  try {
+    if (isFirstTry && html !== undefined) {
+      editor.innerHTML = html;
+      editor.dispatchEvent(new InputEvent("input", { bubbles: true, composed: true, inputType: "insertFromPaste" }));
+      return;
+    }
+  } catch {
+    // The page allows no markup from strings.
+  }
+  // An editor that undoes changes to its markup still takes typed text.
+  editor.focus({ preventScroll: true });
+  getSelection()?.selectAllChildren(editor);
+  document.execCommand("insertText", false, value);
+}
+
+/** Setting a value from our world goes past a framework's own setter, so the framework sees a change. */
+function fill(field: Element, draft: Draft, isFirstTry: boolean): void {
+  if (isToggle(field)) return field.click();
+  if (field instanceof HTMLSelectElement) {
+    const chosen = JSON.parse(draft.value) as string[];
+    for (const option of field.options) option.selected = chosen.includes(optionKey(option));
+  } else if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) {
+    field.value = draft.value;
+  } else {
+    return fillEditor(field as HTMLElement, draft, isFirstTry);
+  }
+  field.dispatchEvent(new InputEvent("input", { bubbles: true, composed: true, inputType: "insertReplacementText" }));
+  if (draft.isCommitted) field.dispatchEvent(new Event("change", { bubbles: true }));
+}
+
+/** A field that holds other text than it did before the edit is about something else now, or has a newer draft. */
+function mayFill(field: Element, { value, original }: Draft): boolean {
+  if (field.matches(":disabled, [readonly]")) return false;
+  if (field instanceof HTMLSelectElement) {
+    const offered = [...field.options].map(optionKey);
+    return (JSON.parse(value) as string[]).every((option) => offered.includes(option));
+  }
+  const now = valueOf(field);
+  return isChoice(field) || now === "" || original === undefined || digest(now) === original;
+}
+
+function place(entry: Pending): void {
+  const { draft } = entry;
+  if (!entry.field?.isConnected) entry.field = follow(draft.path);
+  const { field } = entry;
+  const wasPlaced = entry.isPlaced;
+  if (!field || !isField(field) || isPrivate(field)) {
+    entry.field = null;
+    entry.isPlaced = false;
+    return;
+  }
+  const holdsDraft = () => valueOf(field).replace(/\s/g, "") === draft.value.replace(/\s/g, "");
+  const needsFill = entry.fills === 0 ? valueOf(field) !== draft.value : !holdsDraft();
+  const isFilled = needsFill && entry.fills < MAX_FILLS && mayFill(field, draft);
+  if (isFilled) {
+    filledAt = performance.now();
+    fill(field, draft, entry.fills++ === 0);
+  }
+  entry.isPlaced = holdsDraft();
+  if (entry.isPlaced && (isFilled || !wasPlaced)) adoptDraft(field, draft);
+}
+
+/** Fills fields until someone uses the page, and only while it has the address that the drafts were typed at. */
+export function startRestoring(url: string, drafts: string, report: () => void): void {
+  pending = (JSON.parse(drafts) as Draft[]).map((draft) => ({ draft, field: null, fills: 0, isPlaced: false }));
+  addEventListener("submit", stopSubmission, true);
+  window.navigation.addEventListener("navigate", stopFormNavigation);
+  const began = performance.now();
+  let restUntil = 0;
+  const timer = setInterval(() => {
+    const now = performance.now();
+    if (wasTouched() || now - began > PATIENCE_MS) {
+      pending = [];
+      return clearInterval(timer);
+    }
+    const isReady = document.readyState === "complete" || now - began > LOAD_PATIENCE_MS;
+    if (!isReady || now < restUntil || location.href !== url) return;
+    pending.forEach(place);
+    // Searching takes at most a tenth of a large page's time.
+    restUntil = now + 10 * (performance.now() - now);
+    const count = pending.filter(({ isPlaced }) => isPlaced).length;
+    if (count === placed) return;
+    placed = count;
+    report();
+  }, LOOK_EVERY_MS);
+}
