@@ -53,6 +53,7 @@ events! {
     SocketSent(OfRequest) = "Network.webSocketFrameSent",
     SocketReceived(OfRequest) = "Network.webSocketFrameReceived",
     Logged(Logged) = "Runtime.consoleAPICalled",
+    BindingCalled(BindingCalled) = "Runtime.bindingCalled",
     Threw(Threw) = "Runtime.exceptionThrown",
 }
 
@@ -87,7 +88,7 @@ decoded! {
     TargetChanged { target_info: Target }
     DownloadBegan { frame_id: String, guid: String, suggested_filename: String }
     DownloadMoved { guid: String, state: String }
-    NavigationRequested { frame_id: String, url: String, disposition: String }
+    NavigationRequested { frame_id: String, url: String, reason: String, disposition: String }
     Frame { id: String, parent_id: Option<String>, url: String, unreachable_url: Option<String> }
     Navigated { frame: Frame }
     NavigatedInPlace { frame_id: String }
@@ -113,6 +114,7 @@ decoded! {
         preview: Option<Preview>,
     }
     Logged { r#type: String, args: Vec<Remote> }
+    BindingCalled { name: String, payload: String, execution_context_id: i64 }
     Exception { text: String, exception: Option<Remote> }
     Threw { exception_details: Exception }
 }
