@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { spawn, type SpawnOptions } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
+import { chown, mkdtemp, rm } from "node:fs/promises";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,6 +10,8 @@ import { processTree } from "../bench.ts";
 import { cached, run } from "../peers.ts";
 import { eventually } from "../poll.ts";
 import { Standalone } from "../standalone.ts";
+
+const NOBODY = 65534;
 
 /** With these switches Chromium reaches 127.0.0.1 and localhost, and nothing else. */
 export const LOOPBACK_ONLY = [
@@ -39,6 +41,13 @@ export async function temporaryFolder(cleanup: AsyncDisposableStack, name: strin
   const folder = await mkdtemp(join(tmpdir(), `${name}-`));
   cleanup.defer(() => rm(folder, { recursive: true, force: true, maxRetries: 5 }));
   return folder;
+}
+
+/** For root, gives the files to the user nobody, and returns the options that start a program as that user. */
+export async function unprivilegedOwner(...paths: string[]): Promise<Pick<SpawnOptions, "uid" | "gid">> {
+  if (process.getuid!() !== 0) return {};
+  for (const path of paths) await chown(path, NOBODY, NOBODY);
+  return { uid: NOBODY, gid: NOBODY };
 }
 
 export async function freePort(): Promise<number> {

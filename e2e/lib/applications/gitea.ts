@@ -1,11 +1,10 @@
 // Gitea with an empty SQLite database, and its API for preparing and checking what a test does in the browser.
 import assert from "node:assert/strict";
-import { chown, copyFile, writeFile } from "node:fs/promises";
+import { copyFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type Application, condaPackage, freePort, serve, temporaryFolder } from "./application.ts";
+import { type Application, condaPackage, freePort, serve, temporaryFolder, unprivilegedOwner } from "./application.ts";
 
 const GITEA = "gitea=1.25.5";
-const NOBODY = 65534;
 
 export interface Account {
   name: string;
@@ -47,13 +46,9 @@ export async function startGitea(): Promise<Gitea> {
   const config = join(home, "app.ini");
   await writeFile(config, settings(port));
 
-  // Gitea refuses to run as root. Root starts it as nobody, from a copy, because nobody cannot read root's cache.
+  // Gitea refuses to run as root. It runs from a copy, because another user cannot read root's cache.
   await copyFile(join(prefix, "bin/gitea"), program);
-  const user = process.getuid!() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
-  if (user) {
-    await chown(home, user.uid, user.gid);
-    await chown(config, user.uid, user.gid);
-  }
+  const user = await unprivilegedOwner(home, config);
   const args = ["web", "--work-path", home, "--config", config];
   await serve(cleanup, { program, args, home, env: { PATH: "/usr/bin:/bin" }, probe: `${url}api/healthz`, ...user });
 
