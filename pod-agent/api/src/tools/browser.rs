@@ -35,9 +35,9 @@ tools! {
         Scroll(Scroll) = "browser_scroll", Some(Permission::Browser), Effect::Input;
         /// Drag from a ref or a point to another.
         Drag(Drag) = "browser_drag", Some(Permission::Browser), Effect::Input;
-        /// Give files from the home folder to a file input, or to the button that asks for them.
+        /// Give files or a folder from home to a file input, the button that asks for them, or a drop zone.
         Upload(Upload) = "browser_upload", Some(Permission::Browser), Effect::Input;
-        /// Answer the open alert, confirm or prompt.
+        /// Answer the dialog or prompt that a reply named.
         Dialog(Dialog) = "browser_dialog", Some(Permission::Browser), Effect::Input;
         /// Wait for text to appear or go, for a URL, or else for any change.
         Wait(Wait) = "browser_wait", Some(Permission::Browser), Effect::Read;

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
 use chromiumoxide_types::Command;
 use futures::StreamExt;
 use parking_lot::Mutex;
@@ -39,7 +40,11 @@ struct Pending {
     method: String,
     session: Option<Arc<str>>,
     reply: oneshot::Sender<Outcome<Box<RawValue>>>,
+    /// An earlier command whose reply is of no use once this one has come.
+    outruns: Option<u64>,
 }
+
+type Reply = oneshot::Receiver<Outcome<Box<RawValue>>>;
 
 #[derive(Default)]
 struct Calls {
@@ -131,12 +136,43 @@ impl Session {
         drop(self.enqueue(&command.identifier(), &command));
     }
 
-    fn enqueue(&self, method: &str, params: &impl Serialize) -> Outcome<oneshot::Receiver<Outcome<Box<RawValue>>>> {
+    /// Whether Chromium answers a command by itself, before it reads the next, rather than by asking a page.
+    pub async fn is_answered_at_once(&self, command: impl Command) -> bool {
+        let Ok(reply) = self.enqueue_with_follower(&command.identifier(), &command) else { return false };
+        matches!(reply.await, Ok(Ok(_)))
+    }
+
+    fn enqueue(&self, method: &str, params: &impl Serialize) -> Outcome<Reply> {
         let mut calls = self.connection.calls.lock();
+        let (message, reply) = self.register(&mut calls, method, params, None)?;
+        self.connection.outbox.send(message).map_err(|_| Fault::Disconnected)?;
+        Ok(reply)
+    }
+
+    /// The follower is a command that the browser answers at once. Both go in one write, so that no pause parts them.
+    fn enqueue_with_follower(&self, method: &str, params: &impl Serialize) -> Outcome<Reply> {
+        let mut calls = self.connection.calls.lock();
+        let (first, reply) = self.register(&mut calls, method, params, None)?;
+        let outruns = Some(calls.last_id);
+        let (follower, _) =
+            self.browser().register(&mut calls, GetVersionParams::IDENTIFIER, &GetVersionParams::default(), outruns)?;
+        self.connection.outbox.send([first, follower].concat()).map_err(|_| Fault::Disconnected)?;
+        Ok(reply)
+    }
+
+    /// Lists a command as pending, and returns the message to write.
+    fn register(
+        &self,
+        calls: &mut Calls,
+        method: &str,
+        params: &impl Serialize,
+        outruns: Option<u64>,
+    ) -> Outcome<(Vec<u8>, Reply)> {
         if calls.is_closed {
             return Err(Fault::Disconnected);
         }
-        if calls.pending.len() >= MAX_PENDING {
+        // A follower is always let in, or the command before it would be listed and never written.
+        if calls.pending.len() >= MAX_PENDING && outruns.is_none() {
             return Err(Fault::Silent);
         }
         calls.last_id += 1;
@@ -144,10 +180,9 @@ impl Session {
         let mut message = serde_json::to_vec(&Outgoing { id, method, session_id: self.id.as_deref(), params })
             .map_err(|error| Fault::Protocol { method: method.into(), message: error.to_string() })?;
         message.push(0);
-        self.connection.outbox.send(message).map_err(|_| Fault::Disconnected)?;
         let (reply, receiver) = oneshot::channel();
-        calls.pending.insert(id, Pending { method: method.into(), session: self.id.clone(), reply });
-        Ok(receiver)
+        calls.pending.insert(id, Pending { method: method.into(), session: self.id.clone(), reply, outruns });
+        Ok((message, receiver))
     }
 
     /// Resolves once the page has taken all the input sent on this session.
@@ -225,7 +260,10 @@ impl Connection {
     }
 
     fn answer(&self, id: u64, incoming: Incoming<'_>) {
-        let Some(Pending { method, reply, .. }) = self.calls.lock().pending.remove(&id) else { return };
+        let Some(Pending { method, reply, outruns, .. }) = self.calls.lock().pending.remove(&id) else { return };
+        if let Some(earlier) = outruns {
+            self.calls.lock().pending.remove(&earlier);
+        }
         let outcome = match (incoming.result, incoming.error) {
             (Some(result), _) => Ok(result.to_owned()),
             (_, Some(Refusal { message })) if !GONE.iter().any(|sign| message.contains(sign)) => {

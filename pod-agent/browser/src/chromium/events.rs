@@ -50,6 +50,8 @@ events! {
     Received(OfRequest) = "Network.dataReceived",
     Finished(OfRequest) = "Network.loadingFinished",
     Failed(Failed) = "Network.loadingFailed",
+    Intercepted(OfRequest) = "Fetch.requestPaused",
+    Challenged(Challenged) = "Fetch.authRequired",
     SocketSent(OfRequest) = "Network.webSocketFrameSent",
     SocketReceived(OfRequest) = "Network.webSocketFrameReceived",
     Logged(Logged) = "Runtime.consoleAPICalled",
@@ -93,16 +95,18 @@ decoded! {
     Navigated { frame: Frame }
     NavigatedInPlace { frame_id: String }
     InFrame { frame_id: String }
-    Opening { url: String }
+    Opening { url: String, user_gesture: bool }
     Dialog { r#type: String, message: String, default_prompt: Option<String> }
     DialogClosed { result: bool }
-    Chooser { mode: String, backend_node_id: Option<i64> }
+    Chooser { backend_node_id: Option<i64> }
     Request { method: String, url: String }
     Requested { request_id: String, loader_id: String, frame_id: Option<String>, r#type: Option<String>, request: Request }
-    Response { status: u16, headers: HashMap<String, String> }
+    Response { url: String, status: u16, headers: HashMap<String, String> }
     Responded { request_id: String, response: Response }
     OfRequest { request_id: String }
     Failed { request_id: String, error_text: String }
+    Challenge { source: Option<String>, origin: String }
+    Challenged { request_id: String, auth_challenge: Challenge }
     Property { name: String, value: Option<String> }
     Preview { properties: Vec<Property> }
     /// A JavaScript value, or a handle to one.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use agora_api::{Notice, TabId};
+use chromiumoxide_cdp::cdp::browser_protocol::fetch::ContinueRequestParams;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
     CloseTargetParams, DetachFromTargetParams, DisposeBrowserContextParams,
 };
@@ -22,12 +23,17 @@ pub struct Download {
     page: Option<Arc<Page>>,
 }
 
+/// Chromium's print preview counts as a page, but it is no tab.
+fn is_left_alone(target: &Target) -> bool {
+    matches!(&*target.r#type, "worker" | "worklet") || target.url.starts_with("chrome://print")
+}
+
 impl Chromium {
     pub(super) fn route(self: &Arc<Self>, session: &str, event: Event) {
         let page = self.pages.lock().get(session).cloned();
         match (event, page) {
-            (Event::Attached(attached), _) if matches!(&*attached.target_info.r#type, "worker" | "worklet") => {
-                self.release_worker(session, attached.session_id)
+            (Event::Attached(attached), _) if is_left_alone(&attached.target_info) => {
+                self.release(session, attached.session_id)
             }
             (Event::Attached(attached), None) => self.adopt_page(attached),
             (Event::Attached(attached), Some(page)) => {
@@ -38,6 +44,12 @@ impl Chromium {
             (Event::TargetChanged(changed), _) => self.note_target(&changed.target_info),
             (Event::DownloadBegan(download), _) => self.begin_download(download),
             (Event::DownloadMoved(download), _) if download.state != "inProgress" => self.end_download(download),
+            (Event::Intercepted(request), _) => {
+                self.session.child(session).post(ContinueRequestParams::new(request.request_id))
+            }
+            (Event::Challenged(challenge), Some(page)) => {
+                page.answer_challenge(&self.session.child(session), challenge)
+            }
             (event, Some(page)) => {
                 if matches!(event, Event::Crashed(_)) && session == page.session.id() {
                     let cursor = self.shared.tabs.lock().owner(page.tab);
@@ -53,13 +65,13 @@ impl Chromium {
         self.pages.lock().values().find(|page| test(page)).cloned()
     }
 
-    /// Starts a worker and stops watching it, so that it and the workers that it starts run as in any browser.
-    fn release_worker(&self, parent: &str, worker: String) {
-        let started = self.session.child(&worker).send(RunIfWaitingForDebuggerParams::default());
-        let parent = self.session.child(parent);
+    /// Starts a target and stops watching it, so that it and any workers that it starts run as in any browser.
+    fn release(&self, parent: &str, session: String) {
+        let started = self.session.child(&session).send(RunIfWaitingForDebuggerParams::default());
+        let parent = if parent.is_empty() { self.session.clone() } else { self.session.child(parent) };
         tokio::spawn(async move {
             drop(started.await);
-            parent.post(DetachFromTargetParams::builder().session_id(worker).build());
+            parent.post(DetachFromTargetParams::builder().session_id(session).build());
         });
     }
 
@@ -71,7 +83,8 @@ impl Chromium {
             session.post(RunIfWaitingForDebuggerParams::default());
             return self.session.post(CloseTargetParams::new(target.target_id));
         };
-        let page = Arc::new(Page::new(tab, &target, session));
+        let page = Arc::new(Page::new(tab, &target, session, &self.shared));
+        page.run(self.find_page(|opener| page.opener.as_ref() == Some(&opener.target)).as_deref());
         self.pages.lock().insert(session_id, page.clone());
         if !self.shared.change_tabs(|tabs| tabs.attach(page.clone())) {
             page.close();
@@ -108,7 +121,10 @@ impl Chromium {
         if self.was_closed() {
             return;
         }
-        if self.shared.change_tabs(|tabs| tabs.lose(&page, Instant::now())) {
+        let was_asked_to_close = page.activity().is_closing;
+        if was_asked_to_close {
+            self.shared.close_tab(page.tab);
+        } else if self.shared.change_tabs(|tabs| tabs.lose(&page, Instant::now())) {
             self.notify(Notice::TabClosed { tab: page.tab });
         }
         // Chromium refuses this for the profile's own context, and so ends only isolated ones.

@@ -4,14 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chromiumoxide_cdp::cdp::browser_protocol::page::SetInterceptFileChooserDialogParams;
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::{Activity, Expected, Health, Page, Point, Report, Scope, View, World, dialog_note};
+use super::{Activity, CHOOSER_NOTE, Expected, Health, Page, Point, Report, Scope, View, World, dialog_note};
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
 use crate::text::clip;
@@ -68,12 +68,13 @@ pub struct Action<'a> {
     /// The frame that the input goes to, if it is not the main one.
     inner: Option<World>,
     notes: Vec<String>,
-    has_begun: bool,
+    /// Closes the prompts that the action raises. It runs from when the action begins.
+    uncovering: Option<JoinHandle<()>>,
 }
 
 impl<'a> Action<'a> {
     pub fn new(page: &'a Arc<Page>, view: &'a mut View) -> Self {
-        Self { page, view, inner: None, notes: Vec::new(), has_begun: false }
+        Self { page, view, inner: None, notes: Vec::new(), uncovering: None }
     }
 
     /// Calls a page script about a ref, in the ref's frame.
@@ -128,6 +129,7 @@ impl<'a> Action<'a> {
 
     /// Call just before the input. From here on, what the page does counts as the action's effect.
     pub async fn begin(&mut self) -> Outcome<()> {
+        self.page.check_reachable().await?;
         let main = self.view.main_world(self.page).await?;
         self.begin_unseen();
         self.page.mouse.lock().origin = main.call("begin", ()).await?;
@@ -139,14 +141,26 @@ impl<'a> Action<'a> {
 
     /// Like [`Self::begin`], for an action that must work even when the page's scripts cannot run.
     pub fn begin_unseen(&mut self) {
-        self.has_begun = true;
         self.page.update(Activity::begin_action);
-        self.intercept_choosers(true);
+        self.page.driving.lock().is_acting = true;
+        self.page.drive();
+        self.uncovering.get_or_insert_with(|| tokio::spawn(self.page.clone().keep_uncovered()));
     }
 
-    /// Only during an action: a person's own clicks must open the real chooser.
-    fn intercept_choosers(&self, is_on: bool) {
-        self.page.sessions().iter().for_each(|session| session.post(SetInterceptFileChooserDialogParams::new(is_on)));
+    /// Closes a prompt that the action has raised, and tells of one that stays.
+    async fn see_to_prompt(&mut self) -> Outcome<()> {
+        if self.uncovering.is_none() {
+            if self.page.activity().sign_in.is_none() && self.page.is_covered().await {
+                self.notes.push(self.page.activity().prompt_note());
+            }
+            return Ok(());
+        }
+        match self.page.uncover().await {
+            Ok(true) => self.settle().await?,
+            Ok(false) => {}
+            Err(fault) => self.notes.push(self.page.explain(fault).to_string()),
+        }
+        Ok(())
     }
 
     /// Input that opens a dialog, or ends its own page, has landed all the same.
@@ -232,6 +246,7 @@ impl<'a> Action<'a> {
     /// Reads the page and compares it with what the agent last saw. The action is done by now, so a
     /// page that cannot be read is part of the report, and no error.
     pub async fn report(mut self, summary: impl Into<String>) -> Outcome<Report> {
+        self.see_to_prompt().await?;
         let mut report = Report::new(summary.into());
         let is_readable = {
             let activity = self.page.activity();
@@ -267,21 +282,23 @@ fn unfinished(activity: &Activity) -> impl Iterator<Item = String> {
     let states = [
         (activity.health == Health::Closed, "The tab has closed."),
         (activity.health == Health::Crashed, "The tab has crashed. Reload it with browser_action."),
-        (activity.chooser.is_some(), "The page asks for a file. Give one with browser_upload."),
+        (activity.chooser.is_some(), CHOOSER_NOTE),
         (activity.is_downloading(), "A download is still running. A later reply will give its path."),
         (activity.is_parsing() && !activity.is_blocked(), "The page is still loading."),
     ];
     let states = states.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned());
     let loading =
         loading.filter(|_| !activity.is_blocked()).map(|what| format!("Still waiting for {what}. Use browser_wait."));
-    activity.dialog.as_ref().map(dialog_note).into_iter().chain(states).chain(loading)
+    let sign_in = activity.sign_in.as_ref().map(ToString::to_string);
+    activity.dialog.as_ref().map(dialog_note).into_iter().chain(sign_in).chain(states).chain(loading)
 }
 
 impl Drop for Action<'_> {
     fn drop(&mut self) {
-        if self.has_begun {
+        if let Some(uncovering) = &self.uncovering {
+            uncovering.abort();
             self.page.abandon_drag();
-            self.intercept_choosers(false);
+            self.page.driving.lock().is_acting = false;
             self.page.update(|activity| activity.requests.end_action());
         }
     }

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use agora_api::{Error, TabId};
 
+use super::asked::{self, SignIn};
 use super::requests::Requests;
 use crate::address;
-use crate::chromium::events::{Chooser, Dialog, Event, Failed, Frame, Remote, Requested, Responded};
+use crate::chromium::events::{Chooser, Dialog, Event, Failed, Frame, Logged, Remote, Requested, Responded};
 use crate::text::clip;
 
 const MAX_LOG_LINES: usize = 200;
@@ -19,6 +20,9 @@ const MAX_LOG_LINE: usize = 600;
 const MAX_NOTES: usize = 8;
 const MAX_NOTE: usize = 400;
 const MAX_FRAMES: usize = 1000;
+pub const CHOOSER_NOTE: &str = "The page asks for a file. Give one with browser_upload.";
+/// How a navigation fails when the server wants a name and password.
+pub const SIGN_IN_FAILURE: &str = "net::ERR_INVALID_AUTH_CREDENTIALS";
 
 /// Unique across pages, so that a restarted browser's documents are all new.
 static DOCUMENTS: AtomicU64 = AtomicU64::new(1);
@@ -31,6 +35,10 @@ pub enum Expected {
     Parsing,
     Popup,
     Download,
+    /// Chromium asks before it opens a link in another program, once it has looked for that program.
+    Prompt,
+    /// The page has agreed to close.
+    Closing,
     Saving(String),
     /// The answer to a WebSocket message.
     Answer(String),
@@ -40,7 +48,8 @@ impl Expected {
     fn patience(&self) -> Duration {
         Duration::from_secs(match self {
             Self::Answer(_) => 1,
-            Self::Departure | Self::Popup | Self::Download => 3,
+            Self::Prompt => 2,
+            Self::Departure | Self::Popup | Self::Download | Self::Closing => 3,
             Self::Parsing | Self::Saving(_) => 10,
             Self::Arrival => 25,
         })
@@ -61,6 +70,7 @@ pub struct Navigation {
     request: String,
     pub url: String,
     status: Option<u16>,
+    is_submission: bool,
 }
 
 #[derive(Debug)]
@@ -75,8 +85,13 @@ pub struct Activity {
     pub failure: Option<String>,
     pub navigation: Option<Navigation>,
     pub dialog: Option<Dialog>,
-    /// A request for files, with the session that it came from.
-    pub chooser: Option<(String, Chooser)>,
+    /// The current document answers a POST, which loading it again would repeat.
+    pub is_submitted: bool,
+    /// The page has been asked to close, and has not been told to stay.
+    pub is_closing: bool,
+    pub sign_in: Option<SignIn>,
+    /// The session and node of the input through which the page asks for files.
+    pub chooser: Option<(String, i64)>,
     pub requests: Requests,
     pub log: VecDeque<String>,
     frames: Vec<String>,
@@ -84,6 +99,10 @@ pub struct Activity {
     /// What has happened since the last action began, and so needs no expecting.
     fulfilled: Vec<Expected>,
     popup_url: String,
+    /// A window that the page asked for without a click or a key. It was blocked, unless its tab opens after all.
+    unprompted_popup: Option<String>,
+    /// The latest link to another program, which is what a prompt that follows it is about.
+    app_link: Option<String>,
     notes: Vec<String>,
 }
 
@@ -99,6 +118,9 @@ impl Activity {
             failure: None,
             navigation: None,
             dialog: None,
+            is_submitted: false,
+            is_closing: false,
+            sign_in: None,
             chooser: None,
             requests: Requests::default(),
             log: VecDeque::new(),
@@ -106,6 +128,8 @@ impl Activity {
             expected: HashMap::new(),
             fulfilled: Vec::new(),
             popup_url: String::new(),
+            unprompted_popup: None,
+            app_link: None,
             notes: Vec::new(),
         }
     }
@@ -117,10 +141,12 @@ impl Activity {
             Event::NavigationRequested(asked) if asked.disposition != "currentTab" => {
                 self.expect_popup(&asked.url, now)
             }
+            Event::NavigationRequested(asked) if asked::is_app_link(&asked.url) => {}
             Event::NavigationRequested(asked) if asked.frame_id == self.main_frame => {
                 self.expect(Expected::Departure, now)
             }
-            Event::WindowOpening(opening) => self.expect_popup(&opening.url, now),
+            Event::WindowOpening(opening) if opening.user_gesture => self.expect_popup(&opening.url, now),
+            Event::WindowOpening(opening) => self.unprompted_popup = Some(clip(&opening.url, 200).into()),
             Event::Navigated(navigated) => self.navigated(navigated.frame, now),
             Event::NavigatedInPlace(place) if place.frame_id == self.main_frame => self.forget(&Expected::Departure),
             Event::Parsed(_) if session == self.session => self.forget(&Expected::Parsing),
@@ -133,9 +159,12 @@ impl Activity {
                 let was_leaving = self.dialog.take().is_some_and(|dialog| dialog.r#type == "beforeunload");
                 if was_leaving && !closed.result {
                     self.forget(&Expected::Departure);
+                    self.is_closing = false;
+                } else if was_leaving && self.is_closing {
+                    self.expect(Expected::Closing, now);
                 }
             }
-            Event::ChooserOpened(chooser) => self.chooser = Some((session.into(), chooser)),
+            Event::ChooserOpened(chooser) => self.chooser_opened(session, chooser),
             Event::Requested(request) => self.requested(request, now),
             Event::Responded(response) => self.responded(response, now),
             Event::Received(request) => self.requests.receive(&request.request_id, now),
@@ -145,12 +174,27 @@ impl Activity {
                 self.expect(Expected::Answer(socket.request_id), now)
             }
             Event::SocketReceived(socket) => self.forget(&Expected::Answer(socket.request_id)),
-            Event::Logged(logged) => {
-                let words: Vec<_> = logged.args.iter().map(Remote::print).collect();
-                self.record(&format!("console.{} {}", logged.r#type, words.join(" ")));
-            }
+            Event::Logged(logged) => self.logged(&logged),
             Event::Threw(threw) => self.record(&format!("uncaught {}", threw.exception_details.print())),
             _ => {}
+        }
+    }
+
+    fn logged(&mut self, logged: &Logged) {
+        if let Some(note) = asked::note_of(logged) {
+            return self.note(&note);
+        }
+        let words: Vec<_> = logged.args.iter().map(Remote::print).collect();
+        self.record(&format!("console.{} {}", logged.r#type, words.join(" ")));
+    }
+
+    fn chooser_opened(&mut self, session: &str, chooser: Chooser) {
+        self.chooser = chooser.backend_node_id.map(|node| (session.into(), node));
+        if self.chooser.is_none() {
+            // The page kept a picker from before agents drove it, and Chromium has told it that nothing was chosen.
+            self.note("The page asked for a file in a way that cannot be answered. Reload it and try again.");
+        } else if !self.requests.is_in_action() {
+            self.note(CHOOSER_NOTE);
         }
     }
 
@@ -163,11 +207,17 @@ impl Activity {
         }
         self.document = DOCUMENTS.fetch_add(1, Ordering::Relaxed);
         self.url = clip(&frame.url, 2000).into();
+        match &self.navigation {
+            Some(navigation) => self.is_submitted = navigation.is_submission,
+            None if frame.url.starts_with("http") || frame.unreachable_url.is_some() => {}
+            None => (self.is_submitted, self.sign_in) = (false, None),
+        }
         let status = self.navigation.take().and_then(|navigation| navigation.status);
         if frame.unreachable_url.is_none() {
             (self.status, self.failure) = (status, None);
         }
         (self.health, self.chooser) = (Health::Alive, None);
+        self.app_link = None;
         self.frames.clear();
         self.requests.new_document();
         self.expected.retain(|what, _| matches!(what, Expected::Saving(_) | Expected::Popup));
@@ -176,9 +226,15 @@ impl Activity {
 
     fn requested(&mut self, event: Requested, now: Instant) {
         let is_main = event.frame_id.as_ref() == Some(&self.main_frame) && event.request_id == event.loader_id;
+        if event.request_id == event.loader_id && asked::is_app_link(&event.request.url) {
+            self.app_link = Some(clip(&event.request.url, 200).into());
+            self.expect(Expected::Prompt, now);
+        }
         if is_main {
             let url = clip(&event.request.url, 300).into();
-            self.navigation = Some(Navigation { request: event.request_id.clone(), url, status: None });
+            let is_submission = event.request.method == "POST";
+            self.navigation = Some(Navigation { request: event.request_id.clone(), url, status: None, is_submission });
+            self.sign_in = None;
             self.forget(&Expected::Departure);
             self.expect(Expected::Arrival, now);
         }
@@ -187,7 +243,11 @@ impl Activity {
 
     fn responded(&mut self, Responded { request_id, response }: Responded, now: Instant) {
         self.requests.answer(&request_id, &response, now);
-        if let Some(navigation) = self.navigation.as_mut().filter(|navigation| navigation.request == request_id) {
+        let navigation = self.navigation.as_mut().filter(|navigation| navigation.request == request_id);
+        if SignIn::is_demanded_by(&response) && self.sign_in.is_none() {
+            self.sign_in = SignIn::at(&response.url, navigation.is_some());
+        }
+        if let Some(navigation) = navigation {
             navigation.status = Some(response.status);
         }
         self.report_request(&request_id, &response.status.to_string(), response.status >= 400);
@@ -217,7 +277,18 @@ impl Activity {
             // Chromium's error page is about to arrive.
             status => {
                 self.status = status;
-                self.failure = Some(format!("{} did not load: {error_text}", navigation.url));
+                self.is_submitted = navigation.is_submission;
+                self.failure = match &*error_text {
+                    SIGN_IN_FAILURE => {
+                        self.sign_in = SignIn::at(&navigation.url, true);
+                        None
+                    }
+                    "net::ERR_CACHE_MISS" if navigation.is_submission => Some(format!(
+                        "{} was the answer to a form, and is no longer stored. The form was not sent again.",
+                        navigation.url
+                    )),
+                    _ => Some(format!("{} did not load: {error_text}", navigation.url)),
+                };
                 self.expect(Expected::Departure, now);
             }
         }
@@ -243,6 +314,9 @@ impl Activity {
 
     /// Keeps something to tell in the next reply. Failed requests give way to anything else.
     pub fn note(&mut self, note: &str) {
+        if self.notes.iter().any(|old| old == note) {
+            return;
+        }
         if self.notes.len() == MAX_NOTES {
             self.notes.remove(self.notes.iter().position(|old| old.starts_with("A request")).unwrap_or(0));
         }
@@ -250,11 +324,39 @@ impl Activity {
     }
 
     pub fn has_notes(&self) -> bool {
-        !self.notes.is_empty()
+        !self.notes.is_empty() || self.unprompted_popup.is_some()
     }
 
     pub fn take_notes(&mut self) -> Vec<String> {
+        if let Some(url) = self.unprompted_popup.take() {
+            self.note(&format!("The page tried to open a popup for {url} without a click, and it was blocked."));
+        }
         std::mem::take(&mut self.notes)
+    }
+
+    /// Says what the prompt that covers the tab is, as far as that is known, and what to do about it.
+    pub fn prompt_note(&self) -> String {
+        if let Some(sign_in) = &self.sign_in {
+            return sign_in.to_string();
+        }
+        let subject = self.app_link.as_ref().map(|url| format!(", asking {}", asked::app_request(url)));
+        format!(
+            "A prompt of Chromium's own covers this tab{}. Dismiss it with browser_dialog accept=false.",
+            subject.unwrap_or_default()
+        )
+    }
+
+    pub fn prompt_dismissed(&mut self) {
+        self.fulfil(Expected::Prompt);
+        let note = match self.app_link.take() {
+            Some(url) => asked::refusal(&asked::app_request(&url)),
+            None => "A prompt of Chromium's own covered the tab, and was dismissed.".into(),
+        };
+        self.note(&note);
+    }
+
+    pub fn may_show_sign_in(&self) -> bool {
+        self.sign_in.as_ref().is_some_and(|sign_in| sign_in.is_for_page)
     }
 
     pub fn expect(&mut self, what: Expected, now: Instant) {
@@ -287,7 +389,11 @@ impl Activity {
 
     pub fn popup_opened(&mut self, tab: Result<TabId, &Error>, url: &str) {
         self.fulfil(Expected::Popup);
-        let announced = std::mem::take(&mut self.popup_url);
+        let mut announced = std::mem::take(&mut self.popup_url);
+        if announced.is_empty() {
+            // A person has allowed this site its popups.
+            announced = self.unprompted_popup.take().unwrap_or_default();
+        }
         let url = clip(if url.starts_with("http") { url } else { &announced }, 200);
         self.note(&match tab {
             Ok(tab) => {
@@ -315,6 +421,7 @@ impl Activity {
     pub fn begin_action(&mut self) {
         self.fulfilled.clear();
         self.chooser = None;
+        self.sign_in.take_if(|sign_in| !sign_in.is_for_page);
         self.expected.retain(|what, _| matches!(what, Expected::Departure | Expected::Arrival | Expected::Parsing));
         self.requests.begin_action();
     }

@@ -2,6 +2,8 @@
 //!
 //! A press and its release are sent together, so dropping a call leaves no key or button down. A
 //! drag is the exception: its button is on record until it is released.
+//!
+//! Chromium acknowledges input that it drops, so each gesture first checks that the page can be reached.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -95,10 +97,12 @@ impl Page {
     }
 
     pub async fn hover(&self, at: Point) -> Outcome<()> {
+        self.check_reachable().await?;
         self.send_mouse(vec![mouse(MouseStep::MouseMoved, at)]).await
     }
 
     pub async fn click(&self, at: Point, Press { button, count, modifiers }: Press) -> Outcome<()> {
+        self.check_reachable().await?;
         let press = |count| {
             [MouseStep::MousePressed, MouseStep::MouseReleased].map(|step| with_button(step, at, button, count))
         };
@@ -108,12 +112,14 @@ impl Page {
     }
 
     pub async fn wheel(&self, at: Point, dx: f64, dy: f64) -> Outcome<()> {
+        self.check_reachable().await?;
         let turn =
             DispatchMouseEventParams { delta_x: Some(dx), delta_y: Some(dy), ..mouse(MouseStep::MouseWheel, at) };
         self.send_mouse(vec![mouse(MouseStep::MouseMoved, at), turn]).await
     }
 
     pub async fn grab(&self, at: Point) -> Outcome<()> {
+        self.check_reachable().await?;
         self.mouse.lock().held_at = Some(at);
         self.send_mouse(vec![
             mouse(MouseStep::MouseMoved, at),
@@ -134,6 +140,7 @@ impl Page {
     }
 
     pub async fn let_go(&self) -> Outcome<()> {
+        self.check_reachable().await?;
         let held_at = self.mouse.lock().held_at.take();
         self.send_mouse(
             held_at.map(|at| with_button(MouseStep::MouseReleased, at, Button::Left, 1)).into_iter().collect(),
@@ -148,9 +155,6 @@ impl Page {
         self.session.post(with_button(MouseStep::MouseReleased, at, Button::Left, 1));
     }
 
-    /// Leaves Chromium's prompts to whoever is at the screen.
-    pub async fn hand_over(&self) {}
-
     pub async fn interrupt(&self) {
         self.abandon_drag();
         let delivered = async {
@@ -158,9 +162,11 @@ impl Page {
             Ok(())
         };
         drop(self.attend_for(INTERRUPT_LIMIT, delivered).await);
+        self.hand_over().await;
     }
 
     pub async fn press(&self, chord: &[Key]) -> Outcome<()> {
+        self.check_reachable().await?;
         let held = |keys: &[Key]| keys.iter().fold(0, |bits, key| bits | key.modifier);
         let downs =
             chord.iter().enumerate().map(|(index, key)| key_event(KeyStep::KeyDown, key, held(&chord[..=index])));
@@ -172,6 +178,7 @@ impl Page {
 
     /// Enters text in one piece, as an input method does: between a key going down and coming up.
     pub async fn insert(&self, text: &str) -> Outcome<()> {
+        self.check_reachable().await?;
         let key = Key { name: "Process".into(), key_code: INPUT_METHOD_KEY, ..Key::default() };
         self.session.post(key_event(KeyStep::KeyDown, &key, 0));
         let inserted = self.session.send(InsertTextParams::new(text));

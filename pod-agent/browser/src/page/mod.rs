@@ -2,6 +2,11 @@
 
 mod action;
 mod activity;
+mod asked;
+mod covered;
+mod credentials;
+mod driving;
+mod files;
 mod input;
 mod report;
 mod requests;
@@ -9,6 +14,7 @@ mod view;
 mod world;
 
 use std::collections::HashMap;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use agora_api::{Code, CursorId, Error, Pointer, Rect, TabId};
@@ -29,11 +35,14 @@ use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until};
 
 pub use self::action::{Action, Aim, Purpose, Ref};
-pub use self::activity::{Activity, Expected, Health};
+pub use self::activity::{Activity, CHOOSER_NOTE, Expected, Health, SIGN_IN_FAILURE};
+pub use self::asked::SignIn;
+pub use self::files::{Handle, Takes};
 pub use self::input::{Point, Press};
 pub use self::report::{Report, dialog_note};
 pub use self::view::{Reading, Scope, View};
 pub use self::world::{Evaluated, World};
+use crate::Shared;
 use crate::chromium::cdp::Session;
 use crate::chromium::events::{Target, decoded};
 use crate::fault::{Fault, Outcome};
@@ -52,6 +61,11 @@ pub struct Page {
     /// The sessions of frames that run in other processes.
     frames: Mutex<HashMap<String, Session>>,
     mouse: Mutex<input::Mouse>,
+    shared: Weak<Shared>,
+    driving: Mutex<driving::Driving>,
+    /// Held from finding a prompt to noting that it was closed.
+    uncovering: tokio::sync::Mutex<()>,
+    credentials: Mutex<Option<credentials::Credentials>>,
 }
 
 decoded! {
@@ -69,7 +83,7 @@ pub fn attach_to(kind: &str) -> SetAutoAttachParams {
     SetAutoAttachParams { flatten: Some(true), filter: Some(only(&[kind])), ..SetAutoAttachParams::new(true, true) }
 }
 
-fn watch_and_run(session: &Session) {
+fn watch_session(session: &Session) {
     let keep_nothing = network::EnableParams::builder().max_total_buffer_size(1).max_resource_buffer_size(1);
     session.post(page::EnableParams::default());
     session.post(runtime::EnableParams::default());
@@ -78,13 +92,12 @@ fn watch_and_run(session: &Session) {
     session.post(SetFocusEmulationEnabledParams::new(true));
     // Chromium holds a page's workers and worklets back whatever the filter says, and only an attached one can be let go.
     session.post(SetAutoAttachParams { filter: Some(only(&["iframe", "worker", "worklet"])), ..attach_to("iframe") });
-    session.post(runtime::RunIfWaitingForDebuggerParams::default());
 }
 
 impl Page {
-    pub fn new(tab: TabId, target: &Target, session: Session) -> Self {
+    pub fn new(tab: TabId, target: &Target, session: Session, shared: &Arc<Shared>) -> Self {
         session.post(inspector::EnableParams::default());
-        watch_and_run(&session);
+        watch_session(&session);
         Self {
             tab,
             target: target.target_id.clone(),
@@ -94,16 +107,34 @@ impl Page {
             session,
             frames: Mutex::default(),
             mouse: Mutex::default(),
+            shared: Arc::downgrade(shared),
+            driving: Mutex::default(),
+            uncovering: tokio::sync::Mutex::default(),
+            credentials: Mutex::default(),
         }
     }
 
+    /// Lets a new page run. Agents drive it from its first script if they drive the page that opened it.
+    pub fn run(&self, opener: Option<&Self>) {
+        if opener.is_some_and(Self::is_driven) {
+            self.drive();
+        }
+        self.session.post(runtime::RunIfWaitingForDebuggerParams::default());
+    }
+
     pub fn adopt_frame(&self, frame: String, session: Session) {
-        watch_and_run(&session);
+        watch_session(&session);
+        let mut driving = self.driving.lock();
+        if driving.is_driven() {
+            driving.include(&session);
+        }
+        session.post(runtime::RunIfWaitingForDebuggerParams::default());
         self.frames.lock().insert(frame, session);
     }
 
     pub fn forget_frame(&self, session: &str) {
         self.frames.lock().retain(|_, known| known.id() != session);
+        self.driving.lock().forget(session);
     }
 
     /// The page's session, and those of its frames in other processes.
@@ -136,6 +167,7 @@ impl Page {
             biased;
             outcome = step => outcome,
             () = self.until(Activity::is_blocked) => Err(Fault::Blocked),
+            fault = self.held_by_prompt() => Err(fault),
             () = sleep(limit) => Err(Fault::Silent),
         }
     }

@@ -131,6 +131,10 @@ impl Requests {
         self.open.values_mut().for_each(|request| request.deadline = None);
     }
 
+    pub fn is_in_action(&self) -> bool {
+        self.round.is_some()
+    }
+
     pub fn is_first_round(&self) -> bool {
         self.round == Some(0)
     }

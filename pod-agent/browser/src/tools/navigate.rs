@@ -17,7 +17,7 @@ use super::Turn;
 use crate::address;
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
-use crate::page::{Action, Activity, Expected, Health, Page, Report};
+use crate::page::{Action, Activity, Expected, Health, Page, Report, SIGN_IN_FAILURE};
 use crate::text::clip;
 
 const RESPONSE_LIMIT: Duration = Duration::from_secs(25);
@@ -44,7 +44,7 @@ impl Turn<'_> {
         };
         match failure.as_deref() {
             // The site answered, with an error status and no page of its own.
-            None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE") => {}
+            None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE" | SIGN_IN_FAILURE) => {}
             Some("net::ERR_ABORTED") => action.page.update(|activity| activity.forget(&Expected::Departure)),
             Some(cause) => return Err(Fault::refused(format!("{} did not load: {cause}", clip(&url, 300)))),
         }
@@ -58,12 +58,7 @@ impl Turn<'_> {
         match order {
             TabAction::Back => self.travel(-1, "back").await,
             TabAction::Forward => self.travel(1, "forward").await,
-            TabAction::Reload => {
-                address::check_readable(&self.page.activity().url)?;
-                let action = self.depart().await;
-                Action::landed(action.page.attend(action.page.session.send(ReloadParams::default())).await)?;
-                action.finish("Reloaded.").await
-            }
+            TabAction::Reload => self.reload("Reloaded.").await,
             TabAction::Focus | TabAction::Close => {
                 let tab = self.page.tab;
                 self.shared.show(&self.page).await?;
@@ -76,6 +71,20 @@ impl Turn<'_> {
         }
     }
 
+    pub(super) async fn reload(&mut self, summary: &str) -> Outcome<Report> {
+        address::check_readable(&self.page.activity().url)?;
+        if self.page.activity().is_submitted {
+            return Err(Fault::refused(
+                "Not reloaded: this page is the answer to a form, and a reload would send the form again. \
+                 Use browser_navigate to load an address without it, or go back and submit it if you mean to.",
+            ));
+        }
+        let action = self.depart().await;
+        Action::landed(action.page.attend(action.page.session.send(ReloadParams::default())).await)?;
+        action.finish(summary).await
+    }
+
+    /// Chromium shows a form's answer from its cache or not at all, so this never sends a form again.
     async fn travel(&mut self, step: isize, direction: &str) -> Outcome<Report> {
         let History { current_index, entries } =
             self.page.session.send_as(GetNavigationHistoryParams::default()).await?;
@@ -108,6 +117,8 @@ async fn free(page: &Page) {
     if page.activity().navigation.is_some() {
         drop(page.session.send(StopLoadingParams::default()).await);
     }
+    // A prompt outlasts a reload, and a move within its site. If it will not close, the reply says so.
+    drop(page.uncover().await);
     if is_stuck(page, LAST_WORD).await {
         page.session.post(TerminateExecutionParams::default());
         // A script that spends its life in dialogs never notices that it should stop.

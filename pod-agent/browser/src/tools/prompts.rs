@@ -1,16 +1,35 @@
-//! Answering a dialog.
+//! Answering whatever a tab is asking: a page's dialog, a server's demand to sign in, one of Chromium's own prompts,
+//! or a request for a file.
 
+use agora_api::limits::check_size;
 use agora_api::tools::browser::Dialog;
 use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 
 use super::Turn;
+use crate::chromium::events;
 use crate::fault::{Fault, Outcome};
-use crate::page::Report;
+use crate::page::{Action, CHOOSER_NOTE, Handle, Report, SignIn};
+
+const MAX_CREDENTIALS_BYTES: usize = 4096;
 
 impl Turn<'_> {
     pub(super) async fn answer(&mut self, Dialog { accept, text, .. }: Dialog) -> Outcome<Report> {
-        let dialog =
-            self.page.activity().dialog.clone().ok_or_else(|| Fault::refused("No dialog is open in this tab."))?;
+        let (dialog, sign_in) = {
+            let activity = self.page.activity();
+            (activity.dialog.clone(), activity.sign_in.clone())
+        };
+        if let Some(dialog) = dialog {
+            return self.answer_page(dialog, accept, text).await;
+        }
+        match sign_in {
+            Some(sign_in) if accept => self.sign_in(sign_in, &text.unwrap_or_default()).await,
+            Some(_) => self.decline_sign_in().await,
+            None if self.page.is_covered().await => self.answer_chromium(accept).await,
+            None => self.answer_chooser(accept).await,
+        }
+    }
+
+    async fn answer_page(&mut self, dialog: events::Dialog, accept: bool, text: Option<String>) -> Outcome<Report> {
         if text.is_some() && dialog.r#type != "prompt" {
             return Err(Fault::invalid(format!(
                 "only a prompt takes text, and this dialog is of type {}",
@@ -20,7 +39,58 @@ impl Turn<'_> {
         let mut action = self.action();
         action.begin_unseen();
         let answer = HandleJavaScriptDialogParams { accept, prompt_text: text.or(dialog.default_prompt) };
-        action.page.session.send(answer).await?;
+        Action::landed(action.page.session.send(answer).await)?;
         action.finish(format!("{} the {}.", if accept { "Accepted" } else { "Dismissed" }, dialog.r#type)).await
+    }
+
+    async fn sign_in(&mut self, SignIn { origin, is_for_page }: SignIn, text: &str) -> Outcome<Report> {
+        check_size("text", text, MAX_CREDENTIALS_BYTES)?;
+        let (name, password) =
+            text.split_once(':').ok_or_else(|| Fault::invalid("to sign in, give text as \"name:password\""))?;
+        self.page.offer_credentials(&origin, name, password).await?;
+        if is_for_page && !self.page.activity().is_submitted {
+            return self.reload(&format!("Gave {origin} the name and password.")).await;
+        }
+        let mut action = self.action();
+        action.begin_unseen();
+        action
+            .finish(format!("{origin} will get the name and password when it next asks. Repeat what needed them."))
+            .await
+    }
+
+    async fn decline_sign_in(&mut self) -> Outcome<Report> {
+        let mut action = self.action();
+        action.begin_unseen();
+        if action.page.is_covered().await {
+            action.page.dismiss_prompt().await?;
+        }
+        // Chromium now shows the server's own refusal, which comes with the same demand.
+        action.settle().await?;
+        action.page.update(|activity| activity.sign_in = None);
+        action.report("Declined to sign in.").await
+    }
+
+    async fn answer_chromium(&mut self, accept: bool) -> Outcome<Report> {
+        if accept {
+            return Err(Fault::refused(
+                "Only a person can accept Chromium's own prompt: call human_request, or dismiss it with accept=false.",
+            ));
+        }
+        let mut action = self.action();
+        action.begin_unseen();
+        action.page.uncover().await?;
+        action.finish("").await
+    }
+
+    async fn answer_chooser(&mut self, accept: bool) -> Outcome<Report> {
+        let mut action = self.action();
+        let input = Handle::of_chooser(action.page).await?;
+        let input = input.ok_or_else(|| Fault::refused("No dialog is open in this tab."))?;
+        if accept {
+            return Err(Fault::refused(CHOOSER_NOTE));
+        }
+        action.begin().await?;
+        Action::landed(input.cancel().await)?;
+        action.finish("Dismissed the request for a file.").await
     }
 }

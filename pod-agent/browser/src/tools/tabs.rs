@@ -1,14 +1,20 @@
 //! Opening, listing and closing tabs.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use agora_api::{Code, CursorId, Error, Result, Tab, TabId, ToolOutput};
+use chromiumoxide_cdp::cdp::browser_protocol::page::CloseParams;
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::{Turn, no_such_tab};
-use crate::page::Scope;
+use crate::page::{Activity, Page, Scope};
 use crate::text::{MAX_REPLY, clip, fitting};
 use crate::{Shared, address};
+
+/// A page gets this long to warn of unsaved changes before its tab is closed.
+const WARNING_LIMIT: Duration = Duration::from_secs(2);
 
 pub async fn open(shared: &Arc<Shared>, cursor: &CursorId, url: Option<&str>, is_isolated: bool) -> Result<ToolOutput> {
     let url = address::parse(url.unwrap_or(address::BLANK))?;
@@ -69,9 +75,29 @@ pub async fn close(shared: &Shared, cursor: &CursorId, tab: TabId) -> Result<Str
     if let Some(owner) = owner.filter(|owner| owner != cursor && *cursor != CursorId::admin()) {
         return Err(Error::new(Code::Forbidden, format!("{tab} belongs to {owner}; ask them to close it")));
     }
+    let page = shared.tabs.lock().page(tab);
+    if let Some(page) = page
+        && warns_before_closing(&page).await
+    {
+        return Ok(format!(
+            "{tab} is still open: its page warns that changes may not be saved. \
+             Answer with browser_dialog: accept=true closes it, and accept=false keeps it."
+        ));
+    }
     shared.close_tab(tab);
     let current = shared.tabs.lock().current(cursor);
     Ok(current.map_or(format!("Closed {tab}. You have no tab now."), |now| {
         format!("Closed {tab}. Your current tab is [{now}].")
     }))
+}
+
+/// Asks a page to close, as a person would. One that already shows a dialog is not asked, so a second close ends any tab.
+async fn warns_before_closing(page: &Page) -> bool {
+    if page.activity().is_blocked() {
+        return false;
+    }
+    page.update(|activity| activity.is_closing = true);
+    page.session.post(CloseParams::default());
+    drop(timeout(WARNING_LIMIT, page.until(Activity::is_blocked)).await);
+    page.activity().dialog.as_ref().is_some_and(|dialog| dialog.r#type == "beforeunload")
 }

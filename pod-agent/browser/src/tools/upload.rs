@@ -1,83 +1,92 @@
 //! Giving files to a page.
 
-use std::path::Path;
-
-use agora_api::Error;
 use agora_api::tools::browser::Upload;
-use agora_runner::{Root, Runner};
-use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, SetFileInputFilesParams};
-use serde_json::json;
 
 use super::pointer::Target;
 use super::{Turn, optional_ref};
-use crate::chromium::events::Chooser;
 use crate::fault::{Fault, Outcome};
-use crate::page::{Action, Press, Report};
+use crate::page::{Action, Handle, Press, Purpose, Ref, Report, Takes};
 use crate::text::clip;
 
-const MAX_FILES: usize = 100;
+mod sources;
+
+use self::sources::Source;
 
 impl Turn<'_> {
     pub(super) async fn upload(&mut self, call: Upload) -> Outcome<Report> {
         let target = optional_ref(call.r#ref.as_ref())?;
-        let mut request = SetFileInputFilesParams::new(resolve(&self.shared.runner, &call.files).await?);
-        let mut chooser = self.page.activity().chooser.clone();
-        let check_count = |chooser: &Option<(String, Chooser)>| match chooser {
-            Some((_, chooser)) if chooser.mode == "selectSingle" && call.files.len() > 1 => {
-                Err(Fault::refused("The page asks for only one file."))
-            }
-            _ => Ok(()),
-        };
-        if target.is_none() {
-            // An action forgets the open chooser, and the caller will want to try again.
-            check_count(&chooser)?;
-        }
+        let sources = sources::resolve(&self.shared.runner, &call.files).await?;
+        let names = clip(&call.files.join(", "), 300).into_owned();
         let (cursor, mut action) = (self.cursor, self.action());
-        let world = target.map(|target| action.world_of(target)).transpose()?;
-        action.begin().await?;
-        if let Some((target, world)) = target.zip(world.as_ref()) {
-            let input = world.handle("fileInput", json!({ "ref": target, "count": call.files.len() })).await?;
-            request.object_id = input.map(Into::into);
-            if request.object_id.is_none() {
-                Target::Ref(target).click(&mut action, cursor, Press::PLAIN).await?;
-                action.settle().await?;
-                chooser = action.page.activity().chooser.clone();
-                check_count(&chooser)?;
+        let page = action.page;
+        let input = match target {
+            None => {
+                let input = Handle::of_chooser(page).await?.ok_or_else(|| {
+                    Fault::refused("The page is not asking for a file. Give the ref of its file input or button.")
+                })?;
+                // An action forgets the page's request, and a caller who is refused will want to try again.
+                check_fit(&input.takes().await?, &sources)?;
+                action.begin().await?;
+                input
             }
-        }
-        let session = match (&request.object_id, world, chooser) {
-            (Some(_), Some(world), _) => world.session,
-            (.., Some((session, chooser))) if chooser.backend_node_id.is_some() => {
-                request.backend_node_id = chooser.backend_node_id.map(BackendNodeId::new);
-                action.page.session.child(&session)
-            }
-            (_, Some(_), _) => return Err(Fault::refused("The ref was clicked, but it did not ask for a file.")),
-            _ => {
-                return Err(Fault::refused(
-                    "The page is not asking for a file. Give the ref of its file input or button.",
-                ));
+            Some(target) => {
+                let world = action.world_of(target)?;
+                action.begin().await?;
+                let request = serde_json::json!({ "ref": target, "count": sources.len() });
+                let mut input = world.handle("fileInput", request).await?.map(|id| Handle::new(page, &world, id));
+                if input.is_none() {
+                    Target::Ref(target).click(&mut action, cursor, Press::PLAIN).await?;
+                    action.settle().await?;
+                    input = Handle::of_chooser(page).await?;
+                }
+                let Some(input) = input else {
+                    let label = drop_on(&mut action, target, &sources).await?;
+                    return action.finish(format!("Dropped {names} on {label}.")).await;
+                };
+                check_fit(&input.takes().await?, &sources)?;
+                input
             }
         };
-        action.page.update(|activity| activity.chooser = None);
-        Action::landed(action.page.attend(session.send(request)).await)?;
-        action.finish(format!("Gave the page {}.", clip(&call.files.join(", "), 300))).await
+        page.update(|activity| activity.chooser = None);
+        if let [Source { path, is_folder: true }] = &sources[..] {
+            if Action::landed(input.give_folder(path.clone()).await)? == Some(false) {
+                return Err(Fault::refused(format!(
+                    "The page got nothing, as {names} holds no file that it can read."
+                )));
+            }
+        } else {
+            Action::landed(input.give_files(paths(&sources)).await)?;
+        }
+        action.finish(format!("Gave the page {names}.")).await
     }
 }
 
-/// The files' real paths. The runner refuses any that leads out of the home folder.
-async fn resolve(runner: &Runner, files: &[String]) -> Outcome<Vec<String>> {
-    if files.is_empty() || files.len() > MAX_FILES {
-        return Err(Fault::invalid(format!("files must name 1 to {MAX_FILES} files in the home folder")));
+fn paths(sources: &[Source]) -> Vec<String> {
+    sources.iter().map(|source| source.path.clone()).collect()
+}
+
+fn check_fit(takes: &Takes, sources: &[Source]) -> Outcome<()> {
+    let has_folder = sources.iter().any(|source| source.is_folder);
+    let complaint = if takes.is_folder {
+        (!has_folder || sources.len() > 1).then_some("The page asks for one folder.")
+    } else if has_folder {
+        Some("The page asks for files, and a folder is not a file.")
+    } else {
+        (!takes.is_multiple && sources.len() > 1).then_some("The page asks for only one file.")
+    };
+    complaint.map_or(Ok(()), |complaint| Err(Fault::refused(complaint)))
+}
+
+/// Drops the files on a ref whose click asked for none, and returns its label.
+async fn drop_on(action: &mut Action<'_>, target: Ref, sources: &[Source]) -> Outcome<String> {
+    const CLICKED: &str = "No file was given. The ref was clicked, but it did not ask for a file";
+    let aim = action.aim(target, Purpose::Point).await;
+    let aim = aim.map_err(|fault| Fault::refused(format!("{CLICKED}. Then: {}", action.page.explain(fault))))?;
+    let world = action.world_of(target)?;
+    let element = world.handle("resolve", target).await?.ok_or_else(|| target.stale())?;
+    let dropped = Handle::new(action.page, &world, element).drop_files(&world, aim.point, paths(sources)).await;
+    match Action::landed(dropped)? {
+        Some(false) => Err(Fault::refused(format!("{CLICKED}, and it takes none by a drop."))),
+        Some(true) | None => Ok(aim.label),
     }
-    let mut paths = Vec::new();
-    for file in files {
-        let path = Path::new(file);
-        let path = path.strip_prefix(runner.path(Root::Home)).or(path.strip_prefix("~")).unwrap_or(path);
-        let failed = |error| Error::io(format!("cannot upload {:?} from the home folder", clip(file, 200)), &error);
-        if runner.describe(Root::Home, path).await.map_err(failed)?.folder {
-            return Err(Fault::invalid(format!("{:?} is not a file", clip(file, 200))));
-        }
-        paths.push(runner.resolve(Root::Home, path).await.map_err(failed)?.to_string_lossy().into_owned());
-    }
-    Ok(paths)
 }

@@ -42,11 +42,17 @@ impl Workspace {
                 }
             }
         };
-        tokio::select! {
+        let outcome = tokio::select! {
             biased;
             error = forbidden => Err(error),
             done = input => done,
+        };
+        // A person who has control may use a tool between two clicks, and must still get the browser's prompts.
+        let has_control = self.ledger.read().team.control(Timestamp::now()).is_some_and(|lock| lock.holder == *actor);
+        if has_control && actor.cursor().is_none() {
+            machine.browser.hand_over().await;
         }
+        outcome
     }
 
     pub fn check_input(&self, actor: &Actor, surfaces: &[Surface]) -> Result<()> {

@@ -1,0 +1,149 @@
+//! Finds and closes a prompt of Chromium's own that covers a tab.
+//!
+//! Chromium announces no such prompt, and while one is open it acknowledges input and drops it. It gives that
+//! acknowledgement at once, however, without the trip to the page's process. So a key event that no page can see
+//! shows whether input gets through, whatever is in its way.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType as KeyStep};
+use chromiumoxide_cdp::cdp::js_protocol::runtime::EvaluateParams;
+use serde::de::IgnoredAny;
+use tokio::sync::Mutex;
+use tokio::time::{sleep, timeout};
+
+use super::{Activity, Page, dialog_note};
+use crate::Shared;
+use crate::fault::{Fault, Outcome};
+
+/// On a busy machine, one probe in two hundred comes back from the page as quickly as a dropped one.
+const PROBES: usize = 4;
+const WATCH_EVERY: Duration = Duration::from_millis(300);
+/// A page that is silent for this long may be held by a prompt, as it is by the print preview.
+const SUSPECT_AFTER: Duration = Duration::from_secs(1);
+/// A prompt may take the first Escape to close a list of its own.
+const ESCAPES: usize = 3;
+const CLOSING_POLL: Duration = Duration::from_millis(50);
+const CLOSING_LIMIT: Duration = Duration::from_secs(1);
+const DISMISS_LIMIT: Duration = Duration::from_secs(8);
+
+/// Only the tab in front shows its prompt, so prompts are closed one at a time.
+static FRONT: Mutex<()> = Mutex::const_new(());
+
+impl Page {
+    /// Whether Chromium drops the tab's input for a reason other than a page's dialog.
+    pub async fn is_covered(&self) -> bool {
+        if self.activity().is_blocked() || !self.drops_probes().await {
+            return false;
+        }
+        // After a shortcut of its own, Chromium also drops probes until the next key goes down.
+        for step in [KeyStep::RawKeyDown, KeyStep::KeyUp] {
+            self.session.post(DispatchKeyEventParams::new(step));
+        }
+        self.drops_probes().await && !self.activity().is_blocked()
+    }
+
+    async fn drops_probes(&self) -> bool {
+        for _ in 0..PROBES {
+            // The page's process discards a system character before any listener runs.
+            let probe =
+                DispatchKeyEventParams { is_system_key: Some(true), ..DispatchKeyEventParams::new(KeyStep::Char) };
+            if !self.session.is_answered_at_once(probe).await {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Refuses if input that is sent now would not reach the page.
+    pub async fn check_reachable(&self) -> Outcome<()> {
+        if self.is_covered().await {
+            return Err(self.covered_fault());
+        }
+        match &self.activity().dialog {
+            Some(dialog) => Err(Fault::refused(dialog_note(dialog))),
+            None => Ok(()),
+        }
+    }
+
+    fn covered_fault(&self) -> Fault {
+        Fault::refused(format!("Input cannot reach the page. {}", self.activity().prompt_note()))
+    }
+
+    /// Resolves, with the cause, if a prompt that no action is about to close keeps the page's scripts from running.
+    pub(super) async fn held_by_prompt(&self) -> Fault {
+        loop {
+            sleep(SUSPECT_AFTER).await;
+            if self.driving.lock().is_acting {
+                continue;
+            }
+            let answer = self.session.send_as::<IgnoredAny, _>(EvaluateParams::new("0"));
+            if timeout(SUSPECT_AFTER, answer).await.is_err() && Box::pin(self.is_covered()).await {
+                return self.covered_fault();
+            }
+        }
+    }
+
+    /// Runs beside an action, and closes the prompts that it raises.
+    pub(super) async fn keep_uncovered(self: Arc<Self>) {
+        loop {
+            sleep(WATCH_EVERY).await;
+            if self.uncover().await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// Closes the prompt, if there is one, and says so in the next reply. Returns whether it did.
+    ///
+    /// The prompt for a page's name and password stays, since a person who is called in will need it.
+    pub async fn uncover(&self) -> Outcome<bool> {
+        let _uncovering = self.uncovering.lock().await;
+        if self.activity().may_show_sign_in() || !self.is_covered().await {
+            return Ok(false);
+        }
+        self.dismiss_prompt().await?;
+        self.update(Activity::prompt_dismissed);
+        Ok(true)
+    }
+
+    /// Brings the tab to the front for as long as it takes to press Escape on the display.
+    pub async fn dismiss_prompt(&self) -> Outcome<()> {
+        let shared = self.shared.upgrade().ok_or(Fault::Disconnected)?;
+        let _front = FRONT.lock().await;
+        let in_front = {
+            let tabs = shared.tabs.lock();
+            tabs.front.filter(|tab| *tab != self.tab).and_then(|tab| tabs.page(tab))
+        };
+        let outcome = timeout(DISMISS_LIMIT, self.escape(&shared)).await;
+        if let Some(page) = in_front {
+            drop(timeout(CLOSING_LIMIT, shared.show(&page)).await);
+        }
+        match outcome {
+            Ok(Ok(true)) => Ok(()),
+            Ok(Err(fault)) => Err(fault),
+            Ok(Ok(false)) | Err(_) => Err(Fault::refused(
+                "A prompt of Chromium's own covers this tab, and would not close. Close the tab, or call human_request.",
+            )),
+        }
+    }
+
+    /// Returns whether the prompt has closed.
+    async fn escape(&self, shared: &Shared) -> Outcome<bool> {
+        let Some(press_escape) = shared.escape.get() else { return Ok(false) };
+        for _ in 0..ESCAPES {
+            shared.show(self).await?;
+            press_escape(self.window().await?).await?;
+            let closed = async {
+                while self.is_covered().await {
+                    sleep(CLOSING_POLL).await;
+                }
+            };
+            if timeout(CLOSING_LIMIT, closed).await.is_ok() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
