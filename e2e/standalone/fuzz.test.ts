@@ -18,13 +18,15 @@ const pick = <T>(choices: T[]): T => choices[(seed = (seed * 48271) % 2147483647
 /** A value of about the schema's shape, so that most of them get past the parser. */
 function nonsense(schema: any): unknown {
   if (pick([...Array(20).keys()]) === 0) return pick([...SCALARS, [], {}]);
+  if (schema.anyOf) return nonsense(schema.anyOf[0]);
   if (schema.enum) return pick(schema.enum);
   if (schema.items) return Array.from({ length: pick([0, 1, 2]) }, () => nonsense(schema.items));
   if (schema.properties) {
     const given = Object.keys(schema.properties).filter((name) => name in FIXED || schema.required?.includes(name) || pick([true, false, false]));
     return Object.fromEntries(given.map((name) => [name, FIXED[name] ?? nonsense(schema.properties[name])]));
   }
-  const fitting = SCALARS.filter((value) => typeof value === (schema.type === "integer" ? "number" : schema.type));
+  const [type] = [schema.type].flat();
+  const fitting = SCALARS.filter((value) => typeof value === (type === "integer" ? "number" : type));
   return pick(fitting.length > 0 ? fitting : SCALARS);
 }
 

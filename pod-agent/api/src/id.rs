@@ -85,6 +85,11 @@ impl CursorId {
     }
 }
 
+/// A surface's id in lower case, without the brackets that tools print around it.
+fn bare(text: &str) -> String {
+    text.trim().trim_matches(['[', ']']).to_ascii_lowercase()
+}
+
 macro_rules! surface_id {
     ($name:ident, $prefix:literal) => {
         #[doc = concat!("Written `", $prefix, "3`; a bare number is accepted too.")]
@@ -95,8 +100,9 @@ macro_rules! surface_id {
             type Err = Error;
 
             fn from_str(text: &str) -> Result<Self> {
-                let bare = text.trim().trim_matches(['[', ']']);
-                let number = bare.strip_prefix($prefix).unwrap_or(bare).parse();
+                let bare = bare(text);
+                let number = bare.strip_prefix($prefix).unwrap_or(&bare).trim();
+                let number = number.strip_suffix(".0").unwrap_or(number).parse();
                 number.map(Self).map_err(|_| Error::invalid(format!("{text:.80?} is not an id such as {}3", $prefix)))
             }
         }
@@ -150,10 +156,11 @@ impl TryFrom<String> for Surface {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        match text.trim().trim_matches(['[', ']']).split_once(':') {
+        let bare = bare(&text);
+        match bare.split_once(':') {
             Some(("tab", _)) => text.parse().map(Self::Tab),
             Some(("win", _)) => text.parse().map(Self::Window),
-            None if text == "workspace" => Ok(Self::Workspace),
+            None if bare == "workspace" => Ok(Self::Workspace),
             _ => Err(Error::invalid(format!("{text:.80?} is not a surface such as tab:3 or win:4194307"))),
         }
     }
@@ -183,7 +190,7 @@ mod tests {
 
     #[test]
     fn a_tab_can_be_named_as_tools_print_it() {
-        for spelling in [json!(3), json!("3"), json!("tab:3"), json!("[tab:3]")] {
+        for spelling in [json!(3), json!(3.0), json!("3"), json!("Tab:3"), json!("tab:3"), json!("[tab:3]")] {
             assert_eq!(from_value::<TabId>(spelling).unwrap(), TabId(3));
         }
         assert!(from_value::<TabId>(json!("win:3")).unwrap_err().to_string().contains("tab:3"));

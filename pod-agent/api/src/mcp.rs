@@ -14,7 +14,7 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use crate::tools::{Arguments, Effect, Tool};
+use crate::tools::{Arguments, Effect, Tool, team};
 use crate::{Grant, Result, ToolOutput, limits};
 
 const INSTRUCTIONS: &str = "You share a persistent Linux desktop with other agents. Its browser stays logged in. \
@@ -80,6 +80,10 @@ fn describe(tool: &Tool) -> rmcp::model::Tool {
     let described = rmcp::model::Tool::new(tool.name, tool.description(), tool.input_schema());
     match tool.effect {
         Effect::Read => described.annotate(ToolAnnotations::new().read_only(true)),
+        Effect::Coordinate if team::HARMLESS.contains(&tool.name) => {
+            described.annotate(ToolAnnotations::new().destructive(false).open_world(false))
+        }
+        // MCP takes a tool with no hints to be destructive.
         Effect::Coordinate | Effect::Input => described,
     }
 }

@@ -36,7 +36,7 @@ fn tool_section(tool: &Tool) -> String {
     let needs = tool.permission.map_or("Needs no permission.".into(), |permission| format!("Needs `{permission}`."));
     let effect = if tool.effect == Effect::Input { " Counts as input." } else { "" };
     let mut text = format!("\n## `{}`\n\n{} {needs}{effect}\n", tool.name, tool.description());
-    let schema = Value::from(tool.input_schema());
+    let schema = Value::from(tool.plain_schema());
     for (index, (name, argument)) in schema["properties"].as_object().unwrap().iter().enumerate() {
         text += if index == 0 { "\n| Argument | Type | Notes |\n|---|---|---|\n" } else { "" };
         let required = schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));

@@ -2,20 +2,23 @@
 //!
 //! The schema is one flat object, because model APIs refuse a tool whose schema is a union.
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
+use super::Arguments;
 use super::desktop::MouseButton;
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = describe_actions)]
 pub struct Computer {
+    #[serde(alias = "name")]
     pub action: Option<ComputerAction>,
     /// OpenAI's name for `action`.
     #[schemars(with = "Option<String>")]
     pub r#type: Option<ComputerAction>,
-    /// Several actions, each with the fields of this tool, performed in order.
-    #[schemars(with = "Option<Vec<serde_json::Map<String, serde_json::Value>>>")]
+    #[schemars(skip)]
     pub actions: Option<Vec<Computer>>,
     pub coordinate: Option<[i32; 2]>,
     pub start_coordinate: Option<[i32; 2]>,
@@ -40,6 +43,28 @@ pub struct Computer {
     pub duration: Option<f64>,
     /// For `zoom`: left, top, right, bottom.
     pub region: Option<[i32; 4]>,
+}
+
+/// Gives each of `actions` a copy of the other fields, because model APIs refuse a schema that refers to itself.
+fn describe_actions(schema: &mut Schema) {
+    let Some(fields) = schema.get_mut("properties") else { return };
+    fields["actions"] = json!({
+        "description": "Several actions, performed in order.",
+        "type": "array",
+        "items": { "type": "object", "properties": fields },
+    });
+}
+
+/// Takes the action out of one of Anthropic's `tool_use` blocks. Any other arguments are returned as they are.
+///
+/// The computer toolset gives the action as the block's `name`. The older computer tool gives it inside `input`.
+pub(super) fn out_of_block(mut arguments: Arguments) -> Arguments {
+    let Some(Value::Object(input)) = arguments.get_mut("input") else { return arguments };
+    let mut input = std::mem::take(input);
+    if let Some(name) = arguments.remove("name") {
+        input.entry("action").or_insert(name);
+    }
+    input
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]

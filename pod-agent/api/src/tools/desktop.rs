@@ -1,7 +1,7 @@
 //! The `desktop_` tools: screen, windows, input, apps and clipboard.
 //!
 //! Coordinates, given or reported, are pixels of the caller's latest whole-screen screenshot.
-//! They are real screen pixels until the caller asks for a scaled one.
+//! They are real screen pixels until the caller gets a scaled one.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,8 +13,8 @@ use crate::{Permission, WindowId};
 
 tools! {
     DesktopCall {
-        /// Picture the screen, a region, or one window even if covered. After a scaled picture of
-        /// the whole screen, all your coordinates are in that picture's pixels.
+        /// Picture the screen, a region, or one window even if covered. All your coordinates are
+        /// pixels of your latest picture of the whole screen.
         Screenshot(Screenshot) = "desktop_screenshot", Some(Permission::Desktop), Effect::Read;
         /// List the open windows, front to back, with their geometry.
         Windows(Windows) = "desktop_windows", Some(Permission::Desktop), Effect::Read;
@@ -51,7 +51,7 @@ tools! {
 pub struct Screenshot {
     pub window: Option<WindowId>,
     pub region: Option<Region>,
-    /// Shrink by this factor, from 0.05 to 1.
+    /// Shrink by this factor, from 0.05 to 1. Default: to a size that models take.
     pub scale: Option<f64>,
     /// Shrink to at most this many pixels wide.
     pub max_width: Option<u32>,

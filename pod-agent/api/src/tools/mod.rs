@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod computer;
 pub mod desktop;
+mod lenient;
 mod schema;
 pub mod team;
 
@@ -12,6 +13,7 @@ use serde_json::{Map, Value};
 
 pub use self::browser::BrowserCall;
 pub use self::desktop::DesktopCall;
+use self::lenient::Lenient;
 pub use self::team::TeamCall;
 use crate::{Code, Error, Grant, Permission, Result};
 
@@ -35,7 +37,7 @@ pub struct Tool {
     pub effect: Effect,
     doc: &'static str,
     schema: fn() -> Arguments,
-    parse: fn(Value) -> Result<Call>,
+    parse: fn(Lenient) -> Result<Call>,
 }
 
 /// A tool with its arguments.
@@ -106,14 +108,22 @@ impl Tool {
         self.doc.trim()
     }
 
-    pub fn input_schema(&self) -> Arguments {
+    /// The arguments with one type each, as the manual lists them.
+    pub fn plain_schema(&self) -> Arguments {
         (self.schema)()
     }
 
-    /// Models send `null` for arguments that they mean to leave out, so it counts as absent.
-    pub fn parse(&self, mut arguments: Arguments) -> Result<Call> {
-        arguments.retain(|_, value| !value.is_null());
-        (self.parse)(arguments.into())
+    /// The schema that models get.
+    pub fn input_schema(&self) -> Arguments {
+        let mut schema = self.plain_schema();
+        schema::allow_strict_mode(&mut schema);
+        schema
+    }
+
+    /// Takes every spelling of an argument that can mean only one thing, such as `"300"` for a number.
+    pub fn parse(&self, arguments: Arguments) -> Result<Call> {
+        let arguments = if self.name == "computer" { computer::out_of_block(arguments) } else { arguments };
+        (self.parse)(Lenient(arguments.into()))
             .map_err(|error| Error::invalid(format!("bad arguments to {}: {error}", self.name)))
     }
 

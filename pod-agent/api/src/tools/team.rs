@@ -56,6 +56,18 @@ tools! {
     }
 }
 
+/// The tools that change something, but end, remove and run nothing. Clients need not ask a person before these.
+pub(crate) const HARMLESS: [&str; 8] = [
+    "cursor_status",
+    "cursor_report",
+    "cursor_inbox",
+    "cursor_message",
+    "board_post",
+    "control_surface",
+    "human_request",
+    "workspace_create",
+];
+
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
@@ -101,6 +113,7 @@ pub struct Report {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Complete {
+    /// An object may have any fields.
     #[serde(default)]
     pub result: Value,
 }
