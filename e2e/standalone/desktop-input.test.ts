@@ -63,7 +63,17 @@ test("computer takes Anthropic's actions as they are", async () => {
   ]);
   assert.equal((await agent.call("computer", { action: "cursor_position" })).text, "X=400,Y=410");
   assert.equal(await inspect(await agent.call("computer", { action: "screenshot" }), "%m %wx%h"), "PNG 1280x800");
-  assert.equal(await inspect(await agent.call("computer", { action: "zoom", region: [10, 20, 310, 220] }), "%wx%h"), "300x200");
+  assert.equal(await inspect(await agent.call("computer", { action: "zoom", region: [10, 20, 310, 220] }), "%wx%h"), "1200x800");
+});
+
+test("computer takes Anthropic's whole tool_use block, whose name may be the action", async () => {
+  const agent = await desk.agent();
+  const window = await agent.xev();
+  const block = { type: "tool_use", id: "toolu_1", caller: { type: "direct" } };
+  await agent.call("computer", { ...block, toolset_name: "computer", name: "left_click", input: { coordinate: [100, 110], text: null } });
+  await agent.call("computer", { ...block, name: "computer", input: { action: "key", text: "a" } });
+  await agent.call("computer", { name: "type", text: "b" });
+  await becomes("the presses", async () => presses(await window.events()), ["1@100,110", "a", "b"]);
 });
 
 test("computer takes OpenAI's actions as they are, singly or in a batch", async () => {
@@ -120,6 +130,7 @@ test("bad input is refused whole, with the cause named", async () => {
     ["desktop_window", { window: window.id, action: "move", width: 0 }, /size must be 1x1 to 1280x800/],
     ["computer", { actions: [{ type: "type", text: "a" }, { type: "move" }] }, /needs coordinate, or x and y/],
     ["computer", { action: "wait", duration: 1e99 }, /between 0 and 40 seconds/],
+    ["computer", { action: "key", text: "a", actions: [{ type: "wait" }] }, /not both/],
     ["computer", { action: "fly" }, /fly/],
   ];
   for (const [tool, args, cause] of refusals) await assert.rejects(agent.call(tool, args), new RegExp(`invalid_argument: .*${cause.source}`));

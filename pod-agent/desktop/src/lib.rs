@@ -18,7 +18,7 @@ mod wm;
 mod x;
 mod xvfb;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,6 +33,7 @@ use self::apps::Apps;
 use self::display::{Display, Published, Session};
 pub use self::person::PersonSeat;
 use self::supervisor::{Current, Supervisor};
+pub use self::tools::Scaling;
 use self::x::Outcome;
 use self::xvfb::Xvfb;
 
@@ -70,6 +71,7 @@ struct Shared {
     layout: watch::Sender<Layout>,
     apps: Arc<Apps>,
     callers: Mutex<HashMap<CursorId, Arc<tools::Caller>>>,
+    scalings: watch::Sender<BTreeMap<CursorId, Scaling>>,
     interruptions: watch::Sender<()>,
     stop: watch::Sender<()>,
 }
@@ -92,6 +94,7 @@ impl Desktop {
             size: watch::Sender::new(config.size.check()?),
             layout: watch::Sender::new(config.layout),
             callers: Mutex::default(),
+            scalings: watch::Sender::default(),
             interruptions: watch::Sender::default(),
             stop: watch::Sender::default(),
         };
@@ -163,6 +166,7 @@ impl Desktop {
         if let Some(caller) = self.0.callers.lock().remove(cursor) {
             caller.end();
         }
+        self.0.scalings.send_if_modified(|scalings| scalings.remove(cursor).is_some());
         let cursor = cursor.clone();
         self.post(move |session| session.seats.forget(&session.x, &cursor));
     }
@@ -180,6 +184,15 @@ impl Desktop {
     /// Starts those of `apps` that are not running.
     pub async fn restore_apps(&self, apps: Vec<App>) {
         self.0.apps.restore(apps).await;
+    }
+
+    /// The scale of each cursor's coordinates. It must outlast a suspend, since the cursor still has its picture.
+    pub fn scalings(&self) -> watch::Receiver<BTreeMap<CursorId, Scaling>> {
+        self.0.scalings.subscribe()
+    }
+
+    pub fn restore_scalings(&self, scalings: BTreeMap<CursorId, Scaling>) {
+        self.0.scalings.send_replace(scalings);
     }
 
     pub async fn person_seat(&self) -> Result<PersonSeat> {

@@ -38,7 +38,12 @@ pub struct Plan {
 
 /// `pointer` is where the caller's pointer is, in screen pixels.
 pub fn plan(call: &Computer, frame: &Frame, pointer: (i32, i32)) -> Result<Plan> {
-    let actions = call.actions.as_deref().unwrap_or(std::slice::from_ref(call));
+    let is_action = call.action.or(call.r#type).is_some();
+    let actions = match call.actions.as_deref() {
+        Some([_, ..]) if is_action => return Err(Error::invalid("give one action or a list of actions, not both")),
+        Some(batch) if !is_action => batch,
+        _ => std::slice::from_ref(call),
+    };
     if !(1..=MAX_ACTIONS).contains(&actions.len()) {
         return Err(Error::invalid(format!("actions must hold 1 to {MAX_ACTIONS} actions")));
     }

@@ -12,12 +12,13 @@ use std::time::Duration;
 
 use agora_api::tools::Effect;
 use agora_api::tools::computer::Computer;
-use agora_api::tools::desktop::{AppsAction, Clipboard, DesktopCall, Screenshot};
+use agora_api::tools::desktop::{AppsAction, Clipboard, DesktopCall, PictureFormat};
 use agora_api::{Code, CursorId, Error, Result, Size, ToolOutput, WindowId};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use self::computer::{Answer, Plan};
+pub use self::view::Scaling;
 use self::view::{Frame, View};
 use crate::Desktop;
 use crate::input::Holder;
@@ -31,7 +32,8 @@ const DRAW_TIME: Duration = Duration::from_millis(250);
 /// What is kept for a cursor between its calls.
 #[derive(Default)]
 pub struct Caller {
-    view: Mutex<View>,
+    /// Its latest picture of a window or a region.
+    part: Mutex<Option<Frame>>,
     /// Held while it sends input, so that two of its own calls do not interleave.
     turn: tokio::sync::Mutex<()>,
     ended: watch::Sender<bool>,
@@ -120,14 +122,18 @@ impl Context<'_> {
         *self.desktop.0.size.borrow()
     }
 
+    fn view(&self) -> View {
+        let whole = self.desktop.0.scalings.borrow().get(self.cursor).copied();
+        View { whole, part: *self.caller.part.lock() }
+    }
+
     /// The caller's picture of the whole screen.
     fn screen(&self) -> Frame {
-        self.caller.view.lock().screen(self.size())
+        self.view().screen(self.size())
     }
 
     fn steps(&self, call: &DesktopCall) -> Result<Vec<Step>> {
-        let view = *self.caller.view.lock();
-        gestures::of_call(call, &view, self.size())
+        gestures::of_call(call, &self.view(), self.size())
     }
 
     async fn play(&self, steps: &[Step]) -> Result<()> {
@@ -164,13 +170,11 @@ impl Context<'_> {
         if !steps.is_empty() {
             tokio::time::sleep(DRAW_TIME).await;
         }
-        let format = Screenshot::default().format;
         match answer {
-            Answer::Screenshot => self.picture(self.screen(), format).await,
-            Answer::Zoom(region) => {
-                let part = self.subject(&Screenshot { region: Some(region), ..Screenshot::default() })?;
-                self.picture(part.scaled(None, Some(self.screen().size.width))?, format).await
+            Answer::Screenshot => {
+                self.whole_screen(self.view().next_screen(self.size()), PictureFormat::default()).await
             }
+            Answer::Zoom(region) => self.zoom(region).await,
             Answer::Position => {
                 let position = self.position().await?;
                 let (x, y) = self.screen().pixel(position);

@@ -1,7 +1,9 @@
 //! Converts between the pixels of a caller's screenshots and those of the screen.
 
+use agora_api::limits::picture_scale;
 use agora_api::tools::desktop::Region;
 use agora_api::{Error, Rect, Result, Size, WindowId};
+use serde::{Deserialize, Serialize};
 
 use crate::input::step::Point;
 use crate::wm::layout::whole;
@@ -21,7 +23,26 @@ impl Frame {
         Self { area, within, size: Size { width: area.width, height: area.height } }
     }
 
+    /// Shrinks the picture, if need be, to a size that a model's service passes on as it is.
+    pub fn fitted(self) -> Self {
+        let Size { width, height } = self.size;
+        let scale = picture_scale(width.into(), height.into());
+        let shrunk = |length: u32| ((f64::from(length) * scale) as u32).max(1);
+        Self { size: Size { width: shrunk(width), height: shrunk(height) }, ..self }
+    }
+
+    /// Makes the picture as large as fits in `bounds`, keeping its shape.
+    pub fn filling(self, bounds: Size) -> Self {
+        let Rect { width, height, .. } = self.area;
+        let scale = (f64::from(bounds.width) / f64::from(width)).min(f64::from(bounds.height) / f64::from(height));
+        self.times(scale).fitted()
+    }
+
+    /// The size that the caller chose, or else one that is [`fitted`](Self::fitted).
     pub fn scaled(self, scale: Option<f64>, max_width: Option<u32>) -> Result<Self> {
+        if scale.is_none() && max_width.is_none() {
+            return Ok(self.fitted());
+        }
         let scale = scale.unwrap_or(1.0);
         if !(0.05..=1.0).contains(&scale) {
             return Err(Error::invalid(format!("scale must be 0.05 to 1, not {scale}")));
@@ -29,9 +50,12 @@ impl Frame {
         if max_width == Some(0) {
             return Err(Error::invalid("max_width must be at least 1"));
         }
-        let scale = scale.min(f64::from(max_width.unwrap_or(u32::MAX)) / f64::from(self.area.width));
-        let shrunk = |length: u32| ((f64::from(length) * scale).round() as u32).max(1);
-        Ok(Self { size: Size { width: shrunk(self.area.width), height: shrunk(self.area.height) }, ..self })
+        Ok(self.times(scale.min(f64::from(max_width.unwrap_or(u32::MAX)) / f64::from(self.area.width))))
+    }
+
+    fn times(self, scale: f64) -> Self {
+        let scaled = |length: u32| ((f64::from(length) * scale).round() as u32).max(1);
+        Self { size: Size { width: scaled(self.area.width), height: scaled(self.area.height) }, ..self }
     }
 
     /// The middle of what a pixel of the picture showed.
@@ -89,17 +113,34 @@ fn rescale(value: i32, from: u32, to: u32) -> i32 {
     (f64::from(value) * f64::from(to) / f64::from(from)).round() as i32
 }
 
+/// The sizes of a caller's latest picture of the whole screen and of that screen, which give its coordinates their meaning.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scaling {
+    pub screen: Size,
+    pub picture: Size,
+}
+
 /// A caller's latest screenshots.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub struct View {
-    pub whole: Option<Frame>,
+    pub whole: Option<Scaling>,
     pub part: Option<Frame>,
 }
 
 impl View {
-    /// A resize ends any scaling.
+    /// What the caller's coordinates refer to. They are the screen's own until it has seen the screen at this size.
     pub fn screen(&self, size: Size) -> Frame {
-        self.whole.filter(|frame| frame.area == whole(size)).unwrap_or(Frame::unscaled(whole(size), None))
+        self.seen(size).unwrap_or(Frame::unscaled(whole(size), None))
+    }
+
+    /// A picture of the whole screen that keeps the scale of the latest, if there is one.
+    pub fn next_screen(&self, size: Size) -> Frame {
+        self.seen(size).unwrap_or(Frame::unscaled(whole(size), None).fitted())
+    }
+
+    fn seen(&self, size: Size) -> Option<Frame> {
+        let scaling = self.whole.filter(|scaling| scaling.screen == size)?;
+        Some(Frame { area: whole(size), within: None, size: scaling.picture })
     }
 
     pub fn frame(&self, size: Size, in_image: bool) -> Result<Frame> {
@@ -115,6 +156,7 @@ impl View {
 
 #[cfg(test)]
 mod tests {
+    use agora_api::limits::PICTURE_SIDE;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -133,6 +175,17 @@ mod tests {
             let point = frame.point(seen.0, seen.1).unwrap();
             prop_assert!(point.x < width as i32 && point.y < height as i32);
             prop_assert_eq!(frame.pixel((point.x, point.y)), seen);
+        }
+
+        #[test]
+        fn no_default_picture_or_zoom_is_one_that_a_service_would_shrink(
+            (width, height) in (1..=3840u32, 1..=2160u32),
+        ) {
+            let frame = Frame::unscaled(whole(Size { width, height }), None);
+            for Frame { size, .. } in [frame.scaled(None, None).unwrap(), frame.filling(Size::MAX)] {
+                prop_assert!(size.width.max(size.height) <= PICTURE_SIDE);
+                prop_assert_eq!(picture_scale(size.width.into(), size.height.into()), 1.0);
+            }
         }
     }
 }
