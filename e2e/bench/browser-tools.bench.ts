@@ -1,9 +1,11 @@
 // Snapshots and clicks beside Playwright MCP and agent-browser, on the same Chromium and pages.
 // Agora and Playwright MCP are called through the official MCP client; agent-browser through its command.
+// PAGE chooses the pages whose names contain it.
 import assert from "node:assert/strict";
 import { interleave, pssMib, report, type Row, timed } from "../lib/bench.ts";
 import { BrowserAgent, refOf } from "../lib/browser-agent.ts";
 import { Browsing } from "../lib/browsing.ts";
+import { loadUnread } from "../lib/fresh-page.ts";
 import { agentBrowser, documentation, Mcp, miniwobPages } from "../lib/peers.ts";
 
 const ROUNDS = Number(process.env.ROUNDS ?? 7);
@@ -40,22 +42,33 @@ function peerRef(snapshot: string, role: string, name: string): string {
   return /ref=(\w+)/.exec(line ?? "")?.[1] ?? assert.fail(`a peer shows no ${role} ${name}`);
 }
 
-async function load(url: string, setUp?: string): Promise<void> {
+const evaluators = {
+  ours: (expression: string) => agent.use("eval", { expression }),
+  playwright: (expression: string) => playwright.call("browser_evaluate", { function: `() => ${expression}` }),
+  native: (expression: string) => native.call("eval", expression),
+};
+
+async function measure({ name, path, role, target, setUp, isLarge }: (typeof PAGES)[number]): Promise<Row[]> {
+  const url = `http://site.test/${path}`;
   await agent.visit(url);
   await playwright.call("browser_navigate", { url });
   await native.call("open", url);
-  if (!setUp) return;
-  await agent.value(setUp);
-  await playwright.call("browser_evaluate", { function: `() => ${setUp}` });
-  await native.call("eval", setUp);
-}
 
-async function measure({ name, path, role, target, setUp, isLarge }: (typeof PAGES)[number]): Promise<Row[]> {
-  await load(`http://site.test/${path}`, setUp);
+  /** Times `read` on a page that has just loaded and that nothing has read. */
+  async function timeFirst(tool: keyof typeof evaluators, read: () => Promise<unknown>): Promise<number> {
+    await loadUnread(evaluators[tool], url);
+    if (setUp) await evaluators[tool](setUp);
+    return timed(read);
+  }
+  const first = await interleave(ROUNDS, {
+    ours: () => timeFirst("ours", () => agent.use("snapshot")),
+    whole: () => timeFirst("ours", () => agent.readAll()),
+    playwright: () => timeFirst("playwright", () => playwright.call("browser_snapshot")),
+    native: () => timeFirst("native", () => native.call("snapshot")),
+  });
   const snapshots = { playwright: await playwright.call("browser_snapshot"), native: await native.call("snapshot") };
-  const snapshot = await interleave(isLarge ? ROUNDS : 3 * ROUNDS, {
+  const repeated = await interleave(isLarge ? ROUNDS : 3 * ROUNDS, {
     ours: () => timed(() => agent.use("snapshot")),
-    whole: () => timed(() => agent.readAll()),
     playwright: () => timed(() => playwright.call("browser_snapshot")),
     native: () => timed(() => native.call("snapshot")),
   });
@@ -81,10 +94,11 @@ async function measure({ name, path, role, target, setUp, isLarge }: (typeof PAG
       ...best({ playwright: bytes.playwright / 1000, native: bytes.native / 1000 }),
       atMost: 0.5,
     },
-    { name: `Whole page, ${name}`, unit: "ms", ours: snapshot.whole, ...best(snapshot), atMost: 1 },
+    { name: `Whole page, first reading, ${name}`, unit: "ms", ours: first.whole, ...best(first), atMost: 1 },
   ];
   return [
-    { name: `Snapshot, ${name}`, unit: "ms", ours: snapshot.ours, ...best(snapshot), atMost: 0.5 },
+    { name: `First snapshot, ${name}`, unit: "ms", ours: first.ours, ...best(first), atMost: 0.5 },
+    { name: `Repeated snapshot, ${name}`, unit: "ms", ours: repeated.ours, ...best(repeated), atMost: 0.5 },
     ...(isLarge ? wholePage : []),
     {
       name: `Click, ${name}`,
@@ -92,7 +106,7 @@ async function measure({ name, path, role, target, setUp, isLarge }: (typeof PAG
       ours: click.ours,
       baseline: click.playwright,
       against: "Playwright MCP",
-      atMost: 0.15,
+      atMost: isLarge ? 0.06 : 0.15,
     },
     {
       name: `Click, ${name}`,
