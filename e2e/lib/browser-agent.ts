@@ -20,17 +20,26 @@ export interface Control {
   line: string;
 }
 
+const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
+/** In a table's row, a control ends with its cell, at the next control, or at the dot before more words. */
+const CONTROL = new RegExp(String.raw`(?<!\\)\[(e\d+)\] (\w+)(?: (${QUOTED}))?((?:${QUOTED}|(?! \|| · | \[e\d).)*)`, "g");
+
 /** The controls in a snapshot, or the new and changed ones in an action's reply. */
 export function controls(text: string): Control[] {
-  return [...text.matchAll(/^(?:[+~] )?\[(e\d+)\] (\w+)(?: ("(?:[^"\\]|\\.)*"))?(.*)$/gm)].map(
-    ([line, ref, role, name, rest]) => ({
-      ref: ref!,
-      role: role!,
-      name: JSON.parse(name ?? '""'),
-      rest: rest!.trim(),
-      line,
-    }),
-  );
+  const isOfPage = (line: string) => !/^(- | {2}\S|(Clicked|Filled|Typed|Sent|Chose|Hovering|Scrolled|Dragged|The look) )/.test(line);
+  const found = text.split("\n").filter(isOfPage).flatMap((line) => [...line.matchAll(CONTROL)]);
+  return found.map(([line, ref, role, name, rest]) => ({
+    ref: ref!,
+    role: role!,
+    name: JSON.parse(name ?? '""'),
+    rest: rest!.trim(),
+    line,
+  }));
+}
+
+/** A snapshot's lines, without their refs, which depend on what was read before. */
+export function body(snapshot: string): string[] {
+  return snapshot.split(/^Title: .*\n/m)[1]!.replace(/(?<!\\)\[e\d+\] /g, "").split("\n");
 }
 
 /** The ref of the first control with this name, or whose line matches. */

@@ -11,6 +11,7 @@ const TYPES: Record<string, string> = {
   ".css": "text/css",
   ".html": "text/html; charset=utf-8",
   ".js": "text/javascript",
+  ".pdf": "application/pdf",
   ".svg": "image/svg+xml",
 };
 const HTML = { "content-type": "text/html; charset=utf-8", "cache-control": "no-store" };

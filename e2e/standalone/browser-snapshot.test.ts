@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { controls, refOf } from "../lib/browser-agent.ts";
+import { body, controls, refOf } from "../lib/browser-agent.ts";
 import { Browsing } from "../lib/browsing.ts";
 
 const browsing = await Browsing.start();
@@ -9,12 +9,6 @@ const { site } = browsing;
 after(() => browsing.stop());
 
 const visit = (html: string) => agent.visit(site.page(html));
-/** The page's lines, without their refs, which depend on what was read before. */
-const body = (snapshot: string) =>
-  snapshot
-    .split(/^Title: .*\n/m)[1]!
-    .replace(/^\[e\d+\] /gm, "")
-    .split("\n");
 
 describe("a snapshot", () => {
   test("finds the controls that hide from markup, and each of them works", async () => {

@@ -42,7 +42,9 @@ export function parentOf(node: Node): Element | null {
   const parent = parentNode.call(node);
   if (parent instanceof ShadowRoot) return parent.host;
   if (!(parent instanceof Element)) return null;
-  const slots = shadowOf(parent)?.querySelectorAll("slot") ?? [];
+  if (parent.shadowRoot) return (node as Element | Text).assignedSlot ?? parent;
+  const slots = closedRoots.get(parent)?.querySelectorAll("slot");
+  if (!slots) return parent;
   return [...slots].find((slot) => slot.assignedNodes().includes(node)) ?? parent;
 }
 

@@ -1,12 +1,17 @@
 // Gets fields ready for real input, and checks afterwards what they hold.
 
-import { type Point, approach, covered, labelOf, layerOver, reach, refuseIfDisabled } from "./aim.ts";
+import { approach, covered, labelOf, layerOver, reach, refuseIfDisabled } from "./aim.ts";
 import { Refusal, focusedElement, isWithin, quote, shorten, squeeze } from "./dom.ts";
+import { drawnBy, drawsOnly, editorOf, hasEditContext, offerPaste } from "./editors.ts";
 import { describe } from "./names.ts";
 import { use } from "./refs.ts";
 import { PICKED, isEditor, isListBox, isReadOnly, isTextField, listOptions, textValueOf } from "./roles.ts";
+import { isSameValue } from "./sameness.ts";
 import { isSecret } from "./secrets.ts";
+import { drawn } from "./settle.ts";
+import type { Point } from "./surfaces.ts";
 
+const MAX_SHOWN = 200;
 const PRESSED_BY_KEYS = "button, a[href], input:is([type=button], [type=submit], [type=checkbox], [type=radio])";
 
 let lastField: Element | null = null;
@@ -27,7 +32,7 @@ function takeFocus(element: Element, label: string): void {
 }
 
 function takesText(element: Element): boolean {
-  return isTextField(element) || (element instanceof HTMLElement && element.isContentEditable);
+  return isTextField(element) || hasEditContext(element) || (element instanceof HTMLElement && element.isContentEditable);
 }
 
 function refuseIfReadOnly(element: Element, label: string): void {
@@ -38,7 +43,7 @@ function refuseIfReadOnly(element: Element, label: string): void {
 export function focus({ ref, forText }: { ref: number | null; forText: boolean }): string {
   const element = ref === null ? focusedElement() : use(ref);
   const isNowhere = !element || (element === document.body && !isEditor(element));
-  valueBefore = !isNowhere && takesText(element) ? textValueOf(element) : null;
+  valueBefore = !isNowhere && takesText(element) && !editorOf(element) ? textValueOf(element) : null;
   lastField = element;
   if (isNowhere) return "the page, as no field has the focus";
   const label = ref === null ? describe(element) : labelOf(ref, element);
@@ -48,12 +53,13 @@ export function focus({ ref, forText }: { ref: number | null; forText: boolean }
   if (ref === null) return label;
   const hadFocus = element === focusedElement();
   takeFocus(element, label);
-  if (forText && !hadFocus && takesText(element)) getSelection()?.modify("move", "forward", "documentboundary");
+  if (forText && !hadFocus && takesText(element) && !editorOf(element)) getSelection()?.modify("move", "forward", "documentboundary");
   return label;
 }
 
 /** Whether typing has left a text field as it was. */
-export function tookNoText(): boolean {
+export async function tookNoText(): Promise<boolean> {
+  if (lastField && isEditor(lastField)) await drawn();
   return !!lastField?.isConnected && lastField === focusedElement() && textValueOf(lastField) === valueBefore;
 }
 
@@ -81,7 +87,10 @@ function pick(input: HTMLInputElement, label: string, text: string): void {
     input.dispatchEvent(new Event(type, { bubbles: true, composed: type === "input" }));
 }
 
-/** Selects a field's content, so that the next input replaces it. */
+/**
+ * Gets a field ready to be filled, and says how that goes on. A field's content is now selected. An editor keeps a
+ * selection of its own, which only its own shortcut sets.
+ */
 export function prepareFill({ ref, text }: { ref: number; text: string }) {
   const element = use(ref);
   const label = labelOf(ref, element);
@@ -93,22 +102,51 @@ export function prepareFill({ ref, text }: { ref: number; text: string }) {
   }
   refuseIfReadOnly(element, label);
   takeFocus(element, label);
-  if (isPicked) pick(element, label, text);
-  else if (isTextField(element)) element.select();
+  if (isPicked) {
+    pick(element, label, text);
+    return { label, kind: "set" };
+  }
+  const editor = editorOf(element);
+  valueBefore = editor && drawnBy(editor);
+  if (editor || hasEditContext(element)) return { label, kind: "editor" };
+  if (isTextField(element)) element.select();
   else getSelection()?.selectAllChildren(element);
-  return { label, isSet: isPicked };
+  return { label, kind: isEditor(element) ? "editor" : "field" };
+}
+
+/** Offers the text to the editor that is being filled, as a paste. Returns whether the editor took it. */
+export async function paste(text: string): Promise<boolean> {
+  // Editors learn of a new selection a moment after it is made.
+  await drawn();
+  const receiver = focusedElement();
+  if (!lastField || !receiver || !isWithin(receiver, lastField)) {
+    throw new Refusal("Nothing was filled, as the page moved the focus away from the editor.");
+  }
+  const editor = editorOf(lastField) ?? lastField;
+  const before = drawnBy(editor);
+  if (offerPaste(receiver, text)) return true;
+  await drawn();
+  return drawnBy(editor) !== before;
 }
 
 /** Says how the field just filled differs from what was asked for, if it does. A page may only have formatted it. */
 export function checkFill(text: string): { note: string; isLoss: boolean } | null {
   const field = lastField;
   if (!field?.isConnected || (field instanceof HTMLInputElement && field.type in PICKED)) return null;
+  const editor = editorOf(field);
+  if (editor) {
+    if (drawsOnly(editor, text, valueBefore ?? "")) return null;
+    return { note: "The editor does not show just this text. Read it before you go on.", isLoss: true };
+  }
   const value = textValueOf(field);
-  if (squeeze(value) === squeeze(text)) return null;
+  if (isSecret(field) ? value === text : squeeze(value) === squeeze(text)) return null;
   if (!value) return { note: "The field did not keep the text, and is empty.", isLoss: true };
-  if (text.startsWith(value)) return { note: `The text was cut to its first ${value.length} characters.`, isLoss: true };
-  const result = isSecret(field) ? "" : ` to ${quote(shorten(value, 200))}`;
-  return { note: `The page changed the text${result}.`, isLoss: false };
+  // A long text's editor draws only the lines around the caret.
+  if (isEditor(field) && value.length > MAX_SHOWN && value.length < text.length && squeeze(text).endsWith(squeeze(value).slice(-MAX_SHOWN))) return null;
+  const isSame = isSecret(field) ? value.replace(/[\s-]/g, "") === text.replace(/[\s-]/g, "") : isSameValue(text, value);
+  if (!isSame && text.startsWith(value)) return { note: `The text was cut to its first ${value.length} characters.`, isLoss: true };
+  const result = isSecret(field) ? "" : ` to ${quote(shorten(value, MAX_SHOWN))}`;
+  return { note: `The page changed the text${result}${isSame ? "" : ", which is another value"}.`, isLoss: !isSame };
 }
 
 function optionFor(select: HTMLSelectElement, label: string, wanted: string): HTMLOptionElement {

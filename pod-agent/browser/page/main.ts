@@ -1,7 +1,7 @@
 // What the pod-agent calls in each frame. It runs in an isolated world: it shares the page's DOM,
 // but the page's scripts can neither see it nor change the built-ins that it uses.
 
-import { aim, aimWheel, boxOf, outOfFrame, reveal, whatIsAt, wheelTravel } from "./aim.ts";
+import { aim, boxOf, outOfFrame, reveal, whatIsAt } from "./aim.ts";
 import { Refusal } from "./dom.ts";
 import {
   aimOption,
@@ -9,30 +9,32 @@ import {
   checkSelect,
   fileInput,
   focus,
+  paste,
   prepareFill,
   prepareSelect,
   tookNoText,
 } from "./fields.ts";
 import { landing } from "./guard.ts";
-import { adoptRoots, markListeners, takeSuspects } from "./hints.ts";
+import { adoptRoots, markListeners, screenRegions, takeSuspects, whereToListen } from "./hints.ts";
 import { read } from "./read.ts";
 import { resolve } from "./refs.ts";
 import { begin, changed, drawn, settle } from "./settle.ts";
 import { observe, stamp } from "./watch.ts";
+import { aimWheel, wheelTravel } from "./wheel.ts";
 
 const METHODS = {
-  ...{ read, stamp, resolve, markListeners, takeSuspects, adoptRoots },
+  ...{ read, stamp, resolve, whereToListen, screenRegions, markListeners, takeSuspects, adoptRoots },
   ...{ begin, settle, changed, drawn },
   ...{ aim, aimWheel, boxOf, landing, outOfFrame, reveal, whatIsAt, wheelTravel },
-  ...{ focus, tookNoText, prepareFill, checkFill, prepareSelect, aimOption, checkSelect, fileInput },
+  ...{ focus, tookNoText, prepareFill, paste, checkFill, prepareSelect, aimOption, checkSelect, fileInput },
 };
 
 observe(document);
 
 /** A refusal is thrown as a plain string, which sets it apart from a fault. */
-export function invoke(method: keyof typeof METHODS, ...args: unknown[]): unknown {
+export async function invoke(method: keyof typeof METHODS, ...args: unknown[]): Promise<unknown> {
   try {
-    return (METHODS[method] as (...args: unknown[]) => unknown)(...args);
+    return await (METHODS[method] as (...args: unknown[]) => unknown)(...args);
   } catch (error) {
     throw error instanceof Refusal ? error.message.toWellFormed() : error;
   }

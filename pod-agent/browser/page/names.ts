@@ -1,27 +1,57 @@
 // What a control is called.
 
 import { eachChild, quote, shorten, squeeze } from "./dom.ts";
+import { type Part, graphicName, partText } from "./generated.ts";
 import { labelsOf } from "./labels.ts";
 import { holdsValue, roleOf } from "./roles.ts";
 
 export const MAX_NAME = 150;
 
-/** An element's readable text, which never includes the value of a field. */
-export function textOf(element: Element): string {
+interface Reader {
+  /** A hidden element still gives a name if it is named as the source of one. */
+  readsHidden: boolean;
+  /** Whether signs that CSS draws count, such as the box before a styled checkbox's label. */
+  readsSigns: boolean;
+}
+
+/** What an element's content calls it, as a screen reader would say it. It never includes the value of a field. */
+function spokenText(element: Element, { readsHidden, readsSigns }: Reader): string {
   let text = "";
-  const collect = (node: Node) => {
-    if (text.length > 4 * MAX_NAME) return;
-    if (node instanceof Text) text += node.data.replace(/\s+/g, " ");
-    if (!(node instanceof Element) || holdsValue(node) || node.getAttribute("aria-hidden") === "true") return;
-    const { display } = getComputedStyle(node);
-    if (display === "none") return;
-    const gap = display === "inline" ? "" : " ";
-    text += gap + (node.getAttribute("alt") ?? "");
-    eachChild(node, collect);
+  const addPart = (outer: Element, part: Part) => {
+    const drawn = partText(outer, part);
+    if (readsSigns || /[\p{L}\p{N}]/u.test(drawn)) text += drawn;
+  };
+  const addContent = (outer: Element, isVisible: boolean) => {
+    addPart(outer, "::before");
+    eachChild(outer, (child) => {
+      if (text.length > 4 * MAX_NAME) return;
+      if (child instanceof Element) addElement(child);
+      else if (child instanceof Text && isVisible) text += child.data.slice(0, 8 * MAX_NAME).replace(/\s+/g, " ");
+    });
+    addPart(outer, "::after");
+  };
+  const addElement = (inner: Element) => {
+    if (holdsValue(inner) || inner.matches("script, style, title, desc")) return;
+    const { display, visibility } = getComputedStyle(inner);
+    if (!readsHidden && (display === "none" || inner.getAttribute("aria-hidden") === "true")) return;
+    const isVisible = readsHidden || visibility === "visible";
+    const label = inner.matches("img, svg, :empty") ? graphicName(inner) : attribute(inner, "aria-label");
+    const gap = display === "inline" && !label && inner.localName !== "br" ? "" : " ";
+    text += gap;
+    if (label && isVisible) text += label;
+    else addContent(inner, isVisible);
     text += gap;
   };
-  eachChild(element, collect);
+  addContent(element, true);
   return squeeze(text);
+}
+
+export function contentName(element: Element): string {
+  return spokenText(element, { readsHidden: false, readsSigns: true });
+}
+
+function labelText(label: Element): string {
+  return attribute(label, "aria-label") || spokenText(label, { readsHidden: !label.checkVisibility(), readsSigns: false });
 }
 
 function attribute(element: Element, name: string): string {
@@ -31,26 +61,22 @@ function attribute(element: Element, name: string): string {
 
 /** The name that the author gave on purpose, which outranks the content. */
 export function givenName(element: Element): string {
-  const root = element.getRootNode() as Document | ShadowRoot;
-  const sources = element
-    .getAttribute("aria-labelledby")
-    ?.split(/\s+/)
-    .map((id) => root.getElementById(id));
-  const referred = sources
-    ?.map((source) => (source && !holdsValue(source) ? textOf(source) : ""))
-    .join(" ")
-    .trim();
-  return referred || attribute(element, "aria-label");
+  const ids = element.getAttribute("aria-labelledby")?.split(/\s+/) ?? [];
+  const sources = ids.map((id) => (element.getRootNode() as Document | ShadowRoot).getElementById(id));
+  const nameFrom = (source: Element) => (holdsValue(source) ? attribute(source, "aria-label") : labelText(source));
+  const referred = sources.map((source) => (source ? nameFrom(source) : ""));
+  return squeeze(referred.join(" ")) || attribute(element, "aria-label");
 }
 
 export function fieldName(element: Element): string {
-  const labelled = givenName(element) || labelsOf(element).map(textOf).join(" ").trim();
+  const labelled = givenName(element) || labelsOf(element).map(labelText).join(" ").trim();
   if (labelled) return labelled;
   if (element instanceof HTMLInputElement && /^(button|submit|reset|image)$/.test(element.type)) {
     return squeeze(element.alt || element.value) || attribute(element, "title") || element.type;
   }
+  if (element instanceof HTMLAreaElement) return graphicName(element) || attribute(element, "href");
   const before = element.previousElementSibling;
-  const looseLabel = before instanceof HTMLLabelElement && !before.control ? textOf(before) : "";
+  const looseLabel = before instanceof HTMLLabelElement && !before.control ? labelText(before) : "";
   const hint = (name: string) => attribute(element, name);
   return hint("title") || hint("placeholder") || hint("aria-placeholder") || looseLabel || hint("name") || hint("id");
 }
@@ -60,12 +86,7 @@ export function fallbackName(element: Element): string {
   const inner = element.querySelector("[aria-label], [title], title");
   const innerName =
     inner && (attribute(inner, "aria-label") || attribute(inner, "title") || squeeze(inner.textContent));
-  const drawn = ["::before", "::after"].map(
-    (part) => /^"(.*)"/.exec(getComputedStyle(element, part).content)?.[1] ?? "",
-  );
-  // Icon fonts draw from the private-use area, which says nothing to a reader.
-  const generated = squeeze(drawn.join(" ").replace(/\p{Co}/gu, ""));
-  return attribute(element, "title") || innerName || generated || lastWords(codeName(element));
+  return attribute(element, "title") || innerName || lastWords(codeName(element));
 }
 
 /** Class lists go from the general to the particular. */
@@ -85,6 +106,6 @@ function codeName(element: Element): string {
 export function describe(element: Element, otherwise = element.localName): string {
   const name = holdsValue(element)
     ? fieldName(element)
-    : givenName(element) || textOf(element) || fallbackName(element);
+    : givenName(element) || contentName(element) || attribute(element, "title") || fallbackName(element);
   return `${roleOf(element) ?? otherwise} ${quote(shorten(name, 80))}`;
 }

@@ -45,6 +45,10 @@ export function nextNumber(): number {
   return next;
 }
 
+export function refOf(element: Element): number | undefined {
+  return entries.get(element)?.id;
+}
+
 export function hasRef(element: Element): boolean {
   return entries.get(element)?.byText === true;
 }

@@ -1,6 +1,7 @@
 // What kind of control an element is, and the state that it is in.
 
 import { closest, quote, shorten, squeeze } from "./dom.ts";
+import { editedText, editorOf, hasEditContext } from "./editors.ts";
 import { isSecret } from "./secrets.ts";
 
 const MAX_VALUE = 300;
@@ -42,7 +43,7 @@ export const PICKED: Record<string, string> = {
 export type TextField = HTMLInputElement | HTMLTextAreaElement;
 
 export function roleOf(element: Element): string | null {
-  const declared = element.getAttribute("role")?.split(" ")[0];
+  const declared = element.getAttribute("role")?.trim().split(" ")[0]?.toLowerCase();
   if (declared && WIDGETS.has(declared)) return declared;
   return nativeRole(element, element.localName) ?? (isEditor(element) ? "textbox" : null);
 }
@@ -50,6 +51,7 @@ export function roleOf(element: Element): string | null {
 export function nativeRole(element: Element, tag: string): string | null {
   switch (tag) {
     case "a":
+    case "area":
       return element.hasAttribute("href") ? "link" : null;
     case "button":
     case "summary":
@@ -63,6 +65,10 @@ export function nativeRole(element: Element, tag: string): string | null {
     case "iframe":
     case "frame":
       return "iframe";
+    case "embed":
+      return (element as HTMLEmbedElement).type.startsWith("image/") ? null : "iframe";
+    case "object":
+      return (element as HTMLObjectElement).contentWindow ? "iframe" : null;
     case "canvas":
     case "dialog":
     case "video":
@@ -78,6 +84,7 @@ export function isListBox(select: HTMLSelectElement): boolean {
 }
 
 export function isEditor(element: Element): element is HTMLElement {
+  if (hasEditContext(element)) return true;
   const isRoot =
     element.hasAttribute("contenteditable") || (element.localName === "body" && document.designMode === "on");
   return isRoot && element instanceof HTMLElement && element.isContentEditable;
@@ -94,9 +101,12 @@ export function holdsValue(element: Element): boolean {
 }
 
 export function isDisabled(element: Element): boolean {
-  return (
-    closest(element, (outer) => outer.matches("[aria-disabled=true], [inert]")) !== null || element.matches(":disabled")
-  );
+  if (element.matches(":disabled")) return true;
+  // A modal dialog is usable even inside something that is not.
+  const decider = "[aria-disabled=true], [inert], dialog:modal";
+  const isInShadow = element.getRootNode() !== document;
+  const outer = isInShadow ? closest(element, (outer) => outer.matches(decider)) : element.closest(decider);
+  return outer !== null && !outer.matches("dialog:modal");
 }
 
 export function isReadOnly(element: Element): boolean {
@@ -105,13 +115,17 @@ export function isReadOnly(element: Element): boolean {
 
 export function textValueOf(element: Element): string {
   if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) return element.value;
-  return (element as HTMLElement).innerText.trim();
+  return editedText(element);
+}
+
+function listOf(entries: string[]): string {
+  const shown = entries.slice(0, MAX_OPTIONS).map((entry) => quote(shorten(squeeze(entry), 60)));
+  if (entries.length > shown.length) shown.push(`+${entries.length - shown.length} more`);
+  return `[${shown.join(",")}]`;
 }
 
 export function listOptions(options: HTMLOptionElement[]): string {
-  const shown = options.slice(0, MAX_OPTIONS).map((option) => quote(shorten(squeeze(option.label), 60)));
-  if (options.length > shown.length) shown.push(`+${options.length - shown.length} more`);
-  return `[${shown.join(",")}]`;
+  return listOf(options.map(({ label }) => label));
 }
 
 function selectValue(select: HTMLSelectElement): string[] {
@@ -133,11 +147,22 @@ function valueOf(element: Element, wholeValue: boolean): string[] {
     const value = element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow");
     return value === null ? [] : [`value=${quote(shorten(value, MAX_VALUE))}`];
   }
+  // What such a field holds is at most a scrap of the editor's text, whose lines follow it.
+  if (editorOf(element)) return ["editor"];
   const value = textValueOf(element);
   if (isSecret(element)) return [value ? "secret filled" : "secret"];
   const kind = element instanceof HTMLInputElement && element.type in PICKED ? [element.type] : [];
-  if (wholeValue || value.length <= MAX_VALUE) return value ? [...kind, `value=${quote(value)}`] : kind;
-  return [`value=${quote(shorten(value, MAX_VALUE))}`, `length=${value.length}`];
+  const isShort = wholeValue || value.length <= MAX_VALUE;
+  const shown = isShort ? [`value=${quote(value)}`] : [`value=${quote(shorten(value, MAX_VALUE))}`, `length=${value.length}`];
+  return [...kind, ...(value ? shown : []), ...suggestionsOf(element)];
+}
+
+/** What the browser offers for a field that has a `<datalist>`: the entries that match what has been typed. */
+function suggestionsOf(element: Element): string[] {
+  if (!(element instanceof HTMLInputElement) || !element.list) return [];
+  const entries = [...element.list.options].map(({ value, label }) => (label && label !== value ? `${value} (${label})` : value));
+  const matching = entries.filter((entry) => entry.toLowerCase().includes(element.value.toLowerCase()));
+  return matching.length > 0 ? [`suggestions=${listOf(matching)}`] : [];
 }
 
 function checkedState(element: Element): string | null {
@@ -156,15 +181,17 @@ function expandedState(element: Element): string | null {
 
 /** The words that follow a control's name. */
 export function statesOf(element: Element, role: string, wholeValue: boolean): string[] {
-  const is = (name: string) => (element.getAttribute(name) ?? "false") !== "false";
+  const is = (name: string) => !/^(false|undefined|)$/i.test(element.getAttribute(name) ?? "");
   if (role === "link") {
-    return [expandedState(element), is("aria-current") && "current", is("aria-disabled") && "disabled"].filter(isWord);
+    return [expandedState(element), is("aria-current") && "current", isDisabled(element) && "disabled"].filter(isWord);
   }
+  if (element instanceof HTMLMediaElement) return [element.paused ? "paused" : "playing"];
   return [
     ...valueOf(element, wholeValue),
     checkedState(element),
     expandedState(element),
-    is("aria-pressed") && "pressed",
+    is("aria-pressed") && (element.getAttribute("aria-pressed") === "mixed" ? "mixed" : "pressed"),
+    is("aria-current") && "current",
     is("aria-selected") && "selected",
     isDisabled(element) && "disabled",
     isReadOnly(element) && "read-only",

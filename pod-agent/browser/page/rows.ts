@@ -47,16 +47,23 @@ export function separate(twins: Element[]): (Element | null)[] {
 /** Works out rows' keys, looking at each list only once. Valid while the page stands still. */
 export class RowKeys {
   #counts = new Map<Node | null, Map<string, number>>();
+  #pieces = new Map<Element, string[]>();
 
   /** The row's text up to its first word that no neighbour has. What follows, such as a count, may change. */
   of(row: Element): string[] {
-    const pieces = piecesOf(row);
+    const pieces = this.#piecesOf(row);
     const hasLetter = (piece: string) => /\p{L}/u.test(piece);
-    if (row.parentNode?.childElementCount === 1) {
+    if (!row.previousElementSibling && !row.nextElementSibling) {
       return pieces.slice(0, pieces.slice(0, 3).findLastIndex(hasLetter) + 1 || undefined);
     }
     const counts = this.#countsAround(row);
     return pieces.slice(0, pieces.findIndex((piece) => hasLetter(piece) && counts.get(piece) === 1) + 1 || undefined);
+  }
+
+  #piecesOf(row: Element): string[] {
+    let pieces = this.#pieces.get(row);
+    if (!pieces) this.#pieces.set(row, (pieces = piecesOf(row)));
+    return pieces;
   }
 
   #countsAround(row: Element): Map<string, number> {
@@ -64,7 +71,7 @@ export class RowKeys {
     if (counts) return counts;
     this.#counts.set(row.parentNode, (counts = new Map()));
     for (let sibling = row.parentNode?.firstElementChild; sibling; sibling = sibling.nextElementSibling) {
-      for (const piece of new Set(piecesOf(sibling))) counts.set(piece, (counts.get(piece) ?? 0) + 1);
+      for (const piece of new Set(this.#piecesOf(sibling))) counts.set(piece, (counts.get(piece) ?? 0) + 1);
     }
     return counts;
   }

@@ -4,8 +4,10 @@
 // worlds, so a gap between two of ours shows that the page has set a timer. A timer of ours set
 // after it is then sure to fire after it, however busy the machine is.
 
-import { describe } from "./names.ts";
-import { effectCount, nextChange, setActing } from "./watch.ts";
+import { listenForComplaints, takeComplaints } from "./complaints.ts";
+import { rememberLooks } from "./looks.ts";
+import { RUNS_SCRIPTS, sleep } from "./time.ts";
+import { beginAction, effectCount, nextChange, setActing } from "./watch.ts";
 
 /** The longest delay, such as a debounce, that counts as part of an action. */
 const TIMER_HORIZON_MS = 500;
@@ -13,6 +15,7 @@ const MAX_TIMER_ROUNDS = 3;
 const MAX_MOTION_MS = 1000;
 /** Frames stop in a document that is not drawn. */
 const MAX_FRAME_MS = 100;
+const FRAME_MS = 20;
 const ONLY_PAINT = /color|shadow|background|outline|border|fill|stroke|filter|decoration/;
 
 /** Counts the ids that the page has taken from one sequence. */
@@ -37,6 +40,7 @@ class Sequence {
 
   /** Whether the page has taken any since the last time that this was asked. */
   advanced(): boolean {
+    if (!RUNS_SCRIPTS) return false;
     const before = this.#seen;
     this.#seen = this.#take() - ++this.#ours;
     return this.#seen !== before;
@@ -56,15 +60,16 @@ const frames = new Sequence(
 let timerRounds = 0;
 let motionLeft = MAX_MOTION_MS;
 let earlierAnimations = new WeakSet<Animation>();
-let complaints: string[] = [];
 let isDownloading = false;
 
-function after(ms: number): Promise<void> {
+function after(ms: number): Promise<unknown> {
+  if (!RUNS_SCRIPTS) return sleep(ms);
   timers.countOurs();
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
 async function nextFrame(): Promise<void> {
+  if (!RUNS_SCRIPTS) return void (await sleep(FRAME_MS));
   frames.countOurs();
   await Promise.race([new Promise(requestAnimationFrame), after(MAX_FRAME_MS)]);
   await after(0);
@@ -80,12 +85,6 @@ export function changed(limitMs: number): Promise<void> {
   return nextChange(after(limitMs));
 }
 
-function noteComplaint({ target }: Event): void {
-  const field = target as HTMLInputElement;
-  if (complaints.length < 5)
-    complaints.push(`${describe(field)}: ${field.validationMessage.slice(0, 200).toWellFormed()}`);
-}
-
 function noteDownload(event: NavigateEvent): void {
   isDownloading ||= event.downloadRequest !== null;
 }
@@ -97,11 +96,11 @@ export function begin(): [number, number] {
   timerRounds = 0;
   motionLeft = MAX_MOTION_MS;
   earlierAnimations = new WeakSet(document.getAnimations());
-  complaints = [];
   isDownloading = false;
-  addEventListener("invalid", noteComplaint, true);
+  listenForComplaints();
+  rememberLooks();
   navigation.addEventListener("navigate", noteDownload);
-  setActing(true);
+  beginAction();
   const border = Math.max(0, outerWidth - innerWidth) / 2;
   return [screenX + border, screenY + outerHeight - innerHeight - border];
 }
@@ -136,7 +135,7 @@ export async function settle() {
     await after(TIMER_HORIZON_MS);
   }
   setActing(false);
-  const result = { complaints: complaints.splice(0), isDownloading };
+  const result = { complaints: takeComplaints(), isDownloading };
   isDownloading = false;
   return result;
 }

@@ -1,320 +1,311 @@
 // One pass over the drawn page, which lists its text and controls in reading order.
 
-import { eachChild, shadowOf, squeeze } from "./dom.ts";
-import { hasListener, suspectHost } from "./hints.ts";
-import { MAX_NAME, fallbackName, fieldName, givenName } from "./names.ts";
+import { AREAS, absorb, impliedRole, needsStandIn, standInOf } from "./controls.ts";
+import { Counters } from "./counters.ts";
+import { eachChild, shadowOf } from "./dom.ts";
+import { editorOf, hasEditContext } from "./editors.ts";
+import { Markers, type Part, gaugeText, graphicName, partText } from "./generated.ts";
+import { INLINE_HANDLERS, suspectHost } from "./hints.ts";
+import { areasOf } from "./image-maps.ts";
+import { type Item, Lines, newItem } from "./lines.ts";
+import { type Probe, candidate, distrustedIn, looksTheSame, remember } from "./memory.ts";
+import { MAX_NAME, fieldName, givenName } from "./names.ts";
+import { Prose, shiftSign } from "./prose.ts";
 import { holdsValue, nativeRole, roleOf } from "./roles.ts";
-import { isRow } from "./rows.ts";
-import { type Sight, sightOf, touches, wholeScreen } from "./sight.ts";
+import { type Scope, enter, isInPlace, isOnScreen, outermost, showsText } from "./scope.ts";
+import { echoesOfSecrets } from "./secrets.ts";
+import { boxOf, hasArea, touches } from "./sight.ts";
+import { stackedChildren } from "./stacks.ts";
+import { Columns, hasRowSpans, isCell, isTableRow, readsAsOneLine } from "./tables.ts";
 
-const MAX_ITEMS = 100_000;
+const MAX_ITEMS = 200_000;
 const MAX_CHARS = 3_000_000;
 const MAX_DEPTH = 400;
-const MAX_MS = 6000;
+const MAX_MS = 8000;
 /** Smaller frames are there to track, not to be read. */
 const MIN_FRAME_SIDE = 5;
-/** A listener above this many lines serves its descendants, and is not a control itself. */
-const MAX_GROUP = 20;
-const MAX_NAME_LINES = 4;
-const MAX_ROW_TEXT = 600;
-
-/** A line of text (without a role) or a control. */
-export interface Item {
-  element: Element;
-  role: string | null;
-  text: string;
-  onScreen: boolean;
-  pinned: boolean;
-  row: Element | null;
-  /** Its content follows as items of their own. */
-  isArea: boolean;
-  scrolls: boolean;
-  heading: number;
-}
-
-interface Scope {
-  sight: Sight;
-  /** The nearest element that lays out lines. */
-  block: Element;
-  row: Element | null;
-  cursor: string;
-  isVisible: boolean;
-  inControl: boolean;
-  /** The text here is a field's label, which the field's own line will give. */
-  inLabel: boolean;
-  heading: number;
-  /** Inside a short table row, which reads as one line whatever its cells hold. */
-  inTableRow: boolean;
-  depth: number;
-}
 
 const SKIPPED = new Set(["script", "style", "noscript", "template", "head", "title", "desc", "defs", "datalist"]);
 const LEAVES = new Set(["iframe", "canvas", "video", "audio"]);
-const AREAS = new Set(["dialog", "alertdialog", "scrollable"]);
-const HAND_CURSORS = new Set(["pointer", "move", "grab"]);
-const MARKS = "[role], [inert], [hidden], [contenteditable], [draggable]";
+const MARKS = `[role], [hidden], [contenteditable], [draggable], [tabindex], [aria-hidden], [aria-label], [title], ${INLINE_HANDLERS}`;
+const GAP = "[The page is too large or too deep to read whole, so some is missing here.]";
 const { ELEMENT_NODE, TEXT_NODE } = Node;
-const LISTS = "ul, ol, table, tbody, [role=list], [role=grid]";
 
 export class Walk {
-  readonly items: Item[] = [];
-  /** Frames that are drawn, wherever they were found. */
-  readonly frames: Element[] = [];
   readonly roots: ShadowRoot[] = [];
+  /** Some of the page was left out. What is on the screen never is, unless it is nested too deep. */
   isCut = false;
-  #line: Item | null = null;
-  #chars = 0;
-  #visited = 0;
-  #deadline = performance.now() + MAX_MS;
-  #range = new Range();
+  #lines = new Lines();
+  #prose = new Prose(this.#lines);
+  #markers = new Markers();
+  #counters = new Counters();
+  #probes: Probe[] = [];
+  #rowSpans = new Map<Node | null, number[]>();
+  #secrets: Element[] = [];
   /** Asking the document once is far cheaper than asking each element for each attribute. */
   #marked = new Set<Element>();
+  /** Counts what makes a control's name differ from its visible text. */
+  #oddities = 0;
+  /** Counts what can change without a trace in the block around it, which then must not be remembered. */
+  #volatiles = 0;
+  #visited = 0;
+  #deadline = performance.now() + MAX_MS;
+  #isSpent = false;
 
-  constructor(root: Element) {
+  /** Only readings after `distrusted` are remembered from. With Infinity, this one is not remembered either. */
+  constructor(root: Element, distrusted: number) {
     this.#marked.add(root);
-    this.#findMarked(root);
-    const flags = { isVisible: true, inControl: false, inLabel: false, inTableRow: false };
-    this.#element(root, {
-      sight: wholeScreen(),
-      block: root,
-      row: null,
-      cursor: "auto",
-      heading: 0,
-      depth: 0,
-      ...flags,
-    });
-    this.#endLine();
+    this.#survey(root);
+    this.#element(root, outermost(root, distrusted));
+    this.#lines.endLine();
   }
 
-  #findMarked(root: ParentNode): void {
+  get items(): Item[] {
+    return this.#lines.items;
+  }
+
+  #survey(root: ParentNode): void {
     for (const element of root.querySelectorAll(MARKS)) this.#marked.add(element);
+    this.#secrets.push(...echoesOfSecrets(root));
   }
 
   #element(element: Element, outer: Scope): void {
     const tag = element.localName;
-    if (SKIPPED.has(tag) || this.#isSpent(outer)) return;
+    if (SKIPPED.has(tag) || this.#skips(element, outer)) return;
+    const distrusted = distrustedIn(element, outer.distrusted);
+    if (this.#recall(element, distrusted, outer)) return;
     const style = getComputedStyle(element);
     const { display } = style;
+    if (display === "none") return void this.#probes.push([element, false]);
+    if (tag === "br") return this.#break(style, outer);
     const isMarked = this.#marked.has(element);
-    if (display === "none" || (isMarked && element.matches("[inert], [hidden=until-found]"))) return;
-    if (tag === "br") return this.#endLine();
-    if (tag === "iframe" && Math.min(element.clientWidth, element.clientHeight) < MIN_FRAME_SIDE) return;
-    const scope = enter(element, tag, style, display, isMarked, outer);
-    if (!scope) return;
-    const isCell = display === "table-cell";
-    const isBlock = scope.block === element && !isCell && !outer.inTableRow;
-    if (isBlock) this.#endLine();
-    else if (display !== "inline" && this.#line) this.#line.text += isCell ? " | " : " ";
-    const isShown = scope.isVisible && scope.sight.folded === "no";
-    const scrolls = scope.sight !== outer.sight && scope.sight.scrolls;
-    const declared = isShown && (isMarked || tag === "body" ? roleOf(element) : nativeRole(element, tag));
-    const role = isShown && (declared || impliedRole(element, tag, isMarked, scope, outer, scrolls));
-    if (role) this.#control(element, role, scope, scrolls);
-    else if (tag === "label" && isShown) this.#label(element as HTMLLabelElement, scope);
-    else if (tag === "img") this.#image(element, scope);
-    else this.#children(element, tag, scope);
-    if (isBlock) this.#endLine();
+    if (isMarked && element.getAttribute("hidden") === "until-found") return;
+    const role = isMarked ? element.getAttribute("role") : null;
+    const scope = enter(element, tag, role, style, display, outer);
+    scope.distrusted = scope.box && hasRowSpans(element, tag) ? Infinity : distrusted;
+    scope.isMuted ||= this.#secrets.includes(element);
+    if (isMarked) this.#oddities++;
+    if (scope.isFixed) this.#volatiles++;
+
+    const inCell = isCell(tag, role, display) && this.#enterCell(element, scope);
+    if (scope.block === element && !outer.inRow && !inCell) return this.#block(element, tag, role, scope, outer);
+    this.#probe(element, scope);
+    if (display !== "inline") this.#lines.space();
+    this.#content(element, tag, role, scope, outer);
+    if (display !== "inline") this.#lines.space();
   }
 
-  #isSpent(scope: Scope): boolean {
+  /** Once a reading has reached its bounds, it goes on only with what is on the screen. */
+  #skips(element: Element, { sight, depth }: Scope): boolean {
     const isLate = ++this.#visited % 1024 === 0 && performance.now() > this.#deadline;
-    if (isLate) this.#chars = MAX_CHARS;
-    const isSpent = this.items.length >= MAX_ITEMS || this.#chars >= MAX_CHARS || scope.depth > MAX_DEPTH;
-    this.isCut ||= isSpent;
-    return isSpent;
+    this.#isSpent ||= isLate || this.items.length >= MAX_ITEMS || this.#lines.length >= MAX_CHARS;
+    if (depth <= MAX_DEPTH) {
+      if (!this.#isSpent) return false;
+      const box = boxOf(element);
+      if (!hasArea(box) || touches(box, sight.clip)) return false;
+    }
+    this.isCut = true;
+    this.#volatiles++;
+    this.#lines.endLine();
+    if (this.items.at(-1)?.text !== GAP) {
+      this.items.push({ ...newItem(element, null, { block: element, row: null, heading: 0, sight }, false), text: GAP });
+    }
+    return true;
+  }
+
+  #recall(element: Element, distrusted: number, outer: Scope): boolean {
+    const block = candidate(element, distrusted);
+    if (!block || this.#lines.hasMarker || outer.inRow || !isInPlace(outer) || outer.isTransparent) return false;
+    const box = boxOf(element);
+    if (touches(box, outer.sight.clip) || !looksTheSame(block, box)) return false;
+    this.#lines.endLine();
+    this.#lines.addAgain(block.items);
+    for (const probe of block.probes) this.#probes.push(probe);
+    return true;
+  }
+
+  #probe(element: Element, scope: Scope): void {
+    const isVisible = scope.isVisible && !scope.isTransparent;
+    if (scope.display !== "contents" && (scope.box || !isVisible)) this.#probes.push([element, isVisible]);
+  }
+
+  /** Reads an element that has lines of its own, and remembers them if it is off the screen. */
+  #block(element: Element, tag: string, role: string | null, scope: Scope, outer: Scope): void {
+    this.#lines.endLine();
+    const [firstItem, firstProbe] = [this.items.length, this.#probes.length];
+    const [volatiles, hadMarker] = [this.#volatiles + this.#counters.uses, this.#lines.hasMarker];
+    this.#probe(element, scope);
+    if (scope.display === "list-item" && showsText(scope)) {
+      const marker = this.#markers.of(element, scope.style);
+      if (marker) this.#lines.mark(marker, scope, scope.sight.seen !== "not");
+    }
+    const isRow = isTableRow(tag, role, scope.display);
+    if (isRow) this.#enterRow(element, scope);
+    this.#content(element, tag, role, scope, outer);
+    this.#lines.endLine();
+    if (scope.display === "list-item") this.#lines.flushMarker();
+    if (isRow) this.#dropIfEmpty(firstItem);
+
+    const isSteady = volatiles === this.#volatiles + this.#counters.uses && !scope.isFixed && !hadMarker;
+    if (!isSteady || scope.sight.seen !== "not" || !isInPlace(scope) || outer.distrusted === Infinity) return;
+    const items = this.items.slice(firstItem);
+    if (!items.some((item) => item.onScreen)) remember(element, scope.box!, items, this.#probes.slice(firstProbe));
+  }
+
+  #enterRow(row: Element, scope: Scope): void {
+    const filled = this.#rowSpans.get(row.parentNode) ?? [];
+    this.#rowSpans.set(row.parentNode, filled);
+    scope.columns = new Columns(filled);
+    scope.inRow = readsAsOneLine(row);
+  }
+
+  /** Marks the borders before a cell. Returns whether it is in a row at all. */
+  #enterCell(cell: Element, scope: Scope): boolean {
+    if (!scope.columns && scope.display !== "table-cell") return false;
+    const borders = scope.columns?.place(cell) ?? Number(this.#lines.isMidLine);
+    scope.columns = null;
+    if (borders > 0 && scope.sight.hiding === null && !scope.isMuted) {
+      this.#lines.add(" |".repeat(borders), scope, scope.sight.seen !== "not");
+    }
+    return true;
+  }
+
+  #dropIfEmpty(firstItem: number): void {
+    const isOnlyBorders = (item: Item) => !item.role && /^[| ]*$/.test(item.text);
+    if (this.items.length === firstItem + 1 && isOnlyBorders(this.items[firstItem]!)) this.items.pop();
+  }
+
+  #break(style: CSSStyleDeclaration, outer: Scope): void {
+    if (outer.inRow) this.#lines.space();
+    else if (style.whiteSpaceCollapse === "collapse") this.#lines.endLine();
+    else this.#lines.breakLine();
+  }
+
+  /** Reads an element as what it is: a control, a graphic, or the text and elements in it. */
+  #content(element: Element, tag: string, ariaRole: string | null, scope: Scope, outer: Scope): void {
+    if (!scope.isVisible) return this.#children(element, tag, scope);
+    const isMarked = this.#marked.has(element);
+    const mayCarryKeys = tag === "textarea" || (isMarked && hasEditContext(element));
+    const editor = mayCarryKeys ? editorOf(element) : null;
+    if (editor) return this.#carrier(element, editor, scope);
+    if (tag === "input" && needsStandIn(element)) {
+      // Without a label, a file input is still the way to give the page a file.
+      if (element.type === "file" && isInPlace(outer) && !standInOf(element)) this.#control(element, "file", scope);
+      return;
+    }
+    if (!isInPlace(scope)) return holdsValue(element) ? undefined : this.#children(element, tag, scope);
+
+    const declared = isMarked || tag === "body" ? roleOf(element) : nativeRole(element, tag);
+    const role = declared ?? impliedRole(element, tag, isMarked, scope, outer);
+    if (role && isOffered(element, role, scope)) return this.#control(element, role, scope);
+    if (declared && (holdsValue(element) || LEAVES.has(declared))) return;
+    if (tag === "label") return this.#label(element as HTMLLabelElement, scope);
+    if (this.#graphic(element, tag, ariaRole, scope)) return;
+    const sign = shiftSign(tag, scope);
+    if (sign) this.#lines.enclose(sign, ")", () => this.#children(element, tag, scope));
+    else this.#children(element, tag, scope);
   }
 
   #children(element: Element, tag: string, scope: Scope): void {
     const root = shadowOf(element);
     if (root) this.roots.push(root);
-    if (root) this.#findMarked(root);
+    if (root) this.#survey(root);
     else suspectHost(element, tag);
+    if (scope.box && scope.style.contentVisibility === "hidden") return;
     const isClosed = tag === "details" && !element.hasAttribute("open");
     const visit = (child: Node) => {
       if (isClosed && child.nodeName !== "SUMMARY") return;
       const type = child.nodeType;
-      if (type === TEXT_NODE) this.#text(child as Text, element, scope);
+      if (type === TEXT_NODE) this.#prose.add(child as Text, element, scope);
       else if (type === ELEMENT_NODE) this.#element(child as Element, scope);
     };
-    eachChild(element, visit, tag, root);
+    this.#part(element, "::before", scope);
+    const stack = scope.block === element && !root ? stackedChildren(element) : null;
+    if (stack) stack.forEach(visit);
+    else eachChild(element, visit, tag, root);
+    this.#part(element, "::after", scope);
   }
 
-  #image(image: Element, scope: Scope): void {
-    const alt = image.getAttribute("alt")?.trim();
-    if (alt) this.#append(scope.inControl ? ` ${alt} ` : ` (image: ${alt}) `, scope, isOnScreen(image, scope.sight));
+  #part(element: Element, part: Part, scope: Scope): void {
+    const text = showsText(scope) ? partText(element, part, this.#counters) : "";
+    if (text) this.#prose.addSign(text, scope, isOnScreen(element, scope));
   }
 
-  #text(node: Text, parent: Element, scope: Scope): void {
-    const text = node.data.slice(0, MAX_CHARS);
-    const keepsLines = text.includes("\n") && (this.#line || text.trim()) && keepsLineBreaks(parent);
-    if (!this.#line && !text.trim()) return;
-    const lines = keepsLines ? text.split("\n", MAX_ITEMS) : [text];
-    const { seen, clip } = scope.sight;
-    if (seen === "partly") this.#range.selectNodeContents(node);
-    const box = seen === "partly" ? this.#range.getBoundingClientRect() : null;
-    lines.forEach((line, index) => {
-      if (index > 0) this.#endLine();
-      if (!box) return this.#append(line, scope, seen === "wholly");
-      const top = box.top + (box.height * index) / lines.length;
-      this.#append(
-        line,
-        scope,
-        touches({ left: box.left, right: box.right, top, bottom: top + box.height / lines.length }, clip),
-      );
-    });
+  /** Gives the meaning of a picture, an icon or a gauge. Returns whether that is all there is to the element. */
+  #graphic(element: Element, tag: string, role: string | null, scope: Scope): boolean {
+    const gauge = gaugeText(element, tag, role);
+    const isIcon = this.#marked.has(element) && !element.hasChildNodes() && hasArea(boxOf(element));
+    // A viewer names the region of each page that it paints, or has yet to paint.
+    const isPainted = role === "region" && (element.querySelector("canvas") !== null || !element.textContent.trim());
+    const isPicture = tag === "img" || tag === "svg" || role === "img" || isIcon || isPainted;
+    const name = isPicture && !gauge ? graphicName(element) : "";
+    if (gauge || name) {
+      const words = gauge ?? (scope.inControl ? name : `(image: ${name})`);
+      this.#prose.addSign(` ${words} `, scope, isOnScreen(element, scope));
+      this.#oddities++;
+    }
+    for (const area of tag === "img" ? areasOf(element as HTMLImageElement) : []) {
+      this.#addField(area, "link", element, scope);
+    }
+    return tag === "img" || tag === "progress" || tag === "meter";
   }
 
-  #append(text: string, scope: Scope, onScreen: boolean): void {
-    if (!scope.isVisible || scope.inLabel || scope.sight.folded !== "no") return;
-    this.#line ??= newItem(scope.block, null, scope, false);
-    this.#line.text += text;
-    this.#line.onScreen ||= onScreen;
-    this.#chars += text.length;
+  /** Lists a control that has no content to read, at the place of the element that shows it. */
+  #addField(field: Element, role: string, shownBy: Element, scope: Scope): Item {
+    const item = newItem(field, role, scope, isOnScreen(shownBy, scope));
+    item.text = fieldName(field);
+    this.#lines.addControl(item, scope.inRow);
+    return item;
   }
 
-  #endLine(): void {
-    const line = this.#line;
-    this.#line = null;
-    if (line && (line.text = squeeze(line.text).replace(/^(\| ?)+|( ?\|)+$/g, ""))) this.items.push(line);
+  /** An editor's own lines follow as text. A field that it keeps only for screen readers is left out. */
+  #carrier(field: Element, editor: Element, scope: Scope): void {
+    if (field.getAttribute("aria-hidden") === "true" || !editor.checkVisibility({ opacityProperty: true })) return;
+    this.#addField(field, "textbox", editor, scope).onScreen = touches(boxOf(editor), outermost(editor, 0).sight.clip);
   }
 
-  /** A label stands in for its checkbox or file input when that is hidden for the sake of looks. */
   #label(label: HTMLLabelElement, scope: Scope): void {
     const field = label.control;
-    const isDrawn = field?.checkVisibility({ visibilityProperty: true });
-    const standsIn = field instanceof HTMLInputElement && !isDrawn && /^(checkbox|radio|file)$/.test(field.type);
-    if (standsIn) {
-      this.#endLine();
-      this.items.push({
-        ...newItem(field, roleOf(field), scope, isOnScreen(label, scope.sight)),
-        text: fieldName(field),
-      });
-    }
-    const isName = !!field && holdsValue(field) && !givenName(field) && label.textContent.trim().length <= MAX_NAME;
-    this.#children(label, "label", { ...scope, inControl: true, inLabel: isName && (standsIn || !!isDrawn) });
+    const standsIn = !!field && needsStandIn(field) && standInOf(field) === label;
+    if (standsIn) this.#addField(field, roleOf(field)!, label, scope);
+    const isListed = standsIn || !!field?.checkVisibility({ visibilityProperty: true });
+    const isName = !!field && isListed && holdsValue(field) && !givenName(field);
+    const isShort = label.textContent.trim().length <= MAX_NAME;
+    scope.inControl = true;
+    scope.isMuted ||= isName && isShort && !scope.isStruck && !label.querySelector("s, del, strike");
+    this.#children(label, "label", scope);
   }
 
-  #control(element: Element, role: string, scope: Scope, scrolls: boolean): void {
-    this.#endLine();
-    const item = newItem(element, role, scope, isOnScreen(element, scope.sight));
-    item.scrolls = scrolls;
-    const start = this.items.push(item);
-    if (role === "iframe") this.frames.push(element);
+  #control(element: Element, role: string, scope: Scope): void {
+    const scrolls = scope.box !== null && scope.sight.scrolls;
     if (holdsValue(element) || LEAVES.has(role)) {
-      item.text = fieldName(element);
-      item.isArea = LEAVES.has(role);
+      Object.assign(this.#addField(element, role, element, scope), { scrolls, isArea: LEAVES.has(role) });
+      if (role === "iframe") this.#lines.endLine();
       return;
     }
+    const item = newItem(element, role, scope, isOnScreen(element, scope));
+    item.scrolls = scrolls;
+    // A whole row that can be clicked has a line of its own, before that of its cells.
+    const inRow = scope.inRow && scope.columns === null;
+    this.#lines.addControl(item, inRow);
+    const [start, oddities] = [this.items.length, this.#oddities + this.#prose.unseen];
     const inControl = scope.inControl || (role !== "clickable" && !AREAS.has(role));
-    if (element.localName === "img") this.#image(element, { ...scope, inControl: true });
-    else this.#children(element, element.localName, { ...scope, inControl, inLabel: false });
-    this.#endLine();
-    this.#absorb(item, start);
-  }
-
-  /** Makes a control's short text its name. Longer content, or other controls, stay as lines below it. */
-  #absorb(item: Item, start: number): void {
-    const { element, role } = item;
-    const count = this.items.length - start;
-    const inner = this.items.slice(start, start + MAX_GROUP + 1);
-    const text = inner
-      .map((line) => (line.role ? "" : line.text))
-      .join(" ")
-      .trim();
-    const given = givenName(element);
-    if (AREAS.has(role ?? "")) {
-      Object.assign(item, { text: given, isArea: true });
-    } else if (count <= MAX_NAME_LINES && text.length <= MAX_NAME && inner.every((line) => !line.role)) {
-      this.items.length = start;
-      item.text = given || text || fallbackName(element);
-      item.heading ||= inner[0]?.heading ?? 0;
-      // A name that hides the visible words would hide a total or a chosen value.
-      if (given && text.length > 1 && !given.toLowerCase().includes(text.toLowerCase())) this.items.push(...inner);
-    } else if (role === "clickable" && (count > MAX_GROUP || !text)) {
-      if (item.scrolls) Object.assign(item, { role: "scrollable", text: given, isArea: true });
-      else this.items.splice(start - 1, 1);
-    } else {
-      item.text = given || (inner.find((line) => !line.role) ?? inner[0])?.text.slice(0, 60) || "";
-      if (!inner[0]?.role && inner[0]?.text === item.text) this.items.splice(start, 1);
-    }
+    const inner = { ...scope, inControl, isMuted: scope.isMuted && !scope.inControl };
+    const tag = element.localName;
+    if (tag === "img") this.#graphic(element, tag, null, { ...inner, inControl: true });
+    else this.#children(element, tag, inner);
+    this.#lines.pause(inRow);
+    absorb(this.items, start, oddities === this.#oddities + this.#prose.unseen);
   }
 }
 
-function enter(
-  element: Element,
-  tag: string,
-  style: CSSStyleDeclaration,
-  display: string,
-  isMarked: boolean,
-  outer: Scope,
-): Scope | null {
-  const hasBox = display !== "inline" && display !== "contents";
-  const sight = hasBox ? sightOf(element, style, outer.sight) : outer.sight;
-  if (!sight) return null;
-  const role = isMarked ? element.getAttribute("role") : null;
-  return {
-    sight,
-    block: hasBox && !display.startsWith("inline") ? element : outer.block,
-    row: hasBox && isRow(tag, role) ? element : outer.row,
-    cursor: style.cursor,
-    isVisible: style.visibility === "visible",
-    inControl: outer.inControl,
-    inLabel: outer.inLabel,
-    heading: hasBox ? headingLevel(element, tag, role) || outer.heading : outer.heading,
-    inTableRow: outer.inTableRow || (display === "table-row" && isShortRow(element)),
-    depth: outer.depth + 1,
-  };
-}
-
-function isShortRow(row: Element): boolean {
-  return !row.querySelector("table, pre, li") && row.textContent.length <= MAX_ROW_TEXT;
-}
-
-function newItem(element: Element, role: string | null, scope: Scope, onScreen: boolean): Item {
-  const { row, heading, sight } = scope;
-  return { element, role, text: "", onScreen, pinned: sight.pinned, row, isArea: false, scrolls: false, heading };
-}
-
-function headingLevel(element: Element, tag: string, role: string | null): number {
-  if (/^h[1-6]$/.test(tag)) return Number(tag[1]);
-  if (role !== "heading") return 0;
-  return Math.min(6, Math.max(1, Number(element.getAttribute("aria-level")) || 2));
-}
-
-function keepsLineBreaks(element: Element): boolean {
-  return getComputedStyle(element).whiteSpaceCollapse !== "collapse";
-}
-
-function isOnScreen(element: Element, sight: Sight): boolean {
-  return sight.seen === "partly" ? touches(element.getBoundingClientRect(), sight.clip) : sight.seen === "wholly";
-}
-
-/** The role of an element that acts as a control without saying so. */
-function impliedRole(
-  element: Element,
-  tag: string,
-  isMarked: boolean,
-  scope: Scope,
-  outer: Scope,
-  scrolls: boolean,
-): string | null {
-  const isCandidate = tag !== "html" && tag !== "body" && !(tag === "label" && (element as HTMLLabelElement).control);
-  const listens = hasListener(element);
-  const looksActive = scope.cursor !== outer.cursor && HAND_CURSORS.has(scope.cursor);
-  const isActive = outer.inControl
-    ? listens && !outer.inLabel && !element.hasChildNodes()
-    : listens ||
-      looksActive ||
-      (isMarked && element.getAttribute("draggable") === "true") ||
-      isServedByList(element, scope);
-  if (isActive && isCandidate && (element.hasChildNodes() || element.getBoundingClientRect().height > 0))
-    return "clickable";
-  return scrolls ? "scrollable" : null;
-}
-
-/** Lists often have one listener for all their rows. */
-function isServedByList(element: Element, scope: Scope): boolean {
-  const list = scope.row === element ? element.parentElement : null;
-  const listens = (outer: Element | null) => !!outer && hasListener(outer) && outer.matches(LISTS);
-  return !!list && (listens(list) || (list.localName === "tbody" && listens(list.parentElement)));
+/**
+ * Whether a control in view is there for a person to use. A transparent field lies over its styled label, and a
+ * transparent button shows when it is pointed at.
+ */
+function isOffered(element: Element, role: string, { isTransparent, style }: Scope): boolean {
+  if (role === "iframe" && Math.min(element.clientWidth, element.clientHeight) < MIN_FRAME_SIDE) return false;
+  if (!isTransparent) return true;
+  if (element.localName === "input" && style.opacity === "0") return element.parentElement?.checkVisibility({ opacityProperty: true }) ?? true;
+  return style.pointerEvents !== "none" && role !== "link" && role !== "clickable" && !AREAS.has(role) && !LEAVES.has(role);
 }

@@ -1,5 +1,6 @@
 //! The text of a reply about a page. It never passes [`MAX_REPLY`].
 
+use super::view::Effects;
 use super::{Reading, Scope, View};
 use crate::chromium::events::Dialog;
 use crate::text::changes::changes;
@@ -9,7 +10,7 @@ use crate::text::{MAX_REPLY, clip, fitting};
 const MAX_NOTES_BYTES: usize = 5000;
 /// More change than this is easier to read as a snapshot.
 const MAX_CHANGES_BYTES: usize = 6000;
-const MAX_FOOTER_BYTES: usize = 260;
+const MAX_FOOTER_BYTES: usize = 300;
 
 /// What a call did and found.
 #[derive(Default)]
@@ -47,19 +48,25 @@ impl Report {
     }
 
     /// The changes where those are known and few, and otherwise the first part of a snapshot.
-    pub fn write(self, view: &mut View, scope: Scope) -> String {
-        let mut head = self.head();
-        let Some(reading) = self.reading else { return head.join("\n") };
-        if let Some(before) = self.before {
+    pub fn write(mut self, view: &mut View, scope: Scope) -> String {
+        let Some(reading) = self.reading.take() else { return self.head(&[]).join("\n") };
+        let earlier = self.before.as_ref().map_or(&[][..], |before| &before.lines);
+        self.notes.extend(view.news.take_passed(&[earlier, &reading.lines]));
+        let effects = view.news.effects.take();
+        let mut head = self.head(&reading.challenges);
+        if let Some(before) = &self.before {
             let has_moved = before.url != reading.url && before.scroll.0 != reading.scroll.0;
             let is_long = reading.lines.iter().map(|line| line.text.len() + 1).sum::<usize>() > PART_BYTES;
             let changes = changes(&before.lines, &reading.lines);
             let are_few = fitting(&changes, MAX_CHANGES_BYTES).len() == changes.len();
             if are_few && !(is_long && (has_moved || self.shows_screen)) {
-                let is_quiet = changes.is_empty() && self.notes.is_empty() && !self.shows_screen;
-                let old = heading(&before);
+                let old = heading(before);
                 let new: Vec<_> = heading(&reading).into_iter().filter(|line| !old.contains(line)).collect();
-                head.extend((is_quiet && new.is_empty()).then(|| "Nothing changed on the page.".into()));
+                let is_quiet = changes.is_empty() && new.is_empty() && self.notes.is_empty() && !self.shows_screen;
+                let is_partial = before.is_partial || reading.is_partial;
+                head.extend(
+                    new_look(effects.as_ref(), &changes).or_else(|| is_quiet.then(|| quiet(effects, is_partial))),
+                );
                 return [head, new, changes].concat().join("\n");
             }
         }
@@ -71,11 +78,9 @@ impl Report {
         text
     }
 
-    fn head(&self) -> Vec<String> {
-        let challenges = self
-            .reading
+    fn head(&self, challenges: &[String]) -> Vec<String> {
+        let challenges = challenges
             .iter()
-            .flat_map(|reading| &reading.challenges)
             .map(|provider| format!("CHALLENGE DETECTED: {provider}. A person must solve it: call human_request."));
         let summary = Some(clip(&self.summary, 600).into_owned()).filter(|summary| !summary.is_empty());
         let notes = self.notes.iter().map(|note| clip(note, 1500).into_owned());
@@ -85,6 +90,23 @@ impl Report {
     /// A part after the first.
     pub fn part(reading: &Reading, parts: &Parts, number: u32) -> String {
         format!("{}\n{}", heading(reading).join("\n"), body(reading, parts, number))
+    }
+}
+
+/// Says that the control that was pressed is drawn differently, unless its line says what happened.
+fn new_look(effects: Option<&Effects>, changes: &[String]) -> Option<String> {
+    let look = effects?.new_look.as_ref()?;
+    let id = look.r#ref.map(|number| format!("[e{number}] ")).unwrap_or_default();
+    let is_told = changes.iter().any(|change| change.contains(&id));
+    (!is_told).then(|| format!("The look of {id}{} changed; browser_screenshot shows how.", clip(&look.label, 200)))
+}
+
+/// What can be said when no line has changed.
+fn quiet(effects: Option<Effects>, is_partial: bool) -> String {
+    match effects.and_then(|effects| effects.lesser) {
+        _ if is_partial => "Only part of the page could be read, and that part reads as before.".into(),
+        Some(effect) => format!("The text and controls are as before. {}", clip(&effect, 300)),
+        None => "Nothing changed on the page.".into(),
     }
 }
 
@@ -100,8 +122,9 @@ fn body(reading: &Reading, parts: &Parts, number: u32) -> String {
         1 => {
             let ((at, end), top) = (reading.scroll, parts.top().filter(|_| reading.scroll.0 > 0));
             let top = top.map(|part| format!(" The top of the page is in page={part}.")).unwrap_or_default();
+            let start = if parts.has_screen() { "the screen" } else { "the top, as the screen has nothing to read" };
             format!(
-                "[Part 1 of {count}: the screen (scrolled {at}/{end}) and what follows. \
+                "[Part 1 of {count}: {start} (scrolled {at}/{end}) and what follows. \
                  For the rest use browser_snapshot with page=2 to {count} or a ref, or browser_find.{top}]"
             )
         }

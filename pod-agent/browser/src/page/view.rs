@@ -1,38 +1,33 @@
 //! Reads a tab through all its frames, and remembers what the agent has been shown.
 //!
-//! Refs count up across frames and documents, so none is reused until the tab is restored from a save.
+//! Refs count up across frames and documents, so none is ever given twice.
+
+mod gather;
+mod news;
+mod pdf;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use serde::Deserialize;
-use serde_json::json;
-use tokio::time::{Instant, timeout_at};
+use agora_api::CursorId;
 
+use self::gather::Memory;
+pub use self::news::{Effects, News};
 use super::{Page, Ref, World};
 use crate::address;
-use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
+use crate::text::Line;
 use crate::text::parts::Parts;
-use crate::text::{Line, Place};
 
-const MAX_FRAMES: usize = 40;
-const MAX_FRAME_DEPTH: usize = 5;
-const MAX_ROOT_DEPTH: usize = 8;
-const SMALL_BYTES: usize = 2000;
-const MAX_LINES: usize = 200_000;
-/// For all of a page's frames together, so that a hung advert does not hide the page.
-const FRAMES_LIMIT: Duration = Duration::from_secs(5);
+const MAX_SCALES: usize = 1000;
 
 /// What to read, and what to add to it. The default is what changes are measured against.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Scope {
     pub root: Option<Ref>,
-    pub boxes: bool,
+    /// Lines get positions, multiplied by this.
+    pub boxes: Option<f64>,
     pub words: Vec<String>,
 }
 
@@ -41,6 +36,8 @@ pub struct Reading {
     pub url: String,
     pub title: String,
     pub lines: Arc<[Line]>,
+    /// Some of the page could not be read, and lines say where.
+    pub is_partial: bool,
     pub challenges: Vec<String>,
     /// How far down the page is scrolled, and how far it can be.
     pub scroll: (i64, i64),
@@ -56,8 +53,7 @@ struct Frame {
     children: HashMap<u32, String>,
     refs: Vec<Range<u32>>,
     listeners: HashSet<i64>,
-    /// Reading it costs less than a round trip to Chromium.
-    is_small: bool,
+    pdf: pdf::Pdf,
 }
 
 #[derive(Default)]
@@ -73,32 +69,8 @@ pub struct View {
     pub parts: Option<(Scope, Reading, Parts)>,
     /// The challenges on this document that have been announced.
     pub announced: Vec<String>,
-}
-
-decoded! {
-    Slot { line: usize, r#ref: u32, origin: (f64, f64), focused: bool }
-    Document {
-        url: String,
-        title: String,
-        lines: String,
-        frames: Vec<Slot>,
-        next: u32,
-        is_cut: bool,
-        has_suspects: bool,
-        challenges: Vec<String>,
-        scroll: (i64, i64),
-        stamp: String,
-    }
-}
-
-/// A reading on its way through the frames.
-struct Gathering<'a> {
-    page: &'a Arc<Page>,
-    scope: &'a Scope,
-    lines: Vec<Line>,
-    challenges: Vec<String>,
-    stamps: Vec<(String, String)>,
-    frames_deadline: Option<Instant>,
+    pub news: News,
+    scales: HashMap<CursorId, f64>,
 }
 
 impl View {
@@ -119,7 +91,8 @@ impl View {
 
     fn catch_up(&mut self, page: &Page) {
         if !self.is_current(page) {
-            *self = Self { document: page.activity().document, last_ref: self.last_ref, ..Self::default() };
+            let scales = std::mem::take(&mut self.scales);
+            *self = Self { document: page.activity().document, last_ref: self.last_ref, scales, ..Self::default() };
         }
     }
 
@@ -140,11 +113,9 @@ impl View {
             let outer = parent.as_ref().and_then(|(outer, _)| self.frames.get(outer)).map(|frame| &frame.world.session);
             let session = page.frames.lock().get(id).or(outer).unwrap_or(&page.session).clone();
             let world = World::install(page, session, id).await?;
-            let (children, refs, listeners, is_small) = Default::default();
-            self.frames.insert(
-                id.into(),
-                Frame { world, parent: None, origin: (0.0, 0.0), children, refs, listeners, is_small },
-            );
+            let (children, refs, listeners, pdf) = Default::default();
+            self.frames
+                .insert(id.into(), Frame { world, parent: None, origin: (0.0, 0.0), children, refs, listeners, pdf });
         }
         let frame = self.frames.get_mut(id).ok_or(Fault::Gone)?;
         frame.parent = parent.or(frame.parent.take());
@@ -172,152 +143,26 @@ impl View {
         Ok((world, around))
     }
 
+    /// Reads the page. What lies off the screen and shows no sign of change is taken from the last reading.
     pub async fn read(&mut self, page: &Arc<Page>, scope: &Scope) -> Outcome<Reading> {
-        match (self.read_once(page, scope).await, scope.root) {
-            (Err(Fault::Gone), Some(root)) => Err(root.stale()),
-            (Err(Fault::Gone), None) => {
-                self.frames.clear();
-                page.wait_while(super::Activity::loading_until).await?;
-                self.read_once(page, scope).await
-            }
-            (outcome, _) => outcome,
-        }
+        self.gather(page, scope, Memory::Use).await
     }
 
-    async fn read_once(&mut self, page: &Arc<Page>, scope: &Scope) -> Outcome<Reading> {
-        self.main_world(page).await?;
-        let start = scope.root.map_or(Ok(page.target.clone()), |root| self.owner_of(page, root))?;
-        let (lines, challenges, stamps) = Default::default();
-        let mut gathering = Gathering { page, scope, lines, challenges, stamps, frames_deadline: None };
-        self.focused.take_if(|_| scope.root.is_none());
-        let document = self.read_frame(&mut gathering, start, 0, None).await?;
-        let Gathering { lines, mut challenges, stamps, .. } = gathering;
-        if self.frames.len() > 2 * MAX_FRAMES && scope.root.is_none() {
-            self.frames.retain(|id, _| stamps.iter().any(|(read, _)| read == id));
-        }
-        challenges.sort();
-        challenges.dedup();
-        let Document { url, title, scroll, .. } = document;
-        Ok(Reading { url, title, lines: lines.into(), challenges, scroll, stamps })
+    /// Reads all of the page anew.
+    pub async fn read_afresh(&mut self, page: &Arc<Page>, scope: &Scope) -> Outcome<Reading> {
+        self.gather(page, scope, Memory::Ignore).await
     }
 
-    /// Adds a frame's lines. `outer` is the place of its `<iframe>`, which limits theirs.
-    fn read_frame<'a>(
-        &'a mut self,
-        gathering: &'a mut Gathering<'_>,
-        id: String,
-        depth: usize,
-        outer: Option<Place>,
-    ) -> BoxFuture<'a, Outcome<Document>> {
-        async move {
-            let root = gathering.scope.root.filter(|_| depth == 0);
-            let document = self.read_document(&id, gathering.scope, root).await?;
-            address::check_readable(&document.url)?;
-            gathering.stamps.push((id.clone(), document.stamp.clone()));
-            gathering.challenges.extend(document.challenges.iter().cloned());
-            let mut slots = document.frames.iter().peekable();
-            for (index, marked) in
-                document.lines.lines().enumerate().take(MAX_LINES - gathering.lines.len().min(MAX_LINES))
-            {
-                let line = parse_line(marked, outer);
-                let place = line.place;
-                gathering.lines.push(line);
-                if let Some(slot) = slots.next_if(|slot| slot.line == index) {
-                    self.read_slot(gathering, &id, slot, depth, place).await?;
-                }
-            }
-            if document.is_cut || gathering.lines.len() >= MAX_LINES {
-                gathering.remark("[The page is too large or too deep to read whole, so some is missing here.]");
-            }
-            Ok(document)
-        }
-        .boxed()
+    /// How many of the pixels in a cursor's last picture of the viewport one of the page's is.
+    pub fn scale(&self, cursor: &CursorId) -> f64 {
+        self.scales.get(cursor).copied().unwrap_or(1.0)
     }
 
-    /// A frame that cannot be read costs one line that says so.
-    async fn read_slot(
-        &mut self,
-        gathering: &mut Gathering<'_>,
-        outer: &str,
-        slot: &Slot,
-        depth: usize,
-        place: Place,
-    ) -> Outcome<()> {
-        if depth >= MAX_FRAME_DEPTH || gathering.stamps.len() > MAX_FRAMES {
-            gathering.remark("[Too many frames; snapshot this one by its ref.]");
-            return Ok(());
+    pub fn set_scale(&mut self, cursor: &CursorId, scale: f64) {
+        if self.scales.len() >= MAX_SCALES {
+            self.scales.clear();
         }
-        let deadline = *gathering.frames_deadline.get_or_insert_with(|| Instant::now() + FRAMES_LIMIT);
-        for _ in 0..2 {
-            let reading = async {
-                let id = self.enter(gathering.page, outer, slot).await?;
-                let outcome = self.read_frame(gathering, id.clone(), depth + 1, Some(place)).await;
-                if matches!(outcome, Err(Fault::Gone)) {
-                    self.frames.remove(&id);
-                    self.frames.get_mut(outer).and_then(|frame| frame.children.remove(&slot.r#ref));
-                }
-                outcome
-            };
-            match timeout_at(deadline, reading).await {
-                Ok(Ok(_)) => return Ok(()),
-                Ok(Err(fault @ (Fault::Blocked | Fault::Disconnected))) => return Err(fault),
-                Ok(Err(Fault::Gone)) => {}
-                _ => break,
-            }
-        }
-        gathering.remark("[This frame cannot be read now.]");
-        Ok(())
-    }
-
-    async fn enter(&mut self, page: &Arc<Page>, outer: &str, slot: &Slot) -> Outcome<String> {
-        let parent = self.frames.get_mut(outer).ok_or(Fault::Gone)?;
-        let id = match parent.children.get(&slot.r#ref) {
-            Some(id) => id.clone(),
-            None => parent.world.frame_in(slot.r#ref).await?.ok_or(Fault::Gone)?,
-        };
-        let origin = (parent.origin.0 + slot.origin.0, parent.origin.1 + slot.origin.1);
-        parent.children.remove(&slot.r#ref);
-        self.frame(page, &id, Some((outer.into(), slot.r#ref))).await?.origin = origin;
-        self.frames.get_mut(outer).map(|parent| parent.children.insert(slot.r#ref, id.clone()));
-        if slot.focused {
-            self.focused = Some(id.clone());
-        }
-        Ok(id)
-    }
-
-    /// Reads again for as long as that turns up closed shadow roots, which may hold more of them.
-    async fn read_document(&mut self, id: &str, scope: &Scope, root: Option<Ref>) -> Outcome<Document> {
-        let frame = self.frames.get_mut(id).ok_or(Fault::Gone)?;
-        // A small document is read without waiting to learn its listeners, and again if there are new ones.
-        let mut is_hasty = frame.is_small;
-        if !is_hasty {
-            frame.world.reveal_listeners(&mut frame.listeners).await?;
-        }
-        let mut attempts = 0..MAX_ROOT_DEPTH;
-        loop {
-            let (first, known) = (self.last_ref + 1, frame.refs.last().map_or(0, |refs| refs.end - 1));
-            let boxes = scope.boxes.then_some(frame.origin);
-            let options = json!({ "first": first, "known": known, "root": root, "boxes": boxes, "words": scope.words });
-            let reading = frame.world.call::<Document>("read", options);
-            let (has_new_listeners, document) = if std::mem::take(&mut is_hasty) {
-                futures::try_join!(frame.world.reveal_listeners(&mut frame.listeners), reading)?
-            } else {
-                (false, reading.await?)
-            };
-            frame.is_small = root.is_none() && document.lines.len() < SMALL_BYTES;
-            match frame.refs.last_mut() {
-                Some(refs) if refs.end == first => refs.end = document.next,
-                _ if document.next > first => frame.refs.push(first..document.next),
-                _ => {}
-            }
-            self.last_ref = document.next - 1;
-            if has_new_listeners {
-                continue;
-            }
-            if !document.has_suspects || attempts.next().is_none() || !frame.world.reveal_closed_roots().await? {
-                return Ok(document);
-            }
-        }
+        self.scales.insert(cursor.clone(), scale);
     }
 
     /// Whether a reading's content is still what the page has. Far cheaper than another reading.
@@ -331,21 +176,4 @@ impl View {
         }
         true
     }
-}
-
-impl Gathering<'_> {
-    fn remark(&mut self, text: &str) {
-        let place = self.lines.last().map_or(Place::OnScreen, |line| line.place);
-        self.lines.push(Line { text: text.into(), place });
-    }
-}
-
-fn parse_line(marked: &str, outer: Option<Place>) -> Line {
-    let (mark, text) = marked.split_at_checked(1).unwrap_or_default();
-    let place = match mark {
-        "s" => outer.unwrap_or(Place::OnScreen),
-        "p" => outer.unwrap_or(Place::Pinned),
-        _ => Place::OffScreen,
-    };
-    Line { text: text.into(), place }
 }

@@ -13,7 +13,7 @@ use chromiumoxide_cdp::cdp::js_protocol::runtime::{
     CallArgument, CallFunctionOnParams, EvaluateParams, ExecutionContextId, ReleaseObjectGroupParams,
     SerializationOptions, SerializationOptionsSerialization,
 };
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -52,6 +52,15 @@ pub struct Evaluated<T> {
 #[derive(Deserialize)]
 struct ByValue {
     value: Option<Box<serde_json::value::RawValue>>,
+}
+
+/// Where to look for listeners.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Region {
+    Nowhere,
+    Document,
+    Screen,
 }
 
 decoded! {
@@ -96,8 +105,9 @@ async fn describe(session: &Session, handle: Option<String>) -> Outcome<Node> {
 impl World {
     /// `session` is that of the nearest frame with a process of its own.
     pub async fn install(page: &Arc<Page>, session: Session, frame: &str) -> Outcome<Self> {
+        // Frames of one process would share a world of one name, and with it their nodes' prototypes.
         let named = CreateIsolatedWorldParams {
-            world_name: Some("agora".into()),
+            world_name: Some(format!("agora-{frame}")),
             ..CreateIsolatedWorldParams::new(frame.to_owned())
         };
         let context = page.attend(session.send(named)).await?.execution_context_id;
@@ -161,12 +171,22 @@ impl World {
     }
 
     /// Tells the scripts which elements listen for presses, apart from those already `known`.
-    /// Returns whether there were any.
-    pub async fn reveal_listeners(&self, known: &mut HashSet<i64>) -> Outcome<bool> {
-        let request =
-            GetEventListenersParams { object_id: self.document.clone().into(), depth: Some(-1), pierce: Some(true) };
-        let Listeners { listeners } = self.page.attend(self.session.send_as(request)).await?;
-        let pressable = listeners.into_iter().filter(|listener| PRESSES.contains(&&*listener.r#type));
+    pub async fn reveal_listeners(&self, known: &mut HashSet<i64>, is_fresh: bool) -> Outcome<()> {
+        let regions = match self.call("whereToListen", is_fresh).await? {
+            Region::Nowhere => return Ok(()),
+            Region::Document => vec![self.document.clone()],
+            Region::Screen => {
+                let nodes = self.nodes("screenRegions").await?.into_iter().filter_map(|node| node.backend_node_id);
+                self.resolve(&nodes.collect::<Vec<_>>(), None).await?
+            }
+        };
+        let ask = |region: String| {
+            let request = GetEventListenersParams { object_id: region.into(), depth: Some(-1), pierce: Some(true) };
+            self.session.send_as::<Listeners, _>(request)
+        };
+        let found = self.page.attend(try_join_all(regions.into_iter().map(ask))).await?;
+        let listeners = found.into_iter().flat_map(|found| found.listeners);
+        let pressable = listeners.filter(|listener| PRESSES.contains(&&*listener.r#type));
         let nodes: HashSet<i64> = pressable.filter_map(|listener| listener.backend_node_id).collect();
         known.retain(|node| nodes.contains(node));
         let mut new: Vec<i64> = nodes.difference(known).copied().collect();
@@ -174,44 +194,52 @@ impl World {
         new.truncate(MAX_NEW_LISTENERS);
         self.hand_over("markListeners", &new).await?;
         known.extend(&new);
-        Ok(!new.is_empty())
+        self.release_handles();
+        Ok(())
     }
 
     /// Gives the scripts any closed shadow roots among the elements that they suspect. Returns whether there were any.
     pub async fn reveal_closed_roots(&self) -> Outcome<bool> {
+        let hosts = self.nodes("takeSuspects").await?;
+        let roots: Vec<i64> = hosts.into_iter().filter_map(|host| host.shadow_root?.value?.backend_node_id).collect();
+        self.hand_over("adoptRoots", &roots).await?;
+        self.release_handles();
+        Ok(!roots.is_empty())
+    }
+
+    /// Calls a method that returns a list of elements, and describes them as the debugger sees them.
+    async fn nodes(&self, method: &str) -> Outcome<Vec<SerializedNode>> {
         let options = SerializationOptions {
             serialization: SerializationOptionsSerialization::Deep,
             max_depth: Some(1),
             additional_parameters: Some(json!({ "maxNodeDepth": 0, "includeShadowTree": "none" })),
         };
-        let request =
-            CallFunctionOnParams { serialization_options: Some(options), ..self.invocation("takeSuspects", []) };
-        let hosts = self.run::<Deep>(request).await?.deep_serialized_value.value;
-        let roots: Vec<i64> =
-            hosts.into_iter().filter_map(|host| host.value?.shadow_root?.value?.backend_node_id).collect();
-        self.hand_over("adoptRoots", &roots).await?;
-        self.release_handles();
-        Ok(!roots.is_empty())
+        let request = CallFunctionOnParams { serialization_options: Some(options), ..self.invocation(method, []) };
+        let nodes = self.run::<Deep>(request).await?.deep_serialized_value.value;
+        Ok(nodes.into_iter().filter_map(|node| node.value).collect())
+    }
+
+    /// Handles to nodes in `context`, or else in the page's own world.
+    async fn resolve(&self, nodes: &[i64], context: Option<ExecutionContextId>) -> Outcome<Vec<String>> {
+        let resolve = |node: &i64| {
+            self.session.send_as::<Resolved, _>(ResolveNodeParams {
+                node_id: None,
+                backend_node_id: Some(BackendNodeId::new(*node)),
+                object_group: Some(SCRATCH.into()),
+                execution_context_id: context,
+            })
+        };
+        let resolved = self.page.attend(async { Ok(join_all(nodes.iter().map(resolve)).await) }).await?;
+        Ok(resolved.into_iter().filter_map(|node| node.ok()?.object.object_id).collect())
     }
 
     async fn hand_over(&self, method: &str, nodes: &[i64]) -> Outcome<()> {
         if nodes.is_empty() {
             return Ok(());
         }
-        let resolve = |node: &i64| {
-            self.session.send_as::<Resolved, _>(ResolveNodeParams {
-                node_id: None,
-                backend_node_id: Some(BackendNodeId::new(*node)),
-                object_group: Some(SCRATCH.into()),
-                execution_context_id: Some(self.context),
-            })
-        };
-        let resolved = self.page.attend(async { Ok(join_all(nodes.iter().map(resolve)).await) }).await?;
-        let handles = resolved.into_iter().filter_map(|node| node.ok()?.object.object_id);
+        let handles = self.resolve(nodes, Some(self.context)).await?.into_iter();
         let arguments =
             handles.map(|handle| CallArgument { object_id: Some(handle.into()), ..CallArgument::default() });
-        self.run::<Remote>(self.invocation(method, arguments)).await?;
-        self.release_handles();
-        Ok(())
+        self.run::<Remote>(self.invocation(method, arguments)).await.map(drop)
     }
 }

@@ -9,6 +9,8 @@ use super::{Line, clip, compare};
 /// What has gone matters less than what is there, so it is summarised.
 const MAX_REMOVED: usize = 12;
 const MAX_REMOVED_BYTES: usize = 120;
+/// The state of every control behind a modal dialog, which is told once for them all.
+const BARRED: &str = " disabled by dialog";
 
 /// One line for each change, in reading order: `+` is new, `~` is a control's new state, and `-` has gone.
 pub fn changes(old: &[Line], new: &[Line]) -> Vec<String> {
@@ -16,24 +18,32 @@ pub fn changes(old: &[Line], new: &[Line]) -> Vec<String> {
         compare(old, new).iter().map(|op| op.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal).collect();
     let before = controls(edits.iter().flat_map(|(_, removed, _)| &old[removed.clone()]));
     let after = controls(edits.iter().flat_map(|(.., added)| &new[added.clone()]));
-    let (mut report, mut removed_count) = (Vec::new(), 0);
+    let (mut report, mut removed_count, mut barred_count) = (Vec::new(), 0, 0);
+    let is_written = |line: &&Line| !line.text.is_empty();
     for (_, removed, added) in edits {
-        for line in old[removed].iter().filter(|line| line.control().is_none_or(|id| !after.contains_key(id))) {
+        let has_gone = |line: &&Line| line.control().is_none_or(|id| !after.contains_key(id));
+        for line in old[removed].iter().filter(is_written).filter(has_gone) {
             removed_count += 1;
             if removed_count <= MAX_REMOVED {
                 report.push(format!("- {}", clip(&line.text, MAX_REMOVED_BYTES)));
             }
         }
-        for line in &new[added] {
+        for line in new[added].iter().filter(is_written) {
             match line.control().and_then(|id| before.get(id)) {
                 None => report.push(format!("+ {}", line.text)),
-                Some(was) if only_lost_focus(was, &line.text) => {}
+                Some(was) if **was == *line.text => report.push(format!("~ {}", line.text)),
+                Some(was) if only_lost_focus(&was.replace(BARRED, ""), &line.text.replace(BARRED, "")) => {
+                    barred_count += usize::from(line.text.contains(BARRED));
+                }
                 Some(_) => report.push(format!("~ {}", line.text)),
             }
         }
     }
     if removed_count > MAX_REMOVED {
         report.push(format!("- and {} more lines", removed_count - MAX_REMOVED));
+    }
+    if barred_count > 0 {
+        report.push("The controls outside the dialog cannot be used until it closes.".into());
     }
     report
 }
@@ -43,7 +53,7 @@ fn controls<'a>(lines: impl Iterator<Item = &'a Line>) -> HashMap<&'a str, &'a s
 }
 
 fn only_lost_focus(was: &str, is: &str) -> bool {
-    was.rsplit_once(" focused").is_some_and(|(start, end)| is.strip_prefix(start) == Some(end))
+    was == is || was.rsplit_once(" focused").is_some_and(|(start, end)| is.strip_prefix(start) == Some(end))
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
 //! What a model reads: the lines of a page, cut into parts or compared. Pure, and bounded.
 
 pub mod changes;
+mod line;
 pub mod parts;
+pub mod pdf;
 pub mod search;
 
 use std::borrow::Cow;
@@ -9,43 +11,13 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp};
 
+pub use self::line::{Line, Piece, Place, escape_refs};
+
 /// No reply's text is longer.
 pub const MAX_REPLY: usize = 12_000;
 
 /// After this, a comparison settles for a coarser answer that is still correct.
 const DIFF_LIMIT: Duration = Duration::from_millis(200);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    OffScreen,
-    OnScreen,
-    /// On screen wherever the page is scrolled to, like a toolbar or a dialog.
-    Pinned,
-}
-
-/// One line of a snapshot: some text, or one control.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Line {
-    pub text: Box<str>,
-    pub place: Place,
-}
-
-impl Line {
-    /// The `[e3]` that a control's line starts with.
-    pub fn control(&self) -> Option<&str> {
-        let number = self.text.strip_prefix("[e")?.split_once(']')?.0;
-        number.parse::<u32>().is_ok().then(|| &self.text[..number.len() + 3])
-    }
-
-    /// The words that a person sees, without a control's ref, role and states.
-    pub fn words(&self) -> Cow<'_, str> {
-        let name = self.control().and_then(|_| {
-            let quoted = &self.text[self.text.find('"')?..];
-            serde_json::Deserializer::from_str(quoted).into_iter::<String>().next()?.ok()
-        });
-        name.map_or(Cow::Borrowed(&*self.text), Cow::Owned)
-    }
-}
 
 fn compare(old: &[Line], new: &[Line]) -> Vec<DiffOp> {
     fn texts(lines: &[Line]) -> Vec<&str> {

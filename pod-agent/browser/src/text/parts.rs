@@ -85,6 +85,10 @@ impl Parts {
         used
     }
 
+    pub fn has_screen(&self) -> bool {
+        self.lines.iter().any(|line| line.place != Place::OffScreen)
+    }
+
     pub fn count(&self) -> u32 {
         self.part_of.iter().copied().max().unwrap_or(1)
     }

@@ -1,6 +1,7 @@
 //! Finding words in a page's lines, whatever their case.
 
-use super::{Line, clip, fitting};
+use super::pdf::PAGE_MARK;
+use super::{Line, Piece, clip, fitting};
 
 const MAX_BYTES: usize = 8000;
 const MAX_MATCHES: usize = 40;
@@ -15,20 +16,32 @@ pub fn words_of(query: &str) -> Vec<String> {
 
 /// Whether the page shows a phrase, even one that runs across links.
 pub fn contains(lines: &[Line], phrase: &str) -> bool {
-    let letters = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
+    let letters = |text: &str| unmarked(text).split_whitespace().collect::<String>().to_lowercase();
     let phrase = letters(phrase);
+    let holds_phrase = |piece: &Piece<'_>| value_of(piece).is_some_and(|value| letters(value).contains(&phrase));
     lines.iter().map(|line| letters(&line.words())).collect::<String>().contains(&phrase)
-        || lines.iter().any(|line| {
-            line.control().is_some() && value_of(line).is_some_and(|value| letters(value).contains(&phrase))
-        })
+        || lines.iter().any(|line| line.text.contains(" value=") && line.pieces().iter().any(holds_phrase))
 }
 
-fn value_of(line: &Line) -> Option<&str> {
-    line.text.split_once(" value=").map(|(_, value)| value.split(" options=").next().unwrap_or(value))
+/// Text without the marks that a snapshot adds to it, so that `103` finds `10^(3)`.
+fn unmarked(text: &str) -> String {
+    let mut plain = text.replace("~~", "").replace("\\|", "|").replace("\\[", "[");
+    for opening in ["^(", "_("] {
+        let mut pieces = plain.split(opening);
+        let first = pieces.next().unwrap_or_default().to_owned();
+        plain = pieces.fold(first, |joined, piece| joined + &piece.replacen(')', "", 1));
+    }
+    plain
+}
+
+fn value_of<'a>(piece: &Piece<'a>) -> Option<&'a str> {
+    let Piece::Control { states, .. } = piece else { return None };
+    let (_, value) = states.split_once(" value=")?;
+    [" options=", " suggestions="].iter().find_map(|list| Some(value.split_once(list)?.0)).or(Some(value))
 }
 
 /// The lines that have all the words, those with the exact phrase first, each between its neighbours.
-pub fn search(lines: &[Line], words: &[String]) -> String {
+pub fn search(lines: &[Line], words: &[String]) -> Option<String> {
     let lower: Vec<String> = lines.iter().map(|line| searchable(line).to_lowercase()).collect();
     let has_all = |span: &[String]| words.iter().all(|word| span.iter().any(|text| text.contains(word)));
     let starts_span = |at: usize, length: usize| {
@@ -37,9 +50,7 @@ pub fn search(lines: &[Line], words: &[String]) -> String {
     };
     let found = (1..=MAX_SPAN)
         .map(|length| (length, (0..lines.len()).filter(|at| starts_span(*at, length)).collect::<Vec<_>>()));
-    let Some((length, mut matches)) = found.into_iter().find(|(_, matches)| !matches.is_empty()) else {
-        return format!("Nothing on the page has {:?}.", clip(&words.join(" "), 100));
-    };
+    let (length, mut matches) = found.into_iter().find(|(_, matches)| !matches.is_empty())?;
     let phrase = words.join(" ");
     matches.sort_by_cached_key(|at| (lines[*at].words().to_lowercase() != phrase, !lower[*at].contains(&phrase)));
     let excerpts =
@@ -50,20 +61,34 @@ pub fn search(lines: &[Line], words: &[String]) -> String {
         (all, shown) if all == shown => format!("{all} matches:"),
         (all, shown) => format!("{all} matches, of which these are the best {shown}; add words to narrow them:"),
     };
-    format!("{count}\n{}", shown.join("\n\n"))
+    Some(format!("{count}\n{}", shown.join("\n\n")))
 }
 
-fn searchable(line: &Line) -> &str {
-    let text = line.control().map_or(&*line.text, |id| &line.text[id.len()..]);
-    text.strip_prefix(" text ").unwrap_or_else(|| text.split(" href=\"").next().unwrap_or(text))
+/// A line without its refs and addresses, both as it is written and without its marks.
+fn searchable(line: &Line) -> String {
+    let mut text = String::new();
+    for piece in line.pieces() {
+        match piece {
+            Piece::Text(words) => text += words,
+            Piece::Control { role, name, states } => {
+                text += &format!(" {role} \"{name}\"{}", states.split(" href=\"").next().unwrap_or(states));
+            }
+        }
+    }
+    let has_marks = ["~~", "^(", "_(", "\\"].iter().any(|mark| text.contains(mark));
+    if has_marks { format!("{text} {}", unmarked(&text)) } else { text }
 }
 
 fn excerpt(lines: &[Line], span: std::ops::Range<usize>, word: &str) -> String {
     let context = |line: &Line| format!("  {}", clip(&line.text, MAX_CONTEXT_BYTES));
     let before = span.start.checked_sub(1).map(|at| context(&lines[at]));
     let after = lines.get(span.end).map(context);
-    before
+    let page = lines[..span.start.saturating_sub(1)].iter().rfind(|line| line.text.starts_with(PAGE_MARK));
+    let is_top_of_page = before.as_ref().is_some_and(|line| line.trim_start().starts_with(PAGE_MARK));
+    page.filter(|_| !is_top_of_page)
+        .map(context)
         .into_iter()
+        .chain(before)
         .chain(lines[span].iter().map(|line| around(line, word)))
         .chain(after)
         .collect::<Vec<_>>()
@@ -90,14 +115,14 @@ mod tests {
     fn a_phrase_is_found_across_a_link() {
         let page = lines(["Read the", r#"[e1] link "terms""#, ", then agree."]);
         assert!(contains(&page, "the Terms, then") && !contains(&page, "link"));
-        assert!(search(&page, &words_of("terms agree")).contains("[e1]"));
+        assert!(search(&page, &words_of("terms agree")).unwrap().contains("[e1]"));
     }
 
     #[test]
     fn an_exact_name_comes_before_passing_mentions() {
         let mut page = lines((0..100).map(|n| format!("Call push to add item {n}")));
         page.extend(lines([r#"[e7] link "push""#]));
-        let found = search(&page, &words_of("PUSH"));
+        let found = search(&page, &words_of("PUSH")).unwrap();
         assert!(found.starts_with("101 matches, of which") && found.lines().nth(2) == Some(r#"[e7] link "push""#));
     }
 }

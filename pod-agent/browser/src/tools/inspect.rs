@@ -1,25 +1,23 @@
 //! Evaluating, picturing, emulating and reading logs.
 
+mod screenshot;
+
 use std::time::Duration;
 
-use agora_api::tools::browser::{Emulate, PictureFormat, Screenshot};
-use agora_api::{Code, Error, ToolOutput};
+use agora_api::tools::browser::Emulate;
+use agora_api::{Code, Error};
 use chromiumoxide_cdp::cdp::browser_protocol::emulation::{
     ClearDeviceMetricsOverrideParams, MediaFeature, SetDeviceMetricsOverrideParams, SetEmulatedMediaParams,
     SetLocaleOverrideParams, SetTimezoneOverrideParams, SetTouchEmulationEnabledParams, SetUserAgentOverrideParams,
 };
-use chromiumoxide_cdp::cdp::browser_protocol::page::{
-    CaptureScreenshotFormat, CaptureScreenshotParams, GetLayoutMetricsParams, Viewport,
-};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{
     CallArgument, CallFunctionOnParams, EvaluateParams, ReleaseObjectGroupParams, TerminateExecutionParams,
 };
-use serde::Deserialize;
 
-use super::{Turn, optional_ref};
-use crate::chromium::events::{Remote, decoded};
+use super::Turn;
+use crate::chromium::events::Remote;
 use crate::fault::{Fault, Outcome};
-use crate::page::{Action, Evaluated, Page, Point, Ref, Report, dialog_note};
+use crate::page::{Action, Evaluated, Page, Report, dialog_note};
 use crate::text::{MAX_REPLY, clip, fitting};
 
 const EVAL_LIMIT: Duration = Duration::from_secs(30);
@@ -31,15 +29,7 @@ const TO_JSON: &str = concat!(
     "return agora.toJson(this, limit); }"
 );
 const EVAL_HANDLES: &str = "agora-eval";
-const MAX_PICTURE_SIDE: f64 = 8000.0;
-const MAX_PICTURE_BYTES: usize = 6 << 20;
 const VIEWPORT_SIDES: std::ops::RangeInclusive<u32> = 100..=4000;
-
-decoded! {
-    Area { x: f64, y: f64, width: f64, height: f64 }
-    Visible { page_x: f64, page_y: f64, client_width: f64, client_height: f64 }
-    Layout { css_visual_viewport: Visible, css_content_size: Area }
-}
 
 impl Turn<'_> {
     pub(super) async fn eval(&mut self, expression: String) -> Outcome<String> {
@@ -60,56 +50,6 @@ impl Turn<'_> {
             }
             (Err(fault), _) => Err(fault),
         }
-    }
-
-    pub(super) async fn screenshot(&mut self, call: Screenshot) -> Outcome<ToolOutput> {
-        let target = optional_ref(call.r#ref.as_ref())?;
-        let element = match target {
-            Some(_) if call.full_page => return Err(Fault::invalid("give ref or full_page, not both")),
-            Some(target) => Some(self.area_of(target).await?),
-            None => None,
-        };
-        let page = &self.page;
-        let Layout { css_visual_viewport: visible, css_content_size: whole } =
-            page.attend(page.session.send_as(GetLayoutMetricsParams::default())).await?;
-        let area = element.map(|area| Area { x: area.x + visible.page_x, y: area.y + visible.page_y, ..area });
-        let area = area.or(call.full_page.then_some(whole));
-        let is_cut = area.as_ref().is_some_and(|area| area.width.max(area.height) > MAX_PICTURE_SIDE);
-        let (format, mime) = match call.format {
-            PictureFormat::Png => (CaptureScreenshotFormat::Png, "image/png"),
-            PictureFormat::Jpeg => (CaptureScreenshotFormat::Jpeg, "image/jpeg"),
-        };
-        let request = CaptureScreenshotParams {
-            format: Some(format),
-            capture_beyond_viewport: area
-                .as_ref()
-                .map(|area| area.height > visible.client_height || area.width > visible.client_width),
-            clip: area.map(|Area { x, y, width, height }| Viewport {
-                x,
-                y,
-                width: width.min(MAX_PICTURE_SIDE),
-                height: height.min(MAX_PICTURE_SIDE),
-                scale: 1.0,
-            }),
-            ..CaptureScreenshotParams::default()
-        };
-        let picture: String = page.attend(page.session.send(request)).await?.data.into();
-        if picture.len() > MAX_PICTURE_BYTES {
-            return Err(
-                Error::new(Code::TooLarge, "the picture is over 6 MB; ask for jpeg, or for less of the page").into()
-            );
-        }
-        let cut = if is_cut { format!(", cut to {MAX_PICTURE_SIDE} pixels") } else { String::new() };
-        Ok(ToolOutput::text(format!("Picture of [{}] {}{cut}", page.tab, clip(&page.activity().url, 300)))
-            .with_image(mime, picture))
-    }
-
-    async fn area_of(&mut self, target: Ref) -> Outcome<Area> {
-        let mut action = self.action();
-        let area: Area = action.ask(target, "boxOf", target).await?;
-        let centre = Point { x: area.x + area.width / 2.0, y: area.y + area.height / 2.0 };
-        let moved = action.in_viewport(target, centre).await?;
-        Ok(Area { x: area.x + moved.x - centre.x, y: area.y + moved.y - centre.y, ..area })
     }
 
     pub(super) async fn emulate(&mut self, call: Emulate) -> Outcome<Report> {
@@ -196,8 +136,10 @@ async fn apply(page: &Page, size: Option<(u32, u32)>, call: Emulate) -> Outcome<
 
 pub fn logs(page: &Page, filter: Option<&str>) -> String {
     let (activity, filter) = (page.activity(), filter.unwrap_or_default().to_lowercase());
+    // Secrets are hidden first, or the filter would tell whether a guess at one is right.
+    let log: Vec<String> = activity.log.iter().map(|line| agora_api::secrets::hide_in_log(line)).collect();
     let matching: Vec<&str> =
-        activity.log.iter().map(String::as_str).filter(|line| line.to_lowercase().contains(&filter)).collect();
+        log.iter().map(String::as_str).filter(|line| line.to_lowercase().contains(&filter)).collect();
     let shown = fitting(matching.iter().rev(), MAX_REPLY - 100).len();
     let (earlier, latest) = matching.split_at(matching.len() - shown);
     match (earlier.len(), latest.join("\n")) {

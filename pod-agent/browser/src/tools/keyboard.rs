@@ -9,7 +9,7 @@ use super::{Turn, optional_ref};
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
 use crate::keys::{self, Chord, Key};
-use crate::page::{self, Action, Ref, Report};
+use crate::page::{self, Action, Ref, Report, World};
 
 const MAX_FILL_BYTES: usize = 1 << 20;
 const MAX_TYPED: usize = 4000;
@@ -24,8 +24,18 @@ pub enum LastStep {
     Nothing,
 }
 
+/// How a target takes its text.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Filling {
+    /// It has its value already, as a date's keys differ by locale.
+    Set,
+    Field,
+    Editor,
+}
+
 decoded! {
-    Prepared { label: String, is_set: bool }
+    Prepared { label: String, kind: Filling }
     Difference { note: String, is_loss: bool }
     Choice { label: String, step: LastStep }
 }
@@ -36,16 +46,11 @@ impl Turn<'_> {
         let (target, mut action) = (Ref::parse(&r#ref)?, self.action());
         let world = action.world_of(target)?;
         action.begin().await?;
-        let Prepared { label, is_set } =
+        let Prepared { label, kind } =
             action.ask(target, "prepareFill", json!({ "ref": target, "text": text })).await?;
-        Action::landed(match (is_set, text.is_empty()) {
-            (true, _) => Ok(()),
-            (false, true) => action.page.press(&keys::parse("Delete")?[0]).await,
-            (false, false) => action.page.insert(&text).await,
-        })?;
-        if !submit {
-            action.settle().await?;
-        }
+        Action::landed(replace_text(&action, &world, kind, &text).await)?;
+        // A page may take a moment to rework the text, and what it makes of it decides whether it is submitted.
+        action.settle().await?;
         let difference = action.check::<Option<Difference>>(&world, "checkFill", &text).await.flatten();
         let is_whole = difference.as_ref().is_none_or(|difference| !difference.is_loss);
         let ending = match submit {
@@ -127,4 +132,18 @@ impl Turn<'_> {
         difference.into_iter().for_each(|note| action.note(note));
         action.report(format!("Chose in {label}.")).await
     }
+}
+
+async fn replace_text(action: &Action<'_>, world: &World, kind: Filling, text: &str) -> Outcome<()> {
+    match kind {
+        Filling::Set => return Ok(()),
+        Filling::Field => {}
+        Filling::Editor => {
+            action.page.press(&keys::parse("ctrl+a")?[0]).await?;
+            if !text.is_empty() && world.call("paste", text).await? {
+                return Ok(());
+            }
+        }
+    }
+    if text.is_empty() { action.page.press(&keys::parse("Delete")?[0]).await } else { action.page.insert(text).await }
 }

@@ -5,6 +5,7 @@ use std::time::Instant;
 use agora_api::CursorId;
 use agora_api::tools::browser::{Click, Drag, Hover, Scroll};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::{Turn, optional_ref};
 use crate::chromium::events::decoded;
@@ -19,7 +20,8 @@ const OVERSHOOT: f64 = 1.5;
 #[derive(Clone, Copy)]
 pub enum Target {
     Ref(Ref),
-    Point(Point),
+    /// A point as the agent gave it, and how many of its pixels one of the page's is.
+    Point(Point, f64),
 }
 
 #[derive(Deserialize)]
@@ -36,21 +38,13 @@ decoded! {
 }
 
 impl Target {
-    /// `prefix` is that of the arguments' names.
-    fn new(prefix: &str, text: Option<&String>, x: Option<f64>, y: Option<f64>) -> Outcome<Self> {
-        match (optional_ref(text)?, x, y) {
-            (Some(target), None, None) => Ok(Self::Ref(target)),
-            (None, Some(x), Some(y)) => Ok(Self::Point(Point { x, y })),
-            _ => Err(Fault::invalid(format!("give either {prefix}ref, or both {prefix}x and {prefix}y"))),
-        }
-    }
-
     pub async fn aim(self, action: &mut Action<'_>, purpose: Purpose) -> Outcome<Aim> {
         match self {
             Self::Ref(target) => action.aim(target, purpose).await,
-            Self::Point(point) => {
-                let label = action.view.main_world(action.page).await?.call("whatIsAt", point).await?;
-                Ok(Aim { point, label, has_scrolled: false })
+            Self::Point(Point { x, y }, scale) => {
+                let world = action.view.main_world(action.page).await?;
+                let label = world.call("whatIsAt", json!({ "x": x, "y": y, "scale": scale })).await?;
+                Ok(Aim { point: Point { x: x / scale, y: y / scale }, label, has_scrolled: false })
             }
         }
     }
@@ -98,8 +92,17 @@ fn just_past(from: Point, to: Point) -> Point {
 }
 
 impl Turn<'_> {
+    /// `prefix` is that of the arguments' names.
+    fn target(&self, prefix: &str, text: Option<&String>, x: Option<f64>, y: Option<f64>) -> Outcome<Target> {
+        match (optional_ref(text)?, x, y) {
+            (Some(target), None, None) => Ok(Target::Ref(target)),
+            (None, Some(x), Some(y)) => Ok(Target::Point(Point { x, y }, self.view.scale(self.cursor))),
+            _ => Err(Fault::invalid(format!("give either {prefix}ref, or both {prefix}x and {prefix}y"))),
+        }
+    }
+
     pub(super) async fn click(&mut self, call: Click) -> Outcome<Report> {
-        let target = Target::new("", call.r#ref.as_ref(), call.x, call.y)?;
+        let target = self.target("", call.r#ref.as_ref(), call.x, call.y)?;
         let modifiers = keys::modifiers(call.modifiers.as_deref().unwrap_or_default())?;
         let count = Some(call.count.unwrap_or(1)).filter(|count| (1..=3).contains(count));
         let count = count.ok_or_else(|| Fault::invalid("count must be 1, 2 or 3"))?;
@@ -109,7 +112,7 @@ impl Turn<'_> {
     }
 
     pub(super) async fn hover(&mut self, call: Hover) -> Outcome<Report> {
-        let target = Target::new("", call.r#ref.as_ref(), call.x, call.y)?;
+        let target = self.target("", call.r#ref.as_ref(), call.x, call.y)?;
         let (cursor, mut action) = (self.cursor, self.action());
         let Aim { point, label, .. } = target.aim(&mut action, Purpose::Point).await?;
         action.begin().await?;
@@ -119,8 +122,8 @@ impl Turn<'_> {
     }
 
     pub(super) async fn drag(&mut self, call: Drag) -> Outcome<Report> {
-        let source = Target::new("", call.r#ref.as_ref(), call.x, call.y)?;
-        let destination = Target::new("to_", call.to_ref.as_ref(), call.to_x, call.to_y)?;
+        let source = self.target("", call.r#ref.as_ref(), call.x, call.y)?;
+        let destination = self.target("to_", call.to_ref.as_ref(), call.to_x, call.to_y)?;
         let (cursor, mut action) = (self.cursor, self.action());
         source.aim(&mut action, Purpose::Grab).await?;
         let Aim { point: mut to, label: goal, .. } = destination.aim(&mut action, Purpose::Goal).await?;
@@ -171,7 +174,7 @@ impl Turn<'_> {
             Action::landed(action.page.wheel(point, call.dx.unwrap_or(0.0), dy).await)?;
             action.check::<()>(&world, "drawn", ()).await;
             action.settle().await?;
-            match action.check::<(i64, i64)>(&world, "wheelTravel", ()).await {
+            match action.check::<Option<(i64, i64)>>(&world, "wheelTravel", ()).await.flatten() {
                 Some((0, 0)) => {
                     "Turned the wheel, but nothing scrolled: this is the end, or it does not scroll.".into()
                 }

@@ -11,18 +11,27 @@ use crate::Shared;
 use crate::fault::{Fault, Outcome};
 use crate::page::{Activity, Reading, Report, Scope};
 use crate::text::changes::changes;
-use crate::text::clip;
 use crate::text::search::{contains, search, words_of};
+use crate::text::{Line, Place, clip};
 
 const MAX_QUERY: usize = 1000;
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 const MAX_WAIT: Duration = Duration::from_secs(45);
 /// Style sheets and other frames change a page without any event in its own document.
 const LOOK_AGAIN_MS: u64 = 400;
+const GO_ON: &str = "Call again to go on waiting.";
+const PARTIAL: &str = "Only part of the page could be read; a snapshot says where some is missing.";
+
+/// What one look at the page found, during a wait.
+enum Look {
+    Over(String),
+    NotYet { is_partial: bool },
+}
 
 impl Turn<'_> {
     pub(super) async fn snapshot(&mut self, call: Snapshot) -> Outcome<String> {
-        let scope = Scope { root: optional_ref(call.r#ref.as_ref())?, boxes: call.boxes, words: Vec::new() };
+        let boxes = call.boxes.then(|| self.view.scale(self.cursor));
+        let scope = Scope { root: optional_ref(call.r#ref.as_ref())?, boxes, words: Vec::new() };
         match call.page.unwrap_or(1) {
             0 => Err(Fault::invalid("page counts from 1")),
             1 => self.first_part(scope).await,
@@ -31,7 +40,7 @@ impl Turn<'_> {
     }
 
     async fn read(&mut self, scope: &Scope) -> Outcome<Reading> {
-        let reading = self.view.read(&self.page, scope).await?;
+        let reading = self.view.read_afresh(&self.page, scope).await?;
         if *scope == Scope::default() {
             self.view.seen = Some(reading.clone());
         }
@@ -70,28 +79,46 @@ impl Turn<'_> {
             return Err(Fault::invalid("query must have at least one word"));
         }
         let reading = self.read(&Scope { words: words.clone(), ..Scope::default() }).await?;
-        Ok(search(&reading.lines, &words))
+        let mut reply = self.view.news.take_passed(&[&reading.lines]);
+        reply.push(search(&reading.lines, &words).unwrap_or_else(|| not_found(&reading, query)));
+        if reading.is_partial {
+            reply.push(PARTIAL.into());
+        }
+        Ok(reply.join("\n"))
     }
 
-    /// Looks once. Returns the reply if the wait is over.
-    async fn look(&mut self, wait: &Wait) -> Outcome<Option<String>> {
+    async fn look(&mut self, wait: &Wait) -> Outcome<Look> {
         let reading = self.view.read(&self.page, &Scope::default()).await?;
         let is_met = if wait.text.is_none() && wait.gone.is_none() && wait.url.is_none() {
             let is_same = |seen: &Reading| seen.url == reading.url && changes(&seen.lines, &reading.lines).is_empty();
-            self.page.activity().has_notes() || !self.view.seen.as_ref().is_some_and(is_same)
+            let has_news = self.page.activity().has_notes() || !self.view.news.passed.is_empty();
+            has_news || !self.view.seen.as_ref().is_some_and(is_same)
         } else {
-            wait.text.iter().all(|text| contains(&reading.lines, text))
-                && wait.gone.iter().all(|text| !contains(&reading.lines, text))
+            let passed = self.view.news.passed.iter();
+            let passed: Vec<_> =
+                passed.map(|text| Line { text: text.as_str().into(), place: Place::OnScreen }).collect();
+            wait.text.iter().all(|text| contains(&reading.lines, text) || contains(&passed, text))
+                && wait.gone.iter().all(|text| !reading.is_partial && !contains(&reading.lines, text))
                 && wait.url.iter().all(|part| reading.url.contains(part))
         };
         if !is_met {
-            return Ok(None);
+            return Ok(Look::NotYet { is_partial: reading.is_partial });
         }
         let mut report = Report::new(format!("Saw {}.", awaited(wait)));
         report.notes = self.page.update(Activity::take_notes);
         report.compare(self.view.seen.replace(reading.clone()), reading);
-        Ok(Some(self.write(report, Scope::default())))
+        Ok(Look::Over(self.write(report, Scope::default())))
     }
+}
+
+fn not_found(reading: &Reading, query: &str) -> String {
+    let query = clip(query.trim(), 100);
+    if reading.is_partial {
+        return format!("The part that was read does not have {query:?}.");
+    }
+    let scrolls = reading.scroll.1 > 0 || reading.lines.iter().any(|line| line.text.contains(" scrollable "));
+    let caution = if scrolls { " Some pages draw more as they are scrolled." } else { "" };
+    format!("Nothing on the page has {query:?} now.{caution}")
 }
 
 /// Takes the tab's turn only to look, so that others can bring about what it waits for.
@@ -101,6 +128,7 @@ pub async fn wait(shared: &Arc<Shared>, cursor: &CursorId, tab: TabId, wait: Wai
     }
     let limit = wait.timeout_ms.map_or(DEFAULT_WAIT, Duration::from_millis).min(MAX_WAIT);
     let deadline = Instant::now() + limit;
+    let mut advice = GO_ON;
     loop {
         let mut turn = Turn::take(shared, cursor, tab).await?;
         let (page, started) = (turn.page.clone(), Instant::now());
@@ -109,18 +137,17 @@ pub async fn wait(shared: &Arc<Shared>, cursor: &CursorId, tab: TabId, wait: Wai
         page.wait_while(until_loaded).await.map_err(|fault| page.explain(fault))?;
         let is_arriving = page.activity().navigation.is_some();
         let world = match if is_arriving { Err(Fault::Gone) } else { turn.look(&wait).await } {
-            Ok(Some(reply)) => return Ok(reply),
-            Ok(None) => turn.view.main_world(&page).await.ok(),
+            Ok(Look::Over(reply)) => return Ok(reply),
+            Ok(Look::NotYet { is_partial }) => {
+                advice = if is_partial { PARTIAL } else { GO_ON };
+                turn.view.main_world(&page).await.ok()
+            }
             Err(Fault::Gone) => None,
             Err(fault) => return Err(page.explain(fault)),
         };
         drop(turn);
         if Instant::now() >= deadline {
-            let message = format!(
-                "waited {} ms and did not see {}; call again to go on waiting",
-                limit.as_millis(),
-                awaited(&wait)
-            );
+            let message = format!("waited {} ms and did not see {}. {advice}", limit.as_millis(), awaited(&wait));
             return Err(Error::new(Code::Timeout, message));
         }
         // Reading takes at most half of a busy page's time.

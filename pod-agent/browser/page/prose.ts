@@ -1,0 +1,108 @@
+// Turns text nodes into the words that a person sees: with their white space, and with what is struck or raised.
+
+import { Ink } from "./ink.ts";
+import { type Lines, keepSpaces, struck } from "./lines.ts";
+import { type Scope, showsText } from "./scope.ts";
+import { type Box, boxOf, touches } from "./sight.ts";
+
+const MAX_TEXT = 3_000_000;
+const MIN_GAP = 2;
+const WORD_START = /^[\p{L}\p{N}]/u;
+const WORD_END = /[\p{L}\p{N}]$/u;
+/** Characters that draw nothing, and those that `lines.ts` uses as marks. */
+const UNDRAWN = /[\u200b\u00ad\ufeff\ufdd0\ufdd1\r]/g;
+
+export class Prose {
+  /** How much text was there but could not be seen. */
+  unseen = 0;
+  #lines: Lines;
+  #ink = new Ink();
+  #range = new Range();
+  /** The last text, if it ended within a word. */
+  #unfinished: Text | null = null;
+
+  constructor(lines: Lines) {
+    this.#lines = lines;
+  }
+
+  add(node: Text, parent: Element, scope: Scope): void {
+    const data = node.data.slice(0, MAX_TEXT);
+    const isBlank = !/\S/.test(data);
+    const isSpacing = isBlank && data.includes("\u00a0");
+    if (!showsText(scope)) return void (isBlank || this.unseen++);
+    const collapse = scope.style.whiteSpaceCollapse;
+    if (isBlank && !isSpacing && (collapse === "collapse" || !laysOutText(scope.display))) {
+      this.#unfinished = null;
+      return this.#lines.space();
+    }
+    if (!isBlank && !this.#ink.isLegible(node, parent, scope.style, scope.backdrop)) return void this.unseen++;
+    const text = data.replace(UNDRAWN, "");
+    if (this.#standsApart(node, text)) this.#lines.space();
+    this.#unfinished = WORD_END.test(text.slice(-2)) ? node : null;
+    if (collapse !== "collapse") return this.#addVerbatim(node, text, collapse, scope);
+    const { seen, clip } = scope.sight;
+    const flowing = text.replace(/[ \t\n\f]+/g, " ");
+    const onScreen = seen === "partly" ? touches(this.#boxOf(node), clip) : seen === "wholly";
+    // A bar in a cell must not pass for the border between two.
+    this.addWords(scope.inRow ? flowing.replaceAll("|", "\\|") : flowing, scope, onScreen);
+  }
+
+  /** Adds text whose white space is already as it should be. */
+  addWords(text: string, scope: Scope, onScreen: boolean, isVerbatim = false): void {
+    this.#lines.add(scope.isStruck ? struck(text) : text, scope, onScreen, isVerbatim);
+  }
+
+  /** Adds a sign that is no part of the word before it. */
+  addSign(text: string, scope: Scope, onScreen: boolean): void {
+    this.#unfinished = null;
+    if (showsText(scope)) this.addWords(text, scope, onScreen);
+  }
+
+  #addVerbatim(node: Text, text: string, collapse: string, scope: Scope): void {
+    const { seen, clip } = scope.sight;
+    const box = seen === "partly" ? this.#boxOf(node) : null;
+    // The break that ends a cell's text does not end its row.
+    const pieces = (scope.inRow ? text.replace(/\n$/, " ") : text).split("\n");
+    const height = box ? (box.bottom - box.top) / pieces.length : 0;
+    pieces.forEach((piece, index) => {
+      if (index > 0) this.#lines.breakLine();
+      const top = (box?.top ?? 0) + index * height;
+      const onScreen = box ? touches({ ...box, top, bottom: top + height }, clip) : seen === "wholly";
+      const spaced = collapse === "preserve-breaks" ? piece.replace(/[ \t]+/g, " ") : keepSpaces(piece);
+      this.addWords(spaced, scope, onScreen, true);
+    });
+  }
+
+  #boxOf(node: Text, start = 0, end = node.length): Box {
+    this.#range.setStart(node, start);
+    this.#range.setEnd(node, end);
+    return boxOf(this.#range);
+  }
+
+  /** Whether the page draws this text apart from the last, although no space is written between them. */
+  #standsApart(node: Text, text: string): boolean {
+    const last = this.#unfinished;
+    if (!last || !this.#lines.hasOpenText || !WORD_START.test(text)) return false;
+    if (last.nextSibling === node) return false;
+    const before = this.#boxOf(last, last.length - 1);
+    const after = this.#boxOf(node, 0, 1);
+    const gap = Math.max(after.left - before.right, before.left - after.right);
+    const [height, otherHeight] = [before.bottom - before.top, after.bottom - after.top];
+    const isSameLine = after.top < before.bottom && before.top < after.bottom;
+    const areDigits = /\d/.test(last.data.at(-1)!) && /\d/.test(text[0]!);
+    const isSetOff = Math.abs(height - otherHeight) > 2 || Math.abs(before.bottom - after.bottom) > 2;
+    return (isSameLine && gap > MIN_GAP) || (areDigits && isSameLine && isSetOff);
+  }
+}
+
+/** White space between the children of a table, a grid or a flexible box is not drawn, even where it is kept. */
+function laysOutText(display: string): boolean {
+  return !/flex|grid|table$|table-(row|head|foot)/.test(display);
+}
+
+/** The sign that opens raised or lowered text, as in `10^(3)` and `H_(2)O`. */
+export function shiftSign(tag: string, { display, style }: Scope): string | null {
+  if (!display.startsWith("inline")) return null;
+  const align = tag === "sup" || tag === "sub" ? tag : style.verticalAlign;
+  return align === "sup" || align === "super" ? "^(" : align === "sub" ? "_(" : null;
+}

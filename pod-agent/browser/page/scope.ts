@@ -1,0 +1,118 @@
+// What an element hands down to its content, as the walk descends.
+
+import { backdropOf, isTransparent, paperColour } from "./ink.ts";
+import { isRow } from "./rows.ts";
+import { type Box, type Sight, boxOf, isClipped, sightOf, touches, wholeScreen } from "./sight.ts";
+import type { Columns } from "./tables.ts";
+
+export interface Scope {
+  style: CSSStyleDeclaration;
+  display: string;
+  /** The element's own box, unless it only flows within a line. */
+  box: Box | null;
+  isFixed: boolean;
+  sight: Sight;
+  /** The nearest element that lays out lines. */
+  block: Element;
+  row: Element | null;
+  cursor: string;
+  backdrop: string;
+  isVisible: boolean;
+  isTransparent: boolean;
+  isStruck: boolean;
+  heading: number;
+  depth: number;
+  inControl: boolean;
+  /** The text here is given elsewhere, as a label's is by its field, or must not be given at all. */
+  isMuted: boolean;
+  /** Inside a table's row that reads as one line, whatever its cells hold. */
+  inRow: boolean;
+  /** Those of the row whose next cell this may be. */
+  columns: Columns | null;
+  /** The last reading that must not be trusted here. Infinity if nothing here may be remembered. */
+  distrusted: number;
+}
+
+export function outermost(root: Element, distrusted: number): Scope {
+  const isWholePage = root === document.documentElement;
+  return {
+    style: getComputedStyle(root),
+    display: "block",
+    box: null,
+    isFixed: false,
+    // An element that is read by itself was within reach, perhaps through a box around it that scrolls.
+    sight: isWholePage ? wholeScreen() : { ...wholeScreen(), reach: { left: -Infinity, top: -Infinity, right: Infinity, bottom: Infinity } },
+    block: root,
+    row: null,
+    cursor: "auto",
+    backdrop: isWholePage ? paperColour() : "unknown",
+    isVisible: true,
+    isTransparent: false,
+    isStruck: false,
+    heading: 0,
+    depth: 0,
+    inControl: false,
+    isMuted: false,
+    inRow: false,
+    columns: null,
+    distrusted,
+  };
+}
+
+export function enter(
+  element: Element,
+  tag: string,
+  role: string | null,
+  style: CSSStyleDeclaration,
+  display: string,
+  outer: Scope,
+): Scope {
+  const { position } = style;
+  const hasBox = display !== "inline" && display !== "contents";
+  const box = hasBox || (position === "relative" && display === "inline") ? boxOf(element) : null;
+  let { sight } = outer;
+  if (box) sight = sightOf(element, style, position, box, sight);
+  else if (isClipped(style, position)) sight = { ...sight, hiding: "clipped", scrolls: false };
+  // A line through a box does not reach the boxes that float in it or stand apart from its lines.
+  const inheritsStrike = outer.isStruck && display !== "inline-block" && position !== "absolute";
+  return {
+    style,
+    display,
+    box,
+    isFixed: position === "fixed",
+    sight,
+    block: hasBox && !display.startsWith("inline") ? element : outer.block,
+    row: hasBox && isRow(tag, role) ? element : outer.row,
+    cursor: style.cursor,
+    backdrop: backdropOf(style, outer.backdrop),
+    isVisible: style.visibility === "visible",
+    isTransparent: outer.isTransparent || isTransparent(element, style, sight.seen !== "not"),
+    isStruck: inheritsStrike || style.textDecorationLine.includes("line-through"),
+    heading: hasBox ? headingLevel(element, tag, role) || outer.heading : outer.heading,
+    depth: outer.depth + 1,
+    inControl: outer.inControl,
+    isMuted: outer.isMuted,
+    inRow: outer.inRow,
+    columns: outer.columns,
+    distrusted: outer.distrusted,
+  };
+}
+
+/** Whether the element takes up its place in view, even if it is transparent. */
+export function isInPlace(scope: Scope): boolean {
+  return scope.isVisible && scope.sight.hiding === null;
+}
+
+export function showsText(scope: Scope): boolean {
+  return isInPlace(scope) && !scope.isTransparent && !scope.isMuted;
+}
+
+export function isOnScreen(element: Element, { sight }: Scope): boolean {
+  return sight.seen === "partly" ? touches(boxOf(element), sight.clip) : sight.seen === "wholly";
+}
+
+function headingLevel(element: Element, tag: string, role: string | null): number {
+  if (/^h[1-6]$/.test(tag)) return Number(tag[1]);
+  if (role !== "heading") return 0;
+  return Math.min(6, Math.max(1, Number(element.getAttribute("aria-level")) || 2));
+}

@@ -1,0 +1,40 @@
+//! What readings have learnt that their lines do not show, kept until a reply tells it.
+
+use serde::Deserialize;
+
+use crate::chromium::events::decoded;
+use crate::text::Line;
+use crate::text::search::contains;
+
+const MAX_PASSED: usize = 5;
+
+decoded! {
+    /// The control that was pressed, when it is now drawn differently.
+    NewLook { r#ref: Option<u32>, label: String }
+    /// What the last action did besides changing lines. `lesser` is worth telling only if no line changed.
+    Effects { new_look: Option<NewLook>, lesser: Option<String> }
+}
+
+#[derive(Default)]
+pub struct News {
+    /// Messages that came and went.
+    pub passed: Vec<String>,
+    pub effects: Option<Effects>,
+}
+
+impl News {
+    /// Frames are read from the outside in, and the innermost one that an action touched knows best what it did.
+    pub fn add(&mut self, passed: Vec<String>, effects: Option<Effects>) {
+        self.passed.extend(passed);
+        self.passed.drain(..self.passed.len().saturating_sub(MAX_PASSED));
+        self.effects = effects.or(self.effects.take());
+    }
+
+    /// Tells of the messages that came and went, apart from those that some of these readings have anyway.
+    pub fn take_passed(&mut self, readings: &[&[Line]]) -> Vec<String> {
+        let mut passed = std::mem::take(&mut self.passed);
+        passed.retain(|message| !readings.iter().any(|lines| contains(lines, message)));
+        passed.dedup();
+        passed.iter().map(|message| format!("A message came and went: {}", serde_json::json!(message))).collect()
+    }
+}
