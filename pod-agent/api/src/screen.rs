@@ -5,6 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::secrets::hide_in_address;
 use crate::{CursorId, Error, Result, TabId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -74,6 +75,21 @@ pub struct Tab {
     /// Whether its owner has ended, so that it may be closed to make room for another.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub spare: bool,
+    /// Present if the tab shows the answer to a form. A resume opens this earlier address, and so sends nothing twice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reopens_at: Option<String>,
+}
+
+impl Tab {
+    /// The tab as anyone may see it.
+    pub fn without_secrets(self) -> Self {
+        Self {
+            url: hide_in_address(&self.url),
+            title: hide_in_address(&self.title),
+            reopens_at: self.reopens_at.as_deref().map(hide_in_address),
+            ..self
+        }
+    }
 }
 
 /// Where a cursor last pointed, in screen pixels.

@@ -1,6 +1,7 @@
 // Runs from the start of every document, in an isolated world of its own. It tells the pod-agent
 // what a reload would lose, and puts that back afterwards. `src/memory` is the other side.
 
+import { repeat } from "./keeper/clock.ts";
 import { type Draft, currentDrafts, watchEdits } from "./keeper/drafts.ts";
 import { send } from "./keeper/messages.ts";
 import { placedCount, startRestoring, waitingDrafts } from "./keeper/restore.ts";
@@ -60,8 +61,10 @@ export function restore(url: string, drafts: string): void {
 
 send("hello", { url: address(), place: placeOf(window) });
 watchEdits();
-// Actions wait for the timers that they start, so this one is started once and for all.
-setInterval(report, REPORT_EVERY_MS);
+repeat(REPORT_EVERY_MS, () => {
+  report();
+  return true;
+});
 // A sign-in often stores something just before it leaves for another site.
 window.navigation.addEventListener("navigate", (event) => event.destination.sameDocument || reportStorage());
 addEventListener("pagehide", () => {

@@ -1,5 +1,6 @@
 //! The addresses that tools may open and read: the web, and nothing of the machine or the browser.
 
+use agora_api::secrets::hide_in_address;
 use agora_api::{Code, Error, Result};
 use url::Url;
 
@@ -8,7 +9,6 @@ use crate::text::clip;
 pub const BLANK: &str = "about:blank";
 const MAX_BYTES: usize = 2 << 20;
 const MAX_STORED_BYTES: usize = 16 << 10;
-const SECRET_PARAMETERS: [&str; 8] = ["password", "passwd", "passcode", "pass", "pw", "pwd", "otp", "totp"];
 
 /// Checks an address, and gives one without a scheme the scheme that a person would mean.
 pub fn parse(address: &str) -> Result<String> {
@@ -22,7 +22,8 @@ pub fn parse(address: &str) -> Result<String> {
     } else {
         Url::parse(address)
     };
-    let url = url.map_err(|error| Error::invalid(format!("{:?} is not a URL: {error}", clip(address, 200))))?;
+    let url = url
+        .map_err(|error| Error::invalid(format!("{:?} is not a URL: {error}", clip(&hide_in_address(address), 200))))?;
     if !matches!(url.scheme(), "http" | "https" | "data") && url.as_str() != BLANK {
         return Err(refusal(&format!("{}: URLs cannot be opened", clip(url.scheme(), 40))));
     }
@@ -40,23 +41,6 @@ pub fn check_readable(url: &str) -> Result<()> {
 /// An address as it is listed and saved. Half of a long one would lead somewhere else.
 pub fn storable(url: &str) -> String {
     if url.is_empty() || url.len() > MAX_STORED_BYTES { BLANK } else { url }.into()
-}
-
-/// `text` without the passwords in its addresses, where a form that is sent by GET puts them.
-pub fn hide_secrets(text: &str) -> String {
-    let is_secret = |name: &str| SECRET_PARAMETERS.iter().any(|secret| name.eq_ignore_ascii_case(secret));
-    let mut pieces = text.split_inclusive(['?', '&']);
-    let mut hidden = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match piece.split_once('=').filter(|(name, _)| is_secret(name)) {
-            Some((name, rest)) => {
-                let end = rest.find(|c: char| c.is_whitespace() || "&#\"".contains(c)).unwrap_or(rest.len());
-                hidden.extend([name, if end > 0 { "=*" } else { "=" }, &rest[end..]]);
-            }
-            None => hidden += piece,
-        }
-    }
-    hidden
 }
 
 fn refusal(cause: &str) -> Error {

@@ -8,6 +8,7 @@
 //! | `registry`, `lifecycle` | The tabs, which outlive Chromium; starting and restarting it |
 //! | `chromium` | One run of the process: the protocol, cookies and downloads |
 //! | `page` | One tab: what it is doing, reading it, and acting on it |
+//! | `memory`, `numbering` | What a tab keeps through a reload; the ids and refs that are used up |
 //! | `text` | Pure rules for what a model reads: parts and differences |
 //! | `tools` | One function for each tool |
 //! | `../page/*.ts` | The scripts that run beside each document |
@@ -17,6 +18,8 @@ mod chromium;
 mod fault;
 mod keys;
 mod lifecycle;
+mod memory;
+mod numbering;
 mod page;
 mod registry;
 mod text;
@@ -25,6 +28,7 @@ mod tools;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agora_api::secrets::hide_in_address;
 use agora_api::tools::browser::BrowserCall;
 use agora_api::{Code, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput};
 use agora_runner::Runner;
@@ -34,6 +38,8 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
 use crate::fault::Fault;
+use crate::memory::Cause;
+pub use crate::numbering::Numbering;
 use crate::page::Page;
 use crate::registry::{Entry, Registry};
 
@@ -93,15 +99,21 @@ struct Shared {
 
 impl Browser {
     /// Starts nothing. The first call that needs Chromium starts it, and reopens the `saved` tabs.
-    pub fn new(config: Config, runner: Runner, saved: Vec<Tab>, notices: mpsc::Sender<Notice>) -> Self {
-        let mut tabs = Registry::default();
-        tabs.restore(saved);
+    pub fn new(
+        config: Config,
+        runner: Runner,
+        saved: Vec<Tab>,
+        used: Numbering,
+        notices: mpsc::Sender<Notice>,
+    ) -> Self {
+        let mut tabs = Registry::new(used);
+        tabs.restore(saved, Cause::Resume);
         Self(Arc::new(Shared {
             config: Mutex::new(config),
             runner,
             notices,
             lifecycle: tokio::sync::Mutex::default(),
-            listed: watch::Sender::new(tabs.list()),
+            listed: watch::Sender::new(tabs.saved()),
             tabs: Mutex::new(tabs),
             pointers: watch::Sender::default(),
             escape: std::sync::OnceLock::new(),
@@ -163,9 +175,14 @@ impl Browser {
         join_all(pages.iter().map(|page| page.interrupt())).await;
     }
 
-    /// The tabs, for the caller to store and to give back to [`Self::new`].
+    /// The tabs, for the caller to store and to give back to [`Self::new`]. Their addresses hold secrets.
     pub fn tabs(&self) -> watch::Receiver<Vec<Tab>> {
         self.0.listed.subscribe()
+    }
+
+    /// The ids and refs given out so far. The caller must have stored a cover for them before it passes a reply on.
+    pub fn numbering(&self) -> Numbering {
+        self.0.tabs.lock().numbering.clone()
     }
 
     /// Where cursors last pointed in the tab that is on the screen. Any other that has a tab is out of sight.
@@ -197,19 +214,22 @@ impl Browser {
     /// Closes every tab and opens these, as when a checkpoint is restored.
     pub async fn replace_tabs(&self, saved: Vec<Tab>) -> Result<()> {
         let chromium = self.0.running().await;
-        let open = self.0.listed.borrow().clone();
-        open.iter().for_each(|tab| self.0.close_tab(tab.id));
-        self.0.change_tabs(|tabs| tabs.restore(saved));
+        if let Err(error) = self.flush().await {
+            tracing::warn!(%error, "could not save the tabs that are being replaced");
+        }
+        for (tab, entry) in self.0.change_tabs(|tabs| tabs.replace(saved)) {
+            self.0.dispose(tab, entry);
+        }
         match chromium {
             Some(chromium) => Ok(self.0.open_pages(&chromium).await?),
             None => self.resume().await,
         }
     }
 
-    /// Returns once the profile holds the cookies as they are now, and [`Self::tabs`] is up to date.
+    /// Returns once the profile holds the cookies, session storage and unsent text as they are now, and [`Self::tabs`] is up to date.
     pub async fn flush(&self) -> Result<()> {
         let Some(chromium) = self.0.running().await else { return Ok(()) };
-        Ok(timeout(BROWSER_LIMIT, chromium.save()).await.map_err(|_| Fault::Silent)??)
+        Ok(timeout(BROWSER_LIMIT, chromium.save_all()).await.map_err(|_| Fault::Silent)??)
     }
 
     /// Closes Chromium cleanly and keeps the tabs. The next call or [`Self::resume`] starts it again.
@@ -233,7 +253,7 @@ impl Shared {
     fn change_tabs<T>(&self, change: impl FnOnce(&mut Registry) -> T) -> T {
         let mut tabs = self.tabs.lock();
         let result = change(&mut tabs);
-        publish(&self.listed, tabs.list());
+        publish(&self.listed, tabs.saved());
         publish(&self.pointers, tabs.pointers());
         result
     }
@@ -245,7 +265,7 @@ impl Shared {
         if let Some((spare, entry)) = evicted {
             self.dispose(spare, entry);
         }
-        self.notify(Notice::TabOpened { tab, cursor: owner, url: address::hide_secrets(&text::clip(url, 2000)) });
+        self.notify(Notice::TabOpened { tab, cursor: owner, url: hide_in_address(&text::clip(url, 2000)) });
         Ok(tab)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agora_api::{Code, Error, Notice, Result};
+use agora_api::{Code, Error, Notice, Result, Tab};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
@@ -108,12 +108,14 @@ impl Shared {
 
     /// Gives a page to each tab that has none. The pages load in the background.
     pub(crate) async fn open_pages(&self, chromium: &Chromium) -> Outcome<()> {
-        let tabs = self.tabs.lock().list();
-        for tab in tabs {
-            if self.tabs.lock().page(tab.id).is_none() {
-                let url = address::parse(&tab.url).unwrap_or_else(|_| address::BLANK.into());
-                chromium.create_page(tab.id, tab.isolated).await?.start_loading(url);
-            }
+        let tabs = self.tabs.lock().saved();
+        for Tab { id, .. } in tabs {
+            let Some(reopening) = self.tabs.lock().reopening(id) else { continue };
+            let memory = chromium.memory.recall(id, &reopening).await;
+            self.change_tabs(|tabs| tabs.begin_reopening(id, &reopening, memory.clone()));
+            let page = chromium.create_page(id, reopening.is_isolated).await?;
+            memory.seed(&page.session);
+            page.start_loading(reopening.url);
         }
         Ok(())
     }

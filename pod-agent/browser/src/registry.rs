@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use agora_api::{Code, CursorId, Error, Pointer, Result, Tab, TabId};
 
 use crate::address;
+use crate::memory::{Cause, Submission, Submissions, TabMemory};
+use crate::numbering::Numbering;
 use crate::page::{Page, View};
 use crate::text::clip;
 
@@ -27,6 +29,20 @@ pub struct Entry {
     pub page: Option<Arc<Page>>,
     /// Kept across restarts of Chromium, so that no ref is ever given out twice.
     pub view: Arc<tokio::sync::Mutex<View>>,
+    /// Why it has lost its page, until it gets another.
+    lost_by: Option<Cause>,
+    submissions: Submissions,
+    memory: Arc<TabMemory>,
+}
+
+/// How a tab that has no page gets one.
+pub struct Reopening {
+    pub url: String,
+    pub is_isolated: bool,
+    /// Absent if the tab has never had a page.
+    pub cause: Option<Cause>,
+    /// The address of the form's answer that `url` stands in for.
+    pub answer: Option<String>,
 }
 
 #[derive(Default)]
@@ -34,21 +50,59 @@ pub struct Registry {
     entries: BTreeMap<TabId, Entry>,
     current: HashMap<CursorId, TabId>,
     just_lost: Vec<(Instant, Tab)>,
-    last_id: u32,
+    pub numbering: Numbering,
     /// The tab that is on the screen.
     pub front: Option<TabId>,
 }
 
 impl Registry {
-    /// Adds saved tabs under their old ids.
-    pub fn restore(&mut self, saved: Vec<Tab>) {
-        for Tab { id, owner, url, title, current, isolated, spare } in saved {
-            self.last_id = self.last_id.max(id.0);
+    pub fn new(numbering: Numbering) -> Self {
+        Self { numbering, ..Self::default() }
+    }
+
+    /// Adds saved tabs under their old ids. Their refs go on from the last that they ever gave out.
+    pub fn restore(&mut self, saved: Vec<Tab>, cause: Cause) {
+        for Tab { id, owner, url, title, current, isolated, spare, reopens_at } in saved {
+            self.numbering.note_tab(id);
             self.current.extend(owner.clone().filter(|_| current).map(|owner| (owner, id)));
             let url = address::parse(&url).unwrap_or_else(|_| address::BLANK.into());
-            let entry = Entry { title, is_spare: spare, ..Entry::new(owner, url, isolated) };
+            let entry = Entry {
+                title,
+                is_spare: spare,
+                view: Arc::new(View::starting_after(self.numbering.last_ref(id)).into()),
+                lost_by: Some(cause),
+                submissions: Submissions::showing(reopens_at.map(|from| Submission { url: url.clone(), from })),
+                ..Entry::new(owner, url, isolated)
+            };
             self.entries.insert(id, entry);
         }
+    }
+
+    /// Puts a checkpoint's tabs in place of all others, and returns those.
+    pub fn replace(&mut self, saved: Vec<Tab>) -> BTreeMap<TabId, Entry> {
+        let replaced = std::mem::take(&mut self.entries);
+        *self = Self::new(std::mem::take(&mut self.numbering));
+        self.restore(saved, Cause::Checkpoint);
+        replaced
+    }
+
+    /// How to reopen a tab, if it has no page.
+    pub fn reopening(&self, id: TabId) -> Option<Reopening> {
+        let entry = self.get(id).filter(|entry| entry.page.is_none())?;
+        let earlier = entry.submissions.instead_of(&entry.url);
+        Some(Reopening {
+            url: address::parse(earlier.unwrap_or(&entry.url)).unwrap_or_else(|_| address::BLANK.into()),
+            is_isolated: entry.is_isolated,
+            cause: entry.lost_by,
+            answer: earlier.map(|_| entry.url.clone()),
+        })
+    }
+
+    pub fn begin_reopening(&mut self, id: TabId, reopening: &Reopening, memory: Arc<TabMemory>) {
+        let Some(entry) = self.entries.get_mut(&id) else { return };
+        entry.url.clone_from(&reopening.url);
+        entry.submissions = Submissions::default();
+        entry.memory = memory;
     }
 
     /// Adds a tab without a page. At the limit, a spare tab gives way and is returned.
@@ -61,9 +115,10 @@ impl Registry {
             let id = spare.ok_or_else(|| Error::new(Code::LimitReached, full))?;
             evicted = self.remove(id).map(|entry| (id, entry));
         }
-        self.last_id += 1;
-        self.entries.insert(TabId(self.last_id), entry);
-        Ok((TabId(self.last_id), evicted))
+        self.numbering.trim(|tab| self.entries.contains_key(&tab));
+        let id = self.numbering.new_tab();
+        self.entries.insert(id, entry);
+        Ok((id, evicted))
     }
 
     /// Removes a tab. Whoever was in it falls back to their own newest one.
@@ -86,7 +141,7 @@ impl Registry {
             return false;
         }
         self.just_lost.retain(|(at, _)| now - *at < LAST_MOMENTS);
-        let saved = self.list().into_iter().find(|tab| tab.id == page.tab);
+        let saved = self.saved().into_iter().find(|tab| tab.id == page.tab);
         self.just_lost.extend(saved.map(|tab| (now, tab)));
         self.remove(page.tab).is_some()
     }
@@ -96,10 +151,12 @@ impl Registry {
         for entry in self.entries.values_mut() {
             entry.page = None;
             entry.is_arriving = true;
+            entry.lost_by.get_or_insert(Cause::Restart);
         }
         let lost = std::mem::take(&mut self.just_lost);
         // The first to go was the current one, if any was: the others only fell to their owner afterwards.
-        self.restore(lost.into_iter().rev().filter(|(at, _)| ended - *at < LAST_MOMENTS).map(|(_, tab)| tab).collect());
+        let lost = lost.into_iter().rev().filter(|(at, _)| ended - *at < LAST_MOMENTS);
+        self.restore(lost.map(|(_, tab)| tab).collect(), Cause::Restart);
     }
 
     /// Returns whether the page's tab still exists.
@@ -107,6 +164,7 @@ impl Registry {
         let Some(entry) = self.entries.get_mut(&page.tab) else { return false };
         self.front = Some(page.tab);
         entry.page = Some(page);
+        entry.lost_by = None;
         true
     }
 
@@ -174,6 +232,37 @@ impl Registry {
         self.entries.values().filter_map(|entry| entry.page.clone()).collect()
     }
 
+    pub fn memory(&self, id: TabId) -> Option<Arc<TabMemory>> {
+        self.get(id).filter(|entry| entry.page.is_some()).map(|entry| entry.memory.clone())
+    }
+
+    /// A page that a checkpoint has replaced has none, although its tab's id is in use again.
+    pub fn memory_of(&self, page: &Arc<Page>) -> Option<Arc<TabMemory>> {
+        self.page(page.tab).filter(|listed| Arc::ptr_eq(listed, page)).and_then(|_| self.memory(page.tab))
+    }
+
+    /// The memories that are saved, which those of isolated tabs are not.
+    pub fn memories(&self) -> Vec<(TabId, Arc<TabMemory>)> {
+        let shared = self.entries.keys().filter(|id| !self.is_isolated(**id));
+        shared.filter_map(|id| Some((*id, self.memory(*id)?))).collect()
+    }
+
+    /// The open tabs, and those that come back if Chromium turns out to be quitting.
+    pub fn may_reopen(&self, now: Instant) -> Vec<TabId> {
+        let lost = self.just_lost.iter().filter(|(at, _)| now - *at < LAST_MOMENTS).map(|(_, tab)| tab.id);
+        self.entries.keys().copied().chain(lost).collect()
+    }
+
+    pub fn submissions(&mut self, id: TabId) -> Option<&mut Submissions> {
+        Some(&mut self.entries.get_mut(&id)?.submissions)
+    }
+
+    /// The tab's address, or the one before it if it is that of a form's answer.
+    pub fn safe_address(&self, id: TabId) -> Option<String> {
+        let entry = self.get(id)?;
+        Some(entry.submissions.instead_of(&entry.url).unwrap_or(&entry.url).into())
+    }
+
     pub fn pointers(&self) -> Vec<Pointer> {
         let front = self.front.and_then(|tab| self.page(tab));
         let mut pointers = front.map(|page| page.screen_pointers()).unwrap_or_default();
@@ -183,7 +272,13 @@ impl Registry {
         pointers
     }
 
+    /// The tabs as anyone may see them.
     pub fn list(&self) -> Vec<Tab> {
+        self.saved().into_iter().map(Tab::without_secrets).collect()
+    }
+
+    /// The tabs with their true addresses, which are only for reopening them.
+    pub fn saved(&self) -> Vec<Tab> {
         let tab = |(id, entry): (&TabId, &Entry)| Tab {
             id: *id,
             owner: entry.owner.clone(),
@@ -192,6 +287,7 @@ impl Registry {
             current: entry.owner.as_ref().is_some_and(|owner| self.current(owner) == Some(*id)),
             isolated: entry.is_isolated,
             spare: entry.is_spare,
+            reopens_at: entry.submissions.instead_of(&entry.url).map(Into::into),
         };
         self.entries.iter().map(tab).collect()
     }
@@ -199,8 +295,19 @@ impl Registry {
 
 impl Entry {
     pub fn new(owner: Option<CursorId>, url: String, is_isolated: bool) -> Self {
-        let (title, view) = (String::new(), Arc::default());
-        Self { owner, url, title, is_isolated, is_spare: false, is_arriving: true, page: None, view }
+        Self {
+            owner,
+            url,
+            title: String::new(),
+            is_isolated,
+            is_spare: false,
+            is_arriving: true,
+            page: None,
+            view: Arc::default(),
+            lost_by: None,
+            submissions: Submissions::default(),
+            memory: Arc::default(),
+        }
     }
 }
 
@@ -241,7 +348,7 @@ mod tests {
         tabs.focus(&"ann".into(), first);
         tabs.describe(second, "file:///etc/passwd", "");
         let mut restored = Registry::default();
-        restored.restore(tabs.list());
+        restored.restore(tabs.saved(), Cause::Resume);
         assert_eq!(restored.list()[0], tabs.list()[0]);
         assert_eq!(restored.list()[1].url, "about:blank");
         assert_eq!(open(&mut restored, "bob").unwrap(), TabId(3));

@@ -105,6 +105,7 @@ function listenAt(root: EventTarget): void {
   if (watchedRoots.has(root)) return;
   watchedRoots.add(root);
   for (const type of ["focusin", "beforeinput", "paste", "input", "change"]) root.addEventListener(type, onEvent, true);
+  root.addEventListener("formdata", () => send("submitting"), true);
 }
 
 export function watchEdits(): void {
@@ -138,13 +139,23 @@ export function currentDrafts(): { drafts: Draft[]; withheld: number } {
     const value = field.isConnected ? valueOf(field) : null;
     if (value === null || !isWorthKeeping(field, edit, value)) {
       edit.path = undefined;
-    } else if (edit.isPartial || isPrivate(field) || hasCardNumber(value)) {
+    } else if (edit.isPartial || holdsSecret(field, value)) {
       withheld += value ? 1 : 0;
     } else {
       drafts.push(draftOf(field, edit, value));
     }
   }
   return { drafts, withheld };
+}
+
+/** The values that have been found fit to save, so that a field at rest costs little. */
+const cleared = new WeakMap<Element, string>();
+
+function holdsSecret(field: Element, value: string): boolean {
+  if (cleared.get(field) === value && field.getAttribute("type") !== "password") return false;
+  if (isPrivate(field) || hasCardNumber(value)) return true;
+  cleared.set(field, value);
+  return false;
 }
 
 const described = new WeakMap<Element, string>();

@@ -1,6 +1,8 @@
 // Puts drafts back into their fields, as those appear. The page gets only events that it had before
 // the reload without sending anything, and any form that it submits in answer is stopped.
 
+import { withLabelIndex } from "../labels.ts";
+import { repeat } from "./clock.ts";
 import { type Draft, adoptDraft, wasTouched } from "./drafts.ts";
 import { follow } from "./identity.ts";
 import { digest, isChoice, isField, isPrivate, isToggle, optionKey, valueOf } from "./values.ts";
@@ -114,20 +116,22 @@ export function startRestoring(url: string, drafts: string, report: () => void):
   window.navigation.addEventListener("navigate", stopFormNavigation);
   const began = performance.now();
   let restUntil = 0;
-  const timer = setInterval(() => {
+  repeat(LOOK_EVERY_MS, () => {
     const now = performance.now();
     if (wasTouched() || now - began > PATIENCE_MS) {
       pending = [];
-      return clearInterval(timer);
+      return false;
     }
     const isReady = document.readyState === "complete" || now - began > LOAD_PATIENCE_MS;
-    if (!isReady || now < restUntil || location.href !== url) return;
-    pending.forEach(place);
+    if (!isReady || now < restUntil || location.href !== url) return true;
+    withLabelIndex(() => pending.forEach(place));
     // Searching takes at most a tenth of a large page's time.
     restUntil = now + 10 * (performance.now() - now);
     const count = pending.filter(({ isPlaced }) => isPlaced).length;
-    if (count === placed) return;
-    placed = count;
-    report();
-  }, LOOK_EVERY_MS);
+    if (count !== placed) {
+      placed = count;
+      report();
+    }
+    return true;
+  });
 }

@@ -14,6 +14,7 @@ use serde_json::value::RawValue;
 use tokio::sync::Mutex;
 
 use super::cdp::Session;
+use super::events::decoded;
 use super::wire::decode;
 use crate::fault::Outcome;
 
@@ -25,6 +26,10 @@ struct Saved<C> {
     #[serde(default)]
     version: u32,
     cookies: C,
+}
+
+decoded! {
+    Partition { partition_key: Option<serde_json::Value>, partition_key_opaque: Option<bool> }
 }
 
 #[derive(Default)]
@@ -79,6 +84,12 @@ async fn replace(browser: &Session, cookies: &[Box<RawValue>]) -> Outcome<()> {
 
 /// A session cookie is read with an expiry of -1, and must be set with none.
 fn settable(cookie: &RawValue) -> Option<CookieParam> {
+    // A credentialless frame's cookie has a partition that cannot be named. Set without it, the
+    // cookie would replace the site's own of the same name.
+    let partition: Partition = decode(cookie.get()).ok()?;
+    if partition.partition_key_opaque.is_some() && partition.partition_key.is_none() {
+        return None;
+    }
     let mut cookie: CookieParam = decode(cookie.get()).ok()?;
     cookie.expires.take_if(|expires| *expires.inner() < 0.0);
     Some(cookie)

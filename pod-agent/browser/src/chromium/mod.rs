@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use agora_api::secrets::hide_in_log;
 use agora_api::{Code, Error, Notice, Result, TabId};
 use chromiumoxide_cdp::cdp::browser_protocol::browser::CloseParams;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
@@ -24,10 +25,11 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use self::cdp::Session;
-use self::events::{Target, decoded};
+use self::events::{Event, Target, decoded};
 use self::launch::Launched;
 use crate::Shared;
 use crate::fault::{Fault, Outcome};
+use crate::memory::Memory;
 use crate::page::{self, Health, Page};
 
 const START_LIMIT: Duration = Duration::from_secs(45);
@@ -46,6 +48,7 @@ pub struct Chromium {
     unfinished: Mutex<HashMap<String, routing::Download>>,
     downloads: downloads::Downloads,
     jar: cookies::Jar,
+    pub memory: Memory,
     must_exit: watch::Sender<bool>,
     has_started: AtomicBool,
     is_closing: AtomicBool,
@@ -64,6 +67,7 @@ impl Chromium {
         let config = shared.config.lock().clone();
         let launched = launch::launch(&config, &shared.runner).await?;
         let (session, pump) = Session::connect();
+        let memory = Memory::new(shared.clone(), session.clone()).await;
         let chromium = Arc::new(Self {
             session,
             shared: shared.clone(),
@@ -73,6 +77,7 @@ impl Chromium {
             unfinished: Mutex::default(),
             downloads: downloads::Downloads::default(),
             jar: cookies::Jar::default(),
+            memory,
             must_exit: watch::Sender::new(false),
             has_started: AtomicBool::new(false),
             is_closing: AtomicBool::new(false),
@@ -105,7 +110,7 @@ impl Chromium {
         let Launched { process, commands, replies, complaint } = launched;
         let mut must_exit = self.must_exit.subscribe();
         let was_killed = tokio::select! {
-            () = pump.run(replies, commands, |session, event| self.route(session, event)) => false,
+            () = pump.run(replies, commands, |session, event| self.receive(session, event)) => false,
             () = self.keep_saving() => false,
             _ = must_exit.wait_for(|must| *must) => true,
         };
@@ -116,10 +121,17 @@ impl Chromium {
         let status = timeout(if was_killed { Duration::from_secs(1) } else { EXIT_LIMIT }, process.wait()).await;
         drop(process);
         let complaint = timeout(EXIT_LIMIT, complaint).await.ok().and_then(Result::ok).unwrap_or_default();
+        let complaint = hide_in_log(&complaint);
         let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
         tracing::debug!(complaint, "Chromium ended{status}");
         let reason = launch::explain(&complaint, self.has_started.load(Ordering::Relaxed));
         self.exit.send_replace(Some(reason + &status));
+    }
+
+    fn receive(self: &Arc<Self>, session: &str, event: Event) {
+        let page = self.pages.lock().get(session).cloned();
+        self.memory.observe(session, &event, page.as_ref());
+        self.route(session, event);
     }
 
     /// Chromium has no event for a changed cookie, a switch of tabs or most changes of title.
@@ -129,6 +141,10 @@ impl Chromium {
         let mut was_failing = false;
         loop {
             ticks.tick().await;
+            // The pages are being torn down, and what they report now is not what should come back.
+            if self.was_closed() {
+                continue;
+            }
             let outcome = self.save().await;
             if let (Err(Fault::Told(error)), false) = (&outcome, was_failing) {
                 tracing::warn!(%error, "logins are not being saved");
@@ -137,10 +153,17 @@ impl Chromium {
         }
     }
 
-    /// Saves the cookies, and brings the tabs' addresses and titles up to date.
-    pub async fn save(&self) -> Outcome<()> {
+    /// Saves the cookies and what the pages have reported, and brings the tabs' addresses and titles up to date.
+    async fn save(&self) -> Outcome<()> {
         self.refresh_tabs().await?;
-        self.jar.save(&self.session, &self.shared.runner).await
+        let (cookies, pages) = tokio::join!(self.jar.save(&self.session, &self.shared.runner), self.memory.save());
+        cookies.and(pages)
+    }
+
+    /// Also saves what the pages have not reported yet.
+    pub async fn save_all(&self) -> Outcome<()> {
+        self.memory.gather().await;
+        self.save().await
     }
 
     pub async fn refresh_tabs(&self) -> Outcome<()> {
@@ -169,8 +192,8 @@ impl Chromium {
 
     /// Saves what can be saved and ends the process. The registry keeps the tabs.
     pub async fn close(&self) {
-        if !matches!(timeout(EXIT_LIMIT, self.save()).await, Ok(Ok(()) | Err(Fault::Disconnected))) {
-            tracing::warn!("the browser is closing without a last save of its cookies");
+        if !matches!(timeout(EXIT_LIMIT, self.save_all()).await, Ok(Ok(()) | Err(Fault::Disconnected))) {
+            tracing::warn!("the browser is closing without a last save of its cookies and tabs");
         }
         self.is_closing.store(true, Ordering::Relaxed);
         self.session.post(CloseParams::default());

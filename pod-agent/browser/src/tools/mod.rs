@@ -6,17 +6,19 @@ mod navigate;
 mod pointer;
 mod prompts;
 mod read;
+mod reply;
 mod tabs;
 mod upload;
 
 use std::sync::Arc;
 
+use agora_api::secrets::{hide_in_address, hide_in_text};
 use agora_api::tools::browser::{BrowserCall, TabAction};
 use agora_api::{Code, CursorId, Error, Notice, Result, TabId, ToolOutput};
 use tokio::sync::OwnedMutexGuard;
 
+use self::reply::{News, Secrecy};
 use crate::Shared;
-use crate::address::hide_secrets;
 use crate::fault::{Fault, Outcome};
 use crate::page::{Action, Activity, Page, Ref, Report, Scope, View};
 use crate::text::clip;
@@ -30,16 +32,21 @@ struct Turn<'a> {
 }
 
 pub async fn call(shared: &Arc<Shared>, cursor: &CursorId, call: BrowserCall) -> Result<ToolOutput> {
-    let is_verbatim = matches!(call, BrowserCall::Eval(_));
-    match dispatch(shared, cursor, call).await {
-        outcome if is_verbatim => outcome,
-        Ok(output) => Ok(ToolOutput { text: hide_secrets(&output.text), ..output }),
-        Err(error) => Err(Error { message: hide_secrets(&error.message), ..error }),
+    let tab = call.tab().or_else(|| shared.tabs.lock().current(cursor));
+    let (secrecy, news) = (Secrecy::of(&call), News::of(&call, tab));
+    news.wait(shared, cursor).await;
+    match dispatch(shared, cursor, call, tab).await {
+        Ok(output) => Ok(ToolOutput { text: news.add(shared, cursor, secrecy.hide(output.text)), ..output }),
+        Err(error) => Err(Error { message: news.add(shared, cursor, hide_in_text(&error.message)), ..error }),
     }
 }
 
-async fn dispatch(shared: &Arc<Shared>, cursor: &CursorId, call: BrowserCall) -> Result<ToolOutput> {
-    let tab = call.tab().or_else(|| shared.tabs.lock().current(cursor));
+async fn dispatch(
+    shared: &Arc<Shared>,
+    cursor: &CursorId,
+    call: BrowserCall,
+    tab: Option<TabId>,
+) -> Result<ToolOutput> {
     // These take no turn, so they work while another call holds the tab.
     let text = match (call, tab) {
         (BrowserCall::Tabs(_), _) => return tabs::list(shared, cursor).await,
@@ -73,6 +80,12 @@ async fn page_of(shared: &Arc<Shared>, tab: TabId) -> Result<Arc<Page>> {
 
 fn optional_ref(text: Option<&String>) -> Outcome<Option<Ref>> {
     text.map(|text| Ref::parse(text)).transpose()
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.shared.tabs.lock().numbering.note_ref(self.page.tab, self.view.last_ref());
+    }
 }
 
 impl<'a> Turn<'a> {
@@ -126,7 +139,9 @@ impl<'a> Turn<'a> {
     }
 
     /// Writes a reply, and announces each challenge in it once for as long as it stays.
-    fn write(&mut self, report: Report, scope: Scope) -> String {
+    fn write(&mut self, mut report: Report, scope: Scope) -> String {
+        // Here the rest of the reply can make room for the note.
+        report.notes.splice(..0, reply::reload_note(self.shared, self.cursor, self.page.tab));
         if let Some(reading) = report.reading.as_ref().filter(|_| scope.root.is_none()) {
             let (tab, url) = (self.page.tab, &reading.url);
             for provider in reading.challenges.iter().filter(|provider| !self.view.announced.contains(provider)) {
@@ -135,7 +150,7 @@ impl<'a> Turn<'a> {
                     tab,
                     cursor,
                     provider,
-                    url: hide_secrets(&clip(url, 500)),
+                    url: hide_in_address(&clip(url, 500)),
                 });
             }
             self.view.announced.clone_from(&reading.challenges);

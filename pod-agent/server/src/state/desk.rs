@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use agora_api::token::TokenHash;
 use agora_api::{App, Layout, Size, Tab};
+use agora_browser::Numbering;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -14,6 +15,8 @@ pub struct Desk {
     pub size: Setting<Size>,
     pub layout: Setting<Layout>,
     pub tabs: Vec<Tab>,
+    /// The tab ids and refs that must not be given out again. Version 0.1 stored none.
+    pub numbering: Option<Numbering>,
     pub apps: Vec<App>,
     pub has_run: bool,
     pub imported: bool,

@@ -68,13 +68,15 @@ impl Session {
 
     async fn browser(&self, call: BrowserCall) -> Result<ToolOutput> {
         let (machine, owner) = (self.workspace.machine().await?, owner(&self.actor));
-        if call.effect() != Effect::Input {
-            return machine.browser.call(&owner, call).await;
-        }
-        let tab = machine.browser.target(&owner, &call).map(Surface::Tab);
-        self.workspace
-            .guard_input(&self.actor, &machine, tab.into_iter().collect(), machine.browser.call(&owner, call))
-            .await
+        let outcome = if call.effect() == Effect::Input {
+            let tab = machine.browser.target(&owner, &call).map(Surface::Tab);
+            let input = machine.browser.call(&owner, call);
+            self.workspace.guard_input(&self.actor, &machine, tab.into_iter().collect(), input).await
+        } else {
+            machine.browser.call(&owner, call).await
+        };
+        machine.reserve_numbers(&self.workspace).await;
+        outcome
     }
 
     async fn desktop(&self, call: DesktopCall) -> Result<ToolOutput> {

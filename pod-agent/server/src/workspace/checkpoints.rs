@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use agora_api::link::Contents;
-use agora_api::{Actor, Checkpoint, Code, Error, NewCheckpoint, Notice, Restore, Result, limits};
+use agora_api::{Actor, Checkpoint, Code, Error, NewCheckpoint, Notice, Restore, Result, Tab, limits};
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use tokio::fs::{self, File};
@@ -23,9 +23,9 @@ const AUTOMATIC: &str = "suspend";
 const BUFFER_BYTES: usize = 256 << 10;
 
 impl Workspace {
-    /// Newest first.
+    /// Newest first, and as anyone may see them.
     pub fn checkpoints(&self) -> Vec<Checkpoint> {
-        self.ledger.read().checkpoints.iter().rev().cloned().collect()
+        self.ledger.read().checkpoints.iter().rev().cloned().map(without_secrets).collect()
     }
 
     pub async fn checkpoint(&self, request: NewCheckpoint) -> Result<Checkpoint> {
@@ -40,7 +40,7 @@ impl Workspace {
                 if request.snapshot {
                     checkpoint.snapshot_bytes = Some(this.write_snapshot(&power, &checkpoint.id).await?);
                 }
-                this.commit(|state| Ok(keep(state, checkpoint))).await
+                this.commit(|state| Ok(without_secrets(keep(state, checkpoint)))).await
             };
             let saved = saved.await;
             this.remove_unlisted_snapshots().await;
@@ -67,7 +67,7 @@ impl Workspace {
             this.commit(|state| {
                 state.desk.layout.value = checkpoint.layout;
                 state.team.announce(Notice::CheckpointRestored { checkpoint: checkpoint.id.clone() });
-                Ok(checkpoint)
+                Ok(without_secrets(checkpoint))
             })
             .await
         })
@@ -80,7 +80,7 @@ impl Workspace {
     }
 
     fn current(&self, id: String) -> Checkpoint {
-        let (tabs, state) = (self.tabs(), self.ledger.read());
+        let (tabs, state) = (self.saved_tabs(), self.ledger.read());
         Checkpoint {
             id,
             label: None,
@@ -99,7 +99,7 @@ impl Workspace {
             name.is_none_or(|name| checkpoint.id == name || checkpoint.label.as_deref() == Some(name))
         };
         let missing = || Error::new(Code::NotFound, format!("there is no checkpoint {:.80}", name.unwrap_or("yet")));
-        self.checkpoints().into_iter().find(named).ok_or_else(missing)
+        self.ledger.read().checkpoints.iter().rev().find(|checkpoint| named(checkpoint)).cloned().ok_or_else(missing)
     }
 
     fn snapshots(&self) -> PathBuf {
@@ -143,6 +143,10 @@ impl Workspace {
             }
         }
     }
+}
+
+fn without_secrets(checkpoint: Checkpoint) -> Checkpoint {
+    Checkpoint { tabs: checkpoint.tabs.into_iter().map(Tab::without_secrets).collect(), ..checkpoint }
 }
 
 /// Adds a checkpoint and drops the oldest beyond what is kept. Snapshots are counted apart, so

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use agora_api::link::Contents;
 use agora_api::{App, Code, Error, Result, Tab, WorkspaceStatus};
+use agora_browser::Numbering;
 use agora_runner::Root;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -38,6 +39,8 @@ pub(super) struct Manifest {
     contents: Contents,
     tabs: Vec<Tab>,
     apps: Vec<App>,
+    /// Version 0.1 wrote none.
+    numbering: Option<Numbering>,
 }
 
 impl Workspace {
@@ -70,6 +73,7 @@ impl Workspace {
         self.commit(|state| {
             if manifest.contents == Contents::Everything {
                 (state.desk.tabs, state.desk.apps) = (manifest.tabs, manifest.apps);
+                state.desk.numbering = manifest.numbering;
             }
             state.desk.imported = true;
             Ok(())
@@ -126,14 +130,15 @@ impl Workspace {
     }
 
     async fn archive(&self, contents: Contents) -> io::Result<Chunks> {
-        let mut manifest = Manifest { contents, tabs: Vec::new(), apps: Vec::new() };
+        let mut manifest = Manifest { contents, tabs: Vec::new(), apps: Vec::new(), numbering: None };
         let mut roots = vec![(Root::Profile, NOT_OF_THE_PROFILE)];
         if contents == Contents::Everything {
-            let shared = self.tabs().into_iter().filter(|tab| !tab.isolated);
+            let shared = self.saved_tabs().into_iter().filter(|tab| !tab.isolated);
             manifest.tabs = shared
                 .map(|tab| Tab { spare: tab.spare || tab.owner.is_some(), owner: None, current: false, ..tab })
                 .collect();
             manifest.apps = self.ledger.read().desk.apps.clone();
+            manifest.numbering = Some(self.numbering());
             roots.push((Root::Home, NOT_OF_HOME));
         }
         let mut sections = vec![stream::iter([Ok(serde_json::to_vec(&manifest)?.into())]).boxed()];

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use agora_api::{LabelledPointer, Notice, Pointer, Result, Surface, Tab};
-use agora_browser::Browser;
+use agora_browser::{Browser, Numbering};
 use agora_desktop::Desktop;
 use agora_stream::{Streams, TabPicture, TabPictures};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -15,6 +16,7 @@ use super::Workspace;
 use crate::state::State;
 
 const NOTICE_QUEUE: usize = 1024;
+const MAX_UNCOUNTED_TABS: u32 = 100_000_000;
 
 #[derive(Clone)]
 pub struct Machine {
@@ -24,6 +26,8 @@ pub struct Machine {
     pub stream_routes: axum::Router,
     /// Ends the recording of tabs and apps, so that shutting them down does not erase them.
     recording: CancellationToken,
+    /// The tab ids and refs that the disk is known to cover.
+    reserved: Arc<Mutex<Numbering>>,
 }
 
 impl Machine {
@@ -35,15 +39,23 @@ impl Machine {
         let desktop = Desktop::start(config, runner.clone(), notices.clone()).await?;
         desktop.restore_apps(desk.apps).await;
         let tabs = tabs_to_reopen(&workspace.ledger.read(), desk.tabs);
-        let browser = Browser::new(workspace.browser_config(&desktop), runner.clone(), tabs, notices);
+        let used = workspace.numbering();
+        workspace.ledger.apply(|state| state.desk.numbering = Some(used.clone()));
+        let browser = Browser::new(workspace.browser_config(&desktop), runner.clone(), tabs, used, notices);
         let display = desktop.clone();
         browser.escape_with(move |bounds| super::control::press_escape(display.clone(), bounds));
 
         let (pointers, labelled) = watch::channel(Vec::new());
         let config = agora_stream::Config { ice_servers: workspace.setup.ice_servers.clone() };
         let streams = Streams::new(desktop.clone(), config, labelled, tab_pictures(browser.clone()));
-        let machine =
-            Self { stream_routes: streams.router(), desktop, browser, streams, recording: CancellationToken::new() };
+        let machine = Self {
+            stream_routes: streams.router(),
+            desktop,
+            browser,
+            streams,
+            recording: CancellationToken::new(),
+            reserved: Arc::default(),
+        };
         machine.follow(record(workspace.clone(), machine.clone()));
         machine.follow(label_pointers(workspace.clone(), machine.clone(), pointers));
         machine.follow(reopen(machine.browser.clone()));
@@ -56,7 +68,28 @@ impl Machine {
         let apps = self.desktop.restorable_apps().borrow().clone();
         workspace.ledger.apply(|state| (state.desk.tabs, state.desk.apps) = (tabs, apps));
         tokio::join!(self.streams.shutdown(), self.browser.shutdown());
+        // The exact count is known now, so the next refs need skip no numbers.
+        workspace.ledger.apply(|state| {
+            *self.reserved.lock() = Numbering::default();
+            state.desk.numbering = Some(self.browser.numbering());
+        });
         self.desktop.shutdown().await;
+    }
+
+    /// Returns once no kill could lead to an id or a ref that has been given out being given again.
+    pub async fn reserve_numbers(&self, workspace: &Workspace) {
+        if self.reserved.lock().covers(&self.browser.numbering()) {
+            return;
+        }
+        let reserved = workspace.ledger.apply(|state| {
+            let numbering = state.desk.numbering.get_or_insert_default();
+            numbering.reserve(&self.browser.numbering());
+            numbering.clone()
+        });
+        // A failing disk must not stop the browser. The ledger goes on trying, and reports the failure.
+        if workspace.ledger.flush().await.is_ok() && !self.recording.is_cancelled() {
+            *self.reserved.lock() = reserved;
+        }
     }
 
     fn follow(&self, task: impl Future<Output = ()> + Send + 'static) {
@@ -100,7 +133,26 @@ impl Workspace {
         }
     }
 
+    /// The tabs as anyone may see them.
     pub fn tabs(&self) -> Vec<Tab> {
+        self.saved_tabs().into_iter().map(Tab::without_secrets).collect()
+    }
+
+    /// The tab ids and refs that are used up.
+    pub(super) fn numbering(&self) -> Numbering {
+        let events = u32::try_from(self.ledger.last_event()).unwrap_or(u32::MAX).min(MAX_UNCOUNTED_TABS);
+        let desk = &self.ledger.read().desk;
+        let last_open = desk.tabs.iter().map(|tab| tab.id.0).max().unwrap_or_default();
+        match &desk.numbering {
+            Some(numbering) => numbering.clone(),
+            // Each tab that was opened logged an event, which bounds the ids of those that have closed.
+            None if desk.has_run || last_open > 0 => Numbering::uncounted(last_open.saturating_add(events)),
+            None => Numbering::fresh(),
+        }
+    }
+
+    /// The tabs with their true addresses, which are only for reopening them.
+    pub(super) fn saved_tabs(&self) -> Vec<Tab> {
         let open = self.running_machine().map(|machine| machine.browser.tabs().borrow().clone());
         open.unwrap_or_else(|| self.ledger.read().desk.tabs.clone())
     }
@@ -130,6 +182,9 @@ async fn log_notices(workspace: Workspace, mut inbox: mpsc::Receiver<Notice>) {
             _ => None,
         };
         workspace.ledger.apply(|state| {
+            if let Notice::TabOpened { tab, .. } = notice {
+                state.desk.numbering.get_or_insert_default().note_tab(tab);
+            }
             state.team.announce(notice);
             closed.inspect(|surface| state.team.surface_gone(*surface, Timestamp::now()));
         });
@@ -149,6 +204,8 @@ async fn record(workspace: Workspace, machine: Machine) {
             Ok(()) = tabs.changed() => {
                 let tabs = tabs.borrow().clone();
                 workspace.ledger.apply(|state| state.desk.tabs = tabs);
+                // A new tab's numbers are stored while its page loads.
+                machine.reserve_numbers(&workspace).await;
             }
             Ok(()) = apps.changed() => {
                 let apps = apps.borrow().clone();

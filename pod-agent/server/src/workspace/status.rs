@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use agora_api::link::{CursorReport, PodStatus, Report};
+use agora_api::secrets::hide_in_address;
 use agora_api::{Attention, Budget, Code, Config, CursorId, Error, Result, WorkspaceStatus};
 use agora_coordination::idleness::Idleness;
 use futures::{Stream, StreamExt, stream};
@@ -98,7 +99,7 @@ impl Workspace {
                 freeze_on_idle: settings.freeze_on_idle,
                 budget: Budget { max_cursors, max_tabs, max_depth, ..Budget::default() },
                 browser_args: settings.browser_args.clone(),
-                autostart_urls: settings.autostart_urls.clone(),
+                autostart_urls: settings.autostart_urls.iter().map(|url| hide_in_address(url)).collect(),
                 ..Config::default()
             },
             cursors: status.cursors,
