@@ -1,10 +1,12 @@
 //! What is needed to set the desktop up again as it was.
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 
 use agora_api::token::TokenHash;
-use agora_api::{App, Layout, Size, Tab};
+use agora_api::{App, CursorId, Layout, Size, Tab};
 use agora_browser::Numbering;
+use agora_desktop::Scaling;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -18,6 +20,7 @@ pub struct Desk {
     /// The tab ids and refs that must not be given out again. Version 0.1 stored none.
     pub numbering: Option<Numbering>,
     pub apps: Vec<App>,
+    pub scalings: BTreeMap<CursorId, Scaling>,
     pub has_run: bool,
     pub imported: bool,
 }

@@ -38,6 +38,7 @@ impl Machine {
         let config = agora_desktop::Config { size: desk.size.value, layout: desk.layout.value };
         let desktop = Desktop::start(config, runner.clone(), notices.clone()).await?;
         desktop.restore_apps(desk.apps).await;
+        desktop.restore_scalings(scalings_to_restore(&workspace.ledger.read()));
         let tabs = tabs_to_reopen(&workspace.ledger.read(), desk.tabs);
         let used = workspace.numbering();
         workspace.ledger.apply(|state| state.desk.numbering = Some(used.clone()));
@@ -67,6 +68,8 @@ impl Machine {
         let tabs = self.browser.tabs().borrow().clone();
         let apps = self.desktop.restorable_apps().borrow().clone();
         workspace.ledger.apply(|state| (state.desk.tabs, state.desk.apps) = (tabs, apps));
+        let scalings = self.desktop.scalings().borrow().clone();
+        workspace.ledger.apply(|state| state.desk.scalings = scalings);
         tokio::join!(self.streams.shutdown(), self.browser.shutdown());
         // The exact count is known now, so the next refs need skip no numbers.
         workspace.ledger.apply(|state| {
@@ -168,6 +171,13 @@ pub(super) fn tabs_to_reopen(state: &State, mut tabs: Vec<Tab>) -> Vec<Tab> {
     tabs
 }
 
+/// Leaves out the cursors that ended while the desktop was not running.
+fn scalings_to_restore(state: &State) -> BTreeMap<agora_api::CursorId, agora_desktop::Scaling> {
+    let mut scalings = state.desk.scalings.clone();
+    scalings.retain(|id, _| *id == agora_api::CursorId::admin() || state.team.record(id).is_ok_and(|it| it.is_live()));
+    scalings
+}
+
 async fn reopen(browser: Browser) {
     if let Err(error) = browser.resume().await {
         tracing::warn!(%error, "could not reopen the tabs; the next browser call tries again");
@@ -195,7 +205,9 @@ async fn log_notices(workspace: Workspace, mut inbox: mpsc::Receiver<Notice>) {
 async fn record(workspace: Workspace, machine: Machine) {
     let (mut tabs, mut apps, mut viewers) =
         (machine.browser.tabs(), machine.desktop.restorable_apps(), machine.streams.viewers());
+    let mut scalings = machine.desktop.scalings();
     // This task may start after their first changes.
+    scalings.mark_changed();
     tabs.mark_changed();
     apps.mark_changed();
     viewers.mark_changed();
@@ -210,6 +222,10 @@ async fn record(workspace: Workspace, machine: Machine) {
             Ok(()) = apps.changed() => {
                 let apps = apps.borrow().clone();
                 workspace.ledger.apply(|state| state.desk.apps = apps);
+            }
+            Ok(()) = scalings.changed() => {
+                let scalings = scalings.borrow().clone();
+                workspace.ledger.apply(|state| state.desk.scalings = scalings);
             }
             Ok(()) = viewers.changed() => workspace.live.send_modify(|live| live.viewers = *viewers.borrow()),
             else => return,
