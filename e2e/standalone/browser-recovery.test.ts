@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { processTree } from "../lib/bench.ts";
@@ -26,6 +26,8 @@ const MAIN = /^(?![^]*--type=)[^]*--remote-debugging-pipe/;
 const RENDERER = /--type=renderer/;
 
 const savedCookies = () => readFileSync(join(pod.stateDir, "profile/agora-cookies.json"), "utf8");
+const savedTabs = () =>
+  globSync(join(pod.stateDir, "profile/agora-tabs/*/*.json")).map((file) => readFileSync(file, "utf8")).join();
 const cookiesOf = async (agent: typeof ann, host = "site.test") =>
   /Cookies: (.*)/.exec(await agent.visit(`http://${host}/whoami`))![1];
 
@@ -62,11 +64,15 @@ describe("the browser", () => {
 
   for (const signal of ["SIGKILL", "SIGTERM"] as const) {
     test(`comes back by itself after ${signal}, with its tabs, and old refs are refused`, async () => {
-      const ref = refOf(await ann.visit(site.page("<button>Pay</button>")), "Pay");
+      const before = await ann.visit(site.page("<button>Pay</button><input aria-label=Note>"));
+      const ref = refOf(before, "Pay");
+      await ann.fill(before, "Note", signal);
+      await soon("the text to be saved", () => savedTabs().includes(signal));
       const starts = (await browsing.events("browser.started")).length;
       process.kill(chromiums(MAIN)[0]!, signal);
       await browsing.events("browser.started", starts + 1);
       const page = await ann.use("snapshot");
+      assert.match(page, new RegExp(`was reloaded, as the browser restarted[^]*value="${signal}"`));
       assert.match(await ann.refused("click", { ref }), /stale/);
       await ann.click(page, "Pay");
       assert.equal(await cookiesOf(bob), "session=1; fresh=2");

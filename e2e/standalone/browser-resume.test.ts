@@ -174,6 +174,6 @@ describe("a reloaded tab", () => {
     const now = await agent.use("snapshot");
     assert.match(now, /was reloaded, as a checkpoint was restored/);
     assert.ok(numbers(now)[0]! > Math.max(...numbers(later)), now);
-    await soon("the files of closed tabs to go", () => files().length === 0);
+    await soon("the files of closed tabs to go", () => !/Dear Bob|framed/.test(saved()));
   });
 });

@@ -82,8 +82,7 @@ impl Reload {
         }
         if self.withheld > 0 {
             let withheld = fields(self.withheld);
-            sentences
-                .push(format!("The text of {withheld} is lost, as secrets and some editors' text are never saved."));
+            sentences.push(format!("The text of {withheld} is lost, as it was secret or could not be saved whole."));
         }
         sentences.join(" ")
     }
