@@ -7,6 +7,7 @@ import { refOf, tabOf } from "../lib/browser-agent.ts";
 import { agentOf } from "../lib/browsing.ts";
 import { soon } from "../lib/poll.ts";
 import { Standalone } from "../lib/standalone.ts";
+import { StreamClient } from "../lib/stream-client.ts";
 import { TestSite } from "../lib/test-site.ts";
 
 const PASSWORD = "open:sesame-7";
@@ -69,7 +70,9 @@ describe("the browser", () => {
 
   test("says that it blocked a popup", async () => {
     const reply = await ann.visit(site.page("<script>open('/whoami')</script>Shop"));
-    assert.match(reply, /popup for http:\/\/site.test\/whoami without a click, and it was blocked/);
+    assert.match(reply, /popup for http:\/\/site.test\/whoami, and it was blocked/);
+    const frame = `<iframe sandbox=allow-scripts srcdoc="<button onclick=window.open('/whoami')>Pop</button>"></iframe>`;
+    assert.match(await ann.click(await ann.visit(site.page(frame)), "Pop"), /it was blocked/);
   });
 });
 
@@ -129,6 +132,13 @@ describe("a request for one of Chromium's prompts", () => {
     await bob.use("action", { action: "close" });
   });
 
+  test("is not blamed when a tab has no page to take input", async () => {
+    const page = await ann.visit(site.page("<a href=/status/204 target=_blank>Empty</a>"));
+    const tab = tabOf(await ann.click(page, "Empty"));
+    assert.match(await ann.refused("press", { keys: "Tab", tab }), /cannot reach the page. This tab has loaded no page/);
+    await ann.use("action", { action: "close", tab });
+  });
+
   test("for Chromium's menu or a field's pop-up is mentioned, and a page's own menu opens", async () => {
     const page = await ann.visit(
       site.page(`<button>Plain</button> <select aria-label=Room><option>Red<option>Blue</select>
@@ -147,11 +157,15 @@ describe("a prompt that a person left open", () => {
     const page = await ann.visit(
       secure(`<button onclick="log.push('next')">Next</button> <input aria-label=Name>
         <select aria-label=Room><option>Red<option>Blue</select>
-        <div style="height: 200vh" onclick="${script}"></div>`),
+        <div style="height: 200vh" onclick="fetch('/clicked').then(() => ${script})"></div>`),
     );
     await ann.use("action", { action: "focus" });
     await pod.admin.must("POST", "W/control-take");
-    await pod.admin.tool("desktop_click", { x: 600, y: 500 });
+    const { token } = await pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default", control: true });
+    using person = await StreamClient.open(`${pod.url}/v1/workspaces/default/stream/jpeg?token=${token}`);
+    const asked = site.requests.length;
+    person.click(600, 500);
+    await soon("the person's click", () => site.requests.includes("/clicked", asked));
     await pod.admin.must("POST", "W/control-return");
     await soon("the prompt", async () => (await ann.send("browser_hover", { x: 5, y: 5 })).error?.includes("prompt"));
     return page;

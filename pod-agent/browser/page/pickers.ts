@@ -32,14 +32,16 @@ function makeHandle<T extends Handle>(prototype: T, members: object): T {
   const granted = async () => "granted";
   const isSameEntry = async (other: unknown) => other === handle;
   const handle: T = Object.create(prototype);
-  const all: Record<PropertyKey, unknown> = { queryPermission: granted, requestPermission: granted, isSameEntry, ...members };
+  const common = { queryPermission: granted, requestPermission: granted, isSameEntry };
+  const all: Record<PropertyKey, unknown> = { ...common, ...members };
   for (const key of Reflect.ownKeys(all)) Object.defineProperty(handle, key, { value: all[key] });
   return handle;
 }
 
 function makeWritable(content: Blob, save: (content: Blob) => void): WritableStream {
   let position = 0;
-  const resized = (size: number) => new Blob([content.slice(0, size), new Uint8Array(Math.max(0, size - content.size))]);
+  const resized = (size: number) =>
+    new Blob([content.slice(0, size), new Uint8Array(Math.max(0, size - content.size))]);
   const perform = (chunk: FileSystemWriteChunkType) => {
     const isOrder = typeof chunk === "object" && "type" in chunk && !(chunk instanceof Blob);
     const order: WriteParams = isOrder ? chunk : { type: "write", data: chunk };
@@ -129,7 +131,7 @@ async function pathTo(wanted: Handle, entries: Entries): Promise<string[] | null
 /** Chromium itself refuses a picker without a click or a key, or in another origin's frame. */
 function wrapPicker<Options>(name: string, pick: (options?: Options) => Promise<unknown>): void {
   wrap(name, ([options]: [Options?], proceed) => {
-    const isOwnOrigin = [...location.ancestorOrigins].every((ancestor) => ancestor === origin);
+    const isOwnOrigin = [...location.ancestorOrigins].every((ancestor) => ancestor === window.origin);
     return navigator.userActivation.isActive && isOwnOrigin ? pick(options) : proceed();
   });
 }

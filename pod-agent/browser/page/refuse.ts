@@ -61,16 +61,23 @@ function refusePermissions(): void {
     tell("file_access");
     return "denied";
   });
+  wrap("Document.prototype.requestStorageAccess", async (_, proceed, asker: Document) => {
+    const { state } = await navigator.permissions.query({ name: "storage-access" });
+    if (state === "granted" || !navigator.userActivation.isActive || (await asker.hasStorageAccess())) return proceed();
+    tell("storage");
+    return notAllowed();
+  });
   wrap("Navigator.prototype.registerProtocolHandler", () => tell("links"));
 }
 
 function refuseSensors(): void {
   wrap("MediaDevices.prototype.getUserMedia", async (_, proceed) => {
+    const inputs = (await navigator.mediaDevices.enumerateDevices()).filter(({ kind }) => kind !== "audiooutput");
+    // A device has an id only once the site is allowed to use it.
+    if (inputs.some(({ deviceId }) => deviceId)) return proceed();
     tell("camera");
-    const devices = await navigator.mediaDevices.enumerateDevices();
-    // A device has an id only once the site is allowed to use it. With no device, Chromium asks nobody.
-    const wouldAsk = devices.some(({ kind, deviceId }) => kind !== "audiooutput" && !deviceId);
-    return wouldAsk ? notAllowed() : proceed();
+    // With no device, Chromium refuses by itself.
+    return inputs.length > 0 ? notAllowed() : proceed();
   });
   const refuseLocation = ([, onError]: [unknown, PositionErrorCallback?]) => {
     tell("location");
@@ -140,7 +147,7 @@ export function install(): void {
   refuseCredentials();
   refusePrinting();
   standInForPickers();
-  navigation.addEventListener("navigate", refuseAppLink, { signal });
+  window.navigation.addEventListener("navigate", refuseAppLink, { signal });
   addEventListener("contextmenu", refuseMenu, { capture: true, signal });
   addEventListener("click", mentionPopUp, { capture: true, signal });
 }

@@ -1,5 +1,8 @@
 // Sees whether a page took the files that it was given. Each function gets the element in question.
 
+const DROP_LIMIT_MS = 2000;
+const POLL_MS = 20;
+
 /** The pod-agent keeps a handle to this, and asks for the outcome once it has given the files. */
 interface Watch {
   outcome(): unknown;
@@ -59,7 +62,8 @@ export function watchDrop(): Watch {
   return {
     async outcome() {
       // Chromium acknowledges a drop before the page has it.
-      for (let frames = 0; !drop && frames < 60; frames++) await new Promise(requestAnimationFrame);
+      for (let waited = 0; !drop && waited < DROP_LIMIT_MS; waited += POLL_MS)
+        await scheduler.postTask(() => {}, { delay: POLL_MS });
       watching.abort();
       return Boolean(drop?.defaultPrevented) && !isIgnored;
     },

@@ -23,7 +23,8 @@ export type Asked =
   | "print"
   | "screen"
   | "screens"
-  | "sign_in";
+  | "sign_in"
+  | "storage";
 
 /** Gets a call's arguments, and a way to make the call after all. */
 type StandIn = (args: never, proceed: () => unknown, receiver: never) => unknown;

@@ -56,6 +56,7 @@ events! {
     SocketReceived(OfRequest) = "Network.webSocketFrameReceived",
     Logged(Logged) = "Runtime.consoleAPICalled",
     BindingCalled(BindingCalled) = "Runtime.bindingCalled",
+    Remarked(Remarked) = "Log.entryAdded",
     Threw(Threw) = "Runtime.exceptionThrown",
 }
 
@@ -119,6 +120,8 @@ decoded! {
     }
     Logged { r#type: String, args: Vec<Remote> }
     BindingCalled { name: String, payload: String, execution_context_id: i64 }
+    Remark { text: String }
+    Remarked { entry: Remark }
     Exception { text: String, exception: Option<Remote> }
     Threw { exception_details: Exception }
 }

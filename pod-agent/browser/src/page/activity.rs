@@ -138,6 +138,10 @@ impl Activity {
         match event {
             Event::Crashed(_) if session == self.session => self.end(Health::Crashed),
             Event::Revived(_) if session == self.session => self.health = Health::Alive,
+            // Nobody has clicked in a page that is loading.
+            Event::NavigationRequested(asked) if asked.disposition != "currentTab" && self.requests.is_loading() => {
+                self.unprompted_popup = Some(clip(&asked.url, 200).into())
+            }
             Event::NavigationRequested(asked) if asked.disposition != "currentTab" => {
                 self.expect_popup(&asked.url, now)
             }
@@ -147,6 +151,11 @@ impl Activity {
             }
             Event::WindowOpening(opening) if opening.user_gesture => self.expect_popup(&opening.url, now),
             Event::WindowOpening(opening) => self.unprompted_popup = Some(clip(&opening.url, 200).into()),
+            // This is the only sign that a frame's sandbox has stopped a popup.
+            Event::Remarked(remarked) if remarked.entry.text.starts_with("Blocked opening") => {
+                self.forget(&Expected::Popup);
+                self.unprompted_popup.get_or_insert(std::mem::take(&mut self.popup_url));
+            }
             Event::Navigated(navigated) => self.navigated(navigated.frame, now),
             Event::NavigatedInPlace(place) if place.frame_id == self.main_frame => self.forget(&Expected::Departure),
             Event::Parsed(_) if session == self.session => self.forget(&Expected::Parsing),
@@ -329,7 +338,7 @@ impl Activity {
 
     pub fn take_notes(&mut self) -> Vec<String> {
         if let Some(url) = self.unprompted_popup.take() {
-            self.note(&format!("The page tried to open a popup for {url} without a click, and it was blocked."));
+            self.note(&format!("The page tried to open a popup for {url}, and it was blocked."));
         }
         std::mem::take(&mut self.notes)
     }
@@ -338,6 +347,10 @@ impl Activity {
     pub fn prompt_note(&self) -> String {
         if let Some(sign_in) = &self.sign_in {
             return sign_in.to_string();
+        }
+        if self.is_blank() {
+            let request = self.app_link.as_ref().map(|url| format!(", and only asked {}", asked::app_request(url)));
+            return format!("This tab has loaded no page{}. Navigate or close it.", request.unwrap_or_default());
         }
         let subject = self.app_link.as_ref().map(|url| format!(", asking {}", asked::app_request(url)));
         format!(
@@ -355,8 +368,14 @@ impl Activity {
         self.note(&note);
     }
 
-    pub fn may_show_sign_in(&self) -> bool {
-        self.sign_in.as_ref().is_some_and(|sign_in| sign_in.is_for_page)
+    /// Whether input that Chromium drops is a reason to press Escape.
+    ///
+    /// A tab that has no document yet drops input too, and Escape would stop its loading. The prompt for a page's name
+    /// and password stays, since a person who is called in will need it.
+    pub fn may_be_uncovered(&self, now: Instant) -> bool {
+        let is_departing = self.expected.get(&Expected::Departure).is_some_and(|deadline| *deadline > now);
+        let asks_to_sign_in = self.sign_in.as_ref().is_some_and(|sign_in| sign_in.is_for_page);
+        !(self.is_blank() || is_departing || self.navigation.is_some() || asks_to_sign_in)
     }
 
     pub fn expect(&mut self, what: Expected, now: Instant) {
@@ -421,6 +440,7 @@ impl Activity {
     pub fn begin_action(&mut self) {
         self.fulfilled.clear();
         self.chooser = None;
+        self.notes.retain(|note| note != CHOOSER_NOTE);
         self.sign_in.take_if(|sign_in| !sign_in.is_for_page);
         self.expected.retain(|what, _| matches!(what, Expected::Departure | Expected::Arrival | Expected::Parsing));
         self.requests.begin_action();

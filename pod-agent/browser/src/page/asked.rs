@@ -58,6 +58,7 @@ pub fn note_of(logged: &Logged) -> Option<String> {
         "screen" => "to share the screen",
         "screens" => "to place windows on the screens",
         "sign_in" => "for an identity through the browser",
+        "storage" => "to use its cookies inside another site",
         _ => return None,
     };
     Some(refusal(request))

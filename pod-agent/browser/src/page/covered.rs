@@ -5,7 +5,7 @@
 //! shows whether input gets through, whatever is in its way.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chromiumoxide_cdp::cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType as KeyStep};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::EvaluateParams;
@@ -19,11 +19,11 @@ use crate::fault::{Fault, Outcome};
 
 /// On a busy machine, one probe in two hundred comes back from the page as quickly as a dropped one.
 const PROBES: usize = 4;
+/// Steps of one gesture that follow each other this closely share a check.
+const CHECK_LASTS: Duration = Duration::from_millis(25);
 const WATCH_EVERY: Duration = Duration::from_millis(300);
 /// A page that is silent for this long may be held by a prompt, as it is by the print preview.
-const SUSPECT_AFTER: Duration = Duration::from_secs(1);
-/// A prompt may take the first Escape to close a list of its own.
-const ESCAPES: usize = 3;
+const SUSPECT_AFTER: Duration = Duration::from_millis(700);
 const CLOSING_POLL: Duration = Duration::from_millis(50);
 const CLOSING_LIMIT: Duration = Duration::from_secs(1);
 const DISMISS_LIMIT: Duration = Duration::from_secs(8);
@@ -58,8 +58,12 @@ impl Page {
 
     /// Refuses if input that is sent now would not reach the page.
     pub async fn check_reachable(&self) -> Outcome<()> {
-        if self.is_covered().await {
-            return Err(self.covered_fault());
+        let is_fresh = self.reached_at.lock().is_some_and(|at| at.elapsed() < CHECK_LASTS);
+        if !is_fresh {
+            if self.is_covered().await {
+                return Err(self.covered_fault());
+            }
+            *self.reached_at.lock() = Some(Instant::now());
         }
         match &self.activity().dialog {
             Some(dialog) => Err(Fault::refused(dialog_note(dialog))),
@@ -78,7 +82,10 @@ impl Page {
             if self.driving.lock().is_acting {
                 continue;
             }
-            let answer = self.session.send_as::<IgnoredAny, _>(EvaluateParams::new("0"));
+            // Such a page still evaluates a plain expression, but settles no promise.
+            let promise =
+                EvaluateParams { await_promise: Some(true), ..EvaluateParams::new("(async () => await 0)()") };
+            let answer = self.session.send_as::<IgnoredAny, _>(promise);
             if timeout(SUSPECT_AFTER, answer).await.is_err() && Box::pin(self.is_covered()).await {
                 return self.covered_fault();
             }
@@ -89,18 +96,15 @@ impl Page {
     pub(super) async fn keep_uncovered(self: Arc<Self>) {
         loop {
             sleep(WATCH_EVERY).await;
-            if self.uncover().await.is_err() {
-                return;
-            }
+            // The action's reply tells of a prompt that is still open at its end.
+            drop(self.uncover().await);
         }
     }
 
     /// Closes the prompt, if there is one, and says so in the next reply. Returns whether it did.
-    ///
-    /// The prompt for a page's name and password stays, since a person who is called in will need it.
     pub async fn uncover(&self) -> Outcome<bool> {
         let _uncovering = self.uncovering.lock().await;
-        if self.activity().may_show_sign_in() || !self.is_covered().await {
+        if !self.activity().may_be_uncovered(Instant::now()) || !self.is_covered().await {
             return Ok(false);
         }
         self.dismiss_prompt().await?;
@@ -121,18 +125,17 @@ impl Page {
             drop(timeout(CLOSING_LIMIT, shared.show(&page)).await);
         }
         match outcome {
-            Ok(Ok(true)) => Ok(()),
-            Ok(Err(fault)) => Err(fault),
-            Ok(Ok(false)) | Err(_) => Err(Fault::refused(
+            Ok(outcome) => outcome,
+            Err(_) => Err(Fault::refused(
                 "A prompt of Chromium's own covers this tab, and would not close. Close the tab, or call human_request.",
             )),
         }
     }
 
-    /// Returns whether the prompt has closed.
-    async fn escape(&self, shared: &Shared) -> Outcome<bool> {
-        let Some(press_escape) = shared.escape.get() else { return Ok(false) };
-        for _ in 0..ESCAPES {
+    /// Goes on until the prompt has closed. The print preview covers its tab for a while before it takes keys.
+    async fn escape(&self, shared: &Shared) -> Outcome<()> {
+        let press_escape = shared.escape.get().ok_or(Fault::Disconnected)?;
+        while self.is_covered().await {
             shared.show(self).await?;
             press_escape(self.window().await?).await?;
             let closed = async {
@@ -140,10 +143,8 @@ impl Page {
                     sleep(CLOSING_POLL).await;
                 }
             };
-            if timeout(CLOSING_LIMIT, closed).await.is_ok() {
-                return Ok(true);
-            }
+            drop(timeout(CLOSING_LIMIT, closed).await);
         }
-        Ok(false)
+        Ok(())
     }
 }

@@ -1,14 +1,14 @@
 //! Puts files into a file input, or drops them on a point, and sees whether the page took them.
 
 use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, ResolveNodeParams, SetFileInputFilesParams};
-use chromiumoxide_cdp::cdp::browser_protocol::input::{
-    DispatchDragEventParams, DispatchDragEventType as DragStep, DragData,
-};
+use chromiumoxide_cdp::cdp::browser_protocol::input::DispatchDragEventType as DragStep;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::CallFunctionOnParams;
-use serde::Deserialize;
-use serde_json::Value;
+use chromiumoxide_types::{Command, Method, MethodId};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::{Evaluated, Page, Point, World};
+use super::{Action, Evaluated, Page, Point, World};
 use crate::chromium::cdp::Session;
 use crate::chromium::events::{Remote, decoded};
 use crate::fault::{Fault, Outcome};
@@ -20,6 +20,20 @@ const DRAG_OPERATIONS: i64 = 1 | 2 | 16;
 decoded! {
     Takes { is_folder: bool, is_multiple: bool }
     Resolved { object: Remote }
+}
+
+/// The generated type leaves out an empty list of items, which Chromium requires.
+#[derive(Serialize)]
+struct DragEvent(Value);
+
+impl Method for DragEvent {
+    fn identifier(&self) -> MethodId {
+        "Input.dispatchDragEvent".into()
+    }
+}
+
+impl Command for DragEvent {
+    type Response = IgnoredAny;
 }
 
 /// An element of a page, or an object that `page/upload.ts` made.
@@ -69,6 +83,11 @@ impl<'a> Handle<'a> {
         Ok(self.run("function () { return this.outcome(); }".into(), true).await?.value == Some(Value::Bool(true)))
     }
 
+    /// A page that answers its files with a dialog, or by moving on, has taken them.
+    async fn has_taken(self) -> Outcome<bool> {
+        Ok(Action::landed(self.outcome().await)?.unwrap_or(true))
+    }
+
     pub async fn takes(&self) -> Outcome<Takes> {
         serde_json::from_value(self.call("takes").await?).map_err(|_| Fault::Gone)
     }
@@ -80,21 +99,22 @@ impl<'a> Handle<'a> {
     pub async fn give_files(&self, paths: Vec<String>) -> Outcome<()> {
         let request =
             SetFileInputFilesParams { object_id: Some(self.id.clone().into()), ..SetFileInputFilesParams::new(paths) };
-        self.page.attend(self.session.send(request)).await.map(drop)
+        Action::landed(self.page.attend(self.session.send(request)).await).map(drop)
     }
 
     /// Returns whether the input has the folder's files.
     pub async fn give_folder(&self, path: String) -> Outcome<bool> {
         let filling = self.watch("watchFolder").await?;
         self.give_files(vec![path]).await?;
-        filling.outcome().await
+        filling.has_taken().await
     }
 
-    /// Drags files to `at`, which is on this element, and drops them if the page would have them. Returns whether it took them.
+    /// Drags files to `at`, which is on this element, and drops them if the page would have them.
+    /// Returns whether it took them.
     pub async fn drop_files(&self, world: &World, at: Point, paths: Vec<String>) -> Outcome<bool> {
-        let data = DragData { items: Vec::new(), files: Some(paths), drag_operations_mask: DRAG_OPERATIONS };
+        let data = json!({ "items": [], "files": paths, "dragOperationsMask": DRAG_OPERATIONS });
         let drag = async |step: DragStep, at: Point| {
-            let event = DispatchDragEventParams::new(step, at.x, at.y, data.clone());
+            let event = DragEvent(json!({ "type": step, "x": at.x, "y": at.y, "data": data }));
             self.page.attend(self.page.session.send(event)).await.map(drop)
         };
         self.page.check_reachable().await?;
@@ -110,8 +130,8 @@ impl<'a> Handle<'a> {
             return Ok(false);
         }
         let dropping = self.watch("watchDrop").await?;
-        drag(DragStep::Drop, at).await?;
-        dropping.outcome().await
+        Action::landed(drag(DragStep::Drop, at).await)?;
+        dropping.has_taken().await
     }
 }
 

@@ -27,7 +27,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::page::{
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
     CloseTargetParams, FilterEntry, SetAutoAttachParams, TargetFilter,
 };
-use chromiumoxide_cdp::cdp::browser_protocol::{inspector, network};
+use chromiumoxide_cdp::cdp::browser_protocol::{inspector, log, network};
 use chromiumoxide_cdp::cdp::js_protocol::runtime;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -65,6 +65,8 @@ pub struct Page {
     driving: Mutex<driving::Driving>,
     /// Held from finding a prompt to noting that it was closed.
     uncovering: tokio::sync::Mutex<()>,
+    /// When input was last found to reach the page.
+    reached_at: Mutex<Option<Instant>>,
     credentials: Mutex<Option<credentials::Credentials>>,
 }
 
@@ -87,6 +89,7 @@ fn watch_session(session: &Session) {
     let keep_nothing = network::EnableParams::builder().max_total_buffer_size(1).max_resource_buffer_size(1);
     session.post(page::EnableParams::default());
     session.post(runtime::EnableParams::default());
+    session.post(log::EnableParams::default());
     session.post(keep_nothing.max_post_data_size(1).build());
     // Without this, a tab in the background acknowledges input and loses it.
     session.post(SetFocusEmulationEnabledParams::new(true));
@@ -110,6 +113,7 @@ impl Page {
             shared: Arc::downgrade(shared),
             driving: Mutex::default(),
             uncovering: tokio::sync::Mutex::default(),
+            reached_at: Mutex::default(),
             credentials: Mutex::default(),
         }
     }

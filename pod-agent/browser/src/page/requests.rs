@@ -131,6 +131,11 @@ impl Requests {
         self.open.values_mut().for_each(|request| request.deadline = None);
     }
 
+    /// Whether the running action has brought a new document.
+    pub fn is_loading(&self) -> bool {
+        self.is_in_action() && self.is_loading
+    }
+
     pub fn is_in_action(&self) -> bool {
         self.round.is_some()
     }

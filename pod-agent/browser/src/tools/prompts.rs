@@ -78,8 +78,10 @@ impl Turn<'_> {
         }
         let mut action = self.action();
         action.begin_unseen();
-        action.page.uncover().await?;
-        action.finish("").await
+        if !action.page.uncover().await? {
+            action.page.check_reachable().await?;
+        }
+        action.finish("The page takes input again.").await
     }
 
     async fn answer_chooser(&mut self, accept: bool) -> Outcome<Report> {

@@ -49,13 +49,13 @@ impl Turn<'_> {
         };
         page.update(|activity| activity.chooser = None);
         if let [Source { path, is_folder: true }] = &sources[..] {
-            if Action::landed(input.give_folder(path.clone()).await)? == Some(false) {
+            if !input.give_folder(path.clone()).await? {
                 return Err(Fault::refused(format!(
                     "The page got nothing, as {names} holds no file that it can read."
                 )));
             }
         } else {
-            Action::landed(input.give_files(paths(&sources)).await)?;
+            input.give_files(paths(&sources)).await?;
         }
         action.finish(format!("Gave the page {names}.")).await
     }
@@ -84,9 +84,8 @@ async fn drop_on(action: &mut Action<'_>, target: Ref, sources: &[Source]) -> Ou
     let aim = aim.map_err(|fault| Fault::refused(format!("{CLICKED}. Then: {}", action.page.explain(fault))))?;
     let world = action.world_of(target)?;
     let element = world.handle("resolve", target).await?.ok_or_else(|| target.stale())?;
-    let dropped = Handle::new(action.page, &world, element).drop_files(&world, aim.point, paths(sources)).await;
-    match Action::landed(dropped)? {
-        Some(false) => Err(Fault::refused(format!("{CLICKED}, and it takes none by a drop."))),
-        Some(true) | None => Ok(aim.label),
+    if !Handle::new(action.page, &world, element).drop_files(&world, aim.point, paths(sources)).await? {
+        return Err(Fault::refused(format!("{CLICKED}, and it takes none by a drop.")));
     }
+    Ok(aim.label)
 }
