@@ -5,7 +5,7 @@ ARG BASE=docker.io/library/debian:bookworm-slim
 FROM $BASE AS runtime
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      xvfb chromium xterm git curl ca-certificates procps poppler-utils \
+      xvfb chromium xterm git curl ca-certificates procps poppler-utils libegl1 libgl1-mesa-dri \
       fonts-dejavu-core fonts-liberation fonts-noto-cjk fonts-noto-color-emoji \
  && useradd --uid 1000 --user-group --create-home --shell /bin/bash agora \
  && rm -rf /var/lib/apt/lists/*

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
+import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { after, describe, test } from "node:test";
@@ -63,8 +65,14 @@ describe("the browser", () => {
     assert.doesNotMatch(await ann.use("wait", { text: "Framed Nested Worklet", timeout_ms: 45_000 }), /Still waiting/);
   });
 
-  test("draws WebGL, and does not call itself automated", async () => {
+  test("draws WebGL in a process that is in the sandbox", async () => {
     assert.match(await ann.visit("http://site.test/webgl.html"), /Map ready/);
+    const pid = execFileSync("pgrep", ["-f", `type=gpu-process.*${pod.stateDir}`], { encoding: "utf8" }).trim();
+    const filters = async (of: string) => /Seccomp_filters:\s(\d+)/.exec(await readFile(`/proc/${of}/status`, "utf8"))![1];
+    assert.ok(Number(await filters(pid)) > Number(await filters("self")));
+  });
+
+  test("does not call itself automated", async () => {
     assert.match(await ann.visit("http://site.test/webdriver.html"), /^Sign in$/m);
   });
 

@@ -11,7 +11,7 @@ type Entries = Map<string, Handle>;
 /** Keeps the input from being collected while the page waits for it. */
 const waiting = new Set<HTMLInputElement>();
 
-function choose(settings: Partial<HTMLInputElement>): Promise<File[]> {
+function choose(settings: { multiple: boolean } | { webkitdirectory: true }): Promise<File[]> {
   const input = Object.assign(document.createElement("input"), { type: "file" }, settings);
   waiting.add(input);
   return new Promise<File[]>((resolve, reject) => {

@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 use crate::Config;
 use crate::text::clip;
 
-const SWITCHES: [&str; 24] = [
+const SWITCHES: [&str; 29] = [
     "--remote-debugging-pipe",
     "--no-startup-window",
     "--no-first-run",
@@ -36,11 +36,21 @@ const SWITCHES: [&str; 24] = [
     "--disable-smooth-scrolling",
     "--allow-pre-commit-input",
     "--ozone-platform=x11",
-    // The display has no GL, and finding that out costs each start two failed GPU processes.
-    "--disable-gpu",
-    // WebGL is then drawn in software, by a library that is loaded only when a page asks for it.
-    "--enable-unsafe-swiftshader",
+    // There is no GPU. Mesa draws WebGL in software, and Chromium draws all else itself, which is faster.
+    // Chromium's own SwiftShader would take less memory, but its threads keep the GPU process out of the sandbox.
+    "--use-angle=gl-egl",
+    "--ignore-gpu-blocklist",
+    "--disable-gpu-compositing",
+    "--disable-gpu-rasterization",
+    "--disable-accelerated-2d-canvas",
+    "--disable-accelerated-video-decode",
+    // If that process cannot enter the sandbox, Chromium goes without WebGL rather than without the sandbox.
+    "--gpu-sandbox-failures-fatal=yes",
 ];
+
+/// Keeps Mesa from starting threads, since a process that has any cannot enter the sandbox.
+const MESA_SETTINGS: [(&str, &str); 3] =
+    [("LIBGL_ALWAYS_SOFTWARE", "1"), ("LP_NUM_THREADS", "0"), ("MESA_SHADER_CACHE_DISABLE", "true")];
 
 /// Chromium keeps only the last of each of these switches, so the user's lists are merged with ours.
 const FEATURES: [(&str, &str); 3] = [
@@ -87,7 +97,8 @@ pub async fn launch(config: &Config, runner: &Runner) -> Result<Launched> {
 
 async fn spawn(config: &Config, runner: &Runner) -> io::Result<Launched> {
     let profile = runner.path(Root::Profile).to_string_lossy();
-    let command = Command::new(&config.program).args(arguments(config, &profile)).envs(config.env.clone());
+    let command =
+        Command::new(&config.program).args(arguments(config, &profile)).envs(MESA_SETTINGS).envs(config.env.clone());
     let (command, errors) = command.pipe_from(&[2])?;
     let (command, commands) = command.pipe_to(3)?;
     let (command, replies) = command.pipe_from(&[4])?;
