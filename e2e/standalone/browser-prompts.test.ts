@@ -168,13 +168,11 @@ describe("a prompt that a person left open", () => {
         <div style="height: 200vh" onclick="fetch('/clicked').then(() => ${script})"></div>`),
     );
     await ann.use("action", { action: "focus" });
-    await pod.admin.must("POST", "W/control-take");
     const { token } = await pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default", control: true });
     using person = await StreamClient.open(`${pod.url}/v1/workspaces/default/stream/jpeg?token=${token}`);
     const asked = site.requests.length;
     person.click(600, 500);
     await soon("the person's click", () => site.requests.includes("/clicked", asked));
-    await pod.admin.must("POST", "W/control-return");
     await soon("the prompt", async () => (await ann.send("browser_hover", { x: 5, y: 5 })).error?.includes("prompt"));
     return page;
   };
@@ -205,6 +203,13 @@ describe("a prompt that a person left open", () => {
     await ann.click(await ann.use("action", { action: "reload" }), "Next");
     assert.deepEqual(await ann.value("log"), ["next"]);
   });
+});
+
+test("a takeover gives a page its own functions back", async () => {
+  await ann.visit(site.page("<script>setInterval(() => (document.title = `${print}`), 50)</script>"));
+  await pod.admin.must("POST", "W/control-take");
+  await soon("the page's own print", async () => (await ann.use("tabs")).includes("function print()"));
+  await pod.admin.must("POST", "W/control-return");
 });
 
 describe("a server that wants a name and password", () => {

@@ -18,7 +18,7 @@ mod socket;
 mod subscription;
 mod webrtc;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use agora_api::{CursorId, LabelledPointer};
@@ -61,6 +61,8 @@ pub struct TabPicture {
 /// Pictures a cursor's current tab, or gives `None` if it has none or the screen shows it.
 pub type TabPictures = Arc<dyn Fn(CursorId) -> BoxFuture<'static, agora_api::Result<Option<TabPicture>>> + Send + Sync>;
 
+type Preparation = Box<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
+
 /// A workspace's live view. It holds no thread, connection or picture while nobody watches.
 #[derive(Clone)]
 pub struct Streams(Arc<Shared>);
@@ -72,6 +74,7 @@ struct Shared {
     followed: Followed,
     audience: Audience,
     last_input: Mutex<Option<Instant>>,
+    before_press: OnceLock<Preparation>,
     h264: Feed,
     jpeg: Feed,
 }
@@ -99,6 +102,7 @@ impl Streams {
             followed: Followed::new(tabs),
             audience: Audience::default(),
             last_input: Mutex::default(),
+            before_press: OnceLock::new(),
             desktop,
             config,
             pointers,
@@ -113,6 +117,11 @@ impl Streams {
     /// How many viewers are connected.
     pub fn viewers(&self) -> watch::Receiver<usize> {
         self.0.audience.count()
+    }
+
+    /// Sets what must be done before each key or button that a person presses reaches the display.
+    pub fn before_press(&self, prepare: impl Fn() -> BoxFuture<'static, ()> + Send + Sync + 'static) {
+        self.0.before_press.get_or_init(|| Box::new(prepare));
     }
 
     /// When a person last used the mouse or keyboard, if that was since the previous call.

@@ -133,6 +133,10 @@ async fn apply(
     input: PersonInput,
     shared: &Shared,
 ) -> agora_api::Result<Option<String>> {
+    let is_press = matches!(input, PersonInput::Button { down: true, .. } | PersonInput::Key { down: true, .. });
+    if is_press && let Some(prepare) = shared.before_press.get() {
+        prepare().await;
+    }
     match seat {
         Some(seat) => seat.apply(input).await,
         None => seat.insert(shared.desktop.person_seat().await?).apply(input).await,

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use agora_api::tools::DesktopCall;
 use agora_api::tools::desktop::{Key, KeyAction};
 use agora_api::{Actor, Code, CursorId, Error, Lock, Rect, Result, ReturnControl, Surface, TakeControl};
+use agora_browser::Browser;
 use agora_desktop::Desktop;
+use agora_stream::Streams;
 use jiff::Timestamp;
 
 use super::{Machine, OnDrop, Workspace};
@@ -42,17 +44,11 @@ impl Workspace {
                 }
             }
         };
-        let outcome = tokio::select! {
+        tokio::select! {
             biased;
             error = forbidden => Err(error),
             done = input => done,
-        };
-        // A person who has control may use a tool between two clicks, and must still get the browser's prompts.
-        let has_control = self.ledger.read().team.control(Timestamp::now()).is_some_and(|lock| lock.holder == *actor);
-        if has_control && actor.cursor().is_none() {
-            machine.browser.hand_over().await;
         }
-        outcome
     }
 
     pub fn check_input(&self, actor: &Actor, surfaces: &[Surface]) -> Result<()> {
@@ -165,6 +161,14 @@ impl Workspace {
         }
         surfaces
     }
+}
+
+/// A person may click without taking control, and gets the browser's real prompts all the same.
+pub(super) fn hand_over_to_people(streams: &Streams, browser: Browser) {
+    streams.before_press(move || {
+        let browser = browser.clone();
+        Box::pin(async move { browser.hand_over().await })
+    });
 }
 
 /// Presses Escape in the browser's window that has these bounds. Only a real key closes Chromium's own prompts.
