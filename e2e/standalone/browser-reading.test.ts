@@ -86,6 +86,11 @@ describe("what a person cannot see", () => {
     assert.deepEqual(body(page), ["Seen"]);
   });
 
+  test("does not name a row either", async () => {
+    const row = (name: string) => `<li><span style="opacity:0">UNSEEN</span>${name} <button>Edit</button>`;
+    assert.deepEqual(body(await visit(row("Ann") + row("Bob"))), ["Ann", 'button "Edit" in "Ann"', "Bob", 'button "Edit" in "Bob"']);
+  });
+
   test("is not mistaken for what only seems so", async () => {
     const page = await visit(`<div style="font-size:0"><span style="font-size:14px">Reset</span></div>
       <p style="background:linear-gradient(red,blue);background-clip:text;color:transparent">Gradient</p>

@@ -13,6 +13,10 @@ const MAX_GROUP = 20;
 const MAX_NAME_LINES = 4;
 const HAND_CURSORS = new Set(["pointer", "move", "grab"]);
 const LISTS = "ul, ol, table, tbody, [role=list], [role=grid]";
+/** These listen on behalf of the controls in them. */
+const CONTAINERS = ["main", "navigation", "toolbar", "menubar", "tablist", "tabpanel", "tree", "grid", "list"]
+  .map((role) => `[role=${role}]`)
+  .join();
 
 export const AREAS = new Set(["dialog", "alertdialog", "scrollable"]);
 
@@ -27,7 +31,8 @@ export function impliedRole(element: Element, tag: string, isMarked: boolean, sc
       (isMarked && element.getAttribute("draggable") === "true") ||
       isServedByList(element, scope);
   const isCandidate = tag !== "html" && tag !== "body" && !(tag === "label" && (element as HTMLLabelElement).control);
-  if (isActive && isCandidate && (element.hasChildNodes() || element.getBoundingClientRect().height > 0))
+  const isContainer = isActive && element.matches(CONTAINERS);
+  if (isActive && isCandidate && !isContainer && (element.hasChildNodes() || element.getBoundingClientRect().height > 0))
     return "clickable";
   return scope.sight !== outer.sight && scope.sight.scrolls ? "scrollable" : null;
 }
@@ -69,9 +74,10 @@ export function absorb(items: Item[], start: number, isPlain: boolean): void {
   const words = inner.map((line) => (line.role ? "" : isStruck ? line.text.slice(2, -2) : line.text));
   const text = words.join(" ").replace(/\s+/g, " ").trim();
   const given = givenName(element);
+  const isCode = inner.some((line) => line.isVerbatim && (count > 1 || /^\s|\s\s/.test(line.text))) && role === "clickable";
   if (AREAS.has(role ?? "")) {
     Object.assign(item, { text: given, isArea: true });
-  } else if (count <= MAX_NAME_LINES && text.length <= MAX_NAME && inner.every((line) => !line.role)) {
+  } else if (!isCode && count <= MAX_NAME_LINES && text.length <= MAX_NAME && inner.every((line) => !line.role)) {
     items.length = start;
     const spoken = isPlain || (role === "clickable" && text) ? text : contentName(element);
     item.text = given || spoken || element.getAttribute("title")?.trim() || text || fallbackName(element);
@@ -79,13 +85,14 @@ export function absorb(items: Item[], start: number, isPlain: boolean): void {
     item.isStruck = isStruck;
     // A name that hides the visible words would hide a total, a chosen value or a price that is struck out.
     const letters = (words: string) => words.toLowerCase().replace(/[^\p{L}\p{N}~]/gu, "");
-    if (item.text !== text && text.length > 1 && !letters(item.text).includes(letters(text))) items.push(...inner);
+    const hidesWords = item.text !== text && text.length > 1 && !letters(item.text).includes(letters(text));
+    if (hidesWords && /\S/.test(element.textContent)) items.push(...inner);
   } else if (role === "clickable" && (count > MAX_GROUP || !text || inner.some((line) => line.role && editorOf(line.element)))) {
     if (item.scrolls) Object.assign(item, { role: "scrollable", text: given, isArea: true });
     else dissolve(items, start - 1);
   } else {
     item.text = given || (inner.find((line) => !line.role) ?? inner[0])?.text.trim().slice(0, 60) || "";
-    const isRepeat = !inner[0]?.role && inner[0]?.text === item.text && !inner[1]?.continues;
+    const isRepeat = !isCode && !inner[0]?.role && inner[0]?.text === item.text && !inner[1]?.continues;
     if (isRepeat) items.splice(start, 1);
   }
 }

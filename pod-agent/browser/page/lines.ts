@@ -22,6 +22,8 @@ export interface Item {
   isArea: boolean;
   scrolls: boolean;
   isStruck: boolean;
+  /** Its white space is part of what it says. */
+  isVerbatim: boolean;
   heading: number;
   written: Written | null;
 }
@@ -48,6 +50,7 @@ export function newItem(element: Element, role: string | null, setting: Setting,
     isArea: false,
     scrolls: false,
     isStruck: false,
+    isVerbatim: false,
     heading,
     written: null,
   };
@@ -67,6 +70,7 @@ export class Lines {
   length = 0;
   #open: Item | null = null;
   #isMidLine = false;
+  #wantsSpace = false;
   #blankLines = 0;
   /** A list's number, which waits for the first words of its item. */
   #marker: Item | null = null;
@@ -88,7 +92,10 @@ export class Lines {
       this.#open.text = this.#marker ? `${this.#marker.text} ` : "";
       this.#marker = null;
     }
+    if (this.#wantsSpace && !/^[.,;:!?)\]]/.test(text)) this.#open.text += " ";
+    this.#wantsSpace = false;
     this.#open.text += text;
+    this.#open.isVerbatim ||= isVerbatim;
     this.#open.onScreen ||= onScreen;
     this.length += text.length;
   }
@@ -104,6 +111,11 @@ export class Lines {
 
   space(): void {
     if (this.#open) this.#open.text += " ";
+  }
+
+  /** Keeps the next words apart from the last, but not a comma or the like. */
+  spaceWords(): void {
+    this.#wantsSpace = this.#open !== null;
   }
 
   mark(marker: string, setting: Setting, onScreen: boolean): void {
@@ -170,6 +182,7 @@ export class Lines {
     const item = this.#open;
     if (!item) return;
     this.#open = null;
+    this.#wantsSpace = false;
     let text = item.text.replace(/ {2,}/g, " ").replace(/^ /, "").trimEnd();
     if (!text) return;
     if (text.includes(STRIKE)) {

@@ -2,7 +2,7 @@
 
 import { Ink } from "./ink.ts";
 import { type Lines, keepSpaces, struck } from "./lines.ts";
-import { type Scope, showsText } from "./scope.ts";
+import { type Scope, isInPlace, showsText } from "./scope.ts";
 import { type Box, boxOf, touches } from "./sight.ts";
 
 const MAX_TEXT = 3_000_000;
@@ -11,6 +11,14 @@ const WORD_START = /^[\p{L}\p{N}]/u;
 const WORD_END = /[\p{L}\p{N}]$/u;
 /** Characters that draw nothing, and those that `lines.ts` uses as marks. */
 const UNDRAWN = /[\u200b\u00ad\ufeff\ufdd0\ufdd1\r]/g;
+
+/** Text that was laid out at its last reading, but could not be seen. */
+const unseenTexts = new WeakSet<Node>();
+
+export function wasSeen(text: Node): boolean {
+  const parent = text.parentElement;
+  return !unseenTexts.has(text) && (!parent || parent.checkVisibility() || getComputedStyle(parent).display === "contents");
+}
 
 export class Prose {
   /** How much text was there but could not be seen. */
@@ -29,13 +37,16 @@ export class Prose {
     const data = node.data.slice(0, MAX_TEXT);
     const isBlank = !/\S/.test(data);
     const isSpacing = isBlank && data.includes("\u00a0");
-    if (!showsText(scope)) return void (isBlank || this.unseen++);
+    // A label's text is muted only because its field says it.
+    if (scope.isMuted && scope.inControl && isInPlace(scope)) return;
+    if (!showsText(scope)) return isBlank ? undefined : this.#leaveOut(node);
     const collapse = scope.style.whiteSpaceCollapse;
     if (isBlank && !isSpacing && (collapse === "collapse" || !laysOutText(scope.display))) {
       this.#unfinished = null;
       return this.#lines.space();
     }
-    if (!isBlank && !this.#ink.isLegible(node, parent, scope.style, scope.backdrop)) return void this.unseen++;
+    if (!isBlank && !this.#ink.isLegible(node, parent, scope.style, scope.backdrop)) return this.#leaveOut(node);
+    unseenTexts.delete(node);
     const text = data.replace(UNDRAWN, "");
     if (this.#standsApart(node, text)) this.#lines.space();
     this.#unfinished = WORD_END.test(text.slice(-2)) ? node : null;
@@ -56,6 +67,11 @@ export class Prose {
   addSign(text: string, scope: Scope, onScreen: boolean): void {
     this.#unfinished = null;
     if (showsText(scope)) this.addWords(text, scope, onScreen);
+  }
+
+  #leaveOut(node: Text): void {
+    unseenTexts.add(node);
+    this.unseen++;
   }
 
   #addVerbatim(node: Text, text: string, collapse: string, scope: Scope): void {

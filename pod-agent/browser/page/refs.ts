@@ -4,12 +4,12 @@
 import { Refusal, isWithin, quote, shorten } from "./dom.ts";
 import { describe } from "./names.ts";
 import { holdsValue } from "./roles.ts";
-import { stillHasKey } from "./rows.ts";
+import { type Piece, seenWords, stillHasKey } from "./rows.ts";
 
 /** A row, with the words that identified it. */
 export interface Place {
   row: Element;
-  key: string[];
+  key: Piece[];
 }
 
 interface Entry {
@@ -103,7 +103,7 @@ export function resolve(id: number): Element {
   if (!element?.isConnected || !entry) throw stale("its element has left the page");
   if (entry.id !== id) throw stale("the page has reused its element for something else");
   if (entry.place && hasMoved(element, entry)) {
-    throw stale(`the page has reused its row, which no longer reads ${quote(shorten(entry.place.key.join(" "), 60))}`);
+    throw stale(`the page has reused its row, which no longer reads ${quote(shorten(seenWords(entry.place.key).join(" "), 60))}`);
   }
   if (!entry.warned && entry.signature !== signatureOf(element, entry.byText)) {
     entry.warned = !isInList(element, entry);

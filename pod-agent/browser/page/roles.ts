@@ -45,6 +45,8 @@ export type TextField = HTMLInputElement | HTMLTextAreaElement;
 export function roleOf(element: Element): string | null {
   const declared = element.getAttribute("role")?.trim().split(" ")[0]?.toLowerCase();
   if (declared && WIDGETS.has(declared)) return declared;
+  // A menu that opens is its own button. Any other only holds its items.
+  if (declared === "menu" && element.hasAttribute("aria-expanded") && element.hasAttribute("tabindex")) return declared;
   return nativeRole(element, element.localName) ?? (isEditor(element) ? "textbox" : null);
 }
 

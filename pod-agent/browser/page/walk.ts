@@ -92,7 +92,7 @@ export class Walk {
     this.#probe(element, scope);
     if (display !== "inline") this.#lines.space();
     this.#content(element, tag, role, scope, outer);
-    if (display !== "inline") this.#lines.space();
+    if (display !== "inline") this.#lines.spaceWords();
   }
 
   /** Once a reading has reached its bounds, it goes on only with what is on the screen. */

@@ -7,7 +7,7 @@ import { Modal } from "./modal.ts";
 import { MAX_NAME, fieldName } from "./names.ts";
 import { type Place, anyRefFor, refFor, refOf } from "./refs.ts";
 import { holdsValue, statesOf } from "./roles.ts";
-import { RowKeys, separate } from "./rows.ts";
+import { RowKeys, seenWords, separate } from "./rows.ts";
 import { contentOrigin, placeOf } from "./surfaces.ts";
 
 const MAX_LINE = 1000;
@@ -174,7 +174,7 @@ export class Writer {
     if (item.scrolls) words.push(scrollState(element, role));
     if (element === this.#focused && isField) words.push("focused");
     const isRepeated = !!this.#repeated.get(item);
-    const row = isRepeated ? place?.key.filter((piece) => piece !== text).join(" ") : "";
+    const row = isRepeated && place ? seenWords(place.key).filter((piece) => piece !== text).join(" ") : "";
     if (row && /[\p{L}\p{N}]/u.test(row)) words.push(`in ${quote(shorten(row, 50))}`);
     if (!this.#isPlain && destinationOf(item))
       words.push(`href=${quote(shorten((element as HTMLAnchorElement).href + "", 300))}`);

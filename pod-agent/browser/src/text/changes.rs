@@ -1,6 +1,7 @@
 //! What changed between two readings of a page.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use similar::DiffTag;
 
@@ -9,13 +10,14 @@ use super::{Line, clip, compare};
 /// What has gone matters less than what is there, so it is summarised.
 const MAX_REMOVED: usize = 12;
 const MAX_REMOVED_BYTES: usize = 120;
+const GAP: &str = "[The page is too large";
 /// The state of every control behind a modal dialog, which is told once for them all.
 const BARRED: &str = " disabled by dialog";
 
 /// One line for each change, in reading order: `+` is new, `~` is a control's new state, and `-` has gone.
 pub fn changes(old: &[Line], new: &[Line]) -> Vec<String> {
-    let edits: Vec<_> =
-        compare(old, new).iter().map(|op| op.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal).collect();
+    let mut edits: Vec<_> = compare(old, new).iter().map(|op| op.as_tag_tuple()).collect();
+    edits.retain(|(tag, removed, added)| *tag != DiffTag::Equal && !borders_gap(old, removed) && !borders_gap(new, added));
     let before = controls(edits.iter().flat_map(|(_, removed, _)| &old[removed.clone()]));
     let after = controls(edits.iter().flat_map(|(.., added)| &new[added.clone()]));
     let (mut report, mut removed_count, mut barred_count) = (Vec::new(), 0, 0);
@@ -46,6 +48,11 @@ pub fn changes(old: &[Line], new: &[Line]) -> Vec<String> {
         report.push("The controls outside the dialog cannot be used until it closes.".into());
     }
     report
+}
+
+/// Two readings of a huge page may stop at different places, which is no change of the page.
+fn borders_gap(lines: &[Line], edit: &Range<usize>) -> bool {
+    lines[edit.start.saturating_sub(1)..lines.len().min(edit.end + 1)].iter().any(|line| line.text.starts_with(GAP))
 }
 
 fn controls<'a>(lines: impl Iterator<Item = &'a Line>) -> HashMap<&'a str, &'a str> {
