@@ -23,11 +23,13 @@ export async function openStockChromium(url: string): Promise<AsyncDisposable> {
     "--no-first-run",
     "--window-position=0,0",
     "--window-size=1280,800",
-    // A person's machine has a GPU. This one has none, and without the switch it would have no WebGL.
-    "--enable-unsafe-swiftshader",
+    // A person's machine has a GPU. This one has none, and without these switches it would have no WebGL.
+    "--use-angle=gl-egl",
+    "--ignore-gpu-blocklist",
+    "--disable-gpu-compositing",
     url,
   ];
-  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, DISPLAY: `:${display}` };
+  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, DISPLAY: `:${display}`, LIBGL_ALWAYS_SOFTWARE: "1" };
   // Chromium's sandbox does not start for root.
   const user = await unprivilegedOwner(home);
   const chromium = spawn(CHROMIUM, args, { env, cwd: home, stdio: "ignore", ...user });
