@@ -17,8 +17,12 @@ use super::{Activity, Page, dialog_note};
 use crate::Shared;
 use crate::fault::{Fault, Outcome};
 
-/// On a busy machine, one probe in two hundred comes back from the page as quickly as a dropped one.
-const PROBES: usize = 4;
+/// On a busy machine a few probes in a row may come back from the page as quickly as dropped ones, and Chromium does
+/// drop them for a moment as a new document starts. So a prompt is believed only after two rounds of spaced probes.
+const PROBES_IN_ROUND: usize = 8;
+const PROBE_PAUSE: Duration = Duration::from_millis(25);
+/// Enough to show that a prompt which was believed is still there.
+const QUICK_PROBES: usize = 4;
 /// Steps of one gesture that follow each other this closely share a check.
 const CHECK_LASTS: Duration = Duration::from_millis(25);
 const WATCH_EVERY: Duration = Duration::from_millis(300);
@@ -31,39 +35,67 @@ const DISMISS_LIMIT: Duration = Duration::from_secs(8);
 /// Only the tab in front shows its prompt, so prompts are closed one at a time.
 static FRONT: Mutex<()> = Mutex::const_new(());
 
+/// What the latest probes found.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Reach {
+    #[default]
+    Unknown,
+    Open {
+        at: Instant,
+    },
+    Covered {
+        document: u64,
+    },
+}
+
 impl Page {
     /// Whether Chromium drops the tab's input for a reason other than a page's dialog.
     pub async fn is_covered(&self) -> bool {
-        if self.activity().is_blocked() || !self.drops_probes().await {
+        let document = self.activity().document;
+        let was_covered = *self.reach.lock() == Reach::Covered { document };
+        let is_covered = self.drops_probes(document, QUICK_PROBES, Duration::ZERO).await
+            && (was_covered || self.goes_on_dropping(document).await);
+        *self.reach.lock() = if is_covered { Reach::Covered { document } } else { Reach::Open { at: Instant::now() } };
+        is_covered
+    }
+
+    async fn goes_on_dropping(&self, document: u64) -> bool {
+        // A process that is still taking up its document answers only afterwards.
+        drop(timeout(SUSPECT_AFTER, self.session.send_as::<IgnoredAny, _>(EvaluateParams::new("0"))).await);
+        if !self.drops_probes(document, PROBES_IN_ROUND, PROBE_PAUSE).await {
             return false;
         }
         // After a shortcut of its own, Chromium also drops probes until the next key goes down.
         for step in [KeyStep::RawKeyDown, KeyStep::KeyUp] {
             self.session.post(DispatchKeyEventParams::new(step));
         }
-        self.drops_probes().await && !self.activity().is_blocked()
+        self.drops_probes(document, PROBES_IN_ROUND, PROBE_PAUSE).await
     }
 
-    async fn drops_probes(&self) -> bool {
-        for _ in 0..PROBES {
-            // The page's process discards a system character before any listener runs.
-            let probe =
-                DispatchKeyEventParams { is_system_key: Some(true), ..DispatchKeyEventParams::new(KeyStep::Char) };
-            if !self.session.is_answered_at_once(probe).await {
+    /// Whether all of `count` probes are dropped while the tab keeps its document and shows no dialog.
+    async fn drops_probes(&self, document: u64, count: usize, pause: Duration) -> bool {
+        // The page's process discards a system character before any listener runs.
+        let probe = DispatchKeyEventParams { is_system_key: Some(true), ..DispatchKeyEventParams::new(KeyStep::Char) };
+        let is_unchanged = || {
+            let activity = self.activity();
+            activity.document == document && activity.navigation.is_none() && !activity.is_blocked()
+        };
+        for _ in 0..count {
+            if !is_unchanged() || !self.session.is_answered_at_once(probe.clone()).await {
                 return false;
             }
+            if !pause.is_zero() {
+                sleep(pause).await;
+            }
         }
-        true
+        is_unchanged()
     }
 
     /// Refuses if input that is sent now would not reach the page.
     pub async fn check_reachable(&self) -> Outcome<()> {
-        let is_fresh = self.reached_at.lock().is_some_and(|at| at.elapsed() < CHECK_LASTS);
-        if !is_fresh {
-            if self.is_covered().await {
-                return Err(self.covered_fault());
-            }
-            *self.reached_at.lock() = Some(Instant::now());
+        let is_fresh = matches!(*self.reach.lock(), Reach::Open { at } if at.elapsed() < CHECK_LASTS);
+        if !is_fresh && self.is_covered().await {
+            return Err(self.covered_fault());
         }
         match &self.activity().dialog {
             Some(dialog) => Err(Fault::refused(dialog_note(dialog))),

@@ -65,8 +65,7 @@ pub struct Page {
     driving: Mutex<driving::Driving>,
     /// Held from finding a prompt to noting that it was closed.
     uncovering: tokio::sync::Mutex<()>,
-    /// When input was last found to reach the page.
-    reached_at: Mutex<Option<Instant>>,
+    reach: Mutex<covered::Reach>,
     credentials: Mutex<Option<credentials::Credentials>>,
 }
 
@@ -113,7 +112,7 @@ impl Page {
             shared: Arc::downgrade(shared),
             driving: Mutex::default(),
             uncovering: tokio::sync::Mutex::default(),
-            reached_at: Mutex::default(),
+            reach: Mutex::default(),
             credentials: Mutex::default(),
         }
     }

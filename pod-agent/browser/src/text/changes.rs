@@ -17,7 +17,9 @@ const BARRED: &str = " disabled by dialog";
 /// One line for each change, in reading order: `+` is new, `~` is a control's new state, and `-` has gone.
 pub fn changes(old: &[Line], new: &[Line]) -> Vec<String> {
     let mut edits: Vec<_> = compare(old, new).iter().map(|op| op.as_tag_tuple()).collect();
-    edits.retain(|(tag, removed, added)| *tag != DiffTag::Equal && !borders_gap(old, removed) && !borders_gap(new, added));
+    edits.retain(|(tag, removed, added)| {
+        *tag != DiffTag::Equal && !borders_gap(old, removed) && !borders_gap(new, added)
+    });
     let before = controls(edits.iter().flat_map(|(_, removed, _)| &old[removed.clone()]));
     let after = controls(edits.iter().flat_map(|(.., added)| &new[added.clone()]));
     let (mut report, mut removed_count, mut barred_count) = (Vec::new(), 0, 0);
