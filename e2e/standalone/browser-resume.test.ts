@@ -113,6 +113,18 @@ describe("a reloaded tab", () => {
       };
     },
 
+    "submits nothing in answer to the text that comes back": async () => {
+      const submit = "if (sessionStorage.isArmed) { form.requestSubmit(); form.submit(); }";
+      const [agent, page] = await open(site.page(`<form action=/status/208><input aria-label=Text oninput="${submit}"></form>`));
+      await agent.fill(page, "Text", "unsent");
+      await agent.value("sessionStorage.isArmed = 1");
+      return async () => {
+        assert.match(await agent.use("snapshot"), /"Text" value="unsent"/);
+        await closeTab(agent);
+        assert.equal(asked("/status/208"), 0);
+      };
+    },
+
     "keeps a login that a credentialless frame has a cookie beside": async () => {
       const [agent] = await open("http://login.test/cookie?set=sid=real");
       await agent.visit(site.page(`<iframe credentialless src="/cookie?set=sid=anonymous"></iframe>`, "login.test"));

@@ -26,7 +26,8 @@ for (const { version, folder } of FIXTURES) {
     assert.deepEqual([config.width, needs_you[0].reason], [1000, "Pay"]);
     assert.equal((await lead.must("GET", "/v1/events?types=human.requested")).items.length, 1);
     assert.equal(await (await lead.fetch("W/files/notes.txt")).text(), "buy pears\n");
-    assert.match(await lead.tool("browser_snapshot"), /Cookies: session=ana/);
+    assert.match(await lead.tool("browser_snapshot"), /was reloaded[^]*Cookies: session=ana/);
+    assert.match((await lead.attempt("browser_click", { ref: "e1" })).body.error, /is stale/);
     await eventually("the app", async () => (await lead.tool("desktop_apps")).includes("sleep"));
     const { completed, runs } = await pod.admin.must("GET", "W/agent/loop");
     assert.deepEqual([completed, runs[0].task.title, runs[0].terminal], [1, "Count the pears", "Completed"]);

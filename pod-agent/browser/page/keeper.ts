@@ -14,6 +14,8 @@ export { seed } from "./keeper/storage.ts";
 const REPORT_EVERY_MS = 1000;
 const MAX_URL = 16_384;
 const MAX_DRAFTS_LENGTH = 1_000_000;
+/** Pages of the machine or the browser are never reopened, so nothing of theirs is kept. */
+const IS_OF_THE_WEB = /^(https?|about|data|blob):$/.test(location.protocol);
 
 const address = () => location.href.slice(0, MAX_URL);
 let reported = { url: address(), drafts: "[]", count: 0, withheld: 0, placed: 0 };
@@ -51,6 +53,7 @@ function reportDrafts(): void {
 
 /** Sends whatever has changed since the last report. */
 export function report(): void {
+  if (!IS_OF_THE_WEB) return;
   reportStorage();
   reportDrafts();
 }
@@ -59,15 +62,21 @@ export function restore(url: string, drafts: string): void {
   startRestoring(url, drafts, reportDrafts);
 }
 
+function watch(): void {
+  watchEdits();
+  repeat(REPORT_EVERY_MS, () => {
+    report();
+    return true;
+  });
+  // A sign-in often stores something just before it leaves for another site.
+  window.navigation.addEventListener("navigate", (event) => {
+    if (!event.destination.sameDocument) reportStorage();
+  });
+  addEventListener("pagehide", () => {
+    reportStorage();
+    if (window !== top) send("gone");
+  });
+}
+
 send("hello", { url: address(), place: placeOf(window) });
-watchEdits();
-repeat(REPORT_EVERY_MS, () => {
-  report();
-  return true;
-});
-// A sign-in often stores something just before it leaves for another site.
-window.navigation.addEventListener("navigate", (event) => event.destination.sameDocument || reportStorage());
-addEventListener("pagehide", () => {
-  reportStorage();
-  if (window !== top) send("gone");
-});
+if (IS_OF_THE_WEB) watch();

@@ -1,7 +1,7 @@
 // Follows which fields have been edited. Events only note the field, and its text is read at the next report.
 
 import { isEditor } from "../roles.ts";
-import { type Path, pathTo } from "./identity.ts";
+import { type Path, pathTo, textBefore } from "./identity.ts";
 import { send } from "./messages.ts";
 import { askForRoot } from "./roots.ts";
 import { digest, hasCardNumber, isChoice, isField, isPartial, isPrivate, markPrivate, valueOf } from "./values.ts";
@@ -114,7 +114,8 @@ export function watchEdits(): void {
   const noteRevealed = (changes: MutationRecord[]) => {
     for (const { target, oldValue } of changes) if (oldValue === "password") markPrivate(target as Element);
   };
-  new MutationObserver(noteRevealed).observe(document, { subtree: true, attributeFilter: ["type"], attributeOldValue: true });
+  const types = { subtree: true, attributeFilter: ["type"], attributeOldValue: true };
+  new MutationObserver(noteRevealed).observe(document, types);
 }
 
 /** The page has answered the latest changes with a request that may alter something, so they must not be repeated. */
@@ -161,8 +162,8 @@ function holdsSecret(field: Element, value: string): boolean {
 const described = new WeakMap<Element, string>();
 
 function draftOf(field: Element, edit: Edit, value: string): Draft {
-  // A path costs a search of the document, so it is worked out again only after an edit or a move.
-  const state = `${location.href}\n${value}`;
+  // A path costs a search of the document, so it is worked out again only if the field seems to have moved.
+  const state = `${location.href}\n${textBefore(field)}`;
   if (!edit.path || described.get(field) !== state) edit.path = pathTo(field);
   described.set(field, state);
   const html = isEditor(field) && !field.querySelector("input, textarea") ? field.innerHTML : undefined;

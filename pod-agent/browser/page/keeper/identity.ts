@@ -60,6 +60,11 @@ function* textsBeside(element: Element, scope: Node, step: "previousNode" | "nex
   }
 }
 
+export function textBefore(element: Element): string {
+  const [nearest = ""] = textsBeside(element, element.getRootNode(), "previousNode");
+  return nearest;
+}
+
 export function labelOf(element: Element): string {
   const root = element.getRootNode() as Root;
   const named = element.getAttribute("aria-labelledby")?.split(" ") ?? [];
@@ -72,8 +77,7 @@ function wordsOf(twins: Element[], index: number): string {
   const element = twins[index]!;
   if (twins.length === 1) {
     const own = labelOf(element) || element.getAttribute("aria-label") || element.getAttribute("placeholder");
-    const words: string = own ?? textsBeside(element, element.getRootNode(), "previousNode").next().value ?? "";
-    return words.slice(0, MAX_WORDS_LENGTH);
+    return (own ?? textBefore(element)).slice(0, MAX_WORDS_LENGTH);
   }
   const isShared = (outer: Node) => [twins[index - 1], twins[index + 1]].some((twin) => twin && outer.contains(twin));
   let row: Node = element;
@@ -82,8 +86,8 @@ function wordsOf(twins: Element[], index: number): string {
   const words =
     [...textsBeside(element, row, "previousNode")].reverse().join(" ") ||
     (textsBeside(element, row, "nextNode").next().value as string | undefined) ||
-    (textsBeside(element, element.getRootNode(), "previousNode").next().value as string | undefined);
-  return words?.slice(0, MAX_WORDS_LENGTH) ?? "";
+    textBefore(element);
+  return words.slice(0, MAX_WORDS_LENGTH);
 }
 
 /** The last heading before an element. It tells one record from another that the same address shows later. */

@@ -8,6 +8,7 @@ import { follow } from "./identity.ts";
 import { digest, isChoice, isField, isPrivate, isToggle, optionKey, valueOf } from "./values.ts";
 
 const LOOK_EVERY_MS = 100;
+const MAX_REST_MS = 700;
 const PATIENCE_MS = 60_000;
 /** A page's scripts are taken to be listening once it has loaded, or after this long. */
 const LOAD_PATIENCE_MS = 1500;
@@ -46,20 +47,28 @@ function stopFormNavigation(event: NavigateEvent): void {
   if (event.formData || event.sourceElement instanceof HTMLFormElement) stopSubmission(event);
 }
 
-function fillEditor(editor: HTMLElement, { value, html }: Draft, isFirstTry: boolean): void {
-  try {
-    if (isFirstTry && html !== undefined) {
-      editor.innerHTML = html;
-      editor.dispatchEvent(new InputEvent("input", { bubbles: true, composed: true, inputType: "insertFromPaste" }));
-      return;
-    }
-  } catch {
-    // The page allows no markup from strings.
-  }
-  // An editor that undoes changes to its markup still takes typed text.
+/** Offers the text as a paste, which an editor with a model of its own takes. Returns whether it did. */
+function paste(editor: HTMLElement, { value, html }: Draft): boolean {
   editor.focus({ preventScroll: true });
   getSelection()?.selectAllChildren(editor);
-  document.execCommand("insertText", false, value);
+  document.dispatchEvent(new Event("selectionchange"));
+  const clipboardData = new DataTransfer();
+  clipboardData.setData("text/plain", value);
+  if (html !== undefined) clipboardData.setData("text/html", html);
+  const event = new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true, composed: true });
+  return !editor.dispatchEvent(event);
+}
+
+function fillEditor(editor: HTMLElement, draft: Draft, isFirstTry: boolean): void {
+  if (isFirstTry && paste(editor, draft)) return;
+  try {
+    if (draft.html === undefined) editor.innerText = draft.value;
+    else editor.innerHTML = draft.html;
+  } catch {
+    // The page allows no markup from strings.
+    editor.innerText = draft.value;
+  }
+  editor.dispatchEvent(new InputEvent("input", { bubbles: true, composed: true, inputType: "insertFromPaste" }));
 }
 
 /** Setting a value from our world goes past a framework's own setter, so the framework sees a change. */
@@ -125,8 +134,9 @@ export function startRestoring(url: string, drafts: string, report: () => void):
     const isReady = document.readyState === "complete" || now - began > LOAD_PATIENCE_MS;
     if (!isReady || now < restUntil || location.href !== url) return true;
     withLabelIndex(() => pending.forEach(place));
-    // Searching takes at most a tenth of a large page's time.
-    restUntil = now + 10 * (performance.now() - now);
+    // A large page is slow to search, so it is searched less often.
+    const ended = performance.now();
+    restUntil = ended + Math.min(5 * (ended - now), MAX_REST_MS);
     const count = pending.filter(({ isPlaced }) => isPlaced).length;
     if (count !== placed) {
       placed = count;

@@ -6,7 +6,7 @@ import { labelOf } from "./identity.ts";
 
 const NOT_FIELDS = /^(button|submit|reset|image|file|hidden)$/;
 const PRIVATE_WORDS =
-  /pass(word|phrase|code)|secret|token|(api|private|access).?key|\bpin\b|\bcc-|\bcc.?(num|no)|card.?(num|no\b)|credit.?card/i;
+  /pass(word|phrase|code)|secret|token|(api|private|access).?key|\bpin\b|\bcc(-|.?num|.?no)|card.?(num|no\b)|credit.?card/i;
 const DIGIT_RUNS = /(?<!\d)[2-6](?:[ -]?\d){12,18}(?!\d)/g;
 /** An editor that draws only the lines on screen stands in for the others with an empty box at least this tall. */
 const GAP_PIXELS = 300;
@@ -32,8 +32,16 @@ export function valueOf(element: Element): string {
   if (isToggle(element)) return String(element.checked);
   if (element instanceof HTMLSelectElement) return JSON.stringify([...element.selectedOptions].map(optionKey));
   if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) return element.value;
-  const { innerText } = element as HTMLElement;
-  return innerText.trim() ? innerText.replace(/\n$/, "") : "";
+  const text = linesOf(element as HTMLElement);
+  return text.trim() ? text : "";
+}
+
+/** An editor's text with one line for each block. `innerText` would double the empty ones. */
+function linesOf(block: HTMLElement): string {
+  const children = [...block.childNodes];
+  const isBlock = (node: Node): node is HTMLElement => node instanceof HTMLElement && /^(div|p)$/.test(node.localName);
+  if (children.length > 0 && children.every(isBlock)) return children.map(linesOf).join("\n");
+  return block.innerText.replace(/\n$/, "");
 }
 
 /** A short stand-in for a value, to recognise it by. */

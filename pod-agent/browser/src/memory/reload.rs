@@ -78,7 +78,7 @@ impl Reload {
             sentences.push(format!("What was entered in {} was put back.", fields(placed)));
         }
         if self.fields > placed {
-            sentences.push(format!("What was entered in {} has not come back.", fields(self.fields - placed)));
+            sentences.push(format!("What was entered in {} has not come back so far.", fields(self.fields - placed)));
         }
         if self.withheld > 0 {
             let withheld = fields(self.withheld);
