@@ -7,8 +7,8 @@ import { askForRoot } from "./roots.ts";
 import { digest, hasCardNumber, isChoice, isField, isPartial, isPrivate, markPrivate, valueOf } from "./values.ts";
 
 const MAX_FIELDS = 200;
-/** A little longer than the pod-agent takes a request to follow from a change. */
-const SENT_WITHIN_MS = 1500;
+/** One request may carry several changes that were made this close together. */
+const SENT_TOGETHER_MS = 1000;
 
 export interface Draft {
   path: Path;
@@ -81,8 +81,8 @@ function notice(target: Element, type: string): void {
     edit.original = digest(valueOf(field));
   }
   edit.wasSent = false;
-  edit.changedAt = type === "change" ? performance.now() : undefined;
-  if (type === "change") send("changed");
+  edit.changedAt = type === "change" ? Math.round(performance.now()) : undefined;
+  if (type === "change") send("changed", { at: edit.changedAt });
 }
 
 function enterClosedRoot(type: string): (root: ShadowRoot) => void {
@@ -118,10 +118,11 @@ export function watchEdits(): void {
   new MutationObserver(noteRevealed).observe(document, types);
 }
 
-/** The page has answered the latest changes with a request that may alter something, so they must not be repeated. */
-export function changeWasSent(): void {
+/** The page has answered the change made `at` with a request that may alter something, so it must not be repeated. */
+export function changeWasSent(at: number): void {
   for (const edit of edits.values()) {
-    if (performance.now() - (edit.changedAt ?? -Infinity) < SENT_WITHIN_MS) edit.wasSent = true;
+    const earlier = at - (edit.changedAt ?? -Infinity);
+    if (earlier >= 0 && earlier < SENT_TOGETHER_MS) edit.wasSent = true;
   }
 }
 

@@ -39,8 +39,10 @@ pub enum News {
     Seeded {
         area: String,
     },
-    /// A field has had a `change` event.
-    Changed,
+    /// A field has had a `change` event, at this time by the document's clock.
+    Changed {
+        at: u64,
+    },
     /// A form's fields are being gathered, as they are just before it is sent.
     Submitting,
     /// Someone has pressed or typed in the document.

@@ -27,11 +27,18 @@ pub struct TabMemory {
 struct State {
     kept: Kept,
     seeds: Vec<Seed>,
-    last_change: Option<(Instant, Context)>,
+    last_change: Option<Change>,
     last_submission: Option<Instant>,
     reload: Option<Reload>,
     /// A reply has told the tab's owner of the reload.
     is_owner_told: bool,
+}
+
+struct Change {
+    heard: Instant,
+    context: Context,
+    /// The document's own time, which names the change there.
+    at: u64,
 }
 
 /// A script that fills an area of session storage. It must go once it has, or it would undo a sign-out.
@@ -94,7 +101,7 @@ impl TabMemory {
                 state.kept.note_seeded(&area);
                 state.remove_used_seeds();
             }
-            News::Changed => state.last_change = Some((Instant::now(), context)),
+            News::Changed { at } => state.last_change = Some(Change { heard: Instant::now(), context, at }),
             News::Submitting => state.last_submission = Some(Instant::now()),
             News::Touched => state.kept.note_touch(),
             News::Closed => drop(tokio::spawn(script::open_closed_root(browser.clone(), context))),
@@ -105,8 +112,8 @@ impl TabMemory {
     /// The page has made a request that may alter something.
     pub(super) fn note_sending(&self, browser: &Session, now: Instant) {
         let change = self.state.lock().last_change.take();
-        if let Some((_, context)) = change.filter(|(at, _)| now - *at < SENT_WITHIN) {
-            drop(script::call(browser, &context, "changeWasSent", json!([])));
+        if let Some(Change { context, at, .. }) = change.filter(|change| now - change.heard < SENT_WITHIN) {
+            drop(script::call(browser, &context, "changeWasSent", json!([at])));
         }
     }
 
