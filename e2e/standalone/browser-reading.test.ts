@@ -28,8 +28,9 @@ describe("text keeps", () => {
     const lines = ["Kettle ~~80~~ 70", "Delivery ~~Monday~~ Friday", "Toaster $12^(99)", "Dose 10^(3) units", "Sizes 4 6"];
     assert.deepEqual(body(await open("prices")), lines);
     const page = await visit(`<p>H<sub>2</sub>O, un<b>broken</b>, <s>all <b>of</b> it</s>
-      <p>$5<span style="position:relative;top:-6px;font-size:9px">49</span><p><s><a href=/old>Old offer</a></s>`);
-    assert.deepEqual(body(page), ["H_(2)O, unbroken, ~~all of it~~", "$5 49", 'link "Old offer" struck']);
+      <p>$5<span style="position:relative;top:-6px;font-size:9px">49</span><p><s><a href=/old>Old offer</a></s>
+      <p><math><msup><mi>x</mi><mn>2</mn></msup><mo>+</mo><mfrac><mn>1</mn><mn>3</mn></mfrac></math>`);
+    assert.deepEqual(body(page), ["H_(2)O, unbroken, ~~all of it~~", "$5 49", 'link "Old offer" struck', "x^(2)+(1)/(3)"]);
     assert.match(await agent.use("find", { query: "h2o" }), /1 match/);
   });
 
@@ -80,7 +81,8 @@ describe("what a person cannot see", () => {
       <div style="background:navy"><p style="color:navy">UNSEEN</div><p style="opacity:0"><a href=/x>UNSEEN</a>
       <p style="position:absolute;width:1px;height:1px;overflow:hidden">UNSEEN<p style="position:absolute;clip:rect(0,0,0,0)">UNSEEN
       <p style="margin-left:-9999px;width:99px">UNSEEN<p style="text-indent:100%;white-space:nowrap;overflow:hidden">UNSEEN
-      <p style="filter:opacity(0)">UNSEEN<p style="content-visibility:hidden">UNSEEN</p>
+      <p style="color:oklch(1 0 0)">UNSEEN<p style="zoom:.01">UNSEEN</p><svg height=9><text y=9 fill=none>UNSEEN</text></svg>
+      <div style="height:20px;overflow:hidden"><p style="margin-top:30px">UNSEEN</div><p style="filter:opacity(0)">UNSEEN<p style="content-visibility:hidden">UNSEEN</p>
       <div style="margin-left:400px;width:200px;overflow:hidden"><p style="position:relative;left:-100%">UNSEEN</div>
       <form><textarea name=trap aria-label=UNSEEN style="position:absolute;left:-9999px"></textarea></form>`);
     assert.deepEqual(body(page), ["Seen"]);
@@ -120,6 +122,8 @@ describe("a control is listed and works when it", () => {
 
   test("is a checkbox that its label stands in for", async () => {
     assert.match(await agent.click(await open("offscreen-checkbox"), "I accept the terms"), /checkbox "I accept the terms" checked/);
+    const wrapped = await visit(`<label><span style="position:absolute;width:1px;height:1px;overflow:hidden"><input type=checkbox></span>Gift</label>`);
+    assert.match(await agent.click(wrapped, "Gift"), /checked/);
     for (const style of ["position:absolute;clip:rect(0,0,0,0)", "width:0;height:0", "appearance:none;margin:0", "opacity:0"]) {
       const page = await visit(`<label><input type=radio style="${style}"> Express</label>`);
       assert.deepEqual(body(page), ['radio "Express"'], style);

@@ -28,6 +28,8 @@ describe("a reply tells of", () => {
     await soon("the message to go", () => site.requests.includes("/flashed"));
     assert.match(await agent.use("snapshot"), /came and went: "Not sent"/);
     assert.doesNotMatch(await agent.use("snapshot"), /came and went/);
+    await agent.value(`void flash().then(() => document.body.append("Over"))`);
+    assert.match(await agent.use("wait", { text: "Over" }), /came and went: "Not sent"/);
   });
 
   test("a change of look, but not the pointer's own highlight", async () => {

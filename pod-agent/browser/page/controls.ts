@@ -6,7 +6,7 @@ import type { Item } from "./lines.ts";
 import { labelsOf } from "./labels.ts";
 import { MAX_NAME, contentName, fallbackName, givenName } from "./names.ts";
 import type { Scope } from "./scope.ts";
-import { boxOf, isClipped, isOutOfReach, isSpeck, pageReach } from "./sight.ts";
+import { FAR_AWAY, boxOf, isClipped, isSpeck } from "./sight.ts";
 
 /** A listener above this many lines serves its descendants, and is not a control itself. */
 const MAX_GROUP = 20;
@@ -47,9 +47,13 @@ function isServedByList(element: Element, scope: Scope): boolean {
 /** Whether an element has a box that a pointer could be brought to. */
 export function isDrawn(element: Element): boolean {
   if (!element.checkVisibility({ visibilityProperty: true })) return false;
-  const [box, style] = [boxOf(element), getComputedStyle(element)];
-  const isMovedAway = style.position !== "static" && isOutOfReach(box, { ...pageReach(), top: -scrollY - 5000 });
-  return !isSpeck(box) && !isClipped(style) && !isMovedAway;
+  const isMovedAway = (style: CSSStyleDeclaration) =>
+    [style.left, style.top, style.marginLeft].some((at) => parseFloat(at) <= -FAR_AWAY);
+  const hides = (outer: Element | null | undefined) => {
+    const style = outer && getComputedStyle(outer);
+    return !!style && (isClipped(style) || isMovedAway(style) || (style.overflow === "hidden" && isSpeck(boxOf(outer))));
+  };
+  return !isSpeck(boxOf(element)) && !hides(element) && !hides(element.parentElement);
 }
 
 /** A checkbox or file input is often hidden for the sake of looks, and its label then stands in for it. */
@@ -87,7 +91,7 @@ export function absorb(items: Item[], start: number, isPlain: boolean): void {
     const letters = (words: string) => words.toLowerCase().replace(/[^\p{L}\p{N}~]/gu, "");
     const hidesWords = item.text !== text && text.length > 1 && !letters(item.text).includes(letters(text));
     if (hidesWords && /\S/.test(element.textContent)) items.push(...inner);
-  } else if (role === "clickable" && (count > MAX_GROUP || !text || inner.some((line) => line.role && editorOf(line.element)))) {
+  } else if (role === "clickable" && (count > MAX_GROUP || !text || isOnlyText(element, inner))) {
     if (item.scrolls) Object.assign(item, { role: "scrollable", text: given, isArea: true });
     else dissolve(items, start - 1);
   } else {
@@ -95,6 +99,12 @@ export function absorb(items: Item[], start: number, isPlain: boolean): void {
     const isRepeat = !isCode && !inner[0]?.role && inner[0]?.text === item.text && !inner[1]?.continues;
     if (isRepeat) items.splice(start, 1);
   }
+}
+
+/** Editors, code and documents listen for presses so that their text can be selected. */
+function isOnlyText(element: Element, content: Item[]): boolean {
+  if (content.some((line) => line.role && editorOf(line.element))) return true;
+  return content.every((line) => line.isVerbatim || !line.text) && !HAND_CURSORS.has(getComputedStyle(element).cursor);
 }
 
 /** Takes a control out, and leaves its content in its place on the line. */

@@ -83,6 +83,7 @@ function pick(input: HTMLInputElement, label: string, text: string): void {
       `${label} takes ${PICKED[input.type]}${input.type === "range" ? " within its range and on its step" : ""}, not ${quote(shorten(text, 40))}.`,
     );
   input.value = text;
+  valueBefore = input.value;
   for (const type of ["input", "change"])
     input.dispatchEvent(new Event(type, { bubbles: true, composed: type === "input" }));
 }
@@ -132,7 +133,11 @@ export async function paste(text: string): Promise<boolean> {
 /** Says how the field just filled differs from what was asked for, if it does. A page may only have formatted it. */
 export function checkFill(text: string): { note: string; isLoss: boolean } | null {
   const field = lastField;
-  if (!field?.isConnected || (field instanceof HTMLInputElement && field.type in PICKED)) return null;
+  if (!field?.isConnected) return null;
+  if (field instanceof HTMLInputElement && field.type in PICKED) {
+    const note = `The page changed the value to ${quote(field.value)}.`;
+    return field.value === valueBefore ? null : { note, isLoss: true };
+  }
   const editor = editorOf(field);
   if (editor) {
     if (drawsOnly(editor, text, valueBefore ?? "")) return null;
@@ -144,7 +149,10 @@ export function checkFill(text: string): { note: string; isLoss: boolean } | nul
   // A long text's editor draws only the lines around the caret.
   if (isEditor(field) && value.length > MAX_SHOWN && value.length < text.length && squeeze(text).endsWith(squeeze(value).slice(-MAX_SHOWN))) return null;
   const isSame = isSecret(field) ? value.replace(/[\s-]/g, "") === text.replace(/[\s-]/g, "") : isSameValue(text, value);
-  if (!isSame && text.startsWith(value)) return { note: `The text was cut to its first ${value.length} characters.`, isLoss: true };
+  if (!isSame && text.startsWith(value)) {
+    const advice = value.length === 1 ? " If each character has a box, use browser_type." : "";
+    return { note: `The text was cut to its first ${value.length} characters.${advice}`, isLoss: true };
+  }
   const result = isSecret(field) ? "" : ` to ${quote(shorten(value, MAX_SHOWN))}`;
   return { note: `The page changed the text${result}${isSame ? "" : ", which is another value"}.`, isLoss: !isSame };
 }

@@ -68,7 +68,7 @@ export function graphicName(element: Element): string {
   const attribute = (name: string) => element.getAttribute(name)?.trim();
   const isDecoration = element.getAttribute("alt") === "";
   const name = attribute("aria-label") || attribute("alt") || title || (isDecoration ? "" : attribute("title"));
-  return shorten(squeeze(name ?? ""), MAX_GRAPHIC_NAME);
+  return shorten(squeeze(name?.replace(/\p{Bidi_Control}/gu, "") ?? ""), MAX_GRAPHIC_NAME);
 }
 
 /** How full a progress bar or a meter is, or null if the element is neither. */

@@ -11,15 +11,33 @@ const MIN_CHANNEL_GAP = 8;
 const MIN_HIDING_INDENT = 100;
 const MAX_NEIGHBOURS = 60;
 const MAX_LAYER_CLIMB = 6;
+const MAX_COLOURS = 1000;
 
-function alphaOf(colour: string): number {
-  return Number(/^rgba.* ([\d.]+)\)$|\/ ([\d.]+)\)$/.exec(colour)?.slice(1).find(Boolean) ?? 1);
+const channels = new Map<string, number[]>();
+let brush: OffscreenCanvasRenderingContext2D | undefined;
+
+/** Red, green, blue and alpha, from 0 to 255. Painting a colour reads it in every notation that CSS has. */
+function channelsOf(colour: string): number[] {
+  let known = channels.get(colour);
+  if (known) return known;
+  brush ??= new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true })!;
+  brush.reset();
+  brush.fillStyle = colour;
+  brush.fillRect(0, 0, 1, 1);
+  known = [...brush.getImageData(0, 0, 1, 1).data];
+  if (channels.size >= MAX_COLOURS) channels.clear();
+  channels.set(colour, known);
+  return known;
 }
 
-function lookAlike(one: string, other: string): boolean {
-  if (!one.startsWith("rgb") || !other.startsWith("rgb")) return one === other;
-  const [ones, others] = [one, other].map((colour) => colour.match(/[\d.]+/g)!.slice(0, 3).map(Number));
-  return ones!.every((channel, index) => Math.abs(channel - others![index]!) < MIN_CHANNEL_GAP);
+function alphaOf(colour: string): number {
+  return channelsOf(colour)[3]! / 255;
+}
+
+function lookAlike(colour: string, backdrop: string): boolean {
+  if (backdrop === "unknown") return false;
+  const [ink, paper] = [channelsOf(colour), channelsOf(backdrop)];
+  return [0, 1, 2].every((index) => Math.abs(ink[index]! - paper[index]!) * alphaOf(colour) < MIN_CHANNEL_GAP);
 }
 
 /** The colour of a page that paints none. A frame's depends on the page around it, so it is unknown. */
@@ -52,8 +70,8 @@ export class Ink {
   #verdicts = new Map<string, "clear" | "blends" | "shows">();
 
   isLegible(text: Text, parent: Element, style: CSSStyleDeclaration, backdrop: string): boolean {
-    if (parent instanceof SVGElement) return true;
-    if (parseFloat(style.fontSize) < MIN_FONT_SIZE || isIndentedAway(text, parent, style)) return false;
+    if (parent instanceof SVGElement) return style.stroke !== "none" || isPaint(style.fill, style.fillOpacity);
+    if (parseFloat(style.fontSize) * parent.currentCSSZoom < MIN_FONT_SIZE || isIndentedAway(text, parent, style)) return false;
     const verdict = this.#judge(style.webkitTextFillColor, backdrop);
     if (verdict === "shows" || isOutlined(style)) return true;
     if (verdict === "blends") return mayHavePaintBehind(parent);
@@ -68,6 +86,10 @@ export class Ink {
     }
     return verdict;
   }
+}
+
+function isPaint(colour: string, opacity: string): boolean {
+  return colour !== "none" && alphaOf(colour) * Number(opacity) >= MIN_ALPHA;
 }
 
 function isOutlined(style: CSSStyleDeclaration): boolean {

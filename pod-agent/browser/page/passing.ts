@@ -1,11 +1,12 @@
 // Messages that come and go between two readings, as a toast does.
 
-import { closest, shorten } from "./dom.ts";
+import { shorten } from "./dom.ts";
 import { sleep } from "./time.ts";
 import { Walk } from "./walk.ts";
 
 /** Something that shows for less than this was not there to be read. */
 const GLANCE_MS = 120;
+const MAX_ENTRANCE_MS = 10_000;
 const MAX_WAITING = 24;
 const MAX_KEPT = 20;
 const MAX_MARKUP = 2000;
@@ -16,7 +17,7 @@ const LIVE = "[role=alert], [role=status], [role=alertdialog], [aria-live]:not([
 
 interface Message {
   element: Element;
-  text: string;
+  lines: string[];
   /** The page announces what it puts there, so a message also counts once another has taken its place. */
   isLive: boolean;
 }
@@ -26,21 +27,22 @@ let shown: Message[] = [];
 /** While a page first loads, much comes and goes that is no message. */
 let hasBeenRead = false;
 
-function visibleText(element: Element): string {
-  if (!element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return "";
-  if (element.getElementsByTagName("*").item(MAX_ELEMENTS) || element.textContent.length > MAX_MARKUP) return "";
-  const items = new Walk(element, Infinity).items.filter(({ role, onScreen }) => onScreen && role !== "scrollable");
-  return shorten(items.map(({ text }) => text.trim()).join(" ").trim(), MAX_MESSAGE);
+function isLarge(element: Element): boolean {
+  return element.getElementsByTagName("*").item(MAX_ELEMENTS) !== null || element.textContent.length > MAX_MARKUP;
 }
 
-function isLiveRegion(element: Element): boolean {
-  return element.matches(LIVE);
+function visibleLines(element: Element): string[] {
+  if (!element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return [];
+  if (isLarge(element)) return [];
+  const items = new Walk(element, Infinity).items.filter(({ isArea, onScreen }) => onScreen && !isArea);
+  return items.map(({ text }) => text.trim()).filter(Boolean);
 }
 
 /** Notes an element that may just have begun to show a message. */
 export function noteArrival(element: Element): void {
-  const isLive = element.closest(LIVE) !== null || element.querySelector(LIVE) !== null;
-  if (!isLive && (!hasBeenRead || waiting.size >= MAX_WAITING / 2)) return;
+  const liveInside = element.closest(LIVE) ? null : element.querySelector(LIVE);
+  if (liveInside) noteArrival(liveInside);
+  if (!element.closest(LIVE) && (!hasBeenRead || waiting.size >= MAX_WAITING / 2)) return;
   if (waiting.size === 0) void sleep(GLANCE_MS).then(glance);
   if (waiting.size < MAX_WAITING) waiting.add(element);
 }
@@ -51,27 +53,42 @@ export function hasRoom(): boolean {
 }
 
 function glance(): void {
-  for (const element of waiting) {
+  const elements = [...waiting];
+  waiting.clear();
+  for (const element of elements) {
     // What is in a field is its value, and may be a secret.
     if ((element as HTMLElement).isContentEditable || element.closest("textarea, select")) continue;
-    const text = visibleText(element);
-    if (!/\p{L}/u.test(text) || shown.some((message) => message.text.includes(text))) continue;
-    const isLive = closest(element, isLiveRegion) !== null || element.querySelector(LIVE) !== null;
+    const lines = visibleLines(element);
+    if (lines.length === 0) afterEntrance(element);
+    const isKnown = shown.some((message) => lines.every((line) => message.lines.includes(line)));
+    if (isKnown || !lines.some((line) => /\p{L}/u.test(line))) continue;
+    const isLive = element.closest(LIVE) !== null;
     shown = shown.filter((message) => isLive || message.element !== element);
-    shown.push({ element, text, isLive });
+    shown.push({ element, lines, isLive });
     if (shown.length > MAX_KEPT) shown.splice(Math.max(0, shown.findIndex((message) => !message.isLive)), 1);
   }
-  waiting.clear();
 }
 
-/** The messages that have been shown since the last reading, and have gone. */
+/** A message may still be sliding or fading in. */
+function afterEntrance(element: Element): void {
+  if (isLarge(element)) return;
+  const entrance = element.getAnimations({ subtree: true }).find(({ playState }) => playState === "running");
+  const { endTime = Infinity, localTime } = entrance?.effect?.getComputedTiming() ?? {};
+  if (Number(endTime) - Number(localTime) <= MAX_ENTRANCE_MS) noteArrival(element);
+}
+
+/** The messages that have gone since the last reading. */
 export function takePassed(): string[] {
   hasBeenRead = true;
-  const hasGone = ({ element, text, isLive }: Message) => {
-    const now = visibleText(element);
-    return isLive ? !now.includes(text) : now === "";
-  };
-  const passed = shown.splice(0).filter(hasGone);
+  const passed: Message[] = [];
+  shown = shown.filter((message) => {
+    const now = visibleLines(message.element);
+    // A message's own button, such as Close, may stay for the next one.
+    const longest = message.lines.reduce((one, other) => (other.length > one.length ? other : one));
+    const hasGone = message.isLive ? !now.some((line) => line.includes(longest)) : now.length === 0;
+    if (hasGone && !isLarge(message.element)) passed.push(message);
+    return !hasGone;
+  });
   const told = passed.sort((one, other) => Number(one.isLive) - Number(other.isLive)).slice(-MAX_TOLD);
-  return told.map(({ text }) => text.toWellFormed());
+  return told.map(({ lines }) => shorten(lines.join(" "), MAX_MESSAGE).toWellFormed());
 }

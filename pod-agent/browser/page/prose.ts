@@ -28,6 +28,7 @@ export class Prose {
   #range = new Range();
   /** The last text, if it ended within a word. */
   #unfinished: Text | null = null;
+  #lastPlaced: Box | null = null;
 
   constructor(lines: Lines) {
     this.#lines = lines;
@@ -67,6 +68,15 @@ export class Prose {
   addSign(text: string, scope: Scope, onScreen: boolean): void {
     this.#unfinished = null;
     if (showsText(scope)) this.addWords(text, scope, onScreen);
+  }
+
+  /** Goes on with a line if a span that is placed by position follows the last one, as a document's words do. */
+  place(box: Box, scope: Scope): void {
+    const last = this.#lastPlaced;
+    const height = box.bottom - box.top;
+    this.#lastPlaced = box;
+    if (!last || box.left < last.left || Math.abs(box.bottom - last.bottom) > height / 2) this.#lines.endLine();
+    else if (box.left - last.right > height) this.#lines.add(keepSpaces("  "), scope, false);
   }
 
   #leaveOut(node: Text): void {
@@ -116,9 +126,21 @@ function laysOutText(display: string): boolean {
   return !/flex|grid|table$|table-(row|head|foot)/.test(display);
 }
 
-/** The sign that opens raised or lowered text, as in `10^(3)` and `H_(2)O`. */
-export function shiftSign(tag: string, { display, style }: Scope): string | null {
-  if (!display.startsWith("inline")) return null;
+const FORMULA_SIGNS: Record<string, string[]> = {
+  msup: ["", "^("],
+  msub: ["", "_("],
+  msubsup: ["", "_(", "^("],
+  mfrac: ["(", "/("],
+};
+
+/** The sign that opens text which is set above or below its line, as in `10^(3)`, `H_(2)O` and `(1)/(3)`. */
+export function shiftSign(element: Element, tag: string, { display, style }: Scope): string | undefined {
+  if (display.endsWith("math")) {
+    const formula = element.parentElement;
+    return tag === "msqrt" ? "√(" : FORMULA_SIGNS[formula?.localName ?? ""]?.[[...formula!.children].indexOf(element)];
+  }
+  if (tag === "rt") return "(";
+  if (!display.startsWith("inline")) return;
   const align = tag === "sup" || tag === "sub" ? tag : style.verticalAlign;
-  return align === "sup" || align === "super" ? "^(" : align === "sub" ? "_(" : null;
+  return align === "sup" || align === "super" ? "^(" : align === "sub" ? "_(" : undefined;
 }

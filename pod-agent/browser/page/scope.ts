@@ -11,6 +11,8 @@ export interface Scope {
   /** The element's own box, unless it only flows within a line. */
   box: Box | null;
   isFixed: boolean;
+  /** A span that a script has put in its place, as viewers do with the words of a document. */
+  isPlacedWord: boolean;
   sight: Sight;
   /** The nearest element that lays out lines. */
   block: Element;
@@ -40,6 +42,7 @@ export function outermost(root: Element, distrusted: number): Scope {
     display: "block",
     box: null,
     isFixed: false,
+    isPlacedWord: false,
     // An element that is read by itself was within reach, perhaps through a box around it that scrolls.
     sight: isWholePage ? wholeScreen() : { ...wholeScreen(), reach: { left: -Infinity, top: -Infinity, right: Infinity, bottom: Infinity } },
     block: root,
@@ -73,6 +76,7 @@ export function enter(
   let { sight } = outer;
   if (box) sight = sightOf(element, style, position, box, sight);
   else if (isClipped(style, position)) sight = { ...sight, hiding: "clipped", scrolls: false };
+  const isPlacedWord = tag === "span" && position === "absolute" && (element as HTMLElement).style.left !== "";
   // A line through a box does not reach the boxes that float in it or stand apart from its lines.
   const inheritsStrike = outer.isStruck && display !== "inline-block" && position !== "absolute";
   return {
@@ -81,7 +85,8 @@ export function enter(
     box,
     isFixed: position === "fixed",
     sight,
-    block: hasBox && !display.startsWith("inline") ? element : outer.block,
+    isPlacedWord,
+    block: hasBox && !isPlacedWord && !flowsInLine(tag, display) ? element : outer.block,
     row: hasBox && isRow(tag, role) ? element : outer.row,
     cursor: style.cursor,
     backdrop: backdropOf(style, outer.backdrop),
@@ -96,6 +101,10 @@ export function enter(
     columns: outer.columns,
     distrusted: outer.distrusted,
   };
+}
+
+function flowsInLine(tag: string, display: string): boolean {
+  return /^(inline|ruby|math)/.test(display) || (display === "block math" && tag !== "math");
 }
 
 /** Whether the element takes up its place in view, even if it is transparent. */

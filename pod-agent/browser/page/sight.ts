@@ -1,9 +1,11 @@
 // Whether a box can be seen: on screen, scrolled away, or put out of reach.
 
 /** A box without area says little about where its content is, unless it is this far away. */
-const FAR_AWAY = 500;
+export const FAR_AWAY = 500;
 /** Carousels and tab strips keep content beside a box that hides its overflow, but not this far. */
 const FAR_BESIDE = 5000;
+/** A taller box that hides its overflow may well be scrolled by a script. */
+const MAX_TEASER_HEIGHT = 100;
 const SLIDE_SHARE = 0.8;
 const CLIPS_ALL = /^(inset\((50|[5-9]\d|100)%\)|inset\((0px )*100%|circle\(0(px|%)|polygon\((0(px|%)[ ,)]+)+$)/;
 
@@ -106,12 +108,13 @@ function isShrunk(element: Element, box: Box): boolean {
   return isSpeck(box) && offsetWidth > 2 && offsetHeight > 2;
 }
 
-/** Whether a box is a slide that waits beside the one that is shown, or is in one. No wheel brings it into view. */
-function isOtherSlide(position: string, box: Box, { window, hiding }: Sight): boolean {
+/** Whether a box waits where no wheel brings it into view: as the next slide, or below the end of a teaser. */
+function isOutsideWindow(position: string, box: Box, { window, hiding }: Sight): boolean {
   if (!window || (position === "absolute" && !window.holdsAbsolute)) return false;
   const isBeside = box.right <= window.box.left + 1 || box.left >= window.box.right - 1;
   const fillsWindow = box.right - box.left >= SLIDE_SHARE * (window.box.right - window.box.left);
-  return isBeside && (fillsWindow || hiding === "away");
+  const isCutOff = box.top >= window.box.bottom && window.box.bottom - window.box.top < MAX_TEASER_HEIGHT;
+  return isCutOff || (isBeside && (fillsWindow || hiding === "away"));
 }
 
 function hidingOf(element: Element, position: string, box: Box, outer: Sight): Hiding | null {
@@ -124,7 +127,7 @@ function hidingOf(element: Element, position: string, box: Box, outer: Sight): H
   if (hiding === "folded" && position === "absolute") hiding = null;
   if (hiding === "folded" && position !== "static") return "shut";
   if (hiding === "folded" || hiding === "shut") return hiding;
-  if (isOutOfReach(box, outer.reach) || isOtherSlide(position, box, outer)) return "away";
+  if (isOutOfReach(box, outer.reach) || isOutsideWindow(position, box, outer)) return "away";
   return hasArea(box) ? null : hiding;
 }
 
@@ -148,11 +151,12 @@ export function sightOf(element: Element, style: CSSStyleDeclaration, position: 
   if (overflow === "visible" || element === document.documentElement) return sight;
   sight.scrolls = canScroll(element, overflow);
   if (element === document.body && !sight.scrolls) return sight;
-  if (overflow.includes("visible")) return sight;
+  const isCutOneWay = overflow.includes("visible");
+  if (isCutOneWay && (overflow.startsWith("clip") ? box.right > box.left : box.bottom > box.top)) return sight;
   if (sight.hiding === "away") sight.hiding = "shut";
   if (isSpeck(box)) sight.hiding ??= position === "static" ? "folded" : "shut";
   sight.clip = overlap(clip, box);
-  sight.window = /^(hidden|clip)/.test(overflow) ? { box, holdsAbsolute: position !== "static" } : null;
+  sight.window = /^(hidden|clip)/.test(overflow) && !(sight.scrolls && box.bottom - box.top < MAX_TEASER_HEIGHT) ? { box, holdsAbsolute: position !== "static" } : null;
   sight.reach = widen(sight.reach, element, box);
   if (sight.seen === "wholly") sight.seen = "partly";
   return sight;

@@ -88,11 +88,15 @@ export class Walk {
     if (scope.isFixed) this.#volatiles++;
 
     const inCell = isCell(tag, role, display) && this.#enterCell(element, scope);
-    if (scope.block === element && !outer.inRow && !inCell) return this.#block(element, tag, role, scope, outer);
+    // A grid lays out the cells of a row that has no box of its own.
+    const hasLines = scope.block === element || (display === "contents" && isTableRow(tag, role, display));
+    if (hasLines && !outer.inRow && !inCell) return this.#block(element, tag, role, scope, outer);
     this.#probe(element, scope);
-    if (display !== "inline") this.#lines.space();
+    const standsApart = !/^(inline$|ruby|math|block math)/.test(display) && !scope.isPlacedWord;
+    if (standsApart) this.#lines.space();
+    if (scope.isPlacedWord && showsText(scope) && !scope.inRow) this.#prose.place(scope.box!, scope);
     this.#content(element, tag, role, scope, outer);
-    if (display !== "inline") this.#lines.spaceWords();
+    if (standsApart) this.#lines.spaceWords();
   }
 
   /** Once a reading has reached its bounds, it goes on only with what is on the screen. */
@@ -147,9 +151,9 @@ export class Walk {
     if (isRow) this.#dropIfEmpty(firstItem);
 
     const isSteady = volatiles === this.#volatiles + this.#counters.uses && !scope.isFixed && !hadMarker;
-    if (!isSteady || scope.sight.seen !== "not" || !isInPlace(scope) || outer.distrusted === Infinity) return;
+    if (!isSteady || !scope.box || scope.sight.seen !== "not" || !isInPlace(scope) || outer.distrusted === Infinity) return;
     const items = this.items.slice(firstItem);
-    if (!items.some((item) => item.onScreen)) remember(element, scope.box!, items, this.#probes.slice(firstProbe));
+    if (!items.some((item) => item.onScreen)) remember(element, scope.box, items, this.#probes.slice(firstProbe));
   }
 
   #enterRow(row: Element, scope: Scope): void {
@@ -201,7 +205,7 @@ export class Walk {
     if (declared && (holdsValue(element) || LEAVES.has(declared))) return;
     if (tag === "label") return this.#label(element as HTMLLabelElement, scope);
     if (this.#graphic(element, tag, ariaRole, scope)) return;
-    const sign = shiftSign(tag, scope);
+    const sign = shiftSign(element, tag, scope);
     if (sign) this.#lines.enclose(sign, ")", () => this.#children(element, tag, scope));
     else this.#children(element, tag, scope);
   }
@@ -240,7 +244,7 @@ export class Walk {
     const isPicture = tag === "img" || tag === "svg" || role === "img" || isIcon || isPainted;
     const name = isPicture && !gauge ? graphicName(element) : "";
     if (gauge || name) {
-      const words = gauge ?? (scope.inControl ? name : `(image: ${name})`);
+      const words = gauge ?? (scope.inControl ? name : `(${isPainted ? "region" : "image"}: ${name})`);
       this.#prose.addSign(` ${words} `, scope, isOnScreen(element, scope));
       this.#oddities++;
     }

@@ -127,7 +127,10 @@ export class Writer {
     } else if (words.length <= MAX_LINE) {
       this.lines.push(mark + words);
     } else {
-      for (const piece of wrap(words)) this.lines.push(mark + piece);
+      const [first, ...rest] = wrap(words);
+      this.lines.push(mark + first);
+      // The rest of a long value is no longer between quotes on its line.
+      for (const piece of rest) this.lines.push(mark + (item.role ? escapeRefs(piece) : piece));
     }
   }
 

@@ -50,8 +50,7 @@ impl Report {
     /// The changes where those are known and few, and otherwise the first part of a snapshot.
     pub fn write(mut self, view: &mut View, scope: Scope) -> String {
         let Some(reading) = self.reading.take() else { return self.head(&[]).join("\n") };
-        let earlier = self.before.as_ref().map_or(&[][..], |before| &before.lines);
-        self.notes.extend(view.news.take_passed(&[earlier, &reading.lines]));
+        self.notes.extend(view.news.take_passed(&reading.lines));
         let effects = view.news.effects.take();
         let mut head = self.head(&reading.challenges);
         if let Some(before) = &self.before {

@@ -79,7 +79,7 @@ impl Turn<'_> {
             return Err(Fault::invalid("query must have at least one word"));
         }
         let reading = self.read(&Scope { words: words.clone(), ..Scope::default() }).await?;
-        let mut reply = self.view.news.take_passed(&[&reading.lines]);
+        let mut reply = self.view.news.take_passed(&reading.lines);
         reply.push(search(&reading.lines, &words).unwrap_or_else(|| not_found(&reading, query)));
         if reading.is_partial {
             reply.push(PARTIAL.into());

@@ -15,6 +15,7 @@ use crate::address;
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
 use crate::page::{Activity, Page, Ref};
+use crate::text::search::contains;
 use crate::text::{Line, Place};
 
 const MAX_FRAMES: usize = 200;
@@ -223,6 +224,8 @@ impl View {
                 "words": gathering.scope.words,
             });
             let mut document: Document = frame.world.call("read", request).await?;
+            // What the last reply showed has not come and gone unseen.
+            document.passed.retain(|message| !self.seen.as_ref().is_some_and(|seen| contains(&seen.lines, message)));
             self.news.add(std::mem::take(&mut document.passed), document.effects.take());
             match frame.refs.last_mut() {
                 Some(refs) if refs.end == first => refs.end = document.next,

@@ -30,10 +30,10 @@ impl News {
         self.effects = effects.or(self.effects.take());
     }
 
-    /// Tells of the messages that came and went, apart from those that some of these readings have anyway.
-    pub fn take_passed(&mut self, readings: &[&[Line]]) -> Vec<String> {
+    /// Tells of the messages that came and went, apart from those that the page has again.
+    pub fn take_passed(&mut self, lines: &[Line]) -> Vec<String> {
         let mut passed = std::mem::take(&mut self.passed);
-        passed.retain(|message| !readings.iter().any(|lines| contains(lines, message)));
+        passed.retain(|message| !contains(lines, message));
         passed.dedup();
         passed.iter().map(|message| format!("A message came and went: {}", serde_json::json!(message))).collect()
     }
