@@ -71,7 +71,9 @@ function lesserEffect(was: NonNullable<typeof before>, edited: Element[]): strin
   if (selection && selection !== was.selection && !(focus && holdsValue(focus))) return "Some text is now selected.";
   if (!pressed && focus && focus !== was.focus && focus !== document.body) return `The focus is now on ${describe(focus)}.`;
   const hasPicture = [...document.querySelectorAll(PICTURES)].some((picture) => picture.checkVisibility());
-  if (edited.some((element) => element.checkVisibility())) return "It may look different: see browser_screenshot.";
+  // What input does inside a frame is seen only by that frame's own scripts.
+  const wentElsewhere = !!focus?.matches("iframe, frame") || document.contentType === "application/pdf";
+  if (wentElsewhere || edited.some((element) => element.checkVisibility())) return "It may look different: see browser_screenshot.";
   return hasPicture ? "Only browser_screenshot shows whether its canvas or video changed." : null;
 }
 

@@ -83,10 +83,13 @@ export function fieldName(element: Element): string {
 
 /** The best guess for a control without text, such as an icon. */
 export function fallbackName(element: Element): string {
-  const inner = element.querySelector("[aria-label], [title], title");
+  const named = [...element.querySelectorAll("[aria-label], [title], title")];
+  const inner = named.find((inner) => (inner.localName === "title" ? inner.parentElement! : inner).checkVisibility());
   const innerName =
     inner && (attribute(inner, "aria-label") || attribute(inner, "title") || squeeze(inner.textContent));
-  return attribute(element, "title") || innerName || lastWords(codeName(element));
+  // Tooltip libraries keep their words in attributes such as `data-tooltip`.
+  const tip = [...element.attributes].find(({ name, value }) => /^data-.*(tip|title)(-content)?$/.test(name) && value);
+  return attribute(element, "title") || innerName || squeeze(tip?.value ?? "") || lastWords(codeName(element));
 }
 
 /** Class lists go from the general to the particular. */

@@ -31,6 +31,8 @@ export interface Scope {
   inRow: boolean;
   /** Those of the row whose next cell this may be. */
   columns: Columns | null;
+  /** Whether the borders between cells are written. */
+  hasBorders: boolean;
   /** The last reading that must not be trusted here. Infinity if nothing here may be remembered. */
   distrusted: number;
 }
@@ -58,6 +60,7 @@ export function outermost(root: Element, distrusted: number): Scope {
     isMuted: false,
     inRow: false,
     columns: null,
+    hasBorders: true,
     distrusted,
   };
 }
@@ -99,6 +102,7 @@ export function enter(
     isMuted: outer.isMuted,
     inRow: outer.inRow,
     columns: outer.columns,
+    hasBorders: outer.hasBorders,
     distrusted: outer.distrusted,
   };
 }

@@ -168,7 +168,7 @@ export class Walk {
     if (!scope.columns && scope.display !== "table-cell") return false;
     const borders = scope.columns?.place(cell) ?? Number(this.#lines.isMidLine);
     scope.columns = null;
-    if (borders > 0 && scope.sight.hiding === null && !scope.isMuted) {
+    if (borders > 0 && scope.hasBorders && scope.sight.hiding === null && !scope.isMuted) {
       this.#lines.add(" |".repeat(borders), scope, scope.sight.seen !== "not");
     }
     return true;
@@ -295,6 +295,8 @@ export class Walk {
     const [start, oddities] = [this.items.length, this.#oddities + this.#prose.unseen];
     const inControl = scope.inControl || (role !== "clickable" && !AREAS.has(role));
     const inner = { ...scope, inControl, isMuted: scope.isMuted && !scope.inControl };
+    // A menu may lay out its items as rows, and an item's name has no columns.
+    if (inControl && !inRow && scope.columns) inner.hasBorders = false;
     const tag = element.localName;
     if (tag === "img") this.#graphic(element, tag, null, { ...inner, inControl: true });
     else this.#children(element, tag, inner);
@@ -309,6 +311,7 @@ export class Walk {
  */
 function isOffered(element: Element, role: string, { isTransparent, style }: Scope): boolean {
   if (role === "iframe" && Math.min(element.clientWidth, element.clientHeight) < MIN_FRAME_SIDE) return false;
+  if (element.localName === "textarea" && element.matches("[readonly][aria-hidden=true]")) return false;
   if (!isTransparent) return true;
   if (element.localName === "input" && style.opacity === "0") return element.parentElement?.checkVisibility({ opacityProperty: true }) ?? true;
   return style.pointerEvents !== "none" && role !== "link" && role !== "clickable" && !AREAS.has(role) && !LEAVES.has(role);
