@@ -21,6 +21,7 @@ use crate::fault::{Fault, Outcome};
 /// drop them for a moment as a new document starts. So a prompt is believed only after two rounds of spaced probes.
 const PROBES_IN_ROUND: usize = 8;
 const PROBE_PAUSE: Duration = Duration::from_millis(25);
+const START_LIMIT: Duration = Duration::from_secs(5);
 /// Enough to show that a prompt which was believed is still there.
 const QUICK_PROBES: usize = 4;
 /// Steps of one gesture that follow each other this closely share a check.
@@ -60,9 +61,9 @@ impl Page {
     }
 
     async fn goes_on_dropping(&self, document: u64) -> bool {
-        // A process that is still taking up its document answers only afterwards.
-        drop(timeout(SUSPECT_AFTER, self.session.send_as::<IgnoredAny, _>(EvaluateParams::new("0"))).await);
-        if !self.drops_probes(document, PROBES_IN_ROUND, PROBE_PAUSE).await {
+        // A process that is still taking up its document answers only afterwards, however slow the machine is.
+        let answer = timeout(START_LIMIT, self.session.send_as::<IgnoredAny, _>(EvaluateParams::new("0"))).await;
+        if answer.is_err() || !self.drops_probes(document, PROBES_IN_ROUND, PROBE_PAUSE).await {
             return false;
         }
         // After a shortcut of its own, Chromium also drops probes until the next key goes down.
