@@ -173,7 +173,8 @@ describe("a prompt that a person left open", () => {
     const asked = site.requests.length;
     person.click(600, 500);
     await soon("the person's click", () => site.requests.includes("/clicked", asked));
-    await soon("the prompt", async () => (await ann.send("browser_hover", { x: 5, y: 5 })).error?.includes("prompt"));
+    // Unlike input, this would neither refuse nor close a prompt that is on its way.
+    await soon("the prompt", async () => (await ann.use("action", { action: "focus" })).includes("covers this tab"));
     return page;
   };
 
