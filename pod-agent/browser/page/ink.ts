@@ -67,11 +67,11 @@ export function isTransparent(element: Element, style: CSSStyleDeclaration, isOn
 
 /** Judges the text of elements. Valid while the page stands still. */
 export class Ink {
-  #verdicts = new Map<string, "clear" | "blends" | "shows">();
+  #verdicts = new Map<string, Map<string, "clear" | "blends" | "shows">>();
 
-  isLegible(text: Text, parent: Element, style: CSSStyleDeclaration, backdrop: string): boolean {
+  isLegible(parent: Element, style: CSSStyleDeclaration, backdrop: string): boolean {
     if (parent instanceof SVGElement) return style.stroke !== "none" || isPaint(style.fill, style.fillOpacity);
-    if (parseFloat(style.fontSize) * parent.currentCSSZoom < MIN_FONT_SIZE || isIndentedAway(text, parent, style)) return false;
+    if (parseFloat(style.fontSize) < MIN_FONT_SIZE) return false;
     const verdict = this.#judge(style.webkitTextFillColor, backdrop);
     if (verdict === "shows" || isOutlined(style)) return true;
     if (verdict === "blends") return mayHavePaintBehind(parent);
@@ -79,10 +79,12 @@ export class Ink {
   }
 
   #judge(colour: string, backdrop: string) {
-    let verdict = this.#verdicts.get(colour + backdrop);
+    let verdicts = this.#verdicts.get(backdrop);
+    if (!verdicts) this.#verdicts.set(backdrop, (verdicts = new Map()));
+    let verdict = verdicts.get(colour);
     if (!verdict) {
       verdict = alphaOf(colour) < MIN_ALPHA ? "clear" : lookAlike(colour, backdrop) ? "blends" : "shows";
-      this.#verdicts.set(colour + backdrop, verdict);
+      verdicts.set(colour, verdict);
     }
     return verdict;
   }
@@ -96,8 +98,11 @@ function isOutlined(style: CSSStyleDeclaration): boolean {
   return style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0;
 }
 
-function isIndentedAway(text: Text, parent: Element, style: CSSStyleDeclaration): boolean {
-  if (!(Math.abs(parseFloat(style.textIndent)) >= MIN_HIDING_INDENT)) return false;
+export function isFarIndented({ textIndent }: CSSStyleDeclaration): boolean {
+  return textIndent !== "0px" && Math.abs(parseFloat(textIndent)) >= MIN_HIDING_INDENT;
+}
+
+export function isIndentedAway(text: Text, parent: Element): boolean {
   const block = closest(parent, (outer) => getComputedStyle(outer).display !== "inline") ?? parent;
   const range = new Range();
   range.selectNodeContents(text);

@@ -1,6 +1,6 @@
 // Turns text nodes into the words that a person sees: with their white space, and with what is struck or raised.
 
-import { Ink } from "./ink.ts";
+import { Ink, isIndentedAway } from "./ink.ts";
 import { type Lines, keepSpaces, struck } from "./lines.ts";
 import { type Scope, isInPlace, showsText } from "./scope.ts";
 import { type Box, boxOf, touches } from "./sight.ts";
@@ -41,12 +41,12 @@ export class Prose {
     // A label's text is muted only because its field says it.
     if (scope.isMuted && scope.inControl && isInPlace(scope)) return;
     if (!showsText(scope)) return isBlank ? undefined : this.#leaveOut(node);
-    const collapse = scope.style.whiteSpaceCollapse;
+    const collapse = (scope.collapse ??= scope.style.whiteSpaceCollapse);
     if (isBlank && !isSpacing && (collapse === "collapse" || !laysOutText(scope.display))) {
       this.#unfinished = null;
       return this.#lines.space();
     }
-    if (!isBlank && !this.#ink.isLegible(node, parent, scope.style, scope.backdrop)) return this.#leaveOut(node);
+    if (!isBlank && !this.#isLegible(node, parent, scope)) return this.#leaveOut(node);
     unseenTexts.delete(node);
     const text = data.replace(UNDRAWN, "");
     if (this.#standsApart(node, text)) this.#lines.space();
@@ -77,6 +77,11 @@ export class Prose {
     this.#lastPlaced = box;
     if (!last || box.left < last.left || Math.abs(box.bottom - last.bottom) > height / 2) this.#lines.endLine();
     else if (box.left - last.right > height) this.#lines.add(keepSpaces("  "), scope, false);
+  }
+
+  #isLegible(node: Text, parent: Element, scope: Scope): boolean {
+    scope.isLegible ??= this.#ink.isLegible(parent, scope.style, scope.backdrop);
+    return scope.isLegible && !(scope.isFarIndented && isIndentedAway(node, parent));
   }
 
   #leaveOut(node: Text): void {

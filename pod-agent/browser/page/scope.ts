@@ -1,11 +1,22 @@
 // What an element hands down to its content, as the walk descends.
 
-import { backdropOf, isTransparent, paperColour } from "./ink.ts";
+import { INLINE_HANDLERS } from "./hints.ts";
+import { backdropOf, isFarIndented, isTransparent, paperColour } from "./ink.ts";
 import { isRow } from "./rows.ts";
 import { type Box, type Sight, boxOf, isClipped, sightOf, touches, wholeScreen } from "./sight.ts";
 import type { Columns } from "./tables.ts";
 
+const MEANINGFUL = `[role], [hidden], [contenteditable], [draggable], [tabindex], [aria-hidden], [aria-label], [title], ${INLINE_HANDLERS}`;
+
+/** What an element's attributes say. Most elements have few, and need far fewer questions. */
+type Marks = "none" | "some" | "meaning";
+
+export function marksOf(element: Element): Marks {
+  return !element.hasAttributes() ? "none" : element.matches(MEANINGFUL) ? "meaning" : "some";
+}
+
 export interface Scope {
+  marks: Marks;
   style: CSSStyleDeclaration;
   display: string;
   /** The element's own box, unless it only flows within a line. */
@@ -22,6 +33,11 @@ export interface Scope {
   isVisible: boolean;
   isTransparent: boolean;
   isStruck: boolean;
+  /** The block's first line is indented so far that it may be out of sight. */
+  isFarIndented: boolean;
+  /** How the element's own text is drawn, once that has been asked. */
+  collapse: string | undefined;
+  isLegible: boolean | undefined;
   heading: number;
   depth: number;
   inControl: boolean;
@@ -40,6 +56,7 @@ export interface Scope {
 export function outermost(root: Element, distrusted: number): Scope {
   const isWholePage = root === document.documentElement;
   return {
+    marks: "none",
     style: getComputedStyle(root),
     display: "block",
     box: null,
@@ -54,6 +71,9 @@ export function outermost(root: Element, distrusted: number): Scope {
     isVisible: true,
     isTransparent: false,
     isStruck: false,
+    isFarIndented: false,
+    collapse: undefined,
+    isLegible: undefined,
     heading: 0,
     depth: 0,
     inControl: false,
@@ -69,6 +89,7 @@ export function enter(
   element: Element,
   tag: string,
   role: string | null,
+  marks: Marks,
   style: CSSStyleDeclaration,
   display: string,
   outer: Scope,
@@ -78,11 +99,12 @@ export function enter(
   const box = hasBox || (position === "relative" && display === "inline") ? boxOf(element) : null;
   let { sight } = outer;
   if (box) sight = sightOf(element, style, position, box, sight);
-  else if (isClipped(style, position)) sight = { ...sight, hiding: "clipped", scrolls: false };
+  else if (marks !== "none" && isClipped(style, position)) sight = { ...sight, hiding: "clipped", scrolls: false };
   const isPlacedWord = tag === "span" && position === "absolute" && (element as HTMLElement).style.left !== "";
   // A line through a box does not reach the boxes that float in it or stand apart from its lines.
   const inheritsStrike = outer.isStruck && display !== "inline-block" && position !== "absolute";
   return {
+    marks,
     style,
     display,
     box,
@@ -96,6 +118,9 @@ export function enter(
     isVisible: style.visibility === "visible",
     isTransparent: outer.isTransparent || isTransparent(element, style, sight.seen !== "not"),
     isStruck: inheritsStrike || style.textDecorationLine.includes("line-through"),
+    isFarIndented: hasBox ? isFarIndented(style) : outer.isFarIndented,
+    collapse: undefined,
+    isLegible: undefined,
     heading: hasBox ? headingLevel(element, tag, role) || outer.heading : outer.heading,
     depth: outer.depth + 1,
     inControl: outer.inControl,

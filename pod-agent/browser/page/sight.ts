@@ -102,10 +102,10 @@ export function isClipped(style: CSSStyleDeclaration, position = style.position)
   return bottom! - top! < 1.5 || right! - left! < 1.5;
 }
 
-/** Whether a transform has shrunk the box to nothing. */
-function isShrunk(element: Element, box: Box): boolean {
+/** Whether a box that has no size owes that to a transform or a zoom. */
+function isShrunk(element: Element): boolean {
   const { offsetWidth = 0, offsetHeight = 0 } = element as Partial<HTMLElement>;
-  return isSpeck(box) && offsetWidth > 2 && offsetHeight > 2;
+  return (offsetWidth > 2 && offsetHeight > 2) || element.currentCSSZoom < 0.1;
 }
 
 /** Whether a box waits where no wheel brings it into view: as the next slide, or below the end of a teaser. */
@@ -119,7 +119,7 @@ function isOutsideWindow(position: string, box: Box, { window, hiding }: Sight):
 
 function hidingOf(element: Element, position: string, box: Box, outer: Sight): Hiding | null {
   let { hiding } = outer;
-  if (hiding === "clipped" || (isSpeck(box) && isShrunk(element, box))) return "clipped";
+  if (hiding === "clipped" || (isSpeck(box) && isShrunk(element))) return "clipped";
   // A fixed box that has an offset parent is fixed to that, and scrolls with it.
   if (position === "fixed" && !(element as HTMLElement).offsetParent) {
     return isOutOfReach(box, viewport()) || box.top >= innerHeight ? "away" : null;

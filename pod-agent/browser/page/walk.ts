@@ -5,16 +5,16 @@ import { Counters } from "./counters.ts";
 import { eachChild, shadowOf } from "./dom.ts";
 import { editorOf, hasEditContext } from "./editors.ts";
 import { Markers, type Part, gaugeText, graphicName, partText } from "./generated.ts";
-import { INLINE_HANDLERS, suspectHost } from "./hints.ts";
+import { suspectHost } from "./hints.ts";
 import { areasOf } from "./image-maps.ts";
 import { type Item, Lines, newItem } from "./lines.ts";
 import { type Probe, candidate, distrustedIn, looksTheSame, remember } from "./memory.ts";
 import { MAX_NAME, fieldName, givenName } from "./names.ts";
 import { Prose, shiftSign } from "./prose.ts";
 import { holdsValue, nativeRole, roleOf } from "./roles.ts";
-import { type Scope, enter, isInPlace, isOnScreen, outermost, showsText } from "./scope.ts";
+import { type Scope, enter, isInPlace, isOnScreen, marksOf, outermost, showsText } from "./scope.ts";
 import { echoesOfSecrets } from "./secrets.ts";
-import { boxOf, hasArea, touches } from "./sight.ts";
+import { boxOf, hasArea, touches, viewport } from "./sight.ts";
 import { stackedChildren } from "./stacks.ts";
 import { Columns, hasRowSpans, isCell, isTableRow, readsAsOneLine } from "./tables.ts";
 
@@ -27,7 +27,6 @@ const MIN_FRAME_SIDE = 5;
 
 const SKIPPED = new Set(["script", "style", "noscript", "template", "head", "title", "desc", "defs", "datalist"]);
 const LEAVES = new Set(["iframe", "canvas", "video", "audio"]);
-const MARKS = `[role], [hidden], [contenteditable], [draggable], [tabindex], [aria-hidden], [aria-label], [title], ${INLINE_HANDLERS}`;
 const GAP = "[The page is too large or too deep to read whole, so some is missing here.]";
 const { ELEMENT_NODE, TEXT_NODE } = Node;
 
@@ -42,8 +41,6 @@ export class Walk {
   #probes: Probe[] = [];
   #rowSpans = new Map<Node | null, number[]>();
   #secrets: Element[] = [];
-  /** Asking the document once is far cheaper than asking each element for each attribute. */
-  #marked = new Set<Element>();
   /** Counts what makes a control's name differ from its visible text. */
   #oddities = 0;
   /** Counts what can change without a trace in the block around it, which then must not be remembered. */
@@ -54,19 +51,13 @@ export class Walk {
 
   /** Only readings after `distrusted` are remembered from. With Infinity, this one is not remembered either. */
   constructor(root: Element, distrusted: number) {
-    this.#marked.add(root);
-    this.#survey(root);
+    this.#secrets.push(...echoesOfSecrets(root));
     this.#element(root, outermost(root, distrusted));
     this.#lines.endLine();
   }
 
   get items(): Item[] {
     return this.#lines.items;
-  }
-
-  #survey(root: ParentNode): void {
-    for (const element of root.querySelectorAll(MARKS)) this.#marked.add(element);
-    this.#secrets.push(...echoesOfSecrets(root));
   }
 
   #element(element: Element, outer: Scope): void {
@@ -78,10 +69,11 @@ export class Walk {
     const { display } = style;
     if (display === "none") return void this.#probes.push([element, false]);
     if (tag === "br") return this.#break(style, outer);
-    const isMarked = this.#marked.has(element);
+    const marks = marksOf(element);
+    const isMarked = marks === "meaning";
     if (isMarked && element.getAttribute("hidden") === "until-found") return;
     const role = isMarked ? element.getAttribute("role") : null;
-    const scope = enter(element, tag, role, style, display, outer);
+    const scope = enter(element, tag, role, marks, style, display, outer);
     scope.distrusted = scope.box && hasRowSpans(element, tag) ? Infinity : distrusted;
     scope.isMuted ||= this.#secrets.includes(element);
     if (isMarked) this.#oddities++;
@@ -188,7 +180,7 @@ export class Walk {
   /** Reads an element as what it is: a control, a graphic, or the text and elements in it. */
   #content(element: Element, tag: string, ariaRole: string | null, scope: Scope, outer: Scope): void {
     if (!scope.isVisible) return this.#children(element, tag, scope);
-    const isMarked = this.#marked.has(element);
+    const isMarked = scope.marks === "meaning";
     const mayCarryKeys = tag === "textarea" || (isMarked && hasEditContext(element));
     const editor = mayCarryKeys ? editorOf(element) : null;
     if (editor) return this.#carrier(element, editor, scope);
@@ -213,7 +205,7 @@ export class Walk {
   #children(element: Element, tag: string, scope: Scope): void {
     const root = shadowOf(element);
     if (root) this.roots.push(root);
-    if (root) this.#survey(root);
+    if (root) this.#secrets.push(...echoesOfSecrets(root));
     else suspectHost(element, tag);
     if (scope.box && scope.style.contentVisibility === "hidden") return;
     const isClosed = tag === "details" && !element.hasAttribute("open");
@@ -238,7 +230,7 @@ export class Walk {
   /** Gives the meaning of a picture, an icon or a gauge. Returns whether that is all there is to the element. */
   #graphic(element: Element, tag: string, role: string | null, scope: Scope): boolean {
     const gauge = gaugeText(element, tag, role);
-    const isIcon = this.#marked.has(element) && !element.hasChildNodes() && hasArea(boxOf(element));
+    const isIcon = scope.marks === "meaning" && !element.hasChildNodes() && hasArea(boxOf(element));
     // A viewer names the region of each page that it paints, or has yet to paint.
     const isPainted = role === "region" && (element.querySelector("canvas") !== null || !element.textContent.trim());
     const isPicture = tag === "img" || tag === "svg" || role === "img" || isIcon || isPainted;
@@ -265,7 +257,7 @@ export class Walk {
   /** An editor's own lines follow as text. A field that it keeps only for screen readers is left out. */
   #carrier(field: Element, editor: Element, scope: Scope): void {
     if (field.getAttribute("aria-hidden") === "true" || !editor.checkVisibility({ opacityProperty: true })) return;
-    this.#addField(field, "textbox", editor, scope).onScreen = touches(boxOf(editor), outermost(editor, 0).sight.clip);
+    this.#addField(field, "textbox", editor, scope).onScreen = touches(boxOf(editor), viewport());
   }
 
   #label(label: HTMLLabelElement, scope: Scope): void {
