@@ -84,6 +84,14 @@ describe("a reply tells of", () => {
   });
 });
 
+test("a click on a row never goes to a button that the row shows as the pointer arrives", async () => {
+  const page = await visit(`<style>#row:not(:hover) button { display: none }</style>
+    <div id=row role=treeitem style="position:relative;margin:200px;width:300px" onclick="log.push(event.target.localName)">main.py
+    <button style="position:absolute;left:100px;top:0;width:100px;height:100%">Stage</button></div>`);
+  await agent.click(page, "main.py");
+  assert.deepEqual(await log(), ["div"]);
+});
+
 describe("browser_fill", () => {
   test("replaces all of an editor's text", async () => {
     const filled = await agent.fill(await open("code-editor"), "Query", "SELECT 1;");

@@ -1,7 +1,7 @@
 // Finds a point where real input will reach an element, and makes sure that it did.
 
 import { Refusal, closest, elementAt, isWithin } from "./dom.ts";
-import { guardPress, landing } from "./guard.ts";
+import { controlInside, guardPress, landing } from "./guard.ts";
 import { describe } from "./names.ts";
 import { hasRef, resolve, use } from "./refs.ts";
 import { isDisabled } from "./roles.ts";
@@ -37,19 +37,22 @@ export function* pointsOn(surface: Element): Generator<Point, void> {
   }
 }
 
-/** A point on the element, if possible one that is not on another control inside it. */
+/** A point on the element that is not on another control inside it, unless such controls fill it. */
 function openPoint(element: Element): Point | null {
   let shared: Point | null = null;
+  let isPartlyCovered = false;
   for (const surface of surfacesOf(element)) {
     for (const point of pointsOn(surface)) {
       const hit = elementAt(point.x, point.y);
-      if (!isWithin(hit, surface)) continue;
-      const receiver = closest(hit, (inner) => inner === surface || hasRef(inner));
-      if (receiver === surface || receiver === element) return point;
+      if (!isWithin(hit, surface)) {
+        isPartlyCovered ||= !!hit && !isWithin(surface, hit);
+        continue;
+      }
+      if (!controlInside(element, surface, hit)) return point;
       shared ??= point;
     }
   }
-  return shared;
+  return isPartlyCovered ? null : shared;
 }
 
 /** Scrolls to the element if need be. Returns a point on it, or else whatever is in the way. */
@@ -109,7 +112,7 @@ export function aim({ ref, purpose }: { ref: number; purpose: "click" | "grab" |
   const reached = (purpose === "drop" && pointsOn(element).next().value) || reach(element, label);
   const point = purpose === "goal" ? (centreUnderGrabbed(element) ?? reached) : reached;
   const { x, y } = element.getBoundingClientRect();
-  if (purpose === "click" && !element.matches(FRAMES)) guardPress(ref, label, surfacesOf(element));
+  if (purpose === "click" && !element.matches(FRAMES)) guardPress(ref, label, element, point);
   return { point, label, hasScrolled: x !== before.x || y !== before.y };
 }
 

@@ -31,8 +31,8 @@ export function impliedRole(element: Element, tag: string, isMarked: boolean, sc
       (isMarked && element.getAttribute("draggable") === "true") ||
       isServedByList(element, scope);
   const isCandidate = tag !== "html" && tag !== "body" && !(tag === "label" && (element as HTMLLabelElement).control);
-  const isContainer = isActive && element.matches(CONTAINERS);
-  if (isActive && isCandidate && !isContainer && (element.hasChildNodes() || element.getBoundingClientRect().height > 0))
+  const isOutOfUse = isActive && (element.matches(CONTAINERS) || scope.style.pointerEvents === "none");
+  if (isActive && isCandidate && !isOutOfUse && (element.hasChildNodes() || element.getBoundingClientRect().height > 0))
     return "clickable";
   return scope.sight !== outer.sight && scope.sight.scrolls ? "scrollable" : null;
 }

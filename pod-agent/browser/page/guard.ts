@@ -1,8 +1,10 @@
 // The page may change between aiming and pressing. If it does, the press is stopped before the page sees it.
 
-import { elementAt, isWithin, shadowOf } from "./dom.ts";
+import { closest, elementAt, isWithin, shadowOf } from "./dom.ts";
 import { describe } from "./names.ts";
-import { resolve } from "./refs.ts";
+import { hasRef, resolve } from "./refs.ts";
+import { roleOf } from "./roles.ts";
+import { type Point, surfacesOf } from "./surfaces.ts";
 
 /** A guard whose call was dropped must not go on to stop a person's clicks. */
 const GUARD_MS = 15_000;
@@ -28,7 +30,17 @@ function receiverOf(event: MouseEvent): Element {
   return (shadowOf(seen) && elementAt(event.clientX, event.clientY)) ?? seen;
 }
 
-export function guardPress(ref: number, label: string, surfaces: Element[]): void {
+/** The other control that a press on `hit` would go to, on its way up to a surface of `target`. */
+export function controlInside(target: Element, surface: Element, hit: Element | null): Element | null {
+  const receiver = closest(hit, (inner) => inner === surface || hasRef(inner) || roleOf(inner) !== null);
+  return receiver === surface || receiver === target || !isWithin(receiver, surface) ? null : receiver;
+}
+
+export function guardPress(ref: number, label: string, target: Element, point: Point): void {
+  const surfaces = surfacesOf(target);
+  const insideAt = (hit: Element | null) => surfaces.map((surface) => controlInside(target, surface, hit)).find(Boolean);
+  // A row may show buttons of its own as the pointer arrives, and none of those was meant.
+  const meant = insideAt(elementAt(point.x, point.y));
   const expiry = performance.now() + GUARD_MS;
   const isOnTarget = (event: MouseEvent) => surfaces.some((surface) => isWithin(receiverOf(event), surface));
   const judge = (press: MouseEvent): Landing => {
@@ -37,6 +49,8 @@ export function guardPress(ref: number, label: string, surfaces: Element[]): voi
     } catch (error) {
       return { state: "missed", cause: (error as Error).message };
     }
+    const inside = insideAt(receiverOf(press));
+    if (inside && inside !== meant) return { state: "missed", cause: `${describe(inside)} appeared over ${label}.` };
     if (isOnTarget(press)) return { state: "landed" };
     return {
       state: "missed",

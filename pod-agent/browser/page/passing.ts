@@ -1,6 +1,6 @@
 // Messages that come and go between two readings, as a toast does.
 
-import { shorten } from "./dom.ts";
+import { shorten, squeeze } from "./dom.ts";
 import { sleep } from "./time.ts";
 import { Walk } from "./walk.ts";
 
@@ -13,6 +13,7 @@ const MAX_MARKUP = 2000;
 const MAX_ELEMENTS = 40;
 const MAX_MESSAGE = 300;
 const MAX_TOLD = 5;
+const GRAPHIC = /\((image|region|progress|meter): .*\)/g;
 const LIVE = "[role=alert], [role=status], [role=alertdialog], [aria-live]:not([aria-live=off]), output";
 
 interface Message {
@@ -35,7 +36,9 @@ function visibleLines(element: Element): string[] {
   if (!element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return [];
   if (isLarge(element)) return [];
   const items = new Walk(element, Infinity).items.filter(({ isArea, onScreen }) => onScreen && !isArea);
-  return items.map(({ text }) => text.trim()).filter(Boolean);
+  // The names of icons and the like are not words that the page showed.
+  const written = items.filter(({ role, text, element }) => !role || squeeze(element.textContent).includes(text));
+  return written.map(({ text }) => squeeze(text.replace(GRAPHIC, ""))).filter(Boolean);
 }
 
 /** Notes an element that may just have begun to show a message. */
@@ -77,8 +80,8 @@ function afterEntrance(element: Element): void {
   if (Number(endTime) - Number(localTime) <= MAX_ENTRANCE_MS) noteArrival(element);
 }
 
-/** The messages that have gone since the last reading. */
-export function takePassed(): string[] {
+/** The messages that have gone since the last reading, each as its lines. */
+export function takePassed(): string[][] {
   hasBeenRead = true;
   const passed: Message[] = [];
   shown = shown.filter((message) => {
@@ -90,5 +93,5 @@ export function takePassed(): string[] {
     return !hasGone;
   });
   const told = passed.sort((one, other) => Number(one.isLive) - Number(other.isLive)).slice(-MAX_TOLD);
-  return told.map(({ lines }) => shorten(lines.join(" "), MAX_MESSAGE).toWellFormed());
+  return told.map(({ lines }) => lines.map((line) => shorten(line, MAX_MESSAGE).toWellFormed()));
 }

@@ -96,7 +96,7 @@ impl Turn<'_> {
         } else {
             let passed = self.view.news.passed.iter();
             let passed: Vec<_> =
-                passed.map(|text| Line { text: text.as_str().into(), place: Place::OnScreen }).collect();
+                passed.map(|text| Line { text: text.join(" ").into(), place: Place::OnScreen }).collect();
             wait.text.iter().all(|text| contains(&reading.lines, text) || contains(&passed, text))
                 && wait.gone.iter().all(|text| !reading.is_partial && !contains(&reading.lines, text))
                 && wait.url.iter().all(|part| reading.url.contains(part))

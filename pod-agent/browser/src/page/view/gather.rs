@@ -10,12 +10,12 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
+use super::news::drop_shown;
 use super::{Effects, Reading, Scope, View};
 use crate::address;
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
 use crate::page::{Activity, Page, Ref};
-use crate::text::search::contains;
 use crate::text::{Line, Place};
 
 const MAX_FRAMES: usize = 200;
@@ -47,7 +47,7 @@ decoded! {
         challenges: Vec<String>,
         scroll: (i64, i64),
         stamp: String,
-        passed: Vec<String>,
+        passed: Vec<Vec<String>>,
         effects: Option<Effects>,
     }
 }
@@ -225,7 +225,9 @@ impl View {
             });
             let mut document: Document = frame.world.call("read", request).await?;
             // What the last reply showed has not come and gone unseen.
-            document.passed.retain(|message| !self.seen.as_ref().is_some_and(|seen| contains(&seen.lines, message)));
+            if let Some(seen) = &self.seen {
+                drop_shown(&mut document.passed, &seen.lines);
+            }
             self.news.add(std::mem::take(&mut document.passed), document.effects.take());
             match frame.refs.last_mut() {
                 Some(refs) if refs.end == first => refs.end = document.next,

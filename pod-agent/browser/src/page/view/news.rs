@@ -3,10 +3,11 @@
 use serde::Deserialize;
 
 use crate::chromium::events::decoded;
-use crate::text::Line;
 use crate::text::search::contains;
+use crate::text::{Line, clip};
 
 const MAX_PASSED: usize = 5;
+const MAX_MESSAGE: usize = 400;
 
 decoded! {
     /// The control that was pressed, when it is now drawn differently.
@@ -17,14 +18,14 @@ decoded! {
 
 #[derive(Default)]
 pub struct News {
-    /// Messages that came and went.
-    pub passed: Vec<String>,
+    /// Messages that came and went, each as its lines.
+    pub passed: Vec<Vec<String>>,
     pub effects: Option<Effects>,
 }
 
 impl News {
     /// Frames are read from the outside in, and the innermost one that an action touched knows best what it did.
-    pub fn add(&mut self, passed: Vec<String>, effects: Option<Effects>) {
+    pub fn add(&mut self, passed: Vec<Vec<String>>, effects: Option<Effects>) {
         self.passed.extend(passed);
         self.passed.drain(..self.passed.len().saturating_sub(MAX_PASSED));
         self.effects = effects.or(self.effects.take());
@@ -33,8 +34,17 @@ impl News {
     /// Tells of the messages that came and went, apart from those that the page has again.
     pub fn take_passed(&mut self, lines: &[Line]) -> Vec<String> {
         let mut passed = std::mem::take(&mut self.passed);
-        passed.retain(|message| !contains(lines, message));
+        drop_shown(&mut passed, lines);
         passed.dedup();
-        passed.iter().map(|message| format!("A message came and went: {}", serde_json::json!(message))).collect()
+        let quoted = |message: &Vec<String>| serde_json::json!(clip(&message.join(" "), MAX_MESSAGE));
+        passed.iter().map(|message| format!("A message came and went: {}", quoted(message))).collect()
     }
+}
+
+/// Takes out of messages the lines that a reading has, and the messages that then say nothing.
+pub fn drop_shown(messages: &mut Vec<Vec<String>>, reading: &[Line]) {
+    for message in messages.iter_mut() {
+        message.retain(|line| !contains(reading, line));
+    }
+    messages.retain(|message| message.iter().any(|line| line.contains(char::is_alphabetic)));
 }
