@@ -6,6 +6,7 @@ const MAX_REPLY = 12_000;
 
 export interface ToolReply {
   text?: string;
+  note?: string;
   error?: string;
   code?: string;
   image?: { mime_type: string; data: string };

@@ -66,9 +66,9 @@ impl<H: ToolHost> ServerHandler for Server<H> {
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = Tool::named(&request.name).map_err(|error| ErrorData::invalid_params(error.message, None))?;
         let result = match self.0.call(tool, request.arguments.unwrap_or_default()).await {
-            Ok(ToolOutput { text, image, .. }) => {
+            Ok(ToolOutput { text, note, image, .. }) => {
                 let image = image.map(|image| ContentBlock::image(image.data, image.mime_type));
-                CallToolResult::success([ContentBlock::text(text)].into_iter().chain(image).collect())
+                CallToolResult::success([text].into_iter().chain(note).map(ContentBlock::text).chain(image).collect())
             }
             Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
         };

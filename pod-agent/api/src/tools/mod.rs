@@ -155,6 +155,9 @@ impl Tool {
 pub struct ToolOutput {
     /// Short text for a model.
     pub text: String,
+    /// Something that the caller must know, when `text` is a value that cannot hold it. MCP gives it after the text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<Image>,
     /// The same facts as JSON, for scripts. MCP leaves it out.

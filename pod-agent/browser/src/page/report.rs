@@ -10,7 +10,8 @@ use crate::text::{MAX_REPLY, clip, fitting};
 const MAX_NOTES_BYTES: usize = 5000;
 /// More change than this is easier to read as a snapshot.
 const MAX_CHANGES_BYTES: usize = 6000;
-const MAX_FOOTER_BYTES: usize = 300;
+/// For a part's last line, and for the note on a reload that may be put before the reply.
+const RESERVED_BYTES: usize = 1100;
 
 /// What a call did and found.
 #[derive(Default)]
@@ -71,7 +72,7 @@ impl Report {
         }
         head.extend(heading(&reading));
         let head = head.join("\n");
-        let parts = Parts::new(reading.lines.clone(), (MAX_REPLY - MAX_FOOTER_BYTES - head.len()).min(PART_BYTES));
+        let parts = Parts::new(reading.lines.clone(), (MAX_REPLY - RESERVED_BYTES - head.len()).min(PART_BYTES));
         let text = format!("{head}\n{}", body(&reading, &parts, 1));
         view.parts = Some((scope, reading, parts));
         text

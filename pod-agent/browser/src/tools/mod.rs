@@ -36,6 +36,11 @@ pub async fn call(shared: &Arc<Shared>, cursor: &CursorId, call: BrowserCall) ->
     let (secrecy, news) = (Secrecy::of(&call), News::of(&call, tab));
     news.wait(shared, cursor).await;
     match dispatch(shared, cursor, call, tab).await {
+        // A script's value stays plain JSON.
+        Ok(output) if matches!(secrecy, Secrecy::Verbatim) => {
+            let note = Some(news.add(shared, cursor, String::new()).trim_end().to_owned());
+            Ok(ToolOutput { note: note.filter(|note| !note.is_empty()), ..output })
+        }
         Ok(output) => Ok(ToolOutput { text: news.add(shared, cursor, secrecy.hide(output.text)), ..output }),
         Err(error) => Err(Error { message: news.add(shared, cursor, hide_in_text(&error.message)), ..error }),
     }
