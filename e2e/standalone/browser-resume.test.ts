@@ -51,6 +51,16 @@ const oldRefsAreRefused: Case = async () => {
   };
 };
 
+const valueStaysJson: Case = async () => {
+  const [agent] = await open("http://site.test/plain.html");
+  return async () => {
+    const { text, note } = await agent.send("browser_eval", { expression: "[1 + 1]" });
+    assert.equal(text, "[2]");
+    assert.match(note!, /was reloaded/);
+    await closeTab(agent);
+  };
+};
+
 const answerIsNotAskedForAgain =
   (method: string, path: string, target = "_self"): Case =>
   async () => {
@@ -71,6 +81,7 @@ const answerIsNotAskedForAgain =
 describe("a reloaded tab", () => {
   across("after a suspend", () => pod.restart(), {
     "refuses old refs, and says why once": oldRefsAreRefused,
+    "a script's value is still plain JSON": valueStaysJson,
     "does not post a form again": answerIsNotAskedForAgain("post", "/status/203"),
     "does not get a form's answer again": answerIsNotAskedForAgain("get", "/status/206"),
     "does not get a form's answer again in the tab that the form opened": answerIsNotAskedForAgain("get", "/status/207", "_blank"),
