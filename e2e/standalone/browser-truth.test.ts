@@ -35,9 +35,9 @@ describe("a reply tells of", () => {
   test("a change of look, but not the pointer's own highlight", async () => {
     assert.match(await agent.click(await open("ticked-label"), "bug"), /The look of \[e\d+\] link "bug" changed/);
     const page = await visit(`<style>button:hover { color: red } .on { background: gold }</style><button>Idle</button>
-      <button onclick="this.classList.toggle('on')">Star</button><button onclick="lamp.className = 'on'">Light</button><div><p id=lamp>Lamp</div>`);
+      <button onclick="fetch('/slow?ms=300').then(() => this.classList.toggle('on'))">Star</button><button onclick="lamp.className = 'on'">Light</button><div><p id=lamp>Lamp</div>`);
     assert.match(await agent.click(page, "Idle"), /Nothing changed/);
-    assert.match(await agent.click(page, "Star"), /The look of .*"Star" changed/);
+    for (let click = 0; click < 2; click++) assert.match(await agent.click(page, "Star"), /The look of .*"Star" changed/);
     assert.match(await agent.click(page, "Light"), /may look different/);
     assert.match(await agent.use("press", { keys: "shift+Tab" }), /focus is now on button "Star"/);
     assert.doesNotMatch(await agent.click(await visit("<canvas></canvas><button>Draw</button>"), "Draw"), /Nothing changed/);

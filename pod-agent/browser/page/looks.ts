@@ -1,10 +1,10 @@
 // What an action did that a snapshot's lines cannot show. A reply says that nothing changed only if none of it happened.
 
 import { closest, focusedElement, isWithin, parentOf } from "./dom.ts";
+import { beginEdits, editedElements, endEdits, hasScrolled } from "./edits.ts";
 import { describe } from "./names.ts";
 import { hasRef, refOf } from "./refs.ts";
 import { holdsValue } from "./roles.ts";
-import { editedElements, scrolledBoxes } from "./watch.ts";
 
 const MAX_PARTS = 40;
 /** A page may mark a choice on the row or card around the control that was pressed. */
@@ -51,6 +51,7 @@ function notePress(event: Event): void {
 
 /** Call just before an action's input. */
 export function rememberLooks(): void {
+  beginEdits();
   pressed = null;
   before = { focus: focusedElement(), selection: String(getSelection()) };
   addEventListener("pointerdown", notePress, { capture: true, passive: true });
@@ -67,7 +68,7 @@ function hasNewLook(control: Element, was: Look, edited: Element[]): boolean {
 function lesserEffect(was: NonNullable<typeof before>, edited: Element[]): string | null {
   const focus = focusedElement();
   const selection = String(getSelection());
-  if (scrolledBoxes().length > 0) return "It scrolled.";
+  if (hasScrolled()) return "It scrolled.";
   if (selection && selection !== was.selection && !(focus && holdsValue(focus))) return "Some text is now selected.";
   if (!pressed && focus && focus !== was.focus && focus !== document.body) return `The focus is now on ${describe(focus)}.`;
   const hasPicture = [...document.querySelectorAll(PICTURES)].some((picture) => picture.checkVisibility());
@@ -87,5 +88,6 @@ export function otherEffects() {
     lesser: lesserEffect(before, edited),
   };
   before = pressed = null;
+  endEdits();
   return effects;
 }

@@ -36,6 +36,8 @@ function visibleLines(element: Element): string[] {
   if (!element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return [];
   if (isLarge(element)) return [];
   const items = new Walk(element, Infinity).items.filter(({ isArea, onScreen }) => onScreen && !isArea);
+  // A list of choices that closes is no message.
+  if (items.some(({ role }) => role === "option" || role?.startsWith("menuitem"))) return [];
   // The names of icons and the like are not words that the page showed.
   const written = items.filter(({ role, text, element }) => !role || squeeze(element.textContent).includes(text));
   return written.map(({ text }) => squeeze(text.replace(GRAPHIC, ""))).filter(Boolean);

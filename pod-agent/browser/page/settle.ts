@@ -7,7 +7,7 @@
 import { listenForComplaints, takeComplaints } from "./complaints.ts";
 import { rememberLooks } from "./looks.ts";
 import { RUNS_SCRIPTS, sleep } from "./time.ts";
-import { beginAction, effectCount, nextChange, setActing } from "./watch.ts";
+import { catchUp, effectCount, nextChange, setActing } from "./watch.ts";
 
 /** The longest delay, such as a debounce, that counts as part of an action. */
 const TIMER_HORIZON_MS = 500;
@@ -97,10 +97,11 @@ export function begin(): [number, number] {
   motionLeft = MAX_MOTION_MS;
   earlierAnimations = new WeakSet(document.getAnimations());
   isDownloading = false;
+  catchUp();
   listenForComplaints();
   rememberLooks();
   navigation.addEventListener("navigate", noteDownload);
-  beginAction();
+  setActing(true);
   const border = Math.max(0, outerWidth - innerWidth) / 2;
   return [screenX + border, screenY + outerHeight - innerHeight - border];
 }

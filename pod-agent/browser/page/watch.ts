@@ -1,6 +1,7 @@
 // Notices when the page changes, and knows which parts of it change all the time by themselves.
 
 import { shadowOf } from "./dom.ts";
+import { noteEdit, noteScroll } from "./edits.ts";
 import { noteGrowth } from "./hints.ts";
 import { forgetAll, noteChange, noteRestyle } from "./memory.ts";
 import { hasRoom, noteArrival } from "./passing.ts";
@@ -8,32 +9,20 @@ import { markSecret } from "./secrets.ts";
 
 /** A node that changed this shortly before an action is a clock or a ticker, not an effect. */
 const RESTLESS_MS = 2000;
-const MAX_EDITS = 200;
 /** Of one batch of changes, only so many are looked at for a message. */
 const MAX_ARRIVALS = 50;
 
 const observed = new WeakSet<Node>();
 const changedUnprompted = new WeakMap<Node, number>();
 const waiters = new Set<() => void>();
-/** The elements that the action changed, with the first old value of each attribute. A change of content has the name "". */
-const edits = new Map<Element, Map<string, string | null>>();
-const scrolled = new Set<Node>();
 let actionStart: number | null = null;
 let changes = 0;
 let effects = 0;
 
-/** Counts a change, and returns whether the running action may have caused it. */
-function record(target: Node): boolean {
+function record(target: Node): void {
   changes++;
   if (actionStart === null) changedUnprompted.set(target, performance.now());
-  const isEffect = actionStart !== null && (changedUnprompted.get(target) ?? -Infinity) < actionStart - RESTLESS_MS;
-  if (isEffect) effects++;
-  return isEffect;
-}
-
-function recordEdit(element: Element, name: string, oldValue: string | null): void {
-  if (!edits.has(element) && edits.size < MAX_EDITS) edits.set(element, new Map());
-  if (!edits.get(element)?.has(name)) edits.get(element)?.set(name, oldValue);
+  else if ((changedUnprompted.get(target) ?? -Infinity) < actionStart - RESTLESS_MS) effects++;
 }
 
 function isStyleSheet(node: Node | null): boolean {
@@ -47,7 +36,8 @@ function handle(mutations: MutationRecord[]): void {
     if (attributeName === "type" && oldValue === "password") markSecret(element!);
     // Scripts often set an attribute to what it already is.
     if (attributeName && element!.getAttribute(attributeName) === oldValue) continue;
-    if (record(target) && element) recordEdit(element, attributeName ?? "", oldValue);
+    record(target);
+    if (element) noteEdit(element, attributeName, oldValue);
     if (isStyleSheet(element)) forgetAll();
     if (type === "attributes" || (element && shadowOf(element))) noteRestyle(target);
     else noteChange(target);
@@ -81,16 +71,10 @@ export function catchUp(): void {
 // On the window, because the search for the page's listeners must meet none of ours (see `world.rs`).
 for (const type of ["scroll", "input", "focusin"]) {
   const note = ({ target }: Event) => {
-    if (record(target as Node) && type === "scroll") scrolled.add(target as Node);
+    record(target as Node);
+    if (type === "scroll") noteScroll();
   };
   addEventListener(type, note, { capture: true, passive: true });
-}
-
-export function beginAction(): void {
-  catchUp();
-  edits.clear();
-  scrolled.clear();
-  setActing(true);
 }
 
 export function setActing(isActing: boolean): void {
@@ -100,17 +84,6 @@ export function setActing(isActing: boolean): void {
 /** Rises with each change that an action may have caused. */
 export function effectCount(): number {
   return effects;
-}
-
-/** The elements that the last action left different from how it found them. */
-export function editedElements(): Element[] {
-  const isDifferent = ([element, olds]: [Element, Map<string, string | null>]) =>
-    [...olds].some(([name, old]) => name === "" || element.getAttribute(name) !== old);
-  return [...edits].filter(isDifferent).map(([element]) => element);
-}
-
-export function scrolledBoxes(): Node[] {
-  return [...scrolled];
 }
 
 /** Stays the same for as long as the content does. Scripts set fields' values without any event. */

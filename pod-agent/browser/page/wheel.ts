@@ -2,10 +2,10 @@
 
 import { FRACTIONS, FRAMES, labelOf, pointsOn, reach } from "./aim.ts";
 import { closest, elementAt } from "./dom.ts";
+import { editedElements, hasScrolled } from "./edits.ts";
 import { resolve } from "./refs.ts";
 import { canScroll } from "./sight.ts";
 import type { Point } from "./surfaces.ts";
-import { editedElements, scrolledBoxes } from "./watch.ts";
 
 function scrollerOf(start: Element | null): Element | null {
   return closest(start, (element) => canScroll(element, getComputedStyle(element).overflow));
@@ -43,6 +43,6 @@ export function wheelTravel(): [number, number] | null {
   if (!wheeled) return null;
   const [x, y] = positionOf(wheeled.scroller);
   const travel: [number, number] = [Math.round(x - wheeled.from[0]), Math.round(y - wheeled.from[1])];
-  const mayHaveMoved = wheeled.isOpaque || scrolledBoxes().length > 0 || editedElements().length > 0;
+  const mayHaveMoved = wheeled.isOpaque || hasScrolled() || editedElements().length > 0;
   return travel.every((pixels) => pixels === 0) && mayHaveMoved ? null : travel;
 }
