@@ -16,14 +16,11 @@ const log = () => agent.value("log");
 
 describe("a reply tells of", () => {
   test("a message that came and went, during the call or after it", async () => {
-    const page = await visit(`<button id=now>Save</button><button id=later>Send</button><div id=toast role=alert></div><script>
-      const pause = (ms) => fetch("/slow?ms=" + ms).then((reply) => reply.text());
-      now.onclick = async () => { toast.textContent = "Not saved"; await pause(900); toast.textContent = "" };
-      window.flash = async () => {
-        const note = document.body.appendChild(Object.assign(document.createElement("p"), { textContent: "Not sent" }));
-        await pause(900); note.remove(); fetch("/flashed");
-      };</script>`);
-    assert.match(await agent.click(page, "Save"), /came and went: "Not saved"$/);
+    assert.match(await agent.click(await open("toast-now"), "Save"), /came and went: "Not saved: quota exceeded"$/);
+    await visit(`<p>Outbox</p><script>async function flash() {
+      const note = document.body.appendChild(Object.assign(document.createElement("p"), { textContent: "Not sent" }));
+      await (await fetch("/slow?ms=1200")).text(); note.remove(); fetch("/flashed");
+    }</script>`);
     await agent.value("void flash()");
     await soon("the message to go", () => site.requests.includes("/flashed"));
     assert.match(await agent.use("snapshot"), /came and went: "Not sent"/);

@@ -65,7 +65,7 @@ function glance(): void {
     if ((element as HTMLElement).isContentEditable || element.closest("textarea, select")) continue;
     const lines = visibleLines(element);
     if (lines.length === 0) afterEntrance(element);
-    const isKnown = shown.some((message) => lines.every((line) => message.lines.includes(line)));
+    const isKnown = shown.some((message) => message.element === element && `${message.lines}` === `${lines}`);
     if (isKnown || !lines.some((line) => /\p{L}/u.test(line))) continue;
     const isLive = element.closest(LIVE) !== null;
     shown = shown.filter((message) => isLive || message.element !== element);
@@ -94,6 +94,11 @@ export function takePassed(): string[][] {
     if (hasGone && !isLarge(message.element)) passed.push(message);
     return !hasGone;
   });
-  const told = passed.sort((one, other) => Number(one.isLive) - Number(other.isLive)).slice(-MAX_TOLD);
+  // A message and the box around it are often both noted.
+  const isPartOf = (part: Message, whole: Message) => part.lines.every((line) => whole.lines.includes(line));
+  const distinct = passed.filter((message, index) =>
+    passed.every((other, at) => !isPartOf(message, other) || (isPartOf(other, message) && at >= index)),
+  );
+  const told = distinct.sort((one, other) => Number(one.isLive) - Number(other.isLive)).slice(-MAX_TOLD);
   return told.map(({ lines }) => lines.map((line) => shorten(line, MAX_MESSAGE).toWellFormed()));
 }

@@ -41,7 +41,7 @@ function handle(mutations: MutationRecord[]): void {
     if (isStyleSheet(element)) forgetAll();
     if (type === "attributes" || (element && shadowOf(element))) noteRestyle(target);
     else noteChange(target);
-    let arrival = element;
+    let arrival = type === "childList" && addedNodes.length === 0 ? null : element;
     for (const node of addedNodes) {
       if (!(node instanceof Element)) continue;
       if (isStyleSheet(node)) forgetAll();
