@@ -9,6 +9,14 @@ const MIN_EDITOR_HEIGHT = 10;
 /** A long line may be wrapped, so only this much of its end is looked for. */
 const MAX_TAIL = 30;
 
+/** An editor that draws only the lines around the screen stands in for the others with an empty box of their size. */
+const GAP = ":is(div, span):empty[contenteditable=false]:is([style*=height], [style*=width]), div:empty[style*=height]";
+export const GAP_MARK = "[… not drawn until scrolled to …]";
+
+export function drawsOnlyPart(editor: Element): boolean {
+  return editor.querySelector(GAP) !== null;
+}
+
 export function hasEditContext(element: Element): boolean {
   return !!(element as { editContext?: object | null }).editContext;
 }
@@ -57,6 +65,10 @@ export function editedText(editor: Element): string {
       if (display === "none") return;
       if (child.localName === "br") isLineOpen = true;
       if (isBlock || child.localName === "br") endLine();
+      if (child.matches(GAP)) {
+        text += GAP_MARK;
+        isLineOpen = true;
+      }
       if (display === "table-cell" && isLineOpen) text += "\t";
       collect(child);
       if (isBlock) endLine();

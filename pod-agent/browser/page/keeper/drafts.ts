@@ -139,9 +139,13 @@ export function currentDrafts(): { drafts: Draft[]; withheld: number } {
   for (const [field, edit] of edits) {
     if (!field.isConnected) edits.delete(field);
     const value = field.isConnected ? valueOf(field) : null;
-    if (value === null || !isWorthKeeping(field, edit, value)) {
+    // An editor may have drawn all of its text at first, and no longer once that has grown.
+    edit.isPartial ||= value !== null && isEditor(field) && isPartial(field);
+    if (value !== null && edit.isPartial) {
+      withheld += edit.wasSent ? 0 : 1;
+    } else if (value === null || !isWorthKeeping(field, edit, value)) {
       edit.path = undefined;
-    } else if (edit.isPartial || holdsSecret(field, value)) {
+    } else if (holdsSecret(field, value)) {
       withheld += value ? 1 : 0;
     } else {
       drafts.push(draftOf(field, edit, value));

@@ -54,7 +54,8 @@ function paste(editor: HTMLElement, { value, html }: Draft): boolean {
   document.dispatchEvent(new Event("selectionchange"));
   const clipboardData = new DataTransfer();
   clipboardData.setData("text/plain", value);
-  if (html !== undefined) clipboardData.setData("text/html", html);
+  // Editors run the spaces of pasted markup together, so markup is offered only if it says more than the text.
+  if (html !== undefined && /<(?!\/|(p|div|br)>)/.test(html)) clipboardData.setData("text/html", html);
   const event = new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true, composed: true });
   return !editor.dispatchEvent(event);
 }

@@ -1,5 +1,7 @@
 // What a field holds, and whether that may be written to disk.
 
+import { isDrawn } from "../controls.ts";
+import { drawsOnlyPart, editorOf, hasEditContext } from "../editors.ts";
 import { isEditor } from "../roles.ts";
 import { isSecret } from "../secrets.ts";
 import { labelOf } from "./identity.ts";
@@ -8,8 +10,6 @@ const NOT_FIELDS = /^(button|submit|reset|image|file|hidden)$/;
 const PRIVATE_WORDS =
   /pass(word|phrase|code)|secret|token|(api|private|access).?key|\bpin\b|\bcc(-|.?num|.?no)|card.?(num|no\b)|credit.?card/i;
 const DIGIT_RUNS = /(?<!\d)[2-6](?:[ -]?\d){12,18}(?!\d)/g;
-/** An editor that draws only the lines on screen stands in for the others with an empty box at least this tall. */
-const GAP_PIXELS = 300;
 
 const privateFields = new WeakSet<Element>();
 
@@ -73,14 +73,14 @@ export function hasCardNumber(value: string): boolean {
 }
 
 /**
- * Whether a field holds only a piece of the real text, as those of code editors and terminals do.
- * Putting that piece back would damage the whole.
+ * Whether a field holds only a piece of the real value, as those of code editors and terminals do, and as a select does
+ * that a widget stands in for. Putting that piece back would damage the whole.
  */
 export function isPartial(element: Element): boolean {
+  if (element instanceof HTMLSelectElement) return !isDrawn(element);
   if (element instanceof HTMLTextAreaElement) {
     const { opacity, zIndex } = getComputedStyle(element);
-    return opacity === "0" || Number(zIndex) < 0 || element.offsetWidth < 5 || element.offsetHeight < 5;
+    return opacity === "0" || Number(zIndex) < 0 || editorOf(element) !== null;
   }
-  const isGap = (child: Element) => child.matches("div:empty") && child.clientHeight > GAP_PIXELS;
-  return isEditor(element) && [...element.children].some(isGap);
+  return hasEditContext(element) || (isEditor(element) && drawsOnlyPart(element));
 }
