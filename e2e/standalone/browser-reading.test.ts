@@ -82,7 +82,8 @@ describe("what a person cannot see", () => {
       <p style="position:absolute;width:1px;height:1px;overflow:hidden">UNSEEN<p style="position:absolute;clip:rect(0,0,0,0)">UNSEEN
       <p style="margin-left:-9999px;width:99px">UNSEEN<p style="text-indent:100%;white-space:nowrap;overflow:hidden">UNSEEN
       <p style="color:oklch(1 0 0)">UNSEEN<p style="zoom:.01">UNSEEN</p><svg height=9><text y=9 fill=none>UNSEEN</text></svg>
-      <div style="height:20px;overflow:hidden"><p style="margin-top:30px">UNSEEN</div><p style="filter:opacity(0)">UNSEEN<p style="content-visibility:hidden">UNSEEN</p>
+      <div style="height:20px;overflow:hidden"><p style="margin-top:30px">UNSEEN</div><div style="max-height:20px;line-height:20px;overflow:hidden"><br>UNSEEN</div>
+      <p style="position:absolute;backface-visibility:hidden;transform:rotateY(180deg)">UNSEEN<p style="filter:opacity(0)">UNSEEN<p style="content-visibility:hidden">UNSEEN</p>
       <div style="margin-left:400px;width:200px;overflow:hidden"><p style="position:relative;left:-100%">UNSEEN</div>
       <form><textarea name=trap aria-label=UNSEEN style="position:absolute;left:-9999px"></textarea></form>`);
     assert.deepEqual(body(page), ["Seen"]);
@@ -141,6 +142,12 @@ describe("a control is listed and works when it", () => {
     const page = await open("frozen-column");
     for (const name of ["Archive", "Edit"]) await agent.click(page, name);
     assert.deepEqual(await log(), ["archive", "edit"]);
+  });
+
+  test("has a label with marks, or a hint", async () => {
+    const page = await visit(`<label><input type=radio>10<sup>3</sup> units</label><label>Born <input placeholder=DD/MM></label>
+      <label><input type=checkbox><span style="text-decoration:line-through">Milk</span></label>`);
+    assert.deepEqual(body(page), ['radio "10^(3) units"', 'textbox "Born" placeholder="DD/MM"', 'checkbox "Milk"', "~~Milk~~"]);
   });
 
   test("has suggestions", async () => {

@@ -74,6 +74,19 @@ describe("a reply tells of", () => {
     assert.match(await agent.click(await agent.use("snapshot"), "Idle"), /Only part/);
   });
 
+  test("what is far down in a field, and that an editor draws only part of its text", async () => {
+    const page = await visit(`<textarea aria-label=Essay>${"word ".repeat(100)} needle</textarea>
+      <div contenteditable aria-label=Code><div>first</div><div contenteditable=false style="height:900px"></div><div>last</div></div>`);
+    assert.match(page, /"Code" value="first\\n\[… not drawn[^"]*\]\\nlast" partial/);
+    assert.match(await agent.use("find", { query: "needle" }), /1 match/);
+    assert.match(await agent.refused("wait", { gone: "needle", timeout_ms: 1 }), /did not see/);
+  });
+
+  test("nothing that would confirm a guess at a hidden secret", async () => {
+    assert.match(await visit("<p>Open https://files.example/r?token=abcdef0123456789abcd"), /token=\*/);
+    assert.match(await agent.use("find", { query: "token=abc" }), /^Nothing/);
+  });
+
   test("what is in the last of many frames", async () => {
     await visit(Array.from({ length: 45 }, (_, n) => `<iframe height=40 srcdoc="Note ${n}."></iframe>`).join(""));
     assert.match(await agent.refused("wait", { gone: "Note 44.", timeout_ms: 1 }), /did not see/);
@@ -97,6 +110,11 @@ describe("browser_fill", () => {
     const code = "if x:\n\n    y(1)";
     const page = await visit(`<div contenteditable aria-label=Notes style="white-space:pre">old</div>`);
     assert.ok((await agent.fill(page, "Notes", code)).includes(`value=${JSON.stringify(code)}`));
+  });
+
+  test("types a code over its boxes", async () => {
+    assert.doesNotMatch(await agent.fill(await open("split-code"), "Digit 1", "493817"), /cut|changed/);
+    assert.equal(await agent.value("code()"), "493817");
   });
 
   test("submits a value that the page has formatted, and never one that it has turned into another", async () => {

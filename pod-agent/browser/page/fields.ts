@@ -2,12 +2,12 @@
 
 import { approach, covered, labelOf, layerOver, reach, refuseIfDisabled } from "./aim.ts";
 import { Refusal, focusedElement, isWithin, quote, shorten, squeeze } from "./dom.ts";
-import { drawnBy, drawsOnly, editorOf, hasEditContext, offerPaste } from "./editors.ts";
+import { GAP_MARK, drawnBy, drawsOnly, drawsOnlyPart, editorOf, hasEditContext, offerPaste } from "./editors.ts";
 import { describe } from "./names.ts";
 import { use } from "./refs.ts";
 import { PICKED, isEditor, isListBox, isReadOnly, isTextField, listOptions, textValueOf } from "./roles.ts";
 import { isSameValue } from "./sameness.ts";
-import { isSecret } from "./secrets.ts";
+import { MAX_BOXES, isSecret } from "./secrets.ts";
 import { drawn } from "./settle.ts";
 import type { Point } from "./surfaces.ts";
 
@@ -80,7 +80,7 @@ function pick(input: HTMLInputElement, label: string, text: string): void {
         : !text || trial.value;
   if (!isKept)
     throw new Refusal(
-      `${label} takes ${PICKED[input.type]}${input.type === "range" ? " within its range and on its step" : ""}, not ${quote(shorten(text, 40))}.`,
+      `${label} takes ${PICKED[input.type]}${input.type === "range" ? " within its range and on its step" : " that exists"}, not ${quote(shorten(text, 40))}.`,
     );
   input.value = text;
   valueBefore = input.value;
@@ -112,7 +112,19 @@ export function prepareFill({ ref, text }: { ref: number; text: string }) {
   if (editor || hasEditContext(element)) return { label, kind: "editor" };
   if (isTextField(element)) element.select();
   else getSelection()?.selectAllChildren(element);
+  if (isFirstOfBoxes(element, text)) return { label, kind: "boxes" };
   return { label, kind: isEditor(element) ? "editor" : "field" };
+}
+
+/** A code that is split over boxes is typed, and the page moves the focus on from each to the next. */
+function isFirstOfBoxes(field: Element, text: string): boolean {
+  const isBox = field instanceof HTMLInputElement && field.maxLength === 1;
+  return isBox && text.length > 1 && text.length <= MAX_BOXES && isSecret(field);
+}
+
+function textOfBoxes(first: Element, count: number): string {
+  const boxes = [...(first.getRootNode() as ParentNode).querySelectorAll<HTMLInputElement>("input[maxlength='1']")];
+  return boxes.slice(boxes.indexOf(first as HTMLInputElement)).slice(0, count).map(({ value }) => value).join("");
 }
 
 /** Offers the text to the editor that is being filled, as a paste. Returns whether the editor took it. */
@@ -143,15 +155,16 @@ export function checkFill(text: string): { note: string; isLoss: boolean } | nul
     if (drawsOnly(editor, text, valueBefore ?? "")) return null;
     return { note: "The editor does not show just this text. Read it before you go on.", isLoss: true };
   }
-  const value = textValueOf(field);
+  const value = isFirstOfBoxes(field, text) ? textOfBoxes(field, text.length) : textValueOf(field);
   if (isSecret(field) ? value === text : squeeze(value) === squeeze(text)) return null;
   if (!value) return { note: "The field did not keep the text, and is empty.", isLoss: true };
-  // A long text's editor draws only the lines around the caret.
-  if (isEditor(field) && value.length > MAX_SHOWN && value.length < text.length && squeeze(text).endsWith(squeeze(value).slice(-MAX_SHOWN))) return null;
+  if (isEditor(field) && drawsOnlyPart(field)) {
+    const whole = squeeze(text);
+    if (value.split(GAP_MARK).every((part) => whole.includes(squeeze(part)))) return null;
+  }
   const isSame = isSecret(field) ? value.replace(/[\s-]/g, "") === text.replace(/[\s-]/g, "") : isSameValue(text, value);
   if (!isSame && text.startsWith(value)) {
-    const advice = value.length === 1 ? " If each character has a box, use browser_type." : "";
-    return { note: `The text was cut to its first ${value.length} characters.${advice}`, isLoss: true };
+    return { note: `The text was cut to its first ${value.length} characters.`, isLoss: true };
   }
   const result = isSecret(field) ? "" : ` to ${quote(shorten(value, MAX_SHOWN))}`;
   return { note: `The page changed the text${result}${isSame ? "" : ", which is another value"}.`, isLoss: !isSame };

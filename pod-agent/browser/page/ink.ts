@@ -1,7 +1,7 @@
 // Whether text that is laid out in view is also painted so that a person can read it.
 
 import { closest, parentOf } from "./dom.ts";
-import { type Box, boxOf, hasArea, overlap } from "./sight.ts";
+import { type Box, boxOf, hasArea, isSpeck, overlap } from "./sight.ts";
 
 export const NO_COLOUR = "rgba(0, 0, 0, 0)";
 const MIN_FONT_SIZE = 3;
@@ -112,7 +112,7 @@ export function isIndentedAway(text: Text, parent: Element): boolean {
 }
 
 function covers(element: Element, box: Box): boolean {
-  return hasArea(overlap(boxOf(element), box));
+  return !isSpeck(overlap(boxOf(element), box));
 }
 
 /** A document viewer paints its pages on a canvas, and lays their words over it in clear text. */

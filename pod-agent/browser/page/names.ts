@@ -6,6 +6,7 @@ import { labelsOf } from "./labels.ts";
 import { holdsValue, roleOf } from "./roles.ts";
 
 export const MAX_NAME = 150;
+const SHIFTS: Record<string, string> = { sup: "^(", sub: "_(" };
 
 interface Reader {
   /** A hidden element still gives a name if it is named as the source of one. */
@@ -37,10 +38,11 @@ function spokenText(element: Element, { readsHidden, readsSigns }: Reader): stri
     const isVisible = readsHidden || visibility === "visible";
     const label = inner.matches("img, svg, :empty") ? graphicName(inner) : attribute(inner, "aria-label");
     const gap = display === "inline" && !label && inner.localName !== "br" ? "" : " ";
-    text += gap;
+    const shift = SHIFTS[inner.localName];
+    text += shift ?? gap;
     if (label && isVisible) text += label;
     else addContent(inner, isVisible);
-    text += gap;
+    text += shift ? ")" : gap;
   };
   addContent(element, true);
   return squeeze(text);

@@ -3,7 +3,7 @@
 import { Ink, isIndentedAway } from "./ink.ts";
 import { type Lines, keepSpaces, struck } from "./lines.ts";
 import { type Scope, isInPlace, showsText } from "./scope.ts";
-import { type Box, boxOf, touches } from "./sight.ts";
+import { type Box, boxOf, isCutOff, touches } from "./sight.ts";
 
 const MAX_TEXT = 3_000_000;
 const MIN_GAP = 2;
@@ -81,6 +81,8 @@ export class Prose {
 
   #isLegible(node: Text, parent: Element, scope: Scope): boolean {
     scope.isLegible ??= this.#ink.isLegible(parent, scope.style, scope.backdrop);
+    const { window } = scope.sight;
+    if (window?.isTeaser && isCutOff(this.#boxOf(node), window)) return false;
     return scope.isLegible && !(scope.isFarIndented && isIndentedAway(node, parent));
   }
 

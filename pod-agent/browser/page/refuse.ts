@@ -71,11 +71,11 @@ function refusePermissions(): void {
 }
 
 function refuseSensors(): void {
-  wrap("MediaDevices.prototype.getUserMedia", async (_, proceed) => {
-    const inputs = (await navigator.mediaDevices.enumerateDevices()).filter(({ kind }) => kind !== "audiooutput");
-    // A device has an id only once the site is allowed to use it.
-    if (inputs.some(({ deviceId }) => deviceId)) return proceed();
+  wrap("MediaDevices.prototype.getUserMedia", async ([wanted]: [MediaStreamConstraints?], proceed) => {
+    const { state } = await navigator.permissions.query({ name: wanted?.video ? "camera" : "microphone" });
+    if (state === "granted") return proceed();
     tell("camera");
+    const inputs = (await navigator.mediaDevices.enumerateDevices()).filter(({ kind }) => kind !== "audiooutput");
     // With no device, Chromium refuses by itself.
     return inputs.length > 0 ? notAllowed() : proceed();
   });

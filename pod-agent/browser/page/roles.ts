@@ -1,7 +1,7 @@
 // What kind of control an element is, and the state that it is in.
 
 import { closest, quote, shorten, squeeze } from "./dom.ts";
-import { editedText, editorOf, hasEditContext } from "./editors.ts";
+import { drawsOnlyPart, editedText, editorOf, hasEditContext } from "./editors.ts";
 import { isSecret } from "./secrets.ts";
 
 const MAX_VALUE = 300;
@@ -136,7 +136,7 @@ function selectValue(select: HTMLSelectElement): string[] {
   return [`value=${value}`, `options=${listOptions([...select.options])}`];
 }
 
-function valueOf(element: Element, wholeValue: boolean): string[] {
+function valueOf(element: Element, isWanted: (value: string) => boolean): string[] {
   if (element instanceof HTMLSelectElement) return selectValue(element);
   if (element instanceof HTMLInputElement && element.type === "file") {
     const names = [...(element.files ?? [])].map((file) => file.name).join(", ");
@@ -154,8 +154,9 @@ function valueOf(element: Element, wholeValue: boolean): string[] {
   const value = textValueOf(element);
   if (isSecret(element)) return [value ? "secret filled" : "secret"];
   const kind = element instanceof HTMLInputElement && element.type in PICKED ? [element.type] : [];
-  const isShort = wholeValue || value.length <= MAX_VALUE;
+  const isShort = value.length <= MAX_VALUE || isWanted(value);
   const shown = isShort ? [`value=${quote(value)}`] : [`value=${quote(shorten(value, MAX_VALUE))}`, `length=${value.length}`];
+  if (isEditor(element) && drawsOnlyPart(element)) shown.push("partial");
   return [...kind, ...(value ? shown : []), ...suggestionsOf(element)];
 }
 
@@ -181,15 +182,15 @@ function expandedState(element: Element): string | null {
   return state === "true" ? "expanded" : state === "false" ? "collapsed" : null;
 }
 
-/** The words that follow a control's name. */
-export function statesOf(element: Element, role: string, wholeValue: boolean): string[] {
+/** The words that follow a control's name. A long value is cut short unless it `isWanted`. */
+export function statesOf(element: Element, role: string, isWanted: (value: string) => boolean): string[] {
   const is = (name: string) => !/^(false|undefined|)$/i.test(element.getAttribute(name) ?? "");
   if (role === "link") {
     return [expandedState(element), is("aria-current") && "current", isDisabled(element) && "disabled"].filter(isWord);
   }
   if (element instanceof HTMLMediaElement) return [element.paused ? "paused" : "playing"];
   return [
-    ...valueOf(element, wholeValue),
+    ...valueOf(element, isWanted),
     checkedState(element),
     expandedState(element),
     is("aria-pressed") && (element.getAttribute("aria-pressed") === "mixed" ? "mixed" : "pressed"),

@@ -3,11 +3,11 @@
 import { labelsOf } from "./labels.ts";
 
 const SECRET_CODE =
-  /(one.?time|verification|security|authenticat(ion|or)|sms|recovery|backup).?code|(?<![a-z])(t?otp|2fa|mfa|cvv|cvc)(?![a-z])/i;
+  /(one.?time|verification|security|authenticat(ion|or)|sms|recovery|backup).?code|(recovery|seed|secret).?phrase|passphrase|(?<![a-z])(t?otp|2fa|mfa|cvv|cvc)(?![a-z])/i;
 const SECRET_ATTRIBUTE = /password|passwd|passcode|cc-csc|(?<![a-z])(pwd?|pin)(?![a-z])/i;
 /** How many boxes a code is split over, and how far above one of them the others are looked for. */
 const MIN_BOXES = 4;
-const MAX_BOXES = 12;
+export const MAX_BOXES = 12;
 const MAX_CLIMB = 4;
 const MAX_BOX_WIDTH = 72;
 const MAX_BOX_LENGTH = 5;
@@ -56,7 +56,7 @@ function isBoxOfCode(element: Element): boolean {
     if (isOneCharacterEach && element.maxLength === 1 && !element.closest("td")) return true;
     const words = `${group.getAttribute("aria-label")} ${group.id} ${group.className} ${group.textContent.slice(0, 300)}`;
     if (SECRET_CODE.test(words)) return true;
-    if (boxes.length >= MIN_BOXES && (boxes.some(saysItIsSecret) || /\b(code|pin)\b/i.test(words))) {
+    if (element.maxLength <= 1 && boxes.length >= MIN_BOXES && (boxes.some(saysItIsSecret) || /\b(code|pin)\b/i.test(words))) {
       if (boxes.every((box) => box.value.length <= 1)) return true;
     }
   }

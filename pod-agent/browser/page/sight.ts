@@ -29,7 +29,7 @@ export interface Sight {
   /** All that scrolling can bring into view. */
   reach: Box;
   /** The nearest box that hides what is beside it, and whether it hides absolute boxes too. */
-  window: { box: Box; holdsAbsolute: boolean } | null;
+  window: { box: Box; holdsAbsolute: boolean; isTeaser: boolean } | null;
   seen: "wholly" | "partly" | "not";
   hiding: Hiding | null;
   /** It stays put as the page scrolls, so it does not show how far the reader has got. */
@@ -108,13 +108,23 @@ function isShrunk(element: Element): boolean {
   return (offsetWidth > 2 && offsetHeight > 2) || element.currentCSSZoom < 0.1;
 }
 
+export function isCutOff(box: Box, window: Sight["window"]): boolean {
+  return !!window?.isTeaser && box.top >= window.box.bottom - 1;
+}
+
+/** Whether a box is the back of a card that can be turned over. */
+function facesAway(element: Element, style: CSSStyleDeclaration): boolean {
+  if (style.backfaceVisibility !== "hidden") return false;
+  const transformOf = (turned: Element | null) => new DOMMatrix(turned ? getComputedStyle(turned).transform : "none");
+  return transformOf(element.parentElement).multiply(transformOf(element)).m33 < 0;
+}
+
 /** Whether a box waits where no wheel brings it into view: as the next slide, or below the end of a teaser. */
 function isOutsideWindow(position: string, box: Box, { window, hiding }: Sight): boolean {
   if (!window || (position === "absolute" && !window.holdsAbsolute)) return false;
   const isBeside = box.right <= window.box.left + 1 || box.left >= window.box.right - 1;
   const fillsWindow = box.right - box.left >= SLIDE_SHARE * (window.box.right - window.box.left);
-  const isCutOff = box.top >= window.box.bottom && window.box.bottom - window.box.top < MAX_TEASER_HEIGHT;
-  return isCutOff || (isBeside && (fillsWindow || hiding === "away"));
+  return isCutOff(box, window) || (isBeside && (fillsWindow || hiding === "away"));
 }
 
 function hidingOf(element: Element, position: string, box: Box, outer: Sight): Hiding | null {
@@ -142,7 +152,7 @@ export function sightOf(element: Element, style: CSSStyleDeclaration, position: 
     window: isFixed || (position === "absolute" && !outer.window?.holdsAbsolute) ? null : outer.window,
     // The content of a box without area spills out of it, so it must be measured itself.
     seen: touches(box, clip) ? (isInside ? "wholly" : "partly") : hasArea(box) ? "not" : "partly",
-    hiding: isClipped(style, position) ? "clipped" : hidingOf(element, position, box, outer),
+    hiding: isClipped(style, position) || (position === "absolute" && facesAway(element, style)) ? "clipped" : hidingOf(element, position, box, outer),
     pinned: outer.pinned || position === "fixed" || position === "sticky",
     scrolls: false,
   };
@@ -156,7 +166,8 @@ export function sightOf(element: Element, style: CSSStyleDeclaration, position: 
   if (sight.hiding === "away") sight.hiding = "shut";
   if (isSpeck(box)) sight.hiding ??= position === "static" ? "folded" : "shut";
   sight.clip = overlap(clip, box);
-  sight.window = /^(hidden|clip)/.test(overflow) && !(sight.scrolls && box.bottom - box.top < MAX_TEASER_HEIGHT) ? { box, holdsAbsolute: position !== "static" } : null;
+  const isTeaser = !sight.scrolls && box.bottom - box.top < MAX_TEASER_HEIGHT && element.scrollHeight > element.clientHeight + 1;
+  sight.window = /^(hidden|clip)/.test(overflow) ? { box, holdsAbsolute: position !== "static", isTeaser } : null;
   sight.reach = widen(sight.reach, element, box);
   if (sight.seen === "wholly") sight.seen = "partly";
   return sight;

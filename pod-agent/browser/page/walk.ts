@@ -268,7 +268,7 @@ export class Walk {
     const isName = !!field && isListed && holdsValue(field) && !givenName(field);
     const isShort = label.textContent.trim().length <= MAX_NAME;
     scope.inControl = true;
-    scope.isMuted ||= isName && isShort && !scope.isStruck && !label.querySelector("s, del, strike");
+    scope.isMuted ||= isName && isShort && !scope.isStruck && !hasStruckText(label);
     this.#children(label, "label", scope);
   }
 
@@ -307,4 +307,9 @@ function isOffered(element: Element, role: string, { isTransparent, style }: Sco
   if (!isTransparent) return true;
   if (element.localName === "input" && style.opacity === "0") return element.parentElement?.checkVisibility({ opacityProperty: true }) ?? true;
   return style.pointerEvents !== "none" && role !== "link" && role !== "clickable" && !AREAS.has(role) && !LEAVES.has(role);
+}
+
+/** A name cannot show that its words are struck, so such a label is also read as text. */
+function hasStruckText(label: Element): boolean {
+  return [label, ...label.querySelectorAll("*")].some((part) => getComputedStyle(part).textDecorationLine.includes("line-through"));
 }

@@ -1,6 +1,7 @@
 // Writes the items of a walk as the lines of a snapshot.
 
-import { focusedElement, quote, shorten } from "./dom.ts";
+import { focusedElement, quote, shorten, squeeze } from "./dom.ts";
+import { editorOf } from "./editors.ts";
 import type { Item } from "./lines.ts";
 import { currentReading, isUnchangedSince } from "./memory.ts";
 import { Modal } from "./modal.ts";
@@ -134,9 +135,14 @@ export class Writer {
     }
   }
 
+  #hasAllWords(text: string): boolean {
+    const { words } = this.#options;
+    return words.length > 0 && words.every((word) => text.toLowerCase().includes(word));
+  }
+
   #text(item: Item): void {
     const { words } = this.#options;
-    const isWanted = words.length > 0 && words.every((word) => item.text.toLowerCase().includes(word));
+    const isWanted = this.#hasAllWords(item.text);
     const startsHeading = item.heading && item.element !== this.#lastHeading && item.text.trim();
     const heading = startsHeading ? `${"#".repeat(item.heading)} ` : "";
     const prefix = isWanted ? `[e${anyRefFor(holderOf(item.element, words))}] text ` : heading;
@@ -172,7 +178,9 @@ export class Writer {
     const ref = refFor(element, !item.isArea && place?.row !== element, place);
     const words = [`[e${ref}]`, role];
     if (text || !item.isArea) words.push(quote(shorten(text, MAX_NAME)));
-    words.push(...statesOf(element, role, this.#options.root === ref));
+    words.push(...statesOf(element, role, (value) => this.#options.root === ref || this.#hasAllWords(value)));
+    const hint = isField && element.matches(":placeholder-shown") ? squeeze(element.getAttribute("placeholder")!) : "";
+    if (hint && hint !== text) words.push(`placeholder=${quote(shorten(hint, MAX_NAME))}`);
     if (item.isStruck) words.push("struck");
     if (item.scrolls) words.push(scrollState(element, role));
     if (element === this.#focused && isField) words.push("focused");
@@ -191,6 +199,8 @@ export class Writer {
 
   /** A link is identified by where it leads; other controls by their row. */
   #placeOf(item: Item): Place | null {
+    // The words around an editor's field are the editor's own text, which changes.
+    if (item.role === "textbox" && editorOf(item.element)) return null;
     const row = this.#repeated.get(item) ?? (item.isArea || destinationOf(item) ? null : item.row);
     return row && { row, key: this.#keys.of(row) };
   }

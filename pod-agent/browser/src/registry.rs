@@ -175,7 +175,10 @@ impl Registry {
         }
         entry.is_arriving = false;
         entry.url = address::storable(url);
-        entry.title = clip(title, 300).into_owned();
+        // Until its first document has arrived, a tab has the title of the blank one before it.
+        if title != address::BLANK || url == address::BLANK {
+            entry.title = clip(title, 300).into_owned();
+        }
     }
 
     pub fn retitle(&mut self, id: TabId, title: &str) {

@@ -32,6 +32,8 @@ pub enum Filling {
     Set,
     Field,
     Editor,
+    /// The first of a row of boxes that take a character each.
+    Boxes,
 }
 
 decoded! {
@@ -138,6 +140,14 @@ async fn replace_text(action: &Action<'_>, world: &World, kind: Filling, text: &
     match kind {
         Filling::Set => return Ok(()),
         Filling::Field => {}
+        Filling::Boxes => {
+            for character in text.chars() {
+                action.page.press(&[Key::typing(character)]).await?;
+                // The page may move the focus only as it next draws.
+                world.call::<()>("drawn", ()).await?;
+            }
+            return Ok(());
+        }
         Filling::Editor => {
             action.page.press(&keys::parse("ctrl+a")?[0]).await?;
             if !text.is_empty() && world.call("paste", text).await? {

@@ -87,6 +87,18 @@ impl Turn<'_> {
         Ok(reply.join("\n"))
     }
 
+    /// Whether the page shows a text, be it in the part of a field's value that the reading has cut off.
+    async fn shows(&mut self, reading: &Reading, text: &str) -> Outcome<bool> {
+        if contains(&reading.lines, text) {
+            return Ok(true);
+        }
+        if !reading.lines.iter().any(|line| line.text.contains("…\" length=")) {
+            return Ok(false);
+        }
+        let closer = self.view.read(&self.page, &Scope { words: words_of(text), ..Scope::default() }).await?;
+        Ok(contains(&closer.lines, text))
+    }
+
     async fn look(&mut self, wait: &Wait) -> Outcome<Look> {
         let reading = self.view.read(&self.page, &Scope::default()).await?;
         let is_met = if wait.text.is_none() && wait.gone.is_none() && wait.url.is_none() {
@@ -97,9 +109,15 @@ impl Turn<'_> {
             let passed = self.view.news.passed.iter();
             let passed: Vec<_> =
                 passed.map(|text| Line { text: text.join(" ").into(), place: Place::OnScreen }).collect();
-            wait.text.iter().all(|text| contains(&reading.lines, text) || contains(&passed, text))
-                && wait.gone.iter().all(|text| !reading.is_partial && !contains(&reading.lines, text))
-                && wait.url.iter().all(|part| reading.url.contains(part))
+            let has_appeared = match &wait.text {
+                Some(text) => contains(&passed, text) || self.shows(&reading, text).await?,
+                None => true,
+            };
+            let has_gone = match &wait.gone {
+                Some(text) => !reading.is_partial && !self.shows(&reading, text).await?,
+                None => true,
+            };
+            has_appeared && has_gone && wait.url.iter().all(|part| reading.url.contains(part))
         };
         if !is_met {
             return Ok(Look::NotYet { is_partial: reading.is_partial });

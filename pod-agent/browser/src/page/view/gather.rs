@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use agora_api::secrets::hide_in_address;
+use agora_api::secrets::{hide_in_address, hide_in_text};
+use agora_api::{Code, Error};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde::Deserialize;
@@ -223,7 +224,7 @@ impl View {
                 "boxes": gathering.scope.boxes.map(|scale| json!({ "origin": frame.origin, "scale": scale })),
                 "words": gathering.scope.words,
             });
-            let mut document: Document = frame.world.call("read", request).await?;
+            let mut document: Document = frame.world.call("read", request).await.map_err(blame_size)?;
             // What the last reply showed has not come and gone unseen.
             if let Some(seen) = &self.seen {
                 drop_shown(&mut document.passed, &seen.lines);
@@ -260,6 +261,13 @@ impl Gathering<'_> {
     }
 }
 
+/// The page answered a moment before the reading, so its silence since need not be a script's doing.
+fn blame_size(fault: Fault) -> Fault {
+    let cause =
+        "reading the page took too long, as it is very large or very busy; try again, or use browser_screenshot";
+    if matches!(fault, Fault::Silent) { Error::new(Code::Timeout, cause).into() } else { fault }
+}
+
 fn parse_line(marked: &str, outer: Option<Place>) -> Line {
     let (mark, text) = marked.split_at_checked(1).unwrap_or_default();
     let place = match mark {
@@ -267,5 +275,7 @@ fn parse_line(marked: &str, outer: Option<Place>) -> Line {
         "p" => outer.unwrap_or(Place::Pinned),
         _ => Place::OffScreen,
     };
-    Line { text: text.into(), place }
+    // Secrets leave a line before it is searched, or a search would tell whether a guess at one is right.
+    let text = if text.contains(['=', '@']) && text.contains('/') { hide_in_text(text).into() } else { text.into() };
+    Line { text, place }
 }
