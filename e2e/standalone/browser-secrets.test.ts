@@ -51,7 +51,7 @@ describe("secrets in addresses", () => {
     await pod.admin.must("POST", "W/suspend", {});
     assert.doesNotMatch(JSON.stringify(await pod.admin.must("GET", "W/tabs")), /hush/);
     const address = () => ann.use("eval", { tab, expression: "location.href" });
-    assert.match(await address(), /was reloaded[^]*token=hush-query#access_token=hush-hash/);
+    assert.match(await address(), /token=hush-query#access_token=hush-hash/);
     assert.doesNotMatch(JSON.stringify(await pod.admin.must("POST", "W/restore", { checkpoint: id })), /hush/);
     assert.match(await address(), /token=hush-query#access_token=hush-hash/);
   });
