@@ -136,6 +136,13 @@ function flowsInLine(tag: string, display: string): boolean {
   return /^(inline|ruby|math)/.test(display) || (display === "block math" && tag !== "math");
 }
 
+/** Whether a box within a line has words of its own. Editors make a box of each token, and those follow each other closely. */
+export function isSetApart({ display, style, isPlacedWord }: Scope): boolean {
+  if (isPlacedWord || /^(inline$|ruby|math|block math)/.test(display)) return false;
+  const isToken = display === "inline-block" && /mono/i.test(style.fontFamily) && style.padding + style.margin === "0px0px";
+  return !isToken;
+}
+
 /** Whether the element takes up its place in view, even if it is transparent. */
 export function isInPlace(scope: Scope): boolean {
   return scope.isVisible && scope.sight.hiding === null;

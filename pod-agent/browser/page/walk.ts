@@ -12,7 +12,7 @@ import { type Probe, candidate, distrustedIn, looksTheSame, remember } from "./m
 import { MAX_NAME, fieldName, givenName } from "./names.ts";
 import { Prose, shiftSign } from "./prose.ts";
 import { holdsValue, nativeRole, roleOf } from "./roles.ts";
-import { type Scope, enter, isInPlace, isOnScreen, marksOf, outermost, showsText } from "./scope.ts";
+import { type Scope, enter, isInPlace, isOnScreen, isSetApart, marksOf, outermost, showsText } from "./scope.ts";
 import { echoesOfSecrets } from "./secrets.ts";
 import { boxOf, hasArea, touches, viewport } from "./sight.ts";
 import { stackedChildren } from "./stacks.ts";
@@ -84,7 +84,7 @@ export class Walk {
     const hasLines = scope.block === element || (display === "contents" && isTableRow(tag, role, display));
     if (hasLines && !outer.inRow && !inCell) return this.#block(element, tag, role, scope, outer);
     this.#probe(element, scope);
-    const standsApart = !/^(inline$|ruby|math|block math)/.test(display) && !scope.isPlacedWord;
+    const standsApart = isSetApart(scope);
     if (standsApart) this.#lines.space();
     if (scope.isPlacedWord && showsText(scope) && !scope.inRow) this.#prose.place(scope.box!, scope);
     this.#content(element, tag, role, scope, outer);
