@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { loopbackWorkspace } from "../lib/applications/application.ts";
 import { startCodeServer } from "../lib/applications/code-server.ts";
-import { assertAligned, Job } from "../lib/applications/job.ts";
+import { Job } from "../lib/applications/job.ts";
 import { run } from "../lib/peers.ts";
 import { soon } from "../lib/poll.ts";
 
@@ -38,10 +38,10 @@ test("an agent edits a file and reads its diff", async () => {
   await job.click(/tab "Source Control/);
   await job.click(/treeitem "greet.py, Modified/);
   // The old line is no longer in the file, so only the diff, which a worker computes, can show it.
-  const page = await job.read(/Working Tree[^]*"Hello " \+ name/);
+  const page = await job.read(/Working Tree[^]*"Hello " \+ name {2}\(on red/);
   const diff = await run("git", ["-C", code.folder, "diff", "--no-color", "--unified=0"]);
   const changed = (sign: string) => [...diff.matchAll(new RegExp(`^\\${sign}( .*)`, "gm"))].map(([, line]) => line!);
   assert.deepEqual([changed("-").length, changed("+").length], [1, 3]);
-  assertAligned(page, changed("-"));
-  assertAligned(page, changed("+"));
+  const lines = [...changed("-").map((line) => `${line}  (on red)`), ...changed("+").map((line) => `${line}  (on green)`)];
+  assert.ok(page.includes(["def greet(name):", ...lines].join("\n")), page);
 });

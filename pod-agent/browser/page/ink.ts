@@ -17,7 +17,7 @@ const channels = new Map<string, number[]>();
 let brush: OffscreenCanvasRenderingContext2D | undefined;
 
 /** Red, green, blue and alpha, from 0 to 255. Painting a colour reads it in every notation that CSS has. */
-function channelsOf(colour: string): number[] {
+export function channelsOf(colour: string): number[] {
   let known = channels.get(colour);
   if (known) return known;
   brush ??= new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true })!;

@@ -3,6 +3,7 @@
 import { AREAS, absorb, impliedRole, needsStandIn, standInOf } from "./controls.ts";
 import { Counters } from "./counters.ts";
 import { eachChild, shadowOf } from "./dom.ts";
+import { joinLayers } from "./editor-lines.ts";
 import { editorOf, hasEditContext } from "./editors.ts";
 import { Markers, type Part, gaugeText, graphicName, partText } from "./generated.ts";
 import { suspectHost } from "./hints.ts";
@@ -41,6 +42,7 @@ export class Walk {
   #probes: Probe[] = [];
   #rowSpans = new Map<Node | null, number[]>();
   #secrets: Element[] = [];
+  #editors = new Set<Element>();
   /** Counts what makes a control's name differ from its visible text. */
   #oddities = 0;
   /** Counts what can change without a trace in the block around it, which then must not be remembered. */
@@ -54,6 +56,7 @@ export class Walk {
     this.#secrets.push(...echoesOfSecrets(root));
     this.#element(root, outermost(root, distrusted));
     this.#lines.endLine();
+    joinLayers(this.#editors, this.items);
   }
 
   get items(): Item[] {
@@ -257,6 +260,8 @@ export class Walk {
   /** An editor's own lines follow as text. A field that it keeps only for screen readers is left out. */
   #carrier(field: Element, editor: Element, scope: Scope): void {
     if (field.getAttribute("aria-hidden") === "true" || !editor.checkVisibility({ opacityProperty: true })) return;
+    this.#editors.add(editor);
+    this.#volatiles++;
     this.#addField(field, "textbox", editor, scope).onScreen = touches(boxOf(editor), viewport());
   }
 
