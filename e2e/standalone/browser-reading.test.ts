@@ -89,6 +89,16 @@ describe("what a person cannot see", () => {
     assert.deepEqual(body(page), ["Seen"]);
   });
 
+  test("includes text under a blank box, until the box moves off it", async () => {
+    const under = (text: string, style = "") =>
+      `<div style="position:relative"><p>${text}</p><div style="position:absolute;inset:0;background:#eee;${style}"></div></div>`;
+    const page = await visit(`${under("Prize")}${under("Tinted", "opacity:.5")}${under("Above", "z-index:-1")}
+      ${under("Half shown", "width:30px")}${under("Blended", "mix-blend-mode:multiply")}
+      <button onclick="document.querySelector('div div').style.width = 0">Scratch</button>`);
+    assert.deepEqual(body(page), ["Tinted", "Above", "Half shown", "Blended", 'button "Scratch"']);
+    assert.match(await agent.click(page, "Scratch"), /^\+ Prize$/m);
+  });
+
   test("does not name a row either", async () => {
     const row = (name: string) => `<li><span style="opacity:0">UNSEEN</span>${name} <button>Edit</button>`;
     assert.deepEqual(body(await visit(row("Ann") + row("Bob"))), ["Ann", 'button "Edit" in "Ann"', "Bob", 'button "Edit" in "Bob"']);

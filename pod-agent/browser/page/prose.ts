@@ -2,6 +2,7 @@
 
 import { Ink, isIndentedAway } from "./ink.ts";
 import { type Lines, keepSpaces, struck } from "./lines.ts";
+import { isMasked } from "./masks.ts";
 import { type Scope, isInPlace, showsText } from "./scope.ts";
 import { type Box, boxOf, isCutOff, touches } from "./sight.ts";
 
@@ -83,7 +84,7 @@ export class Prose {
     scope.isLegible ??= this.#ink.isLegible(parent, scope.style, scope.backdrop);
     const { window } = scope.sight;
     if (window?.isTeaser && isCutOff(this.#boxOf(node), window)) return false;
-    return scope.isLegible && !(scope.isFarIndented && isIndentedAway(node, parent));
+    return scope.isLegible && !isMasked(node) && !(scope.isFarIndented && isIndentedAway(node, parent));
   }
 
   #leaveOut(node: Text): void {

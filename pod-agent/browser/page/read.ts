@@ -5,6 +5,7 @@ import { shorten } from "./dom.ts";
 import { forgetSuspects, hasSuspects } from "./hints.ts";
 import { withLabelIndex } from "./labels.ts";
 import { otherEffects } from "./looks.ts";
+import { updateMasked } from "./masks.ts";
 import { beginReading } from "./memory.ts";
 import { takePassed } from "./passing.ts";
 import { nextNumber, numberFrom, resolve } from "./refs.ts";
@@ -20,6 +21,12 @@ interface Request extends Options {
   isFresh: boolean;
 }
 
+function walkFrom(root: Element, distrusted: number): Walk {
+  const walk = new Walk(root, distrusted);
+  walk.roots.forEach(observe);
+  return updateMasked(walk.masks) ? new Walk(root, distrusted) : walk;
+}
+
 export function read(request: Request) {
   catchUp();
   numberFrom(request.first, request.known);
@@ -27,10 +34,9 @@ export function read(request: Request) {
   const root = request.root === null ? document.documentElement : resolve(request.root);
   const distrusted = request.root === null ? beginReading(request.isFresh || !RUNS_SCRIPTS) : Infinity;
   const { walk, writer } = withLabelIndex(() => {
-    const walk = root && new Walk(root, distrusted);
+    const walk = root && walkFrom(root, distrusted);
     return { walk, writer: new Writer(walk?.items ?? [], request) };
   });
-  walk?.roots.forEach(observe);
   return {
     url: shorten(location.href, 16_384),
     title: shorten(document.title, 200).toWellFormed(),

@@ -9,6 +9,7 @@ import { Markers, type Part, gaugeText, graphicName, partText } from "./generate
 import { suspectHost } from "./hints.ts";
 import { areasOf } from "./image-maps.ts";
 import { type Item, Lines, newItem } from "./lines.ts";
+import { mayBeMask } from "./masks.ts";
 import { type Probe, candidate, distrustedIn, looksTheSame, remember } from "./memory.ts";
 import { MAX_NAME, fieldName, givenName } from "./names.ts";
 import { Prose, shiftSign } from "./prose.ts";
@@ -33,6 +34,8 @@ const { ELEMENT_NODE, TEXT_NODE } = Node;
 
 export class Walk {
   readonly roots: ShadowRoot[] = [];
+  /** Blank boxes on the screen that may lie over text. */
+  readonly masks: Element[] = [];
   /** Some of the page was left out. What is on the screen never is, unless it is nested too deep. */
   isCut = false;
   #lines = new Lines();
@@ -81,6 +84,7 @@ export class Walk {
     scope.isMuted ||= this.#secrets.includes(element);
     if (isMarked) this.#oddities++;
     if (scope.isFixed) this.#volatiles++;
+    if (mayBeMask(element, scope)) this.masks.push(element);
 
     const inCell = isCell(tag, role, display) && this.#enterCell(element, scope);
     // A grid lays out the cells of a row that has no box of its own.
