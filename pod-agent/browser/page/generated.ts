@@ -14,6 +14,11 @@ function unescape(text: string): string {
   );
 }
 
+export function hasParts(element: Element): boolean {
+  const has = (part: Part) => !/^(none|normal)$/.test(getComputedStyle(element, part).content);
+  return has("::before") || has("::after");
+}
+
 /** The text of a `::before` or `::after`. Counters are given only with `counters`. */
 export function partText(element: Element, part: Part, counters?: Counters): string {
   const style = getComputedStyle(element, part);

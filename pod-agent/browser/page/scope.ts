@@ -1,7 +1,9 @@
 // What an element hands down to its content, as the walk descends.
 
+import { closest, shadowOf } from "./dom.ts";
 import { INLINE_HANDLERS } from "./hints.ts";
 import { backdropOf, isFarIndented, isTransparent, paperColour } from "./ink.ts";
+import { Kin } from "./kin.ts";
 import { isRow } from "./rows.ts";
 import { type Box, type Sight, boxOf, isClipped, sightOf, touches, wholeScreen } from "./sight.ts";
 import type { Columns } from "./tables.ts";
@@ -17,6 +19,8 @@ export function marksOf(element: Element): Marks {
 
 export interface Scope {
   marks: Marks;
+  kin: Kin;
+  /** It may be another element's, so sizes, margins and places must not be read from it. */
   style: CSSStyleDeclaration;
   display: string;
   /** The element's own box, unless it only flows within a line. */
@@ -55,9 +59,11 @@ export interface Scope {
 
 export function outermost(root: Element, distrusted: number): Scope {
   const isWholePage = root === document.documentElement;
+  const kin = new Kin(root, closest(root, (outer) => shadowOf(outer) !== null) !== null);
   return {
     marks: "none",
-    style: getComputedStyle(root),
+    kin,
+    style: kin.style,
     display: "block",
     box: null,
     isFixed: false,
@@ -90,10 +96,11 @@ export function enter(
   tag: string,
   role: string | null,
   marks: Marks,
-  style: CSSStyleDeclaration,
+  kin: Kin,
   display: string,
   outer: Scope,
 ): Scope {
+  const { style } = kin;
   const { position } = style;
   const hasBox = display !== "inline" && display !== "contents";
   const box = hasBox || (position === "relative" && display === "inline") ? boxOf(element) : null;
@@ -105,6 +112,7 @@ export function enter(
   const inheritsStrike = outer.isStruck && display !== "inline-block" && position !== "absolute";
   return {
     marks,
+    kin,
     style,
     display,
     box,
@@ -137,10 +145,11 @@ function flowsInLine(tag: string, display: string): boolean {
 }
 
 /** Whether a box within a line has words of its own. Editors make a box of each token, and those follow each other closely. */
-export function isSetApart({ display, style, isPlacedWord }: Scope): boolean {
+export function isSetApart(element: Element, { display, style, isPlacedWord }: Scope): boolean {
   if (isPlacedWord || /^(inline$|ruby|math|block math)/.test(display)) return false;
-  const isToken = display === "inline-block" && /mono/i.test(style.fontFamily) && style.padding + style.margin === "0px0px";
-  return !isToken;
+  if (display !== "inline-block" || !/mono/i.test(style.fontFamily)) return true;
+  const { padding, margin } = getComputedStyle(element);
+  return padding !== "0px" || margin !== "0px";
 }
 
 /** Whether the element takes up its place in view, even if it is transparent. */

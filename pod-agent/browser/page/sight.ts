@@ -98,7 +98,7 @@ export function isClipped(style: CSSStyleDeclaration, position = style.position)
   const { clipPath } = style;
   if (clipPath !== "none" && CLIPS_ALL.test(clipPath)) return true;
   if (position !== "absolute" && position !== "fixed") return false;
-  const [top, right, bottom, left] = style.getPropertyValue("clip").match(/-?[\d.]+(?=px)|auto/g)?.map(Number) ?? [];
+  const [top, right, bottom, left] = style.clip.match(/-?[\d.]+(?=px)|auto/g)?.map(Number) ?? [];
   return bottom! - top! < 1.5 || right! - left! < 1.5;
 }
 

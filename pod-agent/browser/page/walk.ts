@@ -8,6 +8,7 @@ import { editorOf, hasEditContext } from "./editors.ts";
 import { Markers, type Part, gaugeText, graphicName, partText } from "./generated.ts";
 import { suspectHost } from "./hints.ts";
 import { areasOf } from "./image-maps.ts";
+import { Kinship } from "./kin.ts";
 import { type Item, Lines, newItem } from "./lines.ts";
 import { mayBeMask } from "./masks.ts";
 import { type Probe, candidate, distrustedIn, looksTheSame, remember } from "./memory.ts";
@@ -42,6 +43,7 @@ export class Walk {
   #prose = new Prose(this.#lines);
   #markers = new Markers();
   #counters = new Counters();
+  #kinship = new Kinship();
   #probes: Probe[] = [];
   #rowSpans = new Map<Node | null, number[]>();
   #secrets: Element[] = [];
@@ -71,7 +73,8 @@ export class Walk {
     if (SKIPPED.has(tag) || this.#skips(element, outer)) return;
     const distrusted = distrustedIn(element, outer.distrusted);
     if (this.#recall(element, distrusted, outer)) return;
-    const style = getComputedStyle(element);
+    const kin = this.#kinship.of(element, tag, outer.kin);
+    const { style } = kin;
     const { display } = style;
     if (display === "none") return void this.#probes.push([element, false]);
     if (tag === "br") return this.#break(style, outer);
@@ -79,7 +82,7 @@ export class Walk {
     const isMarked = marks === "meaning";
     if (isMarked && element.getAttribute("hidden") === "until-found") return;
     const role = isMarked ? element.getAttribute("role") : null;
-    const scope = enter(element, tag, role, marks, style, display, outer);
+    const scope = enter(element, tag, role, marks, kin, display, outer);
     scope.distrusted = scope.box && hasRowSpans(element, tag) ? Infinity : distrusted;
     scope.isMuted ||= this.#secrets.includes(element);
     if (isMarked) this.#oddities++;
@@ -91,7 +94,7 @@ export class Walk {
     const hasLines = scope.block === element || (display === "contents" && isTableRow(tag, role, display));
     if (hasLines && !outer.inRow && !inCell) return this.#block(element, tag, role, scope, outer);
     this.#probe(element, scope);
-    const standsApart = isSetApart(scope);
+    const standsApart = isSetApart(element, scope);
     if (standsApart) this.#lines.space();
     if (scope.isPlacedWord && showsText(scope) && !scope.inRow) this.#prose.place(scope.box!, scope);
     this.#content(element, tag, role, scope, outer);
@@ -230,7 +233,7 @@ export class Walk {
   }
 
   #part(element: Element, part: Part, scope: Scope): void {
-    const text = showsText(scope) ? partText(element, part, this.#counters) : "";
+    const text = showsText(scope) && scope.kin.hasParts ? partText(element, part, this.#counters) : "";
     if (text) this.#prose.addSign(text, scope, isOnScreen(element, scope));
   }
 
