@@ -60,9 +60,8 @@ function isPassed({ answer }: Provider): boolean {
 }
 
 export function findChallenges(frames: Element[]): string[] {
-  const containers = [...document.querySelectorAll(PROVIDERS.map(({ container }) => container).join())];
   const isPresent = (provider: Provider) =>
     frames.some((frame) => isWidgetFrame(frame, provider)) ||
-    containers.some((container) => container.matches(provider.container) && isWidgetContainer(container));
+    [...document.querySelectorAll(provider.container)].some(isWidgetContainer);
   return PROVIDERS.filter((provider) => isPresent(provider) && !isPassed(provider)).map(({ name }) => name);
 }

@@ -5,10 +5,12 @@ import { forgetAll, noteRestyle } from "./memory.ts";
 import { boxOf, hasArea, touches, viewport } from "./sight.ts";
 
 export const INLINE_HANDLERS = "[onclick], [ondblclick], [onmousedown], [onmouseup]";
-const MAX_ELEMENTS = 30_000;
+/** In elements. */
+const [LARGE_PAGE, HUGE_PAGE] = [8000, 30_000];
 const MAX_HANDLERS = 1000;
-const MAX_REGION_ELEMENTS = 1000;
-const MAX_REGIONS = 200;
+const MAX_PART_ELEMENTS = 1000;
+const MAX_PARTS = 200;
+const MAX_ADDED = 50;
 const MAX_HOSTS = 3000;
 /** Built-in elements that can host a root. Those meant for text are asked about only when empty. */
 const BOX_HOSTS = new Set(["article", "aside", "body", "div", "footer", "header", "main", "nav", "section"]);
@@ -18,7 +20,10 @@ const listening = new WeakSet<Element>();
 /** Hosts that have been asked about, with how they looked then: gaining a root changes that. */
 const asked = new WeakMap<Element, number>();
 let hasGrown = true;
-let isHuge = false;
+let wasSearched = false;
+let isSearchedInParts = false;
+/** The elements that have been added since the last search for listeners. */
+let added: Element[] = [];
 let likelyHosts: [Element, number][] = [];
 let otherHosts: [Element, number][] = [];
 
@@ -40,33 +45,48 @@ export function noteGrowth(): void {
   hasGrown = true;
 }
 
-/**
- * Where the debugger should look for listeners before the next reading. It takes long over each, so on a huge page it
- * looks only at the screen.
- */
-export function whereToListen(isFresh: boolean): "nowhere" | "document" | "screen" {
-  const isNeeded = isFresh || hasGrown;
-  hasGrown = false;
-  if (isNeeded) {
-    const hasManyElements = document.getElementsByTagName("*").item(MAX_ELEMENTS) !== null;
-    isHuge = hasManyElements || document.querySelectorAll(INLINE_HANDLERS).length > MAX_HANDLERS;
-  }
-  return isHuge ? "screen" : isNeeded ? "document" : "nowhere";
+export function noteAddition(element: Element): void {
+  if (added.length <= MAX_ADDED) added.push(element);
 }
 
-/** Elements of modest size that together hold what is on the screen. */
-export function screenRegions(): Element[] {
-  const [regions, screen] = [[] as Element[], viewport()];
+function hasMoreThan(count: number, root: Document | Element): boolean {
+  return root.getElementsByTagName("*").item(count) !== null;
+}
+
+/**
+ * Where the debugger should look for listeners before the next reading. It takes long over each. So on a huge page it
+ * looks only at parts, and it does the same for a small change of a large page.
+ */
+export function whereToListen(isFresh: boolean): "nowhere" | "document" | "parts" {
+  if (isFresh || hasGrown) {
+    const isHuge = hasMoreThan(HUGE_PAGE, document) || document.querySelectorAll(INLINE_HANDLERS).length > MAX_HANDLERS;
+    const isSmallChange = !isFresh && wasSearched && added.length <= MAX_ADDED && !added.some(isLargePart);
+    isSearchedInParts = isHuge || (isSmallChange && hasMoreThan(LARGE_PAGE, document));
+    if (!isSearchedInParts) added = [];
+  }
+  const region = isSearchedInParts ? "parts" : isFresh || hasGrown ? "document" : "nowhere";
+  wasSearched = true;
+  hasGrown = false;
+  return region;
+}
+
+function isLargePart(element: Element): boolean {
+  return hasMoreThan(MAX_PART_ELEMENTS, element);
+}
+
+/** Elements of modest size that together hold what is on the screen, and what has been added. */
+export function partsToSearch(): Element[] {
+  const [parts, screen] = [[] as Element[], viewport()];
   const search = (element: Element) => {
     const box = boxOf(element);
-    const isLarge = () => element.getElementsByTagName("*").item(MAX_REGION_ELEMENTS) !== null;
-    if (touches(box, screen) && !isLarge()) regions.push(element);
+    if (touches(box, screen) && !isLargePart(element)) parts.push(element);
     else if (touches(box, screen) || (!hasArea(box) && element.childElementCount > 0) || element === document.body) {
       for (let child = element.firstElementChild; child; child = child.nextElementSibling) search(child);
     }
   };
   search(document.body ?? document.documentElement);
-  return regions.slice(0, MAX_REGIONS);
+  const additions = added.splice(0).filter((element) => element.isConnected && !isLargePart(element));
+  return [...parts.slice(0, MAX_PARTS), ...additions];
 }
 
 export function adoptRoots(...roots: Node[]): void {

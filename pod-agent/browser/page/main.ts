@@ -15,7 +15,7 @@ import {
   tookNoText,
 } from "./fields.ts";
 import { landing } from "./guard.ts";
-import { adoptRoots, markListeners, screenRegions, takeSuspects, whereToListen } from "./hints.ts";
+import { adoptRoots, markListeners, partsToSearch, takeSuspects, whereToListen } from "./hints.ts";
 import { read } from "./read.ts";
 import { resolve } from "./refs.ts";
 import { begin, changed, drawn, settle } from "./settle.ts";
@@ -23,7 +23,7 @@ import { observe, stamp } from "./watch.ts";
 import { aimWheel, wheelTravel } from "./wheel.ts";
 
 const METHODS = {
-  ...{ read, stamp, resolve, whereToListen, screenRegions, markListeners, takeSuspects, adoptRoots },
+  ...{ read, stamp, resolve, whereToListen, partsToSearch, markListeners, takeSuspects, adoptRoots },
   ...{ begin, settle, changed, drawn },
   ...{ aim, aimWheel, boxOf, landing, outOfFrame, reveal, whatIsAt, wheelTravel },
   ...{ focus, tookNoText, prepareFill, paste, checkFill, prepareSelect, aimOption, checkSelect, fileInput },

@@ -8,6 +8,7 @@ import { otherEffects } from "./looks.ts";
 import { updateMasked } from "./masks.ts";
 import { beginReading } from "./memory.ts";
 import { takePassed } from "./passing.ts";
+import { patchTo } from "./patch.ts";
 import { nextNumber, numberFrom, resolve } from "./refs.ts";
 import { RUNS_SCRIPTS } from "./time.ts";
 import { Walk } from "./walk.ts";
@@ -17,6 +18,8 @@ import { type Options, Writer } from "./write.ts";
 interface Request extends Options {
   first: number;
   known: number;
+  /** The number of the last patch that arrived. */
+  held: number;
   /** Nothing is taken from earlier readings. */
   isFresh: boolean;
 }
@@ -41,7 +44,7 @@ export function read(request: Request) {
     url: shorten(location.href, 16_384),
     title: shorten(document.title, 200).toWellFormed(),
     isPdf: document.contentType === "application/pdf",
-    lines: writer.lines.join("\n").toWellFormed(),
+    patch: patchTo(writer.lines, request.held),
     frames: writer.frames,
     next: nextNumber(),
     isCut: !!walk?.isCut,

@@ -2,7 +2,7 @@
 
 import { shadowOf } from "./dom.ts";
 import { noteEdit, noteScroll } from "./edits.ts";
-import { noteGrowth } from "./hints.ts";
+import { noteAddition, noteGrowth } from "./hints.ts";
 import { forgetAll, noteChange, noteRestyle } from "./memory.ts";
 import { hasRoom, noteArrival } from "./passing.ts";
 import { markSecret } from "./secrets.ts";
@@ -46,6 +46,7 @@ function handle(mutations: MutationRecord[]): void {
       if (!(node instanceof Element)) continue;
       if (isStyleSheet(node)) forgetAll();
       noteRestyle(node);
+      noteAddition(node);
       arrival = node;
     }
     noteGrowth();

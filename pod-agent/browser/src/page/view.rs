@@ -4,6 +4,7 @@
 
 mod gather;
 mod news;
+mod patch;
 mod pdf;
 
 use std::collections::{HashMap, HashSet};
@@ -53,6 +54,7 @@ struct Frame {
     children: HashMap<u32, String>,
     refs: Vec<Range<u32>>,
     listeners: HashSet<i64>,
+    lines: patch::Held,
     pdf: pdf::Pdf,
 }
 
@@ -113,9 +115,8 @@ impl View {
             let outer = parent.as_ref().and_then(|(outer, _)| self.frames.get(outer)).map(|frame| &frame.world.session);
             let session = page.frames.lock().get(id).or(outer).unwrap_or(&page.session).clone();
             let world = World::install(page, session, id).await?;
-            let (children, refs, listeners, pdf) = Default::default();
-            self.frames
-                .insert(id.into(), Frame { world, parent: None, origin: (0.0, 0.0), children, refs, listeners, pdf });
+            let (origin, children, refs, listeners, lines, pdf) = Default::default();
+            self.frames.insert(id.into(), Frame { world, parent: None, origin, children, refs, listeners, lines, pdf });
         }
         let frame = self.frames.get_mut(id).ok_or(Fault::Gone)?;
         frame.parent = parent.or(frame.parent.take());

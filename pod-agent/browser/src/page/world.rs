@@ -29,6 +29,7 @@ const INVOKE: &str = "function (...args) { return this.invoke(...args); }";
 const SCRATCH: &str = "agora-scratch";
 const PRESSES: [&str; 7] = ["click", "dblclick", "mousedown", "mouseup", "pointerdown", "pointerup", "contextmenu"];
 const MAX_NEW_LISTENERS: usize = 4000;
+const MAX_KNOWN_LISTENERS: usize = 50_000;
 
 #[derive(Clone)]
 pub struct World {
@@ -60,7 +61,8 @@ struct ByValue {
 enum Region {
     Nowhere,
     Document,
-    Screen,
+    /// The screen, and what has been added to the page.
+    Parts,
 }
 
 decoded! {
@@ -172,11 +174,12 @@ impl World {
 
     /// Tells the scripts which elements listen for presses, apart from those already `known`.
     pub async fn reveal_listeners(&self, known: &mut HashSet<i64>, is_fresh: bool) -> Outcome<()> {
-        let regions = match self.call("whereToListen", is_fresh).await? {
+        let region = self.call("whereToListen", is_fresh).await?;
+        let regions = match region {
             Region::Nowhere => return Ok(()),
             Region::Document => vec![self.document.clone()],
-            Region::Screen => {
-                let nodes = self.nodes("screenRegions").await?.into_iter().filter_map(|node| node.backend_node_id);
+            Region::Parts => {
+                let nodes = self.nodes("partsToSearch").await?.into_iter().filter_map(|node| node.backend_node_id);
                 self.resolve(&nodes.collect::<Vec<_>>(), None).await?
             }
         };
@@ -188,13 +191,14 @@ impl World {
         let listeners = found.into_iter().flat_map(|found| found.listeners);
         let pressable = listeners.filter(|listener| PRESSES.contains(&&*listener.r#type));
         let nodes: HashSet<i64> = pressable.filter_map(|listener| listener.backend_node_id).collect();
-        known.retain(|node| nodes.contains(node));
+        if matches!(region, Region::Document) || known.len() > MAX_KNOWN_LISTENERS {
+            known.retain(|node| nodes.contains(node));
+        }
         let mut new: Vec<i64> = nodes.difference(known).copied().collect();
         new.sort_unstable();
         new.truncate(MAX_NEW_LISTENERS);
         self.hand_over("markListeners", &new).await?;
         known.extend(&new);
-        self.release_handles();
         Ok(())
     }
 

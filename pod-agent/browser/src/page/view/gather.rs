@@ -12,6 +12,7 @@ use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
 use super::news::drop_shown;
+use super::patch::Patch;
 use super::{Effects, Reading, Scope, View};
 use crate::address;
 use crate::chromium::events::decoded;
@@ -40,7 +41,7 @@ decoded! {
         url: String,
         title: String,
         is_pdf: bool,
-        lines: String,
+        patch: Patch,
         frames: Vec<Slot>,
         next: u32,
         is_cut: bool,
@@ -117,8 +118,9 @@ impl View {
                 }
                 return Ok(document);
             }
+            let lines = self.frames.get(&id).ok_or(Fault::Gone)?.lines.text.clone();
             let mut slots = document.frames.iter().peekable();
-            for (index, marked) in document.lines.lines().enumerate() {
+            for (index, marked) in lines.lines().enumerate() {
                 let line = parse_line(marked, outer);
                 let place = line.place;
                 gathering.add(line);
@@ -219,12 +221,15 @@ impl View {
             let request = json!({
                 "first": first,
                 "known": frame.refs.last().map_or(0, |refs| refs.end - 1),
+                "held": frame.lines.number,
                 "isFresh": is_fresh,
                 "root": root,
                 "boxes": gathering.scope.boxes.map(|scale| json!({ "origin": frame.origin, "scale": scale })),
                 "words": gathering.scope.words,
             });
             let mut document: Document = frame.world.call("read", request).await.map_err(blame_size)?;
+            frame.world.release_handles();
+            frame.lines.apply(&document.patch);
             // What the last reply showed has not come and gone unseen.
             if let Some(seen) = &self.seen {
                 drop_shown(&mut document.passed, &seen.lines);
