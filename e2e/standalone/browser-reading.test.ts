@@ -53,6 +53,11 @@ describe("text keeps", () => {
 });
 
 describe("a table has", () => {
+  test("an empty cell where the page has put only `&nbsp;`", async () => {
+    const page = await visit("<table><tr><th>Mo<th>Tu<th>We<tr><td>&nbsp;<td>&nbsp;<td>1<tr><td>2&nbsp;<td>&nbsp;<td>&nbsp;</table>");
+    assert.deepEqual(body(page), ["Mo | Tu | We", "| | 1", "2 | |"]);
+  });
+
   test("each cell in its own column", async () => {
     const rows = body(await open("table")).map((row) => row.split("|").map((cell) => cell.trim()));
     assert.deepEqual(rows, [

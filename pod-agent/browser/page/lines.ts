@@ -113,6 +113,12 @@ export class Lines {
     if (this.#open) this.#open.text += " ";
   }
 
+  /** Ends a cell. White space at its end is dropped, so that a cell with only `&nbsp;` in it reads as empty. */
+  addBorders(count: number, setting: Setting, onScreen: boolean): void {
+    if (this.#open) this.#open.text = this.#open.text.trimEnd();
+    this.add(" |".repeat(count), setting, onScreen);
+  }
+
   /** Keeps the next words apart from the last, but not a comma or the like. */
   spaceWords(): void {
     this.#wantsSpace = this.#open !== null;

@@ -171,7 +171,7 @@ export class Walk {
     const borders = scope.columns?.place(cell) ?? Number(this.#lines.isMidLine);
     scope.columns = null;
     if (borders > 0 && scope.hasBorders && scope.sight.hiding === null && !scope.isMuted) {
-      this.#lines.add(" |".repeat(borders), scope, scope.sight.seen !== "not");
+      this.#lines.addBorders(borders, scope, scope.sight.seen !== "not");
     }
     return true;
   }
