@@ -48,6 +48,13 @@ describe("agents that share a browser", () => {
     assert.match(await ann.visit(site.page("Free again")), /Free again/);
   });
 
+  test("can leave a page whose script begins to hang only as they leave", async () => {
+    await ann.value(`setTimeout(() => { for (;;); }, 500)`);
+    assert.match(await ann.visit("http://site.test/slow"), /At last/);
+    await ann.visit(site.page("<script>onpagehide = () => { for (;;); }</script>"));
+    assert.match(await ann.visit(site.page("Free")), /Free/);
+  });
+
   test("share cookies, except in an isolated tab", async () => {
     await ann.visit("http://site.test/cookie?set=user=ann");
     assert.match(await bob.visit("http://site.test/whoami"), /user=ann/);

@@ -62,6 +62,8 @@ const FEATURES: [(&str, &str); 3] = [
         concat!(
             // Tabs of one site must not share a process, or one's slow script would stop the others.
             "ProcessPerSiteUpToMainFrameThreshold,",
+            // With this, a script that hangs while its tab moves within a site is out of the debugger's reach for good.
+            "RenderDocument,",
             "DestroyProfileOnBrowserClose,Translate,MediaRouter,PaintHolding,OptimizationHints,Prerender2,",
             // These draw parts of the toolbar as web pages, which costs a renderer of its own.
             "PreloadTopChromeWebUI,InitialWebUI,WebUIReloadButton,",

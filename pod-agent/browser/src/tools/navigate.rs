@@ -24,6 +24,8 @@ const RESPONSE_LIMIT: Duration = Duration::from_secs(25);
 /// A page that is about to be left gets this long to finish its script.
 const LAST_WORD: Duration = Duration::from_secs(2);
 const FIRST_LOAD_LIMIT: Duration = Duration::from_secs(5);
+/// Once the site has answered, the old page gets this long to give way to the new one.
+const HANDOVER_LIMIT: Duration = Duration::from_secs(5);
 const TERMINATION_LIMIT: Duration = Duration::from_secs(5);
 
 decoded! {
@@ -44,7 +46,7 @@ impl Turn<'_> {
         };
         match failure.as_deref() {
             // The site answered, with an error status and no page of its own.
-            None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE" | SIGN_IN_FAILURE) => {}
+            None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE" | SIGN_IN_FAILURE) => make_way(action.page).await,
             Some("net::ERR_ABORTED") => action.page.update(|activity| activity.forget(&Expected::Departure)),
             Some(cause) => return Err(Fault::refused(format!("{} did not load: {cause}", clip(&url, 300)))),
         }
@@ -132,6 +134,14 @@ async fn free(page: &Page) {
             activity.health = Health::Alive;
         }
     });
+}
+
+/// Ends a script that began to hang after [`free`] had looked: while the site was answering, or as its page was hidden.
+async fn make_way(page: &Page) {
+    let arrival = page.until(|activity| activity.navigation.is_none() || activity.is_blocked());
+    if timeout(HANDOVER_LIMIT, arrival).await.is_err() {
+        page.session.post(TerminateExecutionParams::default());
+    }
 }
 
 /// Dismisses any dialog, and says whether the page then still fails to answer.
