@@ -118,12 +118,12 @@ test("bad input names its cause and changes nothing", async () => {
   const agent = await pod.cursor();
   const child = await agent.cursor();
   const huge = "x".repeat(70_000);
-  refused(await agent.attempt("cursor_spawn", { permissions: ["root"] }), 400, /permissions\[0\].*`root`.*`desktop`/);
+  refused(await agent.attempt("cursor_spawn", { permissions: ["root"] }), 400, /permissions\[0\]: expected one of desktop.*not "root"/);
   refused(await agent.attempt("cursor_spawn", { gaol: "typo" }), 400, /unknown field `gaol`/);
   refused(await agent.attempt("cursor_spawn", { goal: huge }), 413, /goal is 70000 bytes.*16384/);
   refused(await agent.attempt("cursor_message", { to: child.id, text: huge }), 413, /message/);
   refused(await agent.attempt("cursor_complete", { result: huge }), 413, /result/);
-  refused(await agent.attempt("cursor_status", { status: "done" }), 400, /`done`/);
+  refused(await agent.attempt("cursor_status", { status: "done" }), 400, /status: expected one of.*not "done"/);
   refused(await agent.attempt("cursor_get", { cursor: "nobody" }), 404, /nobody/);
   refused(await pod.admin.attempt("cursor_complete"), 403, /only a cursor/);
   assert.equal(await statusOf(agent), "running");

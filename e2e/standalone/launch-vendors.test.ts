@@ -65,7 +65,8 @@ for (const id of ["claude", "codex"] as const) {
 
     test("has its permission requests decided by the policy", async () => {
       await using pod = await startModule(id, true);
-      model.script = [agora("board_post", { kind: "note", topic: "t", text: "hello" }), SHELL[id]("touch allowed"), SHELL[id]("touch allowed; touch smuggled")];
+      // Codex does not ask about a tool that is marked as harmless, so the first is one that is not.
+      model.script = [agora("cursor_spawn", { goal: "Help" }), SHELL[id]("touch allowed"), SHELL[id]("touch allowed; touch smuggled")];
       // The checkout's own allowances count for nothing.
       mkdirSync(join(pod.home, ".claude"));
       writeFileSync(join(pod.home, ".claude/settings.local.json"), JSON.stringify({ permissions: { allow: ["Bash"] } }));
