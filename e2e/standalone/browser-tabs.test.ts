@@ -51,7 +51,10 @@ describe("agents that share a browser", () => {
   test("can leave a page whose script begins to hang only as they leave", async () => {
     await ann.value(`setTimeout(() => { for (;;); }, 500)`);
     assert.match(await ann.visit("http://site.test/slow"), /At last/);
-    await ann.visit(site.page("<script>onpagehide = () => { for (;;); }</script>"));
+    await ann.visit(site.page("<script>onpagehide = () => { for (;;); }</script>Clinging"));
+    assert.match(await ann.use("action", { action: "reload" }), /Clinging/);
+    assert.match(await ann.use("action", { action: "back" }), /At last/);
+    await ann.use("action", { action: "forward" });
     assert.match(await ann.visit(site.page("Free")), /Free/);
   });
 

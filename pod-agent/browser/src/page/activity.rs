@@ -448,7 +448,15 @@ impl Activity {
 
     /// When the wait for a new document ends at the latest, if one is on its way.
     pub fn loading_until(&self, now: Instant) -> Option<Instant> {
-        let stages = [Expected::Departure, Expected::Arrival, Expected::Parsing];
+        self.awaited_until(&[Expected::Departure, Expected::Arrival, Expected::Parsing], now)
+    }
+
+    /// Like [`Self::loading_until`], but only while the old document is still there.
+    pub fn leaving_until(&self, now: Instant) -> Option<Instant> {
+        self.awaited_until(&[Expected::Departure, Expected::Arrival], now)
+    }
+
+    fn awaited_until(&self, stages: &[Expected], now: Instant) -> Option<Instant> {
         stages.iter().filter_map(|stage| self.expected.get(stage).copied()).filter(|deadline| *deadline > now).min()
     }
 

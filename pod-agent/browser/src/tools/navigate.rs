@@ -24,7 +24,7 @@ const RESPONSE_LIMIT: Duration = Duration::from_secs(25);
 /// A page that is about to be left gets this long to finish its script.
 const LAST_WORD: Duration = Duration::from_secs(2);
 const FIRST_LOAD_LIMIT: Duration = Duration::from_secs(5);
-/// Once the site has answered, the old page gets this long to give way to the new one.
+/// While the next document is awaited, a script of the old one is ended this often.
 const HANDOVER_LIMIT: Duration = Duration::from_secs(5);
 const TERMINATION_LIMIT: Duration = Duration::from_secs(5);
 
@@ -83,6 +83,7 @@ impl Turn<'_> {
         }
         let action = self.depart().await;
         Action::landed(action.page.attend(action.page.session.send(ReloadParams::default())).await)?;
+        make_way(action.page).await;
         action.finish(summary).await
     }
 
@@ -99,6 +100,7 @@ impl Turn<'_> {
         Action::landed(
             action.page.attend(action.page.session.send(NavigateToHistoryEntryParams::new(visit.id))).await,
         )?;
+        make_way(action.page).await;
         action.finish(format!("Went {direction}.")).await
     }
 
@@ -137,9 +139,9 @@ async fn free(page: &Page) {
 }
 
 /// Ends a script that began to hang after [`free`] had looked: while the site was answering, or as its page was hidden.
+/// A page that is being left cannot be asked whether it hangs, and one that runs no script just then is unharmed.
 async fn make_way(page: &Page) {
-    let arrival = page.until(|activity| activity.navigation.is_none() || activity.is_blocked());
-    if timeout(HANDOVER_LIMIT, arrival).await.is_err() {
+    while timeout(HANDOVER_LIMIT, page.wait_while(Activity::leaving_until)).await.is_err() {
         page.session.post(TerminateExecutionParams::default());
     }
 }
