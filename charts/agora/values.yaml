@@ -31,6 +31,8 @@ workspaces:
   allowedImages: []
   # RuntimeClasses that `spec.runtimeClassName` may name.
   allowedRuntimeClasses: []
+  # Chromium switches that `spec.browserArgs` may name beyond Agora's own list, such as --enable-features.
+  allowedBrowserArgs: []
   # How many workspaces agents may create or fork in one namespace.
   agentQuota: 20
   # Lets only the gateway and the controller reach a workspace's pod.

@@ -63,7 +63,7 @@ pub struct WorkspaceSpec {
     pub ttl: Option<Span>,
     /// Limits on what it may use.
     pub budget: Budget,
-    /// Extra Chromium flags.
+    /// Extra Chromium switches, from Agora's list and the chart's `workspaces.allowedBrowserArgs`.
     #[schemars(length(max = 64))]
     pub browser_args: Vec<BrowserArg>,
     /// Tabs to open when the browser starts.
@@ -138,8 +138,8 @@ pub enum Layout {
 pub struct BrowserArg(
     #[schemars(length(max = 1024), extend("x-kubernetes-validations" = [
         {"rule": "self.matches('^--[a-z]')", "message": "must be a flag, such as --lang=de"},
-        {"rule": "!self.matches('^--(remote-|user-data-dir|profile-directory|no-sandbox|no-zygote|single-process|disable-[a-z-]*sandbox)')",
-         "message": "may not open a debugging port, move the profile or turn off the sandbox"},
+        {"rule": format!("!self.matches('{}')", agora_api::forbidden_browser_args_pattern()),
+         "message": "may not open a debugging port, move the profile, weaken the sandbox, run a program or leave the display"},
     ]))]
     pub String,
 );

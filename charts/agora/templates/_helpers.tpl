@@ -107,6 +107,7 @@ env:
     "AGORA_DEVELOPMENT" $.Values.development
     "AGORA_KEYS_SECRET" (printf "%s-keys" $.Release.Name)
     "AGORA_PUBLIC_URL" (include "agora.publicUrl" $)
+    "AGORA_ALLOWED_BROWSER_ARGS" (join "," $.Values.workspaces.allowedBrowserArgs)
     "AGORA_WATCH_NAMESPACES" (join "," $.Values.watchNamespaces)
   ) | indent 2 }}
 {{- end }}

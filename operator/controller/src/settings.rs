@@ -58,6 +58,9 @@ pub struct Settings {
     /// What `spec.runtimeClassName` may name.
     #[arg(long, env = "AGORA_ALLOWED_RUNTIME_CLASSES", value_delimiter = ',')]
     pub allowed_runtime_classes: Vec<String>,
+    /// Switches that `spec.browserArgs` may name, beyond those that Agora allows.
+    #[arg(long, env = "AGORA_ALLOWED_BROWSER_ARGS", value_delimiter = ',', allow_hyphen_values = true)]
+    pub allowed_browser_args: Vec<String>,
     /// How many workspaces agents may make in one namespace.
     #[arg(long, env = "AGORA_AGENT_QUOTA", default_value_t = 20)]
     pub agent_quota: usize,

@@ -39,6 +39,9 @@ pub struct Settings {
     /// Audiences that a Kubernetes token may have. Default: the API server's own.
     #[arg(long, env = "AGORA_TOKEN_AUDIENCES", value_delimiter = ',')]
     pub token_audiences: Vec<String>,
+    /// Switches that `spec.browserArgs` may name, beyond those that Agora allows.
+    #[arg(long, env = "AGORA_ALLOWED_BROWSER_ARGS", value_delimiter = ',', allow_hyphen_values = true)]
+    pub allowed_browser_args: Vec<String>,
     /// How long a sign-in lasts.
     #[arg(long, env = "AGORA_SESSION_LIFE", default_value = "8h", value_parser = humantime::parse_duration)]
     pub session_life: Duration,

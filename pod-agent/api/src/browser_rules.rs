@@ -1,11 +1,47 @@
-//! What Chromium may be started with. Pure, so that the gateway can refuse early.
+//! Which switches Chromium may be started with. The controller, the gateway and standalone mode all ask here.
 
 use crate::{Error, Result};
 
 const MAX_ARGS: usize = 64;
 const MAX_ARG_BYTES: usize = 4096;
 
-/// Switches that are refused, by prefix, with what each would do.
+/// These change how pages look or are fetched. None loads code, writes a file or lowers a defence.
+const ALLOWED: [&str; 32] = [
+    "accept-lang",
+    "auth-server-allowlist",
+    "autoplay-policy",
+    "deny-permission-prompts",
+    "disable-3d-apis",
+    "disable-dev-shm-usage",
+    "disable-extensions",
+    "disable-gpu",
+    "disable-http2",
+    "disable-lcd-text",
+    "disable-notifications",
+    "disable-popup-blocking",
+    "disable-quic",
+    "disable-webgl",
+    "disk-cache-size",
+    "font-render-hinting",
+    "force-color-profile",
+    "force-dark-mode",
+    "force-device-scale-factor",
+    "force-high-contrast",
+    "force-prefers-reduced-motion",
+    "force-webrtc-ip-handling-policy",
+    "hide-scrollbars",
+    "host-resolver-rules",
+    "lang",
+    "mute-audio",
+    "no-proxy-server",
+    "proxy-bypass-list",
+    "proxy-pac-url",
+    "proxy-server",
+    "touch-events",
+    "user-agent",
+];
+
+/// No installation can allow a switch that starts like one of these. Each group says what it would do.
 const FORBIDDEN: [(&[&str], &str); 5] = [
     (&["remote-debugging", "remote-allow-origins"], "open the browser to other programs"),
     (&["user-data-dir", "profile-directory", "incognito", "guest", "temp-profile"], "move the profile"),
@@ -28,59 +64,92 @@ const FORBIDDEN: [(&[&str], &str); 5] = [
     (&["headless", "display", "ozone-platform"], "take the browser off the workspace's display"),
 ];
 
-/// Checks a workspace's `browser_args`.
-pub fn check_browser_args(args: &[String]) -> Result<()> {
-    if args.len() > MAX_ARGS {
-        return Err(Error::invalid(format!("browser_args has {} entries, and the limit is {MAX_ARGS}", args.len())));
-    }
-    args.iter().try_for_each(|arg| check_arg(arg))
+/// Matches the switches that no installation can allow, so that the API server can refuse them in a manifest.
+pub fn forbidden_browser_args_pattern() -> String {
+    let prefixes: Vec<&str> = FORBIDDEN.iter().flat_map(|(prefixes, _)| prefixes.iter().copied()).collect();
+    format!("^--({})", prefixes.join("|"))
 }
 
-fn check_arg(arg: &str) -> Result<()> {
+/// Checks a workspace's browser arguments. `also_allowed` names the switches that the installation adds to the list.
+pub fn check_browser_args(args: &[String], also_allowed: &[String]) -> Result<()> {
+    if args.len() > MAX_ARGS {
+        return Err(Error::invalid(format!("there are {} browser arguments, and the limit is {MAX_ARGS}", args.len())));
+    }
+    args.iter().try_for_each(|arg| check_browser_arg(arg, also_allowed))
+}
+
+pub fn check_browser_arg(arg: &str, also_allowed: &[String]) -> Result<()> {
     if arg.len() > MAX_ARG_BYTES || arg.contains(char::is_control) {
-        return Err(Error::invalid(format!("each of browser_args must be one line of at most {MAX_ARG_BYTES} bytes")));
+        return Err(Error::invalid(format!("a browser argument must be one line of at most {MAX_ARG_BYTES} bytes")));
     }
+    let refuse = |why: &str| Err(Error::invalid(format!("the browser argument {arg:.200?} {why}")));
     // Chromium also takes `-switch`, and takes anything else as a URL to open.
-    let Some(switch) = arg.strip_prefix("--").filter(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic())) else {
-        return Err(Error::invalid(format!(
-            "browser_args entry {arg:?} is not a --switch; put URLs in autostart_urls"
-        )));
-    };
-    let switch = switch.to_ascii_lowercase();
-    match FORBIDDEN.iter().find(|(prefixes, _)| prefixes.iter().any(|prefix| switch.starts_with(prefix))) {
-        Some((_, harm)) => Err(Error::invalid(format!("browser_args entry {arg:?} is refused: it would {harm}"))),
-        None => Ok(()),
+    if !arg.starts_with("--") {
+        return refuse("is not a --switch; give a page to open as an autostart URL");
     }
+    let name = name_of(arg);
+    for (prefixes, harm) in FORBIDDEN {
+        if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
+            return refuse(&format!("is refused: it would {harm}"));
+        }
+    }
+    if ALLOWED.contains(&name) || also_allowed.iter().any(|allowed| name_of(allowed) == name) {
+        return Ok(());
+    }
+    refuse(
+        "is not an allowed switch; remove it, or add its name to the chart's workspaces.allowedBrowserArgs \
+         (in standalone mode, --allow-browser-arg)",
+    )
+}
+
+/// The name in `--name=value`, where the dashes and the value may be missing.
+fn name_of(switch: &str) -> &str {
+    let switch = switch.strip_prefix("--").unwrap_or(switch);
+    switch.split_once('=').map_or(switch, |(name, _)| name)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn check(arg: &str) -> Result<()> {
-        check_browser_args(&[arg.to_owned()])
-    }
-
     #[test]
-    fn ordinary_switches_pass() {
-        for arg in ["--lang=de", "--proxy-server=http://proxy:3128", "--enable-features=A,B"] {
-            assert!(check(arg).is_ok(), "{arg}");
+    fn listed_switches_pass() {
+        for arg in ["--lang=de", "--proxy-server=http://proxy:3128", "--disable-gpu"] {
+            assert_eq!(check_browser_arg(arg, &[]), Ok(()));
         }
     }
 
     #[test]
-    fn no_spelling_opens_a_port_moves_the_profile_or_drops_the_sandbox() {
+    fn a_switch_that_is_not_listed_is_refused_by_name() {
         let refused = [
-            "--remote-debugging-port=9222",
-            "-remote-debugging-port=9222",
-            " --remote-debugging-port=9222",
-            "--User-Data-Dir=/tmp",
-            "--no-sandbox",
+            "--gtk-module=/home/agora/x.so",
+            "--load-extension=/home/agora/x",
+            "--disable-web-security",
+            "--ignore-certificate-errors",
+            "--ssl-key-log-file=keys",
+            "--enable-blink-features=MojoJS",
+            "--disable-features=IsolateOrigins",
+            "--debug",
+            "--lang-and-more",
+            "--Lang=de",
+            "-lang=de",
+            " --lang=de",
+            "---lang=de",
             "--",
             "file:///etc/passwd",
         ];
         for arg in refused {
-            assert!(check(arg).unwrap_err().to_string().contains("browser_args"), "{arg}");
+            assert!(check_browser_arg(arg, &[]).unwrap_err().message.contains(arg), "{arg}");
+        }
+    }
+
+    #[test]
+    fn an_installation_can_add_a_switch_but_none_that_would_break_the_workspace() {
+        let added = ["--enable-features", "js-flags", "--incognito", "--remote-debugging-port"].map(String::from);
+        assert_eq!(check_browser_arg("--enable-features=A,B", &added), Ok(()));
+        assert_eq!(check_browser_arg("--js-flags=--jitless", &added), Ok(()));
+        for arg in ["--incognito", "--remote-debugging-port=9222"] {
+            assert!(check_browser_arg(arg, &added).unwrap_err().message.contains("it would"), "{arg}");
         }
     }
 }

@@ -26,7 +26,7 @@ pub mod tools;
 pub mod unread;
 mod workspace;
 
-pub use browser_rules::check_browser_args;
+pub use browser_rules::*;
 pub use cursor::*;
 pub use duration::*;
 pub use error::*;

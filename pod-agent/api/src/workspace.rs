@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, App, Attention, CursorId, Delay, Error, Layout, Result, Size, Tab, WorkspaceId, check_browser_args,
+    Actor, App, Attention, CursorId, Delay, Error, Layout, Result, Size, Tab, WorkspaceId,
     check_name, limits,
 };
 
@@ -99,6 +99,7 @@ impl Config {
         Size { width: self.width, height: self.height }
     }
 
+    /// Leaves out `browser_args`, which depend on the installation: see [`crate::check_browser_args`].
     pub fn check(&self) -> Result<()> {
         self.size().check()?;
         if let Some(profile) = &self.profile {
@@ -107,7 +108,7 @@ impl Config {
         if self.budget.max_depth > limits::DEPTH {
             return Err(Error::invalid(format!("budget.max_depth must be {} at most", limits::DEPTH)));
         }
-        check_browser_args(&self.browser_args)
+        Ok(())
     }
 }
 

@@ -69,6 +69,7 @@ impl Controller {
     async fn answer(&self, asker: &Workspace, id: &str, request: &Request) -> Result<Reply, Unanswered> {
         match request {
             Request::Create { workspace, permissions } => {
+                agora_api::check_browser_args(&workspace.config.browser_args, &self.settings.allowed_browser_args)?;
                 let (name, spec) = (rules::local_name(asker, &workspace.name)?, rules::created_spec(asker, workspace)?);
                 self.create(asker, id, name, spec, permissions).await
             }

@@ -34,6 +34,11 @@ pub fn objection(observed: &Observed) -> Option<Wait> {
         );
         return Some(Wait::blocking("RuntimeClassNotAllowed", message));
     }
+    for arg in &spec.browser_args {
+        if let Err(error) = agora_api::check_browser_arg(&arg.0, &settings.allowed_browser_args) {
+            return Some(Wait::blocking("BrowserArgNotAllowed", format!("spec.browserArgs: {error}")));
+        }
+    }
     if settings.sandboxes(spec) && spec.profile.is_some() {
         let message =
             "this cluster sandboxes every workspace, and a sandbox has a private profile: remove spec.profile";

@@ -21,7 +21,7 @@ pub fn declared(observed: &Observed, standby: bool) -> Declared {
     let short_lived = observed.link.new_mirrors.iter().filter(|(id, _)| !family.has(id)).map(|(_, mirror)| mirror);
     let objects = known.into_iter().map(|(_, cursor)| cursor).chain(short_lived);
     Declared {
-        settings: (&convert::config(&workspace.spec)).into(),
+        settings: settings(observed),
         created_at: workspace.creation_timestamp().map(|time| time.0).unwrap_or_default(),
         cursors: objects.map(|cursor| declared_cursor(cursor)).collect(),
         replies: observed.link.replies.clone(),
@@ -29,6 +29,13 @@ pub fn declared(observed: &Observed, standby: bool) -> Declared {
         standby,
         agents: agents::declared(observed),
     }
+}
+
+/// A running pod is never told of a browser argument that is not allowed. The `Ready` condition names it.
+fn settings(observed: &Observed) -> api::link::Settings {
+    let mut config = convert::config(&observed.workspace.spec);
+    config.browser_args.retain(|arg| api::check_browser_arg(arg, &observed.settings.allowed_browser_args).is_ok());
+    (&config).into()
 }
 
 fn declared_cursor(cursor: &Cursor) -> DeclaredCursor {

@@ -75,6 +75,7 @@ pub async fn authorise_creation(call: &mut Call) -> Result<()> {
 pub async fn create(call: &Call) -> Result<Response> {
     let NewWorkspace { name, start, config } = call.json()?;
     config.check()?;
+    api::check_browser_args(&config.browser_args, &call.gateway.settings.allowed_browser_args)?;
     make(call, &call.full_id(&name)?, WorkspaceSpec { start, ..convert::spec(&config) }).await
 }
 

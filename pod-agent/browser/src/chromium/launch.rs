@@ -2,7 +2,7 @@
 
 use std::io;
 
-use agora_api::{Code, Error, Result, check_browser_args};
+use agora_api::{Code, Error, Result};
 use agora_runner::{Command, Process, Root, Runner};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -90,7 +90,6 @@ pub struct Launched {
 }
 
 pub async fn launch(config: &Config, runner: &Runner) -> Result<Launched> {
-    check_browser_args(&config.args)?;
     prepare_profile(runner).await.map_err(|error| Error::io("could not prepare the browser's profile", &error))?;
     spawn(config, runner)
         .await

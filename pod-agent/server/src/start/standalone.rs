@@ -29,6 +29,9 @@ pub struct Options {
     /// Agent modules, and optionally a repository and the unattended loop, as YAML or JSON.
     #[arg(long, value_name = "FILE")]
     modules: Option<PathBuf>,
+    /// A switch that --browser-arg may name, beyond those that Agora allows. May be repeated.
+    #[arg(long = "allow-browser-arg", value_name = "NAME", allow_hyphen_values = true)]
+    allowed_browser_args: Vec<String>,
     #[command(flatten)]
     config: ConfigOptions,
     #[command(flatten)]
@@ -89,9 +92,11 @@ impl From<ConfigOptions> for Config {
     }
 }
 
-pub async fn start(Options { listen, state_dir, modules, config, shared }: Options) -> anyhow::Result<Workspace> {
+pub async fn start(options: Options) -> anyhow::Result<Workspace> {
+    let Options { listen, state_dir, modules, allowed_browser_args, config, shared } = options;
     let config = Config::from(config);
     config.check()?;
+    agora_api::check_browser_args(&config.browser_args, &allowed_browser_args)?;
     let agents = modules.as_deref().map(read_modules_file).transpose()?.unwrap_or_default();
     let allowed = listen.ip().is_loopback() || std::env::var_os("AGORA_ALLOW_PUBLIC").is_some_and(|allow| allow == "1");
     ensure!(

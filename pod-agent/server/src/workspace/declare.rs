@@ -19,7 +19,6 @@ fn needs_program(object: &DeclaredCursor) -> bool {
 impl Workspace {
     pub async fn declare(&self, declared: Declared) -> Result<()> {
         declared.settings.size.check()?;
-        agora_api::check_browser_args(&declared.settings.browser_args)?;
         // A pod that may start no program leaves new cursors that need one to a later declaration.
         let may_start = !declared.standby && !declared.awaiting_import;
         let is_known = |object: &DeclaredCursor| {

@@ -10,6 +10,7 @@ fn what_the_cluster_does_not_allow_never_gets_a_pod() {
     for (spec, option, expected) in [
         (json!({"image": "registry/other"}), "--allowed-images=registry/team/*", "ImageNotAllowed: spec.image"),
         (json!({"runtimeClassName": "runc"}), "--allowed-runtime-classes=gvisor", "RuntimeClassNotAllowed"),
+        (json!({"browserArgs": ["--gtk-module=x"]}), "--allowed-browser-args=js-flags", "BrowserArgNotAllowed"),
         (json!({"profile": "work"}), "--force-sandbox=true", "ProfileNotAllowed"),
         (
             json!({"repository": {"url": "https://git/a", "secretName": "database"}}),
@@ -25,6 +26,19 @@ fn what_the_cluster_does_not_allow_never_gets_a_pod() {
         assert_eq!(world.pods_started, 0, "{expected}");
         assert!(world.condition(READY).starts_with("Ready=False") && world.condition(READY).contains(expected));
     }
+}
+
+#[test]
+fn a_running_pod_is_told_all_but_the_browser_argument_that_is_not_allowed() {
+    let mut world = World::running(json!({}));
+    world.observed.settings = settings(&["--allowed-browser-args=--js-flags"]).into();
+    let args = ["--lang=de", "--incognito", "--gtk-module=x", "--js-flags=--jitless"];
+    world.workspace().spec.browser_args = args.map(|arg| agora_crds::BrowserArg(arg.into())).into();
+    world.finish();
+    let told = crate::plan::declared::declared(&world.observed, false).settings.browser_args;
+    assert_eq!(told, ["--lang=de", "--js-flags=--jitless"]);
+    assert_eq!(world.phase(), WorkspacePhase::Active);
+    assert!(world.condition(READY).starts_with("Ready=False") && world.condition(READY).contains("--incognito"));
 }
 
 #[test]
