@@ -1,11 +1,27 @@
 // The promises of docs/security.md, as an app that a cursor starts in a real pod sees them.
 import assert from "node:assert/strict";
 import { createHmac, randomUUID } from "node:crypto";
+import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { ADMIN_TOKEN, api, eventually, GATEWAY_URL, helm, kubectl, Namespace } from "../lib/cluster.ts";
 import { restoreChart } from "../lib/leftovers.ts";
 
 const USABLE = { "agora.dev/usable": "true" };
+
+const SYS_SOCKET = 41;
+const SYS_PERSONALITY = 135;
+const X32_CALL = 0x4000_0000;
+const AF_UNIX = 1;
+const AF_INET = 2;
+const AF_NETLINK = 16;
+const AF_ALG = 38;
+const AF_VSOCK = 40;
+const SOCK_STREAM = 1;
+const SOCK_DGRAM = 2;
+const SOCK_SEQPACKET = 5;
+const ADDR_NO_RANDOMIZE = 0x4_0000;
 
 let ns: Namespace;
 before(async () => void (ns = await Namespace.create("isolation")));
@@ -95,6 +111,30 @@ describe("an app that a cursor starts", () => {
     }
   });
 
+  /** Makes an x86-64 system call, and resolves to "ok" or the name of its error. */
+  const systemCall = (...args: number[]) =>
+    app(`perl -e 'print syscall(${args.join()}) >= 0 ? "ok" : grep { $!{$_} } keys %!'`);
+
+  test("can open ordinary sockets, and none to the kernel's ciphers or the hypervisor", async () => {
+    const socket = (family: number, type: number) => systemCall(SYS_SOCKET, family, type, 0);
+    for (const family of [AF_UNIX, AF_INET, AF_NETLINK]) assert.equal(await socket(family, SOCK_DGRAM), "ok", `family ${family}`);
+    // A kernel that lacks a family answers EAFNOSUPPORT, so EPERM comes from the filter.
+    assert.equal(await socket(AF_ALG, SOCK_SEQPACKET), "EPERM");
+    assert.equal(await socket(AF_VSOCK, SOCK_STREAM), "EPERM");
+    // The filter sees all 64 bits of the family, and the kernel only the lower 32.
+    assert.equal(await socket(2 ** 32 + AF_ALG, SOCK_SEQPACKET), "EPERM");
+  });
+
+  test("is killed for a system call of another architecture", async () => {
+    const ending = await app(`ulimit -c 0; perl -e 'syscall(${X32_CALL + SYS_SOCKET}, ${AF_UNIX}, ${SOCK_STREAM}, 0)'; kill -l $?`);
+    assert.equal(ending, "SYS");
+  });
+
+  test("can change its personality, but not to switch off address randomisation", async () => {
+    assert.equal(await app("setarch linux32 uname --machine"), "i686");
+    assert.equal(await systemCall(SYS_PERSONALITY, ADDR_NO_RANDOMIZE), "ENOSYS");
+  });
+
   test("sees no other container's processes", async () => {
     const processes = await app("ps -e -o args=");
     assert.match(processes, /^agora-runner .*desktop\.sock/);
@@ -139,6 +179,31 @@ describe("an app that a cursor starts", () => {
     assert.ok([403, 404].includes(status), String(status));
     assert.deepEqual(await ns.pods("other"), []);
   });
+});
+
+test("an upgrade that changes only the seccomp profile replaces it on the node", async (t) => {
+  const chart = await mkdtemp(join(tmpdir(), "chart-"));
+  t.after(() => rm(chart, { recursive: true }));
+  await cp(join(import.meta.dirname, "../../charts/agora"), chart, { recursive: true });
+  const file = join(chart, "files/seccomp.json");
+  const shipped = JSON.parse(await readFile(file, "utf8"));
+  const changed = { ...shipped, comment: randomUUID() };
+  await writeFile(file, JSON.stringify(changed));
+
+  const upgrade = (to: string) => helm("upgrade", "agora", to, "--namespace", "agora-system", "--reuse-values", "--wait", "--timeout", "5m");
+  const nodeHas = (profile: object) =>
+    eventually("the profile on the node", async () => {
+      const text = await kubectl("exec", "daemonset/agora-seccomp", "--namespace", "agora-system", "--", "cat", "/seccomp/chromium.json");
+      assert.deepEqual(JSON.parse(text), profile);
+      return true;
+    });
+  try {
+    await upgrade(chart);
+    await nodeHas(changed);
+  } finally {
+    await upgrade("charts/agora");
+  }
+  await nodeHas(shipped);
 });
 
 // The embedded cluster enforces no NetworkPolicy, so these check what is declared.
