@@ -14,13 +14,18 @@ BIN := $(if $(filter dev,$(PROFILE)),$(DEV_BIN),$(CURDIR)/dist/bin)
 BINARIES := agora agora-operator agora-gateway agora-pod-agent agora-runner
 SCRIPTS = $(shell git grep -lE '^(\#!/bin/(ba)?sh|\# shellcheck shell=)')
 NODE_TEST := node --test --test-reporter=spec
+SLOW_TESTS = $(sort $(wildcard e2e/slow/$(ONLY)*.test.ts))
+SLOW_CLUSTER_TESTS = $(sort $(wildcard e2e/slow/cluster/$(ONLY)*.test.ts))
+# Each of these installs one of the groups in e2e/install.
+NEEDS := $(addprefix needs-,build lint images cluster desktop tests bench clients)
 
 .PHONY: help up down build images bench test lint test-rust test-standalone test-slow test-loop soak test-cluster install build-dev build-release
+.PHONY: test-slow-standalone test-slow-cluster $(NEEDS)
 
 help: ## List these commands
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
 
-up: build-$(PROFILE) ## Run Agora and its example on the embedded cluster (OFFLINE=1, PROFILE=dev)
+up: build-$(PROFILE) needs-cluster ## Run Agora and its example on the embedded cluster (OFFLINE=1, PROFILE=dev)
 	@e2e/cluster/up
 	@e2e/deploy $(BIN)
 	@e2e/example/run
@@ -31,15 +36,15 @@ down: ## Stop the embedded cluster and delete its data
 
 build: build-release ## Put optimised binaries in dist/bin
 
-images: build-$(PROFILE) ## Build the three images (REGISTRY, TAG, BASE, PUSH=1)
+images: build-$(PROFILE) needs-images ## Build the three images (REGISTRY, TAG, BASE, PUSH=1)
 	@images/build $(BIN)
 
-bench: build-release ## Measure speed and memory beside the peers (ONLY=name)
+bench: build-release needs-tests needs-cluster needs-bench ## Measure speed and memory beside the peers (ONLY=name)
 	@AGORA_BIN_DIR=$(CURDIR)/dist/bin e2e/bench/run $(ONLY)
 
-test: lint test-rust test-standalone test-loop test-cluster ## Run every check and test but the slow ones
+test: install lint test-rust test-standalone test-loop test-cluster ## Run every check and test but the slow ones
 
-lint: install ## Check formats, lints and types
+lint: needs-build needs-lint ## Check formats, lints and types
 	cargo fmt --all --check
 	shellcheck --external-sources --source-path=SCRIPTDIR:e2e:e2e/cluster $(SCRIPTS)
 	helm lint --strict charts/agora
@@ -47,27 +52,35 @@ lint: install ## Check formats, lints and types
 	npm run --silent typecheck
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
-test-rust: build-dev ## Run the Rust tests
+test-rust: build-dev needs-tests ## Run the Rust tests
 	AGORA_BIN_DIR=$(DEV_BIN) cargo test --workspace --locked
 
-test-standalone: build-dev ## Test a standalone workspace from outside (ONLY=name)
+test-standalone: build-dev needs-tests ## Test a standalone workspace from outside (ONLY=name)
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=2 e2e/standalone/$(ONLY)*.test.ts
 
-test-slow: build-dev ## Run the tests that take too long for `make test` (ONLY=name)
-	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=1 e2e/slow/$(ONLY)*.test.ts
+test-slow: $(if $(SLOW_TESTS),test-slow-standalone) $(if $(SLOW_CLUSTER_TESTS),test-slow-cluster) ## Run the tests that take too long for `make test` (ONLY=name)
+	@$(if $^,:,$(error no test in e2e/slow/ or e2e/slow/cluster/ has a name that starts with "$(ONLY)"))
 
-test-loop: build-dev ## Run the unattended loop's scenarios, scripted and with a model (ONLY=name)
+test-slow-standalone: build-dev needs-tests
+	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=1 $(SLOW_TESTS)
+
+test-slow-cluster: build-dev needs-tests needs-cluster needs-clients
+	AGORA_BIN_DIR=$(DEV_BIN) e2e/with-cluster $(NODE_TEST) --test-concurrency=1 $(SLOW_CLUSTER_TESTS)
+
+test-loop: build-dev needs-tests ## Run the unattended loop's scenarios, scripted and with a model (ONLY=name)
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=2 e2e/loop-coverage/$(ONLY)*.test.ts
 
-soak: build-release ## Drain 500 scripted tasks through the unattended loop (TASKS=n)
+soak: build-release needs-tests ## Drain 500 scripted tasks through the unattended loop (TASKS=n)
 	AGORA_BIN_DIR=$(CURDIR)/dist/bin node e2e/loop-coverage/soak.ts
 
-test-cluster: build-dev ## Test on the embedded cluster, offline (ONLY=name)
-	@e2e/install --clients
+test-cluster: build-dev needs-tests needs-cluster needs-clients ## Test on the embedded cluster, offline (ONLY=name)
 	AGORA_BIN_DIR=$(DEV_BIN) e2e/with-cluster $(NODE_TEST) --test-concurrency=1 e2e/kubernetes/$(ONLY)*.test.ts
 
-install: ## Install the packages and tools that are missing
-	@e2e/install
+install: ## Install all that `make test` needs and this machine lacks
+	@e2e/install build lint tests cluster clients
+
+$(NEEDS): needs-%:
+	@e2e/install $*
 
 # $(call build,PROFILE,CARGO'S FOLDER,DESTINATION)
 # The runner is linked again, statically, because it is copied into images that may have any C library or none.
@@ -77,8 +90,8 @@ define build
 	install --strip -D -t $(3) $(addprefix $(CARGO_TARGET_DIR)/$(2)/,$(BINARIES))
 endef
 
-build-dev: install
+build-dev: needs-build
 	$(call build,dev,debug,$(DEV_BIN))
 
-build-release: install
+build-release: needs-build
 	$(call build,release,release,dist/bin)
