@@ -32,14 +32,20 @@ pub mod label {
     pub const USABLE: &str = "agora.dev/usable";
     /// `true` on a Cursor that was made through the API and is only shown here.
     pub const MIRROR: &str = "agora.dev/mirror";
-    /// On a Workspace that an agent created or forked: the workspace that the agent was in.
+    /// On a Workspace that an agent created or forked, and on its volume: the workspace that the agent was in.
     pub const CREATED_BY: &str = "agora.dev/created-by";
 }
 
-/// Annotations on a Workspace that ask the controller for something.
+/// Annotations that Agora reads or sets. Unlike a status, an annotation is kept by a backup.
 pub mod annotation {
-    /// Any new value starts the workspace. The controller copies it to `status.acknowledgedWake`.
+    /// On a Workspace: any new value starts the workspace. The controller copies it to `status.acknowledgedWake`.
     pub const WAKE: &str = "agora.dev/wake";
-    /// `true` deletes the volume with the Workspace, whatever `storage.onDelete` says.
+    /// On a Workspace that has been started: the last wake that was acted on, so that a restore does not repeat it.
+    pub const WOKEN: &str = "agora.dev/woken";
+    /// On a Cursor whose agent has been launched: how that ended, so that it is never launched again.
+    pub const LAUNCHED: &str = "agora.dev/launched";
+    /// On a workspace's volume claim: `true` if the workspace that last had it was sandboxed.
+    pub const SANDBOXED: &str = "agora.dev/sandboxed";
+    /// On a Workspace: `true` deletes the volume with the Workspace, whatever `storage.onDelete` says.
     pub const PURGE: &str = "agora.dev/purge";
 }

@@ -219,6 +219,8 @@ impl Workspace {
     /// The wake annotation, until the controller acknowledges it.
     pub fn pending_wake(&self) -> Option<&str> {
         let acknowledged = self.status.as_ref().and_then(|status| status.acknowledged_wake.as_deref());
-        self.annotations().get(annotation::WAKE).map(String::as_str).filter(|wake| Some(*wake) != acknowledged)
+        let woken = self.annotations().get(annotation::WOKEN).map(String::as_str);
+        let wake = self.annotations().get(annotation::WAKE)?;
+        Some(wake.as_str()).filter(|wake| Some(*wake) != acknowledged.or(woken))
     }
 }

@@ -26,6 +26,7 @@ spec:
           {{- include "agora.serverContainer" $this | nindent 10 }}
             {{- include "agora.env" (dict
               "AGORA_DEFAULT_NAMESPACE" .Values.gateway.defaultNamespace
+              "AGORA_FORCE_SANDBOX" .Values.workspaces.sandbox.force
               "AGORA_SESSION_LIFE" .Values.gateway.sessionLife
               "AGORA_TOKEN_AUDIENCES" (join "," .Values.gateway.tokenAudiences)
             ) | indent 12 }}

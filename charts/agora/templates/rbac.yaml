@@ -27,6 +27,7 @@ gateway:
   watched:
     - {apiGroups: [agora.dev], resources: [workspaces], verbs: [get, list, watch, create, patch, delete]}
     - {apiGroups: [agora.dev], resources: [cursors], verbs: [list, watch]}
+    - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   own:
     - {apiGroups: [""], resources: [configmaps], verbs: [create]}
     - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ .Release.Name }}-autonomy], verbs: [get, patch]}

@@ -107,6 +107,9 @@ pub enum Lifecycle {
         /// Settings, such as '{"width": 1920, "height": 1080}'
         #[arg(long, value_name = "JSON", value_parser = json, default_value = "{}")]
         config: Value,
+        /// Take the logins and files that a deleted workspace of this name left
+        #[arg(long)]
+        reuse_data: bool,
     },
     /// Start a workspace
     Start { workspace: WorkspaceId },

@@ -23,8 +23,8 @@ pub async fn run(client: &Client, output: Output, command: Lifecycle) -> Result<
     use WorkspaceStatus::{Active, Created, Frozen, Idle, Starting, Suspended};
     let show = |workspace: Workspace| output.line(&workspace, describe(&workspace));
     match command {
-        Lifecycle::Create { name, start, config } => {
-            let body = json!({ "name": client.workspace_id(&name), "config": config });
+        Lifecycle::Create { name, start, config, reuse_data } => {
+            let body = json!({ "name": client.workspace_id(&name), "config": config, "reuse_data": reuse_data });
             let created: Workspace = client.json(client.request(Method::POST, ["workspaces"]).json(&body)).await?;
             show(if start { change(client, &created.id, "start", &[Active, Idle]).await? } else { created })
         }
@@ -52,7 +52,10 @@ pub async fn run(client: &Client, output: Output, command: Lifecycle) -> Result<
         Lifecycle::Delete { workspace, purge } => {
             let request = client.workspace(Method::DELETE, &workspace, &[]).query(&[("purge", u8::from(purge))]);
             let deleted: Workspace = client.json(request).await?;
-            output.line(&deleted, format_args!("deleted {}", deleted.id))
+            match &deleted.problem {
+                Some(problem) => output.line(&deleted, format_args!("still deleting {}: {problem}", deleted.id)),
+                None => output.line(&deleted, format_args!("deleted {}", deleted.id)),
+            }
         }
     }
 }

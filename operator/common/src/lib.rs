@@ -3,6 +3,7 @@
 pub mod autonomy;
 pub mod convert;
 mod keys;
+pub mod retained;
 pub mod watch;
 
 use tracing_subscriber::EnvFilter;

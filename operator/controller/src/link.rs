@@ -78,6 +78,8 @@ pub struct Link {
     pod: (String, IpAddr),
     shared: Arc<Shared>,
     declared: watch::Sender<Declared>,
+    /// Held while cursors are handed to this pod or dismissed from it, so that neither undoes the other.
+    pub arrivals: tokio::sync::Mutex<()>,
     /// Dropping the link ends them.
     tasks: Mutex<JoinSet<()>>,
 }
@@ -119,7 +121,8 @@ impl Links {
         let shared =
             Arc::new(Shared { workspace: workspace.clone(), client, state: Mutex::default(), queue: queue.clone() });
         let (declared, to_send) = watch::channel(declared);
-        let link = Link { pod, shared: shared.clone(), declared, tasks: Mutex::default() };
+        let link =
+            Link { pod, shared: shared.clone(), declared, arrivals: Default::default(), tasks: Mutex::default() };
         link.spawn(shared.stay_connected(to_send));
         self.0.lock().insert(workspace.clone(), Arc::new(link));
     }

@@ -29,7 +29,9 @@ pub struct Observed {
     pub key: WorkspaceKey,
     /// The pod that this very Workspace owns.
     pub pod: Option<Arc<Pod>>,
-    /// A pod of an earlier Workspace of this name, which may still have the volume open.
+    /// Whether this very Workspace has ever been given a pod.
+    pub has_started: bool,
+    /// A pod of an earlier Workspace of this name, or of none, which may still have the volume open.
     pub predecessor: Option<Arc<Pod>>,
     pub link: LinkState,
     pub claim: Option<Arc<PersistentVolumeClaim>>,
@@ -39,7 +41,9 @@ pub struct Observed {
     pub profile_holder: Option<Source>,
     /// The workspace that this one is still to be copied from, if that exists.
     pub fork_source: Option<Source>,
-    /// Whether a fork waits for a copy of this one.
+    /// The names of the forks that are yet to get their copy of this one.
+    pub pending_forks: Vec<String>,
+    /// Whether one of those is able to take its copy now.
     pub is_forked_from: bool,
     pub cursors: Vec<Arc<Cursor>>,
     pub switches: Switches,
@@ -72,8 +76,9 @@ impl Observed {
         let pods = cluster.pods.of_workspace(&key);
         let pod = pods.iter().find(|pod| objects::is_owned_by(&***pod, &*workspace)).cloned();
         let is_predecessor = |other: &Arc<Pod>| {
+            let owners = other.owner_references();
             !objects::is_owned_by(&**other, &*workspace)
-                && other.owner_references().iter().any(|owner| owner.kind == "Workspace")
+                && (owners.is_empty() || owners.iter().any(|owner| owner.kind == "Workspace"))
         };
         controller.links.keep_only(&key, pod.as_deref().and_then(endpoint).as_ref());
         let profile = match pod.as_deref().map(Profile::of) {
@@ -85,10 +90,14 @@ impl Observed {
         let modules = cluster.modules.all();
         let usable = |name: &str| Some((name.to_owned(), cluster.usable_secrets.get(&key.sibling(name))?));
         let module_secrets = modules.iter().filter_map(|module| module.spec.secret_name.as_deref());
+        let workspace_key = controller.keys.workspace(&workspace.uid().unwrap_or_default());
+        let key_secret = key.sibling(&objects::key_secret_name(&workspace, &workspace_key));
+        let forks = pending_forks(controller, &workspace);
         Self {
             now: Timestamp::now(),
             settings: controller.settings.clone(),
-            key: controller.keys.workspace(&workspace.uid().unwrap_or_default()),
+            key: workspace_key,
+            has_started: cluster.secrets.get(&key_secret).is_some(),
             predecessor: pods.into_iter().find(is_predecessor),
             link: controller.links.get(&key).map(|link| link.state()).unwrap_or_default(),
             claim: cluster.claims.get(&key.sibling(&objects::workspace_object(&key.name))),
@@ -97,8 +106,12 @@ impl Observed {
             profile_holder: profile
                 .and_then(|profile| profile_holder(controller, &profile))
                 .filter(|holder| holder.workspace != key),
-            fork_source: plan::pending_fork_source(&workspace).and_then(|name| source(controller, key.sibling(name))),
-            is_forked_from: cluster.workspaces.of_workspace(&key).iter().any(|fork| awaits_copy(fork)),
+            fork_source: plan::pending_fork_source(&workspace)
+                .and_then(|name| cluster.workspaces.get(&key.sibling(name)))
+                .filter(|source| plan::deletion::is_kept_for(source, &workspace))
+                .map(|workspace| source(controller, &workspace)),
+            pending_forks: forks.iter().map(|fork| fork.name_any()).collect(),
+            is_forked_from: forks.iter().any(|fork| awaits_copy(fork)),
             cursors: cluster.cursors.of_workspace(&key),
             secrets: plan::named_secrets(&workspace.spec)
                 .map(|(_, name)| name)
@@ -139,6 +152,22 @@ pub fn is_deleted(object: &impl Resource) -> bool {
     object.meta().deletion_timestamp.is_some()
 }
 
+/// The forks that need `source`. One that is being deleted needs it only to pass a copy on, so its own forks count.
+fn pending_forks(controller: &Controller, source: &Arc<Workspace>) -> Vec<Arc<Workspace>> {
+    let mut pending = Vec::new();
+    let mut sources = vec![source.clone()];
+    while let Some(next) = sources.pop() {
+        for fork in controller.cluster.workspaces.of_workspace(&Key::of(&*next)) {
+            // Each fork has one source, so a circle of forks can only lead back to where the search began.
+            if fork.metadata.name == source.metadata.name || !plan::deletion::is_kept_for(&next, &fork) {
+                continue;
+            }
+            if is_deleted(&*fork) { sources.push(fork) } else { pending.push(fork) }
+        }
+    }
+    pending
+}
+
 /// A fork that cannot start keeps no source awake, unless the source is what it is stuck on.
 fn awaits_copy(fork: &Workspace) -> bool {
     let ready = fork.status.as_ref().and_then(|status| status.condition(condition::READY));
@@ -149,16 +178,23 @@ fn awaits_copy(fork: &Workspace) -> bool {
 fn profile_holder(controller: &Controller, profile: &Key) -> Option<Source> {
     let pod = controller.cluster.pods.get(profile)?;
     let workspace = profile.sibling(pod.labels().get(label::WORKSPACE)?);
-    let running = source(controller, workspace.clone()).filter(|_| !is_deleted(&*pod));
-    running.or(Some(Source { workspace, state: SourceState::Stopping }))
+    match controller.cluster.workspaces.get(&workspace) {
+        Some(holder) if objects::is_owned_by(&*pod, &*holder) && !is_deleted(&*holder) && !is_deleted(&*pod) => {
+            Some(source(controller, &holder))
+        }
+        _ => Some(Source { workspace, state: SourceState::Stopping }),
+    }
 }
 
-fn source(controller: &Controller, key: Key) -> Option<Source> {
+fn source(controller: &Controller, workspace: &Workspace) -> Source {
     let cluster = &controller.cluster;
-    let workspace = cluster.workspaces.get(&key).filter(|workspace| !is_deleted(&**workspace))?;
+    let key = Key::of(workspace);
     let link = controller.links.get(&key).map(|link| link.state()).unwrap_or_default();
-    let pod = cluster.pods.of_workspace(&key).into_iter().find(|pod| objects::is_owned_by(&**pod, &*workspace));
-    let is_whole = !plan::awaits_import(&workspace, pod.as_deref());
+    let pod = cluster.pods.of_workspace(&key).into_iter().find(|pod| objects::is_owned_by(&**pod, workspace));
+    let ready = workspace.status.as_ref().and_then(|status| status.condition(condition::READY));
+    let only_rests = workspace.spec.replicas == 0
+        || ready.is_some_and(|ready| plan::deletion::DELETION_REASONS.contains(&ready.reason.as_str()));
+    let is_whole = !plan::awaits_import(workspace, pod.as_deref());
     let has_volume = cluster.claims.get(&key.sibling(&objects::workspace_object(&key.name))).is_some();
     let has_profile = |name| cluster.claims.get(&key.sibling(&objects::profile_object(name))).is_some();
     let state = match link.snapshot.map(|snapshot| snapshot.status.status) {
@@ -167,10 +203,10 @@ fn source(controller: &Controller, key: Key) -> Option<Source> {
         _ if is_whole && !has_volume && !workspace.spec.profile.as_deref().is_some_and(has_profile) => {
             SourceState::Empty
         }
-        _ => match unmet(&workspace, condition::READY).filter(|_| workspace.spec.replicas > 0) {
+        _ => match unmet(workspace, condition::READY).filter(|_| !only_rests) {
             Some(problem) => SourceState::Broken(problem.to_owned()),
             None => SourceState::Starting,
         },
     };
-    Some(Source { workspace: key, state })
+    Source { workspace: key, state }
 }

@@ -166,7 +166,7 @@ impl Call {
     }
 
     /// A workspace that was made a moment ago, by `kubectl` or another replica, is found too.
-    async fn find(&self, id: &WorkspaceId) -> Result<Arc<Site>> {
+    pub async fn find(&self, id: &WorkspaceId) -> Result<Arc<Site>> {
         let (gateway, namespace) = (&self.gateway, id.namespace().unwrap_or_default());
         if let Some(site) = self.caller().home().cloned().or_else(|| gateway.fleet.site(id)) {
             return Ok(site);

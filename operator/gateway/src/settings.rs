@@ -33,6 +33,9 @@ pub struct Settings {
     /// The namespace of an id that names none.
     #[arg(long, env = "AGORA_DEFAULT_NAMESPACE", default_value = "default")]
     pub default_namespace: String,
+    /// Whether the controller treats every workspace as `sandbox: true`.
+    #[arg(long, env = "AGORA_FORCE_SANDBOX", default_value_t = false, action = clap::ArgAction::Set)]
+    pub force_sandbox: bool,
     /// Where people reach the gateway.
     #[arg(long, env = "AGORA_PUBLIC_URL")]
     pub public_url: Option<Url>,

@@ -35,6 +35,8 @@ pub enum Code {
     NotFound,
     MethodNotAllowed,
     Conflict,
+    /// A deleted workspace of this name left its data, which `reuse_data` would take.
+    DataRetained,
     /// Someone else holds the tab, the window or the whole workspace.
     Locked,
     Paused,
@@ -64,7 +66,9 @@ impl Code {
             Self::Forbidden => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Self::Conflict | Self::Locked | Self::Paused | Self::CursorEnded | Self::Suspended => StatusCode::CONFLICT,
+            Self::Conflict | Self::DataRetained | Self::Locked | Self::Paused | Self::CursorEnded | Self::Suspended => {
+                StatusCode::CONFLICT
+            }
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Refused => StatusCode::UNPROCESSABLE_ENTITY,
             Self::LimitReached | Self::SeatsBusy => StatusCode::TOO_MANY_REQUESTS,

@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, App, Attention, CursorId, Delay, Error, Layout, Result, Size, Tab, WorkspaceId,
-    check_name, limits,
+    Actor, App, Attention, CursorId, Delay, Error, Layout, Result, Size, Tab, WorkspaceId, check_name, limits,
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -140,6 +139,9 @@ pub struct NewWorkspace {
     pub start: bool,
     #[serde(default)]
     pub config: Config,
+    /// Take the logins and files that a deleted workspace of this name left. Without it, such a name gets 409.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reuse_data: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

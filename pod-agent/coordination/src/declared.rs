@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use agora_api::link::DeclaredCursor;
 use agora_api::token::TokenHash;
-use agora_api::{Actor, CursorId, Permission};
+use agora_api::{Actor, CursorId, CursorStatus, Permission};
 use jiff::Timestamp;
 
 use crate::record::{Object, Record};
@@ -14,7 +14,7 @@ const DELETED: &str = "its Cursor object was deleted";
 
 impl Team {
     /// Applies the whole list of objects; `token_of` gives a declared cursor's token. Returns the
-    /// cursors that this created. One whose parent does not exist yet waits for a later list.
+    /// cursors that this created and that are yet to run. One whose parent does not exist yet waits for a later list.
     pub fn declare(
         &mut self,
         objects: &[DeclaredCursor],
@@ -39,12 +39,28 @@ impl Team {
         }
         manifests.retain(|object| !self.cursors.contains_key(&object.id));
         let mut created = Vec::new();
+        let mut finished_parents = Vec::new();
         while let Some(ready) =
             manifests.iter().position(|object| object.parent.iter().all(|id| self.cursors.contains_key(id)))
         {
             let object = manifests.remove(ready);
-            self.create_declared(object, token_of(object), now);
-            created.push(object.id.clone());
+            let recruit = recruit(object, token_of(object));
+            let Some(ending) = &object.launched else {
+                self.create_declared(recruit, now);
+                created.push(object.id.clone());
+                continue;
+            };
+            self.enrol(recruit, now);
+            // The children of a cursor that finished carry on, so it ends only once they have been created.
+            let has_children = manifests.iter().any(|other| other.parent.as_ref() == Some(&object.id));
+            if has_children && ending.status != CursorStatus::Cancelled {
+                finished_parents.push((&object.id, ending));
+            } else {
+                self.end_as_before(&object.id, ending, now);
+            }
+        }
+        for (id, ending) in finished_parents {
+            self.end_as_before(id, ending, now);
         }
         objects.iter().for_each(|object| self.follow(object));
         created
@@ -61,20 +77,10 @@ impl Team {
     }
 
     /// There is no caller to refuse, so a cursor that does not fit is created as failed.
-    fn create_declared(&mut self, object: &DeclaredCursor, token: TokenHash, now: Timestamp) {
-        let recruit = Recruit {
-            id: object.id.clone(),
-            name: object.id.name().into(),
-            goal: object.goal.clone(),
-            parent: object.parent.clone(),
-            grant: object.permissions.clone().unwrap_or_else(Permission::defaults).into(),
-            budget: object.budget.unwrap_or_default(),
-            adapter: object.launch.as_ref().map(|launch| launch.adapter.clone()),
-            token,
-        };
+    fn create_declared(&mut self, recruit: Recruit, now: Timestamp) {
         if let Err(refusal) = self.spawn(recruit.clone(), now) {
-            self.enrol(Recruit { parent: None, ..recruit }, now);
-            self.fail(&object.id, refusal.message, now).expect("a new cursor is live, and refusals are short");
+            let failed = self.enrol(Recruit { parent: None, ..recruit }, now);
+            self.fail(&failed.id, refusal.message, now).expect("a new cursor is live, and refusals are short");
         }
     }
 
@@ -89,5 +95,18 @@ impl Team {
         if live && *paused != before.is_some_and(|before| before.paused) {
             self.set_paused(id, paused.then_some(Actor::HUMAN_PRIORITY));
         }
+    }
+}
+
+fn recruit(object: &DeclaredCursor, token: TokenHash) -> Recruit {
+    Recruit {
+        id: object.id.clone(),
+        name: object.id.name().into(),
+        goal: object.goal.clone(),
+        parent: object.parent.clone(),
+        grant: object.permissions.clone().unwrap_or_else(Permission::defaults).into(),
+        budget: object.budget.unwrap_or_default(),
+        adapter: object.launch.as_ref().map(|launch| launch.adapter.clone()),
+        token,
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use agora_api::agents::Usage;
 use agora_api::limits::{self, check_size};
+use agora_api::link::Ending;
 use agora_api::{Actor, Attention, AttentionKind, Code, CursorId, CursorStatus, Error, Notice, Progress, Result};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -162,6 +163,12 @@ impl Team {
             }
         }
         subtree
+    }
+
+    /// Gives a cursor the ending that it had in an earlier workspace. That was announced when it happened.
+    pub(crate) fn end_as_before(&mut self, id: &CursorId, ending: &Ending, now: Timestamp) {
+        self.edit(id).cursor.result = ending.result.clone();
+        self.end(id, ending.status, ending.reason.clone(), now);
     }
 
     fn end(&mut self, id: &CursorId, status: CursorStatus, reason: Option<String>, now: Timestamp) {

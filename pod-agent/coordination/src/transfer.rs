@@ -25,6 +25,12 @@ impl Team {
         Ok(())
     }
 
+    /// Names the tree that a cursor is in. A root that is made again under its name begins another tree.
+    pub fn tree_of(&self, id: &CursorId) -> Option<String> {
+        let root = self.lineage(id).last()?;
+        Some(format!("{} {}", root.id(), root.cursor.created_at))
+    }
+
     /// Holds the subtree still, until [`Self::depart`] or [`Self::stay`], and copies it out.
     pub fn prepare_departure(&mut self, id: &CursorId, parent: Option<CursorId>) -> Result<Adoption> {
         self.record(id)?.check_live()?;
@@ -58,16 +64,44 @@ impl Team {
         }
     }
 
+    /// Forgets the copies that an interrupted transfer left here, of cursors that belong to another workspace.
+    pub fn dismiss(&mut self, cursors: &[CursorId], now: Timestamp) {
+        for id in cursors {
+            if self.cursors.get(id).is_some_and(|record| !record.leaving) {
+                self.forget(id, "it is in another workspace", now);
+            }
+        }
+    }
+
     /// Takes in a subtree from another pod, which is trusted no more than any caller.
+    ///
+    /// If an earlier attempt left a copy here, the records replace it, since the cursors have gone on at their source.
+    /// That ends once Kubernetes lists the subtree here, and then a repeat changes nothing.
     pub fn adopt(&mut self, adoption: Adoption, now: Timestamp) -> Result<()> {
         let Adoption { cursors, parent, records } = adoption;
         let records: Vec<Record> =
             serde_json::from_value(records).map_err(|error| Error::invalid(format!("bad records: {error}")))?;
         let root = records.first().filter(|_| records.iter().map(Record::id).eq(&cursors));
         let root = root.ok_or_else(|| Error::invalid("the records are not those of the cursors named"))?;
-        if self.by_token(&root.token).is_some_and(|here| here.id() == root.id() && here.is_live()) {
+        let copy = self.by_token(&root.token).filter(|here| here.id() == root.id());
+        let Some(copy) = copy else { return self.take_in(records, parent, now) };
+        if copy.object.is_some() && copy.is_live() {
             return Ok(());
         }
+        // The work is done on a clone, so that a refusal changes nothing.
+        let mut next = self.clone();
+        for member in next.subtree(root.id()) {
+            next.release_all(&member, now);
+            next.remove(&member);
+        }
+        next.take_in(records, parent, now)?;
+        *self = next;
+        Ok(())
+    }
+
+    /// `records` is not empty, and begins with the subtree's root.
+    fn take_in(&mut self, records: Vec<Record>, parent: Option<CursorId>, now: Timestamp) -> Result<()> {
+        let root = records[0].id().clone();
         let clashes =
             |record: &&Record| self.cursors.contains_key(record.id()) || self.tokens.contains_key(&record.token);
         if let Some(clash) = records.iter().find(clashes) {
@@ -84,7 +118,7 @@ impl Team {
             self.departed.remove(record.id());
             self.insert(record);
         }
-        self.attach(&cursors[0], parent.as_ref());
+        self.attach(&root, parent.as_ref());
         Ok(())
     }
 

@@ -1,9 +1,10 @@
 //! Writes Cursors and their Secrets. One that fails does not hold up the others.
 
-use agora_crds::{Cursor, CursorStatus};
+use agora_crds::{Cursor, CursorStatus, annotation};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
+use serde_json::json;
 
 use super::start::refusal;
 use crate::{
@@ -62,6 +63,15 @@ impl Controller {
     async fn store_cursor_status(&self, cursor: &Cursor, mut status: CursorStatus) -> Result<(), Error> {
         let stored = cursor.status.as_ref().map_or(&[][..], |stored| &stored.conditions);
         plan::keep_transition_times(&mut status.conditions, stored, status.observed_generation, Timestamp::now());
+        // The note comes first, so that no backup shows a launch that it would then repeat.
+        let noted = match plan::launches::new_note(cursor, &status) {
+            Some(note) => {
+                let patch = json!({"metadata": {"annotations": {annotation::LAUNCHED: note}}});
+                Some(self.cluster.patch(cursor, patch).await?)
+            }
+            None => None,
+        };
+        let cursor = noted.as_ref().unwrap_or(cursor);
         if cursor.status.as_ref() != Some(&status) {
             self.cluster.write_status(&Cursor { status: Some(status), ..cursor.clone() }).await?;
         }

@@ -2,15 +2,25 @@
 
 use agora_crds::{Workspace, WorkspacePhase, condition::READY};
 use kube::{
-    Resource,
+    Resource, ResourceExt,
     runtime::events::{Event, EventType},
 };
 
-use crate::{Controller, metrics, observe::Observed, queue::Key};
+use crate::{Controller, metrics, observe::Observed, plan::volume, queue::Key};
 
 impl Controller {
     pub(super) fn record_changes(&self, observed: &Observed, after: &Workspace) {
         let before = &*observed.workspace;
+        if let Some(claim) = volume::retained_claim(observed)
+            && before.status.is_none()
+            && volume::objection(observed).is_none()
+        {
+            let note = format!(
+                "An earlier workspace left its logins and files on the claim {}, and this one starts with them",
+                claim.name_any()
+            );
+            self.publish(after, EventType::Normal, "DataFound".into(), note);
+        }
         if before.phase() != after.phase() {
             self.publish(
                 after,

@@ -4,6 +4,7 @@ mod cursors;
 mod events;
 mod requests;
 mod start;
+mod transfers;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use crate::{
 
 impl Controller {
     pub(crate) async fn reconcile(&self, key: &Key) -> Result<(), Error> {
+        self.delete_abandoned_pods(key).await?;
         let Some(workspace) = self.cluster.workspaces.get(key) else {
             self.links.keep_only(key, None);
             self.webhook.forget(key);
@@ -31,6 +33,16 @@ impl Controller {
         };
         let observed = Observed::gather(self, workspace);
         self.apply(key, &observed, plan::plan(&observed)).await
+    }
+
+    async fn delete_abandoned_pods(&self, key: &Key) -> Result<(), Error> {
+        for pod in self.cluster.pods.of_workspace(key) {
+            if plan::deletion::is_abandoned(&pod) {
+                tracing::info!(workspace = %key, pod = pod.name_any(), "deleting a pod that has no owner");
+                self.cluster.delete(&*pod).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn apply(&self, key: &Key, observed: &Observed, mut plan: Plan) -> Result<(), Error> {
@@ -67,6 +79,7 @@ impl Controller {
             }
         }
         self.answer_requests(observed).await?;
+        self.dismiss_strays(observed).await;
         plan.recheck.into_iter().for_each(|delay| self.queue.add_after(key.clone(), delay));
         refusal.and(cursors)
     }
@@ -106,6 +119,10 @@ impl Controller {
                 let size = &workspace.spec.storage.size;
                 cluster.patch(claim, json!({"spec": {"resources": {"requests": {"storage": size}}}})).await?;
             }
+            (Step::MarkClaim(marks), _, _, Some(claim)) => _ = cluster.patch(claim, marks.patch()).await?,
+            (Step::NoteStart(wake), ..) => {
+                cluster.patch(&**workspace, json!({"metadata": {"annotations": {annotation::WOKEN: wake}}})).await?;
+            }
             (Step::AddFinalizer, ..) => _ = self.set_finalizer(workspace.clone(), true).await?,
             (Step::RemoveFinalizer, ..) => _ = self.set_finalizer(workspace.clone(), false).await?,
             (Step::DeleteWorkspace, ..) => {
@@ -113,7 +130,15 @@ impl Controller {
                 cluster.delete(&**workspace).await?;
             }
             // What the step was about has gone.
-            (Step::Drain(_) | Step::Copy(..) | Step::DeletePod | Step::DeleteClaim | Step::GrowClaim, ..) => {}
+            (
+                Step::Drain(_)
+                | Step::Copy(..)
+                | Step::DeletePod
+                | Step::DeleteClaim
+                | Step::GrowClaim
+                | Step::MarkClaim(_),
+                ..,
+            ) => {}
         }
         Ok(())
     }

@@ -3,32 +3,27 @@
 use std::time::Duration;
 
 use agora_api::{
-    Code, CreatedWorkspace, Error, Permissions, WorkspaceId, check_name,
-    link::{Adoption, Reply, Request},
-    token::random_secret,
+    Code, CreatedWorkspace, Error, Permissions, check_name,
+    link::{Reply, Request},
 };
 use agora_common::convert;
-use agora_crds::{Cursor, CursorStatus, Workspace, WorkspaceSpec, annotation, label};
-use kube::{Resource, ResourceExt};
-use serde_json::json;
+use agora_crds::{Workspace, WorkspaceSpec};
+use kube::ResourceExt;
 
 use crate::{
-    Controller, cluster,
-    link::within,
-    objects,
+    Controller, cluster, objects,
     observe::{Observed, is_deleted},
-    plan::requests as rules,
+    plan::{requests as rules, transfers::Transfer},
     queue::Key,
 };
 
 /// Of one pod in one reconcile. The replies queue the next.
 const AT_ONCE: usize = 8;
 const POLL: Duration = Duration::from_millis(100);
-const ADOPTION_TIME: Duration = Duration::from_secs(15);
 
-enum Unanswered {
+pub(super) enum Unanswered {
     Refused(Error),
-    /// It waits for another workspace.
+    /// It waits for another workspace, or for an object.
     NotYet,
     Failed(cluster::Error),
 }
@@ -68,14 +63,14 @@ impl Controller {
 
     async fn answer(&self, asker: &Workspace, id: &str, request: &Request) -> Result<Reply, Unanswered> {
         match request {
-            Request::Create { workspace, permissions } => {
+            Request::Create { workspace, permissions, tree } => {
                 agora_api::check_browser_args(&workspace.config.browser_args, &self.settings.allowed_browser_args)?;
                 let (name, spec) = (rules::local_name(asker, &workspace.name)?, rules::created_spec(asker, workspace)?);
-                self.create(asker, id, name, spec, permissions).await
+                self.create(asker, id, name, spec, permissions, tree.as_deref()).await
             }
-            Request::Fork { name, permissions } => {
+            Request::Fork { name, permissions, tree } => {
                 check_name("workspace", name)?;
-                self.create(asker, id, name, convert::fork_spec(asker), permissions).await
+                self.create(asker, id, name, convert::fork_spec(asker), permissions, tree.as_deref()).await
             }
             Request::List => {
                 let created = self
@@ -87,7 +82,14 @@ impl Controller {
                 let created = created.map(|other| convert::workspace(&other));
                 Ok(Reply::Workspaces([convert::workspace(asker)].into_iter().chain(created).collect()))
             }
-            Request::Transfer { to, adoption } => self.transfer(asker, to, adoption).await,
+            Request::Transfer { to, adoption, tree, permit } => {
+                let key = Key::of(asker).sibling(rules::local_name(asker, to)?);
+                let to = self.cluster.workspaces.get(&key).filter(|to| !is_deleted(&**to));
+                let to = to.ok_or_else(|| Error::new(Code::NotFound, format!("there is no workspace {}", key.name)))?;
+                let transfer =
+                    Transfer { from: asker, to: &to, adoption, tree: tree.as_deref(), permit: permit.as_deref() };
+                self.transfer(&transfer).await
+            }
             Request::Unknown => {
                 Err(Error::invalid("the controller is too old for this request: upgrade the chart").into())
             }
@@ -101,6 +103,7 @@ impl Controller {
         name: &str,
         spec: WorkspaceSpec,
         permissions: &Permissions,
+        tree: Option<&str>,
     ) -> Result<Reply, Unanswered> {
         let key = Key::of(asker).sibling(name);
         let workspace = match self.cluster.workspaces.get(&key) {
@@ -108,7 +111,7 @@ impl Controller {
             Some(_) => return Err(Error::new(Code::Conflict, format!("the workspace {name} exists already")).into()),
             None => self.create_within_quota(&rules::requested_workspace(asker, id, name, spec)).await?,
         };
-        let cursor = self.cluster.ensure(&rules::creators_cursor(&workspace, asker, permissions)).await?;
+        let cursor = self.cluster.ensure(&rules::creators_cursor(&workspace, asker, permissions, tree)).await?;
         let token =
             objects::cursor_token(&cursor, &workspace, &self.keys.workspace(&workspace.uid().unwrap_or_default()));
         tracing::info!(target: "audit", workspace = %key, by = %Key::of(asker), "an agent created a workspace and got a token");
@@ -117,65 +120,9 @@ impl Controller {
     }
 
     async fn create_within_quota(&self, workspace: &Workspace) -> Result<Workspace, Unanswered> {
-        let (key, quota) = (Key::of(workspace), self.settings.agent_quota);
-        if self.cluster.claims.get(&key.sibling(&objects::workspace_object(&key.name))).is_some() {
-            let message = format!("a deleted workspace named {} has left its data: choose another name", key.name);
-            return Err(Error::new(Code::Conflict, message).into());
-        }
         let _turn = self.quota_turn.acquire().await;
-        let all = self.cluster.workspaces.all();
-        let neighbours = all.iter().filter(|other| other.metadata.namespace == workspace.metadata.namespace);
-        if neighbours.filter(|other| other.labels().contains_key(label::CREATED_BY)).count() >= quota {
-            let message = format!(
-                "agents have made {quota} workspaces in this namespace, which is the chart's workspaces.agentQuota"
-            );
-            return Err(Error::new(Code::LimitReached, message).into());
-        }
-        Ok(self.cluster.create(workspace).await?)
-    }
-
-    async fn transfer(&self, asker: &Workspace, to: &WorkspaceId, adoption: &Adoption) -> Result<Reply, Unanswered> {
-        let key = Key::of(asker).sibling(rules::local_name(asker, to)?);
-        let to = self.cluster.workspaces.get(&key).filter(|to| !is_deleted(&**to));
-        let to = to.ok_or_else(|| Error::new(Code::NotFound, format!("there is no workspace {}", key.name)))?;
-        rules::check_destination(asker, &to, &self.settings)?;
-        let mut moving = Vec::new();
-        for id in &adoption.cursors {
-            let cursor = self.cluster.cursors.get(&key.sibling(id.name()));
-            rules::check_movable(asker, &to, id, cursor.as_deref())?;
-            moving.extend(cursor.filter(|cursor| cursor.workspace() != key.name));
-        }
-        let Some(link) = self.links.get(&key).filter(|_| to.phase().is_running()) else {
-            if to.pending_wake().is_none() && to.phase() != agora_crds::WorkspacePhase::Starting {
-                self.cluster
-                    .patch(&*to, json!({"metadata": {"annotations": {annotation::WAKE: random_secret()}}}))
-                    .await?;
-            }
-            return Err(Unanswered::NotYet);
-        };
-        match within(ADOPTION_TIME, link.client().adopt(adoption)).await {
-            Err(error) if matches!(error.code, Code::NotExecuted | Code::Unavailable | Code::Timeout) => {
-                return Err(Unanswered::NotYet);
-            }
-            outcome => outcome?,
-        }
-        for cursor in moving {
-            self.move_cursor(Cursor::clone(&cursor), &to, adoption).await.map_err(Unanswered::Failed)?;
-        }
-        tracing::info!(target: "audit", from = %Key::of(asker), to = %key, cursors = ?adoption.cursors, "cursors were transferred");
-        Ok(Reply::Done)
-    }
-
-    async fn move_cursor(&self, mut cursor: Cursor, to: &Workspace, adoption: &Adoption) -> Result<(), cluster::Error> {
-        if cursor.is_mirror() {
-            cursor = self.cluster.patch(&cursor, json!({"metadata": {"ownerReferences": [to.owner_ref(&())]}})).await?;
-        }
-        let is_root = adoption.cursors.first() == Some(&objects::cursor_id(&cursor));
-        let status = cursor.status.get_or_insert_with(CursorStatus::default);
-        status.workspace = Some(to.name_any());
-        if is_root {
-            status.parent = adoption.parent.as_ref().map(|parent| parent.name().to_owned());
-        }
-        self.cluster.write_status(&cursor).await.map(drop)
+        let cluster = &self.cluster;
+        rules::check_room(workspace, &cluster.workspaces.all(), &cluster.claims.all(), self.settings.agent_quota)?;
+        Ok(cluster.create(workspace).await?)
     }
 }

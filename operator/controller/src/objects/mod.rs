@@ -35,7 +35,7 @@ pub fn is_owned_by(object: &impl ResourceExt, owner: &impl ResourceExt) -> bool 
 
 /// The name of a workspace's volume and NetworkPolicy, and of its pod unless that holds a named profile.
 pub fn workspace_object(workspace: &str) -> String {
-    format!("workspace-{workspace}")
+    agora_common::retained::claim_name(workspace)
 }
 
 /// The name of a profile's volume and of the pod that has it open. The API server allows one pod of a name, which

@@ -21,7 +21,7 @@ pub fn cursor_id(cursor: &Cursor) -> CursorId {
 }
 
 /// The name depends on the key, so that a pod never mounts the key of its workspace's predecessor.
-pub(super) fn key_secret_name(workspace: &Workspace, key: &WorkspaceKey) -> String {
+pub fn key_secret_name(workspace: &Workspace, key: &WorkspaceKey) -> String {
     format!("{}-key-{}", workspace_object(&workspace.name_any()), fingerprint(key.encode()))
 }
 

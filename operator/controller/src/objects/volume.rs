@@ -1,22 +1,64 @@
 //! Volume claims. They have no owner, since data outlives its Workspace unless it is purged.
 
-use agora_crds::{Workspace, label};
+use agora_crds::{Workspace, annotation, label};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{ResourceExt, api::ObjectMeta};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{metadata, profile_object, typed, workspace_object};
+use crate::settings::Settings;
 
 /// The UID of the Workspace that a claim was made for.
 const MADE_FOR: &str = "agora.dev/made-for";
+/// The UID of the Workspace that last had a claim. Version 0.1 wrote none.
+const USED_BY: &str = "agora.dev/used-by";
 
-pub fn workspace_claim(workspace: &Workspace) -> PersistentVolumeClaim {
+/// What a claim records of the workspace that has it, for the time after that is deleted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClaimMarks {
+    pub used_by: Option<String>,
+    sandboxed: Option<String>,
+    created_by: Option<String>,
+}
+
+impl ClaimMarks {
+    pub fn of(workspace: &Workspace, settings: &Settings) -> Self {
+        Self {
+            used_by: workspace.uid(),
+            sandboxed: Some(settings.sandboxes(&workspace.spec).to_string()),
+            created_by: workspace.labels().get(label::CREATED_BY).cloned(),
+        }
+    }
+
+    pub fn on(claim: &PersistentVolumeClaim) -> Self {
+        Self {
+            used_by: claim.annotations().get(USED_BY).cloned(),
+            sandboxed: claim.annotations().get(annotation::SANDBOXED).cloned(),
+            created_by: claim.labels().get(label::CREATED_BY).cloned(),
+        }
+    }
+
+    /// The merge patch that gives a claim these marks.
+    pub fn patch(&self) -> Value {
+        json!({"metadata": {
+            "annotations": {USED_BY: self.used_by, annotation::SANDBOXED: self.sandboxed},
+            "labels": {label::CREATED_BY: self.created_by},
+        }})
+    }
+
+    pub fn put_on(self, claim: &mut PersistentVolumeClaim) {
+        claim.annotations_mut().extend(self.used_by.map(|uid| (USED_BY.to_owned(), uid)));
+        claim.annotations_mut().extend(self.sandboxed.map(|mark| (annotation::SANDBOXED.to_owned(), mark)));
+        claim.labels_mut().extend(self.created_by.map(|name| (label::CREATED_BY.to_owned(), name)));
+    }
+}
+
+pub fn workspace_claim(workspace: &Workspace, settings: &Settings) -> PersistentVolumeClaim {
     let name = workspace.name_any();
-    let annotations = workspace.uid().map(|uid| [(MADE_FOR.to_owned(), uid)].into());
-    claim(
-        workspace,
-        ObjectMeta { annotations, ..metadata(workspace, workspace_object(&name), (label::WORKSPACE, &name)) },
-    )
+    let mut claim = claim(workspace, metadata(workspace, workspace_object(&name), (label::WORKSPACE, &name)));
+    claim.annotations_mut().extend(workspace.uid().map(|uid| (MADE_FOR.to_owned(), uid)));
+    ClaimMarks::of(workspace, settings).put_on(&mut claim);
+    claim
 }
 
 /// It takes its size and class from the first workspace to name the profile.

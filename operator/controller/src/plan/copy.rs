@@ -10,11 +10,10 @@ use agora_crds::{
     condition::{FORKED, PROFILE_SHARED},
 };
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Condition};
-use kube::ResourceExt;
 
-use super::{Step, Wait, conditions::condition};
+use super::{Step, Wait, conditions::condition, volume};
 use crate::{
-    objects::{self, Profile},
+    objects::Profile,
     observe::{Observed, Source, SourceState, is_deleted},
 };
 
@@ -48,23 +47,12 @@ pub fn obstacle(observed: &Observed) -> Option<Wait> {
         return Some(Wait::passing("ProfileClosing", message).recheck(POLL));
     }
     let source = pending_fork_source(&observed.workspace)?;
-    if let Some(claim) = observed
-        .claim
-        .as_deref()
-        .filter(|claim| !is_deleted(*claim) && objects::is_inherited(claim, &observed.workspace))
-    {
-        let message = format!(
-            "a fork would overwrite the volume claim {}, which an earlier workspace left: delete it, use another \
-             name, or make this Workspace again without spec.forkFrom to keep that data",
-            claim.name_any()
-        );
-        return Some(Wait::blocking("VolumeExists", message));
-    }
     observed.fork_source.is_none().then(|| no_source(source))
 }
 
 fn no_source(name: &str) -> Wait {
-    let message = format!("spec.forkFrom names the Workspace {name}, which is not in this namespace");
+    let message =
+        format!("spec.forkFrom names the Workspace {name}, which is not in this namespace or is being deleted");
     Wait::blocking("SourceNotFound", message).recheck(SLOW_POLL)
 }
 
@@ -119,7 +107,7 @@ pub fn forked(observed: &Observed) -> Option<Condition> {
         Some(_) if has_arrived(observed) => {
             condition(FORKED, true, "Copied", &format!("it began as a copy of {source}"))
         }
-        Some(_) if is_empty && obstacle(observed).is_none() => {
+        Some(_) if is_empty && volume::objection(observed).is_none() => {
             condition(FORKED, true, "SourceEmpty", &format!("{source} had never run, so there was nothing to copy"))
         }
         Some(_) => condition(FORKED, false, COPYING, &format!("the copy of {source} has not arrived")),

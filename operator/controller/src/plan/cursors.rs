@@ -15,6 +15,7 @@ use kube::{Resource, ResourceExt};
 use super::{
     Wait,
     conditions::{condition, shortened, stored_time},
+    launches,
 };
 use crate::{
     objects,
@@ -40,6 +41,11 @@ pub fn is_declared_here(cursor: &Cursor) -> bool {
 /// Only a pod gives a cursor its colour.
 fn is_known_to_pod(cursor: &Cursor) -> bool {
     cursor.is_mirror() || cursor.status.as_ref().is_some_and(|status| status.color.is_some())
+}
+
+/// A restore from a backup brings such a mirror back, and no pod will ever know its cursor.
+fn is_ownerless_mirror(cursor: &Cursor) -> bool {
+    cursor.is_mirror() && cursor.owner_references().is_empty()
 }
 
 /// The Cursors of one workspace, by name.
@@ -111,6 +117,9 @@ pub fn changes(observed: &Observed) -> Vec<Change> {
 pub fn without_workspace(cursors: &[Arc<Cursor>]) -> Vec<Change> {
     let family = Family::new(cursors);
     let change = |cursor: &Arc<Cursor>| {
+        if is_ownerless_mirror(cursor) {
+            return Change::Forget(cursor.clone());
+        }
         let message = format!("there is no Workspace {} in this namespace", cursor.workspace());
         let status = status(&family, cursor, None, Some(Wait::blocking("WorkspaceNotFound", message)));
         Change::Keep { cursor: cursor.clone(), status: status.into(), secret: None }
@@ -124,7 +133,7 @@ fn change(observed: &Observed, family: &Family, cursor: &Arc<Cursor>) -> Change 
         |report: &&Arc<CursorReport>| report.uid == cursor.uid() || report.uid.is_none() && !is_declared_here(cursor);
     let report = snapshot.and_then(|snapshot| snapshot.cursors.get(&id)).filter(is_about);
     let is_forgotten = snapshot.is_some_and(|snapshot| snapshot.gone.contains(&id) || cursor.phase().has_ended());
-    if cursor.is_mirror() && report.is_none() && is_forgotten {
+    if cursor.is_mirror() && report.is_none() && (is_forgotten || is_ownerless_mirror(cursor)) {
         return Change::Forget(cursor.clone());
     }
     let obstacle = family.depth(cursor).err();
@@ -150,6 +159,7 @@ fn status(family: &Family, cursor: &Cursor, report: Option<&api::Cursor>, obstac
         Some(report) => status = CursorStatus { issuer_uid: status.issuer_uid, ..reported(report) },
         None => family.foresee(cursor, &mut status),
     }
+    launches::keep_ending(cursor, &mut status);
     let ready = match obstacle {
         Some(wait) => condition(READY, false, wait.reason, &wait.message),
         None if cursor.is_mirror() => {

@@ -8,7 +8,7 @@ use agora_common::convert::{self, Twin};
 use agora_crds::Cursor;
 use kube::ResourceExt;
 
-use super::{agents, copy, cursors};
+use super::{agents, copy, cursors, launches::Endings};
 use crate::{objects, observe::Observed};
 
 pub fn declared(observed: &Observed, standby: bool) -> Declared {
@@ -20,10 +20,11 @@ pub fn declared(observed: &Observed, standby: bool) -> Declared {
     // The pod cancels a cursor whose object goes, so it must first hear of one that went at once.
     let short_lived = observed.link.new_mirrors.iter().filter(|(id, _)| !family.has(id)).map(|(_, mirror)| mirror);
     let objects = known.into_iter().map(|(_, cursor)| cursor).chain(short_lived);
+    let mut endings = Endings::default();
     Declared {
         settings: settings(observed),
         created_at: workspace.creation_timestamp().map(|time| time.0).unwrap_or_default(),
-        cursors: objects.map(|cursor| declared_cursor(cursor)).collect(),
+        cursors: objects.map(|cursor| declared_cursor(cursor, &mut endings)).collect(),
         replies: observed.link.replies.clone(),
         awaiting_import: copy::awaits_import(workspace, observed.pod.as_deref()),
         standby,
@@ -38,7 +39,7 @@ fn settings(observed: &Observed) -> api::link::Settings {
     (&config).into()
 }
 
-fn declared_cursor(cursor: &Cursor) -> DeclaredCursor {
+fn declared_cursor(cursor: &Cursor, endings: &mut Endings) -> DeclaredCursor {
     let (spec, namespace) = (&cursor.spec, cursor.namespace().unwrap_or_default());
     let mirror = !cursors::is_declared_here(cursor);
     DeclaredCursor {
@@ -53,6 +54,7 @@ fn declared_cursor(cursor: &Cursor) -> DeclaredCursor {
             .budget
             .map(|budget| api::CursorBudget { max_cursors: budget.max_cursors, max_depth: budget.max_depth }),
         paused: spec.paused,
+        launched: endings.of(cursor),
         launch: spec.launch.clone().map(|launch| api::agents::Launch {
             adapter: launch.adapter.0,
             command: launch.command,

@@ -10,7 +10,7 @@ use k8s_openapi::api::{
 };
 use kube::ResourceExt;
 
-use super::Wait;
+use super::{Wait, deletion};
 use crate::{
     objects::{self, SECCOMP_PROFILE},
     observe::{Observed, is_deleted},
@@ -138,6 +138,13 @@ pub fn terminating(pod: &Pod, now: Timestamp) -> Wait {
 /// What an earlier Workspace of this name has yet to let go of.
 pub fn leftover(observed: &Observed) -> Option<Wait> {
     if let Some(pod) = &observed.predecessor {
+        if deletion::is_restoring_files(pod) && !is_deleted(&**pod) {
+            let message = format!(
+                "the pod {} is restoring the volume's files from a backup: wait for it, or delete it to start without them",
+                pod.name_any()
+            );
+            return Some(Wait::blocking("VolumeRestoring", message));
+        }
         return Some(terminating(pod, observed.now));
     }
     let claim = [&observed.claim, &observed.profile_claim].into_iter().flatten().find(|claim| is_deleted(&***claim))?;

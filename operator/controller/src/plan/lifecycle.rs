@@ -3,16 +3,14 @@
 //! The stored phase is the intent: a workspace that is `Starting` or running gets a new pod if it loses one, and one
 //! that is `Suspending` is never turned back. A wake that arrives meanwhile stays unacknowledged, for the next pod.
 
-use std::time::Duration;
-
 use agora_api::{WorkspaceStatus as PodPhase, link::Drain};
 use agora_common::convert::{self, Twin};
-use agora_crds::{OnDelete, WorkspacePhase as Phase, annotation};
+use agora_crds::{Workspace, WorkspacePhase as Phase, annotation};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
-use super::{Step, Wait, admission, agents, copy, diagnosis};
+use super::{Step, Wait, admission, agents, copy, deletion, diagnosis, volume};
 use crate::{
     objects::{self, FINALIZER, PodTemplate, Profile},
     observe::{Observed, has_ended, is_deleted},
@@ -33,29 +31,64 @@ pub struct Course {
 pub fn course(observed: &Observed) -> Course {
     let workspace = &*observed.workspace;
     if is_deleted(workspace) {
-        return finalize(observed);
+        return match deletion::awaited_forks(observed) {
+            Some(wait) => keep_for_forks(observed, wait),
+            None => deletion::finalize(observed),
+        };
     }
+    let needs_finalizer = !has_finalizer(workspace) && (observed.claim.is_some() || !observed.pending_forks.is_empty());
     if expires_at(observed).is_some_and(|end| end <= observed.now) {
-        return Course { steps: vec![Step::DeleteWorkspace], ..finalize(observed) };
+        let step = if needs_finalizer { Step::AddFinalizer } else { Step::DeleteWorkspace };
+        return Course { steps: vec![step], ..deletion::finalize(observed) };
     }
-    let is_wanted = is_wanted(observed);
+    let mut course = if is_wanted(observed) { Course { is_wanted: true, ..run(observed) } } else { rest(observed) };
+    // A start adds the finalizer and marks the claim itself.
+    if course.start.is_none() {
+        course.steps.extend(if needs_finalizer {
+            Some(Step::AddFinalizer)
+        } else {
+            note_start(workspace, course.phase)
+        });
+        if !course.steps.iter().any(|step| matches!(step, Step::DeleteClaim)) {
+            course.steps.extend(volume::upkeep(observed));
+        }
+    }
+    course
+}
+
+/// A workspace that is not to take calls has no pod, or one that only exports.
+fn rest(observed: &Observed) -> Course {
+    let workspace = &*observed.workspace;
     let may_stand_by = observed.pod.is_none() || is_resting(workspace.phase()) && !is_stopping(observed);
-    let mut course = if is_wanted {
-        Course { is_wanted, ..run(observed) }
-    } else if observed.is_forked_from && may_stand_by {
+    if observed.is_forked_from && may_stand_by && !deletion::is_being_collected(workspace) {
         Course { phase: resting_phase(observed), standby: true, ..run(observed) }
     } else {
         stop(observed)
-    };
-    if let Some(claim) = &observed.claim {
-        course.steps.extend((!has_finalizer(observed) && course.start.is_none()).then_some(Step::AddFinalizer));
-        let can_grow = diagnosis::is_bound(claim)
-            && diagnosis::class_of(observed, claim).is_some_and(|class| class.allow_volume_expansion == Some(true));
-        course
-            .steps
-            .extend((can_grow && objects::is_smaller(claim, &workspace.spec.storage.size)).then_some(Step::GrowClaim));
     }
+}
+
+/// A deleted workspace stops its programs at once, like a suspended one, and stays to be copied.
+fn keep_for_forks(observed: &Observed, forks: Wait) -> Course {
+    let mut course = rest(observed);
+    course.wait = Some(match course.wait.take() {
+        Some(problem) if problem.is_blocking && course.standby => {
+            Wait { message: format!("{}; {}", problem.message, forks.message), recheck: forks.recheck, ..problem }
+        }
+        _ => forks,
+    });
     course
+}
+
+/// A backup keeps the wake annotation and `spec.start`, but not the status which says that they were acted on. So that
+/// is noted in an annotation too, once no caller waits for the start.
+fn note_start(workspace: &Workspace, phase: Phase) -> Option<Step> {
+    let acknowledged = workspace.status.as_ref()?.acknowledged_wake.as_deref();
+    let noted = workspace.annotations().get(annotation::WOKEN).map(String::as_str);
+    let is_due = match acknowledged {
+        Some(wake) => noted != Some(wake),
+        None => workspace.spec.start && phase != Phase::Created && noted.is_none(),
+    };
+    (is_due && phase != Phase::Starting).then(|| Step::NoteStart(acknowledged.unwrap_or_default().to_owned()))
 }
 
 pub fn expires_at(observed: &Observed) -> Option<Timestamp> {
@@ -66,12 +99,12 @@ pub fn is_resting(phase: Phase) -> bool {
     matches!(phase, Phase::Created | Phase::Suspended)
 }
 
-fn resting_phase(observed: &Observed) -> Phase {
+pub fn resting_phase(observed: &Observed) -> Phase {
     if observed.workspace.phase() == Phase::Created { Phase::Created } else { Phase::Suspended }
 }
 
-fn has_finalizer(observed: &Observed) -> bool {
-    observed.workspace.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
+pub fn has_finalizer(workspace: &Workspace) -> bool {
+    workspace.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
 }
 
 fn is_stopping(observed: &Observed) -> bool {
@@ -92,7 +125,9 @@ fn is_wanted(observed: &Observed) -> bool {
         _ if is_stopping(observed) => false,
         phase => {
             workspace.pending_wake().is_some()
-                || phase == Phase::Created && workspace.spec.start
+                || phase == Phase::Created
+                    && workspace.spec.start
+                    && !workspace.annotations().contains_key(annotation::WOKEN)
                 || copy::pending_fork_source(workspace).is_some()
                 || agents::is_loop_newly_requested(observed)
                 || agents::is_loop_due(observed)
@@ -153,8 +188,12 @@ fn run(observed: &Observed) -> Course {
     }
 }
 
+fn objection(observed: &Observed) -> Option<Wait> {
+    admission::objection(observed).or_else(|| volume::objection(observed))
+}
+
 fn start(observed: &Observed) -> Course {
-    let obstacle = admission::objection(observed).or_else(|| copy::obstacle(observed));
+    let obstacle = objection(observed).or_else(|| copy::obstacle(observed));
     if let Some(wait) = obstacle.or_else(|| diagnosis::leftover(observed)) {
         return starting(wait, []);
     }
@@ -192,7 +231,7 @@ fn await_pod(observed: &Observed, pod: &Pod) -> Course {
 
 fn stop(observed: &Observed) -> Course {
     let Some(pod) = observed.pod.as_deref() else {
-        return Course { phase: resting_phase(observed), wait: admission::objection(observed), ..Course::default() };
+        return Course { phase: resting_phase(observed), wait: objection(observed), ..Course::default() };
     };
     let stored = observed.workspace.phase();
     let phase = if is_resting(stored) { stored } else { Phase::Suspending };
@@ -209,29 +248,4 @@ fn stop(observed: &Observed) -> Course {
     };
     let wait = Wait::passing("Suspending", "the pod is saving its state");
     Course { phase, wait: Some(wait), steps: step.into_iter().collect(), ..Course::default() }
-}
-
-/// The pod saves when it is deleted. The volume is purged only after that, and a named profile's never.
-fn finalize(observed: &Observed) -> Course {
-    let workspace = &*observed.workspace;
-    let purges = workspace.spec.storage.on_delete == OnDelete::Delete
-        || workspace.annotations().get(annotation::PURGE).is_some_and(|purge| purge == "true");
-    let mut wait = Wait::blocking("Deleting", "the workspace is being deleted");
-    let steps = match observed.pod.as_deref() {
-        Some(pod) if is_deleted(pod) => {
-            let terminating = diagnosis::terminating(pod, observed.now);
-            wait = if terminating.is_blocking { terminating } else { wait.recheck(Duration::from_secs(30)) };
-            vec![]
-        }
-        Some(_) => vec![Step::DeletePod],
-        None => {
-            let purge = purges && observed.claim.as_deref().is_some_and(|claim| !is_deleted(claim));
-            [(purge, Step::DeleteClaim), (has_finalizer(observed), Step::RemoveFinalizer)]
-                .into_iter()
-                .filter_map(|(is_due, step)| is_due.then_some(step))
-                .collect()
-        }
-    };
-    let phase = if observed.pod.is_some() { Phase::Suspending } else { resting_phase(observed) };
-    Course { phase, wait: Some(wait), steps, ..Course::default() }
 }

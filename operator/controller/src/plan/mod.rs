@@ -6,12 +6,16 @@ mod conditions;
 mod copy;
 pub mod cursors;
 mod declared;
+pub mod deletion;
 mod diagnosis;
+pub mod launches;
 mod lifecycle;
 pub mod requests;
 mod status;
 #[cfg(test)]
 mod tests;
+pub mod transfers;
+pub mod volume;
 
 use std::time::Duration;
 
@@ -25,7 +29,7 @@ pub use self::{
     copy::{SOURCE_NOT_READY, awaits_import, pending_fork_source},
     declared::declared,
 };
-use crate::{observe::Observed, queue::Key};
+use crate::{objects::ClaimMarks, observe::Observed, queue::Key};
 
 pub struct Plan {
     /// A pod to create, with its volumes, key and policy. This comes first, since its failure shows in the status.
@@ -46,6 +50,9 @@ pub enum Step {
     DeletePod,
     DeleteClaim,
     GrowClaim,
+    MarkClaim(ClaimMarks),
+    /// Records this wake in the annotation `agora.dev/woken`.
+    NoteStart(String),
     AddFinalizer,
     RemoveFinalizer,
     DeleteWorkspace,

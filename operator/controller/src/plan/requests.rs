@@ -1,16 +1,21 @@
 //! What a pod may ask of the cluster. The pod is not trusted: it gets a workspace like its own, in its own namespace.
 
-use agora_api::{Code, CursorId, Error, NewWorkspace, Permissions, Result, WorkspaceId, check_name};
+use std::{collections::BTreeSet, sync::Arc};
+
+use agora_api::{Code, Error, NewWorkspace, Permissions, Result, WorkspaceId, check_name};
 use agora_common::convert::{self, Twin};
 use agora_crds::{Budget, Cursor, CursorSpec, Workspace, WorkspaceSpec, label};
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{Resource, ResourceExt};
 
-use crate::{objects, settings::Settings};
+use crate::{objects, observe::is_deleted};
 
 /// On a Workspace that a pod asked for: which request, so that a repeat of it finds its own result.
 const REQUEST: &str = "agora.dev/request";
+/// On the creator's Cursor in a workspace that an agent made: the tree that the agent was in.
+const TREE: &str = "agora.dev/tree";
 
-fn forbidden(message: impl Into<String>) -> Error {
+pub(super) fn forbidden(message: impl Into<String>) -> Error {
     Error::new(Code::Forbidden, message)
 }
 
@@ -24,6 +29,11 @@ pub fn local_name<'a>(asker: &Workspace, id: &'a WorkspaceId) -> Result<&'a str>
 /// It has no more than its creator: the same image, placement and sandbox, no Secret, and no other's logins.
 pub fn created_spec(asker: &Workspace, request: &NewWorkspace) -> Result<WorkspaceSpec> {
     request.config.check()?;
+    if request.reuse_data {
+        return Err(forbidden(
+            "an agent cannot take a deleted workspace's data: leave out reuse_data, or ask a person",
+        ));
+    }
     let (own, asked) = (asker.spec.clone(), convert::spec(&request.config));
     if asked.profile.is_some() && asked.profile != own.profile {
         return Err(forbidden("an agent can give a new workspace no profile but its own workspace's"));
@@ -50,60 +60,84 @@ pub fn created_spec(asker: &Workspace, request: &NewWorkspace) -> Result<Workspa
     })
 }
 
-fn request_mark(asker: &Workspace, request: &str) -> String {
-    objects::fingerprint(format!("{}/{request}", asker.uid().unwrap_or_default()))
+/// Refuses a name under which data was left, and a workspace beyond the agents' quota. The volume that a deleted one
+/// left still counts, since it is still paid for.
+pub fn check_room(
+    new: &Workspace,
+    workspaces: &[Arc<Workspace>],
+    claims: &[Arc<PersistentVolumeClaim>],
+    quota: usize,
+) -> Result<()> {
+    let (name, namespace) = (new.name_any(), &new.metadata.namespace);
+    let mut taken = BTreeSet::new();
+    for claim in claims.iter().filter(|claim| claim.metadata.namespace == *namespace && !is_deleted(&***claim)) {
+        if claim.name_any() == objects::workspace_object(&name) {
+            let message = format!("a deleted workspace named {name} has left its data: choose another name");
+            return Err(Error::new(Code::Conflict, message));
+        }
+        if claim.labels().contains_key(label::CREATED_BY) {
+            taken.insert(claim.name_any());
+        }
+    }
+    for other in workspaces.iter().filter(|other| other.metadata.namespace == *namespace) {
+        if other.labels().contains_key(label::CREATED_BY) {
+            taken.insert(objects::workspace_object(&other.name_any()));
+        }
+    }
+    if taken.len() >= quota {
+        let message = format!(
+            "agents have made {quota} workspaces in this namespace, counting the volumes of deleted ones, which is the \
+             chart's workspaces.agentQuota: ask a person to delete workspaces or volume claims labelled {}",
+            label::CREATED_BY
+        );
+        return Err(Error::new(Code::LimitReached, message));
+    }
+    Ok(())
+}
+
+/// Stands for a pod's word, and is the same for no other Workspace.
+fn mark(asker: &Workspace, word: &str) -> String {
+    objects::fingerprint(format!("{}/{word}", asker.uid().unwrap_or_default()))
 }
 
 pub fn requested_workspace(asker: &Workspace, request: &str, name: &str, spec: WorkspaceSpec) -> Workspace {
     let mut workspace = Workspace::new(name, spec);
     workspace.metadata.namespace = asker.namespace();
     workspace.labels_mut().insert(label::CREATED_BY.into(), asker.name_any());
-    workspace.annotations_mut().insert(REQUEST.into(), request_mark(asker, request));
+    workspace.annotations_mut().insert(REQUEST.into(), mark(asker, request));
     workspace
 }
 
 pub fn is_result_of(workspace: &Workspace, asker: &Workspace, request: &str) -> bool {
-    workspace.annotations().get(REQUEST) == Some(&request_mark(asker, request))
+    workspace.annotations().get(REQUEST) == Some(&mark(asker, request))
 }
 
 /// The identity that the creator gets in its new workspace. It goes when that does.
-pub fn creators_cursor(workspace: &Workspace, asker: &Workspace, permissions: &Permissions) -> Cursor {
+pub fn creators_cursor(
+    workspace: &Workspace,
+    asker: &Workspace,
+    permissions: &Permissions,
+    tree: Option<&str>,
+) -> Cursor {
     let spec = CursorSpec {
         workspace: workspace.name_any().as_str().into(),
         goal: format!("Use the workspace that an agent in {} created", asker.name_any()),
         permissions: Some(permissions.iter().copied().map(Twin::twin).collect()),
         ..CursorSpec::default()
     };
-    let mut cursor =
-        Cursor::new(&format!("creator-{}", objects::fingerprint(workspace.uid().unwrap_or_default())), spec);
+    let mut cursor = Cursor::new(&creators_name(workspace), spec);
+    cursor.annotations_mut().extend(tree.map(|tree| (TREE.to_owned(), mark(asker, tree))));
     cursor.metadata.namespace = workspace.namespace();
     cursor.metadata.owner_references = Some(workspace.owner_ref(&()).into_iter().collect());
     cursor
 }
 
-pub fn check_destination(asker: &Workspace, to: &Workspace, settings: &Settings) -> Result<()> {
-    let name = to.name_any();
-    if to.uid() == asker.uid() {
-        return Err(Error::invalid(format!("the cursor is in {name} already")));
-    }
-    if settings.sandboxes(&asker.spec) && !convert::is_created_by(to, asker) {
-        return Err(forbidden("a cursor can leave a sandboxed workspace only for one that it created or forked"));
-    }
-    if to.spec.replicas == 0 {
-        return Err(Error::new(Code::Suspended, format!("the workspace {name} is held at 0 replicas")));
-    }
-    match convert::unmet(to, agora_crds::condition::READY) {
-        Some(problem) => Err(Error::new(Code::Unavailable, format!("the workspace {name} cannot start: {problem}"))),
-        None => Ok(()),
-    }
+/// The name depends on the UID, so a workspace that is made again under its name has no creator.
+pub fn creators_name(workspace: &Workspace) -> String {
+    format!("creator-{}", objects::fingerprint(workspace.uid().unwrap_or_default()))
 }
 
-/// A pod gives away only its own cursors. One that is at the destination already was moved by an earlier attempt.
-pub fn check_movable(asker: &Workspace, to: &Workspace, id: &CursorId, object: Option<&Cursor>) -> Result<()> {
-    let is_elsewhere =
-        object.is_some_and(|cursor| ![asker.name_any(), to.name_any()].iter().any(|name| name == cursor.workspace()));
-    if id.namespace() != asker.metadata.namespace.as_deref() || is_elsewhere {
-        return Err(forbidden(format!("the cursor {id} is not in this workspace")));
-    }
-    Ok(())
+/// Whether `creator` is the identity that a cursor of `tree` in `asker` got for making a workspace.
+pub fn is_creator(creator: &Cursor, asker: &Workspace, tree: &str) -> bool {
+    creator.annotations().get(TREE) == Some(&mark(asker, tree))
 }

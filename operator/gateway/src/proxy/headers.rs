@@ -5,12 +5,13 @@
 
 use agora_api::NOT_EXECUTED;
 use agora_api::agents::unaliased;
+use agora_api::link::Permit;
 use agora_api::routes::{Payload, Route};
 use http::header::*;
 use http::{StatusCode, Uri};
 
 const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
-const TO_POD: [HeaderName; 5] = [ACCEPT, CONTENT_TYPE, CONTENT_LENGTH, RANGE, LAST_EVENT_ID];
+const TO_POD: [HeaderName; 6] = [ACCEPT, CONTENT_TYPE, CONTENT_LENGTH, RANGE, LAST_EVENT_ID, Permit::HEADER];
 const FROM_POD: [HeaderName; 6] =
     [CONTENT_LENGTH, CONTENT_RANGE, ACCEPT_RANGES, LAST_MODIFIED, RETRY_AFTER, NOT_EXECUTED];
 const HANDSHAKE: [HeaderName; 5] =

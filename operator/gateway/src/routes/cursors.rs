@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use agora_api::link::Permit;
 use agora_api::{Cursor, CursorId, Error, List, NewCursor, Result, Role, Transfer, limits};
 use axum::response::Response;
+use http::HeaderValue;
+use jiff::Timestamp;
 
 use super::json;
 use super::listing::allowed_among;
@@ -66,9 +69,18 @@ pub async fn authorise_creation(call: &mut Call) -> Result<()> {
     }
 }
 
-/// A moved cursor's token opens its new workspace, so a person must be able to control that one too.
-pub async fn authorise_transfer(call: &Call) -> Result<()> {
+/// A moved cursor's token opens its new workspace, so a person must be able to control that one too. The call then
+/// carries a permit, which is what the controller goes by. A cursor gets none, and is judged by what its tree made.
+pub async fn authorise_transfer(call: &mut Call) -> Result<()> {
+    call.request.headers.remove(Permit::HEADER);
     let (Transfer { workspace: Some(to), .. }, None) = (call.json()?, call.caller().home()) else { return Ok(()) };
-    let to = call.full_id(&to.within(call.site()?.id.namespace()))?;
-    call.require(Access::of_role(Role::Operator), &Scope::Workspace(to)).await
+    let from = call.site()?;
+    let to = call.full_id(&to.within(from.id.namespace()))?;
+    call.require(Access::of_role(Role::Operator), &Scope::Workspace(to.clone())).await?;
+    let to = call.find(&to).await?;
+    let cursor = call.full_cursor_id(call.params.get("id").map_or("", String::as_str))?;
+    let permit = Permit { from: from.uid.clone(), cursor, expires_at: Timestamp::now() + Permit::LIFE };
+    let signed = call.gateway.keys().workspace(&to.uid).sign(&permit);
+    call.request.headers.insert(Permit::HEADER, HeaderValue::try_from(signed).expect("a token is plain ASCII"));
+    Ok(())
 }

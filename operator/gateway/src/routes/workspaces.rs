@@ -3,8 +3,10 @@
 use agora_api::routes::DeleteQuery;
 use agora_api::{self as api, Code, Error, Fork, NewWorkspace, Result, WorkspaceId, check_name, limits};
 use agora_common::convert;
+use agora_common::retained::{self, Heir};
 use agora_crds::{Workspace, WorkspacePhase, WorkspaceSpec, annotation};
 use axum::response::Response;
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
 use serde_json::json;
@@ -73,18 +75,47 @@ pub async fn authorise_creation(call: &mut Call) -> Result<()> {
 }
 
 pub async fn create(call: &Call) -> Result<Response> {
-    let NewWorkspace { name, start, config } = call.json()?;
+    let NewWorkspace { name, start, config, reuse_data } = call.json()?;
     config.check()?;
-    api::check_browser_args(&config.browser_args, &call.gateway.settings.allowed_browser_args)?;
-    make(call, &call.full_id(&name)?, WorkspaceSpec { start, ..convert::spec(&config) }).await
+    let id = call.full_id(&name)?;
+    let namespace = id.namespace().unwrap_or_default();
+    if !call.gateway.settings.serves(namespace) {
+        return Err(Error::invalid(format!("namespace {namespace} is not among the chart's watchNamespaces")));
+    }
+    if let Some(claim) = retained_claim(call, &id).await? {
+        let is_sandboxed = config.sandbox || call.gateway.settings.force_sandbox;
+        retained::check_reuse(&claim, if is_sandboxed { Heir::Sandboxed } else { Heir::Ordinary }, reuse_data)?;
+    }
+    make(call, &id, WorkspaceSpec { start, ..convert::spec(&config) }).await
 }
 
 pub async fn fork(call: &Call) -> Result<Response> {
     let (source, Fork { name }) = (call.site()?, call.json()?);
     check_name("the name", &name)?;
     call.require(Access::CREATE, &Scope::around(source.id.namespace())).await?;
-    let spec = convert::fork_spec(&*source.object().ok_or_else(|| no_workspace(&source.id))?);
-    make(call, &WorkspaceId::from(name.as_str()).within(source.id.namespace()), spec).await
+    let object = source.object().ok_or_else(|| no_workspace(&source.id))?;
+    if object.metadata.deletion_timestamp.is_some() {
+        return Err(Error::new(Code::NotFound, format!("workspace {} is being deleted", source.id)));
+    }
+    let id = WorkspaceId::from(name.as_str()).within(source.id.namespace());
+    if let Some(claim) = retained_claim(call, &id).await? {
+        retained::check_reuse(&claim, Heir::Fork, false)?;
+    }
+    make(call, &id, convert::fork_spec(&object)).await
+}
+
+/// The volume claim that a deleted workspace left under the name `id`. A name that is still in use is an error.
+async fn retained_claim(call: &Call, id: &WorkspaceId) -> Result<Option<PersistentVolumeClaim>> {
+    let claims =
+        Api::<PersistentVolumeClaim>::namespaced(call.gateway.kube.clone(), id.namespace().unwrap_or_default());
+    let claim =
+        ask_kubernetes("look for data under that name", claims.get_opt(&retained::claim_name(id.name()))).await?;
+    let Some(claim) = claim.filter(|claim| claim.metadata.deletion_timestamp.is_none()) else { return Ok(None) };
+    let workspaces = objects_beside(call, id);
+    match ask_kubernetes("look for a workspace of that name", workspaces.get_metadata_opt(id.name())).await? {
+        Some(_) => Err(Error::new(Code::Conflict, format!("the workspace {id} already exists"))),
+        None => Ok(Some(claim)),
+    }
 }
 
 fn objects_beside(call: &Call, id: &WorkspaceId) -> Api<Workspace> {
@@ -93,10 +124,7 @@ fn objects_beside(call: &Call, id: &WorkspaceId) -> Api<Workspace> {
 
 /// A workspace that exists but did not start in time is still a success: its `problem` says why.
 async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Response> {
-    let (gateway, namespace) = (&call.gateway, id.namespace().unwrap_or_default());
-    if !gateway.settings.serves(namespace) {
-        return Err(Error::invalid(format!("namespace {namespace} is not among the chart's watchNamespaces")));
-    }
+    let gateway = &call.gateway;
     let (objects, object) = (objects_beside(call, id), Workspace::new(id.name(), spec));
     let object = ask_kubernetes("create the workspace", objects.create(&PostParams::default(), &object)).await?;
     let site =
@@ -108,14 +136,16 @@ async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Resp
     created(site.view()?)
 }
 
-/// Waits for the object to go, so that its name is free. One that takes longer is returned as it is by then.
+/// Waits for the object to go, so that its name is free. One that takes longer, as when a fork is still to copy it,
+/// is returned as it is by then, with a `problem` that says what it waits for.
 pub async fn delete(call: &Call) -> Result<Response> {
     let (site, DeleteQuery { purge }) = (call.site()?, call.query()?);
     let last = site.view()?;
     remove(&objects_beside(call, &site.id), site, purge).await?;
     timeout(limits::WAIT, site.follow().wait_for(Option::is_none)).await.ok();
     let status = api::WorkspaceStatus::Suspended;
-    json(site.view().unwrap_or(api::Workspace { status, viewers: 0, cursors: 0, needs_you: Vec::new(), ..last }))
+    let gone = api::Workspace { status, problem: None, viewers: 0, cursors: 0, needs_you: Vec::new(), ..last };
+    json(site.view().unwrap_or(gone))
 }
 
 /// Both writes name the UID, so neither can reach a successor.

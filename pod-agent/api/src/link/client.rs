@@ -19,10 +19,12 @@ use serde::Serialize;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
-use super::{ADOPT, Adoption, Contents, DECLARED, DRAIN, Declared, Drain, EXPORT, IMPORT, Report, STATUS, tls};
+use super::{
+    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, Report, STATUS, tls,
+};
 use crate::extract::{parse, read_body};
 use crate::token::{Assertion, Subject, WorkspaceKey};
-use crate::{Code, Error, Result, limits};
+use crate::{Code, CursorId, Error, Result, limits};
 
 /// Pools connections to one pod. Callers set their own deadlines.
 #[derive(Clone)]
@@ -103,6 +105,10 @@ impl PodClient {
 
     pub async fn adopt(&self, adoption: &Adoption) -> Result<()> {
         self.link(Method::POST, ADOPT, json(adoption)).await.map(drop)
+    }
+
+    pub async fn dismiss(&self, cursors: &[CursorId]) -> Result<()> {
+        self.link(Method::POST, DISMISS, json(&cursors)).await.map(drop)
     }
 
     async fn link(&self, method: Method, path: &str, body: Body) -> Result<Body> {

@@ -4,6 +4,7 @@
 //! be an added field with a default, and both sides ignore what they do not know.
 
 mod client;
+mod permit;
 mod tls;
 
 use std::collections::BTreeMap;
@@ -12,11 +13,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::client::PodClient;
+pub use self::permit::Permit;
 pub use self::tls::{crypto_provider, server_config};
 use crate::agents::{DeclaredAgents, Launch, LoopStatus, Worktree};
 use crate::{
-    Actor, Attention, CreatedWorkspace, Cursor, CursorBudget, CursorId, Delay, Error, Layout, NewWorkspace,
-    Permissions, Size, Workspace, WorkspaceId, WorkspaceStatus,
+    Actor, Attention, CreatedWorkspace, Cursor, CursorBudget, CursorId, CursorStatus, Delay, Error, Layout,
+    NewWorkspace, Permissions, Size, Workspace, WorkspaceId, WorkspaceStatus,
 };
 
 /// Plain HTTP on loopback, for agents inside the pod.
@@ -37,6 +39,8 @@ pub const EXPORT: &str = "/link/v1/export";
 pub const IMPORT: &str = "/link/v1/import";
 /// `POST` an [`Adoption`]. Repeating one changes nothing.
 pub const ADOPT: &str = "/link/v1/adopt";
+/// `POST` a list of cursors' ids. They belong to another workspace, so the pod forgets its copies of them.
+pub const DISMISS: &str = "/link/v1/dismiss";
 
 /// Everything that Kubernetes says of a workspace.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -109,6 +113,18 @@ pub struct DeclaredCursor {
     pub paused: bool,
     pub launch: Option<Launch>,
     pub worktree: Option<Worktree>,
+    /// Present once its agent has been launched. A pod that has no record of the cursor, as after a restore, creates
+    /// it with this ending and launches nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launched: Option<Ending>,
+}
+
+/// How a cursor ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub status: CursorStatus,
+    pub result: Option<serde_json::Value>,
+    pub reason: Option<String>,
 }
 
 /// One line of the status stream. It opens with the workspace, every cursor, then `Synced`; after
@@ -162,17 +178,20 @@ pub struct PodStatus {
 }
 
 /// What a pod needs of the cluster. The controller authorises it: the pod is not trusted.
+///
+/// A `tree` names the tree of the cursor that asks. It is absent when a person asks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "snake_case")]
 pub enum Request {
     /// Answered with [`Reply::Created`], for a new cursor there that has `permissions`.
-    Create { workspace: NewWorkspace, permissions: Permissions },
+    Create { workspace: NewWorkspace, permissions: Permissions, tree: Option<String> },
     /// Answered with [`Reply::Created`] once the new Workspace exists; its copy comes later.
-    Fork { name: String, permissions: Permissions },
+    Fork { name: String, permissions: Permissions, tree: Option<String> },
     /// Answered with [`Reply::Workspaces`]: this one and those that it created or forked.
     List,
     /// Wake `to`, post the adoption there, move the Cursors' `status.workspace`, then [`Reply::Done`].
-    Transfer { to: WorkspaceId, adoption: Adoption },
+    /// It takes either the `tree` that made `to`, or a person's [`Permit`].
+    Transfer { to: WorkspaceId, adoption: Adoption, tree: Option<String>, permit: Option<String> },
     #[serde(other)]
     Unknown,
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use agora_api::link::DeclaredCursor;
+use agora_api::link::{DeclaredCursor, Ending};
 use agora_api::token::TokenHash;
 use agora_api::tools::Tool;
 use agora_api::{
@@ -36,6 +36,7 @@ fn object(id: &str, parent: Option<&str>) -> DeclaredCursor {
         paused: false,
         launch: None,
         worktree: None,
+        launched: None,
     }
 }
 
@@ -186,4 +187,48 @@ fn any_label_gives_a_kubernetes_name() {
         check_name("name", &cursor_name(label, u32::MAX)).unwrap();
     }
     assert_eq!(cursor_name("Flight Finder #2", 0), "flight-finder-2-bbbbbb");
+}
+
+#[test]
+fn a_cursor_that_was_launched_before_is_created_as_it_ended_and_its_children_carry_on() {
+    let mut team = team("demo");
+    let done = Ending { status: CursorStatus::Done, result: Some(12.into()), reason: None };
+    let finished = |id, parent| DeclaredCursor { launched: Some(done.clone()), ..object(id, parent) };
+    let mut objects = vec![finished("lead", None)];
+    objects.extend(["a", "b", "c", "d"].map(|id| finished(id, Some("lead"))));
+    objects.push(object("helper", Some("lead")));
+
+    let to_run = team.declare(&objects, |object| TokenHash::of(&object.uid), START);
+    assert_eq!(to_run, ["helper".into()]);
+    assert_eq!(team.live().map(|record| record.id().as_str()).collect::<Vec<_>>(), ["helper"]);
+    assert_eq!(team.record(&"lead".into()).unwrap().cursor.result, Some(12.into()));
+}
+
+#[test]
+fn a_tree_is_its_roots_and_ends_with_it() {
+    let mut team = family();
+    team.spawn(recruit("stranger", None), START).unwrap();
+    let tree = team.tree_of(&"lead".into());
+    assert_eq!(team.tree_of(&"two".into()), tree);
+    assert_ne!(team.tree_of(&"stranger".into()), tree);
+    team.forget(&"lead".into(), "deleted", START);
+    team.spawn(recruit("lead", None), START + MINUTE).unwrap();
+    assert_ne!(team.tree_of(&"lead".into()), tree);
+}
+
+#[test]
+fn the_copy_that_an_interrupted_transfer_left_is_replaced_by_the_next_or_dismissed() {
+    let (mut source, mut other) = (family(), team("other"));
+    let first = source.prepare_departure(&"one".into(), None).unwrap();
+    other.adopt(first.clone(), START).unwrap();
+    source.stay(&first.cursors);
+    source.send(&Actor::Admin, &"one".into(), "sent in between".into(), START).unwrap();
+
+    other.adopt(source.prepare_departure(&"one".into(), None).unwrap(), START).unwrap();
+    assert_eq!(other.read_inbox(&"one".into(), None).unwrap().len(), 1);
+
+    source.dismiss(&first.cursors, START);
+    assert!(source.record(&"one".into()).is_ok(), "a cursor that is leaving was dismissed");
+    other.dismiss(&first.cursors, START);
+    assert_eq!(other.records().count(), 0);
 }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use agora_api::extract::{Json as Body, Path};
+use agora_api::link::Permit;
 use agora_api::{
     Cancellation, CreatedCursor, Cursor, CursorId, List, Message, NewCursor, NewMessage, Result, Transfer, Wait, limits,
 };
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use http::StatusCode;
+use http::{HeaderMap, StatusCode};
 
 use crate::tools::Session;
 use crate::workspace::Workspace;
@@ -67,8 +68,14 @@ async fn message(
     workspace.message(&actor, &id, request.text).await.map(Json)
 }
 
-async fn transfer(Session { workspace, actor }: Session, Path(id): Id, Body(request): Body<Transfer>) -> One {
-    workspace.transfer(&actor, &id, request).await.map(Json)
+async fn transfer(
+    Session { workspace, actor }: Session,
+    Path(id): Id,
+    headers: HeaderMap,
+    Body(request): Body<Transfer>,
+) -> One {
+    let permit = headers.get(Permit::HEADER).and_then(|permit| permit.to_str().ok());
+    workspace.transfer(&actor, &id, request, permit.map(str::to_owned)).await.map(Json)
 }
 
 async fn wait(Session { workspace, actor }: Session, Path(id): Id, Body(request): Body<Wait>) -> One {

@@ -5,7 +5,9 @@ use std::pin::pin;
 use std::time::Duration;
 
 use agora_api::extract::{Json as Body, Query};
-use agora_api::link::{ADOPT, Adoption, Contents, DECLARED, DRAIN, Declared, Drain, EXPORT, IMPORT, Report, STATUS};
+use agora_api::link::{
+    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, Report, STATUS,
+};
 use agora_api::{Result, limits};
 use axum::body::Body as Stream;
 use axum::extract::State;
@@ -31,6 +33,7 @@ pub fn routes() -> Router<Workspace> {
         .route(EXPORT, get(export))
         .route(IMPORT, put(import))
         .route(ADOPT, post(async |State(here): Here, Body(adoption): Body<Adoption>| here.adopt(adoption).await))
+        .route(DISMISS, post(async |State(here): Here, Body(cursors)| here.dismiss(cursors).await))
 }
 
 async fn status(State(here): Here) -> Stream {

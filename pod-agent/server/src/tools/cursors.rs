@@ -143,7 +143,7 @@ impl Session {
             ControlOp::Pause => here.pause(actor, &cursor).await?,
             ControlOp::Resume => here.resume(actor, &cursor).await?,
             ControlOp::Cancel => here.cancel(actor, &cursor, reason).await?,
-            ControlOp::Transfer => here.transfer(actor, &cursor, Transfer { parent, workspace }).await?,
+            ControlOp::Transfer => here.transfer(actor, &cursor, Transfer { parent, workspace }, None).await?,
         };
         let parent = cursor.parent.as_ref().map(|parent| format!(", under {parent}")).unwrap_or_default();
         Ok(ToolOutput::text(format!("{} is {}, in {}{parent}.", cursor.id, cursor.status, cursor.workspace))

@@ -19,7 +19,7 @@ impl Session {
         &self,
         WorkspaceCreate { name, start, config }: WorkspaceCreate,
     ) -> Result<ToolOutput> {
-        let request = NewWorkspace { name: name.as_str().into(), start, config };
+        let request = NewWorkspace { name: name.as_str().into(), start, config, reuse_data: false };
         Ok(created(&self.workspace.create_workspace(&self.actor, request).await?))
     }
 

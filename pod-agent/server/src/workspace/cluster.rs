@@ -16,12 +16,14 @@ impl Workspace {
     pub async fn create_workspace(&self, actor: &Actor, workspace: NewWorkspace) -> Result<CreatedWorkspace> {
         check_name("name", workspace.name.name())?;
         workspace.config.check()?;
-        self.ask_for_workspace(Request::Create { workspace, permissions: self.permissions_to_pass_on(actor)? }).await
+        let permissions = self.permissions_to_pass_on(actor)?;
+        self.ask_for_workspace(Request::Create { workspace, permissions, tree: self.tree_of(actor) }).await
     }
 
     pub async fn fork(&self, actor: &Actor, name: String) -> Result<CreatedWorkspace> {
         check_name("name", &name)?;
-        self.ask_for_workspace(Request::Fork { name, permissions: self.permissions_to_pass_on(actor)? }).await
+        let permissions = self.permissions_to_pass_on(actor)?;
+        self.ask_for_workspace(Request::Fork { name, permissions, tree: self.tree_of(actor) }).await
     }
 
     /// This workspace and those made from it.
@@ -40,12 +42,22 @@ impl Workspace {
         self.commit(|state| state.team.adopt(adoption, Timestamp::now())).await
     }
 
+    pub async fn dismiss(&self, cursors: Vec<CursorId>) -> Result<()> {
+        self.commit(|state| {
+            state.team.dismiss(&cursors, Timestamp::now());
+            Ok(())
+        })
+        .await
+    }
+
+    /// The controller decides whether the destination is open to the caller, by its tree or by its `permit`.
     pub(super) async fn send_away(
         &self,
         actor: &Actor,
         cursor: Cursor,
         to: WorkspaceId,
         parent: Option<CursorId>,
+        permit: Option<String>,
     ) -> Result<Cursor> {
         if !self.grant(actor)?.permissions.contains(&Permission::Workspace) {
             return Err(Error::new(
@@ -55,9 +67,11 @@ impl Workspace {
         }
         let namespace = self.setup.id.namespace();
         let (to, parent) = (to.within(namespace), parent.map(|parent| parent.within(namespace)));
+        let tree = self.tree_of(actor);
         self.uninterrupted(|this| async move {
             let adoption = this.ledger.apply(|state| state.team.prepare_departure(&cursor.id, parent.clone()))?;
-            if let Err(error) = this.ask(Request::Transfer { to: to.clone(), adoption: adoption.clone() }).await {
+            let request = Request::Transfer { to: to.clone(), adoption: adoption.clone(), tree, permit };
+            if let Err(error) = this.ask(request).await {
                 this.ledger.apply(|state| state.team.stay(&adoption.cursors));
                 return Err(error);
             }
@@ -68,6 +82,10 @@ impl Workspace {
             .await
         })
         .await
+    }
+
+    fn tree_of(&self, actor: &Actor) -> Option<String> {
+        self.ledger.read().team.tree_of(actor.cursor()?)
     }
 
     /// A role's allow-list cannot follow a token into another workspace, so it bars making one.

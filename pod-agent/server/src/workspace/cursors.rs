@@ -130,14 +130,21 @@ impl Workspace {
         self.commit(|state| state.team.send(actor, to, text, Timestamp::now())).await
     }
 
-    pub async fn transfer(&self, actor: &Actor, reference: &CursorId, transfer: Transfer) -> Result<Cursor> {
+    /// `permit` is the gateway's word that a person who calls controls the destination.
+    pub async fn transfer(
+        &self,
+        actor: &Actor,
+        reference: &CursorId,
+        transfer: Transfer,
+        permit: Option<String>,
+    ) -> Result<Cursor> {
         let cursor = self.cursor(actor, reference)?;
         if actor.cursor() == Some(&cursor.id) {
             return Err(Error::new(Code::Forbidden, "a cursor cannot transfer itself, only its descendants"));
         }
         match transfer {
             Transfer { workspace: Some(to), parent } if self.check_is(&to).is_err() => {
-                self.send_away(actor, cursor, to, parent).await
+                self.send_away(actor, cursor, to, parent, permit).await
             }
             Transfer { parent: Some(parent), .. } => {
                 self.change_cursor(actor, reference, |team, id| {

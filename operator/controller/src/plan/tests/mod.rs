@@ -1,9 +1,13 @@
 //! Plans are run against a small model of the cluster and the pod.
 
 mod cursors;
+mod deletion;
+mod launches;
 mod lifecycle;
 mod problems;
 mod requests;
+mod transfers;
+mod volume;
 
 use std::sync::Arc;
 
@@ -18,7 +22,7 @@ use serde_json::{Value, from_value, json};
 use super::{Step, keep_transition_times, plan};
 use crate::{
     link::{LinkState, Snapshot},
-    objects::{self, FINALIZER},
+    objects::{self, ClaimMarks, FINALIZER},
     observe::Observed,
     settings::Settings,
 };
@@ -47,6 +51,7 @@ impl World {
             workspace: workspace("demo", spec).into(),
             key: WorkspaceKey::derive(b"root", "demo"),
             pod: None,
+            has_started: false,
             predecessor: None,
             link: LinkState::default(),
             claim: None,
@@ -54,6 +59,7 @@ impl World {
             storage_classes: Vec::new(),
             profile_holder: None,
             fork_source: None,
+            pending_forks: Vec::new(),
             is_forked_from: false,
             cursors: Vec::new(),
             switches: Default::default(),
@@ -93,6 +99,37 @@ impl World {
         found.map(|found| format!("{kind}={} {}: {}", found.status, found.reason, found.message)).unwrap_or_default()
     }
 
+    fn delete(&mut self) {
+        self.workspace().metadata.deletion_timestamp = Some(Time(NOW));
+    }
+
+    fn is_gone(&self) -> bool {
+        let metadata = &self.observed.workspace.metadata;
+        metadata.deletion_timestamp.is_some() && self.observed.workspace.finalizers().is_empty()
+    }
+
+    /// Another Workspace of the same name, which finds this one's volume claim and Cursors.
+    fn successor(&self, spec: Value) -> Self {
+        let mut next = Self::new(spec);
+        next.workspace().metadata.uid = Some(format!("after {}", self.observed.workspace.uid().unwrap()));
+        next.observed.claim = self.observed.claim.clone();
+        next.observed.cursors = self.observed.cursors.clone();
+        next
+    }
+
+    /// What a backup brings back: each object's spec, labels and annotations, under a new UID and with no status.
+    fn restored(&self) -> Self {
+        let mut next = self.successor(json!(self.observed.workspace.spec));
+        *next.workspace().annotations_mut() = self.observed.workspace.annotations().clone();
+        for cursor in &mut next.observed.cursors {
+            let cursor = Arc::make_mut(cursor);
+            cursor.metadata.uid = Some("restored".into());
+            cursor.metadata.owner_references = None;
+            cursor.status = None;
+        }
+        next
+    }
+
     fn wake(&mut self) {
         let wake = self.workspace().annotations_mut().entry(annotation::WAKE.into()).or_default();
         wake.push('!');
@@ -107,10 +144,12 @@ impl World {
             self.pods_started += 1;
             pod.metadata.uid = Some(self.pods_started.to_string());
             pod.metadata.creation_timestamp = Some(Time(self.observed.now));
-            let mut claim = objects::workspace_claim(&self.observed.workspace);
+            let mut claim = objects::workspace_claim(&self.observed.workspace, &self.observed.settings);
             claim.metadata.creation_timestamp = Some(Time(self.observed.now));
             claim.spec.get_or_insert_default().volume_name = Some("bound".into());
             self.observed.claim.get_or_insert(claim.into());
+            self.take(&Step::MarkClaim(ClaimMarks::of(&self.observed.workspace, &self.observed.settings)));
+            self.observed.has_started = true;
             self.observed.pod = Some(pod.into());
             *self.workspace().finalizers_mut() = vec![FINALIZER.into()];
         }
@@ -136,8 +175,13 @@ impl World {
                 self.observed.claim = None;
             }
             Step::RemoveFinalizer => self.workspace().finalizers_mut().clear(),
-            Step::DeleteWorkspace => self.workspace().metadata.deletion_timestamp = Some(Time(NOW)),
-            Step::GrowClaim | Step::AddFinalizer => panic!("the model has no use for {step:?}"),
+            Step::DeleteWorkspace => self.delete(),
+            Step::AddFinalizer => self.workspace().finalizers_mut().push(FINALIZER.into()),
+            Step::MarkClaim(marks) => marks.clone().put_on(Arc::make_mut(self.observed.claim.as_mut().unwrap())),
+            Step::NoteStart(wake) => {
+                _ = self.workspace().annotations_mut().insert(annotation::WOKEN.into(), wake.clone())
+            }
+            Step::GrowClaim => panic!("the model has no use for {step:?}"),
         }
     }
 

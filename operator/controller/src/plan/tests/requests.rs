@@ -1,5 +1,4 @@
 use agora_api::Code;
-use agora_crds::{Cursor, CursorSpec};
 
 use super::*;
 use crate::plan::requests::*;
@@ -19,23 +18,22 @@ fn a_workspace_that_an_agent_creates_has_no_more_than_the_agents_own() {
 }
 
 #[test]
-fn a_cursor_leaves_a_sandbox_only_for_a_workspace_made_from_it() {
-    let asker = workspace("demo", json!({"sandbox": true}));
-    let mut own = requested_workspace(&asker, "1", "own", Default::default());
-    own.metadata.creation_timestamp = Some(Time(NOW));
-    assert_eq!(check_destination(&asker, &own, &settings(&[])), Ok(()));
-    assert_eq!(
-        check_destination(&asker, &workspace("trusted", json!({})), &settings(&[])).unwrap_err().code,
-        Code::Forbidden
-    );
+fn an_agent_takes_no_data_that_a_deleted_workspace_left() {
+    let asker = workspace("demo", json!({}));
+    let reusing = agora_api::NewWorkspace { reuse_data: true, ..asked(json!({})) };
+    assert_eq!(created_spec(&asker, &reusing).unwrap_err().code, Code::Forbidden);
+    let left = objects::workspace_claim(&workspace("new", json!({})), &settings(&[]));
+    let new = requested_workspace(&asker, "1", "new", Default::default());
+    assert_eq!(check_room(&new, &[], &[left.into()], 20).unwrap_err().code, Code::Conflict);
 }
 
 #[test]
-fn a_pod_cannot_move_another_workspaces_cursor() {
-    let (asker, to) = (workspace("demo", json!({})), workspace("to", json!({})));
-    let cursor_in =
-        |workspace: &str| Cursor::new("agent", CursorSpec { workspace: workspace.into(), ..Default::default() });
-    assert!(check_movable(&asker, &to, &"team.agent".into(), Some(&cursor_in("demo"))).is_ok());
-    assert!(check_movable(&asker, &to, &"team.agent".into(), Some(&cursor_in("third"))).is_err());
-    assert!(check_movable(&asker, &to, &"elsewhere.agent".into(), None).is_err());
+fn the_volume_of_an_agents_deleted_workspace_keeps_its_place_in_the_quota() {
+    let asker = workspace("demo", json!({}));
+    let made = |name| requested_workspace(&asker, name, name, Default::default());
+    let claim_of = |workspace: &Workspace| Arc::new(objects::workspace_claim(workspace, &settings(&[])));
+    let claims = [claim_of(&asker), claim_of(&made("live")), claim_of(&made("expired"))];
+    let workspaces = [asker.clone().into(), made("live").into()];
+    assert_eq!(check_room(&made("new"), &workspaces, &claims, 3), Ok(()));
+    assert_eq!(check_room(&made("new"), &workspaces, &claims, 2).unwrap_err().code, Code::LimitReached);
 }
