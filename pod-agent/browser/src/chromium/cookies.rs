@@ -5,7 +5,7 @@
 
 use std::io;
 
-use agora_api::Error;
+use agora_api::{Code, Error, Result};
 use agora_runner::{Root, Runner};
 use chromiumoxide_cdp::cdp::browser_protocol::network::CookieParam;
 use chromiumoxide_cdp::cdp::browser_protocol::storage::{ClearCookiesParams, GetCookiesParams, SetCookiesParams};
@@ -19,6 +19,7 @@ use super::wire::decode;
 use crate::fault::Outcome;
 
 const FILE: &str = "agora-cookies.json";
+const DAMAGED: &str = "agora-cookies.json.damaged";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -29,6 +30,7 @@ struct Saved<C> {
 }
 
 decoded! {
+    Versioned { version: u64 }
     Partition { partition_key: Option<serde_json::Value>, partition_key_opaque: Option<bool> }
 }
 
@@ -38,15 +40,39 @@ pub struct Jar {
     written: Mutex<Option<String>>,
 }
 
+/// The cookies that the file holds. `None` leaves Chromium with those of its own store.
+pub struct Stored(Option<Vec<Box<RawValue>>>);
+
+/// Refuses a file of a newer format, before Chromium can change anything in the profile.
+pub async fn read(runner: &Runner) -> Result<Stored> {
+    let bytes = match runner.read(Root::Profile, FILE).await {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Stored(None)),
+        Err(error) => return Err(Error::io(format!("could not read {FILE} in the profile"), &error)),
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    if let Ok(Saved { version: VERSION, cookies }) = decode(&text) {
+        return Ok(Stored(Some(cookies)));
+    }
+    if let Ok(Versioned { version }) = decode(&text)
+        && version > u64::from(VERSION)
+    {
+        let message = format!(
+            "the browser could not start: {FILE} in its profile has version {version}, and this release of Agora \
+             reads only version {VERSION}; use the newer release that wrote it"
+        );
+        return Err(Error::new(Code::Unavailable, message));
+    }
+    tracing::warn!("{FILE} is damaged, so it is kept as {DAMAGED} and only Chromium's own cookies are used");
+    let moved = runner.rename(Root::Profile, FILE, DAMAGED).await;
+    moved.map_err(|error| Error::io(format!("could not set the damaged {FILE} aside"), &error))?;
+    Ok(Stored(None))
+}
+
 impl Jar {
-    pub async fn restore(&self, browser: &Session, runner: &Runner) -> Outcome<()> {
-        match runner.read(Root::Profile, FILE).await {
-            Ok(bytes) => match decode::<Saved<Vec<Box<RawValue>>>>(&String::from_utf8_lossy(&bytes)) {
-                Ok(Saved { version: VERSION, cookies }) => replace(browser, &cookies).await?,
-                _ => tracing::warn!("{FILE} is unreadable, so only Chromium's own cookies are kept"),
-            },
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => return Err(Error::io(format!("could not read {FILE} in the profile"), &error).into()),
+    pub async fn restore(&self, browser: &Session, stored: Stored) -> Outcome<()> {
+        if let Stored(Some(cookies)) = stored {
+            replace(browser, &cookies).await?;
         }
         *self.written.lock().await = Some(String::new());
         Ok(())

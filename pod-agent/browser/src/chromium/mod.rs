@@ -65,6 +65,7 @@ impl Chromium {
     /// Starts Chromium with the saved cookies and no tabs.
     pub async fn start(shared: &Arc<Shared>) -> Result<Arc<Self>> {
         let config = shared.config.lock().clone();
+        let cookies = cookies::read(&shared.runner).await?;
         let launched = launch::launch(&config, &shared.runner).await?;
         let (session, pump) = Session::connect();
         let memory = Memory::new(shared.clone(), session.clone()).await;
@@ -85,7 +86,7 @@ impl Chromium {
             exit: watch::Sender::new(None),
         });
         tokio::spawn(chromium.clone().run(pump, launched));
-        let outcome = timeout(START_LIMIT, chromium.prepare()).await;
+        let outcome = timeout(START_LIMIT, chromium.prepare(cookies)).await;
         if let Ok(Ok(())) = outcome {
             chromium.has_started.store(true, Ordering::Relaxed);
             return Ok(chromium);
@@ -99,9 +100,9 @@ impl Chromium {
         Err(Error::new(Code::Unavailable, format!("the browser could not start: {reason}")))
     }
 
-    async fn prepare(&self) -> Outcome<()> {
+    async fn prepare(&self, cookies: cookies::Stored) -> Outcome<()> {
         self.session.send(SetDiscoverTargetsParams { discover: true, filter: Some(page::only(&["page"])) }).await?;
-        self.jar.restore(&self.session, &self.shared.runner).await?;
+        self.jar.restore(&self.session, cookies).await?;
         downloads::allow(&self.session, &self.shared.runner, None).await?;
         self.session.send(page::attach_to("page")).await.map(drop)
     }

@@ -44,7 +44,7 @@ impl Files {
         format!("{}/{}.json", self.folder, tab.0)
     }
 
-    /// A file that cannot be read costs the tab only what was in it.
+    /// A file that is damaged or of a newer format is set aside, and the tab reopens without it.
     pub async fn read(&mut self, runner: &Runner, tab: TabId) -> Saved {
         if !self.known.contains_key(&tab) {
             return Saved::default();
@@ -54,7 +54,11 @@ impl Files {
         match serde_json::from_slice(&contents) {
             Ok(File { version: VERSION, tab: saved }) => saved,
             _ => {
-                tracing::warn!("{} is unreadable, so the tab reopens without it", self.path(tab));
+                let path = self.path(tab);
+                tracing::warn!("{path} is unreadable, so it is set aside and the tab reopens without it");
+                if runner.rename(Root::Profile, &path, format!("{path}.unreadable")).await.is_ok() {
+                    self.known.remove(&tab);
+                }
                 Saved::default()
             }
         }
