@@ -4,13 +4,22 @@ use agora_api::limits::{self, check_size};
 use agora_api::{Claim, Code, CursorId, Error, Notice, Post, PostKind, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::Team;
 
 const POSTS: usize = 1000;
-/// Beyond this, the topic that has been done the longest is forgotten.
+/// Beyond this, the topic that has been done the longest is archived: it is no longer listed, and stays done.
 const TOPICS: usize = 10_000;
+const ARCHIVED_TOPICS: usize = 1_000_000;
 const TOPIC_BYTES: usize = 500;
+
+/// The first 64 bits of a topic's SHA-256. A full archive mistakes a new topic for a done one once in 10¹³ times.
+pub type TopicDigest = u64;
+
+fn digest(topic: &str) -> TopicDigest {
+    u64::from_be_bytes(*Sha256::digest(topic).first_chunk().expect("SHA-256 has 32 bytes"))
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HeldTopic {
@@ -26,6 +35,11 @@ impl Team {
 
     pub fn topic(&self, topic: &str) -> Option<&HeldTopic> {
         self.topics.get(topic)
+    }
+
+    /// Whether `topic` was done so long ago that it is no longer among the claims.
+    pub fn is_archived(&self, topic: &str) -> bool {
+        self.archived_topics.contains(&digest(topic))
     }
 
     /// Oldest first.
@@ -76,6 +90,7 @@ impl Team {
                 return conflict(format!("is claimed by {}; pick another", claim.holder));
             }
             Some(_) => {}
+            None if self.is_archived(topic) => return conflict("is already done; pick another".into()),
             None if kind == PostKind::Release => return conflict("is not claimed".into()),
             None => self.make_room()?,
         }
@@ -89,13 +104,20 @@ impl Team {
     }
 
     fn make_room(&mut self) -> Result<()> {
-        if self.topics.len() >= TOPICS {
-            let oldest = self.topics.values().filter(|held| held.claim.done).min_by_key(|held| held.post);
-            let full = || Error::new(Code::LimitReached, format!("the board holds {TOPICS} open claims at most"));
-            let topic = oldest.ok_or_else(full)?.claim.topic.clone();
-            self.topics.remove(&topic);
-            self.changes.topics.insert(topic);
+        if self.topics.len() < TOPICS {
+            return Ok(());
         }
+        if self.archived_topics.len() >= ARCHIVED_TOPICS {
+            let message = format!("the board remembers {ARCHIVED_TOPICS} topics that are done, and takes no more");
+            return Err(Error::new(Code::LimitReached, message));
+        }
+        let oldest = self.topics.values().filter(|held| held.claim.done).min_by_key(|held| held.post);
+        let full = || Error::new(Code::LimitReached, format!("the board holds {TOPICS} open claims at most"));
+        let topic = oldest.ok_or_else(full)?.claim.topic.clone();
+        self.topics.remove(&topic);
+        self.archived_topics.insert(digest(&topic));
+        self.changes.archived_topics.push(digest(&topic));
+        self.changes.topics.insert(topic);
         Ok(())
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use agora_api::token::TokenHash;
 use agora_api::{Actor, Code, CursorId, CursorStatus, Error, Lock, Notice, Post, Result, Surface, WorkspaceId};
 
+use crate::board::TopicDigest;
 use crate::{HeldTopic, Record};
 
 /// A workspace's budget for cursors.
@@ -28,6 +29,8 @@ pub struct Team {
     pub(crate) departed: BTreeSet<CursorId>,
     pub(crate) locks: BTreeMap<Surface, Lock>,
     pub(crate) topics: BTreeMap<String, HeldTopic>,
+    /// Topics that are done, and no longer listed.
+    pub(crate) archived_topics: BTreeSet<TopicDigest>,
     pub(crate) posts: VecDeque<Post>,
     pub(crate) last_event: u64,
     pub(crate) changes: Changes,
@@ -39,6 +42,7 @@ pub struct Saved {
     pub cursors: Vec<Record>,
     pub locks: Vec<Lock>,
     pub topics: Vec<HeldTopic>,
+    pub archived_topics: Vec<TopicDigest>,
     pub posts: Vec<Post>,
     pub last_event: u64,
 }
@@ -49,6 +53,7 @@ pub struct Changes {
     pub cursors: BTreeSet<CursorId>,
     pub locks: BTreeSet<Surface>,
     pub topics: BTreeSet<String>,
+    pub archived_topics: Vec<TopicDigest>,
     pub posts: BTreeSet<u64>,
     /// With their ids.
     pub events: Vec<(u64, Notice)>,
@@ -70,6 +75,7 @@ impl Team {
             departed: BTreeSet::new(),
             locks: saved.locks.into_iter().map(|lock| (lock.surface, lock)).collect(),
             topics: saved.topics.into_iter().map(|held| (held.claim.topic.clone(), held)).collect(),
+            archived_topics: saved.archived_topics.into_iter().collect(),
             posts: saved.posts.into(),
             last_event: saved.last_event,
             changes: Changes::default(),

@@ -13,6 +13,7 @@ use super::store::{Batch, Store};
 const CURSOR: &str = "cursor";
 const LOCK: &str = "lock";
 const TOPIC: &str = "topic";
+const ARCHIVED_TOPIC: &str = "archived-topic";
 const POST: &str = "post";
 const DESK: &str = "desk";
 const CHECKPOINTS: &str = "checkpoints";
@@ -30,7 +31,14 @@ pub struct State {
 impl State {
     pub(super) fn load(store: &Store, workspace: WorkspaceId, limits: Limits, last_event: u64) -> anyhow::Result<Self> {
         let (cursors, locks) = (store.rows(CURSOR)?, store.rows(LOCK)?);
-        let saved = Saved { cursors, locks, topics: store.rows(TOPIC)?, posts: store.rows(POST)?, last_event };
+        let saved = Saved {
+            cursors,
+            locks,
+            topics: store.rows(TOPIC)?,
+            archived_topics: store.rows(ARCHIVED_TOPIC)?,
+            posts: store.rows(POST)?,
+            last_event,
+        };
         Ok(Self {
             team: Team::new(workspace, limits, saved),
             desk: Tracked::new(store.rows(DESK)?.pop().unwrap_or_default()),
@@ -58,6 +66,9 @@ impl State {
         }
         changes.locks.into_iter().for_each(|surface| new.put(LOCK, surface, team.lock(surface)));
         changes.topics.iter().for_each(|topic| new.put(TOPIC, topic, team.topic(topic)));
+        for digest in &changes.archived_topics {
+            new.put(ARCHIVED_TOPIC, digest, Some(digest));
+        }
         changes.posts.into_iter().for_each(|id| new.put(POST, id, team.posts().rfind(|post| post.id == id)));
         self.desk.take_change().inspect(|desk| new.put(DESK, "", Some(desk)));
         self.checkpoints.take_change().inspect(|checkpoints| new.put(CHECKPOINTS, "", Some(checkpoints)));

@@ -25,6 +25,9 @@ impl Session {
         lines.extend(
             (left_out > 0).then(|| format!("… and {left_out} more topics; give the start of a topic to narrow.")),
         );
+        if let Some(topic) = topic.as_deref().map(str::trim).filter(|topic| team.is_archived(topic)) {
+            lines.insert(0, format!("{} done long ago", quoted(topic)));
+        }
         let (posts, left_out) = fit(board.posts.iter().map(post_line), TEXT_BYTES / 2);
         board.posts.truncate(posts.len());
         lines.extend(posts);
