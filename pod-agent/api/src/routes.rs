@@ -216,6 +216,10 @@ fn workspaces() -> Vec<Route> {
         act("/v1/workspaces/{id}/control-take", "Take control from its agents").takes::<TakeControl>().gives::<Lock>(),
         act("/v1/workspaces/{id}/control-return", "Return control").takes::<ReturnControl>(),
         get("/v1/workspaces/{id}/checkpoints", "List its checkpoints").gives::<List<Checkpoint>>(),
+        Route {
+            method: Method::DELETE,
+            ..act("/v1/workspaces/{id}/checkpoints/{checkpoint}", "Delete a checkpoint").gives::<Checkpoint>()
+        },
         get("/v1/workspaces/{id}/locks", "List its locks").gives::<List<Lock>>(),
         get("/v1/workspaces/{id}/board", "Read its board").gives::<Board>(),
         get("/v1/workspaces/{id}/tabs", "List its tabs").cursors_with(&[Permission::Browser]).gives::<List<Tab>>(),

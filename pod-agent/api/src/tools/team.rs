@@ -255,7 +255,7 @@ pub struct WorkspaceCreate {
 #[serde(deny_unknown_fields)]
 pub struct WorkspaceOp {
     pub op: Operation,
-    /// For fork: the new workspace. For checkpoint: a label. For restore: the checkpoint's id.
+    /// For fork: the new workspace. For checkpoint: a label. For restore and delete_checkpoint: its id.
     pub name: Option<String>,
     /// For checkpoint: copy the browser profile too.
     #[serde(default)]
@@ -273,6 +273,7 @@ pub enum Operation {
     Suspend,
     Checkpoint,
     Checkpoints,
+    DeleteCheckpoint,
     Restore,
     Fork,
     Resize,

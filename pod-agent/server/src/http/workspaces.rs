@@ -1,6 +1,6 @@
 //! Routes that read or act on the workspace as a whole.
 
-use agora_api::extract::Json as Body;
+use agora_api::extract::{Json as Body, Path};
 use agora_api::{
     Board, Checkpoint, Code, CreatedWorkspace, Error, Fork, List, Lock, NewCheckpoint, NewWorkspace, Restore, Result,
     ReturnControl, SetLayout, Size, TakeControl,
@@ -32,6 +32,7 @@ pub fn routes() -> Router<Workspace> {
         .route("/control-take", post(take_control))
         .route("/control-return", post(return_control))
         .route("/checkpoints", get(async |State(workspace): State<Workspace>| list(workspace.checkpoints())))
+        .route("/checkpoints/{checkpoint}", axum::routing::delete(delete_checkpoint))
         .route("/locks", get(async |State(workspace): State<Workspace>| list(workspace.locks())))
         .route("/tabs", get(async |State(workspace): State<Workspace>| list(workspace.tabs())))
         .route("/board", get(board));
@@ -72,6 +73,13 @@ async fn freeze(Session { workspace, actor }: Session) -> Described {
 
 async fn checkpoint(State(workspace): State<Workspace>, Body(request): Body<NewCheckpoint>) -> Created<Checkpoint> {
     Ok((StatusCode::CREATED, Json(workspace.checkpoint(request).await?)))
+}
+
+async fn delete_checkpoint(
+    State(workspace): State<Workspace>,
+    Path((_, name)): Path<(String, String)>,
+) -> Result<Json<Checkpoint>> {
+    workspace.delete_checkpoint(&name).await.map(Json)
 }
 
 async fn restore(Session { workspace, actor }: Session, Body(request): Body<Restore>) -> Result<Json<Checkpoint>> {

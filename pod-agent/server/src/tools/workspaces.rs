@@ -45,6 +45,10 @@ impl Session {
                 return Ok(checkpoints(&[workspace.checkpoint(NewCheckpoint { label: name, snapshot }).await?]));
             }
             Operation::Checkpoints => return Ok(checkpoints(&workspace.checkpoints())),
+            Operation::DeleteCheckpoint => {
+                let deleted = workspace.delete_checkpoint(&name.ok_or_else(|| needs("name"))?).await?;
+                return Ok(ToolOutput::text(format!("Deleted checkpoint {}.", deleted.id)).with_data(&deleted));
+            }
             Operation::Restore => drop(workspace.restore(actor, Restore { checkpoint: name }).await?),
             Operation::ControlTake => drop(workspace.take_control(actor, TakeControl::default()).await?),
             Operation::ControlReturn => workspace.return_control(actor, ReturnControl::default()).await?,

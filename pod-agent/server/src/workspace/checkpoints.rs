@@ -32,6 +32,7 @@ impl Workspace {
         limits::check_size("the label", request.label.as_deref().unwrap_or_default(), limits::NAME_BYTES)?;
         self.uninterrupted(|this| async move {
             let power = this.power().await?;
+            let displaced = displaced_by_new(&this.ledger.read().checkpoints, request.snapshot)?;
             let now = Timestamp::now();
             let mut checkpoint =
                 this.current(format!("{}-{:03}", now.strftime("%Y%m%d-%H%M%S"), now.subsec_millisecond()));
@@ -40,11 +41,37 @@ impl Workspace {
                 if request.snapshot {
                     checkpoint.snapshot_bytes = Some(this.write_snapshot(&power, &checkpoint.id).await?);
                 }
-                this.commit(|state| Ok(without_secrets(keep(state, checkpoint)))).await
+                this.commit(|state| {
+                    state.checkpoints.retain(|other| Some(&other.id) != displaced.as_ref());
+                    Ok(without_secrets(keep(state, checkpoint)))
+                })
+                .await
             };
             let saved = saved.await;
             this.remove_unlisted_snapshots().await;
             saved
+        })
+        .await
+    }
+
+    /// `name` is an id, or a label that only one checkpoint has.
+    pub async fn delete_checkpoint(&self, name: &str) -> Result<Checkpoint> {
+        let name = name.to_owned();
+        self.uninterrupted(|this| async move {
+            // The lock keeps a snapshot that is being written or restored from being removed.
+            let _power = this.power().await?;
+            let checkpoint = this.find_checkpoint(Some(&name))?;
+            let namesakes = this.checkpoints().iter().filter(|other| other.label.as_ref() == Some(&name)).count();
+            if checkpoint.id != name && namesakes > 1 {
+                return Err(Error::new(Code::Conflict, format!("{namesakes} checkpoints have that label; give an id")));
+            }
+            this.commit(|state| {
+                state.checkpoints.retain(|other| other.id != checkpoint.id);
+                Ok(())
+            })
+            .await?;
+            this.remove_unlisted_snapshots().await;
+            Ok(without_secrets(checkpoint))
         })
         .await
     }
@@ -149,17 +176,31 @@ fn without_secrets(checkpoint: Checkpoint) -> Checkpoint {
     Checkpoint { tabs: checkpoint.tabs.into_iter().map(Tab::without_secrets).collect(), ..checkpoint }
 }
 
-/// Adds a checkpoint and drops the oldest beyond what is kept. Snapshots are counted apart, so
-/// cheap checkpoints never push one out.
-fn keep(state: &mut State, checkpoint: Checkpoint) -> Checkpoint {
-    let has_snapshot = checkpoint.snapshot_bytes.is_some();
-    let alike = |other: &Checkpoint| other.snapshot_bytes.is_some() == has_snapshot && other.id != AUTOMATIC;
-    let all = &mut *state.checkpoints;
-    all.retain(|other| other.id != checkpoint.id);
-    all.push(checkpoint.clone());
-    if all.iter().filter(|other| alike(other)).count() > if has_snapshot { KEPT_SNAPSHOTS } else { KEPT } {
-        all.iter().position(alike).map(|oldest| all.remove(oldest));
+/// The id of the checkpoint that must go to make room for a new one: the oldest that has no label.
+///
+/// Snapshots are counted apart, so cheap checkpoints never push one out.
+fn displaced_by_new(all: &[Checkpoint], is_snapshot: bool) -> Result<Option<String>> {
+    let (limit, kind) = if is_snapshot { (KEPT_SNAPSHOTS, "snapshots") } else { (KEPT, "checkpoints") };
+    let is_alike = |other: &&Checkpoint| other.snapshot_bytes.is_some() == is_snapshot && other.id != AUTOMATIC;
+    let alike: Vec<_> = all.iter().filter(is_alike).collect();
+    if alike.len() < limit {
+        return Ok(None);
     }
+    match alike.iter().find(|other| other.label.as_deref().is_none_or(str::is_empty)) {
+        Some(oldest) => Ok(Some(oldest.id.clone())),
+        None => {
+            let message = format!(
+                "a workspace keeps {limit} {kind}, and each of these has a label; delete one first, such as the oldest, {}",
+                alike[0].id
+            );
+            Err(Error::new(Code::Conflict, message))
+        }
+    }
+}
+
+fn keep(state: &mut State, checkpoint: Checkpoint) -> Checkpoint {
+    state.checkpoints.retain(|other| other.id != checkpoint.id);
+    state.checkpoints.push(checkpoint.clone());
     state.team.announce(Notice::CheckpointCreated { checkpoint: checkpoint.id.clone() });
     checkpoint
 }
