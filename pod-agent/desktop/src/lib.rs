@@ -20,6 +20,7 @@ mod xvfb;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use agora_api::{App, Code, CursorId, Error, Layout, Notice, Pointer, Rect, Result, Size, WindowId};
@@ -72,6 +73,8 @@ struct Shared {
     apps: Arc<Apps>,
     callers: Mutex<HashMap<CursorId, Arc<tools::Caller>>>,
     scalings: watch::Sender<BTreeMap<CursorId, Scaling>>,
+    /// Spares agents' input a trip to the display's thread, which alone writes it.
+    is_clipboard_lent: Arc<AtomicBool>,
     interruptions: watch::Sender<()>,
     stop: watch::Sender<()>,
 }
@@ -95,6 +98,7 @@ impl Desktop {
             layout: watch::Sender::new(config.layout),
             callers: Mutex::default(),
             scalings: watch::Sender::default(),
+            is_clipboard_lent: Arc::default(),
             interruptions: watch::Sender::default(),
             stop: watch::Sender::default(),
         };
@@ -218,10 +222,6 @@ impl Desktop {
         if let Some(display) = self.0.current.now() {
             display.post(job);
         }
-    }
-
-    async fn set_clipboard(&self, text: String) -> Result<()> {
-        self.run(|session| session.clipboard.set(&session.x, text)).await
     }
 
     async fn clipboard(&self) -> Result<String> {

@@ -190,6 +190,10 @@ impl Context<'_> {
             return Ok(ToolOutput::text("The clipboard is set."));
         }
         let mut text = self.desktop.clipboard().await?;
+        // A guest may have pasted since this call began.
+        if self.desktop.run(|session| Ok(session.clipboard.holds_a_persons_text(&session.x))).await? {
+            return Err(Error::new(Code::Conflict, "a person is using the clipboard; try again"));
+        }
         if let Some((end, _)) = text.char_indices().nth(call.max_chars.unwrap_or(DEFAULT_CLIPBOARD_CHARS)) {
             let more = text.split_off(end).chars().count();
             text += &format!("\n[{more} more characters; raise max_chars to read them]");

@@ -32,6 +32,10 @@ impl Workspace {
         // Listed before the check, so that a takeover either is seen by it or waits for this call.
         let (_listed, mut changes) = (self.list_input(actor), self.ledger.applied());
         self.check_input(actor, &surfaces)?;
+        let input = async {
+            machine.desktop.take_back_clipboard().await?;
+            input.await
+        };
         let forbidden = async {
             loop {
                 let _ = changes.changed().await;
@@ -112,11 +116,23 @@ impl Workspace {
 
     pub async fn return_control(&self, actor: &Actor, request: ReturnControl) -> Result<()> {
         self.commit(|state| state.team.return_control(actor, request.note, Timestamp::now())).await?;
-        // The person has most likely just logged in.
         if let Some(machine) = self.running_machine() {
+            machine.desktop.take_back_clipboard_soon();
+            // The person has most likely just logged in.
             tokio::spawn(async move { machine.browser.flush().await });
         }
         Ok(())
+    }
+
+    pub(super) fn expire_locks(&self) {
+        let has_takeover_ended = self.ledger.apply(|state| {
+            let had_takeover = state.team.lock(Surface::Workspace).is_some();
+            state.team.expire_locks(Timestamp::now());
+            had_takeover && state.team.lock(Surface::Workspace).is_none()
+        });
+        if has_takeover_ended && let Some(machine) = self.running_machine() {
+            machine.desktop.take_back_clipboard_soon();
+        }
     }
 
     pub(super) fn prolong_takeover(&self) {

@@ -16,7 +16,7 @@ impl Workspace {
     pub(super) async fn keep_up(self) {
         while tokio::time::timeout(TICK, self.gate.closing()).await.is_err() {
             self.prolong_takeover();
-            self.ledger.apply(|state| state.team.expire_locks(Timestamp::now()));
+            self.expire_locks();
             self.release_ended().await;
             if let Err(error) = self.follow_idleness().await {
                 tracing::warn!(%error, "could not put the unused workspace to rest");
