@@ -31,7 +31,7 @@ use std::time::Duration;
 use agora_api::secrets::hide_in_address;
 use agora_api::tools::browser::BrowserCall;
 use agora_api::{Code, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput};
-use agora_runner::Runner;
+use agora_runner::{Root, Runner};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
@@ -147,11 +147,11 @@ impl Browser {
         self.0.chromium().await.map(drop)
     }
 
-    /// Runs a tool. Dropping the future sends no more input; see [`Self::interrupt`].
-    pub async fn call(&self, cursor: &CursorId, call: BrowserCall) -> Result<ToolOutput> {
+    /// Runs a tool, which may upload from `files`. Dropping the future sends no more input; see [`Self::interrupt`].
+    pub async fn call(&self, cursor: &CursorId, call: BrowserCall, files: Root) -> Result<ToolOutput> {
         let late =
             || Error::new(Code::Timeout, "the browser did not finish in time; look at the page before repeating");
-        timeout(CALL_LIMIT, Box::pin(tools::call(&self.0, cursor, call))).await.map_err(|_| late())?
+        timeout(CALL_LIMIT, Box::pin(tools::call(&self.0, cursor, call, files))).await.map_err(|_| late())?
     }
 
     /// The existing tab that a call would act on.

@@ -10,4 +10,4 @@ pub mod serve;
 
 pub use client::{Command, Output, Process, Runner, User};
 pub use nix::sys::signal::Signal;
-pub use protocol::{Entry, Exit, Root, Roots};
+pub use protocol::{BROWSER_FOLDERS, Entry, Exit, Root, Roots};

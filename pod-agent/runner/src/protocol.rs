@@ -21,8 +21,28 @@ pub const DESCRIPTORS: usize = 9;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Root {
     Home,
+    /// Home, for paths inside its [`BROWSER_FOLDERS`]. No link is followed.
+    BrowserFiles,
     /// Chromium's profile; in a module's container, the module's own home.
     Profile,
+}
+
+/// Where the browser's downloads land, and where files are put for it to upload.
+pub const BROWSER_FOLDERS: [&str; 2] = ["Downloads", "Uploads"];
+
+impl Root {
+    /// Says why a path was refused, where this root is the reason.
+    pub fn explain(self, error: io::Error) -> io::Error {
+        if self == Self::BrowserFiles
+            && error.kind() == io::ErrorKind::PermissionDenied
+            && error.raw_os_error().is_none()
+        {
+            let reason = "without the process or desktop permission, a cursor reaches only the files in \
+                Downloads/ and Uploads/, and follows no link";
+            return io::Error::new(error.kind(), reason);
+        }
+        error
+    }
 }
 
 /// Where the roots are, as programs see them.
@@ -35,7 +55,7 @@ pub struct Roots {
 impl Roots {
     pub fn path(&self, root: Root) -> &Path {
         match root {
-            Root::Home => &self.home,
+            Root::Home | Root::BrowserFiles => &self.home,
             Root::Profile => &self.profile,
         }
     }

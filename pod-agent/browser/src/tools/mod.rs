@@ -15,6 +15,7 @@ use std::sync::Arc;
 use agora_api::secrets::{hide_in_address, hide_in_text};
 use agora_api::tools::browser::{BrowserCall, TabAction};
 use agora_api::{Code, CursorId, Error, Notice, Result, TabId, ToolOutput};
+use agora_runner::Root;
 use tokio::sync::OwnedMutexGuard;
 
 use self::reply::{News, Secrecy};
@@ -31,11 +32,11 @@ struct Turn<'a> {
     view: OwnedMutexGuard<View>,
 }
 
-pub async fn call(shared: &Arc<Shared>, cursor: &CursorId, call: BrowserCall) -> Result<ToolOutput> {
+pub async fn call(shared: &Arc<Shared>, cursor: &CursorId, call: BrowserCall, files: Root) -> Result<ToolOutput> {
     let tab = call.tab().or_else(|| shared.tabs.lock().current(cursor));
     let (secrecy, news) = (Secrecy::of(&call), News::of(&call, tab));
     news.wait(shared, cursor).await;
-    match dispatch(shared, cursor, call, tab).await {
+    match dispatch(shared, cursor, call, tab, files).await {
         // A script's value stays plain JSON.
         Ok(output) if matches!(secrecy, Secrecy::Verbatim) => {
             let note = Some(news.add(shared, cursor, String::new()).trim_end().to_owned());
@@ -51,6 +52,7 @@ async fn dispatch(
     cursor: &CursorId,
     call: BrowserCall,
     tab: Option<TabId>,
+    files: Root,
 ) -> Result<ToolOutput> {
     // These take no turn, so they work while another call holds the tab.
     let text = match (call, tab) {
@@ -67,7 +69,7 @@ async fn dispatch(
         (BrowserCall::Wait(wait), Some(tab)) => read::wait(shared, cursor, tab, wait).await?,
         (call, Some(tab)) => {
             let mut turn = Turn::take(shared, cursor, tab).await?;
-            return turn.run(call).await.map_err(|fault| turn.page.explain(fault));
+            return turn.run(call, files).await.map_err(|fault| turn.page.explain(fault));
         }
     };
     Ok(ToolOutput::text(text))
@@ -100,7 +102,7 @@ impl<'a> Turn<'a> {
         Ok(Self { shared, cursor, page: page_of(shared, tab).await?, view })
     }
 
-    async fn run(&mut self, call: BrowserCall) -> Outcome<ToolOutput> {
+    async fn run(&mut self, call: BrowserCall, files: Root) -> Outcome<ToolOutput> {
         if !matches!(call, BrowserCall::Navigate(_) | BrowserCall::Action(_) | BrowserCall::Dialog(_)) {
             self.await_document().await?;
         }
@@ -119,7 +121,7 @@ impl<'a> Turn<'a> {
             BrowserCall::Type(call) => self.type_text(call).await,
             BrowserCall::Press(call) => self.press(call).await,
             BrowserCall::Select(call) => self.select(call).await,
-            BrowserCall::Upload(call) => self.upload(call).await,
+            BrowserCall::Upload(call) => self.upload(call, files).await,
             BrowserCall::Dialog(call) => self.answer(call).await,
             BrowserCall::Emulate(call) => self.emulate(call).await,
             BrowserCall::Open(_) | BrowserCall::Tabs(_) | BrowserCall::Logs(_) | BrowserCall::Wait(_) => {

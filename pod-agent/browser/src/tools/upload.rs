@@ -1,6 +1,7 @@
 //! Giving files to a page.
 
 use agora_api::tools::browser::Upload;
+use agora_runner::Root;
 
 use super::pointer::Target;
 use super::{Turn, optional_ref};
@@ -13,9 +14,9 @@ mod sources;
 use self::sources::Source;
 
 impl Turn<'_> {
-    pub(super) async fn upload(&mut self, call: Upload) -> Outcome<Report> {
+    pub(super) async fn upload(&mut self, call: Upload, root: Root) -> Outcome<Report> {
         let target = optional_ref(call.r#ref.as_ref())?;
-        let sources = sources::resolve(&self.shared.runner, &call.files).await?;
+        let sources = sources::resolve(&self.shared.runner, root, &call.files).await?;
         let names = clip(&call.files.join(", "), 300).into_owned();
         let (cursor, mut action) = (self.cursor, self.action());
         let page = action.page;

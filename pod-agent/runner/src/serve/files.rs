@@ -3,18 +3,25 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 
 use super::channel::Channel;
-use crate::protocol::{Entry, FileOperation};
+use crate::protocol::{BROWSER_FOLDERS, Entry, FileOperation, Root, Roots};
 
 /// A longer listing would not fit a frame.
 const LISTED: usize = 2500;
 
-pub fn perform(mut channel: Channel, root: &Path, path: &Path, operation: FileOperation) -> io::Result<()> {
-    let root = Beneath(root);
+pub fn perform(
+    mut channel: Channel,
+    roots: &Roots,
+    root: Root,
+    path: &Path,
+    operation: FileOperation,
+) -> io::Result<()> {
+    let root = Beneath { folder: roots.path(root), root };
     match operation {
         FileOperation::Describe => channel.reply(root.describe(path)),
         FileOperation::List => channel.reply(root.list(path)),
@@ -53,14 +60,35 @@ pub fn remove_any(path: &Path) -> io::Result<()> {
 }
 
 #[derive(Clone, Copy)]
-struct Beneath<'a>(&'a Path);
+struct Beneath<'a> {
+    folder: &'a Path,
+    root: Root,
+}
+
+/// Whether `path` is one of the browser's folders or is inside one, provided that no part of it is a link.
+fn is_in_browser_folder(path: &Path) -> bool {
+    let mut parts = path.components().filter(|part| *part != Component::CurDir);
+    let starts_there = parts.next().is_some_and(|first| BROWSER_FOLDERS.iter().any(|name| first.as_os_str() == *name));
+    starts_there && parts.all(|part| matches!(part, Component::Normal(_)))
+}
 
 impl Beneath<'_> {
     fn open(self, path: &Path, flags: OFlag) -> io::Result<File> {
+        let path = Path::new(".").join(path.strip_prefix(self.folder).unwrap_or(path));
         let how = OpenHow::new().flags(flags | OFlag::O_CLOEXEC);
-        let how = how.resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_MAGICLINKS);
-        let path = Path::new(".").join(path.strip_prefix(self.0).unwrap_or(path));
-        Ok(openat2(&File::open(self.0)?, &path, how)?.into())
+        let folder = File::open(self.folder)?;
+        if self.root != Root::BrowserFiles {
+            let how = how.resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_MAGICLINKS);
+            return Ok(openat2(&folder, &path, how)?.into());
+        }
+        // `EXDEV` is the kernel's own word for a path that leaves its root.
+        if !is_in_browser_folder(&path) {
+            return Err(Errno::EXDEV.into());
+        }
+        match openat2(&folder, &path, how.resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_SYMLINKS)) {
+            Err(Errno::ELOOP) => Err(Errno::EXDEV.into()),
+            opened => Ok(opened?.into()),
+        }
     }
 
     fn open_file(self, path: &Path) -> io::Result<File> {
@@ -91,8 +119,17 @@ impl Beneath<'_> {
         Ok(entries)
     }
 
+    fn is_browser_folder(self, path: &Path) -> bool {
+        self.root == Root::BrowserFiles
+            && BROWSER_FOLDERS.iter().any(|name| self.folder.join(path) == self.folder.join(name))
+    }
+
     fn create_folders(self, path: &Path) -> io::Result<()> {
         match self.open(path, OFlag::O_DIRECTORY) {
+            // The browser's own folders are made in home, which its root cannot open.
+            Err(error) if error.kind() == io::ErrorKind::NotFound && self.is_browser_folder(path) => {
+                Self { root: Root::Home, ..self }.create_folders(path)
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 self.create_folders(path.parent().ok_or(error)?)?;
                 self.in_folder(path, |path| fs::DirBuilder::new().recursive(true).create(path))

@@ -106,7 +106,11 @@ fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result
             channel.reply(UnixAddr::new(&path).and_then(|to| connect(socket.as_raw_fd(), &to)).map_err(Into::into))
         }
         Request::Freeze(frozen) => channel.reply(tree::freeze(runner, frozen)),
-        Request::File(root, path, operation) => files::perform(channel, roots.path(root), &path, operation),
+        Request::Environment => {
+            let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+            channel.reply(Ok(Vec::from_iter(std::env::vars_os().map(|(name, value)| (text(name), text(value))))))
+        }
+        Request::File(root, path, operation) => files::perform(channel, roots, root, &path, operation),
         Request::Archive { root, skip } => channel.send_data(|out| archive::pack(roots.path(root), &skip, out)),
         Request::Extract(root) => {
             let outcome = archive::replace(roots.path(root), channel.incoming_data());

@@ -4,9 +4,8 @@ use std::io;
 
 use agora_api::extract::Path;
 use agora_api::{Error, FileEntry, List, Result, limits};
-use agora_runner::{Entry, Root};
+use agora_runner::{BROWSER_FOLDERS, Entry, Root};
 use axum::body::Body;
-use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -15,6 +14,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http::header;
 use jiff::Timestamp;
 
+use crate::tools::Session;
 use crate::workspace::Workspace;
 
 const LARGEST_UPLOAD: usize = 4 << 30;
@@ -23,31 +23,52 @@ type FilePath = Path<(String, String)>;
 
 pub fn routes() -> Router<Workspace> {
     Router::new()
-        .route("/v1/workspaces/{id}/files", get(async |State(workspace): State<Workspace>| list(&workspace, "").await))
+        .route("/v1/workspaces/{id}/files", get(list_home))
         .route("/v1/workspaces/{id}/files/{*path}", get(download).put(upload))
 }
 
-async fn list(workspace: &Workspace, folder: &str) -> Result<Json<List<FileEntry>>> {
-    let entries = workspace.setup.runner.list(Root::Home, folder).await.map_err(failed("list", folder))?;
+/// A cursor that reaches only the browser's folders sees only those.
+async fn list_home(Session { workspace, actor }: Session) -> Result<Json<List<FileEntry>>> {
+    let root = workspace.files_of(&actor)?;
+    if root != Root::BrowserFiles {
+        return list(&workspace, root, "").await;
+    }
+    let mut items = Vec::new();
+    for folder in BROWSER_FOLDERS {
+        if let Ok(entry) = workspace.setup.runner.describe(root, folder).await {
+            items.push(describe(folder.into(), &entry));
+        }
+    }
+    Ok(Json(List { items }))
+}
+
+async fn list(workspace: &Workspace, root: Root, folder: &str) -> Result<Json<List<FileEntry>>> {
+    let entries = workspace.setup.runner.list(root, folder).await.map_err(failed("list", root, folder))?;
     let inside =
         |entry: Entry| describe(std::path::Path::new(folder).join(&entry.name).to_string_lossy().into(), &entry);
     Ok(Json(entries.into_iter().map(inside).collect()))
 }
 
-async fn download(State(workspace): State<Workspace>, Path((_, path)): FilePath) -> Result<Response> {
+async fn download(Session { workspace, actor }: Session, Path((_, path)): FilePath) -> Result<Response> {
+    let root = workspace.files_of(&actor)?;
     let runner = &workspace.setup.runner;
-    if runner.describe(Root::Home, &path).await.map_err(failed("read", &path))?.folder {
-        return Ok(list(&workspace, &path).await.into_response());
+    if runner.describe(root, &path).await.map_err(failed("read", root, &path))?.folder {
+        return Ok(list(&workspace, root, &path).await.into_response());
     }
-    let mut chunks = runner.download(Root::Home, &path).await.map_err(failed("read", &path))?;
+    let mut chunks = runner.download(root, &path).await.map_err(failed("read", root, &path))?;
     // A file that cannot be opened fails here, while there is still a status to give.
-    let first = chunks.try_next().await.map_err(failed("read", &path))?;
+    let first = chunks.try_next().await.map_err(failed("read", root, &path))?;
     let body = first.map_or_else(Body::empty, |first| Body::from_stream(stream::iter([Ok(first)]).chain(chunks)));
     Ok(([(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")], body)
         .into_response())
 }
 
-async fn upload(State(workspace): State<Workspace>, Path((_, path)): FilePath, body: Body) -> Result<Json<FileEntry>> {
+async fn upload(
+    Session { workspace, actor }: Session,
+    Path((_, path)): FilePath,
+    body: Body,
+) -> Result<Json<FileEntry>> {
+    let root = workspace.files_of(&actor)?;
     let mut received = 0;
     let chunks = steady(body).map(move |chunk| {
         received += chunk.as_ref().map_or(0, Bytes::len);
@@ -57,7 +78,7 @@ async fn upload(State(workspace): State<Workspace>, Path((_, path)): FilePath, b
             chunk
         }
     });
-    let entry = workspace.setup.runner.upload(Root::Home, &path, chunks).await.map_err(failed("write", &path))?;
+    let entry = workspace.setup.runner.upload(root, &path, chunks).await.map_err(failed("write", root, &path))?;
     Ok(Json(describe(path, &entry)))
 }
 
@@ -78,6 +99,6 @@ fn describe(id: String, entry: &Entry) -> FileEntry {
     }
 }
 
-fn failed(verb: &str, path: &str) -> impl Fn(io::Error) -> Error {
-    move |error| Error::io(format!("could not {verb} ~/{path:.300}"), &error)
+fn failed(verb: &str, root: Root, path: &str) -> impl Fn(io::Error) -> Error {
+    move |error| Error::io(format!("could not {verb} ~/{path:.300}"), &root.explain(error))
 }

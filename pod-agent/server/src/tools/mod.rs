@@ -68,12 +68,13 @@ impl Session {
 
     async fn browser(&self, call: BrowserCall) -> Result<ToolOutput> {
         let (machine, owner) = (self.workspace.machine().await?, owner(&self.actor));
+        let files = self.workspace.files_of(&self.actor)?;
         let outcome = if call.effect() == Effect::Input {
             let tab = machine.browser.target(&owner, &call).map(Surface::Tab);
-            let input = machine.browser.call(&owner, call);
+            let input = machine.browser.call(&owner, call, files);
             self.workspace.guard_input(&self.actor, &machine, tab.into_iter().collect(), input).await
         } else {
-            machine.browser.call(&owner, call).await
+            machine.browser.call(&owner, call, files).await
         };
         machine.reserve_numbers(&self.workspace).await;
         outcome

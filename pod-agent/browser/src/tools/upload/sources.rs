@@ -1,4 +1,4 @@
-//! Finds the files and folders to upload. The runner refuses any path that leads out of the home folder.
+//! Finds the files and folders to upload. The runner refuses any path that leads out of the caller's root.
 
 use std::collections::HashSet;
 use std::io;
@@ -22,7 +22,7 @@ pub struct Source {
     pub is_folder: bool,
 }
 
-pub async fn resolve(runner: &Runner, files: &[String]) -> Outcome<Vec<Source>> {
+pub async fn resolve(runner: &Runner, root: Root, files: &[String]) -> Outcome<Vec<Source>> {
     if files.is_empty() || files.len() > MAX_SOURCES {
         return Err(Fault::invalid(format!("files must name 1 to {MAX_SOURCES} files or folders in the home folder")));
     }
@@ -30,30 +30,30 @@ pub async fn resolve(runner: &Runner, files: &[String]) -> Outcome<Vec<Source>> 
     for file in files {
         let path = Path::new(file);
         let path = path.strip_prefix("~").unwrap_or(path);
-        let is_folder = runner.describe(Root::Home, path).await.map_err(|error| refusal(runner, path, &error))?.folder;
-        let real = runner.resolve(Root::Home, path).await.map_err(|error| refusal(runner, path, &error))?;
+        let is_folder = runner.describe(root, path).await.map_err(|error| refusal(runner, root, path, error))?.folder;
+        let real = runner.resolve(root, path).await.map_err(|error| refusal(runner, root, path, error))?;
         sources.push(Source { path: real.to_string_lossy().into_owned(), is_folder });
     }
     let folders = sources.iter().filter(|source| source.is_folder).map(|source| PathBuf::from(&source.path));
-    check_contents(runner, folders.collect()).await?;
+    check_contents(runner, root, folders.collect()).await?;
     Ok(sources)
 }
 
-/// Chromium follows the links in a folder, so each of them must stay inside the home folder too.
-async fn check_contents(runner: &Runner, mut unchecked: Vec<PathBuf>) -> Outcome<()> {
+/// Chromium follows the links in a folder, so each of them must stay inside the root too.
+async fn check_contents(runner: &Runner, root: Root, mut unchecked: Vec<PathBuf>) -> Outcome<()> {
     let mut checked = HashSet::new();
     let mut count = 0;
     while let Some(folder) = unchecked.pop() {
         if !checked.insert(folder.clone()) {
             continue;
         }
-        let entries = runner.list(Root::Home, &folder).await.map_err(|error| refusal(runner, &folder, &error))?;
+        let entries = runner.list(root, &folder).await.map_err(|error| refusal(runner, root, &folder, error))?;
         count += entries.len();
         if count > MAX_ENTRIES {
             return Err(Fault::invalid(format!("the folders of one upload may hold at most {MAX_ENTRIES} entries")));
         }
         let paths: Vec<_> = entries.iter().map(|entry| folder.join(&entry.name)).collect();
-        let checks = stream::iter(paths).map(|path| folder_behind(runner, path)).buffered(CHECKS_AT_ONCE);
+        let checks = stream::iter(paths).map(|path| folder_behind(runner, root, path)).buffered(CHECKS_AT_ONCE);
         let folders: Vec<_> = checks.try_collect().await?;
         unchecked.extend(folders.into_iter().flatten());
     }
@@ -61,15 +61,15 @@ async fn check_contents(runner: &Runner, mut unchecked: Vec<PathBuf>) -> Outcome
 }
 
 /// The real path of an entry that is a folder, or a link to one.
-async fn folder_behind(runner: &Runner, path: PathBuf) -> Outcome<Option<PathBuf>> {
-    let failed = |error| refusal(runner, &path, &error);
-    if !runner.describe(Root::Home, &path).await.map_err(failed)?.folder {
+async fn folder_behind(runner: &Runner, root: Root, path: PathBuf) -> Outcome<Option<PathBuf>> {
+    let failed = |error| refusal(runner, root, &path, error);
+    if !runner.describe(root, &path).await.map_err(failed)?.folder {
         return Ok(None);
     }
-    runner.resolve(Root::Home, &path).await.map(Some).map_err(failed)
+    runner.resolve(root, &path).await.map(Some).map_err(failed)
 }
 
-fn refusal(runner: &Runner, path: &Path, error: &io::Error) -> Fault {
+fn refusal(runner: &Runner, root: Root, path: &Path, error: io::Error) -> Fault {
     let name = path.strip_prefix(runner.path(Root::Home)).unwrap_or(path).to_string_lossy();
-    Error::io(format!("cannot upload {:?} from the home folder", clip(&name, 200)), error).into()
+    Error::io(format!("cannot upload {:?} from the home folder", clip(&name, 200)), &root.explain(error)).into()
 }
