@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agora_api::extract::{Query, flag, parse};
 use agora_api::routes::{Cursors, People, Route};
@@ -32,6 +32,7 @@ pub struct Call {
     pub route: &'static Route,
     pub identity: Identity,
     pub request: Parts,
+    pub arrived: Instant,
     /// The path's parameters, by their names in the route.
     pub params: HashMap<String, String>,
     /// Empty for an upload, which is never held whole.
@@ -71,6 +72,7 @@ impl Call {
             route,
             identity,
             request,
+            arrived: Instant::now(),
             params,
             body: Bytes::new(),
             workspace: None,

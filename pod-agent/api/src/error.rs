@@ -24,6 +24,9 @@ pub struct Error {
     /// The lock that blocked the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lock: Option<Box<Lock>>,
+    /// Nothing was done, but the call's time is used up, so only its caller can usefully repeat it.
+    #[serde(skip)]
+    pub is_too_late: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +44,8 @@ pub enum Code {
     Locked,
     Paused,
     CursorEnded,
+    /// The MCP client that made the call has cancelled it.
+    Cancelled,
     /// The workspace is not running, and this call may not start it.
     Suspended,
     TooLarge,
@@ -66,9 +71,13 @@ impl Code {
             Self::Forbidden => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Self::Conflict | Self::DataRetained | Self::Locked | Self::Paused | Self::CursorEnded | Self::Suspended => {
-                StatusCode::CONFLICT
-            }
+            Self::Conflict
+            | Self::DataRetained
+            | Self::Locked
+            | Self::Paused
+            | Self::CursorEnded
+            | Self::Cancelled
+            | Self::Suspended => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Refused => StatusCode::UNPROCESSABLE_ENTITY,
             Self::LimitReached | Self::SeatsBusy => StatusCode::TOO_MANY_REQUESTS,
@@ -82,7 +91,7 @@ impl Code {
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { message: message.into(), code, lock: None }
+        Self { message: message.into(), code, lock: None, is_too_late: false }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -113,7 +122,7 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let extra = match self.code {
             Code::Unauthorized => Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
-            Code::NotExecuted => Some([(NOT_EXECUTED, HeaderValue::from_static("1"))]),
+            Code::NotExecuted if !self.is_too_late => Some([(NOT_EXECUTED, HeaderValue::from_static("1"))]),
             Code::SeatsBusy => Some([(header::RETRY_AFTER, HeaderValue::from_static("5"))]),
             _ => None,
         };

@@ -9,6 +9,8 @@ pub const BODY_BYTES: usize = 8 << 20;
 pub const BODY_TIME: Duration = Duration::from_secs(30);
 /// Clients give up at 60 s, so every wait ends before that.
 pub const WAIT: Duration = Duration::from_secs(50);
+/// How long a tool waits, or lets a program run, unless it is told otherwise.
+pub const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 pub const GOAL_BYTES: usize = 16 << 10;
 pub const RESULT_BYTES: usize = 64 << 10;
 pub const MESSAGE_BYTES: usize = 16 << 10;

@@ -32,6 +32,10 @@ impl TokenHash {
     pub fn of(token: &str) -> Self {
         Self(BASE64.encode(Sha256::digest(token)))
     }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
 }
 
 fn mac(key: &[u8], purpose: &str, message: &[u8]) -> Hmac<Sha256> {

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use agora_api::extract::parse;
 use agora_api::link::PodClient;
+use agora_api::shares::Ticket;
+use agora_api::tools::timing::WAITED;
 use agora_api::{Code, Error, NOT_EXECUTED, Result};
 use axum::body::Body;
 use axum::response::Response;
@@ -22,7 +24,7 @@ use crate::auth::Caller;
 use crate::call::Call;
 use crate::fleet::Site;
 use crate::gateway::Gateway;
-use crate::hold::{Hold, running_pod};
+use crate::hold::{Hold, Waking, running_pod};
 use crate::metrics;
 use crate::shares::Ticket;
 
@@ -37,7 +39,7 @@ const PEEK_TIME: Duration = Duration::from_secs(5);
 pub struct Message {
     method: Method,
     target: String,
-    headers: HeaderMap,
+    pub headers: HeaderMap,
     body: Bytes,
 }
 
@@ -52,6 +54,11 @@ impl Message {
             headers,
             ..Self::new(call.request.method.clone(), headers::target(&call.request.uri), call.body.clone())
         }
+    }
+
+    pub fn set_header(&mut self, name: HeaderName, value: &str) -> Result<()> {
+        self.headers.insert(name, HeaderValue::try_from(value).map_err(malformed)?);
+        Ok(())
     }
 
     async fn send(&self, pod: &PodClient, token: &str, body: Body, patience: Duration) -> Result<Response> {
@@ -77,21 +84,28 @@ pub async fn forward(call: Call) -> Result<Response> {
 /// A body that is too large to keep cannot be sent twice, so a request that does nothing goes ahead of it.
 pub async fn upload(call: Call, body: Body) -> Result<Response> {
     let probe = Message::new(Method::GET, "/v1/me".into(), Bytes::new());
-    let (pod, _) = deliver_to(&call, &probe).await?;
+    let (pod, _) = deliver_to(&call, probe, call.waking()).await?;
     let reply = Message::of(&call).send(&pod, &call.token_for(call.site()?), body, UPLOAD_TIME).await?;
     relay(call, reply)
 }
 
 /// Sends `message` once the workspace runs.
-pub async fn deliver(call: &Call, message: &Message) -> Result<Response> {
-    Ok(deliver_to(call, message).await?.1)
+pub async fn deliver(call: &Call, message: Message) -> Result<Response> {
+    Ok(deliver_to(call, message, call.waking()).await?.1)
 }
 
-async fn deliver_to(call: &Call, message: &Message) -> Result<(PodClient, Response)> {
+/// Sends `message` if the workspace runs or is on its way to.
+pub async fn deliver_without_waking(call: &Call, message: Message) -> Result<Response> {
+    Ok(deliver_to(call, message, Waking::Declined).await?.1)
+}
+
+async fn deliver_to(call: &Call, mut message: Message, waking: Waking) -> Result<(PodClient, Response)> {
     let site = call.site()?;
     let mut hold = Hold::new(&call.gateway, site, call.waking());
     loop {
         let pod = hold.pod().await?;
+        let waited_ms = u64::try_from(call.arrived.elapsed().as_millis()).unwrap_or(u64::MAX);
+        message.headers.insert(WAITED, waited_ms.into());
         let refusal = match message.send(&pod, &call.token_for(site), message.body.clone().into(), REPLY_TIME).await {
             Ok(reply) if is_not_executed(&reply) => refusal(call.ticket(), reply).await,
             Ok(reply) => return check_assertion(call.caller(), reply).map(|reply| (pod, reply)),

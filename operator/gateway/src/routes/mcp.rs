@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use agora_api::mcp::ToolHost;
+use agora_api::mcp::{CALL_ID, CallId, SESSION_ID, ToolHost};
 use agora_api::tools::{Arguments, Tool};
 use agora_api::{Grant, Me, Permission, Permissions, Result, ToolOutput};
 use axum::response::Response;
-use http::{Method, Request, StatusCode};
+use http::{Method, StatusCode};
 
 use super::{refuse_before_waking, system};
 use crate::audit::{self, Audit};
@@ -21,8 +21,8 @@ pub async fn serve(call: Call) -> Result<Response> {
     call.site()?;
     call.ticket().weigh(&call.body)?;
     call.ticket().reserve(call.body.len() * COPIES)?;
-    let request = Request::from_parts(call.request.clone(), call.body.clone().into());
-    Ok(agora_api::mcp::serve(Host(Arc::new(call)), request).await)
+    let (request, body) = (call.request.clone(), call.body.clone());
+    Ok(agora_api::mcp::serve(Host(Arc::new(call)), request, body).await)
 }
 
 #[derive(Clone)]
@@ -36,21 +36,32 @@ impl ToolHost for Host {
         })
     }
 
-    async fn call(&self, tool: &'static Tool, arguments: Arguments) -> Result<ToolOutput> {
+    async fn call(&self, tool: &'static Tool, arguments: Arguments, id: CallId) -> Result<ToolOutput> {
         let mut audit =
             audit::covers_tool(tool).then(|| Audit::begin(self.0.caller(), format_args!("MCP {}", tool.name)));
         audit.iter_mut().for_each(|audit| audit.workspace.clone_from(&self.0.workspace));
-        let output = call_tool(&self.0, tool, arguments).await;
+        let output = call_tool(&self.0, tool, arguments, &id).await;
         let status = output.as_ref().map_or_else(|error| error.code.status(), |_| StatusCode::OK);
         audit.into_iter().for_each(|audit| audit.end(status));
         output
     }
+
+    /// Another replica may have the call, so the notification goes on to the pod, where the two meet.
+    async fn cancel(&self, _: CallId) {
+        let mut message = Message::of(&self.0);
+        if let Some(session) = self.0.request.headers.get(SESSION_ID) {
+            message.headers.insert(SESSION_ID, session.clone());
+        }
+        // A workspace that is not running has no call to cancel.
+        proxy::deliver_without_waking(&self.0, message).await.ok();
+    }
 }
 
-async fn call_tool(call: &Call, tool: &'static Tool, arguments: Arguments) -> Result<ToolOutput> {
+async fn call_tool(call: &Call, tool: &'static Tool, arguments: Arguments, id: &CallId) -> Result<ToolOutput> {
     refuse_before_waking(call, Some(tool))?;
     let query = if call.waking() == Waking::Allowed { "" } else { "?wake=0" };
     let target = format!("/v1/workspaces/{}/tools/{}{query}", call.site()?.id, tool.name);
-    let message = Message::new(Method::POST, target, serde_json::Value::from(arguments).to_string().into());
-    proxy::decode(call.ticket(), proxy::deliver(call, &message).await?).await
+    let mut message = Message::new(Method::POST, target, serde_json::Value::from(arguments).to_string().into());
+    message.set_header(CALL_ID, id.as_str())?;
+    proxy::decode(call.ticket(), proxy::deliver(call, message).await?).await
 }

@@ -30,7 +30,7 @@ pub async fn read(call: &Call) -> Result<Response> {
 
 /// Passes on a call whose reply is the workspace.
 pub async fn act(call: &Call) -> Result<Response> {
-    let live = proxy::decode(call.ticket(), proxy::deliver(call, &Message::of(call)).await?).await?;
+    let live = proxy::decode(call.ticket(), proxy::deliver(call, Message::of(call)).await?).await?;
     json(with_live(call.site()?.view()?, live))
 }
 
@@ -52,7 +52,7 @@ fn with_live(known: api::Workspace, live: api::Workspace) -> api::Workspace {
 pub async fn suspend(call: &Call) -> Result<Response> {
     let site = call.site()?;
     let asked =
-        async { proxy::decode::<api::Workspace>(call.ticket(), proxy::deliver(call, &Message::of(call)).await?).await };
+        async { proxy::decode::<api::Workspace>(call.ticket(), proxy::deliver(call, Message::of(call)).await?).await };
     let mut object = site.follow();
     match asked.await {
         Err(error) if error.code != Code::Suspended => return Err(error),

@@ -208,6 +208,10 @@ pub struct Wait {
     pub tab: Option<TabId>,
 }
 
+impl Wait {
+    pub const DEFAULT: std::time::Duration = std::time::Duration::from_secs(10);
+}
+
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Eval {

@@ -206,6 +206,10 @@ pub struct Launch {
     pub wait_ms: Option<u64>,
 }
 
+impl Launch {
+    pub const DEFAULT_WAIT: std::time::Duration = std::time::Duration::from_secs(5);
+}
+
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Exec {

@@ -6,6 +6,7 @@ pub mod desktop;
 mod lenient;
 mod schema;
 pub mod team;
+pub mod timing;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -15,7 +15,6 @@ use crate::text::search::{contains, search, words_of};
 use crate::text::{Line, Place, clip};
 
 const MAX_QUERY: usize = 1000;
-const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 const MAX_WAIT: Duration = Duration::from_secs(45);
 /// Style sheets and other frames change a page without any event in its own document.
 const LOOK_AGAIN_MS: u64 = 400;
@@ -144,7 +143,7 @@ pub async fn wait(shared: &Arc<Shared>, cursor: &CursorId, tab: TabId, wait: Wai
     for text in [&wait.text, &wait.gone, &wait.url].into_iter().flatten() {
         agora_api::limits::check_size("the text to wait for", text, MAX_QUERY)?;
     }
-    let limit = wait.timeout_ms.map_or(DEFAULT_WAIT, Duration::from_millis).min(MAX_WAIT);
+    let limit = wait.timeout_ms.map_or(Wait::DEFAULT, Duration::from_millis).min(MAX_WAIT);
     let deadline = Instant::now() + limit;
     let mut advice = GO_ON;
     loop {

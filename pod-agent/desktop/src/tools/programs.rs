@@ -15,10 +15,8 @@ use crate::Window;
 use crate::apps::{Launch, Running, could_not_start};
 use crate::output::Excerpt;
 
-const DEFAULT_WINDOW_WAIT: Duration = Duration::from_secs(5);
 /// A window from another process is taken for the app's only if no window of its own comes in this time.
 const STRANGER_WAIT: Duration = Duration::from_millis(300);
-const DEFAULT_EXEC_TIME: Duration = Duration::from_secs(30);
 /// Of the start and of the end of each stream.
 const EXEC_OUTPUT_BYTES: usize = 8 << 10;
 /// For a pipe that was handed to a process outside the tree, and so never closes.
@@ -44,7 +42,7 @@ impl Context<'_> {
         let window = tokio::select! {
             window = self.window_of(pid, &before) => Some(window),
             () = async { drop(exit.wait_for(Option::is_some).await) } => None,
-            () = sleep(limits::wait(call.wait_ms, DEFAULT_WINDOW_WAIT)) => None,
+            () = sleep(limits::wait(call.wait_ms, tools::Launch::DEFAULT_WAIT)) => None,
         };
         let window = window.map(|window| self.as_seen(window));
         let exit = *running.exit.borrow();
@@ -110,7 +108,7 @@ impl Context<'_> {
         let (command, stdout) = command.pipe_from(&[1]).map_err(unable)?;
         let (command, stderr) = command.pipe_from(&[2]).map_err(unable)?;
         let process = apps.runner.spawn(command).await.map_err(unable)?;
-        let limit = limits::wait(call.timeout_ms, DEFAULT_EXEC_TIME);
+        let limit = limits::wait(call.timeout_ms, limits::DEFAULT_WAIT);
         let (out, errors) = (Excerpt::new(EXEC_OUTPUT_BYTES), Excerpt::new(EXEC_OUTPUT_BYTES));
         // A program may end without reading its input.
         let feed = async move { drop(stdin.write_all(call.stdin.unwrap_or_default().as_bytes()).await) };

@@ -1,16 +1,17 @@
 //! Routes about the server and the caller, and the two ways to call tools.
 
-use agora_api::extract::{Json as Body, Path};
-use agora_api::mcp::{self, ToolHost};
-use agora_api::token::ViewerClaims;
+use std::time::Duration;
+
+use agora_api::extract::{Json as Body, Path, read_body};
+use agora_api::mcp::{self, CallId};
+use agora_api::tools::timing::WAITED;
 use agora_api::tools::{Arguments, Tool};
-use agora_api::{Actor, Code, Error, Health, Me, NewViewerToken, Result, System, ToolOutput, ViewerToken, openapi};
-use agora_stream::Viewer;
+use agora_api::{Actor, Health, Me, Result, System, ToolOutput, openapi};
 use axum::extract::{Request, State};
+use axum::response::Response;
 use axum::routing::{get, post};
-use axum::{Extension, Json, Router};
-use http::StatusCode;
-use jiff::Timestamp;
+use axum::{Json, Router};
+use http::HeaderMap;
 
 use crate::tools::Session;
 use crate::workspace::Workspace;
@@ -21,9 +22,8 @@ pub fn routes() -> Router<Workspace> {
         .route("/v1/me", get(me))
         .route("/v1/system", get(system))
         .route("/v1/openapi.json", get(async || Json(openapi::document())))
-        .route("/v1/viewer-tokens", post(viewer_token))
         .route("/v1/workspaces/{id}/tools/{tool}", post(call_tool))
-        .route("/mcp", post(async |session: Session, request: Request| mcp::serve(session, request).await))
+        .route("/mcp", post(speak_mcp))
 }
 
 async fn me(Session { workspace, actor }: Session) -> Result<Json<Me>> {
@@ -43,27 +43,18 @@ async fn system(State(workspace): State<Workspace>) -> Json<System> {
     })
 }
 
-/// There is no dashboard here, so the link is to the JPEG stream, which a browser shows as it is.
-async fn viewer_token(
-    State(workspace): State<Workspace>,
-    Extension(caller): Extension<Viewer>,
-    Body(request): Body<NewViewerToken>,
-) -> Result<(StatusCode, Json<ViewerToken>)> {
-    workspace.check_is(&request.workspace)?;
-    if request.control && !caller.control {
-        return Err(Error::new(Code::Forbidden, "your role may share only watching"));
-    }
-    let setup = &workspace.setup;
-    let claims = ViewerClaims::new(setup.id.clone(), &request, Timestamp::now())?;
-    let token = setup.key.sign(&claims);
-    let url = format!("{}/v1/workspaces/{}/stream/jpeg?token={token}", setup.local_url, setup.id);
-    Ok((StatusCode::CREATED, Json(ViewerToken { token, url, expires_at: claims.expires_at })))
+async fn speak_mcp(session: Session, request: Request) -> Result<Response> {
+    let (request, body) = request.into_parts();
+    Ok(mcp::serve(session, request, read_body(body).await?).await)
 }
 
 async fn call_tool(
     session: Session,
     Path((_, tool)): Path<(String, String)>,
+    headers: HeaderMap,
     Body(arguments): Body<Arguments>,
 ) -> Result<Json<ToolOutput>> {
-    session.call(Tool::named(&tool)?, arguments).await.map(Json)
+    let held_ms = headers.get(WAITED).and_then(|value| value.to_str().ok()?.parse().ok());
+    let held = Duration::from_millis(held_ms.unwrap_or_default());
+    session.call_tool(Tool::named(&tool)?, arguments, CallId::in_headers(&headers), held).await.map(Json)
 }

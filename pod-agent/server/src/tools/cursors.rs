@@ -11,7 +11,6 @@ use serde_json::Value;
 use super::{Session, TEXT_BYTES, clipped, listing, quoted};
 use crate::caller::own_cursor;
 
-const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 const BRIEF: usize = 120;
 
 impl Session {
@@ -124,8 +123,10 @@ impl Session {
                 .filter(|cursor| cursor.parent.as_ref() == self.actor.cursor());
             cursors = children.map(|cursor| cursor.id).collect();
         }
-        let cursors =
-            self.workspace.wait_until_ended(&self.actor, &cursors, any, limits::wait(wait_ms, DEFAULT_WAIT)).await?;
+        let cursors = self
+            .workspace
+            .wait_until_ended(&self.actor, &cursors, any, limits::wait(wait_ms, limits::DEFAULT_WAIT))
+            .await?;
         let share = (TEXT_BYTES / cursors.len().max(1)).saturating_sub(100).max(BRIEF);
         let text =
             listing(cursors.iter().map(|cursor| line(cursor, share)), "You have no children.", "name fewer cursors");

@@ -1,17 +1,20 @@
 //! Tool calls. Every one, over MCP or REST, passes the same checks here.
 
 mod board;
+mod cancellations;
 mod cursors;
 mod people;
 mod workspaces;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use agora_api::mcp::ToolHost;
-use agora_api::tools::{Arguments, BrowserCall, Call, DesktopCall, Effect, TeamCall, Tool};
-use agora_api::{Actor, Grant, Result, Surface, ToolOutput};
+use agora_api::mcp::{CallId, ToolHost};
+use agora_api::tools::{Arguments, BrowserCall, Call, DesktopCall, Effect, TeamCall, Tool, timing};
+use agora_api::{Actor, Code, Error, Grant, Result, Surface, ToolOutput};
 use jiff::Timestamp;
+use tokio::time::timeout;
 
+pub use self::cancellations::Cancellations;
 use crate::caller::{own_cursor, owner};
 use crate::metrics;
 use crate::workspace::Workspace;
@@ -28,21 +31,63 @@ impl ToolHost for Session {
         self.workspace.grant(&self.actor)
     }
 
-    async fn call(&self, tool: &'static Tool, arguments: Arguments) -> Result<ToolOutput> {
-        let start = Instant::now();
-        let outcome = self.check_and_run(tool, arguments).await;
-        metrics::count_call(tool, outcome.as_ref().err().map(|error| error.code), start.elapsed());
-        outcome
+    async fn call(&self, tool: &'static Tool, arguments: Arguments, id: CallId) -> Result<ToolOutput> {
+        self.call_tool(tool, arguments, Some(id), Duration::ZERO).await
+    }
+
+    async fn cancel(&self, id: CallId) {
+        self.workspace.cancellations.add(self.actor.clone(), id);
     }
 }
 
 impl Session {
-    async fn check_and_run(&self, tool: &Tool, arguments: Arguments) -> Result<ToolOutput> {
+    /// Only a call with an `id` can be cancelled without hanging up. `held` is how long the gateway kept it waiting.
+    pub async fn call_tool(
+        &self,
+        tool: &'static Tool,
+        arguments: Arguments,
+        id: Option<CallId>,
+        held: Duration,
+    ) -> Result<ToolOutput> {
+        let start = Instant::now();
+        let cancelled = async {
+            match &id {
+                Some(id) => self.workspace.cancellations.wait(&self.actor, id).await,
+                None => std::future::pending().await,
+            }
+        };
+        let outcome = tokio::select! {
+            biased;
+            () = cancelled => Err(Error::new(Code::Cancelled, "the call was cancelled")),
+            outcome = self.check_and_run(tool, arguments, held) => outcome,
+        };
+        metrics::count_call(tool, outcome.as_ref().err().map(|error| error.code), start.elapsed());
+        outcome
+    }
+
+    async fn check_and_run(&self, tool: &Tool, arguments: Arguments, held: Duration) -> Result<ToolOutput> {
+        let arrived = Instant::now();
         tool.check(&self.workspace.grant(&self.actor)?)?;
-        let call = tool.parse(arguments)?;
+        let mut call = tool.parse(arguments)?;
         self.check_standing(tool.effect, &call)?;
         let _pass = self.workspace.gate.admit(true).await?;
-        self.workspace.rouse().await?;
+        let awake = timeout(timing::patience(held), self.wake_for(&call)).await;
+        let waited = held.saturating_add(arrived.elapsed());
+        awake.map_err(|_| timing::too_late(waited))??;
+        match call.fit(waited)? {
+            Some(limit) => timeout(limit, self.run(call)).await.map_err(|_| timing::cut_short(waited))?,
+            None => self.run(call).await,
+        }
+    }
+
+    async fn wake_for(&self, call: &Call) -> Result<()> {
+        match call {
+            Call::Browser(_) | Call::Desktop(_) => self.workspace.machine().await.map(drop),
+            Call::Team(_) => self.workspace.rouse().await,
+        }
+    }
+
+    async fn run(&self, call: Call) -> Result<ToolOutput> {
         if let Some(id) = self.actor.cursor() {
             self.workspace.ledger.apply(|state| state.team.begin(id, Timestamp::now()));
         }

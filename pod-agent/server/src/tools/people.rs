@@ -1,7 +1,5 @@
 //! The tools for giving way: locks, asking for a person, and waiting for events.
 
-use std::time::Duration;
-
 use agora_api::tools::team::{ControlSurface, EventsWait, SurfaceOp};
 use agora_api::{Error, Event, Gap, Lock, Result, ToolOutput, limits};
 use jiff::Timestamp;
@@ -10,7 +8,6 @@ use super::{Session, clipped, listing};
 use crate::caller::own_cursor;
 use crate::state::Filter;
 
-const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 const EVENTS_SHOWN: usize = 30;
 const EVENT_CHARACTERS: usize = 4500;
 
@@ -48,7 +45,8 @@ impl Session {
     }
 
     pub(super) async fn wait_for_events(&self, EventsWait { types, since, wait_ms }: EventsWait) -> Result<ToolOutput> {
-        let (filter, wait) = (Filter::new(types.iter().map(String::as_str))?, limits::wait(wait_ms, DEFAULT_WAIT));
+        let (filter, wait) =
+            (Filter::new(types.iter().map(String::as_str))?, limits::wait(wait_ms, limits::DEFAULT_WAIT));
         let page = self.workspace.next_events(self.actor.cursor(), since, filter, EVENTS_SHOWN, wait).await?;
         let gap = page
             .gap

@@ -33,6 +33,7 @@ use self::gate::Gate;
 pub use self::machine::Machine;
 use crate::agents::{self, Switchboard};
 use crate::state::{Ledger, State};
+use crate::tools::Cancellations;
 
 /// What is fixed for the life of the process.
 pub struct Setup {
@@ -65,6 +66,7 @@ pub struct Shared {
     pub gate: Gate,
     pub agents: Agents,
     pub switchboard: Switchboard,
+    pub cancellations: Cancellations,
     pub declared: watch::Sender<Arc<Declared>>,
     live: watch::Sender<Live>,
     /// Held while the machine starts, stops, freezes or thaws, and while its files are copied.
@@ -117,6 +119,7 @@ impl Workspace {
             gate: Gate::default(),
             agents,
             switchboard,
+            cancellations: Cancellations::default(),
             declared: watch::Sender::default(),
             live: watch::Sender::new(Live { status, ..Live::default() }),
             power: tokio::sync::Mutex::default(),
