@@ -84,5 +84,6 @@ async fn serve_probes(port: u16, health: &Arc<Health>, cluster: Arc<Cluster>) ->
     let listener =
         TcpListener::bind(&addresses[..]).await.with_context(|| format!("could not listen on port {port}"))?;
     let render = async move || metrics::render((metrics::LEADER.get() == 1).then_some(&cluster.workspaces));
-    Ok(axum::serve(listener, health.probes().route("/metrics", get(render))).await?)
+    agora_api::listen::serve(listener, health.probes().route("/metrics", get(render)), Default::default()).await;
+    Ok(())
 }

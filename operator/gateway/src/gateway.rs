@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use agora_api::ice::IceConfig;
+use agora_api::shares::{Capacity, Shares};
 use agora_api::{Code, Error};
 use agora_common::Keys;
 use agora_common::watch::Health;
@@ -14,11 +16,19 @@ use tokio_util::sync::CancellationToken;
 
 use crate::auth::{Oidc, Reviews};
 use crate::fleet::Fleet;
+use crate::metrics;
 use crate::settings::Settings;
-use crate::shares::Shares;
 
 const KEYS_REREAD: Duration = Duration::from_secs(15);
 const API_SERVER_TIME: Duration = Duration::from_secs(15);
+const CAPACITY: Capacity = Capacity {
+    server: "the gateway",
+    requests_per_party: 256,
+    requests: 4096,
+    bytes_per_party: 40 << 20,
+    bytes: 120 << 20,
+    on_refusal: |what| metrics::SHED.with_label_values(&[what]).inc(),
+};
 
 pub struct Gateway {
     pub settings: Settings,
@@ -43,7 +53,8 @@ impl Gateway {
             fleet: Fleet::follow(&kube, &settings.watch_namespaces, &health),
             reviews: Reviews::new(kube.clone(), settings.token_audiences.clone()),
             oidc: Oidc::new(&settings).context("could not set up OIDC")?,
-            shares: Shares::default(),
+            shares: Shares::new(CAPACITY),
+            ice: IceConfig::new(&settings.ice_servers, settings.turn_secret.as_deref())?,
             stopping: CancellationToken::new(),
             settings,
             kube,

@@ -11,12 +11,12 @@ mod hold;
 mod metrics;
 mod proxy;
 mod routes;
-mod server;
 mod settings;
-mod shares;
 
 use std::time::Duration;
 
+use agora_api::listen::{self, Options};
+use agora_api::shares::Quota;
 use anyhow::Context;
 use clap::Parser;
 use tokio::net::TcpListener;
@@ -24,6 +24,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::gateway::Gateway;
 use crate::settings::Settings;
+
+const CONNECTIONS: usize = 8192;
+/// An Ingress controller is one peer, so this is generous.
+const CONNECTIONS_PER_PEER: usize = 4096;
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -39,13 +43,13 @@ async fn main() -> anyhow::Result<()> {
         _ = terminate.recv() => return Ok(()),
     };
     let probes = gateway.health.probes().merge(metrics::router());
-    tokio::spawn(axum::serve(listen(gateway.settings.metrics_listen).await?, probes).into_future());
+    tokio::spawn(listen::serve(bind(gateway.settings.metrics_listen).await?, probes, Options::default()));
     tokio::select! {
         () = gateway.health.ready() => {}
         _ = terminate.recv() => return Ok(()),
     }
 
-    let listener = listen(gateway.settings.listen).await?;
+    let listener = bind(gateway.settings.listen).await?;
     tracing::info!(address = %listener.local_addr()?, "serving");
     let (stopping, linger) = (gateway.stopping.clone(), Duration::from_secs(gateway.settings.linger_seconds));
     tokio::spawn(async move {
@@ -54,12 +58,18 @@ async fn main() -> anyhow::Result<()> {
         tokio::time::sleep(linger).await;
         stopping.cancel();
     });
-    server::serve(listener, routes::router(&gateway), gateway.stopping.clone()).await;
+    let options = Options {
+        tls: None,
+        connections: Quota::new(CONNECTIONS_PER_PEER, CONNECTIONS),
+        on_refusal: || metrics::SHED.with_label_values(&["connections"]).inc(),
+        stopping: gateway.stopping.clone(),
+    };
+    listen::serve(listener, routes::router(&gateway), options).await;
     Ok(())
 }
 
 /// `[::]` takes both kinds of address, and stands for `0.0.0.0` on a node without IPv6.
-async fn listen(address: std::net::SocketAddr) -> anyhow::Result<TcpListener> {
+async fn bind(address: std::net::SocketAddr) -> anyhow::Result<TcpListener> {
     let bound = match TcpListener::bind(address).await {
         Err(_) if address.ip().is_unspecified() => TcpListener::bind(("0.0.0.0", address.port())).await,
         bound => bound,

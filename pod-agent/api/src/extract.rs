@@ -42,6 +42,24 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     Ok(value)
 }
 
+/// Counts the values in `json` without parsing it, and refuses more than a server can afford to parse.
+pub fn check_values(json: &[u8]) -> Result<usize> {
+    let (mut values, mut in_string, mut escaped) = (0, false, false);
+    for &byte in json {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    if values > limits::JSON_VALUES {
+        return Err(Error::new(Code::TooLarge, format!("the JSON has more than {} values", limits::JSON_VALUES)));
+    }
+    Ok(values)
+}
+
 pub(crate) fn decode<'de, T: Deserialize<'de>>(from: impl Deserializer<'de>) -> Result<T> {
     serde_path_to_error::deserialize(from).map_err(|error| Error::invalid(format!("{:.600}", error.to_string())))
 }
@@ -95,4 +113,27 @@ pub fn query_token(uri: &Uri) -> Option<String> {
         token: Option<String>,
     }
     Query::<Token>::of(uri).ok()?.token
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn json_weighs_its_values_and_not_its_text() {
+        assert_eq!(check_values(br#"{"a":"\",[{\\","b":[1,2]}"#), Ok(4));
+        assert_eq!(check_values("[0,".repeat(200_000).as_bytes()).unwrap_err().code, Code::TooLarge);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_text_hides_a_value_from_the_count(texts: Vec<String>) {
+            prop_assert_eq!(check_values(&serde_json::to_vec(&texts).unwrap()), Ok(texts.len().max(1)));
+        }
+    }
 }

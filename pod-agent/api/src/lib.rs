@@ -13,6 +13,7 @@ pub mod extract;
 mod id;
 pub mod limits;
 pub mod link;
+pub mod listen;
 pub mod mcp;
 pub mod openapi;
 pub mod routes;
@@ -23,7 +24,7 @@ mod system;
 mod team;
 pub mod token;
 pub mod tools;
-pub mod unread;
+mod unread;
 mod workspace;
 
 pub use browser_rules::*;

@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::future::pending;
 use std::time::Duration;
 
+use agora_api::extract::check_values;
 use agora_api::stream::{PersonInput, StreamEvent, StreamOffer, StreamRequest};
 use agora_desktop::PersonSeat;
 use axum::extract::ws::{Message, WebSocket};
@@ -63,6 +64,7 @@ impl Reader<'_> {
             match message.map_err(malformed)? {
                 Message::Text(text) => {
                     self.spend(text.len() as u32 / 2048)?;
+                    check_values(text.as_bytes()).map_err(malformed)?;
                     self.handle(serde_json::from_str(&text).map_err(malformed)?)?;
                 }
                 Message::Pong(payload) => {

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use agora_api::agents::Secret;
-use agora_api::{Error, Result, token};
+use agora_api::{Error, Result, listen, token};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, State};
@@ -52,9 +52,8 @@ impl Relay {
             .layer(DefaultBodyLimit::max(REQUEST_BYTES))
             .with_state(upstream.clone());
         let closed = CancellationToken::new();
-        tokio::spawn(
-            axum::serve(listener, routes).with_graceful_shutdown(closed.clone().cancelled_owned()).into_future(),
-        );
+        let options = listen::Options { stopping: closed.clone(), ..listen::Options::default() };
+        tokio::spawn(listen::serve(listener, routes, options));
         Ok(Self { url: address, upstream, _serving: closed.drop_guard() })
     }
 

@@ -45,11 +45,17 @@ impl Lenient {
 
     /// Some clients send a list or an object as a string of JSON.
     fn unquoted(self) -> Self {
-        match self.0.as_str().map(serde_json::from_str) {
-            Some(Ok(inner @ (Value::Array(_) | Value::Object(_)))) => Self(inner),
+        match self.0.as_str().and_then(json_in) {
+            Some(inner @ (Value::Array(_) | Value::Object(_))) => Self(inner),
             _ => self,
         }
     }
+}
+
+/// The limit on a request's values does not see those inside a string, so it applies again here.
+fn json_in<T: serde::de::DeserializeOwned>(text: &str) -> Option<T> {
+    crate::extract::check_values(text.as_bytes()).ok()?;
+    serde_json::from_str(text).ok()
 }
 
 /// A number's digits, unless some may have been lost when it was read as a float.
@@ -140,7 +146,7 @@ impl<'de> Deserializer<'de> for Lenient {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let items = match self.0 {
             Value::Array(items) => items,
-            Value::String(text) => serde_json::from_str(&text).unwrap_or_else(|_| vec![Value::String(text)]),
+            Value::String(text) => json_in(&text).unwrap_or_else(|| vec![Value::String(text)]),
             single => vec![single],
         };
         SeqDeserializer::new(items.into_iter().map(Self)).deserialize_any(visitor)

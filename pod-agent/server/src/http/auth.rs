@@ -15,6 +15,7 @@ use http::request::Parts;
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::body;
 use crate::tools::Session;
 use crate::workspace::{Mode, Workspace};
 
@@ -22,6 +23,17 @@ enum Caller {
     Cursor(CursorId),
     Vouched { subject: Subject, until: Option<Timestamp> },
     Viewer(ViewerClaims),
+}
+
+impl Caller {
+    /// Those with whom it shares memory for requests. Runaway agents cannot keep a person out.
+    fn party(&self) -> &'static str {
+        match self {
+            Self::Cursor(_) => "its agents",
+            Self::Vouched { .. } => "its users",
+            Self::Viewer(_) => "its viewers",
+        }
+    }
 }
 
 /// The query parameters that mean the same on every route.
@@ -58,6 +70,8 @@ pub async fn admit(
     let common: Common = Query::of(request.uri())?;
     let in_path = names.get("id").filter(|_| route.path.starts_with("/v1/workspaces/")).map(|id| id.as_str().into());
     in_path.iter().chain(&common.workspace).try_for_each(|id| workspace.check_is(id))?;
+
+    let _ticket = body::read(&mut request, route, caller.party()).await?;
 
     // Tool calls count for themselves, since the MCP handshake on the same route must wake nothing.
     let wakes = route.wakes && common.wake && !calls_tools(route);

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use agora_api::link::{self, LOCAL_PORT, TLS_PORT};
+use agora_api::listen;
 use agora_api::token::WorkspaceKey;
 use agora_runner::{Roots, Runner};
 use anyhow::Context;
 use tokio::net::TcpListener;
 
-use crate::http::{self, listen};
-use crate::metrics;
 use crate::workspace::{Mode, Setup, Workspace};
+use crate::{http, metrics};
 
 const KEY: &str = "/etc/agora/workspace.key";
 const STATE: &str = "/var/lib/agora";
@@ -53,9 +53,9 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         workspace.take_head_start(serde_json::from_str(&options.head_start).context("AGORA_HEAD_START is not valid")?);
     }
     let router = http::router(workspace.clone());
-    tokio::spawn(listen::serve(local, None, router.clone()));
-    tokio::spawn(listen::serve(outside, Some(tls), router));
-    tokio::spawn(listen::serve(scraped, None, metrics::router(workspace.clone())));
+    tokio::spawn(listen::serve(local, router.clone(), listen::Options::default()));
+    tokio::spawn(listen::serve(outside, router, listen::Options { tls: Some(tls), ..listen::Options::default() }));
+    tokio::spawn(listen::serve(scraped, metrics::router(workspace.clone()), listen::Options::default()));
     Ok(workspace)
 }
 

@@ -1,4 +1,4 @@
-//! Fair shares of the gateway, so that one flooding caller leaves room for the rest and memory has a ceiling.
+//! Fair shares of a server, so that one flooding caller leaves room for the rest and memory has a ceiling.
 //!
 //! Nothing queues here: what does not fit is refused at once.
 
@@ -6,19 +6,14 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use agora_api::extract::read_body;
-use agora_api::{Code, Error, Result, limits};
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use futures::StreamExt;
 use parking_lot::Mutex;
 
-use crate::metrics;
+use crate::extract::{check_values, read_body};
+use crate::{Code, Error, Result, limits};
 
-const REQUESTS_PER_PARTY: usize = 256;
-const REQUESTS: usize = 4096;
-const BYTES_PER_PARTY: usize = 40 << 20;
-const BYTES: usize = 120 << 20;
 /// Each request may hold this much unmetered, so that large bodies never crowd out ordinary calls.
 const FREE_BYTES: usize = 16 << 10;
 /// What one JSON value costs once it is parsed.
@@ -80,34 +75,52 @@ impl<K: Hash + Eq> Drop for Portion<K> {
 /// Those who share one allowance, in words that fit a sentence, such as "the agents of team.demo".
 type Party = Arc<str>;
 
+/// How much one server holds at once.
+#[derive(Clone, Copy)]
+pub struct Capacity {
+    /// The server, in words that start a sentence.
+    pub server: &'static str,
+    pub requests_per_party: usize,
+    pub requests: usize,
+    pub bytes_per_party: usize,
+    pub bytes: usize,
+    /// Called with `requests` or `bytes` for each refusal.
+    pub on_refusal: fn(&str),
+}
+
+impl Capacity {
+    fn refuse(&self, what: &str, party: &str) -> Error {
+        (self.on_refusal)(what);
+        let message = format!("{} has no room for more {what} from {party}; try again shortly", self.server);
+        Error::new(Code::LimitReached, message)
+    }
+}
+
 pub struct Shares {
+    capacity: Capacity,
     requests: Quota<Party>,
     bytes: Arc<Quota<Party>>,
 }
 
-impl Default for Shares {
-    fn default() -> Self {
-        Self { requests: Quota::new(REQUESTS_PER_PARTY, REQUESTS), bytes: Quota::new(BYTES_PER_PARTY, BYTES).into() }
-    }
-}
-
 impl Shares {
+    pub fn new(capacity: Capacity) -> Self {
+        let requests = Quota::new(capacity.requests_per_party, capacity.requests);
+        let bytes = Quota::new(capacity.bytes_per_party, capacity.bytes).into();
+        Self { capacity, requests, bytes }
+    }
+
     pub fn admit(&self, party: &str) -> Result<Ticket> {
         let party = Party::from(party);
-        let place = self.requests.take(party.clone(), 1).ok_or_else(|| busy("requests", &party))?;
+        let place = self.requests.take(party.clone(), 1).ok_or_else(|| self.capacity.refuse("requests", &party))?;
         let held = Portion { key: party, amount: 0, used: self.bytes.used.clone() };
         let meter = Meter { quota: self.bytes.clone(), held, free: FREE_BYTES, refused: false };
-        Ok(Ticket { _place: place, meter: Arc::new(Mutex::new(meter)) })
+        Ok(Ticket { capacity: self.capacity, _place: place, meter: Arc::new(Mutex::new(meter)) })
     }
-}
-
-fn busy(what: &str, party: &str) -> Error {
-    metrics::SHED.with_label_values(&[what]).inc();
-    Error::new(Code::LimitReached, format!("the gateway has no room for more {what} from {party}; try again shortly"))
 }
 
 /// One request's place, and the memory that it holds.
 pub struct Ticket {
+    capacity: Capacity,
     _place: Portion<Party>,
     meter: Arc<Mutex<Meter>>,
 }
@@ -144,12 +157,7 @@ impl Ticket {
 
     /// Pays for parsing `json`, which can take a hundred times its size.
     pub fn weigh(&self, json: &[u8]) -> Result<()> {
-        let bytes = count_values(json) * VALUE_BYTES;
-        if bytes > BYTES_PER_PARTY {
-            let most = BYTES_PER_PARTY / VALUE_BYTES;
-            return Err(Error::new(Code::TooLarge, format!("the JSON has more than {most} values")));
-        }
-        self.reserve(bytes)
+        self.reserve(check_values(json)? * VALUE_BYTES)
     }
 
     pub fn reserve(&self, bytes: usize) -> Result<()> {
@@ -159,37 +167,28 @@ impl Ticket {
 
     fn refusal(&self) -> Option<Error> {
         let meter = self.meter.lock();
-        meter.refused.then(|| busy("bytes", &meter.held.key))
+        meter.refused.then(|| self.capacity.refuse("bytes", &meter.held.key))
     }
-}
-
-/// At least the number of values nested in `json`.
-fn count_values(json: &[u8]) -> usize {
-    let (mut values, mut in_string, mut escaped) = (0, false, false);
-    for &byte in json {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            b',' | b'[' | b'{' if !in_string => values += 1,
-            _ => {}
-        }
-    }
-    values
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
+
+    const CAPACITY: Capacity = Capacity {
+        server: "the server",
+        requests_per_party: 256,
+        requests: 4096,
+        bytes_per_party: 40 << 20,
+        bytes: 120 << 20,
+        on_refusal: |_| {},
+    };
 
     #[test]
     fn a_party_that_floods_is_refused_and_others_are_not() {
-        let shares = Shares::default();
+        let shares = Shares::new(CAPACITY);
         let mut flood: Vec<_> = std::iter::from_fn(|| shares.admit("noisy").ok()).collect();
-        assert_eq!(flood.len(), REQUESTS_PER_PARTY);
+        assert_eq!(flood.len(), CAPACITY.requests_per_party);
         assert!(shares.admit("quiet").is_ok());
         flood.pop();
         assert!(shares.admit("noisy").is_ok());
@@ -199,7 +198,7 @@ mod tests {
 
     #[tokio::test]
     async fn large_bodies_have_a_ceiling_that_small_ones_ignore() {
-        let (shares, large) = (Shares::default(), Bytes::from(vec![b' '; limits::BODY_BYTES]));
+        let (shares, large) = (Shares::new(CAPACITY), Bytes::from(vec![b' '; limits::BODY_BYTES]));
         let mut held = Vec::new();
         for attempt in 0..100 {
             let ticket = shares.admit(&format!("party {}", attempt % 10)).unwrap();
@@ -208,25 +207,9 @@ mod tests {
                 Err(error) => assert_eq!(error.code, Code::LimitReached),
             }
         }
-        assert_eq!(held.len(), BYTES / limits::BODY_BYTES);
+        assert_eq!(held.len(), CAPACITY.bytes / limits::BODY_BYTES);
         assert!(shares.admit("party 0").unwrap().read("{}".into()).await.is_ok());
         drop(held);
         assert_eq!(shares.bytes.used.lock().total, 0);
-    }
-
-    #[test]
-    fn json_weighs_its_values_and_not_its_text() {
-        assert_eq!(count_values(br#"{"a":"\",[{\\","b":[1,2]}"#), 4);
-        let ticket = Shares::default().admit("party").unwrap();
-        assert_eq!(ticket.weigh("[0,".repeat(200_000).as_bytes()).unwrap_err().code, Code::TooLarge);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-        #[test]
-        fn no_text_hides_a_value_from_the_count(texts: Vec<String>) {
-            prop_assert_eq!(count_values(&serde_json::to_vec(&texts).unwrap()), texts.len().max(1));
-        }
     }
 }

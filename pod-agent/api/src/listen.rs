@@ -1,0 +1,112 @@
+//! Connections: how many, for how long, and how they end. Every listener of every server has these limits.
+
+use std::net::IpAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Notify;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
+
+use crate::shares::Quota;
+use crate::unread::Drained;
+
+const CONNECTIONS: usize = 2048;
+const HEADER_BYTES: usize = 32 << 10;
+const BUFFER_BYTES: usize = 128 << 10;
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+const FIRST_REQUEST_TIME: Duration = Duration::from_secs(10);
+/// Longer than proxies keep an idle connection, so that they never send on one that is closing.
+const IDLE_TIME: Duration = Duration::from_secs(120);
+/// Longer than the longest wait of a call.
+const FINISH_TIME: Duration = Duration::from_secs(60);
+
+/// How one listener differs from the others.
+pub struct Options {
+    pub tls: Option<TlsAcceptor>,
+    /// Each listener has its own, so that programs in a workspace cannot crowd out the gateway.
+    pub connections: Quota<IpAddr>,
+    /// Called for each connection that is closed because there are too many.
+    pub on_refusal: fn(),
+    /// Once this is cancelled, no connection is accepted, and running calls may finish.
+    pub stopping: CancellationToken,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            tls: None,
+            connections: Quota::new(CONNECTIONS, CONNECTIONS),
+            on_refusal: || {},
+            stopping: CancellationToken::new(),
+        }
+    }
+}
+
+pub async fn serve(mut listener: TcpListener, router: Router, options: Options) {
+    let tasks = TaskTracker::new();
+    let stopping = &options.stopping;
+    while let Some((socket, peer)) = stopping.run_until_cancelled(axum::serve::Listener::accept(&mut listener)).await {
+        let Some(place) = options.connections.take(peer.ip(), 1) else {
+            (options.on_refusal)();
+            continue;
+        };
+        let connection = connect(socket, options.tls.clone(), router.clone(), stopping.clone());
+        tasks.spawn(async move {
+            connection.await;
+            drop(place);
+        });
+    }
+    drop(listener);
+    tasks.close();
+    if timeout(FINISH_TIME, tasks.wait()).await.is_err() {
+        tracing::warn!(connections = tasks.len(), "cutting connections that did not finish");
+    }
+}
+
+/// An error here is the peer's doing, and there is nobody left to tell.
+async fn connect(socket: TcpStream, tls: Option<TlsAcceptor>, router: Router, stopping: CancellationToken) {
+    socket.set_nodelay(true).ok();
+    match tls {
+        Some(tls) => {
+            if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIME, tls.accept(socket)).await {
+                Box::pin(converse(stream, router, stopping)).await;
+            }
+        }
+        None => converse(socket, router, stopping).await,
+    }
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    router: Router,
+    stopping: CancellationToken,
+) {
+    let requested = Arc::new(Notify::new());
+    let service = service_fn(|request: http::Request<_>| {
+        requested.notify_one();
+        router.clone().oneshot(request.map(Drained::new))
+    });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
+    http.max_header_size(HEADER_BYTES).max_buf_size(BUFFER_BYTES);
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
+    tokio::select! {
+        _ = &mut connection => {}
+        Err(_) = timeout(FIRST_REQUEST_TIME, requested.notified()) => {}
+        () = stopping.cancelled() => {
+            connection.as_mut().graceful_shutdown();
+            connection.await.ok();
+        }
+    }
+}
