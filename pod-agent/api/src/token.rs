@@ -2,7 +2,7 @@
 //!
 //! A token is `<prefix><base64 claims>.<base64 HMAC>`. The prefix is signed with the claims, so one
 //! kind can never pass for another. Claims name their workspace, which tells a verifier whose key
-//! to check them with.
+//! to check them with. A sealed value is `<prefix><base64 nonce and ciphertext>`, and only the key can read it.
 
 use std::fmt;
 use std::time::Duration;
@@ -11,6 +11,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -76,11 +77,37 @@ impl WorkspaceKey {
         let (body, signature) = split::<C>(token).ok_or_else(invalid_token)?;
         let signature = BASE64.decode(signature).map_err(|_| invalid_token())?;
         mac(&self.0, C::PREFIX, body.as_bytes()).verify_slice(&signature).map_err(|_| invalid_token())?;
-        let claims = C::peek(token).ok_or_else(invalid_token)?;
-        match claims.expires_at() {
-            Some(end) if end <= now => Err(Error::new(Code::Unauthorized, format!("the token expired at {end}"))),
-            _ => Ok(claims),
-        }
+        unexpired(C::peek(token).ok_or_else(invalid_token)?, now)
+    }
+
+    /// Like [`Self::sign`], for claims that whoever holds the result must not read.
+    pub fn seal<C: Claims>(&self, claims: &C) -> String {
+        let nonce: [u8; NONCE_LEN] = rand::random();
+        let mut body = serde_json::to_vec(claims).expect("claims are plain data");
+        self.cipher()
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(C::PREFIX), &mut body)
+            .expect("claims are far below the cipher's limit");
+        format!("{}{}", C::PREFIX, BASE64.encode([&nonce, body.as_slice()].concat()))
+    }
+
+    pub fn open<C: Claims>(&self, sealed: &str, now: Timestamp) -> Result<C> {
+        let encoded = sealed.strip_prefix(C::PREFIX).ok_or_else(invalid_token)?;
+        let mut bytes = BASE64.decode(encoded).map_err(|_| invalid_token())?;
+        let (nonce, body) = bytes.split_first_chunk_mut::<NONCE_LEN>().ok_or_else(invalid_token)?;
+        let opened = self.cipher().open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(C::PREFIX), body);
+        let claims = serde_json::from_slice(opened.map_err(|_| invalid_token())?).map_err(|_| invalid_token())?;
+        unexpired(claims, now)
+    }
+
+    fn cipher(&self) -> LessSafeKey {
+        LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, &self.subkey("seal")).expect("the key has 32 bytes"))
+    }
+}
+
+fn unexpired<C: Claims>(claims: C, now: Timestamp) -> Result<C> {
+    match claims.expires_at() {
+        Some(end) if end <= now => Err(Error::new(Code::Unauthorized, format!("the token expired at {end}"))),
+        _ => Ok(claims),
     }
 }
 
@@ -225,6 +252,21 @@ mod tests {
         assert_eq!(key.verify(&token, NOW), Ok(viewer()));
         assert!(WorkspaceKey::derive(b"root", "uid-2").verify::<ViewerClaims>(&token, NOW).is_err());
         assert!(key.verify::<ViewerClaims>(&token, viewer().expires_at).unwrap_err().message.contains("expired"));
+    }
+
+    #[test]
+    fn a_sealed_value_shows_nothing_and_opens_only_whole_and_with_its_key() {
+        let key = WorkspaceKey::derive(b"root", "uid");
+        let sealed = key.seal(&viewer());
+        let bytes = BASE64.decode(&sealed[ViewerClaims::PREFIX.len()..]).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains("team.demo"));
+        assert_ne!(sealed, key.seal(&viewer()));
+        assert_eq!(key.open(&sealed, NOW), Ok(viewer()));
+        assert!(key.open::<ViewerClaims>(&sealed, viewer().expires_at).is_err());
+        assert!(WorkspaceKey::derive(b"root", "other").open::<ViewerClaims>(&sealed, NOW).is_err());
+        for length in 0..sealed.len() {
+            assert!(key.open::<ViewerClaims>(&sealed[..length], NOW).is_err());
+        }
     }
 
     #[test]

@@ -72,7 +72,7 @@ impl<'a> Browser<'a> {
         Some(self.part_names(name).map_while(part).collect::<String>()).filter(|value| !value.is_empty())
     }
 
-    /// `value` is a signed token, or empty to remove the cookie.
+    /// `value` is sealed, or empty to remove the cookie.
     pub fn set_cookie(&self, reply: &mut HeaderMap, name: &str, value: &str, life: Duration) {
         let secure = if self.is_secure() { "; Secure" } else { "" };
         let mut parts = value.as_bytes().chunks(PART_BYTES).map(String::from_utf8_lossy);

@@ -99,7 +99,8 @@ impl Credential {
     }
 }
 
-/// What the session cookie holds. It is signed, so every replica accepts it and none stores it.
+/// What the session cookie holds. It is encrypted, so every replica can read it, none stores it, and its holder
+/// learns no Kubernetes token from it.
 #[derive(Serialize, Deserialize)]
 struct Session {
     holder: Holder,

@@ -65,7 +65,7 @@ async fn login(State(gateway): Shared, request: Parts) -> Result<Response> {
     }
     let next = Query::<Login>::of(&request.uri)?.next.filter(|next| is_local(next));
     let (provider, attempt) = oidc(&gateway)?.begin(next.unwrap_or_else(|| "/".into())).await?;
-    let (mut cookies, attempt) = (HeaderMap::new(), gateway.keys().sessions().sign(&attempt));
+    let (mut cookies, attempt) = (HeaderMap::new(), gateway.keys().sessions().seal(&attempt));
     Browser::new(&gateway.settings, &request).set_cookie(&mut cookies, ATTEMPT, &attempt, ATTEMPT_LIFE);
     Ok((cookies, Redirect::to(provider.as_str())).into_response())
 }
@@ -80,7 +80,7 @@ async fn callback(State(gateway): Shared, request: Parts) -> Result<Response> {
     }
     let (browser, reply) = (Browser::new(&gateway.settings, &request), Query::<Callback>::of(&request.uri)?);
     let attempt =
-        browser.cookie(ATTEMPT).and_then(|cookie| gateway.keys().sessions().verify(&cookie, Timestamp::now()).ok());
+        browser.cookie(ATTEMPT).and_then(|cookie| gateway.keys().sessions().open(&cookie, Timestamp::now()).ok());
     let attempt = attempt.filter(|attempt: &Attempt| TokenHash::of(&attempt.state) == TokenHash::of(&reply.state));
     let attempt = attempt.ok_or_else(|| Error::invalid("this sign-in took too long or began elsewhere; try again"))?;
     let Some(code) = reply.code else {
@@ -116,7 +116,7 @@ async fn with_token(State(gateway): Shared, request: Parts, body: Body) -> Resul
 
 fn begin_session(gateway: &Gateway, browser: &Browser, caller: &Caller, holder: Holder) -> Result<HeaderMap> {
     let (key, now, life) = (gateway.keys().sessions(), Timestamp::now(), gateway.settings.session_life);
-    let session = key.sign(&Session { holder, ends_at: now + life });
+    let session = key.seal(&Session { holder, ends_at: now + life });
     if !fits_in_cookies(&session) {
         return Err(Error::new(Code::TooLarge, "your groups do not fit in a cookie; have the provider send fewer"));
     }
