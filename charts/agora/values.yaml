@@ -39,6 +39,8 @@ workspaces:
   networkPolicy: true
   # stun:// and turn:// URLs for WebRTC.
   iceServers: []
+  # A Secret in the release's namespace whose key `secret` the TURN servers share. Short-lived passwords are made with it.
+  turnSecretName: ""
   sandbox:
     # Treat every workspace as `sandbox: true`.
     force: false

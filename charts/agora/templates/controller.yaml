@@ -30,7 +30,6 @@ spec:
               "AGORA_AGENT_QUOTA" (int $workspaces.agentQuota)
               "AGORA_NETWORK_POLICY" $workspaces.networkPolicy
               "AGORA_SCRAPER_NAMESPACE" .Values.metrics.scraperNamespace
-              "AGORA_ICE_SERVERS" (join "," $workspaces.iceServers)
               "AGORA_FORCE_SANDBOX" $workspaces.sandbox.force
               "AGORA_SANDBOX_RUNTIME_CLASS" $workspaces.sandbox.runtimeClassName
               "AGORA_SANDBOX_BLOCKED_CIDRS" (join "," $workspaces.sandbox.blockedCidrs)

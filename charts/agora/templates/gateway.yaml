@@ -3,6 +3,11 @@
 {{- if and $oidc.issuer (not (include "agora.publicUrl" .)) }}
 {{- fail "oidc.issuer needs gateway.publicUrl, or a host on the Ingress or HTTPRoute" }}
 {{- end }}
+{{- range .Values.workspaces.iceServers }}
+{{- if and (hasPrefix "turn" .) (not (contains "@" .)) (not $.Values.workspaces.turnSecretName) }}
+{{- fail (printf "workspaces.iceServers has %s, which needs workspaces.turnSecretName" .) }}
+{{- end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "agora.metadata" $this | nindent 2 }}
@@ -27,9 +32,15 @@ spec:
             {{- include "agora.env" (dict
               "AGORA_DEFAULT_NAMESPACE" .Values.gateway.defaultNamespace
               "AGORA_FORCE_SANDBOX" .Values.workspaces.sandbox.force
+              "AGORA_ICE_SERVERS" (join "," .Values.workspaces.iceServers)
               "AGORA_SESSION_LIFE" .Values.gateway.sessionLife
               "AGORA_TOKEN_AUDIENCES" (join "," .Values.gateway.tokenAudiences)
             ) | indent 12 }}
+            {{- with .Values.workspaces.turnSecretName }}
+            - name: AGORA_TURN_SECRET
+              valueFrom:
+                secretKeyRef: {name: {{ . }}, key: secret}
+            {{- end }}
             # Makes glibc give a large body's memory back at once, so that the gateway's own ceiling holds.
             - {name: MALLOC_MMAP_THRESHOLD_, value: "1048576"}
             {{- if $oidc.issuer }}

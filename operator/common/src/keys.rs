@@ -34,7 +34,7 @@ impl Keys {
         WorkspaceKey::derive(&self.root, uid)
     }
 
-    /// Signs cookies. It depends on the admin token, so changing that signs everyone out.
+    /// For cookies and share links. It depends on the admin token, so changing that ends them all.
     pub fn sessions(&self) -> WorkspaceKey {
         WorkspaceKey::derive(&[self.root.as_slice(), &self.admin_token].concat(), "sessions")
     }

@@ -44,9 +44,6 @@ pub struct Settings {
     /// Whether Chromium runs with its own sandbox.
     #[arg(long, env = "AGORA_BROWSER_SANDBOX", default_value_t = true, action = ArgAction::Set)]
     pub browser_sandbox: bool,
-    /// STUN and TURN servers for WebRTC, separated by commas.
-    #[arg(long, env = "AGORA_ICE_SERVERS")]
-    pub ice_servers: Option<String>,
 
     /// The specs of the AgentModules to install, by name, as JSON.
     #[arg(long, env = "AGORA_MODULES", default_value = "{}", value_parser = |json: &str| serde_json::from_str::<Shipped>(json))]

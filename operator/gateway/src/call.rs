@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use agora_api::extract::{Query, flag, parse};
 use agora_api::routes::{Cursors, People, Route};
+use agora_api::shares::Ticket;
 use agora_api::token::{Assertion, Subject};
 use agora_api::{Code, CursorId, Error, Result, Role, WorkspaceId};
 use agora_crds::Workspace;
@@ -20,12 +21,13 @@ use crate::auth::{Access, Caller, Identity, MIRROR_LAG, Scope, identify};
 use crate::fleet::{Site, no_workspace};
 use crate::gateway::{Gateway, ask_kubernetes};
 use crate::hold::Waking;
-use crate::shares::Ticket;
 
 /// How long the watch may take to deliver an object that the API server has.
 pub const WATCH_LAG: Duration = Duration::from_secs(10);
 /// How often a stream's caller is checked again.
 const RECHECK: Duration = Duration::from_secs(15);
+/// With the time that a decision of RBAC is remembered, this ends a share link's streams within 5 s.
+const RECHECK_LINK: Duration = Duration::from_secs(1);
 
 pub struct Call {
     pub gateway: Arc<Gateway>,
@@ -183,6 +185,7 @@ impl Call {
     pub fn waking(&self) -> Waking {
         match self.caller() {
             Caller::Cursor(cursor) if cursor.view().status.has_ended() => Waking::CursorEnded,
+            Caller::Viewer { claims, .. } if !claims.control => Waking::WatchOnly,
             _ if self.route.wakes && self.query::<Options>().is_ok_and(|options| options.wake) => Waking::Allowed,
             _ => Waking::Declined,
         }
@@ -192,7 +195,7 @@ impl Call {
     pub fn token_for(&self, site: &Site) -> String {
         let subject = match self.caller() {
             Caller::Cursor(cursor) => return cursor.token.clone(),
-            Caller::Viewer { token, .. } => return token.clone(),
+            Caller::Viewer { claims, .. } => return self.gateway.keys().workspace(&site.uid).sign(claims),
             Caller::Admin => Subject::Admin,
             Caller::User(user) => Subject::User { name: user.name.clone(), role: self.role },
         };
@@ -204,9 +207,10 @@ impl Call {
     /// Resolves when a stream should close: the gateway is stopping, or the caller would no longer be let in.
     pub async fn over(&self) {
         let left = self.identity.ends_at.map(|end| end.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+        let pause = if matches!(self.caller(), Caller::Viewer { .. }) { RECHECK_LINK } else { RECHECK };
         let revoked = async {
             loop {
-                tokio::time::sleep(RECHECK).await;
+                tokio::time::sleep(pause).await;
                 // An API server that is down closes nothing.
                 if self.recheck().await.is_err_and(|error| matches!(error.code, Code::Unauthorized | Code::Forbidden)) {
                     break;

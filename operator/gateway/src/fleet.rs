@@ -38,6 +38,8 @@ pub struct Site {
     pod: Mutex<Option<(WorkspaceKey, PodClient)>>,
     /// The version of the object that this replica last asked to wake. The lock makes many callers write once.
     pub woken_at: tokio::sync::Mutex<Option<String>>,
+    /// Held while a share link is stored, so that this replica's writes do not conflict with each other.
+    pub link_writes: tokio::sync::Mutex<()>,
 }
 
 pub struct KnownCursor {
@@ -167,7 +169,14 @@ impl Mirrored for Workspace {
             Some(site) => site.object.send_replace(Some(object.clone())),
             None => {
                 let object = watch::Sender::new(Some(object.clone()));
-                let site = Site { id: id.clone(), uid, object, pod: Mutex::default(), woken_at: Default::default() };
+                let site = Site {
+                    id: id.clone(),
+                    uid,
+                    object,
+                    pod: Mutex::default(),
+                    woken_at: Default::default(),
+                    link_writes: Default::default(),
+                };
                 let predecessor = fleet.sites.write().insert(id.clone(), Arc::new(site));
                 predecessor.and_then(|site| site.object.send_replace(None))
             }

@@ -38,6 +38,7 @@ pub struct Gateway {
     pub reviews: Reviews,
     pub oidc: Option<Oidc>,
     pub shares: Shares,
+    pub ice: IceConfig,
     /// Cancelled when no more connections are accepted. Endless replies stop then.
     pub stopping: CancellationToken,
     keys: watch::Receiver<Arc<Keys>>,

@@ -27,6 +27,8 @@ pub enum Waking {
     Allowed,
     /// The route or `?wake=0` says no.
     Declined,
+    /// The caller has a share link without `control`.
+    WatchOnly,
     CursorEnded,
 }
 
@@ -56,6 +58,10 @@ fn next_step(id: &WorkspaceId, workspace: &Workspace, waking: Waking) -> Result<
         (Waking::Declined, _) if needs_wake => {
             Err(Error::new(Code::Suspended, format!("workspace {id} is not running, and this call does not start it")))
         }
+        (Waking::WatchOnly, _) if needs_wake => Err(Error::new(
+            Code::Suspended,
+            format!("workspace {id} is not running, and a watch-only link cannot start it"),
+        )),
         (_, Some(problem)) => Err(Error::new(Code::Unavailable, format!("workspace {id} cannot start: {problem}"))),
         _ if needs_wake => Ok(Step::Wake),
         _ => Ok(Step::Wait),
@@ -169,6 +175,7 @@ mod tests {
             let stopped = json!({"phase": phase});
             assert_eq!(step(Waking::Allowed, json!({}), stopped.clone()), Ok(Step::Wake));
             assert_eq!(step(Waking::Declined, json!({}), stopped.clone()), Err(Code::Suspended));
+            assert_eq!(step(Waking::WatchOnly, json!({}), stopped.clone()), Err(Code::Suspended));
             assert_eq!(step(Waking::CursorEnded, json!({}), stopped), Err(Code::CursorEnded));
             assert_eq!(
                 step(Waking::Allowed, json!({}), json!({"phase": phase, "acknowledgedWake": "0"})),

@@ -8,6 +8,7 @@ mod call;
 mod fleet;
 mod gateway;
 mod hold;
+mod links;
 mod metrics;
 mod proxy;
 mod routes;

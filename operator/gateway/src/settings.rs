@@ -45,6 +45,12 @@ pub struct Settings {
     /// Switches that `spec.browserArgs` may name, beyond those that Agora allows.
     #[arg(long, env = "AGORA_ALLOWED_BROWSER_ARGS", value_delimiter = ',', allow_hyphen_values = true)]
     pub allowed_browser_args: Vec<String>,
+    /// stun:// and turn:// URLs for WebRTC, separated by commas.
+    #[arg(long, env = "AGORA_ICE_SERVERS", hide_env_values = true, default_value = "", hide_default_value = true)]
+    pub ice_servers: String,
+    /// What short-lived passwords are made with, for each TURN server whose URL has none.
+    #[arg(long, env = "AGORA_TURN_SECRET", hide_env_values = true)]
+    pub turn_secret: Option<String>,
     /// How long a sign-in lasts.
     #[arg(long, env = "AGORA_SESSION_LIFE", default_value = "8h", value_parser = humantime::parse_duration)]
     pub session_life: Duration,

@@ -181,6 +181,18 @@ fn system() -> Vec<Route> {
             .takes::<NewViewerToken>()
             .gives::<ViewerToken>()
             .status(201),
+        Route::new(Method::GET, "/v1/viewer-tokens", Role::Viewer, "List a workspace's live share links")
+            .never_wakes()
+            .query::<ShareLinksQuery>()
+            .gives::<List<ShareLink>>(),
+        Route::new(
+            Method::DELETE,
+            "/v1/viewer-tokens/{id}",
+            Role::Viewer,
+            "End a share link; another's needs an operator",
+        )
+        .never_wakes()
+        .gives::<ShareLink>(),
     ]
 }
 

@@ -1,10 +1,9 @@
 //! Callers, and the server's own description.
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cursor, WorkspaceId};
+use crate::Cursor;
 
 /// Every list is wrapped, so that it can gain fields.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -49,24 +48,4 @@ pub struct System {
     /// Where a bare workspace name is looked up.
     pub default_namespace: Option<String>,
     pub public_url: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewViewerToken {
-    pub workspace: WorkspaceId,
-    /// Whether the viewer may use the mouse and keyboard.
-    #[serde(default)]
-    pub control: bool,
-    /// Default 3600, at most 86400.
-    pub ttl_seconds: Option<u64>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct ViewerToken {
-    pub token: String,
-    /// A link that shows the screen.
-    pub url: String,
-    #[schemars(with = "String")]
-    pub expires_at: Timestamp,
 }

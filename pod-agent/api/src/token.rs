@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Actor, Code, CursorId, Error, NewViewerToken, Result, Role, WorkspaceId, limits};
+use crate::{Actor, Code, CursorId, Error, Result, Role, ShareLink, WorkspaceId};
 
 const LONGEST_TOKEN: usize = 12 << 10;
 
@@ -160,6 +160,9 @@ impl Claims for CursorClaims {
 /// Opens one workspace's streams, and nothing else.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ViewerClaims {
+    /// The share link that it belongs to. The token counts only while that link is listed.
+    #[serde(rename = "i")]
+    pub link: String,
     #[serde(rename = "w")]
     pub workspace: WorkspaceId,
     #[serde(rename = "c")]
@@ -168,14 +171,14 @@ pub struct ViewerClaims {
     pub expires_at: Timestamp,
 }
 
-impl ViewerClaims {
-    /// What `request` asks for, if it is within the limit.
-    pub fn new(workspace: WorkspaceId, request: &NewViewerToken, now: Timestamp) -> Result<Self> {
-        let (seconds, longest) = (request.ttl_seconds.unwrap_or(3600), limits::VIEWER_TOKEN_LIFE.as_secs());
-        if !(1..=longest).contains(&seconds) {
-            return Err(Error::invalid(format!("ttl_seconds must be 1 to {longest}, not {seconds}")));
+impl From<&ShareLink> for ViewerClaims {
+    fn from(link: &ShareLink) -> Self {
+        Self {
+            link: link.id.clone(),
+            workspace: link.workspace.clone(),
+            control: link.control,
+            expires_at: link.expires_at,
         }
-        Ok(Self { workspace, control: request.control, expires_at: now + Duration::from_secs(seconds) })
     }
 }
 
@@ -242,7 +245,8 @@ mod tests {
     const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
     fn viewer() -> ViewerClaims {
-        ViewerClaims { workspace: "team.demo".into(), control: false, expires_at: NOW + Duration::from_secs(60) }
+        let expires_at = NOW + Duration::from_secs(60);
+        ViewerClaims { link: "team.demo.1".into(), workspace: "team.demo".into(), control: false, expires_at }
     }
 
     #[test]

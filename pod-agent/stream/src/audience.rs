@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use agora_api::{Code, Error, Result};
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::Viewer;
+use crate::{Viewer, Withdrawal};
 
 const MAX_VIEWERS: usize = 64;
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -19,6 +20,7 @@ pub enum Ending {
     /// The viewer closed the connection, or stopped answering.
     Left,
     Expired,
+    Withdrawn,
     Dismissed,
     /// The viewer broke the protocol or its limits.
     Misbehaved(String),
@@ -52,7 +54,7 @@ impl Audience {
             return Err(Error::new(Code::LimitReached, format!("a workspace takes at most {MAX_VIEWERS} viewers")));
         }
         let dismissed = self.present.lock().get_or_insert_with(|| self.closed.child_token()).clone();
-        Ok(Ticket { viewer, dismissed, count: self.count.clone() })
+        Ok(Ticket { viewer, withdrawal: None, dismissed, count: self.count.clone() })
     }
 
     pub fn dismiss(&self) {
@@ -70,6 +72,7 @@ impl Audience {
 /// One viewer's place, held for as long as its stream is open.
 pub struct Ticket {
     pub viewer: Viewer,
+    pub withdrawal: Option<Withdrawal>,
     dismissed: CancellationToken,
     count: watch::Sender<usize>,
 }
@@ -80,6 +83,7 @@ impl Ticket {
         tokio::select! {
             () = self.dismissed.cancelled() => Ending::Dismissed,
             () = reached(self.viewer.until) => Ending::Expired,
+            Some(()) = OptionFuture::from(self.withdrawal.clone()) => Ending::Withdrawn,
         }
     }
 }

@@ -35,12 +35,6 @@ use codec::Format;
 use feed::Feed;
 use follow::Followed;
 
-#[derive(Debug, Clone, Default)]
-pub struct Config {
-    /// `stun://host:port` and `turn://user:password@host:port` URLs, used by both ends of WebRTC.
-    pub ice_servers: Vec<String>,
-}
-
 /// What the caller's credential allows. Every request to [`Streams::router`] needs this extension.
 #[derive(Debug, Clone, Copy)]
 pub struct Viewer {
@@ -49,6 +43,9 @@ pub struct Viewer {
     /// When the stream is closed.
     pub until: Option<Timestamp>,
 }
+
+/// An optional extension of a request, which completes when its share link is withdrawn.
+pub type Withdrawal = futures::future::Shared<BoxFuture<'static, ()>>;
 
 /// A picture of a tab that the screen does not show.
 #[derive(Debug, Clone, PartialEq)]
@@ -69,7 +66,6 @@ pub struct Streams(Arc<Shared>);
 
 struct Shared {
     desktop: Desktop,
-    config: Config,
     pointers: watch::Receiver<Vec<LabelledPointer>>,
     followed: Followed,
     audience: Audience,
@@ -90,12 +86,7 @@ impl Shared {
 
 impl Streams {
     /// `pointers` are in screen pixels.
-    pub fn new(
-        desktop: Desktop,
-        config: Config,
-        pointers: watch::Receiver<Vec<LabelledPointer>>,
-        tabs: TabPictures,
-    ) -> Self {
+    pub fn new(desktop: Desktop, pointers: watch::Receiver<Vec<LabelledPointer>>, tabs: TabPictures) -> Self {
         Self(Arc::new(Shared {
             h264: Feed::new(Format::H264, desktop.clone()),
             jpeg: Feed::new(Format::Jpeg, desktop.clone()),
@@ -104,12 +95,11 @@ impl Streams {
             last_input: Mutex::default(),
             before_press: OnceLock::new(),
             desktop,
-            config,
             pointers,
         }))
     }
 
-    /// Serves `/ws`, `/jpeg` and `/webrtc`.
+    /// Serves `/ws`, `/jpeg` and `/webrtc`. WebRTC uses the [`agora_api::ice::IceServers`] in a request's extensions.
     pub fn router(&self) -> Router {
         routes::router(self.0.clone())
     }

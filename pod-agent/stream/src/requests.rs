@@ -163,7 +163,7 @@ async fn negotiate(mut offers: watch::Receiver<Option<StreamOffer>>, visit: &Vis
 }
 
 async fn connect(offer: StreamOffer, visit: &Visit, orders: &mpsc::Sender<Order>) {
-    match Peer::answer(offer, &visit.shared.config).await {
+    match Peer::answer(offer, &visit.ice).await {
         Ok((peer, answer)) => {
             let _ = orders.send(Order::Tell(StreamEvent::Answer(answer))).await;
             peer.serve(&visit.shared.h264, visit.mode).await;

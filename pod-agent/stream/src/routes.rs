@@ -1,17 +1,22 @@
 //! The three stream routes: each admits a viewer and hands it to its transport.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use agora_api::extract::{Json, Query};
-use agora_api::stream::{StreamAnswer, StreamOffer};
+use agora_api::ice::{IceServers, TETHERED};
+use agora_api::stream::StreamOffer;
 use agora_api::{Code, Error, Result};
 use axum::Router;
+use axum::body::Body;
 use axum::extract::FromRequestParts;
 use axum::extract::ws::WebSocketUpgrade;
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
+use axum::http::HeaderMap;
 use axum::http::request::Parts;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use futures::{StreamExt, stream};
 use serde::Deserialize;
 
 use crate::audience::Ticket;
@@ -29,6 +34,7 @@ pub struct Visit {
     pub shared: Arc<Shared>,
     pub ticket: Ticket,
     pub mode: Mode,
+    pub ice: IceServers,
 }
 
 #[derive(Deserialize)]
@@ -44,7 +50,9 @@ impl FromRequestParts<Arc<Shared>> for Visit {
         let viewer = request.extensions.get::<Viewer>();
         let viewer = *viewer.ok_or_else(|| Error::new(Code::Unauthorized, "a stream needs a token"))?;
         let Options { mode } = Query::of(&request.uri)?;
-        Ok(Self { shared: shared.clone(), ticket: shared.audience.admit(viewer)?, mode })
+        let mut ticket = shared.audience.admit(viewer)?;
+        ticket.withdrawal = request.extensions.remove();
+        Ok(Self { shared: shared.clone(), ticket, mode, ice: request.extensions.remove().unwrap_or_default() })
     }
 }
 
@@ -63,13 +71,20 @@ async fn jpeg(visit: Visit, upgrade: Upgrade) -> Response {
     }
 }
 
-async fn webrtc(visit: Visit, Json(offer): Json<StreamOffer>) -> Result<axum::Json<StreamAnswer>> {
-    let (peer, answer) = Peer::answer(offer, &visit.shared.config).await?;
-    tokio::spawn(async move {
+async fn webrtc(visit: Visit, headers: HeaderMap, Json(offer): Json<StreamOffer>) -> Result<Response> {
+    let (peer, answer) = Peer::answer(offer, &visit.ice).await?;
+    let connection = async move {
         tokio::select! {
             _ = visit.ticket.revoked() => {}
             () = peer.serve(&visit.shared.h264, visit.mode) => {}
         }
-    });
-    Ok(axum::Json(answer))
+    };
+    if !headers.contains_key(TETHERED) {
+        tokio::spawn(connection);
+        return Ok(axum::Json(answer).into_response());
+    }
+    // The body runs the connection, so hanging up ends it.
+    let first_line = format!("{}\n", serde_json::json!(answer));
+    let body = stream::iter([first_line]).chain(stream::once(connection).map(|()| String::new()));
+    Ok(Body::from_stream(body.map(Ok::<_, Infallible>)).into_response())
 }

@@ -64,6 +64,7 @@ fn close_frame(ending: Ending) -> CloseFrame {
     let (code, reason) = match &ending {
         Ending::Left => (close_code::NORMAL, ""),
         Ending::Expired => (TOKEN_EXPIRED, "the token has expired"),
+        Ending::Withdrawn => (TOKEN_EXPIRED, "the link has been withdrawn"),
         Ending::Dismissed => (close_code::AWAY, "the workspace closed its streams"),
         Ending::Misbehaved(cause) => (close_code::POLICY, cause.as_str()),
         Ending::Failed(cause) => (close_code::ERROR, cause.as_str()),
@@ -103,8 +104,8 @@ impl<'a> Writer<'a> {
         mut orders: mpsc::Receiver<Order>,
         mut acknowledged: watch::Receiver<u64>,
     ) -> Result<Infallible, Ending> {
-        let Visit { shared, ticket, .. } = self.visit;
-        let ice_servers = shared.config.ice_servers.clone();
+        let Visit { shared, ticket, ice, .. } = self.visit;
+        let ice_servers = ice.viewer.clone();
         self.tell(StreamEvent::Hello { control: ticket.viewer.control, ice_servers }).await?;
         let (mut pointers, mut size) = (shared.pointers.clone(), shared.desktop.size());
         pointers.mark_changed();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use agora_api::ice::IceServers;
 use agora_api::stream::{StreamAnswer, StreamOffer};
 use agora_api::{Code, Error, Result};
 use gstreamer as gst;
@@ -18,7 +19,6 @@ use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::Config;
 use crate::codec::Frame;
 use crate::feed::Feed;
 use crate::pace::Mode;
@@ -52,9 +52,9 @@ struct Signals {
 }
 
 impl Peer {
-    pub async fn answer(offer: StreamOffer, config: &Config) -> Result<(Self, StreamAnswer)> {
+    pub async fn answer(offer: StreamOffer, ice: &IceServers) -> Result<(Self, StreamAnswer)> {
         let offer = Offer::parse(&offer.sdp).map_err(invalid)?;
-        let (payload, ice_servers) = (offer.payload, config.ice_servers.clone());
+        let (payload, ice_servers) = (offer.payload, ice.workspace.clone());
         let peer = spawn_blocking(move || Self::new(payload, &ice_servers)).await.map_err(unavailable)??;
         let answer = timeout(NEGOTIATION, peer.negotiate(&offer)).await.map_err(unavailable)??;
         Ok((peer, StreamAnswer { sdp: offer.complete(&answer) }))

@@ -145,14 +145,10 @@ impl PodTemplate<'_> {
                 |name| json!({"name": format!("socket-{name}"), "mountPath": format!("/run/agora-modules/{name}")}),
             ),
         );
-        let mut env = variables(
-            [
-                ("AGORA_WORKSPACE", workspace_id(self.workspace).as_str()),
-                ("AGORA_BROWSER_SANDBOX", &self.settings.browser_sandbox.to_string()),
-            ]
-            .into_iter()
-            .chain(self.settings.ice_servers.as_deref().map(|servers| ("AGORA_ICE_SERVERS", servers))),
-        );
+        let mut env = variables([
+            ("AGORA_WORKSPACE", workspace_id(self.workspace).as_str()),
+            ("AGORA_BROWSER_SANDBOX", &self.settings.browser_sandbox.to_string()),
+        ]);
         let head_start = format!("metadata.annotations['{HEAD_START_ANNOTATION}']");
         env.push(json!({"name": "AGORA_HEAD_START", "valueFrom": {"fieldRef": {"fieldPath": head_start}}}));
         self.container(json!({

@@ -32,7 +32,7 @@ pub fn declared(observed: &Observed, standby: bool) -> Declared {
     }
 }
 
-/// A running pod is never told of a browser argument that is not allowed. The `Ready` condition names it.
+/// A running pod is never told of a browser argument that is not allowed. A condition names it.
 fn settings(observed: &Observed) -> api::link::Settings {
     let mut config = convert::config(&observed.workspace.spec);
     config.browser_args.retain(|arg| api::check_browser_arg(arg, &observed.settings.allowed_browser_args).is_ok());

@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 /// How long a revoked token or role may still work, and a new one not yet.
-const LIFE: Duration = Duration::from_secs(5);
+const LIFE: Duration = Duration::from_secs(3);
 const ENTRIES: usize = 20_000;
 
 /// Everything is forgotten together, when the oldest answer is too old or there is no more room.

@@ -27,6 +27,7 @@ pub use self::pages::router;
 pub use self::reviews::{Reviews, User};
 use crate::fleet::Site;
 use crate::gateway::Gateway;
+use crate::links;
 
 #[derive(Clone)]
 pub enum Caller {
@@ -35,7 +36,7 @@ pub enum Caller {
     User(Arc<User>),
     Cursor(CursorCaller),
     Viewer {
-        token: String,
+        claims: ViewerClaims,
         site: Arc<Site>,
     },
 }
@@ -130,35 +131,41 @@ pub struct Identity {
     pub credential: Credential,
     /// When its streams must close.
     pub ends_at: Option<Timestamp>,
+    /// For someone whose groups came from the OIDC provider, and cannot be asked for again.
+    pub groups_known_until: Option<Timestamp>,
 }
 
 pub async fn identify(gateway: &Gateway, credential: Credential) -> Result<Identity> {
+    let mut groups_known_until = None;
     let (caller, ends_at) = match &credential {
         Credential::Token(token) if token.starts_with(CursorClaims::PREFIX) => {
             (Caller::Cursor(cursor::identify(gateway, token).await?), None)
         }
-        Credential::Token(token) if token.starts_with(ViewerClaims::PREFIX) => viewer(gateway, token)?,
+        Credential::Token(token) if token.starts_with(ViewerClaims::PREFIX) => viewer(gateway, token).await?,
         Credential::Token(token) if gateway.keys().is_admin(token) => (Caller::Admin, None),
         Credential::Token(token) => (Caller::User(gateway.reviews.user(token).await?), None),
-        Credential::Cookie(cookie) => signed_in(gateway, cookie).await?,
+        Credential::Cookie(cookie) => {
+            let session = gateway.keys().sessions().open::<Session>(cookie, Timestamp::now());
+            let session =
+                session.map_err(|_| Error::new(Code::Unauthorized, "your sign-in has ended; sign in again"))?;
+            let caller = match session.holder {
+                Holder::Admin => Caller::Admin,
+                Holder::Token(token) => Caller::User(gateway.reviews.user(&token).await?),
+                Holder::Person(user) => {
+                    groups_known_until = Some(session.ends_at);
+                    Caller::User(user)
+                }
+            };
+            (caller, Some(session.ends_at))
+        }
     };
-    Ok(Identity { caller, credential, ends_at })
+    Ok(Identity { caller, credential, ends_at, groups_known_until })
 }
 
-fn viewer(gateway: &Gateway, token: &str) -> Result<(Caller, Option<Timestamp>)> {
-    let site = ViewerClaims::peek(token).and_then(|claims| gateway.fleet.site(&claims.workspace));
-    let site = site.ok_or_else(invalid_token)?;
-    let claims: ViewerClaims = gateway.keys().workspace(&site.uid).verify(token, Timestamp::now())?;
-    Ok((Caller::Viewer { token: token.into(), site }, Some(claims.expires_at)))
-}
-
-async fn signed_in(gateway: &Gateway, cookie: &str) -> Result<(Caller, Option<Timestamp>)> {
-    let session = gateway.keys().sessions().verify::<Session>(cookie, Timestamp::now());
-    let session = session.map_err(|_| Error::new(Code::Unauthorized, "your sign-in has ended; sign in again"))?;
-    let caller = match session.holder {
-        Holder::Admin => Caller::Admin,
-        Holder::Person(user) => Caller::User(user),
-        Holder::Token(token) => Caller::User(gateway.reviews.user(&token).await?),
-    };
-    Ok((caller, Some(session.ends_at)))
+async fn viewer(gateway: &Gateway, token: &str) -> Result<(Caller, Option<Timestamp>)> {
+    let claims: ViewerClaims = gateway.keys().sessions().verify(token, Timestamp::now())?;
+    let site = gateway.fleet.site(&claims.workspace).ok_or_else(invalid_token)?;
+    links::check(gateway, &site, &claims).await?;
+    let ends_at = claims.expires_at;
+    Ok((Caller::Viewer { claims, site }, Some(ends_at)))
 }

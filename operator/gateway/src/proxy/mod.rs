@@ -8,6 +8,7 @@ mod relay;
 use std::time::Duration;
 
 use agora_api::extract::parse;
+use agora_api::ice::{ICE_SERVERS, TETHERED};
 use agora_api::link::PodClient;
 use agora_api::shares::Ticket;
 use agora_api::tools::timing::WAITED;
@@ -15,18 +16,18 @@ use agora_api::{Code, Error, NOT_EXECUTED, Result};
 use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, header};
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
-use self::relay::relay;
+use self::relay::{relay, tether};
 use crate::auth::Caller;
 use crate::call::Call;
 use crate::fleet::Site;
 use crate::gateway::Gateway;
 use crate::hold::{Hold, Waking, running_pod};
 use crate::metrics;
-use crate::shares::Ticket;
 
 /// For a reply to begin. Checkpointing or restoring a large profile is the slowest call.
 const REPLY_TIME: Duration = Duration::from_secs(600);
@@ -77,8 +78,26 @@ fn malformed(error: impl std::error::Error) -> Error {
 
 /// Passes the call on, and the pod's reply back.
 pub async fn forward(call: Call) -> Result<Response> {
-    let reply = deliver(&call, &Message::of(&call)).await?;
+    let reply = deliver(&call, message_of(&call)?).await?;
     relay(call, reply)
+}
+
+/// WebRTC's pictures do not pass the gateway, so the pod is asked to send them only while its reply stays open.
+pub async fn webrtc(call: Call) -> Result<Response> {
+    let mut message = message_of(&call)?;
+    message.set_header(TETHERED, "1")?;
+    let reply = deliver(&call, message).await?;
+    if reply.status().is_success() { tether(call, reply).await } else { relay(call, reply) }
+}
+
+/// A stream's request brings the pod its TURN passwords, so no pod keeps the secret that they are made with.
+fn message_of(call: &Call) -> Result<Message> {
+    let mut message = Message::of(call);
+    if call.route.streaming {
+        let key = call.gateway.keys().workspace(&call.site()?.uid);
+        message.set_header(ICE_SERVERS, &key.sign(&call.gateway.ice.issue(Timestamp::now())))?;
+    }
+    Ok(message)
 }
 
 /// A body that is too large to keep cannot be sent twice, so a request that does nothing goes ahead of it.
@@ -101,7 +120,7 @@ pub async fn deliver_without_waking(call: &Call, message: Message) -> Result<Res
 
 async fn deliver_to(call: &Call, mut message: Message, waking: Waking) -> Result<(PodClient, Response)> {
     let site = call.site()?;
-    let mut hold = Hold::new(&call.gateway, site, call.waking());
+    let mut hold = Hold::new(&call.gateway, site, waking);
     loop {
         let pod = hold.pod().await?;
         let waited_ms = u64::try_from(call.arrived.elapsed().as_millis()).unwrap_or(u64::MAX);

@@ -2,14 +2,19 @@
 
 use std::task::Poll;
 
-use agora_api::{Code, Error, Result};
+use agora_api::extract::parse;
+use agora_api::stream::StreamAnswer;
+use agora_api::{Code, Error, Result, limits};
+use axum::Json;
 use axum::body::Body;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use futures::{FutureExt, StreamExt, stream};
 use http::StatusCode;
 use http_body_util::BodyExt;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::io::StreamReader;
 
 use super::headers;
 use crate::call::Call;
@@ -17,6 +22,7 @@ use crate::metrics::{self, Counted};
 
 /// Small, so that a slow viewer's backlog stays where the pod can see it.
 const TUNNEL_BYTES: usize = 32 << 10;
+const ANSWER_BYTES: usize = 256 << 10;
 
 /// The call keeps its place in its party's share until the reply has ended.
 pub fn relay(mut call: Call, mut reply: Response) -> Result<Response> {
@@ -46,6 +52,23 @@ pub fn relay(mut call: Call, mut reply: Response) -> Result<Response> {
     let mut response = Response::new(body);
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     Ok(response)
+}
+
+/// Gives the caller the first line of the pod's reply, and keeps the rest open for as long as the caller may watch.
+pub async fn tether(call: Call, reply: Response) -> Result<Response> {
+    let body = StreamReader::new(reply.into_body().map_err(std::io::Error::other).into_data_stream());
+    let mut lines = FramedRead::new(body, LinesCodec::new_with_max_length(ANSWER_BYTES));
+    let Ok(Some(Ok(line))) = tokio::time::timeout(limits::BODY_TIME, lines.next()).await else {
+        return Err(Error::new(Code::Unavailable, "could not read the pod's answer"));
+    };
+    let answer: StreamAnswer = parse(line.as_bytes())?;
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = lines.next() => {}
+            () = stream_end(call) => {}
+        }
+    });
+    Ok(Json(answer).into_response())
 }
 
 async fn stream_end(call: Call) {

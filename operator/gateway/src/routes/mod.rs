@@ -2,6 +2,7 @@
 
 mod cursors;
 mod installation;
+mod links;
 mod listing;
 mod mcp;
 mod system;
@@ -104,7 +105,8 @@ async fn prepare(call: &mut Call, body: Body) -> Result<Option<Body>> {
 /// For the routes that name a workspace in their body, or concern them all.
 async fn finish_authorising(call: &mut Call) -> Result<()> {
     match (&call.route.method, call.route.path) {
-        (&Method::POST, "/v1/viewer-tokens") => system::authorise_viewer_token(call).await,
+        (&Method::POST, "/v1/viewer-tokens") => links::authorise_creation(call).await,
+        (&Method::DELETE, "/v1/viewer-tokens/{id}") => links::authorise_removal(call).await,
         (&Method::POST, "/v1/workspaces") if call.caller().home().is_none() => {
             workspaces::authorise_creation(call).await
         }
@@ -134,7 +136,9 @@ async fn dispatch(call: Call) -> Result<Response> {
         (_, "/v1/me") => json(system::me(&call).await?),
         (_, "/v1/system") => json(system::describe(&call)),
         (_, "/v1/openapi.json") => Ok(system::openapi()),
-        (_, "/v1/viewer-tokens") => system::viewer_token(&call),
+        (&Method::GET, "/v1/viewer-tokens") => json(links::list(&call).await?),
+        (_, "/v1/viewer-tokens") => created(links::create(&call).await?),
+        (_, "/v1/viewer-tokens/{id}") => json(links::remove(&call).await?),
         (_, "/v1/modules") => json(List { items: installation::modules(&call).await? }),
         (_, "/v1/modules/{id}") => json(installation::switch_module(&call).await?),
         (&Method::GET, "/v1/autonomy") => json(installation::autonomy(&call).await?),
@@ -150,6 +154,7 @@ async fn dispatch(call: Call) -> Result<Response> {
         (_, "/start" | "/resume" | "/freeze" | "/thaw" | "/resize" | "/layout" | "/control-return") => {
             workspaces::act(&call).await
         }
+        (_, "/stream/webrtc") => proxy::webrtc(call).await,
         _ => proxy::forward(call).await,
     }
 }

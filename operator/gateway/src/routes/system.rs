@@ -1,15 +1,12 @@
-//! The caller, the server, and share links.
+//! The caller and the server.
 
 use std::sync::LazyLock;
 
-use agora_api::token::ViewerClaims;
-use agora_api::{Me, NewViewerToken, Result, Role, System, ViewerToken};
+use agora_api::{Me, Result, System};
 use axum::response::{IntoResponse, Response};
 use http::header;
-use jiff::Timestamp;
 
-use super::created;
-use crate::auth::{Access, Browser, Caller, Scope};
+use crate::auth::Caller;
 use crate::call::Call;
 use crate::proxy;
 
@@ -36,24 +33,4 @@ pub fn describe(call: &Call) -> System {
 pub fn openapi() -> Response {
     static DOCUMENT: LazyLock<String> = LazyLock::new(|| agora_api::openapi::document().to_string());
     ([(header::CONTENT_TYPE, "application/json")], DOCUMENT.as_str()).into_response()
-}
-
-/// A link gives no more than its maker has.
-pub async fn authorise_viewer_token(call: &mut Call) -> Result<()> {
-    let request: NewViewerToken = call.json()?;
-    call.aim_at(&request.workspace).await?;
-    if request.control {
-        call.require(Access::of_role(Role::Operator), &Scope::Workspace(call.site()?.id.clone())).await?;
-    }
-    Ok(())
-}
-
-pub fn viewer_token(call: &Call) -> Result<Response> {
-    let (site, settings) = (call.site()?, &call.gateway.settings);
-    let claims = ViewerClaims::new(site.id.clone(), &call.json()?, Timestamp::now())?;
-    let token = call.gateway.keys().workspace(&site.uid).sign(&claims);
-    let origin = settings.public_origin().unwrap_or_else(|| Browser::new(settings, &call.request).origin());
-    // In the fragment, the token reaches no log and no other site.
-    let url = format!("{origin}/view#workspace={}&token={token}", site.id);
-    created(ViewerToken { token, url, expires_at: claims.expires_at })
 }

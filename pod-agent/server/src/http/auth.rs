@@ -74,7 +74,8 @@ pub async fn admit(
     let _ticket = body::read(&mut request, route, caller.party()).await?;
 
     // Tool calls count for themselves, since the MCP handshake on the same route must wake nothing.
-    let wakes = route.wakes && common.wake && !calls_tools(route);
+    let only_watches = matches!(&caller, Caller::Viewer(claims) if !claims.control);
+    let wakes = route.wakes && common.wake && !calls_tools(route) && !only_watches;
     let _pass = workspace.gate.admit(wakes).await?;
     if wakes {
         workspace.rouse().await?;
@@ -83,10 +84,10 @@ pub async fn admit(
     extensions.insert(Wakes(wakes));
     extensions.insert(as_viewer(&caller));
     match caller {
-        Caller::Cursor(id) => extensions.insert(Actor::Cursor(id)),
-        Caller::Vouched { subject, .. } => extensions.insert(subject.actor()),
-        Caller::Viewer(_) => None,
-    };
+        Caller::Cursor(id) => drop(extensions.insert(Actor::Cursor(id))),
+        Caller::Vouched { subject, .. } => drop(extensions.insert(subject.actor())),
+        Caller::Viewer(claims) => drop(extensions.insert(claims)),
+    }
     Ok(next.run(request).await)
 }
 
@@ -102,11 +103,15 @@ async fn authenticate(workspace: &Workspace, token: Option<&str>) -> Result<Call
     let token = token.ok_or_else(|| Error::new(Code::Unauthorized, "send a token as Authorization: Bearer"))?;
     let (key, now) = (&workspace.setup.key, Timestamp::now());
     match &workspace.setup.mode {
-        Mode::Standalone { admin_token } if *admin_token == TokenHash::of(token) => {
+        Mode::Standalone { admin_token, .. } if *admin_token == TokenHash::of(token) => {
             Ok(Caller::Vouched { subject: Subject::Admin, until: None })
         }
         _ if token.starts_with(CursorClaims::PREFIX) => workspace.authenticate_cursor(token).await.map(Caller::Cursor),
-        _ if token.starts_with(ViewerClaims::PREFIX) => key.verify(token, now).map(Caller::Viewer),
+        _ if token.starts_with(ViewerClaims::PREFIX) => {
+            let claims = key.verify(token, now)?;
+            workspace.check_share_link(&claims)?;
+            Ok(Caller::Viewer(claims))
+        }
         _ => key
             .verify(token, now)
             .map(|Assertion { subject, session_ends_at, .. }| Caller::Vouched { subject, until: session_ends_at }),

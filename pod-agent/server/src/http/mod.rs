@@ -1,11 +1,12 @@
 //! The pod-agent's HTTP API.
 
 mod auth;
+mod body;
 mod cursors;
 mod events;
 mod files;
 mod link;
-pub mod listen;
+mod links;
 mod streams;
 mod system;
 mod workspaces;
@@ -22,6 +23,7 @@ use crate::workspace::Workspace;
 pub fn router(workspace: Workspace) -> Router {
     let areas = [
         system::routes(),
+        links::routes(),
         workspaces::routes(),
         cursors::routes(),
         events::routes(),

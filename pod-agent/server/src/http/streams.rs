@@ -1,14 +1,19 @@
 //! Hands stream requests to the running machine's live view.
 
+use agora_api::ice::{ICE_SERVERS, IceServers};
+use agora_api::token::ViewerClaims;
 use agora_api::{Code, Error, Result, WorkspaceStatus};
+use agora_stream::Withdrawal;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
+use futures::FutureExt;
+use jiff::Timestamp;
 use tower::ServiceExt;
 
 use super::auth::Wakes;
-use crate::workspace::Workspace;
+use crate::workspace::{Mode, Workspace};
 
 pub fn routes() -> Router<Workspace> {
     let transports = Router::new().route("/ws", get(watch)).route("/jpeg", get(watch)).route("/webrtc", post(watch));
@@ -19,16 +24,41 @@ pub fn routes() -> Router<Workspace> {
 async fn watch(
     State(workspace): State<Workspace>,
     Extension(Wakes(wakes)): Extension<Wakes>,
-    request: Request,
+    mut request: Request,
 ) -> Result<Response> {
-    use WorkspaceStatus::{Created, Frozen, Suspended};
-    if let (false, status @ (Created | Frozen | Suspended)) = (wakes, workspace.status()) {
-        return Err(Error::new(
-            Code::Suspended,
-            format!("the workspace is {status}, and this request may not wake it"),
-        ));
+    if !wakes {
+        check_awake(&workspace)?;
     }
     let machine = workspace.machine().await?;
+    let ice = ice_servers(&workspace, &request);
+    request.extensions_mut().insert(ice);
+    if let Some(claims) = request.extensions_mut().remove::<ViewerClaims>() {
+        let withdrawal: Withdrawal = workspace.clone().share_link_withdrawn(claims).boxed().shared();
+        request.extensions_mut().insert(withdrawal);
+    }
     let Ok(response) = machine.stream_routes.clone().oneshot(request).await;
     Ok(response)
+}
+
+fn check_awake(workspace: &Workspace) -> Result<()> {
+    use WorkspaceStatus::{Created, Frozen, Idle, Suspended};
+    let status = match workspace.status() {
+        status @ (Created | Frozen | Suspended) => status,
+        // The pod woke only to look for tasks, and has no desktop.
+        Idle if workspace.running_machine().is_none() => Suspended,
+        _ => return Ok(()),
+    };
+    Err(Error::new(Code::Suspended, format!("the workspace is {status}, and this request may not wake it")))
+}
+
+/// In a pod they come from the gateway, which signs them so that no other caller can name a server.
+fn ice_servers(workspace: &Workspace, request: &Request) -> IceServers {
+    let now = Timestamp::now();
+    match &workspace.setup.mode {
+        Mode::Standalone { ice, .. } => ice.issue(now),
+        Mode::Pod => {
+            let signed = request.headers().get(ICE_SERVERS).and_then(|value| value.to_str().ok());
+            signed.and_then(|signed| workspace.setup.key.verify(signed, now).ok()).unwrap_or_default()
+        }
+    }
 }

@@ -27,15 +27,6 @@ struct Shared {
     /// Chromium's own sandbox. With false, a page that exploits Chromium can reach the whole workspace.
     #[arg(long, env = "AGORA_BROWSER_SANDBOX", default_value_t = true, action = ArgAction::Set)]
     browser_sandbox: bool,
-    /// stun:// and turn:// URLs for WebRTC, separated by commas.
-    #[arg(long, env = "AGORA_ICE_SERVERS", hide_env_values = true, default_value = "", hide_default_value = true)]
-    ice_servers: String,
-}
-
-impl Shared {
-    fn ice_servers(&self) -> Vec<String> {
-        self.ice_servers.split(',').map(str::trim).filter(|url| !url.is_empty()).map(Into::into).collect()
-    }
 }
 
 pub fn run() -> anyhow::Result<()> {

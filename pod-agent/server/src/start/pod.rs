@@ -47,7 +47,6 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         runner: Runner::listen(Path::new(RUNNER_SOCKET), roots)
             .with_context(|| format!("could not listen at {RUNNER_SOCKET}"))?,
         browser_sandbox: options.shared.browser_sandbox,
-        ice_servers: options.shared.ice_servers(),
     })?;
     if !options.head_start.is_empty() {
         workspace.take_head_start(serde_json::from_str(&options.head_start).context("AGORA_HEAD_START is not valid")?);

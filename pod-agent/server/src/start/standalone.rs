@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use tokio::net::TcpListener;
 
 use crate::agents::read_modules_file;
-use crate::http::{self, listen};
+use crate::http;
 use crate::workspace::{Mode, Setup, Workspace};
 
 #[derive(clap::Args)]
@@ -32,6 +32,12 @@ pub struct Options {
     /// A switch that --browser-arg may name, beyond those that Agora allows. May be repeated.
     #[arg(long = "allow-browser-arg", value_name = "NAME", allow_hyphen_values = true)]
     allowed_browser_args: Vec<String>,
+    /// stun:// and turn:// URLs for WebRTC, separated by commas.
+    #[arg(long, env = "AGORA_ICE_SERVERS", hide_env_values = true, default_value = "", hide_default_value = true)]
+    ice_servers: String,
+    /// What short-lived passwords are made with, for each TURN server whose URL has none.
+    #[arg(long, env = "AGORA_TURN_SECRET", hide_env_values = true)]
+    turn_secret: Option<String>,
     #[command(flatten)]
     config: ConfigOptions,
     #[command(flatten)]
@@ -93,7 +99,9 @@ impl From<ConfigOptions> for Config {
 }
 
 pub async fn start(options: Options) -> anyhow::Result<Workspace> {
-    let Options { listen, state_dir, modules, allowed_browser_args, config, shared } = options;
+    let Options { listen, state_dir, modules, allowed_browser_args, ice_servers, turn_secret, config, shared } =
+        options;
+    let ice = agora_api::ice::IceConfig::new(&ice_servers, turn_secret.as_deref())?;
     let config = Config::from(config);
     config.check()?;
     agora_api::check_browser_args(&config.browser_args, &allowed_browser_args)?;
@@ -113,18 +121,17 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
     let workspace = Workspace::open(Setup {
         id: "default".into(),
         key: WorkspaceKey::derive(secret(&key_file)?.as_bytes(), "default"),
-        mode: Mode::Standalone { admin_token: TokenHash::of(&secret(&token_file)?) },
+        mode: Mode::Standalone { admin_token: TokenHash::of(&secret(&token_file)?), ice },
         state: folder.join("state"),
         local_url: url.clone(),
         runner: Runner::child(runner, Roots { home: folder.join("home"), profile: folder.join("profile") }, user)?,
         browser_sandbox: shared.browser_sandbox,
-        ice_servers: shared.ice_servers(),
     })?;
     let created_at = Timestamp::try_from(fs::metadata(key_file)?.modified()?)?;
     workspace
         .declare(Declared { settings: Settings::from(&config), created_at, agents, ..Declared::default() })
         .await?;
-    tokio::spawn(listen::serve(listener, None, http::router(workspace.clone())));
+    tokio::spawn(agora_api::listen::serve(listener, http::router(workspace.clone()), Default::default()));
 
     match user {
         Some(User { uid, .. }) => {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use agora_api::{Checkpoint, CursorId, WorkspaceId};
+use agora_api::{Checkpoint, CursorId, ShareLink, WorkspaceId};
 use agora_coordination::{Limits, Saved, Team};
 use jiff::Timestamp;
 
@@ -17,12 +17,15 @@ const ARCHIVED_TOPIC: &str = "archived-topic";
 const POST: &str = "post";
 const DESK: &str = "desk";
 const CHECKPOINTS: &str = "checkpoints";
+const LINKS: &str = "links";
 
 pub struct State {
     pub team: Team,
     pub desk: Tracked<Desk>,
     /// Oldest first.
     pub checkpoints: Tracked<Vec<Checkpoint>>,
+    /// The share links of a standalone workspace, oldest first.
+    pub links: Tracked<Vec<ShareLink>>,
     /// Rises with every change, from 0 at each start.
     pub(super) revision: u64,
     cursor_revisions: HashMap<CursorId, u64>,
@@ -43,6 +46,7 @@ impl State {
             team: Team::new(workspace, limits, saved),
             desk: Tracked::new(store.rows(DESK)?.pop().unwrap_or_default()),
             checkpoints: Tracked::new(store.rows(CHECKPOINTS)?.pop().unwrap_or_default()),
+            links: Tracked::new(store.rows(LINKS)?.pop().unwrap_or_default()),
             revision: 0,
             cursor_revisions: HashMap::new(),
         })
@@ -72,6 +76,9 @@ impl State {
         changes.posts.into_iter().for_each(|id| new.put(POST, id, team.posts().rfind(|post| post.id == id)));
         self.desk.take_change().inspect(|desk| new.put(DESK, "", Some(desk)));
         self.checkpoints.take_change().inspect(|checkpoints| new.put(CHECKPOINTS, "", Some(checkpoints)));
+        if let Some(links) = self.links.take_change() {
+            new.put(LINKS, "", Some(links));
+        }
         new.events.extend(changes.events.iter().map(|(id, notice)| Entry::new(*id, now, notice)));
         if !new.is_empty() {
             self.revision += 1;

@@ -47,8 +47,7 @@ impl Machine {
         browser.escape_with(move |bounds| super::control::press_escape(display.clone(), bounds));
 
         let (pointers, labelled) = watch::channel(Vec::new());
-        let config = agora_stream::Config { ice_servers: workspace.setup.ice_servers.clone() };
-        let streams = Streams::new(desktop.clone(), config, labelled, tab_pictures(browser.clone()));
+        let streams = Streams::new(desktop.clone(), labelled, tab_pictures(browser.clone()));
         super::control::hand_over_to_people(&streams, browser.clone());
         let machine = Self {
             stream_routes: streams.router(),

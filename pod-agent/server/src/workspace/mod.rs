@@ -8,6 +8,7 @@ mod cursors;
 mod declare;
 mod events;
 mod gate;
+mod links;
 mod machine;
 mod power;
 mod status;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agora_agents::Agents;
+use agora_api::ice::IceConfig;
 use agora_api::link::{Declared, Request, Settings};
 use agora_api::token::{TokenHash, WorkspaceKey};
 use agora_api::{Actor, Code, Error, Result, WorkspaceId, WorkspaceStatus};
@@ -46,7 +48,6 @@ pub struct Setup {
     pub local_url: String,
     pub runner: Runner,
     pub browser_sandbox: bool,
-    pub ice_servers: Vec<String>,
 }
 
 pub enum Mode {
@@ -54,6 +55,7 @@ pub enum Mode {
     Pod,
     Standalone {
         admin_token: TokenHash,
+        ice: IceConfig,
     },
 }
 

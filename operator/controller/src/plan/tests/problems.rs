@@ -38,7 +38,7 @@ fn a_running_pod_is_told_all_but_the_browser_argument_that_is_not_allowed() {
     let told = crate::plan::declared::declared(&world.observed, false).settings.browser_args;
     assert_eq!(told, ["--lang=de", "--js-flags=--jitless"]);
     assert_eq!(world.phase(), WorkspacePhase::Active);
-    assert!(world.condition(READY).starts_with("Ready=False") && world.condition(READY).contains("--incognito"));
+    assert!(world.condition(RESTART_REQUIRED).contains("--incognito"));
 }
 
 #[test]

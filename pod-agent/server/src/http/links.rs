@@ -1,0 +1,35 @@
+//! The routes of share links.
+
+use agora_api::extract::{Json as Body, Path};
+use agora_api::token::ViewerClaims;
+use agora_api::{List, NewViewerToken, Result, ShareLink, ViewerToken};
+use axum::extract::State;
+use axum::routing::{delete, get};
+use axum::{Json, Router};
+use http::StatusCode;
+
+use crate::workspace::Workspace;
+
+pub fn routes() -> Router<Workspace> {
+    Router::new().route("/v1/viewer-tokens", get(list).post(create)).route("/v1/viewer-tokens/{id}", delete(remove))
+}
+
+async fn list(State(workspace): State<Workspace>) -> Json<List<ShareLink>> {
+    Json(List { items: workspace.share_links() })
+}
+
+/// There is no dashboard here, so the link is to the JPEG stream, which a browser shows as it is.
+async fn create(
+    State(workspace): State<Workspace>,
+    Body(request): Body<NewViewerToken>,
+) -> Result<(StatusCode, Json<ViewerToken>)> {
+    let link = workspace.add_share_link(&request).await?;
+    let setup = &workspace.setup;
+    let token = setup.key.sign(&ViewerClaims::from(&link));
+    let url = format!("{}/v1/workspaces/{}/stream/jpeg?token={token}", setup.local_url, setup.id);
+    Ok((StatusCode::CREATED, Json(ViewerToken { token, url, link })))
+}
+
+async fn remove(State(workspace): State<Workspace>, Path(id): Path<String>) -> Result<Json<ShareLink>> {
+    workspace.remove_share_link(&id).await.map(Json)
+}
