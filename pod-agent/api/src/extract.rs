@@ -106,7 +106,21 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-/// The token in `?token=`, which only streaming routes may accept.
+/// The WebSocket subprotocol that a browser offers beside its token, and that the server then chooses.
+pub const STREAM_PROTOCOL: &str = "agora";
+
+/// The token that a WebSocket offers as its second subprotocol. Unlike a query, proxies do not log that.
+pub fn protocol_token(headers: &HeaderMap) -> Option<&str> {
+    let (first, token) = headers.get(header::SEC_WEBSOCKET_PROTOCOL)?.to_str().ok()?.split_once(',')?;
+    (first.trim() == STREAM_PROTOCOL).then(|| token.trim())
+}
+
+/// A token in one of the places that a browser can put it. Only streaming routes may accept these.
+pub fn stream_token(headers: &HeaderMap, uri: &Uri) -> Option<String> {
+    protocol_token(headers).map(String::from).or_else(|| query_token(uri))
+}
+
+/// The token in `?token=`.
 pub fn query_token(uri: &Uri) -> Option<String> {
     #[derive(Deserialize)]
     struct Token {

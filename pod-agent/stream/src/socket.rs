@@ -40,7 +40,7 @@ pub enum Order {
 
 pub fn accept(upgrade: WebSocketUpgrade, visit: Visit, format: Format) -> Response {
     let upgrade = upgrade.read_buffer_size(4096).max_message_size(MAX_MESSAGE).max_frame_size(MAX_MESSAGE);
-    upgrade.on_upgrade(move |socket| serve(socket, visit, format))
+    upgrade.protocols([agora_api::extract::STREAM_PROTOCOL]).on_upgrade(move |socket| serve(socket, visit, format))
 }
 
 async fn serve(socket: WebSocket, visit: Visit, format: Format) {

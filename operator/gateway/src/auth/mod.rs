@@ -11,7 +11,7 @@ mod reviews;
 use std::fmt;
 use std::sync::Arc;
 
-use agora_api::extract::{bearer, query_token};
+use agora_api::extract::{bearer, stream_token};
 use agora_api::routes::Route;
 use agora_api::token::{Claims, CursorClaims, ViewerClaims, invalid_token};
 use agora_api::{Code, Error, Result, WorkspaceId, check_name};
@@ -88,8 +88,9 @@ pub enum Credential {
 
 impl Credential {
     pub fn of(gateway: &Gateway, request: &Parts, route: Option<&Route>) -> Result<Self> {
-        let in_query = || query_token(&request.uri).filter(|_| route.is_some_and(|route| route.streaming));
-        if let Some(token) = bearer(&request.headers).map(str::to_owned).or_else(in_query) {
+        let of_stream =
+            || stream_token(&request.headers, &request.uri).filter(|_| route.is_some_and(|route| route.streaming));
+        if let Some(token) = bearer(&request.headers).map(str::to_owned).or_else(of_stream) {
             return Ok(Self::Token(token));
         }
         let browser = Browser::new(&gateway.settings, request);

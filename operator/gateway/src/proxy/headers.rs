@@ -14,8 +14,9 @@ const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 const TO_POD: [HeaderName; 6] = [ACCEPT, CONTENT_TYPE, CONTENT_LENGTH, RANGE, LAST_EVENT_ID, Permit::HEADER];
 const FROM_POD: [HeaderName; 6] =
     [CONTENT_LENGTH, CONTENT_RANGE, ACCEPT_RANGES, LAST_MODIFIED, RETRY_AFTER, NOT_EXECUTED];
-const HANDSHAKE: [HeaderName; 5] =
-    [SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_PROTOCOL, SEC_WEBSOCKET_EXTENSIONS];
+/// The subprotocols are not among these, since one of them may be a token.
+const HANDSHAKE: [HeaderName; 4] =
+    [SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_EXTENSIONS];
 /// No browser runs these.
 const INERT_TYPES: [&str; 3] = ["application/json", "text/plain", "text/event-stream"];
 
@@ -86,10 +87,16 @@ mod tests {
 
     #[test]
     fn no_credential_of_the_caller_reaches_a_pod() {
-        let sent = headers(&[("cookie", "a=b"), ("authorization", "Bearer x"), ("upgrade", "websocket")]);
+        let sent = headers(&[
+            ("cookie", "a=b"),
+            ("authorization", "Bearer x"),
+            ("upgrade", "websocket"),
+            ("sec-websocket-protocol", "agora, x"),
+        ]);
         for route in Route::all() {
             let passed = for_pod(&sent, route);
             assert!(!passed.contains_key(COOKIE) && !passed.contains_key(AUTHORIZATION));
+            assert!(!passed.contains_key(SEC_WEBSOCKET_PROTOCOL));
             assert_eq!(passed.contains_key(UPGRADE), route.streaming);
         }
         assert_eq!(target(&"/v1/x?token=a&mode=b%20c&%74oken=d&&wake=0".parse().unwrap()), "/v1/x?mode=b%20c&wake=0");

@@ -2,14 +2,15 @@
 
 use std::task::Poll;
 
-use agora_api::extract::parse;
+use agora_api::extract::{STREAM_PROTOCOL, parse, protocol_token};
 use agora_api::stream::StreamAnswer;
 use agora_api::{Code, Error, Result, limits};
 use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures::{FutureExt, StreamExt, stream};
-use http::StatusCode;
+use http::header::SEC_WEBSOCKET_PROTOCOL;
+use http::{HeaderValue, StatusCode};
 use http_body_util::BodyExt;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
@@ -26,12 +27,15 @@ const ANSWER_BYTES: usize = 256 << 10;
 
 /// The call keeps its place in its party's share until the reply has ended.
 pub fn relay(mut call: Call, mut reply: Response) -> Result<Response> {
-    let (status, headers) = (reply.status(), headers::for_caller(reply.status(), reply.headers(), call.route));
+    let (status, mut headers) = (reply.status(), headers::for_caller(reply.status(), reply.headers(), call.route));
     let body = if status.is_informational() {
         let is_wanted =
             status == StatusCode::SWITCHING_PROTOCOLS && headers::wants_websocket(&call.request.headers, call.route);
         let caller = call.request.extensions.remove::<OnUpgrade>().filter(|_| is_wanted);
         let caller = caller.ok_or_else(|| Error::new(Code::Unavailable, "the pod switched protocols unasked"))?;
+        if protocol_token(&call.request.headers).is_some() {
+            headers.insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(STREAM_PROTOCOL));
+        }
         tokio::spawn(tunnel(call, caller, hyper::upgrade::on(&mut reply)));
         Body::empty()
     } else if matches!(headers::media_type(&headers), Some("text/event-stream" | "multipart/x-mixed-replace")) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use agora_api::extract::{Path, Query, bearer, flag, query_token};
+use agora_api::extract::{Path, Query, bearer, flag, stream_token};
 use agora_api::routes::{People, Route};
 use agora_api::token::{Assertion, Claims, CursorClaims, Subject, TokenHash, ViewerClaims, invalid_token};
 use agora_api::{Actor, Code, CursorId, Error, Result, Role, WorkspaceId};
@@ -63,8 +63,8 @@ pub async fn admit(
     if route.people == People::Anyone {
         return Ok(next.run(request).await);
     }
-    let in_query = || query_token(request.uri()).filter(|_| route.streaming);
-    let token = bearer(request.headers()).map(String::from).or_else(in_query);
+    let of_stream = || stream_token(request.headers(), request.uri()).filter(|_| route.streaming);
+    let token = bearer(request.headers()).map(String::from).or_else(of_stream);
     let caller = authenticate(&workspace, token.as_deref()).await?;
     authorize(&workspace, &caller, route)?;
     let common: Common = Query::of(request.uri())?;
