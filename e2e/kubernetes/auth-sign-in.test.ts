@@ -68,8 +68,14 @@ test("a person signs in, returns to the page that they wanted, and has their gro
 
   const cookies = (await page.context().cookies(door.url)).map(({ name, httpOnly, secure }) => ({ name, httpOnly, secure }));
   assert.deepEqual(cookies, [{ name: "__Host-agora-session-0", httpOnly: true, secure: true }]);
+  const copy = await page.context().cookies(door.url);
   assert.equal((await call(page, "POST", "/auth/logout")).status, 204);
   assert.equal((await call(page, "GET", "/v1/me")).status, 401);
+
+  await page.context().addCookies(copy);
+  const statuses = () => Promise.all(Array.from({ length: 6 }, async () => (await call(page, "GET", "/v1/me")).status));
+  await eventually("every replica to refuse a copy of the cookie", async () => (await statuses()).every((status) => status === 401));
+  assert.ok(Date.now() / 1000 < copy[0]!.expires - 2, "the session ran out by itself");
 });
 
 test("a sign-in never returns to another site", async () => {

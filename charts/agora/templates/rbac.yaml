@@ -29,7 +29,8 @@ gateway:
     - {apiGroups: [agora.dev], resources: [cursors], verbs: [list, watch]}
     - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   own:
-    - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+    - {apiGroups: [""], resources: [configmaps], verbs: [create, list, watch]}
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ .Release.Name }}-signed-out], verbs: [patch]}
     - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ .Release.Name }}-autonomy], verbs: [get, patch]}
     - {apiGroups: [""], resources: [secrets], resourceNames: [{{ .Release.Name }}-keys], verbs: [get]}
   cluster:

@@ -14,7 +14,7 @@ use kube::{Api, Client};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::auth::{Oidc, Reviews};
+use crate::auth::{Oidc, Reviews, SignedOut};
 use crate::fleet::Fleet;
 use crate::metrics;
 use crate::settings::Settings;
@@ -37,6 +37,7 @@ pub struct Gateway {
     pub fleet: Arc<Fleet>,
     pub reviews: Reviews,
     pub oidc: Option<Oidc>,
+    pub signed_out: SignedOut,
     pub shares: Shares,
     pub ice: IceConfig,
     /// Cancelled when no more connections are accepted. Endless replies stop then.
@@ -54,6 +55,7 @@ impl Gateway {
             fleet: Fleet::follow(&kube, &settings.watch_namespaces, &health),
             reviews: Reviews::new(kube.clone(), settings.token_audiences.clone()),
             oidc: Oidc::new(&settings).context("could not set up OIDC")?,
+            signed_out: SignedOut::follow(&kube, &settings, &health),
             shares: Shares::new(CAPACITY),
             ice: IceConfig::new(&settings.ice_servers, settings.turn_secret.as_deref())?,
             stopping: CancellationToken::new(),

@@ -7,6 +7,7 @@ mod memo;
 mod oidc;
 mod pages;
 mod reviews;
+mod signed_out;
 
 use std::fmt;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub use self::cursor::{CursorCaller, MIRROR_LAG};
 pub use self::oidc::Oidc;
 pub use self::pages::router;
 pub use self::reviews::{Reviews, User};
+pub use self::signed_out::SignedOut;
 use crate::fleet::Site;
 use crate::gateway::Gateway;
 use crate::links;
@@ -105,6 +107,7 @@ impl Credential {
 /// learns no Kubernetes token from it.
 #[derive(Serialize, Deserialize)]
 struct Session {
+    id: String,
     holder: Holder,
     ends_at: Timestamp,
 }
@@ -116,6 +119,14 @@ enum Holder {
     Person(Arc<User>),
     /// A Kubernetes token, reviewed again as it is used so that the session ends when it does.
     Token(String),
+}
+
+impl Session {
+    /// `None` if it is forged, has expired or was signed out.
+    fn in_cookie(gateway: &Gateway, cookie: &str) -> Option<Self> {
+        let session: Self = gateway.keys().sessions().open(cookie, Timestamp::now()).ok()?;
+        (!gateway.signed_out.contains(&session.id)).then_some(session)
+    }
 }
 
 impl Claims for Session {
@@ -146,9 +157,8 @@ pub async fn identify(gateway: &Gateway, credential: Credential) -> Result<Ident
         Credential::Token(token) if gateway.keys().is_admin(token) => (Caller::Admin, None),
         Credential::Token(token) => (Caller::User(gateway.reviews.user(token).await?), None),
         Credential::Cookie(cookie) => {
-            let session = gateway.keys().sessions().open::<Session>(cookie, Timestamp::now());
-            let session =
-                session.map_err(|_| Error::new(Code::Unauthorized, "your sign-in has ended; sign in again"))?;
+            let ended = || Error::new(Code::Unauthorized, "your sign-in has ended; sign in again");
+            let session = Session::in_cookie(gateway, cookie).ok_or_else(ended)?;
             let caller = match session.holder {
                 Holder::Admin => Caller::Admin,
                 Holder::Token(token) => Caller::User(gateway.reviews.user(&token).await?),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::extract::{Query, parse};
-use agora_api::token::TokenHash;
+use agora_api::token::{TokenHash, random_secret};
 use agora_api::{Code, Error, Result, Role, WorkspaceId};
 use axum::body::Body;
 use axum::extract::State;
@@ -116,7 +116,7 @@ async fn with_token(State(gateway): Shared, request: Parts, body: Body) -> Resul
 
 fn begin_session(gateway: &Gateway, browser: &Browser, caller: &Caller, holder: Holder) -> Result<HeaderMap> {
     let (key, now, life) = (gateway.keys().sessions(), Timestamp::now(), gateway.settings.session_life);
-    let session = key.seal(&Session { holder, ends_at: now + life });
+    let session = key.seal(&Session { id: random_secret(), holder, ends_at: now + life });
     if !fits_in_cookies(&session) {
         return Err(Error::new(Code::TooLarge, "your groups do not fit in a cookie; have the provider send fewer"));
     }
@@ -129,8 +129,13 @@ fn begin_session(gateway: &Gateway, browser: &Browser, caller: &Caller, holder: 
 async fn logout(State(gateway): Shared, request: Parts) -> Result<Response> {
     let (browser, mut cookies) = (Browser::new(&gateway.settings, &request), HeaderMap::new());
     browser.check_origin()?;
+    // The browser loses its cookie even if the server cannot end the session.
     browser.set_cookie(&mut cookies, SESSION, "", Duration::ZERO);
-    Ok((StatusCode::NO_CONTENT, cookies).into_response())
+    let ended = match browser.cookie(SESSION).and_then(|cookie| Session::in_cookie(&gateway, &cookie)) {
+        Some(session) => gateway.signed_out.add(&session.id, session.ends_at).await,
+        None => Ok(()),
+    };
+    Ok((cookies, ended.map(|()| StatusCode::NO_CONTENT)).into_response())
 }
 
 /// Lets the dashboard hide what the caller may not do.
