@@ -24,6 +24,7 @@ export const run = async (program: string, args: string[], env = process.env) =>
 export async function cached(name: string, install: (folder: string) => Promise<unknown>): Promise<string> {
   const folder = join(CACHE, "outside", name.replace(/[^\w.]+/g, "-"));
   if (!existsSync(folder)) {
+    console.error(`installing ${name} into ${folder}`);
     await mkdir(dirname(folder), { recursive: true });
     const partial = await mkdtemp(`${folder}.`);
     try {
