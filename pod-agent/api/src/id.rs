@@ -79,9 +79,19 @@ named_id! {
 }
 
 impl CursorId {
-    /// Owns the tabs and the seat of callers who are not cursors. No cursor can have this id.
+    /// Owns the tabs and the seat of whoever has the admin token. No cursor can have this id.
     pub fn admin() -> Self {
         "admin".into()
+    }
+
+    /// Owns the tabs and the seat of one person or service account. No cursor's id has a colon.
+    pub fn user(name: &str) -> Self {
+        format!("user:{name}").as_str().into()
+    }
+
+    /// Whether it stands for a caller who is not a cursor, and so never ends.
+    pub fn is_admin_or_user(&self) -> bool {
+        *self == Self::admin() || self.as_str().starts_with("user:")
     }
 }
 

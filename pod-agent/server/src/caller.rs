@@ -11,9 +11,13 @@ pub fn own_cursor(actor: &Actor) -> Result<&CursorId> {
     actor.cursor().ok_or_else(refusal)
 }
 
-/// Whose tabs and seat `actor` uses. Everyone who is not a cursor shares one set.
+/// Whose tabs and seat `actor` uses.
 pub fn owner(actor: &Actor) -> CursorId {
-    actor.cursor().cloned().unwrap_or_else(CursorId::admin)
+    match actor {
+        Actor::Cursor(id) => id.clone(),
+        Actor::Human(name) => CursorId::user(name),
+        Actor::Admin => CursorId::admin(),
+    }
 }
 
 impl Workspace {

@@ -69,10 +69,10 @@ fn line(tab: &Tab, caller: &CursorId, current: Option<TabId>, room: usize) -> St
     format!("[{}] {:?} {} owner={owner}{marks}", tab.id, clip(&tab.title, room / 3), clip(&tab.url, room * 2 / 3))
 }
 
-/// Others may read and use a cursor's tab, unless it is locked, but only it or an admin may close it.
+/// Others may read and use a cursor's tab, unless it is locked, but only it or a person may close it.
 pub async fn close(shared: &Shared, cursor: &CursorId, tab: TabId) -> Result<String> {
     let owner = shared.tabs.lock().get(tab).map(|entry| entry.owner.clone()).ok_or_else(|| no_such_tab(tab))?;
-    if let Some(owner) = owner.filter(|owner| owner != cursor && *cursor != CursorId::admin()) {
+    if let Some(owner) = owner.filter(|owner| owner != cursor && !cursor.is_admin_or_user()) {
         return Err(Error::new(Code::Forbidden, format!("{tab} belongs to {owner}; ask them to close it")));
     }
     let page = shared.tabs.lock().page(tab);

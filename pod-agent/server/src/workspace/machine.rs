@@ -165,7 +165,7 @@ impl Workspace {
 pub(super) fn tabs_to_reopen(state: &State, mut tabs: Vec<Tab>) -> Vec<Tab> {
     for tab in &mut tabs {
         let is_live = |owner: &_| state.team.record(owner).is_ok_and(|record| record.is_live());
-        tab.spare |= tab.owner.take_if(|owner| !is_live(owner) && *owner != agora_api::CursorId::admin()).is_some();
+        tab.spare |= tab.owner.take_if(|owner| !is_live(owner) && !owner.is_admin_or_user()).is_some();
         tab.current &= tab.owner.is_some();
     }
     tabs
@@ -174,7 +174,7 @@ pub(super) fn tabs_to_reopen(state: &State, mut tabs: Vec<Tab>) -> Vec<Tab> {
 /// Leaves out the cursors that ended while the desktop was not running.
 fn scalings_to_restore(state: &State) -> BTreeMap<agora_api::CursorId, agora_desktop::Scaling> {
     let mut scalings = state.desk.scalings.clone();
-    scalings.retain(|id, _| *id == agora_api::CursorId::admin() || state.team.record(id).is_ok_and(|it| it.is_live()));
+    scalings.retain(|id, _| id.is_admin_or_user() || state.team.record(id).is_ok_and(|it| it.is_live()));
     scalings
 }
 
