@@ -128,6 +128,13 @@ impl Browser {
         self.0.escape.get_or_init(|| Arc::new(move |bounds| Box::pin(press(bounds))));
     }
 
+    /// Call when a person gives input. The tab in front may now hold their work, so it no longer makes way for new ones.
+    pub fn keep_front_tab(&self) {
+        if self.0.tabs.lock().is_front_spare() {
+            self.0.change_tabs(Registry::keep_front);
+        }
+    }
+
     /// Call before input through the display. Chromium then shows its own prompts, until a tool next acts on the tab.
     pub async fn hand_over(&self) {
         let pages = self.0.tabs.lock().pages();

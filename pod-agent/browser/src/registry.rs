@@ -121,6 +121,16 @@ impl Registry {
         Ok((id, evicted))
     }
 
+    pub fn is_front_spare(&self) -> bool {
+        self.front.and_then(|id| self.entries.get(&id)).is_some_and(|entry| entry.is_spare)
+    }
+
+    pub fn keep_front(&mut self) {
+        if let Some(entry) = self.front.and_then(|id| self.entries.get_mut(&id)) {
+            entry.is_spare = false;
+        }
+    }
+
     /// Removes a tab. Whoever was in it falls back to their own newest one.
     pub fn remove(&mut self, id: TabId) -> Option<Entry> {
         let entry = self.entries.remove(&id)?;

@@ -183,6 +183,7 @@ impl Workspace {
 pub(super) fn hand_over_to_people(streams: &Streams, browser: Browser) {
     streams.before_press(move || {
         let browser = browser.clone();
+        browser.keep_front_tab();
         Box::pin(async move { browser.hand_over().await })
     });
 }
