@@ -5,8 +5,10 @@ use std::time::Duration;
 use crate::{Code, Error, Result};
 
 pub const BODY_BYTES: usize = 8 << 20;
-/// In one piece of JSON. Parsed, a value can take a hundred times its size as text.
-pub const JSON_VALUES: usize = 100_000;
+/// What one JSON value can cost once it is parsed, which is a hundred times its size as text.
+pub const VALUE_BYTES: usize = 400;
+/// In one piece of JSON, so that it costs 40 MiB at most.
+pub const JSON_VALUES: usize = (40 << 20) / VALUE_BYTES;
 /// How long a client may take to send a body that is not a file.
 pub const BODY_TIME: Duration = Duration::from_secs(30);
 /// Clients give up at 60 s, so every wait ends before that.

@@ -16,8 +16,6 @@ use crate::{Code, Error, Result, limits};
 
 /// Each request may hold this much unmetered, so that large bodies never crowd out ordinary calls.
 const FREE_BYTES: usize = 16 << 10;
-/// What one JSON value costs once it is parsed.
-const VALUE_BYTES: usize = 400;
 
 /// A limit for each key, and one for all together.
 pub struct Quota<K> {
@@ -157,7 +155,7 @@ impl Ticket {
 
     /// Pays for parsing `json`, which can take a hundred times its size.
     pub fn weigh(&self, json: &[u8]) -> Result<()> {
-        self.reserve(check_values(json)? * VALUE_BYTES)
+        self.reserve(check_values(json)? * limits::VALUE_BYTES)
     }
 
     pub fn reserve(&self, bytes: usize) -> Result<()> {
