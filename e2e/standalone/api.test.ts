@@ -69,7 +69,7 @@ test("a body as people save it works, and a bad one is named", async () => {
 });
 
 test("files stream in and out of home, and nowhere else", async () => {
-  const agent = await pod.cursor({ permissions: ["browser"] });
+  const agent = await pod.cursor({ permissions: ["process"] });
   const [contents, path] = [randomBytes(20 << 20), `W/files/in/${encodeURIComponent("año 1?.bin")}`];
   assert.equal((await agent.fetch(path, { method: "PUT", body: contents })).status, 200);
   const digest = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex");
@@ -95,6 +95,9 @@ test("standalone mode refuses what it cannot do safely, and says why", async () 
   assert.match(await refusal("--listen", "127.0.0.1:0"), /another pod-agent is using it/);
   assert.match(await refusal("--idle-after", "300"), /give a unit/);
   assert.match(await refusal("--browser-arg=--remote-debugging-port=9222"), /remote-debugging-port/);
+  assert.match(await refusal("--browser-arg=--gtk-module=/tmp/x.so"), /--gtk-module.*--allow-browser-arg/);
+  assert.match(await refusal("--listen=0.0.0.0:0", "--allow-browser-arg=--js-flags", "--browser-arg=--js-flags=--jitless"), /AGORA_ALLOW_PUBLIC/);
+  assert.match(await refusal("--ice-servers=turn://127.0.0.1:3478"), /TURN secret/);
   assert.equal((await stat(join(pod.stateDir, "admin.token"))).mode & 0o777, 0o600);
   assert.match(pod.log, /isolates nothing/);
 });

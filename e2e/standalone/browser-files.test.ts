@@ -3,7 +3,7 @@ import { mkdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { refOf } from "../lib/browser-agent.ts";
-import { Browsing } from "../lib/browsing.ts";
+import { agentOf, Browsing } from "../lib/browsing.ts";
 import { soon } from "../lib/poll.ts";
 
 const browsing = await Browsing.start();
@@ -87,4 +87,28 @@ describe("a folder", () => {
     for (const folder of ["leaky", "indirect"])
       assert.match(await refusedUpload(page, "Folder", folder), /cannot upload "leaky\/deep\/link"/);
   });
+});
+
+test("a cursor with only the browser reaches Downloads and Uploads, and nothing else in home", async () => {
+  const caller = await pod.cursor({ permissions: ["browser"] });
+  const put = async (path: string) => (await caller.fetch(`W/files/${encodeURIComponent(path)}`, { method: "PUT", body: "mine" })).status;
+  const get = (path: string) => caller.fetch(`W/files/${encodeURIComponent(path)}`);
+  assert.equal(await put("Uploads"), 403);
+  assert.deepEqual([await put("Uploads/cv/me.txt"), await put("./Downloads/b.txt")], [200, 200]);
+  assert.equal(await (await get("Uploads/cv/me.txt")).text(), "mine");
+  assert.deepEqual((await caller.must("GET", "W/files")).items.map(({ id }: any) => id), ["Downloads", "Uploads"]);
+
+  await symlink("../note.txt", join(pod.home, "Uploads/link.txt"));
+  await symlink("..", join(pod.home, "Uploads/up"));
+  const agent = agentOf(caller);
+  const page = await agent.visit(site.page(`<input type=file aria-label=Attach> <input type=file webkitdirectory aria-label=Folder>`));
+  const outside = ["note.txt", join(pod.home, "note.txt"), "Uploads/../note.txt", "Uploads/up/note.txt", "Uploads2/x", "album/a.txt", ".gitconfig"];
+  for (const path of [...outside, "Uploads/link.txt", "album", "."]) {
+    assert.match(await agent.refused("upload", { ref: refOf(page, "Attach"), files: [path] }), /only the files in Downloads\/ and Uploads\//, path);
+    if (path !== ".") assert.equal((await get(path)).status, 403, path);
+  }
+  for (const path of outside) assert.equal(await put(path), 403, path);
+  assert.equal(await home("note.txt"), "Text of note.txt");
+  assert.match(await agent.refused("upload", { ref: refOf(page, "Folder"), files: ["Uploads"] }), /follows no link/);
+  assert.match(await agent.use("upload", { ref: refOf(page, "Attach"), files: ["~/Uploads/cv/me.txt"] }), /Gave the page/);
 });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readFile, writeFile } from "node:fs/promises";
+import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
@@ -76,6 +76,36 @@ test("a snapshot brings back the login, and a damaged one is refused", async () 
   const { items } = await agent.must("GET", "W/checkpoints");
   assert.deepEqual([items.length, items.at(-1).id], [21, id]);
   assert.equal((await pod.admin.api("POST", "W/restore", { checkpoint: "other" })).status, 404);
+});
+
+test("a labelled checkpoint goes only when someone deletes it", async () => {
+  await using pod = await start();
+  const take = (label?: string) => pod.admin.api("POST", "W/checkpoint", { snapshot: true, label });
+  const labels = async () => (await pod.admin.must("GET", "W/checkpoints")).items.map(({ label }: any) => label).reverse();
+  const first = (await take("a")).body;
+  for (const label of [undefined, "b", undefined, "b"]) assert.equal((await take(label)).status, 201);
+  assert.deepEqual(await labels(), ["a", "b", "b"]);
+  for (const label of ["c", undefined]) assert.match((await take(label)).body.error, new RegExp(`each of these has a label.*${first.id}`));
+  assert.match((await pod.admin.api("DELETE", "W/checkpoints/b")).body.error, /give an id/);
+
+  await pod.admin.must("DELETE", `W/checkpoints/${first.id}`);
+  assert.equal((await take("c")).status, 201);
+  await pod.admin.tool("workspace_op", { op: "delete_checkpoint", name: "c" });
+  assert.deepEqual([await labels(), (await readdir(join(pod.stateDir, "state/snapshots"))).length], [["b", "b"], 2]);
+});
+
+test("a cookie file of a newer format is refused and a damaged one set aside, and neither is overwritten", async () => {
+  await using pod = await start();
+  const file = join(pod.stateDir, "profile/agora-cookies.json");
+  const newer = '{"version":2,"jars":{"default":[]}}';
+  await writeFile(file, newer);
+  assert.match((await pod.admin.attempt("browser_open")).body.error, /agora-cookies.json.*version 2/);
+  await pod.admin.must("POST", "W/suspend");
+  assert.equal(await readFile(file, "utf8"), newer);
+
+  await writeFile(file, '{"version":1,"cookies":[{"na');
+  await pod.admin.tool("browser_open");
+  assert.equal(await readFile(`${file}.damaged`, "utf8"), '{"version":1,"cookies":[{"na');
 });
 
 test("a frozen workspace runs nothing until any call thaws it", async () => {

@@ -1,3 +1,4 @@
+mod board;
 mod examples;
 mod invariants;
 
