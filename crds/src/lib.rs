@@ -42,6 +42,8 @@ pub mod annotation {
     pub const WAKE: &str = "agora.dev/wake";
     /// On a Workspace that has been started: the last wake that was acted on, so that a restore does not repeat it.
     pub const WOKEN: &str = "agora.dev/woken";
+    /// On a fork that has its copy: which volume that is on, so that a restore takes the volume up again.
+    pub const FORKED: &str = "agora.dev/forked";
     /// On a Cursor whose agent has been launched: how that ended, so that it is never launched again.
     pub const LAUNCHED: &str = "agora.dev/launched";
     /// On a workspace's volume claim: `true` if the workspace that last had it was sandboxed.

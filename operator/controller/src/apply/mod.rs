@@ -120,8 +120,8 @@ impl Controller {
                 cluster.patch(claim, json!({"spec": {"resources": {"requests": {"storage": size}}}})).await?;
             }
             (Step::MarkClaim(marks), _, _, Some(claim)) => _ = cluster.patch(claim, marks.patch()).await?,
-            (Step::NoteStart(wake), ..) => {
-                cluster.patch(&**workspace, json!({"metadata": {"annotations": {annotation::WOKEN: wake}}})).await?;
+            (Step::Annotate(name, value), ..) => {
+                cluster.patch(&**workspace, json!({"metadata": {"annotations": {name: value}}})).await?;
             }
             (Step::AddFinalizer, ..) => _ = self.set_finalizer(workspace.clone(), true).await?,
             (Step::RemoveFinalizer, ..) => _ = self.set_finalizer(workspace.clone(), false).await?,

@@ -78,9 +78,14 @@ fn claim(workspace: &Workspace, metadata: ObjectMeta) -> PersistentVolumeClaim {
     }))
 }
 
+/// Tells one volume from another of its name, and is the same after a restore from a backup.
+pub fn made_for(claim: &PersistentVolumeClaim) -> Option<&String> {
+    claim.annotations().get(MADE_FOR)
+}
+
 /// Whether `claim` holds what an earlier Workspace of the same name left.
 pub fn is_inherited(claim: &PersistentVolumeClaim, workspace: &Workspace) -> bool {
-    claim.annotations().get(MADE_FOR) != workspace.metadata.uid.as_ref()
+    made_for(claim) != workspace.metadata.uid.as_ref()
 }
 
 /// Whether `claim` asks for less than `size`.

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use agora_api::{WorkspaceStatus as PodPhase, link::Contents};
 use agora_crds::{
-    Workspace,
+    Workspace, annotation,
     condition::{FORKED, PROFILE_SHARED},
 };
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Condition};
+use kube::ResourceExt;
 
 use super::{Step, Wait, conditions::condition, volume};
 use crate::{
-    objects::Profile,
+    objects::{self, Profile},
     observe::{Observed, Source, SourceState, is_deleted},
 };
 
@@ -32,6 +33,22 @@ fn stored<'a>(workspace: &'a Workspace, kind: &str) -> Option<&'a Condition> {
 pub fn pending_fork_source(workspace: &Workspace) -> Option<&str> {
     let source = workspace.spec.fork_from.as_ref()?;
     stored(workspace, FORKED).is_none_or(|forked| forked.status != "True").then_some(&source.workspace)
+}
+
+/// Whether this is a fork that lacks its copy. One that was restored from a backup with its volume has it.
+pub fn needs_copy(observed: &Observed) -> bool {
+    let noted = observed.workspace.annotations().get(annotation::FORKED);
+    let is_restored = noted.is_some() && noted == observed.claim.as_deref().and_then(objects::made_for);
+    pending_fork_source(&observed.workspace).is_some() && !is_restored
+}
+
+/// A backup drops the condition which says that a fork has its copy, so that is noted in an annotation too.
+pub fn note_arrival(observed: &Observed) -> Option<Step> {
+    let workspace = &*observed.workspace;
+    let has_copy = workspace.spec.fork_from.is_some() && pending_fork_source(workspace).is_none();
+    let volume = objects::made_for(observed.claim.as_deref()?)?;
+    let is_due = has_copy && workspace.annotations().get(annotation::FORKED) != Some(volume);
+    is_due.then(|| Step::Annotate(annotation::FORKED, volume.clone()))
 }
 
 pub fn awaits_import(workspace: &Workspace, pod: Option<&Pod>) -> bool {
@@ -104,7 +121,7 @@ pub fn forked(observed: &Observed) -> Option<Condition> {
     let is_empty = observed.fork_source.as_ref().is_some_and(|source| source.state == SourceState::Empty);
     Some(match pending_fork_source(&observed.workspace) {
         None => stored(&observed.workspace, FORKED)?.clone(),
-        Some(_) if has_arrived(observed) => {
+        Some(_) if has_arrived(observed) || !needs_copy(observed) => {
             condition(FORKED, true, "Copied", &format!("it began as a copy of {source}"))
         }
         Some(_) if is_empty && volume::objection(observed).is_none() => {

@@ -47,7 +47,7 @@ pub fn course(observed: &Observed) -> Course {
         course.steps.extend(if needs_finalizer {
             Some(Step::AddFinalizer)
         } else {
-            note_start(workspace, course.phase)
+            note_start(workspace, course.phase).or_else(|| copy::note_arrival(observed))
         });
         if !course.steps.iter().any(|step| matches!(step, Step::DeleteClaim)) {
             course.steps.extend(volume::upkeep(observed));
@@ -88,7 +88,8 @@ fn note_start(workspace: &Workspace, phase: Phase) -> Option<Step> {
         Some(wake) => noted != Some(wake),
         None => workspace.spec.start && phase != Phase::Created && noted.is_none(),
     };
-    (is_due && phase != Phase::Starting).then(|| Step::NoteStart(acknowledged.unwrap_or_default().to_owned()))
+    (is_due && phase != Phase::Starting)
+        .then(|| Step::Annotate(annotation::WOKEN, acknowledged.unwrap_or_default().to_owned()))
 }
 
 pub fn expires_at(observed: &Observed) -> Option<Timestamp> {
@@ -128,7 +129,7 @@ fn is_wanted(observed: &Observed) -> bool {
                 || phase == Phase::Created
                     && workspace.spec.start
                     && !workspace.annotations().contains_key(annotation::WOKEN)
-                || copy::pending_fork_source(workspace).is_some()
+                || copy::needs_copy(observed)
                 || agents::is_loop_newly_requested(observed)
                 || agents::is_loop_due(observed)
                 || workspace.status.as_ref().is_some_and(|status| status.held)

@@ -51,8 +51,8 @@ pub enum Step {
     DeleteClaim,
     GrowClaim,
     MarkClaim(ClaimMarks),
-    /// Records this wake in the annotation `agora.dev/woken`.
-    NoteStart(String),
+    /// Gives the Workspace an annotation, by name and value.
+    Annotate(&'static str, String),
     AddFinalizer,
     RemoveFinalizer,
     DeleteWorkspace,

@@ -11,7 +11,7 @@ use crate::{
 };
 
 fn heir(observed: &Observed) -> Heir {
-    if copy::pending_fork_source(&observed.workspace).is_some() {
+    if copy::needs_copy(observed) {
         Heir::Fork
     } else if observed.settings.sandboxes(&observed.workspace.spec) {
         Heir::Sandboxed

@@ -178,8 +178,8 @@ impl World {
             Step::DeleteWorkspace => self.delete(),
             Step::AddFinalizer => self.workspace().finalizers_mut().push(FINALIZER.into()),
             Step::MarkClaim(marks) => marks.clone().put_on(Arc::make_mut(self.observed.claim.as_mut().unwrap())),
-            Step::NoteStart(wake) => {
-                _ = self.workspace().annotations_mut().insert(annotation::WOKEN.into(), wake.clone())
+            Step::Annotate(name, value) => {
+                _ = self.workspace().annotations_mut().insert(name.to_string(), value.clone())
             }
             Step::GrowClaim => panic!("the model has no use for {step:?}"),
         }

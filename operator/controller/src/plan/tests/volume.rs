@@ -84,3 +84,24 @@ fn a_workspace_that_may_not_take_data_does_not_purge_it() {
         assert_eq!(world.observed.claim, earlier.observed.claim);
     }
 }
+
+#[test]
+fn a_fork_takes_its_own_volume_up_again_after_a_restore_and_no_other() {
+    let fork = || {
+        let mut world = World::new(json!({"forkFrom": {"workspace": "other"}}));
+        let workspace = Key { namespace: "team".into(), name: "other".into() };
+        world.observed.fork_source = Some(Source { workspace, state: SourceState::Exporting });
+        world.finish();
+        world
+    };
+    let mut restored = fork().restored();
+    restored.finish();
+    assert_eq!(restored.pods_started, 0);
+    assert!(starts(restored));
+
+    assert!(!starts(fork().successor(json!({"forkFrom": {"workspace": "other"}}))));
+    let mut misplaced = fork().restored();
+    Arc::make_mut(misplaced.observed.claim.as_mut().unwrap()).annotations_mut().clear();
+    misplaced.finish();
+    assert!(misplaced.condition(READY).contains("VolumeExists"));
+}
