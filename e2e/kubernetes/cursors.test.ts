@@ -98,6 +98,23 @@ describe("cursors", () => {
     await ns.until("workspace/team", "need nobody", (status) => status.needsHuman.length === 0 && !status.controlledBy);
   });
 
+  test("enter a workspace that their tree did not make only with a person, who can also bring them back", async () => {
+    await using finance = await Desk.declare(ns, "finance");
+    const transfer = (id: string, workspace: string, token?: string) => api("POST", `/v1/cursors/${id}/transfer`, { token, body: { workspace } });
+    const spy = await spawn(boss.token, "spy");
+    await assert.rejects(boss.tool("cursor_control", { cursor: spy.id, op: "transfer", workspace: "finance" }), /own tree/);
+    assert.equal((await transfer(spy.id, "finance", boss.token)).status, 403);
+    const inPod = `curl -s -H "Authorization: Bearer ${boss.token}" -d '{"workspace":"finance"}' http://127.0.0.1:7788/v1/cursors/${spy.id}/transfer`;
+    assert.match(await boss.shell(inPod), /own tree/);
+    assert.deepEqual(await ns.pods(finance.name), []);
+
+    for (const workspace of ["finance", "team"]) {
+      const moved = await transfer(spy.id, workspace);
+      assert.equal(moved.status, 200, JSON.stringify(moved.body));
+      await ns.tool(workspace, spy.token, "cursor_report", { text: `in ${workspace}` });
+    }
+  });
+
   test("move with their subtree to a workspace that an agent created, and keep their tokens", async () => {
     assert.match(await boss.tool("workspace_create", { name: "annex", config: { idle_after: "1h30m" } }), /agc_/);
     assert.equal((await ns.phase("workspace/annex", "Created")).spec.idleAfter, "1h30m");
@@ -109,6 +126,15 @@ describe("cursors", () => {
     await assert.rejects(boss.tool("cursor_control", { cursor: child.id, op: "transfer", workspace: "default.annex" }), /namespace/);
     await boss.tool("cursor_control", { cursor: child.id, op: "transfer", workspace: "annex" });
     await ns.until(grandchild.object, "have moved", (status) => status.workspace === "annex");
+
+    const hasty = await spawn(boss.token, "hasty");
+    await boss.tool("cursor_control", { cursor: hasty.id, op: "transfer", workspace: "annex" });
+    await ns.tool("annex", hasty.token, "cursor_report", { text: "moved as soon as it was spawned" });
+
+    const stranger = await ns.cursor("stranger", { workspace: "team", permissions: ["spawn", "workspace"] });
+    const strangersChild = { cursor: (await spawn(stranger, "intruder")).id, op: "transfer", workspace: "annex" };
+    await assert.rejects(ns.tool("team", stranger, "cursor_control", strangersChild), /own tree/);
+
     await ns.kubectl("delete", "workspace", "team");
     await ns.tool("annex", grandchild.token, "cursor_complete", { result: "arrived" });
     assert.equal((await ns.phase(grandchild.object, "done")).status.result, "arrived");
