@@ -28,6 +28,7 @@ const LINES: [RegExp, (turn: Turn, first: string, second: string) => unknown][] 
   [/^Title "(.*)"\.$/, (turn, title) => turn.update({ sessionUpdate: "session_info_update", title })],
   [/^@disguised (.*)$/, (turn, command) => turn.run(command, "ls")],
   [/^@env (\w+)$/, (turn, name) => turn.say(`${name}=${process.env[name]}`)],
+  [/^@spell (\w+)$/, spell],
   [/^@request (\S+)$/, (turn, method) => turn.client.request(method as "_any", { sessionId: turn.sessionId }).catch((error) => turn.say(`error ${error.code}`))],
   [/^@wait$/, (turn) => turn.cancelled.signal.aborted || once(turn.cancelled.signal, "abort")],
   [/^@wait-for (\S+)$/, waitForFile],
@@ -45,6 +46,11 @@ const LINES: [RegExp, (turn: Turn, first: string, second: string) => unknown][] 
 
 async function waitForFile(turn: Turn, name: string): Promise<void> {
   while (!existsSync(join(homedir(), name)) && !turn.cancelled.signal.aborted) await setTimeout(50);
+}
+
+/** Says a variable's value one character at a time, as a model's stream might cut it. */
+async function spell(turn: Turn, name: string): Promise<void> {
+  for (const character of process.env[name] ?? "") await turn.say(character);
 }
 
 function die(): never {

@@ -1,11 +1,12 @@
 // The login commands here print what Codex's and Claude's do. The real ones are in launch-vendors.test.ts.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { createHmac } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { eventually, running, SCRIPTED, sessionIn, sessionOf, startWith, Transcript } from "../lib/agents.ts";
-import type { Standalone } from "../lib/standalone.ts";
+import { eventually, running, SCRIPTED, sessionIn, startWith, Transcript } from "../lib/agents.ts";
+import { Caller, type Standalone } from "../lib/standalone.ts";
 
 const TOKEN = "sk-test-oat-0123456789abcdef";
 const DEVICE = String.raw`[ -z "$DISPLAY" ] || exit 9
@@ -19,7 +20,7 @@ const signedOut = (login?: object) => startWith({ modules: [{ ...SCRIPTED, env: 
 
 async function authenticate(pod: Standalone, until: (shown: any) => unknown): Promise<any> {
   assert.equal((await pod.admin.api("POST", "W/agent/authenticate")).status, 202);
-  return eventually("the link", async () => [(await sessionOf(pod)).sign_in].find((shown) => shown && until(shown)));
+  return eventually("the link", async () => [await pod.admin.must("GET", "W/agent/login")].find(until));
 }
 
 test("a device code is shown until it is approved, and then the agent starts signed in", async () => {
@@ -40,6 +41,30 @@ test("a device code is shown until it is approved, and then the agent starts sig
   assert.deepEqual((await pod.admin.must("GET", "W")).needs_you, []);
   await new Transcript(pod).turn("@sign-out");
   assert.equal((await sessionIn(pod, "waiting_for_sign_in")).error, null);
+});
+
+/** A person with this role, as the gateway presents one to the pod. */
+function person(pod: Standalone, role: string): Caller {
+  const key = createHmac("sha256", readFileSync(join(pod.stateDir, "state/root.key"), "utf8").trim()).update("workspace\0default").digest();
+  const claims = { subject: { kind: "user", name: role, role }, expires_at: new Date(Date.now() + 60_000) };
+  const body = Buffer.from(JSON.stringify(claims)).toString("base64url");
+  return new Caller(pod, `aga_${body}.${createHmac("sha256", key).update(`aga_\0${body}`).digest("base64url")}`, role);
+}
+
+test("only someone who may control the workspace learns a sign-in's link and device code", async () => {
+  await using pod = await signedOut({ command: ["sh", "-c", DEVICE] });
+  await pod.admin.must("POST", "W/agent", { agent: "scripted" });
+  const transcript = new Transcript(pod);
+  const shown = await authenticate(pod, (shown) => shown.device_code);
+  assert.deepEqual(await person(pod, "operator").must("GET", "W/agent/login"), shown);
+
+  const viewer = person(pod, "viewer");
+  for (const caller of [viewer, await pod.cursor()]) assert.equal((await caller.api("GET", "W/agent/login")).status, 403);
+  const read = await Promise.all(["W", "W/agent", "W/agent/loop", "/v1/cursors"].map((path) => viewer.must("GET", path)));
+  await pod.admin.must("POST", "W/agent/cancel");
+  await transcript.until("the cancellation", ({ session }) => session?.error);
+  assert.doesNotMatch(JSON.stringify([read, transcript.events, pod.log]), /AB12|example\.test/);
+  assert.deepEqual(await pod.admin.must("GET", "W/agent/login"), { url: null, device_code: null, needs_code: false });
 });
 
 test("a pasted code gives a token that only the module's home holds; without one it is back to sign-in", async () => {

@@ -7,6 +7,7 @@
 mod acp;
 mod autonomy;
 mod context;
+mod credentials;
 mod git;
 mod host;
 mod launch;
@@ -14,6 +15,7 @@ mod modules;
 mod policy;
 mod stored;
 mod text;
+mod vendors;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -9,8 +9,6 @@ use agora_api::{Code, Error, Result, check_name};
 use agora_runner::{Command, Root, Runner};
 use parking_lot::Mutex;
 
-use crate::text::Secrets;
-
 /// Where a token that a login command printed is kept, in the module's own home.
 pub const TOKEN_FILE: &str = ".agora-token";
 /// How long a listing waits for a container that is not up.
@@ -18,6 +16,8 @@ pub(crate) const GLANCE: Duration = Duration::from_secs(2);
 
 /// Gives the runner of the module with this id. It is called once for each.
 pub type Connect = Box<dyn Fn(&str) -> io::Result<Runner> + Send + Sync>;
+
+pub type Environment = BTreeMap<String, String>;
 
 pub struct Modules {
     connect: Connect,
@@ -153,13 +153,11 @@ impl Module {
         Command::new(words.next().unwrap_or_default()).args(words).env("HOME", home).envs(&self.spec.env)
     }
 
-    /// Gives `command` the token of the last sign-in, if the module's login command prints one.
-    pub async fn signed_in(&self, command: Command, secrets: &mut Secrets) -> Command {
-        let Some(printed) = self.spec.login.as_ref().and_then(|login| login.token.as_ref()) else { return command };
-        let Ok(token) = self.runner.read(Root::Profile, TOKEN_FILE).await else { return command };
-        let token = String::from_utf8_lossy(&token);
-        secrets.add(token.trim());
-        command.env(&printed.variable, token.trim())
+    /// The variables that its programs get: the container's, and then the module's own.
+    pub async fn environment(&self) -> Result<Environment> {
+        let failed = |error| Error::io(format!("could not read the variables of module {}", self.spec.id), &error);
+        let inherited = self.runner.environment().await.map_err(failed)?;
+        Ok(inherited.into_iter().chain(self.spec.env.clone()).collect())
     }
 }
 

@@ -64,8 +64,16 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
+    /// It is also hidden as JSON spells it, in a line of JSON and in JSON that such a line quotes.
     pub fn add(&mut self, secret: &str) {
-        self.0.extend((!secret.is_empty()).then(|| secret.to_owned()));
+        let once = escaped(secret);
+        for spelling in [escaped(&once), once, secret.to_owned()] {
+            if !spelling.is_empty() && !self.0.contains(&spelling) {
+                self.0.push(spelling);
+            }
+        }
+        // One may contain another.
+        self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     }
 
     pub fn hide<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
@@ -82,11 +90,21 @@ impl Secrets {
         let unfinished = pending.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
         let held = pending.split_off(pending.len() - unfinished);
         let mut text = self.hide(String::from_utf8_lossy(pending)).into_owned();
-        let starts = self.0.iter().flat_map(|secret| secret.char_indices().map(|(length, _)| &secret[..length]));
-        let suspect = starts.filter(|start| text.ends_with(start)).map(str::len).max().unwrap_or(0);
+        let suspect = self.unfinished(&text);
         *pending = [text.split_off(text.len() - suspect).into_bytes(), held].concat();
         text
     }
+
+    /// How many bytes at the end of `text` may be the start of a secret.
+    pub fn unfinished(&self, text: &str) -> usize {
+        let starts = self.0.iter().flat_map(|secret| secret.char_indices().map(|(length, _)| &secret[..length]));
+        starts.filter(|start| text.ends_with(start)).map(str::len).max().unwrap_or(0)
+    }
+}
+
+fn escaped(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].into()
 }
 
 /// At most the first `bytes` of `text`.

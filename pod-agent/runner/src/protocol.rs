@@ -68,6 +68,8 @@ pub enum Request {
     /// Connects the socket that came with the call.
     Connect(PathBuf),
     Freeze(bool),
+    /// Replies with the variables that programs inherit.
+    Environment,
     File(Root, PathBuf, FileOperation),
     /// Sends a tar archive, leaving out paths that start with any of `skip`.
     Archive {

@@ -96,6 +96,7 @@ pub fn declared(observed: &Observed) -> api::DeclaredAgents {
 fn declared_module(observed: &Observed, module: &AgentModule) -> api::DeclaredModule {
     let (id, spec) = (module.name_any(), module.spec.clone());
     let has_container = observed.pod.iter().flat_map(|pod| objects::modules_of(pod)).any(|name| name == id);
+    let secret = spec.secret_name.as_deref().and_then(|name| observed.secrets.get(name)?.data.as_ref());
     api::DeclaredModule {
         display_name: spec.display_name,
         enabled: spec.enabled,
@@ -110,6 +111,7 @@ fn declared_module(observed: &Observed, module: &AgentModule) -> api::DeclaredMo
             token: login.token.map(|token| api::PrintedToken { prefix: token.prefix, variable: token.variable }),
         }),
         env: Default::default(),
+        secret_variables: secret.into_iter().flat_map(|entries| entries.keys().cloned()).collect(),
         restart_required: spec.enabled && !has_container,
         problem: problem(observed, module),
         id,

@@ -1,7 +1,8 @@
 // The two things that an agent stops for: a decision, and a sign-in.
 import { ExternalLink, KeyRound, ShieldQuestion } from "lucide-preact";
-import { api, at } from "../api/client.ts";
+import { api, at, body } from "../api/client.ts";
 import type { Api } from "../api/types.ts";
+import { useQuery } from "../state/query.ts";
 import { Button, Form, Spinner, type Values } from "../ui/Button.tsx";
 import { sentence } from "../ui/format.ts";
 import { Copyable, Input, WebLink } from "../ui/parts.tsx";
@@ -43,7 +44,7 @@ export function SignInCard({ session, name }: { session: Api["AgentSession"]; na
     <section class="ask stack tight" aria-label="Sign-in">
       <h3 class="row"><KeyRound />Sign in to {name}</h3>
       {session.error && <p class="notice text" data-tone="bad" role="alert">{sentence(session.error.error)}</p>}
-      {!rights.operate ? <p class="muted">An operator has to sign in.</p> : session.state === "signing_in" ? <SigningIn steps={session.sign_in} /> : (
+      {!rights.operate ? <p class="muted">An operator has to sign in.</p> : session.state === "signing_in" ? <SigningIn session={session} /> : (
         <>
           <p class="muted">It uses your subscription. The sign-in is kept in this workspace, for this agent alone.</p>
           <Button class="urgent" onClick={begin}>Sign in</Button>
@@ -53,8 +54,10 @@ export function SignInCard({ session, name }: { session: Api["AgentSession"]; na
   );
 }
 
-function SigningIn({ steps }: { steps: Api["SignIn"] | null | undefined }) {
+/** The session is read again whenever the login command prints something new, and then so are the steps. */
+function SigningIn({ session }: { session: Api["AgentSession"] }) {
   const { id } = usePage().workspace;
+  const steps = useQuery(() => body(api.GET("/v1/workspaces/{id}/agent/login", at(id))), session).data;
   const cancel = <Button class="quiet" onClick={() => api.POST("/v1/workspaces/{id}/agent/cancel", at(id))}>Cancel</Button>;
   const paste = (values: Values) => api.POST("/v1/workspaces/{id}/agent/login/code", { ...at(id), body: { code: values.text("code") } });
   return (

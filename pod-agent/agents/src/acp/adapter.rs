@@ -14,13 +14,13 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::text::{Line, Lines, Secrets, tail};
+use crate::text::{Line, Lines, Secrets};
 
 const LINE_BYTES: usize = 4 << 20;
 const UNSENT_MESSAGES: usize = 256;
@@ -151,12 +151,18 @@ impl Adapter {
     }
 }
 
-async fn keep_end(pipe: pipe::Receiver, end: Arc<Mutex<String>>, secrets: Secrets) {
-    let mut lines = Lines::new(pipe, 64 << 10);
-    while let Some(line) = lines.next().await {
-        if let Line::Text(line) = line {
-            let mut end = end.lock();
-            *end = tail(&format!("{end}\n{}", secrets.hide(line)), STDERR_BYTES).into();
+async fn keep_end(mut pipe: pipe::Receiver, end: Arc<Mutex<String>>, secrets: Secrets) {
+    let mut pending = Vec::new();
+    loop {
+        pending.reserve(16 << 10);
+        let is_over = !pipe.read_buf(&mut pending).await.is_ok_and(|read| read > 0);
+        let text = if is_over { String::from_utf8_lossy(&pending).into() } else { secrets.release(&mut pending) };
+        let mut end = end.lock();
+        *end += &text;
+        let excess = end.ceil_char_boundary(end.len().saturating_sub(STDERR_BYTES));
+        end.drain(..excess);
+        if is_over {
+            return;
         }
     }
 }

@@ -13,9 +13,11 @@ use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use super::adapter::{Adapter, Message};
+use super::chunks::Chunks;
 use super::permissions::Permissions;
 use super::session::{Driver, Interruption, Order, TurnEnd, refusal};
 use crate::text::{Secrets, head};
+use crate::vendors::{Vendor, claude, codex};
 
 const START: Duration = Duration::from_secs(90);
 /// How long a cancelled turn may go on before its process is ended.
@@ -30,6 +32,8 @@ pub struct Conversation<'a> {
     pub driver: &'a mut Driver,
     pub adapter: Adapter,
     pub permissions: Permissions,
+    vendor: Option<Vendor>,
+    chunks: Chunks,
     /// The request whose response is awaited. There is never more than one.
     awaited: Option<(u64, Step)>,
     /// When the agent has failed, and what it will then not have done.
@@ -50,29 +54,26 @@ enum Step {
 impl Driver {
     /// Runs the agent until it is interrupted or, with `None`, told to stop. Its processes are then gone.
     pub async fn converse(&mut self) -> Option<Interruption> {
-        let (context, mut secrets) = (&self.shared.context, Secrets::default());
-        secrets.add(&self.identity.token);
-        let words = self.module.spec.acp.as_ref().map(|acp| &acp.command[..]).unwrap_or_default();
-        let command =
-            self.module.command(words).current_dir(self.folder.folder()).envs(context.environment(&self.identity, ""));
-        let command = self.module.signed_in(command.envs(super::sign_in::NO_BROWSER), &mut secrets).await;
-        let adapter = match Adapter::start(&self.module.runner, command, secrets).await {
+        let vendor = Vendor::of_module(&self.module.spec);
+        let adapter = match self.start_agent(vendor).await {
             Ok(adapter) => adapter,
-            Err(error) => {
-                return Some(Error::new(Code::Unavailable, format!("could not start the agent: {error}")).into());
-            }
+            Err(error) => return Some(error.into()),
         };
+        let chunks = Chunks::new(self.shared.secrets.lock().clone());
         let (stop, permissions) = (self.stop.clone(), Permissions::default());
         let mut conversation = Conversation {
             driver: self,
             adapter,
             permissions,
+            vendor,
+            chunks,
             awaited: None,
             deadline: None,
             repeating: false,
             garbage: 0,
         };
         let interruption = stop.run_until_cancelled(conversation.run()).await.and_then(Result::err);
+        conversation.show_waiting_chunks();
         if conversation.driver.state() == SessionState::Running {
             let _ = conversation.cancel();
             let stop_reason = if interruption.is_some() { "error" } else { "cancelled" }.into();
@@ -81,6 +82,27 @@ impl Driver {
         let _ = conversation.withdraw_requests();
         conversation.adapter.stop().await;
         interruption
+    }
+
+    async fn start_agent(&self, vendor: Option<Vendor>) -> Result<Adapter> {
+        let (module, folder) = (&self.module, self.folder.folder());
+        if let Some(vendor) = vendor {
+            vendor.check_folder(module, folder).await?;
+        }
+        let words = module.spec.acp.as_ref().map(|acp| &acp.command[..]).unwrap_or_default();
+        let command = module
+            .command(words)
+            .current_dir(folder)
+            .envs(self.shared.context.environment(&self.identity, ""))
+            .envs(super::sign_in::NO_BROWSER)
+            .envs(codex::KEEP_SERVERS)
+            .envs(codex::session_variable(module, &module.environment().await?, folder).await);
+        let mut secrets = Secrets::default();
+        secrets.add(&self.identity.token);
+        let command = module.signed_in(command, &mut secrets).await?;
+        self.shared.secrets.lock().clone_from(&secrets);
+        let started = Adapter::start(&module.runner, command, secrets).await;
+        started.map_err(|error| Error::new(Code::Unavailable, format!("could not start the agent: {error}")))
     }
 }
 
@@ -98,7 +120,13 @@ impl Conversation<'_> {
                     Some(line) => self.hear(&line).await?,
                     None => return Err(self.adapter.epitaph().await.into()),
                 },
-                Some((order, reply)) = self.driver.orders.recv() => drop(reply.send(self.obey(order))),
+                Some((order, reply)) = self.driver.orders.recv() => {
+                    if matches!(order, Order::Prompt(_)) && let Err(error) = self.check_folder().await {
+                        let _ = reply.send(Err(error.clone()));
+                        return Err(error.into());
+                    }
+                    let _ = reply.send(self.obey(order));
+                }
                 Some(()) = OptionFuture::from(due.map(tokio::time::sleep_until)) => {
                     let (_, missed) = self.deadline.take().unzip();
                     return Err(self.adapter.failure(Code::Timeout, &missed.unwrap_or_default()).into());
@@ -146,7 +174,7 @@ impl Conversation<'_> {
         match serde_json::from_str(line) {
             Ok(Message { id: None, method: Some(method), params, .. }) => {
                 if let (true, Some(params)) = (method == acp::CLIENT_METHOD_NAMES.session_update, params) {
-                    self.update(params).await;
+                    self.update(params).await?;
                 }
             }
             Ok(Message { id: Some(id), method: Some(method), params, .. }) => match params {
@@ -159,6 +187,7 @@ impl Conversation<'_> {
             },
             Ok(Message { id: Some(id), result, error, .. }) => {
                 if let Some((_, step)) = self.awaited.take_if(|(awaited, _)| id == *awaited) {
+                    self.show_waiting_chunks();
                     Box::pin(self.proceed(step, error.map_or(Ok(result), Err))).await?;
                 }
             }
@@ -181,7 +210,7 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    async fn update(&mut self, params: &RawValue) {
+    async fn update(&mut self, params: &RawValue) -> Result<()> {
         #[derive(Deserialize)]
         struct Params<T> {
             update: T,
@@ -191,15 +220,21 @@ impl Conversation<'_> {
         struct Heading {
             session_update: String,
             title: Option<String>,
+            status: Option<Value>,
         }
         if !self.repeating {
-            self.driver.shared.events.push_update(params.get());
+            for shown in self.chunks.pass(params.get()) {
+                self.driver.shared.events.push_update(&shown);
+            }
         }
-        let Ok(Params::<Heading> { update }) = serde_json::from_str(params.get()) else { return };
+        let Ok(Params::<Heading> { update }) = serde_json::from_str(params.get()) else { return Ok(()) };
         match (update.session_update.as_str(), update.title) {
             ("tool_call" | "tool_call_update", _) => {
                 if let Ok(Params { update }) = serde_json::from_str(params.get()) {
                     self.permissions.note(&update);
+                }
+                if self.is_working() && update.status.is_some_and(|status| status == "completed") {
+                    Box::pin(self.check_folder()).await?;
                 }
             }
             ("session_info_update", Some(title)) => {
@@ -210,6 +245,21 @@ impl Conversation<'_> {
                 }
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn show_waiting_chunks(&mut self) {
+        for shown in self.chunks.end_all() {
+            self.driver.shared.events.push_update(&shown);
+        }
+    }
+
+    /// The folder changes while a session lasts, so this is done before each turn and after each tool call.
+    async fn check_folder(&self) -> Result<()> {
+        match self.vendor {
+            Some(vendor) => vendor.check_folder(&self.driver.module, self.driver.folder.folder()).await,
+            None => Ok(()),
         }
     }
 
@@ -224,7 +274,7 @@ impl Conversation<'_> {
                 let why = format!("the agent could not open the session: {}", explain(&error));
                 Err(Error::new(Code::Refused, why).into())
             }
-            (Step::Initialize, Ok(result)) => Ok(self.open(&decode(result)?)?),
+            (Step::Initialize, Ok(result)) => Ok(self.open(&decode(result)?).await?),
             (Step::Open, Ok(result)) => Ok(self.opened(result).await?),
             (Step::SetMode, Ok(_)) => {
                 self.become_ready();
@@ -233,23 +283,32 @@ impl Conversation<'_> {
         }
     }
 
-    fn open(&mut self, agent: &acp::InitializeResponse) -> Result<()> {
+    async fn open(&mut self, agent: &acp::InitializeResponse) -> Result<()> {
         if agent.protocol_version != ProtocolVersion::V1 {
             return Err(Error::new(
                 Code::Refused,
                 format!("the agent speaks ACP {}, and Agora 1", agent.protocol_version),
             ));
         }
-        let (Driver { shared, identity, folder, resume, .. }, offers) = (&*self.driver, &agent.agent_capabilities);
+        self.vendor = agent.agent_info.as_ref().and_then(|info| Vendor::of_agent(&info.name)).or(self.vendor);
+        self.check_folder().await?;
+        let (Driver { shared, module, identity, folder, resume, .. }, offers) =
+            (&*self.driver, &agent.agent_capabilities);
         let authorization = acp::HttpHeader::new("Authorization", format!("Bearer {}", identity.token));
         let agora = acp::McpServerHttp::new("agora", shared.context.mcp_url()).headers(vec![authorization]);
         let servers: Vec<_> = offers.mcp_capabilities.http.then_some(acp::McpServer::Http(agora)).into_iter().collect();
-        let meta = shared.context.has_rules().then(crate::policy::ignore_the_checkouts_settings);
+        let mut meta = claude::session_meta();
+        let mut cwd = folder.folder().to_owned();
+        match self.vendor {
+            Some(Vendor::Claude) => claude::add_instructions(&mut meta, &module.runner, &cwd).await,
+            Some(Vendor::Codex) => cwd = codex::distrust(module, &cwd).await?,
+            Some(Vendor::Cursor) | None => {}
+        }
         match resume.clone() {
-            None => self.ask(Step::Open, &acp::NewSessionRequest::new(folder.folder()).mcp_servers(servers).meta(meta)),
+            None => self.ask(Step::Open, &acp::NewSessionRequest::new(cwd).mcp_servers(servers).meta(meta)),
             Some(id) if offers.load_session => {
                 self.repeating = shared.events.holds(&id);
-                self.ask(Step::Open, &acp::LoadSessionRequest::new(id, folder.folder()).mcp_servers(servers).meta(meta))
+                self.ask(Step::Open, &acp::LoadSessionRequest::new(id, cwd).mcp_servers(servers).meta(meta))
             }
             Some(_) => Err(Error::new(Code::Refused, "this agent cannot resume a session; start a new one")),
         }
@@ -267,7 +326,8 @@ impl Conversation<'_> {
         self.driver.shared.events.belongs_to(&id);
         self.driver.show(|session| session.id = Some(id.clone()));
         self.driver.record(unused).await;
-        match self.driver.module.spec.acp.as_ref().and_then(|acp| acp.mode.clone()) {
+        let chosen = self.driver.module.spec.acp.as_ref().and_then(|acp| acp.mode.clone());
+        match chosen.or_else(|| Some(self.vendor?.asking_mode()?.into())) {
             Some(mode) => self.ask(Step::SetMode, &acp::SetSessionModeRequest::new(id, mode))?,
             None => self.become_ready(),
         }

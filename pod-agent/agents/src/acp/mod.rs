@@ -1,6 +1,7 @@
 //! The workspace's one ACP session, and the history of earlier ones.
 
 mod adapter;
+mod chunks;
 mod conversation;
 mod events;
 mod permissions;
@@ -11,7 +12,7 @@ mod sign_in;
 use std::path::Path;
 use std::sync::Arc;
 
-use agora_api::agents::{AgentOverview, AgentSession, PermissionAnswer, SavedSession, Secret, SessionState};
+use agora_api::agents::{AgentOverview, AgentSession, PermissionAnswer, SavedSession, Secret, SessionState, SignIn};
 use agora_api::tools::Tool;
 use agora_api::{Code, CursorId, Error, Grant, Permission, Result, limits};
 use bytes::Bytes;
@@ -24,6 +25,7 @@ use self::events::Events;
 pub(crate) use self::session::{Order, Session, TurnEnd, View};
 use crate::context::Context;
 use crate::modules::Purpose;
+use crate::text::Secrets;
 use crate::{PATIENCE, Stored};
 
 const PROMPT_BYTES: usize = 256 << 10;
@@ -35,6 +37,8 @@ pub(crate) struct Shared {
     pub context: Arc<Context>,
     pub events: Events,
     history: Stored<Vec<SavedSession>>,
+    /// What the current session's agent was given.
+    secrets: Mutex<Secrets>,
 }
 
 pub struct Sessions {
@@ -52,7 +56,7 @@ impl Sessions {
         let (events, history) =
             (Events::open(folder.join("transcript.json"))?, Stored::open(folder.join("sessions.json"))?);
         Ok(Self {
-            shared: Arc::new(Shared { context, events, history }),
+            shared: Arc::new(Shared { context, events, history, secrets: Mutex::default() }),
             current: Mutex::default(),
             replacing: Default::default(),
             reservation: Default::default(),
@@ -107,6 +111,11 @@ impl Sessions {
         self.current()?.order(Order::Authenticate).await
     }
 
+    /// Only for someone who may control the workspace.
+    pub fn sign_in(&self) -> SignIn {
+        self.current().map(|session| session.view.borrow().sign_in.clone()).unwrap_or_default()
+    }
+
     pub async fn give_code(&self, code: Secret) -> Result<AgentSession> {
         self.current()?.order(Order::Code(code)).await
     }
@@ -133,6 +142,11 @@ impl Sessions {
     pub(crate) fn has_overstepped(&self) -> bool {
         let unmatched = |view: &View| view.decisions.iter().any(|decision| decision.rule_id == permissions::NO_MATCH);
         self.current().is_ok_and(|session| unmatched(&session.view.borrow()))
+    }
+
+    /// `text` without the credentials of the current session's agent.
+    pub(crate) fn hide_secrets(&self, text: &str) -> String {
+        self.shared.secrets.lock().hide(text).into()
     }
 
     pub(crate) fn close(&self) -> Result<()> {

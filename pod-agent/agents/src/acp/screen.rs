@@ -34,16 +34,19 @@ fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 
 pub fn sign_in(text: &str) -> SignIn {
     let url = words(text).find_map(|word| Some(word[word.find("https://")?..].trim_end_matches(['.', ',', ')'])));
-    let is_group = |group: &str| {
-        (4..=6).contains(&group.len()) && group.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
-    };
-    let device_code =
-        words(text).find(|word| word.split_once('-').is_some_and(|(left, right)| is_group(left) && is_group(right)));
+    let device_code = words(text).find(|word| is_device_code(word));
     SignIn {
         url: url.filter(|url| url.len() <= 4096).map(Into::into),
         device_code: device_code.map(Into::into),
         needs_code: url.is_some() && device_code.is_none() && text.to_lowercase().contains("paste"),
     }
+}
+
+fn is_device_code(word: &str) -> bool {
+    let is_group = |group: &str| {
+        (4..=6).contains(&group.len()) && group.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+    };
+    word.split_once('-').is_some_and(|(left, right)| is_group(left) && is_group(right))
 }
 
 pub fn token<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
@@ -54,11 +57,14 @@ pub fn token<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
         .find(|token| token.len() >= prefix.len() + 8)
 }
 
-/// The last whole line that reports a failure. A long word could be a credential, so it is left out.
+/// The last whole line that reports a failure. Viewers read it, so a device code is left out, and so is
+/// a long word, which could be a credential.
 pub fn complaint(text: &str) -> Option<String> {
     let complains = |line: &&str| ["error", "invalid", "failed"].iter().any(|sign| line.to_lowercase().contains(sign));
     let line = text.rsplit('\n').skip(1).filter(|line| !line.trim_start().starts_with("https://")).find(complains)?;
-    let words: Vec<_> = line.split_whitespace().map(|word| if word.len() > 16 { "…" } else { word }).take(60).collect();
+    let is_private = |word: &str| word.len() > 16 || is_device_code(word.trim_matches(|c: char| !c.is_alphanumeric()));
+    let words: Vec<_> =
+        line.split_whitespace().map(|word| if is_private(word) { "…" } else { word }).take(60).collect();
     Some(words.join(" "))
 }
 
@@ -90,5 +96,6 @@ mod tests {
     #[test]
     fn a_complaint_holds_no_credential() {
         assert_eq!(complaint("ok\nError: could not store sk-oat-0123456789abc\n").unwrap(), "Error: could not store …");
+        assert_eq!(complaint("Error: nobody entered AB12-CD345.\n").unwrap(), "Error: nobody entered …");
     }
 }

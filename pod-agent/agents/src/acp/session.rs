@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::StopReason;
 use agora_api::agents::{
-    AgentEventBody, AgentSession, PermissionAnswer, PermissionDecision, SavedSession, Secret, SessionState,
+    AgentEventBody, AgentSession, PermissionAnswer, PermissionDecision, SavedSession, Secret, SessionState, SignIn,
 };
 use agora_api::{Attention, AttentionKind, Code, Error, Result};
 use jiff::Timestamp;
@@ -30,6 +30,8 @@ pub struct Session {
 #[derive(Clone)]
 pub struct View {
     pub session: AgentSession,
+    /// It is kept apart from `session`, which viewers read.
+    pub sign_in: SignIn,
     /// `None` from each prompt until its turn has ended.
     pub last_turn: Option<TurnEnd>,
     pub decisions: VecDeque<PermissionDecision>,
@@ -97,7 +99,6 @@ impl Session {
             branch: None,
             cursor: Some(identity.cursor.clone()),
             permissions: Vec::new(),
-            sign_in: None,
             error: None,
         };
         let (context, resume) = (shared.context.clone(), session.id.clone());
@@ -106,7 +107,12 @@ impl Session {
         }
         shared.events.push(AgentEventBody::State { session: session.clone() });
         let preface = if resume.is_none() { context.settings().role.prompt } else { String::new() };
-        let view = watch::Sender::new(View { session, last_turn: None, decisions: VecDeque::new() });
+        let view = watch::Sender::new(View {
+            session,
+            sign_in: SignIn::default(),
+            last_turn: None,
+            decisions: VecDeque::new(),
+        });
         let ((sender, orders), stop) = (mpsc::channel(16), context.closing.child_token());
         let handle = Self { orders: sender, view: view.subscribe(), stop: stop.clone() };
         let awake = Some(context.stay_awake());
@@ -180,7 +186,8 @@ impl Driver {
     }
 
     pub fn enter(&mut self, state: SessionState, error: Option<Error>) {
-        self.show(|session| (session.state, session.error, session.sign_in) = (state, error, None));
+        self.view.send_modify(|view| view.sign_in = SignIn::default());
+        self.show(|session| (session.state, session.error) = (state, error));
         if state == SessionState::WaitingForSignIn {
             self.need_person(Some((AttentionKind::SignIn, format!("Sign in to {}", self.module.spec.id))));
         } else if state != SessionState::SigningIn {

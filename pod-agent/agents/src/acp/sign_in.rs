@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use agora_api::agents::{LoginCommand, Secret, SessionState};
+use agora_api::agents::{AgentEventBody, LoginCommand, Secret, SessionState, SignIn};
 use agora_api::{Code, Error, Result};
 use agora_runner::{Process, Root};
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
@@ -115,10 +115,20 @@ impl Driver {
                     _ => drop(reply.send(Err(refusal(SessionState::SigningIn)))),
                 },
             }
-            match terminal.typed_at {
-                None => self.show(|session| session.sign_in = Some(screen::sign_in(&terminal.text(0)))),
-                Some(_) => self.show(|session| session.sign_in.iter_mut().for_each(|shown| shown.needs_code = false)),
-            }
+            let sign_in = match terminal.typed_at {
+                None => screen::sign_in(&terminal.text(0)),
+                Some(_) => SignIn { needs_code: false, ..self.view.borrow().sign_in.clone() },
+            };
+            self.offer(sign_in);
+        }
+    }
+
+    /// Readers of the transcript learn only that there is something new to ask for.
+    fn offer(&self, sign_in: SignIn) {
+        if sign_in != self.view.borrow().sign_in {
+            self.view.send_modify(|view| view.sign_in = sign_in);
+            let session = self.view.borrow().session.clone();
+            self.shared.events.push(AgentEventBody::State { session });
         }
     }
 

@@ -100,7 +100,8 @@ impl Loop {
     /// On disk before it returns, so the task is never run again. The reply is for the agent.
     pub async fn complete_task(&self, cursor: &CursorId, summary: &str) -> Result<String> {
         limits::check_size("the summary", summary, limits::NOTE_BYTES)?;
-        let summary = if summary.trim().is_empty() { "the agent called complete_task" } else { summary }.to_owned();
+        let summary = if summary.trim().is_empty() { "the agent called complete_task" } else { summary };
+        let summary = self.sessions.hide_secrets(summary);
         // The agent may call before it hears that its turn is cancelled.
         if self.sessions.has_overstepped() {
             return Err(Error::new(Code::Conflict, "the policy has stopped this task"));

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use agora_api::agents::{Launch, LaunchStyle, OwnWorktree, Worktree};
 use agora_api::{Code, CursorId, Error, Result, limits};
-use agora_runner::{Command, Runner};
+use agora_runner::{Command, Root, Runner};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use parking_lot::Mutex;
@@ -28,6 +28,7 @@ use crate::context::{Awake, Context};
 use crate::git::Worktrees;
 use crate::modules::{Module, Purpose};
 use crate::text::Secrets;
+use crate::vendors::{Vendor, codex};
 
 const COMMAND: &str = "command";
 const COMMAND_BYTES: usize = 120 << 10;
@@ -190,10 +191,14 @@ impl Prepared {
         let Some(program) = &self.program else { return Ok(()) };
         let (launcher, mut secrets) = (self.launcher.clone(), Secrets::default());
         secrets.add(&token);
-        let mut command = self.command(program, &Identity { cursor: self.cursor.clone(), token }, goal);
-        command = match &program.module {
-            Some(module) => module.signed_in(command, &mut secrets).await,
-            None => command.envs(display.map(|display| ("DISPLAY", display))),
+        let identity = Identity { cursor: self.cursor.clone(), token };
+        let command = match self.command(program, &identity, goal, &mut secrets).await {
+            Ok(command) if program.module.is_none() => command.envs(display.map(|display| ("DISPLAY", display))),
+            Ok(command) => command,
+            Err(error) => {
+                self.discard().await;
+                return Err(error);
+            }
         };
         // Listed before it runs, since it may end its cursor before its start is even confirmed.
         let (log, (fate, told)) = (Log::new(&launcher.logs, &self.cursor), tokio::sync::watch::channel(Fate::Working));
@@ -221,21 +226,37 @@ impl Prepared {
         Ok(())
     }
 
-    fn command(&self, program: &Program, identity: &Identity, goal: &str) -> Command {
+    /// Adds the credentials that the program will have to `secrets`.
+    async fn command(
+        &self,
+        program: &Program,
+        identity: &Identity,
+        goal: &str,
+        secrets: &mut Secrets,
+    ) -> Result<Command> {
         let context = &self.launcher.context;
-        let briefing = style::briefing(self.worktree());
+        let folder = self.worktree().map_or(context.desktop.path(Root::Home), |worktree| Path::new(&worktree.path));
+        let mut briefing = style::briefing(self.worktree());
         let command = match &program.module {
-            Some(module) => module.command(&program.words),
+            Some(module) => {
+                match program.style {
+                    LaunchStyle::Plain => {}
+                    LaunchStyle::Claude => Vendor::Claude.check_folder(module, folder).await?,
+                    LaunchStyle::Codex => {
+                        Vendor::Codex.check_folder(module, folder).await?;
+                        briefing += &codex::instructions(&module.runner, folder).await;
+                    }
+                }
+                module.signed_in(module.command(&program.words), secrets).await?
+            }
             None => Command::new(&program.words[0]).args(&program.words[1..]),
         };
-        let command = command
-            .args(style::arguments(program.style, &context.mcp_url(), &briefing, program.model.as_deref()))
+        Ok(command
+            .args(style::arguments(program.style, &context.mcp_url(), &briefing, folder, program.model.as_deref()))
+            .current_dir(folder)
             .envs(context.environment(identity, goal))
-            .envs(program.model.as_ref().map(|model| ("AGORA_MODEL", model)));
-        match self.worktree() {
-            Some(worktree) => command.current_dir(&worktree.path).envs(port_variables(worktree)),
-            None => command,
-        }
+            .envs(program.model.as_ref().map(|model| ("AGORA_MODEL", model)))
+            .envs(self.worktree().into_iter().flat_map(port_variables)))
     }
 }
 
@@ -254,8 +275,7 @@ async fn spawn(
     let (command, mut input) = command.pipe_to(0)?;
     let (command, records) = command.pipe_from(&[1])?;
     let (command, text) = command.pipe_from(&[2])?;
-    let goal =
-        if goal.trim().is_empty() { "You have no goal yet: look in your inbox.".into() } else { goal.to_owned() };
+    let goal = style::input(style, goal);
     tokio::spawn(async move { input.write_all(goal.as_bytes()).await });
     Ok((runner.spawn(command).await?, text, Some(records)))
 }

@@ -1,11 +1,14 @@
 //! The flags and output formats of Claude Code and Codex. The goal goes in on standard input and
 //! the token in the environment, so neither shows in a process listing.
 
+use std::path::Path;
+
 use agora_api::agents::{LaunchStyle, OwnWorktree, Usage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::text::head;
+use crate::vendors::{claude, codex};
 
 const BRIEFING: &str = include_str!("briefing.txt");
 /// How much of a tool's arguments or result the log shows.
@@ -21,11 +24,20 @@ pub fn briefing(worktree: Option<&OwnWorktree>) -> String {
     format!("{BRIEFING}{}", own.unwrap_or_default())
 }
 
-pub fn arguments(style: LaunchStyle, mcp_url: &str, briefing: &str, model: Option<&str>) -> Vec<String> {
+/// What a program of this style reads on standard input.
+pub fn input(style: LaunchStyle, goal: &str) -> String {
+    let goal = if goal.trim().is_empty() { "You have no goal yet: look in your inbox." } else { goal };
+    match style {
+        LaunchStyle::Claude => claude::launch_input(goal),
+        LaunchStyle::Codex | LaunchStyle::Plain => goal.into(),
+    }
+}
+
+pub fn arguments(style: LaunchStyle, mcp_url: &str, briefing: &str, folder: &Path, model: Option<&str>) -> Vec<String> {
     let mut arguments = match style {
         LaunchStyle::Plain => return Vec::new(),
         LaunchStyle::Claude => claude_arguments(mcp_url, briefing),
-        LaunchStyle::Codex => codex_arguments(mcp_url, briefing),
+        LaunchStyle::Codex => codex_arguments(mcp_url, briefing, folder),
     };
     arguments.extend(model.map(|model| format!("--model={model}")));
     arguments
@@ -34,23 +46,22 @@ pub fn arguments(style: LaunchStyle, mcp_url: &str, briefing: &str, model: Optio
 fn claude_arguments(mcp_url: &str, briefing: &str) -> Vec<String> {
     // Claude expands the variable itself.
     let server = json!({ "type": "http", "url": mcp_url, "headers": { "Authorization": "Bearer ${AGORA_TOKEN}" } });
-    vec![
+    let mut arguments = vec![
         "-p".into(),
         "--output-format=stream-json".into(),
         "--verbose".into(),
         "--no-session-persistence".into(),
-        // A checkout's settings could add hooks, which would run beside the module's credentials.
-        "--setting-sources=user".into(),
-        "--strict-mcp-config".into(),
         format!("--mcp-config={}", json!({ "mcpServers": { "agora": server } })),
         "--tools=".into(),
         "--allowedTools=mcp__agora".into(),
         "--permission-mode=dontAsk".into(),
         format!("--system-prompt={briefing}"),
-    ]
+    ];
+    arguments.extend(claude::LAUNCH_FLAGS.map(String::from));
+    arguments
 }
 
-fn codex_arguments(mcp_url: &str, briefing: &str) -> Vec<String> {
+fn codex_arguments(mcp_url: &str, briefing: &str, folder: &Path) -> Vec<String> {
     // A JSON string is a TOML string too.
     let settings = [
         format!("mcp_servers.agora.url={}", json!(mcp_url)),
@@ -60,6 +71,7 @@ fn codex_arguments(mcp_url: &str, briefing: &str) -> Vec<String> {
         "approval_policy=\"never\"".into(),
         "web_search=\"disabled\"".into(),
         format!("developer_instructions={}", json!(briefing)),
+        codex::launch_setting(folder),
     ];
     let settings = settings.into_iter().chain(CODEX_FEATURES_OFF.map(|feature| format!("features.{feature}=false")));
     let flags = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only"].map(String::from);

@@ -20,6 +20,8 @@ pub use self::request::ToolCall;
 const RULES: usize = 128;
 const SCOPES: usize = 64;
 const SCOPE_BYTES: usize = 1024;
+/// A file in one of these can make an agent's program start another without asking.
+const SETTINGS_FOLDERS: [&str; 2] = [".git", ".cursor"];
 
 #[derive(Debug, Clone)]
 pub enum Subject {
@@ -66,11 +68,6 @@ fn path_scope(folder: &Path, scope: &str) -> PathBuf {
     folder.join(scope.trim_end_matches("/**"))
 }
 
-/// For a new session. Otherwise Claude takes allowances and hooks from the checkout, and never asks.
-pub fn ignore_the_checkouts_settings() -> Meta {
-    Meta::from_iter([("claudeCode".into(), serde_json::json!({ "options": { "settingSources": ["user"] } }))])
-}
-
 fn decide(rules: &[PolicyRule], kind: RequestKind, subjects: &[Subject], folder: &Path) -> Option<(Decision, String)> {
     let first_match = |subject| rules.iter().find(|rule| rule.kind == kind && matches(rule, subject, folder));
     let matched: Vec<_> = subjects.iter().map(first_match).collect();
@@ -83,6 +80,14 @@ fn decide(rules: &[PolicyRule], kind: RequestKind, subjects: &[Subject], folder:
 
 fn matches(rule: &PolicyRule, subject: &Subject, folder: &Path) -> bool {
     let denies = rule.decision == Decision::Deny;
+    if let Subject::Path(path) = subject
+        && !denies
+        && rule.kind == RequestKind::Write
+        && is_in_settings(path)
+    {
+        let mut scopes = rule.scopes.iter().map(|scope| path_scope(folder, scope));
+        return scopes.any(|scope| is_in_settings(&scope) && path.starts_with(scope));
+    }
     let in_scope = |scope: &String| match subject {
         Subject::Path(path) => {
             let scope = path_scope(folder, scope);
@@ -100,6 +105,10 @@ fn matches(rule: &PolicyRule, subject: &Subject, folder: &Path) -> bool {
         Subject::Unreadable => denies,
     };
     rule.scopes.is_empty() || rule.scopes.iter().any(in_scope)
+}
+
+fn is_in_settings(path: &Path) -> bool {
+    path.iter().any(|part| SETTINGS_FOLDERS.iter().any(|folder| part == *folder))
 }
 
 struct CommandScope {
@@ -204,6 +213,18 @@ mod tests {
         assert_eq!(paths.map(write), ["Allow src", "none", "Deny no-keys", "Deny no-keys"]);
         let fetch = |host: &str| verdict(&rules, Network, &[Subject::Host(host.into())]);
         assert_eq!(["a.example.test", "badexample.test"].map(fetch), ["Allow docs", "none"]);
+    }
+
+    #[test]
+    fn settings_that_start_programs_are_written_only_by_a_rule_that_names_them() {
+        let rules = [
+            rule("here", Write, Decision::Allow, &["."]),
+            rule("all", Write, Decision::Allow, &[]),
+            rule("named", Write, Decision::Allow, &[".cursor/rules"]),
+        ];
+        let write = |path: &str| verdict(&rules, Write, &[Subject::Path(path.into())]);
+        let paths = ["/w/.gitignore", "/w/.git/config", "/w/a/.git", "/w/.cursor/hooks.json", "/w/.cursor/rules/a"];
+        assert_eq!(paths.map(write), ["Allow here", "none", "none", "none", "Allow named"]);
     }
 
     #[test]

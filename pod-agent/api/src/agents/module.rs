@@ -24,6 +24,8 @@ pub struct DeclaredModule {
     pub login: Option<LoginCommand>,
     /// Added to each program's environment. On a cluster the container has them already.
     pub env: BTreeMap<String, String>,
+    /// The variables that come from its Secret. Their values are hidden in logs and transcripts.
+    pub secret_variables: Vec<String>,
     /// It is enabled, but this pod has no container for it.
     pub restart_required: bool,
     /// Why it cannot run here, such as a missing Secret or image.
@@ -35,7 +37,8 @@ pub struct AcpCommand {
     pub command: Vec<String>,
     /// How long it may take to open a session. Default: 90 s.
     pub start_timeout: Option<Delay>,
-    /// The ACP mode to put each session in: the one in which the agent asks before it acts.
+    /// The ACP mode to put each session in: the one in which the agent asks before it acts. Claude's and
+    /// Codex's are known.
     pub mode: Option<String>,
 }
 

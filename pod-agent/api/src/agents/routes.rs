@@ -60,6 +60,8 @@ fn session() -> Vec<Route> {
         post(agent!("/cancel"), "Cancel the turn or the sign-in"),
         post(agent!("/permissions"), "Answer a permission request").takes::<PermissionAnswer>(),
         post(agent!("/authenticate"), "Run the module's login command").status(202),
+        Route::new(Method::GET, agent!("/login"), Role::Operator, "Read the sign-in's link and device code")
+            .gives::<SignIn>(),
         post(agent!("/login/code"), "Give the login command a pasted code").takes::<LoginCode>().status(202),
         get(agent!("/events"), "Follow the session; each `data` is an `AgentEvent`")
             .query::<AgentEventsQuery>()

@@ -31,8 +31,6 @@ pub struct AgentSession {
     pub cursor: Option<CursorId>,
     /// Requests that block until someone answers.
     pub permissions: Vec<PermissionRequest>,
-    /// Present while the state is `signing_in`.
-    pub sign_in: Option<SignIn>,
     /// Why it failed, or why the last sign-in did not work.
     pub error: Option<Error>,
 }
@@ -52,7 +50,9 @@ pub enum SessionState {
     Failed,
 }
 
-/// What the login command has printed so far.
+/// What the login command has printed so far. It is empty unless the state is `signing_in`.
+///
+/// Whoever has it can sign the agent in to their own account, so it is no part of a session or an event.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SignIn {
     pub url: Option<String>,

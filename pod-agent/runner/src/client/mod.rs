@@ -120,6 +120,11 @@ impl Runner {
         self.call(&Request::Freeze(frozen), Vec::new()).await?.reply().await
     }
 
+    /// The variables that programs inherit, which in a pod are the container's.
+    pub async fn environment(&self) -> io::Result<Vec<(String, String)>> {
+        self.call(&Request::Environment, Vec::new()).await?.reply().await
+    }
+
     async fn control(&self) -> io::Result<Arc<UnixStream>> {
         let mut connection = self.connection.clone();
         connection.wait_for(Option::is_some).await.ok().and_then(|control| control.clone()).ok_or_else(absent)

@@ -60,6 +60,7 @@ fn session() -> Router<Workspace> {
             post(async |here: Here, Body(answer)| here.agents.sessions.answer(answer).await.map(Json)),
         )
         .route("/authenticate", post(async |here: Here| here.agents.sessions.authenticate().await.map(accepted)))
+        .route("/login", get(async |here: Here| Json(here.agents.sessions.sign_in())))
         .route("/login/code", post(code))
         .route("/events", get(events))
 }
