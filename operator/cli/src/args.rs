@@ -62,6 +62,13 @@ pub enum Remote {
     Cursors { workspace: Option<WorkspaceId> },
     /// Show a workspace's screen in the browser
     Open(Open),
+    /// List the live links to a workspace's screen, waking nothing
+    Links { workspace: WorkspaceId },
+    /// End a link, and close the views that use it
+    Revoke {
+        /// Its id, as `agora links` prints it
+        link: String,
+    },
     #[command(flatten)]
     Lifecycle(Lifecycle),
     /// Print a workspace's events

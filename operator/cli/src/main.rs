@@ -6,6 +6,7 @@ mod cluster;
 mod files;
 mod follow;
 mod lifecycle;
+mod links;
 mod mcp;
 mod open;
 mod output;
@@ -87,6 +88,8 @@ async fn remote(client: &Client, output: Output, command: Remote) -> Result<()> 
             output.list(&cursors)
         }
         Remote::Open(options) => open::open(client, output, options).await,
+        Remote::Links { workspace } => links::list(client, output, &workspace).await,
+        Remote::Revoke { link } => links::revoke(client, output, &link).await,
         Remote::Lifecycle(command) => lifecycle::run(client, output, command).await,
         Remote::Events(options) => follow::events(client, output, options).await,
         Remote::Logs { cursor, follow } => follow::logs(client, &cursor, follow).await,

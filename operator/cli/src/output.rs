@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
-use agora_api::{Checkpoint, Cursor, FileEntry, List, Workspace};
+use agora_api::{Checkpoint, Cursor, FileEntry, List, ShareLink, Workspace};
 use anyhow::{Context, Result};
 use reqwest::Response;
 use serde::Serialize;
@@ -60,12 +60,13 @@ pub async fn stream(mut response: Response) -> Result<()> {
 }
 
 fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let cell = |text: &String| match text.char_indices().nth(LONGEST_CELL) {
-        Some((end, _)) => printable(&text[..end]) + "…",
-        None => printable(text),
+    // The first column is never cut, since it holds the id that other commands take.
+    let cell = |(column, text): (usize, &String)| match text.char_indices().nth(LONGEST_CELL) {
+        Some((end, _)) if column > 0 => printable(&text[..end]) + "…",
+        _ => printable(text),
     };
     let mut lines = vec![headings.iter().map(ToString::to_string).collect::<Vec<_>>()];
-    lines.extend(rows.map(|row| row.iter().map(cell).collect()));
+    lines.extend(rows.map(|row| row.iter().enumerate().map(cell).collect()));
     let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0) + 3;
     let widths: Vec<_> = (0..headings.len()).map(width).collect();
     let pad =
@@ -111,6 +112,15 @@ impl Row for Checkpoint {
     }
 }
 
+impl Row for ShareLink {
+    const HEADINGS: &[&str] = &["LINK", "ALLOWS", "ENDS", "MADE BY"];
+
+    fn cells(&self) -> Vec<String> {
+        let allows = if self.control { "control" } else { "watch" };
+        vec![self.id.clone(), allows.into(), format!("{:.0}", self.expires_at), self.created_by.clone()]
+    }
+}
+
 impl Row for FileEntry {
     const HEADINGS: &[&str] = &["BYTES", "MODIFIED", "PATH"];
 
@@ -137,7 +147,13 @@ mod tests {
 
     #[test]
     fn a_long_cell_is_cut_between_characters() {
-        let printed = table(&["NOTE"], [vec!["語".repeat(500)]].into_iter());
-        assert_eq!(printed, format!("NOTE\n{}…\n", "語".repeat(LONGEST_CELL)));
+        let printed = table(&["ID", "NOTE"], [vec!["a".into(), "語".repeat(500)]].into_iter());
+        assert_eq!(printed, format!("ID   NOTE\na    {}…\n", "語".repeat(LONGEST_CELL)));
+    }
+
+    #[test]
+    fn a_long_id_is_printed_whole() {
+        let id = "a".repeat(144);
+        assert_eq!(table(&["ID"], [vec![id.clone()]].into_iter()), format!("ID\n{id}\n"));
     }
 }
