@@ -24,6 +24,8 @@ export class ViewerSite {
   readonly #files: Map<string, string | Uint8Array>;
   /** The address of each WebSocket handshake so far. */
   readonly handshakes: string[] = [];
+  /** The address of each other request to the API so far. */
+  readonly requests: string[] = [];
   port = 0;
 
   constructor(api: string, files = new Map<string, string | Uint8Array>()) {
@@ -64,6 +66,7 @@ export class ViewerSite {
   #serve(incoming: IncomingMessage, reply: ServerResponse): void {
     const { url = "", method, headers } = incoming;
     if (url.startsWith("/v1/")) {
+      this.requests.push(url);
       const forwarded = request(new URL(url, this.#api), { method, headers }, (answer) => answer.pipe(reply.writeHead(answer.statusCode ?? 502, answer.headers)));
       incoming.pipe(forwarded).on("error", () => reply.destroy());
       reply.on("close", () => forwarded.destroy());

@@ -82,10 +82,47 @@ test("the viewer comes back after a gateway restart, without waking anything", a
   assert.match(stage.site.handshakes.at(-1) ?? "", /wake=0/);
 });
 
-test("a link with a wrong token says so", async () => {
+test("a link with a wrong token, a damaged one or none says so in a person's words", async () => {
   await using page = await stage.newPage();
-  await page.goto(`${stage.site.url}/view#workspace=default&token=agv_wrong`);
-  assert.match(await page.getByRole("alert").innerText(), /ended.*token/s);
+  const notices = { "&token=agv_wrong": "This link does not work", "&token=agv_cut%20short)": "incomplete or damaged", "": "You may not see this screen" };
+  for (const [token, notice] of Object.entries(notices)) {
+    await page.goto(`${stage.site.url}/view#workspace=default${token}`);
+    await page.getByRole("alert").getByText(notice).waitFor();
+    assert.doesNotMatch(await page.getByRole("alert").innerText(), /token|Bearer/);
+  }
+});
+
+test("a link that is revoked while open loses its picture, says so and stops trying", async () => {
+  await using page = await stage.newPage();
+  await page.clock.install();
+  const { id, token } = await stage.pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default" });
+  await stage.paint([220, 40, 60]);
+  await stage.watch(page, { token, transport: "jpeg" });
+  await shows(page, [220, 40, 60]);
+  await stage.pod.admin.must("DELETE", `/v1/viewer-tokens/${id}`);
+  await page.getByRole("alert").getByText("It has expired or been revoked.").waitFor();
+  await shows(page, [0, 0, 0]);
+  assert.equal(await page.getByRole("button").count(), 0);
+
+  await page.evaluate(() => void Object.assign(window, { attempts: 0, WebSocket: function () { (window as any).attempts++; } }));
+  await page.clock.runFor(60_000);
+  assert.equal(await page.evaluate("attempts"), 0);
+});
+
+test("a link that is revoked while the gateway is away ends when that is back, and its token is in no address", async () => {
+  await using page = await stage.newPage();
+  const { id, token } = await stage.pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default" });
+  const [handshakes, requests] = [stage.site.handshakes.length, stage.site.requests.length];
+  await stage.watch(page, { token, transport: "jpeg" });
+  stage.site.stop();
+  await stage.pod.admin.must("DELETE", `/v1/viewer-tokens/${id}`);
+  await stage.site.start();
+  await page.getByRole("alert").getByText("It has expired or been revoked.").waitFor();
+  await shows(page, [0, 0, 0]);
+  for (const addresses of [stage.site.handshakes.slice(handshakes), stage.site.requests.slice(requests)]) {
+    assert.notEqual(addresses.length, 0);
+    assert.doesNotMatch(addresses.join(), /token|agv_/);
+  }
 });
 
 test("a plain img plays the multipart stream", async () => {
@@ -174,4 +211,21 @@ test("a followed tab stays in view when it is switched away from on the screen",
   await shows(page, [200, 40, 40]);
   await page.getByLabel("Follow a cursor").selectOption({ label: "Follow followed" });
   await shows(page, [40, 40, 200]);
+});
+
+test("a watch-only link waits while the workspace is asleep, and shows it once a link with control wakes it", async () => {
+  await using driver = await stage.newPage();
+  await using watcher = await stage.newPage();
+  await stage.watch(driver, { token: await stage.viewerToken({ control: true }), transport: "jpeg" });
+  stage.site.stop();
+  await stage.pod.admin.must("POST", "W/suspend");
+  await stage.site.start();
+  await watcher.goto(`${stage.site.url}/view#workspace=default&transport=jpeg&token=${await stage.viewerToken()}`);
+  await watcher.getByText("This workspace is asleep").waitFor();
+  assert.equal(await watcher.getByRole("button").count(), 0);
+  assert.equal((await stage.pod.admin.must("GET", "/v1/workspaces/default")).status, "suspended");
+
+  await driver.getByRole("button", { name: "Wake it" }).click();
+  await uses(driver, "jpeg");
+  await uses(watcher, "jpeg");
 });

@@ -7,6 +7,7 @@ import { Keyboard } from "./input/keyboard.ts";
 import { KEYSYMS } from "./input/keysyms.ts";
 import { Pointing } from "./input/pointing.ts";
 import { INITIAL_STATE, LiveView, type Options, type State } from "./live-view.ts";
+import { Notice } from "./Notice.tsx";
 import type { Input, Pointer, Size } from "./protocol.ts";
 import "./viewer.css";
 
@@ -82,12 +83,12 @@ export function Viewer({ workspace, token, observe, transport, wake, input = tru
           {state.size && <Pointers pointers={shownPointers(state, followed)} size={state.size} followed={followed} />}
           <textarea ref={field} hidden={!keyboard} aria-label="Type into the workspace. Shift+Escape leaves." />
         </div>
-        <Notice state={state} retry={() => view?.reconnect()} />
+        <Notice state={state} hasToken={token !== undefined} retry={() => view?.reconnect()} />
         {problem && <p class="viewer-problem" role="alert">{sentence(problem)}</p>}
       </div>
       <div class="viewer-bar">
         <span class="viewer-status" role="status">{describe(state, interactive)}</span>
-        <Follow pointers={state.pointers} followed={followed} pick={pick} />
+        {state.status !== "ended" && <Follow pointers={state.pointers} followed={followed} pick={pick} />}
         {keyboard && (
           <span class="viewer-buttons" onMouseDown={keepFocus}>
             <button class="viewer-touch" onClick={toggleKeyboard}>Keyboard</button>
@@ -127,7 +128,9 @@ function useProblem() {
 }
 
 function describe({ status, transport, tab }: State, interactive: boolean): string {
-  if (status !== "live" || !transport) return status === "ended" ? "Disconnected" : "Connecting";
+  if (status === "ended") return "Disconnected";
+  if (status === "asleep") return "Asleep";
+  if (status !== "live" || !transport) return "Connecting";
   if (tab) return "Background tab · Watching";
   return `${TRANSPORT_NAMES[transport]} · ${interactive ? "Interactive" : "Watching"}`;
 }
@@ -166,16 +169,5 @@ function Follow({ pointers, followed, pick }: { pointers: Pointer[]; followed: s
       <option value="">Whole screen</option>
       {[...names].map(([cursor, name]) => <option key={cursor} value={cursor}>Follow {name}</option>)}
     </select>
-  );
-}
-
-function Notice({ state: { status, reason }, retry }: { state: State; retry: () => void }) {
-  if (status === "live") return null;
-  return (
-    <div class="viewer-notice" role={status === "ended" ? "alert" : undefined}>
-      <strong>{{ connecting: "Connecting…", reconnecting: "Reconnecting…", ended: "This view has ended" }[status]}</strong>
-      {reason && <span>{sentence(reason)}</span>}
-      {status === "reconnecting" && <button onClick={retry}>Connect now</button>}
-    </div>
   );
 }

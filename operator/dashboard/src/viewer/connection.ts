@@ -1,5 +1,5 @@
 // A stream's WebSocket, reopened until it is closed on purpose or refused for good.
-import { CLOSE_TOKEN_EXPIRED, type StreamEvent, type StreamRequest } from "./protocol.ts";
+import { CLOSE_TOKEN_EXPIRED, STREAM_PROTOCOL, type StreamEvent, type StreamRequest } from "./protocol.ts";
 
 /** Three missed heartbeats. */
 const SILENCE_MS = 15_000;
@@ -7,14 +7,14 @@ const SILENCE_MS = 15_000;
 const HANDSHAKE_MS = 120_000;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 4000;
-const FINAL_STATUSES = [401, 403, 404];
+const LOSS_BY_CODE: Record<string, Loss["kind"]> = { unauthorized: "denied", forbidden: "denied", not_found: "missing", suspended: "asleep" };
 
 export interface Loss {
   /** The WebSocket's close code, if the server gave one. */
   code?: number;
   reason: string;
-  /** Whether no more attempts follow. */
-  final: boolean;
+  /** No more attempts follow if the credential is `denied` or the workspace is `missing`. */
+  kind: "dropped" | "asleep" | "denied" | "missing";
 }
 
 export interface Listener {
@@ -25,15 +25,17 @@ export interface Listener {
 
 export class Connection {
   readonly #address: () => URL;
+  readonly #token: string | undefined;
   readonly #listener: Listener;
   #socket: WebSocket | undefined;
   #attempt = new AbortController();
   #timer: ReturnType<typeof setTimeout> | undefined;
   #failures = 0;
 
-  /** `address` is asked again at each attempt. */
-  constructor(address: () => URL, listener: Listener) {
+  /** `address` is asked again at each attempt. The token travels only in headers, since proxies log addresses. */
+  constructor(address: () => URL, token: string | undefined, listener: Listener) {
     this.#address = address;
+    this.#token = token;
     this.#listener = listener;
   }
 
@@ -42,7 +44,7 @@ export class Connection {
     this.close();
     const url = wake ? this.#address() : this.#quietAddress();
     url.protocol = url.protocol.replace("http", "ws");
-    const socket = (this.#socket = new WebSocket(url));
+    const socket = (this.#socket = new WebSocket(url, this.#token ? [STREAM_PROTOCOL, this.#token] : []));
     const { signal } = this.#attempt;
     let opened = false;
     socket.binaryType = "arraybuffer";
@@ -78,21 +80,26 @@ export class Connection {
 
   #expectWithin(ms: number): void {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#lose({ reason: "the server stopped answering", final: false }), ms);
+    this.#timer = setTimeout(() => this.#lose({ reason: "the server stopped answering", kind: "dropped" }), ms);
   }
 
   #closed({ code, reason }: CloseEvent): void {
-    this.#lose({ code, reason: reason || "the connection dropped", final: code === CLOSE_TOKEN_EXPIRED });
+    this.#lose({ code, reason: reason || "the connection dropped", kind: code === CLOSE_TOKEN_EXPIRED ? "denied" : "dropped" });
   }
 
   /** A page cannot read a failed handshake, so a plain request asks what is wrong. */
   async #refused(signal: AbortSignal): Promise<void> {
-    const loss = { reason: "the server cannot be reached", final: false };
+    let loss: Loss = { reason: "the server cannot be reached", kind: "dropped" };
+    const headers: HeadersInit = this.#token ? { authorization: `Bearer ${this.#token}` } : {};
     try {
-      const reply = await fetch(this.#quietAddress(), { signal: AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]) });
-      loss.final = FINAL_STATUSES.includes(reply.status) && reply.headers.get("content-type") === "application/json";
-      // Success and 400 both mean that the route is there, and that only the handshake failed.
-      loss.reason = reply.status <= 400 ? "the WebSocket could not be opened" : String((await reply.json()).error);
+      const reply = await fetch(this.#quietAddress(), { headers, signal: AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]) });
+      if (reply.status <= 400) {
+        // Success and 400 both mean that the route is there, and that only the handshake failed.
+        loss = { reason: "the WebSocket could not be opened", kind: "dropped" };
+      } else {
+        const { error, code } = await reply.json();
+        if (typeof error === "string") loss = { reason: error, kind: LOSS_BY_CODE[code] ?? "dropped" };
+      }
     } catch {
       // A proxy answered in the server's place, or nothing did.
     }
@@ -101,7 +108,7 @@ export class Connection {
 
   #lose(loss: Loss): void {
     this.close();
-    if (!loss.final) {
+    if (loss.kind === "dropped" || loss.kind === "asleep") {
       const delay = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LONGEST_RETRY_MS);
       this.#timer = setTimeout(() => this.open(false), delay * (0.5 + Math.random() / 2));
     }

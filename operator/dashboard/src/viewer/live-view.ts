@@ -6,6 +6,7 @@ import { Connection, type Loss } from "./connection.ts";
 import { type Decoder, H264Decoder, JpegDecoder } from "./decoders.ts";
 import { Peer } from "./peer.ts";
 import { CLOSE_SERVER_ERROR, type Input, type Pointer, type Size, type StreamEvent } from "./protocol.ts";
+import { onlyWatches } from "./token.ts";
 
 export const TRANSPORTS = ["webrtc", "websocket", "jpeg"] as const;
 export type Transport = (typeof TRANSPORTS)[number];
@@ -14,6 +15,7 @@ export type Transport = (typeof TRANSPORTS)[number];
 const MAX_SERVER_ERRORS = 2;
 /** A WebRTC connection that worked and then broke is tried once more, after this long. */
 const WEBRTC_RETRY_MS = 10_000;
+const STATUS_AFTER = { dropped: "reconnecting", asleep: "asleep", denied: "ended", missing: "ended" } as const;
 
 export interface Options {
   workspace: string;
@@ -28,13 +30,15 @@ export interface Options {
 }
 
 export interface State {
-  status: "connecting" | "live" | "reconnecting" | "ended";
+  status: "connecting" | "live" | "reconnecting" | "asleep" | "ended";
   /** Why the view is not live. */
-  reason?: string | undefined;
-  /** What carried the picture on the canvas. */
+  loss?: Loss | undefined;
+  /** While the workspace is asleep, whether `reconnect` would wake it. */
+  mayWake?: boolean;
+  /** What carried the latest picture. */
   transport?: Transport;
   /** The size of the picture on the canvas. */
-  size?: Size;
+  size?: Size | undefined;
   /** Whether the server accepts this viewer's input. */
   control: boolean;
   pointers: Pointer[];
@@ -61,6 +65,8 @@ export class LiveView {
   #state = INITIAL_STATE;
   #h264: boolean;
   #serverErrors = 0;
+  /** Set from a request to wake the workspace until it answers. One that is still asleep then has refused, as a held one does. */
+  #wakeUnanswered = false;
   #screen: Size | undefined;
   #iceServers: string[] = [];
   #followed: string | null = null;
@@ -75,19 +81,21 @@ export class LiveView {
     this.#options = options;
     this.#listener = listener;
     this.#h264 = H264Decoder.available && options.transport !== "jpeg";
-    this.#connection = new Connection(() => this.#address(), {
+    this.#connection = new Connection(() => this.#address(), options.token, {
       event: (event) => this.#handle(event),
       picture: (data) => (this.#decoder ??= this.#newDecoder()).decode(data),
       lost: (loss) => this.#lost(loss),
     });
     document.addEventListener("visibilitychange", () => this.#matchVisibility(), { signal: this.#lifetime.signal });
-    this.#connection.open(options.wake ?? true);
+    this.#wakeUnanswered = options.wake ?? true;
+    this.#connection.open(this.#wakeUnanswered);
   }
 
   /** Connects again now, waking the workspace if need be. */
   reconnect(): void {
     this.#stopPictures();
-    this.#update({ status: "connecting", reason: undefined });
+    this.#update({ status: "connecting", loss: undefined });
+    this.#wakeUnanswered = true;
     this.#connection.open(true);
   }
 
@@ -111,9 +119,8 @@ export class LiveView {
   }
 
   #address(): URL {
-    const { workspace, token, observe } = this.#options;
+    const { workspace, observe } = this.#options;
     const url = new URL(`/v1/workspaces/${encodeURIComponent(workspace)}/stream/${this.#h264 ? "ws" : "jpeg"}`, location.href);
-    if (token) url.searchParams.set("token", token);
     if (observe) url.searchParams.set("mode", "observation");
     return url;
   }
@@ -121,6 +128,7 @@ export class LiveView {
   #handle(event: StreamEvent): void {
     switch (event.type) {
       case "hello":
+        this.#wakeUnanswered = false;
         this.#iceServers = event.ice_servers;
         this.#update({ control: event.control, tab: undefined });
         return this.#matchVisibility();
@@ -208,14 +216,27 @@ export class LiveView {
     this.#canvas.getContext("2d", { alpha: false })?.drawImage(picture, 0, 0);
     this.#serverErrors = 0;
     if (resized || transport !== this.#state.transport || this.#state.status !== "live") {
-      this.#update({ status: "live", reason: undefined, transport, size: { width, height } });
+      this.#update({ status: "live", loss: undefined, transport, size: { width, height } });
     }
   }
 
-  #lost({ code, reason, final }: Loss): void {
-    if (code === CLOSE_SERVER_ERROR && ++this.#serverErrors >= MAX_SERVER_ERRORS) this.#h264 = false;
+  #lost(loss: Loss): void {
+    if (loss.code === CLOSE_SERVER_ERROR && ++this.#serverErrors >= MAX_SERVER_ERRORS) this.#h264 = false;
     this.#stopPictures();
-    this.#update({ status: final ? "ended" : "reconnecting", reason, pointers: [] });
+    if (loss.kind === "dropped") {
+      // The request to wake may never have arrived.
+      this.#wakeUnanswered = false;
+    } else {
+      this.#erasePicture();
+    }
+    const { token } = this.#options;
+    const mayWake = !this.#wakeUnanswered && !(token && onlyWatches(token));
+    this.#update({ status: STATUS_AFTER[loss.kind], loss, mayWake, pointers: [] });
+  }
+
+  #erasePicture(): void {
+    this.#canvas.getContext("2d", { alpha: false })?.clearRect(0, 0, this.#canvas.width, this.#canvas.height);
+    this.#update({ size: undefined });
   }
 
   #stopPictures(): void {

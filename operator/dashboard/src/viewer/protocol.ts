@@ -39,5 +39,7 @@ export type StreamRequest =
   | { type: "follow"; cursor: string | null }
   | ({ type: "input" } & Input);
 
+/** A viewer offers this subprotocol and then its token, and the server chooses this one. */
+export const STREAM_PROTOCOL = "agora";
 export const CLOSE_SERVER_ERROR = 1011;
 export const CLOSE_TOKEN_EXPIRED = 4401;
