@@ -19,7 +19,7 @@ enum Command {
     /// Run in a workspace's pod, as the controller does.
     Serve(pod::Options),
     /// Run one workspace, named `default`, on this machine, without Kubernetes.
-    Standalone(standalone::Options),
+    Standalone(Box<standalone::Options>),
 }
 
 #[derive(Args)]
@@ -49,7 +49,7 @@ async fn serve(command: Command) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let workspace = match command {
         Command::Serve(options) => pod::start(options).await?,
-        Command::Standalone(options) => standalone::start(options).await?,
+        Command::Standalone(options) => standalone::start(*options).await?,
     };
     tokio::select! {
         _ = terminate.recv() => {}
