@@ -17,6 +17,17 @@ export function closeDialog(): void {
 
 export const Dialogs = () => shown.value;
 
+/** The second click of a double click may land on whatever the first one has put there, so it must choose nothing. */
+export function ignoreSecondClick(event: MouseEvent): void {
+  if (event.detail < 2) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+function guardButtons(event: MouseEvent): void {
+  if (event.target instanceof Element && event.target.closest("button")) ignoreSecondClick(event);
+}
+
 export function Dialog({ title, wide, children }: { title: string; wide?: boolean; children: ComponentChildren }) {
   const element = useRef<HTMLDialogElement>(null);
   const heading = useId();
@@ -31,7 +42,7 @@ export function Dialog({ title, wide, children }: { title: string; wide?: boolea
     };
   }, []);
   return (
-    <dialog ref={element} class={wide ? "dialog wide" : "dialog"} aria-labelledby={heading}>
+    <dialog ref={element} class={wide ? "dialog wide" : "dialog"} aria-labelledby={heading} onClickCapture={guardButtons}>
       <div class="row dialog-head">
         <h2 id={heading} class="grow clip">{title}</h2>
         <Button class="quiet" icon={X} label="Close" onClick={closeDialog} />
@@ -46,8 +57,8 @@ interface FormDialogProps {
   /** The label of the button that submits. */
   verb: string;
   danger?: boolean;
-  /** The dialog closes when this succeeds, or gives way to the one that this returns. */
-  submit: (values: Values) => Promise<VNode | void>;
+  /** The dialog closes when this succeeds, or gives way to the one that this returns. With "stay", it remains as it is. */
+  submit: (values: Values) => Promise<VNode | "stay" | void>;
   children: ComponentChildren;
 }
 
@@ -55,6 +66,7 @@ export function FormDialog({ title, verb, danger, submit, children }: FormDialog
   const finish = async (values: Values) => {
     const asked = shown.value;
     const next = await submit(values);
+    if (next === "stay") return;
     // The person may have closed this one meanwhile, and opened another.
     if (next || shown.value === asked) shown.value = next ?? undefined;
   };

@@ -33,6 +33,8 @@ export function duration(ms: number): string {
   return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86_400)} days`;
 }
 
+export const moment = (time: string) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
 export function bytes(n: number): string {
   const power = Math.min(3, Math.floor(Math.log10(Math.max(1, n)) / 3));
   return `${Number((n / 1000 ** power).toFixed(1))} ${["B", "kB", "MB", "GB"][power]}`;
