@@ -1,10 +1,10 @@
-import { History, Plus } from "lucide-preact";
-import { api, at, items } from "../../api/client.ts";
+import { History, Plus, Trash2 } from "lucide-preact";
+import { api, at, hasCode, items } from "../../api/client.ts";
 import type { Api } from "../../api/types.ts";
 import { useQuery } from "../../state/query.ts";
 import { Button, type Values } from "../../ui/Button.tsx";
 import { FormDialog, openDialog } from "../../ui/Dialog.tsx";
-import { bytes, count } from "../../ui/format.ts";
+import { bytes, count, moment } from "../../ui/format.ts";
 import { Ago, Checkbox, Empty, Field, Loaded } from "../../ui/parts.tsx";
 import { toast } from "../../ui/Toasts.tsx";
 import { usePage } from "../context.ts";
@@ -38,13 +38,20 @@ function Row({ checkpoint }: { checkpoint: Api["Checkpoint"] }) {
         <p class="muted small-print"><Ago time={created_at} /> · {facts.filter(Boolean).join(" · ")}</p>
       </div>
       {rights.operate && <Button class="small" onClick={() => openDialog(<RestoreDialog id={workspace.id} checkpoint={checkpoint} />)}>Restore</Button>}
+      {rights.operate && <Button class="quiet small" icon={Trash2} label="Delete" onClick={() => openDialog(<DeleteDialog id={workspace.id} checkpoint={checkpoint} />)} />}
     </li>
   );
 }
 
 function TakeDialog({ id }: { id: string }) {
   const take = async (values: Values) => {
-    await api.POST("/v1/workspaces/{id}/checkpoint", { ...at(id), body: { label: values.text("label") || null, snapshot: values.has("snapshot") } });
+    const snapshot = values.has("snapshot");
+    await api.POST("/v1/workspaces/{id}/checkpoint", { ...at(id), body: { label: values.text("label") || null, snapshot } }).catch((error) => {
+      if (!hasCode(error, "conflict")) throw error;
+      // Checkpoints with a profile and those without are counted apart, so only deleting one of the same kind makes room.
+      const kind = snapshot ? "with a profile" : "without a profile";
+      throw new Error(`There is no room for another checkpoint ${kind}, and those that are kept all have labels. Delete one ${kind} from the list, then try again.`);
+    });
   };
   return (
     <FormDialog title="Take a checkpoint" verb="Take" submit={take}>
@@ -64,6 +71,22 @@ function RestoreDialog({ id, checkpoint }: { id: string; checkpoint: Api["Checkp
       <p class="muted">
         The open tabs are replaced by the {count(checkpoint.tabs.length, "tab")} of the checkpoint.
         {checkpoint.snapshot_bytes != null && " The browser profile is replaced too, so later logins are lost."} Files stay as they are.
+      </p>
+    </FormDialog>
+  );
+}
+
+function DeleteDialog({ id, checkpoint }: { id: string; checkpoint: Api["Checkpoint"] }) {
+  const remove = async () => {
+    await api.DELETE("/v1/workspaces/{id}/checkpoints/{checkpoint}", { params: { path: { id, checkpoint: checkpoint.id } } });
+    toast("The checkpoint is deleted.");
+  };
+  return (
+    <FormDialog title="Delete this checkpoint?" verb="Delete" danger submit={remove}>
+      <p class="text"><strong><bdi>{checkpoint.label || checkpoint.id}</bdi></strong>, taken {moment(checkpoint.created_at)}</p>
+      <p class="muted">
+        {checkpoint.snapshot_bytes != null && "Its copy of the browser profile goes with it. "}
+        This cannot be undone. The workspace's own tabs, logins and files stay as they are.
       </p>
     </FormDialog>
   );
