@@ -1,14 +1,15 @@
 // A workspace's phase, and what a person can do to it as a whole. Both pages offer the same.
 import { GitFork, Pause, Play, Trash2 } from "lucide-preact";
-import { api, at, body } from "../api/client.ts";
+import { useState } from "preact/hooks";
+import { api, at, body, hasCode } from "../api/client.ts";
 import type { Workspace } from "../api/types.ts";
 import { fleet } from "../state/fleet.ts";
 import { useQuery } from "../state/query.ts";
 import { go, route, workspaceLink } from "../state/route.ts";
 import type { Rights } from "../state/session.ts";
 import type { Values } from "../ui/Button.tsx";
-import { FormDialog, openDialog } from "../ui/Dialog.tsx";
-import { words } from "../ui/format.ts";
+import { FormDialog, ignoreSecondClick, openDialog } from "../ui/Dialog.tsx";
+import { bare, words } from "../ui/format.ts";
 import type { Choice } from "../ui/Menu.tsx";
 import { Badge, Checkbox, Field, Input, type Tone } from "../ui/parts.tsx";
 import { toast } from "../ui/Toasts.tsx";
@@ -58,25 +59,49 @@ export function CreateDialog({ namespace }: { namespace: string }) {
   const usual = useQuery(() => body(api.GET("/v1/system"))).data?.default_namespace;
   const known = [...new Set(fleet.value?.map((workspace) => workspace.namespace ?? ""))];
   const fallback = namespace || (known.length === 1 && known[0]) || usual || "";
+  // This is the id under which the gateway has found a deleted workspace's data, until the person edits the name.
+  const [retained, setRetained] = useState<string>();
+  const renamed = () => setRetained(undefined);
   const create = async (values: Values) => {
     const name = [values.text("namespace") || fallback, values.text("name")].filter(Boolean).join(".");
     const [width, height] = values.text("screen").split("×").map(Number);
     const config = { width, height, profile: values.text("profile") || null };
     // Without the wait for its pod, which the workspace's own page shows better.
     const params = { query: { wake: 0 as const } };
-    go(workspaceLink((await body(api.POST("/v1/workspaces", { params, body: { name, start: values.has("start"), config } }))).id));
+    const asked = { name, start: values.has("start"), config, reuse_data: name === retained && values.has("reuse") };
+    try {
+      go(workspaceLink((await body(api.POST("/v1/workspaces", { params, body: asked }))).id));
+    } catch (error) {
+      if (!hasCode(error, "data_retained")) throw error;
+      if (name === retained) throw new Error("Choose another name, or tick the box to take the old files and logins.", { cause: error });
+      setRetained(name);
+      return "stay";
+    }
   };
   return (
     <FormDialog title="New workspace" verb="Create" submit={create}>
-      <Input label="Name" name="name" hint="Lower-case letters, digits and hyphens." {...NAME} />
+      <Input label="Name" name="name" hint="Lower-case letters, digits and hyphens." onInput={renamed} {...NAME} />
       <div class="pair">
-        <Input label="Namespace" name="namespace" list="namespaces" placeholder={fallback} {...NAME} required={false} />
+        <Input label="Namespace" name="namespace" list="namespaces" placeholder={fallback} onInput={renamed} {...NAME} required={false} />
         <Field label="Screen"><select name="screen">{SCREENS.map((size) => <option key={size}>{size}</option>)}</select></Field>
       </div>
       <datalist id="namespaces">{known.map((name) => <option key={name} value={name} />)}</datalist>
       <Input label="Browser profile" name="profile" placeholder="Its own" hint="Workspaces that name one profile share its logins." {...NAME} required={false} />
       <Checkbox name="start">Start it now, instead of at the first call</Checkbox>
+      {retained && <RetainedData id={retained} />}
     </FormDialog>
+  );
+}
+
+function RetainedData({ id }: { id: string }) {
+  return (
+    <div class="notice" data-tone="urgent" onClickCapture={ignoreSecondClick}>
+      <p class="text" role="alert">
+        A deleted workspace named {bare(id)} left its files and logins behind. They would come with this name, and anyone who uses
+        the new workspace would have them. To start empty, choose another name.
+      </p>
+      <Checkbox name="reuse">Take the old files and logins</Checkbox>
+    </div>
   );
 }
 
