@@ -211,8 +211,10 @@ impl Call {
         let revoked = async {
             loop {
                 tokio::time::sleep(pause).await;
+                // Boxed, or every open stream would be as large as a request to the API server.
+                let outcome = Box::pin(self.recheck()).await;
                 // An API server that is down closes nothing.
-                if self.recheck().await.is_err_and(|error| matches!(error.code, Code::Unauthorized | Code::Forbidden)) {
+                if outcome.is_err_and(|error| matches!(error.code, Code::Unauthorized | Code::Forbidden)) {
                     break;
                 }
             }

@@ -176,7 +176,7 @@ pub async fn identify(gateway: &Gateway, credential: Credential) -> Result<Ident
 async fn viewer(gateway: &Gateway, token: &str) -> Result<(Caller, Option<Timestamp>)> {
     let claims: ViewerClaims = gateway.keys().sessions().verify(token, Timestamp::now())?;
     let site = gateway.fleet.site(&claims.workspace).ok_or_else(invalid_token)?;
-    links::check(gateway, &site, &claims).await?;
+    Box::pin(links::check(gateway, &site, &claims)).await?;
     let ends_at = claims.expires_at;
     Ok((Caller::Viewer { claims, site }, Some(ends_at)))
 }
