@@ -77,6 +77,7 @@ pub async fn authorise_creation(call: &mut Call) -> Result<()> {
 pub async fn create(call: &Call) -> Result<Response> {
     let NewWorkspace { name, start, config, reuse_data } = call.json()?;
     config.check()?;
+    api::check_browser_args(&config.browser_args, &call.gateway.settings.allowed_browser_args)?;
     let id = call.full_id(&name)?;
     let namespace = id.namespace().unwrap_or_default();
     if !call.gateway.settings.serves(namespace) {
