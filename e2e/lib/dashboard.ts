@@ -47,6 +47,14 @@ export function grant(ns: Namespace, role: "viewer" | "operator" | "admin", acco
 
 export const button = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true });
 
+/** A double click on `first` that is slow enough for `then` to appear, and whose second click lands on that. */
+export async function doubleClickOnto(first: Locator, then: Locator): Promise<void> {
+  await first.click();
+  await then.hover();
+  await then.page().mouse.down({ clickCount: 2 });
+  await then.page().mouse.up({ clickCount: 2 });
+}
+
 export async function choose(page: Page, subject: string, choice: string): Promise<void> {
   await button(page, `Actions for ${subject}`).click();
   await page.getByRole("menuitem", { name: choice, exact: true }).click();
