@@ -183,15 +183,19 @@ spec:
                 maxItems: 32
                 type: array
               browserArgs:
-                description: Extra Chromium flags.
+                description: >-
+                  Extra Chromium switches, from Agora's list and the chart's
+                  `workspaces.allowedBrowserArgs`.
                 items:
                   maxLength: 1024
                   type: string
                   x-kubernetes-validations:
                   - message: must be a flag, such as --lang=de
                     rule: self.matches('^--[a-z]')
-                  - message: may not open a debugging port, move the profile or turn off the sandbox
-                    rule: "!self.matches('^--(remote-|user-data-dir|profile-directory|no-sandbox|no-zygote|single-process|disable-[a-z-]*sandbox)')"
+                  - message: >-
+                      may not open a debugging port, move the profile, weaken the sandbox, run a
+                      program or leave the display
+                    rule: "!self.matches('^--(remote-debugging|remote-allow-origins|user-data-dir|profile-directory|incognito|guest|temp-profile|no-sandbox|no-zygote|single-process|disable-setuid-sandbox|disable-namespace-sandbox|disable-seccomp-filter-sandbox|disable-gpu-sandbox|renderer-cmd-prefix|utility-cmd-prefix|zygote-cmd-prefix|gpu-launcher|browser-subprocess-path|headless|display|ozone-platform)')"
                 maxItems: 64
                 type: array
               budget:
