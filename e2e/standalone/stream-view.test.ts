@@ -217,9 +217,7 @@ test("a watch-only link waits while the workspace is asleep, and shows it once a
   await using driver = await stage.newPage();
   await using watcher = await stage.newPage();
   await stage.watch(driver, { token: await stage.viewerToken({ control: true }), transport: "jpeg" });
-  stage.site.stop();
   await stage.pod.admin.must("POST", "W/suspend");
-  await stage.site.start();
   await watcher.goto(`${stage.site.url}/view#workspace=default&transport=jpeg&token=${await stage.viewerToken()}`);
   await watcher.getByText("This workspace is asleep").waitFor();
   assert.equal(await watcher.getByRole("button").count(), 0);

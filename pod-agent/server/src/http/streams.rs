@@ -1,8 +1,8 @@
 //! Hands stream requests to the running machine's live view.
 
+use agora_api::Result;
 use agora_api::ice::{ICE_SERVERS, IceServers};
 use agora_api::token::ViewerClaims;
-use agora_api::{Code, Error, Result, WorkspaceStatus};
 use agora_stream::Withdrawal;
 use axum::extract::{Request, State};
 use axum::response::Response;
@@ -26,10 +26,7 @@ async fn watch(
     Extension(Wakes(wakes)): Extension<Wakes>,
     mut request: Request,
 ) -> Result<Response> {
-    if !wakes {
-        check_awake(&workspace)?;
-    }
-    let machine = workspace.machine().await?;
+    let machine = if wakes { workspace.machine().await? } else { workspace.machine_if_awake().await? };
     let ice = ice_servers(&workspace, &request);
     request.extensions_mut().insert(ice);
     if let Some(claims) = request.extensions_mut().remove::<ViewerClaims>() {
@@ -38,17 +35,6 @@ async fn watch(
     }
     let Ok(response) = machine.stream_routes.clone().oneshot(request).await;
     Ok(response)
-}
-
-fn check_awake(workspace: &Workspace) -> Result<()> {
-    use WorkspaceStatus::{Created, Frozen, Idle, Suspended};
-    let status = match workspace.status() {
-        status @ (Created | Frozen | Suspended) => status,
-        // The pod woke only to look for tasks, and has no desktop.
-        Idle if workspace.running_machine().is_none() => Suspended,
-        _ => return Ok(()),
-    };
-    Err(Error::new(Code::Suspended, format!("the workspace is {status}, and this request may not wake it")))
 }
 
 /// In a pod they come from the gateway, which signs them so that no other caller can name a server.

@@ -49,13 +49,38 @@ impl Workspace {
         loop {
             let power = self.power().await?;
             if let (WorkspaceStatus::Active, Some(machine)) = (self.status(), self.running_machine()) {
-                self.leases.send_modify(|leases| *leases += 1);
-                let leases = self.leases.clone();
-                return Ok(Lease { machine, _counted: OnDrop::new(move || leases.send_modify(|leases| *leases -= 1)) });
+                return Ok(self.lease(&power, machine));
             }
             drop(power);
             self.uninterrupted(|this| async move { this.activate(&this.power().await?).await.map(drop) }).await?;
         }
+    }
+
+    /// Like [`Self::machine`], for a caller who may neither start nor thaw it.
+    ///
+    /// The status is read under the power lock, so a suspend or freeze that is under way is not undone.
+    pub async fn machine_if_awake(&self) -> Result<Lease> {
+        let power = self.power().await?;
+        let status = match (self.status(), self.running_machine()) {
+            (WorkspaceStatus::Active | WorkspaceStatus::Idle, Some(_)) => {
+                return Ok(self.lease(&power, self.activate(&power).await?));
+            }
+            // Someone else has woken the pod.
+            (WorkspaceStatus::Starting, _) => {
+                drop(power);
+                return self.machine().await;
+            }
+            // The pod woke only to look for tasks, and has no desktop.
+            (WorkspaceStatus::Idle, None) => WorkspaceStatus::Suspended,
+            (status, _) => status,
+        };
+        Err(Error::new(Code::Suspended, format!("the workspace is {status}, and this request may not wake it")))
+    }
+
+    fn lease(&self, _: &Power<'_>, machine: Machine) -> Lease {
+        self.leases.send_modify(|leases| *leases += 1);
+        let leases = self.leases.clone();
+        Lease { machine, _counted: OnDrop::new(move || leases.send_modify(|leases| *leases -= 1)) }
     }
 
     /// Ends idleness or a freeze, but starts nothing.
