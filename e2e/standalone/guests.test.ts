@@ -74,6 +74,35 @@ describe("the clipboard", () => {
     assert.equal(await stage.run("field.value"), "the agent's own");
   });
 
+  test("loses what a page copies a moment after the person's click, when control has been returned", async () => {
+    await stage.run(`void (field.onclick = () => setTimeout(() => navigator.clipboard.writeText("API-KEY").then(() => (field.value = "copied")), 800))`);
+    await stage.pod.admin.must("POST", "W/control-take");
+    person.click(600, 400);
+    await soon("the click", () => stage.pod.admin.tool("browser_eval", { tab: 1, expression: "seen.length" }).then((count) => count !== "0"));
+    await stage.pod.admin.must("POST", "W/control-return");
+    await soon("the page's copy", async () => (await stage.run("field.value")) === "copied");
+    await stage.run("void (field.onclick = null)");
+    assert.equal(await read(), "the agent's own");
+  });
+
+  test("gives a guest their own text and a busy agent its own", async () => {
+    let isBusy = true;
+    const readings = new Set<string>();
+    const agent = (async () => {
+      while (isBusy) readings.add((await stage.agent.attempt("desktop_clipboard")).body.text ?? "the agent's own");
+    })();
+    try {
+      await pastePassword();
+      chord(person, "a");
+      chord(person, "c");
+      assert.equal(await copyOf(person), "hunter2");
+    } finally {
+      isBusy = false;
+      await agent;
+    }
+    assert.deepEqual([...readings, await read()], ["the agent's own", "the agent's own"]);
+  });
+
   test("loses what a guest copied in an app, and gets back what an agent had copied there", async () => {
     await stage.run(`field.value = "copied by the agent"`);
     await stage.agent.tool("desktop_click", { x: 600, y: 400 });

@@ -1,8 +1,8 @@
 //! The clipboard: offers our text to apps, and reads theirs.
-//!
-//! People paste passwords. So the clipboard is lent to them, and what they put on it is gone when it is taken back.
 
-use std::collections::{HashMap, HashSet};
+mod loan;
+
+use std::collections::HashMap;
 
 use agora_api::{Code, Error, Result, limits};
 use tokio::sync::oneshot;
@@ -15,6 +15,8 @@ use x11rb::protocol::xproto::{
 use x11rb::wrapper::ConnectionExt as _;
 use x11rb::{CURRENT_TIME, NONE};
 
+use self::loan::Loan;
+pub use self::loan::{Next, PersonsInput};
 use crate::x::{Outcome, X, latin1};
 
 /// One X request carries twice this, so we never need to send in parts.
@@ -26,14 +28,6 @@ struct Reading {
     target: Atom,
     in_parts: bool,
     reply: oneshot::Sender<Result<String>>,
-}
-
-/// The time from a person's first key or click until the clipboard is taken back.
-struct Loan {
-    /// The text that it held before, once its owner has handed that over.
-    before: oneshot::Receiver<Result<String>>,
-    /// The selections that have been set since.
-    changed: HashSet<Atom>,
 }
 
 pub struct Clipboard {
@@ -53,50 +47,10 @@ impl Clipboard {
         Ok(Self { owner, text: String::new(), readings: HashMap::new(), loan: None })
     }
 
-    /// From now on, whatever is copied or set is a person's.
-    pub fn lend(&mut self, x: &X) -> Outcome {
-        if self.loan.is_some() {
-            return Ok(());
-        }
-        // A request to ourselves would be served only after the person's text had replaced ours.
-        let before = if x.connection.get_selection_owner(x.atoms.CLIPBOARD)?.reply()?.owner == self.owner {
-            let (reply, text) = oneshot::channel();
-            let _ = reply.send(Ok(self.text.clone()));
-            text
-        } else {
-            self.read(x)?
-        };
-        self.loan = Some(Loan { before, changed: HashSet::new() });
-        Ok(())
-    }
-
-    /// Removes what a person has copied or pasted, and puts back the text that was there before.
-    pub fn take_back(&mut self, x: &X) -> Outcome {
-        let Some(Loan { mut before, changed }) = self.loan.take() else { return Ok(()) };
-        if changed.contains(&x.atoms.CLIPBOARD) {
-            self.set(x, before.try_recv().ok().and_then(Result::ok).unwrap_or_default())
-        } else if changed.contains(&AtomEnum::PRIMARY.into()) {
-            Ok(x.connection.set_selection_owner(NONE, AtomEnum::PRIMARY.into(), CURRENT_TIME)?.check()?)
-        } else {
-            Ok(())
-        }
-    }
-
-    pub fn holds_a_persons_text(&self, x: &X) -> bool {
-        self.loan.as_ref().is_some_and(|loan| loan.changed.contains(&x.atoms.CLIPBOARD))
-    }
-
-    fn note_change(&mut self, selection: Atom) {
-        if let Some(loan) = &mut self.loan {
-            loan.changed.insert(selection);
-        }
-    }
-
     /// Sets the primary selection too, which is what terminals paste.
     pub fn set(&mut self, x: &X, text: String) -> Outcome {
         limits::check_size("the clipboard text", &text, MAX_BYTES)?;
         self.text = text;
-        self.note_change(x.atoms.CLIPBOARD);
         x.connection.set_selection_owner(self.owner, AtomEnum::PRIMARY.into(), CURRENT_TIME)?;
         Ok(x.connection.set_selection_owner(self.owner, x.atoms.CLIPBOARD, CURRENT_TIME)?.check()?)
     }
@@ -115,9 +69,8 @@ impl Clipboard {
             Event::SelectionRequest(request) => self.serve(x, request),
             Event::SelectionNotify(answer) if answer.property == NONE => self.refused(x, answer.requestor),
             Event::SelectionNotify(answer) => self.receive(x, answer.requestor),
-            Event::XfixesSelectionNotify(change) if change.owner != self.owner => {
-                self.note_change(change.selection);
-                Ok(())
+            Event::XfixesSelectionNotify(change) if ![self.owner, NONE].contains(&change.owner) => {
+                self.app_has_set(x, change.selection)
             }
             Event::PropertyNotify(change) if change.state == Property::NEW_VALUE => {
                 let in_parts = self.readings.get(&change.window).is_some_and(|reading| reading.in_parts);

@@ -31,6 +31,7 @@ use tokio::sync::{mpsc, watch};
 use x11rb::rust_connection::RustConnection;
 
 use self::apps::Apps;
+pub use self::clipboard::Next;
 use self::display::{Display, Published, Session};
 pub use self::person::PersonSeat;
 use self::supervisor::{Current, Supervisor};
@@ -200,7 +201,7 @@ impl Desktop {
     }
 
     pub async fn person_seat(&self) -> Result<PersonSeat> {
-        self.running().await.map(|_| PersonSeat(self.clone()))
+        self.running().await.map(|_| PersonSeat::new(self.clone()))
     }
 
     /// Stops the apps, and then the X server.

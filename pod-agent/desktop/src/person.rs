@@ -1,35 +1,45 @@
 //! The seat that is kept for people, which interruptions do not touch.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agora_api::stream::PersonInput;
 use agora_api::{Error, Result};
 use xkeysym::Keysym;
 
 use crate::Desktop;
+use crate::clipboard::{Clipboard, Next, PersonsInput};
 use crate::display::Session;
 use crate::input::step::{self, Point, Step};
 use crate::input::{Holder, keys};
 use crate::play::play;
-use crate::x::Outcome;
+use crate::x::{Outcome, X};
 
 /// How long an app has to act on Ctrl+C before its clipboard is read.
 const COPY_TIME: Duration = Duration::from_millis(200);
+/// How long an agent's input waits for a person who keeps copying and pasting.
+const PATIENCE: Duration = Duration::from_secs(3);
 const BUTTONS: std::ops::RangeInclusive<u8> = 1..=9;
 
 /// One viewer's use of the seat. Dropping it releases every key and button, and takes back the clipboard.
-pub struct PersonSeat(pub(crate) Desktop);
+pub struct PersonSeat {
+    desktop: Desktop,
+    is_control_down: bool,
+}
 
 impl PersonSeat {
+    pub(crate) fn new(desktop: Desktop) -> Self {
+        Self { desktop, is_control_down: false }
+    }
+
     /// Returns the clipboard's text for [`PersonInput::Copy`].
     pub async fn apply(&mut self, input: PersonInput) -> Result<Option<String>> {
-        if matches!(input, PersonInput::Button { down: true, .. } | PersonInput::Key { down: true, .. }) {
-            self.0.post(self.0.lending());
+        if let Some(kind) = self.effect_on_clipboard(&input) {
+            self.desktop.post(self.desktop.on_clipboard(move |clipboard, x| clipboard.lend(x, kind)));
         }
         let steps = match input {
             PersonInput::Move { x, y } => {
-                let size = *self.0.size().borrow();
+                let size = *self.desktop.size().borrow();
                 let within = |value: u16, length: u32| u32::from(value).min(length - 1) as i32;
                 vec![Step::Move(Point { x: within(x, size.width), y: within(y, size.height), within: None })]
             }
@@ -45,67 +55,92 @@ impl PersonSeat {
             PersonInput::SetClipboard { text } => return self.set_clipboard(text).await.map(|()| None),
             PersonInput::Copy => {
                 tokio::time::sleep(COPY_TIME).await;
-                return self.0.clipboard().await.map(Some);
+                return self.desktop.clipboard().await.map(Some);
             }
             PersonInput::Release => {
                 self.let_go();
                 Vec::new()
             }
         };
-        play(&self.0.running().await?, &Holder::Person, None, &steps).await.map(|()| None)
+        play(&self.desktop.running().await?, &Holder::Person, None, &steps).await.map(|()| None)
     }
 
-    /// Both steps are one job, so that no agent can take the clipboard back between them.
+    /// `None` if `input` can make no app copy or paste.
+    fn effect_on_clipboard(&mut self, input: &PersonInput) -> Option<PersonsInput> {
+        match *input {
+            PersonInput::Key { keysym, down } => match Keysym::new(keysym) {
+                Keysym::Control_L | Keysym::Control_R => {
+                    self.is_control_down = down;
+                    None
+                }
+                _ if !down => None,
+                key if self.is_control_down && key.key_char().is_some_and(|letter| "cxvCXV".contains(letter)) => {
+                    Some(PersonsInput::CopyOrPaste)
+                }
+                _ => Some(PersonsInput::Other),
+            },
+            PersonInput::Button { down: true, .. } => Some(PersonsInput::Other),
+            PersonInput::Copy => Some(PersonsInput::CopyOrPaste),
+            PersonInput::Release => {
+                self.is_control_down = false;
+                None
+            }
+            _ => None,
+        }
+    }
+
     async fn set_clipboard(&self, text: String) -> Result<()> {
-        let lend = self.0.lending();
-        self.0
-            .run(move |session| {
-                lend(session)?;
-                session.clipboard.set(&session.x, text)
-            })
-            .await
+        self.desktop.run(self.desktop.on_clipboard(|clipboard, x| clipboard.set_for_person(x, text))).await
     }
 
     fn let_go(&self) {
-        self.0.post(|session| session.seats.let_go(&session.x, &Holder::Person));
+        self.desktop.post(|session| session.seats.let_go(&session.x, &Holder::Person));
     }
 }
 
 impl Drop for PersonSeat {
     fn drop(&mut self) {
         self.let_go();
-        self.0.take_back_clipboard_soon();
+        self.desktop.take_back_clipboard_soon();
     }
 }
 
 impl Desktop {
     /// Once this has succeeded, nothing that a person has copied or pasted is on the clipboard.
-    pub async fn take_back_clipboard(&self) -> Result<()> {
-        if !self.0.is_clipboard_lent.load(Ordering::Acquire) {
-            return Ok(());
+    ///
+    /// It first lets a copy or paste that is under way finish, or the person would get the agents' text.
+    pub async fn take_back_clipboard(&self, next: Next) -> Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        while self.0.is_clipboard_lent.load(Ordering::Acquire) {
+            let attempt = self.on_clipboard(move |clipboard, x| match clipboard.busy_for() {
+                Some(time) if Instant::now() < deadline => Ok(Some(time)),
+                _ => clipboard.take_back(x, next).map(|()| None),
+            });
+            match self.run(attempt).await? {
+                Some(time) => tokio::time::sleep(time).await,
+                None => break,
+            }
         }
-        self.run(self.taking_back()).await
+        Ok(())
     }
 
     /// The same without waiting, which would never end in a frozen workspace.
     pub fn take_back_clipboard_soon(&self) {
-        self.post(self.taking_back());
+        self.post(self.on_clipboard(|clipboard, x| clipboard.take_back(x, Next::CopiesNothing)));
     }
 
-    fn lending(&self) -> impl FnOnce(&mut Session) -> Outcome + use<> {
+    /// Makes a job for the display's thread, which then publishes whether the clipboard is lent.
+    fn on_clipboard<T, F>(&self, act: F) -> impl FnOnce(&mut Session) -> Outcome<T> + use<T, F>
+    where
+        F: FnOnce(&mut Clipboard, &X) -> Outcome<T>,
+    {
         let is_lent = self.0.is_clipboard_lent.clone();
         move |session| {
+            // Set first, since an app may have the person's text before `act` returns.
             is_lent.store(true, Ordering::Release);
-            session.clipboard.lend(&session.x)
-        }
-    }
-
-    fn taking_back(&self) -> impl FnOnce(&mut Session) -> Outcome + use<> {
-        let is_lent = self.0.is_clipboard_lent.clone();
-        move |session| {
-            session.clipboard.take_back(&session.x)?;
-            is_lent.store(false, Ordering::Release);
-            Ok(())
+            let outcome = act(&mut session.clipboard, &session.x);
+            is_lent.store(session.clipboard.is_lent(), Ordering::Release);
+            outcome
         }
     }
 }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use agora_api::mcp::{CallId, ToolHost};
 use agora_api::tools::{Arguments, BrowserCall, Call, DesktopCall, Effect, TeamCall, Tool, timing};
 use agora_api::{Actor, Code, Error, Grant, Result, Surface, ToolOutput};
+use agora_desktop::Next;
 use jiff::Timestamp;
 use tokio::time::timeout;
 
@@ -116,7 +117,14 @@ impl Session {
         let files = self.workspace.files_of(&self.actor)?;
         let outcome = if call.effect() == Effect::Input {
             let tab = machine.browser.target(&owner, &call).map(Surface::Tab);
-            let input = machine.browser.call(&owner, call, files);
+            let next = match call {
+                BrowserCall::Click(_) | BrowserCall::Press(_) => Next::MayCopy,
+                _ => Next::CopiesNothing,
+            };
+            let input = async {
+                machine.desktop.take_back_clipboard(next).await?;
+                machine.browser.call(&owner, call, files).await
+            };
             self.workspace.guard_input(&self.actor, &machine, tab.into_iter().collect(), input).await
         } else {
             machine.browser.call(&owner, call, files).await
@@ -133,7 +141,12 @@ impl Session {
         let locked = !self.workspace.locks().is_empty();
         let windows = if locked { machine.desktop.targets(&owner, &call).await? } else { Vec::new() };
         let surfaces = windows.into_iter().map(Surface::Window).collect();
+        let next = match &call {
+            DesktopCall::Clipboard(clipboard) if clipboard.text.is_none() => Next::CopiesNothing,
+            _ => Next::MayCopy,
+        };
         let input = async {
+            machine.desktop.take_back_clipboard(next).await?;
             machine.browser.hand_over().await;
             machine.desktop.call(&owner, call).await
         };

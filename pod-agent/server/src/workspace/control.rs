@@ -32,10 +32,6 @@ impl Workspace {
         // Listed before the check, so that a takeover either is seen by it or waits for this call.
         let (_listed, mut changes) = (self.list_input(actor), self.ledger.applied());
         self.check_input(actor, &surfaces)?;
-        let input = async {
-            machine.desktop.take_back_clipboard().await?;
-            input.await
-        };
         let forbidden = async {
             loop {
                 let _ = changes.changed().await;
