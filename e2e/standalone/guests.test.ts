@@ -1,5 +1,7 @@
 // What a person or a guest leaves behind, and what becomes of a share link.
 import assert from "node:assert/strict";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
 import { after, afterEach, before, beforeEach, describe, test } from "node:test";
 import { soon } from "../lib/poll.ts";
 import { Stage } from "../lib/stage.ts";
@@ -143,6 +145,13 @@ describe("a share link", () => {
 
     await stage.pod.restart("SIGKILL");
     assert.deepEqual([await statusOf(token), (await listed()).at(-1).id], [401, spared.id]);
+  });
+
+  test("ends with the admin token that made it", async () => {
+    const { token } = await make();
+    await rm(join(stage.pod.stateDir, "admin.token"));
+    await stage.pod.restart();
+    assert.deepEqual([await statusOf(token), await listed()], [401, []]);
   });
 
   test("that only watches neither starts nor thaws the workspace, and one with control does", async () => {

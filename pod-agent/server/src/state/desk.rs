@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 pub struct Desk {
     /// Of the key that its tokens were signed with. A workspace made again under its name has another.
     pub key: Option<TokenHash>,
+    /// Of the admin token that a standalone workspace's share links were made with.
+    pub admin_token: Option<TokenHash>,
     pub size: Setting<Size>,
     pub layout: Setting<Layout>,
     pub tabs: Vec<Tab>,

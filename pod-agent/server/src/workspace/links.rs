@@ -4,7 +4,7 @@ use agora_api::token::ViewerClaims;
 use agora_api::{Code, Error, NewViewerToken, Result, ShareLink, no_share_link, withdrawn_share_link};
 use jiff::Timestamp;
 
-use super::Workspace;
+use super::{Mode, Workspace};
 
 const LINKS: usize = 500;
 
@@ -39,6 +39,17 @@ impl Workspace {
             Ok(state.links.remove(index))
         })
         .await
+    }
+
+    /// Whoever replaces the admin token means to shut out all who had it.
+    pub(super) fn end_links_of_earlier_admin(&self) {
+        let Mode::Standalone { admin_token, .. } = &self.setup.mode else { return };
+        self.ledger.apply(|state| {
+            if state.desk.admin_token.as_ref() != Some(admin_token) {
+                state.desk.admin_token = Some(admin_token.clone());
+                state.links.clear();
+            }
+        });
     }
 
     /// A pod gets a viewer token only from the gateway, which has checked its link and ends its streams.

@@ -131,6 +131,7 @@ impl Workspace {
             bookmarks: Mutex::default(),
         }));
         workspace.disown_earlier_workspace();
+        workspace.end_links_of_earlier_admin();
         workspace.bury_earlier_agents();
         tokio::spawn(workspace.clone().keep_up());
         Ok(workspace)
