@@ -94,7 +94,7 @@ test("a cursor with only the browser reaches Downloads and Uploads, and nothing 
   const put = async (path: string) => (await caller.fetch(`W/files/${encodeURIComponent(path)}`, { method: "PUT", body: "mine" })).status;
   const get = (path: string) => caller.fetch(`W/files/${encodeURIComponent(path)}`);
   assert.equal(await put("Uploads"), 403);
-  assert.deepEqual([await put("Uploads/cv/me.txt"), await put("./Downloads/b.txt")], [200, 200]);
+  assert.deepEqual([await put("Uploads/cv/me.txt"), await put("~/Downloads/b.txt")], [200, 200]);
   assert.equal(await (await get("Uploads/cv/me.txt")).text(), "mine");
   assert.deepEqual((await caller.must("GET", "W/files")).items.map(({ id }: any) => id), ["Downloads", "Uploads"]);
 

@@ -88,6 +88,9 @@ pub fn check_browser_arg(arg: &str, also_allowed: &[String]) -> Result<()> {
         return refuse("is not a --switch; give a page to open as an autostart URL");
     }
     let name = name_of(arg);
+    if name.contains(' ') {
+        return refuse("has a space in its name; write a value as in --lang=de");
+    }
     for (prefixes, harm) in FORBIDDEN {
         if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
             return refuse(&format!("is refused: it would {harm}"));

@@ -94,7 +94,10 @@ impl Server {
     /// A refusal names the server by its `position`, since its URL may hold a password.
     fn parse(position: usize, text: &str, secret: Option<&str>) -> Result<Self> {
         let refuse = |why: &str| Err(Error::invalid(format!("ICE server {position} {why}")));
-        let (Ok(url), Some((scheme, address))) = (Url::parse(text), text.split_once("://")) else {
+        // Otherwise a part of a password could pass for the host, which viewers are told.
+        let is_plain = |address: &str| address.matches('@').count() <= 1 && !address.contains(['/', '#']);
+        let parts = text.split_once("://").filter(|(_, address)| is_plain(address));
+        let (Ok(url), Some((scheme, address))) = (Url::parse(text), parts) else {
             return refuse("is not a URL like turn://host:3478; a password in it must be percent-encoded");
         };
         match (scheme, url.password(), secret) {
@@ -137,7 +140,14 @@ mod tests {
 
     #[test]
     fn a_server_that_cannot_work_is_refused_without_showing_its_password() {
-        for url in ["turn://t:2", "turn://agora@t:2", "stun://a:hunter2@t", "turn://a:hunter2/x@t:2", "t:2"] {
+        for url in [
+            "turn://t:2",
+            "turn://agora@t:2",
+            "stun://a:hunter2@t",
+            "turn://a:hunter2/x@t:2",
+            "turn://a:x@hunter2?@t:2",
+            "t:2",
+        ] {
             let refusal = IceConfig::new(&format!("stun://s,{url}"), None).err().unwrap().message;
             assert!(refusal.contains("server 2") && !refusal.contains("hunter2"), "{refusal}");
         }

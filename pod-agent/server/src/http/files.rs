@@ -50,6 +50,7 @@ async fn list(workspace: &Workspace, root: Root, folder: &str) -> Result<Json<Li
 }
 
 async fn download(Session { workspace, actor }: Session, Path((_, path)): FilePath) -> Result<Response> {
+    let path = in_home(path);
     let root = workspace.files_of(&actor)?;
     let runner = &workspace.setup.runner;
     if runner.describe(root, &path).await.map_err(failed("read", root, &path))?.folder {
@@ -68,6 +69,7 @@ async fn upload(
     Path((_, path)): FilePath,
     body: Body,
 ) -> Result<Json<FileEntry>> {
+    let path = in_home(path);
     let root = workspace.files_of(&actor)?;
     let mut received = 0;
     let chunks = steady(body).map(move |chunk| {
@@ -80,6 +82,11 @@ async fn upload(
     });
     let entry = workspace.setup.runner.upload(root, &path, chunks).await.map_err(failed("write", root, &path))?;
     Ok(Json(describe(path, &entry)))
+}
+
+/// Tools write home as `~`, so callers do too.
+fn in_home(path: String) -> String {
+    path.strip_prefix("~/").map(String::from).unwrap_or(path)
 }
 
 /// A body of any length, which fails if the sender goes quiet.
