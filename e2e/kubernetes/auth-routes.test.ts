@@ -26,14 +26,14 @@ const TABLE: [readonly Caller[], string][] = [
   [[...PEOPLE, ...CURSORS], "GET /v1/me, GET /v1/system, GET /v1/openapi.json, GET /v1/workspaces"],
   [PEOPLE, "GET /v1/modules, GET /v1/autonomy"],
   [CLUSTER_ADMINS, "PUT /v1/modules/{id}, PUT /v1/autonomy"],
-  [VIEWERS, "POST /v1/viewer-tokens"],
+  [VIEWERS, "POST /v1/viewer-tokens, GET /v1/viewer-tokens, DELETE /v1/viewer-tokens/{id}"],
 
   [[...VIEWERS, ...OWN], "GET W, GET W/checkpoints, GET W/locks, GET W/board, GET /v1/events, GET /v1/events/stream, GET /v1/cursors"],
   [[...VIEWERS, ...ABLE], "GET W/tabs"],
   [[...VIEWERS, ...ABLE, "viewer token"], "GET W/stream/ws, GET W/stream/jpeg, POST W/stream/webrtc"],
   [[...OPERATORS, ...OWN], "POST W/start, POST W/resume, POST W/thaw, POST /mcp"],
   [[...OPERATORS, ...ABLE], "POST W/suspend, POST W/freeze, POST W/checkpoint, POST W/restore, POST W/resize, POST W/layout"],
-  [[...OPERATORS, ...ABLE], "POST W/control-take, POST W/control-return, POST W/tools/{tool}, POST /v1/cursors"],
+  [[...OPERATORS, ...ABLE], "DELETE W/checkpoints/{checkpoint}, POST W/control-take, POST W/control-return, POST W/tools/{tool}, POST /v1/cursors"],
   [[...OPERATORS, ...ABLE], "GET W/files, GET W/files/{path}, PUT W/files/{path}"],
   [[...ADMINS, ...ABLE], "POST W/fork"],
   [[...ADMINS, ...ABLE_ANYWHERE], "POST /v1/workspaces"],
@@ -45,7 +45,7 @@ const TABLE: [readonly Caller[], string][] = [
   [VIEWERS, "GET W/agent, GET W/agent/events, GET W/agent/binding, GET W/agent/policy, GET W/agent/role"],
   [VIEWERS, "GET W/agent/host-connection, GET W/agent/autonomy, GET W/agent/loop"],
   [OPERATORS, "POST W/agent, DELETE W/agent, POST W/agent/sessions/{sid}/resume, POST W/agent/messages, POST W/agent/cancel"],
-  [OPERATORS, "POST W/agent/permissions, POST W/agent/authenticate, POST W/agent/login/code"],
+  [OPERATORS, "POST W/agent/permissions, POST W/agent/authenticate, GET W/agent/login, POST W/agent/login/code"],
   [OPERATORS, "PUT W/agent/autonomy, POST W/agent/loop, DELETE W/agent/loop"],
   [ADMINS, "PUT W/agent/binding, PUT W/agent/policy, PUT W/agent/role, PUT W/agent/host-connection, DELETE W/agent/host-connection"],
 ];
@@ -106,6 +106,7 @@ function example(route: string): { method: string; path: string; body: unknown }
   const path = template
     .replace("workspaces/{id}", `workspaces/${workspace}`)
     .replace("cursors/{id}", `cursors/${ns.id("able")}`)
+    .replace("viewer-tokens/{id}", `viewer-tokens/${workspace}.${"0".repeat(16)}`)
     .replace("{tool}", "browser_tabs")
     .replace(/\{.*?\}/g, "absent");
   const bodies: Record<string, object> = {
@@ -114,7 +115,7 @@ function example(route: string): { method: string; path: string; body: unknown }
     "POST /v1/workspaces": { name: workspace },
     [spelledOut("POST W/fork")]: { name: "held" },
   };
-  const query = /^\/(mcp|v1\/events.*|v1\/cursors)$/.test(template) ? `?workspace=${workspace}` : "";
+  const query = /^\/(mcp|v1\/events.*|v1\/cursors|v1\/viewer-tokens)$/.test(template) ? `?workspace=${workspace}` : "";
   return { method, path: path + query, body: method === "GET" ? undefined : (bodies[route] ?? {}) };
 }
 

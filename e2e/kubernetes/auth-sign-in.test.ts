@@ -125,7 +125,11 @@ test("the admin token and a Kubernetes token for our audience sign in, and no ot
   const withToken = async (token: string) => (await call(page, "POST", "/auth/token", { token })).status;
   assert.equal(await withToken(await serviceAccount(ns, "robot", "viewer")), 401);
   assert.equal(await withToken(await ns.cursor("agent", { workspace: "held" })), 403);
-  assert.equal(await withToken(await ns.kubectl("create", "token", "robot", "--audience=agora")), 204);
+  const pasted = await ns.kubectl("create", "token", "robot", "--audience=agora");
+  assert.equal(await withToken(pasted), 204);
+  const cookie = (await page.context().cookies(door.url)).map(({ value }) => value).join("").slice("ags_".length);
+  const readings = [cookie, Buffer.from(cookie.split(".")[0]!, "base64url").toString("latin1")];
+  assert.ok(cookie.length > pasted.length && !readings.some((text) => text.includes(pasted.slice(-40))), "the cookie shows the token");
   assert.equal((await call(page, "GET", "/v1/me")).body.name, `system:serviceaccount:${ns.name}:robot`);
   assert.equal(await withToken(` ${ADMIN_TOKEN}\n`), 204);
   assert.equal((await call(page, "GET", "/v1/me")).body.kind, "admin");
