@@ -163,18 +163,23 @@ describe("an app that a cursor starts", () => {
     assert.deepEqual([Object.keys(state), restartCount], [["running"], 0]);
   });
 
-  test("would open nothing in another workspace even with this one's key", async () => {
+  test("would open nothing in another workspace, and make no share link, even with this one's key", async () => {
     await ns.workspace("other");
     await ns.phase("workspace/other", "Created");
-    async function watch(workspace: string): Promise<number> {
-      const claims = { w: ns.id(workspace), c: false, e: Math.floor(Date.now() / 1000) + 600 };
+    async function watch(workspace: string, prefix: string, claims: object): Promise<number> {
       const body = Buffer.from(JSON.stringify(claims)).toString("base64url");
-      const signature = createHmac("sha256", Buffer.from(key, "base64url")).update(`agv_\0${body}`).digest("base64url");
-      const response = await fetch(`${GATEWAY_URL}/v1/workspaces/${ns.id(workspace)}/stream/jpeg?token=agv_${body}.${signature}`);
+      const signature = createHmac("sha256", Buffer.from(key, "base64url")).update(`${prefix}\0${body}`).digest("base64url");
+      const response = await fetch(`${GATEWAY_URL}/v1/workspaces/${ns.id(workspace)}/stream/jpeg?token=${prefix}${body}.${signature}`);
       await response.body?.cancel();
       return response.status;
     }
-    assert.deepEqual([await watch("demo"), await watch("other")], [200, 401]);
+    const own = { w: ns.id("demo"), c: ns.id("agent"), n: (await ns.find("cursor/agent")).metadata.uid };
+    assert.deepEqual([await watch("demo", "agc_", own), await watch("other", "agc_", { ...own, w: ns.id("other") })], [200, 401]);
+    for (const workspace of ["demo", "other"]) {
+      const { id } = (await api("POST", "/v1/viewer-tokens", { body: { workspace: ns.id(workspace) } })).body;
+      const link = { i: id, w: ns.id(workspace), c: true, e: Math.floor(Date.now() / 1000) + 600 };
+      assert.equal(await watch(workspace, "agv_", link), 401, workspace);
+    }
     const { status } = await api("POST", `/v1/workspaces/${ns.id("other")}/tools/browser_tabs`, { token, body: {} });
     assert.ok([403, 404].includes(status), String(status));
     assert.deepEqual(await ns.pods("other"), []);
