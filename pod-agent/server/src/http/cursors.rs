@@ -1,7 +1,5 @@
 //! Routes about cursors.
 
-use std::time::Duration;
-
 use agora_api::extract::{Json as Body, Path};
 use agora_api::link::Permit;
 use agora_api::{
@@ -79,6 +77,6 @@ async fn transfer(
 }
 
 async fn wait(Session { workspace, actor }: Session, Path(id): Id, Body(request): Body<Wait>) -> One {
-    let wait = limits::wait(request.wait_ms, Duration::from_secs(30));
+    let wait = limits::wait(request.wait_ms, limits::DEFAULT_WAIT);
     Ok(Json(workspace.wait_until_ended(&actor, &[id], false, wait).await?.remove(0)))
 }
