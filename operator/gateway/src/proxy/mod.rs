@@ -78,20 +78,20 @@ fn malformed(error: impl std::error::Error) -> Error {
 
 /// Passes the call on, and the pod's reply back.
 pub async fn forward(call: Call) -> Result<Response> {
-    let reply = deliver(&call, message_of(&call)?).await?;
+    let reply = deliver(&call, message_with_ice_servers(&call)?).await?;
     relay(call, reply)
 }
 
 /// WebRTC's pictures do not pass the gateway, so the pod is asked to send them only while its reply stays open.
 pub async fn webrtc(call: Call) -> Result<Response> {
-    let mut message = message_of(&call)?;
+    let mut message = message_with_ice_servers(&call)?;
     message.set_header(TETHERED, "1")?;
     let reply = deliver(&call, message).await?;
     if reply.status().is_success() { tether(call, reply).await } else { relay(call, reply) }
 }
 
 /// A stream's request brings the pod its TURN passwords, so no pod keeps the secret that they are made with.
-fn message_of(call: &Call) -> Result<Message> {
+fn message_with_ice_servers(call: &Call) -> Result<Message> {
     let mut message = Message::of(call);
     if call.route.streaming {
         let key = call.gateway.keys().workspace(&call.site()?.uid);
