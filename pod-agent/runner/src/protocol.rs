@@ -68,6 +68,8 @@ pub enum Request {
     /// Connects the socket that came with the call.
     Connect(PathBuf),
     Freeze(bool),
+    /// Replies whether a process with this name is running.
+    IsRunning(String),
     /// Replies with the variables that programs inherit.
     Environment,
     File(Root, PathBuf, FileOperation),

@@ -120,6 +120,11 @@ impl Runner {
         self.call(&Request::Freeze(frozen), Vec::new()).await?.reply().await
     }
 
+    /// Whether a process called `name` runs in the container, frozen or not.
+    pub async fn is_running(&self, name: &str) -> io::Result<bool> {
+        self.call(&Request::IsRunning(name.into()), Vec::new()).await?.reply().await
+    }
+
     /// The variables that programs inherit, which in a pod are the container's.
     pub async fn environment(&self) -> io::Result<Vec<(String, String)>> {
         self.call(&Request::Environment, Vec::new()).await?.reply().await

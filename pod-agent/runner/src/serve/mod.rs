@@ -106,6 +106,7 @@ fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result
             channel.reply(UnixAddr::new(&path).and_then(|to| connect(socket.as_raw_fd(), &to)).map_err(Into::into))
         }
         Request::Freeze(frozen) => channel.reply(tree::freeze(runner, frozen)),
+        Request::IsRunning(name) => channel.reply(Ok(tree::is_running(runner, &name, &roots.home))),
         Request::Environment => {
             let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
             channel.reply(Ok(Vec::from_iter(std::env::vars_os().map(|(name, value)| (text(name), text(value))))))

@@ -1,6 +1,7 @@
 //! Signals for whole process trees. Only descendants are ever signalled, so this is safe outside a
 //! container too.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
@@ -32,10 +33,14 @@ impl Process {
     }
 }
 
-fn descendants(root: Pid) -> Vec<Process> {
+fn visible_processes() -> Vec<Process> {
     let pids =
         fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    let mut others: Vec<_> = pids.map(Pid::from_raw).filter_map(Process::read).collect();
+    pids.map(Pid::from_raw).filter_map(Process::read).collect()
+}
+
+fn descendants(root: Pid) -> Vec<Process> {
+    let mut others = visible_processes();
     let (mut found, mut parents) = (Vec::new(), vec![root]);
     while let Some(parent) = parents.pop() {
         for child in others.extract_if(.., |process| process.parent == parent) {
@@ -44,6 +49,21 @@ fn descendants(root: Pid) -> Vec<Process> {
         }
     }
     found
+}
+
+/// Whether a process called `name` is one of the runner's, or works in `home`. The latter finds what a person started
+/// with `kubectl exec`, or on a standalone workspace's host. A stopped process counts, and a zombie does not.
+pub fn is_running(runner: Pid, name: &str, home: &Path) -> bool {
+    let own = descendants(runner);
+    let home = home.canonicalize().unwrap_or_else(|_| home.into());
+    visible_processes().iter().any(|Process { pid, .. }| {
+        if !fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|comm| comm.trim_end() == name) {
+            return false;
+        }
+        // A zombie has no working folder.
+        let Ok(folder) = fs::read_link(format!("/proc/{pid}/cwd")) else { return false };
+        folder.starts_with(&home) || own.iter().any(|process| process.pid == *pid)
+    })
 }
 
 fn send(processes: &[Process], signal: Signal) {
