@@ -18,6 +18,8 @@ pub struct Journal {
     /// Tasks that ended badly. They are skipped until the loop is next activated.
     pub set_aside: BTreeMap<String, BTreeSet<u64>>,
     pub current: Option<Current>,
+    /// The commit that the checkout is being switched to, until git has ended by itself.
+    pub switching_to: Option<String>,
     pub runs: Vec<Run>,
     pub terminal: Option<(Terminal, String)>,
     pub next_poll_at: Option<Timestamp>,

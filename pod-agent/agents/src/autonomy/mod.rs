@@ -1,5 +1,6 @@
 //! The unattended loop: a bound agent works through assigned issues, one run at a time.
 
+mod branch;
 mod checks;
 mod configure;
 mod github;
@@ -149,8 +150,12 @@ impl Loop {
     }
 
     async fn run_if_active(&self) -> Option<Terminal> {
+        self.undo_interrupted_switch().await;
         if self.context.settings().active {
-            return self.record(self.run_once().await.unwrap_or_else(Ended::from)).await;
+            let ended = self.run_once().await.unwrap_or_else(Ended::from);
+            // Cancel may have cut off a switch just now, and its remains would keep the loop from being activated again.
+            self.undo_interrupted_switch().await;
+            return self.record(ended).await;
         }
         let _ = self.journal.update(|journal| (journal.set_aside, journal.next_poll_at) = Default::default()).await;
         // The installation's checklist asks whether any workspace's token works.

@@ -11,7 +11,6 @@ use super::github::{Issue, Queue, Trouble};
 use super::journal::Current;
 use super::kernel::{Kernel, Outcome, Say, Signal, Step};
 use crate::acp::{Order, Session, View};
-use crate::git::Git;
 use crate::text::head;
 use crate::{Ending, START_PATIENCE};
 
@@ -42,7 +41,7 @@ impl From<Outcome> for Ended {
     }
 }
 
-fn blocked(remedy: impl ToString) -> Outcome {
+pub(super) fn blocked(remedy: impl ToString) -> Outcome {
     Outcome::passing(Terminal::BlockedPrecondition, remedy.to_string())
 }
 
@@ -117,21 +116,6 @@ impl Loop {
         let git = self.repository(START_PATIENCE).await.map_err(blocked)?;
         nothing_unsaved(&git, Some(&task.branch)).await.map_err(blocked)?;
         self.switch(&git, &task.branch).await
-    }
-
-    /// A task that was begun before keeps its branch as it is. A new one starts at the newest commit.
-    async fn switch(&self, git: &Git, branch: &str) -> Result<(), Outcome> {
-        let step = format!("switch to branch {branch}");
-        let switch = ["switch", "--quiet", "--no-overwrite-ignore"];
-        let switched = if git.commit(&format!("refs/heads/{branch}")).await.map_err(blocked)?.is_some() {
-            git.run(&step, &[&switch[..], &[branch]].concat()).await
-        } else {
-            let unreachable =
-                |error: agora_api::Error| Outcome::passing(Terminal::BlockedHostUnavailable, error.message);
-            let base = self.context.fetch(git).await.map_err(unreachable)?;
-            git.run(&step, &[&switch[..], &["--create", branch, &base]].concat()).await
-        };
-        switched.map(drop).map_err(blocked)
     }
 
     async fn work(&self, kernel: &mut Kernel, session: &Session, briefing: &str, time: Option<Duration>) -> Outcome {

@@ -1,6 +1,7 @@
 //! Git, run in the `desktop` container. It never runs a repository's hooks, and never holds a credential.
 
 mod checkout;
+mod locks;
 mod relay;
 mod worktrees;
 
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use agora_api::{Code, Error, Result};
-use agora_runner::{Command, Output, Runner};
+use agora_runner::{Command, Exit, Output, Runner};
 
 pub use self::checkout::Checkout;
 pub use self::worktrees::Worktrees;
@@ -41,14 +42,16 @@ impl Git {
         &self.folder
     }
 
-    /// What it printed. A failure says "could not `step`", with git's reason.
+    /// What it printed. A failure says "could not `step`", with git's reason. Its code is `Refused` only if git
+    /// ended by itself, and so has tidied up.
     pub async fn run(&self, step: &str, args: &[&str]) -> Result<String> {
         let output = self.output(step, args).await?;
         if !output.exit.success() {
             let reasons = output.stderr.lines().filter(|line| line.starts_with("fatal:") || line.starts_with("error:"));
             let reason = reasons.collect::<Vec<_>>().join(" ");
             let reason = if reason.is_empty() { format!("{} ({})", output.stderr.trim(), output.exit) } else { reason };
-            return Err(Error::new(Code::Refused, format!("could not {step}: {}", tail(&reason, 600))));
+            let code = if matches!(output.exit, Exit::Code(_)) { Code::Refused } else { Code::Unavailable };
+            return Err(Error::new(code, format!("could not {step}: {}", tail(&reason, 600))));
         }
         Ok(output.stdout.trim_end().into())
     }

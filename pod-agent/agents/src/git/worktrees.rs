@@ -34,6 +34,9 @@ struct Held {
     worktree: OwnWorktree,
     /// The commit that its branch was made at, unless the branch was there before.
     made_at: Option<String>,
+    /// Git has not finished making it. Nobody has been told of it, so it holds no work.
+    #[serde(default)]
+    unfinished: bool,
 }
 
 impl Worktrees {
@@ -42,7 +45,12 @@ impl Worktrees {
     }
 
     pub fn of(&self, cursor: &CursorId) -> Option<OwnWorktree> {
-        self.held.get().get(cursor).map(|held| held.worktree.clone())
+        self.held.get().get(cursor).filter(|held| !held.unfinished).map(|held| held.worktree.clone())
+    }
+
+    /// Whether it has a worktree, finished or not.
+    pub fn is_holder(&self, cursor: &CursorId) -> bool {
+        self.held.get().contains_key(cursor)
     }
 
     pub fn holders(&self) -> Vec<CursorId> {
@@ -56,19 +64,23 @@ impl Worktrees {
         let git = self.repository(wanted.repo.as_deref(), patience).await?;
 
         let _turn = self.changing.lock().await;
+        self.context.remove_abandoned_locks(&git).await;
         let made_at = starting_point(&git, &branch, wanted.base.as_deref()).await?;
         let (path, first_port) = (self.free_path(cursor).await, self.free_ports()?);
         let worktree = OwnWorktree { path, branch, first_port, last_port: first_port + PORTS_EACH - 1 };
-        let held = Held { repository: git.folder().into(), worktree: worktree.clone(), made_at };
-        let (id, record) = (cursor.clone(), held.clone());
-        self.held.update(move |all| all.insert(id, record)).await?;
+        let held = Held { repository: git.folder().into(), worktree: worktree.clone(), made_at, unfinished: true };
+        self.store(cursor, held.clone()).await?;
 
         let OwnWorktree { path, branch, .. } = &worktree;
         let add: &[&str] = match &held.made_at {
             Some(commit) => &["worktree", "add", "--quiet", "--no-track", "-b", branch, "--", path, commit],
             None => &["worktree", "add", "--quiet", "--", path, branch],
         };
-        if let Err(error) = git.run(&format!("make a worktree on branch {branch}"), add).await {
+        let added = async {
+            git.run(&format!("make a worktree on branch {branch}"), add).await?;
+            self.store(cursor, Held { unfinished: false, ..held.clone() }).await
+        };
+        if let Err(error) = added.await {
             self.remove(cursor, true).await;
             return Err(error);
         }
@@ -87,14 +99,27 @@ impl Worktrees {
         self.remove(cursor, true).await;
     }
 
+    async fn store(&self, cursor: &CursorId, held: Held) -> Result<()> {
+        let cursor = cursor.clone();
+        self.held.update(move |all| drop(all.insert(cursor, held))).await
+    }
+
     async fn remove(&self, cursor: &CursorId, with_branch: bool) {
-        let Some(Held { repository, worktree, made_at }) = self.held.get().get(cursor).cloned() else { return };
+        let Some(Held { repository, worktree, made_at, unfinished }) = self.held.get().get(cursor).cloned() else {
+            return;
+        };
         let git = Git::new(&self.context.desktop, repository);
-        // `worktree remove` alone would delete ignored files, such as a `.env`.
-        if let Ok(None) = Git::new(&self.context.desktop, &worktree.path).unsaved_work(true).await {
+        if unfinished {
+            self.context.remove_abandoned_locks(&git).await;
+            // Git does not remove a folder that lacks its `.git` yet, and the second `--force` is for its mark of a
+            // worktree that is being made.
+            let _ = self.context.desktop.remove(Root::Home, &worktree.path).await;
+            let _ = git.ask(&["worktree", "remove", "--force", "--force", "--", &worktree.path]).await;
+        } else if let Ok(None) = Git::new(&self.context.desktop, &worktree.path).unsaved_work(true).await {
+            // Without that check, git would delete ignored files, such as a `.env`.
             let _ = git.ask(&["worktree", "remove", "--", &worktree.path]).await;
         }
-        if let Some(commit) = made_at.filter(|_| with_branch) {
+        if let Some(commit) = made_at.filter(|_| with_branch || unfinished) {
             let _ = git.ask(&["update-ref", "-d", &format!("refs/heads/{}", worktree.branch), &commit]).await;
         }
         let cursor = cursor.clone();

@@ -105,7 +105,7 @@ impl Launcher {
             running
                 .fate
                 .send_modify(|fate| *fate = (*fate).max(if cancelled { Fate::Cancelled } else { Fate::Finished }));
-        } else if self.worktrees.of(cursor).is_some() {
+        } else if self.worktrees.is_holder(cursor) {
             let (launcher, cursor) = (self.clone(), cursor.clone());
             self.context.tasks.spawn(async move { launcher.worktrees.release(&cursor).await });
         }

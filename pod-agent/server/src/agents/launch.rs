@@ -54,24 +54,24 @@ impl Workspace {
         self.agents.cursor_ended(id, !matches!(status, Ok(CursorStatus::Done | CursorStatus::Failed)));
     }
 
-    /// Runners end their programs with the pod-agent, so at its start no agent is running.
+    /// Runners end their programs with the pod-agent, so at its start no agent is running and no worktree is being made.
     pub fn bury_earlier_agents(&self) {
+        let launcher = &self.agents.launcher;
+        let holders = launcher.worktree_holders();
         self.ledger.apply(|state| {
             let launched = state.team.live().filter(|record| record.cursor.adapter.is_some());
             for id in launched.map(|record| record.id().clone()).collect::<Vec<_>>() {
-                let _ = state.team.fail(
-                    &id,
-                    "the workspace restarted before the agent gave a result".into(),
-                    Timestamp::now(),
-                );
+                let reason = "the workspace restarted before the agent gave a result";
+                let _ = state.team.fail(&id, reason.into(), Timestamp::now());
+            }
+            for id in holders.iter().filter(|id| launcher.worktree(id).is_none()) {
+                let reason = "the workspace restarted before the cursor's worktree was made";
+                let _ = state.team.fail(id, reason.into(), Timestamp::now());
             }
         });
-        self.agents
-            .launcher
-            .worktree_holders()
-            .iter()
-            .filter(|id| !self.is_live(id))
-            .for_each(|id| self.release_agent(id));
+        for id in holders.iter().filter(|id| !self.is_live(id)) {
+            self.release_agent(id);
+        }
     }
 
     async fn start_agent(&self, prepared: Prepared, id: &CursorId, token: String) -> Result<()> {
