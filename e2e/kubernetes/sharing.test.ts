@@ -46,6 +46,11 @@ describe("a share link", () => {
     assert.deepEqual((await ns.find("workspace/demo")).metadata.annotations["agora.dev/wake"], undefined);
   });
 
+  test("is revoked by an id that leaves out the caller's namespace", async () => {
+    const { id } = await share(viewer);
+    assert.deepEqual([await revoke(viewer, { id: id.slice(`${ns.name}.`.length) }), await listed()], [200, []]);
+  });
+
   test("is revoked by an operator, on every replica, with its open streams and no other", async () => {
     const [doomed, spared] = [await share(ADMIN_TOKEN, true), await share(viewer)];
     const streams = await Promise.all(ROUNDS.map(() => watch(doomed.token)));

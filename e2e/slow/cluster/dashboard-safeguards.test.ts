@@ -85,7 +85,7 @@ describe("share links", () => {
     const { id, url } = JSON.parse(await agora("--json", "open", "desk", "--control"));
     assert.match(await agora("links", "desk"), new RegExp(`^LINK +ALLOWS +ENDS +MADE BY\n${id} +control +\\S+Z +admin$`));
     await assert.rejects(agora("revoke", url), /not the id of a link/);
-    assert.equal(await agora("revoke", id), `revoked ${id}`);
+    assert.equal(await agora("revoke", id.slice(`${ns.name}.`.length)), `revoked ${id}`);
     assert.deepEqual(JSON.parse(await agora("--json", "links", "desk")).items, []);
     await assert.rejects(agora("revoke", id), /no live link .*`agora links /);
   });

@@ -15,8 +15,10 @@ pub async fn list(client: &Client, output: Output, workspace: &WorkspaceId) -> R
 
 pub async fn revoke(client: &Client, output: Output, id: &str) -> Result<()> {
     // Someone may give the link's address instead. That holds its token, which must not reach a log as part of a path.
-    let (workspace, _) = ShareLink::split_id(id)
+    let (workspace, own) = ShareLink::split_id(id)
         .map_err(|_| anyhow!("that is not the id of a link; `agora links WORKSPACE` lists them"))?;
+    let workspace = client.workspace_id(&workspace);
+    let id = &format!("{workspace}.{own}");
     let is_missing = |error: &agora_api::Error| error.code == Code::NotFound;
     match client.json::<ShareLink>(client.request(Method::DELETE, ["viewer-tokens", id])).await {
         Ok(link) => output.line(&link, format_args!("revoked {}", link.id)),

@@ -53,9 +53,12 @@ pub async fn list(call: &Call) -> Result<List<ShareLink>> {
 }
 
 pub async fn remove(call: &Call) -> Result<ShareLink> {
-    let (site, id) = (call.site()?, id_of(call));
+    let site = call.site()?;
+    // The id may name its workspace without the namespace, as any other request may.
+    let (_, own) = ShareLink::split_id(id_of(call))?;
+    let id = &format!("{}.{own}", site.id);
     let all = links::list(&call.gateway, site).await?;
-    let stored = all.into_iter().find(|stored| stored.link.id == id).ok_or_else(|| no_share_link(id))?;
+    let stored = all.into_iter().find(|stored| stored.link.id == *id).ok_or_else(|| no_share_link(id))?;
     if stored.maker.as_ref().map(|user| &user.name) != user_of(call).map(|user| &user.name) {
         require_operator(call).await?;
     }
