@@ -90,6 +90,10 @@ impl Worktrees {
     /// Frees the cursor's ports, and removes its worktree unless that would lose anything. Its branch stays.
     pub async fn release(&self, cursor: &CursorId) {
         let _turn = self.changing.lock().await;
+        if let Some(held) = self.held.get().get(cursor).filter(|held| held.unfinished) {
+            // The git that was making it was killed, perhaps with its branch locked.
+            self.context.remove_abandoned_locks(&Git::new(&self.context.desktop, &held.repository)).await;
+        }
         self.remove(cursor, false).await;
     }
 
@@ -110,7 +114,6 @@ impl Worktrees {
         };
         let git = Git::new(&self.context.desktop, repository);
         if unfinished {
-            self.context.remove_abandoned_locks(&git).await;
             // Git does not remove a folder that lacks its `.git` yet, and the second `--force` is for its mark of a
             // worktree that is being made.
             let _ = self.context.desktop.remove(Root::Home, &worktree.path).await;
