@@ -64,7 +64,7 @@ test("the locks of a running git are kept, and those of a killed one block neith
   await pod.admin.must("POST", "/v1/cursors", { launch: { adapter: "command", command } });
   await appears(pod, "shop/.git/refs/heads/topic.lock");
   await activate(pod);
-  assert.match((await loopEnds(pod, "BlockedPrecondition")).reason, /issue-1\.lock': File exists/);
+  assert.match((await loopEnds(pod, "BlockedPrecondition")).reason, /issue-1\.lock': File exists\. Try again when no other git is running/);
 
   await shell(pod, "kill -KILL $(cat pid)");
   await pod.cursor({ worktree: { branch: "topic" } });

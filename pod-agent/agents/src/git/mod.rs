@@ -17,6 +17,7 @@ use crate::text::tail;
 
 /// Long enough to clone a large repository.
 const LIMIT: Duration = Duration::from_secs(15 * 60);
+const LOCK_ADVICE: &str = " Try again when no other git is running in the workspace.";
 const SETTINGS: [&str; 6] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -51,7 +52,8 @@ impl Git {
             let reason = reasons.collect::<Vec<_>>().join(" ");
             let reason = if reason.is_empty() { format!("{} ({})", output.stderr.trim(), output.exit) } else { reason };
             let code = if matches!(output.exit, Exit::Code(_)) { Code::Refused } else { Code::Unavailable };
-            return Err(Error::new(code, format!("could not {step}: {}", tail(&reason, 600))));
+            let advice = if reason.contains(".lock': File exists") { LOCK_ADVICE } else { "" };
+            return Err(Error::new(code, format!("could not {step}: {}{advice}", tail(&reason, 600))));
         }
         Ok(output.stdout.trim_end().into())
     }
