@@ -18,7 +18,7 @@ pub async fn revoke(client: &Client, output: Output, id: &str) -> Result<()> {
     let (workspace, own) = ShareLink::split_id(id)
         .map_err(|_| anyhow!("that is not the id of a link; `agora links WORKSPACE` lists them"))?;
     let workspace = client.workspace_id(&workspace);
-    let id = &format!("{workspace}.{own}");
+    let id = &ShareLink::join_id(&workspace, own);
     let is_missing = |error: &agora_api::Error| error.code == Code::NotFound;
     match client.json::<ShareLink>(client.request(Method::DELETE, ["viewer-tokens", id])).await {
         Ok(link) => output.line(&link, format_args!("revoked {}", link.id)),

@@ -57,13 +57,18 @@ impl ShareLink {
             return Err(Error::invalid(format!("ttl_seconds must be 1 to {longest}, not {seconds}")));
         }
         Ok(Self {
-            id: format!("{workspace}.{:016x}", rand::random::<u64>()),
+            id: Self::join_id(&workspace, &format!("{:016x}", rand::random::<u64>())),
             workspace,
             control: request.control,
             created_by,
             created_at: now,
             expires_at: now + SignedDuration::from_secs(seconds.cast_signed()),
         })
+    }
+
+    /// The inverse of [`Self::split_id`].
+    pub fn join_id(workspace: &WorkspaceId, own: &str) -> String {
+        format!("{workspace}.{own}")
     }
 
     /// The workspace that a link's id names, and the part that tells it from that workspace's other links.

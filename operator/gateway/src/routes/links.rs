@@ -56,7 +56,7 @@ pub async fn remove(call: &Call) -> Result<ShareLink> {
     let site = call.site()?;
     // The id may name its workspace without the namespace, as any other request may.
     let (_, own) = ShareLink::split_id(id_of(call))?;
-    let id = &format!("{}.{own}", site.id);
+    let id = &ShareLink::join_id(&site.id, own);
     let all = links::list(&call.gateway, site).await?;
     let stored = all.into_iter().find(|stored| stored.link.id == *id).ok_or_else(|| no_share_link(id))?;
     if stored.maker.as_ref().map(|user| &user.name) != user_of(call).map(|user| &user.name) {
