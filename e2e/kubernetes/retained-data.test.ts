@@ -9,7 +9,7 @@ const COMPLETE = `curl -sf -H "Authorization: Bearer $AGORA_TOKEN" -d '{"result"
 describe("a deleted workspace's data", () => {
   let ns: Namespace;
   const create = (body: object) => api("POST", "/v1/workspaces", { body: { name: ns.id("left"), ...body } });
-  const remove = async (name: string, query = "") => assert.equal((await api("DELETE", `/v1/workspaces/${ns.id(name)}${query}`)).body.problem, null);
+  const remove = async (name: string) => assert.equal((await api("DELETE", `/v1/workspaces/${ns.id(name)}`)).body.problem, null);
   const runs = async (name: string) => (await api("GET", `/v1/workspaces/${ns.id(name)}/files/runs`)).body;
 
   before(async () => {
@@ -33,7 +33,7 @@ describe("a deleted workspace's data", () => {
     assert.equal(await ns.find("workspace/left"), undefined);
   });
 
-  test("is neither opened nor purged by the manifest of a sandbox or a fork", async () => {
+  test("is neither opened nor purged by the manifest of a sandbox or a fork, and the purge says so", async () => {
     const manifests: [object, RegExp][] = [
       [{ sandbox: true, start: true }, /^Ready=False VolumeNotSandboxed/],
       [{ forkFrom: { workspace: "other" } }, /^Ready=False VolumeExists/],
@@ -41,7 +41,8 @@ describe("a deleted workspace's data", () => {
     for (const [spec, refusal] of manifests) {
       await ns.workspace("left", spec);
       await ns.condition("workspace/left", refusal);
-      await remove("left", "?purge=1");
+      await assert.rejects(run("agora", ["delete", ns.id("left"), "--purge"]), /is deleted, but its volume claim workspace-left stays/);
+      assert.equal(await ns.find("workspace/left"), undefined);
       assert.equal((await ns.find("pvc/workspace-left")).metadata.deletionTimestamp, undefined);
     }
   });
@@ -58,7 +59,7 @@ describe("a deleted workspace's data", () => {
     await using copy = new Desk(ns, "copy", "");
     const fork = await api("POST", `/v1/workspaces/${ns.id("left")}/fork?wake=0`, { body: { name: "copy" } });
     assert.equal(fork.status, 201);
-    await api("DELETE", `/v1/workspaces/${ns.id("left")}?purge=1`);
+    assert.equal((await api("DELETE", `/v1/workspaces/${ns.id("left")}?purge=1`)).status, 200);
     await copy.condition(/^Forked=True Copied/);
     assert.equal(await runs("copy"), "paid\n");
     await eventually("the source to go", async () => !(await ns.find("workspace/left")) && !(await ns.find("pvc/workspace-left")));

@@ -107,16 +107,21 @@ pub async fn fork(call: &Call) -> Result<Response> {
 
 /// The volume claim that a deleted workspace left under the name `id`. A name that is still in use is an error.
 async fn retained_claim(call: &Call, id: &WorkspaceId) -> Result<Option<PersistentVolumeClaim>> {
-    let claims =
-        Api::<PersistentVolumeClaim>::namespaced(call.gateway.kube.clone(), id.namespace().unwrap_or_default());
-    let claim =
-        ask_kubernetes("look for data under that name", claims.get_opt(&retained::claim_name(id.name()))).await?;
-    let Some(claim) = claim.filter(|claim| claim.metadata.deletion_timestamp.is_none()) else { return Ok(None) };
+    let Some(claim) = live_claim(call, id).await? else { return Ok(None) };
     let workspaces = objects_beside(call, id);
     match ask_kubernetes("look for a workspace of that name", workspaces.get_metadata_opt(id.name())).await? {
         Some(_) => Err(Error::new(Code::Conflict, format!("the workspace {id} already exists"))),
         None => Ok(Some(claim)),
     }
+}
+
+/// The volume claim under the name `id`, unless it is being deleted.
+async fn live_claim(call: &Call, id: &WorkspaceId) -> Result<Option<PersistentVolumeClaim>> {
+    let claims =
+        Api::<PersistentVolumeClaim>::namespaced(call.gateway.kube.clone(), id.namespace().unwrap_or_default());
+    let claim =
+        ask_kubernetes("look for data under that name", claims.get_opt(&retained::claim_name(id.name()))).await?;
+    Ok(claim.filter(|claim| claim.metadata.deletion_timestamp.is_none()))
 }
 
 fn objects_beside(call: &Call, id: &WorkspaceId) -> Api<Workspace> {
@@ -142,11 +147,31 @@ async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Resp
 pub async fn delete(call: &Call) -> Result<Response> {
     let (site, DeleteQuery { purge }) = (call.site()?, call.query()?);
     let last = site.view()?;
+    let to_purge = if purge { live_claim(call, &site.id).await? } else { None };
     remove(&objects_beside(call, &site.id), site, purge).await?;
     timeout(limits::WAIT, site.follow().wait_for(Option::is_none)).await.ok();
+    if let Ok(still_there) = site.view() {
+        return json(still_there);
+    }
+    if let Some(claim) = to_purge {
+        check_purged(call, &site.id, &claim).await?;
+    }
     let status = api::WorkspaceStatus::Suspended;
-    let gone = api::Workspace { status, problem: None, viewers: 0, cursors: 0, needs_you: Vec::new(), ..last };
-    json(site.view().unwrap_or(gone))
+    json(api::Workspace { status, problem: None, viewers: 0, cursors: 0, needs_you: Vec::new(), ..last })
+}
+
+/// The controller spares data that the workspace was refused, and the caller must not believe that it is gone.
+async fn check_purged(call: &Call, id: &WorkspaceId, claim: &PersistentVolumeClaim) -> Result<()> {
+    // A claim with another UID is a successor's.
+    if live_claim(call, id).await?.is_none_or(|now| now.uid() != claim.uid()) {
+        return Ok(());
+    }
+    let message = format!(
+        "workspace {id} is deleted, but its volume claim {} stays, since it holds an earlier workspace's logins and \
+         files: to be rid of those, delete the claim with kubectl",
+        claim.name_any()
+    );
+    Err(Error::new(Code::Conflict, message))
 }
 
 /// Both writes name the UID, so neither can reach a successor.
