@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import type { Page } from "playwright-core";
 import { api, eventually, Namespace, run } from "../../lib/cluster.ts";
-import { assertAccessible, assertInert, button, doubleClickOnto, grant, HOSTILE, newPage, PHONE, signIn } from "../../lib/dashboard.ts";
+import { assertAccessible, assertInert, button, choose, doubleClickOnto, grant, HOSTILE, newPage, PHONE, signIn } from "../../lib/dashboard.ts";
 import { Desk } from "../../lib/desk.ts";
 import { FrontDoor } from "../../lib/front-door.ts";
 
@@ -176,4 +176,32 @@ test("a new workspace gets a deleted one's data only if the person ticks that, u
   await button(page, "Create").click();
   await page.getByRole("heading", { name: "desk", level: 1 }).waitFor();
   await eventually("the old file", async () => (await desk.api("GET", "/files/notes.txt")).body === "buy pears\n");
+});
+
+describe("Delete", () => {
+  async function askToDelete(page: Page, name: string): Promise<void> {
+    await signIn(page, door, "ada");
+    await choose(page, name, "Delete…");
+  }
+
+  test("says what a source still waits for, and not that it is deleted", async (t) => {
+    await ns.workspace("stuck", { forkFrom: { workspace: "desk" }, runtimeClassName: "unlisted" });
+    const page = await newPage(t, door);
+    await askToDelete(page, "desk");
+    await button(page, "Delete").click();
+    await page.getByText(/Still deleting desk: .*waits for stuck/).waitFor({ timeout: 60_000 });
+    assert.equal(await page.getByText("Deleted desk.").count(), 0);
+    await ns.kubectl("delete", "workspace", "stuck");
+    await eventually("the source to go", async () => !(await ns.find("workspace/desk")));
+  });
+
+  test("says that a volume stays which the workspace was refused", async (t) => {
+    await ns.workspace("desk", { sandbox: true });
+    await ns.condition("workspace/desk", /^Ready=False VolumeNotSandboxed/);
+    const page = await newPage(t, door);
+    await askToDelete(page, "desk");
+    await page.getByLabel("Also delete its volume").check();
+    await button(page, "Delete").click();
+    await page.getByRole("alert").getByText("its volume claim workspace-desk stays").waitFor();
+  });
 });

@@ -120,7 +120,9 @@ function ForkDialog({ workspace }: { workspace: Workspace }) {
 
 function DeleteDialog({ workspace: { id, name } }: { workspace: Workspace }) {
   const remove = async (values: Values) => {
-    await api.DELETE("/v1/workspaces/{id}", { params: { path: { id }, query: { purge: values.has("purge") } } });
+    const params = { path: { id }, query: { purge: values.has("purge") } };
+    const { problem } = await body(api.DELETE("/v1/workspaces/{id}", { params }));
+    if (problem) return toast(`Still deleting ${name}: ${problem}.`, "bad");
     toast(`Deleted ${name}.`);
     if (route.value.workspace === id) go("#/");
   };
