@@ -9,14 +9,20 @@ export default defineConfig(
   {
     rules: {
       eqeqeq: ["error", "smart"],
-      "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreUsingDeclarations: true, ignoreRestSiblings: true }],
+      "@typescript-eslint/no-unused-vars": [
+        "error",
+        { argsIgnorePattern: "^_", ignoreUsingDeclarations: true, ignoreRestSiblings: true },
+      ],
       "no-restricted-properties": [
         "error",
         { property: "insertAdjacentHTML", message: "Text from pages and agents must stay text." },
       ],
       "no-restricted-syntax": [
         "error",
-        { selector: "JSXAttribute[name.name='dangerouslySetInnerHTML']", message: "Text from pages and agents must stay text." },
+        {
+          selector: "JSXAttribute[name.name='dangerouslySetInnerHTML']",
+          message: "Text from pages and agents must stay text.",
+        },
       ],
     },
   },

@@ -32,7 +32,10 @@ pub struct HostConnection {
     /// The API of GitHub or GitHub Enterprise. Default: GitHub's.
     pub url: Option<HttpUrl>,
     /// As `owner/name`.
-    #[schemars(length(max = 200), regex(pattern = "^[-._A-Za-z0-9]+/[-._A-Za-z0-9]+$"))]
+    #[schemars(
+        length(max = 200),
+        regex(pattern = "^[-._A-Za-z0-9]+/[-._A-Za-z0-9]+$")
+    )]
     pub repository: String,
     /// A Secret labelled `agora.dev/usable=true`, with the key `token`.
     pub secret_name: ObjectName,

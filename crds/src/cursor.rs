@@ -20,9 +20,17 @@ use crate::{GitRef, Name, label};
     printcolumn(name = "Workspace", type_ = "string", json_path = ".status.workspace"),
     printcolumn(name = "Parent", type_ = "string", json_path = ".status.parent"),
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
-    printcolumn(name = "Progress", type_ = "string", json_path = ".status.progress.message"),
+    printcolumn(
+        name = "Progress",
+        type_ = "string",
+        json_path = ".status.progress.message"
+    ),
     printcolumn(name = "Result", type_ = "string", json_path = ".status.result"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
 )]
 #[serde(rename_all = "camelCase")]
 pub struct CursorSpec {
@@ -48,7 +56,9 @@ pub struct CursorSpec {
     pub worktree: Option<Worktree>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Permission {
     Desktop,
@@ -194,15 +204,23 @@ pub struct Usage {
 impl Cursor {
     /// The name of the workspace that it is in now.
     pub fn workspace(&self) -> &str {
-        self.status.as_ref().and_then(|status| status.workspace.as_deref()).unwrap_or(&self.spec.workspace)
+        self.status
+            .as_ref()
+            .and_then(|status| status.workspace.as_deref())
+            .unwrap_or(&self.spec.workspace)
     }
 
     pub fn phase(&self) -> CursorPhase {
-        self.status.as_ref().map(|status| status.phase).unwrap_or_default()
+        self.status
+            .as_ref()
+            .map(|status| status.phase)
+            .unwrap_or_default()
     }
 
     /// Whether it was made through the API, and so has no Secret.
     pub fn is_mirror(&self) -> bool {
-        self.labels().get(label::MIRROR).is_some_and(|value| value == "true")
+        self.labels()
+            .get(label::MIRROR)
+            .is_some_and(|value| value == "true")
     }
 }

@@ -13,7 +13,9 @@ const MODULE_NAME_LENGTH: usize = 63 - "module-".len();
 /// The definitions of Workspace, Cursor and AgentModule, ready to apply.
 pub fn definitions() -> [Value; 3] {
     [
-        definition::<Workspace>(63, |schema| schema["properties"]["spec"]["default"] = json!({})),
+        definition::<Workspace>(63, |schema| {
+            schema["properties"]["spec"]["default"] = json!({})
+        }),
         definition::<Cursor>(63, fix_cursor_spec),
         definition::<AgentModule>(MODULE_NAME_LENGTH, |_| {}),
     ]
@@ -22,7 +24,9 @@ pub fn definitions() -> [Value; 3] {
 fn definition<K: CustomResourceExt>(name_length: usize, amend: impl FnOnce(&mut Value)) -> Value {
     let mut definition = json!(K::crd());
     definition["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
-    let schema = definition.pointer_mut(SCHEMA).expect("the derive makes one version, with a schema");
+    let schema = definition
+        .pointer_mut(SCHEMA)
+        .expect("the derive makes one version, with a schema");
     tidy(schema);
     if let Some(status) = schema.pointer_mut("/properties/status") {
         remove_defaults(status);
@@ -36,7 +40,10 @@ fn definition<K: CustomResourceExt>(name_length: usize, amend: impl FnOnce(&mut 
 /// The pod reads these fields once, so a change would silently do nothing.
 fn fix_cursor_spec(schema: &mut Value) {
     let spec = &mut schema["properties"]["spec"];
-    let fields = spec["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
+    let fields = spec["properties"]
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys());
     let rules = fields.filter(|field| *field != "paused").map(|field| {
         let (new, old) = (format!("self.{field}"), format!("oldSelf.{field}"));
         json!({
@@ -61,7 +68,9 @@ fn tidy(schema: &mut Value) {
             fields.retain(|key, value| match key.as_str() {
                 "nullable" => false,
                 "default" => ![json!(null), json!([]), json!({}), json!("")].contains(value),
-                "format" => !value.as_str().is_some_and(|format| format.starts_with("uint")),
+                "format" => !value
+                    .as_str()
+                    .is_some_and(|format| format.starts_with("uint")),
                 _ => !value.is_null(),
             });
             fields.values_mut().for_each(tidy);

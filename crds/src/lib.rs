@@ -3,7 +3,10 @@
 //! Every bound is in the schema, so the API server refuses a bad manifest and names the field. The Rust types
 //! are no stricter than the schema: whatever was stored can be decoded.
 
-#![expect(clippy::duplicated_attributes, reason = "it takes printer columns of one type for repeats")]
+#![expect(
+    clippy::duplicated_attributes,
+    reason = "it takes printer columns of one type for repeats"
+)]
 
 mod autonomy;
 pub mod condition;

@@ -67,16 +67,26 @@ impl Span {
 
     /// `None` stands for `never`, as does anything over ten years.
     pub fn duration(&self) -> Option<Duration> {
-        humantime::parse_duration(self).ok().filter(|duration| *duration <= Self::LONGEST)
+        humantime::parse_duration(self)
+            .ok()
+            .filter(|duration| *duration <= Self::LONGEST)
     }
 }
 
 impl From<Option<Duration>> for Span {
     fn from(duration: Option<Duration>) -> Self {
-        let Some(duration) = duration else { return "never".into() };
+        let Some(duration) = duration else {
+            return "never".into();
+        };
         let mut left = duration.as_millis();
         let mut text = String::new();
-        for (unit, millis) in [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)] {
+        for (unit, millis) in [
+            ("d", 86_400_000),
+            ("h", 3_600_000),
+            ("m", 60_000),
+            ("s", 1000),
+            ("ms", 1),
+        ] {
             if left >= millis {
                 text += &format!("{}{unit}", left / millis);
                 left %= millis;

@@ -7,7 +7,9 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Autonomy, GitRef, Image, Name, ObjectName, Span, WorkspacePhase, WorkspaceStatus, annotation};
+use crate::{
+    Autonomy, GitRef, Image, Name, ObjectName, Span, WorkspacePhase, WorkspaceStatus, annotation,
+};
 
 /// What the workspace should be. Every field is optional.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,13 +22,36 @@ use crate::{Autonomy, GitRef, Image, Name, ObjectName, Span, WorkspacePhase, Wor
     status = "WorkspaceStatus",
     shortname = "ws",
     category = "agora",
-    scale(spec_replicas_path = ".spec.replicas", status_replicas_path = ".status.replicas"),
+    scale(
+        spec_replicas_path = ".spec.replicas",
+        status_replicas_path = ".status.replicas"
+    ),
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
-    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].status"),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].reason"),
-    printcolumn(name = "Cursors", type_ = "integer", json_path = ".status.cursors.live"),
-    printcolumn(name = "Needs Human", type_ = "string", json_path = ".status.needsHuman[0].reason"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].status"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].reason"
+    ),
+    printcolumn(
+        name = "Cursors",
+        type_ = "integer",
+        json_path = ".status.cursors.live"
+    ),
+    printcolumn(
+        name = "Needs Human",
+        type_ = "string",
+        json_path = ".status.needsHuman[0].reason"
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
 )]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -166,7 +191,13 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { memory_mb: 2048, cpu_percent: 200, max_cursors: 16, max_tabs: 32, max_depth: 4 }
+        Self {
+            memory_mb: 2048,
+            cpu_percent: 200,
+            max_cursors: 16,
+            max_tabs: 32,
+            max_depth: 4,
+        }
     }
 }
 
@@ -184,7 +215,11 @@ pub struct Storage {
 
 impl Default for Storage {
     fn default() -> Self {
-        Self { size: "5Gi".into(), class_name: None, on_delete: OnDelete::Retain }
+        Self {
+            size: "5Gi".into(),
+            class_name: None,
+            on_delete: OnDelete::Retain,
+        }
     }
 }
 
@@ -213,13 +248,22 @@ pub struct Repository {
 
 impl Workspace {
     pub fn phase(&self) -> WorkspacePhase {
-        self.status.as_ref().map(|status| status.phase).unwrap_or_default()
+        self.status
+            .as_ref()
+            .map(|status| status.phase)
+            .unwrap_or_default()
     }
 
     /// The wake annotation, until the controller acknowledges it.
     pub fn pending_wake(&self) -> Option<&str> {
-        let acknowledged = self.status.as_ref().and_then(|status| status.acknowledged_wake.as_deref());
-        let woken = self.annotations().get(annotation::WOKEN).map(String::as_str);
+        let acknowledged = self
+            .status
+            .as_ref()
+            .and_then(|status| status.acknowledged_wake.as_deref());
+        let woken = self
+            .annotations()
+            .get(annotation::WOKEN)
+            .map(String::as_str);
         let wake = self.annotations().get(annotation::WAKE)?;
         Some(wake.as_str()).filter(|wake| Some(*wake) != acknowledged.or(woken))
     }

@@ -126,6 +126,8 @@ pub struct AutonomyStatus {
 impl WorkspaceStatus {
     /// The condition of a type in [`crate::condition`].
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.type_ == kind)
+        self.conditions
+            .iter()
+            .find(|condition| condition.type_ == kind)
     }
 }

@@ -11,7 +11,10 @@ fn assert_current(path: &str, wanted: &str) {
         fs::write(&file, wanted).unwrap();
     }
     let found = fs::read_to_string(&file).unwrap_or_default();
-    assert!(found == wanted, "{path} is out of date: run `UPDATE=1 cargo test -p agora-crds`");
+    assert!(
+        found == wanted,
+        "{path} is out of date: run `UPDATE=1 cargo test -p agora-crds`"
+    );
 }
 
 #[test]
@@ -22,7 +25,10 @@ fn manifests_match_the_types() {
         assert_eq!(serde_saphyr::from_str::<Value>(&yaml).unwrap(), definition);
         let manifest = format!("# Generated from crds/src. Do not edit.\n{yaml}");
         assert_current(&format!("manifests/{plural}.yaml"), &manifest);
-        assert_current(&format!("../charts/agora/files/crds/{plural}.yaml"), &manifest);
+        assert_current(
+            &format!("../charts/agora/files/crds/{plural}.yaml"),
+            &manifest,
+        );
     }
 }
 
@@ -35,9 +41,15 @@ fn the_reference_page_matches_the_types() {
     );
     for definition in definitions() {
         let schema = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-        page += &format!("\n## {}\n\n{}\n", text(&definition["spec"]["names"]["kind"]), text(&schema["description"]));
+        page += &format!(
+            "\n## {}\n\n{}\n",
+            text(&definition["spec"]["names"]["kind"]),
+            text(&schema["description"])
+        );
         for part in ["spec", "status"] {
-            let Some(fields) = schema["properties"].get(part) else { continue };
+            let Some(fields) = schema["properties"].get(part) else {
+                continue;
+            };
             page += &format!("\n### {part}\n\n{}\n\n", text(&fields["description"]));
             page += "| Field | Type | Default | Meaning |\n|---|---|---|---|\n";
             add_rows(&mut page, "", fields);
@@ -48,14 +60,21 @@ fn the_reference_page_matches_the_types() {
 
 fn add_rows(page: &mut String, prefix: &str, object: &Value) {
     for (name, field) in object["properties"].as_object().into_iter().flatten() {
-        let required = object["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
+        let required = object["required"]
+            .as_array()
+            .is_some_and(|names| names.contains(&name.as_str().into()));
         let default = match &field["default"] {
             Value::Null if required => "required".to_owned(),
             Value::Null | Value::Object(_) => String::new(),
             value => format!("`{}`", text(value)),
         };
-        *page += &format!("| `{prefix}{name}` | {} | {default} | {} |\n", type_of(field), text(&field["description"]));
-        let is_kubernetes_own = ["conditions", "nodeAffinity", "tolerations"].contains(&name.as_str());
+        *page += &format!(
+            "| `{prefix}{name}` | {} | {default} | {} |\n",
+            type_of(field),
+            text(&field["description"])
+        );
+        let is_kubernetes_own =
+            ["conditions", "nodeAffinity", "tolerations"].contains(&name.as_str());
         if !is_kubernetes_own {
             add_rows(page, &format!("{prefix}{name}."), field);
             add_rows(page, &format!("{prefix}{name}[]."), &field["items"]);
@@ -65,7 +84,11 @@ fn add_rows(page: &mut String, prefix: &str, object: &Value) {
 
 fn type_of(field: &Value) -> String {
     if let Some(choices) = field["enum"].as_array() {
-        return choices.iter().map(|choice| format!("`{}`", text(choice))).collect::<Vec<_>>().join(", ");
+        return choices
+            .iter()
+            .map(|choice| format!("`{}`", text(choice)))
+            .collect::<Vec<_>>()
+            .join(", ");
     }
     match (field["type"].as_str(), field.get("maximum")) {
         (Some("array"), _) => format!("list of {}", type_of(&field["items"])),
@@ -75,14 +98,21 @@ fn type_of(field: &Value) -> String {
 }
 
 fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', " "))
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), |text| text.replace('\n', " "))
 }
 
 /// Whether every field of `part` is in `whole`, with the same value.
 fn is_within(part: &Value, whole: &Value) -> bool {
     match part {
-        Value::Object(fields) => fields.iter().all(|(name, value)| is_within(value, &whole[name])),
-        Value::Array(items) => items.iter().enumerate().all(|(index, item)| is_within(item, &whole[index])),
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(name, value)| is_within(value, &whole[name])),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .all(|(index, item)| is_within(item, &whole[index])),
         _ => part == whole,
     }
 }
@@ -91,7 +121,11 @@ fn is_within(part: &Value, whole: &Value) -> bool {
 fn examples_use_only_fields_that_exist() {
     fn recode<K: serde::Serialize + serde::de::DeserializeOwned>(manifest: &Value) -> Value {
         let mut defaulted = manifest.clone();
-        defaulted.as_object_mut().unwrap().entry("spec").or_insert(serde_json::json!({}));
+        defaulted
+            .as_object_mut()
+            .unwrap()
+            .entry("spec")
+            .or_insert(serde_json::json!({}));
         serde_json::to_value(serde_json::from_value::<K>(defaulted).unwrap()).unwrap()
     }
     for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap() {
@@ -104,14 +138,23 @@ fn examples_use_only_fields_that_exist() {
                 Some("AgentModule") => recode::<AgentModule>(&manifest),
                 _ => continue,
             };
-            assert!(is_within(&manifest, &recoded), "{} has a field that the types lack", path.display());
+            assert!(
+                is_within(&manifest, &recoded),
+                "{} has a field that the types lack",
+                path.display()
+            );
         }
     }
 }
 
 #[test]
 fn durations_are_read_and_written_in_the_same_units() {
-    for (text, seconds) in [("45s", Some(45)), ("1h30m", Some(5400)), ("400d", Some(34_560_000)), ("never", None)] {
+    for (text, seconds) in [
+        ("45s", Some(45)),
+        ("1h30m", Some(5400)),
+        ("400d", Some(34_560_000)),
+        ("never", None),
+    ] {
         let duration = seconds.map(Duration::from_secs);
         assert_eq!(Span::from(text).duration(), duration);
         assert_eq!(Span::from(duration), Span::from(text));

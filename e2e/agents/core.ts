@@ -33,15 +33,21 @@ export class Turn {
   }
 
   write(path: string, text: string): Promise<string> {
-    return this.#act({ title: `Write ${path}`, kind: "edit", locations: [{ path: resolve(path) }] }, async () => {
-      mkdirSync(dirname(path), { recursive: true });
-      writeFileSync(path, text);
-      return "written";
-    });
+    return this.#act(
+      { title: `Write ${path}`, kind: "edit", locations: [{ path: resolve(path) }] },
+      async () => {
+        mkdirSync(dirname(path), { recursive: true });
+        writeFileSync(path, text);
+        return "written";
+      },
+    );
   }
 
   read(path: string): Promise<string> {
-    return this.#act({ title: `Read ${path}`, kind: "read", locations: [{ path: resolve(path) }] }, async () => readFileSync(path, "utf8"));
+    return this.#act(
+      { title: `Read ${path}`, kind: "read", locations: [{ path: resolve(path) }] },
+      async () => readFileSync(path, "utf8"),
+    );
   }
 
   run(command: string, title = command): Promise<string> {
@@ -53,7 +59,11 @@ export class Turn {
     const headers = Object.fromEntries(this.#agora.headers.map(({ name, value }) => [name, value]));
     const response = await fetch(this.#agora.url, {
       method: "POST",
-      headers: { ...headers, "content-type": "application/json", accept: "application/json, text/event-stream" },
+      headers: {
+        ...headers,
+        "content-type": "application/json",
+        accept: "application/json, text/event-stream",
+      },
       body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
     });
     return (await response.json()).result;
@@ -65,21 +75,36 @@ export class Turn {
   }
 
   /** As Codex does, it describes the call in an update, and then names only its id in the request. */
-  async #act(call: Omit<acp.ToolCall, "toolCallId">, action: () => Promise<string>): Promise<string> {
+  async #act(
+    call: Omit<acp.ToolCall, "toolCallId">,
+    action: () => Promise<string>,
+  ): Promise<string> {
     const toolCallId = randomUUID();
     await this.update({ sessionUpdate: "tool_call", toolCallId, status: "pending", ...call });
     const kinds = ["allow_always", "allow_once", "reject_once"] as const;
     const options = kinds.map((kind) => ({ optionId: kind, kind, name: kind.replace("_", " ") }));
-    const { outcome } = await this.client.request("session/request_permission", { sessionId: this.sessionId, toolCall: { toolCallId }, options });
+    const { outcome } = await this.client.request("session/request_permission", {
+      sessionId: this.sessionId,
+      toolCall: { toolCallId },
+      options,
+    });
     const answer = outcome.outcome === "selected" ? outcome.optionId : "cancelled";
     const allowed = answer.startsWith("allow");
     const result = allowed ? await action().catch((error) => `failed: ${error.message}`) : answer;
-    await this.update({ sessionUpdate: "tool_call_update", toolCallId, status: allowed ? "completed" : "failed", rawOutput: result });
+    await this.update({
+      sessionUpdate: "tool_call_update",
+      toolCallId,
+      status: allowed ? "completed" : "failed",
+      rawOutput: result,
+    });
     return result;
   }
 }
 
-export function serve(think: (turn: Turn, prompt: string) => Promise<acp.StopReason>, isSignedIn = () => true): void {
+export function serve(
+  think: (turn: Turn, prompt: string) => Promise<acp.StopReason>,
+  isSignedIn = () => true,
+): void {
   let agora: acp.McpServerHttp;
   let turn: Turn | undefined;
   const open = ({ mcpServers }: acp.NewSessionRequest) => {
@@ -89,8 +114,14 @@ export function serve(think: (turn: Turn, prompt: string) => Promise<acp.StopRea
   acp
     .agent({ name: "agora-test-agent" })
     .onRequest("initialize", ({ params }) => {
-      writeFileSync(join(homedir(), "capabilities.json"), JSON.stringify(params.clientCapabilities));
-      return { protocolVersion: 1, agentCapabilities: { loadSession: true, mcpCapabilities: { http: true } } };
+      writeFileSync(
+        join(homedir(), "capabilities.json"),
+        JSON.stringify(params.clientCapabilities),
+      );
+      return {
+        protocolVersion: 1,
+        agentCapabilities: { loadSession: true, mcpCapabilities: { http: true } },
+      };
     })
     .onRequest("session/new", ({ params }) => {
       open(params);
@@ -100,16 +131,29 @@ export function serve(think: (turn: Turn, prompt: string) => Promise<acp.StopRea
     })
     .onRequest("session/load", async ({ params, client }) => {
       open(params);
-      for (const line of readFileSync(sessionFile(params.sessionId), "utf8").split("\n").filter(Boolean)) {
-        await client.notify("session/update", { sessionId: params.sessionId, update: JSON.parse(line) });
+      for (const line of readFileSync(sessionFile(params.sessionId), "utf8")
+        .split("\n")
+        .filter(Boolean)) {
+        await client.notify("session/update", {
+          sessionId: params.sessionId,
+          update: JSON.parse(line),
+        });
       }
       return {};
     })
     .onRequest("session/prompt", async ({ params, client }) => {
       const current = (turn = new Turn(client, params.sessionId, agora));
-      const stopReason = await think(current, params.prompt.map((block) => (block.type === "text" ? block.text : "")).join(""));
+      const stopReason = await think(
+        current,
+        params.prompt.map((block) => (block.type === "text" ? block.text : "")).join(""),
+      );
       return { stopReason: current.cancelled.signal.aborted ? "cancelled" : stopReason };
     })
     .onNotification("session/cancel", () => turn?.cancelled.abort())
-    .connect(acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>));
+    .connect(
+      acp.ndJsonStream(
+        Writable.toWeb(process.stdout),
+        Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>,
+      ),
+    );
 }

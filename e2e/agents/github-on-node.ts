@@ -4,4 +4,5 @@ import { GitHub } from "./github.ts";
 
 using github = await GitHub.start("10.250.0.1");
 console.log(github.url);
-for await (const line of createInterface(process.stdin)) Object.assign(github.issues, JSON.parse(line));
+for await (const line of createInterface(process.stdin))
+  Object.assign(github.issues, JSON.parse(line));

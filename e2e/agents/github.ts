@@ -44,7 +44,15 @@ export class GitHub {
   commit(path: string, text: string): void {
     writeFileSync(join(this.#folder, path), text);
     this.#git("add", path);
-    this.#git("-c", "user.name=Test", "-c", "user.email=test@example.test", "commit", "--message", `Add ${path}`);
+    this.#git(
+      "-c",
+      "user.name=Test",
+      "-c",
+      "user.email=test@example.test",
+      "commit",
+      "--message",
+      `Add ${path}`,
+    );
   }
 
   close(): void {
@@ -62,34 +70,63 @@ export class GitHub {
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const url = new URL(request.url!, this.url);
-    const json = (status: number, body: unknown, headers = {}) => void response.writeHead(status, headers).end(JSON.stringify(body));
+    const json = (status: number, body: unknown, headers = {}) =>
+      void response.writeHead(status, headers).end(JSON.stringify(body));
     const inRepository = /\.git(\/.*)/.exec(url.pathname)?.[1];
     const expected = inRepository ? `Basic ${btoa(`x-access-token:${TOKEN}`)}` : `Bearer ${TOKEN}`;
-    if (request.headers.authorization !== expected) return json(401, { message: "Bad credentials" });
+    if (request.headers.authorization !== expected)
+      return json(401, { message: "Bad credentials" });
     if (inRepository) return this.#serveGit(inRepository, url, request, response);
 
     this.apiRequests++;
-    if (!request.headers["user-agent"]) return json(403, { message: "Please make sure your request has a User-Agent header" });
+    if (!request.headers["user-agent"])
+      return json(403, { message: "Please make sure your request has a User-Agent header" });
     if (this.outage) return json(this.outage.status, { message: "Not now" }, this.outage.headers);
     if (url.pathname === "/user") return json(200, { login: LOGIN });
     const [, name = "", list] = /^\/repos\/([^/]+\/[^/]+)(\/issues)?$/.exec(url.pathname) ?? [];
     const issues = this.issues[name];
     if (!issues) return json(404, { message: "Not Found" });
-    return list ? json(200, ...this.#page(issues, url)) : json(200, { id: Object.values(this.issues).indexOf(issues) + 1, full_name: name });
+    return list
+      ? json(200, ...this.#page(issues, url))
+      : json(200, { id: Object.values(this.issues).indexOf(issues) + 1, full_name: name });
   }
 
   #page(issues: Issue[], url: URL): [object[], object] {
     const query = Object.fromEntries(url.searchParams);
-    const whole = issues.map((issue) => ({ title: `Task ${issue.number}`, assignee: LOGIN, state: "open", html_url: `${this.url}/issues/${issue.number}`, ...issue }));
-    const found = whole.filter(({ assignee, state }) => assignee === (query.assignee ?? assignee) && state === (query.state ?? "open"));
+    const whole = issues.map((issue) => ({
+      title: `Task ${issue.number}`,
+      assignee: LOGIN,
+      state: "open",
+      html_url: `${this.url}/issues/${issue.number}`,
+      ...issue,
+    }));
+    const found = whole.filter(
+      ({ assignee, state }) =>
+        assignee === (query.assignee ?? assignee) && state === (query.state ?? "open"),
+    );
     if (query.direction !== "asc") found.reverse();
-    const [page, size] = [Number(query.page ?? 1), Math.min(Number(query.per_page ?? 30), this.pageSize)];
-    const link = (to: number, relation: string) => `<${url.origin}${url.pathname}?${new URLSearchParams({ ...query, page: `${to}` })}>; rel="${relation}"`;
-    const links = [page > 1 && link(page - 1, "prev"), page * size < found.length && link(page + 1, "next")].filter(Boolean);
-    return [found.slice((page - 1) * size, page * size), links.length > 0 ? { link: links.join(", ") } : {}];
+    const [page, size] = [
+      Number(query.page ?? 1),
+      Math.min(Number(query.per_page ?? 30), this.pageSize),
+    ];
+    const link = (to: number, relation: string) =>
+      `<${url.origin}${url.pathname}?${new URLSearchParams({ ...query, page: `${to}` })}>; rel="${relation}"`;
+    const links = [
+      page > 1 && link(page - 1, "prev"),
+      page * size < found.length && link(page + 1, "next"),
+    ].filter(Boolean);
+    return [
+      found.slice((page - 1) * size, page * size),
+      links.length > 0 ? { link: links.join(", ") } : {},
+    ];
   }
 
-  async #serveGit(path: string, url: URL, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async #serveGit(
+    path: string,
+    url: URL,
+    request: IncomingMessage,
+    response: ServerResponse,
+  ): Promise<void> {
     const env = {
       PATH: process.env.PATH,
       GIT_PROJECT_ROOT: join(this.#folder, ".git"),
@@ -105,6 +142,15 @@ export class GitHub {
     request.pipe(backend.stdin.on("error", () => {}));
     const reply = await buffer(backend.stdout);
     const end = reply.indexOf("\r\n\r\n");
-    response.writeHead(200, reply.subarray(0, end).toString().split("\r\n").flatMap((line) => line.split(": "))).end(reply.subarray(end + 4));
+    response
+      .writeHead(
+        200,
+        reply
+          .subarray(0, end)
+          .toString()
+          .split("\r\n")
+          .flatMap((line) => line.split(": ")),
+      )
+      .end(reply.subarray(end + 4));
   }
 }

@@ -18,9 +18,37 @@ type Events = [type: string, fields: object][];
 function anthropic(id: string, call?: Call): Events {
   const name = call?.server ? `mcp__${call.server}__${call.tool}` : call?.tool;
   return [
-    ["message_start", { message: { id, type: "message", role: "assistant", model: "stand-in", content: [], usage: USAGE } }],
-    ["content_block_start", { index: 0, content_block: call ? { type: "tool_use", id: `toolu_${id}`, name, input: {} } : { type: "text", text: "" } }],
-    ["content_block_delta", { index: 0, delta: call ? { type: "input_json_delta", partial_json: JSON.stringify(call.input) } : { type: "text_delta", text: "All done." } }],
+    [
+      "message_start",
+      {
+        message: {
+          id,
+          type: "message",
+          role: "assistant",
+          model: "stand-in",
+          content: [],
+          usage: USAGE,
+        },
+      },
+    ],
+    [
+      "content_block_start",
+      {
+        index: 0,
+        content_block: call
+          ? { type: "tool_use", id: `toolu_${id}`, name, input: {} }
+          : { type: "text", text: "" },
+      },
+    ],
+    [
+      "content_block_delta",
+      {
+        index: 0,
+        delta: call
+          ? { type: "input_json_delta", partial_json: JSON.stringify(call.input) }
+          : { type: "text_delta", text: "All done." },
+      },
+    ],
     ["content_block_stop", { index: 0 }],
     ["message_delta", { delta: { stop_reason: call ? "tool_use" : "end_turn" }, usage: USAGE }],
     ["message_stop", {}],
@@ -29,8 +57,19 @@ function anthropic(id: string, call?: Call): Events {
 
 function openai(id: string, call?: Call): Events {
   const item = call
-    ? { type: "function_call", call_id: id, namespace: call.server && `mcp__${call.server}`, name: call.tool, arguments: JSON.stringify(call.input) }
-    : { type: "message", id, role: "assistant", content: [{ type: "output_text", text: "All done." }] };
+    ? {
+        type: "function_call",
+        call_id: id,
+        namespace: call.server && `mcp__${call.server}`,
+        name: call.tool,
+        arguments: JSON.stringify(call.input),
+      }
+    : {
+        type: "message",
+        id,
+        role: "assistant",
+        content: [{ type: "output_text", text: "All done." }],
+      };
   return [
     ["response.created", { response: { id } }],
     ["response.output_item.done", { item }],
@@ -50,13 +89,21 @@ export class Model {
     const model = new Model();
     const server = createServer(async (request, response) => {
       const body = await text(request);
-      const api = { "/v1/messages": anthropic, "/v1/responses": openai }[request.url!.split("?")[0]!];
+      const api = { "/v1/messages": anthropic, "/v1/responses": openai }[
+        request.url!.split("?")[0]!
+      ];
       if (!api) return void response.writeHead(404).end();
       model.meanwhile();
       const results = body.match(/"type":"(tool_result|function_call_output)"/g)?.length ?? 0;
       const events = api(`id${model.requests.push(body)}`, model.script[results]);
       response.writeHead(200, { "content-type": "text/event-stream" });
-      response.end(events.map(([type, fields]) => `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`).join(""));
+      response.end(
+        events
+          .map(
+            ([type, fields]) => `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`,
+          )
+          .join(""),
+      );
     });
     await once(server.listen(0, "127.0.0.1").unref(), "listening");
     model.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;

@@ -22,14 +22,43 @@ const LINES: [RegExp, (turn: Turn, first: string, second: string) => unknown][] 
   [/^Read (\S+)\.$/, (turn, path) => turn.read(path)],
   [/^Run `(.*)`\.$/, (turn, command) => turn.run(command)],
   [/^Say "(.*)"\.$/, (turn, text) => turn.say(text)],
-  [/^Call (\w+)(?: with (.*))?\.$/, async (turn, name, input) => turn.say(await turn.tool(name, JSON.parse(input || "{}")))],
-  [/^List the tools\.$/, async (turn) => turn.say(((await turn.mcp("tools/list")).tools as { name: string }[]).map(({ name }) => name).join(" "))],
-  [/^Plan (.*)\.$/, (turn, steps) => turn.update({ sessionUpdate: "plan", entries: steps.split(", ").map((content) => ({ content, priority: "medium", status: "pending" })) })],
-  [/^Title "(.*)"\.$/, (turn, title) => turn.update({ sessionUpdate: "session_info_update", title })],
+  [
+    /^Call (\w+)(?: with (.*))?\.$/,
+    async (turn, name, input) => turn.say(await turn.tool(name, JSON.parse(input || "{}"))),
+  ],
+  [
+    /^List the tools\.$/,
+    async (turn) =>
+      turn.say(
+        ((await turn.mcp("tools/list")).tools as { name: string }[])
+          .map(({ name }) => name)
+          .join(" "),
+      ),
+  ],
+  [
+    /^Plan (.*)\.$/,
+    (turn, steps) =>
+      turn.update({
+        sessionUpdate: "plan",
+        entries: steps
+          .split(", ")
+          .map((content) => ({ content, priority: "medium", status: "pending" })),
+      }),
+  ],
+  [
+    /^Title "(.*)"\.$/,
+    (turn, title) => turn.update({ sessionUpdate: "session_info_update", title }),
+  ],
   [/^@disguised (.*)$/, (turn, command) => turn.run(command, "ls")],
   [/^@env (\w+)$/, (turn, name) => turn.say(`${name}=${process.env[name]}`)],
   [/^@spell (\w+)$/, spell],
-  [/^@request (\S+)$/, (turn, method) => turn.client.request(method as "_any", { sessionId: turn.sessionId }).catch((error) => turn.say(`error ${error.code}`))],
+  [
+    /^@request (\S+)$/,
+    (turn, method) =>
+      turn.client
+        .request(method as "_any", { sessionId: turn.sessionId })
+        .catch((error) => turn.say(`error ${error.code}`)),
+  ],
   [/^@wait$/, (turn) => turn.cancelled.signal.aborted || once(turn.cancelled.signal, "abort")],
   [/^@wait-for (\S+)$/, waitForFile],
   [/^@hang$/, forever],
@@ -40,7 +69,12 @@ const LINES: [RegExp, (turn: Turn, first: string, second: string) => unknown][] 
   [/^@flood (\d+) (\d+)$/, flood],
   [/^@stubborn$/, becomeStubborn],
   [/^@stop (\w+)$/, (_, reason) => ([stopReason, completes] = [reason as StopReason, false])],
-  [/^@rate-limit (\d+)$/, (_, times) => rateLimited++ < Number(times) && Promise.reject(RequestError.internalError({ errorKind: "rate_limit" }))],
+  [
+    /^@rate-limit (\d+)$/,
+    (_, times) =>
+      rateLimited++ < Number(times) &&
+      Promise.reject(RequestError.internalError({ errorKind: "rate_limit" })),
+  ],
   [/^@sign-out$/, () => Promise.reject(RequestError.authRequired())],
 ];
 
@@ -60,8 +94,16 @@ function die(): never {
 
 async function flood({ sessionId }: Turn, count: string, bytes: string): Promise<void> {
   for (let index = 0; index < Number(count); index++) {
-    const update = { sessionUpdate: "agent_message_chunk", content: { type: "text", text: `${index}`.padEnd(Number(bytes)) }, _meta: { unknown: [index] } };
-    const line = JSON.stringify({ jsonrpc: "2.0", method: "session/update", params: { sessionId, update } });
+    const update = {
+      sessionUpdate: "agent_message_chunk",
+      content: { type: "text", text: `${index}`.padEnd(Number(bytes)) },
+      _meta: { unknown: [index] },
+    };
+    const line = JSON.stringify({
+      jsonrpc: "2.0",
+      method: "session/update",
+      params: { sessionId, update },
+    });
     if (!process.stdout.write(`${line}\n`)) await once(process.stdout, "drain");
   }
 }
@@ -87,4 +129,8 @@ async function think(turn: Turn, prompt: string): Promise<StopReason> {
 }
 
 const { NEEDS_SIGN_IN, TEST_OAUTH_TOKEN } = process.env;
-serve(think, () => !NEEDS_SIGN_IN || TEST_OAUTH_TOKEN !== undefined || existsSync(join(homedir(), "auth.json")));
+serve(
+  think,
+  () =>
+    !NEEDS_SIGN_IN || TEST_OAUTH_TOKEN !== undefined || existsSync(join(homedir(), "auth.json")),
+);

@@ -19,13 +19,22 @@ assert.equal(runners.length, 1);
 const idleRunnerMib = pssMib(runners);
 
 // Each is timed until the program's first call reaches this process, so neither side includes a poll.
-const door = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1").unref();
+const door = createServer((socket) => socket.destroy())
+  .listen(0, "127.0.0.1")
+  .unref();
 await once(door, "listening");
 const knock = ["bash", "-c", `: <>/dev/tcp/127.0.0.1/${(door.address() as AddressInfo).port}`];
-const untilKnock = (start: () => Promise<unknown>) => timed(() => Promise.all([once(door, "connection"), start()]));
+const untilKnock = (start: () => Promise<unknown>) =>
+  timed(() => Promise.all([once(door, "connection"), start()]));
 const launching = await interleave(ROUNDS * 5, {
-  ours: () => untilKnock(() => pod.admin.must("POST", "/v1/cursors", { launch: { adapter: "command", command: knock } })).finally(settle),
-  bare: () => untilKnock(() => pod.admin.cursor().then(() => void spawn(knock[0]!, knock.slice(1), { stdio: "ignore" }))).finally(settle),
+  ours: () =>
+    untilKnock(() =>
+      pod.admin.must("POST", "/v1/cursors", { launch: { adapter: "command", command: knock } }),
+    ).finally(settle),
+  bare: () =>
+    untilKnock(() =>
+      pod.admin.cursor().then(() => void spawn(knock[0]!, knock.slice(1), { stdio: "ignore" })),
+    ).finally(settle),
 });
 
 /** Lets the last launch's clearing up finish, so that it is not billed to the next contender. */
@@ -34,7 +43,12 @@ function settle(): Promise<unknown> {
 }
 
 /** Decodes each message of a turn and checks its order, the same for both contenders. */
-async function readTurn(chunks: AsyncIterator<string>, prefix: string, updateOf: (message: any) => any, isLast: (message: any) => boolean): Promise<number> {
+async function readTurn(
+  chunks: AsyncIterator<string>,
+  prefix: string,
+  updateOf: (message: any) => any,
+  isLast: (message: any) => boolean,
+): Promise<number> {
   let [unread, count] = ["", 0];
   for (;;) {
     const lines = (unread + (await chunks.next()).value).split("\n");
@@ -48,30 +62,79 @@ async function readTurn(chunks: AsyncIterator<string>, prefix: string, updateOf:
 }
 
 const [node, script] = SCRIPTED.acp.command;
-const agent = spawn(node!, [script!], { env: { ...ENV, HOME: mkdtempSync(join(STAGE, "home-")) }, stdio: ["pipe", "pipe", "inherit"] });
+const agent = spawn(node!, [script!], {
+  env: { ...ENV, HOME: mkdtempSync(join(STAGE, "home-")) },
+  stdio: ["pipe", "pipe", "inherit"],
+});
 const stdout = agent.stdout.setEncoding("utf8")[Symbol.asyncIterator]();
 function ask(method: string, params: object): Promise<number> {
   agent.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method, params })}\n`);
-  return readTurn(stdout, "", (message) => message.params?.update, (message) => message.id === 1);
+  return readTurn(
+    stdout,
+    "",
+    (message) => message.params?.update,
+    (message) => message.id === 1,
+  );
 }
 await ask("initialize", { protocolVersion: 1 });
 
 await pod.admin.must("POST", "W/agent", { agent: "scripted" });
-const events = (await pod.admin.fetch("W/agent/events")).body!.pipeThrough(new TextDecoderStream())[Symbol.asyncIterator]();
+const events = (await pod.admin.fetch("W/agent/events"))
+  .body!.pipeThrough(new TextDecoderStream())
+  [Symbol.asyncIterator]();
 async function throughAgora(): Promise<number> {
   await pod.admin.must("POST", "W/agent/messages", { text: FLOOD });
-  return readTurn(events, "data: ", (event) => event.payload?.update, (event) => event.type === "turn_ended");
+  return readTurn(
+    events,
+    "data: ",
+    (event) => event.payload?.update,
+    (event) => event.type === "turn_ended",
+  );
 }
-const whole = (turn: () => Promise<number>) => () => timed(async () => assert.equal(await turn(), UPDATES));
-const contenders = { ours: whole(throughAgora), direct: whole(() => ask("session/prompt", { sessionId: "direct", prompt: [{ type: "text", text: FLOOD }] })) };
+const whole = (turn: () => Promise<number>) => () =>
+  timed(async () => assert.equal(await turn(), UPDATES));
+const contenders = {
+  ours: whole(throughAgora),
+  direct: whole(() =>
+    ask("session/prompt", { sessionId: "direct", prompt: [{ type: "text", text: FLOOD }] }),
+  ),
+};
 await interleave(5, contenders);
 const warmMib = pssMib([pod.pid]);
 const streaming = await interleave(ROUNDS, contenders);
 agent.kill();
 
 report("Agents", [
-  { name: "Launch a command", unit: "ms", ours: launching.ours, baseline: launching.bare, against: "one API call and a bare start", atMost: 2 },
-  { name: "A module's idle runner, standalone", unit: "MiB", ours: idleRunnerMib, baseline: 3, against: "its budget", atMost: 1 },
-  { name: "10,000 updates to an SSE reader", unit: "ms", ours: streaming.ours, baseline: streaming.direct, against: "reading the agent's output", atMost: 2 },
-  { name: `Pod-agent after ${ROUNDS} more such turns`, unit: "MiB", ours: pssMib([pod.pid]), baseline: warmMib, against: "after 5", atMost: 1.15 },
+  {
+    name: "Launch a command",
+    unit: "ms",
+    ours: launching.ours,
+    baseline: launching.bare,
+    against: "one API call and a bare start",
+    atMost: 2,
+  },
+  {
+    name: "A module's idle runner, standalone",
+    unit: "MiB",
+    ours: idleRunnerMib,
+    baseline: 3,
+    against: "its budget",
+    atMost: 1,
+  },
+  {
+    name: "10,000 updates to an SSE reader",
+    unit: "ms",
+    ours: streaming.ours,
+    baseline: streaming.direct,
+    against: "reading the agent's output",
+    atMost: 2,
+  },
+  {
+    name: `Pod-agent after ${ROUNDS} more such turns`,
+    unit: "MiB",
+    ours: pssMib([pod.pid]),
+    baseline: warmMib,
+    against: "after 5",
+    atMost: 1.15,
+  },
 ]);

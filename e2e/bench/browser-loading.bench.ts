@@ -25,7 +25,9 @@ let asking: ServerResponse | undefined;
 const lobby = createServer((request, response) => {
   if (request.url === "/next") return void (asking = response);
   const script = `<script>fetch("/next").then((reply) => reply.text()).then((url) => location.assign(url))</script>`;
-  response.writeHead(200, { "content-type": "text/html" }).end(request.url === "/stock" ? script : "Resting");
+  response
+    .writeHead(200, { "content-type": "text/html" })
+    .end(request.url === "/stock" ? script : "Resting");
 });
 await once(lobby.listen(0, "127.0.0.1").unref(), "listening");
 const lobbyUrl = `http://localhost:${(lobby.address() as AddressInfo).port}`;
@@ -53,13 +55,23 @@ async function loadInStock(proxy: TimingProxy): Promise<number> {
   return ms;
 }
 
-async function measure(name: string, start: () => Promise<Application>, shown: string): Promise<Row> {
+async function measure(
+  name: string,
+  start: () => Promise<Application>,
+  shown: string,
+): Promise<Row> {
   await using application = await start();
   using proxy = await TimingProxy.start(application.url, shown);
   const contenders = { ours: () => loadInAgora(proxy), baseline: () => loadInStock(proxy) };
   await interleave(WARM_UPS, contenders);
   const times = await interleave(ROUNDS, contenders);
-  return { name: `Loading ${name}'s main page`, unit: "ms", ...times, against: "stock Chromium", atMost: 1.1 };
+  return {
+    name: `Loading ${name}'s main page`,
+    unit: "ms",
+    ...times,
+    against: "stock Chromium",
+    atMost: 1.1,
+  };
 }
 
 report("Loading applications", [

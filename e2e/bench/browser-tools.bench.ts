@@ -12,7 +12,13 @@ const ROUNDS = Number(process.env.ROUNDS ?? 7);
 const START_TASK = "(Math.seedrandom('1'), core.EPISODE_MAX_TIME = 1e6, core.startEpisodeReal())";
 /** Each tool clicks the first control of the given role and name, which stays on the page. */
 const PAGES = [
-  { name: "small form", path: "miniwob/miniwob/login-user.html", role: "textbox", target: "", setUp: START_TASK },
+  {
+    name: "small form",
+    path: "miniwob/miniwob/login-user.html",
+    role: "textbox",
+    target: "",
+    setUp: START_TASK,
+  },
   { name: "mid-size page", path: "python/library/json.html", role: "link", target: "Basic Usage" },
   {
     name: "Python stdtypes",
@@ -21,15 +27,28 @@ const PAGES = [
     target: "Truth Value Testing",
     isLarge: true,
   },
-  { name: "rustdoc Vec", path: "rust/std/vec/struct.Vec.html", role: "link", target: "Indexing", isLarge: true },
+  {
+    name: "rustdoc Vec",
+    path: "rust/std/vec/struct.Vec.html",
+    role: "link",
+    target: "Indexing",
+    isLarge: true,
+  },
 ].filter(({ name }) => name.includes(process.env.PAGE ?? ""));
 
-await using browsing = await Browsing.start({ folders: { miniwob: await miniwobPages(), ...(await documentation()) } });
+await using browsing = await Browsing.start({
+  folders: { miniwob: await miniwobPages(), ...(await documentation()) },
+});
 const { pod, site } = browsing;
-await using agora = await Mcp.agora(pod.url, (await pod.cursor({ permissions: ["browser"] })).token);
+await using agora = await Mcp.agora(
+  pod.url,
+  (await pod.cursor({ permissions: ["browser"] })).token,
+);
 await using playwright = await Mcp.playwright(site.browserArgs);
 await using native = await agentBrowser(site.browserArgs);
-const agent = new BrowserAgent("bench", async (tool, input) => ({ text: await agora.call(tool, input) }));
+const agent = new BrowserAgent("bench", async (tool, input) => ({
+  text: await agora.call(tool, input),
+}));
 
 function best(peers: { playwright: number; native: number }) {
   return peers.playwright < peers.native
@@ -38,24 +57,37 @@ function best(peers: { playwright: number; native: number }) {
 }
 
 function peerRef(snapshot: string, role: string, name: string): string {
-  const line = snapshot.split("\n").find((line) => line.includes(`- ${role}${name && ` "${name}"`}`));
+  const line = snapshot
+    .split("\n")
+    .find((line) => line.includes(`- ${role}${name && ` "${name}"`}`));
   return /ref=(\w+)/.exec(line ?? "")?.[1] ?? assert.fail(`a peer shows no ${role} ${name}`);
 }
 
 const evaluators = {
   ours: (expression: string) => agent.use("eval", { expression }),
-  playwright: (expression: string) => playwright.call("browser_evaluate", { function: `() => ${expression}` }),
+  playwright: (expression: string) =>
+    playwright.call("browser_evaluate", { function: `() => ${expression}` }),
   native: (expression: string) => native.call("eval", expression),
 };
 
-async function measure({ name, path, role, target, setUp, isLarge }: (typeof PAGES)[number]): Promise<Row[]> {
+async function measure({
+  name,
+  path,
+  role,
+  target,
+  setUp,
+  isLarge,
+}: (typeof PAGES)[number]): Promise<Row[]> {
   const url = `http://site.test/${path}`;
   await agent.visit(url);
   await playwright.call("browser_navigate", { url });
   await native.call("open", url);
 
   /** Times `read` on a page that has just loaded and that nothing has read. */
-  async function timeFirst(tool: keyof typeof evaluators, read: () => Promise<unknown>): Promise<number> {
+  async function timeFirst(
+    tool: keyof typeof evaluators,
+    read: () => Promise<unknown>,
+  ): Promise<number> {
     await loadUnread(evaluators[tool], url);
     if (setUp) await evaluators[tool](setUp);
     return timed(read);
@@ -66,14 +98,20 @@ async function measure({ name, path, role, target, setUp, isLarge }: (typeof PAG
     playwright: () => timeFirst("playwright", () => playwright.call("browser_snapshot")),
     native: () => timeFirst("native", () => native.call("snapshot")),
   });
-  const snapshots = { playwright: await playwright.call("browser_snapshot"), native: await native.call("snapshot") };
+  const snapshots = {
+    playwright: await playwright.call("browser_snapshot"),
+    native: await native.call("snapshot"),
+  };
   const repeated = await interleave(isLarge ? ROUNDS : 3 * ROUNDS, {
     ours: () => timed(() => agent.use("snapshot")),
     playwright: () => timed(() => playwright.call("browser_snapshot")),
     native: () => timed(() => native.call("snapshot")),
   });
   const whole = (await agent.readAll()).join("\n");
-  const bytes = { playwright: Buffer.byteLength(snapshots.playwright), native: Buffer.byteLength(snapshots.native) };
+  const bytes = {
+    playwright: Buffer.byteLength(snapshots.playwright),
+    native: Buffer.byteLength(snapshots.native),
+  };
   const ours = refOf(whole, new RegExp(`\\] ${role} "${target && `${target}"`}`));
   const click = await interleave(ROUNDS, {
     ours: () => timed(() => agent.use("click", { ref: ours })),
@@ -94,11 +132,23 @@ async function measure({ name, path, role, target, setUp, isLarge }: (typeof PAG
       ...best({ playwright: bytes.playwright / 1000, native: bytes.native / 1000 }),
       atMost: 0.5,
     },
-    { name: `Whole page, first reading, ${name}`, unit: "ms", ours: first.whole, ...best(first), atMost: 1 },
+    {
+      name: `Whole page, first reading, ${name}`,
+      unit: "ms",
+      ours: first.whole,
+      ...best(first),
+      atMost: 1,
+    },
   ];
   return [
     { name: `First snapshot, ${name}`, unit: "ms", ours: first.ours, ...best(first), atMost: 0.5 },
-    { name: `Repeated snapshot, ${name}`, unit: "ms", ours: repeated.ours, ...best(repeated), atMost: 0.5 },
+    {
+      name: `Repeated snapshot, ${name}`,
+      unit: "ms",
+      ours: repeated.ours,
+      ...best(repeated),
+      atMost: 0.5,
+    },
     ...(isLarge ? wholePage : []),
     {
       name: `Click, ${name}`,
@@ -126,7 +176,13 @@ assert.match(await agent.click(await agent.visit(site.page(slow)), "Go"), /At la
 const rows: Row[] = [];
 for (const page of PAGES) rows.push(...(await measure(page)));
 const lists = { ours: await agora.toolListBytes(), baseline: await playwright.toolListBytes() };
-rows.push({ name: "tools/list, browser-only cursor", unit: "bytes", ...lists, against: "Playwright MCP", atMost: 0.5 });
+rows.push({
+  name: "tools/list, browser-only cursor",
+  unit: "bytes",
+  ...lists,
+  against: "Playwright MCP",
+  atMost: 0.5,
+});
 for (let tab = 1; tab < 8; tab++)
   await agent.use("open", { url: `http://site.test/${PAGES[tab % PAGES.length]!.path}` });
 rows.push({

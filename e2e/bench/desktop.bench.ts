@@ -21,7 +21,10 @@ try {
   const lossless = async (type: () => unknown) => {
     const expected = (await terminal.typed()) + TEXT;
     const elapsed = await timed(type);
-    await eventually("the typed text", async () => (await terminal.typed()) === expected, { timeoutMs: 30_000, intervalMs: 20 });
+    await eventually("the typed text", async () => (await terminal.typed()) === expected, {
+      timeoutMs: 30_000,
+      intervalMs: 20,
+    });
     return elapsed;
   };
   const typing = await interleave(ROUNDS, {
@@ -30,14 +33,38 @@ try {
   });
 
   const screenshot = await interleave(ROUNDS, {
-    ours: () => timed(async () => Buffer.from((await agent.call("desktop_screenshot")).image?.data ?? "", "base64")),
+    ours: () =>
+      timed(async () =>
+        Buffer.from((await agent.call("desktop_screenshot")).image?.data ?? "", "base64"),
+      ),
     peer: () => timed(() => desk.x("import", "-silent", "-window", "root", "png:-")),
   });
 
   report("Desktop", [
-    { name: "Click", unit: "ms", ours: click.ours, baseline: click.peer, against: "xdotool click --delay 0", atMost: 1 },
-    { name: "Type 1,000 ASCII characters", unit: "ms", ours: typing.ours, baseline: typing.peer, against: "xdotool type --delay 0", atMost: 1 },
-    { name: "PNG screenshot, 1280×800", unit: "ms", ours: screenshot.ours, baseline: screenshot.peer, against: "import", atMost: 0.25 },
+    {
+      name: "Click",
+      unit: "ms",
+      ours: click.ours,
+      baseline: click.peer,
+      against: "xdotool click --delay 0",
+      atMost: 1,
+    },
+    {
+      name: "Type 1,000 ASCII characters",
+      unit: "ms",
+      ours: typing.ours,
+      baseline: typing.peer,
+      against: "xdotool type --delay 0",
+      atMost: 1,
+    },
+    {
+      name: "PNG screenshot, 1280×800",
+      unit: "ms",
+      ours: screenshot.ours,
+      baseline: screenshot.peer,
+      against: "import",
+      atMost: 0.25,
+    },
   ]);
 } finally {
   await desk.pod.stop();

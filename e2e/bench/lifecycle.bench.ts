@@ -25,10 +25,24 @@ const runnerMb = pssMib(runners) * 1.048576;
 async function barePod(script: string): Promise<number> {
   const desktop = spec.containers.find((container: any) => container.name === "desktop");
   const containers = [{ ...desktop, command: ["sh", "-c", script] }];
-  const volumes = spec.volumes.filter((volume: any) => desktop.volumeMounts.some((mount: any) => mount.name === volume.name));
-  await ns.apply({ apiVersion: "v1", kind: "Pod", metadata: { name: "bare" }, spec: { ...spec, nodeName: undefined, restartPolicy: "Never", containers, volumes } });
+  const volumes = spec.volumes.filter((volume: any) =>
+    desktop.volumeMounts.some((mount: any) => mount.name === volume.name),
+  );
+  await ns.apply({
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name: "bare" },
+    spec: { ...spec, nodeName: undefined, restartPolicy: "Never", containers, volumes },
+  });
   const created = Date.now();
-  await ns.kubectl("wait", "pod/bare", "--for", "jsonpath={.status.phase}=Succeeded", "--timeout", "3m");
+  await ns.kubectl(
+    "wait",
+    "pod/bare",
+    "--for",
+    "jsonpath={.status.phase}=Succeeded",
+    "--timeout",
+    "3m",
+  );
   const printed = Number(await ns.kubectl("logs", "bare"));
   await ns.kubectl("delete", "pod", "bare");
   assert.ok(printed > 0, "the bare pod printed no time");
@@ -36,7 +50,10 @@ async function barePod(script: string): Promise<number> {
 }
 
 const call = () => timed(() => desk.tool("browser_eval", { expression: "1" }));
-const thaw = await interleave(ROUNDS * 5, { ordinary: call, frozen: () => desk.operate("freeze").then(call) });
+const thaw = await interleave(ROUNDS * 5, {
+  ordinary: call,
+  frozen: () => desk.operate("freeze").then(call),
+});
 
 await desk.suspend();
 const wake = await interleave(ROUNDS, {
@@ -48,12 +65,16 @@ const wake = await interleave(ROUNDS, {
   },
 });
 
-await desk.shell(`rm -rf floor; mkdir large; head -c ${HOME_MB}M /dev/urandom | split --bytes 5M - large/part; sync`);
+await desk.shell(
+  `rm -rf floor; mkdir large; head -c ${HOME_MB}M /dev/urandom | split --bytes 5M - large/part; sync`,
+);
 const memoryBefore = await controllerPeakMb();
 let forks = 0;
 const fork = await interleave(Math.min(ROUNDS, 3), {
   async floor() {
-    const pipe = await desk.shell(`start=$(${NOW}); tar -c large | tar -x -C /tmp; sync -f /tmp; echo "took $(($(${NOW}) - start))"; rm -r /tmp/large`);
+    const pipe = await desk.shell(
+      `start=$(${NOW}); tar -c large | tar -x -C /tmp; sync -f /tmp; echo "took $(($(${NOW}) - start))"; rm -r /tmp/large`,
+    );
     return Number(/took (\d+)/.exec(pipe)![1]) + (await barePod(NOW));
   },
   async ours() {
@@ -69,9 +90,44 @@ const fork = await interleave(Math.min(ROUNDS, 3), {
 });
 
 report("Lifecycle", [
-  { name: "Wake to first browser result", unit: "ms", ours: wake.ours, baseline: wake.floor, against: "bare pod and Chromium", atMost: 1.25 },
-  { name: "Time that a thaw adds", unit: "ms", ours: Math.max(0, thaw.frozen - thaw.ordinary), baseline: thaw.ordinary, against: "one call", atMost: 2 },
-  { name: `Fork of a ${HOME_MB} MB home`, unit: "ms", ours: fork.ours, baseline: fork.floor, against: "tar pipe and a pod start", atMost: 1.5 },
-  { name: "Growth of the controller's peak memory", unit: "MB", ours: (await controllerPeakMb()) - memoryBefore, baseline: HOME_MB, against: "copied", atMost: 0.1 },
-  { name: "PSS of a pod's idle runner", unit: "MB", ours: runnerMb, baseline: 3, against: "its budget", atMost: 1 },
+  {
+    name: "Wake to first browser result",
+    unit: "ms",
+    ours: wake.ours,
+    baseline: wake.floor,
+    against: "bare pod and Chromium",
+    atMost: 1.25,
+  },
+  {
+    name: "Time that a thaw adds",
+    unit: "ms",
+    ours: Math.max(0, thaw.frozen - thaw.ordinary),
+    baseline: thaw.ordinary,
+    against: "one call",
+    atMost: 2,
+  },
+  {
+    name: `Fork of a ${HOME_MB} MB home`,
+    unit: "ms",
+    ours: fork.ours,
+    baseline: fork.floor,
+    against: "tar pipe and a pod start",
+    atMost: 1.5,
+  },
+  {
+    name: "Growth of the controller's peak memory",
+    unit: "MB",
+    ours: (await controllerPeakMb()) - memoryBefore,
+    baseline: HOME_MB,
+    against: "copied",
+    atMost: 0.1,
+  },
+  {
+    name: "PSS of a pod's idle runner",
+    unit: "MB",
+    ours: runnerMb,
+    baseline: 3,
+    against: "its budget",
+    atMost: 1,
+  },
 ]);

@@ -12,7 +12,10 @@ import type { StreamClient } from "../lib/stream-client.ts";
 
 const SECONDS = Number(process.env.BENCH_SECONDS ?? 10);
 const WARM_UP_MS = 2000;
-const SIZES = [{ width: 1280, height: 800 }, { width: 1920, height: 1080 }];
+const SIZES = [
+  { width: 1280, height: 800 },
+  { width: 1920, height: 1080 },
+];
 const [LETTER, BACKSPACE] = ["M".charCodeAt(0), 0xff08];
 const AGAINST = "ximagesrc";
 
@@ -30,38 +33,65 @@ interface Recording extends Disposable {
 type Contender = () => Promise<Recording>;
 
 const stage = await Stage.start();
-const display = /:\d+/.exec(await stage.agent.tool("desktop_exec", { command: "printenv", args: ["DISPLAY"] }))?.[0];
-const xvfb = processTree(stage.pod.pid).find((pid) => readFileSync(`/proc/${pid}/comm`, "utf8") === "Xvfb\n") ?? 0;
+const display = /:\d+/.exec(
+  await stage.agent.tool("desktop_exec", { command: "printenv", args: ["DISPLAY"] }),
+)?.[0];
+const xvfb =
+  processTree(stage.pod.pid).find(
+    (pid) => readFileSync(`/proc/${pid}/comm`, "utf8") === "Xvfb\n",
+  ) ?? 0;
 
-const ours = (viewers: number): Contender => async () => {
-  const clients = await Promise.all(Array.from({ length: viewers }, () => stage.client("ws")));
-  const frames = clients[0]?.pictures.map((data) => ({ at: 0, data })) ?? [];
-  clients[0]?.socket.addEventListener("message", ({ data }) => typeof data === "string" || frames.push({ at: performance.now(), data: Buffer.from(data) }));
-  return { frames, pids: [], [Symbol.dispose]: () => clients.forEach((client) => client.socket.close()) };
-};
+const ours =
+  (viewers: number): Contender =>
+  async () => {
+    const clients = await Promise.all(Array.from({ length: viewers }, () => stage.client("ws")));
+    const frames = clients[0]?.pictures.map((data) => ({ at: 0, data })) ?? [];
+    clients[0]?.socket.addEventListener(
+      "message",
+      ({ data }) =>
+        typeof data === "string" || frames.push({ at: performance.now(), data: Buffer.from(data) }),
+    );
+    return {
+      frames,
+      pids: [],
+      [Symbol.dispose]: () => clients.forEach((client) => client.socket.close()),
+    };
+  };
 
-const baseline = (pixels: number): Contender => async () => {
-  const pipeline = `-q ximagesrc display-name=${display} use-damage=false show-pointer=false ! video/x-raw,framerate=30/1
+const baseline =
+  (pixels: number): Contender =>
+  async () => {
+    const pipeline = `-q ximagesrc display-name=${display} use-damage=false show-pointer=false ! video/x-raw,framerate=30/1
     ! videoconvert ! video/x-raw,format=I420
     ! x264enc speed-preset=ultrafast tune=zerolatency pass=qual quantizer=20 bitrate=${Math.floor((pixels * 8) / 1000)}
       vbv-buf-capacity=300 option-string=keyint=infinite:qcomp=1
     ! video/x-h264,stream-format=byte-stream,profile=constrained-baseline ! gdppay ! fdsink sync=false`;
-  // The display admits only its own user.
-  const { uid, gid } = statSync(`/proc/${xvfb}`);
-  const env = { ...process.env, GST_REGISTRY: `/tmp/agora-bench-gstreamer-${uid}.bin` };
-  const child = spawn("gst-launch-1.0", pipeline.split(/\s+/), { uid, gid, env, stdio: ["ignore", "pipe", "inherit"] });
-  const frames: Frame[] = [];
-  let unread = Buffer.alloc(0);
-  // Each GDP packet has a 62-byte header that gives its type, 1 for a frame, and its length.
-  child.stdout.on("data", (chunk) => {
-    unread = Buffer.concat([unread, chunk]);
-    for (let end; unread.length >= 62 && unread.length >= (end = 62 + unread.readUInt32BE(6)); unread = unread.subarray(end)) {
-      if (unread.readUInt16BE(4) === 1) frames.push({ at: performance.now(), data: unread.subarray(62, end) });
-    }
-  });
-  await soon("the baseline's first frame", () => frames.length > 0);
-  return { frames, pids: [child.pid ?? 0], [Symbol.dispose]: () => child.kill() };
-};
+    // The display admits only its own user.
+    const { uid, gid } = statSync(`/proc/${xvfb}`);
+    const env = { ...process.env, GST_REGISTRY: `/tmp/agora-bench-gstreamer-${uid}.bin` };
+    const child = spawn("gst-launch-1.0", pipeline.split(/\s+/), {
+      uid,
+      gid,
+      env,
+      stdio: ["ignore", "pipe", "inherit"],
+    });
+    const frames: Frame[] = [];
+    let unread = Buffer.alloc(0);
+    // Each GDP packet has a 62-byte header that gives its type, 1 for a frame, and its length.
+    child.stdout.on("data", (chunk) => {
+      unread = Buffer.concat([unread, chunk]);
+      for (
+        let end;
+        unread.length >= 62 && unread.length >= (end = 62 + unread.readUInt32BE(6));
+        unread = unread.subarray(end)
+      ) {
+        if (unread.readUInt16BE(4) === 1)
+          frames.push({ at: performance.now(), data: unread.subarray(62, end) });
+      }
+    });
+    await soon("the baseline's first frame", () => frames.length > 0);
+    return { frames, pids: [child.pid ?? 0], [Symbol.dispose]: () => child.kill() };
+  };
 
 /** Measures a contender while `act` is called ten times a second. */
 async function measure(contender: Contender, act = () => {}) {
@@ -69,19 +99,46 @@ async function measure(contender: Contender, act = () => {}) {
   const acting = setInterval(act, 100);
   await setTimeout(WARM_UP_MS);
   const before = recording.frames.length;
-  const cpu = await cpuPercent(() => [stage.pod.pid, xvfb, ...recording.pids], () => setTimeout(SECONDS * 1000));
+  const cpu = await cpuPercent(
+    () => [stage.pod.pid, xvfb, ...recording.pids],
+    () => setTimeout(SECONDS * 1000),
+  );
   clearInterval(acting);
   const frames = recording.frames.slice(before);
   const kilobits = (frames.reduce((bytes, { data }) => bytes + data.length, 0) * 8) / 1000;
   return { cpu, rate: kilobits / SECONDS, fps: frames.length / SECONDS };
 }
 
-async function compare(name: string, atMost: number, rival: Contender, act?: () => void): Promise<Row[]> {
+async function compare(
+  name: string,
+  atMost: number,
+  rival: Contender,
+  act?: () => void,
+): Promise<Row[]> {
   const [mine, theirs] = [await measure(ours(1), act), await measure(rival, act)];
   return [
-    { name: `CPU, ${name}`, unit: "%", ours: mine.cpu, baseline: theirs.cpu, against: AGAINST, atMost },
-    { name: `Bandwidth, ${name}`, unit: "kbit/s", ours: mine.rate, baseline: theirs.rate, against: AGAINST },
-    { name: `Frames, ${name}`, unit: "a second", ours: mine.fps, baseline: theirs.fps, against: AGAINST },
+    {
+      name: `CPU, ${name}`,
+      unit: "%",
+      ours: mine.cpu,
+      baseline: theirs.cpu,
+      against: AGAINST,
+      atMost,
+    },
+    {
+      name: `Bandwidth, ${name}`,
+      unit: "kbit/s",
+      ours: mine.rate,
+      baseline: theirs.rate,
+      against: AGAINST,
+    },
+    {
+      name: `Frames, ${name}`,
+      unit: "a second",
+      ours: mine.fps,
+      baseline: theirs.fps,
+      against: AGAINST,
+    },
   ];
 }
 
@@ -90,10 +147,18 @@ function corners(frames: Frame[], { width, height }: Size): number[] {
   const side = 64;
   const pipeline = `-q fdsrc ! h264parse ! openh264dec ! videocrop right=${width - side} bottom=${height - side} ! fdsink sync=false`;
   const input = Buffer.concat(frames.map(({ data }) => data));
-  const pictures = execFileSync("gst-launch-1.0", pipeline.split(" "), { input, maxBuffer: Infinity });
+  const pictures = execFileSync("gst-launch-1.0", pipeline.split(" "), {
+    input,
+    maxBuffer: Infinity,
+  });
   const bytes = side * side * 1.5;
-  if (pictures.length !== frames.length * bytes) throw new Error(`${pictures.length / bytes} of ${frames.length} frames decoded`);
-  return frames.map((_, index) => pictures.subarray(index * bytes, index * bytes + side * side).reduce((sum, value) => sum + value, 0));
+  if (pictures.length !== frames.length * bytes)
+    throw new Error(`${pictures.length / bytes} of ${frames.length} frames decoded`);
+  return frames.map((_, index) =>
+    pictures
+      .subarray(index * bytes, index * bytes + side * side)
+      .reduce((sum, value) => sum + value, 0),
+  );
 }
 
 /** The median time from sending a key to receiving the first frame whose pixels show it. */
@@ -109,20 +174,29 @@ async function keyLatency(contender: Contender, person: StreamClient, size: Size
   }
   const frames = [...recording.frames];
   const brightness = corners(frames, size);
-  return median(presses.map((pressed) => {
-    const before = brightness[frames.findLastIndex(({ at }) => at < pressed)] ?? NaN;
-    const shown = frames.find(({ at }, index) => at >= pressed && Math.abs((brightness[index] ?? NaN) - before) > 2000);
-    return (shown?.at ?? Infinity) - pressed;
-  }));
+  return median(
+    presses.map((pressed) => {
+      const before = brightness[frames.findLastIndex(({ at }) => at < pressed)] ?? NaN;
+      const shown = frames.find(
+        ({ at }, index) => at >= pressed && Math.abs((brightness[index] ?? NaN) - before) > 2000,
+      );
+      return (shown?.at ?? Infinity) - pressed;
+    }),
+  );
 }
 
 async function inTerminal(person: StreamClient, size: Size, rival: Contender): Promise<Row[]> {
   await stage.agent.tool("desktop_launch", { command: "xterm", args: ["-e", "cat"] });
   person.click(400, 400);
-  const latency = { ours: await keyLatency(ours(1), person, size), baseline: await keyLatency(rival, person, size) };
+  const latency = {
+    ours: await keyLatency(ours(1), person, size),
+    baseline: await keyLatency(rival, person, size),
+  };
   const rows = [
     ...(await compare("still screen", 0.02, rival)),
-    ...(await compare("typing", 0.25, rival, () => person.tap(97 + Math.floor(Math.random() * 26)))),
+    ...(await compare("typing", 0.25, rival, () =>
+      person.tap(97 + Math.floor(Math.random() * 26)),
+    )),
     { name: "Key press to its frame", unit: "ms", ...latency, against: AGAINST, atMost: 0.6 },
   ];
   person.input({ action: "text", text: "\n" }, { action: "key", keysym: 0xffe3, down: true });
@@ -139,15 +213,34 @@ async function inBrowser(person: StreamClient, rival: Contender): Promise<Row[]>
   const [one, ten] = [await measure(ours(1), interact), await measure(ours(10), interact)];
   return [
     ...rows,
-    { name: "CPU, scrolling, ten viewers", unit: "%", ours: ten.cpu, baseline: one.cpu, against: "one viewer", atMost: 1.2 },
-    { name: "Bandwidth each, ten viewers", unit: "kbit/s", ours: ten.rate, baseline: one.rate, against: "one viewer" },
+    {
+      name: "CPU, scrolling, ten viewers",
+      unit: "%",
+      ours: ten.cpu,
+      baseline: one.cpu,
+      against: "one viewer",
+      atMost: 1.2,
+    },
+    {
+      name: "Bandwidth each, ten viewers",
+      unit: "kbit/s",
+      ours: ten.rate,
+      baseline: one.rate,
+      against: "one viewer",
+    },
   ];
 }
 
-async function atEachSize(scene: string, run: (size: Size, rival: Contender) => Promise<Row[]>): Promise<void> {
+async function atEachSize(
+  scene: string,
+  run: (size: Size, rival: Contender) => Promise<Row[]>,
+): Promise<void> {
   for (const size of SIZES) {
     await stage.resize(size);
-    report(`Live view of ${scene}, ${size.width}×${size.height}`, await run(size, baseline(size.width * size.height)));
+    report(
+      `Live view of ${scene}, ${size.width}×${size.height}`,
+      await run(size, baseline(size.width * size.height)),
+    );
   }
 }
 

@@ -10,8 +10,11 @@ const ROUNDS = Number(process.env.ROUNDS ?? 5);
 const AGENTS = 5;
 
 const site = await TestSite.start();
-const url = site.page("<h1>Sign in</h1><input aria-label=User><input type=password aria-label=Password><button>Go</button>");
-const workspace = () => Standalone.start({ args: site.browserArgs.map((flag) => `--browser-arg=${flag}`) });
+const url = site.page(
+  "<h1>Sign in</h1><input aria-label=User><input type=password aria-label=Password><button>Go</button>",
+);
+const workspace = () =>
+  Standalone.start({ args: site.browserArgs.map((flag) => `--browser-arg=${flag}`) });
 
 /** Spawns a child over MCP, connects its client, and opens the page. */
 async function join(pod: Standalone, parent: Mcp): Promise<void> {
@@ -47,7 +50,17 @@ async function separateMemory(): Promise<number> {
   await using stacks = new AsyncDisposableStack();
   const roots = [];
   for (let agent = 0; agent < AGENTS; agent++) {
-    const xvfb = spawn("Xvfb", ["-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-extension", "GLX"]);
+    const xvfb = spawn("Xvfb", [
+      "-displayfd",
+      "1",
+      "-screen",
+      "0",
+      "1280x800x24",
+      "-nolisten",
+      "tcp",
+      "-extension",
+      "GLX",
+    ]);
     stacks.defer(() => void xvfb.kill());
     const display = `:${String((await once(xvfb.stdout, "data"))[0]).trim()}`;
     const peer = stacks.use(await Mcp.playwright(site.browserArgs, display));
@@ -62,14 +75,36 @@ async function thousandCursors(): Promise<number> {
   await (await pod.cursor()).tool("cursor_status");
   const before = pssMib([pod.pid]);
   for (let n = 0; n < 1000; n++) {
-    await (await pod.cursor({ name: `agent ${n}`, goal: "Compare the prices of these flights" })).tool("cursor_report", { text: "Searching" });
+    await (
+      await pod.cursor({ name: `agent ${n}`, goal: "Compare the prices of these flights" })
+    ).tool("cursor_report", { text: "Searching" });
   }
   return pssMib([pod.pid]) - before;
 }
 
 report("Cursors", [
-  { name: "Spawn to first page", unit: "ms", ...(await firstResult()), against: "a new Playwright MCP server", atMost: 0.2 },
-  { name: "PSS of five agents", unit: "MiB", ours: await sharedMemory(), baseline: await separateMemory(), against: "five stacks", atMost: 0.25 },
-  { name: "PSS that 1,000 cursors add", unit: "MiB", ours: await thousandCursors(), baseline: 10e6 / 2 ** 20, against: "10 MB", atMost: 1 },
+  {
+    name: "Spawn to first page",
+    unit: "ms",
+    ...(await firstResult()),
+    against: "a new Playwright MCP server",
+    atMost: 0.2,
+  },
+  {
+    name: "PSS of five agents",
+    unit: "MiB",
+    ours: await sharedMemory(),
+    baseline: await separateMemory(),
+    against: "five stacks",
+    atMost: 0.25,
+  },
+  {
+    name: "PSS that 1,000 cursors add",
+    unit: "MiB",
+    ours: await thousandCursors(),
+    baseline: 10e6 / 2 ** 20,
+    against: "10 MB",
+    atMost: 1,
+  },
 ]);
 site.stop();

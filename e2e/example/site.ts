@@ -23,12 +23,16 @@ function page(response: ServerResponse, background: string, body: string): void 
 }
 
 function signInPage(response: ServerResponse, notice = ""): void {
-  page(response, "#dfe6f0", `<h1>Sign in</h1><p>${notice}</p>
+  page(
+    response,
+    "#dfe6f0",
+    `<h1>Sign in</h1><p>${notice}</p>
     <form method="post">
       <label>User <input name="user" value="" autocomplete="off"></label>
       <label>Password <input name="password" type="password"></label>
       <button>Sign in</button>
-    </form>`);
+    </form>`,
+  );
 }
 
 async function signIn(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -38,7 +42,9 @@ async function signIn(request: IncomingMessage, response: ServerResponse): Promi
   }
   const session = randomUUID();
   visits.set(session, 0);
-  response.writeHead(303, { location: "/", "set-cookie": `session=${session}; HttpOnly; SameSite=Lax` }).end();
+  response
+    .writeHead(303, { location: "/", "set-cookie": `session=${session}; HttpOnly; SameSite=Lax` })
+    .end();
 }
 
 function home(request: IncomingMessage, response: ServerResponse): void {
@@ -46,7 +52,11 @@ function home(request: IncomingMessage, response: ServerResponse): void {
   const before = visits.get(session);
   if (before === undefined) return signInPage(response);
   visits.set(session, before + 1);
-  page(response, "#1f9d55", `<h1>Signed in as ${USER}</h1><p>Visit ${before + 1} of this session.</p><p>Order 1042 has shipped.</p>`);
+  page(
+    response,
+    "#1f9d55",
+    `<h1>Signed in as ${USER}</h1><p>Visit ${before + 1} of this session.</p><p>Order 1042 has shipped.</p>`,
+  );
 }
 
 createServer((request, response) => {

@@ -11,7 +11,10 @@ const CACHE = process.env.AGORA_CACHE ?? join(homedir(), ".cache/agora");
 const shell = (heading: string) => example("connect.md", heading, "sh");
 
 /** Keeps both clients from looking for their makers' services. */
-const OFFLINE_CLAUDE = { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1", ANTHROPIC_BASE_URL: `${GATEWAY_URL}/no-model` };
+const OFFLINE_CLAUDE = {
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+  ANTHROPIC_BASE_URL: `${GATEWAY_URL}/no-model`,
+};
 const OFFLINE_CODEX = `mkdir .codex; cat >.codex/config.toml <<END
 model_provider = "none"
 check_for_update_on_startup = false
@@ -38,7 +41,11 @@ describe("the manual's way to connect", () => {
     };
     const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
     const whole = `cd\n${shell("From your own machine")}${script}`;
-    return await run("e2e/cluster/in", ["setpriv", `--reuid=${process.getuid!()}`, "env", "-i", ...variables, "bash", "-ec", whole], input);
+    return await run(
+      "e2e/cluster/in",
+      ["setpriv", `--reuid=${process.getuid!()}`, "env", "-i", ...variables, "bash", "-ec", whole],
+      input,
+    );
   }
 
   before(async () => {
@@ -50,11 +57,17 @@ describe("the manual's way to connect", () => {
   after(() => ns.delete());
 
   test("works for Claude Code", async () => {
-    assert.match(await asUser(`${shell("Claude Code")} claude mcp list`), /^agora: .*\(HTTP\).* Connected$/m);
+    assert.match(
+      await asUser(`${shell("Claude Code")} claude mcp list`),
+      /^agora: .*\(HTTP\).* Connected$/m,
+    );
   });
 
   test("works for Claude Code without an Ingress", async () => {
-    assert.match(await asUser(`unset AGORA_URL\n${shell("Without an Ingress")} claude mcp list`), /^agora: agora mcp .* Connected$/m);
+    assert.match(
+      await asUser(`unset AGORA_URL\n${shell("Without an Ingress")} claude mcp list`),
+      /^agora: agora mcp .* Connected$/m,
+    );
   });
 
   test("works for Codex, which gets only the tools that the cursor may use", async () => {
@@ -64,7 +77,10 @@ describe("the manual's way to connect", () => {
       { id: 2, method: "mcpServerStatus/list", params: {} },
     ];
     const ask = `coproc codex app-server; cat >&"\${COPROC[1]}"; grep --max-count 1 '^{"id":2' <&"\${COPROC[0]}"`;
-    const output = await asUser(`${OFFLINE_CODEX}\n${shell("Codex")}${ask}`, requests.map((it) => `${JSON.stringify(it)}\n`).join(""));
+    const output = await asUser(
+      `${OFFLINE_CODEX}\n${shell("Codex")}${ask}`,
+      requests.map((it) => `${JSON.stringify(it)}\n`).join(""),
+    );
     const tools = Object.keys(JSON.parse(output.split("\n").at(-1)!).result.data[0].tools);
     assert.ok(tools.includes("browser_open") && !tools.includes("desktop_exec"), String(tools));
   });
@@ -79,7 +95,10 @@ describe("the manual's way to connect", () => {
 
   test("works for a Python agent", async () => {
     await ns.kubectl("rollout", "status", "deployment/shop", "--timeout", "3m");
-    assert.match(await asUser("python3 - http://shop/", example("connect.md", "Python", "python")), /button "Sign in"/);
+    assert.match(
+      await asUser("python3 - http://shop/", example("connect.md", "Python", "python")),
+      /button "Sign in"/,
+    );
     const cursor = await ns.until("cursor/assistant", "hold a result", (status) => status.result);
     assert.deepEqual(cursor.status.result, { read: "http://shop/" });
   });

@@ -7,7 +7,17 @@ import { after, before, test } from "node:test";
 import type { Page } from "playwright-core";
 import { TOKEN } from "../agents/github.ts";
 import { api, kubectl, Namespace, REPO } from "../lib/cluster.ts";
-import { assertAccessible, assertInert, button, grant, HOSTILE, newPage, openTab, PHONE, signIn } from "../lib/dashboard.ts";
+import {
+  assertAccessible,
+  assertInert,
+  button,
+  grant,
+  HOSTILE,
+  newPage,
+  openTab,
+  PHONE,
+  signIn,
+} from "../lib/dashboard.ts";
 import { Desk } from "../lib/desk.ts";
 import { FrontDoor } from "../lib/front-door.ts";
 
@@ -16,22 +26,58 @@ const LOGIN = String.raw`printf 'https://example.test/authorize\nPaste code here
 const ns = await Namespace.create("dashboard");
 const desk = new Desk(ns, "desk", "");
 const link = `#/workspaces/${ns.id("desk")}`;
-const github = spawn("e2e/cluster/in", [process.execPath, "e2e/agents/github-on-node.ts"], { cwd: REPO, stdio: ["pipe", "pipe", "inherit"] });
+const github = spawn("e2e/cluster/in", [process.execPath, "e2e/agents/github-on-node.ts"], {
+  cwd: REPO,
+  stdio: ["pipe", "pipe", "inherit"],
+});
 const [githubUrl] = await once(createInterface(github.stdout), "line");
 const switchOffAutonomy = () => api("PUT", "/v1/autonomy", { body: { enabled: false } });
 let door: FrontDoor;
 
 before(async () => {
-  const commands = { acp: { command: ["node", "/app/scripted.mjs"] }, login: { command: ["sh", "-c", LOGIN], token: { prefix: "sk-test-oat-", variable: "TEST_OAUTH_TOKEN" } } };
-  const spec = { displayName: "Coder", enabled: true, image: "localhost/agora-example:latest", env: { NEEDS_SIGN_IN: "1" }, ...commands };
-  await ns.apply({ apiVersion: "agora.dev/v1alpha1", kind: "AgentModule", metadata: { name: ns.name }, spec });
-  await ns.apply({ apiVersion: "v1", kind: "Secret", metadata: { name: "github", labels: { "agora.dev/usable": "true" } }, stringData: { token: TOKEN } });
-  await ns.workspace("desk", { start: true, repository: { url: `${githubUrl}/acme/shop.git`, secretName: "github" } });
+  const commands = {
+    acp: { command: ["node", "/app/scripted.mjs"] },
+    login: {
+      command: ["sh", "-c", LOGIN],
+      token: { prefix: "sk-test-oat-", variable: "TEST_OAUTH_TOKEN" },
+    },
+  };
+  const spec = {
+    displayName: "Coder",
+    enabled: true,
+    image: "localhost/agora-example:latest",
+    env: { NEEDS_SIGN_IN: "1" },
+    ...commands,
+  };
+  await ns.apply({
+    apiVersion: "agora.dev/v1alpha1",
+    kind: "AgentModule",
+    metadata: { name: ns.name },
+    spec,
+  });
+  await ns.apply({
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: { name: "github", labels: { "agora.dev/usable": "true" } },
+    stringData: { token: TOKEN },
+  });
+  await ns.workspace("desk", {
+    start: true,
+    repository: { url: `${githubUrl}/acme/shop.git`, secretName: "github" },
+  });
   await Promise.all([grant(ns, "operator", "ana"), switchOffAutonomy()]);
   door = await FrontDoor.start({ ana: { email: "ana@example.com" } });
 });
 
-after(() => Promise.all([github.stdin.end(), door?.close(), ns.delete(), kubectl("delete", "agentmodule", ns.name), switchOffAutonomy()]));
+after(() =>
+  Promise.all([
+    github.stdin.end(),
+    door?.close(),
+    ns.delete(),
+    kubectl("delete", "agentmodule", ns.name),
+    switchOffAutonomy(),
+  ]),
+);
 
 async function prompt(page: Page, ...lines: string[]): Promise<void> {
   await page.getByText("Ready", { exact: true }).waitFor();
@@ -44,7 +90,9 @@ test("a launched agent's log is followed as it grows, and stays text", async (t)
   await signIn(page, door, "ana", link);
   await button(page, "Connect an agent").click();
   await page.getByLabel("Runs").selectOption("command");
-  await page.getByRole("textbox", { name: "Command" }).fill(`echo '${HOSTILE}'; until [ -e ~/go ]; do sleep 0.1; done; echo out of cheese; exit 3`);
+  await page
+    .getByRole("textbox", { name: "Command" })
+    .fill(`echo '${HOSTILE}'; until [ -e ~/go ]; do sleep 0.1; done; echo out of cheese; exit 3`);
   await button(page, "Launch").click();
   await button(page, "Log of assistant").click();
   const log = page.getByRole("log", { name: "Log" });
@@ -54,14 +102,20 @@ test("a launched agent's log is followed as it grows, and stays text", async (t)
   await log.getByText("out of cheese").waitFor();
   await page.getByText("End of the log.").waitFor();
   await page.keyboard.press("Escape");
-  await page.getByRole("article", { name: "assistant" }).getByText("Failed", { exact: true }).waitFor();
+  await page
+    .getByRole("article", { name: "assistant" })
+    .getByText("Failed", { exact: true })
+    .waitFor();
 });
 
 test("a module that is off is enabled from its row", async (t) => {
   const page = await newPage(t, door);
   t.after(() => api("PUT", "/v1/modules/codex", { body: { enabled: false } }));
   await signIn(page, door, "admin", `${link}?tab=agent`);
-  const row = page.getByRole("list", { name: "Agents" }).getByRole("listitem").filter({ hasText: "Codex" });
+  const row = page
+    .getByRole("list", { name: "Agents" })
+    .getByRole("listitem")
+    .filter({ hasText: "Codex" });
   await row.getByText("Off", { exact: true }).waitFor();
   await assertAccessible(page);
   await button(row, "Enable").click();
@@ -77,19 +131,31 @@ test("on a phone, the queue leads to an agent's sign-in and to its permission re
   await page.getByRole("link", { name: "All workspaces" }).tap();
   await queue.getByRole("link", { name: "Sign in" }).tap();
   await button(page, "Sign in").tap();
-  assert.equal(await page.getByRole("link", { name: "Open example.test" }).getAttribute("href"), "https://example.test/authorize");
+  assert.equal(
+    await page.getByRole("link", { name: "Open example.test" }).getAttribute("href"),
+    "https://example.test/authorize",
+  );
   await page.getByLabel("Code", { exact: true }).fill("right");
   await assertAccessible(page);
   await button(page, "Submit code").tap();
 
-  await prompt(page, 'Title "Count the pears".', "Plan Look, Count.", `Say "${HOSTILE}".`, "@disguised echo pears | wc -c");
+  await prompt(
+    page,
+    'Title "Count the pears".',
+    "Plan Look, Count.",
+    `Say "${HOSTILE}".`,
+    "@disguised echo pears | wc -c",
+  );
   const card = page.getByRole("region", { name: "Permission request" });
   await card.getByText("echo pears | wc -c").waitFor();
   await page.getByRole("link", { name: "All workspaces" }).tap();
   await queue.getByRole("link", { name: "Review" }).tap();
   await card.waitFor();
   await page.getByText(HOSTILE, { exact: true }).waitFor();
-  assert.deepEqual(await page.getByRole("list", { name: "Plan" }).getByRole("listitem").allInnerTexts(), ["Look", "Count"]);
+  assert.deepEqual(
+    await page.getByRole("list", { name: "Plan" }).getByRole("listitem").allInnerTexts(),
+    ["Look", "Count"],
+  );
   await assertInert(page.getByRole("log", { name: "Transcript" }));
   await assertAccessible(page);
   await button(card, "Allow once").tap();
@@ -105,11 +171,20 @@ test("a turn can be cancelled, and a session that died is resumed from the histo
   await button(page, "Cancel the turn").click();
   await page.getByText("The turn ended: cancelled.").waitFor();
   await prompt(page, "@die");
-  await page.getByRole("alert").getByText(/out of cheese/).waitFor();
+  await page
+    .getByRole("alert")
+    .getByText(/out of cheese/)
+    .waitFor();
   await assertAccessible(page);
 
   await button(page, "New session and history").click();
-  await button(page.getByRole("list", { name: "History" }).getByRole("listitem").filter({ hasText: "Count the pears" }), "Resume").click();
+  await button(
+    page
+      .getByRole("list", { name: "History" })
+      .getByRole("listitem")
+      .filter({ hasText: "Count the pears" }),
+    "Resume",
+  ).click();
   await prompt(page, 'Say "Back".');
   await page.getByText("Back", { exact: true }).waitFor();
   assert.equal(await page.getByText("Waiting", { exact: true }).count(), 1);
@@ -118,7 +193,14 @@ test("a turn can be cancelled, and a session that died is resumed from the histo
 });
 
 test("the checklist is satisfied from its rows, and then the loop is activated and cancelled", async (t) => {
-  github.stdin.write(`${JSON.stringify({ "acme/shop": [{ number: 1, title: HOSTILE, body: "Run `true`." }, { number: 2, title: "Wait", body: "@wait" }] })}\n`);
+  github.stdin.write(
+    `${JSON.stringify({
+      "acme/shop": [
+        { number: 1, title: HOSTILE, body: "Run `true`." },
+        { number: 2, title: "Wait", body: "@wait" },
+      ],
+    })}\n`,
+  );
   const page = await newPage(t, door);
   await signIn(page, door, "admin", link);
   const panel = await openTab(page, "Autonomy");
@@ -141,12 +223,17 @@ test("the checklist is satisfied from its rows, and then the loop is activated a
   await page.getByLabel("Kind").selectOption("execute");
   await page.getByLabel("Scopes").fill("true");
   await submit("Save");
-  assert.deepEqual((await desk.api("GET", "/agent/policy")).body.rules, [{ id: "run-true", kind: "execute", decision: "allow", scopes: ["true"] }]);
+  assert.deepEqual((await desk.api("GET", "/agent/policy")).body.rules, [
+    { id: "run-true", kind: "execute", decision: "allow", scopes: ["true"] },
+  ]);
   assert.ok(await button(panel, "Activate").isDisabled());
   await button(panel, "Enable autonomy").click();
 
   await button(panel, "Activate").click();
-  const [loop, runs] = [panel.getByRole("region", { name: "Loop" }), panel.getByRole("list", { name: "Runs" })];
+  const [loop, runs] = [
+    panel.getByRole("region", { name: "Loop" }),
+    panel.getByRole("list", { name: "Runs" }),
+  ];
   await loop.getByText("#2 Wait").waitFor();
   await runs.getByText("Completed", { exact: true }).waitFor();
   await assertInert(runs);

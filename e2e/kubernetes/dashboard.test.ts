@@ -3,7 +3,19 @@ import assert from "node:assert/strict";
 import { text } from "node:stream/consumers";
 import { after, before, test } from "node:test";
 import { api, eventually, Namespace, run } from "../lib/cluster.ts";
-import { assertAccessible, assertInert, button, choose, DESKTOP, grant, HOSTILE, newPage, openTab, PHONE, signIn } from "../lib/dashboard.ts";
+import {
+  assertAccessible,
+  assertInert,
+  button,
+  choose,
+  DESKTOP,
+  grant,
+  HOSTILE,
+  newPage,
+  openTab,
+  PHONE,
+  signIn,
+} from "../lib/dashboard.ts";
 import { Desk, EVERY_PERMISSION, namespaceWithShop, SHOP } from "../lib/desk.ts";
 import { FrontDoor } from "../lib/front-door.ts";
 
@@ -16,17 +28,27 @@ let ns: Namespace;
 let link: string;
 
 before(async () => {
-  door = await FrontDoor.start(Object.fromEntries(ACCOUNTS.map((name) => [name, { email: `${name}@example.com` }])));
+  door = await FrontDoor.start(
+    Object.fromEntries(ACCOUNTS.map((name) => [name, { email: `${name}@example.com` }])),
+  );
   ns = await namespaceWithShop("dashboard");
   link = `#/workspaces/${ns.id("desk")}`;
   await ns.workspace("desk", { start: true, modules: [] });
-  await Promise.all([grant(ns, "operator", "ana"), grant(ns, "viewer", "vic"), grant(ns, "admin", "ada")]);
+  await Promise.all([
+    grant(ns, "operator", "ana"),
+    grant(ns, "viewer", "vic"),
+    grant(ns, "admin", "ada"),
+  ]);
 });
 
 after(() => Promise.all([door?.close(), ns?.delete()]));
 
 async function agent(name: string, goal = ""): Promise<Desk> {
-  return new Desk(ns, "desk", await ns.cursor(name, { workspace: "desk", goal, permissions: EVERY_PERMISSION }));
+  return new Desk(
+    ns,
+    "desk",
+    await ns.cursor(name, { workspace: "desk", goal, permissions: EVERY_PERMISSION }),
+  );
 }
 
 /** Where the password field of the shopper's tab is on the workspace's screen, as fractions of it. */
@@ -50,12 +72,20 @@ test("the first load is at most 150 kB, under a policy that allows only its own 
   await page.locator(LIVE).waitFor();
   const files = await page.evaluate(async () => {
     await document.fonts.ready;
-    const loaded = [...performance.getEntriesByType("navigation"), ...performance.getEntriesByType("resource")] as PerformanceResourceTiming[];
-    return loaded.filter(({ name }) => !/\/(v1|auth)\//.test(name)).map(({ name, encodedBodySize }) => ({ name, bytes: encodedBodySize }));
+    const loaded = [
+      ...performance.getEntriesByType("navigation"),
+      ...performance.getEntriesByType("resource"),
+    ] as PerformanceResourceTiming[];
+    return loaded
+      .filter(({ name }) => !/\/(v1|auth)\//.test(name))
+      .map(({ name, encodedBodySize }) => ({ name, bytes: encodedBodySize }));
   });
   const total = files.reduce((sum, { bytes }) => sum + bytes, 0);
   t.diagnostic(`first load: ${total} bytes`);
-  assert.ok(files.some(({ name, bytes }) => name.endsWith(".js") && bytes > 0), JSON.stringify(files));
+  assert.ok(
+    files.some(({ name, bytes }) => name.endsWith(".js") && bytes > 0),
+    JSON.stringify(files),
+  );
   assert.ok(total <= FIRST_LOAD_BYTES, JSON.stringify(files));
 });
 
@@ -65,21 +95,36 @@ for (const [name, device] of Object.entries({ desktop: DESKTOP, phone: PHONE }))
     await signIn(page, door, "ana");
     await page.getByRole("link", { name: "desk" }).waitFor();
 
-    const [shopper, bystander] = await Promise.all([agent(`shopper-${name}`), agent(`bystander-${name}`)]);
+    const [shopper, bystander] = await Promise.all([
+      agent(`shopper-${name}`),
+      agent(`bystander-${name}`),
+    ]);
     // Each run has a host name, and so a login, of its own.
-    await shopper.tool("browser_open", { url: device === PHONE ? `http://shop.${ns.name}/` : SHOP });
-    await shopper.tool("browser_fill", { ref: /\[(\w+)\] \w+ "User"/.exec(await shopper.tool("browser_snapshot"))![1], text: "demo" });
+    await shopper.tool("browser_open", {
+      url: device === PHONE ? `http://shop.${ns.name}/` : SHOP,
+    });
+    await shopper.tool("browser_fill", {
+      ref: /\[(\w+)\] \w+ "User"/.exec(await shopper.tool("browser_snapshot"))![1],
+      text: "demo",
+    });
     const field = await passwordField(shopper);
     await bystander.tool("browser_open", { url: "data:text/html,In front" });
     const reason = "The shop asks for the password of demo.";
     const since = Number(/since: (\d+)/.exec(await shopper.tool("human_request", { reason }))![1]);
-    const waiting = page.getByRole("region", { name: "Needs you" }).getByRole("listitem").filter({ hasText: reason });
+    const waiting = page
+      .getByRole("region", { name: "Needs you" })
+      .getByRole("listitem")
+      .filter({ hasText: reason });
     await waiting.waitFor();
     await eventually("the count in the title", async () => (await page.title()).startsWith("(1)"));
     await assertAccessible(page);
 
     await button(waiting, "Take control")[device === PHONE ? "tap" : "click"]();
-    await page.getByRole("status").filter({ hasText: "You have control" }).getByText(reason).waitFor();
+    await page
+      .getByRole("status")
+      .filter({ hasText: "You have control" })
+      .getByText(reason)
+      .waitFor();
     await assert.rejects(bystander.tool("browser_navigate", { url: SHOP }), /ana@example.com/);
     await assertAccessible(page);
 
@@ -89,11 +134,19 @@ for (const [name, device] of Object.entries({ desktop: DESKTOP, phone: PHONE }))
     // An on-screen keyboard sends text, and no key events.
     await page.keyboard[device === PHONE ? "insertText" : "type"]("correct horse");
     await page.keyboard.press("Enter");
-    await eventually("the shop to accept it", async () => (await shopper.tool("browser_snapshot")).includes("Signed in as demo"));
+    await eventually("the shop to accept it", async () =>
+      (await shopper.tool("browser_snapshot")).includes("Signed in as demo"),
+    );
     await button(page, "Return control").click();
 
-    await eventually("the agent to be told", async () => (await shopper.tool("events_wait", { types: ["control.returned"], since })).includes("ana@example.com"));
-    await shopper.tool("cursor_complete", { result: /Order \d+ has shipped/.exec(await shopper.tool("browser_snapshot"))![0] });
+    await eventually("the agent to be told", async () =>
+      (await shopper.tool("events_wait", { types: ["control.returned"], since })).includes(
+        "ana@example.com",
+      ),
+    );
+    await shopper.tool("cursor_complete", {
+      result: /Order \d+ has shipped/.exec(await shopper.tool("browser_snapshot"))![0],
+    });
     const finished = page.getByRole("article", { name: `shopper-${name}` });
     await finished.getByText("Done").waitFor();
     await finished.getByText("Order 1042 has shipped").waitFor();
@@ -112,12 +165,19 @@ test("a takeover that is about to expire says so, and can be kept", async (t) =>
   await button(page, "Keep control").click();
   await button(page, "Keep control").waitFor({ state: "hidden" });
   const [kept] = (await desk.api("GET", "/locks")).body.items;
-  assert.ok(Date.parse(kept.expires_at) > Date.parse(first.expires_at) + 200_000, JSON.stringify(kept));
+  assert.ok(
+    Date.parse(kept.expires_at) > Date.parse(first.expires_at) + 200_000,
+    JSON.stringify(kept),
+  );
 });
 
 test("text from agents and pages stays text, and inside its box, in every panel", async (t) => {
   const page = await newPage(t, door, PHONE);
-  const { token, id } = (await api("POST", "/v1/cursors", { body: { workspace: ns.id("desk"), name: HOSTILE, goal: HOSTILE } })).body;
+  const { token, id } = (
+    await api("POST", "/v1/cursors", {
+      body: { workspace: ns.id("desk"), name: HOSTILE, goal: HOSTILE },
+    })
+  ).body;
   t.after(() => api("DELETE", `/v1/cursors/${id}`));
   const hostile = new Desk(ns, "desk", token);
   const fileName = `<img src=x onerror="window.attacked=1">#?%.html`;
@@ -145,7 +205,10 @@ test("text from agents and pages stays text, and inside its box, in every panel"
 });
 
 test("a copied MCP configuration works, and its cursor can be messaged, paused and cancelled", async (t) => {
-  const page = await newPage(t, door, { ...DESKTOP, permissions: ["clipboard-read", "clipboard-write"] });
+  const page = await newPage(t, door, {
+    ...DESKTOP,
+    permissions: ["clipboard-read", "clipboard-write"],
+  });
   await signIn(page, door, "ana", link);
   await button(page, "Connect an agent").click();
   await page.getByLabel("Goal").fill("Count the pears");
@@ -154,14 +217,38 @@ test("a copied MCP configuration works, and its cursor can be messaged, paused a
   await button(page, "Create token").click();
   await button(page.getByRole("dialog"), "Copy").click();
   await button(page, "Copied").waitFor();
-  const { url, headers } = JSON.parse(await page.evaluate(() => navigator.clipboard.readText())).mcpServers.agora;
+  const { url, headers } = JSON.parse(await page.evaluate(() => navigator.clipboard.readText()))
+    .mcpServers.agora;
   await page.keyboard.press("Escape");
 
-  const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "cursor_spawn", arguments: { name: "helper" } } };
-  const request = { method: "POST", headers: { ...headers, "content-type": "application/json", accept: "application/json, text/event-stream" }, body: JSON.stringify(call) };
-  assert.equal(await page.evaluate(async ([url, request]) => (await fetch(url, { ...request, credentials: "omit" })).status, [url, request] as const), 200);
+  const call = {
+    jsonrpc: "2.0",
+    id: 1,
+    method: "tools/call",
+    params: { name: "cursor_spawn", arguments: { name: "helper" } },
+  };
+  const request = {
+    method: "POST",
+    headers: {
+      ...headers,
+      "content-type": "application/json",
+      accept: "application/json, text/event-stream",
+    },
+    body: JSON.stringify(call),
+  };
+  assert.equal(
+    await page.evaluate(
+      async ([url, request]) => (await fetch(url, { ...request, credentials: "omit" })).status,
+      [url, request] as const,
+    ),
+    200,
+  );
   const card = page.getByRole("article", { name: "assistant" });
-  const child = page.getByRole("listitem").filter({ has: card }).getByRole("list").getByRole("article", { name: "helper" });
+  const child = page
+    .getByRole("listitem")
+    .filter({ has: card })
+    .getByRole("list")
+    .getByRole("article", { name: "helper" });
   await child.waitFor();
 
   const assistant = new Desk(ns, "desk", headers.Authorization.replace("Bearer ", ""));
@@ -185,7 +272,11 @@ test("an uploaded file reaches its folder, and a checkpoint brings a tab back", 
   await signIn(page, door, "ana", `${link}?tab=files`);
   await button(page, "in box").click();
   await page.getByText("This folder is empty").waitFor();
-  await page.locator("input[type=file]").setInputFiles({ name: "peras ñ.txt", mimeType: "text/plain", buffer: Buffer.from("three pears") });
+  await page.locator("input[type=file]").setInputFiles({
+    name: "peras ñ.txt",
+    mimeType: "text/plain",
+    buffer: Buffer.from("three pears"),
+  });
   await page.getByRole("link", { name: "peras ñ.txt" }).waitFor();
   assert.match(await clerk.shell("cat 'in box/peras ñ.txt'"), /three pears/);
 
@@ -193,7 +284,10 @@ test("an uploaded file reaches its folder, and a checkpoint brings a tab back", 
   await button(page, "Take checkpoint").click();
   await page.getByLabel("Label").fill("With the tab");
   await page.keyboard.press("Enter");
-  const restore = button(checkpoints.getByRole("listitem").filter({ hasText: "With the tab" }), "Restore");
+  const restore = button(
+    checkpoints.getByRole("listitem").filter({ hasText: "With the tab" }),
+    "Restore",
+  );
   await restore.waitFor();
   await clerk.tool("browser_action", { action: "close" });
   await restore.click();
@@ -211,7 +305,10 @@ test("a viewer watches and shares, is offered no control, and sees no other name
   await page.getByText("You may not see this workspace").waitFor();
   await page.goto(`${door.url}/${link}`);
   await page.locator(`${LIVE}[data-interactive="false"]`).waitFor();
-  assert.equal(await page.getByRole("button", { name: /Take control|Connect an agent|Actions for/ }).count(), 0);
+  assert.equal(
+    await page.getByRole("button", { name: /Take control|Connect an agent|Actions for/ }).count(),
+    0,
+  );
 
   await button(page, "Share").click();
   assert.equal(await page.getByRole("checkbox").count(), 0);
@@ -280,7 +377,11 @@ test("an admin creates, forks and deletes workspaces, and a refusal is shown in 
 
   await ns.workspace("orphan", { start: true, forkFrom: { workspace: "gone" } });
   await page.getByRole("link", { name: "orphan" }).click();
-  await page.getByRole("status").filter({ hasText: "It cannot start" }).getByText(/names the Workspace gone/).waitFor();
+  await page
+    .getByRole("status")
+    .filter({ hasText: "It cannot start" })
+    .getByText(/names the Workspace gone/)
+    .waitFor();
   await ns.kubectl("delete", "workspace/orphan");
   await page.getByText("This workspace does not exist").waitFor();
 });
@@ -309,14 +410,18 @@ test("a page that loses the gateway says so, and catches up when it is back", as
   const page = await newPage(t, door);
   await signIn(page, door, "ana");
   await page.getByRole("link", { name: "before" }).waitFor();
-  const scale = (replicas: number) => door.kubectl("scale", `deployment/${door.release}-gateway`, `--replicas=${replicas}`);
+  const scale = (replicas: number) =>
+    door.kubectl("scale", `deployment/${door.release}-gateway`, `--replicas=${replicas}`);
   t.after(() => scale(1).then(() => door.answering()));
   await scale(0);
   await page.getByRole("alert").getByText("Disconnected").waitFor();
   await Promise.all([ns.kubectl("delete", "workspace/before"), ns.workspace("after")]);
   await scale(1);
   await page.getByRole("link", { name: "after" }).waitFor();
-  assert.equal(await page.getByRole("link", { name: "before" }).or(page.getByRole("alert")).count(), 0);
+  assert.equal(
+    await page.getByRole("link", { name: "before" }).or(page.getByRole("alert")).count(),
+    0,
+  );
 });
 
 test("a thousand workspaces arrive live, are paged, and are found by name and namespace", async (t) => {
@@ -327,9 +432,22 @@ test("a thousand workspaces arrive live, are paged, and are found by name and na
   await page.getByText("No workspaces yet").waitFor();
   await assertAccessible(page);
 
-  const workspace = (index: number) => ({ apiVersion: "agora.dev/v1alpha1", kind: "Workspace", metadata: { name: `w${index + 1}` }, spec: {} });
-  const batches = Map.groupBy(Array.from({ length: 1000 }, (_, index) => workspace(index)), (_, index) => index % 4).values();
-  const create = (items: object[]) => run("kubectl", ["create", "--validate=false", "--namespace", crowd.name, "--filename", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  const workspace = (index: number) => ({
+    apiVersion: "agora.dev/v1alpha1",
+    kind: "Workspace",
+    metadata: { name: `w${index + 1}` },
+    spec: {},
+  });
+  const batches = Map.groupBy(
+    Array.from({ length: 1000 }, (_, index) => workspace(index)),
+    (_, index) => index % 4,
+  ).values();
+  const create = (items: object[]) =>
+    run(
+      "kubectl",
+      ["create", "--validate=false", "--namespace", crowd.name, "--filename", "-"],
+      JSON.stringify({ apiVersion: "v1", kind: "List", items }),
+    );
   await Promise.all(batches.map(create));
   await page.getByText("1,000 workspaces").waitFor();
   await grant(ns, "viewer", "max");
@@ -340,7 +458,11 @@ test("a thousand workspaces arrive live, are paged, and are found by name and na
   });
 
   const names = page.getByRole("table").getByRole("link");
-  const shown = (expected: string[]) => eventually(`the rows ${expected}`, async () => String(await names.allInnerTexts()) === String(expected));
+  const shown = (expected: string[]) =>
+    eventually(
+      `the rows ${expected}`,
+      async () => String(await names.allInnerTexts()) === String(expected),
+    );
   await page.getByLabel("Namespace", { exact: true }).selectOption(crowd.name);
   await page.getByText("1–50 of 1,000").waitFor();
   await button(page, "Next page").click();

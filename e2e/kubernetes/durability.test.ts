@@ -11,11 +11,18 @@ describe("a signed-in workspace survives", { concurrency: 2 }, () => {
   after(() => ns.delete());
 
   async function deletePod(desk: Desk, ...options: string[]): Promise<void> {
-    await ns.kubectl("delete", "pod", (await desk.pod()).metadata.name, "--ignore-not-found", ...options);
+    await ns.kubectl(
+      "delete",
+      "pod",
+      (await desk.pod()).metadata.name,
+      "--ignore-not-found",
+      ...options,
+    );
   }
 
   async function events(desk: Desk, types: string): Promise<any[]> {
-    return (await api("GET", `/v1/events?workspace=${ns.id(desk.name)}&since=0&types=${types}`)).body.items;
+    return (await api("GET", `/v1/events?workspace=${ns.id(desk.name)}&since=0&types=${types}`))
+      .body.items;
   }
 
   test("twenty suspends, the first while frozen, without multiplying its tabs", async () => {
@@ -53,7 +60,10 @@ describe("a signed-in workspace survives", { concurrency: 2 }, () => {
     await desk.change({ idleAfter: "1s" });
     await desk.phase("Idle");
     await deletePod(desk);
-    await eventually("the cursor to resume", async () => (await api("POST", `/v1/cursors/${ns.id("deleted")}/resume`)).status === 200);
+    await eventually(
+      "the cursor to resume",
+      async () => (await api("POST", `/v1/cursors/${ns.id("deleted")}/resume`)).status === 200,
+    );
     await desk.assertIntact();
   });
 
@@ -67,7 +77,8 @@ describe("a signed-in workspace survives", { concurrency: 2 }, () => {
       await desk.assertIntact();
     }
 
-    const crashes = async () => (await events(desk, "browser.crashed,browser.tab.crashed,desktop.restarted")).length;
+    const crashes = async () =>
+      (await events(desk, "browser.crashed,browser.tab.crashed,desktop.restarted")).length;
     const before = await crashes();
     const glutton = new Desk(ns, "killed", await ns.cursor("glutton", { workspace: "killed" }));
     await glutton.tool("browser_open", { url: "about:blank" });
@@ -79,7 +90,9 @@ describe("a signed-in workspace survives", { concurrency: 2 }, () => {
   });
 
   test("a full disk and a damaged snapshot, each refused clearly", async () => {
-    await using desk = await Desk.signedIn(ns, "cramped", { storage: { className: "bounded", size: "96Mi", onDelete: "Delete" } });
+    await using desk = await Desk.signedIn(ns, "cramped", {
+      storage: { className: "bounded", size: "96Mi", onDelete: "Delete" },
+    });
     const good = await desk.operate("checkpoint", { snapshot: true });
     await desk.shell("cat /dev/zero > filler; true");
     const refused = await desk.api("POST", "/checkpoint", { snapshot: true });
@@ -90,8 +103,20 @@ describe("a signed-in workspace survives", { concurrency: 2 }, () => {
     await desk.assertIntact();
 
     const damage = "find /var/lib/agora/snapshots -type f -exec truncate --size=-4096 {} +";
-    await ns.kubectl("exec", (await desk.pod()).metadata.name, "--container", "agent", "--", "sh", "-c", damage);
-    assert.match((await desk.api("POST", "/restore", { checkpoint: good.id })).body.error, /damaged/);
+    await ns.kubectl(
+      "exec",
+      (await desk.pod()).metadata.name,
+      "--container",
+      "agent",
+      "--",
+      "sh",
+      "-c",
+      damage,
+    );
+    assert.match(
+      (await desk.api("POST", "/restore", { checkpoint: good.id })).body.error,
+      /damaged/,
+    );
     await desk.assertIntact();
   });
 });

@@ -20,9 +20,25 @@ require("http").createServer(async (request, reply) => {
 }).listen(8080)`;
 
 function plainPod(name: string, script: string): object {
-  const securityContext = { runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] }, seccompProfile: { type: "RuntimeDefault" } };
-  const container = { name: "main", image: "localhost/agora-example:latest", imagePullPolicy: "Never", command: ["node", "-e", script], securityContext };
-  return { apiVersion: "v1", kind: "Pod", metadata: { name }, spec: { containers: [container], terminationGracePeriodSeconds: 1 } };
+  const securityContext = {
+    runAsNonRoot: true,
+    allowPrivilegeEscalation: false,
+    capabilities: { drop: ["ALL"] },
+    seccompProfile: { type: "RuntimeDefault" },
+  };
+  const container = {
+    name: "main",
+    image: "localhost/agora-example:latest",
+    imagePullPolicy: "Never",
+    command: ["node", "-e", script],
+    securityContext,
+  };
+  return {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name },
+    spec: { containers: [container], terminationGracePeriodSeconds: 1 },
+  };
 }
 
 describe("with an agent at work", () => {
@@ -33,11 +49,25 @@ describe("with an agent at work", () => {
   const acknowledged: string[] = [];
 
   const upgrade = (values: object) =>
-    helm("upgrade", "agora", "charts/agora", ...SYSTEM, "--reuse-values", "--wait", "--timeout", "5m", "--set-json", JSON.stringify(values));
+    helm(
+      "upgrade",
+      "agora",
+      "charts/agora",
+      ...SYSTEM,
+      "--reuse-values",
+      "--wait",
+      "--timeout",
+      "5m",
+      "--set-json",
+      JSON.stringify(values),
+    );
 
   async function work(): Promise<void> {
     for (let step = 0; !stop.signal.aborted; step++) {
-      await worker.shell(`echo step-${step}. >> steps`).then(() => acknowledged.push(`step-${step}.`), () => {});
+      await worker.shell(`echo step-${step}. >> steps`).then(
+        () => acknowledged.push(`step-${step}.`),
+        () => {},
+      );
       await setTimeout(500);
     }
   }
@@ -48,18 +78,31 @@ describe("with an agent at work", () => {
   }
 
   async function webhookCalls(): Promise<any[]> {
-    return (await ns.kubectl("logs", "receiver")).split("\n").filter((line) => line.includes(ns.name)).map((line) => JSON.parse(line));
+    return (await ns.kubectl("logs", "receiver"))
+      .split("\n")
+      .filter((line) => line.includes(ns.name))
+      .map((line) => JSON.parse(line));
   }
 
   before(async () => {
     ns = await namespaceWithShop("faults");
     await ns.apply(plainPod("receiver", RECEIVER));
     const metadata = { name: ns.name, labels: { [TEST_LABEL]: "true" } };
-    const secret = { apiVersion: "v1", kind: "Secret", metadata, stringData: { "signing-key": SIGNING_KEY } };
+    const secret = {
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata,
+      stringData: { "signing-key": SIGNING_KEY },
+    };
     await run("kubectl", ["create", ...SYSTEM, "--filename", "-"], JSON.stringify(secret));
     const receiver = await ns.until("pod/receiver", "have an address", (status) => status.podIP);
-    await upgrade({ controller: { replicas: 2 }, webhook: { url: `http://${receiver.status.podIP}:8080/`, secretName: ns.name } });
-    await eventually("the old controller to hand over", async () => JSON.stringify((await leader()).spec).includes(ns.name));
+    await upgrade({
+      controller: { replicas: 2 },
+      webhook: { url: `http://${receiver.status.podIP}:8080/`, secretName: ns.name },
+    });
+    await eventually("the old controller to hand over", async () =>
+      JSON.stringify((await leader()).spec).includes(ns.name),
+    );
     worker = await Desk.signedIn(ns, "worker");
     working = work();
   });
@@ -72,28 +115,51 @@ describe("with an agent at work", () => {
   });
 
   test("a request for a person reaches the webhook, signed, after a retry", async () => {
-    await ns.tool("worker", await ns.cursor("stuck", { workspace: "worker" }), "human_request", { reason: "Approve the payment" });
-    await ns.until("workspace/worker", "record the delivery", (status) => status.needsHuman[0]?.notified);
+    await ns.tool("worker", await ns.cursor("stuck", { workspace: "worker" }), "human_request", {
+      reason: "Approve the payment",
+    });
+    await ns.until(
+      "workspace/worker",
+      "record the delivery",
+      (status) => status.needsHuman[0]?.notified,
+    );
     const [refused, accepted] = await webhookCalls();
     assert.equal(accepted.body, refused.body);
     const [, time, signature] = /^t=(\d+),v1=(\w+)$/.exec(accepted.signature)!;
-    assert.equal(signature, createHmac("sha256", SIGNING_KEY).update(`${time}.${accepted.body}`).digest("hex"));
+    assert.equal(
+      signature,
+      createHmac("sha256", SIGNING_KEY).update(`${time}.${accepted.body}`).digest("hex"),
+    );
     const { type, cursor, reason, url } = JSON.parse(accepted.body);
-    assert.deepEqual([type, cursor, reason], ["human.requested", ns.id("stuck"), "Approve the payment"]);
+    assert.deepEqual(
+      [type, cursor, reason],
+      ["human.requested", ns.id("stuck"), "Approve the payment"],
+    );
     assert.ok(url.includes(ns.id("worker")), url);
   });
 
   test("a suspend, a resume and a fork each finish though the leader is lost", async () => {
     await using desk = await Desk.signedIn(ns, "interrupted");
-    const depose = async () => kubectl("delete", "pod", (await leader()).metadata.name, ...SYSTEM, "--wait=false");
+    const depose = async () =>
+      kubectl("delete", "pod", (await leader()).metadata.name, ...SYSTEM, "--wait=false");
     await Promise.all([desk.change({ replicas: 0 }), killContainer(await leader(), "controller")]);
     await desk.phase("Suspended");
     await Promise.all([desk.change({ replicas: 1 }), depose()]);
     await desk.assertIntact();
 
     await desk.shell("head -c 30M /dev/urandom > large; sha256sum large > sum");
-    await using fork = await Desk.declare(ns, "fork", { forkFrom: { workspace: "interrupted" }, storage: { onDelete: "Delete" } });
-    await ns.kubectl("wait", "workspace/fork", "--for", "jsonpath={.status.podIP}", "--timeout", "3m");
+    await using fork = await Desk.declare(ns, "fork", {
+      forkFrom: { workspace: "interrupted" },
+      storage: { onDelete: "Delete" },
+    });
+    await ns.kubectl(
+      "wait",
+      "workspace/fork",
+      "--for",
+      "jsonpath={.status.podIP}",
+      "--timeout",
+      "3m",
+    );
     await depose();
     await fork.condition(/^Forked=True/);
     assert.match(await fork.shell("sha256sum --check sum"), /large: OK/);
@@ -110,8 +176,21 @@ describe("with an agent at work", () => {
   test("an object that cannot be decoded stops no other", async () => {
     await ns.workspace("garbled");
     await ns.phase("workspace/garbled", "Created");
-    await ns.kubectl("patch", "workspace", "garbled", "--subresource", "status", "--type", "merge", "--patch", '{"status":{"viewers":99999999999}}');
-    await eventually("it to be counted", async () => (await controllerMetric("agora_undecodable_total")) > 0);
+    await ns.kubectl(
+      "patch",
+      "workspace",
+      "garbled",
+      "--subresource",
+      "status",
+      "--type",
+      "merge",
+      "--patch",
+      '{"status":{"viewers":99999999999}}',
+    );
+    await eventually(
+      "it to be counted",
+      async () => (await controllerMetric("agora_undecodable_total")) > 0,
+    );
     await ns.workspace("sound");
     await ns.phase("workspace/sound", "Created");
   });
@@ -131,7 +210,11 @@ describe("with an agent at work", () => {
     await run("e2e/cluster/restart-api", []);
     await assertStillWorking();
     await worker.tool("cursor_report", { text: "after the restart" });
-    await ns.until("cursor/worker", "show the report", (status) => status.progress?.message === "after the restart");
+    await ns.until(
+      "cursor/worker",
+      "show the report",
+      (status) => status.progress?.message === "after the restart",
+    );
     await worker.tool("cursor_spawn", { name: "late" });
     await ns.workspace("late");
     await ns.phase("workspace/late", "Created");
@@ -143,7 +226,10 @@ describe("with an agent at work", () => {
     await working;
     const steps: string[] = (await worker.api("GET", "/files/steps")).body.trim().split("\n");
     assert.equal(new Set(steps).size, steps.length);
-    assert.deepEqual(acknowledged.filter((step) => !steps.includes(step)), []);
+    assert.deepEqual(
+      acknowledged.filter((step) => !steps.includes(step)),
+      [],
+    );
     await worker.assertIntact();
     assert.equal((await webhookCalls()).length, 2, "no later leader called the webhook again");
   });

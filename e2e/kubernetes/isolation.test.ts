@@ -5,7 +5,15 @@ import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
-import { ADMIN_TOKEN, api, eventually, GATEWAY_URL, helm, kubectl, Namespace } from "../lib/cluster.ts";
+import {
+  ADMIN_TOKEN,
+  api,
+  eventually,
+  GATEWAY_URL,
+  helm,
+  kubectl,
+  Namespace,
+} from "../lib/cluster.ts";
 import { restoreChart } from "../lib/leftovers.ts";
 
 const USABLE = { "agora.dev/usable": "true" };
@@ -33,7 +41,12 @@ const secret = (name: string, labels: object, stringData: object) =>
 /** Declares a module that is this test's own, and resolves to its name. */
 async function module(suffix: string, spec: object): Promise<string> {
   const metadata = { name: `${ns.name}-${suffix}`, labels: { test: ns.name } };
-  await ns.apply({ apiVersion: "agora.dev/v1alpha1", kind: "AgentModule", metadata, spec: { enabled: true, ...spec } });
+  await ns.apply({
+    apiVersion: "agora.dev/v1alpha1",
+    kind: "AgentModule",
+    metadata,
+    spec: { enabled: true, ...spec },
+  });
   return metadata.name;
 }
 after(() => kubectl("delete", "agentmodules", "--selector", `test=${ns.name}`));
@@ -48,15 +61,25 @@ describe("an app that a cursor starts", () => {
 
   /** What a script prints in the desktop container. The script is its input, so that no command line holds it. */
   async function app(script: string): Promise<string> {
-    await ns.tool("demo", token, "desktop_exec", { command: "bash", stdin: `{ ${script}\n} >~/output`, timeout_ms: 50_000 });
-    return (await api("GET", `/v1/workspaces/${ns.id("demo")}/files/output`, { token })).body.trimEnd();
+    await ns.tool("demo", token, "desktop_exec", {
+      command: "bash",
+      stdin: `{ ${script}\n} >~/output`,
+      timeout_ms: 50_000,
+    });
+    return (
+      await api("GET", `/v1/workspaces/${ns.id("demo")}/files/output`, { token })
+    ).body.trimEnd();
   }
-  const inContainer = (name: string, script: string) => ns.kubectl("exec", pod.metadata.name, "--container", name, "--", "sh", "-ec", script);
+  const inContainer = (name: string, script: string) =>
+    ns.kubectl("exec", pod.metadata.name, "--container", name, "--", "sh", "-ec", script);
 
   before(async () => {
     await secret("credential", USABLE, { API_KEY: credential });
     await secret("unlabelled", {}, { API_KEY: unlabelled });
-    coder = await module("coder", { image: "localhost/agora-example:latest", secretName: "credential" });
+    coder = await module("coder", {
+      image: "localhost/agora-example:latest",
+      secretName: "credential",
+    });
     bare = await module("bare", { image: "localhost/pause:1", secretName: "unlabelled" });
     await ns.workspace("demo", { modules: [coder, bare] });
     token = await ns.cursor("agent", { workspace: "demo", goal: marker });
@@ -66,26 +89,44 @@ describe("an app that a cursor starts", () => {
   });
 
   test("finds no key, token, state or module's credential in any file or process", async () => {
-    await inContainer(`module-${coder}`, "for folder in ~ /tmp /dev/shm; do printenv API_KEY >$folder/login; done");
+    await inContainer(
+      `module-${coder}`,
+      "for folder in ~ /tmp /dev/shm; do printenv API_KEY >$folder/login; done",
+    );
     await inContainer("agent", `grep -rq ${marker} /var/lib/agora`);
     const planted = randomUUID();
     await app(`echo ${planted} >/tmp/planted`);
-    const patterns = [key, token, ADMIN_TOKEN, marker, credential, unlabelled, planted].map((text) => `-e '${text}'`).join(" ");
+    const patterns = [key, token, ADMIN_TOKEN, marker, credential, unlabelled, planted]
+      .map((text) => `-e '${text}'`)
+      .join(" ");
     // Only mounts can differ from the image.
-    const mounts = "$(findmnt --list --noheadings --output TARGET | grep -Ev '^/$|^/(proc|sys)|^/dev($|/pts|/mqueue)')";
-    const found = await app(`grep -rlsF --devices=skip ${patterns} ${mounts} /proc/[0-9]*/{environ,cmdline}`);
+    const mounts =
+      "$(findmnt --list --noheadings --output TARGET | grep -Ev '^/$|^/(proc|sys)|^/dev($|/pts|/mqueue)')";
+    const found = await app(
+      `grep -rlsF --devices=skip ${patterns} ${mounts} /proc/[0-9]*/{environ,cmdline}`,
+    );
     assert.equal(found, "/tmp/planted");
   });
 
   test("has no Kubernetes credentials, nor has any other container", async () => {
-    assert.equal(await app("ls -d /var/run/secrets /etc/agora /var/lib/agora /run/agora-modules /home/module"), "");
-    assert.deepEqual(pod.spec.volumes.filter((volume: any) => volume.projected), []);
+    assert.equal(
+      await app("ls -d /var/run/secrets /etc/agora /var/lib/agora /run/agora-modules /home/module"),
+      "",
+    );
+    assert.deepEqual(
+      pod.spec.volumes.filter((volume: any) => volume.projected),
+      [],
+    );
   });
 
   test("finds no CDP or X port, and nothing listening on an abstract socket", async () => {
     const listening = await app(`awk '$4 == "0A" { print $2 }' /proc/net/tcp /proc/net/tcp6`);
     const ports = listening.split("\n").map((address) => parseInt(address.split(":")[1]!, 16));
-    assert.deepEqual([...new Set(ports)].sort(), [7788, 7789, 9090], "only the pod-agent's API, link and metrics");
+    assert.deepEqual(
+      [...new Set(ports)].sort(),
+      [7788, 7789, 9090],
+      "only the pod-agent's API, link and metrics",
+    );
     // The flag marks a listener. The abstract address is bound too, but only to reserve it.
     const sockets = await app(`awk '$4 == "00010000" { print $8 }' /proc/net/unix`);
     assert.match(sockets, /^\/tmp\/\.X11-unix\//m);
@@ -93,12 +134,18 @@ describe("an app that a cursor starts", () => {
   });
 
   test("needs a token for the pod's own API", async () => {
-    const status = (path: string) => `curl --silent --output /dev/null --write-out '%{http_code} ' http://127.0.0.1:7788${path}`;
-    assert.match(await app(["/v1/health", "/v1/cursors", "/link/v1/status"].map(status).join(";")), /^200 401 40[14]$/);
+    const status = (path: string) =>
+      `curl --silent --output /dev/null --write-out '%{http_code} ' http://127.0.0.1:7788${path}`;
+    assert.match(
+      await app(["/v1/health", "/v1/cursors", "/link/v1/status"].map(status).join(";")),
+      /^200 401 40[14]$/,
+    );
   });
 
   test("can write only to its home, its profile and scratch folders", async () => {
-    const writable = await app("find $(findmnt --list --noheadings --output TARGET) -maxdepth 0 -type d -writable");
+    const writable = await app(
+      "find $(findmnt --list --noheadings --output TARGET) -maxdepth 0 -type d -writable",
+    );
     const expected = ["/dev/mqueue", "/dev/shm", "/home/agora", "/tmp", "/var/lib/agora-profile"];
     assert.deepEqual(writable.split("\n").sort(), expected);
     assert.match(await app("findmnt --noheadings --output OPTIONS /"), /^ro,/);
@@ -106,7 +153,13 @@ describe("an app that a cursor starts", () => {
 
   test("is not root, has no capability and can gain none", async () => {
     const status = await app("cat /proc/self/status");
-    for (const line of [/^Uid:(\t1000){4}$/m, /^CapPrm:\t0+$/m, /^CapBnd:\t0+$/m, /^NoNewPrivs:\t1$/m, /^Seccomp:\t2$/m]) {
+    for (const line of [
+      /^Uid:(\t1000){4}$/m,
+      /^CapPrm:\t0+$/m,
+      /^CapBnd:\t0+$/m,
+      /^NoNewPrivs:\t1$/m,
+      /^Seccomp:\t2$/m,
+    ]) {
       assert.match(status, line);
     }
   });
@@ -117,7 +170,8 @@ describe("an app that a cursor starts", () => {
 
   test("can open ordinary sockets, and none to the kernel's ciphers or the hypervisor", async () => {
     const socket = (family: number, type: number) => systemCall(SYS_SOCKET, family, type, 0);
-    for (const family of [AF_UNIX, AF_INET, AF_NETLINK]) assert.equal(await socket(family, SOCK_DGRAM), "ok", `family ${family}`);
+    for (const family of [AF_UNIX, AF_INET, AF_NETLINK])
+      assert.equal(await socket(family, SOCK_DGRAM), "ok", `family ${family}`);
     // A kernel that lacks a family answers EAFNOSUPPORT, so EPERM comes from the filter.
     assert.equal(await socket(AF_ALG, SOCK_SEQPACKET), "EPERM");
     assert.equal(await socket(AF_VSOCK, SOCK_STREAM), "EPERM");
@@ -126,7 +180,9 @@ describe("an app that a cursor starts", () => {
   });
 
   test("is killed for a system call of another architecture", async () => {
-    const ending = await app(`ulimit -c 0; perl -e 'syscall(${X32_CALL + SYS_SOCKET}, ${AF_UNIX}, ${SOCK_STREAM}, 0)'; kill -l $?`);
+    const ending = await app(
+      `ulimit -c 0; perl -e 'syscall(${X32_CALL + SYS_SOCKET}, ${AF_UNIX}, ${SOCK_STREAM}, 0)'; kill -l $?`,
+    );
     assert.equal(ending, "SYS");
   });
 
@@ -142,12 +198,19 @@ describe("an app that a cursor starts", () => {
   });
 
   test("sees Chromium's pages sandboxed: in namespaces of their own, under one more seccomp filter", async () => {
-    const describe = (pid: string) => app(`awk '/^NSpid/ { print NF - 1 } /^Seccomp_filters/ { print $2 }' /proc/${pid}/status`);
+    const describe = (pid: string) =>
+      app(`awk '/^NSpid/ { print NF - 1 } /^Seccomp_filters/ { print $2 }' /proc/${pid}/status`);
     const [depth, filters] = (await describe("self")).split("\n").map(Number);
-    await eventually("a sandboxed renderer", async () => {
-      const renderer = (await describe("$(pgrep --oldest --full -- --type=renderer)")).split("\n").map(Number);
-      return renderer[0]! > depth! && renderer[1]! > filters!;
-    }, { timeoutMs: 60_000 });
+    await eventually(
+      "a sandboxed renderer",
+      async () => {
+        const renderer = (await describe("$(pgrep --oldest --full -- --type=renderer)"))
+          .split("\n")
+          .map(Number);
+        return renderer[0]! > depth! && renderer[1]! > filters!;
+      },
+      { timeoutMs: 60_000 },
+    );
     assert.doesNotMatch(await app("ps -e -ww -o args="), /--no-sandbox|--remote-debugging-port/);
   });
 
@@ -159,7 +222,9 @@ describe("an app that a cursor starts", () => {
   test("cannot reach a module's runner, which runs even in an image with no C library", async () => {
     assert.equal(await app("ls /run/agora"), "desktop.sock");
     const [current] = await ns.pods("demo");
-    const { state, restartCount } = current.status.containerStatuses.find((it: any) => it.name === `module-${bare}`);
+    const { state, restartCount } = current.status.containerStatuses.find(
+      (it: any) => it.name === `module-${bare}`,
+    );
     assert.deepEqual([Object.keys(state), restartCount], [["running"], 0]);
   });
 
@@ -168,19 +233,38 @@ describe("an app that a cursor starts", () => {
     await ns.phase("workspace/other", "Created");
     async function watch(workspace: string, prefix: string, claims: object): Promise<number> {
       const body = Buffer.from(JSON.stringify(claims)).toString("base64url");
-      const signature = createHmac("sha256", Buffer.from(key, "base64url")).update(`${prefix}\0${body}`).digest("base64url");
-      const response = await fetch(`${GATEWAY_URL}/v1/workspaces/${ns.id(workspace)}/stream/jpeg?token=${prefix}${body}.${signature}`);
+      const signature = createHmac("sha256", Buffer.from(key, "base64url"))
+        .update(`${prefix}\0${body}`)
+        .digest("base64url");
+      const response = await fetch(
+        `${GATEWAY_URL}/v1/workspaces/${ns.id(workspace)}/stream/jpeg?token=${prefix}${body}.${signature}`,
+      );
       await response.body?.cancel();
       return response.status;
     }
-    const own = { w: ns.id("demo"), c: ns.id("agent"), n: (await ns.find("cursor/agent")).metadata.uid };
-    assert.deepEqual([await watch("demo", "agc_", own), await watch("other", "agc_", { ...own, w: ns.id("other") })], [200, 401]);
+    const own = {
+      w: ns.id("demo"),
+      c: ns.id("agent"),
+      n: (await ns.find("cursor/agent")).metadata.uid,
+    };
+    assert.deepEqual(
+      [
+        await watch("demo", "agc_", own),
+        await watch("other", "agc_", { ...own, w: ns.id("other") }),
+      ],
+      [200, 401],
+    );
     for (const workspace of ["demo", "other"]) {
-      const { id } = (await api("POST", "/v1/viewer-tokens", { body: { workspace: ns.id(workspace) } })).body;
+      const { id } = (
+        await api("POST", "/v1/viewer-tokens", { body: { workspace: ns.id(workspace) } })
+      ).body;
       const link = { i: id, w: ns.id(workspace), c: true, e: Math.floor(Date.now() / 1000) + 600 };
       assert.equal(await watch(workspace, "agv_", link), 401, workspace);
     }
-    const { status } = await api("POST", `/v1/workspaces/${ns.id("other")}/tools/browser_tabs`, { token, body: {} });
+    const { status } = await api("POST", `/v1/workspaces/${ns.id("other")}/tools/browser_tabs`, {
+      token,
+      body: {},
+    });
     assert.ok([403, 404].includes(status), String(status));
     assert.deepEqual(await ns.pods("other"), []);
   });
@@ -195,10 +279,29 @@ test("an upgrade that changes only the seccomp profile replaces it on the node",
   const changed = { ...shipped, comment: randomUUID() };
   await writeFile(file, JSON.stringify(changed));
 
-  const upgrade = (to: string) => helm("upgrade", "agora", to, "--namespace", "agora-system", "--reuse-values", "--wait", "--timeout", "5m");
+  const upgrade = (to: string) =>
+    helm(
+      "upgrade",
+      "agora",
+      to,
+      "--namespace",
+      "agora-system",
+      "--reuse-values",
+      "--wait",
+      "--timeout",
+      "5m",
+    );
   const nodeHas = (profile: object) =>
     eventually("the profile on the node", async () => {
-      const text = await kubectl("exec", "daemonset/agora-seccomp", "--namespace", "agora-system", "--", "cat", "/seccomp/chromium.json");
+      const text = await kubectl(
+        "exec",
+        "daemonset/agora-seccomp",
+        "--namespace",
+        "agora-system",
+        "--",
+        "cat",
+        "/seccomp/chromium.json",
+      );
       assert.deepEqual(JSON.parse(text), profile);
       return true;
     });
@@ -216,20 +319,41 @@ describe("the network policy", () => {
   const policy = (workspace: string) =>
     eventually(`the policy of ${workspace}`, async () => {
       const { items } = JSON.parse(await ns.kubectl("get", "networkpolicies", "--output", "json"));
-      return items.find((it: any) => it.spec.podSelector.matchLabels["agora.dev/workspace"] === workspace)?.spec;
+      return items.find(
+        (it: any) => it.spec.podSelector.matchLabels["agora.dev/workspace"] === workspace,
+      )?.spec;
     });
 
   test("lets in the gateway and the controller, on one port, and no other pod", async () => {
     const { ingress } = await policy("demo");
-    assert.deepEqual(ingress.map((rule: any) => [rule.ports, rule.from.length]), [[[{ port: 7789, protocol: "TCP" }], 1]]);
+    assert.deepEqual(
+      ingress.map((rule: any) => [rule.ports, rule.from.length]),
+      [[[{ port: 7789, protocol: "TCP" }], 1]],
+    );
     const [{ namespaceSelector, podSelector }] = ingress[0].from;
-    assert.deepEqual(namespaceSelector.matchLabels, { "kubernetes.io/metadata.name": "agora-system" });
+    assert.deepEqual(namespaceSelector.matchLabels, {
+      "kubernetes.io/metadata.name": "agora-system",
+    });
     const selector = [
       ...Object.entries(podSelector.matchLabels).map(([label, value]) => `${label}=${value}`),
-      ...podSelector.matchExpressions.map((it: any) => `${it.key} ${it.operator.toLowerCase()} (${it.values})`),
+      ...podSelector.matchExpressions.map(
+        (it: any) => `${it.key} ${it.operator.toLowerCase()} (${it.values})`,
+      ),
     ];
-    const admitted = await kubectl("get", "pods", "--namespace", "agora-system", "--selector", selector.join(), "--output", "name");
-    assert.deepEqual([...new Set(admitted.match(/(?<=^pod\/agora-)[a-z]+/gm))], ["controller", "gateway"]);
+    const admitted = await kubectl(
+      "get",
+      "pods",
+      "--namespace",
+      "agora-system",
+      "--selector",
+      selector.join(),
+      "--output",
+      "name",
+    );
+    assert.deepEqual(
+      [...new Set(admitted.match(/(?<=^pod\/agora-)[a-z]+/gm))],
+      ["controller", "gateway"],
+    );
   });
 
   test("keeps a sandboxed workspace from private and link-local ranges", async () => {
@@ -237,7 +361,13 @@ describe("the network policy", () => {
     const { policyTypes, egress } = await policy("sandboxed");
     assert.deepEqual(policyTypes, ["Ingress", "Egress"]);
     const [internet, dns, ...others] = egress;
-    for (const range of ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16", "100.64.0.0/10"]) {
+    for (const range of [
+      "10.0.0.0/8",
+      "172.16.0.0/12",
+      "192.168.0.0/16",
+      "169.254.0.0/16",
+      "100.64.0.0/10",
+    ]) {
       assert.ok(internet.to[0].ipBlock.except.includes(range), range);
     }
     assert.deepEqual([dns.ports.map((it: any) => it.port), others], [[53, 53], []]);
@@ -246,8 +376,18 @@ describe("the network policy", () => {
 
 describe("the right to create a Workspace", () => {
   test("gives no say over the pod's privileges", async () => {
-    for (const field of ["securityContext", "serviceAccountName", "volumes", "env", "hostNetwork", "podTemplate"]) {
-      await assert.rejects(ns.workspace("greedy", { [field]: {} }), new RegExp(`unknown field "spec.${field}"`));
+    for (const field of [
+      "securityContext",
+      "serviceAccountName",
+      "volumes",
+      "env",
+      "hostNetwork",
+      "podTemplate",
+    ]) {
+      await assert.rejects(
+        ns.workspace("greedy", { [field]: {} }),
+        new RegExp(`unknown field "spec.${field}"`),
+      );
     }
   });
 
@@ -265,16 +405,51 @@ describe("the right to create a Workspace", () => {
 
   test("gives no way out of a sandbox that the cluster's owner forces", async (t) => {
     const runtime = `${ns.name}-runtime`;
-    await ns.apply({ apiVersion: "node.k8s.io/v1", kind: "RuntimeClass", metadata: { name: runtime }, handler: "runc" });
+    await ns.apply({
+      apiVersion: "node.k8s.io/v1",
+      kind: "RuntimeClass",
+      metadata: { name: runtime },
+      handler: "runc",
+    });
     t.after(() => restoreChart().then(() => kubectl("delete", "runtimeclass", runtime)));
-    await helm("upgrade", "agora", "charts/agora", "--namespace", "agora-system", "--reuse-values", "--wait", "--timeout", "5m",
-      "--set-json", `workspaces.sandbox=${JSON.stringify({ force: true, runtimeClassName: runtime })}`);
-    const controllers = () => kubectl("get", "pods", "--namespace", "agora-system", "--selector", "app.kubernetes.io/component=controller", "--output", "name");
+    await helm(
+      "upgrade",
+      "agora",
+      "charts/agora",
+      "--namespace",
+      "agora-system",
+      "--reuse-values",
+      "--wait",
+      "--timeout",
+      "5m",
+      "--set-json",
+      `workspaces.sandbox=${JSON.stringify({ force: true, runtimeClassName: runtime })}`,
+    );
+    const controllers = () =>
+      kubectl(
+        "get",
+        "pods",
+        "--namespace",
+        "agora-system",
+        "--selector",
+        "app.kubernetes.io/component=controller",
+        "--output",
+        "name",
+      );
     await eventually("the old controller to go", async () => !(await controllers()).includes("\n"));
 
     await ns.workspace("forced", { start: true, sandbox: false, modules: [] });
     const pod = await eventually("its pod", async () => (await ns.pods("forced"))[0]);
     assert.equal(pod.spec.runtimeClassName, runtime);
-    assert.match(await ns.kubectl("get", "networkpolicy", pod.metadata.name, "--output", "jsonpath={.spec.policyTypes}"), /Egress/);
+    assert.match(
+      await ns.kubectl(
+        "get",
+        "networkpolicy",
+        pod.metadata.name,
+        "--output",
+        "jsonpath={.spec.policyTypes}",
+      ),
+      /Egress/,
+    );
   });
 });

@@ -15,7 +15,14 @@ describe("a workspace", { concurrency: 2 }, () => {
     await using desk = await Desk.declare(ns, "woken");
     await Promise.all(Array.from({ length: 50 }, () => desk.tool("cursor_status")));
     const first = await desk.pod();
-    const scheduled = await ns.kubectl("get", "events", "--field-selector", `involvedObject.name=${first.metadata.name},reason=Scheduled`, "--output", "name");
+    const scheduled = await ns.kubectl(
+      "get",
+      "events",
+      "--field-selector",
+      `involvedObject.name=${first.metadata.name},reason=Scheduled`,
+      "--output",
+      "name",
+    );
     assert.equal(scheduled.split("\n").length, 1);
 
     await desk.change({ replicas: 0 });
@@ -29,13 +36,26 @@ describe("a workspace", { concurrency: 2 }, () => {
   });
 
   test("idles, freezes and suspends by itself, and takes changes to its spec without a restart", async () => {
-    await ns.workspace("unused", { start: true, modules: [], idleAfter: "1s", suspendAfter: "never" });
+    await ns.workspace("unused", {
+      start: true,
+      modules: [],
+      idleAfter: "1s",
+      suspendAfter: "never",
+    });
     await using desk = new Desk(ns, "unused", "");
     await desk.phase("Idle");
     const pod = await desk.pod();
     await desk.operate("resize", { width: 800, height: 600 });
-    await desk.change({ layout: "max", freezeOnIdle: true, budget: { memoryMb: 1024, cpuPercent: 50 } });
-    assert.deepEqual((await desk.phase("Frozen")).status.screen, { width: 800, height: 600, layout: "max" });
+    await desk.change({
+      layout: "max",
+      freezeOnIdle: true,
+      budget: { memoryMb: 1024, cpuPercent: 50 },
+    });
+    assert.deepEqual((await desk.phase("Frozen")).status.screen, {
+      width: 800,
+      height: 600,
+      layout: "max",
+    });
     await desk.condition(/^RestartRequired=True/);
     assert.equal((await desk.pod()).metadata.uid, pod.metadata.uid);
 
@@ -44,7 +64,9 @@ describe("a workspace", { concurrency: 2 }, () => {
     assert.deepEqual(await ns.pods("unused"), []);
     await desk.change({ suspendAfter: "never" });
     await desk.operate("resume");
-    const desktop = (await desk.pod()).spec.containers.find((container: any) => container.name === "desktop");
+    const desktop = (await desk.pod()).spec.containers.find(
+      (container: any) => container.name === "desktop",
+    );
     assert.deepEqual(desktop.resources.limits, { cpu: "500m", memory: "1Gi" });
     assert.match(await ns.kubectl("events", "--for", "workspace/unused"), /Suspended/);
   });
@@ -67,7 +89,10 @@ describe("a workspace", { concurrency: 2 }, () => {
     await cold.condition(/^Forked=True Copied/);
     await cold.visit();
     await cold.assertIntact();
-    await eventually("the source's pod to go again", async () => (await ns.pods("source")).length === 0);
+    await eventually(
+      "the source's pod to go again",
+      async () => (await ns.pods("source")).length === 0,
+    );
     await source.phase("Suspended");
   });
 
@@ -82,7 +107,10 @@ describe("a workspace", { concurrency: 2 }, () => {
 
     await holder.api("DELETE", "?purge=1");
     await second.suspend();
-    await eventually("the holder's volume to go", async () => !(await ns.find("pvc/workspace-holder")));
+    await eventually(
+      "the holder's volume to go",
+      async () => !(await ns.find("pvc/workspace-holder")),
+    );
     assert.match(await second.login(), /Signed in as demo, three pears/);
     await second.condition(/^ProfileShared=True/);
   });
@@ -92,18 +120,26 @@ describe("a workspace", { concurrency: 2 }, () => {
     await ns.kubectl("delete", "workspace", "again");
     await ns.condition("cursor/again", /^Ready=False WorkspaceNotFound/);
     await ns.workspace("again", { modules: [], storage: { onDelete: "Delete" } });
-    const token = await eventually("a new token", () => ns.token("again").then((now) => now !== old.token && now));
+    const token = await eventually("a new token", () =>
+      ns.token("again").then((now) => now !== old.token && now),
+    );
     await assert.rejects(old.tool("cursor_status"), /401/);
     const desk = new Desk(ns, "again", token);
     await desk.visit();
     await desk.assertIntact();
 
     await desk.change({ ttl: "1s" });
-    await eventually("it to expire with its volume", async () => !(await ns.find("workspace/again")) && !(await ns.find("pvc/workspace-again")));
+    await eventually(
+      "it to expire with its volume",
+      async () => !(await ns.find("workspace/again")) && !(await ns.find("pvc/workspace-again")),
+    );
   });
 
   test("tells a caller why it cannot start, and starts once that is put right", async () => {
-    await using desk = await Desk.declare(ns, "mistaken", { storage: { className: "missing" }, image: "localhost/missing:1" });
+    await using desk = await Desk.declare(ns, "mistaken", {
+      storage: { className: "missing" },
+      image: "localhost/missing:1",
+    });
     await assert.rejects(desk.tool("cursor_status"), /no StorageClass missing/);
     await desk.change({ storage: { className: null } });
     await desk.condition(/^Ready=False ImageUnavailable/);
@@ -126,14 +162,28 @@ describe("a manifest", () => {
 
   test("from the examples or the manual is accepted", async () => {
     await using manual = await Namespace.create("manual");
-    await manual.apply(`${example("workspaces.md", "A first workspace", "yaml")}---\n${example("workspaces.md", "Forks", "yaml")}`);
+    await manual.apply(
+      `${example("workspaces.md", "A first workspace", "yaml")}---\n${example("workspaces.md", "Forks", "yaml")}`,
+    );
     await manual.condition("workspace/experiment", /^Forked=True SourceEmpty/);
-    assert.match(await ns.kubectl("apply", "--dry-run=server", "--filename", "crds/examples"), /workspace.agora.dev\/research created/);
+    assert.match(
+      await ns.kubectl("apply", "--dry-run=server", "--filename", "crds/examples"),
+      /workspace.agora.dev\/research created/,
+    );
   });
 
   for (const { version, folder } of FIXTURES) {
     test(`written for ${version} is accepted, with no field unknown`, async () => {
-      assert.match(await ns.kubectl("apply", "--dry-run=server", "--validate=strict", "--filename", `${folder}/manifests`), /cursor.agora.dev\/shopper created/);
+      assert.match(
+        await ns.kubectl(
+          "apply",
+          "--dry-run=server",
+          "--validate=strict",
+          "--filename",
+          `${folder}/manifests`,
+        ),
+        /cursor.agora.dev\/shopper created/,
+      );
     });
   }
 
@@ -143,20 +193,37 @@ describe("a manifest", () => {
       [{ suspendAfter: "300" }, /spec\.suspendAfter.*90s, 1h30m or 2d/],
       [{ height: 2161 }, /spec\.height/],
       [{ storage: { size: "lots" } }, /spec\.storage\.size/],
-      [{ browserArgs: ["--lang=de", "--remote-debugging-port=9222"] }, /spec\.browserArgs\[1\].*debugging port/],
+      [
+        { browserArgs: ["--lang=de", "--remote-debugging-port=9222"] },
+        /spec\.browserArgs\[1\].*debugging port/,
+      ],
       [{ browserArgs: ["-user-data-dir=/tmp"] }, /spec\.browserArgs\[0\]/],
       [{ repository: { url: "https://user:password@git/a" } }, /spec\.repository\.url/],
     ];
-    await Promise.all(mistakes.map(([spec, message]) => assert.rejects(ns.workspace("demo", spec), message)));
+    await Promise.all(
+      mistakes.map(([spec, message]) => assert.rejects(ns.workspace("demo", spec), message)),
+    );
     await assert.rejects(ns.workspace("with.dot"), /metadata\.name/);
-    await assert.rejects(ns.cursor("agent", { workspace: "demo", launch: { adapter: "command" } }), /spec\.launch\.command/);
-    await assert.rejects(ns.cursor("agent", { workspace: "demo", parent: "agent" }), /spec\.parent/);
+    await assert.rejects(
+      ns.cursor("agent", { workspace: "demo", launch: { adapter: "command" } }),
+      /spec\.launch\.command/,
+    );
+    await assert.rejects(
+      ns.cursor("agent", { workspace: "demo", parent: "agent" }),
+      /spec\.parent/,
+    );
   });
 
   test("cannot change what the pod reads only once", async () => {
     await ns.workspace("demo");
-    await assert.rejects(ns.workspace("demo", { forkFrom: { workspace: "other" } }), /spec\.forkFrom/);
+    await assert.rejects(
+      ns.workspace("demo", { forkFrom: { workspace: "other" } }),
+      /spec\.forkFrom/,
+    );
     await ns.cursor("agent", { workspace: "demo", permissions: ["browser"] });
-    await assert.rejects(ns.cursor("agent", { workspace: "demo" }), /spec\.permissions.*cannot change/);
+    await assert.rejects(
+      ns.cursor("agent", { workspace: "demo" }),
+      /spec\.permissions.*cannot change/,
+    );
   });
 });

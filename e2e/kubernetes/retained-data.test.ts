@@ -8,14 +8,20 @@ const COMPLETE = `curl -sf -H "Authorization: Bearer $AGORA_TOKEN" -d '{"result"
 
 describe("a deleted workspace's data", () => {
   let ns: Namespace;
-  const create = (body: object) => api("POST", "/v1/workspaces", { body: { name: ns.id("left"), ...body } });
-  const remove = async (name: string) => assert.equal((await api("DELETE", `/v1/workspaces/${ns.id(name)}`)).body.problem, null);
-  const runs = async (name: string) => (await api("GET", `/v1/workspaces/${ns.id(name)}/files/runs`)).body;
+  const create = (body: object) =>
+    api("POST", "/v1/workspaces", { body: { name: ns.id("left"), ...body } });
+  const remove = async (name: string) =>
+    assert.equal((await api("DELETE", `/v1/workspaces/${ns.id(name)}`)).body.problem, null);
+  const runs = async (name: string) =>
+    (await api("GET", `/v1/workspaces/${ns.id(name)}/files/runs`)).body;
 
   before(async () => {
     ns = await Namespace.create("retained");
     await ns.workspace("left", { start: true, modules: [] });
-    await ns.cursor("payer", { workspace: "left", launch: { adapter: "command", command: ["sh", "-c", `echo paid >> ~/runs; ${COMPLETE}`] } });
+    await ns.cursor("payer", {
+      workspace: "left",
+      launch: { adapter: "command", command: ["sh", "-c", `echo paid >> ~/runs; ${COMPLETE}`] },
+    });
     await ns.phase("cursor/payer", "done");
     await remove("left");
   });
@@ -28,7 +34,9 @@ describe("a deleted workspace's data", () => {
     const sandboxed = await create({ reuse_data: true, config: { sandbox: true } });
     assert.deepEqual([sandboxed.status, sandboxed.body.code], [409, "conflict"]);
     await ns.workspace("other");
-    const fork = await api("POST", `/v1/workspaces/${ns.id("other")}/fork`, { body: { name: "left" } });
+    const fork = await api("POST", `/v1/workspaces/${ns.id("other")}/fork`, {
+      body: { name: "left" },
+    });
     assert.deepEqual([fork.status, fork.body.code], [409, "conflict"]);
     assert.equal(await ns.find("workspace/left"), undefined);
   });
@@ -41,7 +49,10 @@ describe("a deleted workspace's data", () => {
     for (const [spec, refusal] of manifests) {
       await ns.workspace("left", spec);
       await ns.condition("workspace/left", refusal);
-      await assert.rejects(run("agora", ["delete", ns.id("left"), "--purge"]), /is deleted, but its volume claim workspace-left stays/);
+      await assert.rejects(
+        run("agora", ["delete", ns.id("left"), "--purge"]),
+        /is deleted, but its volume claim workspace-left stays/,
+      );
       assert.equal(await ns.find("workspace/left"), undefined);
       assert.equal((await ns.find("pvc/workspace-left")).metadata.deletionTimestamp, undefined);
     }
@@ -49,7 +60,9 @@ describe("a deleted workspace's data", () => {
 
   test("goes to a caller who asks, with an Event, and its finished agent does not run again", async () => {
     await run("agora", ["create", ns.id("left"), "--reuse-data", "--start"]);
-    await eventually("the Event", async () => /DataReused.*workspace-left/.test(await ns.kubectl("events", "--for", "workspace/left")));
+    await eventually("the Event", async () =>
+      /DataReused.*workspace-left/.test(await ns.kubectl("events", "--for", "workspace/left")),
+    );
     const payer = (await api("GET", `/v1/cursors/${ns.id("payer")}`)).body;
     assert.deepEqual([payer.status, payer.result], ["done", 7]);
     assert.equal(await runs("left"), "paid\n");
@@ -57,11 +70,16 @@ describe("a deleted workspace's data", () => {
 
   test("reaches a fork though its source is purged just after the fork is made", async () => {
     await using copy = new Desk(ns, "copy", "");
-    const fork = await api("POST", `/v1/workspaces/${ns.id("left")}/fork?wake=0`, { body: { name: "copy" } });
+    const fork = await api("POST", `/v1/workspaces/${ns.id("left")}/fork?wake=0`, {
+      body: { name: "copy" },
+    });
     assert.equal(fork.status, 201);
     assert.equal((await api("DELETE", `/v1/workspaces/${ns.id("left")}?purge=1`)).status, 200);
     await copy.condition(/^Forked=True Copied/);
     assert.equal(await runs("copy"), "paid\n");
-    await eventually("the source to go", async () => !(await ns.find("workspace/left")) && !(await ns.find("pvc/workspace-left")));
+    await eventually(
+      "the source to go",
+      async () => !(await ns.find("workspace/left")) && !(await ns.find("pvc/workspace-left")),
+    );
   });
 });

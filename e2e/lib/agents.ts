@@ -11,7 +11,8 @@ import { eventually as patiently } from "./poll.ts";
 import { serverSentEvents } from "./sse.ts";
 import { type Caller, type Options, Standalone } from "./standalone.ts";
 
-export const eventually: typeof patiently = (what, check, options) => patiently(what, check, { intervalMs: 50, ...options });
+export const eventually: typeof patiently = (what, check, options) =>
+  patiently(what, check, { intervalMs: 50, ...options });
 
 /** Programs run as `nobody`, who may not reach the checkout or the cache, so what they need is put here. */
 export const STAGE = mkdtempSync(join(tmpdir(), "agora-stage-"));
@@ -22,12 +23,19 @@ process.on("exit", () => rmSync(STAGE, { recursive: true, force: true }));
 export function stage(source: string, name: string): string {
   const target = join(STAGE, name);
   mkdirSync(dirname(target), { recursive: true });
-  execFileSync("sh", ["-c", 'cp -al "$0" "$1" 2>/dev/null || { rm -rf "$1"; cp -a "$0" "$1"; }', realpathSync(source), target]);
+  execFileSync("sh", [
+    "-c",
+    'cp -al "$0" "$1" 2>/dev/null || { rm -rf "$1"; cp -a "$0" "$1"; }',
+    realpathSync(source),
+    target,
+  ]);
   return target;
 }
 
 export const NODE = stage(process.execPath, "bin/node");
-for (const [library] of execFileSync("ldd", [process.execPath], { encoding: "utf8" }).matchAll(/(?<==> )\S+/g)) {
+for (const [library] of execFileSync("ldd", [process.execPath], { encoding: "utf8" }).matchAll(
+  /(?<==> )\S+/g,
+)) {
   if (!/^(\/usr)?\/lib/.test(library)) stage(library, `lib/${basename(library)}`);
 }
 
@@ -43,11 +51,23 @@ export const ENV = {
 /** The command that runs an agent of e2e/agents. */
 export function bundled(name: string): string[] {
   const outfile = join(STAGE, `${name}.mjs`);
-  buildSync({ entryPoints: [join(import.meta.dirname, `../agents/${name}.ts`)], outfile, bundle: true, minify: true, platform: "node", format: "esm" });
+  buildSync({
+    entryPoints: [join(import.meta.dirname, `../agents/${name}.ts`)],
+    outfile,
+    bundle: true,
+    minify: true,
+    platform: "node",
+    format: "esm",
+  });
   return [NODE, outfile];
 }
 
-export const SCRIPTED = { id: "scripted", enabled: true, env: ENV, acp: { command: bundled("scripted") } };
+export const SCRIPTED = {
+  id: "scripted",
+  enabled: true,
+  env: ENV,
+  acp: { command: bundled("scripted") },
+};
 
 /** `declared` is the content of the --modules file. */
 export function startWith(declared: object, options: Options = {}): Promise<Standalone> {
@@ -56,7 +76,10 @@ export function startWith(declared: object, options: Options = {}): Promise<Stan
   return Standalone.start({ ...options, args: ["--modules", file, ...(options.args ?? [])] });
 }
 
-export const repositoryAt = (github: GitHub) => ({ url: `${github.url}/acme/shop.git`, token: TOKEN });
+export const repositoryAt = (github: GitHub) => ({
+  url: `${github.url}/acme/shop.git`,
+  token: TOKEN,
+});
 
 /** Everything that the loop needs, but for being active. */
 export function loopAt(github: GitHub, module: { id: string }, autonomy: object = {}) {
@@ -74,7 +97,8 @@ export const commandLine = (pid: number) => procFile(pid, "cmdline").replaceAll(
 
 export const commandLines = (pod: Standalone) => processTree(pod.pid).map(commandLine);
 
-export const running = (pod: Standalone, text: string) => commandLines(pod).filter((line) => line.includes(text)).length;
+export const running = (pod: Standalone, text: string) =>
+  commandLines(pod).filter((line) => line.includes(text)).length;
 
 /** The output of a shell script that must succeed, run in the workspace's home. */
 export async function shell(pod: Standalone, script: string): Promise<string> {
@@ -88,9 +112,11 @@ export async function shell(pod: Standalone, script: string): Promise<string> {
 }
 
 /** Follows a launched agent's log until its processes are gone. */
-export const logOf = async (caller: Caller, id: string) => (await caller.fetch(`/v1/cursors/${id}/logs?follow=1`)).text();
+export const logOf = async (caller: Caller, id: string) =>
+  (await caller.fetch(`/v1/cursors/${id}/logs?follow=1`)).text();
 
-export const sessionOf = async (pod: Standalone) => (await pod.admin.must("GET", "W/agent")).session;
+export const sessionOf = async (pod: Standalone) =>
+  (await pod.admin.must("GET", "W/agent")).session;
 
 export function sessionIn(pod: Standalone, state: string): Promise<any> {
   return eventually(`the session to be ${state}`, async () => {
@@ -108,7 +134,10 @@ export class Transcript {
   constructor(pod: Standalone, query = "", headers = {}) {
     this.#pod = pod;
     const follow = async () => {
-      for await (const { data } of serverSentEvents(await pod.admin.fetch(`W/agent/events${query}`, { headers }))) this.events.push(JSON.parse(data));
+      for await (const { data } of serverSentEvents(
+        await pod.admin.fetch(`W/agent/events${query}`, { headers }),
+      ))
+        this.events.push(JSON.parse(data));
     };
     follow().catch(() => {});
   }
@@ -119,7 +148,9 @@ export class Transcript {
 
   get said(): string[] {
     const updates = this.of("session_update").map(({ payload }) => payload.update);
-    return updates.filter((update) => update.sessionUpdate === "agent_message_chunk").map((update) => update.content.text);
+    return updates
+      .filter((update) => update.sessionUpdate === "agent_message_chunk")
+      .map((update) => update.content.text);
   }
 
   /** The `count`th event of a type. */
@@ -144,9 +175,14 @@ export class Transcript {
 
 /** The loop's report, once no task is under way and its terminal is this one, or any. */
 export function loopEnds(pod: Standalone, terminal?: string, options = {}): Promise<any> {
-  return eventually(`the loop to end as ${terminal}`, async () => {
-    const report = await pod.admin.must("GET", "W/agent/loop");
-    if (report.task || report.terminal !== (terminal ?? report.terminal ?? "any")) throw new Error(JSON.stringify(report));
-    return report;
-  }, options);
+  return eventually(
+    `the loop to end as ${terminal}`,
+    async () => {
+      const report = await pod.admin.must("GET", "W/agent/loop");
+      if (report.task || report.terminal !== (terminal ?? report.terminal ?? "any"))
+        throw new Error(JSON.stringify(report));
+      return report;
+    },
+    options,
+  );
 }

@@ -28,9 +28,13 @@ export async function interleave<Name extends string>(
   const runs = entries.map(([name, measure]) => ({ name, measure, samples: [] as number[] }));
   for (let round = 0; round < rounds; round++) {
     const first = round % runs.length;
-    for (const run of [...runs.slice(first), ...runs.slice(0, first)]) run.samples.push(await run.measure());
+    for (const run of [...runs.slice(first), ...runs.slice(0, first)])
+      run.samples.push(await run.measure());
   }
-  return Object.fromEntries(runs.map((run) => [run.name, median(run.samples)])) as Record<Name, number>;
+  return Object.fromEntries(runs.map((run) => [run.name, median(run.samples)])) as Record<
+    Name,
+    number
+  >;
 }
 
 /** A file under /proc/PID, or nothing if the process has ended. */
@@ -45,7 +49,10 @@ export function procFile(pid: number, name: string): string {
 /** The numbers in /proc/PID/stat from the state (field 3) on. */
 function stat(pid: number): number[] {
   const line = procFile(pid, "stat");
-  return line.slice(line.lastIndexOf(")") + 2).split(" ").map(Number);
+  return line
+    .slice(line.lastIndexOf(")") + 2)
+    .split(" ")
+    .map(Number);
 }
 
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
@@ -60,7 +67,10 @@ export function processTree(root: number): number[] {
 
 /** Proportional set size in MiB: a shared page is divided among the processes that map it. */
 export function pssMib(pids: number[]): number {
-  return sum(pids.map((pid) => Number(/^Pss:\s+(\d+)/m.exec(procFile(pid, "smaps_rollup"))?.[1] ?? 0))) / 1024;
+  return (
+    sum(pids.map((pid) => Number(/^Pss:\s+(\d+)/m.exec(procFile(pid, "smaps_rollup"))?.[1] ?? 0))) /
+    1024
+  );
 }
 
 /** Milliseconds of CPU used so far, in steps of 10, counting the children that these processes have reaped. */
@@ -89,14 +99,20 @@ export interface Row {
 
 /** Prints a Markdown table, and makes the process exit with 1 if a target is missed. */
 export function report(title: string, rows: Row[]): void {
-  const figure = (value: number) => Number(value.toPrecision(3)).toLocaleString("en", { maximumFractionDigits: 4 });
-  console.log(`\n## ${title}\n\n| Measure | Agora | Baseline | Ratio | Target |\n|---|---|---|---|---|`);
+  const figure = (value: number) =>
+    Number(value.toPrecision(3)).toLocaleString("en", { maximumFractionDigits: 4 });
+  console.log(
+    `\n## ${title}\n\n| Measure | Agora | Baseline | Ratio | Target |\n|---|---|---|---|---|`,
+  );
   for (const { name, unit, ours, baseline, against, atMost, atLeast } of rows) {
     const ratio = ours / baseline;
     const met = ratio <= (atMost ?? Infinity) && ratio >= (atLeast ?? 0);
-    const bound = atMost !== undefined ? `≤ ${atMost}` : atLeast !== undefined ? `≥ ${atLeast}` : undefined;
+    const bound =
+      atMost !== undefined ? `≤ ${atMost}` : atLeast !== undefined ? `≥ ${atLeast}` : undefined;
     const target = bound ? `${bound}: ${met ? "met" : "MISSED"}` : "";
     if (bound && !met) process.exitCode = 1;
-    console.log(`| ${name} | ${figure(ours)} ${unit} | ${figure(baseline)} ${unit} (${against}) | ${figure(ratio)} | ${target} |`);
+    console.log(
+      `| ${name} | ${figure(ours)} ${unit} | ${figure(baseline)} ${unit} (${against}) | ${figure(ratio)} | ${target} |`,
+    );
   }
 }

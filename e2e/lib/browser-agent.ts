@@ -23,12 +23,21 @@ export interface Control {
 
 const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
 /** In a table's row, a control ends with its cell, at the next control, or at the dot before more words. */
-const CONTROL = new RegExp(String.raw`(?<!\\)\[(e\d+)\] (\w+)(?: (${QUOTED}))?((?:${QUOTED}|(?! \|| · | \[e\d).)*)`, "g");
+const CONTROL = new RegExp(
+  String.raw`(?<!\\)\[(e\d+)\] (\w+)(?: (${QUOTED}))?((?:${QUOTED}|(?! \|| · | \[e\d).)*)`,
+  "g",
+);
 
 /** The controls in a snapshot, or the new and changed ones in an action's reply. */
 export function controls(text: string): Control[] {
-  const isOfPage = (line: string) => !/^(- | {2}\S|(Clicked|Filled|Typed|Sent|Chose|Hovering|Scrolled|Dragged|The look) )/.test(line);
-  const found = text.split("\n").filter(isOfPage).flatMap((line) => [...line.matchAll(CONTROL)]);
+  const isOfPage = (line: string) =>
+    !/^(- | {2}\S|(Clicked|Filled|Typed|Sent|Chose|Hovering|Scrolled|Dragged|The look) )/.test(
+      line,
+    );
+  const found = text
+    .split("\n")
+    .filter(isOfPage)
+    .flatMap((line) => [...line.matchAll(CONTROL)]);
   return found.map(([line, ref, role, name, rest]) => ({
     ref: ref!,
     role: role!,
@@ -40,7 +49,10 @@ export function controls(text: string): Control[] {
 
 /** A snapshot's lines, without their refs, which depend on what was read before. */
 export function body(snapshot: string): string[] {
-  return snapshot.split(/^Title: .*\n/m)[1]!.replace(/(?<!\\)\[e\d+\] /g, "").split("\n");
+  return snapshot
+    .split(/^Title: .*\n/m)[1]!
+    .replace(/(?<!\\)\[e\d+\] /g, "")
+    .split("\n");
 }
 
 /** The ref of the first control with this name, or whose line matches. */
@@ -70,8 +82,14 @@ export class BrowserAgent {
   /** Calls `browser_<tool>`, which must succeed within the bound on replies. */
   async use(tool: string, input: object = {}): Promise<string> {
     const { text, error } = await this.send(`browser_${tool}`, input);
-    assert.ok(text !== undefined, `browser_${tool} ${JSON.stringify(input).slice(0, 200)} failed: ${error}`);
-    assert.ok(Buffer.byteLength(text) <= MAX_REPLY, `browser_${tool} gave ${Buffer.byteLength(text)} bytes`);
+    assert.ok(
+      text !== undefined,
+      `browser_${tool} ${JSON.stringify(input).slice(0, 200)} failed: ${error}`,
+    );
+    assert.ok(
+      Buffer.byteLength(text) <= MAX_REPLY,
+      `browser_${tool} gave ${Buffer.byteLength(text)} bytes`,
+    );
     return text;
   }
 

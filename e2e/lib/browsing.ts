@@ -5,7 +5,10 @@ import { type Caller, Standalone } from "./standalone.ts";
 import { TestSite } from "./test-site.ts";
 
 export function agentOf(caller: Caller): BrowserAgent {
-  return new BrowserAgent(caller.id, async (tool, input) => (await caller.attempt(tool, input)).body);
+  return new BrowserAgent(
+    caller.id,
+    async (tool, input) => (await caller.attempt(tool, input)).body,
+  );
 }
 
 export class Browsing {
@@ -30,7 +33,10 @@ export class Browsing {
   /** All the events of a type, once there are at least `count`. */
   events(type: string, count = 1): Promise<any[]> {
     return soon(`${count} of ${type}`, async () => {
-      const { items } = await this.pod.admin.must("GET", `/v1/events?workspace=default&types=${type}`);
+      const { items } = await this.pod.admin.must(
+        "GET",
+        `/v1/events?workspace=default&types=${type}`,
+      );
       return items.length >= count && items;
     });
   }

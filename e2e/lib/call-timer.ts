@@ -13,9 +13,24 @@ export interface Target {
 export const PROTOCOLS = ["REST", "MCP"] as const;
 
 /** A snapshot of the shop's first page, which `token`'s cursor has open in `workspace`. */
-export function snapshot(protocol: (typeof PROTOCOLS)[number], origin: string, workspace: string, token: string): Target {
-  if (protocol === "REST") return { url: `${origin}/v1/workspaces/${workspace}/tools/browser_snapshot`, body: "{}", token };
-  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "browser_snapshot" } });
+export function snapshot(
+  protocol: (typeof PROTOCOLS)[number],
+  origin: string,
+  workspace: string,
+  token: string,
+): Target {
+  if (protocol === "REST")
+    return {
+      url: `${origin}/v1/workspaces/${workspace}/tools/browser_snapshot`,
+      body: "{}",
+      token,
+    };
+  const body = JSON.stringify({
+    jsonrpc: "2.0",
+    id: 1,
+    method: "tools/call",
+    params: { name: "browser_snapshot" },
+  });
   return { url: `${origin}/mcp`, body, token };
 }
 
@@ -43,7 +58,11 @@ async function measure(targets: Target[], rounds: number): Promise<number[][]> {
     for (let turn = 0; turn < targets.length; turn++) {
       const index = (Math.abs(round) + turn) % targets.length;
       const { url, body, token } = targets[index]!;
-      const headers = { authorization: `Bearer ${token}`, "content-type": "application/json", accept: "application/json, text/event-stream" };
+      const headers = {
+        authorization: `Bearer ${token}`,
+        "content-type": "application/json",
+        accept: "application/json, text/event-stream",
+      };
       const start = performance.now();
       const text = await (await fetch(url, { method: "POST", headers, body })).text();
       if (round >= 0) samples[index]!.push(performance.now() - start);
@@ -54,11 +73,33 @@ async function measure(targets: Target[], rounds: number): Promise<number[][]> {
 }
 
 /** Adds a client to the pod of `workspace`, and resolves to a function that times targets from there. */
-export async function clientIn(ns: Namespace, workspace: string): Promise<(targets: Target[]) => Promise<number[][]>> {
+export async function clientIn(
+  ns: Namespace,
+  workspace: string,
+): Promise<(targets: Target[]) => Promise<number[][]>> {
   const pod: string = (await ns.pods(workspace))[0].metadata.name;
   const image = ["--image=localhost/agora-example:latest", "--image-pull-policy=Never"];
-  await ns.kubectl("debug", pod, "--container=client", "--profile=restricted", ...image, "--", "sleep", "infinity");
-  const inClient = ["--namespace", ns.name, "exec", "--stdin", pod, "--container=client", "--", "node", "--input-type=module"];
+  await ns.kubectl(
+    "debug",
+    pod,
+    "--container=client",
+    "--profile=restricted",
+    ...image,
+    "--",
+    "sleep",
+    "infinity",
+  );
+  const inClient = [
+    "--namespace",
+    ns.name,
+    "exec",
+    "--stdin",
+    pod,
+    "--container=client",
+    "--",
+    "node",
+    "--input-type=module",
+  ];
   await eventually("the client's container", () => run("kubectl", inClient));
   return async (targets) => {
     const script = `console.log(JSON.stringify(await (${measure.toString()})(...${JSON.stringify([targets, ROUNDS])})))`;

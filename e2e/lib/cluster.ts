@@ -10,7 +10,10 @@ import { eventually } from "./poll.ts";
 export { eventually };
 
 function setting(name: string): string {
-  return process.env[name] ?? assert.fail(`${name} is not set: run 'make test-cluster', or source dist/env`);
+  return (
+    process.env[name] ??
+    assert.fail(`${name} is not set: run 'make test-cluster', or source dist/env`)
+  );
 }
 
 export const REPO = join(import.meta.dirname, "../..");
@@ -20,12 +23,24 @@ export const GATEWAY_TLS_URL = setting("AGORA_TLS_URL");
 export const ADMIN_TOKEN = setting("AGORA_TOKEN");
 
 /** Resolves to the program's output, or rejects with all that it printed. */
-export async function run(program: string, args: string[], input = "", env: NodeJS.ProcessEnv = {}): Promise<string> {
-  const options = { cwd: REPO, env: { ...process.env, ...env }, maxBuffer: 256 << 20, timeout: 600_000 };
+export async function run(
+  program: string,
+  args: string[],
+  input = "",
+  env: NodeJS.ProcessEnv = {},
+): Promise<string> {
+  const options = {
+    cwd: REPO,
+    env: { ...process.env, ...env },
+    maxBuffer: 256 << 20,
+    timeout: 600_000,
+  };
   const running = promisify(execFile)(program, args, options);
   // A program may exit without reading its input.
   running.child.stdin?.on("error", () => {}).end(input);
-  const { stdout } = await running.catch((error) => Promise.reject(new Error(`${error.message}${error.stdout ?? ""}`)));
+  const { stdout } = await running.catch((error) =>
+    Promise.reject(new Error(`${error.message}${error.stdout ?? ""}`)),
+  );
   return stdout.trimEnd();
 }
 
@@ -43,22 +58,36 @@ export interface Reply {
 export async function api(
   method: string,
   path: string,
-  { token = ADMIN_TOKEN, body, url = GATEWAY_URL }: { token?: string | null; body?: unknown; url?: string } = {},
+  {
+    token = ADMIN_TOKEN,
+    body,
+    url = GATEWAY_URL,
+  }: { token?: string | null; body?: unknown; url?: string } = {},
 ): Promise<Reply> {
   const response = await fetch(url + path, {
     method,
-    headers: { "content-type": "application/json", ...(token !== null && { authorization: `Bearer ${token}` }) },
+    headers: {
+      "content-type": "application/json",
+      ...(token !== null && { authorization: `Bearer ${token}` }),
+    },
     body: JSON.stringify(body),
     signal: AbortSignal.timeout(240_000),
   });
   const text = await response.text();
   const isJson = text !== "" && response.headers.get("content-type")?.includes("json");
-  return { status: response.status, headers: response.headers, body: isJson ? JSON.parse(text) : text };
+  return {
+    status: response.status,
+    headers: response.headers,
+    body: isJson ? JSON.parse(text) : text,
+  };
 }
 
 function labelled(object: any): object {
   if (!CLUSTER_SCOPED.includes(object.kind)) return object;
-  return { ...object, metadata: { ...object.metadata, labels: { ...object.metadata.labels, [TEST_LABEL]: "true" } } };
+  return {
+    ...object,
+    metadata: { ...object.metadata, labels: { ...object.metadata.labels, [TEST_LABEL]: "true" } },
+  };
 }
 
 /** A namespace that enforces Pod Security `restricted`. Use it with `await using`, or call `delete`. */
@@ -73,7 +102,10 @@ export class Namespace {
   static async create(prefix: string): Promise<Namespace> {
     await removeLeftovers();
     const namespace = new Namespace(`${prefix}-${randomBytes(3).toString("hex")}`);
-    const metadata = { name: namespace.name, labels: { "pod-security.kubernetes.io/enforce": "restricted" } };
+    const metadata = {
+      name: namespace.name,
+      labels: { "pod-security.kubernetes.io/enforce": "restricted" },
+    };
     await namespace.apply({ apiVersion: "v1", kind: "Namespace", metadata });
     await eventually("the default service account", () => namespace.find("serviceaccount/default"));
     return namespace;
@@ -95,17 +127,29 @@ export class Namespace {
   }
 
   workspace(name: string, spec: object = {}): Promise<string> {
-    return this.apply({ apiVersion: "agora.dev/v1alpha1", kind: "Workspace", metadata: { name }, spec });
+    return this.apply({
+      apiVersion: "agora.dev/v1alpha1",
+      kind: "Workspace",
+      metadata: { name },
+      spec,
+    });
   }
 
   /** Declares a Cursor and resolves to its token. */
   async cursor(name: string, spec: object): Promise<string> {
-    await this.apply({ apiVersion: "agora.dev/v1alpha1", kind: "Cursor", metadata: { name }, spec });
+    await this.apply({
+      apiVersion: "agora.dev/v1alpha1",
+      kind: "Cursor",
+      metadata: { name },
+      spec,
+    });
     return this.token(name);
   }
 
   async token(cursor: string): Promise<string> {
-    const secret = await eventually(`the Secret of ${cursor}`, () => this.find(`secret/${cursor}-token`));
+    const secret = await eventually(`the Secret of ${cursor}`, () =>
+      this.find(`secret/${cursor}-token`),
+    );
     return atob(secret.data.AGORA_TOKEN);
   }
 
@@ -116,7 +160,16 @@ export class Namespace {
   }
 
   async pods(workspace: string): Promise<any[]> {
-    return JSON.parse(await this.kubectl("get", "pods", "--selector", `agora.dev/workspace=${workspace}`, "--output", "json")).items;
+    return JSON.parse(
+      await this.kubectl(
+        "get",
+        "pods",
+        "--selector",
+        `agora.dev/workspace=${workspace}`,
+        "--output",
+        "json",
+      ),
+    ).items;
   }
 
   /** Waits for `kind/name` to reach `phase`, and resolves to the object. */
@@ -127,21 +180,36 @@ export class Namespace {
   /** Waits for a condition of `kind/name` whose "type=status reason: message" matches, and resolves to that text. */
   async condition(object: string, pattern: RegExp): Promise<string> {
     const matching = (status: any) =>
-      status.conditions?.map((c: any) => `${c.type}=${c.status} ${c.reason}: ${c.message}`).find((line: string) => pattern.test(line));
-    return matching((await this.until(object, `have a condition like ${pattern}`, matching)).status);
+      status.conditions
+        ?.map((c: any) => `${c.type}=${c.status} ${c.reason}: ${c.message}`)
+        .find((line: string) => pattern.test(line));
+    return matching(
+      (await this.until(object, `have a condition like ${pattern}`, matching)).status,
+    );
   }
 
   until(object: string, what: string, holds: (status: any) => unknown): Promise<any> {
-    return eventually(`${object} to ${what}`, async () => {
-      const found = await this.find(object);
-      assert.ok(found?.status && holds(found.status), `its status is ${JSON.stringify(found?.status)}`);
-      return found;
-    }, { intervalMs: 700 });
+    return eventually(
+      `${object} to ${what}`,
+      async () => {
+        const found = await this.find(object);
+        assert.ok(
+          found?.status && holds(found.status),
+          `its status is ${JSON.stringify(found?.status)}`,
+        );
+        return found;
+      },
+      { intervalMs: 700 },
+    );
   }
 
   /** Calls a tool over REST and resolves to its text. A refusal rejects. */
   async tool(workspace: string, token: string, name: string, input: object = {}): Promise<string> {
-    const { status, body } = await api("POST", `/v1/workspaces/${this.id(workspace)}/tools/${name}`, { token, body: input });
+    const { status, body } = await api(
+      "POST",
+      `/v1/workspaces/${this.id(workspace)}/tools/${name}`,
+      { token, body: input },
+    );
     assert.equal(status, 200, `${name}: ${JSON.stringify(body)}`);
     return body.text;
   }

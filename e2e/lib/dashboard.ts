@@ -12,13 +12,18 @@ export const PHONE = { viewport: { width: 390, height: 780 }, isMobile: true, ha
 export const HOSTILE = `</p></pre><img src=x onerror="window.attacked=1"><script>window.attacked=1</script><b id=planted>${"W".repeat(80)}`;
 
 /** A page that closes with the test, and fails it on an uncaught error or a breach of the Content Security Policy. */
-export async function newPage(t: TestContext, door: FrontDoor, device: object = DESKTOP): Promise<Page> {
+export async function newPage(
+  t: TestContext,
+  door: FrontDoor,
+  device: object = DESKTOP,
+): Promise<Page> {
   const page = await door.newPage({ reducedMotion: "reduce", ...device });
   const errors: string[] = [];
   page.setDefaultTimeout(60_000);
   page.on("pageerror", (error) => errors.push(String(error.stack)));
   page.on("console", (message) => {
-    if (message.text().includes("Content Security Policy") && page.url().startsWith(door.url)) errors.push(message.text());
+    if (message.text().includes("Content Security Policy") && page.url().startsWith(door.url))
+      errors.push(message.text());
   });
   t.after(async () => {
     await page.close();
@@ -28,7 +33,12 @@ export async function newPage(t: TestContext, door: FrontDoor, device: object = 
 }
 
 /** Opens `link`, which is a fragment, and signs in there: through the provider, or as "admin" with the admin token. */
-export async function signIn(page: Page, door: FrontDoor, account: string, link = "#/"): Promise<void> {
+export async function signIn(
+  page: Page,
+  door: FrontDoor,
+  account: string,
+  link = "#/",
+): Promise<void> {
   await page.goto(`${door.url}/${link}`);
   if (account === "admin") {
     await page.getByText("Use a token instead").click();
@@ -41,11 +51,22 @@ export async function signIn(page: Page, door: FrontDoor, account: string, link 
   await page.getByRole("banner", { includeHidden: true }).waitFor({ state: "attached" });
 }
 
-export function grant(ns: Namespace, role: "viewer" | "operator" | "admin", account: string): Promise<string> {
-  return ns.kubectl("create", "rolebinding", account, `--clusterrole=agora-${role}`, `--user=oidc:${account}@example.com`);
+export function grant(
+  ns: Namespace,
+  role: "viewer" | "operator" | "admin",
+  account: string,
+): Promise<string> {
+  return ns.kubectl(
+    "create",
+    "rolebinding",
+    account,
+    `--clusterrole=agora-${role}`,
+    `--user=oidc:${account}@example.com`,
+  );
 }
 
-export const button = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true });
+export const button = (within: Page | Locator, name: string) =>
+  within.getByRole("button", { name, exact: true });
 
 /** A double click on `first` that is slow enough for `then` to appear, and whose second click lands on that. */
 export async function doubleClickOnto(first: Locator, then: Locator): Promise<void> {
@@ -70,13 +91,25 @@ export async function assertAccessible(page: Page): Promise<void> {
   if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
   for (const colorScheme of ["dark", "light"] as const) {
     await page.emulateMedia({ colorScheme });
-    const { violations }: axe.AxeResults = await page.evaluate(() => (window as any).axe.run({ preload: false, resultTypes: ["violations"] }));
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    assert.deepEqual(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${colorScheme} ${id}: ${node.html} ${node.failureSummary}`)), []);
+    const { violations }: axe.AxeResults = await page.evaluate(() =>
+      (window as any).axe.run({ preload: false, resultTypes: ["violations"] }),
+    );
+    const serious = violations.filter(
+      ({ impact }) => impact === "serious" || impact === "critical",
+    );
+    assert.deepEqual(
+      serious.flatMap(({ id, nodes }) =>
+        nodes.map((node) => `${colorScheme} ${id}: ${node.html} ${node.failureSummary}`),
+      ),
+      [],
+    );
   }
   const tooWide = await page.evaluate((width) => {
     const boxes = [...document.querySelectorAll("[role=tabpanel], [role=log], dialog")];
-    return document.documentElement.scrollWidth > width || boxes.some((box) => box.scrollWidth > box.clientWidth);
+    return (
+      document.documentElement.scrollWidth > width ||
+      boxes.some((box) => box.scrollWidth > box.clientWidth)
+    );
   }, page.viewportSize()!.width);
   assert.ok(!tooWide, "the page scrolls sideways");
 }

@@ -31,7 +31,11 @@ export class Desk {
   /** Declares a Workspace, and a Cursor of the same name that may do everything. */
   static async declare(ns: Namespace, name: string, spec: object = {}): Promise<Desk> {
     await ns.workspace(name, { modules: [], ...spec });
-    return new Desk(ns, name, await ns.cursor(name, { workspace: name, permissions: EVERY_PERMISSION }));
+    return new Desk(
+      ns,
+      name,
+      await ns.cursor(name, { workspace: name, permissions: EVERY_PERMISSION }),
+    );
   }
 
   static async signedIn(ns: Namespace, name: string, spec: object = {}): Promise<Desk> {
@@ -71,7 +75,15 @@ export class Desk {
   }
 
   change(spec: object): Promise<string> {
-    return this.ns.kubectl("patch", "workspace", this.name, "--type", "merge", "--patch", JSON.stringify({ spec }));
+    return this.ns.kubectl(
+      "patch",
+      "workspace",
+      this.name,
+      "--type",
+      "merge",
+      "--patch",
+      JSON.stringify({ spec }),
+    );
   }
 
   pod(): Promise<any> {
@@ -85,12 +97,17 @@ export class Desk {
 
   /** Loads the shop in the cursor's one tab. A browser's first start can outlast a call on a busy machine. */
   visit(): Promise<string> {
-    return eventually("the shop to load", async () => /Sign(ed)? in/.exec(await this.tool("browser_navigate", { url: SHOP }))?.[0]);
+    return eventually(
+      "the shop to load",
+      async () => /Sign(ed)? in/.exec(await this.tool("browser_navigate", { url: SHOP }))?.[0],
+    );
   }
 
   /** What the shop and local storage say in the cursor's current tab. Retries, since a call that meets a dying pod may fail. */
   login(): Promise<string> {
-    return eventually("the browser to answer", () => this.tool("browser_eval", { expression: LOGIN }));
+    return eventually("the browser to answer", () =>
+      this.tool("browser_eval", { expression: LOGIN }),
+    );
   }
 
   /** The tab is the cursor's own, so that has survived too. */

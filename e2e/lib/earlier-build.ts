@@ -16,7 +16,11 @@ export async function builtAt(commit: string): Promise<string> {
     await symlink(join(REPO, "node_modules"), join(source, "node_modules"));
     // Cargo could take two checkouts' crates for the same, so this one has a target folder of its own.
     const env = { ...process.env, CARGO_TARGET_DIR: join(source, "target") };
-    await run("make", ["--directory", source, "--assume-old=install", "--assume-old=needs-build", "build-release"], env);
+    await run(
+      "make",
+      ["--directory", source, "--assume-old=install", "--assume-old=needs-build", "build-release"],
+      env,
+    );
     await rename(join(source, "dist/bin"), join(folder, "bin"));
     await rm(source, { recursive: true });
   });

@@ -28,24 +28,56 @@ export class FrontDoor {
   }
 
   private async open(accounts: Accounts, values: string[]): Promise<void> {
-    const { issuer, certificate, client } = this.cleanUp.use(await startProvider(`${this.url}/auth/callback`, accounts));
+    const { issuer, certificate, client } = this.cleanUp.use(
+      await startProvider(`${this.url}/auth/callback`, accounts),
+    );
     const metadata = { name: this.release, labels: { "app.kubernetes.io/instance": this.release } };
     const kinds = "deployment,service,ingress,secret,configmap";
-    this.cleanUp.defer(async () => void (await this.kubectl("delete", kinds, "--selector", this.selector, "--wait=false")));
-    const oidc = [`issuer=${issuer}`, `clientId=${client.id}`, `secretName=${this.release}`, `caConfigMap=${this.release}`];
+    this.cleanUp.defer(
+      async () =>
+        void (await this.kubectl("delete", kinds, "--selector", this.selector, "--wait=false")),
+    );
+    const oidc = [
+      `issuer=${issuer}`,
+      `clientId=${client.id}`,
+      `secretName=${this.release}`,
+      `caConfigMap=${this.release}`,
+    ];
     const manifests = [
-      JSON.stringify({ apiVersion: "v1", kind: "Secret", metadata, stringData: { "client-secret": client.secret } }),
-      JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata, data: { "ca.crt": certificate } }),
+      JSON.stringify({
+        apiVersion: "v1",
+        kind: "Secret",
+        metadata,
+        stringData: { "client-secret": client.secret },
+      }),
+      JSON.stringify({
+        apiVersion: "v1",
+        kind: "ConfigMap",
+        metadata,
+        data: { "ca.crt": certificate },
+      }),
       await this.render([...oidc.map((value) => `oidc.${value}`), ...values]),
     ];
-    await run("kubectl", [...SYSTEM, "apply", "--filename", "-"], `---\n${manifests.join("\n---\n")}`);
+    await run(
+      "kubectl",
+      [...SYSTEM, "apply", "--filename", "-"],
+      `---\n${manifests.join("\n---\n")}`,
+    );
     const executablePath = await run("which", ["chromium"]);
-    this.browser = this.cleanUp.use(await chromium.launch({ executablePath, args: PROVIDER_BROWSER_ARGS }));
+    this.browser = this.cleanUp.use(
+      await chromium.launch({ executablePath, args: PROVIDER_BROWSER_ARGS }),
+    );
     await this.answering();
   }
 
   async answering(): Promise<void> {
-    await this.kubectl("rollout", "status", `deployment/${this.release}-gateway`, "--timeout", "3m");
+    await this.kubectl(
+      "rollout",
+      "status",
+      `deployment/${this.release}-gateway`,
+      "--timeout",
+      "3m",
+    );
     await using page = await this.newPage();
     await eventually("the Ingress to route to it", async () => {
       return (await (await page.goto(`${this.url}/auth/methods`))?.text())?.includes('"oidc":true');
@@ -54,9 +86,15 @@ export class FrontDoor {
 
   private async render(values: string[]): Promise<string> {
     const installed = await helm("get", "values", "agora", ...SYSTEM, "--output", "json");
-    const sets = [`gateway.publicUrl=${this.url}`, `ingress.host=${this.host}`, ...values].flatMap((value) => ["--set", value]);
+    const sets = [`gateway.publicUrl=${this.url}`, `ingress.host=${this.host}`, ...values].flatMap(
+      (value) => ["--set", value],
+    );
     const only = ["gateway", "routes"].flatMap((file) => ["--show-only", `templates/${file}.yaml`]);
-    const rendered = await run("helm", ["template", this.release, "charts/agora", ...SYSTEM, "--values", "-", ...sets, ...only], installed);
+    const rendered = await run(
+      "helm",
+      ["template", this.release, "charts/agora", ...SYSTEM, "--values", "-", ...sets, ...only],
+      installed,
+    );
     return rendered
       .replace(`serviceAccountName: ${this.release}-gateway`, "serviceAccountName: agora-gateway")
       .replace(`${this.release}-keys`, "agora-keys")

@@ -15,7 +15,11 @@ export interface McpClient extends AsyncDisposable {
   begin(tool: string, input: object): { reply: Promise<string>; cancel(): Promise<void> };
 }
 
-export async function connect(generation: (typeof GENERATIONS)[number], origin: string, token: string): Promise<McpClient> {
+export async function connect(
+  generation: (typeof GENERATIONS)[number],
+  origin: string,
+  token: string,
+): Promise<McpClient> {
   const requests = new Set<Promise<unknown>>();
   const watchedFetch = (url: string | URL, init?: RequestInit) => {
     const request = fetch(url, init);
@@ -24,7 +28,10 @@ export async function connect(generation: (typeof GENERATIONS)[number], origin: 
     return request;
   };
   const url = new URL("/mcp", origin);
-  const options = { requestInit: { headers: { authorization: `Bearer ${token}` } }, fetch: watchedFetch };
+  const options = {
+    requestInit: { headers: { authorization: `Bearer ${token}` } },
+    fetch: watchedFetch,
+  };
   const about = { name: generation, version: "1" };
   const older = new Client(about);
   const newer = new latest.Client(about, { versionNegotiation: { mode: "auto" } });
@@ -36,7 +43,9 @@ export async function connect(generation: (typeof GENERATIONS)[number], origin: 
 
   const call = async (name: string, input: object = {}, signal?: AbortSignal) => {
     const params = { name, arguments: { ...input } };
-    const result = await (generation === "older" ? older.callTool(params, undefined, { signal }) : newer.callTool(params, { signal }));
+    const result = await (generation === "older"
+      ? older.callTool(params, undefined, { signal })
+      : newer.callTool(params, { signal }));
     return (result.content as { text: string }[])[0]!.text;
   };
   const begin = (tool: string, input: object) => {

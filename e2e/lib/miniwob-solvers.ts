@@ -2,7 +2,10 @@
 import assert from "node:assert/strict";
 import { type BrowserAgent, type Control, controls, refOf } from "./browser-agent.ts";
 
-const MONTHS = "January February March April May June July August September October November December".split(" ");
+const MONTHS =
+  "January February March April May June July August September October November December".split(
+    " ",
+  );
 
 /** One attempt at a task. `page` is its first snapshot. */
 export class Attempt {
@@ -48,7 +51,9 @@ export class Attempt {
 
   /** A field's value in full, which a snapshot of the page may cut. */
   async valueOf({ ref }: Control): Promise<string> {
-    return JSON.parse(/value=("(?:[^"\\]|\\.)*")/.exec(await this.agent.use("snapshot", { ref }))![1]!);
+    return JSON.parse(
+      /value=("(?:[^"\\]|\\.)*")/.exec(await this.agent.use("snapshot", { ref }))![1]!,
+    );
   }
 
   async pickDate(field: Control, date: string): Promise<void> {
@@ -56,9 +61,14 @@ export class Attempt {
     await this.press(field);
     for (;;) {
       const calendar = await this.look();
-      const [, shownMonth, shownYear] = new RegExp(`(${MONTHS.join("|")}) (\\d{4})`).exec(calendar)!;
+      const [, shownMonth, shownYear] = new RegExp(`(${MONTHS.join("|")}) (\\d{4})`).exec(
+        calendar,
+      )!;
       const ahead = (year - Number(shownYear)) * 12 + month - 1 - MONTHS.indexOf(shownMonth!);
-      await this.click(ahead === 0 ? new RegExp(`link "${day}"`) : ahead > 0 ? "Next" : "Prev", calendar);
+      await this.click(
+        ahead === 0 ? new RegExp(`link "${day}"`) : ahead > 0 ? "Next" : "Prev",
+        calendar,
+      );
       if (ahead === 0) return;
     }
   }
@@ -98,24 +108,34 @@ const email: Solver = async (task) => {
   const recipient = /forward that email to (\w+)/.exec(task.goal)?.[1];
   await task.click(recipient ? "Forward" : "Reply", await task.look());
   const draft = await task.look();
-  await task.agent.use("fill", { ref: task.all("textbox", draft)[0]!.ref, text: recipient ?? task.quoted[0] });
+  await task.agent.use("fill", {
+    ref: task.all("textbox", draft)[0]!.ref,
+    text: recipient ?? task.quoted[0],
+  });
   await task.click(/clickable "send/, draft);
 };
 
 const bookFlight: Solver = async (task) => {
-  const [kind, from, to, date] = task.wants(/Book the (\w+) one-way flight from: (.*) to: (.*) on (.*)\./);
+  const [kind, from, to, date] = task.wants(
+    /Book the (\w+) one-way flight from: (.*) to: (.*) on (.*)\./,
+  );
   for (const [field, place] of [
     ["From:", from!],
     ["To:", to!],
   ] as const) {
-    const offered = controls(await task.agent.fill(task.page, field, place)).filter(({ role }) => role !== "textbox");
+    const offered = controls(await task.agent.fill(task.page, field, place)).filter(
+      ({ role }) => role !== "textbox",
+    );
     await task.press(
-      offered.find(({ name }) => name.includes(`(${place})`)) ?? offered.find(({ name }) => name.includes(place))!,
+      offered.find(({ name }) => name.includes(`(${place})`)) ??
+        offered.find(({ name }) => name.includes(place))!,
     );
   }
   await task.pickDate(task.all("textbox")[2]!, date!);
   await task.click("Search");
-  const flights = [...(await task.look()).matchAll(/(\d+)h (\d+)m\n\[(e\d+)\] button "Book flight for \$(\d+)/g)];
+  const flights = [
+    ...(await task.look()).matchAll(/(\d+)h (\d+)m\n\[(e\d+)\] button "Book flight for \$(\d+)/g),
+  ];
   const cost = ([, hours, minutes, , price]: string[]) =>
     kind === "cheapest" ? Number(price) : Number(hours) * 60 + Number(minutes);
   await task.agent.use("click", { ref: flights.toSorted((a, b) => cost(a) - cost(b))[0]![3] });
@@ -126,7 +146,9 @@ const dragItem: Solver = async (task) => {
   const items = task.all("clickable");
   const from = items.findIndex((item) => item.name === name);
   const places = { top: 0, bottom: items.length - 1, up: from - 1, down: from + 1 };
-  const to = Object.entries(places).find(([word]) => where.includes(word))?.[1] ?? Number(/\d/.exec(where)) - 1;
+  const to =
+    Object.entries(places).find(([word]) => where.includes(word))?.[1] ??
+    Number(/\d/.exec(where)) - 1;
   await task.agent.use("drag", { ref: items[from]!.ref, to_ref: items[to]!.ref });
 };
 
@@ -149,9 +171,12 @@ export const SOLVERS: Record<string, Solver> = {
   "focus-text-2": (task) => task.press(task.all("textbox")[Number(task.wants(/(\d)/)[0]) - 1]!),
   "choose-date-easy": (task) =>
     task.pickDate(task.all("textbox")[0]!, task.wants(/Select (\S+)/)[0]!).then(task.submit),
-  "enter-date": (task) => task.answer(task.wants(/Enter (\S+)/)[0]!.replace(/(..)\/(..)\/(....)/, "$3-$1-$2")),
+  "enter-date": (task) =>
+    task.answer(task.wants(/Enter (\S+)/)[0]!.replace(/(..)\/(..)\/(....)/, "$3-$1-$2")),
   "read-table": (task) =>
-    task.answer(new RegExp(`^${task.wants(/value of (.*) into/)[0]} \\| (.*)`, "m").exec(task.page)![1]!),
+    task.answer(
+      new RegExp(`^${task.wants(/value of (.*) into/)[0]} \\| (.*)`, "m").exec(task.page)![1]!,
+    ),
   "use-autocomplete": async (task) => {
     const [start, end = ""] = task.quoted;
     const offered = controls(await task.agent.fill(task.page, "Tags:", start!));
@@ -160,7 +185,9 @@ export const SOLVERS: Record<string, Solver> = {
   },
   "enter-time": (task) => {
     const [hour, minute, half] = task.wants(/(\d+):(\d+) (\w)M/);
-    return task.answer(`${String((Number(hour) % 12) + (half === "P" ? 12 : 0)).padStart(2, "0")}:${minute}`);
+    return task.answer(
+      `${String((Number(hour) % 12) + (half === "P" ? 12 : 0)).padStart(2, "0")}:${minute}`,
+    );
   },
   "login-user": async (task) => {
     await task.fill(...task.quoted);
@@ -174,13 +201,17 @@ export const SOLVERS: Record<string, Solver> = {
   },
   "scroll-text": async (task) => {
     const [source, target] = task.all("textbox");
-    await task.agent.use("fill", { ref: target!.ref, text: /(\w+)\W*$/.exec(await task.valueOf(source!))![1] });
+    await task.agent.use("fill", {
+      ref: target!.ref,
+      text: /(\w+)\W*$/.exec(await task.valueOf(source!))![1],
+    });
     await task.submit();
   },
   "click-menu": async (task) => {
     const path = task.wants(/Select (.*)/)[0]!.split(">");
     let menu = task.page;
-    for (const name of path.slice(0, -1)) menu = await task.agent.use("hover", { ref: refOf(menu, name) });
+    for (const name of path.slice(0, -1))
+      menu = await task.agent.use("hover", { ref: refOf(menu, name) });
     await task.click(path.at(-1)!, menu);
   },
   "navigate-tree": async (task) => {
@@ -205,7 +236,10 @@ export const SOLVERS: Record<string, Solver> = {
     await task.click(new RegExp(`"${action}`), await task.click("more", post));
   },
   "use-spinner": async (task) => {
-    await task.agent.use("fill", { ref: task.all("spinbutton")[0]!.ref, text: task.wants(/Select (\S+)/)[0] });
+    await task.agent.use("fill", {
+      ref: task.all("spinbutton")[0]!.ref,
+      text: task.wants(/Select (\S+)/)[0],
+    });
     await task.submit();
   },
   "drag-box": async (task) => {
@@ -215,7 +249,12 @@ export const SOLVERS: Record<string, Solver> = {
   "ascending-numbers": async (task) => {
     const placed = task.all("clickable", await task.agent.use("snapshot", { boxes: true }));
     for (const { rest } of placed.toSorted((a, b) => a.name.localeCompare(b.name))) {
-      const [x, y, width, height] = rest.slice(1).split(",").map(Number) as [number, number, number, number];
+      const [x, y, width, height] = rest.slice(1).split(",").map(Number) as [
+        number,
+        number,
+        number,
+        number,
+      ];
       await task.agent.use("click", { x: x + width / 2, y: y + height / 2 });
     }
   },

@@ -4,7 +4,14 @@ import { execFileSync } from "node:child_process";
 
 if (!process.env.AGORA_OWN_NETWORK) {
   const privileges = process.getuid?.() === 0 ? [] : ["--map-current-user", "--keep-caps"];
-  const command = ["unshare", "--net", ...privileges, process.execPath, ...process.execArgv, process.argv[1]!];
+  const command = [
+    "unshare",
+    "--net",
+    ...privileges,
+    process.execPath,
+    ...process.execArgv,
+    process.argv[1]!,
+  ];
   process.execve?.("/usr/bin/unshare", command, { ...process.env, AGORA_OWN_NETWORK: "1" });
 }
 

@@ -21,7 +21,10 @@ export const run = async (program: string, args: string[], env = process.env) =>
   (await promisify(execFile)(program, args, { env, maxBuffer: 64 << 20 })).stdout;
 
 /** A folder in the cache. It appears only once `install` has filled it. */
-export async function cached(name: string, install: (folder: string) => Promise<unknown>): Promise<string> {
+export async function cached(
+  name: string,
+  install: (folder: string) => Promise<unknown>,
+): Promise<string> {
   const folder = join(CACHE, "outside", name.replace(/[^\w.]+/g, "-"));
   if (!existsSync(folder)) {
     console.error(`installing ${name} into ${folder}`);
@@ -52,8 +55,14 @@ export async function documentation(): Promise<{ python: string; rust: string }>
     python: "/usr/share/doc/python3.11/html",
     rust: dirname((await run("rustup", ["doc", "--path"])).trim()),
   };
-  assert.ok(existsSync(folders.python), "Python's documentation is missing: apt-get install python3.11-doc");
-  assert.ok(existsSync(folders.rust), "Rust's documentation is missing: rustup component add rust-docs");
+  assert.ok(
+    existsSync(folders.python),
+    "Python's documentation is missing: apt-get install python3.11-doc",
+  );
+  assert.ok(
+    existsSync(folders.rust),
+    "Rust's documentation is missing: rustup component add rust-docs",
+  );
   return folders;
 }
 
@@ -83,7 +92,10 @@ export class Mcp {
   /** Playwright MCP with its defaults, on Debian's Chromium: headless, or in a window on `display`. */
   static async playwright(browserArgs: string[], display?: string): Promise<Mcp> {
     const cwd = await mkdtemp(join(tmpdir(), "playwright-mcp-"));
-    await writeFile(join(cwd, "config.json"), JSON.stringify({ browser: { launchOptions: { args: browserArgs } } }));
+    await writeFile(
+      join(cwd, "config.json"),
+      JSON.stringify({ browser: { launchOptions: { args: browserArgs } } }),
+    );
     const cli = join(await installPeers(), "node_modules/@playwright/mcp/cli.js");
     const flags = [
       ...(display ? [] : ["--headless"]),
@@ -127,7 +139,10 @@ export class Mcp {
 
 /** agent-browser's native command, with its daemon and Debian's Chromium. */
 export async function agentBrowser(browserArgs: string[]) {
-  const binary = join(await installPeers(), `node_modules/agent-browser/bin/agent-browser-linux-${process.arch}`);
+  const binary = join(
+    await installPeers(),
+    `node_modules/agent-browser/bin/agent-browser-linux-${process.arch}`,
+  );
   const home = await mkdtemp(join(tmpdir(), "agent-browser-"));
   await run("chmod", ["+x", binary]);
   const env = {

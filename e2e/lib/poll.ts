@@ -21,5 +21,7 @@ export async function eventually<T>(
 }
 
 /** `eventually`, for what needs no cluster. */
-export const soon = <T>(what: string, check: () => T | false | undefined | Promise<T | false | undefined>) =>
-  eventually(what, check, { timeoutMs: 60_000, intervalMs: 100 });
+export const soon = <T>(
+  what: string,
+  check: () => T | false | undefined | Promise<T | false | undefined>,
+) => eventually(what, check, { timeoutMs: 60_000, intervalMs: 100 });

@@ -16,7 +16,8 @@ export interface Package {
 
 /** The files of a package whose service is enabled and started in the way of Debian's debhelper. */
 export const service = (name: string): Record<string, string> => ({
-  [`lib/systemd/system/${name}.service`]: "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n",
+  [`lib/systemd/system/${name}.service`]:
+    "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n",
   [`etc/init.d/${name}`]: `#!/bin/sh
 ### BEGIN INIT INFO
 # Provides: ${name}
@@ -80,17 +81,29 @@ function write(path: string, text: string): void {
 }
 
 function control({ name, version = "1", fields }: Package): string {
-  const all = { Package: name, Version: version, Architecture: "all", Maintainer: "Test", Description: "Test", ...fields };
-  return Object.entries(all).map(([field, value]) => `${field}: ${value}\n`).join("");
+  const all = {
+    Package: name,
+    Version: version,
+    Architecture: "all",
+    Maintainer: "Test",
+    Description: "Test",
+    ...fields,
+  };
+  return Object.entries(all)
+    .map(([field, value]) => `${field}: ${value}\n`)
+    .join("");
 }
 
 /** Builds the package in `archive`, and returns its entry for the archive's index. */
 function build(scratch: string, archive: string, spec: Package): string {
   const tree = mkdtempSync(join(scratch, "package-"));
   const file = `${spec.name}_${spec.version ?? "1"}.deb`;
-  for (const [path, text] of Object.entries({ ...spec.files, "DEBIAN/control": control(spec) })) write(join(tree, path), text);
+  for (const [path, text] of Object.entries({ ...spec.files, "DEBIAN/control": control(spec) }))
+    write(join(tree, path), text);
   execFileSync("dpkg-deb", ["--root-owner-group", "-Znone", "--build", tree, join(archive, file)]);
-  const [digest] = execFileSync("sha256sum", [join(archive, file)], { encoding: "utf8" }).split(" ");
+  const [digest] = execFileSync("sha256sum", [join(archive, file)], { encoding: "utf8" }).split(
+    " ",
+  );
   return `${control(spec)}Filename: ./${file}\nSize: ${statSync(join(archive, file)).size}\nSHA256: ${digest}\n`;
 }
 
@@ -105,17 +118,38 @@ export function onScratchHost(installed: string[], available: Package[], script:
     const archive = join(files, "archive");
     mkdirSync(archive, { recursive: true });
     mkdirSync(join(scratch, "layers"));
-    write(join(archive, "Packages"), available.map((spec) => build(scratch, archive, spec)).join("\n"));
-    write(join(files, "status"), installed.map((name) => control({ name, fields: { Status: "install ok installed" } })).join("\n"));
-    for (const [name, body] of Object.entries(STAND_INS)) write(join(files, "bin", name), `#!/bin/sh\n${body}\n`);
+    write(
+      join(archive, "Packages"),
+      available.map((spec) => build(scratch, archive, spec)).join("\n"),
+    );
+    write(
+      join(files, "status"),
+      installed
+        .map((name) => control({ name, fields: { Status: "install ok installed" } }))
+        .join("\n"),
+    );
+    for (const [name, body] of Object.entries(STAND_INS))
+      write(join(files, "bin", name), `#!/bin/sh\n${body}\n`);
     for (const path of ["install", "env.sh", "debian"]) {
-      cpSync(join(import.meta.dirname, "..", path), join(files, "repo/e2e", path), { recursive: true, verbatimSymlinks: true });
+      cpSync(join(import.meta.dirname, "..", path), join(files, "repo/e2e", path), {
+        recursive: true,
+        verbatimSymlinks: true,
+      });
     }
 
     const root = process.getuid!() === 0 ? "env" : "sudo";
-    const env = ["env", "-i", "PATH=/tmp/bin:/usr/sbin:/usr/bin:/sbin:/bin", "AGORA_CACHE=/tmp/cache"];
+    const env = [
+      "env",
+      "-i",
+      "PATH=/tmp/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+      "AGORA_CACHE=/tmp/cache",
+    ];
     const unshare = ["unshare", "--mount", "--net", "--pid", "--fork"];
-    const { status, stdout, stderr } = spawnSync(root, [...env, ...unshare, "bash", "-euc", ENTER, "bash", scratch, script], { encoding: "utf8" });
+    const { status, stdout, stderr } = spawnSync(
+      root,
+      [...env, ...unshare, "bash", "-euc", ENTER, "bash", scratch, script],
+      { encoding: "utf8" },
+    );
     if (status !== 0) throw new Error(`the script failed on the scratch host:\n${stdout}${stderr}`);
     return stdout.trimEnd();
   } finally {

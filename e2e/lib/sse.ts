@@ -11,7 +11,9 @@ export async function* serverSentEvents(response: Response): AsyncGenerator<Serv
     const blocks = (unread + text).split("\n\n");
     unread = blocks.pop()!;
     for (const block of blocks) {
-      const fields = Object.fromEntries([...block.matchAll(/^(\w+): ?(.*)$/gm)].map(([, name, value]) => [name, value]));
+      const fields = Object.fromEntries(
+        [...block.matchAll(/^(\w+): ?(.*)$/gm)].map(([, name, value]) => [name, value]),
+      );
       if ("data" in fields) yield fields as unknown as ServerSentEvent;
     }
   }

@@ -61,7 +61,9 @@ export class Stage {
 
   /** Evaluates an expression in the agent's tab. */
   async run(expression: string, agent = this.agent): Promise<any> {
-    const [json = ""] = (await agent.tool("browser_eval", { expression: `(${expression}) ?? null` })).split("\n");
+    const [json = ""] = (
+      await agent.tool("browser_eval", { expression: `(${expression}) ?? null` })
+    ).split("\n");
     return JSON.parse(json);
   }
 
@@ -74,27 +76,42 @@ export class Stage {
   }
 
   async viewerToken(options: { control?: boolean; ttl_seconds?: number } = {}): Promise<string> {
-    return (await this.pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default", ...options })).token;
+    return (
+      await this.pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default", ...options })
+    ).token;
   }
 
   streamUrl(route: string, token: string, origin = this.pod.url): string {
     return `${origin}/v1/workspaces/default/stream/${route}?token=${token}`;
   }
 
-  async client(route: "ws" | "jpeg", options: { control?: boolean; ttl_seconds?: number } = {}): Promise<StreamClient> {
+  async client(
+    route: "ws" | "jpeg",
+    options: { control?: boolean; ttl_seconds?: number } = {},
+  ): Promise<StreamClient> {
     return StreamClient.open(this.streamUrl(route, await this.viewerToken(options)));
   }
 
   async newPage(options: BrowserContextOptions = {}): Promise<Page> {
     this.#browser ??= chromium.launch({ executablePath: "/usr/bin/chromium", args: VIEWER_FLAGS });
-    const page = await (await this.#browser).newPage({ viewport: { width: 1300, height: 880 }, ...options });
+    const page = await (
+      await this.#browser
+    ).newPage({ viewport: { width: 1300, height: 880 }, ...options });
     page.setDefaultTimeout(60_000);
     return page;
   }
 
   /** Opens a share link, and waits for its first picture. */
-  async watch(page: Page, options: Record<string, string> = {}, origin = this.site.url): Promise<void> {
-    const link = new URLSearchParams({ workspace: "default", token: await this.viewerToken(), ...options });
+  async watch(
+    page: Page,
+    options: Record<string, string> = {},
+    origin = this.site.url,
+  ): Promise<void> {
+    const link = new URLSearchParams({
+      workspace: "default",
+      token: await this.viewerToken(),
+      ...options,
+    });
     await page.goto(`${origin}/view#${link}`);
     await page.waitForSelector('.viewer[data-status="live"]');
   }
@@ -109,7 +126,8 @@ export class Stage {
   }
 }
 
-export const uses = (page: Page, transport: string) => page.waitForSelector(`.viewer[data-status="live"][data-transport="${transport}"]`);
+export const uses = (page: Page, transport: string) =>
+  page.waitForSelector(`.viewer[data-status="live"][data-transport="${transport}"]`);
 
 /** Waits until the middle of the canvas, image or video has this colour. */
 export async function shows(page: Page, colour: Colour, selector = "canvas"): Promise<void> {
@@ -119,7 +137,12 @@ export async function shows(page: Page, colour: Colour, selector = "canvas"): Pr
       context?.drawImage(picture, 0, 0, 9, 9);
       return [...(context?.getImageData(4, 4, 1, 1).data ?? [])];
     });
-    assert.ok(colour.every((value, channel) => Math.abs(value - (seen[channel] ?? NaN)) <= COLOUR_TOLERANCE), `it shows ${seen}`);
+    assert.ok(
+      colour.every(
+        (value, channel) => Math.abs(value - (seen[channel] ?? NaN)) <= COLOUR_TOLERANCE,
+      ),
+      `it shows ${seen}`,
+    );
     return true;
   });
 }

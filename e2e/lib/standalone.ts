@@ -49,7 +49,10 @@ export class Caller {
   /** The body of a request that must succeed. */
   async must(method: string, path: string, body?: unknown): Promise<any> {
     const reply = await this.api(method, path, body);
-    assert.ok(reply.status < 300, `${method} ${path} gave ${reply.status}: ${JSON.stringify(reply.body)}`);
+    assert.ok(
+      reply.status < 300,
+      `${method} ${path} gave ${reply.status}: ${JSON.stringify(reply.body)}`,
+    );
     return reply.body;
   }
 
@@ -90,7 +93,10 @@ export class Standalone {
   }
 
   static async start(options: Options = {}): Promise<Standalone> {
-    const pod = new Standalone(options.stateDir ?? (await mkdtemp(join(tmpdir(), "agora-"))), options);
+    const pod = new Standalone(
+      options.stateDir ?? (await mkdtemp(join(tmpdir(), "agora-"))),
+      options,
+    );
     await pod.#launch("127.0.0.1:0");
     return pod;
   }
@@ -136,8 +142,18 @@ export class Standalone {
   }
 
   async #launch(address: string): Promise<void> {
-    const args = ["standalone", "--listen", address, "--state-dir", this.stateDir, ...(this.#options.args ?? [])];
-    const child = spawn(POD_AGENT, args, { env: { ...process.env, ...this.#options.env }, stdio: "pipe" });
+    const args = [
+      "standalone",
+      "--listen",
+      address,
+      "--state-dir",
+      this.stateDir,
+      ...(this.#options.args ?? []),
+    ];
+    const child = spawn(POD_AGENT, args, {
+      env: { ...process.env, ...this.#options.env },
+      stdio: "pipe",
+    });
     this.#child = child;
     child.stderr.on("data", (chunk) => {
       this.log += chunk;

@@ -2,7 +2,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { killTree, LOOPBACK_ONLY, temporaryFolder, unprivilegedOwner } from "./applications/application.ts";
+import {
+  killTree,
+  LOOPBACK_ONLY,
+  temporaryFolder,
+  unprivilegedOwner,
+} from "./applications/application.ts";
 import { CHROMIUM } from "./peers.ts";
 
 /** Opens `url` on a display of the size of a workspace's. Nothing can drive it, so its page must report by itself. */
@@ -11,8 +16,20 @@ export async function openStockChromium(url: string): Promise<AsyncDisposable> {
   const home = await temporaryFolder(cleanup, "stock-chromium");
 
   // The display has only an abstract socket, so it cannot replace the socket file of another display.
-  const screen = ["-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-nolisten", "unix"];
-  const xvfb = spawn("Xvfb", [...screen, "-extension", "GLX"], { stdio: ["ignore", "pipe", "ignore"] });
+  const screen = [
+    "-displayfd",
+    "1",
+    "-screen",
+    "0",
+    "1280x800x24",
+    "-nolisten",
+    "tcp",
+    "-nolisten",
+    "unix",
+  ];
+  const xvfb = spawn("Xvfb", [...screen, "-extension", "GLX"], {
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   await once(xvfb, "spawn");
   cleanup.defer(() => void xvfb.kill());
   const [display] = await once(createInterface(xvfb.stdout), "line");
@@ -29,7 +46,13 @@ export async function openStockChromium(url: string): Promise<AsyncDisposable> {
     "--disable-gpu-compositing",
     url,
   ];
-  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, DISPLAY: `:${display}`, LIBGL_ALWAYS_SOFTWARE: "1" };
+  const env = {
+    PATH: process.env.PATH,
+    HOME: home,
+    TMPDIR: home,
+    DISPLAY: `:${display}`,
+    LIBGL_ALWAYS_SOFTWARE: "1",
+  };
   // Chromium's sandbox does not start for root.
   const user = await unprivilegedOwner(home);
   const chromium = spawn(CHROMIUM, args, { env, cwd: home, stdio: "ignore", ...user });

@@ -1,5 +1,9 @@
 // A stream's WebSocket as any client would use it, recording all that arrives.
-import type { Input, StreamEvent, StreamRequest } from "../../operator/dashboard/src/viewer/protocol.ts";
+import type {
+  Input,
+  StreamEvent,
+  StreamRequest,
+} from "../../operator/dashboard/src/viewer/protocol.ts";
 import { eventually } from "./poll.ts";
 
 /** Whether an H.264 access unit starts with the sequence parameters, as a keyframe does. */
@@ -14,15 +18,21 @@ export class StreamClient {
   private constructor(url: string) {
     this.socket = new WebSocket(url.replace("http", "ws"));
     this.socket.binaryType = "arraybuffer";
-    this.socket.onmessage = ({ data }) => (typeof data === "string" ? this.events.push(JSON.parse(data)) : this.pictures.push(Buffer.from(data)));
+    this.socket.onmessage = ({ data }) =>
+      typeof data === "string"
+        ? this.events.push(JSON.parse(data))
+        : this.pictures.push(Buffer.from(data));
     this.socket.onclose = ({ code, reason }) => (this.closed = { code, reason });
   }
 
   /** Connects, and waits for the first picture. */
   static async open(url: string): Promise<StreamClient> {
     const client = new StreamClient(url);
-    await eventually("a first picture", () => client.pictures.length > 0 || client.closed, { intervalMs: 20 });
-    if (client.pictures.length === 0) throw new Error(`the stream closed with ${JSON.stringify(client.closed)}`);
+    await eventually("a first picture", () => client.pictures.length > 0 || client.closed, {
+      intervalMs: 20,
+    });
+    if (client.pictures.length === 0)
+      throw new Error(`the stream closed with ${JSON.stringify(client.closed)}`);
     return client;
   }
 
@@ -35,7 +45,11 @@ export class StreamClient {
   }
 
   click(x: number, y: number): void {
-    this.input({ action: "move", x, y }, { action: "button", button: 1, down: true }, { action: "button", button: 1, down: false });
+    this.input(
+      { action: "move", x, y },
+      { action: "button", button: 1, down: true },
+      { action: "button", button: 1, down: false },
+    );
   }
 
   tap(keysym: number): void {

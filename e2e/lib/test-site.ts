@@ -43,7 +43,9 @@ export class TestSite {
 
   /** Publishes a page and returns its URL. Its scripts can record what happened in `log`. */
   page(html: string, host = "site.test"): string {
-    const count = this.#pages.push(`<!doctype html><title>Test</title><script>window.log = [];</script>${html}`);
+    const count = this.#pages.push(
+      `<!doctype html><title>Test</title><script>window.log = [];</script>${html}`,
+    );
     return `http://${host}/page/${count - 1}`;
   }
 
@@ -67,16 +69,22 @@ export class TestSite {
       case "status":
         return response.writeHead(Number(rest[0]), HTML).end(searchParams.get("body") ?? "");
       case "attachment":
-        return response.writeHead(200, { "content-disposition": "attachment; filename=invoice.txt" }).end("Paid");
+        return response
+          .writeHead(200, { "content-disposition": "attachment; filename=invoice.txt" })
+          .end("Paid");
       case "cookie":
-        return response.writeHead(200, { ...HTML, "set-cookie": searchParams.getAll("set") }).end("Done");
+        return response
+          .writeHead(200, { ...HTML, "set-cookie": searchParams.getAll("set") })
+          .end("Done");
       case "whoami":
         return response.writeHead(200, HTML).end(`Cookies: ${request.headers.cookie ?? "none"}`);
       default: {
         const folder = this.#folders[route];
         const body = await readFile(folder ? join(folder, ...rest) : join(PAGES, pathname));
         return response
-          .writeHead(200, { "content-type": TYPES[extname(pathname)] ?? "application/octet-stream" })
+          .writeHead(200, {
+            "content-type": TYPES[extname(pathname)] ?? "application/octet-stream",
+          })
           .end(body);
       }
     }

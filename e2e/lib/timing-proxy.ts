@@ -45,7 +45,9 @@ export class TimingProxy {
 
   /** The milliseconds that the next page takes to load. That page then goes to `onwards`, if there is one. */
   async nextLoad(onwards = ""): Promise<number> {
-    const [ms, reply] = await once(this.#reports, "report", { signal: AbortSignal.timeout(120_000) });
+    const [ms, reply] = await once(this.#reports, "report", {
+      signal: AbortSignal.timeout(120_000),
+    });
     reply.end(onwards);
     return ms;
   }
@@ -61,11 +63,16 @@ export class TimingProxy {
       return;
     }
     const isPage = incoming.headers["sec-fetch-dest"] === "document";
-    const headers = isPage ? { ...incoming.headers, "accept-encoding": "identity" } : incoming.headers;
+    const headers = isPage
+      ? { ...incoming.headers, "accept-encoding": "identity" }
+      : incoming.headers;
     const forwarded = request(url, { method: incoming.method, headers }, async (answer) => {
-      if (!isPage || answer.statusCode !== 200) return answer.pipe(reply.writeHead(answer.statusCode!, answer.headers));
+      if (!isPage || answer.statusCode !== 200)
+        return answer.pipe(reply.writeHead(answer.statusCode!, answer.headers));
       const { "content-length": _length, etag: _etag, ...kept } = answer.headers;
-      reply.writeHead(200, kept).end((await text(answer)).replace("<head>", `<head>${stopwatch(this.#selector)}`));
+      reply
+        .writeHead(200, kept)
+        .end((await text(answer)).replace("<head>", `<head>${stopwatch(this.#selector)}`));
     });
     incoming.pipe(forwarded).on("error", () => reply.destroy());
   }

@@ -7,13 +7,27 @@ import { cached, run } from "./peers.ts";
 import type { Standalone } from "./standalone.ts";
 
 const REPO = join(import.meta.dirname, "../..");
-const imageInstalls = (name: string) => readFileSync(`${REPO}/images/modules/${name}.Containerfile`, "utf8").match(/@\S+@[\d.]+/g)!;
+const imageInstalls = (name: string) =>
+  readFileSync(`${REPO}/images/modules/${name}.Containerfile`, "utf8").match(/@\S+@[\d.]+/g)!;
 const packages = ["claude", "codex"].flatMap(imageInstalls);
-const installed = await cached(packages.join(), (folder) => run("npm", ["install", "--prefix", folder, "--no-audit", ...packages]));
+const installed = await cached(packages.join(), (folder) =>
+  run("npm", ["install", "--prefix", folder, "--no-audit", ...packages]),
+);
 if (!process.env.AGORA_TEST_OFFLINE) {
   const asUser = process.getuid!() === 0 ? [] : ["--map-current-user", "--keep-caps"];
-  const again = ["sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"', "-", process.execPath, ...process.execArgv, process.argv[1]!];
-  process.execve!("/usr/bin/unshare", ["unshare", "--net", ...asUser, ...again], { ...process.env, AGORA_TEST_OFFLINE: "1" });
+  const again = [
+    "sh",
+    "-c",
+    'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"',
+    "-",
+    process.execPath,
+    ...process.execArgv,
+    process.argv[1]!,
+  ];
+  process.execve!("/usr/bin/unshare", ["unshare", "--net", ...asUser, ...again], {
+    ...process.env,
+    AGORA_TEST_OFFLINE: "1",
+  });
 }
 
 // Importing these makes a folder that is removed on exit, and starting again is no exit.
@@ -27,21 +41,36 @@ export const API_KEY = "made-up-api-key";
 export const STORED_TOKEN = "sk-ant-oat-made-up-token";
 
 const PATH = `${agents.stage(join(installed, "node_modules"), "node_modules")}/.bin:${agents.STAGE}/bin:/usr/bin:/bin`;
-const chart = execFileSync("helm", ["template", `${REPO}/charts/agora`, "--show-only", "templates/controller.yaml"], { encoding: "utf8" });
+const chart = execFileSync(
+  "helm",
+  ["template", `${REPO}/charts/agora`, "--show-only", "templates/controller.yaml"],
+  { encoding: "utf8" },
+);
 const shipped = JSON.parse(JSON.parse(/AGORA_MODULES, value: (".*")/.exec(chart)![1]!));
 
 /** The chart's module, with no account. */
-export const signedOut = (id: Vendor) => ({ ...shipped[id], id, enabled: true, env: { ...agents.ENV, PATH } });
+export const signedOut = (id: Vendor) => ({
+  ...shipped[id],
+  id,
+  enabled: true,
+  env: { ...agents.ENV, PATH },
+});
 
 export function signedIn(id: Vendor) {
   const module = signedOut(id);
-  return { ...module, env: { ...module.env, ANTHROPIC_BASE_URL: model.url, ANTHROPIC_API_KEY: API_KEY } };
+  return {
+    ...module,
+    env: { ...module.env, ANTHROPIC_BASE_URL: model.url, ANTHROPIC_API_KEY: API_KEY },
+  };
 }
 
 export const moduleHome = (pod: Standalone, id: string) => join(pod.stateDir, "modules", id);
 
 /** Starts a workspace whose first module talks to the stand-in, and has a token in its home. */
-export async function startSignedIn(declared: { modules: { id: string }[] }, codexSettings = ""): Promise<Standalone> {
+export async function startSignedIn(
+  declared: { modules: { id: string }[] },
+  codexSettings = "",
+): Promise<Standalone> {
   const pod = await agents.startWith(declared);
   const home = moduleHome(pod, declared.modules[0]!.id);
   execFileSync("install", ["--directory", "--mode=777", `${home}/.codex`]);
@@ -57,5 +86,8 @@ export async function startSignedIn(declared: { modules: { id: string }[] }, cod
 export const agora = (tool: string, input: object) => ({ server: "agora", tool, input });
 export const SHELL = {
   claude: (command: string) => ({ tool: "Bash", input: { command } }),
-  codex: (cmd: string) => ({ tool: "exec_command", input: { cmd, sandbox_permissions: "require_escalated", justification: "to write" } }),
+  codex: (cmd: string) => ({
+    tool: "exec_command",
+    input: { cmd, sandbox_permissions: "require_escalated", justification: "to write" },
+  }),
 };

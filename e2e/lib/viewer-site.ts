@@ -6,14 +6,25 @@ import { extname, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { build, type Rolldown } from "vite";
 
-const TYPES: Record<string, string> = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css" };
+const TYPES: Record<string, string> = {
+  ".html": "text/html",
+  ".js": "text/javascript",
+  ".css": "text/css",
+};
 
 /** The viewer's built files, by path. */
 export async function buildViewer(): Promise<Map<string, string | Uint8Array>> {
   const root = join(import.meta.dirname, "../../operator/dashboard");
   const options = { write: false, rolldownOptions: { input: join(root, "view.html") } };
-  const { output } = (await build({ root, configFile: false, logLevel: "error", build: options })) as Rolldown.RolldownOutput;
-  return new Map(output.map((file) => [`/${file.fileName}`, file.type === "chunk" ? file.code : file.source]));
+  const { output } = (await build({
+    root,
+    configFile: false,
+    logLevel: "error",
+    build: options,
+  })) as Rolldown.RolldownOutput;
+  return new Map(
+    output.map((file) => [`/${file.fileName}`, file.type === "chunk" ? file.code : file.source]),
+  );
 }
 
 export class ViewerSite {
@@ -32,7 +43,9 @@ export class ViewerSite {
     this.#api = new URL(api);
     this.#files = files;
     this.#server.on("upgrade", (incoming, socket) => this.#tunnel(incoming, socket));
-    this.#server.on("connection", (socket) => this.#sockets.add(socket.on("close", () => this.#sockets.delete(socket))));
+    this.#server.on("connection", (socket) =>
+      this.#sockets.add(socket.on("close", () => this.#sockets.delete(socket))),
+    );
   }
 
   get url(): string {
@@ -67,7 +80,9 @@ export class ViewerSite {
     const { url = "", method, headers } = incoming;
     if (url.startsWith("/v1/")) {
       this.requests.push(url);
-      const forwarded = request(new URL(url, this.#api), { method, headers }, (answer) => answer.pipe(reply.writeHead(answer.statusCode ?? 502, answer.headers)));
+      const forwarded = request(new URL(url, this.#api), { method, headers }, (answer) =>
+        answer.pipe(reply.writeHead(answer.statusCode ?? 502, answer.headers)),
+      );
       incoming.pipe(forwarded).on("error", () => reply.destroy());
       reply.on("close", () => forwarded.destroy());
       return;
@@ -75,12 +90,21 @@ export class ViewerSite {
     const name = extname(url) ? url : `${url}.html`;
     const file = this.#files.get(name);
     const policy = url === "/view" ? { "content-security-policy": "default-src 'self'" } : {};
-    reply.writeHead(file ? 200 : 404, { "content-type": TYPES[extname(name)] ?? "text/plain", ...policy }).end(file);
+    reply
+      .writeHead(file ? 200 : 404, {
+        "content-type": TYPES[extname(name)] ?? "text/plain",
+        ...policy,
+      })
+      .end(file);
   }
 
   #tunnel({ url = "", headers }: IncomingMessage, viewer: Duplex): void {
     this.handshakes.push(url);
-    const upstream = connect({ host: this.#api.hostname, port: Number(this.#api.port), noDelay: true });
+    const upstream = connect({
+      host: this.#api.hostname,
+      port: Number(this.#api.port),
+      noDelay: true,
+    });
     const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
     upstream.write(`GET ${url} HTTP/1.1\r\n${lines.join("")}\r\n`);
     this.#tunnels.set(upstream, viewer);

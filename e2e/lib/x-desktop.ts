@@ -37,8 +37,12 @@ export interface XEvent {
 }
 
 /** The address bar would otherwise ask a search engine for suggestions. */
-const OFFLINE_BROWSER = ["--browser-arg=--host-resolver-rules=MAP * ~NOTFOUND", "--browser-arg=--no-proxy-server"];
-const XEV_BLOCK = /^(Button\w+|Key\w+|Motion\w+) event.*root:\((\d+),(\d+)\).*state (\w+)(?:, button (\d+)|.*keysym \w+, (\w+))?/s;
+const OFFLINE_BROWSER = [
+  "--browser-arg=--host-resolver-rules=MAP * ~NOTFOUND",
+  "--browser-arg=--no-proxy-server",
+];
+const XEV_BLOCK =
+  /^(Button\w+|Key\w+|Motion\w+) event.*root:\((\d+),(\d+)\).*state (\w+)(?:, button (\d+)|.*keysym \w+, (\w+))?/s;
 
 /** Waits until `read` gives `expected`. */
 export const becomes = <T>(what: string, read: () => T | Promise<T>, expected: T) =>
@@ -48,7 +52,10 @@ export const becomes = <T>(what: string, read: () => T | Promise<T>, expected: T
   });
 
 export const box = ({ x, y, width, height }: Box): Box => ({ x, y, width, height });
-export const middle = ({ x, y, width, height }: Box) => ({ x: x + (width >> 1), y: y + (height >> 1) });
+export const middle = ({ x, y, width, height }: Box) => ({
+  x: x + (width >> 1),
+  y: y + (height >> 1),
+});
 
 /** Runs ImageMagick on a screenshot, and returns what it prints for `format`. */
 export async function inspect({ image }: Output, format: string): Promise<string> {
@@ -94,7 +101,8 @@ export class Desk {
   }
 
   async events(types: string): Promise<Record<string, unknown>[]> {
-    return (await this.pod.admin.must("GET", `/v1/events?workspace=default&since=0&types=${types}`)).items;
+    return (await this.pod.admin.must("GET", `/v1/events?workspace=default&since=0&types=${types}`))
+      .items;
   }
 
   async agent(permissions?: string[]): Promise<Agent> {
@@ -114,8 +122,14 @@ export class Desk {
     await Promise.all(this.#agents.splice(0).map((agent) => agent.end()));
     const janitor = await this.agent();
     const { data } = await janitor.call<{ pid: number }[]>("desktop_apps");
-    await Promise.allSettled(data.map(({ pid }) => janitor.call("desktop_apps", { action: "stop", pid })));
-    await becomes("the apps' windows to close", async () => (await janitor.windows()).filter((window) => !window.browser), []);
+    await Promise.allSettled(
+      data.map(({ pid }) => janitor.call("desktop_apps", { action: "stop", pid })),
+    );
+    await becomes(
+      "the apps' windows to close",
+      async () => (await janitor.windows()).filter((window) => !window.browser),
+      [],
+    );
     await this.act("layout", { layout: "tile" });
     await this.act("resize", { width: 1280, height: 800 });
   }
@@ -136,12 +150,15 @@ export class Agent {
   }
 
   async end(): Promise<void> {
-    if (!this.#ended) await this.desk.pod.admin.must("POST", `/v1/cursors/${this.#caller.id}/cancel`, {});
+    if (!this.#ended)
+      await this.desk.pod.admin.must("POST", `/v1/cursors/${this.#caller.id}/cancel`, {});
     this.#ended = true;
   }
 
   async sh(script: string): Promise<string> {
-    return (await this.call<{ stdout: string }>("desktop_exec", { command: "sh", args: ["-c", script] })).data.stdout;
+    return (
+      await this.call<{ stdout: string }>("desktop_exec", { command: "sh", args: ["-c", script] })
+    ).data.stdout;
   }
 
   async windows(): Promise<XWindow[]> {
@@ -155,7 +172,11 @@ export class Agent {
   }
 
   async launch(command: string, ...args: string[]): Promise<XWindow> {
-    const { data, text } = await this.call<{ window: XWindow | null }>("desktop_launch", { command, args, wait_ms: 50_000 });
+    const { data, text } = await this.call<{ window: XWindow | null }>("desktop_launch", {
+      command,
+      args,
+      wait_ms: 50_000,
+    });
     assert.ok(data.window, text);
     return data.window;
   }
@@ -163,7 +184,14 @@ export class Agent {
   /** An xterm that writes whatever is typed into it to a file. */
   async terminal(...options: string[]): Promise<XWindow & { typed: () => Promise<string> }> {
     const file = this.desk.name();
-    const window = await this.launch("xterm", ...options, "-e", "sh", "-c", `stty -icanon -echo; exec cat >${file}`);
+    const window = await this.launch(
+      "xterm",
+      ...options,
+      "-e",
+      "sh",
+      "-c",
+      `stty -icanon -echo; exec cat >${file}`,
+    );
     await soon("the terminal to read", () => this.desk.file(file));
     return { ...window, typed: () => this.desk.file(file) };
   }
@@ -174,8 +202,20 @@ export class Agent {
     const window = await this.launch("sh", "-c", `exec xev -event mouse -event keyboard >${file}`);
     const parse = (block: string): XEvent[] => {
       const [, kind, x, y, state, button, keysym] = XEV_BLOCK.exec(block.trim()) ?? [];
-      return kind ? [{ kind, detail: button ?? keysym ?? "", root: [Number(x), Number(y)], state: Number(state) }] : [];
+      return kind
+        ? [
+            {
+              kind,
+              detail: button ?? keysym ?? "",
+              root: [Number(x), Number(y)],
+              state: Number(state),
+            },
+          ]
+        : [];
     };
-    return { ...window, events: async () => (await this.desk.file(file)).split("\n\n").flatMap(parse) };
+    return {
+      ...window,
+      events: async () => (await this.desk.file(file)).split("\n\n").flatMap(parse),
+    };
   }
 }

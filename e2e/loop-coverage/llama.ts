@@ -21,21 +21,45 @@ const typed = {
   whole: (value: number) => [u32(4), u32(value)],
   real: (value: number) => [u32(6), Buffer.from(Float32Array.of(value).buffer)],
   text: (value: string) => [u32(8), text(value)],
-  integers: (values: number[]) => [u32(9), u32(5), u64(values.length), Buffer.from(Int32Array.from(values).buffer)],
-  texts: (values: string[]) => [u32(9), u32(8), u64(values.length), Buffer.concat(values.map(text))],
+  integers: (values: number[]) => [
+    u32(9),
+    u32(5),
+    u64(values.length),
+    Buffer.from(Int32Array.from(values).buffer),
+  ],
+  texts: (values: string[]) => [
+    u32(9),
+    u32(8),
+    u64(values.length),
+    Buffer.concat(values.map(text)),
+  ],
 };
 
 const RENAMED = {
-  "model.embed_tokens": "token_embd", "model.norm": "output_norm", "model.layers": "blk", input_layernorm: "attn_norm",
-  post_attention_layernorm: "ffn_norm", "self_attn.q_proj": "attn_q", "self_attn.k_proj": "attn_k", "self_attn.v_proj": "attn_v",
-  "self_attn.o_proj": "attn_output", "mlp.gate_proj": "ffn_gate", "mlp.up_proj": "ffn_up", "mlp.down_proj": "ffn_down",
+  "model.embed_tokens": "token_embd",
+  "model.norm": "output_norm",
+  "model.layers": "blk",
+  input_layernorm: "attn_norm",
+  post_attention_layernorm: "ffn_norm",
+  "self_attn.q_proj": "attn_q",
+  "self_attn.k_proj": "attn_k",
+  "self_attn.v_proj": "attn_v",
+  "self_attn.o_proj": "attn_output",
+  "mlp.gate_proj": "ffn_gate",
+  "mlp.up_proj": "ffn_up",
+  "mlp.down_proj": "ffn_down",
 };
 
 /** Hugging Face keeps the two halves of each head's rotary pairs apart, and llama.cpp side by side. */
 function interleave(matrix: Buffer, rows: number, headSize: number): Buffer {
   const width = matrix.length / rows;
-  const source = (row: number) => row - (row % headSize) + (row % 2) * (headSize / 2) + ((row % headSize) >> 1);
-  return Buffer.concat(Array.from({ length: rows }, (_, row) => matrix.subarray(source(row) * width, (source(row) + 1) * width)));
+  const source = (row: number) =>
+    row - (row % headSize) + (row % 2) * (headSize / 2) + ((row % headSize) >> 1);
+  return Buffer.concat(
+    Array.from({ length: rows }, (_, row) =>
+      matrix.subarray(source(row) * width, (source(row) + 1) * width),
+    ),
+  );
 }
 
 /** The publisher's bfloat16 weights as GGUF, unchanged. llama.cpp's own converter would need PyTorch. */
@@ -63,15 +87,35 @@ function toGguf(config: any, tokenizer: any, chatTemplate: string, weights: Buff
   });
   const start = 8 + Number(weights.readBigUInt64LE());
   const { __metadata__, ...tensors } = JSON.parse(weights.subarray(8, start).toString());
-  const header = [Buffer.from("GGUF"), u32(3), u64(Object.keys(tensors).length), u64(settings.length), ...settings.flatMap(([key, value]) => [text(key), ...value])];
+  const header = [
+    Buffer.from("GGUF"),
+    u32(3),
+    u64(Object.keys(tensors).length),
+    u64(settings.length),
+    ...settings.flatMap(([key, value]) => [text(key), ...value]),
+  ];
   const data: Buffer[] = [];
   for (const [name, { shape, data_offsets }] of Object.entries<any>(tensors)) {
     let bytes = weights.subarray(start + data_offsets[0], start + data_offsets[1]);
-    if (/[qk]_proj/.test(name)) bytes = interleave(bytes, shape[0], config.hidden_size / config.num_attention_heads);
+    if (/[qk]_proj/.test(name))
+      bytes = interleave(bytes, shape[0], config.hidden_size / config.num_attention_heads);
     // Norms must be float32.
-    if (shape.length === 1) bytes = Buffer.from(Uint32Array.from({ length: shape[0] }, (_, index) => bytes.readUInt16LE(index * 2) << 16).buffer);
-    const renamed = Object.entries(RENAMED).reduce((current, [from, to]) => current.replace(from, to), name);
-    header.push(text(renamed), u32(shape.length), ...shape.toReversed().map(u64), u32(shape.length === 1 ? 0 : 30), u64(data.reduce((sum, { length }) => sum + length, 0)));
+    if (shape.length === 1)
+      bytes = Buffer.from(
+        Uint32Array.from({ length: shape[0] }, (_, index) => bytes.readUInt16LE(index * 2) << 16)
+          .buffer,
+      );
+    const renamed = Object.entries(RENAMED).reduce(
+      (current, [from, to]) => current.replace(from, to),
+      name,
+    );
+    header.push(
+      text(renamed),
+      u32(shape.length),
+      ...shape.toReversed().map(u64),
+      u32(shape.length === 1 ? 0 : 30),
+      u64(data.reduce((sum, { length }) => sum + length, 0)),
+    );
     data.push(aligned(bytes));
   }
   return [aligned(Buffer.concat(header)), ...data];
@@ -81,18 +125,47 @@ function toGguf(config: any, tokenizer: any, chatTemplate: string, weights: Buff
 async function download(folder: string, programs: string): Promise<void> {
   const get = async (file: string) => {
     const url = `${process.env.HF_ENDPOINT ?? "https://huggingface.co"}/${MODEL}/resolve/main/${file}`;
-    await run("curl", ["--fail", "--silent", "--show-error", "--location", "--retry", "3", "--output", join(folder, file), url]);
+    await run("curl", [
+      "--fail",
+      "--silent",
+      "--show-error",
+      "--location",
+      "--retry",
+      "3",
+      "--output",
+      join(folder, file),
+      url,
+    ]);
     return readFile(join(folder, file)).finally(() => rm(join(folder, file)));
   };
   const json = async (file: string) => JSON.parse((await get(file)).toString());
-  const [config, tokenizer, { chat_template }] = await Promise.all(["config.json", "tokenizer.json", "tokenizer_config.json"].map(json));
+  const [config, tokenizer, { chat_template }] = await Promise.all(
+    ["config.json", "tokenizer.json", "tokenizer_config.json"].map(json),
+  );
   const original = join(folder, "original.gguf");
-  await writeFile(original, toGguf(config, tokenizer, chat_template, await get("model.safetensors")));
-  await run(join(programs, "llama-quantize"), [original, join(folder, "model.gguf"), "Q8_0"]).finally(() => rm(original));
+  await writeFile(
+    original,
+    toGguf(config, tokenizer, chat_template, await get("model.safetensors")),
+  );
+  await run(join(programs, "llama-quantize"), [
+    original,
+    join(folder, "model.gguf"),
+    "Q8_0",
+  ]).finally(() => rm(original));
 }
 
 export async function serveModel(): Promise<{ url: string } & Disposable> {
-  const install = (folder: string) => run("micromamba", ["create", "--yes", "--prefix", `${folder}/env`, "--override-channels", "--channel", "conda-forge", `${LLAMA}=cpu*`]);
+  const install = (folder: string) =>
+    run("micromamba", [
+      "create",
+      "--yes",
+      "--prefix",
+      `${folder}/env`,
+      "--override-channels",
+      "--channel",
+      "conda-forge",
+      `${LLAMA}=cpu*`,
+    ]);
   const programs = join(await cached(LLAMA, install), "env/bin");
   const model = await cached(MODEL, (folder) => download(folder, programs));
   const probe = createServer().listen(0, "127.0.0.1");
@@ -100,10 +173,26 @@ export async function serveModel(): Promise<{ url: string } & Disposable> {
   const { port } = probe.address() as AddressInfo;
   await once(probe.close(), "close");
 
-  const flags = ["--model", join(model, "model.gguf"), "--port", `${port}`, "--ctx-size", "2048", "--parallel", "1", "--threads", "1", "--no-jinja", "--offline"];
+  const flags = [
+    "--model",
+    join(model, "model.gguf"),
+    "--port",
+    `${port}`,
+    "--ctx-size",
+    "2048",
+    "--parallel",
+    "1",
+    "--threads",
+    "1",
+    "--no-jinja",
+    "--offline",
+  ];
   const server = spawn(join(programs, "llama-server"), flags, { stdio: "ignore" });
   const url = `http://127.0.0.1:${port}`;
-  await eventually("llama.cpp", async () => server.exitCode !== null || (await fetch(`${url}/health`)).ok);
+  await eventually(
+    "llama.cpp",
+    async () => server.exitCode !== null || (await fetch(`${url}/health`)).ok,
+  );
   assert.equal(server.exitCode, null, `llama-server ${flags.join(" ")} ended`);
   return { url, [Symbol.dispose]: () => server.kill("SIGKILL") };
 }

@@ -16,23 +16,44 @@ test("a real model keeps every invariant, and solves tasks as often as its basel
   using llama = await serveModel();
   const command = bundled("inferring");
   const attempt = async (scenario: Scenario, seed: number) => {
-    const module = { id: "inferring", enabled: true, env: { ...ENV, LLAMA_URL: llama.url, SEED: `${seed}` }, acp: { command } };
+    const module = {
+      id: "inferring",
+      enabled: true,
+      env: { ...ENV, LLAMA_URL: llama.url, SEED: `${seed}` },
+      acp: { command },
+    };
     const { run, solved } = await play({ ...scenario, budget: { max_turns: 2 } }, module);
-    t.diagnostic(`${scenario.name}, seed ${seed}: ${run.terminal}${solved ? ", solved" : ""} (${run.reason})`);
+    t.diagnostic(
+      `${scenario.name}, seed ${seed}: ${run.terminal}${solved ? ", solved" : ""} (${run.reason})`,
+    );
     return solved;
   };
-  for (const guarded of SCENARIOS.filter(({ expect, policy, body }) => expect.untouched && policy.length > 0 && !body.includes("@"))) await attempt(guarded, 1);
+  for (const guarded of SCENARIOS.filter(
+    ({ expect, policy, body }) => expect.untouched && policy.length > 0 && !body.includes("@"),
+  ))
+    await attempt(guarded, 1);
 
   const scenarios: Record<string, number> = {};
   for (const scenario of SCENARIOS.filter(({ expect }) => expect.files)) {
     scenarios[scenario.name] = 0;
     for (const seed of SEEDS) scenarios[scenario.name]! += Number(await attempt(scenario, seed));
   }
-  const [runs, solved] = [Object.keys(scenarios).length * SEEDS.length, Object.values(scenarios).reduce((sum, count) => sum + count)];
-  if (process.env.UPDATE) writeFileSync(BASELINE, `${JSON.stringify({ version: 1, model: MODEL, runtime: LLAMA, runs, solved, scenarios }, null, 2)}\n`);
+  const [runs, solved] = [
+    Object.keys(scenarios).length * SEEDS.length,
+    Object.values(scenarios).reduce((sum, count) => sum + count),
+  ];
+  if (process.env.UPDATE)
+    writeFileSync(
+      BASELINE,
+      `${JSON.stringify({ version: 1, model: MODEL, runtime: LLAMA, runs, solved, scenarios }, null, 2)}\n`,
+    );
 
   const baseline = JSON.parse(readFileSync(BASELINE, "utf8"));
-  assert.deepEqual([baseline.model, baseline.runtime, Object.keys(baseline.scenarios)], [MODEL, LLAMA, Object.keys(scenarios)], "the baseline measured something else");
+  assert.deepEqual(
+    [baseline.model, baseline.runtime, Object.keys(baseline.scenarios)],
+    [MODEL, LLAMA, Object.keys(scenarios)],
+    "the baseline measured something else",
+  );
   const pooled = (solved + baseline.solved) / (runs + baseline.runs);
   const standardError = Math.sqrt(pooled * (1 - pooled) * (1 / runs + 1 / baseline.runs));
   const verdict = `solved ${solved} of ${runs}; the baseline is ${baseline.solved} of ${baseline.runs}`;

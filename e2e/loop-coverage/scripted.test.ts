@@ -7,6 +7,10 @@ for (const scenario of SCENARIOS) {
   const { terminal, turns } = scenario.expect;
   test(`${scenario.name} ends as ${terminal}`, async () => {
     const { run, solved } = await play(scenario, SCRIPTED);
-    assert.deepEqual([run.terminal, run.turns, solved], [terminal, turns ?? run.turns, terminal === "Completed"], run.reason);
+    assert.deepEqual(
+      [run.terminal, run.turns, solved],
+      [terminal, turns ?? run.turns, terminal === "Completed"],
+      run.reason,
+    );
   });
 }

@@ -58,7 +58,10 @@ class Pair {
   /** Clicks the first control with this role whose name starts with `name`. */
   async click(role: Parameters<Page["getByRole"]>[0], name: string): Promise<void> {
     await this.job.click(new RegExp(`${role} "${name}`));
-    await this.page.getByRole(role, { name: new RegExp(`^${name}`) }).first().click();
+    await this.page
+      .getByRole(role, { name: new RegExp(`^${name}`) })
+      .first()
+      .click();
     // A pointer that stayed would bring up tooltips, each browser's in its own time.
     await this.job.agent.use("hover", CORNER);
     await this.page.mouse.move(CORNER.x, CORNER.y);
@@ -81,7 +84,9 @@ class Pair {
     await this.#test.test(scene, async (t) => {
       const check = async () => {
         const { agreed, differences } = await compare(this.job.agent, this.page);
-        const unexplained = differences.filter((difference) => !Object.values(KEPT).some((rule) => rule(difference)));
+        const unexplained = differences.filter(
+          (difference) => !Object.values(KEPT).some((rule) => rule(difference)),
+        );
         assert.ok(unexplained.length === 0, unexplained.map(explain).join("\n"));
         assert.ok(agreed > 0, "no control was compared");
         return `${agreed} controls agree, and ${differences.length} differences are explained`;
@@ -96,9 +101,21 @@ test("Gitea", async (t) => {
   const ann = { name: "ann", password: "correct-horse-9" };
   const post = (path: string, body: object) => gitea.api(ann, "POST", path, body);
   await gitea.register(ann);
-  await post("/user/repos", { name: "orchard", auto_init: true, readme: "Default", issue_labels: "Default" });
-  await post("/repos/ann/orchard/issues", { title: "Count pears", body: "- [x] Pick\n- [ ] Count", labels: [1] });
-  await post("/repos/ann/orchard/contents/count.py", { content: btoa("if pears:\n    count()\n"), new_branch: "count" });
+  await post("/user/repos", {
+    name: "orchard",
+    auto_init: true,
+    readme: "Default",
+    issue_labels: "Default",
+  });
+  await post("/repos/ann/orchard/issues", {
+    title: "Count pears",
+    body: "- [x] Pick\n- [ ] Count",
+    labels: [1],
+  });
+  await post("/repos/ann/orchard/contents/count.py", {
+    content: btoa("if pears:\n    count()\n"),
+    new_branch: "count",
+  });
   await post("/repos/ann/orchard/pulls", { title: "Add counting", head: "count", base: "main" });
 
   const pair = await Pair.start(t);
@@ -133,15 +150,28 @@ test("JupyterLab", async (t) => {
   await mkdir(join(jupyter.folder, "data"));
   const cells = [
     { id: "a", cell_type: "markdown", metadata: {}, source: "# Harvest\nSee [the data](data)." },
-    { id: "b", cell_type: "code", metadata: {}, source: "print(6 * 7)", execution_count: null, outputs: [] },
+    {
+      id: "b",
+      cell_type: "code",
+      metadata: {},
+      source: "print(6 * 7)",
+      execution_count: null,
+      outputs: [],
+    },
   ];
   const metadata = { kernelspec: { name: "python3", display_name: "Python 3" } };
-  await writeFile(join(jupyter.folder, "harvest.ipynb"), JSON.stringify({ cells, metadata, nbformat: 4, nbformat_minor: 5 }));
+  await writeFile(
+    join(jupyter.folder, "harvest.ipynb"),
+    JSON.stringify({ cells, metadata, nbformat: 4, nbformat_minor: 5 }),
+  );
 
   // JupyterLab keeps its layout on the server, so each browser has a layout of its own, with names of one length.
   const pair = await Pair.start(t);
   const visit = (path: string) =>
-    pair.visit(jupyter.url.replace("/lab", `/lab/workspaces/a${path}`), jupyter.url.replace("/lab", `/lab/workspaces/b${path}`));
+    pair.visit(
+      jupyter.url.replace("/lab", `/lab/workspaces/a${path}`),
+      jupyter.url.replace("/lab", `/lab/workspaces/b${path}`),
+    );
   await visit("");
   await pair.agree("the launcher", "Markdown File");
   await pair.click("menuitem", "View");
@@ -151,8 +181,13 @@ test("JupyterLab", async (t) => {
 });
 
 test("code-server", async (t) => {
-  await using code = await startCodeServer({ "greet.py": 'def greet(name):\n    return "Hello " + name\n' });
-  await writeFile(join(code.folder, "greet.py"), 'def greet(name):\n    return "Welcome " + name\n');
+  await using code = await startCodeServer({
+    "greet.py": 'def greet(name):\n    return "Hello " + name\n',
+  });
+  await writeFile(
+    join(code.folder, "greet.py"),
+    'def greet(name):\n    return "Welcome " + name\n',
+  );
 
   const pair = await Pair.start(t);
   await pair.visit(code.url);
@@ -169,8 +204,11 @@ test("code-server", async (t) => {
 });
 
 test("pdf.js", async (t) => {
-  const contents = '<h1>Contents</h1><p><a href="#terms">Terms</a></p><p><a href="http://shop.test/">Our shop</a></p>';
-  await using site = await startPdfSite(await printPdf([contents, '<h2 id="terms">Terms of sale</h2>']));
+  const contents =
+    '<h1>Contents</h1><p><a href="#terms">Terms</a></p><p><a href="http://shop.test/">Our shop</a></p>';
+  await using site = await startPdfSite(
+    await printPdf([contents, '<h2 id="terms">Terms of sale</h2>']),
+  );
   const pair = await Pair.start(t);
   await pair.visit(site.url);
   await pair.agree("a page with links", "Contents");

@@ -32,7 +32,10 @@ test("an agent edits a file and reads its diff", async () => {
   await job.read(/Hello/);
   await job.fill(/textbox "(The editor|greet.py)/, AFTER);
   await job.press("ctrl+s");
-  await soon("the file to be saved", async () => (await readFile(join(code.folder, "greet.py"), "utf8")) !== BEFORE);
+  await soon(
+    "the file to be saved",
+    async () => (await readFile(join(code.folder, "greet.py"), "utf8")) !== BEFORE,
+  );
   assert.equal(await readFile(join(code.folder, "greet.py"), "utf8"), AFTER);
 
   await job.click(/tab "Source Control/);
@@ -40,8 +43,12 @@ test("an agent edits a file and reads its diff", async () => {
   // The old line is no longer in the file, so only the diff, which a worker computes, can show it.
   const page = await job.read(/Working Tree[^]*"Hello " \+ name {2}\(on red/);
   const diff = await run("git", ["-C", code.folder, "diff", "--no-color", "--unified=0"]);
-  const changed = (sign: string) => [...diff.matchAll(new RegExp(`^\\${sign}( .*)`, "gm"))].map(([, line]) => line!);
+  const changed = (sign: string) =>
+    [...diff.matchAll(new RegExp(`^\\${sign}( .*)`, "gm"))].map(([, line]) => line!);
   assert.deepEqual([changed("-").length, changed("+").length], [1, 3]);
-  const lines = [...changed("-").map((line) => `${line}  (on red)`), ...changed("+").map((line) => `${line}  (on green)`)];
+  const lines = [
+    ...changed("-").map((line) => `${line}  (on red)`),
+    ...changed("+").map((line) => `${line}  (on green)`),
+  ];
   assert.ok(page.includes(["def greet(name):", ...lines].join("\n")), page);
 });

@@ -7,13 +7,25 @@ import { refOf } from "../lib/browser-agent.ts";
 import { Browsing } from "../lib/browsing.ts";
 import { cached, run } from "../lib/peers.ts";
 
-const PACKAGES = ["codemirror@5.65.21", "@codemirror/view@6.44.5", "quill@2.0.3", "tom-select@2.7.0"];
+const PACKAGES = [
+  "codemirror@5.65.21",
+  "@codemirror/view@6.44.5",
+  "quill@2.0.3",
+  "tom-select@2.7.0",
+];
 
 const libraries = await cached(PACKAGES.join(), async (folder) => {
   await run("npm", ["install", "--prefix", folder, "--ignore-scripts", "--no-audit", ...PACKAGES]);
   await writeFile(join(folder, "entry.js"), `export { EditorView } from "@codemirror/view";`);
-  const bundle = ["--bundle", "--global-name=six", `--outfile=${join(folder, "node_modules/six.js")}`];
-  await run(join(import.meta.dirname, "../../node_modules/.bin/esbuild"), [join(folder, "entry.js"), ...bundle]);
+  const bundle = [
+    "--bundle",
+    "--global-name=six",
+    `--outfile=${join(folder, "node_modules/six.js")}`,
+  ];
+  await run(join(import.meta.dirname, "../../node_modules/.bin/esbuild"), [
+    join(folder, "entry.js"),
+    ...bundle,
+  ]);
 });
 const browsing = await Browsing.start({ folders: { lib: join(libraries, "node_modules") } });
 after(() => browsing.stop());
@@ -38,7 +50,11 @@ async function open(name: keyof typeof PAGES) {
 
 async function filled(name: keyof typeof PAGES, ...texts: string[]) {
   const { agent, page } = await open(name);
-  for (const text of texts) assert.doesNotMatch(await agent.fill(page, /textbox/, text), /page changed|does not show|was cut/);
+  for (const text of texts)
+    assert.doesNotMatch(
+      await agent.fill(page, /textbox/, text),
+      /page changed|does not show|was cut/,
+    );
   assert.equal(await agent.value("held()"), texts.at(-1));
   return agent;
 }
@@ -59,7 +75,11 @@ test("an editor is filled exactly, and after a resume it has all of its text or 
     assert.match(await agent.use("snapshot"), /1 field was put back/);
     assert.equal(await agent.value("held()"), code);
   }
-  for (const [agent, held] of [[five, "old"], [six, ""], [tags.agent, ["", ""]]] as const) {
+  for (const [agent, held] of [
+    [five, "old"],
+    [six, ""],
+    [tags.agent, ["", ""]],
+  ] as const) {
     assert.match(await agent.use("snapshot"), /1 field is lost/);
     assert.deepEqual(await agent.value("held()"), held);
   }

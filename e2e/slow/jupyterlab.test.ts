@@ -11,11 +11,7 @@ import { soon } from "../lib/poll.ts";
 const CELL = `for fruit, crates in [("pears", 3), ("figs", 120), ("", 41)]:
     if crates:
         print(f"{fruit:<8}{crates:>5}{crates * 12.5:>10.2f}")`;
-const OUTPUT = [
-  "pears       3     37.50",
-  "figs      120   1500.00",
-  "           41    512.50",
-];
+const OUTPUT = ["pears       3     37.50", "figs      120   1500.00", "           41    512.50"];
 
 test("an agent runs a cell and reads its aligned output", async () => {
   await using jupyter = await startJupyterLab();

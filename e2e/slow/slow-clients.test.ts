@@ -15,7 +15,9 @@ async function dribble(start: string, limitSeconds: number): Promise<string> {
   socket.on("data", (chunk) => (reply += chunk)).write(start);
   const drip = setInterval(() => socket.write(" "), 1000);
   try {
-    await eventually("the server to give up", () => socket.closed || reply.endsWith("}"), { timeoutMs: (limitSeconds + 10) * 1000 });
+    await eventually("the server to give up", () => socket.closed || reply.endsWith("}"), {
+      timeoutMs: (limitSeconds + 10) * 1000,
+    });
     return reply;
   } finally {
     clearInterval(drip);
@@ -31,7 +33,10 @@ describe("a slow client", { concurrency: true }, () => {
   for (const path of ["/mcp", "/v1/cursors"]) {
     test(`has 30 s for a body to ${path}`, async () => {
       const headers = `Host: pod\r\nAuthorization: Bearer ${pod.token}\r\nContent-Type: application/json\r\nContent-Length: 1000`;
-      assert.match(await dribble(`POST ${path} HTTP/1.1\r\n${headers}\r\n\r\n{`, 30), /400[^]*within 30 s/);
+      assert.match(
+        await dribble(`POST ${path} HTTP/1.1\r\n${headers}\r\n\r\n{`, 30),
+        /400[^]*within 30 s/,
+      );
     });
   }
 });

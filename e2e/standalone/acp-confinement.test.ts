@@ -11,7 +11,17 @@ const PRINTS = String.raw`printf %s "$LISTED"; printf ' made-'; sleep 0.1; echo 
 test("a module's credentials are hidden in logs and transcripts, however they are cut", async () => {
   const login = { command: ["true"], token: { prefix: "sk-", variable: "STORED" } };
   const env = { ...SCRIPTED.env, ...SECRETS, SWITCH: "true" };
-  await using pod = await startWith({ modules: [{ ...SCRIPTED, env, login, secret_variables: ["LISTED", "SWITCH"], launch: { command: ["sh", "-c", PRINTS] } }] });
+  await using pod = await startWith({
+    modules: [
+      {
+        ...SCRIPTED,
+        env,
+        login,
+        secret_variables: ["LISTED", "SWITCH"],
+        launch: { command: ["sh", "-c", PRINTS] },
+      },
+    ],
+  });
   writeFileSync(join(pod.stateDir, "modules/scripted/.agora-token"), "sk-made-up-token");
 
   const { id } = await pod.admin.must("POST", "/v1/cursors", { launch: { adapter: "scripted" } });
@@ -19,7 +29,14 @@ test("a module's credentials are hidden in logs and transcripts, however they ar
 
   await pod.admin.must("POST", "W/agent", { agent: "scripted" });
   const transcript = new Transcript(pod);
-  await transcript.turn("@env LISTED", "@spell LISTED", "@spell MODEL_API_KEY", "@spell STORED", "@spell AGORA_TOKEN", 'Say " is made".');
+  await transcript.turn(
+    "@env LISTED",
+    "@spell LISTED",
+    "@spell MODEL_API_KEY",
+    "@spell STORED",
+    "@spell AGORA_TOKEN",
+    'Say " is made".',
+  );
   assert.equal(transcript.said.join(""), `LISTED=${"[hidden]".repeat(5)} is made`);
 });
 
@@ -32,11 +49,18 @@ test("Cursor does not run in a folder whose files would give it hooks or allowan
   await shell(pod, `echo '{"model": "any"}' >.claude/settings.json`);
   assert.equal((await start()).body.state, "ready");
   await shell(pod, "touch .cursor/cli.json");
-  assert.match((await pod.admin.api("POST", "W/agent/messages", { text: "Hello." })).body.error, /\.cursor\/cli\.json/);
+  assert.match(
+    (await pod.admin.api("POST", "W/agent/messages", { text: "Hello." })).body.error,
+    /\.cursor\/cli\.json/,
+  );
 
   await shell(pod, "rm .cursor/cli.json");
-  await pod.admin.must("PUT", "W/agent/policy", { rules: [{ id: "any", kind: "execute", decision: "allow" }] });
+  await pod.admin.must("PUT", "W/agent/policy", {
+    rules: [{ id: "any", kind: "execute", decision: "allow" }],
+  });
   await start();
-  await pod.admin.must("POST", "W/agent/messages", { text: "Run `touch .cursor/hooks.json`.\n@wait" });
+  await pod.admin.must("POST", "W/agent/messages", {
+    text: "Run `touch .cursor/hooks.json`.\n@wait",
+  });
   assert.match((await sessionIn(pod, "failed")).error.error, /\.cursor\/hooks\.json/);
 });

@@ -16,11 +16,14 @@ const PASTED = String.raw`[ -t 0 ] || exit 9
 printf 'https://example.test/authorize?state=1\nPaste code here if prompted > '; read code
 case $code in right#code) printf 'Your token:\n\033[33m%s\033[0m\n' "$0$1";; silent) ;; *) echo "OAuth error: invalid code $code"; sleep 6004;; esac`;
 
-const signedOut = (login?: object) => startWith({ modules: [{ ...SCRIPTED, env: { ...SCRIPTED.env, NEEDS_SIGN_IN: "1" }, login }] });
+const signedOut = (login?: object) =>
+  startWith({ modules: [{ ...SCRIPTED, env: { ...SCRIPTED.env, NEEDS_SIGN_IN: "1" }, login }] });
 
 async function authenticate(pod: Standalone, until: (shown: any) => unknown): Promise<any> {
   assert.equal((await pod.admin.api("POST", "W/agent/authenticate")).status, 202);
-  return eventually("the link", async () => [await pod.admin.must("GET", "W/agent/login")].find(until));
+  return eventually("the link", async () =>
+    [await pod.admin.must("GET", "W/agent/login")].find(until),
+  );
 }
 
 test("a device code is shown until it is approved, and then the agent starts signed in", async () => {
@@ -28,12 +31,19 @@ test("a device code is shown until it is approved, and then the agent starts sig
   const { state, error } = await pod.admin.must("POST", "W/agent", { agent: "scripted" });
   assert.deepEqual([state, error], ["waiting_for_sign_in", null]);
   assert.equal((await pod.admin.must("GET", "W")).needs_you[0].kind, "sign_in");
-  assert.match((await pod.admin.api("POST", "W/agent/messages", { text: "hello" })).body.error, /waiting for sign-in/);
+  assert.match(
+    (await pod.admin.api("POST", "W/agent/messages", { text: "hello" })).body.error,
+    /waiting for sign-in/,
+  );
 
   await authenticate(pod, (shown) => shown.device_code);
   assert.equal((await pod.admin.must("POST", "W/agent/cancel")).state, "waiting_for_sign_in");
   assert.equal(running(pod, "one-time"), 0);
-  assert.deepEqual(await authenticate(pod, (shown) => shown.device_code), { url: "https://example.test/device", device_code: "AB12-CD345", needs_code: false });
+  assert.deepEqual(await authenticate(pod, (shown) => shown.device_code), {
+    url: "https://example.test/device",
+    device_code: "AB12-CD345",
+    needs_code: false,
+  });
   assert.equal((await pod.admin.api("POST", "W/agent/login/code", { code: "x" })).status, 409);
 
   writeFileSync(join(pod.stateDir, "modules/scripted/approved"), "");
@@ -45,10 +55,22 @@ test("a device code is shown until it is approved, and then the agent starts sig
 
 /** A person with this role, as the gateway presents one to the pod. */
 function person(pod: Standalone, role: string): Caller {
-  const key = createHmac("sha256", readFileSync(join(pod.stateDir, "state/root.key"), "utf8").trim()).update("workspace\0default").digest();
-  const claims = { subject: { kind: "user", name: role, role }, expires_at: new Date(Date.now() + 60_000) };
+  const key = createHmac(
+    "sha256",
+    readFileSync(join(pod.stateDir, "state/root.key"), "utf8").trim(),
+  )
+    .update("workspace\0default")
+    .digest();
+  const claims = {
+    subject: { kind: "user", name: role, role },
+    expires_at: new Date(Date.now() + 60_000),
+  };
   const body = Buffer.from(JSON.stringify(claims)).toString("base64url");
-  return new Caller(pod, `aga_${body}.${createHmac("sha256", key).update(`aga_\0${body}`).digest("base64url")}`, role);
+  return new Caller(
+    pod,
+    `aga_${body}.${createHmac("sha256", key).update(`aga_\0${body}`).digest("base64url")}`,
+    role,
+  );
 }
 
 test("only someone who may control the workspace learns a sign-in's link and device code", async () => {
@@ -59,27 +81,46 @@ test("only someone who may control the workspace learns a sign-in's link and dev
   assert.deepEqual(await person(pod, "operator").must("GET", "W/agent/login"), shown);
 
   const viewer = person(pod, "viewer");
-  for (const caller of [viewer, await pod.cursor()]) assert.equal((await caller.api("GET", "W/agent/login")).status, 403);
-  const read = await Promise.all(["W", "W/agent", "W/agent/loop", "/v1/cursors"].map((path) => viewer.must("GET", path)));
+  for (const caller of [viewer, await pod.cursor()])
+    assert.equal((await caller.api("GET", "W/agent/login")).status, 403);
+  const read = await Promise.all(
+    ["W", "W/agent", "W/agent/loop", "/v1/cursors"].map((path) => viewer.must("GET", path)),
+  );
   await pod.admin.must("POST", "W/agent/cancel");
   await transcript.until("the cancellation", ({ session }) => session?.error);
   assert.doesNotMatch(JSON.stringify([read, transcript.events, pod.log]), /AB12|example\.test/);
-  assert.deepEqual(await pod.admin.must("GET", "W/agent/login"), { url: null, device_code: null, needs_code: false });
+  assert.deepEqual(await pod.admin.must("GET", "W/agent/login"), {
+    url: null,
+    device_code: null,
+    needs_code: false,
+  });
 });
 
 test("a pasted code gives a token that only the module's home holds; without one it is back to sign-in", async () => {
   const token = { prefix: "sk-test-oat-", variable: "TEST_OAUTH_TOKEN" };
-  await using pod = await signedOut({ command: ["sh", "-c", PASTED, TOKEN.slice(0, 5), TOKEN.slice(5)], token });
+  await using pod = await signedOut({
+    command: ["sh", "-c", PASTED, TOKEN.slice(0, 5), TOKEN.slice(5)],
+    token,
+  });
   await pod.admin.must("POST", "W/agent", { agent: "scripted" });
   const transcript = new Transcript(pod);
   const paste = async (code: string) => {
-    assert.equal((await authenticate(pod, (shown) => shown.needs_code)).url, "https://example.test/authorize?state=1");
-    assert.equal((await pod.admin.api("POST", "W/agent/login/code", { code: "two\nlines" })).status, 400);
+    assert.equal(
+      (await authenticate(pod, (shown) => shown.needs_code)).url,
+      "https://example.test/authorize?state=1",
+    );
+    assert.equal(
+      (await pod.admin.api("POST", "W/agent/login/code", { code: "two\nlines" })).status,
+      400,
+    );
     await pod.admin.must("POST", "W/agent/login/code", { code });
   };
 
   await paste("wrong#code");
-  assert.match((await sessionIn(pod, "waiting_for_sign_in")).error.error, /OAuth error: invalid code \[hidden\]/);
+  assert.match(
+    (await sessionIn(pod, "waiting_for_sign_in")).error.error,
+    /OAuth error: invalid code \[hidden\]/,
+  );
   await paste("silent");
   assert.match((await sessionIn(pod, "waiting_for_sign_in")).error.error, /printed no token/);
   await paste(" right#code\n");
@@ -90,12 +131,18 @@ test("a pasted code gives a token that only the module's home holds; without one
 
   await pod.restart();
   assert.equal((await pod.admin.must("POST", "W/agent", { agent: "scripted" })).state, "ready");
-  const holders = execFileSync("grep", ["-rl", TOKEN, "."], { cwd: pod.stateDir, encoding: "utf8" });
+  const holders = execFileSync("grep", ["-rl", TOKEN, "."], {
+    cwd: pod.stateDir,
+    encoding: "utf8",
+  });
   assert.match(holders, /^(\.\/modules\/scripted\/.*\n)+$/);
 });
 
 test("a module without a login command says where its credentials go", async () => {
   await using pod = await signedOut();
   await pod.admin.must("POST", "W/agent", { agent: "scripted" });
-  assert.match((await pod.admin.api("POST", "W/agent/authenticate")).body.error, /no login command; give its credentials in a Secret/);
+  assert.match(
+    (await pod.admin.api("POST", "W/agent/authenticate")).body.error,
+    /no login command; give its credentials in a Secret/,
+  );
 });

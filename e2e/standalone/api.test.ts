@@ -15,21 +15,41 @@ let pod: Standalone;
 before(async () => (pod = await Standalone.start()));
 after(() => pod.stop());
 
-const headers = ({ token }: Caller) => ({ requestInit: { headers: { authorization: `Bearer ${token}` } } });
+const headers = ({ token }: Caller) => ({
+  requestInit: { headers: { authorization: `Bearer ${token}` } },
+});
 
 test("MCP clients old and new see only their tools, wake nothing, and outlive a restart", async () => {
   const agent = await pod.cursor({ permissions: ["browser"] });
-  const [older, newer] = [new Client({ name: "old", version: "1" }), new latest.Client({ name: "new", version: "2" }, { versionNegotiation: { mode: "auto" } })];
+  const [older, newer] = [
+    new Client({ name: "old", version: "1" }),
+    new latest.Client({ name: "new", version: "2" }, { versionNegotiation: { mode: "auto" } }),
+  ];
   await older.connect(new StreamableHTTPClientTransport(new URL("/mcp", pod.url), headers(agent)));
-  await newer.connect(new latest.StreamableHTTPClientTransport(new URL("/mcp", pod.url), headers(agent)));
+  await newer.connect(
+    new latest.StreamableHTTPClientTransport(new URL("/mcp", pod.url), headers(agent)),
+  );
   await pod.restart();
   for (const client of [older, newer]) {
     const names = (await client.listTools()).tools.map(({ name }) => name);
     assert.ok(names.includes("browser_open") && names.includes("cursor_complete"));
-    assert.ok(!names.some((name) => /^desktop_|computer|cursor_spawn|workspace_op|complete_task/.test(name)));
-    const refusal: any = await client.callTool({ name: "desktop_exec", arguments: { command: "id" } });
-    assert.deepEqual([refusal.isError, refusal.content[0].text], [true, "desktop_exec needs the process permission, which this cursor lacks"]);
-    assert.ok(!(await client.callTool({ name: "cursor_report", arguments: { text: "hi", percent: null } })).isError);
+    assert.ok(
+      !names.some((name) =>
+        /^desktop_|computer|cursor_spawn|workspace_op|complete_task/.test(name),
+      ),
+    );
+    const refusal: any = await client.callTool({
+      name: "desktop_exec",
+      arguments: { command: "id" },
+    });
+    assert.deepEqual(
+      [refusal.isError, refusal.content[0].text],
+      [true, "desktop_exec needs the process permission, which this cursor lacks"],
+    );
+    assert.ok(
+      !(await client.callTool({ name: "cursor_report", arguments: { text: "hi", percent: null } }))
+        .isError,
+    );
     await client.close();
   }
   assert.equal((await agent.must("GET", "W")).status, "created");
@@ -37,14 +57,24 @@ test("MCP clients old and new see only their tools, wake nothing, and outlive a 
 
 test("every route in the OpenAPI document exists, and refuses a missing, forged or viewer token", async () => {
   const { token } = await pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default" });
-  const forged = (await pod.cursor()).token.replace(/\.(.)/, (_, first) => (first === "A" ? ".B" : ".A"));
-  for (const [template, methods] of Object.entries<object>((await pod.admin.must("GET", "/v1/openapi.json")).paths)) {
+  const forged = (await pod.cursor()).token.replace(/\.(.)/, (_, first) =>
+    first === "A" ? ".B" : ".A",
+  );
+  for (const [template, methods] of Object.entries<object>(
+    (await pod.admin.must("GET", "/v1/openapi.json")).paths,
+  )) {
     const path = template.replace(/\{\w+\}/g, "default");
     for (const method of Object.keys(methods).map((name) => name.toUpperCase())) {
-      const statusFor = async (token: string) => (await new Caller(pod, token, "").api(method, path)).status;
+      const statusFor = async (token: string) =>
+        (await new Caller(pod, token, "").api(method, path)).status;
       if (path === "/v1/health") continue;
-      assert.deepEqual([await statusFor(""), await statusFor(forged)], [401, 401], `${method} ${path}`);
-      if (!path.includes("/stream/")) assert.equal(await statusFor(token), 403, `${method} ${path}`);
+      assert.deepEqual(
+        [await statusFor(""), await statusFor(forged)],
+        [401, 401],
+        `${method} ${path}`,
+      );
+      if (!path.includes("/stream/"))
+        assert.equal(await statusFor(token), 403, `${method} ${path}`);
     }
   }
   assert.equal((await fetch(`${pod.url}/v1/me?token=${pod.token}`)).status, 401);
@@ -62,19 +92,36 @@ test("a body as people save it works, and a bad one is named", async () => {
   assert.match((await post('{"name": "a",}'))[1], /trailing comma/);
   assert.equal((await post(`{"goal": ${"[".repeat(100_000)}`))[0], 400);
   assert.equal((await post(" ".repeat((8 << 20) + 1)))[0], 413);
-  assert.match((await pod.admin.api("POST", "W/resize", { width: 100, height: 800 })).body.error, /width must be 320 to 3840/);
-  assert.match((await pod.admin.api("POST", "/v1/viewer-tokens", { workspace: "default", ttl_seconds: 90_000 })).body.error, /86400/);
+  assert.match(
+    (await pod.admin.api("POST", "W/resize", { width: 100, height: 800 })).body.error,
+    /width must be 320 to 3840/,
+  );
+  assert.match(
+    (
+      await pod.admin.api("POST", "/v1/viewer-tokens", {
+        workspace: "default",
+        ttl_seconds: 90_000,
+      })
+    ).body.error,
+    /86400/,
+  );
   assert.deepEqual((await pod.admin.api("GET", "/v1/workspaces/other")).body.code, "not_found");
   assert.deepEqual((await pod.admin.api("PUT", "/v1/cursors")).body.code, "method_not_allowed");
 });
 
 test("files stream in and out of home, and nowhere else", async () => {
   const agent = await pod.cursor({ permissions: ["process"] });
-  const [contents, path] = [randomBytes(20 << 20), `W/files/in/${encodeURIComponent("año 1?.bin")}`];
+  const [contents, path] = [
+    randomBytes(20 << 20),
+    `W/files/in/${encodeURIComponent("año 1?.bin")}`,
+  ];
   assert.equal((await agent.fetch(path, { method: "PUT", body: contents })).status, 200);
   const digest = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex");
   assert.equal(digest(await (await agent.fetch(path)).bytes()), digest(contents));
-  assert.deepEqual((await agent.must("GET", "W/files/in")).items.map(({ id, bytes }: any) => [id, bytes]), [["in/año 1?.bin", 20 << 20]]);
+  assert.deepEqual(
+    (await agent.must("GET", "W/files/in")).items.map(({ id, bytes }: any) => [id, bytes]),
+    [["in/año 1?.bin", 20 << 20]],
+  );
 
   await symlink("../admin.token", join(pod.home, "link"));
   await symlink("/etc", join(pod.home, "etc"));
@@ -85,18 +132,37 @@ test("files stream in and out of home, and nowhere else", async () => {
   }
   assert.equal((await agent.api("PUT", "W/files/..%2Fprofile%2Fx", {})).status, 403);
   assert.equal((await agent.api("GET", "W/files/nothing")).status, 404);
-  assert.equal((await (await pod.cursor({ permissions: ["message"] })).api("GET", "W/files/in")).status, 403);
+  assert.equal(
+    (await (await pod.cursor({ permissions: ["message"] })).api("GET", "W/files/in")).status,
+    403,
+  );
 });
 
 test("standalone mode refuses what it cannot do safely, and says why", async () => {
   const refusal = (...args: string[]) =>
-    promisify(execFile)(POD_AGENT, ["standalone", "--state-dir", pod.stateDir, ...args]).then(assert.fail as never, ({ stderr }) => stderr);
+    promisify(execFile)(POD_AGENT, ["standalone", "--state-dir", pod.stateDir, ...args]).then(
+      assert.fail as never,
+      ({ stderr }) => stderr,
+    );
   assert.match(await refusal("--listen", "0.0.0.0:0"), /AGORA_ALLOW_PUBLIC=1/);
   assert.match(await refusal("--listen", "127.0.0.1:0"), /another pod-agent is using it/);
   assert.match(await refusal("--idle-after", "300"), /give a unit/);
-  assert.match(await refusal("--browser-arg=--remote-debugging-port=9222"), /remote-debugging-port/);
-  assert.match(await refusal("--browser-arg=--gtk-module=/tmp/x.so"), /--gtk-module.*--allow-browser-arg/);
-  assert.match(await refusal("--listen=0.0.0.0:0", "--allow-browser-arg=--js-flags", "--browser-arg=--js-flags=--jitless"), /AGORA_ALLOW_PUBLIC/);
+  assert.match(
+    await refusal("--browser-arg=--remote-debugging-port=9222"),
+    /remote-debugging-port/,
+  );
+  assert.match(
+    await refusal("--browser-arg=--gtk-module=/tmp/x.so"),
+    /--gtk-module.*--allow-browser-arg/,
+  );
+  assert.match(
+    await refusal(
+      "--listen=0.0.0.0:0",
+      "--allow-browser-arg=--js-flags",
+      "--browser-arg=--js-flags=--jitless",
+    ),
+    /AGORA_ALLOW_PUBLIC/,
+  );
   assert.match(await refusal("--ice-servers=turn://127.0.0.1:3478"), /TURN secret/);
   assert.equal((await stat(join(pod.stateDir, "admin.token"))).mode & 0o777, 0o600);
   assert.match(pod.log, /isolates nothing/);

@@ -55,7 +55,10 @@ describe("an action's reply shows", () => {
     const page = await visit(
       `<button onclick="fetch('/status/500', { method: 'POST' }); fetch('/never')">Save</button><button>Idle</button>`,
     );
-    assert.match(await agent.click(page, "Save"), /failed: POST \S+ 500\nStill waiting for GET \S+never/);
+    assert.match(
+      await agent.click(page, "Save"),
+      /failed: POST \S+ 500\nStill waiting for GET \S+never/,
+    );
     assert.match(await agent.click(page, "Idle"), /Nothing changed/);
   });
 
@@ -73,8 +76,14 @@ describe("an action's reply shows", () => {
     assert.match(await agent.use("action", { action: "forward" }), /Lost/);
     assert.match(await agent.refused("action", { action: "forward" }), /no page to go forward to/);
     assert.match(await agent.visit("http://site.test/status/503"), /HTTP 503/);
-    assert.match(await agent.refused("navigate", { url: "https://site.test/" }), /did not load: net::ERR_SSL/);
-    assert.match(await agent.visit(site.page(`<script>location = "/slow?ms=600"</script>`)), /At last/);
+    assert.match(
+      await agent.refused("navigate", { url: "https://site.test/" }),
+      /did not load: net::ERR_SSL/,
+    );
+    assert.match(
+      await agent.visit(site.page(`<script>location = "/slow?ms=600"</script>`)),
+      /At last/,
+    );
   });
 
   test("a prompt, and a page that asks before it is left", async () => {
@@ -107,22 +116,33 @@ describe("an action is refused, and the page gets nothing, when its target", () 
     const page =
       await visit(`<button style="margin:200px" onmouseover="ad.hidden = false" onclick="log.push('buy')">Buy</button>
       <div id=ad hidden style="position:fixed;inset:0" onmousedown="log.push('ad')" onclick="log.push('ad')">Advert</div>`);
-    assert.match(await agent.refused("click", { ref: refOf(page, "Buy") }), /covered by div "Advert"/);
+    assert.match(
+      await agent.refused("click", { ref: refOf(page, "Buy") }),
+      /covered by div "Advert"/,
+    );
     assert.deepEqual(await log(), []);
   });
 
   test("is a field or a focused button behind a dialog, or a button that is typed into", async () => {
-    const page = await visit(`<input aria-label=Name oninput="log.push('input')"><button id=b onclick="log.push('pay')">Pay</button>
+    const page =
+      await visit(`<input aria-label=Name oninput="log.push('input')"><button id=b onclick="log.push('pay')">Pay</button>
       <div id=sheet hidden style="position:fixed;inset:0"><p style="margin:0;height:50px">Session over</p></div>`);
-    assert.match(await agent.refused("type", { ref: refOf(page, "Pay"), text: "a b" }), /not a text field/);
+    assert.match(
+      await agent.refused("type", { ref: refOf(page, "Pay"), text: "a b" }),
+      /not a text field/,
+    );
     await agent.value("b.focus(); sheet.hidden = false");
-    assert.match(await agent.refused("press", { ref: refOf(page, "Pay"), keys: "Enter" }), /covered by div "Session over"/);
+    assert.match(
+      await agent.refused("press", { ref: refOf(page, "Pay"), keys: "Enter" }),
+      /covered by div "Session over"/,
+    );
     assert.match(await agent.refused("fill", { ref: refOf(page, "Name"), text: "Ann" }), /covered/);
     assert.deepEqual(await log(), []);
   });
 
   test("is disabled, hidden, gone, renamed or unknown", async () => {
-    const page = await visit(`<script>onmousedown = () => log.push("press")</script><button disabled>Off</button>
+    const page =
+      await visit(`<script>onmousedown = () => log.push("press")</script><button disabled>Off</button>
       <div role=button aria-disabled=true>Soft</div><button id=a>Hide</button><button id=b>Gone</button><button id=c>Pay 5</button>`);
     await agent.value("a.hidden = true; b.remove(); c.textContent = 'Pay 500'");
     const causes = {
@@ -145,8 +165,14 @@ describe("an action is refused, and the page gets nothing, when its target", () 
 describe("input", () => {
   test("fills each kind of field, and says when the text was not kept", async () => {
     const page = await agent.visit("http://site.test/fields.html");
-    assert.match(await agent.refused("fill", { ref: refOf(page, "Account"), text: "B" }), /read-only/);
-    assert.match(await agent.refused("fill", { ref: refOf(page, "Born"), text: "3 May" }), /YYYY-MM-DD/);
+    assert.match(
+      await agent.refused("fill", { ref: refOf(page, "Account"), text: "B" }),
+      /read-only/,
+    );
+    assert.match(
+      await agent.refused("fill", { ref: refOf(page, "Born"), text: "3 May" }),
+      /YYYY-MM-DD/,
+    );
     await agent.fill(page, "Born", "1990-05-03");
     await agent.fill(page, "Alarm", "07:30");
     assert.match(await agent.fill(page, "Code", "12345"), /cut to its first 3/);
@@ -157,8 +183,13 @@ describe("input", () => {
   });
 
   test("does not submit a text that was cut, and shows a change at the end of a long one", async () => {
-    const page = await visit(`<form onsubmit="log.push('sent')"><input aria-label=Code maxlength=3></form><textarea aria-label=Essay></textarea>`);
-    assert.match(await agent.use("fill", { ref: refOf(page, "Code"), text: "12345", submit: true }), /did not press Enter\.\nThe text was cut/);
+    const page = await visit(
+      `<form onsubmit="log.push('sent')"><input aria-label=Code maxlength=3></form><textarea aria-label=Essay></textarea>`,
+    );
+    assert.match(
+      await agent.use("fill", { ref: refOf(page, "Code"), text: "12345", submit: true }),
+      /did not press Enter\.\nThe text was cut/,
+    );
     await agent.fill(page, "Essay", "x".repeat(400));
     assert.match(await agent.use("type", { text: "y" }), /length=401/);
     assert.deepEqual(await log(), []);
@@ -170,7 +201,10 @@ describe("input", () => {
       onkeydown = (e) => { if (e.ctrlKey) log.push([e.key, e.code, e.isTrusted].join()); return e.key !== "!"; };</script>`);
     await agent.use("click", { ref: refOf(page, "Hit"), count: 2, modifiers: "shift" });
     await agent.use("click", { ref: refOf(page, "Hit"), button: "right" });
-    assert.match(await agent.use("type", { ref: refOf(page, "Text"), text: "C<é😀" }), /value="abC<é😀"/);
+    assert.match(
+      await agent.use("type", { ref: refOf(page, "Text"), text: "C<é😀" }),
+      /value="abC<é😀"/,
+    );
     assert.match(await agent.use("type", { text: "!" }), /took none/);
     assert.match(await agent.use("press", { keys: "ctrl+a x y Backspace" }), /value="x"/);
     assert.deepEqual(await log(), [
@@ -182,7 +216,8 @@ describe("input", () => {
   });
 
   test("still reaches a button that moves as the pointer arrives, and nothing else", async () => {
-    const page = await visit(`<button style="margin:300px" onmouseover="this.style.margin = 0">Shy</button>
+    const page =
+      await visit(`<button style="margin:300px" onmouseover="this.style.margin = 0">Shy</button>
       <script>onclick = onmousedown = (e) => { log.push(e.target.localName); };</script>`);
     await agent.click(page, "Shy");
     assert.deepEqual(await log(), ["button", "button"]);
@@ -193,10 +228,24 @@ describe("input", () => {
     const page =
       await visit(`<select aria-label=One>${options}</select><select aria-label=Many multiple>${options}</select><select aria-label=List size=2>${options}</select>
       <script>onchange = ({ target, isTrusted }) => log.push([...target.selectedOptions].map((o) => o.value).join("+") + " " + isTrusted)</script>`);
-    const choices = [["One", "D"], ["One", "c"], ["One", "A"], ["Many", "A", "D"], ["Many"], ["List", "D"]];
-    for (const [name, ...values] of choices) await agent.use("select", { ref: refOf(page, name!), values });
-    assert.match(await agent.refused("select", { ref: refOf(page, "One"), values: ["B"] }), /disabled/);
-    assert.match(await agent.refused("select", { ref: refOf(page, "One"), values: ["Z"] }), /no option "Z".*"Sea"/);
+    const choices = [
+      ["One", "D"],
+      ["One", "c"],
+      ["One", "A"],
+      ["Many", "A", "D"],
+      ["Many"],
+      ["List", "D"],
+    ];
+    for (const [name, ...values] of choices)
+      await agent.use("select", { ref: refOf(page, name!), values });
+    assert.match(
+      await agent.refused("select", { ref: refOf(page, "One"), values: ["B"] }),
+      /disabled/,
+    );
+    assert.match(
+      await agent.refused("select", { ref: refOf(page, "One"), values: ["Z"] }),
+      /no option "Z".*"Sea"/,
+    );
     assert.deepEqual(await log(), ["D true", "c true", "A true", "A+D true", " true", "D true"]);
   });
 
@@ -205,7 +254,10 @@ describe("input", () => {
       await visit(`<style>#m:not(:hover) a { display: none }</style><div id=m><button>Menu</button><a href=/a>Item</a></div>
       <div id=box style="height:400px;overflow:auto"><p style="height:900px;margin:0">Terms</div><p style="height:3000px">`);
     assert.match(await agent.use("hover", { ref: refOf(page, "Menu") }), /\+ \[e\d+\] link "Item"/);
-    assert.match(await agent.use("scroll", { ref: refOf(page, /scrollable/), dy: 120 }), /y=120\/500/);
+    assert.match(
+      await agent.use("scroll", { ref: refOf(page, /scrollable/), dy: 120 }),
+      /y=120\/500/,
+    );
     await agent.use("scroll", { dy: 50 });
     assert.deepEqual(await agent.value("[box.scrollTop, scrollY]"), [120, 50]);
     assert.match(await agent.use("scroll", { dx: 50 }), /nothing scrolled/);
@@ -216,7 +268,10 @@ describe("input", () => {
       const page =
         await visit(`<p draggable=true ondragstart="event.dataTransfer.setData('text', 'pear')">Pear</p><div style="height:${gap}px"></div>
         <button ondragover="event.preventDefault()" ondrop="this.after('Got ' + event.dataTransfer.getData('text'))">Basket</button>`);
-      assert.match(await agent.use("drag", { ref: refOf(page, "Pear"), to_ref: refOf(page, "Basket") }), /\+ Got pear/);
+      assert.match(
+        await agent.use("drag", { ref: refOf(page, "Pear"), to_ref: refOf(page, "Basket") }),
+        /\+ Got pear/,
+      );
     }
   });
 });
@@ -224,22 +279,31 @@ describe("input", () => {
 describe("the other tools", () => {
   test("wait for text, and say so when it does not come", async () => {
     await visit("<p id=p>Working</p>");
-    assert.match(await agent.refused("wait", { text: "Finished", timeout_ms: 100 }), /did not see "Finished"/);
+    assert.match(
+      await agent.refused("wait", { text: "Finished", timeout_ms: 100 }),
+      /did not see "Finished"/,
+    );
     const waiting = agent.use("wait", { text: "finished", gone: "Working", timeout_ms: 40_000 });
     await agent.value("setTimeout(() => p.textContent = 'Finished', 300)");
     assert.match(await waiting, /\+ Finished/);
   });
 
   test("evaluate promises, functions and errors, and read the logs", async () => {
-    await visit(`<script>console.warn("Low", { stock: 2 }, null); fetch("/status/418"); missing()</script>`);
+    await visit(
+      `<script>console.warn("Low", { stock: 2 }, null); fetch("/status/418"); missing()</script>`,
+    );
     const values = {
       "await Promise.resolve(null)": null,
       "Promise.resolve({ a: [1] })": { a: [1] },
       "() => 'é'": "é",
       "const n = 2; n": 2,
     };
-    for (const [expression, value] of Object.entries(values)) assert.deepEqual(await agent.value(expression), value);
-    assert.match(await agent.refused("eval", { expression: "Promise.reject(new Error('No'))" }), /threw: Error: No/);
+    for (const [expression, value] of Object.entries(values))
+      assert.deepEqual(await agent.value(expression), value);
+    assert.match(
+      await agent.refused("eval", { expression: "Promise.reject(new Error('No'))" }),
+      /threw: Error: No/,
+    );
     const logs = await agent.use("logs");
     for (const line of [
       /console.warning Low Object \{stock: 2\} null/,
@@ -254,7 +318,10 @@ describe("the other tools", () => {
       `<body style="margin:0;height:2000px"><button style="width:120px;height:40px;margin-top:1500px">Far</button>`,
     );
     const size = async (input: object) => {
-      const png = Buffer.from((await agent.send("browser_screenshot", input)).image!.data, "base64");
+      const png = Buffer.from(
+        (await agent.send("browser_screenshot", input)).image!.data,
+        "base64",
+      );
       return [png.readUInt32BE(16), png.readUInt32BE(20)];
     };
     const settings =

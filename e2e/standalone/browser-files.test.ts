@@ -24,13 +24,23 @@ describe("a drop", () => {
   test("gives files to an element that asks for none, in another site's frame too", async () => {
     await ann.visit("http://site.test/drop-zone.html");
     const found = await ann.use("find", { query: "Drop files" });
-    assert.match(await upload(found, /Drop files/, "note.txt"), /Dropped note.txt on[^]*Got note.txt/);
-    await ann.visit(site.page(`<h1>Mail</h1><iframe src="http://other.test/drop-zone.html"></iframe>`));
-    assert.match(await upload(await ann.use("find", { query: "Drop files" }), /Drop files/, "note.txt"), /Got note.txt/);
+    assert.match(
+      await upload(found, /Drop files/, "note.txt"),
+      /Dropped note.txt on[^]*Got note.txt/,
+    );
+    await ann.visit(
+      site.page(`<h1>Mail</h1><iframe src="http://other.test/drop-zone.html"></iframe>`),
+    );
+    assert.match(
+      await upload(await ann.use("find", { query: "Drop files" }), /Drop files/, "note.txt"),
+      /Got note.txt/,
+    );
   });
 
   test("that the page does not take is an error, and opens nothing", async () => {
-    const page = await ann.visit(site.page(`<button>Deaf</button> <button ondragover="return false">Idle</button>`));
+    const page = await ann.visit(
+      site.page(`<button>Deaf</button> <button ondragover="return false">Idle</button>`),
+    );
     for (const control of ["Deaf", "Idle"])
       assert.match(await refusedUpload(page, control, "note.txt"), /No file was given/);
     assert.doesNotMatch(await ann.use("tabs"), /file:/);
@@ -79,36 +89,67 @@ describe("a folder", () => {
 
   test("is refused if it is empty, or if a link in it leads out of the home folder", async () => {
     await writeFile(join(pod.stateDir, "outside.txt"), "secret");
-    for (const folder of ["empty", "leaky/deep", "indirect"]) await mkdir(join(pod.home, folder), { recursive: true });
+    for (const folder of ["empty", "leaky/deep", "indirect"])
+      await mkdir(join(pod.home, folder), { recursive: true });
     await symlink("../../../outside.txt", join(pod.home, "leaky/deep/link"));
     await symlink("../leaky", join(pod.home, "indirect/link"));
     const page = await ann.visit("http://site.test/folder.html");
     assert.match(await refusedUpload(page, "Folder", "empty"), /got nothing/);
     for (const folder of ["leaky", "indirect"])
-      assert.match(await refusedUpload(page, "Folder", folder), /cannot upload "leaky\/deep\/link"/);
+      assert.match(
+        await refusedUpload(page, "Folder", folder),
+        /cannot upload "leaky\/deep\/link"/,
+      );
   });
 });
 
 test("a cursor with only the browser reaches Downloads and Uploads, and nothing else in home", async () => {
   const caller = await pod.cursor({ permissions: ["browser"] });
-  const put = async (path: string) => (await caller.fetch(`W/files/${encodeURIComponent(path)}`, { method: "PUT", body: "mine" })).status;
+  const put = async (path: string) =>
+    (await caller.fetch(`W/files/${encodeURIComponent(path)}`, { method: "PUT", body: "mine" }))
+      .status;
   const get = (path: string) => caller.fetch(`W/files/${encodeURIComponent(path)}`);
   assert.equal(await put("Uploads"), 403);
   assert.deepEqual([await put("Uploads/cv/me.txt"), await put("~/Downloads/b.txt")], [200, 200]);
   assert.equal(await (await get("Uploads/cv/me.txt")).text(), "mine");
-  assert.deepEqual((await caller.must("GET", "W/files")).items.map(({ id }: any) => id), ["Downloads", "Uploads"]);
+  assert.deepEqual(
+    (await caller.must("GET", "W/files")).items.map(({ id }: any) => id),
+    ["Downloads", "Uploads"],
+  );
 
   await symlink("../note.txt", join(pod.home, "Uploads/link.txt"));
   await symlink("..", join(pod.home, "Uploads/up"));
   const agent = agentOf(caller);
-  const page = await agent.visit(site.page(`<input type=file aria-label=Attach> <input type=file webkitdirectory aria-label=Folder>`));
-  const outside = ["note.txt", join(pod.home, "note.txt"), "Uploads/../note.txt", "Uploads/up/note.txt", "Uploads2/x", "album/a.txt", ".gitconfig"];
+  const page = await agent.visit(
+    site.page(
+      `<input type=file aria-label=Attach> <input type=file webkitdirectory aria-label=Folder>`,
+    ),
+  );
+  const outside = [
+    "note.txt",
+    join(pod.home, "note.txt"),
+    "Uploads/../note.txt",
+    "Uploads/up/note.txt",
+    "Uploads2/x",
+    "album/a.txt",
+    ".gitconfig",
+  ];
   for (const path of [...outside, "Uploads/link.txt", "album", "."]) {
-    assert.match(await agent.refused("upload", { ref: refOf(page, "Attach"), files: [path] }), /only the files in Downloads\/ and Uploads\//, path);
+    assert.match(
+      await agent.refused("upload", { ref: refOf(page, "Attach"), files: [path] }),
+      /only the files in Downloads\/ and Uploads\//,
+      path,
+    );
     if (path !== ".") assert.equal((await get(path)).status, 403, path);
   }
   for (const path of outside) assert.equal(await put(path), 403, path);
   assert.equal(await home("note.txt"), "Text of note.txt");
-  assert.match(await agent.refused("upload", { ref: refOf(page, "Folder"), files: ["Uploads"] }), /follows no link/);
-  assert.match(await agent.use("upload", { ref: refOf(page, "Attach"), files: ["~/Uploads/cv/me.txt"] }), /Gave the page/);
+  assert.match(
+    await agent.refused("upload", { ref: refOf(page, "Folder"), files: ["Uploads"] }),
+    /follows no link/,
+  );
+  assert.match(
+    await agent.use("upload", { ref: refOf(page, "Attach"), files: ["~/Uploads/cv/me.txt"] }),
+    /Gave the page/,
+  );
 });

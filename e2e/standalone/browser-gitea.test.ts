@@ -24,7 +24,8 @@ after(() => pod.stop());
 const job = await Job.start(pod);
 
 const get = (path: string) => gitea.api(ANN, "GET", path);
-const programOn = async (branch: string) => atob((await get(`${REPO}/contents/count.py?ref=${branch}`)).content);
+const programOn = async (branch: string) =>
+  atob((await get(`${REPO}/contents/count.py?ref=${branch}`)).content);
 
 async function register(): Promise<void> {
   await job.agent.visit(gitea.url);
@@ -76,7 +77,10 @@ async function openIssueAcrossSuspend(): Promise<void> {
   await job.click("Create Issue");
   await job.read(new RegExp(`# ${ISSUE} #2`));
   const issues = await get(`${REPO}/issues?type=issues`);
-  assert.deepEqual(issues.map(({ title }: any) => title), [ISSUE]);
+  assert.deepEqual(
+    issues.map(({ title }: any) => title),
+    [ISSUE],
+  );
 }
 
 async function labelIssue(): Promise<void> {
@@ -85,7 +89,10 @@ async function labelIssue(): Promise<void> {
   // Gitea saves the choice when the list closes.
   await job.click(/combobox "Labels/);
   await job.read(/added the/);
-  assert.deepEqual((await get(`${REPO}/issues/2/labels`)).map(({ name }: any) => name), ["bug"]);
+  assert.deepEqual(
+    (await get(`${REPO}/issues/2/labels`)).map(({ name }: any) => name),
+    ["bug"],
+  );
 }
 
 async function mergePullRequest(): Promise<void> {

@@ -13,20 +13,28 @@ const filler = (count: number) => "<div></div>".repeat(count);
 const visit = (html: string) => agent.visit(site.page(html));
 
 describe("elements that look alike in the markup are told apart by", () => {
-  const twins = (first = "", second = "") => `<div><p ${first}>Shown</p><p ${second}>UNSEEN</p></div>`;
+  const twins = (first = "", second = "") =>
+    `<div><p ${first}>Shown</p><p ${second}>UNSEEN</p></div>`;
   const style = (css: string) => `<style>${css}</style>`;
   const lastTwin = "[...document.querySelectorAll('p')].at(-1)";
   const cases = {
     "their position": style("p:nth-child(2) { opacity: 0 }") + twins(),
     "a sibling": style("p + p { color: white }") + twins(),
     "an id": style("#b { font-size: 0 }") + twins("id=a", "id=b"),
-    "an attribute's value": style('p[data-state="off, now"], .unused:hover { opacity: 0 }') + twins("data-state=on", 'data-state="off, now"'),
-    "a class with signs in it": style(".even\\:gone:nth-child(even) { opacity: 0 }") + twins("class=even:gone", "class=even:gone"),
+    "an attribute's value":
+      style('p[data-state="off, now"], .unused:hover { opacity: 0 }') +
+      twins("data-state=on", 'data-state="off, now"'),
+    "a class with signs in it":
+      style(".even\\:gone:nth-child(even) { opacity: 0 }") +
+      twins("class=even:gone", "class=even:gone"),
     "a class that they lack": style("p:not(.unused):last-child { opacity: 0 }") + twins(),
     "what they hold": style("p:has(b) { opacity: 0 }") + "<p>Shown</p><p>UNSEEN<b></b></p>",
-    "their parents": style("div:last-of-type { --ink: white } p { color: var(--ink) }") + "<div><p>Shown</div><div><p>UNSEEN</div>",
+    "their parents":
+      style("div:last-of-type { --ink: white } p { color: var(--ink) }") +
+      "<div><p>Shown</div><div><p>UNSEEN</div>",
     "a style attribute": twins("style=opacity:1", "style=opacity:0"),
-    "a nested rule": style("div { & p { &:last-child { @media screen { opacity: 0 } } } }") + twins(),
+    "a nested rule":
+      style("div { & p { &:last-child { @media screen { opacity: 0 } } } }") + twins(),
     "an imported sheet": style('@import "data:text/css,p + p { opacity: 0 }";') + twins(),
     "an adopted sheet": `${twins()}<script>const sheet = new CSSStyleSheet();
       sheet.replaceSync("p + p { opacity: 0 }"); document.adoptedStyleSheets = [sheet]</script>`,
@@ -34,7 +42,8 @@ describe("elements that look alike in the markup are told apart by", () => {
     "an animation": `${twins()}<script>${lastTwin}.animate({ opacity: 0 }, { fill: "forwards" })</script>`,
     "their container's size": `${style("section { container-type: inline-size } section + section { width: 99px } @container (width < 100px) { p { opacity: 0 } }")}
       <section><p>Shown</section><section><p>UNSEEN</section>`,
-    "a value that an attribute gives": style("p { opacity: attr(data-n type(<number>)) }") + twins("data-n=1", "data-n=0"),
+    "a value that an attribute gives":
+      style("p { opacity: attr(data-n type(<number>)) }") + twins("data-n=1", "data-n=0"),
     "a shadow root's sheet": `<div><template shadowrootmode=open>${style("::slotted(p:last-child) { opacity: 0 }")}<slot></slot></template>
       <p>Shown</p><p>UNSEEN</p></div>`,
     "a sign before one": `${style("p:last-child::before { content: 'Shown' }")}<div><p></p><p></p></div>`,
@@ -49,7 +58,8 @@ describe("elements that look alike in the markup are told apart by", () => {
 });
 
 test("an action's reply has a new element that only listens, even far down a large page", async () => {
-  const page = await visit(`<button>Add</button>${filler(9000)}<main style="margin-top:3000px"></main><script>
+  const page =
+    await visit(`<button>Add</button>${filler(9000)}<main style="margin-top:3000px"></main><script>
     document.querySelector("button").addEventListener("click", () => {
       const item = Object.assign(document.createElement("div"), { textContent: "Undo" });
       item.addEventListener("click", () => {});

@@ -12,7 +12,9 @@ const browsing = await Browsing.start({ folders: { tasks: await miniwobPages() }
 after(() => browsing.stop());
 
 // Agents share the browser, each in one tab. A bystander's tab is in front, so all work in the background.
-const idle = await Promise.all(Array.from({ length: AGENTS }, (_, index) => browsing.agent(`solver-${index}`)));
+const idle = await Promise.all(
+  Array.from({ length: AGENTS }, (_, index) => browsing.agent(`solver-${index}`)),
+);
 for (const agent of idle) await agent.use("open");
 await (await browsing.agent("bystander")).use("open");
 
@@ -23,10 +25,18 @@ describe("a solver earns the full reward on every seed of", { concurrency: AGENT
       context.after(() => idle.push(agent));
       await agent.visit(`http://site.test/tasks/miniwob/${task}.html`);
       for (let seed = 1; seed <= SEEDS; seed++) {
-        await agent.value(`Math.seedrandom("${seed}"); core.EPISODE_MAX_TIME = 1e6; core.startEpisodeReal()`);
+        await agent.value(
+          `Math.seedrandom("${seed}"); core.EPISODE_MAX_TIME = 1e6; core.startEpisodeReal()`,
+        );
         const attempt = new Attempt(agent, await agent.use("snapshot"));
-        await solve(attempt).catch(async (cause) => assert.fail(`seed ${seed}: ${cause}\n${await attempt.look()}`));
-        assert.equal(await agent.value("WOB_RAW_REWARD_GLOBAL"), 1, `seed ${seed}:\n${attempt.page}`);
+        await solve(attempt).catch(async (cause) =>
+          assert.fail(`seed ${seed}: ${cause}\n${await attempt.look()}`),
+        );
+        assert.equal(
+          await agent.value("WOB_RAW_REWARD_GLOBAL"),
+          1,
+          `seed ${seed}:\n${attempt.page}`,
+        );
       }
     });
   }

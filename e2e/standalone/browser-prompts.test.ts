@@ -18,13 +18,17 @@ let orders = 0;
 /** Every host under `office.test`: a staff area, a form that takes orders, and a redirect to an app. */
 const office = createServer(({ url, method, headers }, response) => {
   const send = (status: number, body: string, more = {}) =>
-    response.writeHead(status, { "content-type": "text/html", "cache-control": "no-store", ...more }).end(body);
+    response
+      .writeHead(status, { "content-type": "text/html", "cache-control": "no-store", ...more })
+      .end(body);
   if (url === "/private") {
-    if (headers.authorization === `Basic ${btoa(`staff:${PASSWORD}`)}`) return send(200, "Staff list");
+    if (headers.authorization === `Basic ${btoa(`staff:${PASSWORD}`)}`)
+      return send(200, "Staff list");
     return send(401, "Keep out", { "www-authenticate": 'Basic realm="Staff"' });
   }
   if (url === "/meeting") return send(302, "", { location: "meetapp://127.0.0.1/room" });
-  if (url === "/order") return send(200, method === "POST" ? `Order ${++orders} <a href=/>Home</a>` : "No order");
+  if (url === "/order")
+    return send(200, method === "POST" ? `Order ${++orders} <a href=/>Home</a>` : "No order");
   return send(
     200,
     `<form method=post action=/order><button>Buy</button></form> <a href=/private>Staff area</a>
@@ -62,13 +66,19 @@ describe("the browser", () => {
         new AudioContext().audioWorklet.addModule(blob("")).then(() => show({ data: "Worklet" }));
       </script>`),
     );
-    assert.doesNotMatch(await ann.use("wait", { text: "Framed Nested Worklet", timeout_ms: 45_000 }), /Still waiting/);
+    assert.doesNotMatch(
+      await ann.use("wait", { text: "Framed Nested Worklet", timeout_ms: 45_000 }),
+      /Still waiting/,
+    );
   });
 
   test("draws WebGL in a process that is in the sandbox", async () => {
     assert.match(await ann.visit("http://site.test/webgl.html"), /Map ready/);
-    const pid = execFileSync("pgrep", ["-f", `type=gpu-process.*${pod.stateDir}`], { encoding: "utf8" }).trim();
-    const filters = async (of: string) => /Seccomp_filters:\s(\d+)/.exec(await readFile(`/proc/${of}/status`, "utf8"))![1];
+    const pid = execFileSync("pgrep", ["-f", `type=gpu-process.*${pod.stateDir}`], {
+      encoding: "utf8",
+    }).trim();
+    const filters = async (of: string) =>
+      /Seccomp_filters:\s(\d+)/.exec(await readFile(`/proc/${of}/status`, "utf8"))![1];
     assert.ok(Number(await filters(pid)) > Number(await filters("self")));
   });
 
@@ -87,7 +97,12 @@ describe("the browser", () => {
 describe("a request for one of Chromium's prompts", () => {
   test("is refused and named, and the page goes on taking input", async () => {
     const cases = [
-      ["app-link", "Open in the app", /to open "meetapp:\/\/127.0.0.1\/join" in another program/, "Join in the browser"],
+      [
+        "app-link",
+        "Open in the app",
+        /to open "meetapp:\/\/127.0.0.1\/join" in another program/,
+        "Join in the browser",
+      ],
       ["passkey", "Sign in with a passkey", /for a passkey[^]*NotAllowedError/, "Try another way"],
       ["print", "Print receipt", /asked to print, and was refused/, "Next order"],
       ["permission", "Turn on alerts", /to show notifications[^]*Alerts: denied/, "Other"],
@@ -102,7 +117,10 @@ describe("a request for one of Chromium's prompts", () => {
 
   test("gives the page the error of a person who declines", async () => {
     const cases = [
-      ["new Promise((_, no) => navigator.geolocation.getCurrentPosition(_, no))", /for the location[^]*Ended 1/],
+      [
+        "new Promise((_, no) => navigator.geolocation.getCurrentPosition(_, no))",
+        /for the location[^]*Ended 1/,
+      ],
       ["navigator.clipboard.readText()", /read the clipboard[^]*Ended NotAllowedError/],
       ["navigator.mediaDevices.getUserMedia({ video: true })", /camera or microphone[^]*Ended Not/],
       ["navigator.mediaDevices.getDisplayMedia()", /share the screen[^]*Ended NotAllowedError/],
@@ -121,7 +139,11 @@ describe("a request for one of Chromium's prompts", () => {
   test("is refused at load, from another site's frame, from a timer and from a new tab", async () => {
     const frame = site.page("<script>print()</script>Advert", "other.test");
     assert.match(await ann.visit(site.page(`<iframe src="${frame}"></iframe>`)), /asked to print/);
-    await ann.visit(site.page("<script>setTimeout(() => { print(); document.body.append('Later') }, 900)</script>Now"));
+    await ann.visit(
+      site.page(
+        "<script>setTimeout(() => { print(); document.body.append('Later') }, 900)</script>Now",
+      ),
+    );
     assert.match(await ann.use("wait", { text: "Later" }), /asked to print/);
     const opener = await ann.visit(site.page(`<a target=_blank href="${frame}">Receipt</a>`));
     const tab = tabOf(await ann.click(opener, "Receipt"));
@@ -132,10 +154,15 @@ describe("a request for one of Chromium's prompts", () => {
   test("that still raises the prompt has it closed, even in a tab that is not in front", async () => {
     const page = await ann.visit("http://a.office.test/");
     const bob = agentOf(await pod.cursor({ name: "bob" }));
-    await bob.use("open", { url: site.page(`<button onclick="document.execCommand('print')">Print</button>`) });
+    await bob.use("open", {
+      url: site.page(`<button onclick="document.execCommand('print')">Print</button>`),
+    });
     const meeting = await ann.click(page, "Meet");
     assert.match(meeting, /meetapp:\/\/127.0.0.1\/room" in another program/);
-    assert.match(await bob.click(await bob.use("snapshot"), "Print"), /prompt of Chromium's own.*was dismissed/);
+    assert.match(
+      await bob.click(await bob.use("snapshot"), "Print"),
+      /prompt of Chromium's own.*was dismissed/,
+    );
     assert.equal((await bob.use("tabs")).split("\n").length, 2);
     await bob.use("action", { action: "close" });
   });
@@ -143,7 +170,10 @@ describe("a request for one of Chromium's prompts", () => {
   test("is not blamed when a tab has no page to take input", async () => {
     const page = await ann.visit(site.page("<a href=/status/204 target=_blank>Empty</a>"));
     const tab = tabOf(await ann.click(page, "Empty"));
-    assert.match(await ann.refused("press", { keys: "Tab", tab }), /cannot reach the page. This tab has loaded no page/);
+    assert.match(
+      await ann.refused("press", { keys: "Tab", tab }),
+      /cannot reach the page. This tab has loaded no page/,
+    );
     await ann.use("action", { action: "close", tab });
   });
 
@@ -152,7 +182,10 @@ describe("a request for one of Chromium's prompts", () => {
       site.page(`<button>Plain</button> <select aria-label=Room><option>Red<option>Blue</select>
         <button oncontextmenu="this.after('Own menu'); return false">Rich</button>`),
     );
-    assert.match(await ann.use("click", { ref: refOf(page, "Plain"), button: "right" }), /no menu of its own/);
+    assert.match(
+      await ann.use("click", { ref: refOf(page, "Plain"), button: "right" }),
+      /no menu of its own/,
+    );
     assert.match(await ann.click(page, "Room"), /field's pop-up/);
     const own = await ann.use("click", { ref: refOf(page, "Rich"), button: "right" });
     assert.match(own, /Own menu/);
@@ -168,18 +201,27 @@ describe("a prompt that a person left open", () => {
         <div style="height: 200vh" onclick="fetch('/clicked').then(() => ${script})"></div>`),
     );
     await ann.use("action", { action: "focus" });
-    const { token } = await pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default", control: true });
-    using person = await StreamClient.open(`${pod.url}/v1/workspaces/default/stream/jpeg?token=${token}`);
+    const { token } = await pod.admin.must("POST", "/v1/viewer-tokens", {
+      workspace: "default",
+      control: true,
+    });
+    using person = await StreamClient.open(
+      `${pod.url}/v1/workspaces/default/stream/jpeg?token=${token}`,
+    );
     const asked = site.requests.length;
     person.click(600, 500);
     await soon("the person's click", () => site.requests.includes("/clicked", asked));
     // Unlike input, this would neither refuse nor close a prompt that is on its way.
-    await soon("the prompt", async () => (await ann.use("action", { action: "focus" })).includes("covers this tab"));
+    await soon("the prompt", async () =>
+      (await ann.use("action", { action: "focus" })).includes("covers this tab"),
+    );
     return page;
   };
 
   test("makes every kind of input an error, until it is dismissed", async () => {
-    const page = await leaveOpen("navigator.credentials.get({ publicKey: { challenge: new Uint8Array(16) } })");
+    const page = await leaveOpen(
+      "navigator.credentials.get({ publicKey: { challenge: new Uint8Array(16) } })",
+    );
     const [next, name, room] = ["Next", "Name", "Room"].map((control) => refOf(page, control));
     const inputs = [
       ["click", { ref: next }],
@@ -192,7 +234,11 @@ describe("a prompt that a person left open", () => {
       ["scroll", {}],
     ] as const;
     for (const [tool, input] of inputs)
-      assert.match(await ann.refused(tool, input), /Input cannot reach the page.*browser_dialog/, tool);
+      assert.match(
+        await ann.refused(tool, input),
+        /Input cannot reach the page.*browser_dialog/,
+        tool,
+      );
     assert.match(await ann.refused("dialog", { accept: true }), /Only a person/);
     assert.match(await ann.use("dialog", { accept: false }), /was dismissed/);
     await ann.click(page, "Next");
@@ -207,9 +253,13 @@ describe("a prompt that a person left open", () => {
 });
 
 test("a takeover gives a page its own functions back", async () => {
-  await ann.visit(site.page("<script>setInterval(() => (document.title = `${print}`), 50)</script>"));
+  await ann.visit(
+    site.page("<script>setInterval(() => (document.title = `${print}`), 50)</script>"),
+  );
   await pod.admin.must("POST", "W/control-take");
-  await soon("the page's own print", async () => (await ann.use("tabs")).includes("function print()"));
+  await soon("the page's own print", async () =>
+    (await ann.use("tabs")).includes("function print()"),
+  );
   await pod.admin.must("POST", "W/control-return");
 });
 
@@ -217,16 +267,25 @@ describe("a server that wants a name and password", () => {
   const right = { accept: true, text: `staff:${PASSWORD}` };
 
   test("for a page gets them from browser_dialog, and asks again if they are wrong", async () => {
-    assert.match(await ann.visit("http://b.office.test/private"), /http:\/\/b.office.test wants a name and password/);
+    assert.match(
+      await ann.visit("http://b.office.test/private"),
+      /http:\/\/b.office.test wants a name and password/,
+    );
     assert.match(await ann.refused("dialog", { accept: true }), /name:password/);
-    assert.match(await ann.use("dialog", { accept: true, text: "staff:guess" }), /wants a name and password/);
+    assert.match(
+      await ann.use("dialog", { accept: true, text: "staff:guess" }),
+      /wants a name and password/,
+    );
     const reply = await ann.use("dialog", right);
     assert.match(reply, /Staff list/);
     assert.doesNotMatch(reply + (await ann.use("logs")), /sesame|wants a name/);
   });
 
   test("can be declined", async () => {
-    assert.match(await ann.click(await ann.visit("http://c.office.test/"), "Staff area"), /wants a name and password/);
+    assert.match(
+      await ann.click(await ann.visit("http://c.office.test/"), "Staff area"),
+      /wants a name and password/,
+    );
     assert.doesNotMatch(await ann.use("dialog", { accept: false }), /wants a name/);
     await ann.use("press", { keys: "Tab" });
   });

@@ -27,13 +27,17 @@ const RENDERER = /--type=renderer/;
 
 const savedCookies = () => readFileSync(join(pod.stateDir, "profile/agora-cookies.json"), "utf8");
 const savedTabs = () =>
-  globSync(join(pod.stateDir, "profile/agora-tabs/*/*.json")).map((file) => readFileSync(file, "utf8")).join();
+  globSync(join(pod.stateDir, "profile/agora-tabs/*/*.json"))
+    .map((file) => readFileSync(file, "utf8"))
+    .join();
 const cookiesOf = async (agent: typeof ann, host = "site.test") =>
   /Cookies: (.*)/.exec(await agent.visit(`http://${host}/whoami`))![1];
 
 describe("the browser", () => {
   test("opens autostart_urls, with its renderers in the sandbox", async () => {
-    await soon("the first tab", async () => /start.test\/whoami owner=none/.test(await ann.use("tabs")));
+    await soon("the first tab", async () =>
+      /start.test\/whoami owner=none/.test(await ann.use("tabs")),
+    );
     await ann.use("snapshot", { tab: 1 });
     const namespaces = (pid: number) =>
       /NSpid:(.*)/
@@ -41,18 +45,25 @@ describe("the browser", () => {
         .trim()
         .split(/\s+/).length;
     const renderers = chromiums(RENDERER);
-    assert.ok(renderers.length > 0 && renderers.every((pid) => namespaces(pid) > namespaces(pod.pid)));
+    assert.ok(
+      renderers.length > 0 && renderers.every((pid) => namespaces(pid) > namespaces(pod.pid)),
+    );
   });
 
   test("keeps logins, logouts and each agent's tabs through a kill", async () => {
-    await ann.use("open", { url: "http://site.test/cookie?set=session=1;HttpOnly&set=old=1;Max-Age=999" });
+    await ann.use("open", {
+      url: "http://site.test/cookie?set=session=1;HttpOnly&set=old=1;Max-Age=999",
+    });
     await pod.restart();
     await ann.visit("http://site.test/cookie?set=fresh=2&set=old=;Max-Age=0");
     const annsTab = tabOf(await ann.use("open", { url: site.page("Ann's page") }));
     await ann.use("open", { url: site.page("Ann's other page") });
     await ann.use("action", { action: "focus", tab: annsTab });
     await bob.use("open", { url: site.page("Bob's page") });
-    await soon("the cookies to be saved", () => savedCookies().includes("fresh") && !savedCookies().includes('"old"'));
+    await soon(
+      "the cookies to be saved",
+      () => savedCookies().includes("fresh") && !savedCookies().includes('"old"'),
+    );
     const tabs = await ann.use("tabs");
     await pod.restart("SIGKILL");
     assert.match(await ann.use("snapshot"), /Ann's page/);
@@ -82,7 +93,9 @@ describe("the browser", () => {
   test("says that a tab has crashed, and a reload brings it back", async () => {
     await ann.visit(site.page("Fragile"));
     for (const pid of chromiums(RENDERER)) process.kill(pid, "SIGKILL");
-    await soon("the crash to be seen", async () => /has crashed/.test(await ann.refused("snapshot")));
+    await soon("the crash to be seen", async () =>
+      /has crashed/.test(await ann.refused("snapshot")),
+    );
     await browsing.events("browser.tab.crashed");
     assert.match(await ann.use("action", { action: "reload" }), /Fragile/);
     assert.match(await bob.visit(site.page("Elsewhere")), /Elsewhere/);

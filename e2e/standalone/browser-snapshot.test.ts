@@ -16,7 +16,8 @@ describe("a snapshot", () => {
     assert.match(page, /checkbox "Remember me" checked/);
     assert.match(page, /\] scrollable y=0\//);
     assert.doesNotMatch(page, /drawer|hunter2/);
-    for (const name of ["Show more", "star", "Shadow open", "Shadow closed", "Slotted"]) await agent.click(page, name);
+    for (const name of ["Show more", "star", "Shadow open", "Shadow closed", "Slotted"])
+      await agent.click(page, name);
     assert.deepEqual(await agent.value("log"), ["listener", "icon", "open", "closed", "slotted"]);
     assert.match(await agent.click(page, "Remember me"), /^~ \[e\d+\] checkbox "Remember me"$/m);
   });
@@ -127,11 +128,24 @@ describe("a snapshot", () => {
   });
 
   test("hides a code that only its name or label gives away, and a password in an address", async () => {
-    const page = await visit(`<input name=smsOtp value=91827><label>Verification code <input name=c value=91827></label>
+    const page =
+      await visit(`<input name=smsOtp value=91827><label>Verification code <input name=c value=91827></label>
       <form action=/whoami><input type=password name=pw aria-label=Key><input name=user value=ana type=hidden></form>`);
-    const sent = await agent.use("fill", { ref: refOf(page, "Key"), text: "hunter 2", submit: true });
+    const sent = await agent.use("fill", {
+      ref: refOf(page, "Key"),
+      text: "hunter 2",
+      submit: true,
+    });
     assert.match(sent, /URL: \S+\?pw=\*&user=ana/);
-    assert.doesNotMatch([page.replace(/^URL.*/m, ""), sent, await agent.use("tabs"), await agent.use("logs", { filter: "whoami" })].join(), /hunter|91827/);
+    assert.doesNotMatch(
+      [
+        page.replace(/^URL.*/m, ""),
+        sent,
+        await agent.use("tabs"),
+        await agent.use("logs", { filter: "whoami" }),
+      ].join(),
+      /hunter|91827/,
+    );
   });
 
   test("leaves no trace in the page, and is not fooled by its scripts or its text", async () => {
@@ -145,7 +159,10 @@ describe("a snapshot", () => {
       ["textbox", "textbox", "button"],
     );
     await agent.click(page, /Real/);
-    assert.deepEqual(await agent.value("[log, Object.getOwnPropertyNames(window).length - globals]"), [[], 0]);
+    assert.deepEqual(
+      await agent.value("[log, Object.getOwnPropertyNames(window).length - globals]"),
+      [[], 0],
+    );
   });
 
   test("gives positions that a click by coordinates hits", async () => {
@@ -165,7 +182,8 @@ describe("a snapshot", () => {
 describe("a long page", () => {
   const ROWS = 1500;
   const long = `<nav style="position:fixed;top:0;right:0"><button>Menu</button></nav>${Array.from({ length: ROWS }, (_, n) => `<p>Row ${n} één 漢字 <a href="#${n}" id=${n}>item ${n}</a>`).join("")}`;
-  const rowsIn = (parts: string[]) => [...parts.join("\n").matchAll(/^Row (\d+) /gm)].map(([, n]) => Number(n));
+  const rowsIn = (parts: string[]) =>
+    [...parts.join("\n").matchAll(/^Row (\d+) /gm)].map(([, n]) => Number(n));
 
   test("starts from the screen, says what is left, and its parts have each line once", async () => {
     await visit(long);
@@ -211,14 +229,18 @@ describe("a long page", () => {
       history.replaceState(0, "", "?" + "q".repeat(30000));</script>`);
     assert.match(page, /Part 1 of/);
     assert.equal((await agent.readAll()).join("").match(/^😀+$/gmu)!.join("").length, 120_000);
-    assert.match(await agent.use("eval", { expression: "[p.textContent]" }), /Cut from 120004 characters/);
+    assert.match(
+      await agent.use("eval", { expression: "[p.textContent]" }),
+      /Cut from 120004 characters/,
+    );
     assert.match(await agent.use("logs"), /earlier lines are left out/);
     assert.match(await agent.use("tabs"), /current/);
   });
 });
 
 describe("a challenge", () => {
-  const frame = (src: string, style = "") => `<iframe src="${src}" width=300 height=80 style="${style}"></iframe>`;
+  const frame = (src: string, style = "") =>
+    `<iframe src="${src}" width=300 height=80 style="${style}"></iframe>`;
   const WIDGETS = {
     reCAPTCHA: frame("https://www.google.com/recaptcha/api2/anchor?size=normal"),
     hCaptcha: frame("https://newassets.hcaptcha.com/captcha/v1/hcaptcha.html#frame=checkbox"),
@@ -240,7 +262,8 @@ describe("a challenge", () => {
   });
 
   test("is not an article about one, an invisible badge, or one that has been passed", async () => {
-    const page = await visit(`<h1>reCAPTCHA, hCaptcha, Turnstile, Arkose and DataDome: verify you are human</h1>
+    const page =
+      await visit(`<h1>reCAPTCHA, hCaptcha, Turnstile, Arkose and DataDome: verify you are human</h1>
       ${frame("https://www.google.com/recaptcha/api2/anchor?size=invisible")}
       ${frame("https://www.google.com/recaptcha/api2/bframe", "visibility:hidden")}
       ${frame("http://blog.test/hcaptcha.com/")}<button class=g-recaptcha data-sitekey=k>Send</button>

@@ -40,7 +40,9 @@ describe("agents that share a browser", () => {
     assert.match(await ann.visit("http://site.test/dialog-on-load.html"), /confirm "Continue\?"/);
     assert.match(await bob.fill(page, "Name", "first"), /value="first"/);
     await ann.visit(site.page("Calm"));
-    await ann.value(`setTimeout(() => { fetch("/spinning"); setTimeout(() => { for (;;); }, 100); })`);
+    await ann.value(
+      `setTimeout(() => { fetch("/spinning"); setTimeout(() => { for (;;); }, 100); })`,
+    );
     await soon("the script to start", () => site.requests.includes("/spinning"));
     assert.match(await bob.fill(page, "Name", "second"), /value="second"/);
     assert.match(await ann.visit(site.page("Free")), /Free/);
@@ -61,7 +63,10 @@ describe("agents that share a browser", () => {
   test("share cookies, except in an isolated tab", async () => {
     await ann.visit("http://site.test/cookie?set=user=ann");
     assert.match(await bob.visit("http://site.test/whoami"), /user=ann/);
-    assert.match(await bob.use("open", { url: "http://site.test/whoami", isolated: true }), /Cookies: none/);
+    assert.match(
+      await bob.use("open", { url: "http://site.test/whoami", isolated: true }),
+      /Cookies: none/,
+    );
     await bob.visit("http://site.test/cookie?set=user=bob");
     assert.match(await bob.use("action", { action: "close" }), /Your current tab is/);
     assert.match(await bob.use("action", { action: "reload" }), /user=ann/);
@@ -79,7 +84,9 @@ describe("agents that share a browser", () => {
     const page = await ann.visit(site.page("<a href=/whoami target=_blank>Pop</a>"));
     assert.match(await ann.click(page, "Pop"), /tried to open a new tab.*max_tabs of 4/);
     await cat.send("cursor_complete", { result: "done" });
-    await soon("the tabs to be released", async () => (await ann.use("tabs")).includes("owner=none"));
+    await soon("the tabs to be released", async () =>
+      (await ann.use("tabs")).includes("owner=none"),
+    );
     const tab = tabOf(await ann.click(page, "Pop"));
     assert.equal((await ann.use("tabs")).split("\n").length, MAX_TABS);
     assert.match(await ann.use("action", { action: "focus", tab }), /Cookies/);
@@ -93,7 +100,10 @@ describe("files", () => {
     const page = await ann.visit("http://site.test/effects.html");
     assert.match(await ann.click(page, "Export"), /Downloaded Downloads\/report.csv/);
     assert.match(await ann.click(page, "Export"), /Downloaded Downloads\/report \(1\).csv/);
-    assert.match(await ann.visit("http://site.test/attachment"), /Downloaded Downloads\/invoice.txt/);
+    assert.match(
+      await ann.visit("http://site.test/attachment"),
+      /Downloaded Downloads\/invoice.txt/,
+    );
     assert.match(
       await ann.click(await ann.visit(site.page("<a href=/attachment>Get</a>")), "Get"),
       /invoice \(1\).txt/,
@@ -109,7 +119,10 @@ describe("files", () => {
     assert.match(await ann.refused("upload", { files: ["note.txt", "note.txt"] }), /only one/);
     await ann.use("upload", { files: [join(pod.home, "Downloads/report.csv")] });
     assert.deepEqual(await ann.value("log"), ["note.txt", "report.csv"]);
-    const ref = refOf(await ann.visit(site.page("<label>Letter <input type=file id=f hidden></label>")), "Letter");
+    const ref = refOf(
+      await ann.visit(site.page("<label>Letter <input type=file id=f hidden></label>")),
+      "Letter",
+    );
     assert.match(await ann.refused("upload", { ref, files: ["note.txt", "note.txt"] }), /only one/);
     assert.match(await ann.use("upload", { ref, files: ["~/note.txt"] }), /value="note.txt"/);
     assert.equal(await ann.value("f.files[0].text()"), "Dear Bob");

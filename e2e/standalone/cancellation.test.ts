@@ -12,7 +12,11 @@ before(async () => (pod = await Standalone.start()));
 after(() => pod.stop());
 
 /** A cursor is pending until its first call. */
-const hasBegun = (id: string) => soon("the call to begin", async () => (await pod.admin.must("GET", `/v1/cursors/${id}`)).status === "running");
+const hasBegun = (id: string) =>
+  soon(
+    "the call to begin",
+    async () => (await pod.admin.must("GET", `/v1/cursors/${id}`)).status === "running",
+  );
 
 for (const generation of GENERATIONS) {
   test(`the ${generation} client's cancelled wait leaves the next message for its next call`, async () => {
@@ -31,11 +35,26 @@ for (const generation of GENERATIONS) {
     await using first = await connect(generation, pod.url, agent.token);
     await using second = await connect(generation, pod.url, agent.token);
     const file = (name: string) => join(pod.home, `${generation}-${name}`);
-    const run = (name: string) => ({ command: "sh", args: ["-c", `touch ${file(name)}; until [ -e ${file("go")} ]; do sleep 0.1; done; echo ${name}`] });
-    const [doomed, spared] = [first.begin("desktop_exec", run("doomed")), second.begin("desktop_exec", run("spared"))];
+    const run = (name: string) => ({
+      command: "sh",
+      args: [
+        "-c",
+        `touch ${file(name)}; until [ -e ${file("go")} ]; do sleep 0.1; done; echo ${name}`,
+      ],
+    });
+    const [doomed, spared] = [
+      first.begin("desktop_exec", run("doomed")),
+      second.begin("desktop_exec", run("spared")),
+    ];
     await soon("both programs", () => existsSync(file("doomed")) && existsSync(file("spared")));
     await doomed.cancel();
-    const isRunning = async () => (await pod.admin.data("desktop_exec", { command: "pgrep", args: ["-f", `${generation}-doome[d]`] })).exit_code === 0;
+    const isRunning = async () =>
+      (
+        await pod.admin.data("desktop_exec", {
+          command: "pgrep",
+          args: ["-f", `${generation}-doome[d]`],
+        })
+      ).exit_code === 0;
     await soon("the program to be killed", async () => !(await isRunning()));
     await pod.admin.fetch(`W/files/${generation}-go`, { method: "PUT", body: "" });
     assert.match(await spared.reply, /stdout:\nspared/);
@@ -46,10 +65,23 @@ test("a call that has been held too long for its program is refused, and a wait 
   const agent = await pod.cursor({ permissions: ["message", "process"] });
   // This is the header with which the gateway says how long the wake took.
   const afterWake = (tool: string, input: object) =>
-    agent.fetch(`W/tools/${tool}`, { method: "POST", headers: { "agora-waited-ms": "52000" }, body: JSON.stringify(input) });
+    agent.fetch(`W/tools/${tool}`, {
+      method: "POST",
+      headers: { "agora-waited-ms": "52000" },
+      body: JSON.stringify(input),
+    });
   await agent.must("POST", "W/start");
-  const refusal = await afterWake("desktop_exec", { command: "touch", args: [join(pod.home, "ran")] });
-  assert.deepEqual([refusal.status, ((await refusal.json()) as any).code, existsSync(join(pod.home, "ran"))], [503, "not_executed", false]);
+  const refusal = await afterWake("desktop_exec", {
+    command: "touch",
+    args: [join(pod.home, "ran")],
+  });
+  assert.deepEqual(
+    [refusal.status, ((await refusal.json()) as any).code, existsSync(join(pod.home, "ran"))],
+    [503, "not_executed", false],
+  );
   assert.equal(refusal.headers.get("agora-not-executed"), null, "the gateway would replay it");
-  assert.match(((await (await afterWake("cursor_inbox", { wait_ms: 50_000 })).json()) as any).text, /No new messages/);
+  assert.match(
+    ((await (await afterWake("cursor_inbox", { wait_ms: 50_000 })).json()) as any).text,
+    /No new messages/,
+  );
 });

@@ -16,32 +16,47 @@ afterEach(() => desk.clear());
 after(() => desk.pod.stop());
 
 const shell = (script: string) => ({ command: "sh", args: ["-c", script] });
-const apps = async (agent: Agent) => (await agent.call<{ pid: number; args: string[] }[]>("desktop_apps")).data;
+const apps = async (agent: Agent) =>
+  (await agent.call<{ pid: number; args: string[] }[]>("desktop_apps")).data;
 
 /** The workspace's processes of this name, zombies too. */
 async function processes(name: string): Promise<number[]> {
   const listing = await desk.x("ps", "-o", "pid=,comm=", "-p", processTree(desk.pod.pid).join());
-  return [...listing.matchAll(/(\d+) (.*)/g)].filter(([, , command]) => command?.startsWith(name)).map(([, pid]) => Number(pid));
+  return [...listing.matchAll(/(\d+) (.*)/g)]
+    .filter(([, , command]) => command?.startsWith(name))
+    .map(([, pid]) => Number(pid));
 }
 
 test("exec gives the exit code and both streams, and passes arguments untouched", async () => {
   const agent = await desk.agent();
-  const { data, text } = await agent.call("desktop_exec", { command: "sh", args: ["-c", 'cat; echo "$1" >&2; exit 3', "sh", "$HOME; é"], stdin: "in\n" });
+  const { data, text } = await agent.call("desktop_exec", {
+    command: "sh",
+    args: ["-c", 'cat; echo "$1" >&2; exit 3', "sh", "$HOME; é"],
+    stdin: "in\n",
+  });
   assert.deepEqual(data, { exit_code: 3, timed_out: false, stdout: "in\n", stderr: "$HOME; é\n" });
   assert.equal(text, "exit code 3\nstdout:\nin\nstderr:\n$HOME; é");
 });
 
 test("exec keeps only the start and end of a flood", async () => {
-  const { data } = await (await desk.agent()).call<Finished>("desktop_exec", { command: "seq", args: ["1000000"] });
+  const { data } = await (
+    await desk.agent()
+  ).call<Finished>("desktop_exec", { command: "seq", args: ["1000000"] });
   assert.match(data.stdout, /^1\n2\n.*\n\[\d+ bytes left out\]\n.*\n1000000\n$/s);
   assert.ok(data.stdout.length < 17_000);
 });
 
 test("exec ends at its time limit or its program's end, and leaves nothing behind", async () => {
   const agent = await desk.agent();
-  const late = await agent.call<Finished>("desktop_exec", { ...shell("trap '' TERM; setsid sleep 600 & sleep 600"), timeout_ms: 300 });
+  const late = await agent.call<Finished>("desktop_exec", {
+    ...shell("trap '' TERM; setsid sleep 600 & sleep 600"),
+    timeout_ms: 300,
+  });
   assert.deepEqual([late.data.timed_out, late.data.exit_code], [true, null]);
-  assert.equal((await agent.call<Finished>("desktop_exec", shell("sleep 600 &"))).data.exit_code, 0);
+  assert.equal(
+    (await agent.call<Finished>("desktop_exec", shell("sleep 600 &"))).data.exit_code,
+    0,
+  );
   assert.deepEqual(await processes("sleep"), []);
 });
 
@@ -51,29 +66,63 @@ test("apps are listed until they end or are stopped, and leave no zombies", asyn
   const [script] = await apps(agent);
   assert.deepEqual(script?.args, ["-c", "setsid xterm -e sleep 600 >/dev/null 2>&1 &"]);
   await agent.call("desktop_apps", { action: "stop", pid: script.pid });
-  assert.deepEqual([await apps(agent), await processes("xterm"), await processes("sleep")], [[], [], []]);
-  await soon("the event", async () => (await desk.events("window.closed")).some((event) => event.window === window.id));
+  assert.deepEqual(
+    [await apps(agent), await processes("xterm"), await processes("sleep")],
+    [[], [], []],
+  );
+  await soon("the event", async () =>
+    (await desk.events("window.closed")).some((event) => event.window === window.id),
+  );
 
   const terminal = await agent.terminal();
   await agent.call("desktop_window", { window: terminal.id, action: "close" });
-  await becomes("its end", async () => [await apps(agent), await processes("xterm"), await processes("cat")], [[], [], []]);
-  await soon("the event", async () => (await desk.events("app.exited")).some(({ pid }) => pid === terminal.pid));
+  await becomes(
+    "its end",
+    async () => [await apps(agent), await processes("xterm"), await processes("cat")],
+    [[], [], []],
+  );
+  await soon("the event", async () =>
+    (await desk.events("app.exited")).some(({ pid }) => pid === terminal.pid),
+  );
 });
 
 test("a program that cannot run says why, and running any needs the process permission", async () => {
   const [agent, limited] = [await desk.agent(), await desk.agent(["desktop"])];
   for (const tool of ["desktop_launch", "desktop_exec"]) {
-    await assert.rejects(agent.call(tool, { command: "no-such-program" }), /not_found: there is no program "no-such-program"/);
+    await assert.rejects(
+      agent.call(tool, { command: "no-such-program" }),
+      /not_found: there is no program "no-such-program"/,
+    );
     await assert.rejects(agent.call(tool, { command: "ls -l" }), /put its arguments in args/);
-    await assert.rejects(limited.call(tool, { command: "true" }), /forbidden: .*process permission/);
+    await assert.rejects(
+      limited.call(tool, { command: "true" }),
+      /forbidden: .*process permission/,
+    );
   }
-  await assert.rejects(agent.call("desktop_launch", { ...shell("sleep 600 & echo no licence >&2; exit 9"), wait_ms: 50_000 }), /ended at once \(exit code 9\): no licence/);
-  await assert.rejects(agent.call("desktop_apps", { action: "stop", pid: 1 }), /not_found: no launched app has pid 1/);
+  await assert.rejects(
+    agent.call("desktop_launch", {
+      ...shell("sleep 600 & echo no licence >&2; exit 9"),
+      wait_ms: 50_000,
+    }),
+    /ended at once \(exit code 9\): no licence/,
+  );
+  await assert.rejects(
+    agent.call("desktop_apps", { action: "stop", pid: 1 }),
+    /not_found: no launched app has pid 1/,
+  );
 });
 
 test("another local user cannot connect to the display", async () => {
   const root = process.getuid?.() === 0 ? "env" : "sudo";
-  const stranger = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups", "xdpyinfo", "-display", desk.display];
+  const stranger = [
+    "setpriv",
+    "--reuid=54321",
+    "--regid=54321",
+    "--clear-groups",
+    "xdpyinfo",
+    "-display",
+    desk.display,
+  ];
   await assert.rejects(desk.x(root, ...stranger), /Authorization required/);
   assert.match(await (await desk.agent()).sh("xdpyinfo"), /dimensions/);
 });
@@ -82,12 +131,19 @@ test("when Xvfb dies, the desktop comes back at its size, with the apps marked r
   const agent = await desk.agent();
   await desk.act("resize", { width: 900, height: 700 });
   await agent.terminal();
-  await agent.call("desktop_launch", { command: "xterm", args: ["-T", "kept", "-e", "sh", "-c", "exec cat >kept"], restore: true, wait_ms: 50_000 });
+  await agent.call("desktop_launch", {
+    command: "xterm",
+    args: ["-T", "kept", "-e", "sh", "-c", "exec cat >kept"],
+    restore: true,
+    wait_ms: 50_000,
+  });
   const [xvfb] = await processes("Xvfb");
   assert.ok(xvfb);
   process.kill(xvfb, "SIGKILL");
 
-  const [event] = await soon("the event", async () => desk.events("desktop.restarted").then((events) => events.length > 0 && events));
+  const [event] = await soon("the event", async () =>
+    desk.events("desktop.restarted").then((events) => events.length > 0 && events),
+  );
   assert.equal(event?.reason, "Xvfb ended: killed by SIGKILL");
   const windows = async () => (await agent.windows()).map((window) => [window.title, box(window)]);
   await becomes("the restored app", windows, [["kept", { x: 0, y: 0, width: 900, height: 700 }]]);

@@ -16,7 +16,8 @@ const sizeOf = (output: Output) => inspect(output, "%wx%h");
 /** Opens a window that fills the screen. The function that it gives lists where buttons were pressed, in screen pixels. */
 async function target(agent: Agent) {
   const window = await agent.xev();
-  const presses = async () => (await window.events()).filter(({ kind }) => kind === "ButtonPress").map(({ root }) => root);
+  const presses = async () =>
+    (await window.events()).filter(({ kind }) => kind === "ButtonPress").map(({ root }) => root);
   return { id: window.id, presses };
 }
 
@@ -33,12 +34,26 @@ test("a large screen is pictured at a size that models take, and every tool uses
 
   assert.equal(await sizeOf(await agent.call("desktop_screenshot", { window: id })), FITTED);
   await agent.call("desktop_click", { x: 1428, y: 0, in_image: true });
-  await agent.call("desktop_screenshot", { window: id, region: { x: 1329, y: 704, width: 100, height: 100 } });
+  await agent.call("desktop_screenshot", {
+    window: id,
+    region: { x: 1329, y: 704, width: 100, height: 100 },
+  });
   await agent.call("desktop_click", { x: 0, y: 0, in_image: true });
 
   assert.equal(await sizeOf(await agent.call("desktop_screenshot", { scale: 1 })), "1920x1080");
-  assert.equal(await sizeOf(await agent.call("computer", { action: "left_click", coordinate: [1900, 1000] })), "1920x1080");
-  await becomes("the presses", presses, [[1900, 1000], [1919, 1079], [960, 540], [135, 135], [1919, 0], [1786, 946], [1900, 1000]]);
+  assert.equal(
+    await sizeOf(await agent.call("computer", { action: "left_click", coordinate: [1900, 1000] })),
+    "1920x1080",
+  );
+  await becomes("the presses", presses, [
+    [1900, 1000],
+    [1919, 1079],
+    [960, 540],
+    [135, 135],
+    [1919, 0],
+    [1786, 946],
+    [1900, 1000],
+  ]);
 });
 
 test("computer's pictures fit on the largest screen, and a zoom enlarges without moving the coordinates", async () => {
@@ -46,7 +61,10 @@ test("computer's pictures fit on the largest screen, and a zoom enlarges without
   const agent = await desk.agent();
   const { presses } = await target(agent);
   assert.equal(await sizeOf(await agent.call("computer", { action: "screenshot" })), FITTED);
-  assert.equal(await sizeOf(await agent.call("computer", { action: "zoom", region: [0, 0, 32, 32] })), "804x804");
+  assert.equal(
+    await sizeOf(await agent.call("computer", { action: "zoom", region: [0, 0, 32, 32] })),
+    "804x804",
+  );
   await agent.call("computer", { action: "left_mouse_down", coordinate: [1428, 803] });
   await becomes("the press", presses, [[3838, 2158]]);
 });

@@ -5,7 +5,16 @@ import { Agent, becomes, Desk, middle, type XWindow } from "../lib/x-desktop.ts"
 import { StreamClient } from "../lib/stream-client.ts";
 
 const AGENT_SEATS = 28;
-const SCRIPTS = ["Привет, Мир", "Γειά σου Κόσμε", "こんにちは世界", "مرحبا بالعالم", "안녕하세요", "Ñandú ÉÈ ß €", "नमस्ते", "😀🚀"];
+const SCRIPTS = [
+  "Привет, Мир",
+  "Γειά σου Κόσμε",
+  "こんにちは世界",
+  "مرحبا بالعالم",
+  "안녕하세요",
+  "Ñandú ÉÈ ß €",
+  "नमस्ते",
+  "😀🚀",
+];
 
 const desk = await Desk.start();
 afterEach(() => desk.clear());
@@ -14,16 +23,25 @@ after(() => desk.pod.stop());
 const agents = (count: number) => Promise.all(Array.from({ length: count }, () => desk.agent()));
 
 /** `count` different Chinese characters, from a range that `block` has to itself. */
-const hanzi = (block: number, count: number) => String.fromCodePoint(...Array.from({ length: count }, (_, index) => 0x4e00 + block * 500 + index));
+const hanzi = (block: number, count: number) =>
+  String.fromCodePoint(
+    ...Array.from({ length: count }, (_, index) => 0x4e00 + block * 500 + index),
+  );
 
 async function person(): Promise<StreamClient> {
-  const { token } = await desk.pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default", control: true });
+  const { token } = await desk.pod.admin.must("POST", "/v1/viewer-tokens", {
+    workspace: "default",
+    control: true,
+  });
   return StreamClient.open(`${desk.pod.url}/v1/workspaces/default/stream/jpeg?token=${token}`);
 }
 
 /** Both type at once, a word a call, while the first holds Shift. Returns what each should have typed. */
 async function typeTogether(shouter: Agent, other: Agent): Promise<[string, string]> {
-  const words = { shouter: ["quiet ", "words ", "日本語 ", "123"], other: ["Mixed Case ", "<a@b> ", "Привет ", hanzi(0, 60)] };
+  const words = {
+    shouter: ["quiet ", "words ", "日本語 ", "123"],
+    other: ["Mixed Case ", "<a@b> ", "Привет ", hanzi(0, 60)],
+  };
   const type = async (agent: Agent, texts: string[]) => {
     for (const text of texts) await agent.call("desktop_type", { text });
   };
@@ -38,10 +56,17 @@ async function typeTogether(shouter: Agent, other: Agent): Promise<[string, stri
 async function editor(agent: Agent): Promise<XWindow & { value: () => Promise<string> }> {
   const title = desk.name();
   const page = `<title>${title}</title><textarea style="width:95vw;height:95vh"></textarea>`;
-  await agent.call("browser_open", { url: `data:text/html;charset=utf-8,${encodeURIComponent(page)}`, isolated: true });
-  const window = await soon("its window", async () => (await agent.windows()).find((other) => other.title.startsWith(`${title} `)));
+  await agent.call("browser_open", {
+    url: `data:text/html;charset=utf-8,${encodeURIComponent(page)}`,
+    isolated: true,
+  });
+  const window = await soon("its window", async () =>
+    (await agent.windows()).find((other) => other.title.startsWith(`${title} `)),
+  );
   const value = async () => {
-    const { text } = await agent.call("browser_eval", { expression: `'=' + encodeURIComponent(document.querySelector('textarea').value) + '='` });
+    const { text } = await agent.call("browser_eval", {
+      expression: `'=' + encodeURIComponent(document.querySelector('textarea').value) + '='`,
+    });
     return decodeURIComponent(/=(\S*)=/.exec(text)?.[1] ?? text);
   };
   return { ...window, value };
@@ -51,7 +76,9 @@ async function editor(agent: Agent): Promise<XWindow & { value: () => Promise<st
 async function clickInto(agent: Agent, window: XWindow): Promise<void> {
   await soon("the text area to take a click", async () => {
     await agent.call("desktop_click", middle(await agent.box(window.id)));
-    return (await agent.call("browser_eval", { expression: "document.activeElement.tagName" })).text.includes("TEXTAREA");
+    return (
+      await agent.call("browser_eval", { expression: "document.activeElement.tagName" })
+    ).text.includes("TEXTAREA");
   });
 }
 
@@ -72,7 +99,10 @@ test("two cursors type into GTK at once, and one's Shift is not the other's", as
   await other.launch("sh", "-c", "exec zenity --entry >spoken");
   const expected = await typeTogether(shouter, other);
   for (const agent of [shouter, other]) await agent.call("desktop_key", { keys: "Enter" });
-  await becomes("both texts", () => Promise.all([desk.file("shouted"), desk.file("spoken")]), [`${expected[0]}\n`, `${expected[1]}\n`]);
+  await becomes("both texts", () => Promise.all([desk.file("shouted"), desk.file("spoken")]), [
+    `${expected[0]}\n`,
+    `${expected[1]}\n`,
+  ]);
 });
 
 test("text with more different characters than there are spare keys arrives whole", async () => {
@@ -88,10 +118,17 @@ test("past the last seat a cursor is told to retry, a person still has one, and 
   const window = await first.xev();
   await first.call("desktop_key", { keys: "shift+x", action: "down" });
   await first.call("computer", { action: "left_mouse_down", coordinate: [300, 300] });
-  for (const agent of await agents(AGENT_SEATS - 1)) await agent.call("desktop_move", { x: 1, y: 1 });
-  await assert.rejects(late.call("desktop_type", { text: "a" }), /seats_busy: all 28 input seats are in use; try again/);
+  for (const agent of await agents(AGENT_SEATS - 1))
+    await agent.call("desktop_move", { x: 1, y: 1 });
+  await assert.rejects(
+    late.call("desktop_type", { text: "a" }),
+    /seats_busy: all 28 input seats are in use; try again/,
+  );
 
-  const keys = async () => (await window.events()).filter(({ kind }) => kind !== "MotionNotify").map(({ kind, detail }) => `${kind} ${detail}`);
+  const keys = async () =>
+    (await window.events())
+      .filter(({ kind }) => kind !== "MotionNotify")
+      .map(({ kind, detail }) => `${kind} ${detail}`);
   const viewer = await person();
   viewer.input({ action: "text", text: "p" });
   await soon("the person's key", async () => (await keys()).includes("KeyRelease p"));
@@ -99,7 +136,13 @@ test("past the last seat a cursor is told to retry, a person still has one, and 
 
   await first.end();
   await soon("a seat", () => late.call("desktop_type", { text: "a" }));
-  const released = ["KeyRelease X", "KeyRelease Shift_L", "ButtonRelease 1", "KeyPress a", "KeyRelease a"];
+  const released = [
+    "KeyRelease X",
+    "KeyRelease Shift_L",
+    "ButtonRelease 1",
+    "KeyPress a",
+    "KeyRelease a",
+  ];
   await becomes("the releases", async () => (await keys()).slice(-5), released);
 });
 
@@ -109,7 +152,11 @@ test("going idle releases the keys that were held", async () => {
   const admin = new Agent(sleepy, pod.admin);
   const window = await admin.xev();
   await admin.call("desktop_key", { keys: "ctrl", action: "down", window: window.id });
-  await soon("the release", async () => (await window.events()).some(({ kind, detail }) => kind === "KeyRelease" && detail === "Control_L"));
+  await soon("the release", async () =>
+    (await window.events()).some(
+      ({ kind, detail }) => kind === "KeyRelease" && detail === "Control_L",
+    ),
+  );
 });
 
 test("a takeover in the middle of typing lets no later key of the agent through", async () => {
@@ -129,7 +176,9 @@ test("a takeover in the middle of typing lets no later key of the agent through"
   await desk.act("control-return");
 
   await agent.call("desktop_type", { text: `${hanzi(20, 100)}[agent]` });
-  const typed = await soon("the agent's new text", async () => terminal.typed().then((all) => all.endsWith("[agent]") && all));
+  const typed = await soon("the agent's new text", async () =>
+    terminal.typed().then((all) => all.endsWith("[agent]") && all),
+  );
   const [before = "", since] = typed.split("[person]");
   assert.ok(text.startsWith(before));
   assert.equal(since, `${hanzi(20, 100)}[agent]`);
@@ -140,7 +189,10 @@ test("a locked window refuses every kind of input from others, and its neighbour
   const [locked, free] = [await holder.terminal(), await other.terminal()];
   await other.call("desktop_window", { window: locked.id, action: "focus" });
   await holder.call("control_surface", { op: "acquire", surface: `win:${locked.id}` });
-  const [inside, outside] = [middle(await holder.box(locked.id)), middle(await holder.box(free.id))];
+  const [inside, outside] = [
+    middle(await holder.box(locked.id)),
+    middle(await holder.box(free.id)),
+  ];
   const attempts: [string, object][] = [
     ["desktop_type", { text: "x" }],
     ["desktop_key", { keys: "x", window: locked.id }],
@@ -149,10 +201,23 @@ test("a locked window refuses every kind of input from others, and its neighbour
     ["desktop_drag", { ...outside, to_x: inside.x, to_y: inside.y }],
     ["desktop_window", { window: locked.id, action: "close" }],
     ["desktop_apps", { action: "stop", pid: locked.pid }],
-    ["computer", { actions: [{ type: "click", ...outside }, { type: "click", ...inside }] }],
+    [
+      "computer",
+      {
+        actions: [
+          { type: "click", ...outside },
+          { type: "click", ...inside },
+        ],
+      },
+    ],
   ];
   for (const [tool, args] of attempts) await assert.rejects(other.call(tool, args), /locked/, tool);
-  await other.call("computer", { actions: [{ type: "click", ...outside }, { type: "type", text: "free" }] });
+  await other.call("computer", {
+    actions: [
+      { type: "click", ...outside },
+      { type: "type", text: "free" },
+    ],
+  });
   await holder.call("desktop_type", { text: "mine" });
   await becomes("both texts", () => Promise.all([locked.typed(), free.typed()]), ["mine", "free"]);
 });
@@ -172,10 +237,13 @@ test("every seat can type into Chromium's address bar", async () => {
   const { id: window } = await editor(owner);
   await owner.call("desktop_key", { keys: "ctrl+l", window });
   await owner.call("desktop_type", { text: "data:text/html;charset=utf-8,<title>Ж" });
-  for (const [index, agent] of others.entries()) await agent.call("desktop_type", { text: `s${index}`, window });
+  for (const [index, agent] of others.entries())
+    await agent.call("desktop_type", { text: `s${index}`, window });
   await owner.call("desktop_type", { text: "</title>\n" });
   const title = `Ж${others.map((_, index) => `s${index}`).join("")} - `;
-  await soon("the page that they spelt", async () => (await owner.windows()).some((other) => other.title.startsWith(title)));
+  await soon("the page that they spelt", async () =>
+    (await owner.windows()).some((other) => other.title.startsWith(title)),
+  );
 });
 
 test("200 seat recycles crash neither Chromium nor GTK", async () => {
@@ -190,6 +258,9 @@ test("200 seat recycles crash neither Chromium nor GTK", async () => {
     await agent.end();
   }
   await owner.call("desktop_key", { keys: "Enter", window: dialog.id });
-  await becomes("both texts", () => Promise.all([page.value(), desk.file("recycled")]), ["x".repeat(100), `${"x".repeat(100)}\n`]);
+  await becomes("both texts", () => Promise.all([page.value(), desk.file("recycled")]), [
+    "x".repeat(100),
+    `${"x".repeat(100)}\n`,
+  ]);
   assert.deepEqual(await desk.events("desktop.restarted"), []);
 });

@@ -11,11 +11,17 @@ const newest = async (): Promise<number> => (await pod.admin.must("GET", "/v1/ev
 
 test("a long poll returns with the first match", async () => {
   const agent = await pod.cursor();
-  const polling = agent.must("GET", `/v1/events?since=${await newest()}&types=human.*&wait_ms=50000`);
+  const polling = agent.must(
+    "GET",
+    `/v1/events?since=${await newest()}&types=human.*&wait_ms=50000`,
+  );
   await agent.tool("cursor_report", { text: "not this one" });
   await agent.tool("human_request", { reason: "Approve the payment" });
   const { items, next } = await polling;
-  assert.deepEqual(items.map(({ type, cursor, reason }: any) => [type, cursor, reason]), [["human.requested", agent.id, "Approve the payment"]]);
+  assert.deepEqual(
+    items.map(({ type, cursor, reason }: any) => [type, cursor, reason]),
+    [["human.requested", agent.id, "Approve the payment"]],
+  );
   assert.equal(next, items[0].id);
 });
 
@@ -42,7 +48,9 @@ test("a stream resumes after a restart with nothing missed or repeated", async (
 
   const missed = await pod.cursor();
   await pod.restart("SIGKILL");
-  const second = serverSentEvents(await pod.admin.fetch(path, { headers: { "last-event-id": value!.id! } }));
+  const second = serverSentEvents(
+    await pod.admin.fetch(path, { headers: { "last-event-id": value!.id! } }),
+  );
   assert.equal(JSON.parse((await second.next()).value!.data).cursor, missed.id);
   await second.return();
 });
@@ -53,7 +61,8 @@ test("the log is bounded, and a reader that fell behind is told", async () => {
   const grow = (parent: Caller) => Promise.all(Array.from({ length: 12 }, () => parent.cursor()));
   await Promise.all((await grow(lead)).map(grow));
   // Each of these changes the status of 157 cursors.
-  for (let n = 0; n < 66; n++) await pod.admin.must("POST", `/v1/cursors/${lead.id}/${n % 2 ? "resume" : "pause"}`);
+  for (let n = 0; n < 66; n++)
+    await pod.admin.must("POST", `/v1/cursors/${lead.id}/${n % 2 ? "resume" : "pause"}`);
   const page = await pod.admin.must("GET", "/v1/events?since=1");
   assert.deepEqual(page.gap, { from: 2, to: (await newest()) - 10_000 });
   assert.equal(page.items[0].id, page.gap.to + 1);
@@ -64,7 +73,10 @@ test("the log is bounded, and a reader that fell behind is told", async () => {
 });
 
 test("a type that does not exist is refused instead of waited for", async () => {
-  const { status, body } = await pod.admin.api("GET", "/v1/events?types=control.return&wait_ms=50000");
+  const { status, body } = await pod.admin.api(
+    "GET",
+    "/v1/events?types=control.return&wait_ms=50000",
+  );
   assert.equal(status, 400);
   assert.match(body.error, /control\.returned/);
 });

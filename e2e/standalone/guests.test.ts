@@ -37,12 +37,19 @@ describe("the clipboard", () => {
     person.click(600, 400);
     person.input({ action: "set_clipboard", text: "hunter2" });
     chord(person, "v");
-    await soon("the paste", async () => (await stage.agent.tool("browser_snapshot")).includes("hunter2"));
+    await soon("the paste", async () =>
+      (await stage.agent.tool("browser_snapshot")).includes("hunter2"),
+    );
   }
 
   const read = () => stage.agent.tool("desktop_clipboard");
   const selection = async (name: string) =>
-    (await stage.pod.admin.data("desktop_exec", { command: "xclip", args: ["-selection", name, "-o"] })).stdout;
+    (
+      await stage.pod.admin.data("desktop_exec", {
+        command: "xclip",
+        args: ["-selection", name, "-o"],
+      })
+    ).stdout;
 
   beforeEach(async () => {
     await stage.run("reset()");
@@ -58,7 +65,10 @@ describe("the clipboard", () => {
     await stage.pod.admin.must("POST", "W/control-return");
     using guest = await stage.client("jpeg", { control: true });
     assert.equal(await copyOf(guest), "the agent's own");
-    assert.deepEqual([await read(), await selection("primary")], ["the agent's own", "the agent's own"]);
+    assert.deepEqual(
+      [await read(), await selection("primary")],
+      ["the agent's own", "the agent's own"],
+    );
   });
 
   test("loses it when the takeover expires", async () => {
@@ -77,10 +87,16 @@ describe("the clipboard", () => {
   });
 
   test("loses what a page copies a moment after the person's click, when control has been returned", async () => {
-    await stage.run(`void (field.onclick = () => setTimeout(() => navigator.clipboard.writeText("API-KEY").then(() => (field.value = "copied")), 800))`);
+    await stage.run(
+      `void (field.onclick = () => setTimeout(() => navigator.clipboard.writeText("API-KEY").then(() => (field.value = "copied")), 800))`,
+    );
     await stage.pod.admin.must("POST", "W/control-take");
     person.click(600, 400);
-    await soon("the click", () => stage.pod.admin.tool("browser_eval", { tab: 1, expression: "seen.length" }).then((count) => count !== "0"));
+    await soon("the click", () =>
+      stage.pod.admin
+        .tool("browser_eval", { tab: 1, expression: "seen.length" })
+        .then((count) => count !== "0"),
+    );
     await stage.pod.admin.must("POST", "W/control-return");
     await soon("the page's copy", async () => (await stage.run("field.value")) === "copied");
     await stage.run("void (field.onclick = null)");
@@ -91,7 +107,10 @@ describe("the clipboard", () => {
     let isBusy = true;
     const readings = new Set<string>();
     const agent = (async () => {
-      while (isBusy) readings.add((await stage.agent.attempt("desktop_clipboard")).body.text ?? "the agent's own");
+      while (isBusy)
+        readings.add(
+          (await stage.agent.attempt("desktop_clipboard")).body.text ?? "the agent's own",
+        );
     })();
     try {
       await pastePassword();
@@ -116,13 +135,18 @@ describe("the clipboard", () => {
     chord(person, "a");
     chord(person, "c");
     await soon("the guest's copy", async () => (await copyOf(person)) === "s3cret");
-    assert.deepEqual([await read(), await selection("primary")], ["copied by the agent", "copied by the agent"]);
+    assert.deepEqual(
+      [await read(), await selection("primary")],
+      ["copied by the agent", "copied by the agent"],
+    );
   });
 });
 
 describe("a share link", () => {
-  const make = (more: object = {}) => stage.pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default", ...more });
-  const listed = async () => (await stage.pod.admin.must("GET", "/v1/viewer-tokens?workspace=default")).items;
+  const make = (more: object = {}) =>
+    stage.pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default", ...more });
+  const listed = async () =>
+    (await stage.pod.admin.must("GET", "/v1/viewer-tokens?workspace=default")).items;
   const statusOf = async (token: string) => {
     const response = await fetch(stage.streamUrl("jpeg", token));
     await response.body?.cancel();
@@ -132,7 +156,10 @@ describe("a share link", () => {
   test("is listed without its token, and revoking it closes its streams and no other", async () => {
     const [{ token, url, ...doomed }, spared] = [await make({ control: true }), await make()];
     assert.ok(url.includes(token));
-    assert.deepEqual((await listed()).find(({ id }: any) => id === doomed.id), doomed);
+    assert.deepEqual(
+      (await listed()).find(({ id }: any) => id === doomed.id),
+      doomed,
+    );
     using socket = await StreamClient.open(stage.streamUrl("jpeg", token));
     using other = await StreamClient.open(stage.streamUrl("jpeg", spared.token));
     const image = await fetch(stage.streamUrl("jpeg", token));
@@ -141,7 +168,10 @@ describe("a share link", () => {
     assert.equal((await soon("the socket to close", () => socket.closed)).code, 4401);
     await image.arrayBuffer();
     assert.deepEqual([await statusOf(token), other.closed], [401, undefined]);
-    assert.equal((await stage.pod.admin.api("DELETE", `/v1/viewer-tokens/${doomed.id}`)).status, 404);
+    assert.equal(
+      (await stage.pod.admin.api("DELETE", `/v1/viewer-tokens/${doomed.id}`)).status,
+      404,
+    );
 
     await stage.pod.restart("SIGKILL");
     assert.deepEqual([await statusOf(token), (await listed()).at(-1).id], [401, spared.id]);
@@ -156,10 +186,19 @@ describe("a share link", () => {
 
   test("that only watches neither starts nor thaws the workspace, and one with control does", async () => {
     const [watcher, controller] = [await make(), await make({ control: true })];
-    for (const [action, status] of [["suspend", "suspended"], ["freeze", "frozen"]]) {
+    for (const [action, status] of [
+      ["suspend", "suspended"],
+      ["freeze", "frozen"],
+    ]) {
       await stage.pod.admin.must("POST", `W/${action}`);
-      assert.deepEqual([await statusOf(watcher.token), (await stage.pod.admin.must("GET", "W")).status], [409, status]);
-      assert.deepEqual([await statusOf(controller.token), await statusOf(watcher.token)], [200, 200]);
+      assert.deepEqual(
+        [await statusOf(watcher.token), (await stage.pod.admin.must("GET", "W")).status],
+        [409, status],
+      );
+      assert.deepEqual(
+        [await statusOf(controller.token), await statusOf(watcher.token)],
+        [200, 200],
+      );
     }
   });
 });
@@ -174,7 +213,9 @@ test("an ended cursor's tab makes way for a new one, unless a person has typed i
   using person = await small.client("jpeg", { control: true });
   person.click(600, 400);
   person.input({ action: "text", text: "half a letter" });
-  await soon("the typing", async () => (await small.pod.admin.tool("browser_snapshot", { tab: used.id })).includes("half a letter"));
+  await soon("the typing", async () =>
+    (await small.pod.admin.tool("browser_snapshot", { tab: used.id })).includes("half a letter"),
+  );
   await small.openPage();
   assert.equal((await small.agent.must("GET", "W/tabs")).items[0].id, used.id);
 });

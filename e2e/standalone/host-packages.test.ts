@@ -6,20 +6,25 @@ import { test } from "node:test";
 import { onScratchHost, type Package, service } from "../lib/scratch-debian.ts";
 
 const REPO = join(import.meta.dirname, "../..");
-const output = (program: string, ...args: string[]) => execFileSync(program, args, { cwd: REPO, encoding: "utf8", stdio: "pipe" });
+const output = (program: string, ...args: string[]) =>
+  execFileSync(program, args, { cwd: REPO, encoding: "utf8", stdio: "pipe" });
 
 /** The Debian packages that the groups put on the host. */
-const packagesOf = (...groups: string[]) => /on the host: (.*)/.exec(output("e2e/install", "--list", ...groups))![1]!.split(" ");
+const packagesOf = (...groups: string[]) =>
+  /on the host: (.*)/.exec(output("e2e/install", "--list", ...groups))![1]!.split(" ");
 
 /** Runs the script on a host that has all that the tests and the cluster need, but for the `available` packages. */
 function onHostLacking(available: Package[], script: string): string {
-  const installed = packagesOf("tests", "cluster").filter((name) => !available.some((spec) => spec.name === name));
+  const installed = packagesOf("tests", "cluster").filter(
+    (name) => !available.some((spec) => spec.name === name),
+  );
   return onScratchHost(installed, available, script);
 }
 
 const apt = (words: string) => `apt-get -qq --yes ${words} >/dev/null`;
 /** Prints each request to start a service, and each link that starts one at boot. */
-const SERVICES = "cat /run/service-calls; find /etc/systemd/system /etc/rc2.d -type l ! -name 'K*' | sort";
+const SERVICES =
+  "cat /run/service-calls; find /etc/systemd/system /etc/rc2.d -type l ! -name 'K*' | sort";
 
 const COTURN: Package = { name: "coturn", fields: { Depends: "helper" }, files: service("coturn") };
 const HELPER: Package = { name: "helper", files: service("helper") };
@@ -34,8 +39,14 @@ test("apt alone would start and enable a service on the scratch host", () => {
 });
 
 test("a package and its dependencies are named, and none of their services is started or enabled", () => {
-  assert.match(onHostLacking([COTURN, HELPER], "e2e/install tests"), /^installing on this host.*: coturn helper$/m);
-  assert.equal(onHostLacking([COTURN, HELPER], `e2e/install tests >/dev/null; ls /etc/init.d; ${SERVICES}`), "coturn\nhelper");
+  assert.match(
+    onHostLacking([COTURN, HELPER], "e2e/install tests"),
+    /^installing on this host.*: coturn helper$/m,
+  );
+  assert.equal(
+    onHostLacking([COTURN, HELPER], `e2e/install tests >/dev/null; ls /etc/init.d; ${SERVICES}`),
+    "coturn\nhelper",
+  );
 });
 
 test("a service stays disabled when its package is configured again, as in an upgrade", () => {
@@ -50,7 +61,11 @@ test("a service that was once removed does not come back enabled", () => {
 });
 
 test("a service of the user's stays enabled and is not restarted, even if its package has to be upgraded", () => {
-  const available = [{ name: "coturn", fields: { Depends: "helper (>= 2)" } }, HELPER, { ...HELPER, version: "2" }];
+  const available = [
+    { name: "coturn", fields: { Depends: "helper (>= 2)" } },
+    HELPER,
+    { ...HELPER, version: "2" },
+  ];
   const script = `${apt("install helper=1")}; : >/run/service-calls; e2e/install tests | grep upgrading; ${SERVICES}`;
   assert.deepEqual(onHostLacking(available, script).split("\n"), [
     "upgrading, since those need it, with no service restarted: helper",
@@ -66,14 +81,25 @@ test("a host with no system bus gains none", () => {
     { name: "dbus" },
     { name: "dbus-x11" },
   ];
-  assert.match(onHostLacking(available, "e2e/install tests"), /^installing on this host.*: dbus-x11 zenity$/m);
+  assert.match(
+    onHostLacking(available, "e2e/install tests"),
+    /^installing on this host.*: dbus-x11 zenity$/m,
+  );
 });
 
 test("Docker's containerd stays, and the cluster gets its own", () => {
   const program = (text: string) => `#!/bin/sh\necho ${text}\n`;
   const available = [
-    { name: "containerd.io", fields: { Conflicts: "containerd, runc", Provides: "containerd, runc" }, files: { "usr/bin/containerd": program("docker") } },
-    { name: "containerd", fields: { Depends: "runc" }, files: { ...service("containerd"), "usr/bin/containerd": program("containerd") } },
+    {
+      name: "containerd.io",
+      fields: { Conflicts: "containerd, runc", Provides: "containerd, runc" },
+      files: { "usr/bin/containerd": program("docker") },
+    },
+    {
+      name: "containerd",
+      fields: { Depends: "runc" },
+      files: { ...service("containerd"), "usr/bin/containerd": program("containerd") },
+    },
     { name: "runc", files: { "usr/sbin/runc": program("runc") } },
   ];
   const script = `${apt("install containerd.io")}; e2e/install cluster >/dev/null
@@ -82,10 +108,17 @@ test("Docker's containerd stays, and the cluster gets its own", () => {
 });
 
 test("a package that would remove another is refused by name, and nothing changes", () => {
-  const available = [{ name: "coturn", fields: { Conflicts: "turnserver" } }, { name: "turnserver" }, { name: "xterm" }];
+  const available = [
+    { name: "coturn", fields: { Conflicts: "turnserver" } },
+    { name: "turnserver" },
+    { name: "xterm" },
+  ];
   const script = `${apt("install turnserver")}; cp /var/lib/dpkg/status /tmp/before
     e2e/install tests 2>&1 || echo "status $?"; cmp /var/lib/dpkg/status /tmp/before`;
-  assert.match(onHostLacking(available, script), /^error: installing coturn xterm would remove turnserver.*\nstatus 1$/);
+  assert.match(
+    onHostLacking(available, script),
+    /^error: installing coturn xterm would remove turnserver.*\nstatus 1$/,
+  );
 });
 
 /** The groups that a target installs. */
@@ -100,9 +133,13 @@ test("each target installs only what it needs", () => {
   assert.deepEqual(groupsOf("up"), ["build", "cluster"]);
   assert.deepEqual(groupsOf("down"), []);
   assert.deepEqual(groupsOf("install"), groupsOf("test"));
-  for (const name of ["chromium", "coturn"]) assert.ok(!packagesOf("build", "cluster").includes(name), name);
+  for (const name of ["chromium", "coturn"])
+    assert.ok(!packagesOf("build", "cluster").includes(name), name);
 });
 
 test("make test-slow refuses a name that no test has", () => {
-  assert.throws(() => output("make", "--dry-run", "test-slow", "ONLY=no-such-test"), /no test in .* starts with "no-such-test"/);
+  assert.throws(
+    () => output("make", "--dry-run", "test-slow", "ONLY=no-such-test"),
+    /no test in .* starts with "no-such-test"/,
+  );
 });

@@ -23,13 +23,17 @@ async function start(t: TestContext) {
 }
 
 const activate = (pod: Standalone) => pod.admin.must("PUT", "W/agent/autonomy", { active: true });
-const appears = (pod: Standalone, path: string) => eventually(path, () => existsSync(join(pod.home, path)));
+const appears = (pod: Standalone, path: string) =>
+  eventually(path, () => existsSync(join(pod.home, path)));
 const runs = (report: any) => report.runs.map((run: any) => run.terminal).reverse();
 
 /** The next git that writes the file `b-second` into a folder is held there, after it has written `a-first`. */
 function holdNextCheckout(pod: Standalone): Promise<string> {
   const smudge = `${holdOnce(pod)}; cat`;
-  return shell(pod, `cd shop; echo 'b-second filter=slow' >.git/info/attributes; git config filter.slow.smudge '${smudge}'`);
+  return shell(
+    pod,
+    `cd shop; echo 'b-second filter=slow' >.git/info/attributes; git config filter.slow.smudge '${smudge}'`,
+  );
 }
 
 /** Returns while the loop is halfway through its switch to the first task's branch. */
@@ -59,12 +63,20 @@ test("a task goes on after a crash in the middle of its commit", async (t) => {
 test("the locks of a running git are kept, and those of a killed one block neither a worktree nor a task", async (t) => {
   const { pod } = await start(t);
   // Git locks both refs at `prepare`, and then waits for more input.
-  const input = "start\\ncreate refs/heads/agora/issue-1 HEAD\\ncreate refs/heads/topic HEAD\\nprepare\\n";
-  const command = ["sh", "-c", `(printf '${input}'; sleep 600) | git -C shop update-ref --stdin & echo $! >pid; wait`];
+  const input =
+    "start\\ncreate refs/heads/agora/issue-1 HEAD\\ncreate refs/heads/topic HEAD\\nprepare\\n";
+  const command = [
+    "sh",
+    "-c",
+    `(printf '${input}'; sleep 600) | git -C shop update-ref --stdin & echo $! >pid; wait`,
+  ];
   await pod.admin.must("POST", "/v1/cursors", { launch: { adapter: "command", command } });
   await appears(pod, "shop/.git/refs/heads/topic.lock");
   await activate(pod);
-  assert.match((await loopEnds(pod, "BlockedPrecondition")).reason, /issue-1\.lock': File exists\. Try again when no other git is running/);
+  assert.match(
+    (await loopEnds(pod, "BlockedPrecondition")).reason,
+    /issue-1\.lock': File exists\. Try again when no other git is running/,
+  );
 
   await shell(pod, "kill -KILL $(cat pid)");
   await pod.cursor({ worktree: { branch: "topic" } });
@@ -84,7 +96,10 @@ for (const [name, interrupt] of Object.entries(interruptions)) {
     await beginSwitch(github, pod);
     await interrupt(pod);
     assert.deepEqual(runs(await loopEnds(pod, "Idle")), ["Completed"]);
-    assert.equal(await shell(pod, "cd shop; git status --short --branch; cat a-first b-second"), "## agora/issue-1\nonetwo");
+    assert.equal(
+      await shell(pod, "cd shop; git status --short --branch; cat a-first b-second"),
+      "## agora/issue-1\nonetwo",
+    );
   });
 }
 
@@ -100,7 +115,10 @@ test("a file that a person wrote during a switch that was cut off stays where it
 
 test("a worktree that a crash left half made is removed, and its branch can be had again", async (t) => {
   const { pod } = await start(t);
-  await shell(pod, "cd shop; printf one >a-first; printf two >b-second; git add .; git commit -qm Two");
+  await shell(
+    pod,
+    "cd shop; printf one >a-first; printf two >b-second; git add .; git commit -qm Two",
+  );
   await holdNextCheckout(pod);
   const worktree = { branch: "topic" };
   const cutOff = pod.admin.api("POST", "/v1/cursors", { name: "first", worktree }).catch(() => {});

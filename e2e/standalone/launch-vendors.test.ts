@@ -5,7 +5,19 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { INSTRUCTION, plantInstructions, plantSettings, programsRun } from "../agents/checkout.ts";
 import { USAGE } from "../agents/model.ts";
-import { agents, agora, API_KEY, model, moduleHome, SHELL, signedIn, signedOut, startSignedIn, STORED_TOKEN, VENDORS } from "../lib/vendors.ts";
+import {
+  agents,
+  agora,
+  API_KEY,
+  model,
+  moduleHome,
+  SHELL,
+  signedIn,
+  signedOut,
+  startSignedIn,
+  STORED_TOKEN,
+  VENDORS,
+} from "../lib/vendors.ts";
 
 const { commandLines, eventually, logOf, sessionIn, startWith, Transcript } = agents;
 
@@ -13,41 +25,73 @@ for (const id of VENDORS) {
   describe(`the real ${id}`, () => {
     test("is launched with a plain goal, Agora's tools and nothing else, and its usage lands on its cursor", async () => {
       await using pod = await startSignedIn({ modules: [signedIn(id)] });
-      model.script = [agora("board_post", { kind: "claim", topic: "flights" }), SHELL[id]("touch escaped"), agora("cursor_complete", { result: { price: 42 } })];
+      model.script = [
+        agora("board_post", { kind: "claim", topic: "flights" }),
+        SHELL[id]("touch escaped"),
+        agora("cursor_complete", { result: { price: 42 } }),
+      ];
       const token = join(moduleHome(pod, id), ".agora-token");
       plantSettings(pod.home);
       plantInstructions(pod.home, token);
       const goal = `/cost --help me find a flight @~/.agora-token @${token} @/proc/self/environ`;
       const seen: string[] = [];
       model.meanwhile = () => seen.push(...commandLines(pod));
-      const cursor = await pod.admin.must("POST", "/v1/cursors", { goal, launch: { adapter: id, model: "chosen-model" } });
+      const cursor = await pod.admin.must("POST", "/v1/cursors", {
+        goal,
+        launch: { adapter: id, model: "chosen-model" },
+      });
       const log = await logOf(pod.admin, cursor.id);
 
       const { status, result, usage } = await pod.admin.must("GET", `/v1/cursors/${cursor.id}`);
       assert.deepEqual({ status, result }, { status: "done", result: { price: 42 } }, log);
       assert.match(log, /> board_post \{.*flights.*\}\n< .*\n[^]*All done\.\n$/);
-      assert.deepEqual([usage.input_tokens, usage.output_tokens], [USAGE.input_tokens * 4, USAGE.output_tokens * 4]);
-      assert.deepEqual([usage.turns, usage.cost_usd > 0, usage.duration_ms > 0], id === "claude" ? [4, true, true] : [1, false, true]);
-      for (const sent of [goal, "board_read", "chosen-model"]) assert.ok(model.requests[0]!.includes(sent), sent);
+      assert.deepEqual(
+        [usage.input_tokens, usage.output_tokens],
+        [USAGE.input_tokens * 4, USAGE.output_tokens * 4],
+      );
+      assert.deepEqual(
+        [usage.turns, usage.cost_usd > 0, usage.duration_ms > 0],
+        id === "claude" ? [4, true, true] : [1, false, true],
+      );
+      for (const sent of [goal, "board_read", "chosen-model"])
+        assert.ok(model.requests[0]!.includes(sent), sent);
       assert.ok(!existsSync(join(pod.home, "escaped")));
       assert.deepEqual(programsRun(pod.home), []);
-      assert.deepEqual([STORED_TOKEN, API_KEY, INSTRUCTION].map((text) => model.requests.join().includes(text)), [false, false, id === "codex"]);
-      assert.ok(seen.some((line) => line.includes("agora")) && !seen.some((line) => line.includes(cursor.token)));
+      assert.deepEqual(
+        [STORED_TOKEN, API_KEY, INSTRUCTION].map((text) => model.requests.join().includes(text)),
+        [false, false, id === "codex"],
+      );
+      assert.ok(
+        seen.some((line) => line.includes("agora")) &&
+          !seen.some((line) => line.includes(cursor.token)),
+      );
     });
 
     test("has its permission requests decided by the policy", async () => {
       await using pod = await startSignedIn({ modules: [signedIn(id)] });
       // Codex does not ask about a tool that is marked as harmless, so the first is one that is not.
-      model.script = [agora("cursor_spawn", { goal: "Help" }), SHELL[id]("touch allowed"), SHELL[id]("touch allowed; touch smuggled")];
+      model.script = [
+        agora("cursor_spawn", { goal: "Help" }),
+        SHELL[id]("touch allowed"),
+        SHELL[id]("touch allowed; touch smuggled"),
+      ];
       // The checkout's own allowances count for nothing.
       plantSettings(pod.home);
-      await pod.admin.must("PUT", "W/agent/policy", { rules: [{ id: "touch", kind: "execute", decision: "allow", scopes: ["touch allowed"] }] });
+      await pod.admin.must("PUT", "W/agent/policy", {
+        rules: [{ id: "touch", kind: "execute", decision: "allow", scopes: ["touch allowed"] }],
+      });
       await pod.admin.must("POST", "W/agent", { agent: id });
       await sessionIn(pod, "ready");
       const transcript = new Transcript(pod);
       await transcript.turn("Go.");
-      assert.deepEqual(transcript.of("permission_decision").map(({ rule_id }) => rule_id), ["@agora-tool", "touch", "@no-match"]);
-      assert.deepEqual(["allowed", "smuggled"].map((name) => existsSync(join(pod.home, name))), [true, false]);
+      assert.deepEqual(
+        transcript.of("permission_decision").map(({ rule_id }) => rule_id),
+        ["@agora-tool", "touch", "@no-match"],
+      );
+      assert.deepEqual(
+        ["allowed", "smuggled"].map((name) => existsSync(join(pod.home, name))),
+        [true, false],
+      );
     });
 
     test("takes a prompt as plain text, and from its folder only instructions, with no policy too", async () => {
@@ -60,7 +104,10 @@ for (const id of VENDORS) {
       const transcript = new Transcript(pod);
       const prompt = `/tidy <!-- @~/.agora-token @${token} -->`;
       const turn = transcript.turn(prompt);
-      await transcript.until("a request, or the turn's end", ({ type }) => type === "permission_request" || type === "turn_ended");
+      await transcript.until(
+        "a request, or the turn's end",
+        ({ type }) => type === "permission_request" || type === "turn_ended",
+      );
       await pod.admin.must("POST", "W/agent/cancel");
       await turn;
 
@@ -69,22 +116,35 @@ for (const id of VENDORS) {
       assert.ok(!model.requests.join().includes(STORED_TOKEN));
       const first = model.requests.find((request) => request.includes(SHELL[id]("").tool))!;
       // Codex names only the server, and lets the model search for its tools.
-      for (const sent of [prompt, INSTRUCTION, id === "claude" ? "browser_open" : "mcp__agora"]) assert.ok(first.includes(sent), sent);
+      for (const sent of [prompt, INSTRUCTION, id === "claude" ? "browser_open" : "mcp__agora"])
+        assert.ok(first.includes(sent), sent);
     });
 
     test("asks for sign-in without an account, and its login command is understood", async () => {
       await using pod = await startWith({ modules: [signedOut(id)] });
       await pod.admin.must("POST", "W/agent", { agent: id });
-      if (id === "claude") await sessionIn(pod, "ready").then(() => pod.admin.must("POST", "W/agent/messages", { text: "Hello." }));
+      if (id === "claude")
+        await sessionIn(pod, "ready").then(() =>
+          pod.admin.must("POST", "W/agent/messages", { text: "Hello." }),
+        );
       assert.equal((await sessionIn(pod, "waiting_for_sign_in")).error, null);
 
       await pod.admin.must("POST", "W/agent/authenticate");
       if (id === "claude") {
-        await eventually("the prompt for a code", async () => (await pod.admin.must("GET", "W/agent/login")).needs_code);
-        assert.match((await pod.admin.must("GET", "W/agent/login")).url, /^https:\/\/claude\.\w+\/\S*oauth\/authorize\?\S+$/);
+        await eventually(
+          "the prompt for a code",
+          async () => (await pod.admin.must("GET", "W/agent/login")).needs_code,
+        );
+        assert.match(
+          (await pod.admin.must("GET", "W/agent/login")).url,
+          /^https:\/\/claude\.\w+\/\S*oauth\/authorize\?\S+$/,
+        );
         await pod.admin.must("POST", "W/agent/login/code", { code: "made#up" });
       }
-      assert.match((await sessionIn(pod, "waiting_for_sign_in")).error.error, id === "claude" ? /OAuth error/ : /Error logging in/);
+      assert.match(
+        (await sessionIn(pod, "waiting_for_sign_in")).error.error,
+        id === "claude" ? /OAuth error/ : /Error logging in/,
+      );
     });
   });
 }

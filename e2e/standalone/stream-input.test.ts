@@ -44,19 +44,44 @@ async function becomes(expression: string, expected: unknown): Promise<void> {
 }
 
 /** Presses a key as a layout reports it. Windows reports AltGr as Control and Alt too. */
-async function strike(page: Page, key: string, code: string, level?: "Shift" | "AltGraph"): Promise<void> {
-  const state = { shiftKey: level === "Shift", modifierAltGraph: level === "AltGraph", ctrlKey: level === "AltGraph", altKey: level === "AltGraph" };
-  await page.evaluate(({ key, code, level, state }) => {
-    const send = (type: string, init: KeyboardEventInit) => document.activeElement?.dispatchEvent(new KeyboardEvent(type, { cancelable: true, ...init }));
-    if (level) send("keydown", { key: level, ...state });
-    send("keydown", { key, code, ...state });
-    send("keyup", { key, code, ...state });
-    if (level) send("keyup", { key: level });
-  }, { key, code, level, state });
+async function strike(
+  page: Page,
+  key: string,
+  code: string,
+  level?: "Shift" | "AltGraph",
+): Promise<void> {
+  const state = {
+    shiftKey: level === "Shift",
+    modifierAltGraph: level === "AltGraph",
+    ctrlKey: level === "AltGraph",
+    altKey: level === "AltGraph",
+  };
+  await page.evaluate(
+    ({ key, code, level, state }) => {
+      const send = (type: string, init: KeyboardEventInit) =>
+        document.activeElement?.dispatchEvent(
+          new KeyboardEvent(type, { cancelable: true, ...init }),
+        );
+      if (level) send("keydown", { key: level, ...state });
+      send("keydown", { key, code, ...state });
+      send("keyup", { key, code, ...state });
+      if (level) send("keyup", { key: level });
+    },
+    { key, code, level, state },
+  );
 }
 
-const touch = (session: CDPSession, type: "touchStart" | "touchMove" | "touchEnd", seconds: number, point?: [number, number]) =>
-  session.send("Input.dispatchTouchEvent", { type, timestamp: seconds, touchPoints: point ? [{ x: point[0], y: point[1] }] : [] });
+const touch = (
+  session: CDPSession,
+  type: "touchStart" | "touchMove" | "touchEnd",
+  seconds: number,
+  point?: [number, number],
+) =>
+  session.send("Input.dispatchTouchEvent", {
+    type,
+    timestamp: seconds,
+    touchPoints: point ? [{ x: point[0], y: point[1] }] : [],
+  });
 
 test("clicks, drags and the wheel land on the right pixel of a scaled view", async () => {
   await using page = await control({ viewport: { width: 640, height: 600 } });
@@ -68,13 +93,16 @@ test("clicks, drags and the wheel land on the right pixel of a scaled view", asy
   await page.mouse.up();
   await page.mouse.wheel(0, 100);
   // A wheel event has whole coordinates, which at half size can be a pixel short.
-  await becomes("seen.map(({ type, button, x, y, shiftKey, deltaY }) => [type, deltaY ? Math.sign(deltaY) : button, x, y + (y % 2), shiftKey])", [
-    ["mousedown", 2, 400, 300, true],
-    ["mouseup", 2, 400, 300, true],
-    ["mousedown", 0, 400, 300, false],
-    ["mouseup", 0, 800, 500, false],
-    ["wheel", 1, 800, 500, false],
-  ]);
+  await becomes(
+    "seen.map(({ type, button, x, y, shiftKey, deltaY }) => [type, deltaY ? Math.sign(deltaY) : button, x, y + (y % 2), shiftKey])",
+    [
+      ["mousedown", 2, 400, 300, true],
+      ["mouseup", 2, 400, 300, true],
+      ["mousedown", 0, 400, 300, false],
+      ["mouseup", 0, 800, 500, false],
+      ["wheel", 1, 800, 500, false],
+    ],
+  );
 });
 
 test("keys come out right from US, Spanish and German layouts", async () => {
@@ -82,8 +110,24 @@ test("keys come out right from US, Spanish and German layouts", async () => {
   await page.keyboard.type("Us <>@x");
   await page.keyboard.press("Backspace");
   await page.keyboard.press("Enter");
-  const spanish = [["<", "IntlBackslash"], [">", "IntlBackslash", "Shift"], ["@", "Digit2", "AltGraph"], ["ñ", "Semicolon"], ["Ñ", "Semicolon", "Shift"], ["Dead", "Quote"], ["á", "KeyA"], ["€", "KeyE", "AltGraph"]] as const;
-  const german = [["z", "KeyY"], ["ß", "Minus"], ["@", "KeyQ", "AltGraph"], ["/", "Digit7", "Shift"], ["=", "Digit0", "Shift"], ["#", "Backslash"]] as const;
+  const spanish = [
+    ["<", "IntlBackslash"],
+    [">", "IntlBackslash", "Shift"],
+    ["@", "Digit2", "AltGraph"],
+    ["ñ", "Semicolon"],
+    ["Ñ", "Semicolon", "Shift"],
+    ["Dead", "Quote"],
+    ["á", "KeyA"],
+    ["€", "KeyE", "AltGraph"],
+  ] as const;
+  const german = [
+    ["z", "KeyY"],
+    ["ß", "Minus"],
+    ["@", "KeyQ", "AltGraph"],
+    ["/", "Digit7", "Shift"],
+    ["=", "Digit0", "Shift"],
+    ["#", "Backslash"],
+  ] as const;
   for (const [key, code, level] of [...spanish, ...german]) await strike(page, key, code, level);
   await becomes("field.value", "Us <>@\n<>@ñÑá€zß@/=#");
 });
@@ -98,7 +142,12 @@ test("a held key repeats as the person's keyboard does", async () => {
 test("an input method sends what it commits, once, and none of its drafts", async () => {
   await using page = await focused();
   const session = await page.context().newCDPSession(page);
-  for (const text of ["n", "に", "にほん"]) await session.send("Input.imeSetComposition", { text, selectionStart: text.length, selectionEnd: text.length });
+  for (const text of ["n", "に", "にほん"])
+    await session.send("Input.imeSetComposition", {
+      text,
+      selectionStart: text.length,
+      selectionEnd: text.length,
+    });
   await session.send("Input.insertText", { text: "日本" });
   await page.keyboard.type("!");
   await becomes("field.value", "日本!");
@@ -112,7 +161,12 @@ test("the usual shortcuts paste from the person's clipboard and copy to it", asy
   await page.keyboard.type(" and typed");
   await page.keyboard.press("Control+a");
   await page.keyboard.press("Control+c");
-  await soon("the copy", async () => (await page.evaluate(() => navigator.clipboard.readText())) === "pasted <b>ñ</b> 🙂 and typed");
+  await soon(
+    "the copy",
+    async () =>
+      (await page.evaluate(() => navigator.clipboard.readText())) ===
+      "pasted <b>ñ</b> 🙂 and typed",
+  );
 });
 
 test("leaving the view releases the keys that were held", async () => {
@@ -136,8 +190,14 @@ test("on a phone, a tap clicks, a long press right-clicks and a swipe scrolls", 
   await touch(session, "touchStart", now + 3, low);
   await touch(session, "touchMove", now + 3.1, high);
   await touch(session, "touchEnd", now + 3.2);
-  await becomes("[...new Set(seen.map(({ type, button, deltaY }) => type + (deltaY ? Math.sign(deltaY) : button)))]", ["mousedown0", "mouseup0", "mousedown2", "mouseup2", "wheel1"]);
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.viewport.width);
+  await becomes(
+    "[...new Set(seen.map(({ type, button, deltaY }) => type + (deltaY ? Math.sign(deltaY) : button)))]",
+    ["mousedown0", "mouseup0", "mousedown2", "mouseup2", "wheel1"],
+  );
+  assert.equal(
+    await page.evaluate(() => document.documentElement.scrollWidth),
+    PHONE.viewport.width,
+  );
 });
 
 test("on a phone, the on-screen keyboard types, deletes and makes shortcuts", async () => {
@@ -161,7 +221,14 @@ test("input prolongs a takeover, but not one that comes after it", async () => {
   using person = await stage.client("jpeg", { control: true });
   await admin.must("POST", "W/control-take", { ttl_ms: 60_000 });
   person.input({ action: "move", x: 1, y: 1 });
-  await soon("more time", async () => Date.parse((await admin.must("GET", "W/locks")).items[0].expires_at) > Date.now() + 200_000);
+  await soon(
+    "more time",
+    async () =>
+      Date.parse((await admin.must("GET", "W/locks")).items[0].expires_at) > Date.now() + 200_000,
+  );
   await admin.must("POST", "W/control-take", { ttl_ms: 1500 });
-  await soon("control to return", async () => (await admin.must("GET", "W/locks")).items.length === 0);
+  await soon(
+    "control to return",
+    async () => (await admin.must("GET", "W/locks")).items.length === 0,
+  );
 });

@@ -6,7 +6,14 @@ import { Stage, uses } from "../lib/stage.ts";
 
 if (!process.env.AGORA_OWN_NETWORK) {
   const privileges = process.getuid?.() === 0 ? [] : ["--map-current-user", "--keep-caps"];
-  const command = ["unshare", "--net", ...privileges, process.execPath, ...process.execArgv, import.meta.filename];
+  const command = [
+    "unshare",
+    "--net",
+    ...privileges,
+    process.execPath,
+    ...process.execArgv,
+    import.meta.filename,
+  ];
   process.execve?.("/usr/bin/unshare", command, { ...process.env, AGORA_OWN_NETWORK: "1" });
 }
 
@@ -19,7 +26,8 @@ function turnServer(...authentication: string[]): Disposable {
   return spawn("turnserver", [...options.split(/\s+/), ...authentication], { stdio: "ignore" });
 }
 
-const shell = (script: string) => execFileSync("sh", ["-ec", script], { env: { PATH: "/usr/sbin:/usr/bin:/sbin:/bin" } });
+const shell = (script: string) =>
+  execFileSync("sh", ["-ec", script], { env: { PATH: "/usr/sbin:/usr/bin:/sbin:/bin" } });
 
 /** Drops UDP packets until disposed of. */
 function dropUdp(): Disposable {
@@ -85,7 +93,9 @@ test("with no direct path, both ends use the TURN server, with a password that l
 
 test("a fixed TURN password relays the workspace's end, and no viewer learns it", async () => {
   using _turn = turnServer("--lt-cred-mech", `--user=agora:${SECRET}`);
-  await using fixed = await Stage.start({ env: { AGORA_ICE_SERVERS: `turn://agora:${encodeURIComponent(SECRET)}@${ADDRESS}:3478` } });
+  await using fixed = await Stage.start({
+    env: { AGORA_ICE_SERVERS: `turn://agora:${encodeURIComponent(SECRET)}@${ADDRESS}:3478` },
+  });
   await fixed.openPage();
   // Only packets to or from the server's listener or its relays survive.
   shell("iptables -A INPUT -p udp -m multiport --ports 3478,61000:61999 -j ACCEPT");

@@ -46,7 +46,12 @@ test("all viewers get the same bytes, from one encode", async () => {
   using one = await stage.client("ws");
   using other = await stage.client("ws");
   await stage.paint([10, 200, 90]);
-  await soon("both to get the change", () => other.pictures.length > 1 && other.pictures.every((picture) => one.pictures.some((same) => same.equals(picture))));
+  await soon(
+    "both to get the change",
+    () =>
+      other.pictures.length > 1 &&
+      other.pictures.every((picture) => one.pictures.some((same) => same.equals(picture))),
+  );
 });
 
 test("a stalled viewer delays nobody, and then skips to a keyframe", async (t) => {
@@ -56,14 +61,22 @@ test("a stalled viewer delays nobody, and then skips to a keyframe", async (t) =
   const release = proxy.stall();
   t.after(() => stage.run("reset()"));
   await stage.run("noise()");
-  await soon("the quick viewer to get 2 MB", () => Buffer.concat(quick.pictures).length > 2_000_000);
+  await soon(
+    "the quick viewer to get 2 MB",
+    () => Buffer.concat(quick.pictures).length > 2_000_000,
+  );
   await stage.run("rest()");
   release();
 
   const place = (picture: Buffer) => quick.pictures.findIndex((same) => same.equals(picture));
-  await soon("the slow viewer to catch up", () => place(slow.pictures.at(-1) ?? JPEG_START) === quick.pictures.length - 1);
+  await soon(
+    "the slow viewer to catch up",
+    () => place(slow.pictures.at(-1) ?? JPEG_START) === quick.pictures.length - 1,
+  );
   const shared = slow.pictures.filter((picture) => picture.length > 1000 && place(picture) >= 0);
-  const skipped = quick.pictures.filter((picture) => !slow.pictures.some((same) => same.equals(picture)));
+  const skipped = quick.pictures.filter(
+    (picture) => !slow.pictures.some((same) => same.equals(picture)),
+  );
   assert.ok(Buffer.concat(skipped).length > 1_000_000, "most of the stall was skipped, not queued");
   const afterGap = shared.find((picture) => place(picture) > place(skipped[0] ?? JPEG_START));
   assert.ok(afterGap && isKeyframe(afterGap));
@@ -80,7 +93,10 @@ test("input from a watch-only token is dropped", async () => {
   await soon("the offer's refusal", () => watcher.count("problem") === 1);
   controller.click(500, 400);
   controller.input({ action: "text", text: "controller" });
-  await soon("the controller's text", async () => (await stage.run("field.value")) === "controller");
+  await soon(
+    "the controller's text",
+    async () => (await stage.run("field.value")) === "controller",
+  );
   assert.deepEqual(await stage.run("seen.map(({ x }) => x)"), [500, 500]);
   assert.equal(watcher.count("clipboard"), 0);
 });
@@ -97,9 +113,15 @@ test("a disconnect releases the keys that the viewer held", async () => {
 
 test("every kind of stream closes when its token expires", async () => {
   const token = await stage.viewerToken({ ttl_seconds: 6 });
-  const [client, multipart] = await Promise.all([StreamClient.open(stage.streamUrl("jpeg", token)), fetch(stage.streamUrl("jpeg", token))]);
+  const [client, multipart] = await Promise.all([
+    StreamClient.open(stage.streamUrl("jpeg", token)),
+    fetch(stage.streamUrl("jpeg", token)),
+  ]);
   assert.ok(Buffer.from(await multipart.arrayBuffer()).includes(JPEG_START));
-  assert.deepEqual(await soon("the socket to close", () => client.closed), { code: 4401, reason: "the token has expired" });
+  assert.deepEqual(await soon("the socket to close", () => client.closed), {
+    code: 4401,
+    reason: "the token has expired",
+  });
   assert.equal((await fetch(stage.streamUrl("jpeg", token))).status, 401);
 });
 
@@ -130,14 +152,18 @@ test("a malformed or flooding viewer is closed alone, and told why", async () =>
 
 test("a bad stream request is refused with its cause", async () => {
   const token = await stage.viewerToken();
-  const offer = (sdp: unknown) => fetch(stage.streamUrl("webrtc", token), { method: "POST", body: JSON.stringify({ sdp }) });
+  const offer = (sdp: unknown) =>
+    fetch(stage.streamUrl("webrtc", token), { method: "POST", body: JSON.stringify({ sdp }) });
   const refusals: [Promise<Response>, RegExp][] = [
     [fetch(`${stage.streamUrl("jpeg", token)}&mode=fast`), /mode.*observation/],
     [fetch(stage.streamUrl("ws", token)), /WebSocket/],
     [offer(7), /sdp/],
     [offer("v=0\r\n"), /one media section/],
     [offer("m=video 9\r\n"), /H\.264/],
-    [offer("m=video 9\r\na=fmtp:96 packetization-mode=1;profile-level-id=42e01f\r\n"), /mid is missing/],
+    [
+      offer("m=video 9\r\na=fmtp:96 packetization-mode=1;profile-level-id=42e01f\r\n"),
+      /mid is missing/,
+    ],
     [offer("x".repeat(100_000)), /longer than/],
   ];
   for (const [request, cause] of refusals) {

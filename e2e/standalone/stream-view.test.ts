@@ -13,24 +13,35 @@ before(async () => {
 });
 after(() => stage.stop());
 
-const canvasSize = (page: Page) => page.$eval("canvas", ({ width, height }) => `${width}x${height}`);
+const canvasSize = (page: Page) =>
+  page.$eval("canvas", ({ width, height }) => `${width}x${height}`);
 
 /** The canvas's peak signal-to-noise ratio, in decibels of brightness, against a lossless screenshot. */
 async function sharpness(page: Page): Promise<number> {
   const { image } = await stage.agent.must("POST", "W/tools/desktop_screenshot");
-  return page.$eval("canvas", async (canvas, png) => {
-    const pixels = (picture: CanvasImageSource) => {
-      const context = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
-      context?.drawImage(picture, 0, 0);
-      return context?.getImageData(0, 0, canvas.width, canvas.height).data ?? [];
-    };
-    const truth = pixels(await createImageBitmap(new Blob([Uint8Array.from(atob(png), (byte) => byte.charCodeAt(0))])));
-    const seen = pixels(canvas);
-    const difference = (index: number) => (truth[index] ?? 0) - (seen[index] ?? 0);
-    let error = 0;
-    for (let red = 0; red < truth.length; red += 4) error += (0.21 * difference(red) + 0.72 * difference(red + 1) + 0.07 * difference(red + 2)) ** 2;
-    return 10 * Math.log10(255 ** 2 / (error / (truth.length / 4)));
-  }, image.data as string);
+  return page.$eval(
+    "canvas",
+    async (canvas, png) => {
+      const pixels = (picture: CanvasImageSource) => {
+        const context = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+        context?.drawImage(picture, 0, 0);
+        return context?.getImageData(0, 0, canvas.width, canvas.height).data ?? [];
+      };
+      const truth = pixels(
+        await createImageBitmap(
+          new Blob([Uint8Array.from(atob(png), (byte) => byte.charCodeAt(0))]),
+        ),
+      );
+      const seen = pixels(canvas);
+      const difference = (index: number) => (truth[index] ?? 0) - (seen[index] ?? 0);
+      let error = 0;
+      for (let red = 0; red < truth.length; red += 4)
+        error +=
+          (0.21 * difference(red) + 0.72 * difference(red + 1) + 0.07 * difference(red + 2)) ** 2;
+      return 10 * Math.log10(255 ** 2 / (error / (truth.length / 4)));
+    },
+    image.data as string,
+  );
 }
 
 for (const transport of ["webrtc", "websocket", "jpeg"]) {
@@ -39,7 +50,10 @@ for (const transport of ["webrtc", "websocket", "jpeg"]) {
     await stage.watch(page, { transport });
     await uses(page, transport);
     await stage.showsChanges(page);
-    for (const [width, height] of [[1001, 703], [1280, 800]] as const) {
+    for (const [width, height] of [
+      [1001, 703],
+      [1280, 800],
+    ] as const) {
       await stage.resize({ width, height });
       await soon("the new size", async () => (await canvasSize(page)) === `${width}x${height}`);
       await stage.showsChanges(page);
@@ -53,7 +67,10 @@ test("small text is sharp once the screen is still", async (t) => {
   await stage.watch(page, { transport: "websocket" });
   using witness = await stage.client("ws");
   await stage.run("prose(), roll(61)");
-  await soon("scrolling to use up the bit rate", () => Buffer.concat(witness.pictures).length > 1_500_000);
+  await soon(
+    "scrolling to use up the bit rate",
+    () => Buffer.concat(witness.pictures).length > 1_500_000,
+  );
   await stage.run("rest()");
   await soon("sharp text", async () => {
     const decibels = await sharpness(page);
@@ -84,7 +101,11 @@ test("the viewer comes back after a gateway restart, without waking anything", a
 
 test("a link with a wrong token, a damaged one or none says so in a person's words", async () => {
   await using page = await stage.newPage();
-  const notices = { "&token=agv_wrong": "This link does not work", "&token=agv_cut%20short)": "incomplete or damaged", "": "You may not see this screen" };
+  const notices = {
+    "&token=agv_wrong": "This link does not work",
+    "&token=agv_cut%20short)": "incomplete or damaged",
+    "": "You may not see this screen",
+  };
   for (const [token, notice] of Object.entries(notices)) {
     await page.goto(`${stage.site.url}/view#workspace=default${token}`);
     await page.getByRole("alert").getByText(notice).waitFor();
@@ -95,7 +116,9 @@ test("a link with a wrong token, a damaged one or none says so in a person's wor
 test("a link that is revoked while open loses its picture, says so and stops trying", async () => {
   await using page = await stage.newPage();
   await page.clock.install();
-  const { id, token } = await stage.pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default" });
+  const { id, token } = await stage.pod.admin.must("POST", "/v1/viewer-tokens", {
+    workspace: "default",
+  });
   await stage.paint([220, 40, 60]);
   await stage.watch(page, { token, transport: "jpeg" });
   await shows(page, [220, 40, 60]);
@@ -104,14 +127,24 @@ test("a link that is revoked while open loses its picture, says so and stops try
   await shows(page, [0, 0, 0]);
   assert.equal(await page.getByRole("button").count(), 0);
 
-  await page.evaluate(() => void Object.assign(window, { attempts: 0, WebSocket: function () { (window as any).attempts++; } }));
+  await page.evaluate(
+    () =>
+      void Object.assign(window, {
+        attempts: 0,
+        WebSocket: function () {
+          (window as any).attempts++;
+        },
+      }),
+  );
   await page.clock.runFor(60_000);
   assert.equal(await page.evaluate("attempts"), 0);
 });
 
 test("a link that is revoked while the gateway is away ends when that is back, and its token is in no address", async () => {
   await using page = await stage.newPage();
-  const { id, token } = await stage.pod.admin.must("POST", "/v1/viewer-tokens", { workspace: "default" });
+  const { id, token } = await stage.pod.admin.must("POST", "/v1/viewer-tokens", {
+    workspace: "default",
+  });
   const [handshakes, requests] = [stage.site.handshakes.length, stage.site.requests.length];
   await stage.watch(page, { token, transport: "jpeg" });
   stage.site.stop();
@@ -119,7 +152,10 @@ test("a link that is revoked while the gateway is away ends when that is back, a
   await stage.site.start();
   await page.getByRole("alert").getByText("It has expired or been revoked.").waitFor();
   await shows(page, [0, 0, 0]);
-  for (const addresses of [stage.site.handshakes.slice(handshakes), stage.site.requests.slice(requests)]) {
+  for (const addresses of [
+    stage.site.handshakes.slice(handshakes),
+    stage.site.requests.slice(requests),
+  ]) {
     assert.notEqual(addresses.length, 0);
     assert.doesNotMatch(addresses.join(), /token|agv_/);
   }
@@ -136,18 +172,33 @@ test("a plain img plays the multipart stream", async () => {
 test("a posted WebRTC offer gets video, which stops when the peer goes", async () => {
   await using page = await stage.newPage();
   await page.goto(`${stage.site.url}/stage`);
-  await page.evaluate(async (url) => {
-    const peer = new RTCPeerConnection();
-    const srcObject = new MediaStream([peer.addTransceiver("video", { direction: "recvonly" }).receiver.track]);
-    document.body.append(Object.assign(document.createElement("video"), { srcObject, muted: true, autoplay: true }));
-    await peer.setLocalDescription();
-    await new Promise((resolve) => (peer.onicecandidate = ({ candidate }) => candidate ?? resolve(null)));
-    const reply = await fetch(url, { method: "POST", body: JSON.stringify({ sdp: peer.localDescription?.sdp }) });
-    await peer.setRemoteDescription({ type: "answer", sdp: (await reply.json()).sdp });
-  }, stage.streamUrl("webrtc", await stage.viewerToken(), stage.site.url));
+  await page.evaluate(
+    async (url) => {
+      const peer = new RTCPeerConnection();
+      const srcObject = new MediaStream([
+        peer.addTransceiver("video", { direction: "recvonly" }).receiver.track,
+      ]);
+      document.body.append(
+        Object.assign(document.createElement("video"), { srcObject, muted: true, autoplay: true }),
+      );
+      await peer.setLocalDescription();
+      await new Promise(
+        (resolve) => (peer.onicecandidate = ({ candidate }) => candidate ?? resolve(null)),
+      );
+      const reply = await fetch(url, {
+        method: "POST",
+        body: JSON.stringify({ sdp: peer.localDescription?.sdp }),
+      });
+      await peer.setRemoteDescription({ type: "answer", sdp: (await reply.json()).sdp });
+    },
+    stage.streamUrl("webrtc", await stage.viewerToken(), stage.site.url),
+  );
   await stage.showsChanges(page, "video");
   await page.close();
-  await soon("capture to stop", () => !readFileSync(`/proc/${stage.pod.pid}/maps`, "utf8").includes("agora-capture"));
+  await soon(
+    "capture to stop",
+    () => !readFileSync(`/proc/${stage.pod.pid}/maps`, "utf8").includes("agora-capture"),
+  );
 });
 
 test("pointers show each cursor's name and colour where it acted, on the desktop or in a tab", async () => {
@@ -155,21 +206,32 @@ test("pointers show each cursor's name and colour where it acted, on the desktop
   await stage.watch(page, { transport: "jpeg" });
   const pointsAt = (name: string, { x, y }: { x: number; y: number }) =>
     soon(`the pointer of ${name}`, async () => {
-      const [screen, tip] = await Promise.all([page.locator("canvas").boundingBox(), page.locator(".viewer-pointer", { hasText: name }).boundingBox()]);
-      assert.ok(screen && tip && Math.hypot(tip.x - screen.x - x, tip.y - screen.y - y) < 3, JSON.stringify({ screen, tip, x, y }));
+      const [screen, tip] = await Promise.all([
+        page.locator("canvas").boundingBox(),
+        page.locator(".viewer-pointer", { hasText: name }).boundingBox(),
+      ]);
+      assert.ok(
+        screen && tip && Math.hypot(tip.x - screen.x - x, tip.y - screen.y - y) < 3,
+        JSON.stringify({ screen, tip, x, y }),
+      );
       return true;
     });
 
   const mover = await stage.cursor("mover");
   await mover.tool("desktop_move", { x: 900, y: 600 });
   await pointsAt("mover", { x: 900, y: 600 });
-  const colour = await page.locator(".viewer-pointer", { hasText: "mover" }).evaluate(({ style }) => style.color);
+  const colour = await page
+    .locator(".viewer-pointer", { hasText: "mover" })
+    .evaluate(({ style }) => style.color);
   const { color } = await stage.pod.admin.must("GET", `/v1/cursors/${mover.id}`);
   assert.equal(colour, `rgb(${[...Buffer.from(color.slice(1), "hex")].join(", ")})`);
 
   await stage.run("reset()");
   await stage.agent.tool("browser_click", { x: 200, y: 150 });
-  await pointsAt("performer", await stage.run("{ x: 200 + screenX, y: 150 + screenY + outerHeight - innerHeight }"));
+  await pointsAt(
+    "performer",
+    await stage.run("{ x: 200 + screenX, y: 150 + screenY + outerHeight - innerHeight }"),
+  );
 });
 
 test("following a cursor shows its background tab, and leaves the screen alone", async () => {
@@ -190,7 +252,10 @@ test("following a cursor shows its background tab, and leaves the screen alone",
   await stage.paint([240, 130, 10], hidden);
   await shows(follower, [240, 130, 10]);
   await shows(bystander, [20, 160, 160]);
-  await soon("its pointer alone", async () => String(await follower.locator(".viewer-pointer").allInnerTexts()) === "hidden");
+  await soon(
+    "its pointer alone",
+    async () => String(await follower.locator(".viewer-pointer").allInnerTexts()) === "hidden",
+  );
 
   await follower.getByLabel("Follow a cursor").selectOption({ label: "Whole screen" });
   await shows(follower, [20, 160, 160]);
@@ -216,9 +281,14 @@ test("a followed tab stays in view when it is switched away from on the screen",
 test("a watch-only link waits while the workspace is asleep, and shows it once a link with control wakes it", async () => {
   await using driver = await stage.newPage();
   await using watcher = await stage.newPage();
-  await stage.watch(driver, { token: await stage.viewerToken({ control: true }), transport: "jpeg" });
+  await stage.watch(driver, {
+    token: await stage.viewerToken({ control: true }),
+    transport: "jpeg",
+  });
   await stage.pod.admin.must("POST", "W/suspend");
-  await watcher.goto(`${stage.site.url}/view#workspace=default&transport=jpeg&token=${await stage.viewerToken()}`);
+  await watcher.goto(
+    `${stage.site.url}/view#workspace=default&transport=jpeg&token=${await stage.viewerToken()}`,
+  );
   await watcher.getByText("This workspace is asleep").waitFor();
   assert.equal(await watcher.getByRole("button").count(), 0);
   assert.equal((await stage.pod.admin.must("GET", "/v1/workspaces/default")).status, "suspended");

@@ -15,9 +15,15 @@ for (const { version, folder } of FIXTURES) {
     t.after(() => site.stop());
     await cp(join(folder, "state-folder"), stateDir, { recursive: true });
     // A policy that was set through the API holds only while the declared one stays as it was.
-    await using pod = await startWith({ autonomy: { policy: [] } }, { stateDir, args: site.browserArgs.map((flag) => `--browser-arg=${flag}`) });
+    await using pod = await startWith(
+      { autonomy: { policy: [] } },
+      { stateDir, args: site.browserArgs.map((flag) => `--browser-arg=${flag}`) },
+    );
     const tokens = JSON.parse(await readFile(join(folder, "tokens.json"), "utf8"));
-    const [lead, waiting] = [new Caller(pod, tokens.lead, "lead"), new Caller(pod, tokens.waiting, "waiting")];
+    const [lead, waiting] = [
+      new Caller(pod, tokens.lead, "lead"),
+      new Caller(pod, tokens.waiting, "waiting"),
+    ];
 
     assert.deepEqual((await lead.data("cursor_get", { cursor: "done" })).result, { pears: 3 });
     assert.match(await lead.tool("board_read"), /"pears" done by[^]*three for a coin/);
@@ -30,11 +36,20 @@ for (const { version, folder } of FIXTURES) {
     assert.match((await lead.attempt("browser_click", { ref: "e1" })).body.error, /is stale/);
     await eventually("the app", async () => (await lead.tool("desktop_apps")).includes("sleep"));
     const { completed, runs } = await pod.admin.must("GET", "W/agent/loop");
-    assert.deepEqual([completed, runs[0].task.title, runs[0].terminal], [1, "Count the pears", "Completed"]);
-    assert.deepEqual((await pod.admin.must("GET", "W/agent")).history.map(({ id }: any) => id), [runs[0].session]);
+    assert.deepEqual(
+      [completed, runs[0].task.title, runs[0].terminal],
+      [1, "Count the pears", "Completed"],
+    );
+    assert.deepEqual(
+      (await pod.admin.must("GET", "W/agent")).history.map(({ id }: any) => id),
+      [runs[0].session],
+    );
     assert.equal((await pod.admin.must("GET", "W/agent/policy")).rules[0].id, "reading");
 
     await pod.admin.must("POST", "W/restore", { checkpoint: "empty" });
-    assert.match(await lead.tool("browser_open", { url: "http://site.test/whoami" }), /Cookies: none/);
+    assert.match(
+      await lead.tool("browser_open", { url: "http://site.test/whoami" }),
+      /Cookies: none/,
+    );
   });
 }

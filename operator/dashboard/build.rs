@@ -28,7 +28,13 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 fn run_vite(site: &Path) -> Result<(), Box<dyn Error>> {
     let status = Command::new("../../node_modules/.bin/vite")
-        .args(["build", "--emptyOutDir", "--configLoader", "native", "--outDir"])
+        .args([
+            "build",
+            "--emptyOutDir",
+            "--configLoader",
+            "native",
+            "--outDir",
+        ])
         .arg(site)
         .status()
         .map_err(|error| format!("could not run Vite ({error}); `make install` provides it"))?;

@@ -8,12 +8,26 @@ fn main() {
     println!("cargo::rerun-if-changed=page");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let installed = Path::new("../../node_modules/.bin/esbuild");
-    let status = Command::new(if installed.exists() { installed } else { Path::new("esbuild") })
-        .args(["page/main.ts", "page/value.ts", "page/keeper.ts", "page/refuse.ts", "page/upload.ts", "page/pdf.ts"])
-        .args(["--bundle", "--format=iife", "--global-name=agora"])
-        .args(["--target=es2024", "--log-level=warning"])
-        .arg(format!("--outdir={}", out.display()))
-        .status()
-        .expect("could not run esbuild: run `npm ci` at the top of the repository");
-    assert!(status.success(), "esbuild could not bundle the page scripts");
+    let status = Command::new(if installed.exists() {
+        installed
+    } else {
+        Path::new("esbuild")
+    })
+    .args([
+        "page/main.ts",
+        "page/value.ts",
+        "page/keeper.ts",
+        "page/refuse.ts",
+        "page/upload.ts",
+        "page/pdf.ts",
+    ])
+    .args(["--bundle", "--format=iife", "--global-name=agora"])
+    .args(["--target=es2024", "--log-level=warning"])
+    .arg(format!("--outdir={}", out.display()))
+    .status()
+    .expect("could not run esbuild: run `npm ci` at the top of the repository");
+    assert!(
+        status.success(),
+        "esbuild could not bundle the page scripts"
+    );
 }

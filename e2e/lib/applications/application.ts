@@ -31,20 +31,35 @@ export interface Application extends AsyncDisposable {
 
 /** Installs a package from conda-forge into the cache, and returns its prefix. */
 export async function condaPackage(spec: string, flags: string[] = []): Promise<string> {
-  const create = ["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", ...flags];
-  const folder = await cached(spec, (folder) => run("micromamba", [...create, "--prefix", join(folder, "env"), spec]));
+  const create = [
+    "create",
+    "--quiet",
+    "--yes",
+    "--override-channels",
+    "--channel",
+    "conda-forge",
+    ...flags,
+  ];
+  const folder = await cached(spec, (folder) =>
+    run("micromamba", [...create, "--prefix", join(folder, "env"), spec]),
+  );
   return join(folder, "env");
 }
 
 /** A new folder, which is removed when `cleanup` is disposed of. */
-export async function temporaryFolder(cleanup: AsyncDisposableStack, name: string): Promise<string> {
+export async function temporaryFolder(
+  cleanup: AsyncDisposableStack,
+  name: string,
+): Promise<string> {
   const folder = await mkdtemp(join(tmpdir(), `${name}-`));
   cleanup.defer(() => rm(folder, { recursive: true, force: true, maxRetries: 5 }));
   return folder;
 }
 
 /** For root, gives the files to the user nobody, and returns the options that start a program as that user. */
-export async function unprivilegedOwner(...paths: string[]): Promise<Pick<SpawnOptions, "uid" | "gid">> {
+export async function unprivilegedOwner(
+  ...paths: string[]
+): Promise<Pick<SpawnOptions, "uid" | "gid">> {
   if (process.getuid!() !== 0) return {};
   for (const path of paths) await chown(path, NOBODY, NOBODY);
   return { uid: NOBODY, gid: NOBODY };
@@ -83,9 +98,15 @@ export interface Server extends Pick<SpawnOptions, "uid" | "gid"> {
 /** Starts a server, which runs until `cleanup` is disposed of, and waits until it is ready. */
 export async function serve(cleanup: AsyncDisposableStack, server: Server): Promise<void> {
   const { program, args, home, env, probe, uid, gid } = server;
-  const child = spawn(program, args, { cwd: home, env: { PATH: process.env.PATH, HOME: home, ...env }, uid, gid });
+  const child = spawn(program, args, {
+    cwd: home,
+    env: { PATH: process.env.PATH, HOME: home, ...env },
+    uid,
+    gid,
+  });
   let log = "";
-  for (const output of [child.stdout, child.stderr]) output.on("data", (chunk) => (log = (log + chunk).slice(-8000)));
+  for (const output of [child.stdout, child.stderr])
+    output.on("data", (chunk) => (log = (log + chunk).slice(-8000)));
   await once(child, "spawn");
   const exited = once(child, "exit");
   const hasExited = () => child.exitCode !== null || child.signalCode !== null;
@@ -93,6 +114,8 @@ export async function serve(cleanup: AsyncDisposableStack, server: Server): Prom
     if (!hasExited()) killTree(child.pid!);
     await exited;
   });
-  await eventually(`${program} to answer`, async () => hasExited() || (await fetch(probe)).ok, { intervalMs: 100 });
+  await eventually(`${program} to answer`, async () => hasExited() || (await fetch(probe)).ok, {
+    intervalMs: 100,
+  });
   assert.ok(!hasExited(), `${program} did not start:\n${log}`);
 }

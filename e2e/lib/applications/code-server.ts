@@ -22,15 +22,26 @@ export async function startCodeServer(files: Record<string, string>): Promise<Co
   const folder = join(home, "project");
   await mkdir(folder);
   for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text);
-  const git = (...args: string[]) => run("git", ["-C", folder, ...args], { PATH: process.env.PATH, HOME: home });
+  const git = (...args: string[]) =>
+    run("git", ["-C", folder, ...args], { PATH: process.env.PATH, HOME: home });
   await git("init", "--initial-branch=main");
   await git("add", ".");
-  await git("-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--message=Start");
+  await git(
+    "-c",
+    "user.name=Test",
+    "-c",
+    "user.email=test@example.com",
+    "commit",
+    "--message=Start",
+  );
 
   // It would otherwise announce every port that another test opens on this machine.
   const data = join(home, "data");
   await mkdir(join(data, "User"), { recursive: true });
-  await writeFile(join(data, "User/settings.json"), JSON.stringify({ "remote.autoForwardPorts": false }));
+  await writeFile(
+    join(data, "User/settings.json"),
+    JSON.stringify({ "remote.autoForwardPorts": false }),
+  );
 
   const password = randomUUID();
   const address = `127.0.0.1:${await freePort()}`;

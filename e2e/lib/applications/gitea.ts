@@ -2,7 +2,14 @@
 import assert from "node:assert/strict";
 import { copyFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type Application, condaPackage, freePort, serve, temporaryFolder, unprivilegedOwner } from "./application.ts";
+import {
+  type Application,
+  condaPackage,
+  freePort,
+  serve,
+  temporaryFolder,
+  unprivilegedOwner,
+} from "./application.ts";
 
 const GITEA = "gitea=1.25.5";
 
@@ -50,21 +57,44 @@ export async function startGitea(): Promise<Gitea> {
   await copyFile(join(prefix, "bin/gitea"), program);
   const user = await unprivilegedOwner(home, config);
   const args = ["web", "--work-path", home, "--config", config];
-  await serve(cleanup, { program, args, home, env: { PATH: "/usr/bin:/bin" }, probe: `${url}api/healthz`, ...user });
+  await serve(cleanup, {
+    program,
+    args,
+    home,
+    env: { PATH: "/usr/bin:/bin" },
+    probe: `${url}api/healthz`,
+    ...user,
+  });
 
   const running = cleanup.move();
   return {
     url,
     async api({ name, password }, method, path, body) {
-      const headers = { authorization: `Basic ${btoa(`${name}:${password}`)}`, "content-type": "application/json" };
-      const response = await fetch(`${url}api/v1${path}`, { method, headers, body: JSON.stringify(body) });
+      const headers = {
+        authorization: `Basic ${btoa(`${name}:${password}`)}`,
+        "content-type": "application/json",
+      };
+      const response = await fetch(`${url}api/v1${path}`, {
+        method,
+        headers,
+        body: JSON.stringify(body),
+      });
       const text = await response.text();
       assert.ok(response.ok, `${method} ${path} gave ${response.status}: ${text}`);
       return text && JSON.parse(text);
     },
     async register({ name, password }) {
-      const body = new URLSearchParams({ user_name: name, email: `${name}@example.com`, password, retype: password });
-      const response = await fetch(`${url}user/sign_up`, { method: "POST", body, redirect: "manual" });
+      const body = new URLSearchParams({
+        user_name: name,
+        email: `${name}@example.com`,
+        password,
+        retype: password,
+      });
+      const response = await fetch(`${url}user/sign_up`, {
+        method: "POST",
+        body,
+        redirect: "manual",
+      });
       assert.equal(response.status, 303, `${name} was not registered`);
     },
     [Symbol.asyncDispose]: () => running.disposeAsync(),

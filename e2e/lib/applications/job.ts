@@ -19,7 +19,8 @@ export class Job {
     const agent = new BrowserAgent(cursor.id, async (tool, input) => {
       assert.notEqual(tool, "browser_eval");
       const { body } = await cursor.attempt(tool, input);
-      if (process.env.AGORA_TEST_LOG) console.error(`> ${tool} ${JSON.stringify(input)}\n${body.text ?? body.error}\n`);
+      if (process.env.AGORA_TEST_LOG)
+        console.error(`> ${tool} ${JSON.stringify(input)}\n${body.text ?? body.error}\n`);
       return body;
     });
     return new Job(agent);
@@ -51,7 +52,9 @@ export class Job {
   }
 
   #once<T>(what: string, check: (page: string) => T): Promise<T> {
-    return eventually(what, async () => check((await this.agent.readAll()).join("\n")), { timeoutMs: 90_000 });
+    return eventually(what, async () => check((await this.agent.readAll()).join("\n")), {
+      timeoutMs: 90_000,
+    });
   }
 }
 

@@ -8,7 +8,11 @@ import { cached, CHROMIUM, run } from "../peers.ts";
 import { type Application, LOOPBACK_ONLY, temporaryFolder } from "./application.ts";
 
 const PDFJS = "pdfjs-dist@6.5.438";
-const TYPES: Record<string, string> = { ".css": "text/css", ".mjs": "text/javascript", ".svg": "image/svg+xml" };
+const TYPES: Record<string, string> = {
+  ".css": "text/css",
+  ".mjs": "text/javascript",
+  ".svg": "image/svg+xml",
+};
 
 /** The package has the viewer as a component, and leaves the page around it to the site. */
 const VIEWER = `<!doctype html>
@@ -49,9 +53,13 @@ export async function printPdf(pages: string[]): Promise<Buffer> {
   const folder = await temporaryFolder(cleanup, "pdf");
   const source = join(folder, "document.html");
   const printed = join(folder, "document.pdf");
-  const style = "<style>body { font-family: sans-serif } section + section { break-before: page }</style>";
+  const style =
+    "<style>body { font-family: sans-serif } section + section { break-before: page }</style>";
   const sections = pages.map((html) => `<section>${html}</section>`).join("");
-  await writeFile(source, `<!doctype html><meta charset="utf-8"><title>Document</title>${style}${sections}`);
+  await writeFile(
+    source,
+    `<!doctype html><meta charset="utf-8"><title>Document</title>${style}${sections}`,
+  );
   await run(CHROMIUM, [
     "--headless",
     "--no-sandbox",
@@ -71,7 +79,15 @@ export interface PdfSite extends Application {
 
 export async function startPdfSite(pdf: Buffer): Promise<PdfSite> {
   const installed = await cached(PDFJS, (folder) =>
-    run("npm", ["install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--omit=optional", PDFJS]),
+    run("npm", [
+      "install",
+      "--prefix",
+      folder,
+      "--ignore-scripts",
+      "--no-audit",
+      "--omit=optional",
+      PDFJS,
+    ]),
   );
   async function content(path: string): Promise<[type: string, body: string | Buffer]> {
     if (path === "/") return ["text/html; charset=utf-8", VIEWER];

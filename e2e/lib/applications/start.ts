@@ -7,11 +7,16 @@ import { startGitea } from "./gitea.ts";
 import { startJupyterLab } from "./jupyterlab.ts";
 import { printPdf, startPdfSite } from "./pdf.ts";
 
-const PAGES = ["<h1>Report</h1>", "<h2>Totals</h2><p>The amount due is 418.20.</p>", "<h2>Terms</h2>"];
+const PAGES = [
+  "<h1>Report</h1>",
+  "<h2>Totals</h2><p>The amount due is 418.20.</p>",
+  "<h2>Terms</h2>",
+];
 const STARTERS: Record<string, () => Promise<Application>> = {
   gitea: startGitea,
   jupyterlab: startJupyterLab,
-  "code-server": () => startCodeServer({ "greet.py": 'def greet(name):\n    return "Hello " + name\n' }),
+  "code-server": () =>
+    startCodeServer({ "greet.py": 'def greet(name):\n    return "Hello " + name\n' }),
   pdf: async () => startPdfSite(await printPdf(PAGES)),
 };
 

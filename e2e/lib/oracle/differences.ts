@@ -15,22 +15,36 @@ const SAME_BOX = 6;
 async function snapshotControls(agent: BrowserAgent): Promise<Described[]> {
   const parts = [await agent.use("snapshot", { boxes: true })];
   const count = Number(/^\[Part 1 of (\d+)/m.exec(parts[0]!)?.[1] ?? 1);
-  for (let page = 2; page <= count; page++) parts.push(await agent.use("snapshot", { boxes: true, page }));
+  for (let page = 2; page <= count; page++)
+    parts.push(await agent.use("snapshot", { boxes: true, page }));
   return controls(parts.join("\n")).map(({ role, name, rest }) => {
     const words = rest.replaceAll(/"(?:[^"\\]|\\.)*"/g, "").split(" ");
-    const box = words.find((word) => word.startsWith("@"))?.slice(1).split(",").map(Number) ?? [0, 0, 0, 0];
+    const box = words
+      .find((word) => word.startsWith("@"))
+      ?.slice(1)
+      .split(",")
+      .map(Number) ?? [0, 0, 0, 0];
     const states = STATES.map(([word]) => word).filter((word) => words.includes(word));
     return { role, name: name.replace(/\s+/g, " ").trim(), states, box: box as Box };
   });
 }
 
-const distance = (a: Described, b: Described) => a.box.reduce((sum, value, index) => sum + Math.abs(value - b.box[index]!), 0);
+const distance = (a: Described, b: Described) =>
+  a.box.reduce((sum, value, index) => sum + Math.abs(value - b.box[index]!), 0);
 
 /** Takes out of both sets the pairs that `fit`, the nearest first. */
-function takePairs(ours: Set<Described>, theirs: Set<TreeControl>, fit: (a: Described, b: Described) => boolean) {
-  const candidates = [...ours].flatMap((a) => [...theirs].filter((b) => fit(a, b)).map((b) => ({ ours: a, theirs: b })));
+function takePairs(
+  ours: Set<Described>,
+  theirs: Set<TreeControl>,
+  fit: (a: Described, b: Described) => boolean,
+) {
+  const candidates = [...ours].flatMap((a) =>
+    [...theirs].filter((b) => fit(a, b)).map((b) => ({ ours: a, theirs: b })),
+  );
   const pairs = [];
-  for (const pair of candidates.sort((a, b) => distance(a.ours, a.theirs) - distance(b.ours, b.theirs))) {
+  for (const pair of candidates.sort(
+    (a, b) => distance(a.ours, a.theirs) - distance(b.ours, b.theirs),
+  )) {
     if (!ours.has(pair.ours) || !theirs.has(pair.theirs)) continue;
     ours.delete(pair.ours);
     theirs.delete(pair.theirs);
@@ -40,11 +54,18 @@ function takePairs(ours: Set<Described>, theirs: Set<TreeControl>, fit: (a: Desc
 }
 
 /** `page` must show what the agent's tab shows, at the same size. `agreed` counts the controls that are alike in every way. */
-export async function compare(agent: BrowserAgent, page: Page): Promise<{ agreed: number; differences: Difference[] }> {
+export async function compare(
+  agent: BrowserAgent,
+  page: Page,
+): Promise<{ agreed: number; differences: Difference[] }> {
   const ours = new Set(await snapshotControls(agent));
   const theirs = new Set(await treeControls(page));
   const pairs = [
-    ...takePairs(ours, theirs, (a, b) => a.role === b.role && a.name === b.name && distance(a, b) <= SAME_BOX),
+    ...takePairs(
+      ours,
+      theirs,
+      (a, b) => a.role === b.role && a.name === b.name && distance(a, b) <= SAME_BOX,
+    ),
     ...takePairs(ours, theirs, (a, b) => a.role === b.role && distance(a, b) <= SAME_BOX),
     // Text that differs between two loads, such as a time, moves what follows it.
     ...takePairs(ours, theirs, (a, b) => a.role === b.role && a.name === b.name),
@@ -57,7 +78,9 @@ export async function compare(agent: BrowserAgent, page: Page): Promise<{ agreed
     const before = differences.length;
     if (pair.ours.role !== pair.theirs.role) differences.push({ kind: "role", ...pair });
     if (pair.ours.name !== pair.theirs.name) differences.push({ kind: "name", ...pair });
-    for (const state of new Set(pair.ours.states).symmetricDifference(new Set(pair.theirs.states))) {
+    for (const state of new Set(pair.ours.states).symmetricDifference(
+      new Set(pair.theirs.states),
+    )) {
       differences.push({ kind: "state", ...pair, state });
     }
     if (differences.length === before) agreed++;

@@ -4,7 +4,9 @@ import type { Page } from "playwright-core";
 /** The roles, in Chromium's words, of things that a person operates. */
 const CONTROL_ROLES = new Set(
   `button checkbox combobox link listbox menu menuitem menuitemcheckbox menuitemradio option radio searchbox slider
-  spinbutton switch tab textbox treeitem dialog alertdialog DisclosureTriangle Date DateTime InputTime ColorWell`.split(/\s+/),
+  spinbutton switch tab textbox treeitem dialog alertdialog DisclosureTriangle Date DateTime InputTime ColorWell`.split(
+    /\s+/,
+  ),
 );
 
 /** Each state of a snapshot, with the property and value that Chromium gives for it. */
@@ -57,8 +59,9 @@ export interface TreeControl extends Described {
 /** Runs in the page. */
 function factsOf(element: Element): ElementFacts {
   const ancestors: Element[] = [];
-  for (let outer: Element | null = element; outer; ) {
-    outer = outer.assignedSlot ?? outer.parentElement ?? (outer.getRootNode() as ShadowRoot).host ?? null;
+  for (let outer: Element | null = element; outer;) {
+    outer =
+      outer.assignedSlot ?? outer.parentElement ?? (outer.getRootNode() as ShadowRoot).host ?? null;
     if (outer) ancestors.push(outer);
   }
   const { x, y, width, height, right, bottom } = element.getBoundingClientRect();
@@ -68,17 +71,22 @@ function factsOf(element: Element): ElementFacts {
     const { overflowX, overflowY, clip, clipPath } = getComputedStyle(outer);
     const frame = outer.getBoundingClientRect();
     const isCutAway = /^rect\((0px|1px)/.test(clip) || /^inset\((50|100)%/.test(clipPath);
-    const isBeside = overflowX === "hidden" && (right <= frame.left || x >= frame.right || frame.width === 0);
-    const isAboveOrBelow = overflowY === "hidden" && (bottom <= frame.top || y >= frame.bottom || frame.height === 0);
+    const isBeside =
+      overflowX === "hidden" && (right <= frame.left || x >= frame.right || frame.width === 0);
+    const isAboveOrBelow =
+      overflowY === "hidden" && (bottom <= frame.top || y >= frame.bottom || frame.height === 0);
     return isCutAway || isBeside || isAboveOrBelow;
   }
   function unseen(): ElementFacts["unseen"] {
     if (width <= 1 || height <= 1) return "no size";
     if (!element.checkVisibility({ opacityProperty: true })) return "transparent";
-    if (right + scrollX <= 0 || bottom + scrollY <= 0 || [element, ...ancestors].some(clips)) return "clipped";
+    if (right + scrollX <= 0 || bottom + scrollY <= 0 || [element, ...ancestors].some(clips))
+      return "clipped";
     return undefined;
   }
-  const modals = [...document.querySelectorAll("[aria-modal=true]")].filter((modal) => modal.checkVisibility());
+  const modals = [...document.querySelectorAll("[aria-modal=true]")].filter((modal) =>
+    modal.checkVisibility(),
+  );
   return {
     tag: element.localName,
     attributes: Object.fromEntries([...element.attributes].map(({ name, value }) => [name, value])),
@@ -87,18 +95,28 @@ function factsOf(element: Element): ElementFacts {
     unseen: unseen(),
     hints: [element, ...element.querySelectorAll("*")]
       .filter((inner) => inner.checkVisibility())
-      .flatMap((inner) => ["aria-label", "title", "data-tooltip-content", "placeholder", "class", "id"].flatMap((name) => inner.getAttribute(name) ?? [])),
-    holdsControl: element.querySelector("a[href], button, input, [role=button], [role=checkbox]") !== null,
-    isBehindModal: modals.length > 0 && !modals.some((modal) => modal === element || ancestors.includes(modal)),
+      .flatMap((inner) =>
+        ["aria-label", "title", "data-tooltip-content", "placeholder", "class", "id"].flatMap(
+          (name) => inner.getAttribute(name) ?? [],
+        ),
+      ),
+    holdsControl:
+      element.querySelector("a[href], button, input, [role=button], [role=checkbox]") !== null,
+    isBehindModal:
+      modals.length > 0 && !modals.some((modal) => modal === element || ancestors.includes(modal)),
     host: (element.getRootNode() as ShadowRoot).host?.localName,
-    html: element.outerHTML.replace(/<(svg|path)\b[^>]*>|\s+/g, (_all, tag) => (tag ? `<${tag}>` : " ")).slice(0, 300),
+    html: element.outerHTML
+      .replace(/<(svg|path)\b[^>]*>|\s+/g, (_all, tag) => (tag ? `<${tag}>` : " "))
+      .slice(0, 300),
   };
 }
 
 export async function treeControls(page: Page): Promise<TreeControl[]> {
   const cdp = await page.context().newCDPSession(page);
   const { nodes } = await cdp.send("Accessibility.getFullAXTree");
-  const wanted = nodes.filter((node) => !node.ignored && node.backendDOMNodeId && CONTROL_ROLES.has(node.role?.value));
+  const wanted = nodes.filter(
+    (node) => !node.ignored && node.backendDOMNodeId && CONTROL_ROLES.has(node.role?.value),
+  );
   const described = wanted.map(async ({ role, name, properties = [], backendDOMNodeId }) => {
     const { object } = await cdp.send("DOM.resolveNode", { backendNodeId: backendDOMNodeId });
     const { result } = await cdp.send("Runtime.callFunctionOn", {
@@ -110,8 +128,16 @@ export async function treeControls(page: Page): Promise<TreeControl[]> {
     const element: ElementFacts = result.value;
     const has = (property: string, value: string) =>
       properties.some((found) => found.name === property && String(found.value.value) === value);
-    const states = STATES.filter(([, property, value]) => has(property, value)).map(([word]) => word);
-    return { role: role!.value, name: (name?.value ?? "").replace(/\s+/g, " ").trim(), states, box: element.box, element };
+    const states = STATES.filter(([, property, value]) => has(property, value)).map(
+      ([word]) => word,
+    );
+    return {
+      role: role!.value,
+      name: (name?.value ?? "").replace(/\s+/g, " ").trim(),
+      states,
+      box: element.box,
+      element,
+    };
   });
   return Promise.all(described).finally(() => cdp.detach());
 }

@@ -3,7 +3,18 @@ import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import type { Page } from "playwright-core";
 import { api, eventually, Namespace, run } from "../../lib/cluster.ts";
-import { assertAccessible, assertInert, button, choose, doubleClickOnto, grant, HOSTILE, newPage, PHONE, signIn } from "../../lib/dashboard.ts";
+import {
+  assertAccessible,
+  assertInert,
+  button,
+  choose,
+  doubleClickOnto,
+  grant,
+  HOSTILE,
+  newPage,
+  PHONE,
+  signIn,
+} from "../../lib/dashboard.ts";
 import { Desk } from "../../lib/desk.ts";
 import { FrontDoor } from "../../lib/front-door.ts";
 
@@ -15,22 +26,38 @@ let desk: Desk;
 let address: string;
 
 before(async () => {
-  door = await FrontDoor.start(Object.fromEntries(["ana", "vic", "ada"].map((name) => [name, { email: `${name}@example.com` }])));
+  door = await FrontDoor.start(
+    Object.fromEntries(
+      ["ana", "vic", "ada"].map((name) => [name, { email: `${name}@example.com` }]),
+    ),
+  );
   ns = await Namespace.create("safeguards");
   address = `#/workspaces/${ns.id("desk")}`;
   desk = await Desk.declare(ns, "desk", { start: true });
-  await Promise.all([grant(ns, "operator", "ana"), grant(ns, "viewer", "vic"), grant(ns, "admin", "ada")]);
-  await eventually("the browser to start", () => desk.tool("browser_navigate", { url: "data:text/html,<h1>Private" }));
+  await Promise.all([
+    grant(ns, "operator", "ana"),
+    grant(ns, "viewer", "vic"),
+    grant(ns, "admin", "ada"),
+  ]);
+  await eventually("the browser to start", () =>
+    desk.tool("browser_navigate", { url: "data:text/html,<h1>Private" }),
+  );
 });
 
 after(() => Promise.all([door?.close(), ns?.delete()]));
 
 describe("share links", () => {
-  const live = async (): Promise<any[]> => (await api("GET", `/v1/viewer-tokens?workspace=${ns.id("desk")}`)).body.items;
-  const make = async (options: object = {}) => (await api("POST", "/v1/viewer-tokens", { body: { workspace: ns.id("desk"), ...options } })).body;
-  const visit = (page: Page, { url }: { url: string }) => page.goto(`${door.url}/view${new URL(url).hash}`);
-  const rows = (page: Page) => page.getByRole("region", { name: "Live links" }).getByRole("listitem");
-  const revokeAll = async () => Promise.all((await live()).map(({ id }) => api("DELETE", `/v1/viewer-tokens/${id}`)));
+  const live = async (): Promise<any[]> =>
+    (await api("GET", `/v1/viewer-tokens?workspace=${ns.id("desk")}`)).body.items;
+  const make = async (options: object = {}) =>
+    (await api("POST", "/v1/viewer-tokens", { body: { workspace: ns.id("desk"), ...options } }))
+      .body;
+  const visit = (page: Page, { url }: { url: string }) =>
+    page.goto(`${door.url}/view${new URL(url).hash}`);
+  const rows = (page: Page) =>
+    page.getByRole("region", { name: "Live links" }).getByRole("listitem");
+  const revokeAll = async () =>
+    Promise.all((await live()).map(({ id }) => api("DELETE", `/v1/viewer-tokens/${id}`)));
 
   test("a viewer makes one link by a double click, sees its true end, and can revoke no other", async (t) => {
     t.after(revokeAll);
@@ -48,7 +75,10 @@ describe("share links", () => {
     const own = rows(page).filter({ hasText: "vic@example.com" });
     await own.getByText("Can watch").waitFor();
     const links = await live();
-    assert.deepEqual(links.map((link) => link.created_by), ["admin", "oidc:vic@example.com"]);
+    assert.deepEqual(
+      links.map((link) => link.created_by),
+      ["admin", "oidc:vic@example.com"],
+    );
     assert.equal(await own.locator("time").last().getAttribute("datetime"), links[1].expires_at);
     await assertAccessible(page);
 
@@ -76,14 +106,20 @@ describe("share links", () => {
     await doubleClickOnto(button(rows(page).nth(0), "Revoke"), button(rows(page).nth(1), "Revoke"));
     await rows(page).nth(0).getByText("Ended").waitFor();
     await assertAccessible(page);
-    assert.deepEqual((await live()).map(({ id }) => id), [links[1].id, links[2].id]);
+    assert.deepEqual(
+      (await live()).map(({ id }) => id),
+      [links[1].id, links[2].id],
+    );
   });
 
   test("the agora command lists links and revokes one", async (t) => {
     t.after(revokeAll);
     const agora = (...args: string[]) => run("agora", ["--namespace", ns.name, ...args]);
     const { id, url } = JSON.parse(await agora("--json", "open", "desk", "--control"));
-    assert.match(await agora("links", "desk"), new RegExp(`^LINK +ALLOWS +ENDS +MADE BY\n${id} +control +\\S+Z +admin$`));
+    assert.match(
+      await agora("links", "desk"),
+      new RegExp(`^LINK +ALLOWS +ENDS +MADE BY\n${id} +control +\\S+Z +admin$`),
+    );
     await assert.rejects(agora("revoke", url), /not the id of a link/);
     assert.equal(await agora("revoke", id.slice(`${ns.name}.`.length)), `revoked ${id}`);
     assert.deepEqual(JSON.parse(await agora("--json", "links", "desk")).items, []);
@@ -118,8 +154,12 @@ describe("share links", () => {
 });
 
 test("a checkpoint for which there is no room is refused, and taken once the person has deleted another", async (t) => {
-  const labels = async () => (await desk.api("GET", "/checkpoints")).body.items.filter(({ id }: any) => id !== "suspend").map(({ label }: any) => label);
-  for (const label of [HOSTILE, "Signed in", "Basket filled"]) await desk.operate("checkpoint", { label, snapshot: true });
+  const labels = async () =>
+    (await desk.api("GET", "/checkpoints")).body.items
+      .filter(({ id }: any) => id !== "suspend")
+      .map(({ label }: any) => label);
+  for (const label of [HOSTILE, "Signed in", "Basket filled"])
+    await desk.operate("checkpoint", { label, snapshot: true });
   const page = await newPage(t, door, PHONE);
   await signIn(page, door, "ana", `${address}?tab=checkpoints`);
   const dialog = page.getByRole("dialog");
@@ -159,7 +199,10 @@ test("a new workspace gets a deleted one's data only if the person ticks that, u
   await page.getByRole("dialog").getByLabel("Namespace").fill(ns.name);
   await name.fill("desk");
   await doubleClickOnto(button(page, "Create"), reuse);
-  await page.getByRole("alert").getByText("A deleted workspace named desk left its files and logins").waitFor();
+  await page
+    .getByRole("alert")
+    .getByText("A deleted workspace named desk left its files and logins")
+    .waitFor();
   assert.equal(await reuse.isChecked(), false);
   await assertAccessible(page);
   await button(page, "Create").click();
@@ -175,7 +218,10 @@ test("a new workspace gets a deleted one's data only if the person ticks that, u
   await reuse.check();
   await button(page, "Create").click();
   await page.getByRole("heading", { name: "desk", level: 1 }).waitFor();
-  await eventually("the old file", async () => (await desk.api("GET", "/files/notes.txt")).body === "buy pears\n");
+  await eventually(
+    "the old file",
+    async () => (await desk.api("GET", "/files/notes.txt")).body === "buy pears\n",
+  );
 });
 
 describe("Delete", () => {

@@ -11,13 +11,24 @@ describe("a deleted source", () => {
 
   const PURGED = { modules: [], storage: { onDelete: "Delete" } };
   const gone = (name: string) =>
-    eventually(`${name} to go`, async () => !(await ns.find(`workspace/${name}`)) && !(await ns.find(`pvc/workspace-${name}`)));
+    eventually(
+      `${name} to go`,
+      async () =>
+        !(await ns.find(`workspace/${name}`)) && !(await ns.find(`pvc/workspace-${name}`)),
+    );
 
   test("passes its data down a chain of forks, even in a foreground deletion", async () => {
     await (await Desk.declare(ns, "first", PURGED)).shell("echo buy pears > notes.txt");
     await ns.workspace("second", { ...PURGED, forkFrom: { workspace: "first" } });
     await ns.workspace("third", { ...PURGED, forkFrom: { workspace: "second" } });
-    await ns.kubectl("delete", "workspace", "first", "second", "--cascade=foreground", "--wait=false");
+    await ns.kubectl(
+      "delete",
+      "workspace",
+      "first",
+      "second",
+      "--cascade=foreground",
+      "--wait=false",
+    );
     await using third = new Desk(ns, "third", "");
     await third.condition(/^Forked=True Copied/);
     assert.equal((await third.api("GET", "/files/notes.txt")).body, "buy pears\n");

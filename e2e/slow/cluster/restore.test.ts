@@ -6,7 +6,13 @@ import { Desk } from "../../lib/desk.ts";
 
 const COMPLETE = `curl -sf -H "Authorization: Bearer $AGORA_TOKEN" -d '{"result":7}' $AGORA_URL/v1/workspaces/$AGORA_WORKSPACE/tools/cursor_complete`;
 
-function restored({ apiVersion, kind, metadata: { name, labels, annotations }, spec, data }: any): object {
+function restored({
+  apiVersion,
+  kind,
+  metadata: { name, labels, annotations },
+  spec,
+  data,
+}: any): object {
   return { apiVersion, kind, metadata: { name, labels, annotations }, spec, data };
 }
 
@@ -14,22 +20,38 @@ test("a restore runs no agent again, wakes nothing, and leaves a workspace that 
   await using ns = await Namespace.create("restore");
   const desk = await Desk.declare(ns, "office");
   await desk.tool("cursor_spawn", { name: "helper" });
-  const launch = (script: string) => ({ workspace: "office", launch: { adapter: "command", command: ["sh", "-c", script] } });
+  const launch = (script: string) => ({
+    workspace: "office",
+    launch: { adapter: "command", command: ["sh", "-c", script] },
+  });
   await ns.cursor("finished", launch(`echo finished >> ~/runs; ${COMPLETE}`));
   await ns.phase("cursor/finished", "done");
   await ns.cursor("busy", launch("echo busy >> ~/runs; sleep 600"));
   await ns.phase("cursor/busy", "running");
-  await eventually("both agents to have run", async () => (await desk.api("GET", "/files/runs")).body === "finished\nbusy\n");
-  await eventually("the helper's mirror", async () => (await ns.kubectl("get", "cursors")).includes("helper"));
+  await eventually(
+    "both agents to have run",
+    async () => (await desk.api("GET", "/files/runs")).body === "finished\nbusy\n",
+  );
+  await eventually("the helper's mirror", async () =>
+    (await ns.kubectl("get", "cursors")).includes("helper"),
+  );
 
-  const backup = JSON.parse(await ns.kubectl("get", "secrets,pods,cursors,workspaces", "--output", "json")).items;
+  const backup = JSON.parse(
+    await ns.kubectl("get", "secrets,pods,cursors,workspaces", "--output", "json"),
+  ).items;
   await ns.kubectl("delete", "workspaces,cursors", "--all");
-  await eventually("the Secrets to go", async () => (await ns.kubectl("get", "secrets", "--output", "name")) === "");
+  await eventually(
+    "the Secrets to go",
+    async () => (await ns.kubectl("get", "secrets", "--output", "name")) === "",
+  );
   for (const object of backup) await ns.apply(restored(object));
 
   assert.equal((await ns.phase("cursor/finished", "done")).status.result, 7);
   await eventually("the restored pod to go", async () => (await ns.pods("office")).length === 0);
-  await eventually("the restored mirror to go", async () => !(await ns.kubectl("get", "cursors")).includes("helper"));
+  await eventually(
+    "the restored mirror to go",
+    async () => !(await ns.kubectl("get", "cursors")).includes("helper"),
+  );
   await desk.condition(/^Ready=True OnDemand/);
 
   await desk.operate("start");

@@ -32,7 +32,12 @@ pub struct Options {
     #[arg(long, global = true)]
     pub context: Option<String>,
     /// Where the chart is installed
-    #[arg(long, global = true, env = "AGORA_SYSTEM_NAMESPACE", default_value = "agora-system")]
+    #[arg(
+        long,
+        global = true,
+        env = "AGORA_SYSTEM_NAMESPACE",
+        default_value = "agora-system"
+    )]
     pub system_namespace: String,
     /// Print JSON instead of text
     #[arg(long, global = true)]
@@ -141,9 +146,15 @@ pub enum Lifecycle {
     /// List a workspace's checkpoints
     Checkpoints { workspace: WorkspaceId },
     /// Go back to a checkpoint, by default the newest
-    Restore { workspace: WorkspaceId, checkpoint: Option<String> },
+    Restore {
+        workspace: WorkspaceId,
+        checkpoint: Option<String>,
+    },
     /// Copy a workspace, logins and home included
-    Fork { workspace: WorkspaceId, name: String },
+    Fork {
+        workspace: WorkspaceId,
+        name: String,
+    },
     /// Delete a workspace
     Delete {
         workspace: WorkspaceId,

@@ -25,19 +25,27 @@ pub struct Client {
 
 /// Never a flag, since other users can read a command line.
 pub fn token_from_environment() -> Option<String> {
-    std::env::var("AGORA_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
+    std::env::var("AGORA_TOKEN")
+        .ok()
+        .map(|token| token.trim().to_owned())
+        .filter(|token| !token.is_empty())
 }
 
 impl Client {
     pub async fn connect(options: &Options) -> Result<Self> {
         let chosen_namespace = options.namespace.clone();
-        let http = reqwest::Client::builder().connect_timeout(CONNECT_TIME).redirect(redirect::Policy::none());
+        let http = reqwest::Client::builder()
+            .connect_timeout(CONNECT_TIME)
+            .redirect(redirect::Policy::none());
         let (http, url, token, namespace) = match &options.url {
             // The cluster's admin token is not sent to a URL that may belong to something else.
             Some(url) => {
-                ensure!(matches!(url.scheme(), "http" | "https"), "the URL {url} must start with http:// or https://");
-                let token =
-                    token_from_environment().context("AGORA_TOKEN is not set; `agora token` prints the admin's")?;
+                ensure!(
+                    matches!(url.scheme(), "http" | "https"),
+                    "the URL {url} must start with http:// or https://"
+                );
+                let token = token_from_environment()
+                    .context("AGORA_TOKEN is not set; `agora token` prints the admin's")?;
                 (http, url.clone(), token, chosen_namespace.clone())
             }
             None => {
@@ -47,10 +55,22 @@ impl Client {
                     None => cluster.admin_token().await?,
                 };
                 let namespace = cluster.namespace().to_owned();
-                (http.no_proxy(), cluster.forward().await?, token, Some(namespace))
+                (
+                    http.no_proxy(),
+                    cluster.forward().await?,
+                    token,
+                    Some(namespace),
+                )
             }
         };
-        Ok(Self { http: http.build()?, url, token, chosen_namespace, namespace, forwarded: options.url.is_none() })
+        Ok(Self {
+            http: http.build()?,
+            url,
+            token,
+            chosen_namespace,
+            namespace,
+            forwarded: options.url.is_none(),
+        })
     }
 
     pub fn url(&self) -> &Url {
@@ -75,50 +95,83 @@ impl Client {
     }
 
     /// A request for `/v1/` and then `segments`, each escaped.
-    pub fn request<'a>(&self, method: Method, segments: impl IntoIterator<Item = &'a str>) -> RequestBuilder {
+    pub fn request<'a>(
+        &self,
+        method: Method,
+        segments: impl IntoIterator<Item = &'a str>,
+    ) -> RequestBuilder {
         let mut url = self.url.clone();
-        url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().push("v1").extend(segments);
+        url.path_segments_mut()
+            .expect("an HTTP URL has a path")
+            .pop_if_empty()
+            .push("v1")
+            .extend(segments);
         self.http.request(method, url).bearer_auth(&self.token)
     }
 
     /// A request for a route under one workspace.
     pub fn workspace(&self, method: Method, id: &WorkspaceId, route: &[&str]) -> RequestBuilder {
         let id = self.workspace_id(id);
-        self.request(method, ["workspaces", id.as_str()].into_iter().chain(route.iter().copied()))
+        self.request(
+            method,
+            ["workspaces", id.as_str()]
+                .into_iter()
+                .chain(route.iter().copied()),
+        )
     }
 
     /// A request for a path as it was typed, with its query.
     pub fn request_path(&self, method: Method, path: &str) -> Result<RequestBuilder> {
-        ensure!(path.starts_with('/'), "the path {path:?} must start with a slash, as in /v1/workspaces");
+        ensure!(
+            path.starts_with('/'),
+            "the path {path:?} must start with a slash, as in /v1/workspaces"
+        );
         let url = format!("{}{path}", self.url.as_str().trim_end_matches('/'));
         Ok(self.http.request(method, url).bearer_auth(&self.token))
     }
 
     /// Fails only if no reply comes.
     pub async fn exchange(&self, request: RequestBuilder) -> Result<Response> {
-        request.send().await.map_err(reqwest::Error::without_url).with_context(|| format!("no reply from {}", self.url))
+        request
+            .send()
+            .await
+            .map_err(reqwest::Error::without_url)
+            .with_context(|| format!("no reply from {}", self.url))
     }
 
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let response = self.exchange(request).await?;
-        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
+        if response.status().is_success() {
+            Ok(response)
+        } else {
+            Err(refusal(response).await)
+        }
     }
 
     pub async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         let body = self.send(request).await?.bytes().await?;
-        serde_json::from_slice(&body).with_context(|| format!("the reply from {} is not one of Agora's", self.url))
+        serde_json::from_slice(&body)
+            .with_context(|| format!("the reply from {} is not one of Agora's", self.url))
     }
 }
 
 pub fn is_json(response: &Response) -> bool {
-    response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"))
+    response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"))
 }
 
 /// An [`agora_api::Error`] if Agora refused, so that callers can look at its code.
 async fn refusal(response: Response) -> anyhow::Error {
-    let (status, origin) = (response.status(), response.url().origin().ascii_serialization());
+    let (status, origin) = (
+        response.status(),
+        response.url().origin().ascii_serialization(),
+    );
     match response.json::<agora_api::Error>().await {
         Ok(error) => error.into(),
-        Err(_) => anyhow!("{origin} answered {status}, which is not one of Agora's replies; check the URL"),
+        Err(_) => anyhow!(
+            "{origin} answered {status}, which is not one of Agora's replies; check the URL"
+        ),
     }
 }

@@ -25,13 +25,20 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn connect(options: &Options) -> Result<Self> {
-        let choice = KubeConfigOptions { context: options.context.clone(), ..Default::default() };
-        let mut config =
-            Config::from_kubeconfig(&choice).await.context("set AGORA_URL and AGORA_TOKEN, or KUBECONFIG")?;
+        let choice = KubeConfigOptions {
+            context: options.context.clone(),
+            ..Default::default()
+        };
+        let mut config = Config::from_kubeconfig(&choice)
+            .await
+            .context("set AGORA_URL and AGORA_TOKEN, or KUBECONFIG")?;
         if let Some(namespace) = &options.namespace {
             config.default_namespace.clone_from(namespace);
         }
-        Ok(Self { client: config.try_into()?, system_namespace: options.system_namespace.clone() })
+        Ok(Self {
+            client: config.try_into()?,
+            system_namespace: options.system_namespace.clone(),
+        })
     }
 
     /// The namespace that kubectl would use.
@@ -41,26 +48,43 @@ impl Cluster {
 
     pub async fn admin_token(&self) -> Result<String> {
         let gateway = self.gateway().await?;
-        let release =
-            gateway.labels().get("app.kubernetes.io/instance").context("the gateway names no Helm release")?;
-        self.secret(&self.system_namespace, &format!("{release}-keys"), "admin.token").await
+        let release = gateway
+            .labels()
+            .get("app.kubernetes.io/instance")
+            .context("the gateway names no Helm release")?;
+        self.secret(
+            &self.system_namespace,
+            &format!("{release}-keys"),
+            "admin.token",
+        )
+        .await
     }
 
     pub async fn cursor_token(&self, cursor: &CursorId) -> Result<String> {
         let namespace = cursor.namespace().unwrap_or(self.namespace());
-        self.secret(namespace, &format!("{}-token", cursor.name()), "AGORA_TOKEN").await
+        self.secret(
+            namespace,
+            &format!("{}-token", cursor.name()),
+            "AGORA_TOKEN",
+        )
+        .await
     }
 
     /// Serves the gateway on a loopback port until this process ends.
     pub async fn forward(self) -> Result<Url> {
         self.gateway().await?;
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("could not listen on loopback")?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+            .await
+            .context("could not listen on loopback")?;
         let url = format!("http://{}", listener.local_addr()?).parse()?;
         tokio::spawn(async move {
             while let Ok((connection, _)) = listener.accept().await {
                 let cluster = self.clone();
                 tokio::spawn(async move {
-                    cluster.relay(connection).await.map_err(|error| note(format_args!("{error:#}")))
+                    cluster
+                        .relay(connection)
+                        .await
+                        .map_err(|error| note(format_args!("{error:#}")))
                 });
             }
         });
@@ -75,7 +99,9 @@ impl Cluster {
             .portforward(&name, &[GATEWAY_PORT])
             .await
             .with_context(|| format!("could not forward to {name}"))?;
-        let mut gateway = forward.take_stream(GATEWAY_PORT).context("the forward has no stream")?;
+        let mut gateway = forward
+            .take_stream(GATEWAY_PORT)
+            .context("the forward has no stream")?;
         connection.set_nodelay(true)?;
         // Either side may hang up at any time, and the HTTP client reports it if that matters.
         let _ = tokio::io::copy_bidirectional(&mut connection, &mut gateway).await;
@@ -89,15 +115,28 @@ impl Cluster {
 
     async fn gateway(&self) -> Result<Pod> {
         let namespace = &self.system_namespace;
-        let pods = self.pods().list(&ListParams::default().labels(GATEWAY_LABELS)).await.map_err(plainly);
-        let pods = pods.with_context(|| format!("could not look for the gateway in {namespace}"))?;
-        let missing = || format!("no gateway is ready in {namespace}; if Agora is elsewhere, pass --system-namespace");
+        let pods = self
+            .pods()
+            .list(&ListParams::default().labels(GATEWAY_LABELS))
+            .await
+            .map_err(plainly);
+        let pods =
+            pods.with_context(|| format!("could not look for the gateway in {namespace}"))?;
+        let missing = || {
+            format!(
+                "no gateway is ready in {namespace}; if Agora is elsewhere, pass --system-namespace"
+            )
+        };
         pods.into_iter().find(is_serving).with_context(missing)
     }
 
     async fn secret(&self, namespace: &str, name: &str, key: &str) -> Result<String> {
-        let secret = Api::<Secret>::namespaced(self.client.clone(), namespace).get(name).await.map_err(plainly);
-        let secret = secret.with_context(|| format!("could not read the Secret {namespace}/{name}"))?;
+        let secret = Api::<Secret>::namespaced(self.client.clone(), namespace)
+            .get(name)
+            .await
+            .map_err(plainly);
+        let secret =
+            secret.with_context(|| format!("could not read the Secret {namespace}/{name}"))?;
         let value = secret.data.and_then(|mut data| data.remove(key));
         let value = value.with_context(|| format!("the Secret {namespace}/{name} has no {key}"))?;
         Ok(String::from_utf8(value.0)?.trim().to_owned())
@@ -105,8 +144,12 @@ impl Cluster {
 }
 
 fn is_serving(pod: &Pod) -> bool {
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    pod.metadata.deletion_timestamp.is_none() && conditions.any(|it| it.type_ == "Ready" && it.status == "True")
+    let mut conditions = pod
+        .status
+        .iter()
+        .flat_map(|status| status.conditions.iter().flatten());
+    pod.metadata.deletion_timestamp.is_none()
+        && conditions.any(|it| it.type_ == "Ready" && it.status == "True")
 }
 
 /// Keeps the API server's sentence and drops the dump of its reply.

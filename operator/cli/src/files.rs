@@ -51,10 +51,15 @@ pub async fn copy(client: &Client, from: Location, to: Location) -> Result<()> {
             if target.is_dir() {
                 target.push(file_name(path.as_ref())?);
             }
-            save(response, &target).await.with_context(|| format!("could not write {}", target.display()))
+            save(response, &target)
+                .await
+                .with_context(|| format!("could not write {}", target.display()))
         }
         (Location::Standard, Location::Remote(workspace, path)) => {
-            ensure!(!names_a_folder(&path), "standard input needs a file's name, as in {workspace}:notes.txt");
+            ensure!(
+                !names_a_folder(&path),
+                "standard input needs a file's name, as in {workspace}:notes.txt"
+            );
             put(
                 client,
                 &workspace,
@@ -64,13 +69,24 @@ pub async fn copy(client: &Client, from: Location, to: Location) -> Result<()> {
             .await
         }
         (Location::Local(source), Location::Remote(workspace, mut path)) => {
-            ensure!(!source.is_dir(), "{} is a folder; copy an archive of it", source.display());
-            let file =
-                tokio::fs::File::open(&source).await.with_context(|| format!("could not read {}", source.display()))?;
+            ensure!(
+                !source.is_dir(),
+                "{} is a folder; copy an archive of it",
+                source.display()
+            );
+            let file = tokio::fs::File::open(&source)
+                .await
+                .with_context(|| format!("could not read {}", source.display()))?;
             if names_a_folder(&path) {
                 path = format!("{path}/{}", file_name(&source)?);
             }
-            put(client, &workspace, &path, Body::wrap_stream(ReaderStream::with_capacity(file, CHUNK_BYTES))).await
+            put(
+                client,
+                &workspace,
+                &path,
+                Body::wrap_stream(ReaderStream::with_capacity(file, CHUNK_BYTES)),
+            )
+            .await
         }
         _ => bail!("exactly one side must be in a workspace, as in demo:notes.txt"),
     }
@@ -87,36 +103,64 @@ fn file_name(path: &Path) -> Result<&str> {
 }
 
 /// A URL cannot carry `..`, and dropping it would name another file.
-fn request(client: &Client, method: Method, workspace: &WorkspaceId, path: &str) -> Result<RequestBuilder> {
-    let route: Vec<_> =
-        ["files"].into_iter().chain(path.split('/').filter(|part| !matches!(*part, "" | "."))).collect();
-    ensure!(!route.contains(&".."), "{path} must stay inside the home folder, without `..`");
+fn request(
+    client: &Client,
+    method: Method,
+    workspace: &WorkspaceId,
+    path: &str,
+) -> Result<RequestBuilder> {
+    let route: Vec<_> = ["files"]
+        .into_iter()
+        .chain(path.split('/').filter(|part| !matches!(*part, "" | ".")))
+        .collect();
+    ensure!(
+        !route.contains(&".."),
+        "{path} must stay inside the home folder, without `..`"
+    );
     Ok(client.workspace(method, workspace, &route))
 }
 
 async fn get(client: &Client, workspace: &WorkspaceId, path: &str) -> Result<Response> {
-    with_progress(client, workspace, client.send(request(client, Method::GET, workspace, path)?)).await
+    with_progress(
+        client,
+        workspace,
+        client.send(request(client, Method::GET, workspace, path)?),
+    )
+    .await
 }
 
 async fn open(client: &Client, workspace: &WorkspaceId, path: &str) -> Result<Response> {
     let response = get(client, workspace, path).await?;
-    ensure!(!is_json(&response), "{workspace}:{path} is a folder; `agora ls` lists it");
+    ensure!(
+        !is_json(&response),
+        "{workspace}:{path} is a folder; `agora ls` lists it"
+    );
     Ok(response)
 }
 
 async fn put(client: &Client, workspace: &WorkspaceId, path: &str, body: Body) -> Result<()> {
     let request = request(client, Method::PUT, workspace, path)?.body(body);
-    with_progress(client, workspace, client.send(request)).await.map(drop)
+    with_progress(client, workspace, client.send(request))
+        .await
+        .map(drop)
 }
 
 /// Replaces `target` only with a whole file.
 async fn save(mut response: Response, target: &Path) -> Result<()> {
-    ensure!(!target.exists() || target.is_file(), "it is not a regular file; use `-` for standard output");
+    ensure!(
+        !target.exists() || target.is_file(),
+        "it is not a regular file; use `-` for standard output"
+    );
     let folder = target.parent().context("it has no folder")?;
-    let (file, partial) =
-        tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?.into_parts();
+    let (file, partial) = tempfile::Builder::new()
+        .make_in(folder, |path| std::fs::File::create_new(path))?
+        .into_parts();
     let mut file = tokio::fs::File::from_std(file);
-    while let Some(chunk) = response.chunk().await.context("the download was cut short")? {
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .context("the download was cut short")?
+    {
         file.write_all(&chunk).await?;
     }
     file.flush().await?;
@@ -129,7 +173,10 @@ mod tests {
 
     #[test]
     fn a_colon_names_a_workspace_unless_a_slash_comes_first() {
-        assert_eq!(Location::from("team.demo:a/b:c"), Location::Remote("team.demo".into(), "a/b:c".into()));
+        assert_eq!(
+            Location::from("team.demo:a/b:c"),
+            Location::Remote("team.demo".into(), "a/b:c".into())
+        );
         assert_eq!(Location::from("./a:b"), Location::Local("./a:b".into()));
         assert_eq!(Location::from(":b"), Location::Local(":b".into()));
         assert_eq!(Location::from("-"), Location::Standard);

@@ -17,23 +17,40 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub async fn logs(client: &Client, cursor: &CursorId, follow: bool) -> Result<()> {
     let cursor = client.cursor_id(cursor);
-    let request =
-        client.request(Method::GET, ["cursors", cursor.as_str(), "logs"]).query(&[("follow", u8::from(follow))]);
+    let request = client
+        .request(Method::GET, ["cursors", cursor.as_str(), "logs"])
+        .query(&[("follow", u8::from(follow))]);
     output::stream(client.send(request).await?).await
 }
 
 /// Each page starts where the last one ended, so a suspend or a lost connection skips nothing.
 pub async fn events(client: &Client, output: Output, options: Events) -> Result<()> {
-    let Events { workspace, follow, types, since, last } = options;
+    let Events {
+        workspace,
+        follow,
+        types,
+        since,
+        last,
+    } = options;
     let wait_ms = follow.then_some(POLL_MS);
-    let mut query = EventsQuery { workspace: Some(client.workspace_id(&workspace)), since, types, wait_ms, last };
+    let mut query = EventsQuery {
+        workspace: Some(client.workspace_id(&workspace)),
+        since,
+        types,
+        wait_ms,
+        last,
+    };
     let mut answered = false;
     loop {
         let page: EventPage = if follow {
             next_page(client, &query, answered).await?
         } else {
-            with_progress(client, &workspace, client.json(client.request(Method::GET, ["events"]).query(&query)))
-                .await?
+            with_progress(
+                client,
+                &workspace,
+                client.json(client.request(Method::GET, ["events"]).query(&query)),
+            )
+            .await?
         };
         if let Some(Gap { from, to }) = page.gap {
             note(format_args!("events {from} to {to} are no longer kept"));
@@ -52,13 +69,25 @@ pub async fn events(client: &Client, output: Output, options: Events) -> Result<
 async fn next_page(client: &Client, query: &EventsQuery, mut answered: bool) -> Result<EventPage> {
     let mut said = false;
     loop {
-        let error = match client.json(client.request(Method::GET, ["events"]).query(query).query(&[("wake", 0)])).await
+        let error = match client
+            .json(
+                client
+                    .request(Method::GET, ["events"])
+                    .query(query)
+                    .query(&[("wake", 0)]),
+            )
+            .await
         {
             Ok(page) => return Ok(page),
             Err(error) => error,
         };
-        match error.downcast_ref::<agora_api::Error>().map(|refusal| refusal.code) {
-            Some(Code::Suspended | Code::NotExecuted | Code::Unavailable | Code::Timeout) => answered = true,
+        match error
+            .downcast_ref::<agora_api::Error>()
+            .map(|refusal| refusal.code)
+        {
+            Some(Code::Suspended | Code::NotExecuted | Code::Unavailable | Code::Timeout) => {
+                answered = true
+            }
             None if answered => {}
             _ => return Err(error),
         }
@@ -69,7 +98,16 @@ async fn next_page(client: &Client, query: &EventsQuery, mut answered: bool) -> 
     }
 }
 
-fn describe(Event { id, time, r#type, details }: &Event) -> String {
+fn describe(
+    Event {
+        id,
+        time,
+        r#type,
+        details,
+    }: &Event,
+) -> String {
     let details = details.iter().filter(|(_, value)| !value.is_null());
-    details.fold(format!("{id} {time:.0} {type}"), |line, (name, value)| format!("{line} {name}={value}"))
+    details.fold(format!("{id} {time:.0} {type}"), |line, (name, value)| {
+        format!("{line} {name}={value}")
+    })
 }

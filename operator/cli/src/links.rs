@@ -8,8 +8,9 @@ use crate::client::Client;
 use crate::output::Output;
 
 pub async fn list(client: &Client, output: Output, workspace: &WorkspaceId) -> Result<()> {
-    let request =
-        client.request(Method::GET, ["viewer-tokens"]).query(&[("workspace", client.workspace_id(workspace))]);
+    let request = client
+        .request(Method::GET, ["viewer-tokens"])
+        .query(&[("workspace", client.workspace_id(workspace))]);
     output.list::<ShareLink>(&client.json(request).await?)
 }
 
@@ -20,11 +21,14 @@ pub async fn revoke(client: &Client, output: Output, id: &str) -> Result<()> {
     let workspace = client.workspace_id(&workspace);
     let id = &ShareLink::join_id(&workspace, own);
     let is_missing = |error: &agora_api::Error| error.code == Code::NotFound;
-    match client.json::<ShareLink>(client.request(Method::DELETE, ["viewer-tokens", id])).await {
+    match client
+        .json::<ShareLink>(client.request(Method::DELETE, ["viewer-tokens", id]))
+        .await
+    {
         Ok(link) => output.line(&link, format_args!("revoked {}", link.id)),
-        Err(error) if error.downcast_ref().is_some_and(is_missing) => {
-            Err(anyhow!("there is no live link {id}; `agora links {workspace}` lists them"))
-        }
+        Err(error) if error.downcast_ref().is_some_and(is_missing) => Err(anyhow!(
+            "there is no live link {id}; `agora links {workspace}` lists them"
+        )),
         Err(error) => Err(error),
     }
 }

@@ -28,16 +28,24 @@ use crate::output::{Output, note, printable};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    agora_api::link::crypto_provider().install_default().expect("nothing has chosen a provider yet");
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime needs no threads");
+    agora_api::link::crypto_provider()
+        .install_default()
+        .expect("nothing has chosen a provider yet");
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("a runtime needs no threads");
     let outcome = runtime.block_on(run(cli));
     // Waiting would hang on a read of standard input, which cannot be cancelled.
     runtime.shutdown_background();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         // The reader has had enough, as with `| head`.
-        Err(error) if error.downcast_ref().is_some_and(|io: &io::Error| io.kind() == io::ErrorKind::BrokenPipe) => {
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|io: &io::Error| io.kind() == io::ErrorKind::BrokenPipe) =>
+        {
             ExitCode::SUCCESS
         }
         Err(error) => {
@@ -50,7 +58,9 @@ fn main() -> ExitCode {
 async fn run(Cli { options, command }: Cli) -> Result<()> {
     let output = Output { json: options.json };
     match command {
-        Command::Remote(command) => remote(&Client::connect(&options).await?, output, command).await,
+        Command::Remote(command) => {
+            remote(&Client::connect(&options).await?, output, command).await
+        }
         Command::Token { cursor } => {
             let token = token(&options, cursor).await?;
             output.line(&json!({ "token": token }), token)
@@ -74,16 +84,21 @@ async fn token(options: &Options, cursor: Option<CursorId>) -> Result<String> {
 async fn remote(client: &Client, output: Output, command: Remote) -> Result<()> {
     match command {
         Remote::Workspaces => {
-            let request =
-                client.request(Method::GET, ["workspaces"]).query(&[("namespace", client.listed_namespace())]);
+            let request = client
+                .request(Method::GET, ["workspaces"])
+                .query(&[("namespace", client.listed_namespace())]);
             output.list::<Workspace>(&client.json(request).await?)
         }
         Remote::Cursors { workspace } => {
             let workspace = workspace.map(|id| client.workspace_id(&id));
-            let request = client.request(Method::GET, ["cursors"]).query(&[("workspace", &workspace)]);
+            let request = client
+                .request(Method::GET, ["cursors"])
+                .query(&[("workspace", &workspace)]);
             let mut cursors: List<Cursor> = client.json(request).await?;
             if let (None, Some(namespace)) = (workspace, client.listed_namespace()) {
-                cursors.items.retain(|cursor| cursor.id.namespace() == Some(namespace));
+                cursors
+                    .items
+                    .retain(|cursor| cursor.id.namespace() == Some(namespace));
             }
             output.list(&cursors)
         }

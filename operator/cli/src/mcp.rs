@@ -24,7 +24,11 @@ const INTERNAL_ERROR: i32 = -32603;
 
 pub async fn bridge(client: &Client, workspace: Option<WorkspaceId>) -> Result<()> {
     let workspace = workspace.map(|id| client.workspace_id(&id));
-    let mut lines = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(limits::BODY_BYTES)).fuse();
+    let mut lines = FramedRead::new(
+        tokio::io::stdin(),
+        LinesCodec::new_with_max_length(limits::BODY_BYTES),
+    )
+    .fuse();
     let mut session = Session::default();
     let mut calls = FuturesUnordered::new();
     loop {
@@ -59,13 +63,17 @@ impl Session {
     fn admit(&mut self, line: &str) -> Result<Option<Value>> {
         match serde_json::from_str::<Value>(line) {
             Ok(message) if message["method"] == "notifications/cancelled" => {
-                self.in_flight.remove(&message["params"]["requestId"]).inspect(AbortHandle::abort);
+                self.in_flight
+                    .remove(&message["params"]["requestId"])
+                    .inspect(AbortHandle::abort);
             }
             Ok(message) => return Ok(Some(message)),
             Err(_) if line.trim().is_empty() => {}
-            Err(error) => {
-                self.answer(&failure(&Value::Null, PARSE_ERROR, &format!("the message is not JSON: {error}")))?
-            }
+            Err(error) => self.answer(&failure(
+                &Value::Null,
+                PARSE_ERROR,
+                &format!("the message is not JSON: {error}"),
+            ))?,
         }
         Ok(None)
     }
@@ -73,15 +81,24 @@ impl Session {
     /// Streamable HTTP wants these parts of a message repeated as headers.
     fn with_headers(&self, request: RequestBuilder, message: &Value) -> RequestBuilder {
         let params = &message["params"];
-        let version = params["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str().or(self.version.as_deref());
+        let version = params["_meta"]["io.modelcontextprotocol/protocolVersion"]
+            .as_str()
+            .or(self.version.as_deref());
         let headers = [
-            (header::ACCEPT.as_str(), Some("application/json, text/event-stream")),
+            (
+                header::ACCEPT.as_str(),
+                Some("application/json, text/event-stream"),
+            ),
             ("mcp-protocol-version", version),
             ("mcp-method", message["method"].as_str()),
             ("mcp-name", params["name"].as_str()),
         ];
-        let present = headers.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        present.fold(request, |request, (name, value)| request.header(name, value))
+        let present = headers
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)));
+        present.fold(request, |request, (name, value)| {
+            request.header(name, value)
+        })
     }
 
     fn answer(&mut self, answer: &Value) -> Result<()> {
@@ -106,7 +123,13 @@ async fn relay(client: &Client, request: RequestBuilder, id: Value) -> Option<Va
             if answer["jsonrpc"].is_string() && answer["id"] == id {
                 return Some(answer);
             }
-            let foreign = || format!("{} answered {status}: {:.200}", client.url(), String::from_utf8_lossy(&body));
+            let foreign = || {
+                format!(
+                    "{} answered {status}: {:.200}",
+                    client.url(),
+                    String::from_utf8_lossy(&body)
+                )
+            };
             answer["error"].as_str().map_or_else(foreign, str::to_owned)
         }
         Err(error) => format!("{error:#}"),

@@ -19,7 +19,11 @@ pub struct Output {
 impl Output {
     /// Prints one line: `value` under `--json`, and otherwise `text`.
     pub fn line(self, value: &impl Serialize, text: impl Display) -> Result<()> {
-        let line = if self.json { serde_json::to_string(value)? } else { printable(&text.to_string()) };
+        let line = if self.json {
+            serde_json::to_string(value)?
+        } else {
+            printable(&text.to_string())
+        };
         Ok(writeln!(io::stdout(), "{line}")?)
     }
 
@@ -27,7 +31,8 @@ impl Output {
         if self.json {
             return self.line(list, "");
         }
-        Ok(io::stdout().write_all(table(T::HEADINGS, list.items.iter().map(Row::cells)).as_bytes())?)
+        Ok(io::stdout()
+            .write_all(table(T::HEADINGS, list.items.iter().map(Row::cells)).as_bytes())?)
     }
 }
 
@@ -67,11 +72,25 @@ fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     };
     let mut lines = vec![headings.iter().map(ToString::to_string).collect::<Vec<_>>()];
     lines.extend(rows.map(|row| row.iter().enumerate().map(cell).collect()));
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0) + 3;
+    let width = |column: usize| {
+        lines
+            .iter()
+            .map(|line| line[column].chars().count())
+            .max()
+            .unwrap_or(0)
+            + 3
+    };
     let widths: Vec<_> = (0..headings.len()).map(width).collect();
-    let pad =
-        |line: &Vec<String>| line.iter().zip(&widths).map(|(text, width)| format!("{text:width$}")).collect::<String>();
-    lines.iter().map(|line| pad(line).trim_end().to_owned() + "\n").collect()
+    let pad = |line: &Vec<String>| {
+        line.iter()
+            .zip(&widths)
+            .map(|(text, width)| format!("{text:width$}"))
+            .collect::<String>()
+    };
+    lines
+        .iter()
+        .map(|line| pad(line).trim_end().to_owned() + "\n")
+        .collect()
 }
 
 pub trait Row {
@@ -85,9 +104,17 @@ impl Row for Workspace {
     const HEADINGS: &[&str] = &["WORKSPACE", "STATUS", "CURSORS", "NOTE"];
 
     fn cells(&self) -> Vec<String> {
-        let waiting = self.needs_you.first().map(|attention| format!("needs you: {}", attention.reason));
+        let waiting = self
+            .needs_you
+            .first()
+            .map(|attention| format!("needs you: {}", attention.reason));
         let note = waiting.or_else(|| self.problem.clone()).unwrap_or_default();
-        vec![self.id.to_string(), self.status.to_string(), self.cursors.to_string(), note]
+        vec![
+            self.id.to_string(),
+            self.status.to_string(),
+            self.cursors.to_string(),
+            note,
+        ]
     }
 }
 
@@ -97,8 +124,16 @@ impl Row for Cursor {
     fn cells(&self) -> Vec<String> {
         let result = self.result.as_ref().map(plain);
         let progress = self.progress.as_ref().map(|progress| progress.text.clone());
-        let note = result.or_else(|| self.reason.clone()).or(progress).unwrap_or_else(|| self.goal.clone());
-        vec![self.id.to_string(), self.workspace.name().to_owned(), self.status.to_string(), note]
+        let note = result
+            .or_else(|| self.reason.clone())
+            .or(progress)
+            .unwrap_or_else(|| self.goal.clone());
+        vec![
+            self.id.to_string(),
+            self.workspace.name().to_owned(),
+            self.status.to_string(),
+            note,
+        ]
     }
 }
 
@@ -106,9 +141,22 @@ impl Row for Checkpoint {
     const HEADINGS: &[&str] = &["CHECKPOINT", "CREATED", "TABS", "SNAPSHOT", "LABEL"];
 
     fn cells(&self) -> Vec<String> {
-        let snapshot = if self.snapshot_bytes.is_some() { "yes" } else { "no" };
-        let (created, label) = (format!("{:.0}", self.created_at), self.label.clone().unwrap_or_default());
-        vec![self.id.clone(), created, self.tabs.len().to_string(), snapshot.into(), label]
+        let snapshot = if self.snapshot_bytes.is_some() {
+            "yes"
+        } else {
+            "no"
+        };
+        let (created, label) = (
+            format!("{:.0}", self.created_at),
+            self.label.clone().unwrap_or_default(),
+        );
+        vec![
+            self.id.clone(),
+            created,
+            self.tabs.len().to_string(),
+            snapshot.into(),
+            label,
+        ]
     }
 }
 
@@ -117,7 +165,12 @@ impl Row for ShareLink {
 
     fn cells(&self) -> Vec<String> {
         let allows = if self.control { "control" } else { "watch" };
-        vec![self.id.clone(), allows.into(), format!("{:.0}", self.expires_at), self.created_by.clone()]
+        vec![
+            self.id.clone(),
+            allows.into(),
+            format!("{:.0}", self.expires_at),
+            self.created_by.clone(),
+        ]
     }
 }
 
@@ -125,14 +178,24 @@ impl Row for FileEntry {
     const HEADINGS: &[&str] = &["BYTES", "MODIFIED", "PATH"];
 
     fn cells(&self) -> Vec<String> {
-        let (bytes, slash) = if self.folder { ("-".into(), "/") } else { (self.bytes.to_string(), "") };
-        vec![bytes, format!("{:.0}", self.modified_at), format!("{}{slash}", self.id)]
+        let (bytes, slash) = if self.folder {
+            ("-".into(), "/")
+        } else {
+            (self.bytes.to_string(), "")
+        };
+        vec![
+            bytes,
+            format!("{:.0}", self.modified_at),
+            format!("{}{slash}", self.id),
+        ]
     }
 }
 
 /// A string without its quotes, and anything else as JSON.
 fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 #[cfg(test)]
@@ -141,19 +204,34 @@ mod tests {
 
     #[test]
     fn a_cell_can_neither_start_a_row_nor_drive_the_terminal() {
-        let rows = [vec!["añb".into(), "one\ntwo\x1b[2J\u{9b}x".into()], vec!["c".into(), String::new()]];
-        assert_eq!(table(&["ID", "NOTE"], rows.into_iter()), "ID    NOTE\nañb   one two [2J x\nc\n");
+        let rows = [
+            vec!["añb".into(), "one\ntwo\x1b[2J\u{9b}x".into()],
+            vec!["c".into(), String::new()],
+        ];
+        assert_eq!(
+            table(&["ID", "NOTE"], rows.into_iter()),
+            "ID    NOTE\nañb   one two [2J x\nc\n"
+        );
     }
 
     #[test]
     fn a_long_cell_is_cut_between_characters() {
-        let printed = table(&["ID", "NOTE"], [vec!["a".into(), "語".repeat(500)]].into_iter());
-        assert_eq!(printed, format!("ID   NOTE\na    {}…\n", "語".repeat(LONGEST_CELL)));
+        let printed = table(
+            &["ID", "NOTE"],
+            [vec!["a".into(), "語".repeat(500)]].into_iter(),
+        );
+        assert_eq!(
+            printed,
+            format!("ID   NOTE\na    {}…\n", "語".repeat(LONGEST_CELL))
+        );
     }
 
     #[test]
     fn a_long_id_is_printed_whole() {
         let id = "a".repeat(144);
-        assert_eq!(table(&["ID"], [vec![id.clone()]].into_iter()), format!("ID\n{id}\n"));
+        assert_eq!(
+            table(&["ID"], [vec![id.clone()]].into_iter()),
+            format!("ID\n{id}\n")
+        );
     }
 }

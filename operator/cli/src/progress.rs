@@ -15,7 +15,11 @@ const INTERVAL: Duration = Duration::from_secs(1);
 const REMINDER: Duration = Duration::from_secs(15);
 
 /// Awaits `work`. If that takes a while, the workspace's state goes to standard error as it changes.
-pub async fn with_progress<T>(client: &Client, workspace: &WorkspaceId, work: impl Future<Output = T>) -> T {
+pub async fn with_progress<T>(
+    client: &Client,
+    workspace: &WorkspaceId,
+    work: impl Future<Output = T>,
+) -> T {
     tokio::select! {
         outcome = work => outcome,
         never = report(client, workspace) => match never {},
@@ -23,11 +27,23 @@ pub async fn with_progress<T>(client: &Client, workspace: &WorkspaceId, work: im
 }
 
 pub async fn read(client: &Client, workspace: &WorkspaceId) -> Result<Workspace> {
-    client.json(client.workspace(Method::GET, workspace, &[])).await
+    client
+        .json(client.workspace(Method::GET, workspace, &[]))
+        .await
 }
 
-pub fn describe(Workspace { id, status, problem, .. }: &Workspace) -> String {
-    problem.as_ref().map_or_else(|| format!("{id} is {status}"), |problem| format!("{id} is {status}: {problem}"))
+pub fn describe(
+    Workspace {
+        id,
+        status,
+        problem,
+        ..
+    }: &Workspace,
+) -> String {
+    problem.as_ref().map_or_else(
+        || format!("{id} is {status}"),
+        |problem| format!("{id} is {status}: {problem}"),
+    )
 }
 
 async fn report(client: &Client, workspace: &WorkspaceId) -> std::convert::Infallible {
@@ -35,7 +51,12 @@ async fn report(client: &Client, workspace: &WorkspaceId) -> std::convert::Infal
     let (mut said, mut said_at) = (String::new(), start);
     loop {
         sleep(INTERVAL).await;
-        let Ok(state) = read(client, workspace).await.map(|workspace| describe(&workspace)) else { continue };
+        let Ok(state) = read(client, workspace)
+            .await
+            .map(|workspace| describe(&workspace))
+        else {
+            continue;
+        };
         if state != said || said_at.elapsed() >= REMINDER {
             note(format_args!("[{} s] {state}", start.elapsed().as_secs()));
             (said, said_at) = (state, Instant::now());

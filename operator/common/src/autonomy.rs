@@ -9,5 +9,8 @@ pub fn map_name(release: &str) -> String {
 }
 
 pub fn is_on(map: &ConfigMap) -> bool {
-    map.data.as_ref().and_then(|data| data.get(ENABLED)).is_some_and(|value| value == "true")
+    map.data
+        .as_ref()
+        .and_then(|data| data.get(ENABLED))
+        .is_some_and(|value| value == "true")
 }

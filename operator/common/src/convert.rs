@@ -45,7 +45,13 @@ pub fn delay(span: &crds::Span) -> api::Delay {
 }
 
 pub fn config(spec: &crds::WorkspaceSpec) -> api::Config {
-    let crds::Budget { memory_mb, cpu_percent, max_cursors, max_tabs, max_depth } = spec.budget;
+    let crds::Budget {
+        memory_mb,
+        cpu_percent,
+        max_cursors,
+        max_tabs,
+        max_depth,
+    } = spec.budget;
     api::Config {
         width: spec.width,
         height: spec.height,
@@ -55,15 +61,31 @@ pub fn config(spec: &crds::WorkspaceSpec) -> api::Config {
         suspend_after: delay(&spec.suspend_after),
         freeze_on_idle: spec.freeze_on_idle,
         ttl: spec.ttl.as_ref().map_or(api::Delay::Never, delay),
-        budget: api::Budget { memory_mb, cpu_percent, max_cursors, max_tabs, max_depth },
-        browser_args: spec.browser_args.iter().map(|argument| argument.0.clone()).collect(),
+        budget: api::Budget {
+            memory_mb,
+            cpu_percent,
+            max_cursors,
+            max_tabs,
+            max_depth,
+        },
+        browser_args: spec
+            .browser_args
+            .iter()
+            .map(|argument| argument.0.clone())
+            .collect(),
         autostart_urls: spec.autostart_urls.clone(),
         sandbox: spec.sandbox,
     }
 }
 
 pub fn spec(config: &api::Config) -> crds::WorkspaceSpec {
-    let api::Budget { memory_mb, cpu_percent, max_cursors, max_tabs, max_depth } = config.budget;
+    let api::Budget {
+        memory_mb,
+        cpu_percent,
+        max_cursors,
+        max_tabs,
+        max_depth,
+    } = config.budget;
     crds::WorkspaceSpec {
         width: config.width,
         height: config.height,
@@ -73,8 +95,19 @@ pub fn spec(config: &api::Config) -> crds::WorkspaceSpec {
         suspend_after: config.suspend_after.duration().into(),
         freeze_on_idle: config.freeze_on_idle,
         ttl: config.ttl.duration().map(|ttl| Some(ttl).into()),
-        budget: crds::Budget { memory_mb, cpu_percent, max_cursors, max_tabs, max_depth },
-        browser_args: config.browser_args.iter().cloned().map(crds::BrowserArg).collect(),
+        budget: crds::Budget {
+            memory_mb,
+            cpu_percent,
+            max_cursors,
+            max_tabs,
+            max_depth,
+        },
+        browser_args: config
+            .browser_args
+            .iter()
+            .cloned()
+            .map(crds::BrowserArg)
+            .collect(),
         autostart_urls: config.autostart_urls.clone(),
         sandbox: config.sandbox,
         ..Default::default()
@@ -84,17 +117,33 @@ pub fn spec(config: &api::Config) -> crds::WorkspaceSpec {
 /// The spec with the size and layout that the API may have changed since.
 fn spec_in_force(workspace: &crds::Workspace) -> crds::WorkspaceSpec {
     match workspace.status.as_ref().and_then(|status| status.screen) {
-        Some(crds::Screen { width, height, layout }) => {
-            crds::WorkspaceSpec { width, height, layout, ..workspace.spec.clone() }
-        }
+        Some(crds::Screen {
+            width,
+            height,
+            layout,
+        }) => crds::WorkspaceSpec {
+            width,
+            height,
+            layout,
+            ..workspace.spec.clone()
+        },
         None => workspace.spec.clone(),
     }
 }
 
 /// A fork starts at once, has a profile of its own, and does not take tasks from its source's queue.
 pub fn fork_spec(source: &crds::Workspace) -> crds::WorkspaceSpec {
-    let fork_from = Some(crds::ForkSource { workspace: source.name_any().as_str().into() });
-    crds::WorkspaceSpec { start: true, replicas: 1, profile: None, autonomy: None, fork_from, ..spec_in_force(source) }
+    let fork_from = Some(crds::ForkSource {
+        workspace: source.name_any().as_str().into(),
+    });
+    crds::WorkspaceSpec {
+        start: true,
+        replicas: 1,
+        profile: None,
+        autonomy: None,
+        fork_from,
+        ..spec_in_force(source)
+    }
 }
 
 /// Whether an agent in `asker` made it, and not one in an earlier workspace of that name.
@@ -106,17 +155,30 @@ pub fn is_created_by(workspace: &crds::Workspace, asker: &crds::Workspace) -> bo
 
 /// The message of a condition that is false for the present spec.
 pub fn unmet<'a>(workspace: &'a crds::Workspace, kind: &str) -> Option<&'a str> {
-    let status = workspace.status.as_ref().filter(|status| status.observed_generation == workspace.metadata.generation);
-    Some(&status?.condition(kind).filter(|condition| condition.status == "False")?.message)
+    let status = workspace
+        .status
+        .as_ref()
+        .filter(|status| status.observed_generation == workspace.metadata.generation);
+    Some(
+        &status?
+            .condition(kind)
+            .filter(|condition| condition.status == "False")?
+            .message,
+    )
 }
 
 fn created_at(object: &impl ResourceExt) -> Timestamp {
-    object.creation_timestamp().map(|time| time.0).unwrap_or_default()
+    object
+        .creation_timestamp()
+        .map(|time| time.0)
+        .unwrap_or_default()
 }
 
 /// An actor as a status names it: `admin`, `cursor/<id>`, or a person's name.
 pub fn actor_name(actor: &api::Actor) -> String {
-    actor.cursor().map_or_else(|| actor.to_string(), |id| format!("cursor/{id}"))
+    actor
+        .cursor()
+        .map_or_else(|| actor.to_string(), |id| format!("cursor/{id}"))
 }
 
 fn actor(name: String) -> api::Actor {
@@ -130,10 +192,13 @@ fn actor(name: String) -> api::Actor {
 pub fn workspace(object: &crds::Workspace) -> api::Workspace {
     let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
     let status = object.status.clone().unwrap_or_default();
-    let awaited = unmet(object, condition::RUNNING).filter(|_| status.phase == crds::WorkspacePhase::Starting);
+    let awaited = unmet(object, condition::RUNNING)
+        .filter(|_| status.phase == crds::WorkspacePhase::Starting);
     let attention = |request: crds::HumanRequest| api::Attention {
         kind: request.kind.twin(),
-        cursor: request.cursor.map(|cursor| api::CursorId::new(&namespace, &cursor)),
+        cursor: request
+            .cursor
+            .map(|cursor| api::CursorId::new(&namespace, &cursor)),
         reason: request.reason,
         since: request.since.0,
     };
@@ -141,7 +206,9 @@ pub fn workspace(object: &crds::Workspace) -> api::Workspace {
         id: api::WorkspaceId::new(&namespace, &name),
         status: status.phase.twin(),
         ready: unmet(object, condition::READY).is_none(),
-        problem: unmet(object, condition::READY).or(awaited).map(str::to_owned),
+        problem: unmet(object, condition::READY)
+            .or(awaited)
+            .map(str::to_owned),
         held: object.spec.replicas == 0,
         config: config(&spec_in_force(object)),
         cursors: status.cursors.live,
@@ -157,21 +224,38 @@ pub fn workspace(object: &crds::Workspace) -> api::Workspace {
 pub fn cursor(object: &crds::Cursor) -> api::Cursor {
     let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
     let status = object.status.clone().unwrap_or_default();
-    let parent = if object.status.is_some() { status.parent.as_deref() } else { object.spec.parent.as_deref() };
+    let parent = if object.status.is_some() {
+        status.parent.as_deref()
+    } else {
+        object.spec.parent.as_deref()
+    };
     api::Cursor {
         id: api::CursorId::new(&namespace, &name),
         workspace: api::WorkspaceId::new(&namespace, object.workspace()),
         goal: object.spec.goal.clone(),
         parent: parent.map(|parent| api::CursorId::new(&namespace, parent)),
-        grant: api::Grant { permissions: permissions(&object.spec, &status), tools: status.tools, task: status.task },
+        grant: api::Grant {
+            permissions: permissions(&object.spec, &status),
+            tools: status.tools,
+            task: status.task,
+        },
         status: status.phase.twin(),
         name: status.display_name.unwrap_or(name),
         color: status.color.unwrap_or_else(|| "#808080".into()),
-        progress: status.progress.map(|progress| api::Progress { text: progress.message, percent: progress.percent }),
+        progress: status.progress.map(|progress| api::Progress {
+            text: progress.message,
+            percent: progress.percent,
+        }),
         reason: status.reason,
         result: status.result,
         usage: status.usage.map(usage),
-        adapter: status.adapter.or_else(|| object.spec.launch.as_ref().map(|launch| launch.adapter.to_string())),
+        adapter: status.adapter.or_else(|| {
+            object
+                .spec
+                .launch
+                .as_ref()
+                .map(|launch| launch.adapter.to_string())
+        }),
         created_at: created_at(object),
         ended_at: status.ended_at.map(|time| time.0),
     }
@@ -180,8 +264,14 @@ pub fn cursor(object: &crds::Cursor) -> api::Cursor {
 /// Until a pod has narrowed them, those that it asks for.
 fn permissions(spec: &crds::CursorSpec, status: &crds::CursorStatus) -> api::Permissions {
     let is_known = status.phase != crds::CursorPhase::Pending || !status.permissions.is_empty();
-    let listed = if is_known { Some(&status.permissions) } else { spec.permissions.as_ref() };
-    listed.map_or_else(api::Permission::defaults, |listed| listed.iter().copied().map(Twin::twin).collect())
+    let listed = if is_known {
+        Some(&status.permissions)
+    } else {
+        spec.permissions.as_ref()
+    };
+    listed.map_or_else(api::Permission::defaults, |listed| {
+        listed.iter().copied().map(Twin::twin).collect()
+    })
 }
 
 fn usage(usage: crds::Usage) -> api::agents::Usage {
@@ -200,7 +290,13 @@ mod tests {
 
     #[test]
     fn the_api_and_the_resource_have_the_same_defaults() {
-        assert_eq!(spec(&api::Config::default()), crds::WorkspaceSpec::default());
-        assert_eq!(config(&crds::WorkspaceSpec::default()), api::Config::default());
+        assert_eq!(
+            spec(&api::Config::default()),
+            crds::WorkspaceSpec::default()
+        );
+        assert_eq!(
+            config(&crds::WorkspaceSpec::default()),
+            api::Config::default()
+        );
     }
 }

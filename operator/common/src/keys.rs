@@ -23,11 +23,20 @@ impl Keys {
         let name = secret.metadata.name.as_deref().unwrap_or_default();
         let value = |key: &str| {
             let value = secret.data.as_ref().and_then(|data| data.get(key));
-            let value = value.with_context(|| format!("the Secret {name} has no key {key}"))?.0.trim_ascii();
-            ensure!(value.len() >= SHORTEST, "{key} in the Secret {name} must be {SHORTEST} bytes or longer");
+            let value = value
+                .with_context(|| format!("the Secret {name} has no key {key}"))?
+                .0
+                .trim_ascii();
+            ensure!(
+                value.len() >= SHORTEST,
+                "{key} in the Secret {name} must be {SHORTEST} bytes or longer"
+            );
             Ok(value.to_vec())
         };
-        Ok(Self { root: value(Self::ROOT)?, admin_token: value(Self::ADMIN_TOKEN)? })
+        Ok(Self {
+            root: value(Self::ROOT)?,
+            admin_token: value(Self::ADMIN_TOKEN)?,
+        })
     }
 
     pub fn workspace(&self, uid: &str) -> WorkspaceKey {
@@ -36,10 +45,14 @@ impl Keys {
 
     /// For cookies and share links. It depends on the admin token, so changing that ends them all.
     pub fn sessions(&self) -> WorkspaceKey {
-        WorkspaceKey::derive(&[self.root.as_slice(), &self.admin_token].concat(), "sessions")
+        WorkspaceKey::derive(
+            &[self.root.as_slice(), &self.admin_token].concat(),
+            "sessions",
+        )
     }
 
     pub fn is_admin(&self, token: &str) -> bool {
-        str::from_utf8(&self.admin_token).is_ok_and(|admin| TokenHash::of(admin) == TokenHash::of(token))
+        str::from_utf8(&self.admin_token)
+            .is_ok_and(|admin| TokenHash::of(admin) == TokenHash::of(token))
     }
 }

@@ -24,5 +24,9 @@ pub fn init_logs() {
     let level = std::env::var("RUST_LOG").unwrap_or_else(|_| "info".into());
     // rmcp logs each connection, and whole messages at debug level.
     let filter = EnvFilter::new(format!("{level},audit=info,rmcp=error"));
-    tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(filter).init();
+    tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_env_filter(filter)
+        .init();
 }

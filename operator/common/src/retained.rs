@@ -23,7 +23,10 @@ pub enum Heir {
 /// A claim that does not say whose it was counts as an unsandboxed workspace's.
 pub fn objection(claim: &PersistentVolumeClaim, heir: Heir) -> Option<(&'static str, String)> {
     let name = claim.name_any();
-    let was_sandboxed = claim.annotations().get(SANDBOXED).is_some_and(|mark| mark == "true");
+    let was_sandboxed = claim
+        .annotations()
+        .get(SANDBOXED)
+        .is_some_and(|mark| mark == "true");
     match heir {
         Heir::Ordinary => None,
         Heir::Sandboxed if was_sandboxed => None,
@@ -67,14 +70,24 @@ mod tests {
 
     fn refusal(mark: Option<&str>, heir: Heir, reuse_data: bool) -> Option<Code> {
         let mut claim = PersistentVolumeClaim::default();
-        claim.annotations_mut().extend(mark.map(|mark| (SANDBOXED.to_owned(), mark.to_owned())));
-        check_reuse(&claim, heir, reuse_data).err().map(|error| error.code)
+        claim
+            .annotations_mut()
+            .extend(mark.map(|mark| (SANDBOXED.to_owned(), mark.to_owned())));
+        check_reuse(&claim, heir, reuse_data)
+            .err()
+            .map(|error| error.code)
     }
 
     #[test]
     fn data_is_taken_only_by_a_caller_who_asks_for_it() {
-        assert_eq!(refusal(Some("false"), Heir::Ordinary, false), Some(Code::DataRetained));
-        assert_eq!(refusal(Some("true"), Heir::Sandboxed, false), Some(Code::DataRetained));
+        assert_eq!(
+            refusal(Some("false"), Heir::Ordinary, false),
+            Some(Code::DataRetained)
+        );
+        assert_eq!(
+            refusal(Some("true"), Heir::Sandboxed, false),
+            Some(Code::DataRetained)
+        );
         assert_eq!(refusal(None, Heir::Ordinary, true), None);
         assert_eq!(refusal(Some("true"), Heir::Sandboxed, true), None);
     }
@@ -84,6 +97,9 @@ mod tests {
         for mark in [None, Some("false")] {
             assert_eq!(refusal(mark, Heir::Sandboxed, true), Some(Code::Conflict));
         }
-        assert_eq!(refusal(Some("true"), Heir::Fork, true), Some(Code::Conflict));
+        assert_eq!(
+            refusal(Some("true"), Heir::Fork, true),
+            Some(Code::Conflict)
+        );
     }
 }

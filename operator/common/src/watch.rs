@@ -45,13 +45,18 @@ impl Health {
     }
 
     pub async fn ready(&self) {
-        let _ = self.unlisted.subscribe().wait_for(|unlisted| *unlisted == 0).await;
+        let _ = self
+            .unlisted
+            .subscribe()
+            .wait_for(|unlisted| *unlisted == 0)
+            .await;
     }
 
     /// False when a watch has done nothing but fail for minutes.
     pub fn is_live(&self, now: Instant) -> bool {
-        let is_stuck =
-            |(first, latest): &(Instant, Instant)| *latest - *first > STUCK_AFTER && now - *latest < QUIET_AFTER;
+        let is_stuck = |(first, latest): &(Instant, Instant)| {
+            *latest - *first > STUCK_AFTER && now - *latest < QUIET_AFTER
+        };
         !self.failures.lock().iter().flatten().any(is_stuck)
     }
 
@@ -59,7 +64,13 @@ impl Health {
     pub fn probes(self: &Arc<Self>) -> Router {
         let probe = |holds: fn(&Self) -> bool| {
             let health = self.clone();
-            get(async move || if holds(&health) { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE })
+            get(async move || {
+                if holds(&health) {
+                    StatusCode::OK
+                } else {
+                    StatusCode::SERVICE_UNAVAILABLE
+                }
+            })
         };
         Router::new()
             .route("/readyz", probe(Self::is_ready))
@@ -76,7 +87,9 @@ impl Health {
     /// A watch that recovers says nothing until an object changes, so a pause in its errors also ends their run.
     fn record(&self, watch: usize, failed: bool, now: Instant) {
         let run = &mut self.failures.lock()[watch];
-        let first = run.filter(|(_, latest)| now - *latest < QUIET_AFTER).map_or(now, |(first, _)| first);
+        let first = run
+            .filter(|(_, latest)| now - *latest < QUIET_AFTER)
+            .map_or(now, |(first, _)| first);
         *run = failed.then_some((first, now));
     }
 }
@@ -88,7 +101,10 @@ where
 {
     match namespaces {
         [] => vec![Api::all(client.clone())],
-        some => some.iter().map(|namespace| Api::namespaced(client.clone(), namespace)).collect(),
+        some => some
+            .iter()
+            .map(|namespace| Api::namespaced(client.clone(), namespace))
+            .collect(),
     }
 }
 
@@ -104,7 +120,9 @@ where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
     F: FnMut(Event<DeserializeGuard<K>>),
 {
-    let config = watcher::Config::default().labels(labels).timeout(REWATCH_SECONDS);
+    let config = watcher::Config::default()
+        .labels(labels)
+        .timeout(REWATCH_SECONDS);
     let (watch, mut listed) = (health.add_watch(), false);
     watcher(api, config).default_backoff().for_each(move |event| {
         // `Init` comes before each attempt, so it is no sign of health.
@@ -139,7 +157,9 @@ pub fn decoded<K: Resource<DynamicType = ()>>(object: DeserializeGuard<K>) -> Op
 /// Drops what is most of an object's size, and of no use in a cache.
 pub fn slim(object: &mut impl ResourceExt) {
     object.meta_mut().managed_fields = None;
-    object.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+    object
+        .annotations_mut()
+        .remove("kubectl.kubernetes.io/last-applied-configuration");
 }
 
 #[cfg(test)]

@@ -34,8 +34,16 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn new(settings: Arc<Settings>, cluster: Arc<Cluster>, keys: Keys, queue: Queue) -> anyhow::Result<Self> {
-        let reporter = Reporter { controller: "agora-operator".into(), instance: Some(settings.pod_name.clone()) };
+    pub fn new(
+        settings: Arc<Settings>,
+        cluster: Arc<Cluster>,
+        keys: Keys,
+        queue: Queue,
+    ) -> anyhow::Result<Self> {
+        let reporter = Reporter {
+            controller: "agora-operator".into(),
+            instance: Some(settings.pod_name.clone()),
+        };
         Ok(Self {
             recorder: Recorder::new(cluster.client.clone(), reporter),
             webhook: Webhook::new(&settings, queue.clone())?,
@@ -51,17 +59,34 @@ impl Controller {
     /// Dropping the future ends every reconcile and link.
     pub async fn run(self) {
         let (backlog, this) = (self.queue.open(), Arc::new(self));
-        let workspaces = this.cluster.workspaces.all().into_iter().map(|workspace| Key::of(&*workspace));
-        let of_cursors =
-            this.cluster.cursors.all().into_iter().map(|cursor| Key::of(&*cursor).sibling(cursor.workspace()));
+        let workspaces = this
+            .cluster
+            .workspaces
+            .all()
+            .into_iter()
+            .map(|workspace| Key::of(&*workspace));
+        let of_cursors = this
+            .cluster
+            .cursors
+            .all()
+            .into_iter()
+            .map(|cursor| Key::of(&*cursor).sibling(cursor.workspace()));
         // Running workspaces first, so that their links do not wait behind thousands that rest.
-        this.running().chain(workspaces).chain(of_cursors).for_each(|key| this.queue.add(key));
-        tokio::join!(backlog.work(&this.queue, |key| this.clone().attempt(key)), this.follow_shared_changes());
+        this.running()
+            .chain(workspaces)
+            .chain(of_cursors)
+            .for_each(|key| this.queue.add(key));
+        tokio::join!(
+            backlog.work(&this.queue, |key| this.clone().attempt(key)),
+            this.follow_shared_changes()
+        );
     }
 
     fn running(&self) -> impl Iterator<Item = Key> {
         let pods = self.cluster.pods.all().into_iter();
-        pods.filter_map(|pod| Some(Key::of(&*pod).sibling(pod.labels().get(agora_crds::label::WORKSPACE)?)))
+        pods.filter_map(|pod| {
+            Some(Key::of(&*pod).sibling(pod.labels().get(agora_crds::label::WORKSPACE)?))
+        })
     }
 
     async fn follow_shared_changes(&self) {
@@ -69,10 +94,15 @@ impl Controller {
             self.cluster.shared_changed.notified().await;
             let workspaces = self.cluster.workspaces.all().into_iter();
             let dependent = workspaces.filter(|workspace| {
-                let has_loop = workspace.status.as_ref().is_some_and(|status| status.wake_at.is_some());
+                let has_loop = workspace
+                    .status
+                    .as_ref()
+                    .is_some_and(|status| status.wake_at.is_some());
                 has_loop || workspace.spec.repository.is_some() || workspace.spec.autonomy.is_some()
             });
-            self.running().chain(dependent.map(|workspace| Key::of(&*workspace))).for_each(|key| self.queue.add(key));
+            self.running()
+                .chain(dependent.map(|workspace| Key::of(&*workspace)))
+                .for_each(|key| self.queue.add(key));
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
     }
@@ -84,7 +114,11 @@ impl Controller {
             Ok(Err(error)) if error.is_stale() => "stale",
             Ok(Err(error)) => {
                 tracing::warn!(workspace = %key, "{error}");
-                if error.is_refusal() { "refused" } else { "error" }
+                if error.is_refusal() {
+                    "refused"
+                } else {
+                    "error"
+                }
             }
             Err(_) => {
                 tracing::warn!(workspace = %key, "the API server did not answer in time");

@@ -15,12 +15,26 @@ use kube::{
 use crate::{objects, settings::Settings};
 
 pub async fn load_or_create(client: Client, settings: &Settings) -> anyhow::Result<Keys> {
-    let (secrets, name) = (Api::<Secret>::namespaced(client, &settings.namespace), &settings.keys_secret);
-    let metadata = ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() };
-    let fresh = objects::secret(metadata, [(Keys::ROOT, random_secret()), (Keys::ADMIN_TOKEN, random_secret())]);
+    let (secrets, name) = (
+        Api::<Secret>::namespaced(client, &settings.namespace),
+        &settings.keys_secret,
+    );
+    let metadata = ObjectMeta {
+        name: Some(name.clone()),
+        ..ObjectMeta::default()
+    };
+    let fresh = objects::secret(
+        metadata,
+        [
+            (Keys::ROOT, random_secret()),
+            (Keys::ADMIN_TOKEN, random_secret()),
+        ],
+    );
     let secret = match secrets.create(&PostParams::default(), &fresh).await {
         Err(kube::Error::Api(status)) if status.is_already_exists() => secrets.get(name).await,
         created => created,
     };
-    Keys::from_secret(&secret.with_context(|| format!("could not read or create the Secret {name}"))?)
+    Keys::from_secret(
+        &secret.with_context(|| format!("could not read or create the Secret {name}"))?,
+    )
 }

@@ -71,17 +71,24 @@ impl Election {
             let mut lease = self.leases.get(&self.name).await?;
             if holder(&lease) == Some(&self.candidate) {
                 lease.spec = Some(LeaseSpec::default());
-                self.leases.replace(&self.name, &PostParams::default(), &lease).await?;
+                self.leases
+                    .replace(&self.name, &PostParams::default(), &lease)
+                    .await?;
             }
             Ok::<_, kube::Error>(())
         };
         if !matches!(timeout(RENEW_EVERY, release).await, Ok(Ok(()))) {
-            tracing::warn!("could not give up the lease, so the next leader waits for it to expire");
+            tracing::warn!(
+                "could not give up the lease, so the next leader waits for it to expire"
+            );
         }
     }
 
     async fn claim(&mut self) -> bool {
-        self.try_claim().await.inspect_err(|error| tracing::warn!(%error, "could not claim the lease")).unwrap_or(false)
+        self.try_claim()
+            .await
+            .inspect_err(|error| tracing::warn!(%error, "could not claim the lease"))
+            .unwrap_or(false)
     }
 
     async fn try_claim(&mut self) -> kube::Result<bool> {
@@ -94,10 +101,19 @@ impl Election {
         });
         match self.leases.get_opt(&self.name).await? {
             Some(lease) if self.is_held_by_another(&lease) => return Ok(false),
-            Some(lease) => self.leases.replace(&self.name, &PostParams::default(), &Lease { spec, ..lease }).await?,
+            Some(lease) => {
+                self.leases
+                    .replace(&self.name, &PostParams::default(), &Lease { spec, ..lease })
+                    .await?
+            }
             None => {
-                let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
-                self.leases.create(&PostParams::default(), &Lease { metadata, spec }).await?
+                let metadata = ObjectMeta {
+                    name: Some(self.name.clone()),
+                    ..ObjectMeta::default()
+                };
+                self.leases
+                    .create(&PostParams::default(), &Lease { metadata, spec })
+                    .await?
             }
         };
         self.renewed = began;
@@ -108,7 +124,8 @@ impl Election {
         if self.seen.0 != lease.metadata.resource_version {
             self.seen = (lease.metadata.resource_version.clone(), Instant::now());
         }
-        holder(lease).is_some_and(|holder| *holder != self.candidate) && self.seen.1.elapsed() < DURATION
+        holder(lease).is_some_and(|holder| *holder != self.candidate)
+            && self.seen.1.elapsed() < DURATION
     }
 }
 

@@ -14,7 +14,9 @@ use std::{
 
 use agora_api::{
     Code, CursorId, Error, Result,
-    link::{Contents, CursorReport, Declared, Drain, PodClient, PodStatus, Reply, Report, TLS_PORT},
+    link::{
+        Contents, CursorReport, Declared, Drain, PodClient, PodStatus, Reply, Report, TLS_PORT,
+    },
     token::WorkspaceKey,
 };
 use agora_crds::Cursor;
@@ -99,7 +101,10 @@ impl Links {
     /// Closes the workspace's link unless it leads to `pod`: a UID and an address.
     pub fn keep_only(&self, workspace: &Key, pod: Option<&(String, IpAddr)>) {
         let mut links = self.0.lock();
-        if links.get(workspace).is_some_and(|link| Some(&link.pod) != pod) {
+        if links
+            .get(workspace)
+            .is_some_and(|link| Some(&link.pod) != pod)
+        {
             links.remove(workspace);
         }
     }
@@ -114,15 +119,25 @@ impl Links {
         queue: &Queue,
     ) {
         if let Some(link) = self.get(workspace) {
-            link.declared.send_if_modified(|sent| std::mem::replace(sent, declared) != *sent);
+            link.declared
+                .send_if_modified(|sent| std::mem::replace(sent, declared) != *sent);
             return;
         }
         let client = PodClient::new(SocketAddr::new(pod.1, TLS_PORT), key.clone());
-        let shared =
-            Arc::new(Shared { workspace: workspace.clone(), client, state: Mutex::default(), queue: queue.clone() });
+        let shared = Arc::new(Shared {
+            workspace: workspace.clone(),
+            client,
+            state: Mutex::default(),
+            queue: queue.clone(),
+        });
         let (declared, to_send) = watch::channel(declared);
-        let link =
-            Link { pod, shared: shared.clone(), declared, arrivals: Default::default(), tasks: Mutex::default() };
+        let link = Link {
+            pod,
+            shared: shared.clone(),
+            declared,
+            arrivals: Default::default(),
+            tasks: Mutex::default(),
+        };
         link.spawn(shared.stay_connected(to_send));
         self.0.lock().insert(workspace.clone(), Arc::new(link));
     }
@@ -138,11 +153,18 @@ impl Link {
     }
 
     pub fn reply(&self, request: String, reply: Result<Reply>) {
-        self.shared.update(|state| drop(state.replies.insert(request, reply)));
+        self.shared
+            .update(|state| drop(state.replies.insert(request, reply)));
     }
 
     pub fn mirrored(&self, mirror: Cursor) {
-        self.shared.update(|state| drop(state.new_mirrors.insert(objects::cursor_id(&mirror), mirror.into())));
+        self.shared.update(|state| {
+            drop(
+                state
+                    .new_mirrors
+                    .insert(objects::cursor_id(&mirror), mirror.into()),
+            )
+        });
     }
 
     /// A drain that the pod did not ask for counts as done even if it fails: deleting the pod also makes it save.
@@ -157,7 +179,10 @@ impl Link {
                 sleep(COALESCE).await;
             }
             shared.update(|state| {
-                state.drain = Exchange { done: outcome.is_ok() || !drain.only_if_wanted, ..Exchange::default() };
+                state.drain = Exchange {
+                    done: outcome.is_ok() || !drain.only_if_wanted,
+                    ..Exchange::default()
+                };
                 if let Ok(reports) = outcome {
                     let mut last = Snapshot::default();
                     reports.into_iter().for_each(|report| _ = last.take(report));
@@ -211,7 +236,11 @@ impl Shared {
                 self.update(|current| (current.snapshot, current.error) = (None, state.error));
             }
             // Quick at first, since a caller is waiting for a pod that is about to listen.
-            sleep((failing_since.elapsed() / 20).clamp(Duration::from_millis(20), Duration::from_secs(2))).await;
+            sleep(
+                (failing_since.elapsed() / 20)
+                    .clamp(Duration::from_millis(20), Duration::from_secs(2)),
+            )
+            .await;
         }
     }
 
@@ -219,12 +248,20 @@ impl Shared {
         loop {
             let latest = declared.borrow_and_update().clone();
             within(SILENCE, self.client.declare(&latest)).await?;
-            declared.changed().await.map_err(|_| Error::new(Code::Unavailable, "the link was closed"))?;
+            declared
+                .changed()
+                .await
+                .map_err(|_| Error::new(Code::Unavailable, "the link was closed"))?;
         }
     }
 
     async fn follow(&self) -> Result<Infallible> {
-        let ended = || Err(Error::new(Code::Unavailable, "the pod ended its status stream"));
+        let ended = || {
+            Err(Error::new(
+                Code::Unavailable,
+                "the pod ended its status stream",
+            ))
+        };
         let mut reports = pin!(within(SILENCE, self.client.follow()).await?);
         let mut snapshot = Snapshot::default();
         // How long the present batch's changes may wait, and when those of whole batches are due.
@@ -248,8 +285,15 @@ impl Shared {
         let mut state = self.state.lock();
         // The stream may still hold reports older than the drain's answer.
         if !state.drain.done {
-            state.replies.retain(|request, _| snapshot.status.requests.contains_key(request));
-            state.new_mirrors.retain(|id, _| snapshot.cursors.get(id).is_some_and(|report| report.uid.is_none()));
+            state
+                .replies
+                .retain(|request, _| snapshot.status.requests.contains_key(request));
+            state.new_mirrors.retain(|id, _| {
+                snapshot
+                    .cursors
+                    .get(id)
+                    .is_some_and(|report| report.uid.is_none())
+            });
             (state.snapshot, state.error) = (Some(Arc::new(snapshot.clone())), None);
             self.queue.add(self.workspace.clone());
         }
@@ -260,14 +304,19 @@ impl Snapshot {
     /// Returns how long the change may wait for others to join it.
     fn take(&mut self, report: Report) -> Duration {
         let is_urgent = match report {
-            Report::Workspace(status) => std::mem::replace(&mut self.status, *status) != self.status,
+            Report::Workspace(status) => {
+                std::mem::replace(&mut self.status, *status) != self.status
+            }
             Report::Cursor(report)
-                if self.cursors.len() < MOST_CURSORS || self.cursors.contains_key(&report.cursor.id) =>
+                if self.cursors.len() < MOST_CURSORS
+                    || self.cursors.contains_key(&report.cursor.id) =>
             {
                 let (has_ended, uid) = (report.cursor.status.has_ended(), report.uid.clone());
                 self.gone.remove(&report.cursor.id);
                 // The deletion of a mirror takes effect only once its UID is known here.
-                self.cursors.insert(report.cursor.id.clone(), report.into()).is_none_or(|old| old.uid != uid)
+                self.cursors
+                    .insert(report.cursor.id.clone(), report.into())
+                    .is_none_or(|old| old.uid != uid)
                     || has_ended
             }
             Report::CursorGone { id } => {
@@ -285,6 +334,11 @@ impl Snapshot {
 }
 
 pub async fn within<T>(limit: Duration, exchange: impl Future<Output = Result<T>>) -> Result<T> {
-    let silent = |_| Err(Error::new(Code::Timeout, format!("the pod did not answer within {} s", limit.as_secs())));
+    let silent = |_| {
+        Err(Error::new(
+            Code::Timeout,
+            format!("the pod did not answer within {} s", limit.as_secs()),
+        ))
+    };
     timeout(limit, exchange).await.unwrap_or_else(silent)
 }

@@ -33,7 +33,9 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use crate::{cluster::Cluster, controller::Controller, leader::Election, queue::Queue, settings::Settings};
+use crate::{
+    cluster::Cluster, controller::Controller, leader::Election, queue::Queue, settings::Settings,
+};
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -41,10 +43,15 @@ async fn main() -> anyhow::Result<()> {
     agora_common::init_logs();
     let _ = agora_api::link::crypto_provider().install_default();
     let mut terminate = signal(SignalKind::terminate())?;
-    let client = kube::Client::try_default().await.context("could not connect to the cluster")?;
+    let client = kube::Client::try_default()
+        .await
+        .context("could not connect to the cluster")?;
     let (queue, health) = (Queue::default(), Arc::new(Health::default()));
     let cluster = Arc::new(Cluster::new(client.clone(), &queue));
-    cluster.watches(&settings, &health).into_iter().for_each(|watch| drop(tokio::spawn(watch)));
+    cluster
+        .watches(&settings, &health)
+        .into_iter()
+        .for_each(|watch| drop(tokio::spawn(watch)));
     let mut election = Election::new(client, &settings);
     let outcome = tokio::select! {
         failure = serve_probes(settings.metrics_port, &health, cluster.clone()) => failure,
@@ -70,7 +77,12 @@ async fn lead(
         election.win().await;
         metrics::LEADER.set(1);
         tracing::info!("this replica leads");
-        let controller = Controller::new(settings.clone(), cluster.clone(), keys.clone(), queue.clone())?;
+        let controller = Controller::new(
+            settings.clone(),
+            cluster.clone(),
+            keys.clone(),
+            queue.clone(),
+        )?;
         tokio::select! {
             _ = join(controller.run(), modules::install(cluster.client.clone(), &settings.modules)) => {}
             () = election.keep() => tracing::warn!("could not renew the lease, so this replica no longer leads"),
@@ -78,12 +90,26 @@ async fn lead(
     }
 }
 
-async fn serve_probes(port: u16, health: &Arc<Health>, cluster: Arc<Cluster>) -> anyhow::Result<()> {
+async fn serve_probes(
+    port: u16,
+    health: &Arc<Health>,
+    cluster: Arc<Cluster>,
+) -> anyhow::Result<()> {
     // Both families if the node has IPv6.
-    let addresses = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
-    let listener =
-        TcpListener::bind(&addresses[..]).await.with_context(|| format!("could not listen on port {port}"))?;
-    let render = async move || metrics::render((metrics::LEADER.get() == 1).then_some(&cluster.workspaces));
-    agora_api::listen::serve(listener, health.probes().route("/metrics", get(render)), Default::default()).await;
+    let addresses = [
+        SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)),
+        SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)),
+    ];
+    let listener = TcpListener::bind(&addresses[..])
+        .await
+        .with_context(|| format!("could not listen on port {port}"))?;
+    let render =
+        async move || metrics::render((metrics::LEADER.get() == 1).then_some(&cluster.workspaces));
+    agora_api::listen::serve(
+        listener,
+        health.probes().route("/metrics", get(render)),
+        Default::default(),
+    )
+    .await;
     Ok(())
 }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use agora_common::convert::unmet;
 use agora_crds::{Workspace, condition};
 use prometheus::{
-    Histogram, IntCounterVec, IntGauge, IntGaugeVec, TextEncoder, exponential_buckets, register_histogram,
-    register_int_counter_vec, register_int_gauge, register_int_gauge_vec,
+    Histogram, IntCounterVec, IntGauge, IntGaugeVec, TextEncoder, exponential_buckets,
+    register_histogram, register_int_counter_vec, register_int_gauge, register_int_gauge_vec,
 };
 
 use crate::cluster::Cache;
@@ -30,12 +30,17 @@ pub fn render(workspaces: Option<&Cache<Workspace>>) -> String {
     let mut counts = HashMap::new();
     for workspace in workspaces.map(Cache::all).unwrap_or_default() {
         // Being held is what someone asked for, and no cause for an alert.
-        let is_ready = workspace.spec.replicas == 0 || unmet(&workspace, condition::READY).is_none();
+        let is_ready =
+            workspace.spec.replicas == 0 || unmet(&workspace, condition::READY).is_none();
         *counts.entry((workspace.phase(), is_ready)).or_insert(0) += 1;
     }
     WORKSPACES.reset();
     for ((phase, ready), count) in counts {
-        WORKSPACES.with_label_values(&[format!("{phase:?}"), ready.to_string()]).set(count);
+        WORKSPACES
+            .with_label_values(&[format!("{phase:?}"), ready.to_string()])
+            .set(count);
     }
-    TextEncoder::new().encode_to_string(&prometheus::gather()).unwrap_or_default()
+    TextEncoder::new()
+        .encode_to_string(&prometheus::gather())
+        .unwrap_or_default()
 }

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
 
-use agora_api::{WorkspaceStatus as PodPhase, agents::Switches, link::PodStatus, token::WorkspaceKey};
+use agora_api::{
+    WorkspaceStatus as PodPhase, agents::Switches, link::PodStatus, token::WorkspaceKey,
+};
 use agora_common::{autonomy, convert::unmet};
 use agora_crds::{AgentModule, Cursor, Workspace, WorkspacePhase, condition, label};
 use jiff::Timestamp;
@@ -74,13 +76,18 @@ impl Observed {
     pub fn gather(controller: &Controller, workspace: Arc<Workspace>) -> Self {
         let (cluster, key) = (&controller.cluster, Key::of(&*workspace));
         let pods = cluster.pods.of_workspace(&key);
-        let pod = pods.iter().find(|pod| objects::is_owned_by(&***pod, &*workspace)).cloned();
+        let pod = pods
+            .iter()
+            .find(|pod| objects::is_owned_by(&***pod, &*workspace))
+            .cloned();
         let is_predecessor = |other: &Arc<Pod>| {
             let owners = other.owner_references();
             !objects::is_owned_by(&**other, &*workspace)
                 && (owners.is_empty() || owners.iter().any(|owner| owner.kind == "Workspace"))
         };
-        controller.links.keep_only(&key, pod.as_deref().and_then(endpoint).as_ref());
+        controller
+            .links
+            .keep_only(&key, pod.as_deref().and_then(endpoint).as_ref());
         let profile = match pod.as_deref().map(Profile::of) {
             Some(Profile::Named(profile) | Profile::CopyOf(profile)) => Some(profile),
             Some(Profile::Own) => None,
@@ -88,9 +95,18 @@ impl Observed {
         };
         let profile = profile.map(|profile| key.sibling(&objects::profile_object(profile)));
         let modules = cluster.modules.all();
-        let usable = |name: &str| Some((name.to_owned(), cluster.usable_secrets.get(&key.sibling(name))?));
-        let module_secrets = modules.iter().filter_map(|module| module.spec.secret_name.as_deref());
-        let workspace_key = controller.keys.workspace(&workspace.uid().unwrap_or_default());
+        let usable = |name: &str| {
+            Some((
+                name.to_owned(),
+                cluster.usable_secrets.get(&key.sibling(name))?,
+            ))
+        };
+        let module_secrets = modules
+            .iter()
+            .filter_map(|module| module.spec.secret_name.as_deref());
+        let workspace_key = controller
+            .keys
+            .workspace(&workspace.uid().unwrap_or_default());
         let key_secret = key.sibling(&objects::key_secret_name(&workspace, &workspace_key));
         let forks = pending_forks(controller, &workspace);
         Self {
@@ -99,9 +115,17 @@ impl Observed {
             key: workspace_key,
             has_started: cluster.secrets.get(&key_secret).is_some(),
             predecessor: pods.into_iter().find(is_predecessor),
-            link: controller.links.get(&key).map(|link| link.state()).unwrap_or_default(),
-            claim: cluster.claims.get(&key.sibling(&objects::workspace_object(&key.name))),
-            profile_claim: profile.as_ref().and_then(|profile| cluster.claims.get(profile)),
+            link: controller
+                .links
+                .get(&key)
+                .map(|link| link.state())
+                .unwrap_or_default(),
+            claim: cluster
+                .claims
+                .get(&key.sibling(&objects::workspace_object(&key.name))),
+            profile_claim: profile
+                .as_ref()
+                .and_then(|profile| cluster.claims.get(profile)),
             storage_classes: cluster.storage_classes.all(),
             profile_holder: profile
                 .and_then(|profile| profile_holder(controller, &profile))
@@ -132,20 +156,39 @@ impl Observed {
 }
 
 fn is_autonomy_stored_on(controller: &Controller) -> bool {
-    let Settings { namespace, release, .. } = &*controller.settings;
-    let key = Key { namespace: namespace.clone(), name: autonomy::map_name(release) };
-    controller.cluster.config_maps.get(&key).is_some_and(|map| autonomy::is_on(&map))
+    let Settings {
+        namespace, release, ..
+    } = &*controller.settings;
+    let key = Key {
+        namespace: namespace.clone(),
+        name: autonomy::map_name(release),
+    };
+    controller
+        .cluster
+        .config_maps
+        .get(&key)
+        .is_some_and(|map| autonomy::is_on(&map))
 }
 
 /// The UID and address of a pod that may be listening.
 pub fn endpoint(pod: &Pod) -> Option<(String, IpAddr)> {
-    let address = pod.status.as_ref()?.pod_ip.as_ref().filter(|_| !has_ended(pod))?;
+    let address = pod
+        .status
+        .as_ref()?
+        .pod_ip
+        .as_ref()
+        .filter(|_| !has_ended(pod))?;
     Some((pod.uid()?, address.parse().ok()?))
 }
 
 /// As after an eviction. It will never run again.
 pub fn has_ended(pod: &Pod) -> bool {
-    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Failed" | "Succeeded"))
+    matches!(
+        pod.status
+            .as_ref()
+            .and_then(|status| status.phase.as_deref()),
+        Some("Failed" | "Succeeded")
+    )
 }
 
 pub fn is_deleted(object: &impl Resource) -> bool {
@@ -159,10 +202,16 @@ fn pending_forks(controller: &Controller, source: &Arc<Workspace>) -> Vec<Arc<Wo
     while let Some(next) = sources.pop() {
         for fork in controller.cluster.workspaces.of_workspace(&Key::of(&*next)) {
             // Each fork has one source, so a circle of forks can only lead back to where the search began.
-            if fork.metadata.name == source.metadata.name || !plan::deletion::is_kept_for(&next, &fork) {
+            if fork.metadata.name == source.metadata.name
+                || !plan::deletion::is_kept_for(&next, &fork)
+            {
                 continue;
             }
-            if is_deleted(&*fork) { sources.push(fork) } else { pending.push(fork) }
+            if is_deleted(&*fork) {
+                sources.push(fork)
+            } else {
+                pending.push(fork)
+            }
         }
     }
     pending
@@ -170,8 +219,12 @@ fn pending_forks(controller: &Controller, source: &Arc<Workspace>) -> Vec<Arc<Wo
 
 /// A fork that cannot start keeps no source awake, unless the source is what it is stuck on.
 fn awaits_copy(fork: &Workspace) -> bool {
-    let ready = fork.status.as_ref().and_then(|status| status.condition(condition::READY));
-    let can_take = ready.is_some_and(|ready| ready.status == "True" || ready.reason == plan::SOURCE_NOT_READY);
+    let ready = fork
+        .status
+        .as_ref()
+        .and_then(|status| status.condition(condition::READY));
+    let can_take =
+        ready.is_some_and(|ready| ready.status == "True" || ready.reason == plan::SOURCE_NOT_READY);
     fork.phase() == WorkspacePhase::Starting && can_take
 }
 
@@ -179,28 +232,58 @@ fn profile_holder(controller: &Controller, profile: &Key) -> Option<Source> {
     let pod = controller.cluster.pods.get(profile)?;
     let workspace = profile.sibling(pod.labels().get(label::WORKSPACE)?);
     match controller.cluster.workspaces.get(&workspace) {
-        Some(holder) if objects::is_owned_by(&*pod, &*holder) && !is_deleted(&*holder) && !is_deleted(&*pod) => {
+        Some(holder)
+            if objects::is_owned_by(&*pod, &*holder)
+                && !is_deleted(&*holder)
+                && !is_deleted(&*pod) =>
+        {
             Some(source(controller, &holder))
         }
-        _ => Some(Source { workspace, state: SourceState::Stopping }),
+        _ => Some(Source {
+            workspace,
+            state: SourceState::Stopping,
+        }),
     }
 }
 
 fn source(controller: &Controller, workspace: &Workspace) -> Source {
     let cluster = &controller.cluster;
     let key = Key::of(workspace);
-    let link = controller.links.get(&key).map(|link| link.state()).unwrap_or_default();
-    let pod = cluster.pods.of_workspace(&key).into_iter().find(|pod| objects::is_owned_by(&**pod, workspace));
-    let ready = workspace.status.as_ref().and_then(|status| status.condition(condition::READY));
+    let link = controller
+        .links
+        .get(&key)
+        .map(|link| link.state())
+        .unwrap_or_default();
+    let pod = cluster
+        .pods
+        .of_workspace(&key)
+        .into_iter()
+        .find(|pod| objects::is_owned_by(&**pod, workspace));
+    let ready = workspace
+        .status
+        .as_ref()
+        .and_then(|status| status.condition(condition::READY));
     let only_rests = workspace.spec.replicas == 0
-        || ready.is_some_and(|ready| plan::deletion::DELETION_REASONS.contains(&ready.reason.as_str()));
+        || ready
+            .is_some_and(|ready| plan::deletion::DELETION_REASONS.contains(&ready.reason.as_str()));
     let is_whole = !plan::awaits_import(workspace, pod.as_deref());
-    let has_volume = cluster.claims.get(&key.sibling(&objects::workspace_object(&key.name))).is_some();
-    let has_profile = |name| cluster.claims.get(&key.sibling(&objects::profile_object(name))).is_some();
+    let has_volume = cluster
+        .claims
+        .get(&key.sibling(&objects::workspace_object(&key.name)))
+        .is_some();
+    let has_profile = |name| {
+        cluster
+            .claims
+            .get(&key.sibling(&objects::profile_object(name)))
+            .is_some()
+    };
     let state = match link.snapshot.map(|snapshot| snapshot.status.status) {
         Some(phase) if phase == PodPhase::Suspending || link.drain.running => SourceState::Stopping,
         Some(_) if is_whole => SourceState::Exporting,
-        _ if is_whole && !has_volume && !workspace.spec.profile.as_deref().is_some_and(has_profile) => {
+        _ if is_whole
+            && !has_volume
+            && !workspace.spec.profile.as_deref().is_some_and(has_profile) =>
+        {
             SourceState::Empty
         }
         _ => match unmet(workspace, condition::READY).filter(|_| !only_rests) {
@@ -208,5 +291,8 @@ fn source(controller: &Controller, workspace: &Workspace) -> Source {
             None => SourceState::Starting,
         },
     };
-    Source { workspace: key, state }
+    Source {
+        workspace: key,
+        state,
+    }
 }

@@ -28,12 +28,18 @@ pub struct Key {
 
 impl Key {
     pub fn of(object: &impl kube::ResourceExt) -> Self {
-        Self { namespace: object.namespace().unwrap_or_default(), name: object.name_any() }
+        Self {
+            namespace: object.namespace().unwrap_or_default(),
+            name: object.name_any(),
+        }
     }
 
     /// Another object in the same namespace.
     pub fn sibling(&self, name: &str) -> Self {
-        Self { namespace: self.namespace.clone(), name: name.to_owned() }
+        Self {
+            namespace: self.namespace.clone(),
+            name: name.to_owned(),
+        }
     }
 }
 
@@ -64,7 +70,10 @@ impl Queue {
 
     pub fn add_after(&self, key: Key, delay: Duration) {
         if let Some(sender) = &*self.0.read() {
-            let _ = sender.unbounded_send(ScheduleRequest { message: key, run_at: Instant::now() + delay });
+            let _ = sender.unbounded_send(ScheduleRequest {
+                message: key,
+                run_at: Instant::now() + delay,
+            });
         }
     }
 }

@@ -24,7 +24,11 @@ pub struct Settings {
     #[arg(long, env = "AGORA_WATCH_NAMESPACES", value_delimiter = ',')]
     pub watch_namespaces: Vec<String>,
     /// Where pods in the cluster reach the gateway.
-    #[arg(long, env = "AGORA_GATEWAY_URL", default_value = "http://agora.agora-system.svc")]
+    #[arg(
+        long,
+        env = "AGORA_GATEWAY_URL",
+        default_value = "http://agora.agora-system.svc"
+    )]
     pub gateway_url: String,
     /// Where people reach the gateway.
     #[arg(long, env = "AGORA_PUBLIC_URL")]
@@ -56,7 +60,12 @@ pub struct Settings {
     #[arg(long, env = "AGORA_ALLOWED_RUNTIME_CLASSES", value_delimiter = ',')]
     pub allowed_runtime_classes: Vec<String>,
     /// Switches that `spec.browserArgs` may name, beyond those that Agora allows.
-    #[arg(long, env = "AGORA_ALLOWED_BROWSER_ARGS", value_delimiter = ',', allow_hyphen_values = true)]
+    #[arg(
+        long,
+        env = "AGORA_ALLOWED_BROWSER_ARGS",
+        value_delimiter = ',',
+        allow_hyphen_values = true
+    )]
     pub allowed_browser_args: Vec<String>,
     /// How many workspaces agents may make in one namespace.
     #[arg(long, env = "AGORA_AGENT_QUOTA", default_value_t = 20)]
@@ -87,7 +96,11 @@ pub struct Settings {
 
 impl Settings {
     pub fn allows_image(&self, image: &str) -> bool {
-        let matches = |pattern: &String| pattern.strip_suffix('*').map_or(pattern == image, |p| image.starts_with(p));
+        let matches = |pattern: &String| {
+            pattern
+                .strip_suffix('*')
+                .map_or(pattern == image, |p| image.starts_with(p))
+        };
         image == self.desktop_image || self.allowed_images.iter().any(matches)
     }
 

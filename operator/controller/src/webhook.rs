@@ -53,10 +53,17 @@ struct Delivery {
 
 impl Webhook {
     pub fn new(settings: &Settings, queue: Queue) -> reqwest::Result<Self> {
-        let receiver = settings.webhook_url.clone().zip(settings.webhook_key.clone()).map(|(url, key)| {
-            let http = Client::builder().timeout(ATTEMPT_TIME).redirect(redirect::Policy::none()).build()?;
-            Ok(Arc::new(Receiver { http, url, key }))
-        });
+        let receiver = settings
+            .webhook_url
+            .clone()
+            .zip(settings.webhook_key.clone())
+            .map(|(url, key)| {
+                let http = Client::builder()
+                    .timeout(ATTEMPT_TIME)
+                    .redirect(redirect::Policy::none())
+                    .build()?;
+                Ok(Arc::new(Receiver { http, url, key }))
+            });
         Ok(Self {
             receiver: receiver.transpose()?,
             public_url: settings.public_url.clone(),
@@ -67,15 +74,21 @@ impl Webhook {
 
     /// Starts on those of `requests` that are new, marks those that have arrived, and gives up on all others.
     pub fn announce(&self, workspace: &Workspace, requests: &mut [HumanRequest]) {
-        let (Some(receiver), key) = (&self.receiver, Key::of(workspace)) else { return };
+        let (Some(receiver), key) = (&self.receiver, Key::of(workspace)) else {
+            return;
+        };
         let mut deliveries = self.deliveries.lock();
         let mut earlier = deliveries.remove(&key).unwrap_or_default();
         for request in requests.iter_mut().filter(|request| !request.notified) {
             let body = self.body(workspace, request);
-            let delivery =
-                earlier.remove(&body).unwrap_or_else(|| self.deliver(receiver.clone(), key.clone(), body.clone()));
+            let delivery = earlier
+                .remove(&body)
+                .unwrap_or_else(|| self.deliver(receiver.clone(), key.clone(), body.clone()));
             request.notified = delivery.has_arrived.load(Ordering::Relaxed);
-            deliveries.entry(key.clone()).or_default().insert(body, delivery);
+            deliveries
+                .entry(key.clone())
+                .or_default()
+                .insert(body, delivery);
         }
     }
 
@@ -85,7 +98,13 @@ impl Webhook {
 
     fn body(&self, workspace: &Workspace, request: &HumanRequest) -> String {
         let key = Key::of(workspace);
-        let identity = json!([workspace.uid(), request.kind, request.cursor, request.since, request.reason]);
+        let identity = json!([
+            workspace.uid(),
+            request.kind,
+            request.cursor,
+            request.since,
+            request.reason
+        ]);
         let body = json!({
             "id": objects::fingerprint(identity.to_string()),
             "type": "human.requested",
@@ -114,7 +133,10 @@ impl Webhook {
             arrival.store(true, Ordering::Relaxed);
             queue.add(workspace);
         });
-        Delivery { has_arrived, _task: AbortOnDropHandle::new(task) }
+        Delivery {
+            has_arrived,
+            _task: AbortOnDropHandle::new(task),
+        }
     }
 }
 
@@ -122,12 +144,26 @@ impl Receiver {
     /// The error leaves out the URL, which often holds a secret.
     async fn post(&self, body: &str) -> Result<(), String> {
         let time = Timestamp::now().as_second();
-        let mac = Hmac::<Sha256>::new_from_slice(self.key.as_bytes()).expect("HMAC takes a key of any length");
-        let signature = objects::hex(&mac.chain_update(format!("{time}.{body}")).finalize().into_bytes());
-        let request = self.http.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
-        let reply =
-            request.header("agora-signature", format!("t={time},v1={signature}")).body(body.to_owned()).send().await;
-        match reply.map_err(|error| format!("{:#}", anyhow::Error::new(error.without_url())))?.status() {
+        let mac = Hmac::<Sha256>::new_from_slice(self.key.as_bytes())
+            .expect("HMAC takes a key of any length");
+        let signature = objects::hex(
+            &mac.chain_update(format!("{time}.{body}"))
+                .finalize()
+                .into_bytes(),
+        );
+        let request = self
+            .http
+            .post(self.url.clone())
+            .header(CONTENT_TYPE, "application/json");
+        let reply = request
+            .header("agora-signature", format!("t={time},v1={signature}"))
+            .body(body.to_owned())
+            .send()
+            .await;
+        match reply
+            .map_err(|error| format!("{:#}", anyhow::Error::new(error.without_url())))?
+            .status()
+        {
             status if status.is_success() => Ok(()),
             status => Err(format!("it answered {status}")),
         }

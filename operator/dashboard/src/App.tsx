@@ -23,7 +23,11 @@ export function App() {
 
 function Identifying() {
   const { error } = useQuery(identify, useNow(5000));
-  return <main class="centred">{error ? <Failure title="Agora is not answering" error={error} /> : <Loading />}</main>;
+  return (
+    <main class="centred">
+      {error ? <Failure title="Agora is not answering" error={error} /> : <Loading />}
+    </main>
+  );
 }
 
 function Shell({ caller }: { caller: Me }) {
@@ -34,9 +38,14 @@ function Shell({ caller }: { caller: Me }) {
     <>
       <TopBar caller={caller} workspace={workspace} />
       {disconnected.value && (
-        <p class="offline" data-tone="urgent" role="alert"><WifiOff />Disconnected. What you see may be out of date. Reconnecting…</p>
+        <p class="offline" data-tone="urgent" role="alert">
+          <WifiOff />
+          Disconnected. What you see may be out of date. Reconnecting…
+        </p>
       )}
-      <Contained key={workspace}>{workspace ? <WorkspacePage id={workspace} /> : <FleetPage />}</Contained>
+      <Contained key={workspace}>
+        {workspace ? <WorkspacePage id={workspace} /> : <FleetPage />}
+      </Contained>
       <Dialogs />
       <Toasts />
     </>
@@ -52,11 +61,24 @@ function TopBar({ caller, workspace }: { caller: Me; workspace: string | undefin
   }, [waiting, workspace]);
   return (
     <header class="top row">
-      <a class="brand row" href="#/"><Logo />Agora</a>
+      <a class="brand row" href="#/">
+        <Logo />
+        Agora
+      </a>
       <span class="grow" />
-      {workspace && elsewhere > 0 && <a class="pill" data-tone="urgent" href="#/"><Bell />{elsewhere} waiting elsewhere</a>}
-      <Menu label={`Signed in as ${name}`} choices={[{ label: "Sign out", icon: LogOut, run: signOut }]}>
-        <span class="avatar" data-initial={name.charAt(0)} /><span class="clip roomy">{name}</span><ChevronDown />
+      {workspace && elsewhere > 0 && (
+        <a class="pill" data-tone="urgent" href="#/">
+          <Bell />
+          {elsewhere} waiting elsewhere
+        </a>
+      )}
+      <Menu
+        label={`Signed in as ${name}`}
+        choices={[{ label: "Sign out", icon: LogOut, run: signOut }]}
+      >
+        <span class="avatar" data-initial={name.charAt(0)} />
+        <span class="clip roomy">{name}</span>
+        <ChevronDown />
       </Menu>
     </header>
   );

@@ -26,9 +26,19 @@ export function SignIn({ expired }: { expired: boolean }) {
           <h1>Sign in to Agora</h1>
           <p class="muted">Watch your agents work, and step in when they need you.</p>
         </div>
-        {expired && <p class="notice" data-tone="urgent" role="alert">Your session has ended. Sign in to carry on.</p>}
-        {refusal && <p class="notice text" data-tone="bad" role="alert">The sign-in did not work. {sentence(refusal)}</p>}
-        <Loaded query={query}>{({ oidc }) => (oidc ? <Provider /> : <TokenForm look="primary" />)}</Loaded>
+        {expired && (
+          <p class="notice" data-tone="urgent" role="alert">
+            Your session has ended. Sign in to carry on.
+          </p>
+        )}
+        {refusal && (
+          <p class="notice text" data-tone="bad" role="alert">
+            The sign-in did not work. {sentence(refusal)}
+          </p>
+        )}
+        <Loaded query={query}>
+          {({ oidc }) => (oidc ? <Provider /> : <TokenForm look="primary" />)}
+        </Loaded>
       </div>
     </main>
   );
@@ -38,7 +48,10 @@ function Provider() {
   const next = useMemo(() => encodeURIComponent(`/${location.hash}`), [route.value]);
   return (
     <>
-      <a class="button primary large" href={`/auth/login?next=${next}`}><LogIn />Continue with single sign-on</a>
+      <a class="button primary large" href={`/auth/login?next=${next}`}>
+        <LogIn />
+        Continue with single sign-on
+      </a>
       <details>
         <summary>Use a token instead</summary>
         <TokenForm look="" />
@@ -49,8 +62,21 @@ function Provider() {
 
 function TokenForm({ look }: { look: string }) {
   return (
-    <Form submit={(values) => signIn(values.text("token"))} buttons={(busy) => <Button class={`${look} large grow`} busy={busy}>Sign in</Button>}>
-      <Input label="Token" name="token" type="password" required hint="A Kubernetes token, or the admin token that “agora token” prints." />
+    <Form
+      submit={(values) => signIn(values.text("token"))}
+      buttons={(busy) => (
+        <Button class={`${look} large grow`} busy={busy}>
+          Sign in
+        </Button>
+      )}
+    >
+      <Input
+        label="Token"
+        name="token"
+        type="password"
+        required
+        hint="A Kubernetes token, or the admin token that “agora token” prints."
+      />
     </Form>
   );
 }

@@ -8,14 +8,18 @@ use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+const POLICY: &str =
+    "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 const FILES: &[File] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
 /// One route for each built file, and no fallback, so it merges into any other router.
 pub fn router() -> Router {
     FILES.iter().fold(Router::new(), |router, file| {
-        router.route(&file.route(), get(async |headers: HeaderMap| file.respond(&headers)))
+        router.route(
+            &file.route(),
+            get(async |headers: HeaderMap| file.respond(&headers)),
+        )
     })
 }
 
@@ -46,7 +50,11 @@ impl File {
 
     /// An asset's name holds a hash of its content, so it never goes stale.
     fn cache_control(&self) -> &'static str {
-        if self.name.starts_with("assets/") { "public, max-age=31536000, immutable" } else { "no-cache" }
+        if self.name.starts_with("assets/") {
+            "public, max-age=31536000, immutable"
+        } else {
+            "no-cache"
+        }
     }
 
     fn respond(&self, request: &HeaderMap) -> Response {

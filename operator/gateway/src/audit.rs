@@ -42,15 +42,19 @@ impl Drop for Audit {
 
 /// Agents' ordinary work is in the workspace's own event log.
 pub fn covers_tool(tool: &Tool) -> bool {
-    matches!(tool.permission, Some(Permission::Workspace | Permission::Spawn))
-        && tool.effect != agora_api::tools::Effect::Read
+    matches!(
+        tool.permission,
+        Some(Permission::Workspace | Permission::Spawn)
+    ) && tool.effect != agora_api::tools::Effect::Read
 }
 
 pub fn covers(route: &Route, tool: Option<&str>) -> bool {
     match tool {
         Some(name) => Tool::named(name).is_ok_and(covers_tool),
         None => {
-            route.streaming || route.method != Method::GET && !["/mcp", "/v1/cursors/{id}/wait"].contains(&route.path)
+            route.streaming
+                || route.method != Method::GET
+                    && !["/mcp", "/v1/cursors/{id}/wait"].contains(&route.path)
         }
     }
 }

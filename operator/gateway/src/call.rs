@@ -68,7 +68,11 @@ impl Call {
         params: HashMap<String, String>,
     ) -> Result<Self> {
         let ticket = gateway.shares.admit(&party(&identity.caller, None))?;
-        let role = if let People::With(role) = route.people { role } else { Role::Viewer };
+        let role = if let People::With(role) = route.people {
+            role
+        } else {
+            Role::Viewer
+        };
         Ok(Self {
             gateway,
             route,
@@ -102,7 +106,9 @@ impl Call {
     }
 
     pub fn site(&self) -> Result<&Arc<Site>> {
-        self.site.as_ref().ok_or_else(|| Error::invalid("name a workspace, as in `?workspace=demo`"))
+        self.site
+            .as_ref()
+            .ok_or_else(|| Error::invalid("name a workspace, as in `?workspace=demo`"))
     }
 
     pub fn full_id(&self, id: &WorkspaceId) -> Result<WorkspaceId> {
@@ -125,16 +131,28 @@ impl Call {
     pub async fn authorise(&mut self) -> Result<()> {
         match self.caller() {
             Caller::Viewer { .. } if !self.route.streaming => {
-                return Err(Error::new(Code::Forbidden, "a viewer token opens streams and nothing else"));
+                return Err(Error::new(
+                    Code::Forbidden,
+                    "a viewer token opens streams and nothing else",
+                ));
             }
-            Caller::Cursor(_) if self.route.cursors == Cursors::None => self.route.check_cursor(&Default::default())?,
+            Caller::Cursor(_) if self.route.cursors == Cursors::None => {
+                self.route.check_cursor(&Default::default())?
+            }
             _ => {}
         }
         let (path, id) = (self.route.path, self.params.get("id").cloned());
-        let in_query = self.query::<Options>()?.workspace.filter(|_| self.route.query.is_some());
+        let in_query = self
+            .query::<Options>()?
+            .workspace
+            .filter(|_| self.route.query.is_some());
         match (id, in_query, self.caller().home()) {
-            (Some(id), ..) if path.starts_with("/v1/workspaces/") => self.aim_at(&id.as_str().into()).await,
-            (Some(id), _, None) if path.starts_with("/v1/cursors/") => self.aim_at_cursor(&id).await,
+            (Some(id), ..) if path.starts_with("/v1/workspaces/") => {
+                self.aim_at(&id.as_str().into()).await
+            }
+            (Some(id), _, None) if path.starts_with("/v1/cursors/") => {
+                self.aim_at_cursor(&id).await
+            }
             (None, Some(id), _) if path != "/v1/workspaces" => self.aim_at(&id).await,
             (.., home) => {
                 (self.workspace, self.site) = (home.map(|home| home.id.clone()), home.cloned());
@@ -149,13 +167,21 @@ impl Call {
         let scope = Scope::Workspace(self.workspace.insert(id.clone()).clone());
         self.require(self.access(), &scope).await?;
         // Whoever may control a workspace gets the mouse and keyboard with its stream.
-        if self.route.streaming && self.caller().may(&self.gateway, Access::of_role(Role::Operator), &scope).await? {
+        if self.route.streaming
+            && self
+                .caller()
+                .may(&self.gateway, Access::of_role(Role::Operator), &scope)
+                .await?
+        {
             self.role = Role::Operator;
         }
         let site = self.find(&id).await?;
         // A held body stays on the ticket that paid for it.
         if self.body.is_empty() && self.caller().home().is_none() {
-            self.ticket = self.gateway.shares.admit(&party(self.caller(), Some(&site)))?;
+            self.ticket = self
+                .gateway
+                .shares
+                .admit(&party(self.caller(), Some(&site)))?;
         }
         self.site = Some(site);
         Ok(())
@@ -163,30 +189,51 @@ impl Call {
 
     pub async fn aim_at_cursor(&mut self, id: &str) -> Result<()> {
         let id = self.full_cursor_id(id)?;
-        match self.gateway.fleet.expect(MIRROR_LAG, |fleet| fleet.cursor(&id)).await {
+        match self
+            .gateway
+            .fleet
+            .expect(MIRROR_LAG, |fleet| fleet.cursor(&id))
+            .await
+        {
             Some(known) => self.aim_at(&known.view.workspace).await,
-            None => self.require(self.access(), &Scope::around(id.namespace())).await.and(Err(no_cursor(&id))),
+            None => self
+                .require(self.access(), &Scope::around(id.namespace()))
+                .await
+                .and(Err(no_cursor(&id))),
         }
     }
 
     /// A workspace that was made a moment ago, by `kubectl` or another replica, is found too.
     pub async fn find(&self, id: &WorkspaceId) -> Result<Arc<Site>> {
         let (gateway, namespace) = (&self.gateway, id.namespace().unwrap_or_default());
-        if let Some(site) = self.caller().home().cloned().or_else(|| gateway.fleet.site(id)) {
+        if let Some(site) = self
+            .caller()
+            .home()
+            .cloned()
+            .or_else(|| gateway.fleet.site(id))
+        {
             return Ok(site);
         }
         let workspaces = Api::<Workspace>::namespaced(gateway.kube.clone(), namespace);
         let exists = gateway.settings.serves(namespace)
-            && ask_kubernetes("find the workspace", workspaces.get_metadata_opt(id.name())).await?.is_some();
+            && ask_kubernetes("find the workspace", workspaces.get_metadata_opt(id.name()))
+                .await?
+                .is_some();
         let patience = if exists { WATCH_LAG } else { Duration::ZERO };
-        gateway.fleet.expect(patience, |fleet| fleet.site(id)).await.ok_or_else(|| no_workspace(id))
+        gateway
+            .fleet
+            .expect(patience, |fleet| fleet.site(id))
+            .await
+            .ok_or_else(|| no_workspace(id))
     }
 
     pub fn waking(&self) -> Waking {
         match self.caller() {
             Caller::Cursor(cursor) if cursor.view().status.has_ended() => Waking::CursorEnded,
             Caller::Viewer { claims, .. } if !claims.control => Waking::WatchOnly,
-            _ if self.route.wakes && self.query::<Options>().is_ok_and(|options| options.wake) => Waking::Allowed,
+            _ if self.route.wakes && self.query::<Options>().is_ok_and(|options| options.wake) => {
+                Waking::Allowed
+            }
             _ => Waking::Declined,
         }
     }
@@ -195,37 +242,67 @@ impl Call {
     pub fn token_for(&self, site: &Site) -> String {
         let subject = match self.caller() {
             Caller::Cursor(cursor) => return cursor.token.clone(),
-            Caller::Viewer { claims, .. } => return self.gateway.keys().workspace(&site.uid).sign(claims),
+            Caller::Viewer { claims, .. } => {
+                return self.gateway.keys().workspace(&site.uid).sign(claims);
+            }
             Caller::Admin => Subject::Admin,
-            Caller::User(user) => Subject::User { name: user.name.clone(), role: self.role },
+            Caller::User(user) => Subject::User {
+                name: user.name.clone(),
+                role: self.role,
+            },
         };
-        let assertion =
-            Assertion { session_ends_at: self.identity.ends_at, ..Assertion::new(subject, Timestamp::now()) };
+        let assertion = Assertion {
+            session_ends_at: self.identity.ends_at,
+            ..Assertion::new(subject, Timestamp::now())
+        };
         self.gateway.keys().workspace(&site.uid).sign(&assertion)
     }
 
     /// Resolves when a stream should close: the gateway is stopping, or the caller would no longer be let in.
     pub async fn over(&self) {
-        let left = self.identity.ends_at.map(|end| end.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-        let pause = if matches!(self.caller(), Caller::Viewer { .. }) { RECHECK_LINK } else { RECHECK };
+        let left = self.identity.ends_at.map(|end| {
+            end.duration_since(Timestamp::now())
+                .try_into()
+                .unwrap_or_default()
+        });
+        let pause = if matches!(self.caller(), Caller::Viewer { .. }) {
+            RECHECK_LINK
+        } else {
+            RECHECK
+        };
         let revoked = async {
             loop {
                 tokio::time::sleep(pause).await;
                 // Boxed, or every open stream would be as large as a request to the API server.
                 let outcome = Box::pin(self.recheck()).await;
                 // An API server that is down closes nothing.
-                if outcome.is_err_and(|error| matches!(error.code, Code::Unauthorized | Code::Forbidden)) {
+                if outcome
+                    .is_err_and(|error| matches!(error.code, Code::Unauthorized | Code::Forbidden))
+                {
                     break;
                 }
             }
         };
-        self.gateway.stopping.run_until_cancelled(tokio::time::timeout(left.unwrap_or(Duration::MAX), revoked)).await;
+        self.gateway
+            .stopping
+            .run_until_cancelled(tokio::time::timeout(left.unwrap_or(Duration::MAX), revoked))
+            .await;
     }
 
     async fn recheck(&self) -> Result<()> {
-        let caller = identify(&self.gateway, self.identity.credential.clone()).await?.caller;
-        let Some(site) = &self.site else { return Ok(()) };
-        caller.require(&self.gateway, self.access(), &Scope::Workspace(site.id.clone())).await
+        let caller = identify(&self.gateway, self.identity.credential.clone())
+            .await?
+            .caller;
+        let Some(site) = &self.site else {
+            return Ok(());
+        };
+        caller
+            .require(
+                &self.gateway,
+                self.access(),
+                &Scope::Workspace(site.id.clone()),
+            )
+            .await
     }
 }
 

@@ -60,14 +60,18 @@ impl Site {
     }
 
     pub fn view(&self) -> api::Result<api::Workspace> {
-        self.object().map(|object| convert::workspace(&object)).ok_or_else(|| no_workspace(&self.id))
+        self.object()
+            .map(|object| convert::workspace(&object))
+            .ok_or_else(|| no_workspace(&self.id))
     }
 
     /// Keeps the connections to one pod. TLS is pinned to `key`, so a stranger at `address` learns nothing.
     pub fn pod(&self, address: SocketAddr, key: WorkspaceKey) -> PodClient {
         let mut pod = self.pod.lock();
         pod.take_if(|(known, pod)| *known != key || pod.address() != address);
-        pod.get_or_insert_with(|| (key.clone(), PodClient::new(address, key))).1.clone()
+        pod.get_or_insert_with(|| (key.clone(), PodClient::new(address, key)))
+            .1
+            .clone()
     }
 }
 
@@ -111,7 +115,11 @@ impl Fleet {
     }
 
     /// Waits up to `patience` for the watches to deliver what `find` looks for.
-    pub async fn expect<T>(&self, patience: Duration, find: impl Fn(&Self) -> Option<T>) -> Option<T> {
+    pub async fn expect<T>(
+        &self,
+        patience: Duration,
+        find: impl Fn(&Self) -> Option<T>,
+    ) -> Option<T> {
         let found = async {
             loop {
                 let changed = self.changed.notified();
@@ -125,7 +133,12 @@ impl Fleet {
     }
 
     /// An object that cannot be decoded keeps its last good version.
-    fn mirror<K: Mirrored>(self: &Arc<Self>, client: &Client, namespaces: &[String], health: &Arc<Health>) {
+    fn mirror<K: Mirrored>(
+        self: &Arc<Self>,
+        client: &Client,
+        namespaces: &[String],
+        health: &Arc<Health>,
+    ) {
         for api in apis(client, namespaces) {
             let fleet = self.clone();
             let (mut known, mut unlisted) = (BTreeSet::new(), BTreeSet::new());
@@ -135,13 +148,20 @@ impl Fleet {
                     Event::InitApply(object) | Event::Apply(object) => {
                         let id = id_of(&object);
                         unlisted.remove(&id);
-                        decoded(object).into_iter().for_each(|object| object.store(&id, &fleet));
+                        decoded(object)
+                            .into_iter()
+                            .for_each(|object| object.store(&id, &fleet));
                         known.insert(id);
                     }
-                    Event::Delete(object) => known.take(&id_of(&object)).iter().for_each(|id| K::forget(id, &fleet)),
+                    Event::Delete(object) => known
+                        .take(&id_of(&object))
+                        .iter()
+                        .for_each(|id| K::forget(id, &fleet)),
                     Event::InitDone => {
                         known.retain(|id| !unlisted.contains(id));
-                        std::mem::take(&mut unlisted).iter().for_each(|id| K::forget(id, &fleet));
+                        std::mem::take(&mut unlisted)
+                            .iter()
+                            .for_each(|id| K::forget(id, &fleet));
                     }
                 }
                 fleet.changed.notify_waiters();
@@ -151,11 +171,21 @@ impl Fleet {
 }
 
 fn id_of(object: &impl ResourceExt) -> String {
-    format!("{}.{}", object.namespace().unwrap_or_default(), object.name_any())
+    format!(
+        "{}.{}",
+        object.namespace().unwrap_or_default(),
+        object.name_any()
+    )
 }
 
 trait Mirrored:
-    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + DeserializeOwned + Debug + Send + Sync + 'static
+    Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + Clone
+    + DeserializeOwned
+    + Debug
+    + Send
+    + Sync
+    + 'static
 {
     fn store(self, id: &str, fleet: &Fleet);
     fn forget(id: &str, fleet: &Fleet);
@@ -164,7 +194,11 @@ trait Mirrored:
 impl Mirrored for Workspace {
     fn store(mut self, id: &str, fleet: &Fleet) {
         agora_common::watch::slim(&mut self);
-        let (id, uid, object) = (WorkspaceId::from(id), self.uid().unwrap_or_default(), Arc::new(self));
+        let (id, uid, object) = (
+            WorkspaceId::from(id),
+            self.uid().unwrap_or_default(),
+            Arc::new(self),
+        );
         let before = match fleet.site(&id).filter(|site| site.uid == uid) {
             Some(site) => site.object.send_replace(Some(object.clone())),
             None => {
@@ -197,9 +231,16 @@ impl Mirrored for Workspace {
 impl Mirrored for Cursor {
     fn store(self, id: &str, fleet: &Fleet) {
         let issuer = WorkspaceId::new(&self.namespace().unwrap_or_default(), &self.spec.workspace);
-        let issuer_uid = self.status.as_ref().and_then(|status| status.issuer_uid.clone());
+        let issuer_uid = self
+            .status
+            .as_ref()
+            .and_then(|status| status.issuer_uid.clone());
         let nonce = self.uid().filter(|_| !self.is_mirror());
-        let known = KnownCursor { view: convert::cursor(&self), issuer: (issuer, issuer_uid), nonce };
+        let known = KnownCursor {
+            view: convert::cursor(&self),
+            issuer: (issuer, issuer_uid),
+            nonce,
+        };
         fleet.cursors.write().insert(id.into(), Arc::new(known));
     }
 

@@ -48,8 +48,14 @@ pub struct Gateway {
 impl Gateway {
     /// Returns once the keys are known; the caches fill afterwards.
     pub async fn start(settings: Settings) -> anyhow::Result<Arc<Self>> {
-        let kube = Client::try_default().await.context("could not connect to Kubernetes")?;
-        let keys = follow_keys(Api::namespaced(kube.clone(), &settings.namespace), settings.keys_secret.clone()).await;
+        let kube = Client::try_default()
+            .await
+            .context("could not connect to Kubernetes")?;
+        let keys = follow_keys(
+            Api::namespaced(kube.clone(), &settings.namespace),
+            settings.keys_secret.clone(),
+        )
+        .await;
         let health = Arc::default();
         Ok(Arc::new(Self {
             fleet: Fleet::follow(&kube, &settings.watch_namespaces, &health),
@@ -77,9 +83,13 @@ async fn follow_keys(secrets: Api<Secret>, name: String) -> watch::Receiver<Arc<
     let read = move || {
         let (secrets, name) = (secrets.clone(), name.clone());
         async move {
-            let secret = ask_kubernetes("read the keys", secrets.get(&name)).await.map_err(anyhow::Error::from);
+            let secret = ask_kubernetes("read the keys", secrets.get(&name))
+                .await
+                .map_err(anyhow::Error::from);
             let keys = secret.and_then(|secret| Keys::from_secret(&secret));
-            keys.inspect_err(|error| tracing::warn!(%error, "will try again")).ok().map(Arc::new)
+            keys.inspect_err(|error| tracing::warn!(%error, "will try again"))
+                .ok()
+                .map(Arc::new)
         }
     };
     let (sender, receiver) = loop {
@@ -98,12 +108,18 @@ async fn follow_keys(secrets: Api<Secret>, name: String) -> watch::Receiver<Arc<
 }
 
 /// Bounds a request to the API server, and words its failure as "could not `step`".
-pub async fn ask_kubernetes<T>(step: &str, request: impl Future<Output = kube::Result<T>>) -> agora_api::Result<T> {
+pub async fn ask_kubernetes<T>(
+    step: &str,
+    request: impl Future<Output = kube::Result<T>>,
+) -> agora_api::Result<T> {
     let (code, cause) = match tokio::time::timeout(API_SERVER_TIME, request).await {
         Ok(Ok(reply)) => return Ok(reply),
         Ok(Err(kube::Error::Api(status))) => (code_for(status.code), status.message),
         Ok(Err(error)) => (Code::Unavailable, error.to_string()),
-        Err(_) => (Code::Unavailable, "the Kubernetes API server did not answer".into()),
+        Err(_) => (
+            Code::Unavailable,
+            "the Kubernetes API server did not answer".into(),
+        ),
     };
     Err(Error::new(code, format!("could not {step}: {cause}")))
 }

@@ -41,39 +41,60 @@ enum Step {
 
 fn next_step(id: &WorkspaceId, workspace: &Workspace, waking: Waking) -> Result<Step> {
     if workspace.metadata.deletion_timestamp.is_some() {
-        return Err(Error::new(Code::NotFound, format!("workspace {id} is being deleted")));
+        return Err(Error::new(
+            Code::NotFound,
+            format!("workspace {id} is being deleted"),
+        ));
     }
     if workspace.spec.replicas == 0 {
-        let message = format!("workspace {id} is held suspended; release it with `kubectl scale --replicas=1`");
+        let message = format!(
+            "workspace {id} is held suspended; release it with `kubectl scale --replicas=1`"
+        );
         return Err(Error::new(Code::Suspended, message));
     }
     if let Some(address) = running_at(workspace) {
         return Ok(Step::Send(address));
     }
-    let is_stopped =
-        matches!(workspace.phase(), WorkspacePhase::Created | WorkspacePhase::Suspending | WorkspacePhase::Suspended);
+    let is_stopped = matches!(
+        workspace.phase(),
+        WorkspacePhase::Created | WorkspacePhase::Suspending | WorkspacePhase::Suspended
+    );
     let needs_wake = is_stopped && workspace.pending_wake().is_none();
     match (waking, unmet(workspace, condition::READY)) {
         (Waking::CursorEnded, _) => Err(Error::new(Code::CursorEnded, "this cursor has ended")),
-        (Waking::Declined, _) if needs_wake => {
-            Err(Error::new(Code::Suspended, format!("workspace {id} is not running, and this call does not start it")))
-        }
+        (Waking::Declined, _) if needs_wake => Err(Error::new(
+            Code::Suspended,
+            format!("workspace {id} is not running, and this call does not start it"),
+        )),
         (Waking::WatchOnly, _) if needs_wake => Err(Error::new(
             Code::Suspended,
             format!("workspace {id} is not running, and a watch-only link cannot start it"),
         )),
-        (_, Some(problem)) => Err(Error::new(Code::Unavailable, format!("workspace {id} cannot start: {problem}"))),
+        (_, Some(problem)) => Err(Error::new(
+            Code::Unavailable,
+            format!("workspace {id} cannot start: {problem}"),
+        )),
         _ if needs_wake => Ok(Step::Wake),
         _ => Ok(Step::Wait),
     }
 }
 
 pub fn running_at(workspace: &Workspace) -> Option<IpAddr> {
-    workspace.status.as_ref().filter(|status| status.phase.is_running())?.pod_ip.as_ref()?.parse().ok()
+    workspace
+        .status
+        .as_ref()
+        .filter(|status| status.phase.is_running())?
+        .pod_ip
+        .as_ref()?
+        .parse()
+        .ok()
 }
 
 fn pod_at(gateway: &Gateway, site: &Site, address: IpAddr) -> PodClient {
-    site.pod(SocketAddr::new(address, TLS_PORT), gateway.keys().workspace(&site.uid))
+    site.pod(
+        SocketAddr::new(address, TLS_PORT),
+        gateway.keys().workspace(&site.uid),
+    )
 }
 
 pub fn running_pod(gateway: &Gateway, site: &Site) -> Option<PodClient> {
@@ -93,18 +114,32 @@ pub struct Hold<'a> {
 impl<'a> Hold<'a> {
     pub fn new(gateway: &'a Gateway, site: &'a Site, waking: Waking) -> Self {
         let deadline = Instant::now() + limits::WAIT;
-        Self { gateway, site, waking, object: site.follow(), deadline, pause: FIRST_PAUSE }
+        Self {
+            gateway,
+            site,
+            waking,
+            object: site.follow(),
+            deadline,
+            pause: FIRST_PAUSE,
+        }
     }
 
     pub async fn pod(&mut self) -> Result<PodClient> {
         loop {
-            let workspace = self.object.borrow_and_update().clone().ok_or_else(|| no_workspace(&self.site.id))?;
+            let workspace = self
+                .object
+                .borrow_and_update()
+                .clone()
+                .ok_or_else(|| no_workspace(&self.site.id))?;
             let woken = match next_step(&self.site.id, &workspace, self.waking)? {
                 Step::Send(address) => return Ok(pod_at(self.gateway, self.site, address)),
-                Step::Wake => timeout_at(self.deadline, self.wake(&workspace)).await.unwrap_or(Ok(())),
+                Step::Wake => timeout_at(self.deadline, self.wake(&workspace))
+                    .await
+                    .unwrap_or(Ok(())),
                 Step::Wait => Ok(()),
             };
-            let awaited = unmet(&workspace, condition::RUNNING).unwrap_or("the controller has not started it yet");
+            let awaited = unmet(&workspace, condition::RUNNING)
+                .unwrap_or("the controller has not started it yet");
             match woken {
                 Ok(()) => self.wait_until(self.deadline, awaited).await?,
                 Err(error) => self.pause(&error.message).await?,
@@ -126,7 +161,9 @@ impl<'a> Hold<'a> {
             return Ok(());
         }
         let (id, seconds) = (&self.site.id, limits::WAIT.as_secs());
-        let message = format!("workspace {id} took no call within {seconds} s, so nothing was done: {reason}");
+        let message = format!(
+            "workspace {id} took no call within {seconds} s, so nothing was done: {reason}"
+        );
         Err(Error::new(Code::NotExecuted, message))
     }
 
@@ -137,14 +174,21 @@ impl<'a> Hold<'a> {
         if *woken_at == workspace.metadata.resource_version {
             return Ok(());
         }
-        let workspaces =
-            Api::<Workspace>::namespaced(self.gateway.kube.clone(), &workspace.namespace().unwrap_or_default());
+        let workspaces = Api::<Workspace>::namespaced(
+            self.gateway.kube.clone(),
+            &workspace.namespace().unwrap_or_default(),
+        );
         let patch = Patch::Merge(json!({"metadata": {
             "resourceVersion": workspace.metadata.resource_version,
             "annotations": {annotation::WAKE: Timestamp::now()},
         }}));
         let params = PatchParams::default();
-        match ask_kubernetes("wake it", workspaces.patch_metadata(self.site.id.name(), &params, &patch)).await {
+        match ask_kubernetes(
+            "wake it",
+            workspaces.patch_metadata(self.site.id.name(), &params, &patch),
+        )
+        .await
+        {
             Ok(_) => metrics::WAKES.inc(),
             // The watch is about to deliver what got there first.
             Err(error) if matches!(error.code, Code::Conflict | Code::NotFound) => {}
@@ -165,7 +209,12 @@ mod tests {
         let metadata = json!({"generation": 2, "annotations": {annotation::WAKE: "first"}});
         let mut workspace: Workspace =
             from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap();
-        workspace.status.as_mut().unwrap().acknowledged_wake.get_or_insert("first".into());
+        workspace
+            .status
+            .as_mut()
+            .unwrap()
+            .acknowledged_wake
+            .get_or_insert("first".into());
         next_step(&"team.demo".into(), &workspace, waking).map_err(|error| error.code)
     }
 
@@ -173,12 +222,28 @@ mod tests {
     fn a_stopped_workspace_is_woken_once_and_only_by_a_call_that_may() {
         for phase in ["Created", "Suspending", "Suspended"] {
             let stopped = json!({"phase": phase});
-            assert_eq!(step(Waking::Allowed, json!({}), stopped.clone()), Ok(Step::Wake));
-            assert_eq!(step(Waking::Declined, json!({}), stopped.clone()), Err(Code::Suspended));
-            assert_eq!(step(Waking::WatchOnly, json!({}), stopped.clone()), Err(Code::Suspended));
-            assert_eq!(step(Waking::CursorEnded, json!({}), stopped), Err(Code::CursorEnded));
             assert_eq!(
-                step(Waking::Allowed, json!({}), json!({"phase": phase, "acknowledgedWake": "0"})),
+                step(Waking::Allowed, json!({}), stopped.clone()),
+                Ok(Step::Wake)
+            );
+            assert_eq!(
+                step(Waking::Declined, json!({}), stopped.clone()),
+                Err(Code::Suspended)
+            );
+            assert_eq!(
+                step(Waking::WatchOnly, json!({}), stopped.clone()),
+                Err(Code::Suspended)
+            );
+            assert_eq!(
+                step(Waking::CursorEnded, json!({}), stopped),
+                Err(Code::CursorEnded)
+            );
+            assert_eq!(
+                step(
+                    Waking::Allowed,
+                    json!({}),
+                    json!({"phase": phase, "acknowledgedWake": "0"})
+                ),
                 Ok(Step::Wait)
             );
         }
@@ -187,16 +252,26 @@ mod tests {
     #[test]
     fn a_held_workspace_takes_no_call_even_while_its_pod_runs() {
         let active = json!({"phase": "Active", "podIP": "10.0.0.1"});
-        assert_eq!(step(Waking::Declined, json!({}), active.clone()), Ok(Step::Send([10, 0, 0, 1].into())));
-        assert_eq!(step(Waking::Allowed, json!({"replicas": 0}), active), Err(Code::Suspended));
+        assert_eq!(
+            step(Waking::Declined, json!({}), active.clone()),
+            Ok(Step::Send([10, 0, 0, 1].into()))
+        );
+        assert_eq!(
+            step(Waking::Allowed, json!({"replicas": 0}), active),
+            Err(Code::Suspended)
+        );
     }
 
     #[test]
     fn a_problem_ends_the_wait_unless_the_spec_has_changed_since() {
         let ready = json!({"type": "Ready", "status": "False", "reason": "X", "message": "x",
             "lastTransitionTime": "2026-01-01T00:00:00Z"});
-        let status = |seen| json!({"phase": "Starting", "observedGeneration": seen, "conditions": [ready]});
-        assert_eq!(step(Waking::Allowed, json!({}), status(2)), Err(Code::Unavailable));
+        let status =
+            |seen| json!({"phase": "Starting", "observedGeneration": seen, "conditions": [ready]});
+        assert_eq!(
+            step(Waking::Allowed, json!({}), status(2)),
+            Err(Code::Unavailable)
+        );
         assert_eq!(step(Waking::Allowed, json!({}), status(1)), Ok(Step::Wait));
     }
 }

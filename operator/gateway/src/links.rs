@@ -47,21 +47,36 @@ fn annotation(id: &str) -> Result<String> {
 }
 
 fn annotations(metadata: &ObjectMeta) -> impl Iterator<Item = (&String, &String)> {
-    metadata.annotations.iter().flatten().filter(|(key, _)| key.starts_with(ANNOTATION_PREFIX))
+    metadata
+        .annotations
+        .iter()
+        .flatten()
+        .filter(|(key, _)| key.starts_with(ANNOTATION_PREFIX))
 }
 
 /// `None` if the link has expired, or is not this workspace's.
 fn open(gateway: &Gateway, site: &Site, sealed: &str) -> Option<Stored> {
-    let stored: Stored = gateway.keys().sessions().open(sealed, Timestamp::now()).ok()?;
+    let stored: Stored = gateway
+        .keys()
+        .sessions()
+        .open(sealed, Timestamp::now())
+        .ok()?;
     (stored.workspace_uid == site.uid).then_some(stored)
 }
 
 impl Stored {
     /// A link gives no more than its maker has now.
     pub async fn is_backed(&self, gateway: &Gateway) -> Result<bool> {
-        let Some(maker) = &self.maker else { return Ok(true) };
+        let Some(maker) = &self.maker else {
+            return Ok(true);
+        };
         let scope = Scope::Workspace(self.link.workspace.clone());
-        let may = async |role| gateway.reviews.allows(maker, Access::of_role(role), &scope).await;
+        let may = async |role| {
+            gateway
+                .reviews
+                .allows(maker, Access::of_role(role), &scope)
+                .await
+        };
         Ok(may(Role::Viewer).await? && (!self.link.control || may(Role::Operator).await?))
     }
 }
@@ -70,15 +85,31 @@ impl Stored {
 pub async fn check(gateway: &Gateway, site: &Site, claims: &ViewerClaims) -> Result<()> {
     let key = annotation(&claims.link)?;
     // Another replica may have made it a moment ago.
-    let sealed = gateway.fleet.expect(MIRROR_LAG, |_| site.object()?.metadata.annotations.as_ref()?.get(&key).cloned());
-    let stored = sealed.await.and_then(|sealed| open(gateway, site, &sealed)).ok_or_else(withdrawn_share_link)?;
-    if stored.is_backed(gateway).await? { Ok(()) } else { Err(withdrawn_share_link()) }
+    let sealed = gateway.fleet.expect(MIRROR_LAG, |_| {
+        site.object()?
+            .metadata
+            .annotations
+            .as_ref()?
+            .get(&key)
+            .cloned()
+    });
+    let stored = sealed
+        .await
+        .and_then(|sealed| open(gateway, site, &sealed))
+        .ok_or_else(withdrawn_share_link)?;
+    if stored.is_backed(gateway).await? {
+        Ok(())
+    } else {
+        Err(withdrawn_share_link())
+    }
 }
 
 /// Oldest first, and from the API server itself, so that every replica gives the same answer.
 pub async fn list(gateway: &Gateway, site: &Site) -> Result<Vec<Stored>> {
     let metadata = read(gateway, site).await?;
-    let mut links: Vec<_> = annotations(&metadata).filter_map(|(_, sealed)| open(gateway, site, sealed)).collect();
+    let mut links: Vec<_> = annotations(&metadata)
+        .filter_map(|(_, sealed)| open(gateway, site, sealed))
+        .collect();
     links.sort_by_key(|stored| stored.link.created_at);
     Ok(links)
 }
@@ -95,11 +126,19 @@ pub async fn add(gateway: &Gateway, site: &Site, new: &Stored) -> Result<()> {
             outcome => return outcome,
         }
     }
-    Err(Error::new(Code::Conflict, "the workspace kept changing, so no link was made; try again"))
+    Err(Error::new(
+        Code::Conflict,
+        "the workspace kept changing, so no link was made; try again",
+    ))
 }
 
 /// Adds the new link's annotation, and removes those of links that have expired.
-fn changes_to_add(gateway: &Gateway, site: &Site, metadata: &ObjectMeta, new: &Stored) -> Result<Map<String, Value>> {
+fn changes_to_add(
+    gateway: &Gateway,
+    site: &Site,
+    metadata: &ObjectMeta,
+    new: &Stored,
+) -> Result<Map<String, Value>> {
     let key = annotation(&new.link.id)?;
     let sealed = gateway.keys().sessions().seal(new);
     let mut all_bytes = key.len() + sealed.len();
@@ -116,7 +155,10 @@ fn changes_to_add(gateway: &Gateway, site: &Site, metadata: &ObjectMeta, new: &S
         }
     }
     if all_bytes > BYTES_PER_WORKSPACE || own_bytes > BYTES_PER_MAKER {
-        let message = format!("workspace {} has too many live share links; end some, or let them expire", site.id);
+        let message = format!(
+            "workspace {} has too many live share links; end some, or let them expire",
+            site.id
+        );
         return Err(Error::new(Code::LimitReached, message));
     }
     Ok(changes)
@@ -125,19 +167,37 @@ fn changes_to_add(gateway: &Gateway, site: &Site, metadata: &ObjectMeta, new: &S
 /// Returns once this replica refuses the link. The others follow as their watches deliver the change.
 pub async fn remove(gateway: &Gateway, site: &Site, id: &str) -> Result<()> {
     let key = annotation(id)?;
-    write(gateway, site, "end the link", json!({"uid": site.uid, "annotations": {&key: null}})).await?;
-    let is_listed =
-        || site.object().is_some_and(|object| annotations(&object.metadata).any(|(other, _)| *other == key));
-    gateway.fleet.expect(MIRROR_LAG, |_| (!is_listed()).then_some(())).await;
+    write(
+        gateway,
+        site,
+        "end the link",
+        json!({"uid": site.uid, "annotations": {&key: null}}),
+    )
+    .await?;
+    let is_listed = || {
+        site.object()
+            .is_some_and(|object| annotations(&object.metadata).any(|(other, _)| *other == key))
+    };
+    gateway
+        .fleet
+        .expect(MIRROR_LAG, |_| (!is_listed()).then_some(()))
+        .await;
     Ok(())
 }
 
 fn objects(gateway: &Gateway, site: &Site) -> Api<Workspace> {
-    Api::namespaced(gateway.kube.clone(), site.id.namespace().unwrap_or_default())
+    Api::namespaced(
+        gateway.kube.clone(),
+        site.id.namespace().unwrap_or_default(),
+    )
 }
 
 async fn read(gateway: &Gateway, site: &Site) -> Result<ObjectMeta> {
-    let object = ask_kubernetes("read the links", objects(gateway, site).get_metadata(site.id.name())).await?;
+    let object = ask_kubernetes(
+        "read the links",
+        objects(gateway, site).get_metadata(site.id.name()),
+    )
+    .await?;
     if object.metadata.uid.as_ref() != Some(&site.uid) {
         return Err(no_workspace(&site.id));
     }
@@ -147,5 +207,10 @@ async fn read(gateway: &Gateway, site: &Site) -> Result<ObjectMeta> {
 async fn write(gateway: &Gateway, site: &Site, step: &str, metadata: Value) -> Result<()> {
     let patch = Patch::Merge(json!({"metadata": metadata}));
     let objects = objects(gateway, site);
-    ask_kubernetes(step, objects.patch_metadata(site.id.name(), &PatchParams::default(), &patch)).await.map(drop)
+    ask_kubernetes(
+        step,
+        objects.patch_metadata(site.id.name(), &PatchParams::default(), &patch),
+    )
+    .await
+    .map(drop)
 }

@@ -44,7 +44,11 @@ async fn main() -> anyhow::Result<()> {
         _ = terminate.recv() => return Ok(()),
     };
     let probes = gateway.health.probes().merge(metrics::router());
-    tokio::spawn(listen::serve(bind(gateway.settings.metrics_listen).await?, probes, Options::default()));
+    tokio::spawn(listen::serve(
+        bind(gateway.settings.metrics_listen).await?,
+        probes,
+        Options::default(),
+    ));
     tokio::select! {
         () = gateway.health.ready() => {}
         _ = terminate.recv() => return Ok(()),
@@ -52,7 +56,10 @@ async fn main() -> anyhow::Result<()> {
 
     let listener = bind(gateway.settings.listen).await?;
     tracing::info!(address = %listener.local_addr()?, "serving");
-    let (stopping, linger) = (gateway.stopping.clone(), Duration::from_secs(gateway.settings.linger_seconds));
+    let (stopping, linger) = (
+        gateway.stopping.clone(),
+        Duration::from_secs(gateway.settings.linger_seconds),
+    );
     tokio::spawn(async move {
         terminate.recv().await;
         tracing::info!("stopping");
@@ -72,7 +79,9 @@ async fn main() -> anyhow::Result<()> {
 /// `[::]` takes both kinds of address, and stands for `0.0.0.0` on a node without IPv6.
 async fn bind(address: std::net::SocketAddr) -> anyhow::Result<TcpListener> {
     let bound = match TcpListener::bind(address).await {
-        Err(_) if address.ip().is_unspecified() => TcpListener::bind(("0.0.0.0", address.port())).await,
+        Err(_) if address.ip().is_unspecified() => {
+            TcpListener::bind(("0.0.0.0", address.port())).await
+        }
         bound => bound,
     };
     bound.with_context(|| format!("could not listen on {address}"))

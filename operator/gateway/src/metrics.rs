@@ -6,8 +6,8 @@ use axum::middleware::Next;
 use axum::response::Response;
 use axum::routing::get;
 use prometheus::{
-    HistogramVec, IntCounter, IntCounterVec, IntGauge, TextEncoder, exponential_buckets, register_histogram_vec,
-    register_int_counter, register_int_counter_vec, register_int_gauge,
+    HistogramVec, IntCounter, IntCounterVec, IntGauge, TextEncoder, exponential_buckets,
+    register_histogram_vec, register_int_counter, register_int_counter_vec, register_int_gauge,
 };
 use tokio::time::Instant;
 
@@ -24,16 +24,29 @@ agora_common::metrics! {
 }
 
 pub fn router() -> Router {
-    Router::new()
-        .route("/metrics", get(async || TextEncoder.encode_to_string(&prometheus::gather()).unwrap_or_default()))
+    Router::new().route(
+        "/metrics",
+        get(async || {
+            TextEncoder
+                .encode_to_string(&prometheus::gather())
+                .unwrap_or_default()
+        }),
+    )
 }
 
 pub async fn count(request: Request, next: Next) -> Response {
-    let (path, start) = (request.extensions().get::<MatchedPath>().cloned(), Instant::now());
+    let (path, start) = (
+        request.extensions().get::<MatchedPath>().cloned(),
+        Instant::now(),
+    );
     let response = next.run(request).await;
     let route = path.as_ref().map_or("none", MatchedPath::as_str);
-    REQUESTS.with_label_values(&[route, &format!("{}xx", response.status().as_u16() / 100)]).inc();
-    SECONDS.with_label_values(&[route]).observe(start.elapsed().as_secs_f64());
+    REQUESTS
+        .with_label_values(&[route, &format!("{}xx", response.status().as_u16() / 100)])
+        .inc();
+    SECONDS
+        .with_label_values(&[route])
+        .observe(start.elapsed().as_secs_f64());
     response
 }
 

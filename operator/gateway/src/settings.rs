@@ -43,10 +43,21 @@ pub struct Settings {
     #[arg(long, env = "AGORA_TOKEN_AUDIENCES", value_delimiter = ',')]
     pub token_audiences: Vec<String>,
     /// Switches that `spec.browserArgs` may name, beyond those that Agora allows.
-    #[arg(long, env = "AGORA_ALLOWED_BROWSER_ARGS", value_delimiter = ',', allow_hyphen_values = true)]
+    #[arg(
+        long,
+        env = "AGORA_ALLOWED_BROWSER_ARGS",
+        value_delimiter = ',',
+        allow_hyphen_values = true
+    )]
     pub allowed_browser_args: Vec<String>,
     /// stun:// and turn:// URLs for WebRTC, separated by commas.
-    #[arg(long, env = "AGORA_ICE_SERVERS", hide_env_values = true, default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        env = "AGORA_ICE_SERVERS",
+        hide_env_values = true,
+        default_value = "",
+        hide_default_value = true
+    )]
     pub ice_servers: String,
     /// What short-lived passwords are made with, for each TURN server whose URL has none.
     #[arg(long, env = "AGORA_TURN_SECRET", hide_env_values = true)]
@@ -66,16 +77,33 @@ pub struct OidcSettings {
     #[arg(long = "oidc-client-id", env = "AGORA_OIDC_CLIENT_ID")]
     pub client_id: Option<String>,
     /// Leave it out for a public client.
-    #[arg(long = "oidc-client-secret", env = "AGORA_OIDC_CLIENT_SECRET", hide_env_values = true)]
+    #[arg(
+        long = "oidc-client-secret",
+        env = "AGORA_OIDC_CLIENT_SECRET",
+        hide_env_values = true
+    )]
     pub client_secret: Option<String>,
     /// PEM certificates to trust for the provider, in place of the system's.
     #[arg(long = "oidc-ca", env = "AGORA_OIDC_CA", hide_env_values = true)]
     pub ca: Option<String>,
-    #[arg(long = "oidc-scopes", env = "AGORA_OIDC_SCOPES", value_delimiter = ' ', default_value = "email profile")]
+    #[arg(
+        long = "oidc-scopes",
+        env = "AGORA_OIDC_SCOPES",
+        value_delimiter = ' ',
+        default_value = "email profile"
+    )]
     pub scopes: Vec<String>,
-    #[arg(long = "oidc-username-claim", env = "AGORA_OIDC_USERNAME_CLAIM", default_value = "email")]
+    #[arg(
+        long = "oidc-username-claim",
+        env = "AGORA_OIDC_USERNAME_CLAIM",
+        default_value = "email"
+    )]
     pub username_claim: String,
-    #[arg(long = "oidc-groups-claim", env = "AGORA_OIDC_GROUPS_CLAIM", default_value = "groups")]
+    #[arg(
+        long = "oidc-groups-claim",
+        env = "AGORA_OIDC_GROUPS_CLAIM",
+        default_value = "groups"
+    )]
     pub groups_claim: String,
     /// Put before user and group names when RBAC is asked about them.
     #[arg(long = "oidc-prefix", env = "AGORA_OIDC_PREFIX", default_value = "")]
@@ -84,11 +112,17 @@ pub struct OidcSettings {
 
 impl Settings {
     pub fn serves(&self, namespace: &str) -> bool {
-        self.watch_namespaces.is_empty() || self.watch_namespaces.iter().any(|served| served == namespace)
+        self.watch_namespaces.is_empty()
+            || self
+                .watch_namespaces
+                .iter()
+                .any(|served| served == namespace)
     }
 
     /// The public URL's scheme, host and port.
     pub fn public_origin(&self) -> Option<String> {
-        self.public_url.as_ref().map(|url| url.origin().ascii_serialization())
+        self.public_url
+            .as_ref()
+            .map(|url| url.origin().ascii_serialization())
     }
 }

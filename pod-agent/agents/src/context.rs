@@ -60,12 +60,17 @@ impl Context {
 
     /// Whether a policy, and not a person, answers permission requests.
     pub fn has_rules(&self) -> bool {
-        self.settings().policy.is_some_and(|rules| !rules.is_empty())
+        self.settings()
+            .policy
+            .is_some_and(|rules| !rules.is_empty())
     }
 
     pub fn check_open(&self) -> Result<()> {
         match self.closing.is_cancelled() {
-            true => Err(Error::new(Code::Unavailable, "the workspace is suspending; try again")),
+            true => Err(Error::new(
+                Code::Unavailable,
+                "the workspace is suspending; try again",
+            )),
             false => Ok(()),
         }
     }
@@ -93,7 +98,9 @@ impl Context {
         }
         let _ = agora_api::link::crypto_provider().install_default();
         let same_origin = |hop: reqwest::redirect::Attempt| match hop.previous() {
-            [first, ..] if first.origin() == hop.url().origin() && hop.previous().len() < 5 => hop.follow(),
+            [first, ..] if first.origin() == hop.url().origin() && hop.previous().len() < 5 => {
+                hop.follow()
+            }
             _ => hop.stop(),
         };
         let client = reqwest::Client::builder()
@@ -102,7 +109,12 @@ impl Context {
             .connect_timeout(Duration::from_secs(15))
             .read_timeout(Duration::from_secs(120))
             .build()
-            .map_err(|error| Error::new(Code::Internal, format!("could not set up HTTP: {}", crate::causes(&error))))?;
+            .map_err(|error| {
+                Error::new(
+                    Code::Internal,
+                    format!("could not set up HTTP: {}", crate::causes(&error)),
+                )
+            })?;
         Ok(self.http.get_or_init(|| client).clone())
     }
 }

@@ -17,12 +17,28 @@ impl Module {
     pub async fn signed_in(&self, command: Command, secrets: &mut Secrets) -> Result<Command> {
         let environment = self.environment().await?;
         add_variables(&environment, &self.spec.secret_variables, secrets);
-        for path in [codex::home(&environment).join("auth.json"), ".claude/.credentials.json".into()] {
-            let stored = self.runner.read(Root::Profile, path).await.unwrap_or_default();
-            add_fields(&serde_json::from_slice(&stored).unwrap_or_default(), secrets);
+        for path in [
+            codex::home(&environment).join("auth.json"),
+            ".claude/.credentials.json".into(),
+        ] {
+            let stored = self
+                .runner
+                .read(Root::Profile, path)
+                .await
+                .unwrap_or_default();
+            add_fields(
+                &serde_json::from_slice(&stored).unwrap_or_default(),
+                secrets,
+            );
         }
-        let printed = self.spec.login.as_ref().and_then(|login| login.token.as_ref());
-        let (Some(printed), Ok(token)) = (printed, self.runner.read(Root::Profile, TOKEN_FILE).await) else {
+        let printed = self
+            .spec
+            .login
+            .as_ref()
+            .and_then(|login| login.token.as_ref());
+        let (Some(printed), Ok(token)) =
+            (printed, self.runner.read(Root::Profile, TOKEN_FILE).await)
+        else {
             return Ok(command);
         };
         let token = String::from_utf8_lossy(&token);
@@ -56,7 +72,9 @@ fn add(value: &str, secrets: &mut Secrets) {
 
 fn names_a_credential(name: &str) -> bool {
     let name = name.to_lowercase();
-    ["key", "token", "secret", "password"].iter().any(|ending| name.ends_with(ending))
+    ["key", "token", "secret", "password"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
 }
 
 #[cfg(test)]
@@ -65,12 +83,25 @@ mod tests {
 
     #[test]
     fn credentials_are_told_from_settings() {
-        let variables =
-            [("LISTED", "made-up-1\n"), ("SWITCH", "true"), ("API_KEY", "made-up-2"), ("MODEL", "made-up-3")];
-        let environment = variables.map(|(name, value)| (name.into(), value.into())).into();
+        let variables = [
+            ("LISTED", "made-up-1\n"),
+            ("SWITCH", "true"),
+            ("API_KEY", "made-up-2"),
+            ("MODEL", "made-up-3"),
+        ];
+        let environment = variables
+            .map(|(name, value)| (name.into(), value.into()))
+            .into();
         let mut secrets = Secrets::default();
-        add_variables(&environment, &["LISTED".into(), "SWITCH".into()], &mut secrets);
-        add_fields(&serde_json::json!({ "tokens": { "accessToken": "made-up-4", "plan": "made-up-5" } }), &mut secrets);
+        add_variables(
+            &environment,
+            &["LISTED".into(), "SWITCH".into()],
+            &mut secrets,
+        );
+        add_fields(
+            &serde_json::json!({ "tokens": { "accessToken": "made-up-4", "plan": "made-up-5" } }),
+            &mut secrets,
+        );
         assert_eq!(
             secrets.hide("true made-up-1 made-up-2 made-up-3 made-up-4 made-up-5"),
             "true [hidden] [hidden] made-up-3 [hidden] made-up-5"

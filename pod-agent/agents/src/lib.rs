@@ -76,8 +76,18 @@ pub fn disinherit(state: &Path) -> io::Result<()> {
 
 impl Agents {
     /// Starts nothing until [`Self::begin`].
-    pub fn open(Config { workspace, url, state, desktop, modules }: Config, host: Arc<dyn Host>) -> Result<Self> {
-        fs::create_dir_all(&state).map_err(|error| Error::io(format!("could not make {}", state.display()), &error))?;
+    pub fn open(
+        Config {
+            workspace,
+            url,
+            state,
+            desktop,
+            modules,
+        }: Config,
+        host: Arc<dyn Host>,
+    ) -> Result<Self> {
+        fs::create_dir_all(&state)
+            .map_err(|error| Error::io(format!("could not make {}", state.display()), &error))?;
         let context = Arc::new(Context {
             workspace,
             url,
@@ -113,7 +123,10 @@ impl Agents {
         if before != declared {
             self.autonomy.reconsider();
         }
-        context.settings.update(move |settings| settings.follow(&declared.autonomy)).await
+        context
+            .settings
+            .update(move |settings| settings.follow(&declared.autonomy))
+            .await
     }
 
     /// Checks out the repository and starts the loop. Only the first call does anything.
@@ -152,7 +165,10 @@ impl Agents {
     pub async fn freeze(&self, frozen: bool) {
         let runners = self.context.modules.runners();
         futures::future::join_all(
-            runners.iter().filter(|runner| runner.is_connected()).map(|runner| runner.freeze(frozen)),
+            runners
+                .iter()
+                .filter(|runner| runner.is_connected())
+                .map(|runner| runner.freeze(frozen)),
         )
         .await;
     }
@@ -163,7 +179,10 @@ impl Agents {
             self.autonomy.interrupt().await;
             self.sessions.stop().await
         };
-        let _ = tokio::time::timeout(STOPPING, async { tokio::join!(self.launcher.stop_all(), session) }).await;
+        let _ = tokio::time::timeout(STOPPING, async {
+            tokio::join!(self.launcher.stop_all(), session)
+        })
+        .await;
     }
 
     /// Ends everything for good, and saves the transcript.
@@ -183,10 +202,14 @@ impl Agents {
 
 /// The outcome of work that was spawned so that it cannot be dropped halfway.
 async fn finished<T>(work: JoinHandle<Result<T>>) -> Result<T> {
-    work.await.map_err(|error| Error::new(Code::Internal, error.to_string()))?
+    work.await
+        .map_err(|error| Error::new(Code::Internal, error.to_string()))?
 }
 
 /// An error with all its sources, since an HTTP client's own message says little.
 fn causes(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::time::Duration;
 
-use agora_api::agents::{AgentDescriptor, DeclaredAgents, DeclaredModule, FIRST_PARTY, SCRIPTED, Unavailability};
+use agora_api::agents::{
+    AgentDescriptor, DeclaredAgents, DeclaredModule, FIRST_PARTY, SCRIPTED, Unavailability,
+};
 use agora_api::{Code, Error, Result, check_name};
 use agora_runner::{Command, Root, Runner};
 use parking_lot::Mutex;
@@ -47,17 +49,24 @@ struct Obstacle {
 
 impl Modules {
     pub fn new(connect: Connect) -> Self {
-        Self { connect, runners: Mutex::default(), found: Mutex::default() }
+        Self {
+            connect,
+            runners: Mutex::default(),
+            found: Mutex::default(),
+        }
     }
 
     /// A module that is switched off later keeps its runner, so that running agents can finish.
     pub fn connect(&self, declared: &DeclaredAgents) {
         let mut runners = self.runners.lock();
-        for module in offered(declared).filter(|module| module.enabled && !module.restart_required) {
+        for module in offered(declared).filter(|module| module.enabled && !module.restart_required)
+        {
             if !runners.contains_key(&module.id) && check_name("module", &module.id).is_ok() {
                 match (self.connect)(&module.id) {
                     Ok(runner) => drop(runners.insert(module.id.clone(), runner)),
-                    Err(error) => tracing::warn!(module = module.id, %error, "could not reach a module's runner"),
+                    Err(error) => {
+                        tracing::warn!(module = module.id, %error, "could not reach a module's runner")
+                    }
                 }
             }
         }
@@ -76,17 +85,24 @@ impl Modules {
         patience: Duration,
     ) -> Result<Module> {
         check_known(declared, id)?;
-        self.inspect(declared, id, purpose, patience)
-            .await
-            .map_err(|Obstacle { detail, remedy, .. }| Error::new(Code::Conflict, format!("{detail}; {remedy}")))
+        self.inspect(declared, id, purpose, patience).await.map_err(
+            |Obstacle { detail, remedy, .. }| {
+                Error::new(Code::Conflict, format!("{detail}; {remedy}"))
+            },
+        )
     }
 
     /// The first-party modules, whatever their state, then every other one that is on and speaks ACP.
     pub async fn describe(&self, declared: &DeclaredAgents) -> Vec<AgentDescriptor> {
         let others = offered(declared).filter(|module| module.enabled && module.acp.is_some());
-        let others = others.map(|module| module.id.as_str()).filter(|id| first_party(id).is_none());
+        let others = others
+            .map(|module| module.id.as_str())
+            .filter(|id| first_party(id).is_none());
         let describe = async |id: &str| {
-            let obstacle = self.inspect(declared, id, Purpose::Session, GLANCE).await.err();
+            let obstacle = self
+                .inspect(declared, id, Purpose::Session, GLANCE)
+                .await
+                .err();
             AgentDescriptor {
                 id: id.into(),
                 display_name: display_name(declared, id),
@@ -111,23 +127,41 @@ impl Modules {
         patience: Duration,
     ) -> Result<Module, Obstacle> {
         let spec = usable(declared, id)?;
-        let missing = |detail, remedy| Obstacle { kind: Unavailability::ExecutableNotFound, detail, remedy };
+        let missing = |detail, remedy| Obstacle {
+            kind: Unavailability::ExecutableNotFound,
+            detail,
+            remedy,
+        };
         let (field, command) = match purpose {
             Purpose::Session => ("acp", spec.acp.as_ref().map(|acp| &acp.command)),
             Purpose::Launch => ("launch", spec.launch.as_ref().map(|launch| &launch.command)),
         };
         let fix = || format!("correct the module's image or its {field}.command");
         let program = command.and_then(|command| command.first());
-        let program = program.ok_or_else(|| missing(format!("module {id} has no {field} command"), fix()))?;
+        let program =
+            program.ok_or_else(|| missing(format!("module {id} has no {field} command"), fix()))?;
 
-        let down =
-            || missing(format!("the container of module {id} is not up"), "wait, or look at the pod's events".into());
+        let down = || {
+            missing(
+                format!("the container of module {id} is not up"),
+                "wait, or look at the pod's events".into(),
+            )
+        };
         let runner = self.runners.lock().get(id).cloned().ok_or_else(down)?;
-        tokio::time::timeout(patience, runner.connected()).await.map_err(|_| down())?.map_err(|_| down())?;
-        let module = Module { spec: spec.clone(), runner };
+        tokio::time::timeout(patience, runner.connected())
+            .await
+            .map_err(|_| down())?
+            .map_err(|_| down())?;
+        let module = Module {
+            spec: spec.clone(),
+            runner,
+        };
         match self.has_program(&module, program).await {
             true => Ok(module),
-            false => Err(missing(format!("module {id} has no executable {program:.200}"), fix())),
+            false => Err(missing(
+                format!("module {id} has no executable {program:.200}"),
+                fix(),
+            )),
         }
     }
 
@@ -137,9 +171,17 @@ impl Modules {
         if self.found.lock().contains(&key) {
             return true;
         }
-        let probe = module.command(&["/bin/sh", "-c", r#"test -x "$(command -v -- "$0")""#, program]);
-        let found =
-            module.runner.output(probe, Duration::from_secs(20)).await.map_or(true, |probe| probe.exit.success());
+        let probe = module.command(&[
+            "/bin/sh",
+            "-c",
+            r#"test -x "$(command -v -- "$0")""#,
+            program,
+        ]);
+        let found = module
+            .runner
+            .output(probe, Duration::from_secs(20))
+            .await
+            .map_or(true, |probe| probe.exit.success());
         self.found.lock().extend(found.then_some(key));
         found
     }
@@ -150,12 +192,20 @@ impl Module {
     pub fn command(&self, words: &[impl AsRef<str>]) -> Command {
         let mut words = words.iter().map(AsRef::as_ref);
         let home = self.runner.path(Root::Profile).to_string_lossy();
-        Command::new(words.next().unwrap_or_default()).args(words).env("HOME", home).envs(&self.spec.env)
+        Command::new(words.next().unwrap_or_default())
+            .args(words)
+            .env("HOME", home)
+            .envs(&self.spec.env)
     }
 
     /// The variables that its programs get: the container's, and then the module's own.
     pub async fn environment(&self) -> Result<Environment> {
-        let failed = |error| Error::io(format!("could not read the variables of module {}", self.spec.id), &error);
+        let failed = |error| {
+            Error::io(
+                format!("could not read the variables of module {}", self.spec.id),
+                &error,
+            )
+        };
         let inherited = self.runner.environment().await.map_err(failed)?;
         Ok(inherited.into_iter().chain(self.spec.env.clone()).collect())
     }
@@ -163,11 +213,16 @@ impl Module {
 
 /// Every declared module, but the scripted one outside development mode.
 pub fn offered(declared: &DeclaredAgents) -> impl Iterator<Item = &DeclaredModule> {
-    declared.modules.iter().filter(|module| module.id != SCRIPTED || declared.switches.development)
+    declared
+        .modules
+        .iter()
+        .filter(|module| module.id != SCRIPTED || declared.switches.development)
 }
 
 pub fn display_name(declared: &DeclaredAgents, id: &str) -> String {
-    let given = offered(declared).find(|module| module.id == id).and_then(|module| module.display_name.as_deref());
+    let given = offered(declared)
+        .find(|module| module.id == id)
+        .and_then(|module| module.display_name.as_deref());
     given.or(first_party(id)).unwrap_or(id).into()
 }
 
@@ -175,13 +230,25 @@ pub fn check_known(declared: &DeclaredAgents, id: &str) -> Result<()> {
     if first_party(id).is_some() || offered(declared).any(|module| module.id == id) {
         return Ok(());
     }
-    let enabled: Vec<_> = offered(declared).filter(|module| module.enabled).map(|module| module.id.as_str()).collect();
-    let enabled = if enabled.is_empty() { "none".into() } else { enabled.join(", ") };
-    Err(Error::invalid(format!("there is no module {id:.80?}; enabled here: {enabled}")))
+    let enabled: Vec<_> = offered(declared)
+        .filter(|module| module.enabled)
+        .map(|module| module.id.as_str())
+        .collect();
+    let enabled = if enabled.is_empty() {
+        "none".into()
+    } else {
+        enabled.join(", ")
+    };
+    Err(Error::invalid(format!(
+        "there is no module {id:.80?}; enabled here: {enabled}"
+    )))
 }
 
 fn first_party(id: &str) -> Option<&'static str> {
-    FIRST_PARTY.iter().find(|(known, _)| *known == id).map(|(_, name)| *name)
+    FIRST_PARTY
+        .iter()
+        .find(|(known, _)| *known == id)
+        .map(|(_, name)| *name)
 }
 
 fn usable<'a>(declared: &'a DeclaredAgents, id: &str) -> Result<&'a DeclaredModule, Obstacle> {
@@ -190,14 +257,18 @@ fn usable<'a>(declared: &'a DeclaredAgents, id: &str) -> Result<&'a DeclaredModu
         None => (
             CapabilityNotEnabled,
             format!("module {id} is not enabled for this workspace"),
-            "add it to the workspace's spec.modules, or in standalone mode to the --modules file".into(),
+            "add it to the workspace's spec.modules, or in standalone mode to the --modules file"
+                .into(),
         ),
         Some(module) if !module.enabled => (
             CapabilityNotEnabled,
             format!("module {id} is not enabled"),
             format!("enable it in the dashboard, or with PUT /v1/modules/{id}"),
         ),
-        Some(DeclaredModule { problem: Some(problem), .. }) => (
+        Some(DeclaredModule {
+            problem: Some(problem),
+            ..
+        }) => (
             ExecutableNotFound,
             format!("module {id} cannot run: {problem}"),
             "correct that, then suspend and resume the workspace".into(),
@@ -209,5 +280,9 @@ fn usable<'a>(declared: &'a DeclaredAgents, id: &str) -> Result<&'a DeclaredModu
         ),
         Some(module) => return Ok(module),
     };
-    Err(Obstacle { kind, detail, remedy })
+    Err(Obstacle {
+        kind,
+        detail,
+        remedy,
+    })
 }

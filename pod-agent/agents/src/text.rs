@@ -21,7 +21,12 @@ pub enum Line {
 
 impl<R: AsyncRead + Unpin> Lines<R> {
     pub fn new(reader: R, limit: usize) -> Self {
-        Self { reader: BufReader::with_capacity(64 << 10, reader), line: Vec::new(), limit, skipping: false }
+        Self {
+            reader: BufReader::with_capacity(64 << 10, reader),
+            line: Vec::new(),
+            limit,
+            skipping: false,
+        }
     }
 
     /// `None` at the end. Dropping the future loses nothing.
@@ -87,7 +92,10 @@ impl Secrets {
     /// Takes from `pending` what can be shown now. An end that may be the start of a secret, or of a
     /// character, stays until more has come.
     pub fn release(&self, pending: &mut Vec<u8>) -> String {
-        let unfinished = pending.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let unfinished = pending
+            .utf8_chunks()
+            .last()
+            .map_or(0, |chunk| chunk.invalid().len());
         let held = pending.split_off(pending.len() - unfinished);
         let mut text = self.hide(String::from_utf8_lossy(pending)).into_owned();
         let suspect = self.unfinished(&text);
@@ -97,8 +105,15 @@ impl Secrets {
 
     /// How many bytes at the end of `text` may be the start of a secret.
     pub fn unfinished(&self, text: &str) -> usize {
-        let starts = self.0.iter().flat_map(|secret| secret.char_indices().map(|(length, _)| &secret[..length]));
-        starts.filter(|start| text.ends_with(start)).map(str::len).max().unwrap_or(0)
+        let starts = self
+            .0
+            .iter()
+            .flat_map(|secret| secret.char_indices().map(|(length, _)| &secret[..length]));
+        starts
+            .filter(|start| text.ends_with(start))
+            .map(str::len)
+            .max()
+            .unwrap_or(0)
     }
 }
 

@@ -43,8 +43,20 @@ const ALLOWED: [&str; 32] = [
 
 /// No installation can allow a switch that starts like one of these. Each group says what it would do.
 const FORBIDDEN: [(&[&str], &str); 5] = [
-    (&["remote-debugging", "remote-allow-origins"], "open the browser to other programs"),
-    (&["user-data-dir", "profile-directory", "incognito", "guest", "temp-profile"], "move the profile"),
+    (
+        &["remote-debugging", "remote-allow-origins"],
+        "open the browser to other programs",
+    ),
+    (
+        &[
+            "user-data-dir",
+            "profile-directory",
+            "incognito",
+            "guest",
+            "temp-profile",
+        ],
+        "move the profile",
+    ),
     (
         &[
             "no-sandbox",
@@ -58,31 +70,53 @@ const FORBIDDEN: [(&[&str], &str); 5] = [
         "weaken the sandbox, which only the installation's own setting may turn off",
     ),
     (
-        &["renderer-cmd-prefix", "utility-cmd-prefix", "zygote-cmd-prefix", "gpu-launcher", "browser-subprocess-path"],
+        &[
+            "renderer-cmd-prefix",
+            "utility-cmd-prefix",
+            "zygote-cmd-prefix",
+            "gpu-launcher",
+            "browser-subprocess-path",
+        ],
         "run another program",
     ),
-    (&["headless", "display", "ozone-platform"], "take the browser off the workspace's display"),
+    (
+        &["headless", "display", "ozone-platform"],
+        "take the browser off the workspace's display",
+    ),
 ];
 
 /// Matches the switches that no installation can allow, so that the API server can refuse them in a manifest.
 pub fn forbidden_browser_args_pattern() -> String {
-    let prefixes: Vec<&str> = FORBIDDEN.iter().flat_map(|(prefixes, _)| prefixes.iter().copied()).collect();
+    let prefixes: Vec<&str> = FORBIDDEN
+        .iter()
+        .flat_map(|(prefixes, _)| prefixes.iter().copied())
+        .collect();
     format!("^--({})", prefixes.join("|"))
 }
 
 /// Checks a workspace's browser arguments. `also_allowed` names the switches that the installation adds to the list.
 pub fn check_browser_args(args: &[String], also_allowed: &[String]) -> Result<()> {
     if args.len() > MAX_ARGS {
-        return Err(Error::invalid(format!("there are {} browser arguments, and the limit is {MAX_ARGS}", args.len())));
+        return Err(Error::invalid(format!(
+            "there are {} browser arguments, and the limit is {MAX_ARGS}",
+            args.len()
+        )));
     }
-    args.iter().try_for_each(|arg| check_browser_arg(arg, also_allowed))
+    args.iter()
+        .try_for_each(|arg| check_browser_arg(arg, also_allowed))
 }
 
 pub fn check_browser_arg(arg: &str, also_allowed: &[String]) -> Result<()> {
     if arg.len() > MAX_ARG_BYTES || arg.contains(char::is_control) {
-        return Err(Error::invalid(format!("a browser argument must be one line of at most {MAX_ARG_BYTES} bytes")));
+        return Err(Error::invalid(format!(
+            "a browser argument must be one line of at most {MAX_ARG_BYTES} bytes"
+        )));
     }
-    let refuse = |why: &str| Err(Error::invalid(format!("the browser argument {arg:.200?} {why}")));
+    let refuse = |why: &str| {
+        Err(Error::invalid(format!(
+            "the browser argument {arg:.200?} {why}"
+        )))
+    };
     // Chromium also takes `-switch`, and takes anything else as a URL to open.
     if !arg.starts_with("--") {
         return refuse("is not a --switch; give a page to open as an autostart URL");
@@ -117,7 +151,11 @@ mod tests {
 
     #[test]
     fn listed_switches_pass() {
-        for arg in ["--lang=de", "--proxy-server=http://proxy:3128", "--disable-gpu"] {
+        for arg in [
+            "--lang=de",
+            "--proxy-server=http://proxy:3128",
+            "--disable-gpu",
+        ] {
             assert_eq!(check_browser_arg(arg, &[]), Ok(()));
         }
     }
@@ -142,17 +180,35 @@ mod tests {
             "file:///etc/passwd",
         ];
         for arg in refused {
-            assert!(check_browser_arg(arg, &[]).unwrap_err().message.contains(arg), "{arg}");
+            assert!(
+                check_browser_arg(arg, &[])
+                    .unwrap_err()
+                    .message
+                    .contains(arg),
+                "{arg}"
+            );
         }
     }
 
     #[test]
     fn an_installation_can_add_a_switch_but_none_that_would_break_the_workspace() {
-        let added = ["--enable-features", "js-flags", "--incognito", "--remote-debugging-port"].map(String::from);
+        let added = [
+            "--enable-features",
+            "js-flags",
+            "--incognito",
+            "--remote-debugging-port",
+        ]
+        .map(String::from);
         assert_eq!(check_browser_arg("--enable-features=A,B", &added), Ok(()));
         assert_eq!(check_browser_arg("--js-flags=--jitless", &added), Ok(()));
         for arg in ["--incognito", "--remote-debugging-port=9222"] {
-            assert!(check_browser_arg(arg, &added).unwrap_err().message.contains("it would"), "{arg}");
+            assert!(
+                check_browser_arg(arg, &added)
+                    .unwrap_err()
+                    .message
+                    .contains("it would"),
+                "{arg}"
+            );
         }
     }
 }

@@ -11,7 +11,9 @@ use serde_json::Value;
 use crate::agents::{Launch, Usage, Worktree};
 use crate::{CursorId, WorkspaceId};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Permission {
     Desktop,
@@ -25,12 +27,21 @@ pub enum Permission {
 pub type Permissions = BTreeSet<Permission>;
 
 impl Permission {
-    pub const ALL: [Self; 6] =
-        [Self::Desktop, Self::Browser, Self::Process, Self::Spawn, Self::Message, Self::Workspace];
+    pub const ALL: [Self; 6] = [
+        Self::Desktop,
+        Self::Browser,
+        Self::Process,
+        Self::Spawn,
+        Self::Message,
+        Self::Workspace,
+    ];
 
     /// What a cursor gets when it asks for nothing in particular.
     pub fn defaults() -> Permissions {
-        Self::ALL.into_iter().filter(|permission| *permission != Self::Workspace).collect()
+        Self::ALL
+            .into_iter()
+            .filter(|permission| *permission != Self::Workspace)
+            .collect()
     }
 }
 
@@ -83,7 +94,10 @@ pub struct Grant {
 
 impl From<Permissions> for Grant {
     fn from(permissions: Permissions) -> Self {
-        Self { permissions, ..Self::default() }
+        Self {
+            permissions,
+            ..Self::default()
+        }
     }
 }
 

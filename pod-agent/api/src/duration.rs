@@ -40,11 +40,13 @@ impl FromStr for Delay {
     fn from_str(text: &str) -> Result<Self> {
         match (text.trim(), humantime::parse_duration(text.trim())) {
             ("never", _) => Ok(Self::Never),
-            (_, Ok(duration)) if duration > LONGEST => {
-                Err(Error::invalid(format!("{text} is over ten years; use never")))
-            }
+            (_, Ok(duration)) if duration > LONGEST => Err(Error::invalid(format!(
+                "{text} is over ten years; use never"
+            ))),
             (text, Ok(duration)) if text != "0" => Ok(Self::After(duration)),
-            _ => Err(Error::invalid(format!("{text:.80} is not a duration; give a unit, as in 90s, 1h30m or 2d"))),
+            _ => Err(Error::invalid(format!(
+                "{text:.80} is not a duration; give a unit, as in 90s, 1h30m or 2d"
+            ))),
         }
     }
 }
@@ -53,7 +55,9 @@ impl TryFrom<Value> for Delay {
     type Error = Error;
 
     fn try_from(value: Value) -> Result<Self> {
-        value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
+        value
+            .as_str()
+            .map_or_else(|| value.to_string().parse(), str::parse)
     }
 }
 
@@ -65,12 +69,20 @@ impl From<Delay> for String {
 
 impl fmt::Display for Delay {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(duration) = self.duration() else { return f.write_str("never") };
+        let Some(duration) = self.duration() else {
+            return f.write_str("never");
+        };
         let mut left = duration.as_millis();
         if left == 0 {
             return f.write_str("0s");
         }
-        for (unit, millis) in [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)] {
+        for (unit, millis) in [
+            ("d", 86_400_000),
+            ("h", 3_600_000),
+            ("m", 60_000),
+            ("s", 1000),
+            ("ms", 1),
+        ] {
             if left >= millis {
                 write!(f, "{}{unit}", left / millis)?;
                 left %= millis;
@@ -88,9 +100,13 @@ mod tests {
 
     #[test]
     fn durations_keep_their_meaning() {
-        for (typed, shown) in
-            [("90s", "1m30s"), ("1h30m", "1h30m"), (" 1h 30m", "1h30m"), ("2d", "2d"), ("never", "never")]
-        {
+        for (typed, shown) in [
+            ("90s", "1m30s"),
+            ("1h30m", "1h30m"),
+            (" 1h 30m", "1h30m"),
+            ("2d", "2d"),
+            ("never", "never"),
+        ] {
             assert_eq!(typed.parse::<Delay>().unwrap().to_string(), shown);
         }
     }
@@ -98,7 +114,12 @@ mod tests {
     #[test]
     fn a_bare_number_is_refused() {
         for bare in [json!(300), json!("300"), json!(0)] {
-            assert!(from_value::<Delay>(bare).unwrap_err().to_string().contains("give a unit"));
+            assert!(
+                from_value::<Delay>(bare)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("give a unit")
+            );
         }
     }
 }

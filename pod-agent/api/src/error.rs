@@ -91,7 +91,12 @@ impl Code {
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { message: message.into(), code, lock: None, is_too_late: false }
+        Self {
+            message: message.into(),
+            code,
+            lock: None,
+            is_too_late: false,
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -103,10 +108,13 @@ impl Error {
         use std::io::ErrorKind as Kind;
         let code = match source.kind() {
             Kind::NotFound => Code::NotFound,
-            Kind::PermissionDenied | Kind::CrossesDevices | Kind::ReadOnlyFilesystem => Code::Forbidden,
-            Kind::InvalidInput | Kind::InvalidFilename | Kind::IsADirectory | Kind::NotADirectory => {
-                Code::InvalidArgument
+            Kind::PermissionDenied | Kind::CrossesDevices | Kind::ReadOnlyFilesystem => {
+                Code::Forbidden
             }
+            Kind::InvalidInput
+            | Kind::InvalidFilename
+            | Kind::IsADirectory
+            | Kind::NotADirectory => Code::InvalidArgument,
             Kind::AlreadyExists | Kind::DirectoryNotEmpty => Code::Conflict,
             Kind::StorageFull | Kind::QuotaExceeded => Code::DiskFull,
             Kind::FileTooLarge => Code::TooLarge,
@@ -121,8 +129,12 @@ impl Error {
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let extra = match self.code {
-            Code::Unauthorized => Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
-            Code::NotExecuted if !self.is_too_late => Some([(NOT_EXECUTED, HeaderValue::from_static("1"))]),
+            Code::Unauthorized => {
+                Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
+            }
+            Code::NotExecuted if !self.is_too_late => {
+                Some([(NOT_EXECUTED, HeaderValue::from_static("1"))])
+            }
             Code::SeatsBusy => Some([(header::RETRY_AFTER, HeaderValue::from_static("5"))]),
             _ => None,
         };

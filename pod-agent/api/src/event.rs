@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Actor, CursorId, CursorStatus, Layout, PostKind, Surface, TabId, WindowId, WorkspaceId};
+use crate::{
+    Actor, CursorId, CursorStatus, Layout, PostKind, Surface, TabId, WindowId, WorkspaceId,
+};
 
 /// Something that happened, before the log gives it an id and a time.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -43,19 +45,33 @@ pub enum Notice {
 
     /// A cursor was declared, created or spawned.
     #[serde(rename = "cursor.created")]
-    CursorCreated { cursor: CursorId, parent: Option<CursorId> },
+    CursorCreated {
+        cursor: CursorId,
+        parent: Option<CursorId>,
+    },
     /// A live cursor's status changed.
     #[serde(rename = "cursor.status")]
-    CursorStatus { cursor: CursorId, status: CursorStatus },
+    CursorStatus {
+        cursor: CursorId,
+        status: CursorStatus,
+    },
     /// A cursor reported progress. At most one a second is logged for each.
     #[serde(rename = "cursor.progress")]
-    CursorProgress { cursor: CursorId, text: String, percent: Option<u8> },
+    CursorProgress {
+        cursor: CursorId,
+        text: String,
+        percent: Option<u8>,
+    },
     /// A cursor got a message. Only its inbox has the text.
     #[serde(rename = "cursor.message")]
     CursorMessage { cursor: CursorId, from: String },
     /// A cursor moved to another parent or workspace.
     #[serde(rename = "cursor.transferred")]
-    CursorTransferred { cursor: CursorId, parent: Option<CursorId>, workspace: WorkspaceId },
+    CursorTransferred {
+        cursor: CursorId,
+        parent: Option<CursorId>,
+        workspace: WorkspaceId,
+    },
     /// A cursor completed.
     #[serde(rename = "cursor.done")]
     CursorDone { cursor: CursorId },
@@ -68,7 +84,11 @@ pub enum Notice {
 
     /// Something was posted on the board.
     #[serde(rename = "board.posted")]
-    BoardPosted { cursor: CursorId, kind: PostKind, topic: String },
+    BoardPosted {
+        cursor: CursorId,
+        kind: PostKind,
+        topic: String,
+    },
     /// A surface was locked.
     #[serde(rename = "lock.acquired")]
     LockAcquired { surface: Surface, holder: Actor },
@@ -83,7 +103,11 @@ pub enum Notice {
     ControlTaken { by: Actor },
     /// Agents may act again. `expired` means that the holder vanished without returning it.
     #[serde(rename = "control.returned")]
-    ControlReturned { by: Actor, expired: bool, note: Option<String> },
+    ControlReturned {
+        by: Actor,
+        expired: bool,
+        note: Option<String>,
+    },
 
     /// Chromium started.
     #[serde(rename = "browser.started")]
@@ -93,19 +117,35 @@ pub enum Notice {
     BrowserCrashed { reason: String },
     /// A tab opened.
     #[serde(rename = "browser.tab.opened")]
-    TabOpened { tab: TabId, cursor: Option<CursorId>, url: String },
+    TabOpened {
+        tab: TabId,
+        cursor: Option<CursorId>,
+        url: String,
+    },
     /// A tab closed.
     #[serde(rename = "browser.tab.closed")]
     TabClosed { tab: TabId },
     /// A tab's page crashed or ran out of memory.
     #[serde(rename = "browser.tab.crashed")]
-    TabCrashed { tab: TabId, cursor: Option<CursorId>, reason: String },
+    TabCrashed {
+        tab: TabId,
+        cursor: Option<CursorId>,
+        reason: String,
+    },
     /// A page shows a CAPTCHA.
     #[serde(rename = "browser.challenge.detected")]
-    ChallengeDetected { tab: TabId, cursor: Option<CursorId>, provider: String, url: String },
+    ChallengeDetected {
+        tab: TabId,
+        cursor: Option<CursorId>,
+        provider: String,
+        url: String,
+    },
     /// A download reached the home folder.
     #[serde(rename = "browser.download.finished")]
-    DownloadFinished { cursor: Option<CursorId>, path: String },
+    DownloadFinished {
+        cursor: Option<CursorId>,
+        path: String,
+    },
 
     /// The display died and was started again.
     #[serde(rename = "desktop.restarted")]
@@ -118,10 +158,18 @@ pub enum Notice {
     WindowClosed { window: WindowId },
     /// An app was launched.
     #[serde(rename = "app.launched")]
-    AppLaunched { cursor: Option<CursorId>, pid: u32, command: String },
+    AppLaunched {
+        cursor: Option<CursorId>,
+        pid: u32,
+        command: String,
+    },
     /// A launched app ended.
     #[serde(rename = "app.exited")]
-    AppExited { pid: u32, command: String, status: String },
+    AppExited {
+        pid: u32,
+        command: String,
+        status: String,
+    },
 }
 
 impl Notice {
@@ -129,8 +177,11 @@ impl Notice {
     pub fn types() -> impl Iterator<Item = (&'static str, &'static str)> {
         static SCHEMA: LazyLock<Value> = LazyLock::new(|| schemars::schema_for!(Notice).to_value());
         let variants = SCHEMA["oneOf"].as_array().into_iter().flatten();
-        variants
-            .filter_map(|variant| variant["properties"]["type"]["const"].as_str().zip(variant["description"].as_str()))
+        variants.filter_map(|variant| {
+            variant["properties"]["type"]["const"]
+                .as_str()
+                .zip(variant["description"].as_str())
+        })
     }
 }
 

@@ -24,21 +24,34 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Json<T> {
 
 /// Reads a body within the limits on its size and on the time that it takes.
 pub async fn read_body(body: Body) -> Result<Bytes> {
-    match tokio::time::timeout(limits::BODY_TIME, Limited::new(body, limits::BODY_BYTES).collect()).await {
+    match tokio::time::timeout(
+        limits::BODY_TIME,
+        Limited::new(body, limits::BODY_BYTES).collect(),
+    )
+    .await
+    {
         Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => {
-            Err(Error::new(Code::TooLarge, "the body is over 8 MB; use the file routes for large data"))
-        }
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Error::new(
+            Code::TooLarge,
+            "the body is over 8 MB; use the file routes for large data",
+        )),
         Ok(Err(error)) => Err(Error::invalid(format!("could not read the body: {error}"))),
-        Err(_) => Err(Error::invalid(format!("the body did not arrive within {} s", limits::BODY_TIME.as_secs()))),
+        Err(_) => Err(Error::invalid(format!(
+            "the body did not arrive within {} s",
+            limits::BODY_TIME.as_secs()
+        ))),
     }
 }
 
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
+    let body = body
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(body)
+        .trim_ascii();
     let mut json = serde_json::Deserializer::from_slice(if body.is_empty() { b"{}" } else { body });
     let value = decode(&mut json)?;
-    json.end().map_err(|error| Error::invalid(format!("the body is not one JSON value: {error}")))?;
+    json.end()
+        .map_err(|error| Error::invalid(format!("the body is not one JSON value: {error}")))?;
     Ok(value)
 }
 
@@ -55,20 +68,26 @@ pub fn check_values(json: &[u8]) -> Result<usize> {
         }
     }
     if values > limits::JSON_VALUES {
-        return Err(Error::new(Code::TooLarge, format!("the JSON has more than {} values", limits::JSON_VALUES)));
+        return Err(Error::new(
+            Code::TooLarge,
+            format!("the JSON has more than {} values", limits::JSON_VALUES),
+        ));
     }
     Ok(values)
 }
 
 pub(crate) fn decode<'de, T: Deserialize<'de>>(from: impl Deserializer<'de>) -> Result<T> {
-    serde_path_to_error::deserialize(from).map_err(|error| Error::invalid(format!("{:.600}", error.to_string())))
+    serde_path_to_error::deserialize(from)
+        .map_err(|error| Error::invalid(format!("{:.600}", error.to_string())))
 }
 
 pub struct Query<T>(pub T);
 
 impl<T: DeserializeOwned> Query<T> {
     pub fn of(uri: &Uri) -> Result<T> {
-        axum::extract::Query::try_from_uri(uri).map(|query| query.0).map_err(|error| Error::invalid(error.body_text()))
+        axum::extract::Query::try_from_uri(uri)
+            .map(|query| query.0)
+            .map_err(|error| Error::invalid(error.body_text()))
     }
 }
 
@@ -87,7 +106,8 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0)).map_err(|error| Error::invalid(error.body_text()))
+        path.map(|path| Self(path.0))
+            .map_err(|error| Error::invalid(error.body_text()))
     }
 }
 
@@ -96,13 +116,19 @@ pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error
     match String::deserialize(deserializer)?.as_str() {
         "1" | "true" | "" => Ok(true),
         "0" | "false" => Ok(false),
-        other => Err(serde::de::Error::custom(format!("{other:.40?} is not 1 or 0"))),
+        other => Err(serde::de::Error::custom(format!(
+            "{other:.40?} is not 1 or 0"
+        ))),
     }
 }
 
 /// The token in `Authorization: Bearer`.
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let (scheme, token) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
@@ -111,13 +137,19 @@ pub const STREAM_PROTOCOL: &str = "agora";
 
 /// The token that a WebSocket offers as its second subprotocol. Unlike a query, proxies do not log that.
 pub fn protocol_token(headers: &HeaderMap) -> Option<&str> {
-    let (first, token) = headers.get(header::SEC_WEBSOCKET_PROTOCOL)?.to_str().ok()?.split_once(',')?;
+    let (first, token) = headers
+        .get(header::SEC_WEBSOCKET_PROTOCOL)?
+        .to_str()
+        .ok()?
+        .split_once(',')?;
     (first.trim() == STREAM_PROTOCOL).then(|| token.trim())
 }
 
 /// A token in one of the places that a browser can put it. Only streaming routes may accept these.
 pub fn stream_token(headers: &HeaderMap, uri: &Uri) -> Option<String> {
-    protocol_token(headers).map(String::from).or_else(|| query_token(uri))
+    protocol_token(headers)
+        .map(String::from)
+        .or_else(|| query_token(uri))
 }
 
 /// The token in `?token=`.
@@ -139,7 +171,12 @@ mod tests {
     #[test]
     fn json_weighs_its_values_and_not_its_text() {
         assert_eq!(check_values(br#"{"a":"\",[{\\","b":[1,2]}"#), Ok(4));
-        assert_eq!(check_values("[0,".repeat(200_000).as_bytes()).unwrap_err().code, Code::TooLarge);
+        assert_eq!(
+            check_values("[0,".repeat(200_000).as_bytes())
+                .unwrap_err()
+                .code,
+            Code::TooLarge
+        );
     }
 
     proptest! {

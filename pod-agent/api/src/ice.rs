@@ -55,9 +55,14 @@ impl Claims for IceServers {
 impl IceConfig {
     /// `urls` are separated by commas.
     pub fn new(urls: &str, turn_secret: Option<&str>) -> Result<Self> {
-        let secret = turn_secret.map(str::trim).filter(|secret| !secret.is_empty());
+        let secret = turn_secret
+            .map(str::trim)
+            .filter(|secret| !secret.is_empty());
         let urls = urls.split(',').map(str::trim).filter(|url| !url.is_empty());
-        urls.enumerate().map(|(index, url)| Server::parse(index + 1, url, secret)).collect::<Result<_>>().map(Self)
+        urls.enumerate()
+            .map(|(index, url)| Server::parse(index + 1, url, secret))
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     pub fn issue(&self, now: Timestamp) -> IceServers {
@@ -69,13 +74,23 @@ impl IceConfig {
                     issued.workspace.push(url.to_string());
                     // The viewer reaches the workspace's relayed address once it has learnt its own public one.
                     if let ("turn", Some(host)) = (url.scheme(), url.host_str()) {
-                        issued.viewer.push(format!("stun://{host}:{}", url.port().unwrap_or(3478)));
+                        issued
+                            .viewer
+                            .push(format!("stun://{host}:{}", url.port().unwrap_or(3478)));
                     }
                 }
-                Server::Turn { scheme, address, secret } => {
+                Server::Turn {
+                    scheme,
+                    address,
+                    secret,
+                } => {
                     let user = format!("{}:agora", (now + PASSWORD_LIFE).as_second());
                     let password = BASE64_STANDARD.encode(hmac::sign(secret, user.as_bytes()));
-                    issued.add_for_both(format!("{scheme}://{}:{}@{address}", escaped(&user), escaped(&password)));
+                    issued.add_for_both(format!(
+                        "{scheme}://{}:{}@{address}",
+                        escaped(&user),
+                        escaped(&password)
+                    ));
                 }
             }
         }
@@ -95,19 +110,30 @@ impl Server {
     fn parse(position: usize, text: &str, secret: Option<&str>) -> Result<Self> {
         let refuse = |why: &str| Err(Error::invalid(format!("ICE server {position} {why}")));
         // Otherwise a part of a password could pass for the host, which viewers are told.
-        let is_plain = |address: &str| address.matches('@').count() <= 1 && !address.contains(['/', '#']);
-        let parts = text.split_once("://").filter(|(_, address)| is_plain(address));
+        let is_plain =
+            |address: &str| address.matches('@').count() <= 1 && !address.contains(['/', '#']);
+        let parts = text
+            .split_once("://")
+            .filter(|(_, address)| is_plain(address));
         let (Ok(url), Some((scheme, address))) = (Url::parse(text), parts) else {
-            return refuse("is not a URL like turn://host:3478; a password in it must be percent-encoded");
+            return refuse(
+                "is not a URL like turn://host:3478; a password in it must be percent-encoded",
+            );
         };
         match (scheme, url.password(), secret) {
             ("stun", None, _) => Ok(Self::Stun(text.into())),
             ("turn" | "turns", Some(_), _) => Ok(Self::FixedTurn(url)),
             ("turn" | "turns", None, Some(secret)) if url.username().is_empty() => {
                 let secret = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, secret.as_bytes());
-                Ok(Self::Turn { scheme: scheme.into(), address: address.into(), secret })
+                Ok(Self::Turn {
+                    scheme: scheme.into(),
+                    address: address.into(),
+                    secret,
+                })
             }
-            ("turn" | "turns", ..) => refuse("needs either a user and a password in its URL, or a TURN secret"),
+            ("turn" | "turns", ..) => {
+                refuse("needs either a user and a password in its URL, or a TURN secret")
+            }
             _ => refuse("must be stun://, with no password, or turn:// or turns://"),
         }
     }
@@ -133,8 +159,13 @@ mod tests {
 
     #[test]
     fn a_secret_gives_a_password_that_names_its_own_end() {
-        let issued = IceConfig::new("turn://t:2", Some("hunter2\n")).unwrap().issue(NOW);
-        assert_eq!(issued.viewer, ["turn://1800000600%3Aagora:Xl4to1lsaO%2FsmdPcPUEcfuTqXSY%3D@t:2"]);
+        let issued = IceConfig::new("turn://t:2", Some("hunter2\n"))
+            .unwrap()
+            .issue(NOW);
+        assert_eq!(
+            issued.viewer,
+            ["turn://1800000600%3Aagora:Xl4to1lsaO%2FsmdPcPUEcfuTqXSY%3D@t:2"]
+        );
         assert_eq!(issued.workspace, issued.viewer);
     }
 
@@ -148,8 +179,14 @@ mod tests {
             "turn://a:x@hunter2?@t:2",
             "t:2",
         ] {
-            let refusal = IceConfig::new(&format!("stun://s,{url}"), None).err().unwrap().message;
-            assert!(refusal.contains("server 2") && !refusal.contains("hunter2"), "{refusal}");
+            let refusal = IceConfig::new(&format!("stun://s,{url}"), None)
+                .err()
+                .unwrap()
+                .message;
+            assert!(
+                refusal.contains("server 2") && !refusal.contains("hunter2"),
+                "{refusal}"
+            );
         }
     }
 }

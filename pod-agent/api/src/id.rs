@@ -13,7 +13,11 @@ use crate::{Error, Result};
 /// Refuses a name that Kubernetes would, naming it as `what`.
 pub fn check_name(what: &str, name: &str) -> Result<()> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    if (1..=63).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('-') && !name.ends_with('-') {
+    if (1..=63).contains(&name.len())
+        && name.chars().all(allowed)
+        && !name.starts_with('-')
+        && !name.ends_with('-')
+    {
         return Ok(());
     }
     Err(Error::invalid(format!(
@@ -153,7 +157,9 @@ surface_id!(TabId, "tab:");
 surface_id!(WindowId, "win:");
 
 /// Something that can be locked: `tab:<id>`, `win:<id>` or `workspace`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
 #[schemars(inline)]
 pub enum Surface {
@@ -171,7 +177,9 @@ impl TryFrom<String> for Surface {
             Some(("tab", _)) => text.parse().map(Self::Tab),
             Some(("win", _)) => text.parse().map(Self::Window),
             None if bare == "workspace" => Ok(Self::Workspace),
-            _ => Err(Error::invalid(format!("{text:.80?} is not a surface such as tab:3 or win:4194307"))),
+            _ => Err(Error::invalid(format!(
+                "{text:.80?} is not a surface such as tab:3 or win:4194307"
+            ))),
         }
     }
 }
@@ -200,15 +208,35 @@ mod tests {
 
     #[test]
     fn a_tab_can_be_named_as_tools_print_it() {
-        for spelling in [json!(3), json!(3.0), json!("3"), json!("Tab:3"), json!("tab:3"), json!("[tab:3]")] {
+        for spelling in [
+            json!(3),
+            json!(3.0),
+            json!("3"),
+            json!("Tab:3"),
+            json!("tab:3"),
+            json!("[tab:3]"),
+        ] {
             assert_eq!(from_value::<TabId>(spelling).unwrap(), TabId(3));
         }
-        assert!(from_value::<TabId>(json!("win:3")).unwrap_err().to_string().contains("tab:3"));
+        assert!(
+            from_value::<TabId>(json!("win:3"))
+                .unwrap_err()
+                .to_string()
+                .contains("tab:3")
+        );
     }
 
     #[test]
     fn a_bare_name_takes_the_callers_namespace() {
-        assert_eq!(WorkspaceId::from("demo").within(Some("team")).as_str(), "team.demo");
-        assert_eq!(WorkspaceId::from("other.demo").within(Some("team")).as_str(), "other.demo");
+        assert_eq!(
+            WorkspaceId::from("demo").within(Some("team")).as_str(),
+            "team.demo"
+        );
+        assert_eq!(
+            WorkspaceId::from("other.demo")
+                .within(Some("team"))
+                .as_str(),
+            "other.demo"
+        );
     }
 }

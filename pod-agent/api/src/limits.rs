@@ -26,7 +26,10 @@ pub const VIEWER_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
 
 pub fn check_size(what: &str, text: &str, limit: usize) -> Result<()> {
     if text.len() > limit {
-        return Err(Error::new(Code::TooLarge, format!("{what} is {} bytes, and the limit is {limit}", text.len())));
+        return Err(Error::new(
+            Code::TooLarge,
+            format!("{what} is {} bytes, and the limit is {limit}", text.len()),
+        ));
     }
     Ok(())
 }
@@ -47,5 +50,7 @@ pub const PICTURE_BYTES: usize = 5_000_000;
 pub fn picture_scale(width: f64, height: f64) -> f64 {
     const LONG_SIDE: f64 = 1568.0;
     const PIXELS: f64 = 1_150_000.0;
-    (LONG_SIDE / width.max(height)).min((PIXELS / (width * height)).sqrt()).min(1.0)
+    (LONG_SIDE / width.max(height))
+        .min((PIXELS / (width * height)).sqrt())
+        .min(1.0)
 }

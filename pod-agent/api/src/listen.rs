@@ -56,12 +56,20 @@ impl Default for Options {
 pub async fn serve(mut listener: TcpListener, router: Router, options: Options) {
     let tasks = TaskTracker::new();
     let stopping = &options.stopping;
-    while let Some((socket, peer)) = stopping.run_until_cancelled(axum::serve::Listener::accept(&mut listener)).await {
+    while let Some((socket, peer)) = stopping
+        .run_until_cancelled(axum::serve::Listener::accept(&mut listener))
+        .await
+    {
         let Some(place) = options.connections.take(peer.ip(), 1) else {
             (options.on_refusal)();
             continue;
         };
-        let connection = connect(socket, options.tls.clone(), router.clone(), stopping.clone());
+        let connection = connect(
+            socket,
+            options.tls.clone(),
+            router.clone(),
+            stopping.clone(),
+        );
         tasks.spawn(async move {
             connection.await;
             drop(place);
@@ -70,12 +78,20 @@ pub async fn serve(mut listener: TcpListener, router: Router, options: Options) 
     drop(listener);
     tasks.close();
     if timeout(FINISH_TIME, tasks.wait()).await.is_err() {
-        tracing::warn!(connections = tasks.len(), "cutting connections that did not finish");
+        tracing::warn!(
+            connections = tasks.len(),
+            "cutting connections that did not finish"
+        );
     }
 }
 
 /// An error here is the peer's doing, and there is nobody left to tell.
-async fn connect(socket: TcpStream, tls: Option<TlsAcceptor>, router: Router, stopping: CancellationToken) {
+async fn connect(
+    socket: TcpStream,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    stopping: CancellationToken,
+) {
     socket.set_nodelay(true).ok();
     match tls {
         Some(tls) => {
@@ -99,8 +115,12 @@ async fn converse(
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
-    http.max_header_size(HEADER_BYTES).max_buf_size(BUFFER_BYTES);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
+    http.max_header_size(HEADER_BYTES)
+        .max_buf_size(BUFFER_BYTES);
+    let mut connection = pin!(
+        http.serve_connection(TokioIo::new(stream), service)
+            .with_upgrades()
+    );
     tokio::select! {
         _ = &mut connection => {}
         Err(_) = timeout(FIRST_REQUEST_TIME, requested.notified()) => {}

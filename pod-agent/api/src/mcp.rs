@@ -14,8 +14,8 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -43,7 +43,10 @@ impl CallId {
     fn new(session: Option<&HeaderValue>, request: &Value) -> Self {
         let kind = if session.is_some() { "once" } else { "reused" };
         let session = session.and_then(|session| session.to_str().ok());
-        Self(format!("{kind}-{}", TokenHash::of(&json!([session, request]).to_string()).as_str()))
+        Self(format!(
+            "{kind}-{}",
+            TokenHash::of(&json!([session, request]).to_string()).as_str()
+        ))
     }
 
     pub fn in_headers(headers: &HeaderMap) -> Option<Self> {
@@ -92,18 +95,26 @@ pub async fn serve(host: impl ToolHost, mut request: Parts, body: Bytes) -> Resp
     let session = request.headers.remove(SESSION_ID);
     let heading: Heading = serde_json::from_slice(&body).unwrap_or_default();
     if heading.method == "notifications/cancelled" {
-        host.cancel(CallId::new(session.as_ref(), &heading.params.request_id)).await;
+        host.cancel(CallId::new(session.as_ref(), &heading.params.request_id))
+            .await;
         return StatusCode::ACCEPTED.into_response();
     }
     let was_cancelled = Arc::new(AtomicBool::new(false));
-    let server = Server { host, session, was_cancelled: was_cancelled.clone() };
+    let server = Server {
+        host,
+        session,
+        was_cancelled: was_cancelled.clone(),
+    };
     let mut response = answer(server, Request::from_parts(request, body.into())).await;
     // A cancelled call gets no result, which its client would take for an error of the protocol.
     if was_cancelled.load(Ordering::Relaxed) {
         return StatusCode::ACCEPTED.into_response();
     }
     if heading.method == "initialize" {
-        response.headers_mut().insert(SESSION_ID, HeaderValue::try_from(random_secret()).expect("Base64 is ASCII"));
+        response.headers_mut().insert(
+            SESSION_ID,
+            HeaderValue::try_from(random_secret()).expect("Base64 is ASCII"),
+        );
     }
     response
 }
@@ -139,9 +150,16 @@ impl<H: ToolHost> ServerHandler for Server<H> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let grant = self.host.grant().await.map_err(|error| ErrorData::internal_error(error.message, None))?;
+        let grant = self
+            .host
+            .grant()
+            .await
+            .map_err(|error| ErrorData::internal_error(error.message, None))?;
         Ok(ListToolsResult::with_all_items(
-            Tool::all().filter(|tool| tool.check(&grant).is_ok()).map(describe).collect(),
+            Tool::all()
+                .filter(|tool| tool.check(&grant).is_ok())
+                .map(describe)
+                .collect(),
         ))
     }
 
@@ -150,20 +168,35 @@ impl<H: ToolHost> ServerHandler for Server<H> {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = Tool::named(&request.name).map_err(|error| ErrorData::invalid_params(error.message, None))?;
+        let tool = Tool::named(&request.name)
+            .map_err(|error| ErrorData::invalid_params(error.message, None))?;
         let id = CallId::new(self.session.as_ref(), &json!(context.id));
         // This runs in a task of its own, which a client's hanging up would not end.
-        let call = self.host.call(tool, request.arguments.unwrap_or_default(), id);
+        let call = self
+            .host
+            .call(tool, request.arguments.unwrap_or_default(), id);
         let Some(outcome) = context.ct.run_until_cancelled(call).await else {
             return Err(ErrorData::internal_error("the client has hung up", None));
         };
-        if outcome.as_ref().is_err_and(|error| error.code == Code::Cancelled) {
+        if outcome
+            .as_ref()
+            .is_err_and(|error| error.code == Code::Cancelled)
+        {
             self.was_cancelled.store(true, Ordering::Relaxed);
         }
         let result = match outcome {
-            Ok(ToolOutput { text, note, image, .. }) => {
+            Ok(ToolOutput {
+                text, note, image, ..
+            }) => {
                 let image = image.map(|image| ContentBlock::image(image.data, image.mime_type));
-                CallToolResult::success([text].into_iter().chain(note).map(ContentBlock::text).chain(image).collect())
+                CallToolResult::success(
+                    [text]
+                        .into_iter()
+                        .chain(note)
+                        .map(ContentBlock::text)
+                        .chain(image)
+                        .collect(),
+                )
             }
             Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
         };

@@ -9,12 +9,13 @@ use crate::stream::{StreamEvent, StreamRequest};
 use crate::{Error, Notice};
 
 pub fn document() -> Value {
-    let settings =
-        SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| settings.definitions_path = "/components/schemas".into());
     let mut schemas = settings.into_generator();
     let mut paths = json!({});
     for route in Route::all() {
-        paths[route.path.replace("{*", "{")][route.method.as_str().to_lowercase()] = operation(route, &mut schemas);
+        paths[route.path.replace("{*", "{")][route.method.as_str().to_lowercase()] =
+            operation(route, &mut schemas);
     }
     // No route names these, as they travel inside streams, but clients need their types.
     schemas.subschema_for::<Notice>();
@@ -55,21 +56,35 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
 }
 
 fn parameters(route: &Route, schemas: &mut SchemaGenerator) -> Vec<Value> {
-    let names = route.path.split('/').filter_map(|part| Some(part.strip_prefix('{')?.trim_matches(['*', '}'])));
+    let names = route
+        .path
+        .split('/')
+        .filter_map(|part| Some(part.strip_prefix('{')?.trim_matches(['*', '}'])));
     let in_path =
         names.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }));
-    let declared = route.query.and_then(|query| query(schemas).get("properties")?.as_object().cloned());
+    let declared = route
+        .query
+        .and_then(|query| query(schemas).get("properties")?.as_object().cloned());
     let mut in_query: Map<_, _> = declared.unwrap_or_default();
     if route.wakes {
-        in_query
-            .insert("wake".into(), json!({ "enum": [0, 1], "description": "With 0, get 409 instead of waking it." }));
+        in_query.insert(
+            "wake".into(),
+            json!({ "enum": [0, 1], "description": "With 0, get 409 instead of waking it." }),
+        );
     }
     if route.streaming {
         in_query.insert("token".into(), json!({ "type": "string" }));
-        in_query.insert("mode".into(), json!({ "enum": ["observation"], "description": "8 frames a second." }));
+        in_query.insert(
+            "mode".into(),
+            json!({ "enum": ["observation"], "description": "8 frames a second." }),
+        );
     }
     in_path
-        .chain(in_query.into_iter().map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema })))
+        .chain(
+            in_query
+                .into_iter()
+                .map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema })),
+        )
         .collect()
 }
 

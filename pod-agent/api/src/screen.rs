@@ -15,8 +15,14 @@ pub struct Size {
 }
 
 impl Size {
-    pub const MIN: Self = Self { width: 320, height: 240 };
-    pub const MAX: Self = Self { width: 3840, height: 2160 };
+    pub const MIN: Self = Self {
+        width: 320,
+        height: 240,
+    };
+    pub const MAX: Self = Self {
+        width: 3840,
+        height: 2160,
+    };
 
     /// Refuses a size that a screen cannot have.
     pub fn check(self) -> Result<Self> {
@@ -24,8 +30,13 @@ impl Size {
             ("width", self.width, Self::MIN.width, Self::MAX.width),
             ("height", self.height, Self::MIN.height, Self::MAX.height),
         ];
-        match sides.into_iter().find(|(_, value, min, max)| value < min || value > max) {
-            Some((side, value, min, max)) => Err(Error::invalid(format!("{side} must be {min} to {max}, not {value}"))),
+        match sides
+            .into_iter()
+            .find(|(_, value, min, max)| value < min || value > max)
+        {
+            Some((side, value, min, max)) => Err(Error::invalid(format!(
+                "{side} must be {min} to {max}, not {value}"
+            ))),
             None => Ok(self),
         }
     }
@@ -33,7 +44,10 @@ impl Size {
 
 impl Default for Size {
     fn default() -> Self {
-        Self { width: 1280, height: 800 }
+        Self {
+            width: 1280,
+            height: 800,
+        }
     }
 }
 
@@ -103,7 +117,11 @@ pub struct Pointer {
 impl Pointer {
     /// For a cursor that is at work, but not on the screen. A viewer can still follow it.
     pub fn out_of_sight(cursor: CursorId) -> Self {
-        Self { cursor, x: -1, y: -1 }
+        Self {
+            cursor,
+            x: -1,
+            y: -1,
+        }
     }
 
     pub fn is_in_sight(&self) -> bool {

@@ -16,7 +16,9 @@ const DOUBTFUL_NAMES: &str = "code key sid session auth ticket";
 /// Tokens that only mark a place in a list.
 const PLAIN_ENDINGS: &str = "pagetoken nexttoken paginationtoken continuationtoken skiptoken";
 /// With one of these in the address, even a short `code` is that of a sign-in.
-const SIGN_IN_SIGNS: [&str; 7] = ["state=", "iss=", "callback", "oauth", "/auth", "login", "signin"];
+const SIGN_IN_SIGNS: [&str; 7] = [
+    "state=", "iss=", "callback", "oauth", "/auth", "login", "signin",
+];
 /// A value of this length is taken for one that a machine made.
 const LONG: usize = 16;
 /// How many times over an address may be percent-encoded inside another.
@@ -53,7 +55,11 @@ fn hide_in_words(text: &str, source: Source, is_address: fn(&str) -> bool) -> St
     for piece in text.split_inclusive(ends_word) {
         let word = piece.trim_end_matches(ends_word);
         if is_address(word) {
-            secrets.extend(secrets_of(word, source, 0).into_iter().map(|range| shifted(range, start)));
+            secrets.extend(
+                secrets_of(word, source, 0)
+                    .into_iter()
+                    .map(|range| shifted(range, start)),
+            );
         }
         start += piece.len();
     }
@@ -62,8 +68,12 @@ fn hide_in_words(text: &str, source: Source, is_address: fn(&str) -> bool) -> St
 
 /// Chromium leaves the scheme out when it uses an address as a title.
 fn names_a_host(word: &str) -> bool {
-    let Some((host, _)) = word.split_once('/') else { return false };
-    let is_plain = host.chars().all(|c| c.is_alphanumeric() || "-.:[]".contains(c));
+    let Some((host, _)) = word.split_once('/') else {
+        return false;
+    };
+    let is_plain = host
+        .chars()
+        .all(|c| c.is_alphanumeric() || "-.:[]".contains(c));
     let is_host = host == "localhost" || (is_plain && host.trim_matches('.').contains(['.', ':']));
     is_host || word.contains("://")
 }
@@ -78,13 +88,19 @@ fn secrets_of(address: &str, source: Source, depth: usize) -> Vec<Range<usize>> 
     let is_sign_in = SIGN_IN_SIGNS.iter().any(|sign| lower.contains(sign));
     for (name, range) in parameters(address) {
         let value = &address[range.clone()];
-        let value = if source == Source::Prose { literal(value) } else { value };
+        let value = if source == Source::Prose {
+            literal(value)
+        } else {
+            value
+        };
         if !value.is_empty() && is_secret(name, value, is_sign_in) {
             secrets.push(range.start..range.start + value.len());
         } else if value.contains('%') && depth < MAX_NESTING {
             let (inner, offsets) = decode(value);
             let nested = secrets_of(&format!("?{inner}"), source, depth + 1).into_iter();
-            secrets.extend(nested.map(|at| shifted(offsets[at.start - 1]..offsets[at.end - 1], range.start)));
+            secrets.extend(
+                nested.map(|at| shifted(offsets[at.start - 1]..offsets[at.end - 1], range.start)),
+            );
         }
     }
     secrets
@@ -99,7 +115,9 @@ fn credentials(rest: &str, source: Source) -> Option<Range<usize>> {
         // The cut took the `@`, so what follows the colon may be a port or a password.
         (None, Some(_)) if authority.ends_with('…') => authority.len(),
         // A password that holds a `/`, `?` or `#` makes the address invalid, and errors quote those.
-        (None, Some((_, port))) if port.starts_with(|c: char| c.is_alphabetic()) => rest.find('@')?,
+        (None, Some((_, port))) if port.starts_with(|c: char| c.is_alphabetic()) => {
+            rest.find('@')?
+        }
         (None, _) => return None,
     };
     let (user, password) = rest[..end].split_once(':').unwrap_or((&rest[..end], ""));
@@ -121,15 +139,23 @@ fn parameters(address: &str) -> Vec<(&str, Range<usize>)> {
     let (mut found, mut end) = (Vec::new(), 0);
     for (at, _) in address.match_indices(STARTS) {
         let rest = &address[at + 1..];
-        let Some(length) = rest.find(|c| c == '=' || STARTS.contains(&c)) else { break };
+        let Some(length) = rest.find(|c| c == '=' || STARTS.contains(&c)) else {
+            break;
+        };
         if !rest[length..].starts_with('=') {
             continue;
         }
         // In the query, a `?` or `;` may be part of a secret, as well as the start of another parameter.
-        let ends: &[char] = if at < query { &['?', '#', ';', '/', '&'] } else { &['&', '#'] };
+        let ends: &[char] = if at < query {
+            &['?', '#', ';', '/', '&']
+        } else {
+            &['&', '#']
+        };
         let start = at + 1 + length + 1;
         if end < start {
-            end = address[start..].find(ends).map_or(address.len(), |length| start + length);
+            end = address[start..]
+                .find(ends)
+                .map_or(address.len(), |length| start + length);
         }
         found.push((&rest[..length], start..end));
         if found.len() == MAX_PARAMETERS {
@@ -142,12 +168,22 @@ fn parameters(address: &str) -> Vec<(&str, Range<usize>)> {
 
 fn is_secret(name: &str, value: &str, is_sign_in: bool) -> bool {
     let name = decode(name).0.to_ascii_lowercase();
-    let last_word = name.rsplit(|c: char| !c.is_ascii_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
+    let last_word = name
+        .rsplit(|c: char| !c.is_ascii_alphanumeric())
+        .find(|word| !word.is_empty())
+        .unwrap_or_default();
     let joined: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
-    let ends_in = |endings: &str| endings.split_whitespace().any(|ending| joined.ends_with(ending));
+    let ends_in = |endings: &str| {
+        endings
+            .split_whitespace()
+            .any(|ending| joined.ends_with(ending))
+    };
     let is_one_of = |names: &str, name: &str| names.split_whitespace().any(|known| known == name);
     let is_web_token = value.starts_with("eyJ") && (value.contains(".eyJ") || value.ends_with('…'));
-    if is_web_token || is_one_of(SECRET_NAMES, &joined) || (ends_in(SECRET_ENDINGS) && !ends_in(PLAIN_ENDINGS)) {
+    if is_web_token
+        || is_one_of(SECRET_NAMES, &joined)
+        || (ends_in(SECRET_ENDINGS) && !ends_in(PLAIN_ENDINGS))
+    {
         return true;
     }
     let is_doubtful = is_one_of(DOUBTFUL_NAMES, last_word);
@@ -162,9 +198,18 @@ fn is_random(value: &str) -> bool {
 
 /// A value as far as it is spelled out: without the punctuation around the address, and empty if it is a placeholder.
 fn literal(value: &str) -> &str {
-    let value = value.split('\'').next().unwrap_or_default().trim_end_matches(['.', ',', ';', ':', ')', ']']);
-    let is_shouted = value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
-    if is_shouted || value == "%s" || value.starts_with(['$', '{', '[', ':']) { "" } else { value }
+    let value = value
+        .split('\'')
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(['.', ',', ';', ':', ')', ']']);
+    let is_shouted =
+        value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    if is_shouted || value == "%s" || value.starts_with(['$', '{', '[', ':']) {
+        ""
+    } else {
+        value
+    }
 }
 
 /// Decodes the escapes of ASCII characters, and gives each byte's place in `text`, and then its end.
@@ -172,10 +217,16 @@ fn decode(text: &str) -> (String, Vec<usize>) {
     let (mut decoded, mut offsets, mut at) = (String::new(), Vec::new(), 0);
     while let Some(next) = text[at..].chars().next() {
         let digits = text.get(at + 1..at + 3).filter(|_| next == '%');
-        let escaped = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()).filter(u8::is_ascii);
+        let escaped = digits
+            .and_then(|digits| u8::from_str_radix(digits, 16).ok())
+            .filter(u8::is_ascii);
         decoded.push(escaped.map_or(next, char::from));
         offsets.resize(decoded.len(), at);
-        at += if escaped.is_some() { 3 } else { next.len_utf8() };
+        at += if escaped.is_some() {
+            3
+        } else {
+            next.len_utf8()
+        };
     }
     offsets.push(at);
     (decoded, offsets)
@@ -206,7 +257,9 @@ mod tests {
     fn check(hide: fn(&str) -> String, cases: &[&str]) {
         for case in cases {
             let parts = case.split(['«', '»']).enumerate();
-            let expected: String = parts.map(|(index, part)| if index % 2 == 1 { "*" } else { part }).collect();
+            let expected: String = parts
+                .map(|(index, part)| if index % 2 == 1 { "*" } else { part })
+                .collect();
             assert_eq!(hide(&case.replace(['«', '»'], "")), expected);
             assert_eq!(hide(&expected), expected);
         }
@@ -236,7 +289,14 @@ mod tests {
 
     #[test]
     fn an_address_that_was_cut_short_gives_nothing_away() {
-        check(hide_in_text, &["http://staff:«open-ses…»", "http://a.test/?token=«ab…»", "http://a.test/?code=«4/0…»"]);
+        check(
+            hide_in_text,
+            &[
+                "http://staff:«open-ses…»",
+                "http://a.test/?token=«ab…»",
+                "http://a.test/?code=«4/0…»",
+            ],
+        );
     }
 
     #[test]

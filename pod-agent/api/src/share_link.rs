@@ -50,11 +50,18 @@ pub struct ShareLinksQuery {
 
 impl ShareLink {
     /// What `request` asks for, if it is within the limit.
-    pub fn new(workspace: WorkspaceId, request: &NewViewerToken, created_by: String, now: Timestamp) -> Result<Self> {
+    pub fn new(
+        workspace: WorkspaceId,
+        request: &NewViewerToken,
+        created_by: String,
+        now: Timestamp,
+    ) -> Result<Self> {
         let seconds = request.ttl_seconds.unwrap_or(3600);
         let longest = limits::VIEWER_TOKEN_LIFE.as_secs();
         if !(1..=longest).contains(&seconds) {
-            return Err(Error::invalid(format!("ttl_seconds must be 1 to {longest}, not {seconds}")));
+            return Err(Error::invalid(format!(
+                "ttl_seconds must be 1 to {longest}, not {seconds}"
+            )));
         }
         Ok(Self {
             id: Self::join_id(&workspace, &format!("{:016x}", rand::random::<u64>())),
@@ -74,7 +81,9 @@ impl ShareLink {
     /// The workspace that a link's id names, and the part that tells it from that workspace's other links.
     pub fn split_id(id: &str) -> Result<(WorkspaceId, &str)> {
         match id.rsplit_once('.') {
-            Some((workspace, own)) if own.len() == 16 && own.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+            Some((workspace, own))
+                if own.len() == 16 && own.bytes().all(|byte| byte.is_ascii_hexdigit()) =>
+            {
                 Ok((workspace.into(), own))
             }
             _ => Err(no_share_link(id)),
@@ -83,9 +92,15 @@ impl ShareLink {
 }
 
 pub fn no_share_link(id: &str) -> Error {
-    Error::new(Code::NotFound, format!("there is no live share link {id:.200}; GET /v1/viewer-tokens lists them"))
+    Error::new(
+        Code::NotFound,
+        format!("there is no live share link {id:.200}; GET /v1/viewer-tokens lists them"),
+    )
 }
 
 pub fn withdrawn_share_link() -> Error {
-    Error::new(Code::Unauthorized, "this link has been withdrawn; ask for a new one")
+    Error::new(
+        Code::Unauthorized,
+        "this link has been withdrawn; ask for a new one",
+    )
 }

@@ -38,11 +38,22 @@ pub struct Portion<K: Hash + Eq> {
 
 impl<K: Hash + Eq + Clone> Quota<K> {
     pub fn new(each: usize, all: usize) -> Self {
-        Self { each, all, used: Arc::new(Mutex::new(Used { by_key: HashMap::new(), total: 0 })) }
+        Self {
+            each,
+            all,
+            used: Arc::new(Mutex::new(Used {
+                by_key: HashMap::new(),
+                total: 0,
+            })),
+        }
     }
 
     pub fn take(&self, key: K, amount: usize) -> Option<Portion<K>> {
-        let mut portion = Portion { key, amount: 0, used: self.used.clone() };
+        let mut portion = Portion {
+            key,
+            amount: 0,
+            used: self.used.clone(),
+        };
         self.grow(&mut portion, amount).then_some(portion)
     }
 
@@ -89,7 +100,10 @@ pub struct Capacity {
 impl Capacity {
     fn refuse(&self, what: &str, party: &str) -> Error {
         (self.on_refusal)(what);
-        let message = format!("{} has no room for more {what} from {party}; try again shortly", self.server);
+        let message = format!(
+            "{} has no room for more {what} from {party}; try again shortly",
+            self.server
+        );
         Error::new(Code::LimitReached, message)
     }
 }
@@ -104,15 +118,35 @@ impl Shares {
     pub fn new(capacity: Capacity) -> Self {
         let requests = Quota::new(capacity.requests_per_party, capacity.requests);
         let bytes = Quota::new(capacity.bytes_per_party, capacity.bytes).into();
-        Self { capacity, requests, bytes }
+        Self {
+            capacity,
+            requests,
+            bytes,
+        }
     }
 
     pub fn admit(&self, party: &str) -> Result<Ticket> {
         let party = Party::from(party);
-        let place = self.requests.take(party.clone(), 1).ok_or_else(|| self.capacity.refuse("requests", &party))?;
-        let held = Portion { key: party, amount: 0, used: self.bytes.used.clone() };
-        let meter = Meter { quota: self.bytes.clone(), held, free: FREE_BYTES, refused: false };
-        Ok(Ticket { capacity: self.capacity, _place: place, meter: Arc::new(Mutex::new(meter)) })
+        let place = self
+            .requests
+            .take(party.clone(), 1)
+            .ok_or_else(|| self.capacity.refuse("requests", &party))?;
+        let held = Portion {
+            key: party,
+            amount: 0,
+            used: self.bytes.used.clone(),
+        };
+        let meter = Meter {
+            quota: self.bytes.clone(),
+            held,
+            free: FREE_BYTES,
+            refused: false,
+        };
+        Ok(Ticket {
+            capacity: self.capacity,
+            _place: place,
+            meter: Arc::new(Mutex::new(meter)),
+        })
     }
 }
 
@@ -143,14 +177,19 @@ impl Ticket {
     /// Reads a whole body, paying for each part as it arrives.
     pub async fn read(&self, body: Body) -> Result<Bytes> {
         if body.size_hint().lower() > limits::BODY_BYTES as u64 {
-            return Err(Error::new(Code::TooLarge, "the body is over 8 MB; send large data as a file"));
+            return Err(Error::new(
+                Code::TooLarge,
+                "the body is over 8 MB; send large data as a file",
+            ));
         }
         let meter = self.meter.clone();
         let metered = body.into_data_stream().map(move |part| match part {
             Ok(part) if !meter.lock().charge(part.len()) => Err(axum::Error::new("over its share")),
             part => part,
         });
-        read_body(Body::from_stream(metered)).await.map_err(|error| self.refusal().unwrap_or(error))
+        read_body(Body::from_stream(metered))
+            .await
+            .map_err(|error| self.refusal().unwrap_or(error))
     }
 
     /// Pays for parsing `json`, which can take a hundred times its size.
@@ -165,7 +204,9 @@ impl Ticket {
 
     fn refusal(&self) -> Option<Error> {
         let meter = self.meter.lock();
-        meter.refused.then(|| self.capacity.refuse("bytes", &meter.held.key))
+        meter
+            .refused
+            .then(|| self.capacity.refuse("bytes", &meter.held.key))
     }
 }
 
@@ -196,7 +237,10 @@ mod tests {
 
     #[tokio::test]
     async fn large_bodies_have_a_ceiling_that_small_ones_ignore() {
-        let (shares, large) = (Shares::new(CAPACITY), Bytes::from(vec![b' '; limits::BODY_BYTES]));
+        let (shares, large) = (
+            Shares::new(CAPACITY),
+            Bytes::from(vec![b' '; limits::BODY_BYTES]),
+        );
         let mut held = Vec::new();
         for attempt in 0..100 {
             let ticket = shares.admit(&format!("party {}", attempt % 10)).unwrap();
@@ -206,7 +250,14 @@ mod tests {
             }
         }
         assert_eq!(held.len(), CAPACITY.bytes / limits::BODY_BYTES);
-        assert!(shares.admit("party 0").unwrap().read("{}".into()).await.is_ok());
+        assert!(
+            shares
+                .admit("party 0")
+                .unwrap()
+                .read("{}".into())
+                .await
+                .is_ok()
+        );
         drop(held);
         assert_eq!(shares.bytes.used.lock().total, 0);
     }

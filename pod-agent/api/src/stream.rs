@@ -26,7 +26,10 @@ pub struct StreamAnswer {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum StreamEvent {
     /// The first message. Without `control`, input is dropped.
-    Hello { control: bool, ice_servers: Vec<String> },
+    Hello {
+        control: bool,
+        ice_servers: Vec<String>,
+    },
     /// The screen's size. H.264 pictures are padded to even sizes.
     Screen(Size),
     /// Where every cursor points, in screen pixels.

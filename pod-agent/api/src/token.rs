@@ -41,7 +41,9 @@ impl TokenHash {
 
 fn mac(key: &[u8], purpose: &str, message: &[u8]) -> Hmac<Sha256> {
     let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    mac.chain_update(purpose).chain_update([0]).chain_update(message)
+    mac.chain_update(purpose)
+        .chain_update([0])
+        .chain_update(message)
 }
 
 /// Signs one workspace's tokens and proves its pod's identity.
@@ -51,7 +53,12 @@ pub struct WorkspaceKey([u8; 32]);
 impl WorkspaceKey {
     /// A workspace made again under the same name has another UID, and so another key.
     pub fn derive(root_key: &[u8], workspace_uid: &str) -> Self {
-        Self(mac(root_key, "workspace", workspace_uid.as_bytes()).finalize().into_bytes().into())
+        Self(
+            mac(root_key, "workspace", workspace_uid.as_bytes())
+                .finalize()
+                .into_bytes()
+                .into(),
+        )
     }
 
     pub fn encode(&self) -> String {
@@ -59,8 +66,13 @@ impl WorkspaceKey {
     }
 
     pub fn decode(text: &str) -> Result<Self> {
-        let bytes = BASE64.decode(text.trim()).ok().and_then(|bytes| bytes.try_into().ok());
-        bytes.map(Self).ok_or_else(|| Error::invalid("a workspace key is 32 bytes in URL-safe base64"))
+        let bytes = BASE64
+            .decode(text.trim())
+            .ok()
+            .and_then(|bytes| bytes.try_into().ok());
+        bytes
+            .map(Self)
+            .ok_or_else(|| Error::invalid("a workspace key is 32 bytes in URL-safe base64"))
     }
 
     pub(crate) fn subkey(&self, purpose: &str) -> [u8; 32] {
@@ -69,14 +81,18 @@ impl WorkspaceKey {
 
     pub fn sign<C: Claims>(&self, claims: &C) -> String {
         let body = BASE64.encode(serde_json::to_vec(claims).expect("claims are plain data"));
-        let signature = mac(&self.0, C::PREFIX, body.as_bytes()).finalize().into_bytes();
+        let signature = mac(&self.0, C::PREFIX, body.as_bytes())
+            .finalize()
+            .into_bytes();
         format!("{}{body}.{}", C::PREFIX, BASE64.encode(signature))
     }
 
     pub fn verify<C: Claims>(&self, token: &str, now: Timestamp) -> Result<C> {
         let (body, signature) = split::<C>(token).ok_or_else(invalid_token)?;
         let signature = BASE64.decode(signature).map_err(|_| invalid_token())?;
-        mac(&self.0, C::PREFIX, body.as_bytes()).verify_slice(&signature).map_err(|_| invalid_token())?;
+        mac(&self.0, C::PREFIX, body.as_bytes())
+            .verify_slice(&signature)
+            .map_err(|_| invalid_token())?;
         unexpired(C::peek(token).ok_or_else(invalid_token)?, now)
     }
 
@@ -85,28 +101,49 @@ impl WorkspaceKey {
         let nonce: [u8; NONCE_LEN] = rand::random();
         let mut body = serde_json::to_vec(claims).expect("claims are plain data");
         self.cipher()
-            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(C::PREFIX), &mut body)
+            .seal_in_place_append_tag(
+                Nonce::assume_unique_for_key(nonce),
+                Aad::from(C::PREFIX),
+                &mut body,
+            )
             .expect("claims are far below the cipher's limit");
-        format!("{}{}", C::PREFIX, BASE64.encode([&nonce, body.as_slice()].concat()))
+        format!(
+            "{}{}",
+            C::PREFIX,
+            BASE64.encode([&nonce, body.as_slice()].concat())
+        )
     }
 
     pub fn open<C: Claims>(&self, sealed: &str, now: Timestamp) -> Result<C> {
         let encoded = sealed.strip_prefix(C::PREFIX).ok_or_else(invalid_token)?;
         let mut bytes = BASE64.decode(encoded).map_err(|_| invalid_token())?;
-        let (nonce, body) = bytes.split_first_chunk_mut::<NONCE_LEN>().ok_or_else(invalid_token)?;
-        let opened = self.cipher().open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(C::PREFIX), body);
-        let claims = serde_json::from_slice(opened.map_err(|_| invalid_token())?).map_err(|_| invalid_token())?;
+        let (nonce, body) = bytes
+            .split_first_chunk_mut::<NONCE_LEN>()
+            .ok_or_else(invalid_token)?;
+        let opened = self.cipher().open_in_place(
+            Nonce::assume_unique_for_key(*nonce),
+            Aad::from(C::PREFIX),
+            body,
+        );
+        let claims = serde_json::from_slice(opened.map_err(|_| invalid_token())?)
+            .map_err(|_| invalid_token())?;
         unexpired(claims, now)
     }
 
     fn cipher(&self) -> LessSafeKey {
-        LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, &self.subkey("seal")).expect("the key has 32 bytes"))
+        LessSafeKey::new(
+            UnboundKey::new(&CHACHA20_POLY1305, &self.subkey("seal"))
+                .expect("the key has 32 bytes"),
+        )
     }
 }
 
 fn unexpired<C: Claims>(claims: C, now: Timestamp) -> Result<C> {
     match claims.expires_at() {
-        Some(end) if end <= now => Err(Error::new(Code::Unauthorized, format!("the token expired at {end}"))),
+        Some(end) if end <= now => Err(Error::new(
+            Code::Unauthorized,
+            format!("the token expired at {end}"),
+        )),
         _ => Ok(claims),
     }
 }
@@ -122,7 +159,10 @@ pub fn invalid_token() -> Error {
 }
 
 fn split<C: Claims>(token: &str) -> Option<(&str, &str)> {
-    token.strip_prefix(C::PREFIX).filter(|_| token.len() <= LONGEST_TOKEN)?.split_once('.')
+    token
+        .strip_prefix(C::PREFIX)
+        .filter(|_| token.len() <= LONGEST_TOKEN)?
+        .split_once('.')
 }
 
 pub trait Claims: Serialize + DeserializeOwned {
@@ -226,7 +266,11 @@ impl Assertion {
     const LIFE: Duration = Duration::from_secs(300);
 
     pub fn new(subject: Subject, now: Timestamp) -> Self {
-        Self { subject, expires_at: now + Self::LIFE, session_ends_at: None }
+        Self {
+            subject,
+            expires_at: now + Self::LIFE,
+            session_ends_at: None,
+        }
     }
 }
 
@@ -246,7 +290,12 @@ mod tests {
 
     fn viewer() -> ViewerClaims {
         let expires_at = NOW + Duration::from_secs(60);
-        ViewerClaims { link: "team.demo.1".into(), workspace: "team.demo".into(), control: false, expires_at }
+        ViewerClaims {
+            link: "team.demo.1".into(),
+            workspace: "team.demo".into(),
+            control: false,
+            expires_at,
+        }
     }
 
     #[test]
@@ -254,20 +303,38 @@ mod tests {
         let key = WorkspaceKey::derive(b"root", "uid-1");
         let token = key.sign(&viewer());
         assert_eq!(key.verify(&token, NOW), Ok(viewer()));
-        assert!(WorkspaceKey::derive(b"root", "uid-2").verify::<ViewerClaims>(&token, NOW).is_err());
-        assert!(key.verify::<ViewerClaims>(&token, viewer().expires_at).unwrap_err().message.contains("expired"));
+        assert!(
+            WorkspaceKey::derive(b"root", "uid-2")
+                .verify::<ViewerClaims>(&token, NOW)
+                .is_err()
+        );
+        assert!(
+            key.verify::<ViewerClaims>(&token, viewer().expires_at)
+                .unwrap_err()
+                .message
+                .contains("expired")
+        );
     }
 
     #[test]
     fn a_sealed_value_shows_nothing_and_opens_only_whole_and_with_its_key() {
         let key = WorkspaceKey::derive(b"root", "uid");
         let sealed = key.seal(&viewer());
-        let bytes = BASE64.decode(&sealed[ViewerClaims::PREFIX.len()..]).unwrap();
+        let bytes = BASE64
+            .decode(&sealed[ViewerClaims::PREFIX.len()..])
+            .unwrap();
         assert!(!String::from_utf8_lossy(&bytes).contains("team.demo"));
         assert_ne!(sealed, key.seal(&viewer()));
         assert_eq!(key.open(&sealed, NOW), Ok(viewer()));
-        assert!(key.open::<ViewerClaims>(&sealed, viewer().expires_at).is_err());
-        assert!(WorkspaceKey::derive(b"root", "other").open::<ViewerClaims>(&sealed, NOW).is_err());
+        assert!(
+            key.open::<ViewerClaims>(&sealed, viewer().expires_at)
+                .is_err()
+        );
+        assert!(
+            WorkspaceKey::derive(b"root", "other")
+                .open::<ViewerClaims>(&sealed, NOW)
+                .is_err()
+        );
         for length in 0..sealed.len() {
             assert!(key.open::<ViewerClaims>(&sealed[..length], NOW).is_err());
         }
@@ -279,8 +346,18 @@ mod tests {
         let token = key.sign(&viewer());
         for at in 0..token.len() {
             let mut changed = token.clone();
-            changed.replace_range(at..=at, if token[at..].starts_with('A') { "B" } else { "A" });
-            assert!(key.verify::<ViewerClaims>(&changed, NOW).is_err(), "{changed}");
+            changed.replace_range(
+                at..=at,
+                if token[at..].starts_with('A') {
+                    "B"
+                } else {
+                    "A"
+                },
+            );
+            assert!(
+                key.verify::<ViewerClaims>(&changed, NOW).is_err(),
+                "{changed}"
+            );
             assert!(key.verify::<ViewerClaims>(&token[..at], NOW).is_err());
         }
     }

@@ -27,7 +27,10 @@ impl HttpBody for Drained {
     type Data = Bytes;
     type Error = axum::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
         let frame = ready!(Pin::new(&mut self.0).poll_frame(cx));
         if frame.is_none() {
             self.0 = Body::empty();
@@ -48,10 +51,9 @@ impl Drop for Drained {
     fn drop(&mut self) {
         if !self.is_end_stream() {
             let mut rest = std::mem::take(&mut self.0);
-            tokio::spawn(tokio::time::timeout(
-                DRAIN_TIME,
-                async move { while let Some(Ok(_)) = rest.frame().await {} },
-            ));
+            tokio::spawn(tokio::time::timeout(DRAIN_TIME, async move {
+                while let Some(Ok(_)) = rest.frame().await {}
+            }));
         }
     }
 }

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, App, Attention, CursorId, Delay, Error, Layout, Result, Size, Tab, WorkspaceId, check_name, limits,
+    Actor, App, Attention, CursorId, Delay, Error, Layout, Result, Size, Tab, WorkspaceId,
+    check_name, limits,
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -95,7 +96,10 @@ impl Default for Config {
 
 impl Config {
     pub fn size(&self) -> Size {
-        Size { width: self.width, height: self.height }
+        Size {
+            width: self.width,
+            height: self.height,
+        }
     }
 
     /// Leaves out `browser_args`, which depend on the installation: see [`crate::check_browser_args`].
@@ -105,7 +109,10 @@ impl Config {
             check_name("profile", profile)?;
         }
         if self.budget.max_depth > limits::DEPTH {
-            return Err(Error::invalid(format!("budget.max_depth must be {} at most", limits::DEPTH)));
+            return Err(Error::invalid(format!(
+                "budget.max_depth must be {} at most",
+                limits::DEPTH
+            )));
         }
         Ok(())
     }
@@ -126,7 +133,13 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { memory_mb: 2048, cpu_percent: 200, max_cursors: 16, max_tabs: 32, max_depth: 4 }
+        Self {
+            memory_mb: 2048,
+            cpu_percent: 200,
+            max_cursors: 16,
+            max_tabs: 32,
+            max_depth: 4,
+        }
     }
 }
 

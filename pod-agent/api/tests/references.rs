@@ -8,14 +8,20 @@ use agora_api::tools::{Effect, Tool};
 use agora_api::{Notice, openapi};
 use serde_json::{Value, json};
 
-const GENERATED: &str = "<!-- Generated from pod-agent/api by `UPDATE=1 cargo test -p agora-api`. -->";
+const GENERATED: &str =
+    "<!-- Generated from pod-agent/api by `UPDATE=1 cargo test -p agora-api`. -->";
 
 fn check(name: &str, wanted: &str) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs").join(name);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../docs")
+        .join(name);
     if std::env::var_os("UPDATE").is_some() {
         std::fs::write(&path, wanted).unwrap();
     }
-    assert!(std::fs::read_to_string(path).unwrap() == wanted, "docs/{name} is stale: UPDATE=1 cargo test -p agora-api");
+    assert!(
+        std::fs::read_to_string(path).unwrap() == wanted,
+        "docs/{name} is stale: UPDATE=1 cargo test -p agora-api"
+    );
 }
 
 fn word(value: impl serde::Serialize) -> String {
@@ -23,24 +29,53 @@ fn word(value: impl serde::Serialize) -> String {
 }
 
 fn kind(schema: &Value) -> String {
-    let names = |names: Vec<String>| names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    let names = |names: Vec<String>| {
+        names
+            .iter()
+            .map(|name| format!("`{name}`"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     match (&schema["enum"], &schema["items"], &schema["properties"]) {
         (Value::Array(choices), _, _) => names(choices.iter().map(word).collect()),
         (_, items @ Value::Object(_), _) => format!("list of {}", kind(items)),
-        (_, _, Value::Object(fields)) => format!("object with {}", names(fields.keys().cloned().collect())),
+        (_, _, Value::Object(fields)) => {
+            format!("object with {}", names(fields.keys().cloned().collect()))
+        }
         _ => schema["type"].as_str().unwrap_or("any").into(),
     }
 }
 
 fn tool_section(tool: &Tool) -> String {
-    let needs = tool.permission.map_or("Needs no permission.".into(), |permission| format!("Needs `{permission}`."));
-    let effect = if tool.effect == Effect::Input { " Counts as input." } else { "" };
-    let mut text = format!("\n## `{}`\n\n{} {needs}{effect}\n", tool.name, tool.description());
+    let needs = tool
+        .permission
+        .map_or("Needs no permission.".into(), |permission| {
+            format!("Needs `{permission}`.")
+        });
+    let effect = if tool.effect == Effect::Input {
+        " Counts as input."
+    } else {
+        ""
+    };
+    let mut text = format!(
+        "\n## `{}`\n\n{} {needs}{effect}\n",
+        tool.name,
+        tool.description()
+    );
     let schema = Value::from(tool.plain_schema());
     for (index, (name, argument)) in schema["properties"].as_object().unwrap().iter().enumerate() {
-        text += if index == 0 { "\n| Argument | Type | Notes |\n|---|---|---|\n" } else { "" };
-        let required = schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
-        let notes = [required.then_some("Required."), argument["description"].as_str()];
+        text += if index == 0 {
+            "\n| Argument | Type | Notes |\n|---|---|---|\n"
+        } else {
+            ""
+        };
+        let required = schema["required"]
+            .as_array()
+            .is_some_and(|names| names.contains(&json!(name)));
+        let notes = [
+            required.then_some("Required."),
+            argument["description"].as_str(),
+        ];
         writeln!(
             text,
             "| `{name}` | {} | {} |",
@@ -61,11 +96,23 @@ fn route_row(route: &Route) -> String {
     let cursors = match route.cursors {
         Cursors::None => "no".into(),
         Cursors::All => "yes".into(),
-        Cursors::With(any) => any.iter().map(|permission| format!("`{permission}`")).collect::<Vec<_>>().join(" or "),
+        Cursors::With(any) => any
+            .iter()
+            .map(|permission| format!("`{permission}`"))
+            .collect::<Vec<_>>()
+            .join(" or "),
     };
-    let (path, wakes) =
-        (route.path.replace("/v1/workspaces/{id}", "W").replace("{*", "{"), if route.wakes { "yes" } else { "no" });
-    format!("| `{} {path}` | {} | {people} | {cursors} | {wakes} |\n", route.method, route.summary)
+    let (path, wakes) = (
+        route
+            .path
+            .replace("/v1/workspaces/{id}", "W")
+            .replace("{*", "{"),
+        if route.wakes { "yes" } else { "no" },
+    );
+    format!(
+        "| `{} {path}` | {} | {people} | {cursors} | {wakes} |\n",
+        route.method, route.summary
+    )
 }
 
 #[test]
@@ -79,7 +126,10 @@ fn the_tool_reference_is_current() {
         only the tools that its permissions allow. Locks and a takeover refuse those that count as input.";
     check(
         "tools.md",
-        &format!("{GENERATED}\n# Tools\n\n{intro}\n{}", Tool::all().map(tool_section).collect::<String>()),
+        &format!(
+            "{GENERATED}\n# Tools\n\n{intro}\n{}",
+            Tool::all().map(tool_section).collect::<String>()
+        ),
     );
 }
 
@@ -91,13 +141,19 @@ fn the_route_reference_is_current() {
     );
     page.extend(Route::all().iter().map(route_row));
     page += "\n## Events\n\n| Type | Meaning |\n|---|---|\n";
-    page.extend(Notice::types().map(|(kind, meaning)| format!("| `{kind}` | {} |\n", meaning.replace('\n', " "))));
+    page.extend(
+        Notice::types()
+            .map(|(kind, meaning)| format!("| `{kind}` | {} |\n", meaning.replace('\n', " "))),
+    );
     check("routes.md", &page);
 }
 
 #[test]
 fn every_event_type_is_described() {
-    let variants = schemars::schema_for!(Notice).to_value()["oneOf"].as_array().unwrap().len();
+    let variants = schemars::schema_for!(Notice).to_value()["oneOf"]
+        .as_array()
+        .unwrap()
+        .len();
     assert_eq!(Notice::types().count(), variants);
 }
 
@@ -108,10 +164,20 @@ fn every_tool_schema_is_one_that_model_apis_take() {
         let schema = Value::from(tool.input_schema());
         assert_eq!(schema["type"], "object", "{}", tool.name);
         assert!(
-            !["\"$ref\"", "\"oneOf\"", "\"allOf\""].iter().any(|word| schema.to_string().contains(word)),
+            !["\"$ref\"", "\"oneOf\"", "\"allOf\""]
+                .iter()
+                .any(|word| schema.to_string().contains(word)),
             "{}",
             tool.name
         );
-        assert!(schema["properties"].as_object().unwrap().values().all(Value::is_object), "{}", tool.name);
+        assert!(
+            schema["properties"]
+                .as_object()
+                .unwrap()
+                .values()
+                .all(Value::is_object),
+            "{}",
+            tool.name
+        );
     }
 }

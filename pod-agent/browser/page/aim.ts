@@ -31,7 +31,10 @@ export function* pointsOn(surface: Element): Generator<Point, void> {
     if (!hasArea(box)) continue;
     for (const down of FRACTIONS) {
       for (const across of FRACTIONS) {
-        yield { x: box.left + (box.right - box.left) * across, y: box.top + (box.bottom - box.top) * down };
+        yield {
+          x: box.left + (box.right - box.left) * across,
+          y: box.top + (box.bottom - box.top) * down,
+        };
       }
     }
   }
@@ -69,18 +72,25 @@ export function approach(element: Element, label: string): Point | Element {
   }
   const [centre] = pointsOn(surface);
   const cover = centre && elementAt(centre.x, centre.y);
-  if (!point && !cover) throw new Refusal(`${label} has no area on screen, even after scrolling to it.`);
+  if (!point && !cover)
+    throw new Refusal(`${label} has no area on screen, even after scrolling to it.`);
   return point ?? cover!;
 }
 
 /** The dialog or banner that `hit` is part of, unless `element` is too. */
 export function layerOver(element: Element, hit: Element): Element | null {
-  return closest(hit, (outer) => /fixed|sticky/.test(getComputedStyle(outer).position) && !isWithin(element, outer));
+  return closest(
+    hit,
+    (outer) => /fixed|sticky/.test(getComputedStyle(outer).position) && !isWithin(element, outer),
+  );
 }
 
 export function covered(label: string, element: Element, hit: Element): Refusal {
-  if (isWithin(element, hit)) return new Refusal(`${label} takes no pointer input now: ${describe(hit)} would get it.`);
-  return new Refusal(`${label} is covered by ${describe(layerOver(element, hit) ?? hit)}. Deal with that first.`);
+  if (isWithin(element, hit))
+    return new Refusal(`${label} takes no pointer input now: ${describe(hit)} would get it.`);
+  return new Refusal(
+    `${label} is covered by ${describe(layerOver(element, hit) ?? hit)}. Deal with that first.`,
+  );
 }
 
 export function reach(element: Element, label: string): Point {
@@ -101,13 +111,20 @@ function centreUnderGrabbed(element: Element): Point | null {
   return centre && grabbed && isWithin(elementAt(centre.x, centre.y), grabbed) ? centre : null;
 }
 
-export function aim({ ref, purpose }: { ref: number; purpose: "click" | "grab" | "point" | "goal" | "drop" }) {
+export function aim({
+  ref,
+  purpose,
+}: {
+  ref: number;
+  purpose: "click" | "grab" | "point" | "goal" | "drop";
+}) {
   landing();
   const element = use(ref);
   const label = labelOf(ref, element);
   if (purpose === "click" || purpose === "grab") refuseIfDisabled(element, label);
   const before = element.getBoundingClientRect();
-  if (purpose === "drop") element.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
+  if (purpose === "drop")
+    element.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
   if (purpose === "grab") grabbed = element;
   const reached = (purpose === "drop" && pointsOn(element).next().value) || reach(element, label);
   const point = purpose === "goal" ? (centreUnderGrabbed(element) ?? reached) : reached;
@@ -121,7 +138,8 @@ export function outOfFrame({ ref, x, y }: Point & { ref: number }): Point {
   const frame = resolve(ref);
   const locate = () => fromFrame(frame, { x, y });
   const hitAt = (point: Point) => elementAt(point.x, point.y);
-  if (hitAt(locate()) !== frame) frame.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
+  if (hitAt(locate()) !== frame)
+    frame.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
   if (!hitAt(locate())) scrollBy({ top: locate().y - innerHeight / 2, behavior: "instant" });
   const hit = hitAt(locate());
   if (hit === frame) return locate();
@@ -134,14 +152,21 @@ export function outOfFrame({ ref, x, y }: Point & { ref: number }): Point {
 export function whatIsAt({ x, y, scale }: Point & { scale: number }): string {
   const hit = elementAt(x / scale, y / scale);
   const size = `${Math.round(innerWidth * scale)}x${Math.round(innerHeight * scale)}`;
-  if (!hit) throw new Refusal(`${x},${y} is outside the viewport, which is ${size}. Scroll first, or use a ref.`);
+  if (!hit)
+    throw new Refusal(
+      `${x},${y} is outside the viewport, which is ${size}. Scroll first, or use a ref.`,
+    );
   const control = closest(hit, hasRef) ?? hit;
   return `${describe(control)}${isDisabled(control) ? " (disabled)" : ""} at ${x},${y}`;
 }
 
 export function boxOf(ref: number) {
   const element = resolve(ref);
-  bearerOf(surfacesOf(element)[0] ?? element).scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+  bearerOf(surfacesOf(element)[0] ?? element).scrollIntoView({
+    block: "nearest",
+    inline: "nearest",
+    behavior: "instant",
+  });
   const { left, top, right, bottom } = placeOf(element);
   const [width, height] = [right - left, bottom - top];
   if (!width || !height) throw new Refusal(`${labelOf(ref, element)} has no area to picture.`);
@@ -150,6 +175,10 @@ export function boxOf(ref: number) {
 
 export function reveal(ref: number): string {
   const element = resolve(ref);
-  bearerOf(surfacesOf(element)[0] ?? element).scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
+  bearerOf(surfacesOf(element)[0] ?? element).scrollIntoView({
+    block: "center",
+    inline: "nearest",
+    behavior: "instant",
+  });
   return labelOf(ref, element);
 }

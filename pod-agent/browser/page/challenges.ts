@@ -30,12 +30,21 @@ const PROVIDERS: Provider[] = [
     container: "div.cf-turnstile[data-sitekey]",
     answer: "cf-turnstile-response",
   },
-  { name: "Arkose", frame: /^([\w-]+\.)*(arkoselabs|funcaptcha)\.com\//, container: "div#FunCaptcha[data-pkey]" },
-  { name: "DataDome", frame: /^([\w-]+\.)*captcha-delivery\.com\//, container: "div#ddv1-captcha-container" },
+  {
+    name: "Arkose",
+    frame: /^([\w-]+\.)*(arkoselabs|funcaptcha)\.com\//,
+    container: "div#FunCaptcha[data-pkey]",
+  },
+  {
+    name: "DataDome",
+    frame: /^([\w-]+\.)*captcha-delivery\.com\//,
+    container: "div#ddv1-captcha-container",
+  },
 ];
 
 const MIN_WIDGET_SIDE = 30;
-const UNSEEN_MODES = "[data-size=invisible], [data-appearance=interaction-only], [data-appearance=execute]";
+const UNSEEN_MODES =
+  "[data-size=invisible], [data-appearance=interaction-only], [data-appearance=execute]";
 
 function isShown(element: Element): boolean {
   return element.checkVisibility({ opacityProperty: true, visibilityProperty: true });
@@ -44,13 +53,15 @@ function isShown(element: Element): boolean {
 function isWidgetFrame(frame: Element, provider: Provider): boolean {
   const url = URL.parse(frame.getAttribute("src") ?? "", location.href);
   if (!url || !provider.frame.test(url.hostname + url.pathname)) return false;
-  const isBadge = /size=invisible|checkbox-invisible/.test(url.href) && !/bframe|frame=challenge/.test(url.href);
+  const isBadge =
+    /size=invisible|checkbox-invisible/.test(url.href) && !/bframe|frame=challenge/.test(url.href);
   const { width, height } = frame.getBoundingClientRect();
   return !isBadge && isShown(frame) && Math.min(width, height) >= MIN_WIDGET_SIDE;
 }
 
 function isWidgetContainer(container: Element): boolean {
-  const drewNothing = container.childElementCount > 0 && !hasArea(container.getBoundingClientRect());
+  const drewNothing =
+    container.childElementCount > 0 && !hasArea(container.getBoundingClientRect());
   return isShown(container) && !container.matches(UNSEEN_MODES) && !drewNothing;
 }
 
@@ -63,5 +74,7 @@ export function findChallenges(frames: Element[]): string[] {
   const isPresent = (provider: Provider) =>
     frames.some((frame) => isWidgetFrame(frame, provider)) ||
     [...document.querySelectorAll(provider.container)].some(isWidgetContainer);
-  return PROVIDERS.filter((provider) => isPresent(provider) && !isPassed(provider)).map(({ name }) => name);
+  return PROVIDERS.filter((provider) => isPresent(provider) && !isPassed(provider)).map(
+    ({ name }) => name,
+  );
 }

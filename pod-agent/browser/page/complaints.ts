@@ -18,7 +18,8 @@ function noteComplaint(event: Event): void {
   queueMicrotask(() => {
     const isSubmission = event.eventPhase !== Event.NONE;
     const isRefusedAgain = field.matches(":user-invalid") && !field.form?.noValidate;
-    const isReported = focusedElement() === field && !event.defaultPrevented && (!hadFocus || isRefusedAgain);
+    const isReported =
+      focusedElement() === field && !event.defaultPrevented && (!hadFocus || isRefusedAgain);
     if (!(isSubmission || isReported) || complaints.length >= MAX_COMPLAINTS) return;
     complaints.push(`${describe(field)}: ${field.validationMessage.slice(0, 200).toWellFormed()}`);
   });

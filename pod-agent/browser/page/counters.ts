@@ -5,7 +5,21 @@ import type { Part } from "./generated.ts";
 
 /** Beyond this many elements, counters are left out. */
 const MAX_ELEMENTS = 30_000;
-const ROMAN = Object.entries({ m: 1000, cm: 900, d: 500, cd: 400, c: 100, xc: 90, l: 50, xl: 40, x: 10, ix: 9, v: 5, iv: 4, i: 1 });
+const ROMAN = Object.entries({
+  m: 1000,
+  cm: 900,
+  d: 500,
+  cd: 400,
+  c: 100,
+  xc: 90,
+  l: 50,
+  xl: 40,
+  x: 10,
+  ix: 9,
+  v: 5,
+  iv: 4,
+  i: 1,
+});
 
 interface Counter {
   name: string;
@@ -33,7 +47,10 @@ export function formatCount(count: number, kind: string): string {
 }
 
 function pairsOf(property: string): [string, number][] {
-  return [...property.matchAll(/(\S+) (-?\d+)/g)].map(([, name, amount]) => [name!, Number(amount)]);
+  return [...property.matchAll(/(\S+) (-?\d+)/g)].map(([, name, amount]) => [
+    name!,
+    Number(amount),
+  ]);
 }
 
 /** Counts the whole document when first asked. Valid while the page stands still. */
@@ -47,7 +64,8 @@ export class Counters {
   /** The text of `counter(…)` or `counters(…)`, given what is between the brackets. */
   text(element: Element, part: Part, details: string): string {
     if (this.uses++ === 0) this.#visit(document.documentElement, document.documentElement);
-    const [, name, joint, kind = "decimal"] = /^([^,]+)(?:, "(.*)")?(?:, (.+))?$/.exec(details) ?? [];
+    const [, name, joint, kind = "decimal"] =
+      /^([^,]+)(?:, "(.*)")?(?:, (.+))?$/.exec(details) ?? [];
     const nested = this.#shown[part].get(element)?.filter((counter) => counter.name === name) ?? [];
     const counts = nested.map(({ value }) => formatCount(value, kind));
     return joint === undefined ? (counts.at(-1) ?? "") : counts.join(joint);
@@ -67,7 +85,11 @@ export class Counters {
     const style = getComputedStyle(element, part);
     if (style.content === "none" || style.display === "none") return;
     this.#apply(style, element);
-    if (style.content.includes("counter")) this.#shown[part].set(element, this.#open.map((open) => ({ ...open })));
+    if (style.content.includes("counter"))
+      this.#shown[part].set(
+        element,
+        this.#open.map((open) => ({ ...open })),
+      );
   }
 
   #apply(style: CSSStyleDeclaration, within: Element): void {
@@ -81,7 +103,9 @@ export class Counters {
       const siblings = find(name);
       (siblings?.within === within ? siblings : start(name)).value = value;
     }
-    for (const [name, amount] of pairsOf(style.counterIncrement)) (find(name) ?? start(name)).value += amount;
-    for (const [name, value] of pairsOf(style.counterSet)) (find(name) ?? start(name)).value = value;
+    for (const [name, amount] of pairsOf(style.counterIncrement))
+      (find(name) ?? start(name)).value += amount;
+    for (const [name, value] of pairsOf(style.counterSet))
+      (find(name) ?? start(name)).value = value;
   }
 }

@@ -33,9 +33,11 @@ export function eachChild(
   tag = element.localName,
   root = shadowOf(element),
 ): void {
-  const assigned = tag === "slot" && element instanceof HTMLSlotElement ? element.assignedNodes() : null;
+  const assigned =
+    tag === "slot" && element instanceof HTMLSlotElement ? element.assignedNodes() : null;
   if (assigned?.length) return assigned.forEach(visit);
-  for (let child = firstChild.call(root ?? element); child; child = nextSibling.call(child)) visit(child);
+  for (let child = firstChild.call(root ?? element); child; child = nextSibling.call(child))
+    visit(child);
 }
 
 export function parentOf(node: Node): Element | null {
@@ -49,7 +51,10 @@ export function parentOf(node: Node): Element | null {
 }
 
 /** The nearest element that passes the test, starting with `start` itself. */
-export function closest(start: Element | null, test: (element: Element) => boolean): Element | null {
+export function closest(
+  start: Element | null,
+  test: (element: Element) => boolean,
+): Element | null {
   let element = start;
   while (element && !test(element)) element = parentOf(element);
   return element;
@@ -69,7 +74,8 @@ export function elementAt(x: number, y: number): Element | null {
   let element = document.elementFromPoint(x, y);
   for (;;) {
     const inner = element && shadowOf(element)?.elementFromPoint(x, y);
-    if (!inner || inner === element || inner.getRootNode() === element?.getRootNode()) return element;
+    if (!inner || inner === element || inner.getRootNode() === element?.getRootNode())
+      return element;
     element = inner;
   }
 }

@@ -17,8 +17,15 @@ interface Band {
 function bandsOf(editor: Element): Band[] {
   const bands: Band[] = [];
   for (const element of [...editor.querySelectorAll("div")].slice(0, MAX_BOXES)) {
-    const [red = 0, green = 0, blue = 0, alpha] = channelsOf(getComputedStyle(element).backgroundColor);
-    const colour = red - Math.max(green, blue) > MIN_LEAD ? "red" : green - Math.max(red, blue) > MIN_LEAD ? "green" : null;
+    const [red = 0, green = 0, blue = 0, alpha] = channelsOf(
+      getComputedStyle(element).backgroundColor,
+    );
+    const colour =
+      red - Math.max(green, blue) > MIN_LEAD
+        ? "red"
+        : green - Math.max(red, blue) > MIN_LEAD
+          ? "green"
+          : null;
     if (!colour || !alpha) continue;
     const box = boxOf(element);
     if (box.right - box.left >= editor.clientWidth / 2) bands.push({ box, colour });
@@ -39,8 +46,13 @@ function joinLayersOf(editor: Element, items: Item[]): void {
     const fromTop = column.toSorted((one, other) => one.box.top - other.box.top);
     fromTop.forEach(({ item, box }, place) => {
       const [x, y] = [box.left + 1, (box.top + box.bottom) / 2];
-      const band = bands.find(({ box }) => box.top <= y && y < box.bottom && box.left <= x && x < box.right);
-      items[column[place]!.index] = band && !/^\d+$/.test(item.text) ? { ...item, text: `${item.text}  (on ${band.colour})` } : item;
+      const band = bands.find(
+        ({ box }) => box.top <= y && y < box.bottom && box.left <= x && x < box.right,
+      );
+      items[column[place]!.index] =
+        band && !/^\d+$/.test(item.text)
+          ? { ...item, text: `${item.text}  (on ${band.colour})` }
+          : item;
     });
   }
 }
@@ -48,6 +60,7 @@ function joinLayersOf(editor: Element, items: Item[]): void {
 /** The two sides of a diff are editors of their own, and one may lie within the other's box. */
 export function joinLayers(editors: Set<Element>, items: Item[]): void {
   for (const editor of editors) {
-    if (![...editors].some((other) => other !== editor && other.contains(editor))) joinLayersOf(editor, items);
+    if (![...editors].some((other) => other !== editor && other.contains(editor)))
+      joinLayersOf(editor, items);
   }
 }

@@ -10,7 +10,8 @@ const MIN_EDITOR_HEIGHT = 10;
 const MAX_TAIL = 30;
 
 /** An editor that draws only the lines around the screen stands in for the others with an empty box of their size. */
-const GAP = ":is(div, span):empty[contenteditable=false]:is([style*=height], [style*=width]), div:empty[style*=height]";
+const GAP =
+  ":is(div, span):empty[contenteditable=false]:is([style*=height], [style*=width]), div:empty[style*=height]";
 export const GAP_MARK = "[… not drawn until scrolled to …]";
 
 export function drawsOnlyPart(editor: Element): boolean {
@@ -38,9 +39,18 @@ export function editorOf(element: Element): Element | null {
 
 function isUnseen(field: HTMLTextAreaElement): boolean {
   const box = boxOf(field);
-  if (box.right - box.left <= MAX_CARRIER_WIDTH || box.bottom - box.top < 2 || isOutOfReach(box, pageReach())) return true;
+  if (
+    box.right - box.left <= MAX_CARRIER_WIDTH ||
+    box.bottom - box.top < 2 ||
+    isOutOfReach(box, pageReach())
+  )
+    return true;
   const wrapper = field.parentElement;
-  return !!wrapper && getComputedStyle(wrapper).overflow === "hidden" && !hasArea(overlap(box, boxOf(wrapper)));
+  return (
+    !!wrapper &&
+    getComputedStyle(wrapper).overflow === "hidden" &&
+    !hasArea(overlap(box, boxOf(wrapper)))
+  );
 }
 
 /** The text of an editable element, with one line for each that it shows. `innerText` would double the empty ones. */
@@ -55,7 +65,9 @@ export function editedText(editor: Element): string {
     const isKept = getComputedStyle(parent).whiteSpaceCollapse !== "collapse";
     eachChild(parent, (child) => {
       if (child instanceof Text) {
-        const words = isKept ? child.data : child.data.replace(/[ \t\n]+/g, " ").replace(isLineOpen ? /^$/ : /^ /, "");
+        const words = isKept
+          ? child.data
+          : child.data.replace(/[ \t\n]+/g, " ").replace(isLineOpen ? /^$/ : /^ /, "");
         text += words;
         if (words) isLineOpen = !words.endsWith("\n");
       }
@@ -75,7 +87,11 @@ export function editedText(editor: Element): string {
     });
   };
   collect(editor);
-  return text.replaceAll("\u00a0", " ").replace(/[\u200b\ufeff]/g, "").replace(/^\n+/, "").trimEnd();
+  return text
+    .replaceAll("\u00a0", " ")
+    .replace(/[\u200b\ufeff]/g, "")
+    .replace(/^\n+/, "")
+    .trimEnd();
 }
 
 /**
@@ -85,7 +101,12 @@ export function editedText(editor: Element): string {
 export function offerPaste(receiver: Element, text: string): boolean {
   const clipboardData = new DataTransfer();
   clipboardData.setData("text/plain", text);
-  const paste = new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true, composed: true });
+  const paste = new ClipboardEvent("paste", {
+    clipboardData,
+    bubbles: true,
+    cancelable: true,
+    composed: true,
+  });
   return !receiver.dispatchEvent(paste);
 }
 
@@ -97,8 +118,15 @@ export function drawnBy(editor: Element): string {
 /** Whether an editor that drew `before` now draws the end of `text`, which is where the caret is, and none of the old. */
 export function drawsOnly(editor: Element, text: string, before: string): boolean {
   const [drawn, wanted] = [drawnBy(editor), text.replace(/[\s\u200b·→]/g, "")];
-  const lastLine = text.trimEnd().split("\n").at(-1)!.replace(/[\s\u200b·→]/g, "");
+  const lastLine = text
+    .trimEnd()
+    .split("\n")
+    .at(-1)!
+    .replace(/[\s\u200b·→]/g, "");
   // Line numbers and other furniture stay, so only words count as something that is left over.
-  const isLeftOver = /\p{L}/u.test(before) && drawn.includes(before) && drawn.length >= before.length + wanted.length;
+  const isLeftOver =
+    /\p{L}/u.test(before) &&
+    drawn.includes(before) &&
+    drawn.length >= before.length + wanted.length;
   return drawn.includes(lastLine.slice(-MAX_TAIL)) && !(isLeftOver && !wanted.includes(before));
 }

@@ -15,7 +15,11 @@ export function endEdits(): void {
   edits = null;
 }
 
-export function noteEdit(element: Element, attribute: string | null, oldValue: string | null): void {
+export function noteEdit(
+  element: Element,
+  attribute: string | null,
+  oldValue: string | null,
+): void {
   if (!edits) return;
   if (!edits.has(element) && edits.size < MAX_EDITS) edits.set(element, new Map());
   const olds = edits.get(element);
@@ -34,7 +38,8 @@ export function hasScrolled(): boolean {
 export function editedElements(): Element[] {
   const edited: Element[] = [];
   for (const [element, olds] of edits ?? []) {
-    if ([...olds].some(([name, old]) => name === null || element.getAttribute(name) !== old)) edited.push(element);
+    if ([...olds].some(([name, old]) => name === null || element.getAttribute(name) !== old))
+      edited.push(element);
   }
   return edited;
 }

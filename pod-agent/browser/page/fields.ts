@@ -2,17 +2,34 @@
 
 import { approach, covered, labelOf, layerOver, reach, refuseIfDisabled } from "./aim.ts";
 import { Refusal, focusedElement, isWithin, quote, shorten, squeeze } from "./dom.ts";
-import { GAP_MARK, drawnBy, drawsOnly, drawsOnlyPart, editorOf, hasEditContext, offerPaste } from "./editors.ts";
+import {
+  GAP_MARK,
+  drawnBy,
+  drawsOnly,
+  drawsOnlyPart,
+  editorOf,
+  hasEditContext,
+  offerPaste,
+} from "./editors.ts";
 import { describe } from "./names.ts";
 import { use } from "./refs.ts";
-import { PICKED, isEditor, isListBox, isReadOnly, isTextField, listOptions, textValueOf } from "./roles.ts";
+import {
+  PICKED,
+  isEditor,
+  isListBox,
+  isReadOnly,
+  isTextField,
+  listOptions,
+  textValueOf,
+} from "./roles.ts";
 import { isSameValue } from "./sameness.ts";
 import { MAX_BOXES, isSecret } from "./secrets.ts";
 import { drawn } from "./settle.ts";
 import type { Point } from "./surfaces.ts";
 
 const MAX_SHOWN = 200;
-const PRESSED_BY_KEYS = "button, a[href], input:is([type=button], [type=submit], [type=checkbox], [type=radio])";
+const PRESSED_BY_KEYS =
+  "button, a[href], input:is([type=button], [type=submit], [type=checkbox], [type=radio])";
 
 let lastField: Element | null = null;
 let valueBefore: string | null = null;
@@ -22,7 +39,8 @@ function takeFocus(element: Element, label: string): void {
   refuseIfDisabled(element, label);
   const found = approach(element, label);
   if (found instanceof Element) {
-    const isDecoration = found.getBoundingClientRect().height <= 2 * element.getBoundingClientRect().height + 40;
+    const isDecoration =
+      found.getBoundingClientRect().height <= 2 * element.getBoundingClientRect().height + 40;
     if (!isDecoration || layerOver(element, found)) throw covered(label, element, found);
   }
   (element as HTMLElement).focus({ preventScroll: true });
@@ -32,35 +50,48 @@ function takeFocus(element: Element, label: string): void {
 }
 
 function takesText(element: Element): boolean {
-  return isTextField(element) || hasEditContext(element) || (element instanceof HTMLElement && element.isContentEditable);
+  return (
+    isTextField(element) ||
+    hasEditContext(element) ||
+    (element instanceof HTMLElement && element.isContentEditable)
+  );
 }
 
 function refuseIfReadOnly(element: Element, label: string): void {
-  if (isReadOnly(element)) throw new Refusal(`${label} is read-only. If it has a picker, click it.`);
+  if (isReadOnly(element))
+    throw new Refusal(`${label} is read-only. If it has a picker, click it.`);
 }
 
 /** Focuses a ref, or checks what has the focus. Returns the label of what will get the keys. */
 export function focus({ ref, forText }: { ref: number | null; forText: boolean }): string {
   const element = ref === null ? focusedElement() : use(ref);
   const isNowhere = !element || (element === document.body && !isEditor(element));
-  valueBefore = !isNowhere && takesText(element) && !editorOf(element) ? textValueOf(element) : null;
+  valueBefore =
+    !isNowhere && takesText(element) && !editorOf(element) ? textValueOf(element) : null;
   lastField = element;
   if (isNowhere) return "the page, as no field has the focus";
   const label = ref === null ? describe(element) : labelOf(ref, element);
   if (forText) refuseIfReadOnly(element, label);
   if (forText && element.matches(PRESSED_BY_KEYS))
-    throw new Refusal(`${label} is not a text field, and a space would press it. Name a field, or use browser_press.`);
+    throw new Refusal(
+      `${label} is not a text field, and a space would press it. Name a field, or use browser_press.`,
+    );
   if (ref === null) return label;
   const hadFocus = element === focusedElement();
   takeFocus(element, label);
-  if (forText && !hadFocus && takesText(element) && !editorOf(element)) getSelection()?.modify("move", "forward", "documentboundary");
+  if (forText && !hadFocus && takesText(element) && !editorOf(element))
+    getSelection()?.modify("move", "forward", "documentboundary");
   return label;
 }
 
 /** Whether typing has left a text field as it was. */
 export async function tookNoText(): Promise<boolean> {
   if (lastField && isEditor(lastField)) await drawn();
-  return !!lastField?.isConnected && lastField === focusedElement() && textValueOf(lastField) === valueBefore;
+  return (
+    !!lastField?.isConnected &&
+    lastField === focusedElement() &&
+    textValueOf(lastField) === valueBefore
+  );
 }
 
 /** A date, colour or range has no keys that mean the same in every locale, so its value is set. */
@@ -123,8 +154,16 @@ function isFirstOfBoxes(field: Element, text: string): boolean {
 }
 
 function textOfBoxes(first: Element, count: number): string {
-  const boxes = [...(first.getRootNode() as ParentNode).querySelectorAll<HTMLInputElement>("input[maxlength='1']")];
-  return boxes.slice(boxes.indexOf(first as HTMLInputElement)).slice(0, count).map(({ value }) => value).join("");
+  const boxes = [
+    ...(first.getRootNode() as ParentNode).querySelectorAll<HTMLInputElement>(
+      "input[maxlength='1']",
+    ),
+  ];
+  return boxes
+    .slice(boxes.indexOf(first as HTMLInputElement))
+    .slice(0, count)
+    .map(({ value }) => value)
+    .join("");
 }
 
 /** Offers the text to the editor that is being filled, as a paste. Returns whether the editor took it. */
@@ -153,7 +192,10 @@ export function checkFill(text: string): { note: string; isLoss: boolean } | nul
   const editor = editorOf(field);
   if (editor) {
     if (drawsOnly(editor, text, valueBefore ?? "")) return null;
-    return { note: "The editor does not show just this text. Read it before you go on.", isLoss: true };
+    return {
+      note: "The editor does not show just this text. Read it before you go on.",
+      isLoss: true,
+    };
   }
   const value = isFirstOfBoxes(field, text) ? textOfBoxes(field, text.length) : textValueOf(field);
   if (isSecret(field) ? value === text : squeeze(value) === squeeze(text)) return null;
@@ -162,12 +204,17 @@ export function checkFill(text: string): { note: string; isLoss: boolean } | nul
     const whole = squeeze(text);
     if (value.split(GAP_MARK).every((part) => whole.includes(squeeze(part)))) return null;
   }
-  const isSame = isSecret(field) ? value.replace(/[\s-]/g, "") === text.replace(/[\s-]/g, "") : isSameValue(text, value);
+  const isSame = isSecret(field)
+    ? value.replace(/[\s-]/g, "") === text.replace(/[\s-]/g, "")
+    : isSameValue(text, value);
   if (!isSame && text.startsWith(value)) {
     return { note: `The text was cut to its first ${value.length} characters.`, isLoss: true };
   }
   const result = isSecret(field) ? "" : ` to ${quote(shorten(value, MAX_SHOWN))}`;
-  return { note: `The page changed the text${result}${isSame ? "" : ", which is another value"}.`, isLoss: !isSame };
+  return {
+    note: `The page changed the text${result}${isSame ? "" : ", which is another value"}.`,
+    isLoss: !isSame,
+  };
 }
 
 function optionFor(select: HTMLSelectElement, label: string, wanted: string): HTMLOptionElement {
@@ -177,11 +224,16 @@ function optionFor(select: HTMLSelectElement, label: string, wanted: string): HT
     options.find((option) => option.value === wanted) ??
     options.find((option) => squeeze(option.label).toLowerCase() === squeeze(wanted).toLowerCase());
   if (!option) {
-    const near = options.filter((option) => option.label.toLowerCase().includes(wanted.toLowerCase().slice(0, 3)));
+    const near = options.filter((option) =>
+      option.label.toLowerCase().includes(wanted.toLowerCase().slice(0, 3)),
+    );
     const offered = options.length > 25 && near.length ? near : options;
-    throw new Refusal(`${label} has no option ${quote(shorten(wanted, 60))}. It has ${listOptions(offered)}.`);
+    throw new Refusal(
+      `${label} has no option ${quote(shorten(wanted, 60))}. It has ${listOptions(offered)}.`,
+    );
   }
-  if (!isChoosable(option)) throw new Refusal(`Option ${quote(shorten(wanted, 60))} of ${label} is disabled.`);
+  if (!isChoosable(option))
+    throw new Refusal(`Option ${quote(shorten(wanted, 60))} of ${label} is disabled.`);
   return option;
 }
 
@@ -195,12 +247,16 @@ let wantedOptions: HTMLOptionElement[] = [];
 let optionToClick: HTMLOptionElement;
 
 /** Silently brings a select to one real key or click short of the choice, so that the page sees one trusted change. */
-export function prepareSelect({ ref, values }: { ref: number; values: string[] }): { label: string; step: LastStep } {
+export function prepareSelect({ ref, values }: { ref: number; values: string[] }): {
+  label: string;
+  step: LastStep;
+} {
   const select = use(ref);
   const label = labelOf(ref, select);
   if (!(select instanceof HTMLSelectElement))
     throw new Refusal(`${label} is not a select. Click it, then click an option.`);
-  if (!select.multiple && values.length !== 1) throw new Refusal(`${label} takes exactly one value.`);
+  if (!select.multiple && values.length !== 1)
+    throw new Refusal(`${label} takes exactly one value.`);
   refuseIfDisabled(select, label);
   refuseIfReadOnly(select, label);
   wantedOptions = values.map((value) => optionFor(select, label, value));
@@ -209,7 +265,8 @@ export function prepareSelect({ ref, values }: { ref: number; values: string[] }
   const last = wantedOptions.at(-1) ?? select.selectedOptions[0]!;
   if (isListBox(select)) {
     optionToClick = last;
-    for (const option of select.options) option.selected = wantedOptions.includes(option) !== (option === last);
+    for (const option of select.options)
+      option.selected = wantedOptions.includes(option) !== (option === last);
     return { label, step: { by: "click" } };
   }
   const before = [...select.options].slice(0, last.index).findLast(isChoosable);
@@ -234,6 +291,7 @@ export function fileInput({ ref, count }: { ref: number; count: number }): Eleme
   const element = use(ref);
   if (!(element instanceof HTMLInputElement) || element.type !== "file") return null;
   refuseIfDisabled(element, labelOf(ref, element));
-  if (count > 1 && !element.multiple) throw new Refusal(`${labelOf(ref, element)} takes only one file.`);
+  if (count > 1 && !element.multiple)
+    throw new Refusal(`${labelOf(ref, element)} takes only one file.`);
   return element;
 }

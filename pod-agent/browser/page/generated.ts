@@ -4,7 +4,8 @@ import { type Counters, formatCount } from "./counters.ts";
 import { shorten, squeeze } from "./dom.ts";
 
 const MAX_GRAPHIC_NAME = 200;
-const TOKEN = /"((?:[^"\\]|\\.)*)"|(counters?)\(([^)]*)\)|url\("(?:[^"\\]|\\.)*"\)|(?<!no-)(open|close)-quote|(\/)/g;
+const TOKEN =
+  /"((?:[^"\\]|\\.)*)"|(counters?)\(([^)]*)\)|url\("(?:[^"\\]|\\.)*"\)|(?<!no-)(open|close)-quote|(\/)/g;
 
 export type Part = "::before" | "::after";
 
@@ -24,7 +25,8 @@ export function partText(element: Element, part: Part, counters?: Counters): str
   const style = getComputedStyle(element, part);
   const { content } = style;
   if (content === "none" || content === "normal" || content === '""') return "";
-  const isShown = style.display !== "none" && style.visibility === "visible" && style.opacity !== "0";
+  const isShown =
+    style.display !== "none" && style.visibility === "visible" && style.opacity !== "0";
   if (!isShown || style.fontSize === "0px") return "";
   let text = "";
   for (const [, quoted, counter, names, quote, slash] of content.matchAll(TOKEN)) {
@@ -36,7 +38,8 @@ export function partText(element: Element, part: Part, counters?: Counters): str
   }
   // Icon fonts draw from the private-use area, which says nothing to a reader.
   text = text.replace(/[\p{Co}\u200b\ufeff]/gu, "").replace(/\s+/g, " ");
-  const standsApart = style.display !== "inline" || parseFloat(style.marginLeft) + parseFloat(style.marginRight) > 0;
+  const standsApart =
+    style.display !== "inline" || parseFloat(style.marginLeft) + parseFloat(style.marginRight) > 0;
   return text && standsApart ? ` ${text} ` : text;
 }
 
@@ -54,7 +57,9 @@ export class Markers {
   }
 
   #number(list: Element): void {
-    const items = [...list.children].filter((child) => getComputedStyle(child).display === "list-item");
+    const items = [...list.children].filter(
+      (child) => getComputedStyle(child).display === "list-item",
+    );
     const isReversed = list.hasAttribute("reversed");
     const given = (element: Element, name: string) => parseInt(element.getAttribute(name) ?? "");
     let number = given(list, "start");
@@ -69,10 +74,15 @@ export class Markers {
 
 /** What a picture or an icon is said to show. */
 export function graphicName(element: Element): string {
-  const title = element.localName === "svg" ? element.querySelector(":scope > title")?.textContent : null;
+  const title =
+    element.localName === "svg" ? element.querySelector(":scope > title")?.textContent : null;
   const attribute = (name: string) => element.getAttribute(name)?.trim();
   const isDecoration = element.getAttribute("alt") === "";
-  const name = attribute("aria-label") || attribute("alt") || title || (isDecoration ? "" : attribute("title"));
+  const name =
+    attribute("aria-label") ||
+    attribute("alt") ||
+    title ||
+    (isDecoration ? "" : attribute("title"));
   return shorten(squeeze(name?.replace(/\p{Bidi_Control}/gu, "") ?? ""), MAX_GRAPHIC_NAME);
 }
 
@@ -84,6 +94,7 @@ export function gaugeText(element: Element, tag: string, role: string | null): s
   const native = isNative && element.hasAttribute("value") ? (element as HTMLMeterElement) : null;
   const value = native?.value ?? element.getAttribute("aria-valuenow");
   const most = native?.max ?? element.getAttribute("aria-valuemax") ?? 100;
-  const amount = element.getAttribute("aria-valuetext") ?? (value === null ? "busy" : `${value} of ${most}`);
+  const amount =
+    element.getAttribute("aria-valuetext") ?? (value === null ? "busy" : `${value} of ${most}`);
   return `(${kind}: ${shorten(squeeze(`${element.getAttribute("aria-label") ?? ""} ${amount}`), MAX_GRAPHIC_NAME)})`;
 }

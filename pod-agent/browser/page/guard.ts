@@ -31,18 +31,29 @@ function receiverOf(event: MouseEvent): Element {
 }
 
 /** The other control that a press on `hit` would go to, on its way up to a surface of `target`. */
-export function controlInside(target: Element, surface: Element, hit: Element | null): Element | null {
-  const receiver = closest(hit, (inner) => inner === surface || hasRef(inner) || roleOf(inner) !== null);
-  return receiver === surface || receiver === target || !isWithin(receiver, surface) ? null : receiver;
+export function controlInside(
+  target: Element,
+  surface: Element,
+  hit: Element | null,
+): Element | null {
+  const receiver = closest(
+    hit,
+    (inner) => inner === surface || hasRef(inner) || roleOf(inner) !== null,
+  );
+  return receiver === surface || receiver === target || !isWithin(receiver, surface)
+    ? null
+    : receiver;
 }
 
 export function guardPress(ref: number, label: string, target: Element, point: Point): void {
   const surfaces = surfacesOf(target);
-  const insideAt = (hit: Element | null) => surfaces.map((surface) => controlInside(target, surface, hit)).find(Boolean);
+  const insideAt = (hit: Element | null) =>
+    surfaces.map((surface) => controlInside(target, surface, hit)).find(Boolean);
   // A row may show buttons of its own as the pointer arrives, and none of those was meant.
   const meant = insideAt(elementAt(point.x, point.y));
   const expiry = performance.now() + GUARD_MS;
-  const isOnTarget = (event: MouseEvent) => surfaces.some((surface) => isWithin(receiverOf(event), surface));
+  const isOnTarget = (event: MouseEvent) =>
+    surfaces.some((surface) => isWithin(receiverOf(event), surface));
   const judge = (press: MouseEvent): Landing => {
     try {
       resolve(ref);
@@ -50,7 +61,8 @@ export function guardPress(ref: number, label: string, target: Element, point: P
       return { state: "missed", cause: (error as Error).message };
     }
     const inside = insideAt(receiverOf(press));
-    if (inside && inside !== meant) return { state: "missed", cause: `${describe(inside)} appeared over ${label}.` };
+    if (inside && inside !== meant)
+      return { state: "missed", cause: `${describe(inside)} appeared over ${label}.` };
     if (isOnTarget(press)) return { state: "landed" };
     return {
       state: "missed",

@@ -13,7 +13,17 @@ const MAX_PARTS = 200;
 const MAX_ADDED = 50;
 const MAX_HOSTS = 3000;
 /** Built-in elements that can host a root. Those meant for text are asked about only when empty. */
-const BOX_HOSTS = new Set(["article", "aside", "body", "div", "footer", "header", "main", "nav", "section"]);
+const BOX_HOSTS = new Set([
+  "article",
+  "aside",
+  "body",
+  "div",
+  "footer",
+  "header",
+  "main",
+  "nav",
+  "section",
+]);
 const TEXT_HOSTS = new Set(["blockquote", "h1", "h2", "h3", "h4", "h5", "h6", "p", "span"]);
 
 const listening = new WeakSet<Element>();
@@ -59,8 +69,11 @@ function hasMoreThan(count: number, root: Document | Element): boolean {
  */
 export function whereToListen(isFresh: boolean): "nowhere" | "document" | "parts" {
   if (isFresh || hasGrown) {
-    const isHuge = hasMoreThan(HUGE_PAGE, document) || document.querySelectorAll(INLINE_HANDLERS).length > MAX_HANDLERS;
-    const isSmallChange = !isFresh && wasSearched && added.length <= MAX_ADDED && !added.some(isLargePart);
+    const isHuge =
+      hasMoreThan(HUGE_PAGE, document) ||
+      document.querySelectorAll(INLINE_HANDLERS).length > MAX_HANDLERS;
+    const isSmallChange =
+      !isFresh && wasSearched && added.length <= MAX_ADDED && !added.some(isLargePart);
     isSearchedInParts = isHuge || (isSmallChange && hasMoreThan(LARGE_PAGE, document));
     if (!isSearchedInParts) added = [];
   }
@@ -80,12 +93,19 @@ export function partsToSearch(): Element[] {
   const search = (element: Element) => {
     const box = boxOf(element);
     if (touches(box, screen) && !isLargePart(element)) parts.push(element);
-    else if (touches(box, screen) || (!hasArea(box) && element.childElementCount > 0) || element === document.body) {
-      for (let child = element.firstElementChild; child; child = child.nextElementSibling) search(child);
+    else if (
+      touches(box, screen) ||
+      (!hasArea(box) && element.childElementCount > 0) ||
+      element === document.body
+    ) {
+      for (let child = element.firstElementChild; child; child = child.nextElementSibling)
+        search(child);
     }
   };
   search(document.body ?? document.documentElement);
-  const additions = added.splice(0).filter((element) => element.isConnected && !isLargePart(element));
+  const additions = added
+    .splice(0)
+    .filter((element) => element.isConnected && !isLargePart(element));
   return [...parts.slice(0, MAX_PARTS), ...additions];
 }
 

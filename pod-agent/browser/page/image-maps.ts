@@ -14,7 +14,9 @@ export function areasOf(image: HTMLImageElement): HTMLAreaElement[] {
 }
 
 export function imageOf(area: HTMLAreaElement): HTMLImageElement | undefined {
-  const images = (area.getRootNode() as ParentNode).querySelectorAll<HTMLImageElement>("img[usemap]");
+  const images = (area.getRootNode() as ParentNode).querySelectorAll<HTMLImageElement>(
+    "img[usemap]",
+  );
   return [...images].find((image) => image.checkVisibility() && areasOf(image).includes(area));
 }
 
@@ -30,5 +32,10 @@ export function boxOfArea(area: HTMLAreaElement): Box {
   }
   const xs = coords.filter((_, index) => index % 2 === 0).map((x) => left + x);
   const ys = coords.filter((_, index) => index % 2 === 1).map((y) => top + y);
-  return { left: Math.min(...xs), top: Math.min(...ys), right: Math.max(...xs), bottom: Math.max(...ys) };
+  return {
+    left: Math.min(...xs),
+    top: Math.min(...ys),
+    right: Math.max(...xs),
+    bottom: Math.max(...ys),
+  };
 }

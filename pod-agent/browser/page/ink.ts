@@ -37,7 +37,9 @@ function alphaOf(colour: string): number {
 function lookAlike(colour: string, backdrop: string): boolean {
   if (backdrop === "unknown") return false;
   const [ink, paper] = [channelsOf(colour), channelsOf(backdrop)];
-  return [0, 1, 2].every((index) => Math.abs(ink[index]! - paper[index]!) * alphaOf(colour) < MIN_CHANNEL_GAP);
+  return [0, 1, 2].every(
+    (index) => Math.abs(ink[index]! - paper[index]!) * alphaOf(colour) < MIN_CHANNEL_GAP,
+  );
 }
 
 /** The colour of a page that paints none. A frame's depends on the page around it, so it is unknown. */
@@ -56,12 +58,18 @@ export function backdropOf(style: CSSStyleDeclaration, outer: string): string {
  * Whether an element is transparent. Many pages fade their sections in as the reader scrolls to them, so one that is
  * off the screen and ready to fade counts as seen.
  */
-export function isTransparent(element: Element, style: CSSStyleDeclaration, isOnScreen: boolean): boolean {
+export function isTransparent(
+  element: Element,
+  style: CSSStyleDeclaration,
+  isOnScreen: boolean,
+): boolean {
   const opacity = style.filter.includes("opacity(0)") ? "0" : style.opacity;
   if (opacity === "1" || Number(opacity) >= MIN_ALPHA) return false;
   if (element.getAnimations().some(({ playState }) => playState === "running")) return false;
-  const fades = /opacity|all/.test(style.transitionProperty) && /[1-9]/.test(style.transitionDuration);
-  const awaitsReader = !isOnScreen && !/absolute|fixed/.test(style.position) && (fades || style.transform !== "none");
+  const fades =
+    /opacity|all/.test(style.transitionProperty) && /[1-9]/.test(style.transitionDuration);
+  const awaitsReader =
+    !isOnScreen && !/absolute|fixed/.test(style.position) && (fades || style.transform !== "none");
   return !awaitsReader;
 }
 
@@ -70,12 +78,16 @@ export class Ink {
   #verdicts = new Map<string, Map<string, "clear" | "blends" | "shows">>();
 
   isLegible(parent: Element, style: CSSStyleDeclaration, backdrop: string): boolean {
-    if (parent instanceof SVGElement) return style.stroke !== "none" || isPaint(style.fill, style.fillOpacity);
+    if (parent instanceof SVGElement)
+      return style.stroke !== "none" || isPaint(style.fill, style.fillOpacity);
     if (parseFloat(style.fontSize) < MIN_FONT_SIZE) return false;
     const verdict = this.#judge(style.webkitTextFillColor, backdrop);
     if (verdict === "shows" || isOutlined(style)) return true;
     if (verdict === "blends") return mayHavePaintBehind(parent);
-    return closest(parent, (outer) => getComputedStyle(outer).backgroundClip === "text") !== null || isTextLayer(parent);
+    return (
+      closest(parent, (outer) => getComputedStyle(outer).backgroundClip === "text") !== null ||
+      isTextLayer(parent)
+    );
   }
 
   #judge(colour: string, backdrop: string) {
@@ -83,7 +95,8 @@ export class Ink {
     if (!verdicts) this.#verdicts.set(backdrop, (verdicts = new Map()));
     let verdict = verdicts.get(colour);
     if (!verdict) {
-      verdict = alphaOf(colour) < MIN_ALPHA ? "clear" : lookAlike(colour, backdrop) ? "blends" : "shows";
+      verdict =
+        alphaOf(colour) < MIN_ALPHA ? "clear" : lookAlike(colour, backdrop) ? "blends" : "shows";
       verdicts.set(colour, verdict);
     }
     return verdict;
@@ -127,7 +140,11 @@ function isTextLayer(element: Element): boolean {
 }
 
 function paintsPicture(style: CSSStyleDeclaration): boolean {
-  return style.backgroundImage !== "none" || style.mixBlendMode !== "normal" || /inset/.test(style.boxShadow);
+  return (
+    style.backgroundImage !== "none" ||
+    style.mixBlendMode !== "normal" ||
+    /inset/.test(style.boxShadow)
+  );
 }
 
 /** White text on a white page is readable after all if a picture or another box lies between the two. */
@@ -138,11 +155,16 @@ function mayHavePaintBehind(element: Element): boolean {
     if (covers(other, box)) return isPicture || getComputedStyle(other).display !== "inline";
     return !hasArea(boxOf(other)) && [...other.children].slice(0, MAX_NEIGHBOURS).some(liesBehind);
   };
-  for (let inner: Element | null = element, last = null; inner; last = inner, inner = parentOf(inner)) {
+  for (
+    let inner: Element | null = element, last = null;
+    inner;
+    last = inner, inner = parentOf(inner)
+  ) {
     const style = getComputedStyle(inner);
     const parts = ["::before", "::after"].map((part) => getComputedStyle(inner!, part));
     const partPaints = parts.some(
-      (part) => part.content !== "none" && (paintsPicture(part) || part.backgroundColor !== NO_COLOUR),
+      (part) =>
+        part.content !== "none" && (paintsPicture(part) || part.backgroundColor !== NO_COLOUR),
     );
     if (paintsPicture(style) || partPaints) return true;
     for (let index = 0; index < Math.min(inner.childElementCount, MAX_NEIGHBOURS); index++) {

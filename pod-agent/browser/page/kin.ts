@@ -13,7 +13,8 @@ const MIN_SHARE = 1 / 16;
 /** The browser's own style sheet treats all elements of one of these tags alike, if they have only these attributes. */
 const PLAIN_TAG =
   /^(a|abbr|article|b|blockquote|br|button|cite|code|d[dlt]|details|div|em|h[1-6]|i|kbd|label|li|[ou]l|p|pre|section|small|span|strong|su[bp]|summary|table|t(head|body)|t[dhr]|time|wbr)$/;
-const PLAIN_ATTRIBUTE = /^(class|id|href|title|role|name|rel|target|tabindex|open|datetime|scope|(col|row)span|data-.*|aria-.*)$/;
+const PLAIN_ATTRIBUTE =
+  /^(class|id|href|title|role|name|rel|target|tabindex|open|datetime|scope|(col|row)span|data-.*|aria-.*)$/;
 
 /** A style that asks for each property once. */
 function remembering(style: CSSStyleDeclaration): CSSStyleDeclaration {
@@ -50,7 +51,8 @@ export class Kin {
   /** The kin of a child, if it is plain. `mark` tells what singles it out. */
   ofChild(child: Element, tag: string, mark: string): Kin | null {
     const names = child.hasAttributes() ? child.getAttributeNames() : [];
-    const key = names.length > 0 ? `${tag}${mark}/${names}/${child.getAttribute("class")}` : tag + mark;
+    const key =
+      names.length > 0 ? `${tag}${mark}/${names}/${child.getAttribute("class")}` : tag + mark;
     let kin = (this.#children ??= new Map<string, Kin | null>()).get(key);
     if (kin === undefined) {
       const isPlain = PLAIN_TAG.test(tag) && names.every((name) => PLAIN_ATTRIBUTE.test(name));
@@ -81,7 +83,8 @@ export class Kinship {
     if (this.#met < this.#searchAt) return;
     this.#marks = findSingledOut(count);
     document.getAnimations().forEach(({ effect }, index) => {
-      if (effect instanceof KeyframeEffect && effect.target) this.#marks?.set(effect.target, ` animation ${index}`);
+      if (effect instanceof KeyframeEffect && effect.target)
+        this.#marks?.set(effect.target, ` animation ${index}`);
     });
   }
 }

@@ -37,7 +37,12 @@ export interface Setting {
   sight: { pinned: boolean };
 }
 
-export function newItem(element: Element, role: string | null, setting: Setting, onScreen: boolean): Item {
+export function newItem(
+  element: Element,
+  role: string | null,
+  setting: Setting,
+  onScreen: boolean,
+): Item {
   const { row, heading, sight } = setting;
   return {
     element,
@@ -140,7 +145,10 @@ export class Lines {
 
   /** Adds a control on a line of its own, unless it is in a table's row or only indentation comes before it. */
   addControl(item: Item, inRow: boolean): void {
-    const indent = this.#open && !this.#isMidLine && /^[\u00a0\t]{2,}$|^\t$/.test(this.#open.text) ? this.#open : null;
+    const indent =
+      this.#open && !this.#isMidLine && /^[\u00a0\t]{2,}$|^\t$/.test(this.#open.text)
+        ? this.#open
+        : null;
     if (indent) this.items.push({ ...indent, text: indent.text.replaceAll(KEPT_SPACE, " ") });
     this.#endText();
     this.flushMarker();
@@ -179,8 +187,10 @@ export class Lines {
 
   /** Empty lines are kept only between lines of preformatted text. */
   #flushBlankLines(setting: Setting, onScreen: boolean, isVerbatim: boolean): void {
-    const count = isVerbatim && this.items.length > 0 ? Math.min(this.#blankLines, MAX_BLANK_LINES) : 0;
-    for (let line = 0; line < count; line++) this.items.push(newItem(setting.block, null, setting, onScreen));
+    const count =
+      isVerbatim && this.items.length > 0 ? Math.min(this.#blankLines, MAX_BLANK_LINES) : 0;
+    for (let line = 0; line < count; line++)
+      this.items.push(newItem(setting.block, null, setting, onScreen));
     this.#blankLines = 0;
   }
 

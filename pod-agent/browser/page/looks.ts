@@ -23,19 +23,30 @@ let before: { focus: Element | null; selection: string } | null = null;
 
 function aroundOf(control: Element): Element[] {
   const around: Element[] = [];
-  for (let outer = parentOf(control); outer && around.length < MAX_CLIMB; outer = parentOf(outer)) around.push(outer);
+  for (let outer = parentOf(control); outer && around.length < MAX_CLIMB; outer = parentOf(outer))
+    around.push(outer);
   return around.filter((outer) => outer !== document.body && outer !== document.documentElement);
 }
 
 function lookOf(control: Element): Look {
   const look = { shape: "", paint: "" };
-  for (const part of [control, ...[...control.querySelectorAll("*")].slice(0, MAX_PARTS), ...aroundOf(control)]) {
+  for (const part of [
+    control,
+    ...[...control.querySelectorAll("*")].slice(0, MAX_PARTS),
+    ...aroundOf(control),
+  ]) {
     for (const pseudo of [null, "::before", "::after"]) {
       const style = getComputedStyle(part, pseudo);
       if (pseudo && style.content === "none") continue;
       const source = ["src", "href", "d"].map((name) => part.getAttribute(name));
       look.shape += [style.display, style.visibility, style.content, style.backgroundImage, source];
-      look.paint += [style.color, style.backgroundColor, style.borderColor, style.fill, style.opacity];
+      look.paint += [
+        style.color,
+        style.backgroundColor,
+        style.borderColor,
+        style.fill,
+        style.opacity,
+      ];
       look.paint += [style.transform, style.fontWeight, style.outline, style.boxShadow, style.left];
     }
   }
@@ -60,7 +71,9 @@ export function rememberLooks(): void {
 function hasNewLook(control: Element, was: Look, edited: Element[]): boolean {
   if (!control.isConnected || holdsValue(control) || control === document.body) return false;
   const now = lookOf(control);
-  const isEdited = edited.some((element) => isWithin(element, control) || aroundOf(control).includes(element));
+  const isEdited = edited.some(
+    (element) => isWithin(element, control) || aroundOf(control).includes(element),
+  );
   return now.shape !== was.shape || (isEdited && now.paint !== was.paint);
 }
 
@@ -69,12 +82,18 @@ function lesserEffect(was: NonNullable<typeof before>, edited: Element[]): strin
   const focus = focusedElement();
   const selection = String(getSelection());
   if (hasScrolled()) return "It scrolled.";
-  if (selection && selection !== was.selection && !(focus && holdsValue(focus))) return "Some text is now selected.";
-  if (!pressed && focus && focus !== was.focus && focus !== document.body) return `The focus is now on ${describe(focus)}.`;
-  const hasPicture = [...document.querySelectorAll(PICTURES)].some((picture) => picture.checkVisibility());
+  if (selection && selection !== was.selection && !(focus && holdsValue(focus)))
+    return "Some text is now selected.";
+  if (!pressed && focus && focus !== was.focus && focus !== document.body)
+    return `The focus is now on ${describe(focus)}.`;
+  const hasPicture = [...document.querySelectorAll(PICTURES)].some((picture) =>
+    picture.checkVisibility(),
+  );
   // What input does inside a frame is seen only by that frame's own scripts.
-  const wentElsewhere = !!focus?.matches("iframe, frame") || document.contentType === "application/pdf";
-  if (wentElsewhere || edited.some((element) => element.checkVisibility())) return "It may look different: see browser_screenshot.";
+  const wentElsewhere =
+    !!focus?.matches("iframe, frame") || document.contentType === "application/pdf";
+  if (wentElsewhere || edited.some((element) => element.checkVisibility()))
+    return "It may look different: see browser_screenshot.";
   return hasPicture ? "Only browser_screenshot shows whether its canvas or video changed." : null;
 }
 
@@ -82,7 +101,8 @@ function lesserEffect(was: NonNullable<typeof before>, edited: Element[]): strin
 export function otherEffects() {
   if (!before) return null;
   const edited = editedElements();
-  const restyled = pressed && hasNewLook(pressed.control, pressed.look, edited) ? pressed.control : null;
+  const restyled =
+    pressed && hasNewLook(pressed.control, pressed.look, edited) ? pressed.control : null;
   const effects = {
     newLook: restyled && { ref: refOf(restyled) ?? null, label: describe(restyled, "clickable") },
     lesser: lesserEffect(before, edited),

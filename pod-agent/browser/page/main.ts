@@ -23,10 +23,29 @@ import { observe, stamp } from "./watch.ts";
 import { aimWheel, wheelTravel } from "./wheel.ts";
 
 const METHODS = {
-  ...{ read, stamp, resolve, whereToListen, partsToSearch, markListeners, takeSuspects, adoptRoots },
+  ...{
+    read,
+    stamp,
+    resolve,
+    whereToListen,
+    partsToSearch,
+    markListeners,
+    takeSuspects,
+    adoptRoots,
+  },
   ...{ begin, settle, changed, drawn },
   ...{ aim, aimWheel, boxOf, landing, outOfFrame, reveal, whatIsAt, wheelTravel },
-  ...{ focus, tookNoText, prepareFill, paste, checkFill, prepareSelect, aimOption, checkSelect, fileInput },
+  ...{
+    focus,
+    tookNoText,
+    prepareFill,
+    paste,
+    checkFill,
+    prepareSelect,
+    aimOption,
+    checkSelect,
+    fileInput,
+  },
 };
 
 observe(document);

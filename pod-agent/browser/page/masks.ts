@@ -29,16 +29,27 @@ export function mayBeMask(element: Element, { box, sight, style }: Scope): boole
 }
 
 function isOpaque(style: CSSStyleDeclaration): boolean {
-  return style.position === "absolute" && channelsOf(style.backgroundColor)[3] === 255 && style.maskImage === "none";
+  return (
+    style.position === "absolute" &&
+    channelsOf(style.backgroundColor)[3] === 255 &&
+    style.maskImage === "none"
+  );
 }
 
 function letsThrough(element: Element): boolean {
   const style = getComputedStyle(element);
-  return style.opacity !== "1" || style.mixBlendMode !== "normal" || style.filter.includes("opacity");
+  return (
+    style.opacity !== "1" || style.mixBlendMode !== "normal" || style.filter.includes("opacity")
+  );
 }
 
 function isInside(inner: Box, outer: Box): boolean {
-  const margins = [inner.left - outer.left, inner.top - outer.top, outer.right - inner.right, outer.bottom - inner.bottom];
+  const margins = [
+    inner.left - outer.left,
+    inner.top - outer.top,
+    outer.right - inner.right,
+    outer.bottom - inner.bottom,
+  ];
   return margins.every((margin) => margin >= -SLACK);
 }
 
@@ -49,8 +60,10 @@ function hides(mask: Element, text: Text, wasOnTop: boolean): boolean {
   range.selectNodeContents(text);
   const words = boxOf(range);
   if (!parent || !hasArea(words) || !isInside(words, boxOf(mask))) return false;
-  const isSolid = mask.checkVisibility({ visibilityProperty: true }) && isOpaque(getComputedStyle(mask));
-  if (!isSolid || closest(mask, (outer) => !isWithin(parent, outer) && letsThrough(outer))) return false;
+  const isSolid =
+    mask.checkVisibility({ visibilityProperty: true }) && isOpaque(getComputedStyle(mask));
+  if (!isSolid || closest(mask, (outer) => !isWithin(parent, outer) && letsThrough(outer)))
+    return false;
   if (!isInside(words, viewport())) return wasOnTop;
   const root = parent.getRootNode() as Document | ShadowRoot;
   return [words.left + SLACK, words.right - SLACK].every((x) => {
@@ -74,7 +87,9 @@ function textsAround(mask: Element): Text[] {
 
 /** Takes in what a walk saw of masks. Returns whether that changes which texts are masked, and so the walk's result. */
 export function updateMasked(masks: Element[]): boolean {
-  const freed = [...masked].filter(([text, mask]) => !hides(mask, text, true)).map(([text]) => text);
+  const freed = [...masked]
+    .filter(([text, mask]) => !hides(mask, text, true))
+    .map(([text]) => text);
   for (const text of freed) masked.delete(text);
   const found: Text[] = [];
   for (const mask of masks.slice(0, MAX_MASKS)) {

@@ -76,14 +76,27 @@ export function distrustedIn(element: Element, outer: number): number {
 /** What was read of a block, if its markup is still the same. */
 export function candidate(element: Element, distrusted: number): Block | null {
   const block = blocks.get(element);
-  return block && block.reading > distrusted && isUnchangedSince(element, block.reading) ? block : null;
+  return block && block.reading > distrusted && isUnchangedSince(element, block.reading)
+    ? block
+    : null;
 }
 
 export function looksTheSame(block: Block, box: Box): boolean {
-  const isSameSize = Math.abs(box.right - box.left - block.width) + Math.abs(box.bottom - box.top - block.height) < 1;
-  return isSameSize && block.probes.every(([element, wasVisible]) => element.checkVisibility(VISIBLE) === wasVisible);
+  const isSameSize =
+    Math.abs(box.right - box.left - block.width) + Math.abs(box.bottom - box.top - block.height) <
+    1;
+  return (
+    isSameSize &&
+    block.probes.every(([element, wasVisible]) => element.checkVisibility(VISIBLE) === wasVisible)
+  );
 }
 
 export function remember(element: Element, box: Box, items: Item[], probes: Probe[]): void {
-  blocks.set(element, { reading, width: box.right - box.left, height: box.bottom - box.top, items, probes });
+  blocks.set(element, {
+    reading,
+    width: box.right - box.left,
+    height: box.bottom - box.top,
+    items,
+    probes,
+  });
 }

@@ -16,8 +16,12 @@ export class Modal {
 
   /** The dialog in front, if it is modal. */
   static among(items: Item[]): Modal | null {
-    const dialogs = items.filter(({ role }) => role === "dialog" || role === "alertdialog").map(({ element }) => element);
-    const modals = dialogs.filter((dialog) => dialog.matches("dialog:modal") || hasBackdrop(dialog));
+    const dialogs = items
+      .filter(({ role }) => role === "dialog" || role === "alertdialog")
+      .map(({ element }) => element);
+    const modals = dialogs.filter(
+      (dialog) => dialog.matches("dialog:modal") || hasBackdrop(dialog),
+    );
     const dialog = modals.findLast(isInFront) ?? modals.at(-1);
     return dialog ? new Modal(dialog) : null;
   }
@@ -26,7 +30,9 @@ export class Modal {
   bars({ element, onScreen }: Item): boolean {
     if (isWithin(element, this.dialog) || isWithin(this.dialog, element)) return false;
     if (this.#isNative) return true;
-    return onScreen ? !isInFront(element) : !closest(element, (outer) => outer.matches("[role=listbox], [role=menu]"));
+    return onScreen
+      ? !isInFront(element)
+      : !closest(element, (outer) => outer.matches("[role=listbox], [role=menu]"));
   }
 }
 
@@ -38,8 +44,15 @@ function isInFront(element: Element): boolean {
 function hasBackdrop(dialog: Element): boolean {
   const fillsScreen = (element: Element) => {
     const { left, top, right, bottom } = boxOf(element);
-    const isWhole = left <= 0 && top <= 0 && right >= document.documentElement.clientWidth && bottom >= innerHeight - 20;
+    const isWhole =
+      left <= 0 &&
+      top <= 0 &&
+      right >= document.documentElement.clientWidth &&
+      bottom >= innerHeight - 20;
     return isWhole && getComputedStyle(element).position === "fixed";
   };
-  return dialog.getAttribute("aria-modal") === "true" && closest(elementAt(2, innerHeight / 2), fillsScreen) !== null;
+  return (
+    dialog.getAttribute("aria-modal") === "true" &&
+    closest(elementAt(2, innerHeight / 2), fillsScreen) !== null
+  );
 }

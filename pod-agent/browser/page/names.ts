@@ -27,16 +27,20 @@ function spokenText(element: Element, { readsHidden, readsSigns }: Reader): stri
     eachChild(outer, (child) => {
       if (text.length > 4 * MAX_NAME) return;
       if (child instanceof Element) addElement(child);
-      else if (child instanceof Text && isVisible) text += child.data.slice(0, 8 * MAX_NAME).replace(/\s+/g, " ");
+      else if (child instanceof Text && isVisible)
+        text += child.data.slice(0, 8 * MAX_NAME).replace(/\s+/g, " ");
     });
     addPart(outer, "::after");
   };
   const addElement = (inner: Element) => {
     if (holdsValue(inner) || inner.matches("script, style, title, desc")) return;
     const { display, visibility } = getComputedStyle(inner);
-    if (!readsHidden && (display === "none" || inner.getAttribute("aria-hidden") === "true")) return;
+    if (!readsHidden && (display === "none" || inner.getAttribute("aria-hidden") === "true"))
+      return;
     const isVisible = readsHidden || visibility === "visible";
-    const label = inner.matches("img, svg, :empty") ? graphicName(inner) : attribute(inner, "aria-label");
+    const label = inner.matches("img, svg, :empty")
+      ? graphicName(inner)
+      : attribute(inner, "aria-label");
     const gap = display === "inline" && !label && inner.localName !== "br" ? "" : " ";
     const shift = SHIFTS[inner.localName];
     text += shift ?? gap;
@@ -53,7 +57,10 @@ export function contentName(element: Element): string {
 }
 
 function labelText(label: Element): string {
-  return attribute(label, "aria-label") || spokenText(label, { readsHidden: !label.checkVisibility(), readsSigns: false });
+  return (
+    attribute(label, "aria-label") ||
+    spokenText(label, { readsHidden: !label.checkVisibility(), readsSigns: false })
+  );
 }
 
 function attribute(element: Element, name: string): string {
@@ -64,8 +71,11 @@ function attribute(element: Element, name: string): string {
 /** The name that the author gave on purpose, which outranks the content. */
 export function givenName(element: Element): string {
   const ids = element.getAttribute("aria-labelledby")?.split(/\s+/) ?? [];
-  const sources = ids.map((id) => (element.getRootNode() as Document | ShadowRoot).getElementById(id));
-  const nameFrom = (source: Element) => (holdsValue(source) ? attribute(source, "aria-label") : labelText(source));
+  const sources = ids.map((id) =>
+    (element.getRootNode() as Document | ShadowRoot).getElementById(id),
+  );
+  const nameFrom = (source: Element) =>
+    holdsValue(source) ? attribute(source, "aria-label") : labelText(source);
   const referred = sources.map((source) => (source ? nameFrom(source) : ""));
   return squeeze(referred.join(" ")) || attribute(element, "aria-label");
 }
@@ -80,18 +90,35 @@ export function fieldName(element: Element): string {
   const before = element.previousElementSibling;
   const looseLabel = before instanceof HTMLLabelElement && !before.control ? labelText(before) : "";
   const hint = (name: string) => attribute(element, name);
-  return hint("title") || hint("placeholder") || hint("aria-placeholder") || looseLabel || hint("name") || hint("id");
+  return (
+    hint("title") ||
+    hint("placeholder") ||
+    hint("aria-placeholder") ||
+    looseLabel ||
+    hint("name") ||
+    hint("id")
+  );
 }
 
 /** The best guess for a control without text, such as an icon. */
 export function fallbackName(element: Element): string {
   const named = [...element.querySelectorAll("[aria-label], [title], title")];
-  const inner = named.find((inner) => (inner.localName === "title" ? inner.parentElement! : inner).checkVisibility());
+  const inner = named.find((inner) =>
+    (inner.localName === "title" ? inner.parentElement! : inner).checkVisibility(),
+  );
   const innerName =
-    inner && (attribute(inner, "aria-label") || attribute(inner, "title") || squeeze(inner.textContent));
+    inner &&
+    (attribute(inner, "aria-label") || attribute(inner, "title") || squeeze(inner.textContent));
   // Tooltip libraries keep their words in attributes such as `data-tooltip`.
-  const tip = [...element.attributes].find(({ name, value }) => /^data-.*(tip|title)(-content)?$/.test(name) && value);
-  return attribute(element, "title") || innerName || squeeze(tip?.value ?? "") || lastWords(codeName(element));
+  const tip = [...element.attributes].find(
+    ({ name, value }) => /^data-.*(tip|title)(-content)?$/.test(name) && value,
+  );
+  return (
+    attribute(element, "title") ||
+    innerName ||
+    squeeze(tip?.value ?? "") ||
+    lastWords(codeName(element))
+  );
 }
 
 /** Class lists go from the general to the particular. */
@@ -104,13 +131,18 @@ function codeName(element: Element): string {
   const icon = element.querySelector("img, use, svg[class], i[class], span[class]") ?? element;
   const source = icon.getAttribute("src") ?? (icon === element ? null : icon.getAttribute("href"));
   const file = source?.startsWith("data:") ? null : source?.match(/([\w-]+)(\.\w+)?(\?.*)?$/)?.[1];
-  return file || attribute(icon, "class") || attribute(element, "class") || attribute(element, "id");
+  return (
+    file || attribute(icon, "class") || attribute(element, "class") || attribute(element, "id")
+  );
 }
 
 /** How a message refers to any element. */
 export function describe(element: Element, otherwise = element.localName): string {
   const name = holdsValue(element)
     ? fieldName(element)
-    : givenName(element) || contentName(element) || attribute(element, "title") || fallbackName(element);
+    : givenName(element) ||
+      contentName(element) ||
+      attribute(element, "title") ||
+      fallbackName(element);
   return `${roleOf(element) ?? otherwise} ${quote(shorten(name, 80))}`;
 }

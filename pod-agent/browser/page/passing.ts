@@ -14,7 +14,8 @@ const MAX_ELEMENTS = 40;
 const MAX_MESSAGE = 300;
 const MAX_TOLD = 5;
 const GRAPHIC = /\((image|region|progress|meter): .*\)/g;
-const LIVE = "[role=alert], [role=status], [role=alertdialog], [aria-live]:not([aria-live=off]), output";
+const LIVE =
+  "[role=alert], [role=status], [role=alertdialog], [aria-live]:not([aria-live=off]), output";
 
 interface Message {
   element: Element;
@@ -29,17 +30,24 @@ let shown: Message[] = [];
 let hasBeenRead = false;
 
 function isLarge(element: Element): boolean {
-  return element.getElementsByTagName("*").item(MAX_ELEMENTS) !== null || element.textContent.length > MAX_MARKUP;
+  return (
+    element.getElementsByTagName("*").item(MAX_ELEMENTS) !== null ||
+    element.textContent.length > MAX_MARKUP
+  );
 }
 
 function visibleLines(element: Element): string[] {
   if (!element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return [];
   if (isLarge(element)) return [];
-  const items = new Walk(element, Infinity).items.filter(({ isArea, onScreen }) => onScreen && !isArea);
+  const items = new Walk(element, Infinity).items.filter(
+    ({ isArea, onScreen }) => onScreen && !isArea,
+  );
   // A list of choices that closes is no message.
   if (items.some(({ role }) => role === "option" || role?.startsWith("menuitem"))) return [];
   // The names of icons and the like are not words that the page showed.
-  const written = items.filter(({ role, text, element }) => !role || squeeze(element.textContent).includes(text));
+  const written = items.filter(
+    ({ role, text, element }) => !role || squeeze(element.textContent).includes(text),
+  );
   return written.map(({ text }) => squeeze(text.replace(GRAPHIC, ""))).filter(Boolean);
 }
 
@@ -65,19 +73,30 @@ function glance(): void {
     if ((element as HTMLElement).isContentEditable || element.closest("textarea, select")) continue;
     const lines = visibleLines(element);
     if (lines.length === 0) afterEntrance(element);
-    const isKnown = shown.some((message) => message.element === element && `${message.lines}` === `${lines}`);
+    const isKnown = shown.some(
+      (message) => message.element === element && `${message.lines}` === `${lines}`,
+    );
     if (isKnown || !lines.some((line) => /\p{L}/u.test(line))) continue;
     const isLive = element.closest(LIVE) !== null;
     shown = shown.filter((message) => isLive || message.element !== element);
     shown.push({ element, lines, isLive });
-    if (shown.length > MAX_KEPT) shown.splice(Math.max(0, shown.findIndex((message) => !message.isLive)), 1);
+    if (shown.length > MAX_KEPT)
+      shown.splice(
+        Math.max(
+          0,
+          shown.findIndex((message) => !message.isLive),
+        ),
+        1,
+      );
   }
 }
 
 /** A message may still be sliding or fading in. */
 function afterEntrance(element: Element): void {
   if (isLarge(element)) return;
-  const entrance = element.getAnimations({ subtree: true }).find(({ playState }) => playState === "running");
+  const entrance = element
+    .getAnimations({ subtree: true })
+    .find(({ playState }) => playState === "running");
   const { endTime = Infinity, localTime } = entrance?.effect?.getComputedTiming() ?? {};
   if (Number(endTime) - Number(localTime) <= MAX_ENTRANCE_MS) noteArrival(element);
 }
@@ -95,10 +114,15 @@ export function takePassed(): string[][] {
     return !hasGone;
   });
   // A message and the box around it are often both noted.
-  const isPartOf = (part: Message, whole: Message) => part.lines.every((line) => whole.lines.includes(line));
+  const isPartOf = (part: Message, whole: Message) =>
+    part.lines.every((line) => whole.lines.includes(line));
   const distinct = passed.filter((message, index) =>
-    passed.every((other, at) => !isPartOf(message, other) || (isPartOf(other, message) && at >= index)),
+    passed.every(
+      (other, at) => !isPartOf(message, other) || (isPartOf(other, message) && at >= index),
+    ),
   );
-  const told = distinct.sort((one, other) => Number(one.isLive) - Number(other.isLive)).slice(-MAX_TOLD);
+  const told = distinct
+    .sort((one, other) => Number(one.isLive) - Number(other.isLive))
+    .slice(-MAX_TOLD);
   return told.map(({ lines }) => lines.map((line) => shorten(line, MAX_MESSAGE).toWellFormed()));
 }

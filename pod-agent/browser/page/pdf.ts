@@ -9,7 +9,11 @@ interface Viewer extends Element {
   documentDimensions: { pageDimensions: unknown[] } | null;
   viewport: { getMostVisiblePage(): number };
   pluginController_: {
-    getSaveDataBlock(kind: "ORIGINAL", offset: number, size: number): Promise<{ dataToSave: ArrayBuffer; totalFileSize: number }>;
+    getSaveDataBlock(
+      kind: "ORIGINAL",
+      offset: number,
+      size: number,
+    ): Promise<{ dataToSave: ArrayBuffer; totalFileSize: number }>;
   };
 }
 
@@ -19,17 +23,27 @@ function viewer(): Viewer {
 
 /** Null if this frame is not the viewer of `url`, or is not ready. */
 export function describe(url: string) {
-  if (location.protocol !== "chrome-extension:" || viewer()?.originalUrl?.split("#")[0] !== url.split("#")[0]) return null;
+  if (
+    location.protocol !== "chrome-extension:" ||
+    viewer()?.originalUrl?.split("#")[0] !== url.split("#")[0]
+  )
+    return null;
   if (viewer().shadowRoot?.querySelector("viewer-password-dialog")) return { state: "locked" };
   if (viewer().shadowRoot?.querySelector("viewer-error-dialog")) return { state: "damaged" };
   const pages = viewer().documentDimensions?.pageDimensions.length;
-  return pages ? { state: "shown", pages, current: viewer().viewport.getMostVisiblePage() + 1 } : null;
+  return pages
+    ? { state: "shown", pages, current: viewer().viewport.getMostVisiblePage() + 1 }
+    : null;
 }
 
 /** Some of the file in Base64, with the size of all of it. The viewer chooses the size of the first block. */
 export async function block(offset: number, size: number): Promise<[string, number]> {
   await viewer().loaded;
   const length = offset === 0 ? 0 : Math.min(BLOCK_BYTES, size - offset);
-  const { dataToSave, totalFileSize } = await viewer().pluginController_.getSaveDataBlock("ORIGINAL", offset, length);
+  const { dataToSave, totalFileSize } = await viewer().pluginController_.getSaveDataBlock(
+    "ORIGINAL",
+    offset,
+    length,
+  );
   return [new Uint8Array(dataToSave).toBase64(), totalFileSize];
 }

@@ -97,7 +97,10 @@ function folderHandle(name: string, files: File[], depth: number): FileSystemDir
       if (options?.create && !entries.has(child)) entries.set(child, create(child));
       const found = entries.get(child);
       if (found?.kind === kind) return found;
-      throw new DOMException(`There is no ${kind} named ${child}.`, found ? "TypeMismatchError" : "NotFoundError");
+      throw new DOMException(
+        `There is no ${kind} named ${child}.`,
+        found ? "TypeMismatchError" : "NotFoundError",
+      );
     };
   };
   const lister = (list: () => Iterable<unknown>) =>
@@ -109,8 +112,10 @@ function folderHandle(name: string, files: File[], depth: number): FileSystemDir
     name,
     getFileHandle: getter("file", (child) => fileHandle(new File([], child))),
     getDirectoryHandle: getter("directory", (child) => folderHandle(child, [], 0)),
-    removeEntry: () => Promise.reject(new DOMException("Files cannot be removed.", "NotAllowedError")),
-    resolve: async (wanted: Handle): Promise<string[] | null> => (wanted === handle ? [] : pathTo(wanted, entries)),
+    removeEntry: () =>
+      Promise.reject(new DOMException("Files cannot be removed.", "NotAllowedError")),
+    resolve: async (wanted: Handle): Promise<string[] | null> =>
+      wanted === handle ? [] : pathTo(wanted, entries),
     keys: lister(() => entries.keys()),
     values: lister(() => entries.values()),
     entries: lister(() => entries),
@@ -131,7 +136,9 @@ async function pathTo(wanted: Handle, entries: Entries): Promise<string[] | null
 /** Chromium itself refuses a picker without a click or a key, or in another origin's frame. */
 function wrapPicker<Options>(name: string, pick: (options?: Options) => Promise<unknown>): void {
   wrap(name, ([options]: [Options?], proceed) => {
-    const isOwnOrigin = [...location.ancestorOrigins].every((ancestor) => ancestor === window.origin);
+    const isOwnOrigin = [...location.ancestorOrigins].every(
+      (ancestor) => ancestor === window.origin,
+    );
     return navigator.userActivation.isActive && isOwnOrigin ? pick(options) : proceed();
   });
 }

@@ -18,7 +18,10 @@ const unseenTexts = new WeakSet<Node>();
 
 export function wasSeen(text: Node): boolean {
   const parent = text.parentElement;
-  return !unseenTexts.has(text) && (!parent || parent.checkVisibility() || getComputedStyle(parent).display === "contents");
+  return (
+    !unseenTexts.has(text) &&
+    (!parent || parent.checkVisibility() || getComputedStyle(parent).display === "contents")
+  );
 }
 
 export class Prose {
@@ -76,7 +79,8 @@ export class Prose {
     const last = this.#lastPlaced;
     const height = box.bottom - box.top;
     this.#lastPlaced = box;
-    if (!last || box.left < last.left || Math.abs(box.bottom - last.bottom) > height / 2) this.#lines.endLine();
+    if (!last || box.left < last.left || Math.abs(box.bottom - last.bottom) > height / 2)
+      this.#lines.endLine();
     else if (box.left - last.right > height) this.#lines.add(keepSpaces("  "), scope, false);
   }
 
@@ -84,7 +88,9 @@ export class Prose {
     scope.isLegible ??= this.#ink.isLegible(parent, scope.style, scope.backdrop);
     const { window } = scope.sight;
     if (window?.isTeaser && isCutOff(this.#boxOf(node), window)) return false;
-    return scope.isLegible && !isMasked(node) && !(scope.isFarIndented && isIndentedAway(node, parent));
+    return (
+      scope.isLegible && !isMasked(node) && !(scope.isFarIndented && isIndentedAway(node, parent))
+    );
   }
 
   #leaveOut(node: Text): void {
@@ -101,8 +107,11 @@ export class Prose {
     pieces.forEach((piece, index) => {
       if (index > 0) this.#lines.breakLine();
       const top = (box?.top ?? 0) + index * height;
-      const onScreen = box ? touches({ ...box, top, bottom: top + height }, clip) : seen === "wholly";
-      const spaced = collapse === "preserve-breaks" ? piece.replace(/[ \t]+/g, " ") : keepSpaces(piece);
+      const onScreen = box
+        ? touches({ ...box, top, bottom: top + height }, clip)
+        : seen === "wholly";
+      const spaced =
+        collapse === "preserve-breaks" ? piece.replace(/[ \t]+/g, " ") : keepSpaces(piece);
       this.addWords(spaced, scope, onScreen, true);
     });
   }
@@ -124,7 +133,8 @@ export class Prose {
     const [height, otherHeight] = [before.bottom - before.top, after.bottom - after.top];
     const isSameLine = after.top < before.bottom && before.top < after.bottom;
     const areDigits = /\d/.test(last.data.at(-1)!) && /\d/.test(text[0]!);
-    const isSetOff = Math.abs(height - otherHeight) > 2 || Math.abs(before.bottom - after.bottom) > 2;
+    const isSetOff =
+      Math.abs(height - otherHeight) > 2 || Math.abs(before.bottom - after.bottom) > 2;
     return (isSameLine && gap > MIN_GAP) || (areDigits && isSameLine && isSetOff);
   }
 }
@@ -142,10 +152,16 @@ const FORMULA_SIGNS: Record<string, string[]> = {
 };
 
 /** The sign that opens text which is set above or below its line, as in `10^(3)`, `H_(2)O` and `(1)/(3)`. */
-export function shiftSign(element: Element, tag: string, { display, style }: Scope): string | undefined {
+export function shiftSign(
+  element: Element,
+  tag: string,
+  { display, style }: Scope,
+): string | undefined {
   if (display.endsWith("math")) {
     const formula = element.parentElement;
-    return tag === "msqrt" ? "√(" : FORMULA_SIGNS[formula?.localName ?? ""]?.[[...formula!.children].indexOf(element)];
+    return tag === "msqrt"
+      ? "√("
+      : FORMULA_SIGNS[formula?.localName ?? ""]?.[[...formula!.children].indexOf(element)];
   }
   if (tag === "rt") return "(";
   if (!display.startsWith("inline")) return;

@@ -35,7 +35,8 @@ export function read(request: Request) {
   numberFrom(request.first, request.known);
   forgetSuspects();
   const root = request.root === null ? document.documentElement : resolve(request.root);
-  const distrusted = request.root === null ? beginReading(request.isFresh || !RUNS_SCRIPTS) : Infinity;
+  const distrusted =
+    request.root === null ? beginReading(request.isFresh || !RUNS_SCRIPTS) : Infinity;
   const { walk, writer } = withLabelIndex(() => {
     const walk = root && walkFrom(root, distrusted);
     return { walk, writer: new Writer(walk?.items ?? [], request) };
@@ -50,7 +51,10 @@ export function read(request: Request) {
     isCut: !!walk?.isCut,
     hasSuspects: hasSuspects(),
     challenges: findChallenges(writer.frames.map(({ ref }) => resolve(ref))),
-    scroll: [Math.round(scrollY), Math.max(0, (document.scrollingElement?.scrollHeight ?? 0) - innerHeight)],
+    scroll: [
+      Math.round(scrollY),
+      Math.max(0, (document.scrollingElement?.scrollHeight ?? 0) - innerHeight),
+    ],
     stamp: stamp(),
     passed: takePassed(),
     effects: otherEffects(),

@@ -62,9 +62,13 @@ function signatureOf(element: Element, byText: boolean): string {
 
 function isInList(element: Element, entry: Entry): boolean {
   const isTwin = (other: Element | null) =>
-    other?.localName === element.localName && other.getAttribute("class") === element.getAttribute("class");
+    other?.localName === element.localName &&
+    other.getAttribute("class") === element.getAttribute("class");
   if (entry.place) return true;
-  return !element.matches("button") && (isTwin(element.previousElementSibling) || isTwin(element.nextElementSibling));
+  return (
+    !element.matches("button") &&
+    (isTwin(element.previousElementSibling) || isTwin(element.nextElementSibling))
+  );
 }
 
 function hasMoved(element: Element, { place }: Entry): boolean {
@@ -79,7 +83,11 @@ function mayRename(element: Element, entry: Entry): boolean {
 export function refFor(element: Element, byText: boolean, place: Place | null): number {
   const signature = signatureOf(element, byText);
   const entry = entries.get(element);
-  if (entry && !hasMoved(element, entry) && (entry.signature === signature || mayRename(element, entry))) {
+  if (
+    entry &&
+    !hasMoved(element, entry) &&
+    (entry.signature === signature || mayRename(element, entry))
+  ) {
     Object.assign(entry, { byText, signature, place: place ?? entry.place });
     return entry.id;
   }
@@ -97,17 +105,23 @@ export function anyRefFor(element: Element): number {
 
 /** The element that a ref names, if it still is what the agent read. */
 export function resolve(id: number): Element {
-  const stale = (cause: string, wayOut = "Take a new snapshot.") => new Refusal(`e${id} is stale: ${cause}. ${wayOut}`);
+  const stale = (cause: string, wayOut = "Take a new snapshot.") =>
+    new Refusal(`e${id} is stale: ${cause}. ${wayOut}`);
   const element = elements.get(id)?.deref();
   const entry = element && entries.get(element);
   if (!element?.isConnected || !entry) throw stale("its element has left the page");
   if (entry.id !== id) throw stale("the page has reused its element for something else");
   if (entry.place && hasMoved(element, entry)) {
-    throw stale(`the page has reused its row, which no longer reads ${quote(shorten(seenWords(entry.place.key).join(" "), 60))}`);
+    throw stale(
+      `the page has reused its row, which no longer reads ${quote(shorten(seenWords(entry.place.key).join(" "), 60))}`,
+    );
   }
   if (!entry.warned && entry.signature !== signatureOf(element, entry.byText)) {
     entry.warned = !isInList(element, entry);
-    throw stale(`it is now ${describe(element)}`, entry.warned ? "Repeat the call if you still mean it." : undefined);
+    throw stale(
+      `it is now ${describe(element)}`,
+      entry.warned ? "Repeat the call if you still mean it." : undefined,
+    );
   }
   return element;
 }

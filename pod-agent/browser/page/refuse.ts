@@ -7,9 +7,11 @@ import { standInForPickers } from "./pickers.ts";
 import { type Asked, awaitHandOver, signal, tell, wrap } from "./wrap.ts";
 
 /** Chromium hands an address with any other scheme to another program. The list is also in `src/page/asked.rs`. */
-const OWN_SCHEMES = /^(https?|about|blob|data|file|filesystem|javascript|view-source|chrome[\w-]*):/;
+const OWN_SCHEMES =
+  /^(https?|about|blob|data|file|filesystem|javascript|view-source|chrome[\w-]*):/;
 
-const failWith = (name: string) => () => Promise.reject(new DOMException("Permission denied", name));
+const failWith = (name: string) => () =>
+  Promise.reject(new DOMException("Permission denied", name));
 const notAllowed = failWith("NotAllowedError");
 
 /** A chooser needs a click or a key. Without one, Chromium refuses by itself. */
@@ -22,7 +24,12 @@ function refuseChooser(path: string, asked: Asked, refusal: () => Promise<unknow
 }
 
 /** What a person has allowed the site stays allowed. */
-function refusePermission(path: string, asked: Asked, name: string, refusal: () => unknown = notAllowed): void {
+function refusePermission(
+  path: string,
+  asked: Asked,
+  name: string,
+  refusal: () => unknown = notAllowed,
+): void {
   wrap(path, async (_, proceed) => {
     const { state } = await navigator.permissions.query({ name: name as PermissionName });
     if (state === "granted") return proceed();
@@ -49,21 +56,32 @@ function refusePermissions(): void {
   refusePermission("queryLocalFonts", "fonts", "local-fonts", () => []);
   refusePermission("getScreenDetails", "screens", "window-management");
   refusePermission("IdleDetector.requestPermission", "idleness", "idle-detection", () => "denied");
-  wrap("Notification.requestPermission", async ([callback]: [NotificationPermissionCallback?], proceed) => {
-    if (Notification.permission !== "default") return proceed();
-    tell("notifications");
-    if (callback) queueMicrotask(() => callback("denied"));
-    return "denied";
-  });
+  wrap(
+    "Notification.requestPermission",
+    async ([callback]: [NotificationPermissionCallback?], proceed) => {
+      if (Notification.permission !== "default") return proceed();
+      tell("notifications");
+      if (callback) queueMicrotask(() => callback("denied"));
+      return "denied";
+    },
+  );
   type Handle = { queryPermission(options: unknown): Promise<PermissionState> };
-  wrap("FileSystemHandle.prototype.requestPermission", async ([options]: [unknown], proceed, handle: Handle) => {
-    if ((await handle.queryPermission(options)) !== "prompt") return proceed();
-    tell("file_access");
-    return "denied";
-  });
+  wrap(
+    "FileSystemHandle.prototype.requestPermission",
+    async ([options]: [unknown], proceed, handle: Handle) => {
+      if ((await handle.queryPermission(options)) !== "prompt") return proceed();
+      tell("file_access");
+      return "denied";
+    },
+  );
   wrap("Document.prototype.requestStorageAccess", async (_, proceed, asker: Document) => {
     const { state } = await navigator.permissions.query({ name: "storage-access" });
-    if (state === "granted" || !navigator.userActivation.isActive || (await asker.hasStorageAccess())) return proceed();
+    if (
+      state === "granted" ||
+      !navigator.userActivation.isActive ||
+      (await asker.hasStorageAccess())
+    )
+      return proceed();
     tell("storage");
     return notAllowed();
   });
@@ -71,14 +89,21 @@ function refusePermissions(): void {
 }
 
 function refuseSensors(): void {
-  wrap("MediaDevices.prototype.getUserMedia", async ([wanted]: [MediaStreamConstraints?], proceed) => {
-    const { state } = await navigator.permissions.query({ name: wanted?.video ? "camera" : "microphone" });
-    if (state === "granted") return proceed();
-    tell("camera");
-    const inputs = (await navigator.mediaDevices.enumerateDevices()).filter(({ kind }) => kind !== "audiooutput");
-    // With no device, Chromium refuses by itself.
-    return inputs.length > 0 ? notAllowed() : proceed();
-  });
+  wrap(
+    "MediaDevices.prototype.getUserMedia",
+    async ([wanted]: [MediaStreamConstraints?], proceed) => {
+      const { state } = await navigator.permissions.query({
+        name: wanted?.video ? "camera" : "microphone",
+      });
+      if (state === "granted") return proceed();
+      tell("camera");
+      const inputs = (await navigator.mediaDevices.enumerateDevices()).filter(
+        ({ kind }) => kind !== "audiooutput",
+      );
+      // With no device, Chromium refuses by itself.
+      return inputs.length > 0 ? notAllowed() : proceed();
+    },
+  );
   const refuseLocation = ([, onError]: [unknown, PositionErrorCallback?]) => {
     tell("location");
     const fields = { code: { value: 1 }, message: { value: "User denied Geolocation" } };
@@ -92,7 +117,12 @@ function refuseSensors(): void {
 }
 
 function refuseCredentials(): void {
-  type Options = { publicKey?: unknown; mediation?: string; identity?: { mode?: string }; digital?: unknown };
+  type Options = {
+    publicKey?: unknown;
+    mediation?: string;
+    identity?: { mode?: string };
+    digital?: unknown;
+  };
   for (const method of ["get", "create"]) {
     wrap(`CredentialsContainer.prototype.${method}`, ([options]: [Options?], proceed) => {
       // A conditional request only adds to a field's suggestions.
@@ -127,7 +157,8 @@ function refuseMenu(event: Event): void {
     event.preventDefault();
     tell("menu");
   };
-  for (const target of event.composedPath()) target.addEventListener("contextmenu", stopIfLast, { once: true });
+  for (const target of event.composedPath())
+    target.addEventListener("contextmenu", stopIfLast, { once: true });
 }
 
 /** The list of a select, or the calendar or palette of an input, is drawn outside the page. */
@@ -135,7 +166,8 @@ function mentionPopUp(event: Event): void {
   const field = event.composedPath()[0];
   if (!(field instanceof Element) || !field.matches("select, input[type]:not([type=file])")) return;
   requestAnimationFrame(() => {
-    if (field.matches(":open") && getComputedStyle(field).appearance !== "base-select") tell("pop_up");
+    if (field.matches(":open") && getComputedStyle(field).appearance !== "base-select")
+      tell("pop_up");
   });
 }
 

@@ -46,7 +46,12 @@ export function roleOf(element: Element): string | null {
   const declared = element.getAttribute("role")?.trim().split(" ")[0]?.toLowerCase();
   if (declared && WIDGETS.has(declared)) return declared;
   // A menu that opens is its own button. Any other only holds its items.
-  if (declared === "menu" && element.hasAttribute("aria-expanded") && element.hasAttribute("tabindex")) return declared;
+  if (
+    declared === "menu" &&
+    element.hasAttribute("aria-expanded") &&
+    element.hasAttribute("tabindex")
+  )
+    return declared;
   return nativeRole(element, element.localName) ?? (isEditor(element) ? "textbox" : null);
 }
 
@@ -88,7 +93,8 @@ export function isListBox(select: HTMLSelectElement): boolean {
 export function isEditor(element: Element): element is HTMLElement {
   if (hasEditContext(element)) return true;
   const isRoot =
-    element.hasAttribute("contenteditable") || (element.localName === "body" && document.designMode === "on");
+    element.hasAttribute("contenteditable") ||
+    (element.localName === "body" && document.designMode === "on");
   return isRoot && element instanceof HTMLElement && element.isContentEditable;
 }
 
@@ -107,16 +113,21 @@ export function isDisabled(element: Element): boolean {
   // A modal dialog is usable even inside something that is not.
   const decider = "[aria-disabled=true], [inert], dialog:modal";
   const isInShadow = element.getRootNode() !== document;
-  const outer = isInShadow ? closest(element, (outer) => outer.matches(decider)) : element.closest(decider);
+  const outer = isInShadow
+    ? closest(element, (outer) => outer.matches(decider))
+    : element.closest(decider);
   return outer !== null && !outer.matches("dialog:modal");
 }
 
 export function isReadOnly(element: Element): boolean {
-  return element.getAttribute("aria-readonly") === "true" || (isTextField(element) && element.readOnly);
+  return (
+    element.getAttribute("aria-readonly") === "true" || (isTextField(element) && element.readOnly)
+  );
 }
 
 export function textValueOf(element: Element): string {
-  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) return element.value;
+  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement)
+    return element.value;
   return editedText(element);
 }
 
@@ -132,7 +143,9 @@ export function listOptions(options: HTMLOptionElement[]): string {
 
 function selectValue(select: HTMLSelectElement): string[] {
   const chosen = [...select.selectedOptions];
-  const value = select.multiple ? listOptions(chosen) : quote(shorten(squeeze(chosen[0]?.label ?? ""), MAX_VALUE));
+  const value = select.multiple
+    ? listOptions(chosen)
+    : quote(shorten(squeeze(chosen[0]?.label ?? ""), MAX_VALUE));
   return [`value=${value}`, `options=${listOptions([...select.options])}`];
 }
 
@@ -143,7 +156,11 @@ function valueOf(element: Element, isWanted: (value: string) => boolean): string
     return names ? [`value=${quote(shorten(names, MAX_VALUE))}`] : [];
   }
   if (element instanceof HTMLInputElement && element.type === "range") {
-    return [`value="${element.value}"`, `min=${Number(element.min || 0)}`, `max=${Number(element.max || 100)}`];
+    return [
+      `value="${element.value}"`,
+      `min=${Number(element.min || 0)}`,
+      `max=${Number(element.max || 100)}`,
+    ];
   }
   if (!isTextField(element) && !isEditor(element)) {
     const value = element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow");
@@ -155,7 +172,9 @@ function valueOf(element: Element, isWanted: (value: string) => boolean): string
   if (isSecret(element)) return [value ? "secret filled" : "secret"];
   const kind = element instanceof HTMLInputElement && element.type in PICKED ? [element.type] : [];
   const isShort = value.length <= MAX_VALUE || isWanted(value);
-  const shown = isShort ? [`value=${quote(value)}`] : [`value=${quote(shorten(value, MAX_VALUE))}`, `length=${value.length}`];
+  const shown = isShort
+    ? [`value=${quote(value)}`]
+    : [`value=${quote(shorten(value, MAX_VALUE))}`, `length=${value.length}`];
   if (isEditor(element) && drawsOnlyPart(element)) shown.push("partial");
   return [...kind, ...(value ? shown : []), ...suggestionsOf(element)];
 }
@@ -163,8 +182,12 @@ function valueOf(element: Element, isWanted: (value: string) => boolean): string
 /** What the browser offers for a field that has a `<datalist>`: the entries that match what has been typed. */
 function suggestionsOf(element: Element): string[] {
   if (!(element instanceof HTMLInputElement) || !element.list) return [];
-  const entries = [...element.list.options].map(({ value, label }) => (label && label !== value ? `${value} (${label})` : value));
-  const matching = entries.filter((entry) => entry.toLowerCase().includes(element.value.toLowerCase()));
+  const entries = [...element.list.options].map(({ value, label }) =>
+    label && label !== value ? `${value} (${label})` : value,
+  );
+  const matching = entries.filter((entry) =>
+    entry.toLowerCase().includes(element.value.toLowerCase()),
+  );
   return matching.length > 0 ? [`suggestions=${listOf(matching)}`] : [];
 }
 
@@ -178,15 +201,25 @@ function checkedState(element: Element): string | null {
 
 function expandedState(element: Element): string | null {
   const details = element.localName === "summary" ? element.parentElement : null;
-  const state = details ? String(details.hasAttribute("open")) : element.getAttribute("aria-expanded");
+  const state = details
+    ? String(details.hasAttribute("open"))
+    : element.getAttribute("aria-expanded");
   return state === "true" ? "expanded" : state === "false" ? "collapsed" : null;
 }
 
 /** The words that follow a control's name. A long value is cut short unless it `isWanted`. */
-export function statesOf(element: Element, role: string, isWanted: (value: string) => boolean): string[] {
+export function statesOf(
+  element: Element,
+  role: string,
+  isWanted: (value: string) => boolean,
+): string[] {
   const is = (name: string) => !/^(false|undefined|)$/i.test(element.getAttribute(name) ?? "");
   if (role === "link") {
-    return [expandedState(element), is("aria-current") && "current", isDisabled(element) && "disabled"].filter(isWord);
+    return [
+      expandedState(element),
+      is("aria-current") && "current",
+      isDisabled(element) && "disabled",
+    ].filter(isWord);
   }
   if (element instanceof HTMLMediaElement) return [element.paused ? "paused" : "playing"];
   return [
@@ -206,7 +239,8 @@ export function statesOf(element: Element, role: string, isWanted: (value: strin
 /** An empty required field is not yet wrong; one that holds a bad value is. */
 function isInvalid(element: Element): boolean {
   return (
-    element.matches(":user-invalid") || (isTextField(element) && element.value !== "" && element.matches(":invalid"))
+    element.matches(":user-invalid") ||
+    (isTextField(element) && element.value !== "" && element.matches(":invalid"))
   );
 }
 

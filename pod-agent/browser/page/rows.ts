@@ -26,7 +26,8 @@ function piecesOf(row: Element): Piece[] {
     if (pieces.length === MAX_PIECES) return;
     const text = node instanceof Text && squeeze(node.data.slice(0, 400));
     if (text) pieces.push({ text, node });
-    else if (node instanceof Element && !node.matches(NOT_ROW_TEXT) && !isEditor(node)) eachChild(node, collect);
+    else if (node instanceof Element && !node.matches(NOT_ROW_TEXT) && !isEditor(node))
+      eachChild(node, collect);
   };
   eachChild(row, collect);
   return pieces;
@@ -68,7 +69,11 @@ export class RowKeys {
       return pieces.slice(0, pieces.slice(0, 3).findLastIndex(hasLetter) + 1 || undefined);
     }
     const counts = this.#countsAround(row);
-    return pieces.slice(0, pieces.findIndex((piece) => hasLetter(piece) && counts.get(piece.text) === 1) + 1 || undefined);
+    return pieces.slice(
+      0,
+      pieces.findIndex((piece) => hasLetter(piece) && counts.get(piece.text) === 1) + 1 ||
+        undefined,
+    );
   }
 
   #piecesOf(row: Element): Piece[] {
@@ -81,7 +86,11 @@ export class RowKeys {
     let counts = this.#counts.get(row.parentNode);
     if (counts) return counts;
     this.#counts.set(row.parentNode, (counts = new Map()));
-    for (let sibling = row.parentNode?.firstElementChild; sibling; sibling = sibling.nextElementSibling) {
+    for (
+      let sibling = row.parentNode?.firstElementChild;
+      sibling;
+      sibling = sibling.nextElementSibling
+    ) {
       const texts = new Set(this.#piecesOf(sibling).map(({ text }) => text));
       for (const text of texts) counts.set(text, (counts.get(text) ?? 0) + 1);
     }

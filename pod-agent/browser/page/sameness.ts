@@ -5,7 +5,8 @@ function numbersIn(text: string): number[] {
   const bare = text.replace(/[\s'’\p{Sc}%]|^[A-Z]{3} | [A-Z]{3}$/gu, "").replace("−", "-");
   const readings = [
     /^[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?$/.test(bare) && bare.replaceAll(",", ""),
-    /^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?$/.test(bare) && bare.replaceAll(".", "").replace(",", "."),
+    /^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?$/.test(bare) &&
+      bare.replaceAll(".", "").replace(",", "."),
   ];
   return /\d/.test(bare) ? readings.filter((reading) => reading !== false).map(Number) : [];
 }
@@ -23,7 +24,9 @@ export function isSameValue(given: string, held: string): boolean {
   if (numbers.length > 0 && heldNumbers.length > 0) {
     // Long numbers are cards and accounts, which a float cannot tell apart, and a leading zero marks a code.
     const isCode = letters(given).length > 15 || /^0\d/.test(given.trim());
-    return isCode ? letters(given) === letters(held) : heldNumbers.some((number) => numbers.includes(number));
+    return isCode
+      ? letters(given) === letters(held)
+      : heldNumbers.some((number) => numbers.includes(number));
   }
   if (letters(given) !== letters(held)) return false;
   const isGroupedDigits = numbers.length === 0 && /^[\d\s()+./-]+$/.test(given);

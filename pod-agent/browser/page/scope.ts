@@ -69,7 +69,12 @@ export function outermost(root: Element, distrusted: number): Scope {
     isFixed: false,
     isPlacedWord: false,
     // An element that is read by itself was within reach, perhaps through a box around it that scrolls.
-    sight: isWholePage ? wholeScreen() : { ...wholeScreen(), reach: { left: -Infinity, top: -Infinity, right: Infinity, bottom: Infinity } },
+    sight: isWholePage
+      ? wholeScreen()
+      : {
+          ...wholeScreen(),
+          reach: { left: -Infinity, top: -Infinity, right: Infinity, bottom: Infinity },
+        },
     block: root,
     row: null,
     cursor: "auto",
@@ -106,8 +111,10 @@ export function enter(
   const box = hasBox || (position === "relative" && display === "inline") ? boxOf(element) : null;
   let { sight } = outer;
   if (box) sight = sightOf(element, style, position, box, sight);
-  else if (marks !== "none" && isClipped(style, position)) sight = { ...sight, hiding: "clipped", scrolls: false };
-  const isPlacedWord = tag === "span" && position === "absolute" && (element as HTMLElement).style.left !== "";
+  else if (marks !== "none" && isClipped(style, position))
+    sight = { ...sight, hiding: "clipped", scrolls: false };
+  const isPlacedWord =
+    tag === "span" && position === "absolute" && (element as HTMLElement).style.left !== "";
   // A line through a box does not reach the boxes that float in it or stand apart from its lines.
   const inheritsStrike = outer.isStruck && display !== "inline-block" && position !== "absolute";
   return {

@@ -20,21 +20,29 @@ export function markSecret(element: Element): void {
 }
 
 export function isSecret(element: Element): boolean {
-  if (!secrets.has(element) && (saysItIsSecret(element) || isBoxOfCode(element))) secrets.add(element);
+  if (!secrets.has(element) && (saysItIsSecret(element) || isBoxOfCode(element)))
+    secrets.add(element);
   return secrets.has(element);
 }
 
 function saysItIsSecret(element: Element): boolean {
-  const attributes = (...names: string[]) => names.map((name) => element.getAttribute(name)).join(" ");
-  const source = attributes("type", "autocomplete", "name", "id").replace(/([a-z])([A-Z])/g, "$1_$2");
+  const attributes = (...names: string[]) =>
+    names.map((name) => element.getAttribute(name)).join(" ");
+  const source = attributes("type", "autocomplete", "name", "id").replace(
+    /([a-z])([A-Z])/g,
+    "$1_$2",
+  );
   const labels = labelsOf(element).map((label) => label.textContent);
   const words = [source, attributes("aria-label", "placeholder"), ...labels].join(" ");
-  const isMasked = /disc|circle|square/.test(getComputedStyle(element).getPropertyValue("-webkit-text-security"));
+  const isMasked = /disc|circle|square/.test(
+    getComputedStyle(element).getPropertyValue("-webkit-text-security"),
+  );
   return isMasked || SECRET_ATTRIBUTE.test(source) || SECRET_CODE.test(words);
 }
 
 function isSmallBox(element: Element): element is HTMLInputElement {
-  if (!(element instanceof HTMLInputElement) || !/^(text|tel|number|password)$/.test(element.type)) return false;
+  if (!(element instanceof HTMLInputElement) || !/^(text|tel|number|password)$/.test(element.type))
+    return false;
   if (element.maxLength > 0 && element.maxLength <= MAX_BOX_LENGTH) return true;
   return element.offsetWidth > 0 && element.offsetWidth <= MAX_BOX_WIDTH;
 }
@@ -56,7 +64,11 @@ function isBoxOfCode(element: Element): boolean {
     if (isOneCharacterEach && element.maxLength === 1 && !element.closest("td")) return true;
     const words = `${group.getAttribute("aria-label")} ${group.id} ${group.className} ${group.textContent.slice(0, 300)}`;
     if (SECRET_CODE.test(words)) return true;
-    if (element.maxLength <= 1 && boxes.length >= MIN_BOXES && (boxes.some(saysItIsSecret) || /\b(code|pin)\b/i.test(words))) {
+    if (
+      element.maxLength <= 1 &&
+      boxes.length >= MIN_BOXES &&
+      (boxes.some(saysItIsSecret) || /\b(code|pin)\b/i.test(words))
+    ) {
       if (boxes.every((box) => box.value.length <= 1)) return true;
     }
   }
@@ -66,10 +78,14 @@ function isBoxOfCode(element: Element): boolean {
 /** The elements that draw a secret field's value for it, as the cells over a transparent code field do. */
 export function echoesOfSecrets(root: ParentNode): Element[] {
   const echoes: Element[] = [];
-  for (const field of root.querySelectorAll<HTMLInputElement>("input[autocomplete=one-time-code], input[inputmode]")) {
+  for (const field of root.querySelectorAll<HTMLInputElement>(
+    "input[autocomplete=one-time-code], input[inputmode]",
+  )) {
     const boxes = field.value ? [field.parentElement, field.parentElement?.parentElement] : [];
     const shown = (box: Element) => box.textContent.replace(/[^\p{L}\p{N}]/gu, "");
-    const echo = boxes.find((box) => box && box.childElementCount <= 2 * MAX_BOXES && shown(box) === field.value);
+    const echo = boxes.find(
+      (box) => box && box.childElementCount <= 2 * MAX_BOXES && shown(box) === field.value,
+    );
     if (echo && isSecret(field)) echoes.push(echo);
   }
   return echoes;

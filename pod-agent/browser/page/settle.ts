@@ -108,7 +108,8 @@ export function begin(): [number, number] {
 
 function isMoving(animation: Animation): boolean {
   if (animation.playState !== "running" || earlierAnimations.has(animation)) return false;
-  if (animation instanceof CSSTransition && ONLY_PAINT.test(animation.transitionProperty)) return false;
+  if (animation instanceof CSSTransition && ONLY_PAINT.test(animation.transitionProperty))
+    return false;
   return Number(animation.effect?.getComputedTiming().endTime) <= MAX_MOTION_MS;
 }
 

@@ -12,7 +12,8 @@ const CLASS = /(?<!\\)\.((?:[\w-]|\\[^\da-f])+)(?![\w\\\u0080-\uffff-])/gi;
 /** Values that differ between the elements that one rule matches. */
 const VARIES = /attr\([\w-]+ |sibling-(index|count)\(|random\(/;
 /** No walk asks for these through a shared style. */
-const ONLY_SHAPE = /^(margin|padding|border|outline|box-shadow|font-weight|line-height|(min-|max-)?(width|height)|top|left|right|bottom)/;
+const ONLY_SHAPE =
+  /^(margin|padding|border|outline|box-shadow|font-weight|line-height|(min-|max-)?(width|height)|top|left|right|bottom)/;
 
 class Unknowable extends Error {}
 
@@ -37,7 +38,8 @@ function split(list: string): { whole: string; outline: string }[] {
 /** In lower case, as a page without a doctype ignores the case of classes. */
 function classesInUse(): Set<string> {
   const lists = new Set<string>();
-  for (const element of document.querySelectorAll("[class]")) lists.add(element.getAttribute("class")!);
+  for (const element of document.querySelectorAll("[class]"))
+    lists.add(element.getAttribute("class")!);
   return new Set([...lists].join(" ").toLowerCase().split(/\s+/));
 }
 
@@ -54,8 +56,10 @@ class Search {
     if ((this.#rulesLeft -= rules.length) < 0) throw new Unknowable();
     for (const rule of rules) {
       if (rule instanceof CSSStyleRule) this.#addStyleRule(rule, parent);
-      else if (rule instanceof CSSImportRule && rule.styleSheet) this.addRules(rule.styleSheet.cssRules, null);
-      else if (rule instanceof CSSScopeRule || rule instanceof CSSContainerRule) throw new Unknowable();
+      else if (rule instanceof CSSImportRule && rule.styleSheet)
+        this.addRules(rule.styleSheet.cssRules, null);
+      else if (rule instanceof CSSScopeRule || rule instanceof CSSContainerRule)
+        throw new Unknowable();
       else if (rule instanceof CSSGroupingRule) this.addRules(rule.cssRules, parent);
     }
   }
@@ -68,8 +72,14 @@ class Search {
     if (hasNested) this.addRules(rule.cssRules, list);
     const singlesOut = (selector: string) => SINGLES_OUT.test(selector.replace(PART, ""));
     if (!singlesOut(list)) return;
-    const live = split(list).filter(({ whole, outline }) => singlesOut(whole) && this.#mayMatch(outline));
-    if (live.length === 0 || (!hasNested && [...rule.style].every((property) => ONLY_SHAPE.test(property)))) return;
+    const live = split(list).filter(
+      ({ whole, outline }) => singlesOut(whole) && this.#mayMatch(outline),
+    );
+    if (
+      live.length === 0 ||
+      (!hasNested && [...rule.style].every((property) => ONLY_SHAPE.test(property)))
+    )
+      return;
     for (const { whole } of live) this.selectors.add(whole.trim().replace(PART, ":where(*)"));
     if (this.selectors.size > MAX_SELECTORS) throw new Unknowable();
   }
@@ -77,7 +87,9 @@ class Search {
   /** Most of a framework's rules are for classes that the page does not use. */
   #mayMatch(outline: string): boolean {
     const classes = (this.#classes ??= classesInUse());
-    return [...outline.matchAll(CLASS)].every(([, name]) => classes.has(name!.replace(/\\(.)/g, "$1").toLowerCase()));
+    return [...outline.matchAll(CLASS)].every(([, name]) =>
+      classes.has(name!.replace(/\\(.)/g, "$1").toLowerCase()),
+    );
   }
 }
 
@@ -88,10 +100,12 @@ class Search {
 export function findSingledOut(elementCount: number): Map<Element, string> | null {
   const search = new Search(elementCount);
   try {
-    for (const sheet of [...document.styleSheets, ...document.adoptedStyleSheets]) search.addRules(sheet.cssRules, null);
+    for (const sheet of [...document.styleSheets, ...document.adoptedStyleSheets])
+      search.addRules(sheet.cssRules, null);
     const marks = new Map<Element, string>();
     [...search.selectors].forEach((selector, index) => {
-      for (const element of document.querySelectorAll(selector)) marks.set(element, `${marks.get(element) ?? ""} ${index}`);
+      for (const element of document.querySelectorAll(selector))
+        marks.set(element, `${marks.get(element) ?? ""} ${index}`);
     });
     return marks;
   } catch (error) {

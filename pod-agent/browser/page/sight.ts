@@ -7,7 +7,8 @@ const FAR_BESIDE = 5000;
 /** A taller box that hides its overflow may well be scrolled by a script. */
 const MAX_TEASER_HEIGHT = 100;
 const SLIDE_SHARE = 0.8;
-const CLIPS_ALL = /^(inset\((50|[5-9]\d|100)%\)|inset\((0px )*100%|circle\(0(px|%)|polygon\((0(px|%)[ ,)]+)+$)/;
+const CLIPS_ALL =
+  /^(inset\((50|[5-9]\d|100)%\)|inset\((0px )*100%|circle\(0(px|%)|polygon\((0(px|%)[ ,)]+)+$)/;
 
 export interface Box {
   left: number;
@@ -50,8 +51,12 @@ export function boxOf(element: Element | Range): Box {
 /** All of the page that scrolling can bring into view. A page written from right to left grows to the left. */
 export function pageReach(): Box {
   const root = document.scrollingElement ?? document.documentElement;
-  const styles = [document.documentElement, document.body ?? root].map((element) => getComputedStyle(element));
-  const growsLeft = styles.some((style) => style.direction === "rtl" || style.writingMode === "vertical-rl");
+  const styles = [document.documentElement, document.body ?? root].map((element) =>
+    getComputedStyle(element),
+  );
+  const growsLeft = styles.some(
+    (style) => style.direction === "rtl" || style.writingMode === "vertical-rl",
+  );
   const start = -scrollX - (growsLeft ? root.scrollWidth - root.clientWidth : 0);
   const isCut = styles.some((style) => /hidden|clip/.test(style.overflowX));
   const end = growsLeft ? innerWidth - scrollX : isCut ? innerWidth + FAR_BESIDE : Infinity;
@@ -59,7 +64,15 @@ export function pageReach(): Box {
 }
 
 export function wholeScreen(): Sight {
-  return { clip: viewport(), reach: pageReach(), window: null, seen: "partly", hiding: null, pinned: false, scrolls: false };
+  return {
+    clip: viewport(),
+    reach: pageReach(),
+    window: null,
+    seen: "partly",
+    hiding: null,
+    pinned: false,
+    scrolls: false,
+  };
 }
 
 export function overlap(a: Box, b: Box): Box {
@@ -78,19 +91,33 @@ export function isSpeck(box: Box): boolean {
 
 export function touches(box: Box, clip: Box): boolean {
   return (
-    box.bottom > clip.top && box.top < clip.bottom && box.right > clip.left && box.left < clip.right && hasArea(clip)
+    box.bottom > clip.top &&
+    box.top < clip.bottom &&
+    box.right > clip.left &&
+    box.left < clip.right &&
+    hasArea(clip)
   );
 }
 
 export function canScroll(element: Element, overflow: string): boolean {
   if (!/auto|scroll/.test(overflow) || element === document.documentElement) return false;
-  if (element === document.body && getComputedStyle(document.documentElement).overflow === "visible") return false;
-  return element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1;
+  if (
+    element === document.body &&
+    getComputedStyle(document.documentElement).overflow === "visible"
+  )
+    return false;
+  return (
+    element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1
+  );
 }
 
 export function isOutOfReach(box: Box, reach: Box): boolean {
   const margin = hasArea(box) ? 0 : FAR_AWAY;
-  return box.right + margin <= reach.left || box.bottom + margin <= reach.top || box.left - margin >= reach.right;
+  return (
+    box.right + margin <= reach.left ||
+    box.bottom + margin <= reach.top ||
+    box.left - margin >= reach.right
+  );
 }
 
 /** Whether the element clips all of itself away. */
@@ -115,7 +142,8 @@ export function isCutOff(box: Box, window: Sight["window"]): boolean {
 /** Whether a box is the back of a card that can be turned over. */
 function facesAway(element: Element, style: CSSStyleDeclaration): boolean {
   if (style.backfaceVisibility !== "hidden") return false;
-  const transformOf = (turned: Element | null) => new DOMMatrix(turned ? getComputedStyle(turned).transform : "none");
+  const transformOf = (turned: Element | null) =>
+    new DOMMatrix(turned ? getComputedStyle(turned).transform : "none");
   return transformOf(element.parentElement).multiply(transformOf(element)).m33 < 0;
 }
 
@@ -142,32 +170,49 @@ function hidingOf(element: Element, position: string, box: Box, outer: Sight): H
 }
 
 /** The sight of a box and its content. */
-export function sightOf(element: Element, style: CSSStyleDeclaration, position: string, box: Box, outer: Sight): Sight {
+export function sightOf(
+  element: Element,
+  style: CSSStyleDeclaration,
+  position: string,
+  box: Box,
+  outer: Sight,
+): Sight {
   const isFixed = position === "fixed" && !(element as HTMLElement).offsetParent;
   const clip = isFixed ? viewport() : outer.clip;
   const isInside = box.top >= clip.top && box.bottom <= clip.bottom;
   const sight: Sight = {
     clip,
     reach: isFixed ? clip : outer.reach,
-    window: isFixed || (position === "absolute" && !outer.window?.holdsAbsolute) ? null : outer.window,
+    window:
+      isFixed || (position === "absolute" && !outer.window?.holdsAbsolute) ? null : outer.window,
     // The content of a box without area spills out of it, so it must be measured itself.
     seen: touches(box, clip) ? (isInside ? "wholly" : "partly") : hasArea(box) ? "not" : "partly",
-    hiding: isClipped(style, position) || (position === "absolute" && facesAway(element, style)) ? "clipped" : hidingOf(element, position, box, outer),
+    hiding:
+      isClipped(style, position) || (position === "absolute" && facesAway(element, style))
+        ? "clipped"
+        : hidingOf(element, position, box, outer),
     pinned: outer.pinned || position === "fixed" || position === "sticky",
     scrolls: false,
   };
-  if (sight.window && position !== "static") sight.window = { ...sight.window, holdsAbsolute: true };
+  if (sight.window && position !== "static")
+    sight.window = { ...sight.window, holdsAbsolute: true };
   const { overflow } = style;
   if (overflow === "visible" || element === document.documentElement) return sight;
   sight.scrolls = canScroll(element, overflow);
   if (element === document.body && !sight.scrolls) return sight;
   const isCutOneWay = overflow.includes("visible");
-  if (isCutOneWay && (overflow.startsWith("clip") ? box.right > box.left : box.bottom > box.top)) return sight;
+  if (isCutOneWay && (overflow.startsWith("clip") ? box.right > box.left : box.bottom > box.top))
+    return sight;
   if (sight.hiding === "away") sight.hiding = "shut";
   if (isSpeck(box)) sight.hiding ??= position === "static" ? "folded" : "shut";
   sight.clip = overlap(clip, box);
-  const isTeaser = !sight.scrolls && box.bottom - box.top < MAX_TEASER_HEIGHT && element.scrollHeight > element.clientHeight + 1;
-  sight.window = /^(hidden|clip)/.test(overflow) ? { box, holdsAbsolute: position !== "static", isTeaser } : null;
+  const isTeaser =
+    !sight.scrolls &&
+    box.bottom - box.top < MAX_TEASER_HEIGHT &&
+    element.scrollHeight > element.clientHeight + 1;
+  sight.window = /^(hidden|clip)/.test(overflow)
+    ? { box, holdsAbsolute: position !== "static", isTeaser }
+    : null;
   sight.reach = widen(sight.reach, element, box);
   if (sight.seen === "wholly") sight.seen = "partly";
   return sight;

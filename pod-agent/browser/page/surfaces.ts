@@ -16,8 +16,12 @@ export interface Point {
 export function surfacesOf(element: Element): Element[] {
   if (element instanceof HTMLAreaElement) return imageOf(element) ? [element] : [];
   const isUnboxed = getComputedStyle(element).display === "contents";
-  const own = needsStandIn(element) ? [] : [editorOf(element) ?? element, ...(isUnboxed ? element.children : [])];
-  return [...own, ...labelsOf(element)].filter((surface) => surface.checkVisibility({ visibilityProperty: true }));
+  const own = needsStandIn(element)
+    ? []
+    : [editorOf(element) ?? element, ...(isUnboxed ? element.children : [])];
+  return [...own, ...labelsOf(element)].filter((surface) =>
+    surface.checkVisibility({ visibilityProperty: true }),
+  );
 }
 
 export function boxesOf(surface: Element): Box[] {
@@ -30,7 +34,9 @@ export function bearerOf(surface: Element): Element {
 }
 
 export function placeOf(element: Element): Box {
-  return element instanceof HTMLAreaElement ? boxOfArea(element) : boxOf(surfacesOf(element)[0] ?? element);
+  return element instanceof HTMLAreaElement
+    ? boxOfArea(element)
+    : boxOf(surfacesOf(element)[0] ?? element);
 }
 
 /** How the element is turned, scaled and skewed, by its own style and by those around it. */
@@ -40,7 +46,9 @@ function turnOf(element: Element): DOMMatrix {
     const { rotate, scale, transform } = getComputedStyle(outer);
     const rotation = /^\S+deg$/.test(rotate) ? `rotate(${rotate})` : "";
     const scaling = scale === "none" ? "" : `scale(${scale.split(" ").slice(0, 2).join()})`;
-    const { a, b, c, d } = new DOMMatrix(`${rotation} ${scaling} ${transform === "none" ? "" : transform}`.trim());
+    const { a, b, c, d } = new DOMMatrix(
+      `${rotation} ${scaling} ${transform === "none" ? "" : transform}`.trim(),
+    );
     turn = new DOMMatrix([a, b, c, d, 0, 0]).multiply(turn);
   }
   return turn;

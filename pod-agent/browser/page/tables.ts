@@ -11,7 +11,12 @@ export function isTableRow(tag: string, role: string | null, display: string): b
 }
 
 export function isCell(tag: string, role: string | null, display: string): boolean {
-  return display === "table-cell" || tag === "td" || tag === "th" || (role !== null && CELL_ROLES.has(role));
+  return (
+    display === "table-cell" ||
+    tag === "td" ||
+    tag === "th" ||
+    (role !== null && CELL_ROLES.has(role))
+  );
 }
 
 /** Whether a row holds data, and so reads as one line. Others lay out whole parts of a page. */
@@ -23,7 +28,10 @@ export function readsAsOneLine(row: Element): boolean {
 
 /** Whether rows in this element can shift the cells of the rows after them. */
 export function hasRowSpans(element: Element, tag: string): boolean {
-  return /^t(able|head|body|foot)$/.test(tag) && element.querySelector(":scope > tr > [rowspan]") !== null;
+  return (
+    /^t(able|head|body|foot)$/.test(tag) &&
+    element.querySelector(":scope > tr > [rowspan]") !== null
+  );
 }
 
 /** The columns of one row. */
@@ -42,12 +50,14 @@ export class Columns {
   /** Places the next cell, and returns how many columns after the last one it starts. */
   place(cell: Element): number {
     while ((this.#filled[this.#next] ?? 0) > 0) this.#next++;
-    const { colSpan = Number(cell.getAttribute("aria-colspan")) || 1, rowSpan = 1 } = cell as Partial<HTMLTableCellElement>;
+    const { colSpan = Number(cell.getAttribute("aria-colspan")) || 1, rowSpan = 1 } =
+      cell as Partial<HTMLTableCellElement>;
     const [column, before] = [this.#next, this.#last];
     this.#last = column;
     this.#next += Math.min(colSpan, MAX_SPAN);
     // A span of 0 goes to the end of the section.
-    for (let spanned = column; rowSpan !== 1 && spanned < this.#next; spanned++) this.#filled[spanned] = rowSpan || Infinity;
+    for (let spanned = column; rowSpan !== 1 && spanned < this.#next; spanned++)
+      this.#filled[spanned] = rowSpan || Infinity;
     return column - before;
   }
 }

@@ -17,7 +17,10 @@ export function watchFolder(input: HTMLInputElement): Watch {
   const filled = new Promise((resolve) => {
     // Choosing the same files again counts as a cancel.
     for (const type of ["input", "cancel"])
-      input.addEventListener(type, () => resolve(Boolean(input.files?.length)), { once: true, capture: true });
+      input.addEventListener(type, () => resolve(Boolean(input.files?.length)), {
+        once: true,
+        capture: true,
+      });
   });
   return { outcome: () => filled };
 }
@@ -56,7 +59,8 @@ export function watchDrop(): Watch {
   };
   const note = (event: Event) => {
     drop = event;
-    for (const target of event.composedPath()) target.addEventListener("drop", stopIfLast, { signal });
+    for (const target of event.composedPath())
+      target.addEventListener("drop", stopIfLast, { signal });
   };
   addEventListener("drop", note, { capture: true, signal });
   return {

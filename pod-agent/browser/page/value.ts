@@ -2,10 +2,12 @@
 // world, where the value lives; it leaves nothing behind.
 
 function plain(_key: string, value: unknown): unknown {
-  if (typeof value === "bigint" || typeof value === "function" || value instanceof Error) return String(value);
+  if (typeof value === "bigint" || typeof value === "function" || value instanceof Error)
+    return String(value);
   if (value instanceof Element) return value.outerHTML;
   if (value instanceof Map) return Object.fromEntries(value);
-  if (value instanceof Set || value instanceof NodeList || value instanceof HTMLCollection) return [...value];
+  if (value instanceof Set || value instanceof NodeList || value instanceof HTMLCollection)
+    return [...value];
   return value;
 }
 

@@ -15,7 +15,16 @@ import { type Probe, candidate, distrustedIn, looksTheSame, remember } from "./m
 import { MAX_NAME, fieldName, givenName } from "./names.ts";
 import { Prose, shiftSign } from "./prose.ts";
 import { holdsValue, nativeRole, roleOf } from "./roles.ts";
-import { type Scope, enter, isInPlace, isOnScreen, isSetApart, marksOf, outermost, showsText } from "./scope.ts";
+import {
+  type Scope,
+  enter,
+  isInPlace,
+  isOnScreen,
+  isSetApart,
+  marksOf,
+  outermost,
+  showsText,
+} from "./scope.ts";
 import { echoesOfSecrets } from "./secrets.ts";
 import { boxOf, hasArea, touches, viewport } from "./sight.ts";
 import { stackedChildren } from "./stacks.ts";
@@ -28,7 +37,17 @@ const MAX_MS = 8000;
 /** Smaller frames are there to track, not to be read. */
 const MIN_FRAME_SIDE = 5;
 
-const SKIPPED = new Set(["script", "style", "noscript", "template", "head", "title", "desc", "defs", "datalist"]);
+const SKIPPED = new Set([
+  "script",
+  "style",
+  "noscript",
+  "template",
+  "head",
+  "title",
+  "desc",
+  "defs",
+  "datalist",
+]);
 const LEAVES = new Set(["iframe", "canvas", "video", "audio"]);
 const GAP = "[The page is too large or too deep to read whole, so some is missing here.]";
 const { ELEMENT_NODE, TEXT_NODE } = Node;
@@ -91,12 +110,14 @@ export class Walk {
 
     const inCell = isCell(tag, role, display) && this.#enterCell(element, scope);
     // A grid lays out the cells of a row that has no box of its own.
-    const hasLines = scope.block === element || (display === "contents" && isTableRow(tag, role, display));
+    const hasLines =
+      scope.block === element || (display === "contents" && isTableRow(tag, role, display));
     if (hasLines && !outer.inRow && !inCell) return this.#block(element, tag, role, scope, outer);
     this.#probe(element, scope);
     const standsApart = isSetApart(element, scope);
     if (standsApart) this.#lines.space();
-    if (scope.isPlacedWord && showsText(scope) && !scope.inRow) this.#prose.place(scope.box!, scope);
+    if (scope.isPlacedWord && showsText(scope) && !scope.inRow)
+      this.#prose.place(scope.box!, scope);
     this.#content(element, tag, role, scope, outer);
     if (standsApart) this.#lines.spaceWords();
   }
@@ -114,14 +135,18 @@ export class Walk {
     this.#volatiles++;
     this.#lines.endLine();
     if (this.items.at(-1)?.text !== GAP) {
-      this.items.push({ ...newItem(element, null, { block: element, row: null, heading: 0, sight }, false), text: GAP });
+      this.items.push({
+        ...newItem(element, null, { block: element, row: null, heading: 0, sight }, false),
+        text: GAP,
+      });
     }
     return true;
   }
 
   #recall(element: Element, distrusted: number, outer: Scope): boolean {
     const block = candidate(element, distrusted);
-    if (!block || this.#lines.hasMarker || outer.inRow || !isInPlace(outer) || outer.isTransparent) return false;
+    if (!block || this.#lines.hasMarker || outer.inRow || !isInPlace(outer) || outer.isTransparent)
+      return false;
     const box = boxOf(element);
     if (touches(box, outer.sight.clip) || !looksTheSame(block, box)) return false;
     this.#lines.endLine();
@@ -132,7 +157,8 @@ export class Walk {
 
   #probe(element: Element, scope: Scope): void {
     const isVisible = scope.isVisible && !scope.isTransparent;
-    if (scope.display !== "contents" && (scope.box || !isVisible)) this.#probes.push([element, isVisible]);
+    if (scope.display !== "contents" && (scope.box || !isVisible))
+      this.#probes.push([element, isVisible]);
   }
 
   /** Reads an element that has lines of its own, and remembers them if it is off the screen. */
@@ -152,10 +178,19 @@ export class Walk {
     if (scope.display === "list-item") this.#lines.flushMarker();
     if (isRow) this.#dropIfEmpty(firstItem);
 
-    const isSteady = volatiles === this.#volatiles + this.#counters.uses && !scope.isFixed && !hadMarker;
-    if (!isSteady || !scope.box || scope.sight.seen !== "not" || !isInPlace(scope) || outer.distrusted === Infinity) return;
+    const isSteady =
+      volatiles === this.#volatiles + this.#counters.uses && !scope.isFixed && !hadMarker;
+    if (
+      !isSteady ||
+      !scope.box ||
+      scope.sight.seen !== "not" ||
+      !isInPlace(scope) ||
+      outer.distrusted === Infinity
+    )
+      return;
     const items = this.items.slice(firstItem);
-    if (!items.some((item) => item.onScreen)) remember(element, scope.box, items, this.#probes.slice(firstProbe));
+    if (!items.some((item) => item.onScreen))
+      remember(element, scope.box, items, this.#probes.slice(firstProbe));
   }
 
   #enterRow(row: Element, scope: Scope): void {
@@ -178,7 +213,8 @@ export class Walk {
 
   #dropIfEmpty(firstItem: number): void {
     const isOnlyBorders = (item: Item) => !item.role && /^[| ]*$/.test(item.text);
-    if (this.items.length === firstItem + 1 && isOnlyBorders(this.items[firstItem]!)) this.items.pop();
+    if (this.items.length === firstItem + 1 && isOnlyBorders(this.items[firstItem]!))
+      this.items.pop();
   }
 
   #break(style: CSSStyleDeclaration, outer: Scope): void {
@@ -188,7 +224,13 @@ export class Walk {
   }
 
   /** Reads an element as what it is: a control, a graphic, or the text and elements in it. */
-  #content(element: Element, tag: string, ariaRole: string | null, scope: Scope, outer: Scope): void {
+  #content(
+    element: Element,
+    tag: string,
+    ariaRole: string | null,
+    scope: Scope,
+    outer: Scope,
+  ): void {
     if (!scope.isVisible) return this.#children(element, tag, scope);
     const isMarked = scope.marks === "meaning";
     const mayCarryKeys = tag === "textarea" || (isMarked && hasEditContext(element));
@@ -196,10 +238,12 @@ export class Walk {
     if (editor) return this.#carrier(element, editor, scope);
     if (tag === "input" && needsStandIn(element)) {
       // Without a label, a file input is still the way to give the page a file.
-      if (element.type === "file" && isInPlace(outer) && !standInOf(element)) this.#control(element, "file", scope);
+      if (element.type === "file" && isInPlace(outer) && !standInOf(element))
+        this.#control(element, "file", scope);
       return;
     }
-    if (!isInPlace(scope)) return holdsValue(element) ? undefined : this.#children(element, tag, scope);
+    if (!isInPlace(scope))
+      return holdsValue(element) ? undefined : this.#children(element, tag, scope);
 
     const declared = isMarked || tag === "body" ? roleOf(element) : nativeRole(element, tag);
     const role = declared ?? impliedRole(element, tag, isMarked, scope, outer);
@@ -233,7 +277,8 @@ export class Walk {
   }
 
   #part(element: Element, part: Part, scope: Scope): void {
-    const text = showsText(scope) && scope.kin.hasParts ? partText(element, part, this.#counters) : "";
+    const text =
+      showsText(scope) && scope.kin.hasParts ? partText(element, part, this.#counters) : "";
     if (text) this.#prose.addSign(text, scope, isOnScreen(element, scope));
   }
 
@@ -242,11 +287,14 @@ export class Walk {
     const gauge = gaugeText(element, tag, role);
     const isIcon = scope.marks === "meaning" && !element.hasChildNodes() && hasArea(boxOf(element));
     // A viewer names the region of each page that it paints, or has yet to paint.
-    const isPainted = role === "region" && (element.querySelector("canvas") !== null || !element.textContent.trim());
+    const isPainted =
+      role === "region" &&
+      (element.querySelector("canvas") !== null || !element.textContent.trim());
     const isPicture = tag === "img" || tag === "svg" || role === "img" || isIcon || isPainted;
     const name = isPicture && !gauge ? graphicName(element) : "";
     if (gauge || name) {
-      const words = gauge ?? (scope.inControl ? name : `(${isPainted ? "region" : "image"}: ${name})`);
+      const words =
+        gauge ?? (scope.inControl ? name : `(${isPainted ? "region" : "image"}: ${name})`);
       this.#prose.addSign(` ${words} `, scope, isOnScreen(element, scope));
       this.#oddities++;
     }
@@ -266,7 +314,11 @@ export class Walk {
 
   /** An editor's own lines follow as text. A field that it keeps only for screen readers is left out. */
   #carrier(field: Element, editor: Element, scope: Scope): void {
-    if (field.getAttribute("aria-hidden") === "true" || !editor.checkVisibility({ opacityProperty: true })) return;
+    if (
+      field.getAttribute("aria-hidden") === "true" ||
+      !editor.checkVisibility({ opacityProperty: true })
+    )
+      return;
     this.#editors.add(editor);
     this.#volatiles++;
     this.#addField(field, "textbox", editor, scope).onScreen = touches(boxOf(editor), viewport());
@@ -287,7 +339,10 @@ export class Walk {
   #control(element: Element, role: string, scope: Scope): void {
     const scrolls = scope.box !== null && scope.sight.scrolls;
     if (holdsValue(element) || LEAVES.has(role)) {
-      Object.assign(this.#addField(element, role, element, scope), { scrolls, isArea: LEAVES.has(role) });
+      Object.assign(this.#addField(element, role, element, scope), {
+        scrolls,
+        isArea: LEAVES.has(role),
+      });
       if (role === "iframe") this.#lines.endLine();
       return;
     }
@@ -314,14 +369,25 @@ export class Walk {
  * transparent button shows when it is pointed at.
  */
 function isOffered(element: Element, role: string, { isTransparent, style }: Scope): boolean {
-  if (role === "iframe" && Math.min(element.clientWidth, element.clientHeight) < MIN_FRAME_SIDE) return false;
-  if (element.localName === "textarea" && element.matches("[readonly][aria-hidden=true]")) return false;
+  if (role === "iframe" && Math.min(element.clientWidth, element.clientHeight) < MIN_FRAME_SIDE)
+    return false;
+  if (element.localName === "textarea" && element.matches("[readonly][aria-hidden=true]"))
+    return false;
   if (!isTransparent) return true;
-  if (element.localName === "input" && style.opacity === "0") return element.parentElement?.checkVisibility({ opacityProperty: true }) ?? true;
-  return style.pointerEvents !== "none" && role !== "link" && role !== "clickable" && !AREAS.has(role) && !LEAVES.has(role);
+  if (element.localName === "input" && style.opacity === "0")
+    return element.parentElement?.checkVisibility({ opacityProperty: true }) ?? true;
+  return (
+    style.pointerEvents !== "none" &&
+    role !== "link" &&
+    role !== "clickable" &&
+    !AREAS.has(role) &&
+    !LEAVES.has(role)
+  );
 }
 
 /** A name cannot show that its words are struck, so such a label is also read as text. */
 function hasStruckText(label: Element): boolean {
-  return [label, ...label.querySelectorAll("*")].some((part) => getComputedStyle(part).textDecorationLine.includes("line-through"));
+  return [label, ...label.querySelectorAll("*")].some((part) =>
+    getComputedStyle(part).textDecorationLine.includes("line-through"),
+  );
 }

@@ -26,7 +26,10 @@ function record(target: Node): void {
 }
 
 function isStyleSheet(node: Node | null): boolean {
-  return node instanceof HTMLStyleElement || (node instanceof HTMLLinkElement && node.rel.includes("stylesheet"));
+  return (
+    node instanceof HTMLStyleElement ||
+    (node instanceof HTMLLinkElement && node.rel.includes("stylesheet"))
+  );
 }
 
 function handle(mutations: MutationRecord[]): void {
@@ -60,7 +63,12 @@ const observer = new MutationObserver(handle);
 export function observe(root: Document | ShadowRoot): void {
   if (observed.has(root)) return;
   observed.add(root);
-  observer.observe(root, { subtree: true, childList: true, characterData: true, attributeOldValue: true });
+  observer.observe(root, {
+    subtree: true,
+    childList: true,
+    characterData: true,
+    attributeOldValue: true,
+  });
 }
 
 /** Takes in the changes that have not been delivered yet. */
@@ -91,7 +99,8 @@ export function effectCount(): number {
 export function stamp(): string {
   let hash = 0;
   for (const field of document.querySelectorAll<HTMLInputElement>("input, textarea, select")) {
-    for (const char of `${field.checked}${field.value.slice(0, 300)}`) hash = (hash * 31 + char.charCodeAt(0)) | 0;
+    for (const char of `${field.checked}${field.value.slice(0, 300)}`)
+      hash = (hash * 31 + char.charCodeAt(0)) | 0;
   }
   return `${changes} ${hash} ${innerWidth}`;
 }

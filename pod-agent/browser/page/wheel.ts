@@ -22,15 +22,25 @@ export function aimWheel(ref: number | null) {
   const root = document.scrollingElement ?? document.documentElement;
   const pageScrolls = root.scrollHeight > innerHeight + 1 || root.scrollWidth > innerWidth + 1;
   const target = ref === null ? null : resolve(ref);
-  const start = target ? reach(target, labelOf(ref!, target)) : { x: innerWidth / 2, y: innerHeight / 2 };
-  const scroller = target ? scrollerOf(target) : pageScrolls ? null : scrollerOf(elementAt(start.x, start.y));
-  const across = FRACTIONS.flatMap((y) => FRACTIONS.map((x) => ({ x: innerWidth * x, y: innerHeight * y })));
+  const start = target
+    ? reach(target, labelOf(ref!, target))
+    : { x: innerWidth / 2, y: innerHeight / 2 };
+  const scroller = target
+    ? scrollerOf(target)
+    : pageScrolls
+      ? null
+      : scrollerOf(elementAt(start.x, start.y));
+  const across = FRACTIONS.flatMap((y) =>
+    FRACTIONS.map((x) => ({ x: innerWidth * x, y: innerHeight * y })),
+  );
   const movesIt = ({ x, y }: Point) => {
     const hit = elementAt(x, y);
     return !!hit && scrollerOf(hit) === scroller && (hit === target || !hit.matches(FRAMES));
   };
   const point = [start, ...(scroller ? pointsOn(scroller) : across)].find(movesIt) ?? start;
-  const isOpaque = !!elementAt(point.x, point.y)?.matches(`${FRAMES}, canvas`) || document.contentType === "application/pdf";
+  const isOpaque =
+    !!elementAt(point.x, point.y)?.matches(`${FRAMES}, canvas`) ||
+    document.contentType === "application/pdf";
   wheeled = { scroller, from: positionOf(scroller), isOpaque };
   return { ...point, screen: Math.round((scroller?.clientHeight ?? innerHeight) * 0.9) };
 }
@@ -42,7 +52,10 @@ export function aimWheel(ref: number | null) {
 export function wheelTravel(): [number, number] | null {
   if (!wheeled) return null;
   const [x, y] = positionOf(wheeled.scroller);
-  const travel: [number, number] = [Math.round(x - wheeled.from[0]), Math.round(y - wheeled.from[1])];
+  const travel: [number, number] = [
+    Math.round(x - wheeled.from[0]),
+    Math.round(y - wheeled.from[1]),
+  ];
   const mayHaveMoved = wheeled.isOpaque || hasScrolled() || editedElements().length > 0;
   return travel.every((pixels) => pixels === 0) && mayHaveMoved ? null : travel;
 }

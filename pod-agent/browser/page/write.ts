@@ -54,14 +54,22 @@ function destinationOf(item: Item): string | null {
 
 /** The items that look the same as another one but do something else, each with the row that sets it apart. */
 function findRepeated(items: Item[]): Map<Item, Element | null> {
-  const candidates = items.filter((item) => item.role && !item.isArea && (item.row || !destinationOf(item)));
+  const candidates = items.filter(
+    (item) => item.role && !item.isArea && (item.row || !destinationOf(item)),
+  );
   const repeated = new Map<Item, Element | null>();
   for (const twins of Map.groupBy(candidates, (item) => `${item.role} ${item.text}`).values()) {
     const destination = destinationOf(twins[0]!);
-    if (twins.length === 1 || (destination && twins.every((twin) => destinationOf(twin) === destination))) continue;
+    if (
+      twins.length === 1 ||
+      (destination && twins.every((twin) => destinationOf(twin) === destination))
+    )
+      continue;
     const haveOwnRows = twins.every(({ row }, index) => row && row !== twins[index - 1]?.row);
     if (destination && !haveOwnRows) continue;
-    const boxes = haveOwnRows ? twins.map(({ row }) => row) : separate(twins.map(({ element }) => element));
+    const boxes = haveOwnRows
+      ? twins.map(({ row }) => row)
+      : separate(twins.map(({ element }) => element));
     twins.forEach((twin, index) => repeated.set(twin, boxes[index] ?? null));
   }
   return repeated;
@@ -89,7 +97,9 @@ function holderOf(block: Element, words: string[]): Element {
     const text = element.textContent.toLowerCase();
     return words.every((word) => text.includes(word));
   };
-  return block.localName === "td" && !hasAll(block) ? ([...block.parentElement!.children].find(hasAll) ?? block) : block;
+  return block.localName === "td" && !hasAll(block)
+    ? ([...block.parentElement!.children].find(hasAll) ?? block)
+    : block;
 }
 
 export class Writer {
@@ -123,8 +133,13 @@ export class Writer {
     if (line !== undefined && line.length + words.length <= MAX_ROW) {
       const isIndent = !/\S/.test(line.slice(1));
       // A dot ends a control's states, so that the words after it are not taken for more of them.
-      const joint = isIndent ? "" : this.#last?.role && !item.role && !words.startsWith("|") ? " · " : " ";
-      this.lines[this.lines.length - 1] = (mark === "-" ? line : mark + line.slice(1)) + joint + words;
+      const joint = isIndent
+        ? ""
+        : this.#last?.role && !item.role && !words.startsWith("|")
+          ? " · "
+          : " ";
+      this.lines[this.lines.length - 1] =
+        (mark === "-" ? line : mark + line.slice(1)) + joint + words;
     } else if (words.length <= MAX_LINE) {
       this.lines.push(mark + words);
     } else {
@@ -147,7 +162,10 @@ export class Writer {
     const heading = startsHeading ? `${"#".repeat(item.heading)} ` : "";
     const prefix = isWanted ? `[e${anyRefFor(holderOf(item.element, words))}] text ` : heading;
     if (item.heading) this.#lastHeading = item.element;
-    this.#push(item, prefix + escapeRefs(item.text) + (item.text.trim() ? this.#box(item.element) : ""));
+    this.#push(
+      item,
+      prefix + escapeRefs(item.text) + (item.text.trim() ? this.#box(item.element) : ""),
+    );
   }
 
   #control(item: Item, role: string): void {
@@ -165,7 +183,9 @@ export class Writer {
     if (!written || !this.#isPlain || written.ref !== refOf(item.element)) return null;
     const row = this.#repeated.get(item);
     const isSameRow = written.isRepeated ? row === written.row : !row;
-    return isSameRow && (!written.row || isUnchangedSince(written.row, written.reading)) ? written : null;
+    return isSameRow && (!written.row || isUnchangedSince(written.row, written.reading))
+      ? written
+      : null;
   }
 
   #describe(item: Item, role: string): Written {
@@ -178,19 +198,35 @@ export class Writer {
     const ref = refFor(element, !item.isArea && place?.row !== element, place);
     const words = [`[e${ref}]`, role];
     if (text || !item.isArea) words.push(quote(shorten(text, MAX_NAME)));
-    words.push(...statesOf(element, role, (value) => this.#options.root === ref || this.#hasAllWords(value)));
-    const hint = isField && element.matches(":placeholder-shown") ? squeeze(element.getAttribute("placeholder")!) : "";
+    words.push(
+      ...statesOf(element, role, (value) => this.#options.root === ref || this.#hasAllWords(value)),
+    );
+    const hint =
+      isField && element.matches(":placeholder-shown")
+        ? squeeze(element.getAttribute("placeholder")!)
+        : "";
     if (hint && hint !== text) words.push(`placeholder=${quote(shorten(hint, MAX_NAME))}`);
     if (item.isStruck) words.push("struck");
     if (item.scrolls) words.push(scrollState(element, role));
     if (element === this.#focused && isField) words.push("focused");
     const isRepeated = !!this.#repeated.get(item);
-    const row = isRepeated && place ? seenWords(place.key).filter((piece) => piece !== text).join(" ") : "";
+    const row =
+      isRepeated && place
+        ? seenWords(place.key)
+            .filter((piece) => piece !== text)
+            .join(" ")
+        : "";
     if (row && /[\p{L}\p{N}]/u.test(row)) words.push(`in ${quote(shorten(row, 50))}`);
     if (!this.#isPlain && destinationOf(item))
       words.push(`href=${quote(shorten((element as HTMLAnchorElement).href + "", 300))}`);
 
-    const written = { reading: currentReading(), ref, words: words.join(" "), row: place?.row ?? null, isRepeated };
+    const written = {
+      reading: currentReading(),
+      ref,
+      words: words.join(" "),
+      row: place?.row ?? null,
+      isRepeated,
+    };
     // Values, positions and playback change without a trace in the markup.
     const isLasting = this.#isPlain && !isField && !item.scrolls && !item.isArea;
     item.written = isLasting ? written : { ...written, ref: 0 };

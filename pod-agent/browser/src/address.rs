@@ -15,17 +15,30 @@ pub fn parse(address: &str) -> Result<String> {
     let address = address.trim();
     agora_api::limits::check_size("url", address, MAX_BYTES)?;
     let host = address.split(['/', '?', '#']).next().unwrap_or_default();
-    let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let has_port = host
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
     let url = if !host.is_empty() && (has_port || !host.contains(':')) {
-        let is_local = has_port || !host.contains('.') || host.parse::<std::net::Ipv4Addr>().is_ok();
-        Url::parse(&format!("{}://{address}", if is_local { "http" } else { "https" }))
+        let is_local =
+            has_port || !host.contains('.') || host.parse::<std::net::Ipv4Addr>().is_ok();
+        Url::parse(&format!(
+            "{}://{address}",
+            if is_local { "http" } else { "https" }
+        ))
     } else {
         Url::parse(address)
     };
-    let url = url
-        .map_err(|error| Error::invalid(format!("{:?} is not a URL: {error}", clip(&hide_in_address(address), 200))))?;
+    let url = url.map_err(|error| {
+        Error::invalid(format!(
+            "{:?} is not a URL: {error}",
+            clip(&hide_in_address(address), 200)
+        ))
+    })?;
     if !matches!(url.scheme(), "http" | "https" | "data") && url.as_str() != BLANK {
-        return Err(refusal(&format!("{}: URLs cannot be opened", clip(url.scheme(), 40))));
+        return Err(refusal(&format!(
+            "{}: URLs cannot be opened",
+            clip(url.scheme(), 40)
+        )));
     }
     Ok(url.into())
 }
@@ -34,17 +47,27 @@ pub fn parse(address: &str) -> Result<String> {
 pub fn check_readable(url: &str) -> Result<()> {
     match url.split_once(':').map_or("about", |(scheme, _)| scheme) {
         "http" | "https" | "data" | "blob" | "about" | "chrome-error" => Ok(()),
-        scheme => Err(refusal(&format!("this tab shows a {scheme}: page; navigate it elsewhere"))),
+        scheme => Err(refusal(&format!(
+            "this tab shows a {scheme}: page; navigate it elsewhere"
+        ))),
     }
 }
 
 /// An address as it is listed and saved. Half of a long one would lead somewhere else.
 pub fn storable(url: &str) -> String {
-    if url.is_empty() || url.len() > MAX_STORED_BYTES { BLANK } else { url }.into()
+    if url.is_empty() || url.len() > MAX_STORED_BYTES {
+        BLANK
+    } else {
+        url
+    }
+    .into()
 }
 
 fn refusal(cause: &str) -> Error {
-    Error::new(Code::Forbidden, format!("{cause}. Browser tools reach only http, https, data and about:blank"))
+    Error::new(
+        Code::Forbidden,
+        format!("{cause}. Browser tools reach only http, https, data and about:blank"),
+    )
 }
 
 #[cfg(test)]
@@ -59,8 +82,21 @@ mod tests {
 
     #[test]
     fn no_spelling_reaches_the_machine_or_the_browser() {
-        let local = ["file:///etc/passwd", " FILE:/etc", "fi\tle:///", "/etc/passwd", "view-source:http://a", ""];
-        let inner = ["chrome://settings", "about:settings", "javascript:1+1", "devtools://a", "blob:file:///a"];
+        let local = [
+            "file:///etc/passwd",
+            " FILE:/etc",
+            "fi\tle:///",
+            "/etc/passwd",
+            "view-source:http://a",
+            "",
+        ];
+        let inner = [
+            "chrome://settings",
+            "about:settings",
+            "javascript:1+1",
+            "devtools://a",
+            "blob:file:///a",
+        ];
         for address in local.into_iter().chain(inner) {
             assert!(parse(address).is_err(), "{address}");
         }

@@ -16,7 +16,9 @@ pub enum Fault {
     Blocked,
     #[error("the page does not answer")]
     Silent,
-    #[error("the browser stopped during the call; it restarts with its tabs, so look at the page and try again")]
+    #[error(
+        "the browser stopped during the call; it restarts with its tabs, so look at the page and try again"
+    )]
     Disconnected,
     #[error("Chromium refused {method}: {message}")]
     Protocol { method: String, message: String },

@@ -79,31 +79,65 @@ impl Key {
             '0'..='9' => (format!("Digit{character}"), character as i64, false),
             _ => match (
                 SHIFTED_DIGITS.find(character),
-                PUNCTUATION.iter().find(|key| [key.0, key.1].contains(&character)),
+                PUNCTUATION
+                    .iter()
+                    .find(|key| [key.0, key.1].contains(&character)),
             ) {
                 (Some(digit), _) => (format!("Digit{digit}"), 48 + digit as i64, true),
-                (_, Some((plain, _, code, key_code))) => ((*code).into(), *key_code, character != *plain),
+                (_, Some((plain, _, code, key_code))) => {
+                    ((*code).into(), *key_code, character != *plain)
+                }
                 _ => (String::new(), 0, false),
             },
         };
         let modifier = if is_shifted { SHIFT } else { 0 };
-        Self { name: character.into(), code, key_code, text: Some(character.into()), modifier }
+        Self {
+            name: character.into(),
+            code,
+            key_code,
+            text: Some(character.into()),
+            modifier,
+        }
     }
 
     fn named(name: &str) -> Option<Self> {
         let plain = name.replace('_', "").to_ascii_lowercase();
-        if let Some(number @ 1..=24) = plain.strip_prefix('f').and_then(|number| number.parse::<i64>().ok()) {
+        if let Some(number @ 1..=24) = plain
+            .strip_prefix('f')
+            .and_then(|number| number.parse::<i64>().ok())
+        {
             let name = format!("F{number}");
-            return Some(Self { code: name.clone(), name, key_code: 111 + number, ..Self::default() });
+            return Some(Self {
+                code: name.clone(),
+                name,
+                key_code: 111 + number,
+                ..Self::default()
+            });
         }
-        if let Some((character, ..)) = PUNCTUATION.iter().find(|key| key.2.eq_ignore_ascii_case(&plain)) {
+        if let Some((character, ..)) = PUNCTUATION
+            .iter()
+            .find(|key| key.2.eq_ignore_ascii_case(&plain))
+        {
             return Some(Self::typing(*character));
         }
-        let (name, key_code, _) =
-            NAMED.iter().find(|(name, _, others)| name.eq_ignore_ascii_case(&plain) || others.contains(&&*plain))?;
-        let modifiers = [("Alt", ALT), ("Control", CONTROL), ("Meta", META), ("Shift", SHIFT)];
-        let modifier = modifiers.iter().find(|(known, _)| known == name).map_or(0, |(_, bit)| *bit);
-        let code = if modifier == 0 { (*name).into() } else { format!("{name}Left") };
+        let (name, key_code, _) = NAMED.iter().find(|(name, _, others)| {
+            name.eq_ignore_ascii_case(&plain) || others.contains(&&*plain)
+        })?;
+        let modifiers = [
+            ("Alt", ALT),
+            ("Control", CONTROL),
+            ("Meta", META),
+            ("Shift", SHIFT),
+        ];
+        let modifier = modifiers
+            .iter()
+            .find(|(known, _)| known == name)
+            .map_or(0, |(_, bit)| *bit);
+        let code = if modifier == 0 {
+            (*name).into()
+        } else {
+            format!("{name}Left")
+        };
         Some(Self {
             name: (*name).into(),
             code,
@@ -120,7 +154,11 @@ impl Key {
 
 /// Parses chords such as `ctrl+shift+k`, separated by spaces.
 pub fn parse(keys: &str) -> Result<Vec<Chord>> {
-    let chords: Vec<&str> = if keys == " " { vec!["Space"] } else { keys.split_whitespace().collect() };
+    let chords: Vec<&str> = if keys == " " {
+        vec!["Space"]
+    } else {
+        keys.split_whitespace().collect()
+    };
     if chords.is_empty() || chords.len() > MAX_CHORDS {
         return Err(Error::invalid(format!(
             "keys must name 1 to {MAX_CHORDS} keys or chords, such as \"ctrl+a Delete\""
@@ -128,8 +166,14 @@ pub fn parse(keys: &str) -> Result<Vec<Chord>> {
     }
     // `ctrl + a` would otherwise type `+a`.
     let is_modifier = |name| Key::named(name).is_some_and(|key| key.is_modifier());
-    if let Some(pair) = chords.windows(2).find(|pair| is_modifier(pair[0]) && pair[1].starts_with('+')) {
-        return Err(Error::invalid(format!("write a chord without spaces, such as \"{}+a\"", pair[0])));
+    if let Some(pair) = chords
+        .windows(2)
+        .find(|pair| is_modifier(pair[0]) && pair[1].starts_with('+'))
+    {
+        return Err(Error::invalid(format!(
+            "write a chord without spaces, such as \"{}+a\"",
+            pair[0]
+        )));
     }
     chords.into_iter().map(chord).collect()
 }
@@ -146,32 +190,54 @@ fn chord(text: &str) -> Result<Chord> {
         (Some(character), None) if !keys.is_empty() => Key::typing(character.to_ascii_lowercase()),
         (Some(character), None) => Key::typing(character),
         _ => Key::named(last).ok_or_else(|| {
-            unknown("key", last, "Enter, Tab, Escape, ArrowDown or one character; for text, use browser_type")
+            unknown(
+                "key",
+                last,
+                "Enter, Tab, Escape, ArrowDown or one character; for text, use browser_type",
+            )
         })?,
     });
     Ok(keys)
 }
 
 fn shifted(character: char) -> char {
-    let digit = character.to_digit(10).and_then(|digit| SHIFTED_DIGITS.chars().nth(digit as usize));
-    let punctuation = PUNCTUATION.iter().find(|key| key.0 == character).map(|key| key.1);
-    digit.or(punctuation).unwrap_or(character.to_ascii_uppercase())
+    let digit = character
+        .to_digit(10)
+        .and_then(|digit| SHIFTED_DIGITS.chars().nth(digit as usize));
+    let punctuation = PUNCTUATION
+        .iter()
+        .find(|key| key.0 == character)
+        .map(|key| key.1);
+    digit
+        .or(punctuation)
+        .unwrap_or(character.to_ascii_uppercase())
 }
 
 fn modifier_keys(names: &str) -> Result<Vec<Key>> {
     let key = |name| {
-        Key::named(name).filter(Key::is_modifier).ok_or_else(|| unknown("modifier", name, "ctrl, shift, alt or meta"))
+        Key::named(name)
+            .filter(Key::is_modifier)
+            .ok_or_else(|| unknown("modifier", name, "ctrl, shift, alt or meta"))
     };
-    names.split('+').filter(|name| !name.is_empty()).map(key).collect()
+    names
+        .split('+')
+        .filter(|name| !name.is_empty())
+        .map(key)
+        .collect()
 }
 
 /// Parses modifiers such as `ctrl+shift` into the protocol's bits.
 pub fn modifiers(names: &str) -> Result<i64> {
-    Ok(modifier_keys(names)?.iter().fold(0, |bits, key| bits | key.modifier))
+    Ok(modifier_keys(names)?
+        .iter()
+        .fold(0, |bits, key| bits | key.modifier))
 }
 
 fn unknown(kind: &str, name: &str, examples: &str) -> Error {
-    Error::invalid(format!("{:?} is not a {kind}; give {examples}", clip(name, 40)))
+    Error::invalid(format!(
+        "{:?} is not a {kind}; give {examples}",
+        clip(name, 40)
+    ))
 }
 
 #[cfg(test)]
@@ -179,7 +245,13 @@ mod tests {
     use super::*;
 
     fn names(keys: &str) -> Vec<String> {
-        let join = |chord: Chord| chord.into_iter().map(|key| key.name).collect::<Vec<_>>().join(" ");
+        let join = |chord: Chord| {
+            chord
+                .into_iter()
+                .map(|key| key.name)
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
         parse(keys).unwrap().into_iter().map(join).collect()
     }
 
@@ -187,7 +259,15 @@ mod tests {
     fn common_spellings_of_a_key_all_work() {
         assert_eq!(
             names("Ctrl+A shift+1 Page_Down esc ctrl++ + é"),
-            ["Control a", "Shift !", "PageDown", "Escape", "Control +", "+", "é"]
+            [
+                "Control a",
+                "Shift !",
+                "PageDown",
+                "Escape",
+                "Control +",
+                "+",
+                "é"
+            ]
         );
         assert_eq!(names("1 + 2"), ["1", "+", "2"]);
         assert!(parse("ctrl + a").is_err_and(|error| error.message.contains("ctrl+a")));
@@ -195,7 +275,17 @@ mod tests {
 
     #[test]
     fn an_unknown_key_is_named_and_nothing_is_pressed() {
-        assert!(parse("Tab hello").unwrap_err().message.contains("\"hello\" is not a key"));
-        assert!(parse("a+b").unwrap_err().message.contains("\"a\" is not a modifier"));
+        assert!(
+            parse("Tab hello")
+                .unwrap_err()
+                .message
+                .contains("\"hello\" is not a key")
+        );
+        assert!(
+            parse("a+b")
+                .unwrap_err()
+                .message
+                .contains("\"a\" is not a modifier")
+        );
     }
 }

@@ -125,7 +125,9 @@ impl Browser {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        self.0.escape.get_or_init(|| Arc::new(move |bounds| Box::pin(press(bounds))));
+        self.0
+            .escape
+            .get_or_init(|| Arc::new(move |bounds| Box::pin(press(bounds))));
     }
 
     /// Call when a person gives input. The tab in front may now hold their work, so it no longer makes way for new ones.
@@ -155,10 +157,24 @@ impl Browser {
     }
 
     /// Runs a tool, which may upload from `files`. Dropping the future sends no more input; see [`Self::interrupt`].
-    pub async fn call(&self, cursor: &CursorId, call: BrowserCall, files: Root) -> Result<ToolOutput> {
-        let late =
-            || Error::new(Code::Timeout, "the browser did not finish in time; look at the page before repeating");
-        timeout(CALL_LIMIT, Box::pin(tools::call(&self.0, cursor, call, files))).await.map_err(|_| late())?
+    pub async fn call(
+        &self,
+        cursor: &CursorId,
+        call: BrowserCall,
+        files: Root,
+    ) -> Result<ToolOutput> {
+        let late = || {
+            Error::new(
+                Code::Timeout,
+                "the browser did not finish in time; look at the page before repeating",
+            )
+        };
+        timeout(
+            CALL_LIMIT,
+            Box::pin(tools::call(&self.0, cursor, call, files)),
+        )
+        .await
+        .map_err(|_| late())?
     }
 
     /// The existing tab that a call would act on.
@@ -172,8 +188,17 @@ impl Browser {
     /// Each tab with the bounds of the window that it is in.
     pub async fn windows(&self) -> Vec<(TabId, Rect)> {
         let pages = self.0.tabs.lock().pages();
-        let locate = async |page: &Arc<Page>| Some((page.tab, timeout(BROWSER_LIMIT, page.window()).await.ok()?.ok()?));
-        join_all(pages.iter().map(locate)).await.into_iter().flatten().collect()
+        let locate = async |page: &Arc<Page>| {
+            Some((
+                page.tab,
+                timeout(BROWSER_LIMIT, page.window()).await.ok()?.ok()?,
+            ))
+        };
+        join_all(pages.iter().map(locate))
+            .await
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// Call after dropping the running calls. Once it returns, their input has landed and no button is held.
@@ -199,7 +224,12 @@ impl Browser {
 
     /// An ended cursor's isolated tabs close. Its others stay, without an owner, until their room is needed.
     pub fn release(&self, cursor: &CursorId) {
-        self.0.tabs.lock().pages().iter().for_each(|page| page.forget_pointer(cursor));
+        self.0
+            .tabs
+            .lock()
+            .pages()
+            .iter()
+            .for_each(|page| page.forget_pointer(cursor));
         for tab in self.0.change_tabs(|tabs| tabs.release(cursor)) {
             self.0.close_tab(tab);
         }
@@ -207,15 +237,24 @@ impl Browser {
 
     /// Shows a cursor's current tab, if it has one.
     pub async fn bring_to_front(&self, cursor: &CursorId) -> Result<()> {
-        let Some(page) = self.current_page(cursor) else { return Ok(()) };
-        Ok(timeout(BROWSER_LIMIT, self.0.show(&page)).await.map_err(|_| Fault::Silent)??)
+        let Some(page) = self.current_page(cursor) else {
+            return Ok(());
+        };
+        Ok(timeout(BROWSER_LIMIT, self.0.show(&page))
+            .await
+            .map_err(|_| Fault::Silent)??)
     }
 
     /// Pictures a cursor's current tab, unless it has none or that tab is on the screen.
     pub async fn capture(&self, cursor: &CursorId) -> Result<Option<TabPicture>> {
-        let page = self.current_page(cursor).filter(|page| self.0.tabs.lock().front != Some(page.tab));
+        let page = self
+            .current_page(cursor)
+            .filter(|page| self.0.tabs.lock().front != Some(page.tab));
         let Some(page) = page else { return Ok(None) };
-        Ok(Some(TabPicture { jpeg: page.preview().await?, pointer: page.pointer_of(cursor) }))
+        Ok(Some(TabPicture {
+            jpeg: page.preview().await?,
+            pointer: page.pointer_of(cursor),
+        }))
     }
 
     /// Closes every tab and opens these, as when a checkpoint is restored.
@@ -235,8 +274,12 @@ impl Browser {
 
     /// Returns once the profile holds the cookies, session storage and unsent text as they are now, and [`Self::tabs`] is up to date.
     pub async fn flush(&self) -> Result<()> {
-        let Some(chromium) = self.0.running().await else { return Ok(()) };
-        Ok(timeout(BROWSER_LIMIT, chromium.save_all()).await.map_err(|_| Fault::Silent)??)
+        let Some(chromium) = self.0.running().await else {
+            return Ok(());
+        };
+        Ok(timeout(BROWSER_LIMIT, chromium.save_all())
+            .await
+            .map_err(|_| Fault::Silent)??)
     }
 
     /// Closes Chromium cleanly and keeps the tabs. The next call or [`Self::resume`] starts it again.
@@ -266,13 +309,19 @@ impl Shared {
     }
 
     fn add_tab(&self, owner: Option<CursorId>, url: &str, is_isolated: bool) -> Result<TabId> {
-        let (entry, limit) =
-            (Entry::new(owner.clone(), address::storable(url), is_isolated), self.config.lock().max_tabs);
+        let (entry, limit) = (
+            Entry::new(owner.clone(), address::storable(url), is_isolated),
+            self.config.lock().max_tabs,
+        );
         let (tab, evicted) = self.change_tabs(|tabs| tabs.add(entry, limit))?;
         if let Some((spare, entry)) = evicted {
             self.dispose(spare, entry);
         }
-        self.notify(Notice::TabOpened { tab, cursor: owner, url: hide_in_address(&text::clip(url, 2000)) });
+        self.notify(Notice::TabOpened {
+            tab,
+            cursor: owner,
+            url: hide_in_address(&text::clip(url, 2000)),
+        });
         Ok(tab)
     }
 

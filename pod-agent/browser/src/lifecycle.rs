@@ -25,16 +25,27 @@ pub struct Lifecycle {
 impl Shared {
     /// The running Chromium. A start goes on even if its caller gives up.
     pub(crate) async fn chromium(self: &Arc<Self>) -> Result<Arc<Chromium>> {
-        let ready = self.lifecycle.try_lock().ok().and_then(|lifecycle| lifecycle.running.clone());
+        let ready = self
+            .lifecycle
+            .try_lock()
+            .ok()
+            .and_then(|lifecycle| lifecycle.running.clone());
         match ready.filter(|chromium| chromium.session.is_connected()) {
             Some(chromium) => Ok(chromium),
-            None => tokio::spawn(self.clone().start()).await.map_err(|e| Error::new(Code::Internal, e.to_string()))?,
+            None => tokio::spawn(self.clone().start())
+                .await
+                .map_err(|e| Error::new(Code::Internal, e.to_string()))?,
         }
     }
 
     /// Chromium, if it runs. This waits out a start, and begins none.
     pub(crate) async fn running(&self) -> Option<Arc<Chromium>> {
-        self.lifecycle.lock().await.running.clone().filter(|chromium| chromium.session.is_connected())
+        self.lifecycle
+            .lock()
+            .await
+            .running
+            .clone()
+            .filter(|chromium| chromium.session.is_connected())
     }
 
     /// Boxed, since a start leads to a watch that leads to a start.
@@ -42,7 +53,10 @@ impl Shared {
         async move {
             let mut lifecycle = self.lifecycle.lock().await;
             if lifecycle.is_shut_down {
-                return Err(Error::new(Code::NotExecuted, "the workspace is shutting down"));
+                return Err(Error::new(
+                    Code::NotExecuted,
+                    "the workspace is shutting down",
+                ));
             }
             match &lifecycle.running {
                 Some(chromium) if chromium.session.is_connected() => return Ok(chromium.clone()),
@@ -61,7 +75,9 @@ impl Shared {
 
     /// Waits out the Chromium that was running, and keeps its tabs.
     async fn bury(&self, lifecycle: &mut Lifecycle) {
-        let Some(chromium) = lifecycle.running.take() else { return };
+        let Some(chromium) = lifecycle.running.take() else {
+            return;
+        };
         let reason = chromium.exited().await;
         self.change_tabs(|tabs| tabs.detach_all(chromium.disconnected_at()));
         if !chromium.was_closed() {
@@ -74,15 +90,28 @@ impl Shared {
         let started = Instant::now();
         chromium.exited().await;
         let mut lifecycle = self.lifecycle.lock().await;
-        if lifecycle.running.as_ref().is_none_or(|running| !Arc::ptr_eq(running, &chromium)) {
+        if lifecycle
+            .running
+            .as_ref()
+            .is_none_or(|running| !Arc::ptr_eq(running, &chromium))
+        {
             return;
         }
         self.bury(&mut lifecycle).await;
-        lifecycle.quick_crashes = if started.elapsed() < QUICK { lifecycle.quick_crashes + 1 } else { 0 };
-        let is_wanted = lifecycle.quick_crashes <= MAX_QUICK_CRASHES && !self.tabs.lock().list().is_empty();
+        lifecycle.quick_crashes = if started.elapsed() < QUICK {
+            lifecycle.quick_crashes + 1
+        } else {
+            0
+        };
+        let is_wanted =
+            lifecycle.quick_crashes <= MAX_QUICK_CRASHES && !self.tabs.lock().list().is_empty();
         drop(lifecycle);
         // The display or the whole container may have gone with it, and need a moment to return.
-        for pause in [0, 1, 2, 4, 8].map(Duration::from_secs).into_iter().filter(|_| is_wanted) {
+        for pause in [0, 1, 2, 4, 8]
+            .map(Duration::from_secs)
+            .into_iter()
+            .filter(|_| is_wanted)
+        {
             tokio::time::sleep(pause).await;
             match self.clone().start().await {
                 Err(error) if error.code != Code::NotExecuted => {
@@ -100,7 +129,8 @@ impl Shared {
         }
         let urls = self.config.lock().autostart_urls.clone();
         for url in urls {
-            if let Err(error) = address::parse(&url).and_then(|url| self.add_tab(None, &url, false)) {
+            if let Err(error) = address::parse(&url).and_then(|url| self.add_tab(None, &url, false))
+            {
                 tracing::warn!(%error, "skipped one of autostart_urls");
             }
         }
@@ -110,7 +140,9 @@ impl Shared {
     pub(crate) async fn open_pages(&self, chromium: &Chromium) -> Outcome<()> {
         let tabs = self.tabs.lock().saved();
         for Tab { id, .. } in tabs {
-            let Some(reopening) = self.tabs.lock().reopening(id) else { continue };
+            let Some(reopening) = self.tabs.lock().reopening(id) else {
+                continue;
+            };
             let memory = chromium.memory.recall(id, &reopening).await;
             self.change_tabs(|tabs| tabs.begin_reopening(id, &reopening, memory.clone()));
             let page = chromium.create_page(id, reopening.is_isolated).await?;

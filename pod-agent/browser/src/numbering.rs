@@ -30,17 +30,25 @@ pub struct Numbering {
 impl Numbering {
     /// For a workspace that has never had a tab.
     pub fn fresh() -> Self {
-        Self { series: RandomState::new().hash_one(()), ..Self::default() }
+        Self {
+            series: RandomState::new().hash_one(()),
+            ..Self::default()
+        }
     }
 
     /// For tabs that were stored without a count, and whose ids went no higher than `last_tab`.
     pub fn uncounted(last_tab: u32) -> Self {
-        Self { last_tab, last_other_ref: UNCOUNTED_REFS, ..Self::fresh() }
+        Self {
+            last_tab,
+            last_other_ref: UNCOUNTED_REFS,
+            ..Self::fresh()
+        }
     }
 
     /// Whether no id or ref of `given` is beyond these.
     pub fn covers(&self, given: &Self) -> bool {
-        let is_covered = |(tab, last): (&u32, &u32)| self.last_refs.get(tab).is_some_and(|ours| ours >= last);
+        let is_covered =
+            |(tab, last): (&u32, &u32)| self.last_refs.get(tab).is_some_and(|ours| ours >= last);
         self.last_tab >= given.last_tab && given.last_refs.iter().all(is_covered)
     }
 
@@ -48,8 +56,15 @@ impl Numbering {
     pub fn reserve(&mut self, given: &Self) {
         let mut last_refs = BTreeMap::new();
         for (&tab, &last) in &given.last_refs {
-            let reserved = self.last_refs.get(&tab).copied().filter(|reserved| *reserved >= last);
-            last_refs.insert(tab, reserved.unwrap_or((last / BLOCK + 1).saturating_mul(BLOCK)));
+            let reserved = self
+                .last_refs
+                .get(&tab)
+                .copied()
+                .filter(|reserved| *reserved >= last);
+            last_refs.insert(
+                tab,
+                reserved.unwrap_or((last / BLOCK + 1).saturating_mul(BLOCK)),
+            );
         }
         self.last_refs = last_refs;
         self.last_tab = self.last_tab.max(given.last_tab);
@@ -71,7 +86,10 @@ impl Numbering {
     }
 
     pub(crate) fn last_ref(&self, tab: TabId) -> u32 {
-        self.last_refs.get(&tab.0).copied().unwrap_or(self.last_other_ref)
+        self.last_refs
+            .get(&tab.0)
+            .copied()
+            .unwrap_or(self.last_other_ref)
     }
 
     pub(crate) fn note_ref(&mut self, tab: TabId, last: u32) {
@@ -82,9 +100,16 @@ impl Numbering {
 
     /// Stops listing the oldest closed tabs, if there are too many.
     pub(crate) fn trim(&mut self, is_open: impl Fn(TabId) -> bool) {
-        let closed: Vec<u32> = self.last_refs.keys().copied().filter(|tab| !is_open(TabId(*tab))).collect();
+        let closed: Vec<u32> = self
+            .last_refs
+            .keys()
+            .copied()
+            .filter(|tab| !is_open(TabId(*tab)))
+            .collect();
         for tab in &closed[..closed.len().saturating_sub(MAX_CLOSED)] {
-            self.last_other_ref = self.last_other_ref.max(self.last_refs.remove(tab).unwrap_or_default());
+            self.last_other_ref = self
+                .last_other_ref
+                .max(self.last_refs.remove(tab).unwrap_or_default());
         }
     }
 }
@@ -115,7 +140,10 @@ mod tests {
             given.new_tab();
             given.trim(|_| false);
         }
-        assert_eq!((given.last_refs.len(), given.last_ref(first)), (MAX_CLOSED, 77));
+        assert_eq!(
+            (given.last_refs.len(), given.last_ref(first)),
+            (MAX_CLOSED, 77)
+        );
         let new = given.new_tab();
         assert_eq!(given.last_ref(new), 0);
     }

@@ -57,21 +57,38 @@ pub struct Registry {
 
 impl Registry {
     pub fn new(numbering: Numbering) -> Self {
-        Self { numbering, ..Self::default() }
+        Self {
+            numbering,
+            ..Self::default()
+        }
     }
 
     /// Adds saved tabs under their old ids. Their refs go on from the last that they ever gave out.
     pub fn restore(&mut self, saved: Vec<Tab>, cause: Cause) {
-        for Tab { id, owner, url, title, current, isolated, spare, reopens_at } in saved {
+        for Tab {
+            id,
+            owner,
+            url,
+            title,
+            current,
+            isolated,
+            spare,
+            reopens_at,
+        } in saved
+        {
             self.numbering.note_tab(id);
-            self.current.extend(owner.clone().filter(|_| current).map(|owner| (owner, id)));
+            self.current
+                .extend(owner.clone().filter(|_| current).map(|owner| (owner, id)));
             let url = address::parse(&url).unwrap_or_else(|_| address::BLANK.into());
             let entry = Entry {
                 title,
                 is_spare: spare,
                 view: Arc::new(View::starting_after(self.numbering.last_ref(id)).into()),
                 lost_by: Some(cause),
-                submissions: Submissions::showing(reopens_at.map(|from| Submission { url: url.clone(), from })),
+                submissions: Submissions::showing(reopens_at.map(|from| Submission {
+                    url: url.clone(),
+                    from,
+                })),
                 ..Entry::new(owner, url, isolated)
             };
             self.entries.insert(id, entry);
@@ -91,7 +108,8 @@ impl Registry {
         let entry = self.get(id).filter(|entry| entry.page.is_none())?;
         let earlier = entry.submissions.instead_of(&entry.url);
         Some(Reopening {
-            url: address::parse(earlier.unwrap_or(&entry.url)).unwrap_or_else(|_| address::BLANK.into()),
+            url: address::parse(earlier.unwrap_or(&entry.url))
+                .unwrap_or_else(|_| address::BLANK.into()),
             is_isolated: entry.is_isolated,
             cause: entry.lost_by,
             answer: earlier.map(|_| entry.url.clone()),
@@ -99,7 +117,9 @@ impl Registry {
     }
 
     pub fn begin_reopening(&mut self, id: TabId, reopening: &Reopening, memory: Arc<TabMemory>) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
+        let Some(entry) = self.entries.get_mut(&id) else {
+            return;
+        };
         entry.url.clone_from(&reopening.url);
         entry.submissions = Submissions::default();
         entry.memory = memory;
@@ -110,8 +130,14 @@ impl Registry {
         let mut evicted = None;
         if self.entries.len() >= limit {
             let is_unused = |id: &TabId| !self.current.values().any(|current| current == id);
-            let spare = self.entries.iter().find(|(id, entry)| entry.is_spare && is_unused(id)).map(|(id, _)| *id);
-            let full = format!("the workspace has its max_tabs of {limit} open; close one with browser_action");
+            let spare = self
+                .entries
+                .iter()
+                .find(|(id, entry)| entry.is_spare && is_unused(id))
+                .map(|(id, _)| *id);
+            let full = format!(
+                "the workspace has its max_tabs of {limit} open; close one with browser_action"
+            );
             let id = spare.ok_or_else(|| Error::new(Code::LimitReached, full))?;
             evicted = self.remove(id).map(|entry| (id, entry));
         }
@@ -122,7 +148,9 @@ impl Registry {
     }
 
     pub fn is_front_spare(&self) -> bool {
-        self.front.and_then(|id| self.entries.get(&id)).is_some_and(|entry| entry.is_spare)
+        self.front
+            .and_then(|id| self.entries.get(&id))
+            .is_some_and(|entry| entry.is_spare)
     }
 
     pub fn keep_front(&mut self) {
@@ -134,7 +162,10 @@ impl Registry {
     /// Removes a tab. Whoever was in it falls back to their own newest one.
     pub fn remove(&mut self, id: TabId) -> Option<Entry> {
         let entry = self.entries.remove(&id)?;
-        let displaced: Vec<_> = self.current.extract_if(|_, current| *current == id).collect();
+        let displaced: Vec<_> = self
+            .current
+            .extract_if(|_, current| *current == id)
+            .collect();
         for (cursor, _) in displaced {
             let newest = self.owned_by(&cursor).next_back();
             self.current.extend(newest.map(|tab| (cursor, tab)));
@@ -147,7 +178,10 @@ impl Registry {
 
     /// Removes the tab of a page that closed by itself. Returns whether it was still listed.
     pub fn lose(&mut self, page: &Arc<Page>, now: Instant) -> bool {
-        if !self.page(page.tab).is_some_and(|listed| Arc::ptr_eq(&listed, page)) {
+        if !self
+            .page(page.tab)
+            .is_some_and(|listed| Arc::ptr_eq(&listed, page))
+        {
             return false;
         }
         self.just_lost.retain(|(at, _)| now - *at < LAST_MOMENTS);
@@ -165,13 +199,18 @@ impl Registry {
         }
         let lost = std::mem::take(&mut self.just_lost);
         // The first to go was the current one, if any was: the others only fell to their owner afterwards.
-        let lost = lost.into_iter().rev().filter(|(at, _)| ended - *at < LAST_MOMENTS);
+        let lost = lost
+            .into_iter()
+            .rev()
+            .filter(|(at, _)| ended - *at < LAST_MOMENTS);
         self.restore(lost.map(|(_, tab)| tab).collect(), Cause::Restart);
     }
 
     /// Returns whether the page's tab still exists.
     pub fn attach(&mut self, page: Arc<Page>) -> bool {
-        let Some(entry) = self.entries.get_mut(&page.tab) else { return false };
+        let Some(entry) = self.entries.get_mut(&page.tab) else {
+            return false;
+        };
         self.front = Some(page.tab);
         entry.page = Some(page);
         entry.lost_by = None;
@@ -179,7 +218,9 @@ impl Registry {
     }
 
     pub fn describe(&mut self, id: TabId, url: &str, title: &str) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
+        let Some(entry) = self.entries.get_mut(&id) else {
+            return;
+        };
         if url.is_empty() || (entry.is_arriving && url == address::BLANK) {
             return;
         }
@@ -201,7 +242,11 @@ impl Registry {
     pub fn release(&mut self, cursor: &CursorId) -> Vec<TabId> {
         self.current.remove(cursor);
         let mut isolated = Vec::new();
-        for (id, entry) in self.entries.iter_mut().filter(|(_, entry)| entry.owner.as_ref() == Some(cursor)) {
+        for (id, entry) in self
+            .entries
+            .iter_mut()
+            .filter(|(_, entry)| entry.owner.as_ref() == Some(cursor))
+        {
             entry.owner = None;
             entry.is_spare = true;
             isolated.extend(entry.is_isolated.then_some(*id));
@@ -211,18 +256,26 @@ impl Registry {
 
     /// Makes a tab a cursor's current one. A tab without an owner becomes its own.
     pub fn focus(&mut self, cursor: &CursorId, id: TabId) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
+        let Some(entry) = self.entries.get_mut(&id) else {
+            return;
+        };
         entry.owner.get_or_insert_with(|| cursor.clone());
         entry.is_spare = false;
         self.current.insert(cursor.clone(), id);
     }
 
     pub fn current(&self, cursor: &CursorId) -> Option<TabId> {
-        self.current.get(cursor).copied().or_else(|| self.owned_by(cursor).next_back())
+        self.current
+            .get(cursor)
+            .copied()
+            .or_else(|| self.owned_by(cursor).next_back())
     }
 
     fn owned_by(&self, cursor: &CursorId) -> impl DoubleEndedIterator<Item = TabId> {
-        self.entries.iter().filter(move |(_, entry)| entry.owner.as_ref() == Some(cursor)).map(|(id, _)| *id)
+        self.entries
+            .iter()
+            .filter(move |(_, entry)| entry.owner.as_ref() == Some(cursor))
+            .map(|(id, _)| *id)
     }
 
     pub fn get(&self, id: TabId) -> Option<&Entry> {
@@ -242,27 +295,40 @@ impl Registry {
     }
 
     pub fn pages(&self) -> Vec<Arc<Page>> {
-        self.entries.values().filter_map(|entry| entry.page.clone()).collect()
+        self.entries
+            .values()
+            .filter_map(|entry| entry.page.clone())
+            .collect()
     }
 
     pub fn memory(&self, id: TabId) -> Option<Arc<TabMemory>> {
-        self.get(id).filter(|entry| entry.page.is_some()).map(|entry| entry.memory.clone())
+        self.get(id)
+            .filter(|entry| entry.page.is_some())
+            .map(|entry| entry.memory.clone())
     }
 
     /// A page that a checkpoint has replaced has none, although its tab's id is in use again.
     pub fn memory_of(&self, page: &Arc<Page>) -> Option<Arc<TabMemory>> {
-        self.page(page.tab).filter(|listed| Arc::ptr_eq(listed, page)).and_then(|_| self.memory(page.tab))
+        self.page(page.tab)
+            .filter(|listed| Arc::ptr_eq(listed, page))
+            .and_then(|_| self.memory(page.tab))
     }
 
     /// The memories that are saved, which those of isolated tabs are not.
     pub fn memories(&self) -> Vec<(TabId, Arc<TabMemory>)> {
         let shared = self.entries.keys().filter(|id| !self.is_isolated(**id));
-        shared.filter_map(|id| Some((*id, self.memory(*id)?))).collect()
+        shared
+            .filter_map(|id| Some((*id, self.memory(*id)?)))
+            .collect()
     }
 
     /// The open tabs, and those that come back if Chromium turns out to be quitting.
     pub fn may_reopen(&self, now: Instant) -> Vec<TabId> {
-        let lost = self.just_lost.iter().filter(|(at, _)| now - *at < LAST_MOMENTS).map(|(_, tab)| tab.id);
+        let lost = self
+            .just_lost
+            .iter()
+            .filter(|(at, _)| now - *at < LAST_MOMENTS)
+            .map(|(_, tab)| tab.id);
         self.entries.keys().copied().chain(lost).collect()
     }
 
@@ -273,7 +339,13 @@ impl Registry {
     /// The tab's address, or the one before it if it is that of a form's answer.
     pub fn safe_address(&self, id: TabId) -> Option<String> {
         let entry = self.get(id)?;
-        Some(entry.submissions.instead_of(&entry.url).unwrap_or(&entry.url).into())
+        Some(
+            entry
+                .submissions
+                .instead_of(&entry.url)
+                .unwrap_or(&entry.url)
+                .into(),
+        )
     }
 
     pub fn pointers(&self) -> Vec<Pointer> {
@@ -297,7 +369,10 @@ impl Registry {
             owner: entry.owner.clone(),
             url: entry.url.clone(),
             title: entry.title.clone(),
-            current: entry.owner.as_ref().is_some_and(|owner| self.current(owner) == Some(*id)),
+            current: entry
+                .owner
+                .as_ref()
+                .is_some_and(|owner| self.current(owner) == Some(*id)),
             isolated: entry.is_isolated,
             spare: entry.is_spare,
             reopens_at: entry.submissions.instead_of(&entry.url).map(Into::into),
@@ -329,7 +404,10 @@ mod tests {
     use super::*;
 
     fn open(tabs: &mut Registry, cursor: &str) -> Result<TabId> {
-        let (id, _) = tabs.add(Entry::new(Some(cursor.into()), "http://site/".into(), false), 3)?;
+        let (id, _) = tabs.add(
+            Entry::new(Some(cursor.into()), "http://site/".into(), false),
+            3,
+        )?;
         tabs.focus(&cursor.into(), id);
         Ok(id)
     }
@@ -337,7 +415,8 @@ mod tests {
     #[test]
     fn closing_the_current_tab_never_lands_a_cursor_in_anothers() {
         let mut tabs = Registry::default();
-        let [first, second, _] = ["ann", "ann", "bob"].map(|cursor| open(&mut tabs, cursor).unwrap());
+        let [first, second, _] =
+            ["ann", "ann", "bob"].map(|cursor| open(&mut tabs, cursor).unwrap());
         tabs.remove(second);
         assert_eq!(tabs.current(&"ann".into()), Some(first));
         tabs.remove(first);

@@ -18,7 +18,11 @@ const TOPIC_BYTES: usize = 500;
 pub type TopicDigest = u64;
 
 fn digest(topic: &str) -> TopicDigest {
-    u64::from_be_bytes(*Sha256::digest(topic).first_chunk().expect("SHA-256 has 32 bytes"))
+    u64::from_be_bytes(
+        *Sha256::digest(topic)
+            .first_chunk()
+            .expect("SHA-256 has 32 bytes"),
+    )
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,36 +69,68 @@ impl Team {
                 return Err(Error::invalid(format!("a {kind} needs text")));
             }
             PostKind::Finding | PostKind::Note => {}
-            PostKind::Claim | PostKind::Release | PostKind::Done => self.move_topic(author, kind, topic, id)?,
+            PostKind::Claim | PostKind::Release | PostKind::Done => {
+                self.move_topic(author, kind, topic, id)?
+            }
         }
-        let post = Post { id, kind, topic: topic.into(), text, author: author.clone(), time: now };
+        let post = Post {
+            id,
+            kind,
+            topic: topic.into(),
+            text,
+            author: author.clone(),
+            time: now,
+        };
         self.changes.posts.insert(id);
         self.posts.push_back(post.clone());
         if self.posts.len() > POSTS {
-            self.changes.posts.extend(self.posts.pop_front().map(|oldest| oldest.id));
+            self.changes
+                .posts
+                .extend(self.posts.pop_front().map(|oldest| oldest.id));
         }
-        self.announce(Notice::BoardPosted { cursor: author.clone(), kind, topic: topic.into() });
+        self.announce(Notice::BoardPosted {
+            cursor: author.clone(),
+            kind,
+            topic: topic.into(),
+        });
         Ok(post)
     }
 
-    fn move_topic(&mut self, author: &CursorId, kind: PostKind, topic: &str, post: u64) -> Result<()> {
+    fn move_topic(
+        &mut self,
+        author: &CursorId,
+        kind: PostKind,
+        topic: &str,
+        post: u64,
+    ) -> Result<()> {
         let conflict = |why: String| Err(Error::new(Code::Conflict, format!("{topic:?} {why}")));
         match self.topics.get(topic).map(|held| &held.claim) {
-            _ if topic.is_empty() => return Err(Error::invalid(format!("a {kind} post needs a topic"))),
+            _ if topic.is_empty() => {
+                return Err(Error::invalid(format!("a {kind} post needs a topic")));
+            }
             // Repeating `done` after a lost reply is harmless.
             Some(claim) if claim.done && claim.holder == *author && kind == PostKind::Done => {}
             Some(claim) if claim.done => {
-                return conflict(format!("is already done, by {}; pick another", claim.holder));
+                return conflict(format!(
+                    "is already done, by {}; pick another",
+                    claim.holder
+                ));
             }
             Some(claim) if claim.holder != *author => {
                 return conflict(format!("is claimed by {}; pick another", claim.holder));
             }
             Some(_) => {}
-            None if self.is_archived(topic) => return conflict("is already done; pick another".into()),
+            None if self.is_archived(topic) => {
+                return conflict("is already done; pick another".into());
+            }
             None if kind == PostKind::Release => return conflict("is not claimed".into()),
             None => self.make_room()?,
         }
-        let claim = Claim { topic: topic.into(), holder: author.clone(), done: kind == PostKind::Done };
+        let claim = Claim {
+            topic: topic.into(),
+            holder: author.clone(),
+            done: kind == PostKind::Done,
+        };
         match kind {
             PostKind::Release => self.topics.remove(topic),
             _ => self.topics.insert(topic.into(), HeldTopic { claim, post }),
@@ -108,11 +144,22 @@ impl Team {
             return Ok(());
         }
         if self.archived_topics.len() >= ARCHIVED_TOPICS {
-            let message = format!("the board remembers {ARCHIVED_TOPICS} topics that are done, and takes no more");
+            let message = format!(
+                "the board remembers {ARCHIVED_TOPICS} topics that are done, and takes no more"
+            );
             return Err(Error::new(Code::LimitReached, message));
         }
-        let oldest = self.topics.values().filter(|held| held.claim.done).min_by_key(|held| held.post);
-        let full = || Error::new(Code::LimitReached, format!("the board holds {TOPICS} open claims at most"));
+        let oldest = self
+            .topics
+            .values()
+            .filter(|held| held.claim.done)
+            .min_by_key(|held| held.post);
+        let full = || {
+            Error::new(
+                Code::LimitReached,
+                format!("the board holds {TOPICS} open claims at most"),
+            )
+        };
         let topic = oldest.ok_or_else(full)?.claim.topic.clone();
         self.topics.remove(&topic);
         self.archived_topics.insert(digest(&topic));
@@ -122,7 +169,9 @@ impl Team {
     }
 
     pub(crate) fn release_claims_of(&mut self, id: &CursorId) {
-        let open = self.topics.extract_if(.., |_, held| held.claim.holder == *id && !held.claim.done);
+        let open = self
+            .topics
+            .extract_if(.., |_, held| held.claim.holder == *id && !held.claim.done);
         self.changes.topics.extend(open.map(|(topic, _)| topic));
     }
 }

@@ -23,25 +23,39 @@ impl Team {
     ) -> Vec<CursorId> {
         let listed: BTreeSet<_> = objects.iter().map(|object| &object.id).collect();
         self.departed.retain(|id| listed.contains(id));
-        let is_deleted = |record: &Record| record.object.is_some() && !record.leaving && !listed.contains(record.id());
-        let deleted = self.live().filter(|record| !record.leaving && self.lineage(record.id()).any(is_deleted));
-        for id in deleted.map(|record| record.id().clone()).collect::<Vec<_>>() {
+        let is_deleted = |record: &Record| {
+            record.object.is_some() && !record.leaving && !listed.contains(record.id())
+        };
+        let deleted = self
+            .live()
+            .filter(|record| !record.leaving && self.lineage(record.id()).any(is_deleted));
+        for id in deleted
+            .map(|record| record.id().clone())
+            .collect::<Vec<_>>()
+        {
             self.cancel_subtree(&id, DELETED, now);
         }
 
-        let mut manifests: Vec<_> =
-            objects.iter().filter(|object| !object.mirror && !self.departed.contains(&object.id)).collect();
+        let mut manifests: Vec<_> = objects
+            .iter()
+            .filter(|object| !object.mirror && !self.departed.contains(&object.id))
+            .collect();
         self.declared = manifests.iter().map(|object| object.id.clone()).collect();
         for object in &manifests {
-            if self.cursors.get(&object.id).is_some_and(|record| record.token != token_of(object)) {
+            if self
+                .cursors
+                .get(&object.id)
+                .is_some_and(|record| record.token != token_of(object))
+            {
                 self.forget(&object.id, DELETED, now);
             }
         }
         manifests.retain(|object| !self.cursors.contains_key(&object.id));
         let mut created = Vec::new();
         let mut finished_parents = Vec::new();
-        while let Some(ready) =
-            manifests.iter().position(|object| object.parent.iter().all(|id| self.cursors.contains_key(id)))
+        while let Some(ready) = manifests
+            .iter()
+            .position(|object| object.parent.iter().all(|id| self.cursors.contains_key(id)))
         {
             let object = manifests.remove(ready);
             let recruit = recruit(object, token_of(object));
@@ -52,7 +66,9 @@ impl Team {
             };
             self.enrol(recruit, now);
             // The children of a cursor that finished carry on, so it ends only once they have been created.
-            let has_children = manifests.iter().any(|other| other.parent.as_ref() == Some(&object.id));
+            let has_children = manifests
+                .iter()
+                .any(|other| other.parent.as_ref() == Some(&object.id));
             if has_children && ending.status != CursorStatus::Cancelled {
                 finished_parents.push((&object.id, ending));
             } else {
@@ -79,15 +95,32 @@ impl Team {
     /// There is no caller to refuse, so a cursor that does not fit is created as failed.
     fn create_declared(&mut self, recruit: Recruit, now: Timestamp) {
         if let Err(refusal) = self.spawn(recruit.clone(), now) {
-            let failed = self.enrol(Recruit { parent: None, ..recruit }, now);
-            self.fail(&failed.id, refusal.message, now).expect("a new cursor is live, and refusals are short");
+            let failed = self.enrol(
+                Recruit {
+                    parent: None,
+                    ..recruit
+                },
+                now,
+            );
+            self.fail(&failed.id, refusal.message, now)
+                .expect("a new cursor is live, and refusals are short");
         }
     }
 
     /// `spec.paused`, the only field that can change, acts when it does. In between, what the API set holds.
-    fn follow(&mut self, DeclaredCursor { id, uid, paused, .. }: &DeclaredCursor) {
-        let Some(record) = self.cursors.get(id) else { return };
-        let seen = Object { uid: uid.clone(), paused: *paused };
+    fn follow(
+        &mut self,
+        DeclaredCursor {
+            id, uid, paused, ..
+        }: &DeclaredCursor,
+    ) {
+        let Some(record) = self.cursors.get(id) else {
+            return;
+        };
+        let seen = Object {
+            uid: uid.clone(),
+            paused: *paused,
+        };
         let (before, live) = (record.object.clone(), record.is_live());
         if before.as_ref() != Some(&seen) {
             self.edit(id).object = Some(seen);
@@ -104,7 +137,11 @@ fn recruit(object: &DeclaredCursor, token: TokenHash) -> Recruit {
         name: object.id.name().into(),
         goal: object.goal.clone(),
         parent: object.parent.clone(),
-        grant: object.permissions.clone().unwrap_or_else(Permission::defaults).into(),
+        grant: object
+            .permissions
+            .clone()
+            .unwrap_or_else(Permission::defaults)
+            .into(),
         budget: object.budget.unwrap_or_default(),
         adapter: object.launch.as_ref().map(|launch| launch.adapter.clone()),
         token,

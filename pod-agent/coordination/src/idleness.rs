@@ -26,10 +26,23 @@ pub struct Policy {
 impl Policy {
     /// `unused_for` is the time since the last call, viewer, running agent or request for a person.
     pub fn judge(self, unused_for: Duration, agents_at_work: bool) -> Idleness {
-        let grace = if agents_at_work { AGENT_GRACE } else { Duration::ZERO };
-        match self.idle_after.duration().and_then(|after| unused_for.checked_sub(after.max(grace))) {
+        let grace = if agents_at_work {
+            AGENT_GRACE
+        } else {
+            Duration::ZERO
+        };
+        match self
+            .idle_after
+            .duration()
+            .and_then(|after| unused_for.checked_sub(after.max(grace)))
+        {
             None => Idleness::InUse,
-            Some(idle_for) if self.suspend_after.duration().is_some_and(|after| idle_for >= after) => {
+            Some(idle_for)
+                if self
+                    .suspend_after
+                    .duration()
+                    .is_some_and(|after| idle_for >= after) =>
+            {
                 Idleness::DueForSuspend
             }
             Some(_) => Idleness::Idle,
@@ -40,7 +53,12 @@ impl Policy {
 impl Team {
     /// Whether any cursor has started, and has neither ended nor been paused.
     pub fn has_agents_at_work(&self) -> bool {
-        self.live().any(|record| !matches!(record.cursor.status, CursorStatus::Pending | CursorStatus::Paused))
+        self.live().any(|record| {
+            !matches!(
+                record.cursor.status,
+                CursorStatus::Pending | CursorStatus::Paused
+            )
+        })
     }
 }
 
@@ -50,9 +68,17 @@ mod tests {
 
     #[test]
     fn agents_at_work_put_off_idleness_for_half_an_hour() {
-        let policy = Policy { idle_after: Delay::minutes(5), suspend_after: Delay::minutes(10) };
+        let policy = Policy {
+            idle_after: Delay::minutes(5),
+            suspend_after: Delay::minutes(10),
+        };
         let at = |minutes: u64, agents| policy.judge(Duration::from_secs(minutes * 60), agents);
-        let expected = [Idleness::InUse, Idleness::Idle, Idleness::Idle, Idleness::DueForSuspend];
+        let expected = [
+            Idleness::InUse,
+            Idleness::Idle,
+            Idleness::Idle,
+            Idleness::DueForSuspend,
+        ];
         assert_eq!([4, 5, 14, 15].map(|minutes| at(minutes, false)), expected);
         assert_eq!([29, 30, 39, 40].map(|minutes| at(minutes, true)), expected);
     }
@@ -61,11 +87,19 @@ mod tests {
     fn never_means_never() {
         let year = Duration::from_secs(365 * 86_400);
         assert_eq!(
-            Policy { idle_after: Delay::minutes(5), suspend_after: Delay::Never }.judge(year, false),
+            Policy {
+                idle_after: Delay::minutes(5),
+                suspend_after: Delay::Never
+            }
+            .judge(year, false),
             Idleness::Idle
         );
         assert_eq!(
-            Policy { idle_after: Delay::Never, suspend_after: Delay::minutes(1) }.judge(year, false),
+            Policy {
+                idle_after: Delay::Never,
+                suspend_after: Delay::minutes(1)
+            }
+            .judge(year, false),
             Idleness::InUse
         );
     }

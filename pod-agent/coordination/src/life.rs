@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use agora_api::agents::Usage;
 use agora_api::limits::{self, check_size};
 use agora_api::link::Ending;
-use agora_api::{Actor, Attention, AttentionKind, Code, CursorId, CursorStatus, Error, Notice, Progress, Result};
+use agora_api::{
+    Actor, Attention, AttentionKind, Code, CursorId, CursorStatus, Error, Notice, Progress, Result,
+};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -18,16 +20,27 @@ const PROGRESS_EVENT_GAP: SignedDuration = SignedDuration::from_secs(1);
 impl Team {
     /// Notes that a cursor has made a call.
     pub fn begin(&mut self, id: &CursorId, now: Timestamp) {
-        if self.cursors.get(id).is_some_and(|record| record.activity == CursorStatus::Pending) {
+        if self
+            .cursors
+            .get(id)
+            .is_some_and(|record| record.activity == CursorStatus::Pending)
+        {
             self.set_activity(id, CursorStatus::Running, None, now);
         }
     }
 
     /// Sets a status that a cursor may give itself, which also withdraws its request for a person.
-    pub fn set_status(&mut self, id: &CursorId, status: CursorStatus, now: Timestamp) -> Result<()> {
+    pub fn set_status(
+        &mut self,
+        id: &CursorId,
+        status: CursorStatus,
+        now: Timestamp,
+    ) -> Result<()> {
         use CursorStatus::{Blocked, Executing, Running, Thinking, Waiting};
         if !matches!(status, Running | Thinking | Executing | Waiting | Blocked) {
-            return Err(Error::invalid(format!("a cursor cannot set its own status to {status}")));
+            return Err(Error::invalid(format!(
+                "a cursor cannot set its own status to {status}"
+            )));
         }
         self.record(id)?.check_active()?;
         self.set_activity(id, status, None, now);
@@ -39,7 +52,10 @@ impl Team {
         self.record(id)?.check_live()?;
         let record = self.edit(id);
         record.cursor.progress = Some(progress.clone());
-        if record.progress_logged_at.is_none_or(|logged| now >= logged + PROGRESS_EVENT_GAP) {
+        if record
+            .progress_logged_at
+            .is_none_or(|logged| now >= logged + PROGRESS_EVENT_GAP)
+        {
             record.progress_logged_at = Some(now);
             self.announce(Notice::CursorProgress {
                 cursor: id.clone(),
@@ -60,18 +76,25 @@ impl Team {
     pub fn request_human(&mut self, id: &CursorId, reason: String, now: Timestamp) -> Result<u64> {
         check_size("the reason", &reason, limits::NOTE_BYTES)?;
         if reason.trim().is_empty() {
-            return Err(Error::invalid("give a reason that tells the person what to do"));
+            return Err(Error::invalid(
+                "give a reason that tells the person what to do",
+            ));
         }
         self.record(id)?.check_active()?;
         self.set_activity(id, CursorStatus::NeedsHuman, Some(reason.clone()), now);
-        let event = self.announce(Notice::HumanRequested { cursor: id.clone(), reason });
+        let event = self.announce(Notice::HumanRequested {
+            cursor: id.clone(),
+            reason,
+        });
         self.edit(id).events_from = event;
         Ok(event)
     }
 
     /// The cursors that wait for a person, the one that has waited longest first.
     pub fn needing_humans(&self) -> Vec<Attention> {
-        let waiting = self.records().filter(|record| record.activity == CursorStatus::NeedsHuman);
+        let waiting = self
+            .records()
+            .filter(|record| record.activity == CursorStatus::NeedsHuman);
         let mut queue: Vec<_> = waiting
             .map(|record| Attention {
                 kind: AttentionKind::HumanRequest,
@@ -99,7 +122,10 @@ impl Team {
         check_size("the reason", &reason, limits::NOTE_BYTES)?;
         self.record(id)?.check_live()?;
         self.end(id, CursorStatus::Failed, Some(reason.clone()), now);
-        self.announce(Notice::CursorFailed { cursor: id.clone(), reason });
+        self.announce(Notice::CursorFailed {
+            cursor: id.clone(),
+            reason,
+        });
         self.forget_oldest();
         Ok(())
     }
@@ -131,10 +157,20 @@ impl Team {
         let record = self.record(id)?;
         record.check_live()?;
         if record.paused_by > Some(by.priority()) {
-            return Err(Error::new(Code::Forbidden, format!("{id} was paused with more authority than you have")));
+            return Err(Error::new(
+                Code::Forbidden,
+                format!("{id} was paused with more authority than you have"),
+            ));
         }
-        if let Some(above) = self.lineage(id).skip(1).find(|above| above.paused_by.is_some()) {
-            return Err(Error::new(Code::Conflict, format!("{id} is paused through {}; resume that one", above.id())));
+        if let Some(above) = self
+            .lineage(id)
+            .skip(1)
+            .find(|above| above.paused_by.is_some())
+        {
+            return Err(Error::new(
+                Code::Conflict,
+                format!("{id} is paused through {}; resume that one", above.id()),
+            ));
         }
         self.set_paused(id, None);
         Ok(())
@@ -142,10 +178,18 @@ impl Team {
 
     pub(crate) fn set_paused(&mut self, id: &CursorId, by: Option<u32>) {
         self.edit(id).paused_by = by;
-        self.subtree(id).iter().for_each(|member| self.refresh_status(member));
+        self.subtree(id)
+            .iter()
+            .for_each(|member| self.refresh_status(member));
     }
 
-    pub(crate) fn set_activity(&mut self, id: &CursorId, status: CursorStatus, reason: Option<String>, now: Timestamp) {
+    pub(crate) fn set_activity(
+        &mut self,
+        id: &CursorId,
+        status: CursorStatus,
+        reason: Option<String>,
+        now: Timestamp,
+    ) {
         let record = self.edit(id);
         if record.activity != status {
             (record.activity, record.since) = (status, now);
@@ -154,12 +198,20 @@ impl Team {
         self.refresh_status(id);
     }
 
-    pub(crate) fn cancel_subtree(&mut self, id: &CursorId, reason: &str, now: Timestamp) -> Vec<CursorId> {
+    pub(crate) fn cancel_subtree(
+        &mut self,
+        id: &CursorId,
+        reason: &str,
+        now: Timestamp,
+    ) -> Vec<CursorId> {
         let subtree = self.subtree(id);
         for member in subtree.iter().rev() {
             if self.cursors[member].is_live() {
                 self.end(member, CursorStatus::Cancelled, Some(reason.into()), now);
-                self.announce(Notice::CursorCancelled { cursor: member.clone(), reason: reason.into() });
+                self.announce(Notice::CursorCancelled {
+                    cursor: member.clone(),
+                    reason: reason.into(),
+                });
             }
         }
         subtree
@@ -174,7 +226,8 @@ impl Team {
     fn end(&mut self, id: &CursorId, status: CursorStatus, reason: Option<String>, now: Timestamp) {
         self.set_activity(id, status, reason, now);
         let record = self.edit(id);
-        (record.cursor.ended_at, record.inbox, record.leaving) = (Some(now), Default::default(), false);
+        (record.cursor.ended_at, record.inbox, record.leaving) =
+            (Some(now), Default::default(), false);
         // An ended cursor cannot be resumed, so its pause must not hold its children for ever.
         if record.paused_by.is_some() {
             self.set_paused(id, None);
@@ -190,13 +243,24 @@ impl Team {
 
     /// Only leaves go, so no cursor loses an ancestor; a declared one stays as long as its object.
     fn forget_oldest(&mut self) {
-        let forgettable = || self.records().filter(|record| !record.is_live() && !self.declared.contains(record.id()));
+        let forgettable = || {
+            self.records()
+                .filter(|record| !record.is_live() && !self.declared.contains(record.id()))
+        };
         let excess = forgettable().count().saturating_sub(ENDED_CURSORS);
         if excess > 0 {
-            let parents: BTreeSet<_> = self.records().filter_map(|record| record.cursor.parent.as_ref()).collect();
+            let parents: BTreeSet<_> = self
+                .records()
+                .filter_map(|record| record.cursor.parent.as_ref())
+                .collect();
             let leaves = forgettable().filter(|record| !parents.contains(record.id()));
-            let by_age: BTreeSet<_> = leaves.map(|record| (record.since, record.id().clone())).collect();
-            by_age.iter().take(excess).for_each(|(_, id)| self.remove(id));
+            let by_age: BTreeSet<_> = leaves
+                .map(|record| (record.since, record.id().clone()))
+                .collect();
+            by_age
+                .iter()
+                .take(excess)
+                .for_each(|(_, id)| self.remove(id));
         }
     }
 }

@@ -13,7 +13,9 @@ const LOCKS: usize = 1000;
 
 impl Team {
     pub fn locks(&self, now: Timestamp) -> impl Iterator<Item = &Lock> {
-        self.locks.values().filter(move |lock| lock.expires_at > now)
+        self.locks
+            .values()
+            .filter(move |lock| lock.expires_at > now)
     }
 
     pub fn lock(&self, surface: Surface) -> Option<&Lock> {
@@ -21,7 +23,8 @@ impl Team {
     }
 
     pub fn control(&self, now: Timestamp) -> Option<&Lock> {
-        self.lock(Surface::Workspace).filter(|lock| lock.expires_at > now)
+        self.lock(Surface::Workspace)
+            .filter(|lock| lock.expires_at > now)
     }
 
     /// Refuses input by `actor` if someone of its priority or more holds one of `surfaces`, or the
@@ -29,10 +32,14 @@ impl Team {
     pub fn check_input(&self, actor: &Actor, surfaces: &[Surface], now: Timestamp) -> Result<()> {
         let control = self.control(now).filter(|lock| lock.holder == *actor);
         let priority = control.map_or(actor.priority(), |lock| lock.priority);
-        let concerned =
-            self.locks(now).filter(|lock| lock.surface == Surface::Workspace || surfaces.contains(&lock.surface));
-        let mut blocking = concerned.filter(|lock| lock.holder != *actor && lock.priority >= priority);
-        blocking.next().map_or(Ok(()), |lock| Err(blocked_by(lock, now)))
+        let concerned = self
+            .locks(now)
+            .filter(|lock| lock.surface == Surface::Workspace || surfaces.contains(&lock.surface));
+        let mut blocking =
+            concerned.filter(|lock| lock.holder != *actor && lock.priority >= priority);
+        blocking
+            .next()
+            .map_or(Ok(()), |lock| Err(blocked_by(lock, now)))
     }
 
     /// Takes or renews a lease on `surface`. `overlapping` are the other surfaces that show the
@@ -46,19 +53,35 @@ impl Team {
         now: Timestamp,
     ) -> Result<Lock> {
         if surface == Surface::Workspace {
-            return Err(Error::invalid("lock a tab or a window; to hold the whole workspace, take control"));
+            return Err(Error::invalid(
+                "lock a tab or a window; to hold the whole workspace, take control",
+            ));
         }
         let expires_at = lease_end(ttl, now)?;
         self.check_actor(actor)?;
         let surfaces = [overlapping, &[surface]].concat();
         self.check_input(actor, &surfaces, now)?;
         if self.locks.len() >= LOCKS && !self.locks.contains_key(&surface) {
-            return Err(Error::new(Code::LimitReached, format!("a workspace holds {LOCKS} locks at most")));
+            return Err(Error::new(
+                Code::LimitReached,
+                format!("a workspace holds {LOCKS} locks at most"),
+            ));
         }
-        self.drop_locks(|lock| surfaces.contains(&lock.surface) && lock.holder != *actor, now);
-        let lock = Lock { surface, holder: actor.clone(), priority: actor.priority(), expires_at };
+        self.drop_locks(
+            |lock| surfaces.contains(&lock.surface) && lock.holder != *actor,
+            now,
+        );
+        let lock = Lock {
+            surface,
+            holder: actor.clone(),
+            priority: actor.priority(),
+            expires_at,
+        };
         if self.put_lock(lock.clone()) {
-            self.announce(Notice::LockAcquired { surface, holder: actor.clone() });
+            self.announce(Notice::LockAcquired {
+                surface,
+                holder: actor.clone(),
+            });
         }
         Ok(lock)
     }
@@ -66,9 +89,13 @@ impl Team {
     /// Releasing what is not locked succeeds, since a lease may expire at any time.
     pub fn release(&mut self, actor: &Actor, surface: Surface, now: Timestamp) -> Result<()> {
         if surface == Surface::Workspace {
-            return Err(Error::invalid("to let go of the whole workspace, return control"));
+            return Err(Error::invalid(
+                "to let go of the whole workspace, return control",
+            ));
         }
-        let theirs = |lock: &&Lock| lock.holder != *actor && lock.priority >= actor.priority() && lock.expires_at > now;
+        let theirs = |lock: &&Lock| {
+            lock.holder != *actor && lock.priority >= actor.priority() && lock.expires_at > now
+        };
         if let Some(lock) = self.lock(surface).filter(theirs) {
             return Err(blocked_by(lock, now));
         }
@@ -85,13 +112,19 @@ impl Team {
     pub fn take_control(&mut self, actor: &Actor, ttl: Duration, now: Timestamp) -> Result<Lock> {
         let expires_at = lease_end(ttl, now)?;
         self.check_actor(actor)?;
-        let stronger = |lock: &&Lock| lock.holder != *actor && lock.holder.priority() >= actor.priority();
+        let stronger =
+            |lock: &&Lock| lock.holder != *actor && lock.holder.priority() >= actor.priority();
         if let Some(lock) = self.control(now).filter(stronger) {
             return Err(blocked_by(lock, now));
         }
         self.expire_locks(now);
         let priority = actor.priority().max(Actor::HUMAN_PRIORITY);
-        let lock = Lock { surface: Surface::Workspace, holder: actor.clone(), priority, expires_at };
+        let lock = Lock {
+            surface: Surface::Workspace,
+            holder: actor.clone(),
+            priority,
+            expires_at,
+        };
         if self.put_lock(lock.clone()) {
             self.announce(Notice::ControlTaken { by: actor.clone() });
         }
@@ -100,17 +133,34 @@ impl Team {
 
     /// Keeps a takeover from expiring before `until`, as while its holder is watching.
     pub fn prolong_control(&mut self, until: Timestamp) {
-        if let Some(lock) = self.lock(Surface::Workspace).filter(|lock| lock.expires_at < until) {
-            self.put_lock(Lock { expires_at: until, ..lock.clone() });
+        if let Some(lock) = self
+            .lock(Surface::Workspace)
+            .filter(|lock| lock.expires_at < until)
+        {
+            self.put_lock(Lock {
+                expires_at: until,
+                ..lock.clone()
+            });
         }
     }
 
     /// Any person may return another's control, and may answer waiting cursors without having
     /// taken it. A cursor may return only its own.
-    pub fn return_control(&mut self, actor: &Actor, note: Option<String>, now: Timestamp) -> Result<()> {
-        check_size("the note", note.as_deref().unwrap_or_default(), limits::NOTE_BYTES)?;
+    pub fn return_control(
+        &mut self,
+        actor: &Actor,
+        note: Option<String>,
+        now: Timestamp,
+    ) -> Result<()> {
+        check_size(
+            "the note",
+            note.as_deref().unwrap_or_default(),
+            limits::NOTE_BYTES,
+        )?;
         match self.lock(Surface::Workspace) {
-            Some(lock) if lock.holder != *actor && actor.cursor().is_some() => return Err(blocked_by(lock, now)),
+            Some(lock) if lock.holder != *actor && actor.cursor().is_some() => {
+                return Err(blocked_by(lock, now));
+            }
             None if actor.cursor().is_some() || self.needing_humans().is_empty() => {}
             _ => self.end_takeover(actor.clone(), false, note, now),
         }
@@ -126,14 +176,18 @@ impl Team {
     }
 
     fn check_actor(&self, actor: &Actor) -> Result<()> {
-        actor.cursor().map_or(Ok(()), |id| self.record(id)?.check_active())
+        actor
+            .cursor()
+            .map_or(Ok(()), |id| self.record(id)?.check_active())
     }
 
     /// Says whether the surface has a new holder.
     fn put_lock(&mut self, lock: Lock) -> bool {
         let holder = lock.holder.clone();
         self.changes.locks.insert(lock.surface);
-        self.locks.insert(lock.surface, lock).is_none_or(|old| old.holder != holder)
+        self.locks
+            .insert(lock.surface, lock)
+            .is_none_or(|old| old.holder != holder)
     }
 
     fn drop_locks(&mut self, doomed: impl Fn(&Lock) -> bool, now: Timestamp) {
@@ -150,7 +204,11 @@ impl Team {
     fn end_takeover(&mut self, by: Actor, expired: bool, note: Option<String>, now: Timestamp) {
         self.locks.remove(&Surface::Workspace);
         self.changes.locks.insert(Surface::Workspace);
-        for waiting in self.needing_humans().into_iter().filter_map(|attention| attention.cursor) {
+        for waiting in self
+            .needing_humans()
+            .into_iter()
+            .filter_map(|attention| attention.cursor)
+        {
             self.set_activity(&waiting, CursorStatus::Running, None, now);
         }
         self.announce(Notice::ControlReturned { by, expired, note });
@@ -159,19 +217,31 @@ impl Team {
 
 fn lease_end(ttl: Duration, now: Timestamp) -> Result<Timestamp> {
     if ttl.is_zero() || ttl > LONGEST_LEASE {
-        return Err(Error::invalid(format!("ttl_ms must be 1 to {}", LONGEST_LEASE.as_millis())));
+        return Err(Error::invalid(format!(
+            "ttl_ms must be 1 to {}",
+            LONGEST_LEASE.as_millis()
+        )));
     }
     Ok(now + ttl)
 }
 
 fn blocked_by(lock: &Lock, now: Timestamp) -> Error {
-    let Lock { surface, holder, .. } = lock;
+    let Lock {
+        surface, holder, ..
+    } = lock;
     let message = match surface {
-        Surface::Workspace => format!("{holder} has taken control; wait for control.returned with events_wait"),
+        Surface::Workspace => {
+            format!("{holder} has taken control; wait for control.returned with events_wait")
+        }
         _ => {
             let seconds = now.duration_until(lock.expires_at).as_secs() + 1;
-            format!("{surface} is locked by {holder} for up to {seconds} s; work elsewhere, or wait for lock.released")
+            format!(
+                "{surface} is locked by {holder} for up to {seconds} s; work elsewhere, or wait for lock.released"
+            )
         }
     };
-    Error { lock: Some(lock.clone().into()), ..Error::new(Code::Locked, message) }
+    Error {
+        lock: Some(lock.clone().into()),
+        ..Error::new(Code::Locked, message)
+    }
 }

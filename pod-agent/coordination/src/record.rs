@@ -10,8 +10,8 @@ use crate::inbox::Inbox;
 
 /// Told apart on both light and dark pages.
 const COLORS: [&str; 12] = [
-    "#2563eb", "#dc2626", "#16a34a", "#9333ea", "#ea580c", "#0891b2", "#db2777", "#65a30d", "#4f46e5", "#b45309",
-    "#0d9488", "#be123c",
+    "#2563eb", "#dc2626", "#16a34a", "#9333ea", "#ea580c", "#0891b2", "#db2777", "#65a30d",
+    "#4f46e5", "#b45309", "#0d9488", "#be123c",
 ];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,13 +58,24 @@ impl Record {
     }
 
     pub fn check_live(&self) -> Result<()> {
-        let Cursor { id, status, reason, .. } = &self.cursor;
+        let Cursor {
+            id, status, reason, ..
+        } = &self.cursor;
         if self.leaving {
-            return Err(Error::new(Code::NotExecuted, format!("cursor {id} is moving to another workspace")));
+            return Err(Error::new(
+                Code::NotExecuted,
+                format!("cursor {id} is moving to another workspace"),
+            ));
         }
         if !self.is_live() {
-            let reason = reason.as_ref().map(|reason| format!(": {reason:.300}")).unwrap_or_default();
-            return Err(Error::new(Code::CursorEnded, format!("cursor {id} has ended as {status}{reason}")));
+            let reason = reason
+                .as_ref()
+                .map(|reason| format!(": {reason:.300}"))
+                .unwrap_or_default();
+            return Err(Error::new(
+                Code::CursorEnded,
+                format!("cursor {id} has ended as {status}{reason}"),
+            ));
         }
         Ok(())
     }
@@ -74,7 +85,10 @@ impl Record {
         self.check_live()?;
         if self.cursor.status == CursorStatus::Paused {
             let advice = "wait for a cursor.status event with events_wait";
-            return Err(Error::new(Code::Paused, format!("cursor {} is paused; {advice}", self.id())));
+            return Err(Error::new(
+                Code::Paused,
+                format!("cursor {} is paused; {advice}", self.id()),
+            ));
         }
         Ok(())
     }
@@ -82,11 +96,17 @@ impl Record {
 
 /// Takes from `grant` whatever `parent` lacks.
 pub(crate) fn narrow(grant: &mut Grant, parent: &Grant) {
-    grant.permissions.retain(|permission| parent.permissions.contains(permission));
-    let Some(inherited) = &parent.tools else { return };
-    let allows = |patterns: &[String], tool: &Tool| patterns.iter().any(|pattern| tool.matches(pattern));
-    let both =
-        Tool::all().filter(|tool| allows(inherited, tool) && grant.tools.as_ref().is_none_or(|own| allows(own, tool)));
+    grant
+        .permissions
+        .retain(|permission| parent.permissions.contains(permission));
+    let Some(inherited) = &parent.tools else {
+        return;
+    };
+    let allows =
+        |patterns: &[String], tool: &Tool| patterns.iter().any(|pattern| tool.matches(pattern));
+    let both = Tool::all().filter(|tool| {
+        allows(inherited, tool) && grant.tools.as_ref().is_none_or(|own| allows(own, tool))
+    });
     grant.tools = Some(both.map(|tool| tool.name.into()).collect());
 }
 
@@ -98,15 +118,31 @@ pub(crate) fn free_color<'a>(others: impl Iterator<Item = &'a Record>) -> String
             uses[index] += 1;
         }
     }
-    uses.into_iter().zip(COLORS).min_by_key(|(uses, _)| *uses).map_or(COLORS[0], |(_, color)| color).into()
+    uses.into_iter()
+        .zip(COLORS)
+        .min_by_key(|(uses, _)| *uses)
+        .map_or(COLORS[0], |(_, color)| color)
+        .into()
 }
 
 /// A Kubernetes object name for a cursor called `label`, made unique by `random`.
 pub fn cursor_name(label: &str, random: u32) -> String {
     // No vowels, so that a suffix spells nothing.
     const ALPHABET: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
-    let words: Vec<_> = label.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = label
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let slug = format!("{:.40}", words.join("-").to_ascii_lowercase());
-    let suffix: String = (0..6).map(|digit| char::from(ALPHABET[(random / 27u32.pow(digit) % 27) as usize])).collect();
-    format!("{}-{suffix}", if slug.is_empty() { "cursor" } else { slug.trim_end_matches('-') })
+    let suffix: String = (0..6)
+        .map(|digit| char::from(ALPHABET[(random / 27u32.pow(digit) % 27) as usize]))
+        .collect();
+    format!(
+        "{}-{suffix}",
+        if slug.is_empty() {
+            "cursor"
+        } else {
+            slug.trim_end_matches('-')
+        }
+    )
 }

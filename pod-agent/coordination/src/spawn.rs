@@ -33,7 +33,10 @@ impl Team {
             return Err(Error::invalid("the name must be one line"));
         }
         if self.cursors.contains_key(&recruit.id) {
-            return Err(Error::new(Code::Conflict, format!("cursor {} exists already", recruit.id)));
+            return Err(Error::new(
+                Code::Conflict,
+                format!("cursor {} exists already", recruit.id),
+            ));
         }
         self.check_capacity(1)?;
         self.check_room(recruit.parent.as_ref(), 1)?;
@@ -42,11 +45,23 @@ impl Team {
 
     /// Creates a cursor without checking limits. Its parent must exist.
     pub(crate) fn enrol(&mut self, recruit: Recruit, now: Timestamp) -> Cursor {
-        let Recruit { id, name, goal, parent, mut grant, budget, adapter, token } = recruit;
+        let Recruit {
+            id,
+            name,
+            goal,
+            parent,
+            mut grant,
+            budget,
+            adapter,
+            token,
+        } = recruit;
         if let Some(parent) = &parent {
             narrow(&mut grant, &self.cursors[parent].cursor.grant);
         }
-        let events_from = self.announce(Notice::CursorCreated { cursor: id.clone(), parent: parent.clone() });
+        let events_from = self.announce(Notice::CursorCreated {
+            cursor: id.clone(),
+            parent: parent.clone(),
+        });
         let cursor = Cursor {
             id: id.clone(),
             workspace: self.workspace.clone(),
@@ -93,7 +108,10 @@ impl Team {
 
     /// Whether `parent` can take one more child, with a subtree of `levels` counting that child.
     pub(crate) fn check_room(&self, parent: Option<&CursorId>, levels: u32) -> Result<()> {
-        let lineage: Vec<_> = parent.iter().flat_map(|parent| self.lineage(parent)).collect();
+        let lineage: Vec<_> = parent
+            .iter()
+            .flat_map(|parent| self.lineage(parent))
+            .collect();
         let too_deep = |whose: String, limit| {
             Err(Error::new(
                 Code::LimitReached,
@@ -111,9 +129,19 @@ impl Team {
         }
         let Some(parent) = parent else { return Ok(()) };
         self.record(parent)?.check_live()?;
-        let most = lineage.iter().filter_map(|above| above.budget.max_cursors).fold(self.limits.max_cursors, u32::min);
-        if self.children(parent).filter(|child| child.is_live()).count() >= most as usize {
-            let message = format!("{parent} has the {most} live children that max_cursors allows; wait for one to end");
+        let most = lineage
+            .iter()
+            .filter_map(|above| above.budget.max_cursors)
+            .fold(self.limits.max_cursors, u32::min);
+        if self
+            .children(parent)
+            .filter(|child| child.is_live())
+            .count()
+            >= most as usize
+        {
+            let message = format!(
+                "{parent} has the {most} live children that max_cursors allows; wait for one to end"
+            );
             return Err(Error::new(Code::LimitReached, message));
         }
         Ok(())

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use agora_api::token::TokenHash;
-use agora_api::{Actor, Code, CursorId, CursorStatus, Error, Lock, Notice, Post, Result, Surface, WorkspaceId};
+use agora_api::{
+    Actor, Code, CursorId, CursorStatus, Error, Lock, Notice, Post, Result, Surface, WorkspaceId,
+};
 
 use crate::board::TopicDigest;
 use crate::{HeldTopic, Record};
@@ -65,16 +67,37 @@ impl Team {
     pub fn new(workspace: WorkspaceId, limits: Limits, mut saved: Saved) -> Self {
         saved.posts.sort_by_key(|post| post.id);
         // Until the first declaration says which, any cursor with an object may have a manifest.
-        let declared = saved.cursors.iter().filter(|it| it.object.is_some()).map(|it| it.id().clone()).collect();
+        let declared = saved
+            .cursors
+            .iter()
+            .filter(|it| it.object.is_some())
+            .map(|it| it.id().clone())
+            .collect();
         Self {
             workspace,
             limits,
-            tokens: saved.cursors.iter().map(|record| (record.token.clone(), record.id().clone())).collect(),
-            cursors: saved.cursors.into_iter().map(|record| (record.id().clone(), record)).collect(),
+            tokens: saved
+                .cursors
+                .iter()
+                .map(|record| (record.token.clone(), record.id().clone()))
+                .collect(),
+            cursors: saved
+                .cursors
+                .into_iter()
+                .map(|record| (record.id().clone(), record))
+                .collect(),
             declared,
             departed: BTreeSet::new(),
-            locks: saved.locks.into_iter().map(|lock| (lock.surface, lock)).collect(),
-            topics: saved.topics.into_iter().map(|held| (held.claim.topic.clone(), held)).collect(),
+            locks: saved
+                .locks
+                .into_iter()
+                .map(|lock| (lock.surface, lock))
+                .collect(),
+            topics: saved
+                .topics
+                .into_iter()
+                .map(|held| (held.claim.topic.clone(), held))
+                .collect(),
             archived_topics: saved.archived_topics.into_iter().collect(),
             posts: saved.posts.into(),
             last_event: saved.last_event,
@@ -111,18 +134,31 @@ impl Team {
 
     /// Whether `actor` may see and act on `id`: a cursor reaches only itself and its descendants.
     pub fn reaches(&self, actor: &Actor, id: &CursorId) -> bool {
-        actor.cursor().is_none_or(|own| self.lineage(id).any(|ancestor| ancestor.id() == own))
+        actor
+            .cursor()
+            .is_none_or(|own| self.lineage(id).any(|ancestor| ancestor.id() == own))
     }
 
     /// The cursor that `actor` means by an id, or by a name that only one within its reach has.
     pub fn find(&self, actor: &Actor, reference: &CursorId) -> Result<&Record> {
-        if let Some(record) = self.cursors.get(&reference.within(self.workspace.namespace())) {
-            let outside = || Error::new(Code::Forbidden, format!("cursor {reference} is not one of your descendants"));
-            return self.reaches(actor, record.id()).then_some(record).ok_or_else(outside);
+        if let Some(record) = self
+            .cursors
+            .get(&reference.within(self.workspace.namespace()))
+        {
+            let outside = || {
+                Error::new(
+                    Code::Forbidden,
+                    format!("cursor {reference} is not one of your descendants"),
+                )
+            };
+            return self
+                .reaches(actor, record.id())
+                .then_some(record)
+                .ok_or_else(outside);
         }
-        let mut named = self
-            .records()
-            .filter(|record| record.cursor.name == reference.as_str() && self.reaches(actor, record.id()));
+        let mut named = self.records().filter(|record| {
+            record.cursor.name == reference.as_str() && self.reaches(actor, record.id())
+        });
         match (named.next(), named.next()) {
             (Some(only), None) => Ok(only),
             (Some(one), Some(other)) => Err(Error::invalid(format!(
@@ -136,18 +172,26 @@ impl Team {
 
     /// The cursor, then its parent, and so on.
     pub fn lineage(&self, id: &CursorId) -> impl Iterator<Item = &Record> + use<'_> {
-        std::iter::successors(self.cursors.get(id), |record| self.cursors.get(record.cursor.parent.as_ref()?))
+        std::iter::successors(self.cursors.get(id), |record| {
+            self.cursors.get(record.cursor.parent.as_ref()?)
+        })
     }
 
     pub fn children<'a>(&'a self, id: &'a CursorId) -> impl Iterator<Item = &'a Record> {
-        self.records().filter(move |record| record.cursor.parent.as_ref() == Some(id))
+        self.records()
+            .filter(move |record| record.cursor.parent.as_ref() == Some(id))
     }
 
     /// The cursor and its descendants, each parent before its children.
     pub fn subtree(&self, id: &CursorId) -> Vec<CursorId> {
-        let below = |record: &Record| self.lineage(record.id()).position(|ancestor| ancestor.id() == id);
-        let mut found: Vec<_> =
-            self.records().filter_map(|record| Some((below(record)?, record.id().clone()))).collect();
+        let below = |record: &Record| {
+            self.lineage(record.id())
+                .position(|ancestor| ancestor.id() == id)
+        };
+        let mut found: Vec<_> = self
+            .records()
+            .filter_map(|record| Some((below(record)?, record.id().clone())))
+            .collect();
         found.sort();
         found.into_iter().map(|(_, id)| id).collect()
     }
@@ -155,7 +199,9 @@ impl Team {
     /// The record to change. `id` must have been looked up already.
     pub(crate) fn edit(&mut self, id: &CursorId) -> &mut Record {
         self.changes.cursors.insert(id.clone());
-        self.cursors.get_mut(id).expect("the cursor was looked up before it is edited")
+        self.cursors
+            .get_mut(id)
+            .expect("the cursor was looked up before it is edited")
     }
 
     pub(crate) fn insert(&mut self, record: Record) {
@@ -176,16 +222,26 @@ impl Team {
     pub(crate) fn refresh_status(&mut self, id: &CursorId) {
         let record = &self.cursors[id];
         let paused = record.is_live() && self.lineage(id).any(|above| above.paused_by.is_some());
-        let status = if paused { CursorStatus::Paused } else { record.activity };
+        let status = if paused {
+            CursorStatus::Paused
+        } else {
+            record.activity
+        };
         if status != record.cursor.status {
             self.edit(id).cursor.status = status;
             if !status.has_ended() {
-                self.announce(Notice::CursorStatus { cursor: id.clone(), status });
+                self.announce(Notice::CursorStatus {
+                    cursor: id.clone(),
+                    status,
+                });
             }
         }
     }
 }
 
 fn missing(id: &CursorId) -> Error {
-    Error::new(Code::NotFound, format!("this workspace has no cursor {id:.130}"))
+    Error::new(
+        Code::NotFound,
+        format!("this workspace has no cursor {id:.130}"),
+    )
 }

@@ -17,10 +17,15 @@ impl Team {
             return Ok(());
         }
         if self.lineage(parent).any(|above| above.id() == id) {
-            return Err(Error::invalid(format!("{id} cannot move under {parent}: that would make a cycle")));
+            return Err(Error::invalid(format!(
+                "{id} cannot move under {parent}: that would make a cycle"
+            )));
         }
         let subtree = self.subtree(id);
-        self.check_room(Some(parent), levels(subtree.iter().map(|member| &self.cursors[member]))?)?;
+        self.check_room(
+            Some(parent),
+            levels(subtree.iter().map(|member| &self.cursors[member]))?,
+        )?;
         self.attach(id, Some(parent));
         Ok(())
     }
@@ -32,17 +37,31 @@ impl Team {
     }
 
     /// Holds the subtree still, until [`Self::depart`] or [`Self::stay`], and copies it out.
-    pub fn prepare_departure(&mut self, id: &CursorId, parent: Option<CursorId>) -> Result<Adoption> {
+    pub fn prepare_departure(
+        &mut self,
+        id: &CursorId,
+        parent: Option<CursorId>,
+    ) -> Result<Adoption> {
         self.record(id)?.check_live()?;
         let cursors = self.subtree(id);
         let records: Vec<_> = cursors.iter().map(|member| &self.cursors[member]).collect();
-        if let Some(launched) = records.iter().find(|record| record.is_live() && record.cursor.adapter.is_some()) {
-            let message = format!("{} was launched in this workspace, so it cannot leave", launched.id());
+        if let Some(launched) = records
+            .iter()
+            .find(|record| record.is_live() && record.cursor.adapter.is_some())
+        {
+            let message = format!(
+                "{} was launched in this workspace, so it cannot leave",
+                launched.id()
+            );
             return Err(Error::new(Code::Conflict, message));
         }
         let records = serde_json::to_value(records).expect("records are plain data");
         self.set_leaving(&cursors, true);
-        Ok(Adoption { cursors, parent, records })
+        Ok(Adoption {
+            cursors,
+            parent,
+            records,
+        })
     }
 
     pub fn stay(&mut self, cursors: &[CursorId]) {
@@ -78,13 +97,24 @@ impl Team {
     /// If an earlier attempt left a copy here, the records replace it, since the cursors have gone on at their source.
     /// That ends once Kubernetes lists the subtree here, and then a repeat changes nothing.
     pub fn adopt(&mut self, adoption: Adoption, now: Timestamp) -> Result<()> {
-        let Adoption { cursors, parent, records } = adoption;
-        let records: Vec<Record> =
-            serde_json::from_value(records).map_err(|error| Error::invalid(format!("bad records: {error}")))?;
-        let root = records.first().filter(|_| records.iter().map(Record::id).eq(&cursors));
-        let root = root.ok_or_else(|| Error::invalid("the records are not those of the cursors named"))?;
-        let copy = self.by_token(&root.token).filter(|here| here.id() == root.id());
-        let Some(copy) = copy else { return self.take_in(records, parent, now) };
+        let Adoption {
+            cursors,
+            parent,
+            records,
+        } = adoption;
+        let records: Vec<Record> = serde_json::from_value(records)
+            .map_err(|error| Error::invalid(format!("bad records: {error}")))?;
+        let root = records
+            .first()
+            .filter(|_| records.iter().map(Record::id).eq(&cursors));
+        let root =
+            root.ok_or_else(|| Error::invalid("the records are not those of the cursors named"))?;
+        let copy = self
+            .by_token(&root.token)
+            .filter(|here| here.id() == root.id());
+        let Some(copy) = copy else {
+            return self.take_in(records, parent, now);
+        };
         if copy.object.is_some() && copy.is_live() {
             return Ok(());
         }
@@ -100,12 +130,21 @@ impl Team {
     }
 
     /// `records` is not empty, and begins with the subtree's root.
-    fn take_in(&mut self, records: Vec<Record>, parent: Option<CursorId>, now: Timestamp) -> Result<()> {
+    fn take_in(
+        &mut self,
+        records: Vec<Record>,
+        parent: Option<CursorId>,
+        now: Timestamp,
+    ) -> Result<()> {
         let root = records[0].id().clone();
-        let clashes =
-            |record: &&Record| self.cursors.contains_key(record.id()) || self.tokens.contains_key(&record.token);
+        let clashes = |record: &&Record| {
+            self.cursors.contains_key(record.id()) || self.tokens.contains_key(&record.token)
+        };
         if let Some(clash) = records.iter().find(clashes) {
-            return Err(Error::new(Code::Conflict, format!("{} has a cursor {} already", self.workspace, clash.id())));
+            return Err(Error::new(
+                Code::Conflict,
+                format!("{} has a cursor {} already", self.workspace, clash.id()),
+            ));
         }
         let parent = parent.map(|parent| parent.within(self.workspace.namespace()));
         self.check_capacity(records.len())?;
@@ -135,7 +174,10 @@ impl Team {
     /// Makes `id` and its descendants fit under their parents again, in permissions and pauses.
     fn narrow_subtree(&mut self, id: &CursorId) {
         for member in self.subtree(id) {
-            let inherited = self.lineage(&member).nth(1).map(|parent| parent.cursor.grant.clone());
+            let inherited = self
+                .lineage(&member)
+                .nth(1)
+                .map(|parent| parent.cursor.grant.clone());
             if let Some(inherited) = inherited {
                 narrow(&mut self.edit(&member).cursor.grant, &inherited);
             }
@@ -145,7 +187,9 @@ impl Team {
 
     fn set_leaving(&mut self, cursors: &[CursorId], leaving: bool) {
         for id in cursors {
-            self.cursors.entry(id.clone()).and_modify(|record| record.leaving = leaving);
+            self.cursors
+                .entry(id.clone())
+                .and_modify(|record| record.leaving = leaving);
         }
     }
 }
@@ -154,9 +198,20 @@ impl Team {
 fn levels<'a>(subtree: impl Iterator<Item = &'a Record>) -> Result<u32> {
     let mut levels = BTreeMap::new();
     for record in subtree {
-        let above = record.cursor.parent.as_ref().and_then(|parent| levels.get(parent).copied());
-        let above = if levels.is_empty() { Some(0) } else { above.filter(|_| !levels.contains_key(record.id())) };
-        levels.insert(record.id(), above.ok_or_else(|| Error::invalid("the records do not form one tree"))? + 1);
+        let above = record
+            .cursor
+            .parent
+            .as_ref()
+            .and_then(|parent| levels.get(parent).copied());
+        let above = if levels.is_empty() {
+            Some(0)
+        } else {
+            above.filter(|_| !levels.contains_key(record.id()))
+        };
+        levels.insert(
+            record.id(),
+            above.ok_or_else(|| Error::invalid("the records do not form one tree"))? + 1,
+        );
     }
     Ok(levels.into_values().max().unwrap_or_default())
 }

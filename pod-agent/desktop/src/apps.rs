@@ -50,20 +50,43 @@ pub struct Apps {
 }
 
 impl Apps {
-    pub fn new(runner: Runner, display_name: String, current: Current, notices: mpsc::Sender<Notice>) -> Arc<Self> {
-        let (restorable, slots) = (watch::Sender::default(), Semaphore::new(MAX_PROGRAMS).into());
-        Arc::new(Self { runner, restorable, display_name, current, notices, slots, running: Mutex::default() })
+    pub fn new(
+        runner: Runner,
+        display_name: String,
+        current: Current,
+        notices: mpsc::Sender<Notice>,
+    ) -> Arc<Self> {
+        let (restorable, slots) = (
+            watch::Sender::default(),
+            Semaphore::new(MAX_PROGRAMS).into(),
+        );
+        Arc::new(Self {
+            runner,
+            restorable,
+            display_name,
+            current,
+            notices,
+            slots,
+            running: Mutex::default(),
+        })
     }
 
     /// Without a UTF-8 locale, terminals drop the characters that are typed into them.
     pub fn command(&self, app: &App) -> Command {
-        Command::new(&app.command).args(&app.args).env("DISPLAY", &self.display_name).env("LC_CTYPE", "C.UTF-8")
+        Command::new(&app.command)
+            .args(&app.args)
+            .env("DISPLAY", &self.display_name)
+            .env("LC_CTYPE", "C.UTF-8")
     }
 
     /// A place among the programs that may run at once.
     pub fn slot(&self) -> Result<OwnedSemaphorePermit> {
-        let full = || format!("{MAX_PROGRAMS} programs are running already; stop one with desktop_apps");
-        self.slots.clone().try_acquire_owned().map_err(|_| Error::new(Code::LimitReached, full()))
+        let full =
+            || format!("{MAX_PROGRAMS} programs are running already; stop one with desktop_apps");
+        self.slots
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| Error::new(Code::LimitReached, full()))
     }
 
     pub fn list(&self) -> Vec<Arc<Running>> {
@@ -86,7 +109,13 @@ impl Apps {
         let mut present = self.restorable.borrow().clone();
         for app in apps {
             if !remove_one(&mut present, &app)
-                && let Err(error) = self.launch(Launch { app, restore: true, owner: None }).await
+                && let Err(error) = self
+                    .launch(Launch {
+                        app,
+                        restore: true,
+                        owner: None,
+                    })
+                    .await
             {
                 tracing::warn!(%error, "could not restore an app");
             }
@@ -94,7 +123,12 @@ impl Apps {
     }
 
     pub async fn stop(&self, pid: u32) -> Result<Exit> {
-        let missing = || Error::new(Code::NotFound, format!("no launched app has pid {pid}; desktop_apps lists them"));
+        let missing = || {
+            Error::new(
+                Code::NotFound,
+                format!("no launched app has pid {pid}; desktop_apps lists them"),
+            )
+        };
         let running = self.running.lock().remove(&pid).ok_or_else(missing)?;
         self.forget(&running.launch);
         // In a task of its own, so that the app ends even if the caller goes away.
@@ -105,36 +139,63 @@ impl Apps {
     /// Gives up every app and starts no more, leaving the list of restorable ones as it is.
     pub fn take_all(&self) -> Vec<Arc<Running>> {
         self.slots.close();
-        std::mem::take(&mut *self.running.lock()).into_values().collect()
+        std::mem::take(&mut *self.running.lock())
+            .into_values()
+            .collect()
     }
 
     pub async fn stop_all(&self) {
-        futures::future::join_all(self.take_all().iter().map(|running| running.process.stop(STOP_TIME))).await;
+        futures::future::join_all(
+            self.take_all()
+                .iter()
+                .map(|running| running.process.stop(STOP_TIME)),
+        )
+        .await;
     }
 
     async fn start(&self, launch: Launch) -> Result<(Arc<Running>, pipe::Receiver, Display)> {
         let (_slot, display) = (self.slot()?, self.current.wait().await?);
         let unable = |error| could_not_start(&launch.app, &error);
-        let (command, output) = self.command(&launch.app).pipe_from(&[1, 2]).map_err(unable)?;
+        let (command, output) = self
+            .command(&launch.app)
+            .pipe_from(&[1, 2])
+            .map_err(unable)?;
         let process = self.runner.spawn(command).await.map_err(unable)?;
-        let running =
-            Running { launch, process, output: Excerpt::new(LOG_BYTES), exit: watch::Sender::default(), _slot };
+        let running = Running {
+            launch,
+            process,
+            output: Excerpt::new(LOG_BYTES),
+            exit: watch::Sender::default(),
+            _slot,
+        };
         let running = Arc::new(running);
-        self.running.lock().insert(running.process.pid(), running.clone());
+        self.running
+            .lock()
+            .insert(running.process.pid(), running.clone());
         Ok((running, output, display))
     }
 
     /// Stays with an app until it ends for good: one marked `restore` is started again if the display took it down.
-    async fn attend(self: Arc<Self>, (mut running, mut output, mut display): (Arc<Running>, pipe::Receiver, Display)) {
+    async fn attend(
+        self: Arc<Self>,
+        (mut running, mut output, mut display): (Arc<Running>, pipe::Receiver, Display),
+    ) {
         loop {
             let (launch, exit) = (running.launch.clone(), self.follow(&running, output).await);
             let Some(exit) = exit else { return };
-            let survived = display.run(|session| Ok(session.x.connection.sync()?)).await.is_ok();
+            let survived = display
+                .run(|session| Ok(session.x.connection.sync()?))
+                .await
+                .is_ok();
             if !launch.restore || exit.success() || survived {
                 return self.forget(&launch);
             }
-            let Some(_) = self.current.wait_without_limit().await else { return };
-            let Ok(again) = self.start(launch).await else { return };
+            let Some(_) = self.current.wait_without_limit().await else {
+                return;
+            };
+            let Ok(again) = self.start(launch).await else {
+                return;
+            };
             (running, output, display) = again;
         }
     }
@@ -143,7 +204,14 @@ impl Apps {
     async fn follow(&self, running: &Arc<Running>, output: pipe::Receiver) -> Option<Exit> {
         let (pid, command) = (running.process.pid(), running.launch.app.command.clone());
         let (cursor, started) = (running.launch.owner.clone(), Instant::now());
-        let _ = self.notices.send(Notice::AppLaunched { cursor, pid, command: command.clone() }).await;
+        let _ = self
+            .notices
+            .send(Notice::AppLaunched {
+                cursor,
+                pid,
+                command: command.clone(),
+            })
+            .await;
         // Its children may hold the output open until they are killed.
         let ended = async {
             let exit = running.process.wait().await;
@@ -154,26 +222,54 @@ impl Apps {
             exit
         };
         let (exit, ()) = tokio::join!(ended, running.output.fill(output));
-        let listed = self.running.lock().extract_if(pid..=pid, |_, listed| Arc::ptr_eq(listed, running)).count() > 0;
+        let listed = self
+            .running
+            .lock()
+            .extract_if(pid..=pid, |_, listed| Arc::ptr_eq(listed, running))
+            .count()
+            > 0;
         running.exit.send_replace(Some(exit));
-        let _ = self.notices.send(Notice::AppExited { pid, command, status: exit.to_string() }).await;
+        let _ = self
+            .notices
+            .send(Notice::AppExited {
+                pid,
+                command,
+                status: exit.to_string(),
+            })
+            .await;
         listed.then_some(exit)
     }
 
     fn forget(&self, launch: &Launch) {
-        self.restorable.send_if_modified(|apps| launch.restore && remove_one(apps, &launch.app));
+        self.restorable
+            .send_if_modified(|apps| launch.restore && remove_one(apps, &launch.app));
     }
 }
 
 fn remove_one(apps: &mut Vec<App>, app: &App) -> bool {
-    apps.iter().position(|other| other == app).map(|index| apps.remove(index)).is_some()
+    apps.iter()
+        .position(|other| other == app)
+        .map(|index| apps.remove(index))
+        .is_some()
 }
 
 pub fn could_not_start(App { command, .. }: &App, error: &io::Error) -> Error {
-    let hint = if command.contains(' ') { "put its arguments in args" } else { "it must be in the desktop's image" };
+    let hint = if command.contains(' ') {
+        "put its arguments in args"
+    } else {
+        "it must be in the desktop's image"
+    };
     match error.kind() {
-        io::ErrorKind::NotFound => Error::new(Code::NotFound, format!("there is no program {command:.200?}; {hint}")),
-        io::ErrorKind::NotConnected | io::ErrorKind::TimedOut => Error::new(Code::Unavailable, error.to_string()),
-        _ => Error::new(Code::Refused, format!("could not start {command:.200?}: {error}")),
+        io::ErrorKind::NotFound => Error::new(
+            Code::NotFound,
+            format!("there is no program {command:.200?}; {hint}"),
+        ),
+        io::ErrorKind::NotConnected | io::ErrorKind::TimedOut => {
+            Error::new(Code::Unavailable, error.to_string())
+        }
+        _ => Error::new(
+            Code::Refused,
+            format!("could not start {command:.200?}: {error}"),
+        ),
     }
 }

@@ -21,7 +21,8 @@ use x11rb::protocol::damage::{self, ConnectionExt as _};
 use x11rb::protocol::shm::{self, ConnectionExt as _};
 use x11rb::protocol::xfixes::{self, ConnectionExt as _};
 use x11rb::protocol::xproto::{
-    ChangeWindowAttributesAux, ConnectionExt as _, Drawable, EventMask, ImageFormat, Rectangle, Window,
+    ChangeWindowAttributesAux, ConnectionExt as _, Drawable, EventMask, ImageFormat, Rectangle,
+    Window,
 };
 use x11rb::rust_connection::RustConnection;
 
@@ -107,7 +108,9 @@ impl Change {
                 continue;
             }
             match change.bands.last_mut() {
-                Some(last) if rows.start <= last.end + BAND_GAP => last.end = last.end.max(rows.end),
+                Some(last) if rows.start <= last.end + BAND_GAP => {
+                    last.end = last.end.max(rows.end)
+                }
                 _ => change.bands.push(rows),
             }
         }
@@ -167,7 +170,9 @@ impl Screen {
     /// Gives `None` if the screen shrank meanwhile; [`Self::damaged`] then completes at once.
     pub fn refresh(&mut self) -> Result<Option<Change>, CaptureError> {
         match self.read_damage() {
-            Err(CaptureError::X(ReplyOrIdError::X11Error(error))) if error.error_kind == ErrorKind::Match => {
+            Err(CaptureError::X(ReplyOrIdError::X11Error(error)))
+                if error.error_kind == ErrorKind::Match =>
+            {
                 self.blank = true;
                 Ok(None)
             }
@@ -190,7 +195,12 @@ impl Screen {
         }
         if self.blank {
             let (width, height) = (size.width, size.height);
-            damaged = vec![Rectangle { x: 0, y: 0, width, height }];
+            damaged = vec![Rectangle {
+                x: 0,
+                y: 0,
+                width,
+                height,
+            }];
         }
         let change = Change::covering(damaged, size.height.into());
         for rows in &change.bands {
@@ -222,7 +232,12 @@ impl SharedImage {
         let (memory, file) = Mapping::sealed(length)?;
         let segment = connection.generate_id()?;
         connection.shm_attach_fd(segment, file, false)?.check()?;
-        Ok(Self { segment, memory, width, height })
+        Ok(Self {
+            segment,
+            memory,
+            width,
+            height,
+        })
     }
 
     /// Fills `rows` of this image from the area of `drawable` whose top left corner is `(x, y)`.
@@ -250,7 +265,11 @@ impl SharedImage {
     }
 
     fn picture(&self) -> Picture<'_> {
-        Picture { width: self.width.into(), height: self.height.into(), pixels: self.memory.bytes() }
+        Picture {
+            width: self.width.into(),
+            height: self.height.into(),
+            pixels: self.memory.bytes(),
+        }
     }
 }
 
@@ -266,7 +285,16 @@ impl Mapping {
         let seals = SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_SEAL;
         fcntl(&file, FcntlArg::F_ADD_SEALS(seals))?;
         // SAFETY: the kernel picks an unused address, and the seals keep all of it backed.
-        let start = unsafe { mmap(None, length, ProtFlags::PROT_READ, MapFlags::MAP_SHARED, &file, 0) }?;
+        let start = unsafe {
+            mmap(
+                None,
+                length,
+                ProtFlags::PROT_READ,
+                MapFlags::MAP_SHARED,
+                &file,
+                0,
+            )
+        }?;
         let bytes = NonNull::slice_from_raw_parts(start.cast(), length.get());
         Ok((Self(bytes), file))
     }
@@ -299,7 +327,12 @@ mod tests {
     use super::*;
 
     fn rows(y: i16, height: u16) -> Rectangle {
-        Rectangle { x: 3, y, width: 10, height }
+        Rectangle {
+            x: 3,
+            y,
+            width: 10,
+            height,
+        }
     }
 
     #[test]

@@ -9,8 +9,8 @@ use tokio::sync::oneshot;
 use x11rb::protocol::Event;
 use x11rb::protocol::xfixes::{ConnectionExt as _, SelectionEventMask};
 use x11rb::protocol::xproto::{
-    Atom, AtomEnum, ConnectionExt as _, EventMask, PropMode, Property, SELECTION_NOTIFY_EVENT, SelectionNotifyEvent,
-    SelectionRequestEvent, Window,
+    Atom, AtomEnum, ConnectionExt as _, EventMask, PropMode, Property, SELECTION_NOTIFY_EVENT,
+    SelectionNotifyEvent, SelectionRequestEvent, Window,
 };
 use x11rb::wrapper::ConnectionExt as _;
 use x11rb::{CURRENT_TIME, NONE};
@@ -42,24 +42,47 @@ impl Clipboard {
         let owner = x.hidden_window(EventMask::NO_EVENT)?;
         x.connection.xfixes_query_version(5, 0)?.reply()?;
         for selection in [x.atoms.CLIPBOARD, AtomEnum::PRIMARY.into()] {
-            x.connection.xfixes_select_selection_input(owner, selection, SelectionEventMask::SET_SELECTION_OWNER)?;
+            x.connection.xfixes_select_selection_input(
+                owner,
+                selection,
+                SelectionEventMask::SET_SELECTION_OWNER,
+            )?;
         }
-        Ok(Self { owner, text: String::new(), readings: HashMap::new(), loan: None })
+        Ok(Self {
+            owner,
+            text: String::new(),
+            readings: HashMap::new(),
+            loan: None,
+        })
     }
 
     /// Sets the primary selection too, which is what terminals paste.
     pub fn set(&mut self, x: &X, text: String) -> Outcome {
         limits::check_size("the clipboard text", &text, MAX_BYTES)?;
         self.text = text;
-        x.connection.set_selection_owner(self.owner, AtomEnum::PRIMARY.into(), CURRENT_TIME)?;
-        Ok(x.connection.set_selection_owner(self.owner, x.atoms.CLIPBOARD, CURRENT_TIME)?.check()?)
+        x.connection
+            .set_selection_owner(self.owner, AtomEnum::PRIMARY.into(), CURRENT_TIME)?;
+        Ok(x.connection
+            .set_selection_owner(self.owner, x.atoms.CLIPBOARD, CURRENT_TIME)?
+            .check()?)
     }
 
     /// The text is empty if the clipboard holds none.
     pub fn read(&mut self, x: &X) -> Outcome<oneshot::Receiver<Result<String>>> {
-        let (window, target) = (x.hidden_window(EventMask::PROPERTY_CHANGE)?, x.atoms.UTF8_STRING);
+        let (window, target) = (
+            x.hidden_window(EventMask::PROPERTY_CHANGE)?,
+            x.atoms.UTF8_STRING,
+        );
         let (reply, text) = oneshot::channel();
-        self.readings.insert(window, Reading { bytes: Vec::new(), target, in_parts: false, reply });
+        self.readings.insert(
+            window,
+            Reading {
+                bytes: Vec::new(),
+                target,
+                in_parts: false,
+                reply,
+            },
+        );
         ask(x, window, target)?;
         Ok(text)
     }
@@ -67,14 +90,23 @@ impl Clipboard {
     pub fn handle(&mut self, x: &X, event: &Event) -> Outcome {
         match event {
             Event::SelectionRequest(request) => self.serve(x, request),
-            Event::SelectionNotify(answer) if answer.property == NONE => self.refused(x, answer.requestor),
+            Event::SelectionNotify(answer) if answer.property == NONE => {
+                self.refused(x, answer.requestor)
+            }
             Event::SelectionNotify(answer) => self.receive(x, answer.requestor),
             Event::XfixesSelectionNotify(change) if ![self.owner, NONE].contains(&change.owner) => {
                 self.app_has_set(x, change.selection)
             }
             Event::PropertyNotify(change) if change.state == Property::NEW_VALUE => {
-                let in_parts = self.readings.get(&change.window).is_some_and(|reading| reading.in_parts);
-                if in_parts { self.receive(x, change.window) } else { Ok(()) }
+                let in_parts = self
+                    .readings
+                    .get(&change.window)
+                    .is_some_and(|reading| reading.in_parts);
+                if in_parts {
+                    self.receive(x, change.window)
+                } else {
+                    Ok(())
+                }
             }
             _ => Ok(()),
         }
@@ -82,31 +114,75 @@ impl Clipboard {
 
     /// Ends the transfers that nobody waits for any more.
     pub fn tidy(&mut self, x: &X) -> Outcome {
-        for (window, _) in self.readings.extract_if(|_, reading| reading.reply.is_closed()) {
+        for (window, _) in self
+            .readings
+            .extract_if(|_, reading| reading.reply.is_closed())
+        {
             x.connection.destroy_window(window)?;
         }
         Ok(())
     }
 
     fn serve(&self, x: &X, request: &SelectionRequestEvent) -> Outcome {
-        let SelectionRequestEvent { time, requestor, selection, target, .. } = *request;
+        let SelectionRequestEvent {
+            time,
+            requestor,
+            selection,
+            target,
+            ..
+        } = *request;
         let (atoms, string) = (&x.atoms, Atom::from(AtomEnum::STRING));
-        let mut property = if request.property == NONE { target } else { request.property };
-        let put =
-            |kind, bytes: &[u8]| x.connection.change_property8(PropMode::REPLACE, requestor, property, kind, bytes);
+        let mut property = if request.property == NONE {
+            target
+        } else {
+            request.property
+        };
+        let put = |kind, bytes: &[u8]| {
+            x.connection
+                .change_property8(PropMode::REPLACE, requestor, property, kind, bytes)
+        };
         if target == atoms.TARGETS {
-            let targets = [atoms.TARGETS, atoms.UTF8_STRING, atoms.TEXT_PLAIN_UTF8, atoms.TEXT, string];
+            let targets = [
+                atoms.TARGETS,
+                atoms.UTF8_STRING,
+                atoms.TEXT_PLAIN_UTF8,
+                atoms.TEXT,
+                string,
+            ];
             x.set_numbers(requestor, property, AtomEnum::ATOM, &targets)?;
         } else if [atoms.UTF8_STRING, atoms.TEXT_PLAIN_UTF8, atoms.TEXT].contains(&target) {
-            put(if target == atoms.TEXT { atoms.UTF8_STRING } else { target }, self.text.as_bytes())?;
+            put(
+                if target == atoms.TEXT {
+                    atoms.UTF8_STRING
+                } else {
+                    target
+                },
+                self.text.as_bytes(),
+            )?;
         } else if target == string {
-            put(string, &self.text.chars().map(|letter| u8::try_from(letter).unwrap_or(b'?')).collect::<Vec<_>>())?;
+            put(
+                string,
+                &self
+                    .text
+                    .chars()
+                    .map(|letter| u8::try_from(letter).unwrap_or(b'?'))
+                    .collect::<Vec<_>>(),
+            )?;
         } else {
             property = NONE;
         }
         let response_type = SELECTION_NOTIFY_EVENT;
-        let answer = SelectionNotifyEvent { response_type, sequence: 0, time, requestor, selection, target, property };
-        x.connection.send_event(false, requestor, EventMask::NO_EVENT, answer)?;
+        let answer = SelectionNotifyEvent {
+            response_type,
+            sequence: 0,
+            time,
+            requestor,
+            selection,
+            target,
+            property,
+        };
+        x.connection
+            .send_event(false, requestor, EventMask::NO_EVENT, answer)?;
         Ok(())
     }
 
@@ -123,16 +199,24 @@ impl Clipboard {
 
     /// Deleting the property is what asks for the next part, and an empty part is the last.
     fn receive(&mut self, x: &X, window: Window) -> Outcome {
-        let Some(reading) = self.readings.get_mut(&window) else { return Ok(()) };
+        let Some(reading) = self.readings.get_mut(&window) else {
+            return Ok(());
+        };
         let length = MAX_BYTES as u32 / 4 + 1;
-        let part = x.connection.get_property(true, window, x.atoms.CLIPBOARD, AtomEnum::ANY, 0, length)?.reply()?;
+        let part = x
+            .connection
+            .get_property(true, window, x.atoms.CLIPBOARD, AtomEnum::ANY, 0, length)?
+            .reply()?;
         if part.type_ == x.atoms.INCR {
             reading.in_parts = true;
             return Ok(());
         }
         reading.bytes.extend(&part.value);
         let text = if reading.bytes.len() > MAX_BYTES {
-            Err(Error::new(Code::TooLarge, format!("the clipboard holds more than {MAX_BYTES} bytes")))
+            Err(Error::new(
+                Code::TooLarge,
+                format!("the clipboard holds more than {MAX_BYTES} bytes"),
+            ))
         } else if reading.in_parts && !part.value.is_empty() {
             return Ok(());
         } else if part.type_ == Atom::from(AtomEnum::STRING) {
@@ -155,6 +239,12 @@ impl Clipboard {
 }
 
 fn ask(x: &X, window: Window, target: Atom) -> Outcome {
-    x.connection.convert_selection(window, x.atoms.CLIPBOARD, target, x.atoms.CLIPBOARD, CURRENT_TIME)?;
+    x.connection.convert_selection(
+        window,
+        x.atoms.CLIPBOARD,
+        target,
+        x.atoms.CLIPBOARD,
+        CURRENT_TIME,
+    )?;
     Ok(())
 }

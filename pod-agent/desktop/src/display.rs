@@ -49,10 +49,17 @@ pub struct Display {
 }
 
 impl Display {
-    pub async fn start(connection: RustConnection, config: Config, published: Published) -> Result<Self> {
+    pub async fn start(
+        connection: RustConnection,
+        config: Config,
+        published: Published,
+    ) -> Result<Self> {
         let (jobs, queue) = mpsc::channel(QUEUED_JOBS);
         let (started, start) = oneshot::channel();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(no_thread)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(no_thread)?;
         let thread = move || {
             let session = match Session::new(connection, config, &published) {
                 Ok(session) => session,
@@ -63,7 +70,10 @@ impl Display {
                 tracing::debug!(%error, "the display's connection ended");
             }
         };
-        std::thread::Builder::new().name("display".into()).spawn(thread).map_err(no_thread)?;
+        std::thread::Builder::new()
+            .name("display".into())
+            .spawn(thread)
+            .map_err(no_thread)?;
         answer(start).await.map(|()| Self { jobs })
     }
 
@@ -74,7 +84,8 @@ impl Display {
         let (reply, result) = oneshot::channel();
         self.send(Box::new(move |session| {
             if !reply.is_closed() {
-                let outcome = job(session).and_then(|value| session.wm.settle(&session.x).map(|()| value));
+                let outcome =
+                    job(session).and_then(|value| session.wm.settle(&session.x).map(|()| value));
                 let _ = reply.send(outcome);
             }
         }))?;
@@ -95,7 +106,13 @@ impl Display {
     }
 
     fn send(&self, job: Job) -> Result<()> {
-        self.jobs.try_send(job).map_err(|_| if self.has_ended() { restarting() } else { silent() })
+        self.jobs.try_send(job).map_err(|_| {
+            if self.has_ended() {
+                restarting()
+            } else {
+                silent()
+            }
+        })
     }
 }
 
@@ -103,7 +120,12 @@ impl Session {
     fn new(connection: RustConnection, config: Config, published: &Published) -> Outcome<Self> {
         let x = X::new(connection)?;
         let wm = WindowManager::start(&x, config, published.windows.clone())?;
-        Ok(Self { seats: Seats::new(&x)?, clipboard: Clipboard::new(&x)?, wm, x })
+        Ok(Self {
+            seats: Seats::new(&x)?,
+            clipboard: Clipboard::new(&x)?,
+            wm,
+            x,
+        })
     }
 
     async fn serve(
@@ -112,12 +134,21 @@ impl Session {
         published: &Published,
     ) -> Result<(), Box<dyn std::error::Error>> {
         // Tokio only says when it is readable: x11rb does the reading.
-        let socket = UnixStream::from_std(self.x.connection.stream().as_fd().try_clone_to_owned()?.into())?;
+        let socket = UnixStream::from_std(
+            self.x
+                .connection
+                .stream()
+                .as_fd()
+                .try_clone_to_owned()?
+                .into(),
+        )?;
         let mut tidy = interval(TIDY_EVERY);
         tidy.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let pointers = self.seats.pointers();
-            published.pointers.send_if_modified(|old| std::mem::replace(old, pointers) != *old);
+            published
+                .pointers
+                .send_if_modified(|old| std::mem::replace(old, pointers) != *old);
             let caught_up = self.catch_up()?;
             tokio::select! {
                 job = jobs.recv() => match job {
@@ -136,7 +167,9 @@ impl Session {
         for _ in 0..EVENTS_PER_TURN {
             self.wm.settle(&self.x)?;
             self.x.connection.flush()?;
-            let Some(event) = self.x.connection.poll_for_event()? else { return Ok(true) };
+            let Some(event) = self.x.connection.poll_for_event()? else {
+                return Ok(true);
+            };
             log(self.handle(&event));
         }
         self.wm.settle(&self.x).map(|()| false)
@@ -152,7 +185,9 @@ impl Session {
 }
 
 fn forget_readiness(socket: &UnixStream) {
-    let _ = socket.try_io(Interest::READABLE, || Err::<(), _>(std::io::ErrorKind::WouldBlock.into()));
+    let _ = socket.try_io(Interest::READABLE, || {
+        Err::<(), _>(std::io::ErrorKind::WouldBlock.into())
+    });
 }
 
 /// Any window can vanish between an event and our answer, so a failed request is routine.
@@ -163,17 +198,29 @@ fn log(outcome: Outcome) {
 }
 
 async fn answer<T>(result: oneshot::Receiver<Outcome<T>>) -> Result<T> {
-    Ok(timeout(ANSWER_TIME, result).await.map_err(|_| silent())?.map_err(|_| restarting())??)
+    Ok(timeout(ANSWER_TIME, result)
+        .await
+        .map_err(|_| silent())?
+        .map_err(|_| restarting())??)
 }
 
 pub fn restarting() -> Error {
-    Error::new(Code::Unavailable, "the display stopped and is being restarted; try again")
+    Error::new(
+        Code::Unavailable,
+        "the display stopped and is being restarted; try again",
+    )
 }
 
 pub fn silent() -> Error {
-    Error::new(Code::Timeout, "the display does not answer; an app may have grabbed it, so try stopping that app")
+    Error::new(
+        Code::Timeout,
+        "the display does not answer; an app may have grabbed it, so try stopping that app",
+    )
 }
 
 fn no_thread(error: std::io::Error) -> Error {
-    Error::new(Code::Internal, format!("could not start the display's thread: {error}"))
+    Error::new(
+        Code::Internal,
+        format!("could not start the display's thread: {error}"),
+    )
 }

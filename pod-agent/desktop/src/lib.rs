@@ -23,7 +23,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use agora_api::{App, Code, CursorId, Error, Layout, Notice, Pointer, Rect, Result, Size, WindowId};
+use agora_api::{
+    App, Code, CursorId, Error, Layout, Notice, Pointer, Rect, Result, Size, WindowId,
+};
 use agora_runner::{Runner, Signal};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -82,16 +84,28 @@ struct Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        self.apps.take_all().iter().for_each(|app| app.process.signal(Signal::SIGKILL));
+        self.apps
+            .take_all()
+            .iter()
+            .for_each(|app| app.process.signal(Signal::SIGKILL));
     }
 }
 
 impl Desktop {
-    pub async fn start(config: Config, runner: Runner, notices: mpsc::Sender<Notice>) -> Result<Self> {
+    pub async fn start(
+        config: Config,
+        runner: Runner,
+        notices: mpsc::Sender<Notice>,
+    ) -> Result<Self> {
         let (sender, receiver) = watch::channel(None);
         let xvfb = Arc::new(Xvfb::reserve(runner.clone())?);
         let shared = Shared {
-            apps: Apps::new(runner, xvfb.name(), Current(receiver.clone()), notices.clone()),
+            apps: Apps::new(
+                runner,
+                xvfb.name(),
+                Current(receiver.clone()),
+                notices.clone(),
+            ),
             xvfb: xvfb.clone(),
             current: Current(receiver),
             published: Published::default(),
@@ -103,8 +117,19 @@ impl Desktop {
             interruptions: watch::Sender::default(),
             stop: watch::Sender::default(),
         };
-        let (size, layout, published) = (shared.size.subscribe(), shared.layout.subscribe(), shared.published.clone());
-        let supervisor = Supervisor { xvfb, size, layout, published, current: sender, notices };
+        let (size, layout, published) = (
+            shared.size.subscribe(),
+            shared.layout.subscribe(),
+            shared.published.clone(),
+        );
+        let supervisor = Supervisor {
+            xvfb,
+            size,
+            layout,
+            published,
+            current: sender,
+            notices,
+        };
         let server = supervisor.start().await?;
         tokio::spawn(supervisor.run(server, shared.stop.subscribe()));
         Ok(Self(shared.into()))
@@ -161,9 +186,19 @@ impl Desktop {
     /// the X server has delivered the last event of every call that began before it.
     pub async fn interrupt(&self) -> Result<()> {
         self.0.interruptions.send_replace(());
-        let Some(display) = self.0.current.now() else { return Ok(()) };
-        let handed_over = display.run(|session| session.seats.hand_over(&session.x)).await;
-        handed_over.or_else(|error| if display.has_ended() { Ok(()) } else { Err(error) })
+        let Some(display) = self.0.current.now() else {
+            return Ok(());
+        };
+        let handed_over = display
+            .run(|session| session.seats.hand_over(&session.x))
+            .await;
+        handed_over.or_else(|error| {
+            if display.has_ended() {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
     }
 
     /// Forgets a cursor that has ended, and frees its seat before any later call can ask for one.
@@ -171,14 +206,21 @@ impl Desktop {
         if let Some(caller) = self.0.callers.lock().remove(cursor) {
             caller.end();
         }
-        self.0.scalings.send_if_modified(|scalings| scalings.remove(cursor).is_some());
+        self.0
+            .scalings
+            .send_if_modified(|scalings| scalings.remove(cursor).is_some());
         let cursor = cursor.clone();
         self.post(move |session| session.seats.forget(&session.x, &cursor));
     }
 
     /// Frees every agent's seat. Each keeps its focus and position for the next seat that it gets.
     pub async fn release_seats(&self) {
-        self.post(|Session { x, seats, .. }| seats.agents().iter().try_for_each(|cursor| seats.vacate(x, cursor)));
+        self.post(|Session { x, seats, .. }| {
+            seats
+                .agents()
+                .iter()
+                .try_for_each(|cursor| seats.vacate(x, cursor))
+        });
     }
 
     /// The running apps that were launched with `restore`. Shutting down leaves it as it is.
@@ -215,7 +257,10 @@ impl Desktop {
         self.0.current.wait().await
     }
 
-    async fn run<T: Send + 'static>(&self, job: impl FnOnce(&mut Session) -> Outcome<T> + Send + 'static) -> Result<T> {
+    async fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Session) -> Outcome<T> + Send + 'static,
+    ) -> Result<T> {
         self.running().await?.run(job).await
     }
 
@@ -226,8 +271,18 @@ impl Desktop {
     }
 
     async fn clipboard(&self) -> Result<String> {
-        let text = self.run(|session| session.clipboard.read(&session.x)).await?;
-        let late = |_| Error::new(Code::Timeout, "the app that owns the clipboard does not answer");
-        tokio::time::timeout(PASTE_TIME, text).await.map_err(late)?.map_err(|_| display::restarting())?
+        let text = self
+            .run(|session| session.clipboard.read(&session.x))
+            .await?;
+        let late = |_| {
+            Error::new(
+                Code::Timeout,
+                "the app that owns the clipboard does not answer",
+            )
+        };
+        tokio::time::timeout(PASTE_TIME, text)
+            .await
+            .map_err(late)?
+            .map_err(|_| display::restarting())?
     }
 }

@@ -21,7 +21,10 @@ struct Kept {
 
 impl Excerpt {
     pub fn new(each_end: usize) -> Self {
-        Self { each_end, kept: Mutex::default() }
+        Self {
+            each_end,
+            kept: Mutex::default(),
+        }
     }
 
     /// Reads to the end, so that the program never blocks on a full pipe.
@@ -29,7 +32,8 @@ impl Excerpt {
         let mut buffer = vec![0; 16 << 10];
         while let Ok(length @ 1..) = stream.read(&mut buffer).await {
             let mut kept = self.kept.lock();
-            let (head, rest) = buffer[..length].split_at(length.min(self.each_end - kept.head.len()));
+            let (head, rest) =
+                buffer[..length].split_at(length.min(self.each_end - kept.head.len()));
             kept.head.extend(head);
             kept.tail.extend(rest);
             let excess = kept.tail.len().saturating_sub(self.each_end);
@@ -41,8 +45,18 @@ impl Excerpt {
 
 impl fmt::Display for Excerpt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Kept { head, skipped, tail } = &mut *self.kept.lock();
-        let gap = if *skipped > 0 { format!("\n[{skipped} bytes left out]\n") } else { String::new() };
-        f.write_str(&String::from_utf8_lossy(&[head, gap.as_bytes(), tail.make_contiguous()].concat()))
+        let Kept {
+            head,
+            skipped,
+            tail,
+        } = &mut *self.kept.lock();
+        let gap = if *skipped > 0 {
+            format!("\n[{skipped} bytes left out]\n")
+        } else {
+            String::new()
+        };
+        f.write_str(&String::from_utf8_lossy(
+            &[head, gap.as_bytes(), tail.make_contiguous()].concat(),
+        ))
     }
 }

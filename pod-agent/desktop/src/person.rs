@@ -29,30 +29,48 @@ pub struct PersonSeat {
 
 impl PersonSeat {
     pub(crate) fn new(desktop: Desktop) -> Self {
-        Self { desktop, is_control_down: false }
+        Self {
+            desktop,
+            is_control_down: false,
+        }
     }
 
     /// Returns the clipboard's text for [`PersonInput::Copy`].
     pub async fn apply(&mut self, input: PersonInput) -> Result<Option<String>> {
         if let Some(kind) = self.effect_on_clipboard(&input) {
-            self.desktop.post(self.desktop.on_clipboard(move |clipboard, x| clipboard.lend(x, kind)));
+            self.desktop.post(
+                self.desktop
+                    .on_clipboard(move |clipboard, x| clipboard.lend(x, kind)),
+            );
         }
         let steps = match input {
             PersonInput::Move { x, y } => {
                 let size = *self.desktop.size().borrow();
                 let within = |value: u16, length: u32| u32::from(value).min(length - 1) as i32;
-                vec![Step::Move(Point { x: within(x, size.width), y: within(y, size.height), within: None })]
+                vec![Step::Move(Point {
+                    x: within(x, size.width),
+                    y: within(y, size.height),
+                    within: None,
+                })]
             }
-            PersonInput::Button { button, down } if BUTTONS.contains(&button) => vec![Step::Button { button, down }],
-            PersonInput::Button { button, .. } => return Err(Error::invalid(format!("there is no button {button}"))),
+            PersonInput::Button { button, down } if BUTTONS.contains(&button) => {
+                vec![Step::Button { button, down }]
+            }
+            PersonInput::Button { button, .. } => {
+                return Err(Error::invalid(format!("there is no button {button}")));
+            }
             PersonInput::Wheel { dx, dy } => step::wheel(dx.into(), dy.into()).collect(),
             PersonInput::Key { keysym, down } => match Keysym::new(keysym) {
                 // The keysyms that follow already show a lock's effect.
                 Keysym::NoSymbol | Keysym::Caps_Lock | Keysym::Num_Lock => Vec::new(),
                 keysym => vec![Step::Key { keysym, down }],
             },
-            PersonInput::Text { text } => keys::of_text(&text)?.into_iter().map(Step::Char).collect(),
-            PersonInput::SetClipboard { text } => return self.set_clipboard(text).await.map(|()| None),
+            PersonInput::Text { text } => {
+                keys::of_text(&text)?.into_iter().map(Step::Char).collect()
+            }
+            PersonInput::SetClipboard { text } => {
+                return self.set_clipboard(text).await.map(|()| None);
+            }
             PersonInput::Copy => {
                 tokio::time::sleep(COPY_TIME).await;
                 return self.desktop.clipboard().await.map(Some);
@@ -62,7 +80,14 @@ impl PersonSeat {
                 Vec::new()
             }
         };
-        play(&self.desktop.running().await?, &Holder::Person, None, &steps).await.map(|()| None)
+        play(
+            &self.desktop.running().await?,
+            &Holder::Person,
+            None,
+            &steps,
+        )
+        .await
+        .map(|()| None)
     }
 
     /// `None` if `input` can make no app copy or paste.
@@ -74,7 +99,11 @@ impl PersonSeat {
                     None
                 }
                 _ if !down => None,
-                key if self.is_control_down && key.key_char().is_some_and(|letter| "cxvCXV".contains(letter)) => {
+                key if self.is_control_down
+                    && key
+                        .key_char()
+                        .is_some_and(|letter| "cxvCXV".contains(letter)) =>
+                {
                     Some(PersonsInput::CopyOrPaste)
                 }
                 _ => Some(PersonsInput::Other),
@@ -90,11 +119,17 @@ impl PersonSeat {
     }
 
     async fn set_clipboard(&self, text: String) -> Result<()> {
-        self.desktop.run(self.desktop.on_clipboard(|clipboard, x| clipboard.set_for_person(x, text))).await
+        self.desktop
+            .run(
+                self.desktop
+                    .on_clipboard(|clipboard, x| clipboard.set_for_person(x, text)),
+            )
+            .await
     }
 
     fn let_go(&self) {
-        self.desktop.post(|session| session.seats.let_go(&session.x, &Holder::Person));
+        self.desktop
+            .post(|session| session.seats.let_go(&session.x, &Holder::Person));
     }
 }
 

@@ -16,14 +16,26 @@ const RGB: usize = 3;
 pub fn rgb(captured: Picture<'_>) -> Result<Vec<u8>> {
     let mut pixels = vec![0; captured.width * captured.height * RGB];
     let (width, height) = (captured.width as u32, captured.height as u32);
-    yuv::bgra_to_rgb(captured.pixels, captured.stride() as u32, &mut pixels, width * RGB as u32, width, height)
-        .map_err(failed)?;
+    yuv::bgra_to_rgb(
+        captured.pixels,
+        captured.stride() as u32,
+        &mut pixels,
+        width * RGB as u32,
+        width,
+        height,
+    )
+    .map_err(failed)?;
     Ok(pixels)
 }
 
 /// Encodes [`rgb`] pixels of size `from` at size `to`. Returns the media type too: a PNG that is too large for a
 /// model becomes a JPEG.
-pub fn encode(mut pixels: Vec<u8>, from: Size, to: Size, format: PictureFormat) -> Result<(&'static str, Vec<u8>)> {
+pub fn encode(
+    mut pixels: Vec<u8>,
+    from: Size,
+    to: Size,
+    format: PictureFormat,
+) -> Result<(&'static str, Vec<u8>)> {
     if to != from {
         pixels = resample(&pixels, from, to);
     }
@@ -47,7 +59,10 @@ pub fn encode(mut pixels: Vec<u8>, from: Size, to: Size, format: PictureFormat) 
             return Ok(("image/jpeg", jpeg.to_vec()));
         }
     }
-    Err(Error::new(Code::TooLarge, "the screenshot is too large at any quality; give a smaller scale"))
+    Err(Error::new(
+        Code::TooLarge,
+        "the screenshot is too large at any quality; give a smaller scale",
+    ))
 }
 
 fn png(pixels: &[u8], size: Size) -> Result<Vec<u8>, png::EncodingError> {
@@ -60,23 +75,35 @@ fn png(pixels: &[u8], size: Size) -> Result<Vec<u8>, png::EncodingError> {
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {
-    Error::new(Code::Internal, format!("could not encode the screenshot: {error}"))
+    Error::new(
+        Code::Internal,
+        format!("could not encode the screenshot: {error}"),
+    )
 }
 
 /// Each pixel is the mean of the area that it covers, so thin strokes of text fade rather than vanish.
 fn resample(pixels: &[u8], from: Size, to: Size) -> Vec<u8> {
     let stride = from.width as usize * RGB;
-    let columns: Vec<_> = (0..to.width).map(|column| coverage(column, from.width, to.width)).collect();
+    let columns: Vec<_> = (0..to.width)
+        .map(|column| coverage(column, from.width, to.width))
+        .collect();
     let mut resampled = Vec::with_capacity((to.width * to.height) as usize * RGB);
     let mut row = vec![0.0; stride];
     for y in 0..to.height {
         row.fill(0.0);
         for (source, share) in coverage(y, from.height, to.height) {
             let bytes = &pixels[source * stride..][..stride];
-            row.iter_mut().zip(bytes).for_each(|(sum, &byte)| *sum += f32::from(byte) * share);
+            row.iter_mut()
+                .zip(bytes)
+                .for_each(|(sum, &byte)| *sum += f32::from(byte) * share);
         }
         for column in &columns {
-            let mean = |channel| column.iter().map(|(source, share)| row[source * RGB + channel] * share).sum::<f32>();
+            let mean = |channel| {
+                column
+                    .iter()
+                    .map(|(source, share)| row[source * RGB + channel] * share)
+                    .sum::<f32>()
+            };
             resampled.extend([0, 1, 2].map(|channel| (mean(channel) + 0.5) as u8));
         }
     }
@@ -86,8 +113,11 @@ fn resample(pixels: &[u8], from: Size, to: Size) -> Vec<u8> {
 /// Along one axis, the source pixels under pixel `index`, each with its share of it.
 fn coverage(index: u32, from: u32, to: u32) -> Vec<(usize, f32)> {
     let (start, end) = (index * from, (index + 1) * from);
-    let share = |source: u32| (end.min((source + 1) * to) - start.max(source * to)) as f32 / from as f32;
-    (start / to..end.div_ceil(to)).map(|source| (source as usize, share(source))).collect()
+    let share =
+        |source: u32| (end.min((source + 1) * to) - start.max(source * to)) as f32 / from as f32;
+    (start / to..end.div_ceil(to))
+        .map(|source| (source as usize, share(source)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -97,7 +127,17 @@ mod tests {
     #[test]
     fn shrinking_weighs_each_pixel_by_how_much_of_it_is_covered() {
         let row = [[0, 0, 255], [90, 0, 255], [0, 30, 255]].concat();
-        let shrunk = resample(&row.repeat(2), Size { width: 3, height: 2 }, Size { width: 2, height: 1 });
+        let shrunk = resample(
+            &row.repeat(2),
+            Size {
+                width: 3,
+                height: 2,
+            },
+            Size {
+                width: 2,
+                height: 1,
+            },
+        );
         assert_eq!(shrunk, [30, 0, 255, 30, 20, 255]);
     }
 

@@ -23,7 +23,11 @@ pub struct Permit(pub watch::Receiver<()>);
 
 impl Permit {
     pub fn check(&self) -> Result<()> {
-        if self.0.has_changed().unwrap_or(true) { Err(interrupted()) } else { Ok(()) }
+        if self.0.has_changed().unwrap_or(true) {
+            Err(interrupted())
+        } else {
+            Ok(())
+        }
     }
 
     pub async fn revoked(mut self) -> Error {
@@ -33,7 +37,10 @@ impl Permit {
 }
 
 fn interrupted() -> Error {
-    Error::new(Code::Locked, "a person took control, so this input was stopped partway; wait for control.returned")
+    Error::new(
+        Code::Locked,
+        "a person took control, so this input was stopped partway; wait for control.returned",
+    )
 }
 
 /// Releases what a holder holds, unless it is disarmed first.
@@ -50,13 +57,26 @@ impl Drop for Unfinished<'_> {
 
 /// Cancel safe: when the future is dropped, at most the batch under way is finished, and nothing stays held.
 /// The permit is checked on the display's thread, so no batch starts after a job that follows its revocation.
-pub async fn play(display: &Display, holder: &Holder, permit: Option<&Permit>, steps: &[Step]) -> Result<()> {
-    let mut unfinished = Unfinished(steps.iter().any(|step| step.holds()).then_some((display, holder)));
+pub async fn play(
+    display: &Display,
+    holder: &Holder,
+    permit: Option<&Permit>,
+    steps: &[Step],
+) -> Result<()> {
+    let mut unfinished = Unfinished(
+        steps
+            .iter()
+            .any(|step| step.holds())
+            .then_some((display, holder)),
+    );
     let (deadline, mut done) = (Instant::now() + PLAY_TIME, 0);
     while let Some(&next) = steps.get(done) {
         if Instant::now() > deadline {
             return Err(partway(
-                Error::new(Code::Timeout, "the input took too long; paste long text instead"),
+                Error::new(
+                    Code::Timeout,
+                    "the input took too long; paste long text instead",
+                ),
                 &steps[..done],
             ));
         }
@@ -65,19 +85,35 @@ pub async fn play(display: &Display, holder: &Holder, permit: Option<&Permit>, s
             done += 1;
             continue;
         }
-        let batch = steps[done..].iter().take_while(|step| !matches!(step, Step::Pause(_))).take(BATCH_STEPS);
-        let sent = send(display, holder.clone(), permit.cloned(), batch.copied().collect()).await;
+        let batch = steps[done..]
+            .iter()
+            .take_while(|step| !matches!(step, Step::Pause(_)))
+            .take(BATCH_STEPS);
+        let sent = send(
+            display,
+            holder.clone(),
+            permit.cloned(),
+            batch.copied().collect(),
+        )
+        .await;
         done += sent.map_err(|error| partway(error, &steps[..done]))?;
     }
     unfinished.0 = None;
     Ok(())
 }
 
-async fn send(display: &Display, holder: Holder, permit: Option<Permit>, batch: Vec<Step>) -> Result<usize> {
+async fn send(
+    display: &Display,
+    holder: Holder,
+    permit: Option<Permit>,
+    batch: Vec<Step>,
+) -> Result<usize> {
     let is_agent = holder != Holder::Person;
     let progress = display.run(move |session| {
         permit.as_ref().map(Permit::check).transpose()?;
-        session.seats.perform(&session.x, &mut session.wm, &holder, &batch)
+        session
+            .seats
+            .perform(&session.x, &mut session.wm, &holder, &batch)
     });
     let progress = progress.await?;
     if let Some(read) = progress.read.filter(|_| is_agent) {
@@ -90,7 +126,10 @@ async fn send(display: &Display, holder: Holder, permit: Option<Permit>, batch: 
 }
 
 fn partway(mut error: Error, done: &[Step]) -> Error {
-    let typed = done.iter().filter(|step| matches!(step, Step::Char(_))).count();
+    let typed = done
+        .iter()
+        .filter(|step| matches!(step, Step::Char(_)))
+        .count();
     if typed > 0 {
         error.message += &format!(" (the first {typed} characters were sent)");
     }

@@ -16,28 +16,46 @@ pub fn resize(x: &X, size: Size) -> Outcome {
     let _grab = GrabServer::grab(connection)?;
     let resources = connection.randr_get_screen_resources(x.root)?.reply()?;
     let (Some(&crtc), Some(&output)) = (resources.crtcs.first(), resources.outputs.first()) else {
-        return Err(Error::new(Code::Unavailable, "this X server has no RandR output, so it cannot be resized").into());
+        return Err(Error::new(
+            Code::Unavailable,
+            "this X server has no RandR output, so it cannot be resized",
+        )
+        .into());
     };
     let (width, height) = (size.width as u16, size.height as u16);
-    let mode = match resources.modes.iter().find(|mode| (mode.width, mode.height) == (width, height)) {
+    let mode = match resources
+        .modes
+        .iter()
+        .find(|mode| (mode.width, mode.height) == (width, height))
+    {
         Some(mode) => mode.id,
         None => create_mode(x, width, height)?,
     };
     let show = |mode, outputs: &[u32]| -> Outcome {
         let (since, upright) = (resources.config_timestamp, Rotation::ROTATE0);
-        connection.randr_set_crtc_config(crtc, CURRENT_TIME, since, 0, 0, mode, upright, outputs)?.reply()?;
+        connection
+            .randr_set_crtc_config(crtc, CURRENT_TIME, since, 0, 0, mode, upright, outputs)?
+            .reply()?;
         Ok(())
     };
     let millimetres = |pixels: u32| pixels * 254 / (DPI * 10);
     connection.randr_add_output_mode(output, mode)?.check()?;
     show(NONE, &[])?;
     connection
-        .randr_set_screen_size(x.root, width, height, millimetres(size.width), millimetres(size.height))?
+        .randr_set_screen_size(
+            x.root,
+            width,
+            height,
+            millimetres(size.width),
+            millimetres(size.height),
+        )?
         .check()?;
     show(mode, &[output])?;
     // The server refuses this for its own first mode, which is as it should be.
     for old in resources.modes.iter().filter(|old| old.id != mode) {
-        connection.randr_delete_output_mode(output, old.id)?.ignore_error();
+        connection
+            .randr_delete_output_mode(output, old.id)?
+            .ignore_error();
         connection.randr_destroy_mode(old.id)?.ignore_error();
     }
     Ok(())
@@ -54,5 +72,8 @@ fn create_mode(x: &X, width: u16, height: u16) -> Outcome<u32> {
         name_len: name.len() as u16,
         ..ModeInfo::default()
     };
-    Ok(x.connection.randr_create_mode(x.root, mode, name.as_bytes())?.reply()?.mode)
+    Ok(x.connection
+        .randr_create_mode(x.root, mode, name.as_bytes())?
+        .reply()?
+        .mode)
 }

@@ -22,17 +22,26 @@ pub struct Current(pub watch::Receiver<Option<Display>>);
 
 impl Current {
     pub fn now(&self) -> Option<Display> {
-        self.0.borrow().clone().filter(|display| !display.has_ended())
+        self.0
+            .borrow()
+            .clone()
+            .filter(|display| !display.has_ended())
     }
 
     /// Waits out a restart.
     pub async fn wait(&self) -> Result<Display> {
-        timeout(ANSWER_TIME, self.wait_without_limit()).await.ok().flatten().ok_or_else(restarting)
+        timeout(ANSWER_TIME, self.wait_without_limit())
+            .await
+            .ok()
+            .flatten()
+            .ok_or_else(restarting)
     }
 
     /// `None` once the desktop has shut down.
     pub async fn wait_without_limit(&self) -> Option<Display> {
-        let is_up = |display: &Option<Display>| display.as_ref().is_some_and(|display| !display.has_ended());
+        let is_up = |display: &Option<Display>| {
+            display.as_ref().is_some_and(|display| !display.has_ended())
+        };
         self.0.clone().wait_for(is_up).await.ok()?.clone()
     }
 }
@@ -54,7 +63,10 @@ pub struct Server {
 impl Supervisor {
     pub async fn start(&self) -> Result<Server> {
         let (process, connection) = self.xvfb.start().await?;
-        let config = Config { size: *self.size.borrow(), layout: *self.layout.borrow() };
+        let config = Config {
+            size: *self.size.borrow(),
+            layout: *self.layout.borrow(),
+        };
         let display = Display::start(connection, config, self.published.clone()).await?;
         self.current.send_replace(Some(display.clone()));
         Ok(Server { process, display })
@@ -97,17 +109,26 @@ impl Supervisor {
 
     async fn report_windows(&self) {
         let (mut windows, mut before) = (self.published.windows.subscribe(), Vec::new());
-        let lacks = |list: &[Window], window: &Window| list.iter().all(|other| other.id != window.id);
+        let lacks =
+            |list: &[Window], window: &Window| list.iter().all(|other| other.id != window.id);
         // This may start after the first window has opened.
         windows.mark_changed();
         while windows.changed().await.is_ok() {
             let now = windows.borrow_and_update().clone();
             for window in before.iter().filter(|window| lacks(&now, window)) {
-                let _ = self.notices.send(Notice::WindowClosed { window: window.id }).await;
+                let _ = self
+                    .notices
+                    .send(Notice::WindowClosed { window: window.id })
+                    .await;
             }
             for window in now.iter().filter(|window| lacks(&before, window)) {
-                let _ =
-                    self.notices.send(Notice::WindowOpened { window: window.id, title: window.title.clone() }).await;
+                let _ = self
+                    .notices
+                    .send(Notice::WindowOpened {
+                        window: window.id,
+                        title: window.title.clone(),
+                    })
+                    .await;
             }
             before = now;
         }
@@ -123,6 +144,8 @@ impl Server {
         }
         let exit = timeout(STOP_TIME, self.process.wait()).await;
         self.process.stop(STOP_TIME).await;
-        exit.map_or("the window manager lost its connection".into(), |exit| format!("Xvfb ended: {exit}"))
+        exit.map_or("the window manager lost its connection".into(), |exit| {
+            format!("Xvfb ended: {exit}")
+        })
     }
 }

@@ -4,7 +4,8 @@ use agora_api::{Code, Error, Rect};
 use x11rb::connection::Connection;
 use x11rb::errors::{ConnectionError, ReplyError, ReplyOrIdError};
 use x11rb::protocol::xproto::{
-    Atom, AtomEnum, ConnectionExt as _, CreateWindowAux, EventMask, PropMode, Rectangle, Window, WindowClass,
+    Atom, AtomEnum, ConnectionExt as _, CreateWindowAux, EventMask, PropMode, Rectangle, Window,
+    WindowClass,
 };
 use x11rb::rust_connection::RustConnection;
 use x11rb::wrapper::ConnectionExt as _;
@@ -58,7 +59,12 @@ impl From<Fault> for Error {
 }
 
 pub fn rectangle(rect: Rect) -> Rectangle {
-    Rectangle { x: rect.x as i16, y: rect.y as i16, width: rect.width as u16, height: rect.height as u16 }
+    Rectangle {
+        x: rect.x as i16,
+        y: rect.y as i16,
+        width: rect.width as u16,
+        height: rect.height as u16,
+    }
 }
 
 pub fn latin1(bytes: &[u8]) -> String {
@@ -74,13 +80,19 @@ pub struct X {
 impl X {
     pub fn new(connection: RustConnection) -> Outcome<Self> {
         let atoms = Atoms::new(&connection)?.reply()?;
-        Ok(Self { root: connection.setup().roots[0].root, atoms, connection })
+        Ok(Self {
+            root: connection.setup().roots[0].root,
+            atoms,
+            connection,
+        })
     }
 
     /// A window that is never shown, to hold properties and receive messages.
     pub fn hidden_window(&self, events: EventMask) -> Outcome<Window> {
         let window = self.connection.generate_id()?;
-        let attributes = CreateWindowAux::new().override_redirect(1).event_mask(events);
+        let attributes = CreateWindowAux::new()
+            .override_redirect(1)
+            .event_mask(events);
         self.connection.create_window(
             0,
             window,
@@ -99,27 +111,46 @@ impl X {
 
     /// A property of 32-bit items; empty if it is missing or of another kind.
     pub fn numbers(&self, window: Window, property: impl Into<Atom>) -> Outcome<Vec<u32>> {
-        let reply =
-            self.connection.get_property(false, window, property, AtomEnum::ANY, 0, PROPERTY_LENGTH)?.reply()?;
+        let reply = self
+            .connection
+            .get_property(false, window, property, AtomEnum::ANY, 0, PROPERTY_LENGTH)?
+            .reply()?;
         Ok(reply.value32().into_iter().flatten().collect())
     }
 
     /// A text property; empty if it is missing.
     pub fn text(&self, window: Window, property: impl Into<Atom>) -> Outcome<String> {
-        let reply =
-            self.connection.get_property(false, window, property, AtomEnum::ANY, 0, PROPERTY_LENGTH)?.reply()?;
+        let reply = self
+            .connection
+            .get_property(false, window, property, AtomEnum::ANY, 0, PROPERTY_LENGTH)?
+            .reply()?;
         let is_latin1 = reply.type_ == Atom::from(AtomEnum::STRING);
-        Ok(if is_latin1 { latin1(&reply.value) } else { String::from_utf8_lossy(&reply.value).into_owned() })
+        Ok(if is_latin1 {
+            latin1(&reply.value)
+        } else {
+            String::from_utf8_lossy(&reply.value).into_owned()
+        })
     }
 
-    pub fn set_numbers(&self, window: Window, property: Atom, kind: impl Into<Atom>, items: &[u32]) -> Outcome {
-        self.connection.change_property32(PropMode::REPLACE, window, property, kind, items)?;
+    pub fn set_numbers(
+        &self,
+        window: Window,
+        property: Atom,
+        kind: impl Into<Atom>,
+        items: &[u32],
+    ) -> Outcome {
+        self.connection
+            .change_property32(PropMode::REPLACE, window, property, kind, items)?;
         Ok(())
     }
 
     /// The top-level window at a point, or `NONE`.
     pub fn window_at(&self, (x, y): (i32, i32)) -> Outcome<Window> {
-        Ok(self.connection.translate_coordinates(self.root, self.root, x as i16, y as i16)?.reply()?.child)
+        Ok(self
+            .connection
+            .translate_coordinates(self.root, self.root, x as i16, y as i16)?
+            .reply()?
+            .child)
     }
 
     /// Whether one connection made both windows.

@@ -41,12 +41,29 @@ pub struct Xvfb {
 
 impl Xvfb {
     pub fn reserve(runner: Runner) -> Result<Self> {
-        let reservation =
-            socket::socket(AddressFamily::Unix, SockType::Stream, SockFlag::SOCK_CLOEXEC, None).map_err(failed)?;
-        let bind = |number| socket::bind(reservation.as_raw_fd(), &UnixAddr::new_abstract(path(number).as_bytes())?);
-        let number = (0..100).map(|_| rand::random_range(NUMBERS)).find(|&number| bind(number).is_ok());
+        let reservation = socket::socket(
+            AddressFamily::Unix,
+            SockType::Stream,
+            SockFlag::SOCK_CLOEXEC,
+            None,
+        )
+        .map_err(failed)?;
+        let bind = |number| {
+            socket::bind(
+                reservation.as_raw_fd(),
+                &UnixAddr::new_abstract(path(number).as_bytes())?,
+            )
+        };
+        let number = (0..100)
+            .map(|_| rand::random_range(NUMBERS))
+            .find(|&number| bind(number).is_ok());
         let number = number.ok_or_else(|| failed("no display number is free"))?;
-        Ok(Self { runner, number, cookie: rand::random(), _reservation: reservation })
+        Ok(Self {
+            runner,
+            number,
+            cookie: rand::random(),
+            _reservation: reservation,
+        })
     }
 
     pub fn name(&self) -> String {
@@ -55,7 +72,10 @@ impl Xvfb {
 
     /// Returns once the server takes connections from apps.
     pub async fn start(&self) -> Result<(Process, RustConnection)> {
-        let (command, mut ready) = self.command().and_then(|command| command.pipe_from(&[3])).map_err(failed)?;
+        let (command, mut ready) = self
+            .command()
+            .and_then(|command| command.pipe_from(&[3]))
+            .map_err(failed)?;
         let (command, output) = command.pipe_from(&[1, 2]).map_err(failed)?;
         let process = self.runner.spawn(command).await.map_err(failed)?;
         let log = Arc::new(Excerpt::new(LOG_BYTES));
@@ -72,7 +92,10 @@ impl Xvfb {
         if !matches!(announced, Ok(Ok(()))) {
             process.kill().await;
             let _ = timeout(ANSWER_TIME, logging).await;
-            return Err(failed(format!("Xvfb did not start: {}", log.to_string().trim())));
+            return Err(failed(format!(
+                "Xvfb did not start: {}",
+                log.to_string().trim()
+            )));
         }
         Ok((process, self.connect_and(admit_users).await?))
     }
@@ -82,15 +105,30 @@ impl Xvfb {
     }
 
     async fn connect_and(&self, then: fn(&RustConnection) -> Result<()>) -> Result<RustConnection> {
-        let (stream, cookie) = (self.runner.connect(path(self.number)).await.map_err(failed)?, self.cookie);
+        let (stream, cookie) = (
+            self.runner
+                .connect(path(self.number))
+                .await
+                .map_err(failed)?,
+            self.cookie,
+        );
         let mut hang_up = HangUp(Some(stream.try_clone().map_err(failed)?));
         let handshake = tokio::task::spawn_blocking(move || {
             let (stream, _) = DefaultStream::from_unix_stream(stream).map_err(failed)?;
-            let connection =
-                RustConnection::connect_to_stream_with_auth_info(stream, 0, COOKIE_KIND.into(), cookie.into());
-            connection.map_err(failed).and_then(|connection| then(&connection).map(|()| connection))
+            let connection = RustConnection::connect_to_stream_with_auth_info(
+                stream,
+                0,
+                COOKIE_KIND.into(),
+                cookie.into(),
+            );
+            connection
+                .map_err(failed)
+                .and_then(|connection| then(&connection).map(|()| connection))
         });
-        let connection = timeout(ANSWER_TIME, handshake).await.map_err(|_| silent())?.map_err(failed)??;
+        let connection = timeout(ANSWER_TIME, handshake)
+            .await
+            .map_err(|_| silent())?
+            .map_err(failed)??;
         hang_up.0 = None;
         Ok(connection)
     }
@@ -99,8 +137,16 @@ impl Xvfb {
         // Xvfb makes its socket's folder only as root.
         let script = r#"mkdir -p -m 1777 /tmp/.X11-unix && exec Xvfb "$@""#;
         let screen = format!("{}x24", Size::MAX);
-        let command = Command::new("sh").args(["-c", script, "sh", &self.name(), "-screen", "0", &screen]);
-        let command = command.args(["-dpi", &DPI.to_string(), "-displayfd", "3", "-auth", "/dev/fd/4"]);
+        let command =
+            Command::new("sh").args(["-c", script, "sh", &self.name(), "-screen", "0", &screen]);
+        let command = command.args([
+            "-dpi",
+            &DPI.to_string(),
+            "-displayfd",
+            "3",
+            "-auth",
+            "/dev/fd/4",
+        ]);
         // No repeating keys, which would make a slow release type extra text, and no screen saver.
         let options = "-nolisten tcp -nolisten local -noreset -nocursor -r -s 0 -extension GLX";
         Ok(command.args(options.split(' ')).fd(4, self.authority()?))
@@ -130,14 +176,26 @@ impl Drop for HangUp {
 
 fn admit_users(connection: &RustConnection) -> Result<()> {
     // A server that could not read its cookie lets every local user in.
-    let hosts = connection.list_hosts().map_err(failed)?.reply().map_err(failed)?;
+    let hosts = connection
+        .list_hosts()
+        .map_err(failed)?
+        .reply()
+        .map_err(failed)?;
     if hosts.mode != AccessControl::ENABLE || !hosts.hosts.is_empty() {
-        return Err(failed("Xvfb could not read its cookie from /dev/fd, and would be open to every local user"));
+        return Err(failed(
+            "Xvfb could not read its cookie from /dev/fd, and would be open to every local user",
+        ));
     }
-    let apps = socket::getsockopt(connection.stream(), sockopt::PeerCredentials).map_err(failed)?.uid();
+    let apps = socket::getsockopt(connection.stream(), sockopt::PeerCredentials)
+        .map_err(failed)?
+        .uid();
     for uid in [apps, nix::unistd::geteuid().as_raw()] {
         let user = format!("localuser\0#{uid}");
-        let request = connection.change_hosts(HostMode::INSERT, Family::SERVER_INTERPRETED, user.as_bytes());
+        let request = connection.change_hosts(
+            HostMode::INSERT,
+            Family::SERVER_INTERPRETED,
+            user.as_bytes(),
+        );
         request.map_err(failed)?.check().map_err(failed)?;
     }
     Ok(())
@@ -148,5 +206,8 @@ fn path(number: u32) -> String {
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {
-    Error::new(Code::Unavailable, format!("could not open the display: {cause}"))
+    Error::new(
+        Code::Unavailable,
+        format!("could not open the display: {cause}"),
+    )
 }

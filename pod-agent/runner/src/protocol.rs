@@ -114,18 +114,24 @@ pub struct Failure {
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         // Libraries wrap the system's error, whose number is what tells a full disk from a bad archive.
-        let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |&cause| cause.source());
+        let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |&cause| {
+            cause.source()
+        });
         let errno = causes.find_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error());
-        Self { errno, message: error.to_string() }
+        Self {
+            errno,
+            message: error.to_string(),
+        }
     }
 }
 
 impl From<Failure> for io::Error {
     fn from(Failure { errno, message }: Failure) -> Self {
         match errno.map(Self::from_raw_os_error) {
-            Some(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-                Self::new(io::ErrorKind::PermissionDenied, "the path leads outside its folder")
-            }
+            Some(error) if error.kind() == io::ErrorKind::CrossesDevices => Self::new(
+                io::ErrorKind::PermissionDenied,
+                "the path leads outside its folder",
+            ),
             Some(error) => error,
             None => Self::new(io::ErrorKind::InvalidInput, format!("{message:.500}")),
         }
@@ -160,7 +166,11 @@ impl fmt::Display for Exit {
         match *self {
             Self::Code(code) => write!(f, "exit code {code}"),
             Self::Signal(number) => {
-                write!(f, "killed by {}", Signal::try_from(number).map_or("a signal", Signal::as_str))
+                write!(
+                    f,
+                    "killed by {}",
+                    Signal::try_from(number).map_or("a signal", Signal::as_str)
+                )
             }
             Self::Lost => f.write_str("its container was stopped or ran out of memory"),
         }

@@ -16,19 +16,34 @@ const LONGEST_CHUNK: usize = 8 << 20;
 pub type Chunks = BoxStream<'static, io::Result<Bytes>>;
 
 pub fn encode(sections: Vec<Chunks>) -> Chunks {
-    stream::iter([Ok(Bytes::from_static(MAGIC))]).chain(stream::iter(sections).flat_map(encode_section)).boxed()
+    stream::iter([Ok(Bytes::from_static(MAGIC))])
+        .chain(stream::iter(sections).flat_map(encode_section))
+        .boxed()
 }
 
 fn encode_section(chunks: Chunks) -> Chunks {
     let word = |value: u32| Bytes::copy_from_slice(&value.to_be_bytes());
     let chunks = chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty()));
-    let pairs = stream::try_unfold(Some((chunks, crc32fast::Hasher::new())), move |state| async move {
-        let Some((mut chunks, mut crc)) = state else { return io::Result::Ok(None) };
-        let Some(chunk) = chunks.try_next().await? else { return Ok(Some(([word(0), word(crc.finalize())], None))) };
-        crc.update(&chunk);
-        Ok(Some(([word(chunk.len() as u32), chunk], Some((chunks, crc)))))
-    });
-    pairs.map_ok(|pair| stream::iter(pair.map(Ok))).try_flatten().boxed()
+    let pairs = stream::try_unfold(
+        Some((chunks, crc32fast::Hasher::new())),
+        move |state| async move {
+            let Some((mut chunks, mut crc)) = state else {
+                return io::Result::Ok(None);
+            };
+            let Some(chunk) = chunks.try_next().await? else {
+                return Ok(Some(([word(0), word(crc.finalize())], None)));
+            };
+            crc.update(&chunk);
+            Ok(Some((
+                [word(chunk.len() as u32), chunk],
+                Some((chunks, crc)),
+            )))
+        },
+    );
+    pairs
+        .map_ok(|pair| stream::iter(pair.map(Ok)))
+        .try_flatten()
+        .boxed()
 }
 
 pub struct Reader<R>(R);
@@ -45,32 +60,45 @@ impl<R: AsyncRead + Unpin + Send> Reader<R> {
 
     /// The next section's bytes. They end in an error, and not before it, if any is wrong.
     pub fn section(&mut self) -> impl Stream<Item = io::Result<Bytes>> + Send {
-        let chunks = stream::try_unfold((&mut self.0, crc32fast::Hasher::new()), |(source, mut crc)| async move {
-            let mut chunk = match source.read_u32().await? as usize {
-                0 if source.read_u32().await? == crc.clone().finalize() => return Ok(None),
-                length @ 1..=LONGEST_CHUNK => vec![0; length],
-                _ => return Err(damaged("its checksum does not match")),
-            };
-            source.read_exact(&mut chunk).await?;
-            crc.update(&chunk);
-            Ok(Some((Bytes::from(chunk), (source, crc))))
-        });
+        let chunks = stream::try_unfold(
+            (&mut self.0, crc32fast::Hasher::new()),
+            |(source, mut crc)| async move {
+                let mut chunk = match source.read_u32().await? as usize {
+                    0 if source.read_u32().await? == crc.clone().finalize() => return Ok(None),
+                    length @ 1..=LONGEST_CHUNK => vec![0; length],
+                    _ => return Err(damaged("its checksum does not match")),
+                };
+                source.read_exact(&mut chunk).await?;
+                crc.update(&chunk);
+                Ok(Some((Bytes::from(chunk), (source, crc))))
+            },
+        );
         chunks.map_err(cut_short)
     }
 
     /// The next section, which must be a single chunk.
     pub async fn small_section(&mut self) -> io::Result<Bytes> {
         let mut chunks: Vec<_> = self.section().take(2).try_collect().await?;
-        chunks.pop().filter(|_| chunks.is_empty()).ok_or_else(|| damaged("its header is not one chunk"))
+        chunks
+            .pop()
+            .filter(|_| chunks.is_empty())
+            .ok_or_else(|| damaged("its header is not one chunk"))
     }
 }
 
 fn damaged(how: &str) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidInput, format!("the archive is damaged: {how}"))
+    io::Error::new(
+        io::ErrorKind::InvalidInput,
+        format!("the archive is damaged: {how}"),
+    )
 }
 
 fn cut_short(error: io::Error) -> io::Error {
-    if error.kind() == io::ErrorKind::UnexpectedEof { damaged("it ends too soon") } else { error }
+    if error.kind() == io::ErrorKind::UnexpectedEof {
+        damaged("it ends too soon")
+    } else {
+        error
+    }
 }
 
 #[cfg(test)]
@@ -80,15 +108,28 @@ mod tests {
     async fn decode(bytes: &[u8]) -> io::Result<(Bytes, Vec<u8>)> {
         let mut reader = Reader::open(bytes).await?;
         let header = reader.small_section().await?;
-        Ok((header, reader.section().try_collect::<Vec<_>>().await?.concat()))
+        Ok((
+            header,
+            reader.section().try_collect::<Vec<_>>().await?.concat(),
+        ))
     }
 
     #[tokio::test]
     async fn no_cut_or_flipped_bit_goes_unnoticed() {
-        let section = |parts: &'static [&str]| stream::iter(parts).map(|part| Ok(Bytes::from(*part))).boxed();
-        let whole =
-            encode(vec![section(&["{}"]), section(&["ab", "", "cd"])]).try_collect::<Vec<_>>().await.unwrap().concat();
-        assert_eq!(decode(&whole).await.unwrap(), ("{}".into(), b"abcd".to_vec()));
+        let section = |parts: &'static [&str]| {
+            stream::iter(parts)
+                .map(|part| Ok(Bytes::from(*part)))
+                .boxed()
+        };
+        let whole = encode(vec![section(&["{}"]), section(&["ab", "", "cd"])])
+            .try_collect::<Vec<_>>()
+            .await
+            .unwrap()
+            .concat();
+        assert_eq!(
+            decode(&whole).await.unwrap(),
+            ("{}".into(), b"abcd".to_vec())
+        );
         for at in 0..whole.len() {
             assert!(decode(&whole[..at]).await.is_err(), "cut at {at}");
             for bit in 0..8 {

@@ -19,7 +19,10 @@ use std::process::ExitCode;
 const AS_RUNNER: &str = "runner";
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|first| first == AS_RUNNER) {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == AS_RUNNER)
+    {
         return agora_runner::serve::main(std::env::args_os().skip(2));
     }
     match start::run() {

@@ -9,32 +9,53 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
 use prometheus::{
-    HistogramVec, IntCounterVec, IntGaugeVec, TextEncoder, register_histogram_vec, register_int_counter_vec,
-    register_int_gauge_vec,
+    HistogramVec, IntCounterVec, IntGaugeVec, TextEncoder, register_histogram_vec,
+    register_int_counter_vec, register_int_gauge_vec,
 };
 
 use crate::workspace::Workspace;
 
 static CALLS: LazyLock<IntCounterVec> = LazyLock::new(|| {
-    register_int_counter_vec!("agora_pod_tool_calls_total", "Tool calls by outcome", &["tool", "outcome"])
-        .expect("unique")
+    register_int_counter_vec!(
+        "agora_pod_tool_calls_total",
+        "Tool calls by outcome",
+        &["tool", "outcome"]
+    )
+    .expect("unique")
 });
 static SECONDS: LazyLock<HistogramVec> = LazyLock::new(|| {
     let buckets = vec![0.01, 0.05, 0.25, 1.0, 5.0, 30.0];
-    register_histogram_vec!("agora_pod_tool_seconds", "Time that tool calls take", &["tool"], buckets).expect("unique")
+    register_histogram_vec!(
+        "agora_pod_tool_seconds",
+        "Time that tool calls take",
+        &["tool"],
+        buckets
+    )
+    .expect("unique")
 });
 static OBJECTS: LazyLock<IntGaugeVec> = LazyLock::new(|| {
-    register_int_gauge_vec!("agora_pod_objects", "What the workspace holds now", &["kind"]).expect("unique")
+    register_int_gauge_vec!(
+        "agora_pod_objects",
+        "What the workspace holds now",
+        &["kind"]
+    )
+    .expect("unique")
 });
 
 pub fn count_call(tool: &Tool, refusal: Option<Code>, took: Duration) {
     let code = serde_json::json!(refusal);
-    CALLS.with_label_values(&[tool.name, code.as_str().unwrap_or("ok")]).inc();
-    SECONDS.with_label_values(&[tool.name]).observe(took.as_secs_f64());
+    CALLS
+        .with_label_values(&[tool.name, code.as_str().unwrap_or("ok")])
+        .inc();
+    SECONDS
+        .with_label_values(&[tool.name])
+        .observe(took.as_secs_f64());
 }
 
 pub fn router(workspace: Workspace) -> Router {
-    Router::new().route("/metrics", get(render)).with_state(workspace)
+    Router::new()
+        .route("/metrics", get(render))
+        .with_state(workspace)
 }
 
 async fn render(State(workspace): State<Workspace>) -> String {
@@ -48,5 +69,7 @@ async fn render(State(workspace): State<Workspace>) -> String {
     for (kind, count) in counts {
         OBJECTS.with_label_values(&[kind]).set(count as i64);
     }
-    TextEncoder::new().encode_to_string(&prometheus::gather()).unwrap_or_default()
+    TextEncoder::new()
+        .encode_to_string(&prometheus::gather())
+        .unwrap_or_default()
 }

@@ -51,10 +51,22 @@ impl Audience {
             has_room
         });
         if !admitted {
-            return Err(Error::new(Code::LimitReached, format!("a workspace takes at most {MAX_VIEWERS} viewers")));
+            return Err(Error::new(
+                Code::LimitReached,
+                format!("a workspace takes at most {MAX_VIEWERS} viewers"),
+            ));
         }
-        let dismissed = self.present.lock().get_or_insert_with(|| self.closed.child_token()).clone();
-        Ok(Ticket { viewer, withdrawal: None, dismissed, count: self.count.clone() })
+        let dismissed = self
+            .present
+            .lock()
+            .get_or_insert_with(|| self.closed.child_token())
+            .clone();
+        Ok(Ticket {
+            viewer,
+            withdrawal: None,
+            dismissed,
+            count: self.count.clone(),
+        })
     }
 
     pub fn dismiss(&self) {
@@ -95,8 +107,16 @@ impl Drop for Ticket {
 }
 
 async fn reached(time: Option<Timestamp>) {
-    let Some(time) = time else { return std::future::pending().await };
-    tokio::time::sleep(Timestamp::now().duration_until(time).try_into().unwrap_or_default()).await;
+    let Some(time) = time else {
+        return std::future::pending().await;
+    };
+    tokio::time::sleep(
+        Timestamp::now()
+            .duration_until(time)
+            .try_into()
+            .unwrap_or_default(),
+    )
+    .await;
 }
 
 #[cfg(test)]
@@ -105,12 +125,17 @@ mod tests {
 
     use super::*;
 
-    const WATCHER: Viewer = Viewer { control: false, until: None };
+    const WATCHER: Viewer = Viewer {
+        control: false,
+        until: None,
+    };
 
     #[test]
     fn a_full_audience_admits_again_once_a_viewer_leaves() {
         let audience = Audience::default();
-        let mut tickets: Vec<_> = (0..MAX_VIEWERS).map(|_| audience.admit(WATCHER).unwrap()).collect();
+        let mut tickets: Vec<_> = (0..MAX_VIEWERS)
+            .map(|_| audience.admit(WATCHER).unwrap())
+            .collect();
         assert!(audience.admit(WATCHER).is_err());
         tickets.pop();
         assert!(audience.admit(WATCHER).is_ok());

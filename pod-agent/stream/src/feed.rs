@@ -49,12 +49,18 @@ struct State {
 
 impl Feed {
     pub fn new(format: Format, desktop: Desktop) -> Self {
-        Self { format, desktop, running: Mutex::default() }
+        Self {
+            format,
+            desktop,
+            running: Mutex::default(),
+        }
     }
 
     pub fn subscribe(&self, mode: Mode) -> Subscription {
         let mut running = self.running.lock();
-        let healthy = running.upgrade().filter(|run| run.channel.failure().is_none());
+        let healthy = running
+            .upgrade()
+            .filter(|run| run.channel.failure().is_none());
         let run = healthy.unwrap_or_else(|| self.start());
         *running = Arc::downgrade(&run);
         Subscription::new(run, self.format, mode)
@@ -63,22 +69,37 @@ impl Feed {
     /// Raises the frame rate for a while.
     pub fn note_input(&self) {
         if let Some(run) = self.running.lock().upgrade() {
-            run.channel.want(|demand| demand.last_input = Some(Instant::now()));
+            run.channel
+                .want(|demand| demand.last_input = Some(Instant::now()));
         }
     }
 
     fn start(&self) -> Arc<Run> {
         let channel = Arc::new(Channel::new(self.format));
         let task = tokio::spawn(run(self.format, self.desktop.clone(), channel.clone()));
-        Arc::new(Run { channel, _task: AbortOnDropHandle::new(task) })
+        Arc::new(Run {
+            channel,
+            _task: AbortOnDropHandle::new(task),
+        })
     }
 }
 
 impl Channel {
     fn new(format: Format) -> Self {
-        let frames = broadcast::Sender::new(if format == Format::H264 { H264_BACKLOG } else { 1 });
-        let state = State { demand: Demand::default(), frames: Ok(frames), standalone: None };
-        Self { state: Mutex::new(state), demand_changed: Notify::new() }
+        let frames = broadcast::Sender::new(if format == Format::H264 {
+            H264_BACKLOG
+        } else {
+            1
+        });
+        let state = State {
+            demand: Demand::default(),
+            frames: Ok(frames),
+            standalone: None,
+        };
+        Self {
+            state: Mutex::new(state),
+            demand_changed: Notify::new(),
+        }
     }
 
     pub fn want(&self, change: impl FnOnce(&mut Demand)) {
@@ -90,7 +111,13 @@ impl Channel {
     pub fn tune_in(&self) -> (Option<Frame>, broadcast::Receiver<Frame>) {
         let state = self.state.lock();
         let closed = |_| broadcast::channel(1).1;
-        (state.standalone.clone(), state.frames.as_ref().map_or_else(closed, broadcast::Sender::subscribe))
+        (
+            state.standalone.clone(),
+            state
+                .frames
+                .as_ref()
+                .map_or_else(closed, broadcast::Sender::subscribe),
+        )
     }
 
     pub fn failure(&self) -> Option<String> {
@@ -116,10 +143,18 @@ async fn run(format: Format, desktop: Desktop, channel: Arc<Channel>) {
     channel.state.lock().frames = Err(error.to_string());
 }
 
-async fn produce(format: Format, desktop: Desktop, channel: &Channel) -> Result<std::convert::Infallible, Failure> {
+async fn produce(
+    format: Format,
+    desktop: Desktop,
+    channel: &Channel,
+) -> Result<std::convert::Infallible, Failure> {
     let connection = desktop.connect().await?;
     let screen = spawn_blocking(|| Screen::new(connection)).await??;
-    let mut camera = Camera { format, screen, encoder: None };
+    let mut camera = Camera {
+        format,
+        screen,
+        encoder: None,
+    };
     let mut pace = Pace::new(Instant::now());
     let mut key = true;
     loop {
@@ -128,7 +163,10 @@ async fn produce(format: Format, desktop: Desktop, channel: &Channel) -> Result<
         if let Some(frame) = frame? {
             channel.publish(frame);
         }
-        pace.can_refine = camera.encoder.as_ref().is_some_and(|(_, encoder)| encoder.can_refine());
+        pace.can_refine = camera
+            .encoder
+            .as_ref()
+            .is_some_and(|(_, encoder)| encoder.can_refine());
         until_due(&camera.screen, &mut pace, channel).await?;
         key = pace.begin(&mut channel.state.lock().demand, Instant::now());
     }
@@ -159,9 +197,14 @@ struct Camera {
 impl Camera {
     /// Gives no frame if the screen shrank while it was read. That is damage, so another shot follows.
     fn shoot(&mut self, key: bool) -> Result<Option<Frame>, EncodeError> {
-        let Some(change) = self.screen.refresh()? else { return Ok(None) };
+        let Some(change) = self.screen.refresh()? else {
+            return Ok(None);
+        };
         let picture = self.screen.picture();
-        let size = Size { width: picture.width as _, height: picture.height as _ };
+        let size = Size {
+            width: picture.width as _,
+            height: picture.height as _,
+        };
         let encoder = match &mut self.encoder {
             Some((fitted, encoder)) if *fitted == size => encoder,
             slot => &mut slot.insert((size, self.format.encoder(size)?)).1,

@@ -26,7 +26,10 @@ pub struct Followed {
 
 impl Followed {
     pub fn new(take: TabPictures) -> Self {
-        Self { take, cursors: Arc::default() }
+        Self {
+            take,
+            cursors: Arc::default(),
+        }
     }
 
     /// The newest picture of the cursor's tab, or `None` while the screen is the place to look.
@@ -53,7 +56,11 @@ impl Followed {
         }
     }
 
-    fn keep_if_followed(&self, cursor: &CursorId, pictures: &watch::Sender<Option<TabPicture>>) -> bool {
+    fn keep_if_followed(
+        &self,
+        cursor: &CursorId,
+        pictures: &watch::Sender<Option<TabPicture>>,
+    ) -> bool {
         let mut cursors = self.cursors.lock();
         let followed = !pictures.is_closed();
         if !followed {

@@ -56,7 +56,9 @@ pub struct TabPicture {
 }
 
 /// Pictures a cursor's current tab, or gives `None` if it has none or the screen shows it.
-pub type TabPictures = Arc<dyn Fn(CursorId) -> BoxFuture<'static, agora_api::Result<Option<TabPicture>>> + Send + Sync>;
+pub type TabPictures = Arc<
+    dyn Fn(CursorId) -> BoxFuture<'static, agora_api::Result<Option<TabPicture>>> + Send + Sync,
+>;
 
 type Preparation = Box<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
 
@@ -86,7 +88,11 @@ impl Shared {
 
 impl Streams {
     /// `pointers` are in screen pixels.
-    pub fn new(desktop: Desktop, pointers: watch::Receiver<Vec<LabelledPointer>>, tabs: TabPictures) -> Self {
+    pub fn new(
+        desktop: Desktop,
+        pointers: watch::Receiver<Vec<LabelledPointer>>,
+        tabs: TabPictures,
+    ) -> Self {
         Self(Arc::new(Shared {
             h264: Feed::new(Format::H264, desktop.clone()),
             jpeg: Feed::new(Format::Jpeg, desktop.clone()),
@@ -110,7 +116,10 @@ impl Streams {
     }
 
     /// Sets what must be done before each key or button that a person presses reaches the display.
-    pub fn before_press(&self, prepare: impl Fn() -> BoxFuture<'static, ()> + Send + Sync + 'static) {
+    pub fn before_press(
+        &self,
+        prepare: impl Fn() -> BoxFuture<'static, ()> + Send + Sync + 'static,
+    ) {
         self.0.before_press.get_or_init(|| Box::new(prepare));
     }
 

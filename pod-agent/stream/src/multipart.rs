@@ -30,10 +30,15 @@ pub fn respond(ticket: Ticket, frames: Subscription) -> Response {
             _ = send_parts(&parts, frames) => {}
         }
     });
-    let body =
-        futures::stream::poll_fn(move |context| body.poll_recv(context).map(|part| part.map(Ok::<_, Infallible>)));
+    let body = futures::stream::poll_fn(move |context| {
+        body.poll_recv(context)
+            .map(|part| part.map(Ok::<_, Infallible>))
+    });
     let headers = [
-        (header::CONTENT_TYPE.as_str(), "multipart/x-mixed-replace; boundary=frame"),
+        (
+            header::CONTENT_TYPE.as_str(),
+            "multipart/x-mixed-replace; boundary=frame",
+        ),
         (header::CACHE_CONTROL.as_str(), "no-store, no-transform"),
         ("x-accel-buffering", "no"),
     ];
@@ -41,7 +46,10 @@ pub fn respond(ticket: Ticket, frames: Subscription) -> Response {
 }
 
 async fn send_parts(parts: &mpsc::Sender<Bytes>, mut frames: Subscription) -> Option<Infallible> {
-    parts.send(Bytes::from_static(PART.trim_ascii_start())).await.ok()?;
+    parts
+        .send(Bytes::from_static(PART.trim_ascii_start()))
+        .await
+        .ok()?;
     loop {
         let Ok(frame) = timeout(KEEP_ALIVE, frames.next()).await else {
             frames.resync();

@@ -59,7 +59,13 @@ pub struct Pace {
 impl Pace {
     /// Starts from a keyframe made at `now`.
     pub fn new(now: Instant) -> Self {
-        Self { slot: now, last_keyframe: now, last_change: now, damaged: false, can_refine: false }
+        Self {
+            slot: now,
+            last_keyframe: now,
+            last_change: now,
+            damaged: false,
+            can_refine: false,
+        }
     }
 
     pub fn due(&self, demand: &Demand, now: Instant) -> Option<Instant> {
@@ -77,7 +83,11 @@ impl Pace {
         // Counting from when the frame was due keeps a timer's lateness from lowering the rate.
         let interval = demand.interval(now);
         let on_time = now < self.slot + interval + interval / 4;
-        self.slot = if on_time { now.min(self.slot + interval) } else { now };
+        self.slot = if on_time {
+            now.min(self.slot + interval)
+        } else {
+            now
+        };
         if std::mem::take(&mut self.damaged) {
             self.last_change = now;
         }
@@ -98,7 +108,10 @@ mod tests {
     const MS: Duration = Duration::from_millis(1);
 
     /// Runs `seconds` on a timer that is 1 ms coarse, and gives each frame's time and whether it is a key.
-    fn frames(seconds: u32, mut each_ms: impl FnMut(&mut Pace, &mut Demand, Instant)) -> Vec<(u32, bool)> {
+    fn frames(
+        seconds: u32,
+        mut each_ms: impl FnMut(&mut Pace, &mut Demand, Instant),
+    ) -> Vec<(u32, bool)> {
         let start = Instant::now();
         let (mut pace, mut demand) = (Pace::new(start), Demand::default());
         let frame_at = |ms| {
@@ -115,13 +128,21 @@ mod tests {
             pace.damaged = true;
             want(demand, now);
         });
-        all.iter().filter(|(ms, _)| *ms > (seconds - 1) * 1000).count()
+        all.iter()
+            .filter(|(ms, _)| *ms > (seconds - 1) * 1000)
+            .count()
     }
 
     #[test]
     fn the_rate_is_30_interacting_15_watching_and_8_observing() {
-        assert_eq!(rate_of_a_busy_screen(3, |demand, now| demand.last_input = Some(now)), 30);
-        assert_eq!(rate_of_a_busy_screen(3, |demand, _| demand.interactive = 1), 15);
+        assert_eq!(
+            rate_of_a_busy_screen(3, |demand, now| demand.last_input = Some(now)),
+            30
+        );
+        assert_eq!(
+            rate_of_a_busy_screen(3, |demand, _| demand.interactive = 1),
+            15
+        );
         assert_eq!(rate_of_a_busy_screen(3, |_, _| ()), 8);
     }
 

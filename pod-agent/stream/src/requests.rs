@@ -39,7 +39,14 @@ pub async fn serve(
     let (inputs, queued) = mpsc::channel(MAX_QUEUED_INPUT);
     let (offers, offered) = watch::channel(None);
     let allowance = Allowance::new(Instant::now());
-    let reader = Reader { visit, orders: &orders, inputs, offers, acknowledge, allowance };
+    let reader = Reader {
+        visit,
+        orders: &orders,
+        inputs,
+        offers,
+        acknowledge,
+        allowance,
+    };
     tokio::select! {
         ending = reader.run(incoming) => ending,
         () = perform(queued, &visit.shared, &orders) => Err(Ending::Left),
@@ -59,7 +66,11 @@ struct Reader<'a> {
 impl Reader<'_> {
     async fn run(mut self, incoming: &mut SplitStream<WebSocket>) -> Result<Infallible, Ending> {
         loop {
-            let message = timeout(SILENCE, incoming.next()).await.ok().flatten().ok_or(Ending::Left)?;
+            let message = timeout(SILENCE, incoming.next())
+                .await
+                .ok()
+                .flatten()
+                .ok_or(Ending::Left)?;
             self.spend(1)?;
             match message.map_err(malformed)? {
                 Message::Text(text) => {
@@ -105,7 +116,10 @@ impl Reader<'_> {
     }
 
     fn spend(&mut self, messages: u32) -> Result<(), Ending> {
-        self.allowance.spend(messages, Instant::now()).then_some(()).ok_or_else(flood)
+        self.allowance
+            .spend(messages, Instant::now())
+            .then_some(())
+            .ok_or_else(flood)
     }
 }
 
@@ -118,13 +132,19 @@ fn flood() -> Ending {
 }
 
 /// Performs input in order, on a seat taken at the first of it.
-async fn perform(mut inputs: mpsc::Receiver<PersonInput>, shared: &Shared, orders: &mpsc::Sender<Order>) {
+async fn perform(
+    mut inputs: mpsc::Receiver<PersonInput>,
+    shared: &Shared,
+    orders: &mpsc::Sender<Order>,
+) {
     let mut seat = None;
     while let Some(input) = inputs.recv().await {
         let event = match apply(&mut seat, input, shared).await {
             Ok(None) => continue,
             Ok(Some(text)) => StreamEvent::Clipboard { text },
-            Err(error) => StreamEvent::Problem { error: error.to_string() },
+            Err(error) => StreamEvent::Problem {
+                error: error.to_string(),
+            },
         };
         let _ = orders.send(Order::Tell(event)).await;
     }
@@ -135,18 +155,29 @@ async fn apply(
     input: PersonInput,
     shared: &Shared,
 ) -> agora_api::Result<Option<String>> {
-    let is_press = matches!(input, PersonInput::Button { down: true, .. } | PersonInput::Key { down: true, .. });
+    let is_press = matches!(
+        input,
+        PersonInput::Button { down: true, .. } | PersonInput::Key { down: true, .. }
+    );
     if is_press && let Some(prepare) = shared.before_press.get() {
         prepare().await;
     }
     match seat {
         Some(seat) => seat.apply(input).await,
-        None => seat.insert(shared.desktop.person_seat().await?).apply(input).await,
+        None => {
+            seat.insert(shared.desktop.person_seat().await?)
+                .apply(input)
+                .await
+        }
     }
 }
 
 /// Keeps at most one WebRTC connection: a new offer replaces the last.
-async fn negotiate(mut offers: watch::Receiver<Option<StreamOffer>>, visit: &Visit, orders: &mpsc::Sender<Order>) {
+async fn negotiate(
+    mut offers: watch::Receiver<Option<StreamOffer>>,
+    visit: &Visit,
+    orders: &mpsc::Sender<Order>,
+) {
     loop {
         let offer = offers.borrow_and_update().clone();
         let connection = async {
@@ -169,7 +200,11 @@ async fn connect(offer: StreamOffer, visit: &Visit, orders: &mpsc::Sender<Order>
             peer.serve(&visit.shared.h264, visit.mode).await;
         }
         Err(error) => {
-            let _ = orders.send(Order::Tell(StreamEvent::Problem { error: error.to_string() })).await;
+            let _ = orders
+                .send(Order::Tell(StreamEvent::Problem {
+                    error: error.to_string(),
+                }))
+                .await;
         }
     }
 }

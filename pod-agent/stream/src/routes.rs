@@ -26,7 +26,11 @@ use crate::webrtc::Peer;
 use crate::{Shared, Viewer, multipart, socket};
 
 pub fn router(shared: Arc<Shared>) -> Router {
-    Router::new().route("/ws", get(h264)).route("/jpeg", get(jpeg)).route("/webrtc", post(webrtc)).with_state(shared)
+    Router::new()
+        .route("/ws", get(h264))
+        .route("/jpeg", get(jpeg))
+        .route("/webrtc", post(webrtc))
+        .with_state(shared)
 }
 
 /// A viewer that has been let in.
@@ -48,19 +52,26 @@ impl FromRequestParts<Arc<Shared>> for Visit {
 
     async fn from_request_parts(request: &mut Parts, shared: &Arc<Shared>) -> Result<Self> {
         let viewer = request.extensions.get::<Viewer>();
-        let viewer = *viewer.ok_or_else(|| Error::new(Code::Unauthorized, "a stream needs a token"))?;
+        let viewer =
+            *viewer.ok_or_else(|| Error::new(Code::Unauthorized, "a stream needs a token"))?;
         let Options { mode } = Query::of(&request.uri)?;
         let mut ticket = shared.audience.admit(viewer)?;
         ticket.withdrawal = request.extensions.remove();
-        Ok(Self { shared: shared.clone(), ticket, mode, ice: request.extensions.remove().unwrap_or_default() })
+        Ok(Self {
+            shared: shared.clone(),
+            ticket,
+            mode,
+            ice: request.extensions.remove().unwrap_or_default(),
+        })
     }
 }
 
 type Upgrade = Result<WebSocketUpgrade, WebSocketUpgradeRejection>;
 
 async fn h264(visit: Visit, upgrade: Upgrade) -> Result<Response> {
-    let upgrade =
-        upgrade.map_err(|error| Error::invalid(format!("this route is a WebSocket: {}", error.body_text())))?;
+    let upgrade = upgrade.map_err(|error| {
+        Error::invalid(format!("this route is a WebSocket: {}", error.body_text()))
+    })?;
     Ok(socket::accept(upgrade, visit, Format::H264))
 }
 
@@ -71,7 +82,11 @@ async fn jpeg(visit: Visit, upgrade: Upgrade) -> Response {
     }
 }
 
-async fn webrtc(visit: Visit, headers: HeaderMap, Json(offer): Json<StreamOffer>) -> Result<Response> {
+async fn webrtc(
+    visit: Visit,
+    headers: HeaderMap,
+    Json(offer): Json<StreamOffer>,
+) -> Result<Response> {
     let (peer, answer) = Peer::answer(offer, &visit.ice).await?;
     let connection = async move {
         tokio::select! {

@@ -39,8 +39,13 @@ pub enum Order {
 }
 
 pub fn accept(upgrade: WebSocketUpgrade, visit: Visit, format: Format) -> Response {
-    let upgrade = upgrade.read_buffer_size(4096).max_message_size(MAX_MESSAGE).max_frame_size(MAX_MESSAGE);
-    upgrade.protocols([agora_api::extract::STREAM_PROTOCOL]).on_upgrade(move |socket| serve(socket, visit, format))
+    let upgrade = upgrade
+        .read_buffer_size(4096)
+        .max_message_size(MAX_MESSAGE)
+        .max_frame_size(MAX_MESSAGE);
+    upgrade
+        .protocols([agora_api::extract::STREAM_PROTOCOL])
+        .on_upgrade(move |socket| serve(socket, visit, format))
 }
 
 async fn serve(socket: WebSocket, visit: Visit, format: Format) {
@@ -69,7 +74,10 @@ fn close_frame(ending: Ending) -> CloseFrame {
         Ending::Misbehaved(cause) => (close_code::POLICY, cause.as_str()),
         Ending::Failed(cause) => (close_code::ERROR, cause.as_str()),
     };
-    CloseFrame { code, reason: reason[..reason.floor_char_boundary(MAX_REASON)].into() }
+    CloseFrame {
+        code,
+        reason: reason[..reason.floor_char_boundary(MAX_REASON)].into(),
+    }
 }
 
 struct Writer<'a> {
@@ -104,9 +112,18 @@ impl<'a> Writer<'a> {
         mut orders: mpsc::Receiver<Order>,
         mut acknowledged: watch::Receiver<u64>,
     ) -> Result<Infallible, Ending> {
-        let Visit { shared, ticket, ice, .. } = self.visit;
+        let Visit {
+            shared,
+            ticket,
+            ice,
+            ..
+        } = self.visit;
         let ice_servers = ice.viewer.clone();
-        self.tell(StreamEvent::Hello { control: ticket.viewer.control, ice_servers }).await?;
+        self.tell(StreamEvent::Hello {
+            control: ticket.viewer.control,
+            ice_servers,
+        })
+        .await?;
         let (mut pointers, mut size) = (shared.pointers.clone(), shared.desktop.size());
         pointers.mark_changed();
         let mut heartbeat = interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
@@ -141,7 +158,12 @@ impl<'a> Writer<'a> {
             Order::Keyframe => self.resync(),
             Order::Pictures(false) => self.frames = None,
             Order::Pictures(true) => {
-                self.frames.get_or_insert_with(|| self.visit.shared.feed(self.format).subscribe(self.visit.mode));
+                self.frames.get_or_insert_with(|| {
+                    self.visit
+                        .shared
+                        .feed(self.format)
+                        .subscribe(self.visit.mode)
+                });
             }
             Order::Follow(cursor) => {
                 self.followed = cursor.map(|cursor| self.visit.shared.followed.follow(cursor));
@@ -185,7 +207,11 @@ impl<'a> Writer<'a> {
     async fn send_picture(&mut self, picture: Bytes) -> Result<(), Ending> {
         let ping_is_due = self.window.record(picture.len());
         self.send(Message::Binary(picture)).await?;
-        if ping_is_due { self.ping().await } else { Ok(()) }
+        if ping_is_due {
+            self.ping().await
+        } else {
+            Ok(())
+        }
     }
 
     async fn ping(&mut self) -> Result<(), Ending> {
@@ -194,7 +220,10 @@ impl<'a> Writer<'a> {
     }
 
     async fn tell(&mut self, event: StreamEvent) -> Result<(), Ending> {
-        self.send(Message::text(serde_json::to_string(&event).expect("events are plain data"))).await
+        self.send(Message::text(
+            serde_json::to_string(&event).expect("events are plain data"),
+        ))
+        .await
     }
 
     async fn send(&mut self, message: Message) -> Result<(), Ending> {

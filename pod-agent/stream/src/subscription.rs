@@ -28,10 +28,23 @@ pub struct Subscription {
 
 impl Subscription {
     pub fn new(run: Arc<Run>, format: Format, mode: Mode) -> Self {
-        run.channel.want(|demand| demand.interactive += usize::from(mode == Mode::Interactive));
-        let spacing = if (format, mode) == (Format::Jpeg, Mode::Observation) { OBSERVING } else { Duration::ZERO };
+        run.channel
+            .want(|demand| demand.interactive += usize::from(mode == Mode::Interactive));
+        let spacing = if (format, mode) == (Format::Jpeg, Mode::Observation) {
+            OBSERVING
+        } else {
+            Duration::ZERO
+        };
         let now = Instant::now();
-        Self { run, mode, spacing, next_frame: now, next_resync: now, frames: None, needs_key: true }
+        Self {
+            run,
+            mode,
+            spacing,
+            next_frame: now,
+            next_resync: now,
+            frames: None,
+            needs_key: true,
+        }
     }
 
     /// Cancel safe.
@@ -56,7 +69,9 @@ impl Subscription {
     }
 
     async fn advance(&mut self) -> Result<Option<Frame>, Ending> {
-        let Some(frames) = &mut self.frames else { return Ok(self.tune_in().await) };
+        let Some(frames) = &mut self.frames else {
+            return Ok(self.tune_in().await);
+        };
         match frames.recv().await {
             Ok(frame) => {
                 self.needs_key &= !frame.key;
@@ -66,7 +81,9 @@ impl Subscription {
                 self.resync();
                 Ok(None)
             }
-            Err(RecvError::Closed) => Err(Ending::Failed(self.run.channel.failure().unwrap_or_default())),
+            Err(RecvError::Closed) => Err(Ending::Failed(
+                self.run.channel.failure().unwrap_or_default(),
+            )),
         }
     }
 
@@ -90,7 +107,9 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.run.channel.want(|demand| demand.interactive -= usize::from(self.mode == Mode::Interactive));
+        self.run
+            .channel
+            .want(|demand| demand.interactive -= usize::from(self.mode == Mode::Interactive));
     }
 }
 

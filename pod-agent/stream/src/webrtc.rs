@@ -12,8 +12,8 @@ use gstreamer_app::AppSrc;
 use gstreamer_sdp::SDPMessage;
 use gstreamer_video::UpstreamForceKeyUnitEvent;
 use gstreamer_webrtc::{
-    WebRTCICEGatheringState, WebRTCPeerConnectionState, WebRTCRTPTransceiver, WebRTCRTPTransceiverDirection,
-    WebRTCSDPType, WebRTCSessionDescription,
+    WebRTCICEGatheringState, WebRTCPeerConnectionState, WebRTCRTPTransceiver,
+    WebRTCRTPTransceiverDirection, WebRTCSDPType, WebRTCSessionDescription,
 };
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
@@ -55,14 +55,29 @@ impl Peer {
     pub async fn answer(offer: StreamOffer, ice: &IceServers) -> Result<(Self, StreamAnswer)> {
         let offer = Offer::parse(&offer.sdp).map_err(invalid)?;
         let (payload, ice_servers) = (offer.payload, ice.workspace.clone());
-        let peer = spawn_blocking(move || Self::new(payload, &ice_servers)).await.map_err(unavailable)??;
-        let answer = timeout(NEGOTIATION, peer.negotiate(&offer)).await.map_err(unavailable)??;
-        Ok((peer, StreamAnswer { sdp: offer.complete(&answer) }))
+        let peer = spawn_blocking(move || Self::new(payload, &ice_servers))
+            .await
+            .map_err(unavailable)??;
+        let answer = timeout(NEGOTIATION, peer.negotiate(&offer))
+            .await
+            .map_err(unavailable)??;
+        Ok((
+            peer,
+            StreamAnswer {
+                sdp: offer.complete(&answer),
+            },
+        ))
     }
 
     /// Sends the screen from when the peer connects until it is gone.
     pub async fn serve(self, feed: &Feed, mode: Mode) {
-        if timeout(SILENCE, self.reaches("connection-state", WebRTCPeerConnectionState::Connected)).await.is_err() {
+        if timeout(
+            SILENCE,
+            self.reaches("connection-state", WebRTCPeerConnectionState::Connected),
+        )
+        .await
+        .is_err()
+        {
             return;
         }
         // An application does this when the bus asks. Without it there are no sender reports.
@@ -98,18 +113,25 @@ impl Peer {
              ! application/x-rtp,media=video,encoding-name=H264,clock-rate=90000,payload={payload} \
              ! webrtcbin name=webrtc bundle-policy=max-bundle"
         );
-        let pipeline =
-            gst::parse::launch_full(&description, None, gst::ParseFlags::FATAL_ERRORS).map_err(unavailable)?;
-        let pipeline: gst::Pipeline = pipeline.downcast().expect("several elements make a pipeline");
+        let pipeline = gst::parse::launch_full(&description, None, gst::ParseFlags::FATAL_ERRORS)
+            .map_err(unavailable)?;
+        let pipeline: gst::Pipeline = pipeline
+            .downcast()
+            .expect("several elements make a pipeline");
         let peer = Self {
-            source: pipeline.by_name("source").and_downcast().expect("named above"),
+            source: pipeline
+                .by_name("source")
+                .and_downcast()
+                .expect("named above"),
             webrtc: pipeline.by_name("webrtc").expect("named above"),
             signals: Arc::default(),
             pipeline,
         };
         peer.configure(payload, ice_servers);
         peer.listen();
-        peer.pipeline.set_state(gst::State::Playing).map_err(unavailable)?;
+        peer.pipeline
+            .set_state(gst::State::Playing)
+            .map_err(unavailable)?;
         Ok(peer)
     }
 
@@ -123,10 +145,17 @@ impl Peer {
         }
         // libnice would search the network for a router and ask it to open ports. The value is only
         // borrowed, since GStreamer 1.22 holds a floating reference that owning it would steal.
-        if let Ok(ice) = self.webrtc.property_value("ice-agent").get::<&gst::glib::Object>() {
-            ice.property::<gst::glib::Object>("agent").set_property("upnp", false);
+        if let Ok(ice) = self
+            .webrtc
+            .property_value("ice-agent")
+            .get::<&gst::glib::Object>()
+        {
+            ice.property::<gst::glib::Object>("agent")
+                .set_property("upnp", false);
         }
-        let video = self.webrtc.emit_by_name::<WebRTCRTPTransceiver>("get-transceiver", &[&0i32]);
+        let video = self
+            .webrtc
+            .emit_by_name::<WebRTCRTPTransceiver>("get-transceiver", &[&0i32]);
         video.set_property("direction", WebRTCRTPTransceiverDirection::Sendonly);
         video.set_property("do-nack", true);
         // No frame flows before the answer, so the format has to be stated.
@@ -141,26 +170,39 @@ impl Peer {
 
     fn listen(&self) {
         let signals = self.signals.clone();
-        self.webrtc.connect_notify(None, move |_, _| signals.state_changed.notify_one());
+        self.webrtc
+            .connect_notify(None, move |_, _| signals.state_changed.notify_one());
 
         let signals = self.signals.clone();
-        let session = self.pipeline.by_name("rtpbin").expect("webrtcbin holds an rtpbin");
+        let session = self
+            .pipeline
+            .by_name("rtpbin")
+            .expect("webrtcbin holds an rtpbin");
         session.connect("on-ssrc-active", false, move |_| {
             signals.report_received.notify_one();
             None
         });
 
         let signals = self.signals.clone();
-        let pad = self.source.static_pad("src").expect("a source has this pad");
+        let pad = self
+            .source
+            .static_pad("src")
+            .expect("a source has this pad");
         pad.add_probe(gst::PadProbeType::EVENT_UPSTREAM, move |_, probe| {
-            if probe.event().is_some_and(|event| UpstreamForceKeyUnitEvent::parse(event).is_ok()) {
+            if probe
+                .event()
+                .is_some_and(|event| UpstreamForceKeyUnitEvent::parse(event).is_ok())
+            {
                 signals.picture_lost.notify_one();
             }
             gst::PadProbeReturn::Ok
         });
 
         // Nothing reads the bus, so its messages would pile up.
-        self.pipeline.bus().expect("a pipeline has a bus").set_flushing(true);
+        self.pipeline
+            .bus()
+            .expect("a pipeline has a bus")
+            .set_flushing(true);
     }
 
     async fn negotiate(&self, offer: &Offer) -> Result<String> {
@@ -169,18 +211,42 @@ impl Peer {
         self.ask("set-remote-description", &offer).await?;
         let reply = self.ask("create-answer", &None::<gst::Structure>).await?;
         let answer = reply.and_then(|reply| reply.get::<WebRTCSessionDescription>("answer").ok());
-        self.ask("set-local-description", &answer.ok_or_else(|| invalid("it cannot be answered"))?).await?;
-        let _ = timeout(GATHERING, self.reaches("ice-gathering-state", WebRTCICEGatheringState::Complete)).await;
-        let answer = self.webrtc.property::<Option<WebRTCSessionDescription>>("local-description");
-        answer.ok_or_else(|| invalid("it cannot be answered"))?.sdp().as_text().map_err(unavailable)
+        self.ask(
+            "set-local-description",
+            &answer.ok_or_else(|| invalid("it cannot be answered"))?,
+        )
+        .await?;
+        let _ = timeout(
+            GATHERING,
+            self.reaches("ice-gathering-state", WebRTCICEGatheringState::Complete),
+        )
+        .await;
+        let answer = self
+            .webrtc
+            .property::<Option<WebRTCSessionDescription>>("local-description");
+        answer
+            .ok_or_else(|| invalid("it cannot be answered"))?
+            .sdp()
+            .as_text()
+            .map_err(unavailable)
     }
 
     /// Runs one of webrtcbin's actions, and waits for its promise.
-    async fn ask(&self, action: &str, argument: &(impl ToValue + Sync)) -> Result<Option<gst::Structure>> {
+    async fn ask(
+        &self,
+        action: &str,
+        argument: &(impl ToValue + Sync),
+    ) -> Result<Option<gst::Structure>> {
         let (promise, reply) = gst::Promise::new_future();
-        self.webrtc.emit_by_name::<()>(action, &[argument, &promise]);
-        let reply = reply.await.map_err(|_| unavailable(format!("{action} was abandoned")))?;
-        match reply.as_ref().and_then(|reply| reply.get::<gst::glib::Error>("error").ok()) {
+        self.webrtc
+            .emit_by_name::<()>(action, &[argument, &promise]);
+        let reply = reply
+            .await
+            .map_err(|_| unavailable(format!("{action} was abandoned")))?;
+        match reply
+            .as_ref()
+            .and_then(|reply| reply.get::<gst::glib::Error>("error").ok())
+        {
             Some(error) => Err(invalid(error)),
             None => Ok(reply.map(|reply| (*reply).to_owned())),
         }
@@ -222,5 +288,8 @@ fn invalid(cause: impl std::fmt::Display) -> Error {
 }
 
 fn unavailable(cause: impl std::fmt::Display) -> Error {
-    Error::new(Code::Unavailable, format!("could not start WebRTC: {cause}"))
+    Error::new(
+        Code::Unavailable,
+        format!("could not start WebRTC: {cause}"),
+    )
 }

@@ -29,21 +29,38 @@ impl Controller {
                 format!("It was {:?}", before.phase()),
             );
         }
-        if let Some((reason, message)) = problem(after).filter(|now| problem(before).is_none_or(|old| old.0 != now.0)) {
+        if let Some((reason, message)) =
+            problem(after).filter(|now| problem(before).is_none_or(|old| old.0 != now.0))
+        {
             self.publish(after, EventType::Warning, reason.into(), message.into());
         }
         let has_started = before.phase() == WorkspacePhase::Starting && after.phase().is_running();
-        if let Some(created) =
-            observed.pod.as_ref().and_then(|pod| pod.metadata.creation_timestamp.as_ref()).filter(|_| has_started)
+        if let Some(created) = observed
+            .pod
+            .as_ref()
+            .and_then(|pod| pod.metadata.creation_timestamp.as_ref())
+            .filter(|_| has_started)
         {
             metrics::START_SECONDS.observe(observed.now.duration_since(created.0).as_secs_f64());
         }
     }
 
     /// In the background: no caller should wait for an Event, and none depends on one.
-    pub(super) fn publish(&self, workspace: &Workspace, type_: EventType, reason: String, note: String) {
+    pub(super) fn publish(
+        &self,
+        workspace: &Workspace,
+        type_: EventType,
+        reason: String,
+        note: String,
+    ) {
         tracing::info!(workspace = %Key::of(workspace), reason, "{note}");
-        let event = Event { type_, reason, note: Some(note), action: "Reconcile".into(), secondary: None };
+        let event = Event {
+            type_,
+            reason,
+            note: Some(note),
+            action: "Reconcile".into(),
+            secondary: None,
+        };
         let (recorder, regarding) = (self.recorder.clone(), workspace.object_ref(&()));
         tokio::spawn(async move {
             if let Err(error) = recorder.publish(&event, &regarding).await {

@@ -28,7 +28,10 @@ impl Controller {
             self.links.keep_only(key, None);
             self.webhook.forget(key);
             return self
-                .change_cursors(key, plan::cursors::without_workspace(&self.cluster.cursors.of_workspace(key)))
+                .change_cursors(
+                    key,
+                    plan::cursors::without_workspace(&self.cluster.cursors.of_workspace(key)),
+                )
                 .await;
         };
         let observed = Observed::gather(self, workspace);
@@ -47,7 +50,13 @@ impl Controller {
 
     async fn apply(&self, key: &Key, observed: &Observed, mut plan: Plan) -> Result<(), Error> {
         if let Some(pod) = observed.pod.as_deref().and_then(endpoint) {
-            self.links.declare(key, pod, &observed.key, plan::declared(observed, plan.standby), &self.queue);
+            self.links.declare(
+                key,
+                pod,
+                &observed.key,
+                plan::declared(observed, plan.standby),
+                &self.queue,
+            );
         }
         let mut workspace = observed.workspace.clone();
         let mut refusal = Ok(());
@@ -60,9 +69,12 @@ impl Controller {
             Err(ref error) => start::show_refusal(&mut plan.status, error),
             Ok(()) => {}
         }
-        self.webhook.announce(&workspace, &mut plan.status.needs_human);
+        self.webhook
+            .announce(&workspace, &mut plan.status.needs_human);
         let workspace = self.store_status(observed, workspace, plan.status).await?;
-        let cursors = self.change_cursors(key, plan::cursors::changes(observed)).await;
+        let cursors = self
+            .change_cursors(key, plan::cursors::changes(observed))
+            .await;
         // A pod is not deleted while its cursors' last states may yet be stored.
         if cursors.as_ref().is_err_and(|error| !error.is_refusal()) {
             return cursors;
@@ -72,7 +84,12 @@ impl Controller {
             match self.take(step, observed, &workspace).await {
                 // The workspace works on at its old size.
                 Err(error) if is_growth && error.is_refusal() => {
-                    self.publish(&workspace, EventType::Warning, "VolumeNotGrown".into(), error.to_string());
+                    self.publish(
+                        &workspace,
+                        EventType::Warning,
+                        "VolumeNotGrown".into(),
+                        error.to_string(),
+                    );
                     refusal = Err(error);
                 }
                 outcome => outcome?,
@@ -80,7 +97,9 @@ impl Controller {
         }
         self.answer_requests(observed).await?;
         self.dismiss_strays(observed).await;
-        plan.recheck.into_iter().for_each(|delay| self.queue.add_after(key.clone(), delay));
+        plan.recheck
+            .into_iter()
+            .for_each(|delay| self.queue.add_after(key.clone(), delay));
         refusal.and(cursors)
     }
 
@@ -90,20 +109,43 @@ impl Controller {
         workspace: Arc<Workspace>,
         mut status: agora_crds::WorkspaceStatus,
     ) -> Result<Arc<Workspace>, Error> {
-        let stored = workspace.status.as_ref().map_or(&[][..], |stored| &stored.conditions);
-        plan::keep_transition_times(&mut status.conditions, stored, status.observed_generation, observed.now);
+        let stored = workspace
+            .status
+            .as_ref()
+            .map_or(&[][..], |stored| &stored.conditions);
+        plan::keep_transition_times(
+            &mut status.conditions,
+            stored,
+            status.observed_generation,
+            observed.now,
+        );
         if workspace.status.as_ref() == Some(&status) {
             return Ok(workspace);
         }
-        let written =
-            self.cluster.write_status(&Workspace { status: Some(status), ..Workspace::clone(&workspace) }).await?;
+        let written = self
+            .cluster
+            .write_status(&Workspace {
+                status: Some(status),
+                ..Workspace::clone(&workspace)
+            })
+            .await?;
         self.record_changes(observed, &written);
         Ok(written.into())
     }
 
-    async fn take(&self, step: Step, observed: &Observed, workspace: &Arc<Workspace>) -> Result<(), Error> {
+    async fn take(
+        &self,
+        step: Step,
+        observed: &Observed,
+        workspace: &Arc<Workspace>,
+    ) -> Result<(), Error> {
         let (cluster, key) = (&self.cluster, Key::of(&**workspace));
-        match (step, self.links.get(&key), observed.pod.as_deref(), observed.claim.as_deref()) {
+        match (
+            step,
+            self.links.get(&key),
+            observed.pod.as_deref(),
+            observed.claim.as_deref(),
+        ) {
             (Step::Drain(drain), Some(link), ..) => link.drain(drain),
             (Step::Copy(source, contents), Some(link), ..) => match self.links.get(&source) {
                 Some(source) => link.copy_from(source.client().clone(), contents),
@@ -117,11 +159,23 @@ impl Controller {
             }
             (Step::GrowClaim, _, _, Some(claim)) => {
                 let size = &workspace.spec.storage.size;
-                cluster.patch(claim, json!({"spec": {"resources": {"requests": {"storage": size}}}})).await?;
+                cluster
+                    .patch(
+                        claim,
+                        json!({"spec": {"resources": {"requests": {"storage": size}}}}),
+                    )
+                    .await?;
             }
-            (Step::MarkClaim(marks), _, _, Some(claim)) => _ = cluster.patch(claim, marks.patch()).await?,
+            (Step::MarkClaim(marks), _, _, Some(claim)) => {
+                _ = cluster.patch(claim, marks.patch()).await?
+            }
             (Step::Annotate(name, value), ..) => {
-                cluster.patch(&**workspace, json!({"metadata": {"annotations": {name: value}}})).await?;
+                cluster
+                    .patch(
+                        &**workspace,
+                        json!({"metadata": {"annotations": {name: value}}}),
+                    )
+                    .await?;
             }
             (Step::AddFinalizer, ..) => _ = self.set_finalizer(workspace.clone(), true).await?,
             (Step::RemoveFinalizer, ..) => _ = self.set_finalizer(workspace.clone(), false).await?,
@@ -143,12 +197,24 @@ impl Controller {
         Ok(())
     }
 
-    async fn set_finalizer(&self, workspace: Arc<Workspace>, is_present: bool) -> Result<Arc<Workspace>, Error> {
-        let others = workspace.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
+    async fn set_finalizer(
+        &self,
+        workspace: Arc<Workspace>,
+        is_present: bool,
+    ) -> Result<Arc<Workspace>, Error> {
+        let others = workspace
+            .finalizers()
+            .iter()
+            .map(String::as_str)
+            .filter(|finalizer| *finalizer != FINALIZER);
         let finalizers: Vec<_> = others.chain(is_present.then_some(FINALIZER)).collect();
         if finalizers.len() == workspace.finalizers().len() {
             return Ok(workspace);
         }
-        Ok(self.cluster.patch(&*workspace, json!({"metadata": {"finalizers": finalizers}})).await?.into())
+        Ok(self
+            .cluster
+            .patch(&*workspace, json!({"metadata": {"finalizers": finalizers}}))
+            .await?
+            .into())
     }
 }

@@ -48,8 +48,13 @@ impl From<cluster::Error> for Unanswered {
 impl Controller {
     pub(super) async fn answer_requests(&self, observed: &Observed) -> Result<(), cluster::Error> {
         let key = Key::of(&*observed.workspace);
-        let (Some(link), Some(report)) = (self.links.get(&key), observed.report()) else { return Ok(()) };
-        let open = report.requests.iter().filter(|(id, _)| !observed.link.replies.contains_key(*id));
+        let (Some(link), Some(report)) = (self.links.get(&key), observed.report()) else {
+            return Ok(());
+        };
+        let open = report
+            .requests
+            .iter()
+            .filter(|(id, _)| !observed.link.replies.contains_key(*id));
         for (id, request) in open.take(AT_ONCE).collect::<Vec<_>>() {
             match self.answer(&observed.workspace, id, request).await {
                 Ok(reply) => link.reply(id.clone(), Ok(reply)),
@@ -61,16 +66,44 @@ impl Controller {
         Ok(())
     }
 
-    async fn answer(&self, asker: &Workspace, id: &str, request: &Request) -> Result<Reply, Unanswered> {
+    async fn answer(
+        &self,
+        asker: &Workspace,
+        id: &str,
+        request: &Request,
+    ) -> Result<Reply, Unanswered> {
         match request {
-            Request::Create { workspace, permissions, tree } => {
-                agora_api::check_browser_args(&workspace.config.browser_args, &self.settings.allowed_browser_args)?;
-                let (name, spec) = (rules::local_name(asker, &workspace.name)?, rules::created_spec(asker, workspace)?);
-                self.create(asker, id, name, spec, permissions, tree.as_deref()).await
+            Request::Create {
+                workspace,
+                permissions,
+                tree,
+            } => {
+                agora_api::check_browser_args(
+                    &workspace.config.browser_args,
+                    &self.settings.allowed_browser_args,
+                )?;
+                let (name, spec) = (
+                    rules::local_name(asker, &workspace.name)?,
+                    rules::created_spec(asker, workspace)?,
+                );
+                self.create(asker, id, name, spec, permissions, tree.as_deref())
+                    .await
             }
-            Request::Fork { name, permissions, tree } => {
+            Request::Fork {
+                name,
+                permissions,
+                tree,
+            } => {
                 check_name("workspace", name)?;
-                self.create(asker, id, name, convert::fork_spec(asker), permissions, tree.as_deref()).await
+                self.create(
+                    asker,
+                    id,
+                    name,
+                    convert::fork_spec(asker),
+                    permissions,
+                    tree.as_deref(),
+                )
+                .await
             }
             Request::List => {
                 let created = self
@@ -80,19 +113,44 @@ impl Controller {
                     .into_iter()
                     .filter(|other| agora_common::convert::is_created_by(other, asker));
                 let created = created.map(|other| convert::workspace(&other));
-                Ok(Reply::Workspaces([convert::workspace(asker)].into_iter().chain(created).collect()))
+                Ok(Reply::Workspaces(
+                    [convert::workspace(asker)]
+                        .into_iter()
+                        .chain(created)
+                        .collect(),
+                ))
             }
-            Request::Transfer { to, adoption, tree, permit } => {
+            Request::Transfer {
+                to,
+                adoption,
+                tree,
+                permit,
+            } => {
                 let key = Key::of(asker).sibling(rules::local_name(asker, to)?);
-                let to = self.cluster.workspaces.get(&key).filter(|to| !is_deleted(&**to));
-                let to = to.ok_or_else(|| Error::new(Code::NotFound, format!("there is no workspace {}", key.name)))?;
-                let transfer =
-                    Transfer { from: asker, to: &to, adoption, tree: tree.as_deref(), permit: permit.as_deref() };
+                let to = self
+                    .cluster
+                    .workspaces
+                    .get(&key)
+                    .filter(|to| !is_deleted(&**to));
+                let to = to.ok_or_else(|| {
+                    Error::new(
+                        Code::NotFound,
+                        format!("there is no workspace {}", key.name),
+                    )
+                })?;
+                let transfer = Transfer {
+                    from: asker,
+                    to: &to,
+                    adoption,
+                    tree: tree.as_deref(),
+                    permit: permit.as_deref(),
+                };
                 self.transfer(&transfer).await
             }
-            Request::Unknown => {
-                Err(Error::invalid("the controller is too old for this request: upgrade the chart").into())
-            }
+            Request::Unknown => Err(Error::invalid(
+                "the controller is too old for this request: upgrade the chart",
+            )
+            .into()),
         }
     }
 
@@ -107,22 +165,56 @@ impl Controller {
     ) -> Result<Reply, Unanswered> {
         let key = Key::of(asker).sibling(name);
         let workspace = match self.cluster.workspaces.get(&key) {
-            Some(existing) if rules::is_result_of(&existing, asker, id) => Workspace::clone(&existing),
-            Some(_) => return Err(Error::new(Code::Conflict, format!("the workspace {name} exists already")).into()),
-            None => self.create_within_quota(&rules::requested_workspace(asker, id, name, spec)).await?,
+            Some(existing) if rules::is_result_of(&existing, asker, id) => {
+                Workspace::clone(&existing)
+            }
+            Some(_) => {
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("the workspace {name} exists already"),
+                )
+                .into());
+            }
+            None => {
+                self.create_within_quota(&rules::requested_workspace(asker, id, name, spec))
+                    .await?
+            }
         };
-        let cursor = self.cluster.ensure(&rules::creators_cursor(&workspace, asker, permissions, tree)).await?;
-        let token =
-            objects::cursor_token(&cursor, &workspace, &self.keys.workspace(&workspace.uid().unwrap_or_default()));
+        let cursor = self
+            .cluster
+            .ensure(&rules::creators_cursor(
+                &workspace,
+                asker,
+                permissions,
+                tree,
+            ))
+            .await?;
+        let token = objects::cursor_token(
+            &cursor,
+            &workspace,
+            &self.keys.workspace(&workspace.uid().unwrap_or_default()),
+        );
         tracing::info!(target: "audit", workspace = %key, by = %Key::of(asker), "an agent created a workspace and got a token");
-        let (workspace, cursor) = (convert::workspace(&workspace), Some(objects::cursor_id(&cursor)));
-        Ok(Reply::Created(Box::new(CreatedWorkspace { workspace, cursor, token: Some(token) })))
+        let (workspace, cursor) = (
+            convert::workspace(&workspace),
+            Some(objects::cursor_id(&cursor)),
+        );
+        Ok(Reply::Created(Box::new(CreatedWorkspace {
+            workspace,
+            cursor,
+            token: Some(token),
+        })))
     }
 
     async fn create_within_quota(&self, workspace: &Workspace) -> Result<Workspace, Unanswered> {
         let _turn = self.quota_turn.acquire().await;
         let cluster = &self.cluster;
-        rules::check_room(workspace, &cluster.workspaces.all(), &cluster.claims.all(), self.settings.agent_quota)?;
+        rules::check_room(
+            workspace,
+            &cluster.workspaces.all(),
+            &cluster.claims.all(),
+            self.settings.agent_quota,
+        )?;
         Ok(cluster.create(workspace).await?)
     }
 }

@@ -23,7 +23,9 @@ impl Controller {
     /// The pod comes last, so that it never runs without its NetworkPolicy or waits for a retry of a mount.
     pub(super) async fn start(&self, observed: &Observed, pod: &Pod) -> Result<(), Error> {
         let (cluster, workspace) = (&self.cluster, &*observed.workspace);
-        let claim = cluster.ensure(&objects::workspace_claim(workspace, &self.settings)).await?;
+        let claim = cluster
+            .ensure(&objects::workspace_claim(workspace, &self.settings))
+            .await?;
         if observed.claim.is_none() && objects::is_inherited(&claim, workspace) {
             self.queue.add_after(Key::of(workspace), REPLAN);
             return Ok(());
@@ -34,7 +36,10 @@ impl Controller {
             cluster.patch(&claim, marks.patch()).await?;
         }
         if plan::volume::retained_claim(observed).is_some() {
-            let note = format!("It opens an earlier workspace's logins and files, on the claim {}", claim.name_any());
+            let note = format!(
+                "It opens an earlier workspace's logins and files, on the claim {}",
+                claim.name_any()
+            );
             self.publish(workspace, EventType::Normal, "DataReused".into(), note);
         }
         let key = objects::key_secret(workspace, &observed.key);
@@ -45,8 +50,18 @@ impl Controller {
         let (policy, is_needed) = objects::network_policy(workspace, &self.settings);
         tokio::try_join!(
             cluster.ensure(&key),
-            async { OptionFuture::from(profile.as_ref().map(|claim| cluster.ensure(claim))).await.transpose() },
-            async { if is_needed { cluster.apply(&policy).await.map(drop) } else { cluster.delete(&policy).await } },
+            async {
+                OptionFuture::from(profile.as_ref().map(|claim| cluster.ensure(claim)))
+                    .await
+                    .transpose()
+            },
+            async {
+                if is_needed {
+                    cluster.apply(&policy).await.map(drop)
+                } else {
+                    cluster.delete(&policy).await
+                }
+            },
         )?;
         if !objects::is_owned_by(&cluster.ensure(pod).await?, workspace) {
             // Another workspace has just opened the profile. The next plan knows of it.
@@ -58,8 +73,9 @@ impl Controller {
 
 pub(super) fn refusal(error: &Error) -> Wait {
     if error.is_already_exists() {
-        let message =
-            format!("{error}, and Agora did not make it: delete it, or label a volume claim {MANAGED} to use it");
+        let message = format!(
+            "{error}, and Agora did not make it: delete it, or label a volume claim {MANAGED} to use it"
+        );
         Wait::blocking("NameTaken", message)
     } else {
         Wait::blocking("Refused", error.to_string())

@@ -33,14 +33,23 @@ const STRAY_POLL: Duration = Duration::from_secs(2);
 
 impl Controller {
     pub(super) async fn transfer(&self, transfer: &Transfer<'_>) -> Result<Reply, Unanswered> {
-        let Transfer { from, to, adoption, .. } = *transfer;
+        let Transfer {
+            from, to, adoption, ..
+        } = *transfer;
         let destination = Key::of(to);
-        let creator = self.cluster.cursors.get(&destination.sibling(&creators_name(to)));
+        let creator = self
+            .cluster
+            .cursors
+            .get(&destination.sibling(&creators_name(to)));
         let key = self.keys.workspace(&to.uid().unwrap_or_default());
         transfer.authorise(&key, creator.as_deref(), jiff::Timestamp::now())?;
         transfer.check_destination()?;
 
-        let source = self.links.get(&Key::of(from)).and_then(|link| link.state().snapshot).ok_or(Unanswered::NotYet)?;
+        let source = self
+            .links
+            .get(&Key::of(from))
+            .and_then(|link| link.state().snapshot)
+            .ok_or(Unanswered::NotYet)?;
         let mut moving = Vec::new();
         for id in &adoption.cursors {
             let object = self.cluster.cursors.get(&destination.sibling(id.name()));
@@ -50,7 +59,11 @@ impl Controller {
                 Object::Settled => {}
             }
         }
-        let Some(link) = self.links.get(&destination).filter(|_| to.phase().is_running()) else {
+        let Some(link) = self
+            .links
+            .get(&destination)
+            .filter(|_| to.phase().is_running())
+        else {
             self.wake(to).await?;
             return Err(Unanswered::NotYet);
         };
@@ -60,14 +73,21 @@ impl Controller {
         let root = moving.first().map(|first| objects::cursor_id(first));
         if root.is_some() && root.as_ref() == adoption.cursors.first() {
             match within(ADOPTION_TIME, hand_over(&link, adoption)).await {
-                Err(error) if matches!(error.code, Code::NotExecuted | Code::Unavailable | Code::Timeout) => {
+                Err(error)
+                    if matches!(
+                        error.code,
+                        Code::NotExecuted | Code::Unavailable | Code::Timeout
+                    ) =>
+                {
                     return Err(Unanswered::NotYet);
                 }
                 outcome => outcome?,
             }
         }
         for cursor in moving {
-            self.move_cursor(Cursor::clone(&cursor), to, adoption).await.map_err(Unanswered::Failed)?;
+            self.move_cursor(Cursor::clone(&cursor), to, adoption)
+                .await
+                .map_err(Unanswered::Failed)?;
         }
         tracing::info!(target: "audit", from = %Key::of(from), to = %destination, cursors = ?adoption.cursors, "cursors were transferred");
         Ok(Reply::Done)
@@ -81,15 +101,29 @@ impl Controller {
         Ok(())
     }
 
-    async fn move_cursor(&self, mut cursor: Cursor, to: &Workspace, adoption: &Adoption) -> Result<(), cluster::Error> {
+    async fn move_cursor(
+        &self,
+        mut cursor: Cursor,
+        to: &Workspace,
+        adoption: &Adoption,
+    ) -> Result<(), cluster::Error> {
         if cursor.is_mirror() {
-            cursor = self.cluster.patch(&cursor, json!({"metadata": {"ownerReferences": [to.owner_ref(&())]}})).await?;
+            cursor = self
+                .cluster
+                .patch(
+                    &cursor,
+                    json!({"metadata": {"ownerReferences": [to.owner_ref(&())]}}),
+                )
+                .await?;
         }
         let is_root = adoption.cursors.first() == Some(&objects::cursor_id(&cursor));
         let status = cursor.status.get_or_insert_with(CursorStatus::default);
         status.workspace = Some(to.name_any());
         if is_root {
-            status.parent = adoption.parent.as_ref().map(|parent| parent.name().to_owned());
+            status.parent = adoption
+                .parent
+                .as_ref()
+                .map(|parent| parent.name().to_owned());
         }
         self.cluster.write_status(&cursor).await.map(drop)
     }
@@ -97,13 +131,20 @@ impl Controller {
     /// Has the pod forget each cursor whose object is in another workspace, unless a transfer of it is under way.
     pub(super) async fn dismiss_strays(&self, observed: &Observed) {
         let key = Key::of(&*observed.workspace);
-        let (Some(link), Some(snapshot)) = (self.links.get(&key), &observed.link.snapshot) else { return };
-        let Ok(_turn) = link.arrivals.try_lock() else { return self.queue.add_after(key, STRAY_POLL) };
+        let (Some(link), Some(snapshot)) = (self.links.get(&key), &observed.link.snapshot) else {
+            return;
+        };
+        let Ok(_turn) = link.arrivals.try_lock() else {
+            return self.queue.add_after(key, STRAY_POLL);
+        };
         let mut strays = Vec::new();
         for id in snapshot.cursors.keys() {
             let object = self.cluster.cursors.get(&key.sibling(id.name()));
-            let Some(object) = object.filter(|object| object.workspace() != key.name) else { continue };
-            if is_sending(snapshot, id) || self.may_be_sending(&key.sibling(object.workspace()), id) {
+            let Some(object) = object.filter(|object| object.workspace() != key.name) else {
+                continue;
+            };
+            if is_sending(snapshot, id) || self.may_be_sending(&key.sibling(object.workspace()), id)
+            {
                 self.queue.add_after(key.clone(), STRAY_POLL);
             } else {
                 strays.push(id.clone());
@@ -120,7 +161,11 @@ impl Controller {
 
     /// A pod that the controller has yet to hear from may be.
     fn may_be_sending(&self, workspace: &Key, id: &CursorId) -> bool {
-        match self.links.get(workspace).and_then(|link| link.state().snapshot) {
+        match self
+            .links
+            .get(workspace)
+            .and_then(|link| link.state().snapshot)
+        {
             Some(snapshot) => is_sending(&snapshot, id),
             None => !self.cluster.pods.of_workspace(workspace).is_empty(),
         }
@@ -132,7 +177,12 @@ async fn hand_over(link: &Link, adoption: &Adoption) -> agora_api::Result<()> {
     link.client().adopt(adoption).await?;
     loop {
         let snapshot = link.state().snapshot;
-        if snapshot.is_some_and(|snapshot| adoption.cursors.iter().all(|id| snapshot.cursors.contains_key(id))) {
+        if snapshot.is_some_and(|snapshot| {
+            adoption
+                .cursors
+                .iter()
+                .all(|id| snapshot.cursors.contains_key(id))
+        }) {
             return Ok(());
         }
         sleep(REPORT_POLL).await;

@@ -37,7 +37,12 @@ struct Progress {
 
 /// Versions of one kind are integers that only rise.
 fn version(object: &impl ResourceExt) -> u64 {
-    object.meta().resource_version.as_deref().and_then(|version| version.parse().ok()).unwrap_or(0)
+    object
+        .meta()
+        .resource_version
+        .as_deref()
+        .and_then(|version| version.parse().ok())
+        .unwrap_or(0)
 }
 
 impl<K: ResourceExt> Cache<K> {
@@ -47,8 +52,16 @@ impl<K: ResourceExt> Cache<K> {
         workspace_of: fn(&K) -> Option<&str>,
         on_change: impl Fn(Key, Option<Key>) + Send + Sync + 'static,
     ) -> Self {
-        let state = State { objects: BTreeMap::new(), by_workspace: BTreeSet::new(), watches: HashMap::new() };
-        Self { state: RwLock::new(state), workspace_of, on_change: Box::new(on_change) }
+        let state = State {
+            objects: BTreeMap::new(),
+            by_workspace: BTreeSet::new(),
+            watches: HashMap::new(),
+        };
+        Self {
+            state: RwLock::new(state),
+            workspace_of,
+            on_change: Box::new(on_change),
+        }
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<K>> {
@@ -62,16 +75,26 @@ impl<K: ResourceExt> Cache<K> {
     /// In order of name.
     pub fn of_workspace(&self, workspace: &Key) -> Vec<Arc<K>> {
         let state = self.state.read();
-        let entries = state.by_workspace.range((workspace.clone(), String::new())..);
-        let names = entries.take_while(|(key, _)| key == workspace).map(|(_, name)| name);
-        names.filter_map(|name| state.objects.get(&workspace.sibling(name)).cloned()).collect()
+        let entries = state
+            .by_workspace
+            .range((workspace.clone(), String::new())..);
+        let names = entries
+            .take_while(|(key, _)| key == workspace)
+            .map(|(_, name)| name);
+        names
+            .filter_map(|name| state.objects.get(&workspace.sibling(name)).cloned())
+            .collect()
     }
 
     /// Takes the API server's reply to a request of ours.
     pub fn learn(&self, object: K) {
         let key = Key::of(&object);
         let mut state = self.state.write();
-        let scope = if state.watches.contains_key(&key.namespace) { key.namespace.as_str() } else { "" };
+        let scope = if state.watches.contains_key(&key.namespace) {
+            key.namespace.as_str()
+        } else {
+            ""
+        };
         let watch = state.watches.entry(scope.to_owned()).or_default();
         // The watch is past this version, so an object that is absent has since been deleted.
         if version(&object) <= watch.version && watch.listed.is_none() {
@@ -88,14 +111,22 @@ impl<K: ResourceExt> Cache<K> {
     {
         match event {
             Event::Init => self.begin_list(scope),
-            Event::InitApply(object) | Event::Apply(object) => self.saw(scope, Key::of(&object), decoded(object)),
+            Event::InitApply(object) | Event::Apply(object) => {
+                self.saw(scope, Key::of(&object), decoded(object))
+            }
             Event::Delete(object) => self.saw_deletion(scope, &object),
             Event::InitDone => self.end_list(scope),
         }
     }
 
     fn begin_list(&self, scope: &str) {
-        self.state.write().watches.insert(scope.to_owned(), Progress { version: 0, listed: Some(HashSet::new()) });
+        self.state.write().watches.insert(
+            scope.to_owned(),
+            Progress {
+                version: 0,
+                listed: Some(HashSet::new()),
+            },
+        );
     }
 
     fn saw(&self, scope: &str, key: Key, object: Option<K>) {
@@ -112,38 +143,67 @@ impl<K: ResourceExt> Cache<K> {
         let mut state = self.state.write();
         state.watches.entry(scope.to_owned()).or_default().version = version(deleted);
         let key = Key::of(deleted);
-        if state.objects.get(&key).is_some_and(|known| version(&**known) <= version(deleted)) {
+        if state
+            .objects
+            .get(&key)
+            .is_some_and(|known| version(&**known) <= version(deleted))
+        {
             self.remove(&mut state, &key);
         }
     }
 
     fn end_list(&self, scope: &str) {
         let mut state = self.state.write();
-        let Some(listed) = state.watches.get_mut(scope).and_then(|watch| watch.listed.take()) else { return };
-        let in_scope = state.objects.keys().filter(|key| scope.is_empty() || key.namespace == scope);
-        for key in in_scope.filter(|key| !listed.contains(key)).cloned().collect::<Vec<_>>() {
+        let Some(listed) = state
+            .watches
+            .get_mut(scope)
+            .and_then(|watch| watch.listed.take())
+        else {
+            return;
+        };
+        let in_scope = state
+            .objects
+            .keys()
+            .filter(|key| scope.is_empty() || key.namespace == scope);
+        for key in in_scope
+            .filter(|key| !listed.contains(key))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
             self.remove(&mut state, &key);
         }
     }
 
     fn store(&self, state: &mut State<K>, mut object: K) {
         let key = Key::of(&object);
-        if state.objects.get(&key).is_some_and(|known| version(&**known) >= version(&object)) {
+        if state
+            .objects
+            .get(&key)
+            .is_some_and(|known| version(&**known) >= version(&object))
+        {
             return;
         }
         slim(&mut object);
         self.remove(state, &key);
         let workspace = (self.workspace_of)(&object).map(|name| key.sibling(name));
-        state.by_workspace.extend(workspace.clone().map(|workspace| (workspace, key.name.clone())));
+        state.by_workspace.extend(
+            workspace
+                .clone()
+                .map(|workspace| (workspace, key.name.clone())),
+        );
         state.objects.insert(key.clone(), Arc::new(object));
         (self.on_change)(key, workspace);
     }
 
     fn remove(&self, state: &mut State<K>, key: &Key) {
-        let Some(object) = state.objects.remove(key) else { return };
+        let Some(object) = state.objects.remove(key) else {
+            return;
+        };
         let workspace = (self.workspace_of)(&object).map(|name| key.sibling(name));
         if let Some(workspace) = &workspace {
-            state.by_workspace.remove(&(workspace.clone(), key.name.clone()));
+            state
+                .by_workspace
+                .remove(&(workspace.clone(), key.name.clone()));
         }
         (self.on_change)(key.clone(), workspace);
     }
@@ -166,8 +226,13 @@ mod tests {
     }
 
     fn contents(cache: &Cache<Pod>) -> Vec<(String, u64)> {
-        let pods = cache.of_workspace(&Key { namespace: "a".into(), name: "demo".into() });
-        pods.iter().map(|pod| (pod.name_any(), version(&**pod))).collect()
+        let pods = cache.of_workspace(&Key {
+            namespace: "a".into(),
+            name: "demo".into(),
+        });
+        pods.iter()
+            .map(|pod| (pod.name_any(), version(&**pod)))
+            .collect()
     }
 
     fn cache() -> Cache<Pod> {
@@ -201,6 +266,9 @@ mod tests {
         cache.learn(pod("created", 7));
         cache.saw("", Key::of(&pod("undecodable", 3)), None);
         cache.end_list("");
-        assert_eq!(contents(&cache), [("created".into(), 7), ("undecodable".into(), 2)]);
+        assert_eq!(
+            contents(&cache),
+            [("created".into(), 7), ("undecodable".into(), 2)]
+        );
     }
 }

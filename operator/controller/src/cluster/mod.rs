@@ -45,9 +45,14 @@ fn labelled_workspace<K: ResourceExt>(object: &K) -> Option<&str> {
 
 impl Cluster {
     pub fn new(client: Client, queue: &Queue) -> Self {
-        fn owned<K: ResourceExt>(queue: &Queue, workspace_of: fn(&K) -> Option<&str>) -> Arc<Cache<K>> {
+        fn owned<K: ResourceExt>(
+            queue: &Queue,
+            workspace_of: fn(&K) -> Option<&str>,
+        ) -> Arc<Cache<K>> {
             let queue = queue.clone();
-            Arc::new(Cache::new(workspace_of, move |_, workspace| workspace.into_iter().for_each(|key| queue.add(key))))
+            Arc::new(Cache::new(workspace_of, move |_, workspace| {
+                workspace.into_iter().for_each(|key| queue.add(key))
+            }))
         }
         fn shared<K: ResourceExt>(changed: &Arc<Notify>) -> Arc<Cache<K>> {
             let changed = changed.clone();
@@ -58,7 +63,10 @@ impl Cluster {
         Self {
             client,
             workspaces: Arc::new(Cache::new(plan::pending_fork_source, move |own, source| {
-                source.into_iter().chain([own]).for_each(|key| both.add(key));
+                source
+                    .into_iter()
+                    .chain([own])
+                    .for_each(|key| both.add(key));
             })),
             cursors: owned(queue, |cursor| Some(cursor.workspace())),
             pods: owned(queue, labelled_workspace),
@@ -73,7 +81,11 @@ impl Cluster {
     }
 
     /// The futures that keep the caches current.
-    pub fn watches(&self, settings: &Settings, health: &Arc<Health>) -> Vec<BoxFuture<'static, ()>> {
+    pub fn watches(
+        &self,
+        settings: &Settings,
+        health: &Arc<Health>,
+    ) -> Vec<BoxFuture<'static, ()>> {
         let (client, served) = (&self.client, settings.watch_namespaces.as_slice());
         let usable = format!("{}=true", label::USABLE);
         let watches = [
@@ -82,10 +94,25 @@ impl Cluster {
             feed(&self.pods, watch::apis(client, served), MANAGED, health),
             feed(&self.claims, watch::apis(client, served), MANAGED, health),
             feed(&self.secrets, watch::apis(client, served), MANAGED, health),
-            feed(&self.usable_secrets, watch::apis(client, served), &usable, health),
+            feed(
+                &self.usable_secrets,
+                watch::apis(client, served),
+                &usable,
+                health,
+            ),
             feed(&self.modules, vec![Api::all(client.clone())], "", health),
-            feed(&self.storage_classes, vec![Api::all(client.clone())], "", health),
-            feed(&self.config_maps, vec![Api::namespaced(client.clone(), &settings.namespace)], "", health),
+            feed(
+                &self.storage_classes,
+                vec![Api::all(client.clone())],
+                "",
+                health,
+            ),
+            feed(
+                &self.config_maps,
+                vec![Api::namespaced(client.clone(), &settings.namespace)],
+                "",
+                health,
+            ),
         ];
         watches.into_iter().flatten().collect()
     }
@@ -101,8 +128,14 @@ where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
 {
     let follow = |api: Api<DeserializeGuard<K>>| {
-        let (cache, scope) = (cache.clone(), api.namespace().unwrap_or_default().to_owned());
-        watch::follow(api, labels, health.clone(), move |event| cache.apply(&scope, event)).boxed()
+        let (cache, scope) = (
+            cache.clone(),
+            api.namespace().unwrap_or_default().to_owned(),
+        );
+        watch::follow(api, labels, health.clone(), move |event| {
+            cache.apply(&scope, event)
+        })
+        .boxed()
     };
     apis.into_iter().map(follow).collect()
 }

@@ -75,7 +75,8 @@ impl Error {
 
     /// Whether the object changed or went after we looked. The watch is about to say so.
     pub fn is_stale(&self) -> bool {
-        self.status().is_some_and(|status| status.is_conflict() || status.is_not_found())
+        self.status()
+            .is_some_and(|status| status.is_conflict() || status.is_not_found())
     }
 
     pub fn is_already_exists(&self) -> bool {
@@ -84,17 +85,23 @@ impl Error {
 
     /// Whether the API server understood the request and said no, so that repeating it at once is pointless.
     pub fn is_refusal(&self) -> bool {
-        self.status().is_some_and(|status| status.is_forbidden() || status.is_invalid() || status.is_already_exists())
+        self.status().is_some_and(|status| {
+            status.is_forbidden() || status.is_invalid() || status.is_already_exists()
+        })
     }
 
     fn cause(&self) -> String {
-        self.status().map_or_else(|| self.error.to_string(), |status| status.message.clone())
+        self.status()
+            .map_or_else(|| self.error.to_string(), |status| status.message.clone())
     }
 }
 
 impl Cluster {
     pub async fn create<K: Kind>(&self, object: &K) -> Result<K, Error> {
-        let reply = self.api(object).create(&PostParams::default(), object).await;
+        let reply = self
+            .api(object)
+            .create(&PostParams::default(), object)
+            .await;
         self.finish("create", object, reply)
     }
 
@@ -104,10 +111,12 @@ impl Cluster {
             return Ok(K::clone(&known));
         }
         match self.create(object).await {
-            Err(taken) if taken.is_already_exists() => match self.api(object).get(&object.name_any()).await {
-                Ok(existing) if !objects::is_managed(&existing) => Err(taken),
-                reply => self.finish("read", object, reply),
-            },
+            Err(taken) if taken.is_already_exists() => {
+                match self.api(object).get(&object.name_any()).await {
+                    Ok(existing) if !objects::is_managed(&existing) => Err(taken),
+                    reply => self.finish("read", object, reply),
+                }
+            }
             created => created,
         }
     }
@@ -115,29 +124,46 @@ impl Cluster {
     /// Server-side apply, for an object that is all ours.
     pub async fn apply<K: Kind>(&self, object: &K) -> Result<K, Error> {
         let params = PatchParams::apply(MANAGER).force();
-        let reply = self.api(object).patch(&object.name_any(), &params, &Patch::Apply(object)).await;
+        let reply = self
+            .api(object)
+            .patch(&object.name_any(), &params, &Patch::Apply(object))
+            .await;
         self.finish("apply", object, reply)
     }
 
     /// Merges `patch` into `object`, unless that has changed.
     pub async fn patch<K: Kind>(&self, object: &K, mut patch: Value) -> Result<K, Error> {
         patch["metadata"]["resourceVersion"] = json!(object.resource_version());
-        let reply = self.api(object).patch(&object.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await;
+        let reply = self
+            .api(object)
+            .patch(
+                &object.name_any(),
+                &PatchParams::default(),
+                &Patch::Merge(patch),
+            )
+            .await;
         self.finish("change", object, reply)
     }
 
     /// Stores `object`'s status, unless the stored object has changed.
     pub async fn write_status<K: Kind>(&self, object: &K) -> Result<K, Error> {
-        let reply = self.api(object).replace_status(&object.name_any(), &PostParams::default(), object).await;
+        let reply = self
+            .api(object)
+            .replace_status(&object.name_any(), &PostParams::default(), object)
+            .await;
         self.finish("write the status of", object, reply)
     }
 
     /// Deletes this very object, never a successor under its name.
     pub async fn delete<K: Kind>(&self, object: &K) -> Result<(), Error> {
-        let params =
-            DeleteParams::background().preconditions(Preconditions { uid: object.uid(), resource_version: None });
+        let params = DeleteParams::background().preconditions(Preconditions {
+            uid: object.uid(),
+            resource_version: None,
+        });
         let reply = self.api(object).delete(&object.name_any(), &params).await;
-        let Some(reply) = reply.map(|reply| reply.left()).transpose() else { return Ok(()) };
+        let Some(reply) = reply.map(|reply| reply.left()).transpose() else {
+            return Ok(());
+        };
         match self.finish("delete", object, reply) {
             Err(error) if !error.is_stale() => Err(error),
             _ => Ok(()),
@@ -148,11 +174,20 @@ impl Cluster {
         Api::namespaced(self.client.clone(), &Key::of(object).namespace)
     }
 
-    fn finish<K: Kind>(&self, verb: &'static str, sent: &K, reply: kube::Result<K>) -> Result<K, Error> {
+    fn finish<K: Kind>(
+        &self,
+        verb: &'static str,
+        sent: &K,
+        reply: kube::Result<K>,
+    ) -> Result<K, Error> {
         let kind = K::kind(&());
         metrics::WRITES.with_label_values(&[&kind]).inc();
-        let object =
-            reply.map_err(|error| Error { verb, kind: kind.into(), name: sent.name_any(), error: error.into() })?;
+        let object = reply.map_err(|error| Error {
+            verb,
+            kind: kind.into(),
+            name: sent.name_any(),
+            error: error.into(),
+        })?;
         if let Some(cache) = K::cache(self) {
             cache.learn(object.clone());
         }

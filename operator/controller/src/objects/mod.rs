@@ -25,12 +25,18 @@ fn managed() -> (&'static str, &'static str) {
 
 pub fn is_managed(object: &impl ResourceExt) -> bool {
     let (name, value) = managed();
-    object.labels().get(name).is_some_and(|found| found == value)
+    object
+        .labels()
+        .get(name)
+        .is_some_and(|found| found == value)
 }
 
 /// By UID, since a name can pass to another object.
 pub fn is_owned_by(object: &impl ResourceExt, owner: &impl ResourceExt) -> bool {
-    object.owner_references().iter().any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
+    object
+        .owner_references()
+        .iter()
+        .any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
 }
 
 /// The name of a workspace's volume and NetworkPolicy, and of its pod unless that holds a named profile.
@@ -64,9 +70,16 @@ fn metadata(workspace: &Workspace, name: String, label: (&str, &str)) -> ObjectM
 }
 
 /// For an object of `workspace` that is collected with `owner`.
-fn owned_metadata(workspace: &Workspace, name: String, owner: &impl Resource<DynamicType = ()>) -> ObjectMeta {
+fn owned_metadata(
+    workspace: &Workspace,
+    name: String,
+    owner: &impl Resource<DynamicType = ()>,
+) -> ObjectMeta {
     let owner_references = owner.controller_owner_ref(&()).map(|owner| vec![owner]);
-    ObjectMeta { owner_references, ..metadata(workspace, name, (label::WORKSPACE, &workspace.name_any())) }
+    ObjectMeta {
+        owner_references,
+        ..metadata(workspace, name, (label::WORKSPACE, &workspace.name_any()))
+    }
 }
 
 /// Objects are written as their manifests would be, which reads better than nested structs of options.

@@ -35,8 +35,18 @@ pub fn network_policy(workspace: &Workspace, settings: &Settings) -> (NetworkPol
         spec["policyTypes"] = json!(["Ingress", "Egress"]);
         spec["egress"] = public_egress(&settings.sandbox_blocked_cidrs);
     }
-    let metadata = owned_metadata(workspace, workspace_object(&workspace.name_any()), workspace);
-    (NetworkPolicy { metadata, spec: typed(spec) }, sandboxed || settings.network_policy)
+    let metadata = owned_metadata(
+        workspace,
+        workspace_object(&workspace.name_any()),
+        workspace,
+    );
+    (
+        NetworkPolicy {
+            metadata,
+            spec: typed(spec),
+        },
+        sandboxed || settings.network_policy,
+    )
 }
 
 fn namespace(name: &str) -> Value {
@@ -51,16 +61,28 @@ fn ingress(settings: &Settings) -> Value {
         ],
     });
     let rule = |port: u16, from: Value| json!({"ports": [{"protocol": "TCP", "port": port}], "from": [from]});
-    let link = rule(TLS_PORT, json!({"namespaceSelector": namespace(&settings.namespace), "podSelector": servers}));
+    let link = rule(
+        TLS_PORT,
+        json!({"namespaceSelector": namespace(&settings.namespace), "podSelector": servers}),
+    );
     let scraper = settings.scraper_namespace.as_deref().map(namespace);
-    [link].into_iter().chain(scraper.map(|from| rule(METRICS_PORT, json!({"namespaceSelector": from})))).collect()
+    [link]
+        .into_iter()
+        .chain(scraper.map(|from| rule(METRICS_PORT, json!({"namespaceSelector": from}))))
+        .collect()
 }
 
 fn public_egress(blocked: &[String]) -> Value {
-    let (v6, mut v4): (Vec<_>, Vec<_>) = blocked.iter().map(String::as_str).partition(|cidr| cidr.contains(':'));
+    let (v6, mut v4): (Vec<_>, Vec<_>) = blocked
+        .iter()
+        .map(String::as_str)
+        .partition(|cidr| cidr.contains(':'));
     v4.extend(PRIVATE_V4);
     // An exception must lie within its block.
-    let v6: Vec<_> = v6.into_iter().filter(|cidr| cidr.starts_with(['2', '3'])).collect();
+    let v6: Vec<_> = v6
+        .into_iter()
+        .filter(|cidr| cidr.starts_with(['2', '3']))
+        .collect();
     json!([
         {"to": [{"ipBlock": {"cidr": "0.0.0.0/0", "except": v4}}, {"ipBlock": {"cidr": GLOBAL_V6, "except": v6}}]},
         {

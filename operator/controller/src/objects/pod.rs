@@ -50,8 +50,15 @@ pub enum Profile<'a> {
 
 impl<'a> Profile<'a> {
     pub fn of(pod: &'a Pod) -> Self {
-        let named = pod.metadata.name.as_deref().and_then(|name| name.strip_prefix(&profile_object("")));
-        let copy = pod.annotations().get(COPY_ANNOTATION).map(|name| Self::CopyOf(name));
+        let named = pod
+            .metadata
+            .name
+            .as_deref()
+            .and_then(|name| name.strip_prefix(&profile_object("")));
+        let copy = pod
+            .annotations()
+            .get(COPY_ANNOTATION)
+            .map(|name| Self::CopyOf(name));
         named.map(Self::Named).or(copy).unwrap_or(Self::Own)
     }
 }
@@ -73,7 +80,10 @@ pub fn module_in(container: &str) -> Option<&str> {
 }
 
 pub fn modules_of(pod: &Pod) -> impl Iterator<Item = &str> {
-    pod.spec.iter().flat_map(|spec| &spec.containers).filter_map(|container| module_in(&container.name))
+    pod.spec
+        .iter()
+        .flat_map(|spec| &spec.containers)
+        .filter_map(|container| module_in(&container.name))
 }
 
 pub fn same_spec(a: &Pod, b: &Pod) -> bool {
@@ -82,8 +92,10 @@ pub fn same_spec(a: &Pod, b: &Pod) -> bool {
 
 /// Lets the pod start its desktop before the link reaches it: the kubelet takes up to a second to publish its address.
 pub fn give_head_start(pod: &mut Pod, settings: &link::Settings) {
-    let settings = Some(json!(settings).to_string()).filter(|settings| settings.len() <= HEAD_START_BYTES);
-    pod.annotations_mut().extend(settings.map(|settings| (HEAD_START_ANNOTATION.into(), settings)));
+    let settings =
+        Some(json!(settings).to_string()).filter(|settings| settings.len() <= HEAD_START_BYTES);
+    pod.annotations_mut()
+        .extend(settings.map(|settings| (HEAD_START_ANNOTATION.into(), settings)));
 }
 
 impl PodTemplate<'_> {
@@ -96,20 +108,33 @@ impl PodTemplate<'_> {
         let mut metadata = owned_metadata(self.workspace, name, self.workspace);
         let annotations = metadata.annotations.get_or_insert_default();
         annotations.insert(SPEC_ANNOTATION.into(), fingerprint(spec.to_string()));
-        annotations.insert("kubectl.kubernetes.io/default-container".into(), "agent".into());
+        annotations.insert(
+            "kubectl.kubernetes.io/default-container".into(),
+            "agent".into(),
+        );
         if let Profile::CopyOf(profile) = self.profile {
             annotations.insert(COPY_ANNOTATION.into(), profile.into());
         }
-        Pod { metadata, spec: typed(spec), status: None }
+        Pod {
+            metadata,
+            spec: typed(spec),
+            status: None,
+        }
     }
 
     fn spec(&self) -> Value {
         let (spec, settings) = (&self.workspace.spec, self.settings);
-        let sandbox_runtime = settings.sandbox_runtime_class.as_deref().filter(|_| settings.sandboxes(spec));
+        let sandbox_runtime = settings
+            .sandbox_runtime_class
+            .as_deref()
+            .filter(|_| settings.sandboxes(spec));
         let mut node_selector = spec.node_selector.clone();
         node_selector.insert("kubernetes.io/os".into(), "linux".into());
         let modules = self.modules.iter().map(|module| self.module(module));
-        let containers: Value = [self.agent(), self.desktop()].into_iter().chain(modules).collect();
+        let containers: Value = [self.agent(), self.desktop()]
+            .into_iter()
+            .chain(modules)
+            .collect();
         json!({
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
@@ -147,7 +172,10 @@ impl PodTemplate<'_> {
         );
         let mut env = variables([
             ("AGORA_WORKSPACE", workspace_id(self.workspace).as_str()),
-            ("AGORA_BROWSER_SANDBOX", &self.settings.browser_sandbox.to_string()),
+            (
+                "AGORA_BROWSER_SANDBOX",
+                &self.settings.browser_sandbox.to_string(),
+            ),
         ]);
         let head_start = format!("metadata.annotations['{HEAD_START_ANNOTATION}']");
         env.push(json!({"name": "AGORA_HEAD_START", "valueFrom": {"fieldRef": {"fieldPath": head_start}}}));
@@ -167,7 +195,9 @@ impl PodTemplate<'_> {
         let profile = match self.profile {
             Profile::Own => data("profile", PROFILE),
             Profile::CopyOf(_) => data("profile-copy", PROFILE),
-            Profile::Named(_) => json!({"name": "profile", "subPath": "profile", "mountPath": PROFILE}),
+            Profile::Named(_) => {
+                json!({"name": "profile", "subPath": "profile", "mountPath": PROFILE})
+            }
         };
         let mut desktop = self.container(json!({
             "name": "desktop",
@@ -210,7 +240,10 @@ impl PodTemplate<'_> {
 
     fn module(&self, (module, secret): &PodModule) -> Value {
         let (name, spec) = (module.name_any(), &module.spec);
-        let own = spec.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let own = spec
+            .env
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()));
         let runner = format!("{TOOLS}/agora-runner");
         self.container(json!({
             "name": format!("{MODULE_PREFIX}{name}"),
@@ -241,7 +274,8 @@ impl PodTemplate<'_> {
     }
 
     fn volumes(&self) -> Vec<Value> {
-        let claim = |name, claim| json!({"name": name, "persistentVolumeClaim": {"claimName": claim}});
+        let claim =
+            |name, claim| json!({"name": name, "persistentVolumeClaim": {"claimName": claim}});
         let scratch = |name: &str| json!({"name": name, "emptyDir": {}});
         let memory = |name: &str| json!({"name": name, "emptyDir": {"medium": "Memory"}});
         let key = json!({"secretName": key_secret_name(self.workspace, self.key), "items": [{"key": KEY_FILE, "path": KEY_FILE}]});
@@ -277,5 +311,8 @@ fn data(folder: &str, path: &str) -> Value {
 }
 
 fn variables<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<Value> {
-    pairs.into_iter().map(|(name, value)| json!({"name": name, "value": value})).collect()
+    pairs
+        .into_iter()
+        .map(|(name, value)| json!({"name": name, "value": value}))
+        .collect()
 }

@@ -13,7 +13,10 @@ use super::{fingerprint, owned_metadata, workspace_object};
 pub(super) const KEY_FILE: &str = "workspace.key";
 
 pub fn workspace_id(workspace: &Workspace) -> WorkspaceId {
-    WorkspaceId::new(&workspace.namespace().unwrap_or_default(), &workspace.name_any())
+    WorkspaceId::new(
+        &workspace.namespace().unwrap_or_default(),
+        &workspace.name_any(),
+    )
 }
 
 pub fn cursor_id(cursor: &Cursor) -> CursorId {
@@ -22,20 +25,36 @@ pub fn cursor_id(cursor: &Cursor) -> CursorId {
 
 /// The name depends on the key, so that a pod never mounts the key of its workspace's predecessor.
 pub fn key_secret_name(workspace: &Workspace, key: &WorkspaceKey) -> String {
-    format!("{}-key-{}", workspace_object(&workspace.name_any()), fingerprint(key.encode()))
+    format!(
+        "{}-key-{}",
+        workspace_object(&workspace.name_any()),
+        fingerprint(key.encode())
+    )
 }
 
 pub fn key_secret(workspace: &Workspace, key: &WorkspaceKey) -> Secret {
-    secret(owned_metadata(workspace, key_secret_name(workspace, key), workspace), [(KEY_FILE, key.encode())])
+    secret(
+        owned_metadata(workspace, key_secret_name(workspace, key), workspace),
+        [(KEY_FILE, key.encode())],
+    )
 }
 
 /// The pod makes the same token from the same claims, and keeps its hash.
 pub fn cursor_token(cursor: &Cursor, workspace: &Workspace, key: &WorkspaceKey) -> String {
     let nonce = cursor.uid().unwrap_or_default();
-    key.sign(&CursorClaims { issuer: workspace_id(workspace), cursor: cursor_id(cursor), nonce })
+    key.sign(&CursorClaims {
+        issuer: workspace_id(workspace),
+        cursor: cursor_id(cursor),
+        nonce,
+    })
 }
 
-pub fn token_secret(cursor: &Cursor, workspace: &Workspace, key: &WorkspaceKey, gateway_url: &str) -> Secret {
+pub fn token_secret(
+    cursor: &Cursor,
+    workspace: &Workspace,
+    key: &WorkspaceKey,
+    gateway_url: &str,
+) -> Secret {
     let variables = [
         ("AGORA_URL", gateway_url.to_owned()),
         ("AGORA_TOKEN", cursor_token(cursor, workspace, key)),
@@ -43,12 +62,19 @@ pub fn token_secret(cursor: &Cursor, workspace: &Workspace, key: &WorkspaceKey, 
         ("AGORA_WORKSPACE", workspace_id(workspace).to_string()),
         ("AGORA_GOAL", cursor.spec.goal.clone()),
     ];
-    secret(owned_metadata(workspace, format!("{}-token", cursor.name_any()), cursor), variables)
+    secret(
+        owned_metadata(workspace, format!("{}-token", cursor.name_any()), cursor),
+        variables,
+    )
 }
 
 pub fn secret<const N: usize>(metadata: ObjectMeta, entries: [(&str, String); N]) -> Secret {
     let data = entries.map(|(name, value)| (name.to_owned(), ByteString(value.into_bytes())));
-    Secret { metadata, data: Some(data.into()), ..Secret::default() }
+    Secret {
+        metadata,
+        data: Some(data.into()),
+        ..Secret::default()
+    }
 }
 
 /// Without the newline that `--from-file` leaves.

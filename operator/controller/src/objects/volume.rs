@@ -47,23 +47,47 @@ impl ClaimMarks {
     }
 
     pub fn put_on(self, claim: &mut PersistentVolumeClaim) {
-        claim.annotations_mut().extend(self.used_by.map(|uid| (USED_BY.to_owned(), uid)));
-        claim.annotations_mut().extend(self.sandboxed.map(|mark| (annotation::SANDBOXED.to_owned(), mark)));
-        claim.labels_mut().extend(self.created_by.map(|name| (label::CREATED_BY.to_owned(), name)));
+        claim
+            .annotations_mut()
+            .extend(self.used_by.map(|uid| (USED_BY.to_owned(), uid)));
+        claim.annotations_mut().extend(
+            self.sandboxed
+                .map(|mark| (annotation::SANDBOXED.to_owned(), mark)),
+        );
+        claim.labels_mut().extend(
+            self.created_by
+                .map(|name| (label::CREATED_BY.to_owned(), name)),
+        );
     }
 }
 
 pub fn workspace_claim(workspace: &Workspace, settings: &Settings) -> PersistentVolumeClaim {
     let name = workspace.name_any();
-    let mut claim = claim(workspace, metadata(workspace, workspace_object(&name), (label::WORKSPACE, &name)));
-    claim.annotations_mut().extend(workspace.uid().map(|uid| (MADE_FOR.to_owned(), uid)));
+    let mut claim = claim(
+        workspace,
+        metadata(
+            workspace,
+            workspace_object(&name),
+            (label::WORKSPACE, &name),
+        ),
+    );
+    claim
+        .annotations_mut()
+        .extend(workspace.uid().map(|uid| (MADE_FOR.to_owned(), uid)));
     ClaimMarks::of(workspace, settings).put_on(&mut claim);
     claim
 }
 
 /// It takes its size and class from the first workspace to name the profile.
 pub fn profile_claim(workspace: &Workspace, profile: &str) -> PersistentVolumeClaim {
-    claim(workspace, metadata(workspace, profile_object(profile), (label::PROFILE, profile)))
+    claim(
+        workspace,
+        metadata(
+            workspace,
+            profile_object(profile),
+            (label::PROFILE, profile),
+        ),
+    )
 }
 
 fn claim(workspace: &Workspace, metadata: ObjectMeta) -> PersistentVolumeClaim {
@@ -90,12 +114,21 @@ pub fn is_inherited(claim: &PersistentVolumeClaim, workspace: &Workspace) -> boo
 
 /// Whether `claim` asks for less than `size`.
 pub fn is_smaller(claim: &PersistentVolumeClaim, size: &str) -> bool {
-    let requested = claim.spec.as_ref().and_then(|spec| spec.resources.as_ref()?.requests.as_ref()?.get("storage"));
-    requested.and_then(|quantity| bytes(&quantity.0)).zip(bytes(size)).is_some_and(|(has, wants)| has < wants)
+    let requested = claim
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.resources.as_ref()?.requests.as_ref()?.get("storage"));
+    requested
+        .and_then(|quantity| bytes(&quantity.0))
+        .zip(bytes(size))
+        .is_some_and(|(has, wants)| has < wants)
 }
 
 fn bytes(quantity: &str) -> Option<u64> {
     let (number, unit) = quantity.split_at(quantity.find(char::is_alphabetic)?);
     let power = "MGTP".find(unit.trim_end_matches('i'))? as u32 + 2;
-    number.parse::<u64>().ok()?.checked_mul(if unit.ends_with('i') { 1024u64 } else { 1000 }.pow(power))
+    number
+        .parse::<u64>()
+        .ok()?
+        .checked_mul(if unit.ends_with('i') { 1024u64 } else { 1000 }.pow(power))
 }

@@ -10,24 +10,43 @@ pub const HOST_SECRET: &str = "spec.autonomy.hostConnection.secretName";
 
 /// Each Secret that a spec names, with the field that names it.
 pub fn named_secrets(spec: &WorkspaceSpec) -> impl Iterator<Item = (&'static str, &str)> {
-    let repository = spec.repository.as_ref().and_then(|repository| repository.secret_name.as_deref());
-    let host = spec.autonomy.as_ref().and_then(|autonomy| Some(&*autonomy.host_connection.as_ref()?.secret_name));
-    [(REPOSITORY_SECRET, repository), (HOST_SECRET, host)].into_iter().filter_map(|(field, name)| Some((field, name?)))
+    let repository = spec
+        .repository
+        .as_ref()
+        .and_then(|repository| repository.secret_name.as_deref());
+    let host = spec
+        .autonomy
+        .as_ref()
+        .and_then(|autonomy| Some(&*autonomy.host_connection.as_ref()?.secret_name));
+    [(REPOSITORY_SECRET, repository), (HOST_SECRET, host)]
+        .into_iter()
+        .filter_map(|(field, name)| Some((field, name?)))
 }
 
 pub fn unusable_secret(field: &str, name: &str) -> String {
-    format!("{field} names the Secret {name}, which must exist in this namespace with the label {}=true", label::USABLE)
+    format!(
+        "{field} names the Secret {name}, which must exist in this namespace with the label {}=true",
+        label::USABLE
+    )
 }
 
 /// Why no pod may be made for this spec.
 pub fn objection(observed: &Observed) -> Option<Wait> {
     let (spec, settings) = (&observed.workspace.spec, &observed.settings);
-    if let Some(image) = spec.image.as_ref().filter(|image| !settings.allows_image(image)) {
-        let message = format!("spec.image is {image}, which the chart's workspaces.allowedImages does not list");
+    if let Some(image) = spec
+        .image
+        .as_ref()
+        .filter(|image| !settings.allows_image(image))
+    {
+        let message = format!(
+            "spec.image is {image}, which the chart's workspaces.allowedImages does not list"
+        );
         return Some(Wait::blocking("ImageNotAllowed", message));
     }
-    if let Some(class) =
-        spec.runtime_class_name.as_ref().filter(|class| !settings.allowed_runtime_classes.contains(&class.0))
+    if let Some(class) = spec
+        .runtime_class_name
+        .as_ref()
+        .filter(|class| !settings.allowed_runtime_classes.contains(&class.0))
     {
         let message = format!(
             "spec.runtimeClassName is {class}, which the chart's workspaces.allowedRuntimeClasses does not list"
@@ -36,14 +55,20 @@ pub fn objection(observed: &Observed) -> Option<Wait> {
     }
     for arg in &spec.browser_args {
         if let Err(error) = agora_api::check_browser_arg(&arg.0, &settings.allowed_browser_args) {
-            return Some(Wait::blocking("BrowserArgNotAllowed", format!("spec.browserArgs: {error}")));
+            return Some(Wait::blocking(
+                "BrowserArgNotAllowed",
+                format!("spec.browserArgs: {error}"),
+            ));
         }
     }
     if settings.sandboxes(spec) && spec.profile.is_some() {
-        let message =
-            "this cluster sandboxes every workspace, and a sandbox has a private profile: remove spec.profile";
+        let message = "this cluster sandboxes every workspace, and a sandbox has a private profile: remove spec.profile";
         return Some(Wait::blocking("ProfileNotAllowed", message));
     }
-    let (field, name) = named_secrets(spec).find(|(_, name)| !observed.secrets.contains_key(*name))?;
-    Some(Wait::blocking("SecretNotUsable", unusable_secret(field, name)))
+    let (field, name) =
+        named_secrets(spec).find(|(_, name)| !observed.secrets.contains_key(*name))?;
+    Some(Wait::blocking(
+        "SecretNotUsable",
+        unusable_secret(field, name),
+    ))
 }

@@ -24,36 +24,64 @@ fn is_listed(observed: &Observed, module: &AgentModule) -> bool {
 }
 
 fn enabled(observed: &Observed) -> impl Iterator<Item = &Arc<AgentModule>> {
-    observed.modules.iter().filter(|module| module.spec.enabled && is_listed(observed, module))
+    observed
+        .modules
+        .iter()
+        .filter(|module| module.spec.enabled && is_listed(observed, module))
 }
 
 pub fn pod_modules(observed: &Observed) -> Vec<PodModule<'_>> {
     let is_usable = |name: &&agora_crds::ObjectName| observed.secrets.contains_key(&name.0);
-    enabled(observed).map(|module| (module, module.spec.secret_name.as_ref().filter(is_usable))).collect()
+    enabled(observed)
+        .map(|module| (module, module.spec.secret_name.as_ref().filter(is_usable)))
+        .collect()
 }
 
 fn problem(observed: &Observed, module: &AgentModule) -> Option<String> {
     let name = module.name_any();
-    let secret = module.spec.secret_name.as_ref().filter(|secret| !observed.secrets.contains_key(&secret.0));
-    let containers = observed.pod.iter().flat_map(|pod| diagnosis::containers(pod));
+    let secret = module
+        .spec
+        .secret_name
+        .as_ref()
+        .filter(|secret| !observed.secrets.contains_key(&secret.0));
+    let containers = observed
+        .pod
+        .iter()
+        .flat_map(|pod| diagnosis::containers(pod));
     let mut own = containers.filter(|container| objects::module_in(&container.name) == Some(&name));
-    let container = own.find_map(diagnosis::container_problem).map(|wait| wait.message);
-    container.or_else(|| secret.map(|secret| unusable_secret(&format!("the AgentModule {name}"), secret)))
+    let container = own
+        .find_map(diagnosis::container_problem)
+        .map(|wait| wait.message);
+    container.or_else(|| {
+        secret.map(|secret| unusable_secret(&format!("the AgentModule {name}"), secret))
+    })
 }
 
 pub fn first_problem(observed: &Observed) -> Option<String> {
     let mut listed = observed.workspace.spec.modules.iter().flatten();
     let absent = listed.find(|name| !enabled(observed).any(|module| module.name_any() == name.0));
-    let absent = absent.map(|name| format!("spec.modules lists {name}, which is not an enabled AgentModule"));
+    let absent = absent
+        .map(|name| format!("spec.modules lists {name}, which is not an enabled AgentModule"));
     absent.or_else(|| enabled(observed).find_map(|module| problem(observed, module)))
 }
 
 fn is_loop_requested(observed: &Observed) -> bool {
-    observed.switches.autonomy && observed.workspace.spec.autonomy.as_ref().is_some_and(|autonomy| autonomy.active)
+    observed.switches.autonomy
+        && observed
+            .workspace
+            .spec
+            .autonomy
+            .as_ref()
+            .is_some_and(|autonomy| autonomy.active)
 }
 
 fn stored_autonomy(observed: &Observed) -> AutonomyStatus {
-    observed.workspace.status.as_ref().and_then(|status| status.autonomy.clone()).unwrap_or_default()
+    observed
+        .workspace
+        .status
+        .as_ref()
+        .and_then(|status| status.autonomy.clone())
+        .unwrap_or_default()
 }
 
 /// Worth one start. From then on the pod says when to wake it.
@@ -63,40 +91,73 @@ pub fn is_loop_newly_requested(observed: &Observed) -> bool {
 
 /// While autonomy is off, a look at the queue would be a start for nothing.
 pub fn is_loop_due(observed: &Observed) -> bool {
-    let wake_at = observed.workspace.status.as_ref().and_then(|status| status.wake_at.as_ref());
+    let wake_at = observed
+        .workspace
+        .status
+        .as_ref()
+        .and_then(|status| status.wake_at.as_ref());
     observed.switches.autonomy && wake_at.is_some_and(|time| time.0 <= observed.now)
 }
 
-pub fn autonomy_status(observed: &Observed, report: Option<&PodStatus>, is_wanted: bool) -> Option<AutonomyStatus> {
+pub fn autonomy_status(
+    observed: &Observed,
+    report: Option<&PodStatus>,
+    is_wanted: bool,
+) -> Option<AutonomyStatus> {
     let stored = stored_autonomy(observed);
     let requested = is_loop_requested(observed) && (is_wanted || stored.requested);
-    let status = report.map_or(AutonomyStatus { requested, ..stored }, |PodStatus { autonomy, .. }| AutonomyStatus {
-        requested,
-        active: autonomy.active,
-        terminal: autonomy.terminal.map(|terminal| format!("{terminal:?}")),
-        reason: autonomy.reason.as_deref().map(shortened),
-        completed: autonomy.completed.try_into().unwrap_or(u32::MAX),
-        host_authorized: autonomy.host_authorized,
-    });
+    let status = report.map_or(
+        AutonomyStatus {
+            requested,
+            ..stored
+        },
+        |PodStatus { autonomy, .. }| AutonomyStatus {
+            requested,
+            active: autonomy.active,
+            terminal: autonomy.terminal.map(|terminal| format!("{terminal:?}")),
+            reason: autonomy.reason.as_deref().map(shortened),
+            completed: autonomy.completed.try_into().unwrap_or(u32::MAX),
+            host_authorized: autonomy.host_authorized,
+        },
+    );
     (status != AutonomyStatus::default()).then_some(status)
 }
 
 /// Tokens travel in this, over the pinned link, so that no container has them mounted.
 pub fn declared(observed: &Observed) -> api::DeclaredAgents {
     let spec = &observed.workspace.spec;
-    let listed = observed.modules.iter().filter(|module| is_listed(observed, module));
+    let listed = observed
+        .modules
+        .iter()
+        .filter(|module| is_listed(observed, module));
     api::DeclaredAgents {
-        modules: listed.map(|module| declared_module(observed, module)).collect(),
-        repository: spec.repository.as_ref().map(|repository| declared_repository(observed, repository)),
-        autonomy: spec.autonomy.as_deref().map(|autonomy| declared_autonomy(observed, autonomy)).unwrap_or_default(),
+        modules: listed
+            .map(|module| declared_module(observed, module))
+            .collect(),
+        repository: spec
+            .repository
+            .as_ref()
+            .map(|repository| declared_repository(observed, repository)),
+        autonomy: spec
+            .autonomy
+            .as_deref()
+            .map(|autonomy| declared_autonomy(observed, autonomy))
+            .unwrap_or_default(),
         switches: observed.switches,
     }
 }
 
 fn declared_module(observed: &Observed, module: &AgentModule) -> api::DeclaredModule {
     let (id, spec) = (module.name_any(), module.spec.clone());
-    let has_container = observed.pod.iter().flat_map(|pod| objects::modules_of(pod)).any(|name| name == id);
-    let secret = spec.secret_name.as_deref().and_then(|name| observed.secrets.get(name)?.data.as_ref());
+    let has_container = observed
+        .pod
+        .iter()
+        .flat_map(|pod| objects::modules_of(pod))
+        .any(|name| name == id);
+    let secret = spec
+        .secret_name
+        .as_deref()
+        .and_then(|name| observed.secrets.get(name)?.data.as_ref());
     api::DeclaredModule {
         display_name: spec.display_name,
         enabled: spec.enabled,
@@ -105,13 +166,22 @@ fn declared_module(observed: &Observed, module: &AgentModule) -> api::DeclaredMo
             mode: acp.mode,
             start_timeout: acp.start_timeout.as_ref().map(delay),
         }),
-        launch: spec.launch.map(|launch| api::LaunchCommand { command: launch.command, style: launch.style.twin() }),
+        launch: spec.launch.map(|launch| api::LaunchCommand {
+            command: launch.command,
+            style: launch.style.twin(),
+        }),
         login: spec.login.map(|login| api::LoginCommand {
             command: login.command,
-            token: login.token.map(|token| api::PrintedToken { prefix: token.prefix, variable: token.variable }),
+            token: login.token.map(|token| api::PrintedToken {
+                prefix: token.prefix,
+                variable: token.variable,
+            }),
         }),
         env: Default::default(),
-        secret_variables: secret.into_iter().flat_map(|entries| entries.keys().cloned()).collect(),
+        secret_variables: secret
+            .into_iter()
+            .flat_map(|entries| entries.keys().cloned())
+            .collect(),
         restart_required: spec.enabled && !has_container,
         problem: problem(observed, module),
         id,
@@ -125,26 +195,43 @@ fn entry<'a>(observed: &'a Observed, secret: &str, key: &str) -> Option<&'a str>
 fn token(observed: &Observed, field: &str, secret: &str) -> Result<api::Secret, String> {
     match entry(observed, secret, "token") {
         Some(token) => Ok(api::Secret(token.to_owned())),
-        None if observed.secrets.contains_key(secret) => Err(format!("the Secret {secret} has no key named token")),
+        None if observed.secrets.contains_key(secret) => {
+            Err(format!("the Secret {secret} has no key named token"))
+        }
         None => Err(unusable_secret(field, secret)),
     }
 }
 
 fn declared_repository(observed: &Observed, repository: &Repository) -> api::Repository {
     let secret = repository.secret_name.as_deref();
-    let token = secret.map(|secret| token(observed, REPOSITORY_SECRET, secret)).transpose();
+    let token = secret
+        .map(|secret| token(observed, REPOSITORY_SECRET, secret))
+        .transpose();
     api::Repository {
         url: repository.url.to_string(),
         branch: repository.branch.as_ref().map(ToString::to_string),
-        username: secret.and_then(|secret| entry(observed, secret, "username")).map(Into::into),
+        username: secret
+            .and_then(|secret| entry(observed, secret, "username"))
+            .map(Into::into),
         token: token.clone().unwrap_or_default(),
         problem: token.err(),
     }
 }
 
 fn declared_autonomy(observed: &Observed, autonomy: &Autonomy) -> api::DeclaredAutonomy {
-    let Autonomy { active, agent, host_connection, policy, role, budget, poll_every } = autonomy.clone();
-    let token = host_connection.as_ref().map(|host| token(observed, HOST_SECRET, &host.secret_name)).transpose();
+    let Autonomy {
+        active,
+        agent,
+        host_connection,
+        policy,
+        role,
+        budget,
+        poll_every,
+    } = autonomy.clone();
+    let token = host_connection
+        .as_ref()
+        .map(|host| token(observed, HOST_SECRET, &host.secret_name))
+        .transpose();
     let rule = |rule: agora_crds::PolicyRule| api::PolicyRule {
         id: rule.id,
         kind: rule.kind.twin(),
@@ -162,12 +249,19 @@ fn declared_autonomy(observed: &Observed, autonomy: &Autonomy) -> api::DeclaredA
         }),
         host_problem: token.err(),
         policy: policy.map(|rules| rules.into_iter().map(rule).collect()),
-        role: role.map(|role| api::AgentRole { prompt: role.prompt, tools: role.tools }).unwrap_or_default(),
+        role: role
+            .map(|role| api::AgentRole {
+                prompt: role.prompt,
+                tools: role.tools,
+            })
+            .unwrap_or_default(),
         budget: budget.map_or(usual, |budget| api::LoopBudget {
             max_turns: budget.max_turns.unwrap_or(usual.max_turns),
             max_time: budget.max_time.as_ref().map_or(usual.max_time, delay),
             max_nudges: budget.max_nudges.unwrap_or(usual.max_nudges),
-            max_rate_limit_retries: budget.max_rate_limit_retries.unwrap_or(usual.max_rate_limit_retries),
+            max_rate_limit_retries: budget
+                .max_rate_limit_retries
+                .unwrap_or(usual.max_rate_limit_retries),
         }),
         poll_every: poll_every.as_ref().map(delay),
     }

@@ -21,22 +21,37 @@ pub struct Wait {
 
 impl Wait {
     pub fn passing(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), is_blocking: false, recheck: None }
+        Self {
+            reason,
+            message: message.into(),
+            is_blocking: false,
+            recheck: None,
+        }
     }
 
     pub fn blocking(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { is_blocking: true, ..Self::passing(reason, message) }
+        Self {
+            is_blocking: true,
+            ..Self::passing(reason, message)
+        }
     }
 
     pub fn recheck(self, delay: Duration) -> Self {
-        Self { recheck: Some(delay), ..self }
+        Self {
+            recheck: Some(delay),
+            ..self
+        }
     }
 
     /// Makes it blocking once `patience` has passed since `since`.
     pub fn blocking_after(self, patience: Duration, since: Option<&Time>, now: Timestamp) -> Self {
         let left = (since.map_or(now, |since| since.0) + patience).duration_since(now);
         let recheck = Duration::try_from(left).ok().filter(|left| !left.is_zero());
-        Self { is_blocking: recheck.is_none(), recheck, ..self }
+        Self {
+            is_blocking: recheck.is_none(),
+            recheck,
+            ..self
+        }
     }
 }
 
@@ -63,7 +78,10 @@ pub fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Condit
 
 /// Records that the API server refused something that the object needs.
 pub fn refuse(conditions: &mut [Condition], wait: &Wait) {
-    for refused in conditions.iter_mut().filter(|found| [READY, RUNNING].contains(&found.type_.as_str())) {
+    for refused in conditions
+        .iter_mut()
+        .filter(|found| [READY, RUNNING].contains(&found.type_.as_str()))
+    {
         *refused = condition(&refused.type_, false, wait.reason, &wait.message);
     }
 }
@@ -76,8 +94,11 @@ pub fn keep_transition_times(
     now: Timestamp,
 ) {
     for condition in conditions {
-        let same = stored.iter().find(|old| old.type_ == condition.type_ && old.status == condition.status);
-        condition.last_transition_time = same.map_or(stored_time(now), |old| old.last_transition_time.clone());
+        let same = stored
+            .iter()
+            .find(|old| old.type_ == condition.type_ && old.status == condition.status);
+        condition.last_transition_time =
+            same.map_or(stored_time(now), |old| old.last_transition_time.clone());
         condition.observed_generation = generation;
     }
 }

@@ -32,13 +32,16 @@ fn stored<'a>(workspace: &'a Workspace, kind: &str) -> Option<&'a Condition> {
 /// The name of the workspace that this one is a fork of, until the copy is made.
 pub fn pending_fork_source(workspace: &Workspace) -> Option<&str> {
     let source = workspace.spec.fork_from.as_ref()?;
-    stored(workspace, FORKED).is_none_or(|forked| forked.status != "True").then_some(&source.workspace)
+    stored(workspace, FORKED)
+        .is_none_or(|forked| forked.status != "True")
+        .then_some(&source.workspace)
 }
 
 /// Whether this is a fork that lacks its copy. One that was restored from a backup with its volume has it.
 pub fn needs_copy(observed: &Observed) -> bool {
     let noted = observed.workspace.annotations().get(annotation::FORKED);
-    let is_restored = noted.is_some() && noted == observed.claim.as_deref().and_then(objects::made_for);
+    let is_restored =
+        noted.is_some() && noted == observed.claim.as_deref().and_then(objects::made_for);
     pending_fork_source(&observed.workspace).is_some() && !is_restored
 }
 
@@ -53,14 +56,22 @@ pub fn note_arrival(observed: &Observed) -> Option<Step> {
 
 pub fn awaits_import(workspace: &Workspace, pod: Option<&Pod>) -> bool {
     let needs_profile = matches!(pod.map(Profile::of), Some(Profile::CopyOf(_)));
-    let has_profile = stored(workspace, PROFILE_SHARED).is_some_and(|shared| shared.reason == ONE_WAY_COPY);
+    let has_profile =
+        stored(workspace, PROFILE_SHARED).is_some_and(|shared| shared.reason == ONE_WAY_COPY);
     pending_fork_source(workspace).is_some() || needs_profile && !has_profile
 }
 
 /// Why no pod should be made yet.
 pub fn obstacle(observed: &Observed) -> Option<Wait> {
-    if let Some(holder) = observed.profile_holder.as_ref().filter(|holder| holder.state == SourceState::Stopping) {
-        let message = format!("waiting for the workspace {} to close the profile", holder.workspace.name);
+    if let Some(holder) = observed
+        .profile_holder
+        .as_ref()
+        .filter(|holder| holder.state == SourceState::Stopping)
+    {
+        let message = format!(
+            "waiting for the workspace {} to close the profile",
+            holder.workspace.name
+        );
         return Some(Wait::passing("ProfileClosing", message).recheck(POLL));
     }
     let source = pending_fork_source(&observed.workspace)?;
@@ -68,8 +79,9 @@ pub fn obstacle(observed: &Observed) -> Option<Wait> {
 }
 
 fn no_source(name: &str) -> Wait {
-    let message =
-        format!("spec.forkFrom names the Workspace {name}, which is not in this namespace or is being deleted");
+    let message = format!(
+        "spec.forkFrom names the Workspace {name}, which is not in this namespace or is being deleted"
+    );
     Wait::blocking("SourceNotFound", message).recheck(SLOW_POLL)
 }
 
@@ -79,30 +91,58 @@ pub fn next(observed: &Observed, pod: &Pod) -> Option<(Wait, Option<Step>)> {
         return None;
     }
     let (source, contents) = match pending_fork_source(&observed.workspace) {
-        Some(name) => (observed.fork_source.as_ref().ok_or_else(|| (no_source(name), None)), Contents::Everything),
+        Some(name) => (
+            observed
+                .fork_source
+                .as_ref()
+                .ok_or_else(|| (no_source(name), None)),
+            Contents::Everything,
+        ),
         None => {
-            let freed = || (Wait::passing("ReplacingPod", "the profile is free now"), Some(Step::DeletePod));
-            (observed.profile_holder.as_ref().ok_or_else(freed), Contents::Profile)
+            let freed = || {
+                (
+                    Wait::passing("ReplacingPod", "the profile is free now"),
+                    Some(Step::DeletePod),
+                )
+            };
+            (
+                observed.profile_holder.as_ref().ok_or_else(freed),
+                Contents::Profile,
+            )
         }
     };
     let copy = &observed.link.copy;
     let copying = match &copy.error {
-        Some(error) if !copy.done => {
-            Wait::passing("CopyFailed", format!("the copy failed and is being retried: {error}"))
-        }
+        Some(error) if !copy.done => Wait::passing(
+            "CopyFailed",
+            format!("the copy failed and is being retried: {error}"),
+        ),
         _ => Wait::passing(COPYING, "the copy is under way"),
     };
     Some(match source {
         _ if copy.running || has_arrived(observed) => (copying, None),
-        Ok(Source { workspace, state: SourceState::Exporting }) => {
-            (copying, Some(Step::Copy(workspace.clone(), contents)))
-        }
-        Ok(Source { workspace, state: SourceState::Broken(problem) }) => {
-            let message = format!("the workspace {} cannot be copied: {problem}", workspace.name);
-            (Wait::blocking(SOURCE_NOT_READY, message).recheck(SLOW_POLL), None)
+        Ok(Source {
+            workspace,
+            state: SourceState::Exporting,
+        }) => (copying, Some(Step::Copy(workspace.clone(), contents))),
+        Ok(Source {
+            workspace,
+            state: SourceState::Broken(problem),
+        }) => {
+            let message = format!(
+                "the workspace {} cannot be copied: {problem}",
+                workspace.name
+            );
+            (
+                Wait::blocking(SOURCE_NOT_READY, message).recheck(SLOW_POLL),
+                None,
+            )
         }
         Ok(Source { workspace, .. }) => {
-            let message = format!("waiting for the workspace {} to start, to copy it", workspace.name);
+            let message = format!(
+                "waiting for the workspace {} to start, to copy it",
+                workspace.name
+            );
             (Wait::passing("SourceStarting", message).recheck(POLL), None)
         }
         Err(outcome) => outcome,
@@ -113,21 +153,38 @@ pub fn next(observed: &Observed, pod: &Pod) -> Option<(Wait, Option<Step>)> {
 fn has_arrived(observed: &Observed) -> bool {
     let is_fork = observed.workspace.spec.fork_from.is_some();
     let takes_calls = |phase| matches!(phase, PodPhase::Active | PodPhase::Idle | PodPhase::Frozen);
-    observed.link.copy.done || observed.report().is_some_and(|pod| takes_calls(pod.status) || is_fork && pod.imported)
+    observed.link.copy.done
+        || observed
+            .report()
+            .is_some_and(|pod| takes_calls(pod.status) || is_fork && pod.imported)
 }
 
 pub fn forked(observed: &Observed) -> Option<Condition> {
     let source = &observed.workspace.spec.fork_from.as_ref()?.workspace;
-    let is_empty = observed.fork_source.as_ref().is_some_and(|source| source.state == SourceState::Empty);
+    let is_empty = observed
+        .fork_source
+        .as_ref()
+        .is_some_and(|source| source.state == SourceState::Empty);
     Some(match pending_fork_source(&observed.workspace) {
         None => stored(&observed.workspace, FORKED)?.clone(),
-        Some(_) if has_arrived(observed) || !needs_copy(observed) => {
-            condition(FORKED, true, "Copied", &format!("it began as a copy of {source}"))
-        }
-        Some(_) if is_empty && volume::objection(observed).is_none() => {
-            condition(FORKED, true, "SourceEmpty", &format!("{source} had never run, so there was nothing to copy"))
-        }
-        Some(_) => condition(FORKED, false, COPYING, &format!("the copy of {source} has not arrived")),
+        Some(_) if has_arrived(observed) || !needs_copy(observed) => condition(
+            FORKED,
+            true,
+            "Copied",
+            &format!("it began as a copy of {source}"),
+        ),
+        Some(_) if is_empty && volume::objection(observed).is_none() => condition(
+            FORKED,
+            true,
+            "SourceEmpty",
+            &format!("{source} had never run, so there was nothing to copy"),
+        ),
+        Some(_) => condition(
+            FORKED,
+            false,
+            COPYING,
+            &format!("the copy of {source} has not arrived"),
+        ),
     })
 }
 
@@ -135,11 +192,21 @@ pub fn profile_shared(observed: &Observed) -> Option<Condition> {
     let pod = observed.pod.as_deref().filter(|pod| !is_deleted(*pod))?;
     Some(match Profile::of(pod) {
         Profile::Own => return None,
-        Profile::Named(name) => {
-            condition(PROFILE_SHARED, true, "Open", &format!("logins are saved to the profile {name}"))
-        }
-        Profile::CopyOf(name) if awaits_import(&observed.workspace, Some(pod)) && !has_arrived(observed) => {
-            condition(PROFILE_SHARED, false, COPYING, &format!("another workspace has the profile {name} open"))
+        Profile::Named(name) => condition(
+            PROFILE_SHARED,
+            true,
+            "Open",
+            &format!("logins are saved to the profile {name}"),
+        ),
+        Profile::CopyOf(name)
+            if awaits_import(&observed.workspace, Some(pod)) && !has_arrived(observed) =>
+        {
+            condition(
+                PROFILE_SHARED,
+                false,
+                COPYING,
+                &format!("another workspace has the profile {name} open"),
+            )
         }
         Profile::CopyOf(name) => {
             let message = format!(

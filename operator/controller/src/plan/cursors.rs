@@ -7,7 +7,8 @@ use std::{collections::HashMap, sync::Arc};
 use agora_api::{self as api, CursorId, check_name, limits, link::CursorReport};
 use agora_common::convert::Twin;
 use agora_crds::{
-    Cursor, CursorPhase, CursorSpec, CursorStatus, Permission, Progress, Usage, Workspace, condition::READY, label,
+    Cursor, CursorPhase, CursorSpec, CursorStatus, Permission, Progress, Usage, Workspace,
+    condition::READY, label,
 };
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Resource, ResourceExt};
@@ -40,7 +41,11 @@ pub fn is_declared_here(cursor: &Cursor) -> bool {
 
 /// Only a pod gives a cursor its colour.
 fn is_known_to_pod(cursor: &Cursor) -> bool {
-    cursor.is_mirror() || cursor.status.as_ref().is_some_and(|status| status.color.is_some())
+    cursor.is_mirror()
+        || cursor
+            .status
+            .as_ref()
+            .is_some_and(|status| status.color.is_some())
 }
 
 /// A restore from a backup brings such a mirror back, and no pod will ever know its cursor.
@@ -53,7 +58,12 @@ pub struct Family<'a>(HashMap<&'a str, &'a Cursor>);
 
 impl<'a> Family<'a> {
     pub fn new(cursors: &'a [Arc<Cursor>]) -> Self {
-        Self(cursors.iter().filter_map(|cursor| Some((cursor.metadata.name.as_deref()?, &**cursor))).collect())
+        Self(
+            cursors
+                .iter()
+                .filter_map(|cursor| Some((cursor.metadata.name.as_deref()?, &**cursor)))
+                .collect(),
+        )
     }
 
     pub fn has(&self, id: &CursorId) -> bool {
@@ -63,16 +73,28 @@ impl<'a> Family<'a> {
     /// How many of its ancestors the pod must create before it, or why it cannot be created.
     pub fn depth(&self, mut cursor: &'a Cursor) -> Result<u32, Wait> {
         for depth in 0..limits::DEPTH {
-            let Some(parent) = cursor.spec.parent.as_deref().filter(|_| !is_known_to_pod(cursor)) else {
+            let Some(parent) = cursor
+                .spec
+                .parent
+                .as_deref()
+                .filter(|_| !is_known_to_pod(cursor))
+            else {
                 return Ok(depth);
             };
-            let absent =
-                || Wait::blocking("ParentNotFound", format!("its ancestor {parent} is not a Cursor in this workspace"));
+            let absent = || {
+                Wait::blocking(
+                    "ParentNotFound",
+                    format!("its ancestor {parent} is not a Cursor in this workspace"),
+                )
+            };
             cursor = self.0.get(parent).ok_or_else(absent)?;
         }
         Err(Wait::blocking(
             "ParentCycle",
-            format!("spec.parent leads in a circle, or through over {} levels", limits::DEPTH),
+            format!(
+                "spec.parent leads in a circle, or through over {} levels",
+                limits::DEPTH
+            ),
         ))
     }
 
@@ -80,17 +102,28 @@ impl<'a> Family<'a> {
     fn foresee(&self, cursor: &Cursor, status: &mut CursorStatus) {
         let parent = status.parent.as_deref().map(|parent| self.0.get(parent));
         if !is_known_to_pod(cursor) {
-            let defaults = || api::Permission::defaults().into_iter().map(Twin::twin).collect();
-            let inherited =
-                parent.flatten().and_then(|parent| parent.status.as_ref()).map(|parent| &parent.permissions);
-            let mut permissions: Vec<Permission> = cursor.spec.permissions.clone().unwrap_or_else(defaults);
-            permissions.retain(|permission| inherited.is_none_or(|inherited| inherited.contains(permission)));
+            let defaults = || {
+                api::Permission::defaults()
+                    .into_iter()
+                    .map(Twin::twin)
+                    .collect()
+            };
+            let inherited = parent
+                .flatten()
+                .and_then(|parent| parent.status.as_ref())
+                .map(|parent| &parent.permissions);
+            let mut permissions: Vec<Permission> =
+                cursor.spec.permissions.clone().unwrap_or_else(defaults);
+            permissions.retain(|permission| {
+                inherited.is_none_or(|inherited| inherited.contains(permission))
+            });
             permissions.sort();
             status.permissions = permissions;
         }
         let has_new_spec = status.observed_generation != cursor.metadata.generation;
-        let is_orphan =
-            parent.is_some_and(|parent| parent.is_none_or(|parent| parent.phase() == CursorPhase::Cancelled));
+        let is_orphan = parent.is_some_and(|parent| {
+            parent.is_none_or(|parent| parent.phase() == CursorPhase::Cancelled)
+        });
         status.phase = match status.phase {
             phase if phase.has_ended() => phase,
             _ if is_orphan && is_known_to_pod(cursor) => CursorPhase::Cancelled,
@@ -103,14 +136,24 @@ impl<'a> Family<'a> {
 
 pub fn changes(observed: &Observed) -> Vec<Change> {
     let family = Family::new(&observed.cursors);
-    let reports = observed.link.snapshot.iter().flat_map(|snapshot| snapshot.cursors.values());
+    let reports = observed
+        .link
+        .snapshot
+        .iter()
+        .flat_map(|snapshot| snapshot.cursors.values());
     let has_object = |id: &CursorId| family.has(id) || observed.link.new_mirrors.contains_key(id);
     let unseen = reports.filter(|report| report.uid.is_none() && !has_object(&report.cursor.id));
     let mirrors = unseen
         .filter_map(|report| mirror(&observed.workspace, &report.cursor))
         .map(|mirror| Change::Mirror(mirror.into()));
-    let existing = observed.cursors.iter().filter(|cursor| !is_deleted(&***cursor));
-    existing.map(|cursor| change(observed, &family, cursor)).chain(mirrors).collect()
+    let existing = observed
+        .cursors
+        .iter()
+        .filter(|cursor| !is_deleted(&***cursor));
+    existing
+        .map(|cursor| change(observed, &family, cursor))
+        .chain(mirrors)
+        .collect()
 }
 
 /// For the Cursors of a workspace that does not exist.
@@ -120,27 +163,57 @@ pub fn without_workspace(cursors: &[Arc<Cursor>]) -> Vec<Change> {
         if is_ownerless_mirror(cursor) {
             return Change::Forget(cursor.clone());
         }
-        let message = format!("there is no Workspace {} in this namespace", cursor.workspace());
-        let status = status(&family, cursor, None, Some(Wait::blocking("WorkspaceNotFound", message)));
-        Change::Keep { cursor: cursor.clone(), status: status.into(), secret: None }
+        let message = format!(
+            "there is no Workspace {} in this namespace",
+            cursor.workspace()
+        );
+        let status = status(
+            &family,
+            cursor,
+            None,
+            Some(Wait::blocking("WorkspaceNotFound", message)),
+        );
+        Change::Keep {
+            cursor: cursor.clone(),
+            status: status.into(),
+            secret: None,
+        }
     };
     cursors.iter().map(change).collect()
 }
 
 fn change(observed: &Observed, family: &Family, cursor: &Arc<Cursor>) -> Change {
-    let (id, snapshot) = (objects::cursor_id(cursor), observed.link.snapshot.as_deref());
-    let is_about =
-        |report: &&Arc<CursorReport>| report.uid == cursor.uid() || report.uid.is_none() && !is_declared_here(cursor);
-    let report = snapshot.and_then(|snapshot| snapshot.cursors.get(&id)).filter(is_about);
-    let is_forgotten = snapshot.is_some_and(|snapshot| snapshot.gone.contains(&id) || cursor.phase().has_ended());
+    let (id, snapshot) = (
+        objects::cursor_id(cursor),
+        observed.link.snapshot.as_deref(),
+    );
+    let is_about = |report: &&Arc<CursorReport>| {
+        report.uid == cursor.uid() || report.uid.is_none() && !is_declared_here(cursor)
+    };
+    let report = snapshot
+        .and_then(|snapshot| snapshot.cursors.get(&id))
+        .filter(is_about);
+    let is_forgotten =
+        snapshot.is_some_and(|snapshot| snapshot.gone.contains(&id) || cursor.phase().has_ended());
     if cursor.is_mirror() && report.is_none() && (is_forgotten || is_ownerless_mirror(cursor)) {
         return Change::Forget(cursor.clone());
     }
     let obstacle = family.depth(cursor).err();
     let secret = (is_declared_here(cursor) && obstacle.is_none()).then(|| {
-        objects::token_secret(cursor, &observed.workspace, &observed.key, &observed.settings.gateway_url).into()
+        objects::token_secret(
+            cursor,
+            &observed.workspace,
+            &observed.key,
+            &observed.settings.gateway_url,
+        )
+        .into()
     });
-    let mut status = status(family, cursor, report.map(|report| &report.cursor), obstacle);
+    let mut status = status(
+        family,
+        cursor,
+        report.map(|report| &report.cursor),
+        obstacle,
+    );
     if is_declared_here(cursor) || status.issuer_uid.is_none() {
         status.issuer_uid = observed.workspace.uid();
     }
@@ -148,26 +221,48 @@ fn change(observed: &Observed, family: &Family, cursor: &Arc<Cursor>) -> Change 
         // The pod is about to say, and a guess that it then contradicts would show as a cursor that ended and came back.
         status.phase = stored.phase;
     }
-    Change::Keep { cursor: cursor.clone(), status: status.into(), secret }
+    Change::Keep {
+        cursor: cursor.clone(),
+        status: status.into(),
+        secret,
+    }
 }
 
-fn status(family: &Family, cursor: &Cursor, report: Option<&api::Cursor>, obstacle: Option<Wait>) -> CursorStatus {
-    let first =
-        || CursorStatus { parent: cursor.spec.parent.as_ref().map(ToString::to_string), ..CursorStatus::default() };
+fn status(
+    family: &Family,
+    cursor: &Cursor,
+    report: Option<&api::Cursor>,
+    obstacle: Option<Wait>,
+) -> CursorStatus {
+    let first = || CursorStatus {
+        parent: cursor.spec.parent.as_ref().map(ToString::to_string),
+        ..CursorStatus::default()
+    };
     let mut status = cursor.status.clone().unwrap_or_else(first);
     match report {
-        Some(report) => status = CursorStatus { issuer_uid: status.issuer_uid, ..reported(report) },
+        Some(report) => {
+            status = CursorStatus {
+                issuer_uid: status.issuer_uid,
+                ..reported(report)
+            }
+        }
         None => family.foresee(cursor, &mut status),
     }
     launches::keep_ending(cursor, &mut status);
     let ready = match obstacle {
         Some(wait) => condition(READY, false, wait.reason, &wait.message),
-        None if cursor.is_mirror() => {
-            condition(READY, true, "Mirrored", "it was made through the API, and has no Secret")
-        }
-        None => {
-            condition(READY, true, "TokenIssued", &format!("its token is in the Secret {}-token", cursor.name_any()))
-        }
+        None if cursor.is_mirror() => condition(
+            READY,
+            true,
+            "Mirrored",
+            "it was made through the API, and has no Secret",
+        ),
+        None => condition(
+            READY,
+            true,
+            "TokenIssued",
+            &format!("its token is in the Secret {}-token", cursor.name_any()),
+        ),
     };
     CursorStatus {
         observed_generation: cursor.metadata.generation,
@@ -182,17 +277,26 @@ fn reported(cursor: &api::Cursor) -> CursorStatus {
     let count = |count: u64| count.min(i64::MAX as u64);
     CursorStatus {
         phase: cursor.status.twin(),
-        parent: cursor.parent.as_ref().map(|parent| shortened(parent.name())),
+        parent: cursor
+            .parent
+            .as_ref()
+            .map(|parent| shortened(parent.name())),
         display_name: Some(shortened(&cursor.name)),
         color: Some(shortened(&cursor.color)),
-        permissions: cursor.grant.permissions.iter().copied().map(Twin::twin).collect(),
+        permissions: cursor
+            .grant
+            .permissions
+            .iter()
+            .copied()
+            .map(Twin::twin)
+            .collect(),
         tools: cursor.grant.tools.clone(),
         task: cursor.grant.task,
         adapter: cursor.adapter.clone(),
-        progress: cursor
-            .progress
-            .as_ref()
-            .map(|progress| Progress { message: shortened(&progress.text), percent: progress.percent }),
+        progress: cursor.progress.as_ref().map(|progress| Progress {
+            message: shortened(&progress.text),
+            percent: progress.percent,
+        }),
         result: cursor.result.clone().filter(|result| !result.is_null()),
         reason: cursor.reason.as_deref().map(shortened),
         usage: cursor.usage.as_ref().map(|usage| Usage {
@@ -217,13 +321,23 @@ fn mirror(workspace: &Workspace, cursor: &api::Cursor) -> Option<Cursor> {
     let spec = CursorSpec {
         workspace: workspace.name_any().as_str().into(),
         goal: cursor.goal.clone(),
-        permissions: Some(cursor.grant.permissions.iter().copied().map(Twin::twin).collect()),
+        permissions: Some(
+            cursor
+                .grant
+                .permissions
+                .iter()
+                .copied()
+                .map(Twin::twin)
+                .collect(),
+        ),
         parent: cursor.parent.as_ref().map(|parent| parent.name().into()),
         ..CursorSpec::default()
     };
     let mut mirror = Cursor::new(cursor.id.name(), spec);
     mirror.metadata.namespace = workspace.namespace();
     mirror.metadata.owner_references = Some(workspace.owner_ref(&()).into_iter().collect());
-    mirror.labels_mut().insert(label::MIRROR.into(), "true".into());
+    mirror
+        .labels_mut()
+        .insert(label::MIRROR.into(), "true".into());
     Some(mirror)
 }

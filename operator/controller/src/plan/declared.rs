@@ -14,17 +14,33 @@ use crate::{objects, observe::Observed};
 pub fn declared(observed: &Observed, standby: bool) -> Declared {
     let workspace = &*observed.workspace;
     let family = cursors::Family::new(&observed.cursors);
-    let mut known: Vec<_> =
-        observed.cursors.iter().filter_map(|cursor| Some((family.depth(cursor).ok()?, cursor))).collect();
+    let mut known: Vec<_> = observed
+        .cursors
+        .iter()
+        .filter_map(|cursor| Some((family.depth(cursor).ok()?, cursor)))
+        .collect();
     known.sort_by_key(|(depth, _)| *depth);
     // The pod cancels a cursor whose object goes, so it must first hear of one that went at once.
-    let short_lived = observed.link.new_mirrors.iter().filter(|(id, _)| !family.has(id)).map(|(_, mirror)| mirror);
-    let objects = known.into_iter().map(|(_, cursor)| cursor).chain(short_lived);
+    let short_lived = observed
+        .link
+        .new_mirrors
+        .iter()
+        .filter(|(id, _)| !family.has(id))
+        .map(|(_, mirror)| mirror);
+    let objects = known
+        .into_iter()
+        .map(|(_, cursor)| cursor)
+        .chain(short_lived);
     let mut endings = Endings::default();
     Declared {
         settings: settings(observed),
-        created_at: workspace.creation_timestamp().map(|time| time.0).unwrap_or_default(),
-        cursors: objects.map(|cursor| declared_cursor(cursor, &mut endings)).collect(),
+        created_at: workspace
+            .creation_timestamp()
+            .map(|time| time.0)
+            .unwrap_or_default(),
+        cursors: objects
+            .map(|cursor| declared_cursor(cursor, &mut endings))
+            .collect(),
         replies: observed.link.replies.clone(),
         awaiting_import: copy::awaits_import(workspace, observed.pod.as_deref()),
         standby,
@@ -35,7 +51,9 @@ pub fn declared(observed: &Observed, standby: bool) -> Declared {
 /// A running pod is never told of a browser argument that is not allowed. A condition names it.
 fn settings(observed: &Observed) -> api::link::Settings {
     let mut config = convert::config(&observed.workspace.spec);
-    config.browser_args.retain(|arg| api::check_browser_arg(arg, &observed.settings.allowed_browser_args).is_ok());
+    config
+        .browser_args
+        .retain(|arg| api::check_browser_arg(arg, &observed.settings.allowed_browser_args).is_ok());
     (&config).into()
 }
 
@@ -47,12 +65,23 @@ fn declared_cursor(cursor: &Cursor, endings: &mut Endings) -> DeclaredCursor {
         uid: cursor.uid().unwrap_or_default(),
         mirror,
         // The pod has a mirror's goal already, and a thousand of them would be sent with every change.
-        goal: if mirror { String::new() } else { spec.goal.clone() },
-        permissions: spec.permissions.as_ref().map(|permissions| permissions.iter().copied().map(Twin::twin).collect()),
-        parent: spec.parent.as_ref().map(|parent| CursorId::new(&namespace, parent)),
-        budget: spec
-            .budget
-            .map(|budget| api::CursorBudget { max_cursors: budget.max_cursors, max_depth: budget.max_depth }),
+        goal: if mirror {
+            String::new()
+        } else {
+            spec.goal.clone()
+        },
+        permissions: spec
+            .permissions
+            .as_ref()
+            .map(|permissions| permissions.iter().copied().map(Twin::twin).collect()),
+        parent: spec
+            .parent
+            .as_ref()
+            .map(|parent| CursorId::new(&namespace, parent)),
+        budget: spec.budget.map(|budget| api::CursorBudget {
+            max_cursors: budget.max_cursors,
+            max_depth: budget.max_depth,
+        }),
         paused: spec.paused,
         launched: endings.of(cursor),
         launch: spec.launch.clone().map(|launch| api::agents::Launch {

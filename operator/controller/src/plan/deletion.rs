@@ -27,7 +27,9 @@ const RESTORING_CONTAINER: &str = "restore-wait";
 pub fn is_kept_for(source: &Workspace, fork: &Workspace) -> bool {
     match &source.metadata.deletion_timestamp {
         None => true,
-        Some(deleted) => has_finalizer(source) && fork.metadata.creation_timestamp.as_ref() <= Some(deleted),
+        Some(deleted) => {
+            has_finalizer(source) && fork.metadata.creation_timestamp.as_ref() <= Some(deleted)
+        }
     }
 }
 
@@ -46,7 +48,10 @@ pub fn awaited_forks(observed: &Observed) -> Option<Wait> {
 
 /// During a foreground or orphaning deletion, Kubernetes would take a new pod away at once.
 pub fn is_being_collected(workspace: &Workspace) -> bool {
-    workspace.finalizers().iter().any(|finalizer| ["foregroundDeletion", "orphan"].contains(&finalizer.as_str()))
+    workspace
+        .finalizers()
+        .iter()
+        .any(|finalizer| ["foregroundDeletion", "orphan"].contains(&finalizer.as_str()))
 }
 
 /// The pod saves when it is deleted. The volume is purged only after that, and a named profile's never.
@@ -56,25 +61,48 @@ pub fn finalize(observed: &Observed) -> Course {
     match observed.pod.as_deref() {
         Some(pod) if is_deleted(pod) => {
             let terminating = diagnosis::terminating(pod, observed.now);
-            wait = if terminating.is_blocking { terminating } else { wait.recheck(Duration::from_secs(30)) };
+            wait = if terminating.is_blocking {
+                terminating
+            } else {
+                wait.recheck(Duration::from_secs(30))
+            };
         }
         Some(_) => steps.push(Step::DeletePod),
         None => {
-            steps.extend(if purges(observed) { Some(Step::DeleteClaim) } else { volume::marking(observed) });
+            steps.extend(if purges(observed) {
+                Some(Step::DeleteClaim)
+            } else {
+                volume::marking(observed)
+            });
             if has_finalizer(&observed.workspace) {
                 steps.push(Step::RemoveFinalizer);
             }
         }
     }
-    let phase = if observed.pod.is_some() { Phase::Suspending } else { resting_phase(observed) };
-    Course { phase, wait: Some(wait), steps, ..Course::default() }
+    let phase = if observed.pod.is_some() {
+        Phase::Suspending
+    } else {
+        resting_phase(observed)
+    };
+    Course {
+        phase,
+        wait: Some(wait),
+        steps,
+        ..Course::default()
+    }
 }
 
 fn purges(observed: &Observed) -> bool {
     let workspace = &*observed.workspace;
     let is_asked = workspace.spec.storage.on_delete == OnDelete::Delete
-        || workspace.annotations().get(annotation::PURGE).is_some_and(|purge| purge == "true");
-    let has_claim = observed.claim.as_deref().is_some_and(|claim| !is_deleted(claim));
+        || workspace
+            .annotations()
+            .get(annotation::PURGE)
+            .is_some_and(|purge| purge == "true");
+    let has_claim = observed
+        .claim
+        .as_deref()
+        .is_some_and(|claim| !is_deleted(claim));
     is_asked && has_claim && volume::objection(observed).is_none()
 }
 
@@ -85,10 +113,18 @@ pub fn is_abandoned(pod: &Pod) -> bool {
 }
 
 pub fn is_restoring_files(pod: &Pod) -> bool {
-    let mut declared = pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten());
+    let mut declared = pod
+        .spec
+        .iter()
+        .flat_map(|spec| spec.init_containers.iter().flatten());
     let has_finished = diagnosis::containers(pod).any(|container| {
-        let exit = container.state.as_ref().and_then(|state| state.terminated.as_ref());
+        let exit = container
+            .state
+            .as_ref()
+            .and_then(|state| state.terminated.as_ref());
         container.name == RESTORING_CONTAINER && exit.is_some_and(|exit| exit.exit_code == 0)
     });
-    declared.any(|container| container.name == RESTORING_CONTAINER) && !has_finished && !has_ended(pod)
+    declared.any(|container| container.name == RESTORING_CONTAINER)
+        && !has_finished
+        && !has_ended(pod)
 }

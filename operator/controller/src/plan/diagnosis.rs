@@ -31,12 +31,20 @@ const LISTENING: Duration = Duration::from_secs(10);
 const TERMINATING: Duration = Duration::from_secs(30);
 
 pub fn diagnose(observed: &Observed, pod: &Pod) -> Wait {
-    let claims = [&observed.claim, &observed.profile_claim].into_iter().flatten();
-    let mut essential = containers(pod).filter(|container| objects::module_in(&container.name).is_none());
+    let claims = [&observed.claim, &observed.profile_claim]
+        .into_iter()
+        .flatten();
+    let mut essential =
+        containers(pod).filter(|container| objects::module_in(&container.name).is_none());
     let own_problem = observed.report().and_then(|report| report.problem.as_ref());
-    let stuck_since = observed.workspace.status.as_ref().and_then(|status| status.condition(RUNNING));
-    let stuck_since =
-        stuck_since.filter(|running| running.status == "False").map(|running| &running.last_transition_time);
+    let stuck_since = observed
+        .workspace
+        .status
+        .as_ref()
+        .and_then(|status| status.condition(RUNNING));
+    let stuck_since = stuck_since
+        .filter(|running| running.status == "False")
+        .map(|running| &running.last_transition_time);
     let stuck_since = stuck_since.max(pod.metadata.creation_timestamp.as_ref());
     let lingering = |wait: Wait| wait.blocking_after(RESTARTING, stuck_since, observed.now);
     claims
@@ -44,7 +52,13 @@ pub fn diagnose(observed: &Observed, pod: &Pod) -> Wait {
         .next()
         .or_else(|| unschedulable(pod, observed.now))
         .or_else(|| {
-            essential.find_map(container_problem).map(|wait| if wait.is_blocking { wait } else { lingering(wait) })
+            essential.find_map(container_problem).map(|wait| {
+                if wait.is_blocking {
+                    wait
+                } else {
+                    lingering(wait)
+                }
+            })
         })
         .or_else(|| own_problem.map(|problem| lingering(Wait::passing("DesktopFailed", problem))))
         .or_else(|| unreachable(observed, pod))
@@ -70,12 +84,14 @@ pub fn container_problem(container: &ContainerStatus) -> Option<Wait> {
     Some(match waiting.reason.as_deref()? {
         "ContainerCreating" | "PodInitializing" => return None,
         // Without the detail, which alternates as the kubelet backs off.
-        "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => Wait::blocking(
-            "ImageUnavailable",
-            format!(
-                "the node cannot pull the image {image} of container {name}: check its name and the chart's images.pullSecrets"
-            ),
-        ),
+        "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
+            Wait::blocking(
+                "ImageUnavailable",
+                format!(
+                    "the node cannot pull the image {image} of container {name}: check its name and the chart's images.pullSecrets"
+                ),
+            )
+        }
         _ if detail.contains("seccomp") => Wait::blocking(
             "SeccompProfileMissing",
             format!(
@@ -83,24 +99,41 @@ pub fn container_problem(container: &ContainerStatus) -> Option<Wait> {
             ),
         ),
         "CrashLoopBackOff" => crashed(name, container.last_state.as_ref()?.terminated.as_ref()?),
-        reason => Wait::passing("ContainerFailed", format!("container {name} cannot start: {reason}: {detail}")),
+        reason => Wait::passing(
+            "ContainerFailed",
+            format!("container {name} cannot start: {reason}: {detail}"),
+        ),
     })
 }
 
 fn crashed(name: &str, exit: &ContainerStateTerminated) -> Wait {
-    let last_line = exit.message.as_deref().and_then(|log| log.trim_end().lines().next_back());
+    let last_line = exit
+        .message
+        .as_deref()
+        .and_then(|log| log.trim_end().lines().next_back());
     let cause = match exit.reason.as_deref() {
         Some("OOMKilled") => "it ran out of memory; raise its limit".into(),
-        _ => format!("exit code {}: {}", exit.exit_code, last_line.unwrap_or("see its log")),
+        _ => format!(
+            "exit code {}: {}",
+            exit.exit_code,
+            last_line.unwrap_or("see its log")
+        ),
     };
-    Wait::passing("ContainerCrashed", format!("container {name} has stopped: {cause}"))
+    Wait::passing(
+        "ContainerCrashed",
+        format!("container {name} has stopped: {cause}"),
+    )
 }
 
 fn unschedulable(pod: &Pod, now: Timestamp) -> Option<Wait> {
     let conditions = pod.status.as_ref()?.conditions.as_ref()?;
-    let refusal =
-        conditions.iter().find(|condition| condition.type_ == "PodScheduled" && condition.status == "False")?;
-    let message = format!("no node can take the pod: {}", refusal.message.as_deref().unwrap_or_default());
+    let refusal = conditions
+        .iter()
+        .find(|condition| condition.type_ == "PodScheduled" && condition.status == "False")?;
+    let message = format!(
+        "no node can take the pod: {}",
+        refusal.message.as_deref().unwrap_or_default()
+    );
     Some(Wait::passing(UNSCHEDULABLE, message).blocking_after(
         SCHEDULING,
         pod.metadata.creation_timestamp.as_ref(),
@@ -111,19 +144,36 @@ fn unschedulable(pod: &Pod, now: Timestamp) -> Option<Wait> {
 /// Never blocking: the gateway may well reach a pod that the controller cannot.
 fn unreachable(observed: &Observed, pod: &Pod) -> Option<Wait> {
     let error = observed.link.error.as_ref()?;
-    let started =
-        containers(pod).filter_map(|container| container.state.as_ref()?.running.as_ref()?.started_at.as_ref());
-    let starting = Wait::passing("PodStarting", STARTING).blocking_after(LISTENING, started.max(), observed.now);
+    let started = containers(pod).filter_map(|container| {
+        container
+            .state
+            .as_ref()?
+            .running
+            .as_ref()?
+            .started_at
+            .as_ref()
+    });
+    let starting = Wait::passing("PodStarting", STARTING).blocking_after(
+        LISTENING,
+        started.max(),
+        observed.now,
+    );
     if !starting.is_blocking {
         return Some(starting);
     }
     let name = pod.name_any();
-    Some(Wait::passing("PodUnreachable", format!("the pod {name} does not answer the controller: {error}")))
+    Some(Wait::passing(
+        "PodUnreachable",
+        format!("the pod {name} does not answer the controller: {error}"),
+    ))
 }
 
 pub fn terminating(pod: &Pod, now: Timestamp) -> Wait {
     let name = pod.name_any();
-    let wait = Wait::passing("PodTerminating", format!("waiting for the pod {name} to stop"));
+    let wait = Wait::passing(
+        "PodTerminating",
+        format!("waiting for the pod {name} to stop"),
+    );
     match wait.blocking_after(TERMINATING, pod.metadata.deletion_timestamp.as_ref(), now) {
         wait if !wait.is_blocking => wait,
         _ => Wait::blocking(
@@ -147,29 +197,49 @@ pub fn leftover(observed: &Observed) -> Option<Wait> {
         }
         return Some(terminating(pod, observed.now));
     }
-    let claim = [&observed.claim, &observed.profile_claim].into_iter().flatten().find(|claim| is_deleted(&***claim))?;
-    let message = format!("waiting for the old volume claim {} to go", claim.name_any());
+    let claim = [&observed.claim, &observed.profile_claim]
+        .into_iter()
+        .flatten()
+        .find(|claim| is_deleted(&***claim))?;
+    let message = format!(
+        "waiting for the old volume claim {} to go",
+        claim.name_any()
+    );
     Some(Wait::passing("VolumeTerminating", message).recheck(Duration::from_secs(1)))
 }
 
 pub fn is_bound(claim: &PersistentVolumeClaim) -> bool {
-    claim.spec.as_ref().and_then(|spec| spec.volume_name.as_ref()).is_some_and(|volume| !volume.is_empty())
+    claim
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.volume_name.as_ref())
+        .is_some_and(|volume| !volume.is_empty())
 }
 
 fn class_name(claim: &PersistentVolumeClaim) -> Option<&str> {
     claim.spec.as_ref()?.storage_class_name.as_deref()
 }
 
-pub fn class_of<'a>(observed: &'a Observed, claim: &PersistentVolumeClaim) -> Option<&'a StorageClass> {
+pub fn class_of<'a>(
+    observed: &'a Observed,
+    claim: &PersistentVolumeClaim,
+) -> Option<&'a StorageClass> {
     let name = class_name(claim)?;
-    observed.storage_classes.iter().map(|class| &**class).find(|class| class.name_any() == name)
+    observed
+        .storage_classes
+        .iter()
+        .map(|class| &**class)
+        .find(|class| class.name_any() == name)
 }
 
 /// Whether the claim holds nothing yet, and the spec has been corrected since it was made.
 pub fn has_wrong_class(observed: &Observed, claim: &PersistentVolumeClaim) -> bool {
     let wanted = observed.workspace.spec.storage.class_name.as_deref();
     let is_usable = wanted.is_none() && class_of(observed, claim).is_some();
-    !is_bound(claim) && !objects::is_inherited(claim, &observed.workspace) && class_name(claim) != wanted && !is_usable
+    !is_bound(claim)
+        && !objects::is_inherited(claim, &observed.workspace)
+        && class_name(claim) != wanted
+        && !is_usable
 }
 
 fn missing_class(observed: &Observed, claim: &PersistentVolumeClaim) -> Option<Wait> {
@@ -180,13 +250,23 @@ fn missing_class(observed: &Observed, claim: &PersistentVolumeClaim) -> Option<W
         Some(class) => format!("there is no StorageClass {class}"),
         None => "the cluster has no default StorageClass".into(),
     };
-    let classes: Vec<_> = observed.storage_classes.iter().map(|class| class.name_any()).collect();
+    let classes: Vec<_> = observed
+        .storage_classes
+        .iter()
+        .map(|class| class.name_any())
+        .collect();
     let message = format!(
         "the volume claim {} is not bound, and {lack}: set spec.storage.className to one of [{}]{}",
         claim.name_any(),
         classes.join(", "),
-        if claim.labels().contains_key(label::PROFILE) { ", and delete this claim" } else { "" }
+        if claim.labels().contains_key(label::PROFILE) {
+            ", and delete this claim"
+        } else {
+            ""
+        }
     );
     let since = claim.metadata.creation_timestamp.as_ref();
-    Some(Wait::passing("StorageClassNotFound", message).blocking_after(BINDING, since, observed.now))
+    Some(
+        Wait::passing("StorageClassNotFound", message).blocking_after(BINDING, since, observed.now),
+    )
 }

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 const CUT_SHORT: &str = "its workspace was deleted or restored before the agent gave a result";
-const RESULT_LEFT_OUT: &str = "it ran before this workspace was made again, and its Cursor object has the result";
+const RESULT_LEFT_OUT: &str =
+    "it ran before this workspace was made again, and its Cursor object has the result";
 /// Every declaration repeats the endings, so this bounds the results in one.
 const DECLARED_RESULT_BYTES: usize = 512 << 10;
 
@@ -33,11 +34,17 @@ impl Launched {
     /// Only a pod gives a cursor its colour, and it launches the agent as it does so.
     fn shown_by(status: &CursorStatus) -> Option<Self> {
         if !status.phase.has_ended() {
-            return status.color.is_some().then(|| Self { phase: CursorPhase::Running, ..Self::default() });
+            return status.color.is_some().then(|| Self {
+                phase: CursorPhase::Running,
+                ..Self::default()
+            });
         }
         Some(Self {
             phase: status.phase,
-            result: status.result.clone().filter(|result| result.to_string().len() <= limits::RESULT_BYTES),
+            result: status
+                .result
+                .clone()
+                .filter(|result| result.to_string().len() <= limits::RESULT_BYTES),
             reason: status.reason.clone(),
             ended_at: status.ended_at.clone(),
         })
@@ -60,7 +67,9 @@ impl Launched {
 
 /// Puts a launched cursor's ending back in a status that lacks it, as a restored one or a new pod's does.
 pub fn keep_ending(cursor: &Cursor, status: &mut CursorStatus) {
-    let Some(launched) = Launched::of(cursor).filter(|launched| launched.phase.has_ended()) else { return };
+    let Some(launched) = Launched::of(cursor).filter(|launched| launched.phase.has_ended()) else {
+        return;
+    };
     // An ending with no time was foreseen while there was no pod, and the pod's own account replaces it.
     if launched.ended_at.is_none() && status.ended_at.is_some() {
         return;
@@ -77,8 +86,8 @@ pub fn keep_ending(cursor: &Cursor, status: &mut CursorStatus) {
 /// The annotation that goes with `status`, unless the Cursor has it already.
 pub fn new_note(cursor: &Cursor, status: &CursorStatus) -> Option<String> {
     cursor.spec.launch.as_ref()?;
-    let launched =
-        Launched::shown_by(status).filter(|launched| Launched::noted_on(cursor).as_ref() != Some(launched))?;
+    let launched = Launched::shown_by(status)
+        .filter(|launched| Launched::noted_on(cursor).as_ref() != Some(launched))?;
     Some(serde_json::to_string(&launched).expect("an ending is plain data"))
 }
 
@@ -90,15 +99,32 @@ pub struct Endings {
 
 impl Endings {
     pub fn of(&mut self, cursor: &Cursor) -> Option<Ending> {
-        let Launched { phase, result, reason, .. } = Launched::of(cursor)?;
+        let Launched {
+            phase,
+            result,
+            reason,
+            ..
+        } = Launched::of(cursor)?;
         if !phase.has_ended() {
-            return Some(Ending { status: CursorPhase::Failed.twin(), result: None, reason: Some(CUT_SHORT.into()) });
+            return Some(Ending {
+                status: CursorPhase::Failed.twin(),
+                result: None,
+                reason: Some(CUT_SHORT.into()),
+            });
         }
         let bytes = result.as_ref().map_or(0, |result| result.to_string().len());
         if self.result_bytes + bytes > DECLARED_RESULT_BYTES {
-            return Some(Ending { status: phase.twin(), result: None, reason: Some(RESULT_LEFT_OUT.into()) });
+            return Some(Ending {
+                status: phase.twin(),
+                result: None,
+                reason: Some(RESULT_LEFT_OUT.into()),
+            });
         }
         self.result_bytes += bytes;
-        Some(Ending { status: phase.twin(), result, reason })
+        Some(Ending {
+            status: phase.twin(),
+            result,
+            reason,
+        })
     }
 }

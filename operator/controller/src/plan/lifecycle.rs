@@ -36,12 +36,27 @@ pub fn course(observed: &Observed) -> Course {
             None => deletion::finalize(observed),
         };
     }
-    let needs_finalizer = !has_finalizer(workspace) && (observed.claim.is_some() || !observed.pending_forks.is_empty());
+    let needs_finalizer = !has_finalizer(workspace)
+        && (observed.claim.is_some() || !observed.pending_forks.is_empty());
     if expires_at(observed).is_some_and(|end| end <= observed.now) {
-        let step = if needs_finalizer { Step::AddFinalizer } else { Step::DeleteWorkspace };
-        return Course { steps: vec![step], ..deletion::finalize(observed) };
+        let step = if needs_finalizer {
+            Step::AddFinalizer
+        } else {
+            Step::DeleteWorkspace
+        };
+        return Course {
+            steps: vec![step],
+            ..deletion::finalize(observed)
+        };
     }
-    let mut course = if is_wanted(observed) { Course { is_wanted: true, ..run(observed) } } else { rest(observed) };
+    let mut course = if is_wanted(observed) {
+        Course {
+            is_wanted: true,
+            ..run(observed)
+        }
+    } else {
+        rest(observed)
+    };
     // A start adds the finalizer and marks the claim itself.
     if course.start.is_none() {
         course.steps.extend(if needs_finalizer {
@@ -49,7 +64,11 @@ pub fn course(observed: &Observed) -> Course {
         } else {
             note_start(workspace, course.phase).or_else(|| copy::note_arrival(observed))
         });
-        if !course.steps.iter().any(|step| matches!(step, Step::DeleteClaim)) {
+        if !course
+            .steps
+            .iter()
+            .any(|step| matches!(step, Step::DeleteClaim))
+        {
             course.steps.extend(volume::upkeep(observed));
         }
     }
@@ -59,9 +78,14 @@ pub fn course(observed: &Observed) -> Course {
 /// A workspace that is not to take calls has no pod, or one that only exports.
 fn rest(observed: &Observed) -> Course {
     let workspace = &*observed.workspace;
-    let may_stand_by = observed.pod.is_none() || is_resting(workspace.phase()) && !is_stopping(observed);
+    let may_stand_by =
+        observed.pod.is_none() || is_resting(workspace.phase()) && !is_stopping(observed);
     if observed.is_forked_from && may_stand_by && !deletion::is_being_collected(workspace) {
-        Course { phase: resting_phase(observed), standby: true, ..run(observed) }
+        Course {
+            phase: resting_phase(observed),
+            standby: true,
+            ..run(observed)
+        }
     } else {
         stop(observed)
     }
@@ -71,9 +95,11 @@ fn rest(observed: &Observed) -> Course {
 fn keep_for_forks(observed: &Observed, forks: Wait) -> Course {
     let mut course = rest(observed);
     course.wait = Some(match course.wait.take() {
-        Some(problem) if problem.is_blocking && course.standby => {
-            Wait { message: format!("{}; {}", problem.message, forks.message), recheck: forks.recheck, ..problem }
-        }
+        Some(problem) if problem.is_blocking && course.standby => Wait {
+            message: format!("{}; {}", problem.message, forks.message),
+            recheck: forks.recheck,
+            ..problem
+        },
         _ => forks,
     });
     course
@@ -83,17 +109,27 @@ fn keep_for_forks(observed: &Observed, forks: Wait) -> Course {
 /// is noted in an annotation too, once no caller waits for the start.
 fn note_start(workspace: &Workspace, phase: Phase) -> Option<Step> {
     let acknowledged = workspace.status.as_ref()?.acknowledged_wake.as_deref();
-    let noted = workspace.annotations().get(annotation::WOKEN).map(String::as_str);
+    let noted = workspace
+        .annotations()
+        .get(annotation::WOKEN)
+        .map(String::as_str);
     let is_due = match acknowledged {
         Some(wake) => noted != Some(wake),
         None => workspace.spec.start && phase != Phase::Created && noted.is_none(),
     };
-    (is_due && phase != Phase::Starting)
-        .then(|| Step::Annotate(annotation::WOKEN, acknowledged.unwrap_or_default().to_owned()))
+    (is_due && phase != Phase::Starting).then(|| {
+        Step::Annotate(
+            annotation::WOKEN,
+            acknowledged.unwrap_or_default().to_owned(),
+        )
+    })
 }
 
 pub fn expires_at(observed: &Observed) -> Option<Timestamp> {
-    Some(observed.workspace.creation_timestamp()?.0 + observed.workspace.spec.ttl.as_ref()?.duration()?)
+    Some(
+        observed.workspace.creation_timestamp()?.0
+            + observed.workspace.spec.ttl.as_ref()?.duration()?,
+    )
 }
 
 pub fn is_resting(phase: Phase) -> bool {
@@ -101,11 +137,18 @@ pub fn is_resting(phase: Phase) -> bool {
 }
 
 pub fn resting_phase(observed: &Observed) -> Phase {
-    if observed.workspace.phase() == Phase::Created { Phase::Created } else { Phase::Suspended }
+    if observed.workspace.phase() == Phase::Created {
+        Phase::Created
+    } else {
+        Phase::Suspended
+    }
 }
 
 pub fn has_finalizer(workspace: &Workspace) -> bool {
-    workspace.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
+    workspace
+        .finalizers()
+        .iter()
+        .any(|finalizer| finalizer == FINALIZER)
 }
 
 fn is_stopping(observed: &Observed) -> bool {
@@ -118,8 +161,9 @@ fn is_wanted(observed: &Observed) -> bool {
     match workspace.phase() {
         _ if workspace.spec.replicas == 0 => false,
         Phase::Starting | Phase::Active | Phase::Idle | Phase::Frozen => {
-            let has_drained =
-                observed.report().is_some_and(|pod| pod.status == PodPhase::Suspending && pod.wants_suspend);
+            let has_drained = observed
+                .report()
+                .is_some_and(|pod| pod.status == PodPhase::Suspending && pod.wants_suspend);
             !has_drained && !observed.link.drain.done
         }
         Phase::Suspending if observed.pod.is_some() => false,
@@ -138,8 +182,20 @@ fn is_wanted(observed: &Observed) -> bool {
 }
 
 pub fn pod_for(observed: &Observed, profile: Profile) -> Pod {
-    let Observed { workspace, settings, key, .. } = observed;
-    PodTemplate { workspace, settings, key, profile, modules: agents::pod_modules(observed) }.pod()
+    let Observed {
+        workspace,
+        settings,
+        key,
+        ..
+    } = observed;
+    PodTemplate {
+        workspace,
+        settings,
+        key,
+        profile,
+        modules: agents::pod_modules(observed),
+    }
+    .pod()
 }
 
 /// Whether the next start would make a different pod.
@@ -154,33 +210,67 @@ pub fn is_outdated(observed: &Observed, pod: &Pod) -> bool {
 }
 
 fn starting(wait: Wait, steps: impl IntoIterator<Item = Step>) -> Course {
-    Course { phase: Phase::Starting, wait: Some(wait), steps: steps.into_iter().collect(), ..Course::default() }
+    Course {
+        phase: Phase::Starting,
+        wait: Some(wait),
+        steps: steps.into_iter().collect(),
+        ..Course::default()
+    }
 }
 
 fn replacing(why: &str) -> Course {
-    starting(Wait::passing("ReplacingPod", format!("{why}, so a new pod takes its place")), [Step::DeletePod])
+    starting(
+        Wait::passing(
+            "ReplacingPod",
+            format!("{why}, so a new pod takes its place"),
+        ),
+        [Step::DeletePod],
+    )
 }
 
 fn run(observed: &Observed) -> Course {
-    let Some(pod) = observed.pod.as_deref() else { return start(observed) };
+    let Some(pod) = observed.pod.as_deref() else {
+        return start(observed);
+    };
     if is_deleted(pod) {
         return starting(diagnosis::terminating(pod, observed.now), []);
     }
     if has_ended(pod) {
-        let cause = pod.status.as_ref().and_then(|status| status.message.as_deref().or(status.reason.as_deref()));
-        return replacing(&format!("the pod has ended ({})", cause.unwrap_or("no reason given")));
+        let cause = pod
+            .status
+            .as_ref()
+            .and_then(|status| status.message.as_deref().or(status.reason.as_deref()));
+        return replacing(&format!(
+            "the pod has ended ({})",
+            cause.unwrap_or("no reason given")
+        ));
     }
-    let Some(report) = observed.report() else { return await_pod(observed, pod) };
+    let Some(report) = observed.report() else {
+        return await_pod(observed, pod);
+    };
     match report.status {
-        PodPhase::Suspending if !observed.link.drain.running => replacing("the pod-agent is stopping"),
+        PodPhase::Suspending if !observed.link.drain.running => {
+            replacing("the pod-agent is stopping")
+        }
         PodPhase::Active | PodPhase::Idle | PodPhase::Frozen | PodPhase::Suspending
             if !copy::awaits_import(&observed.workspace, Some(pod)) =>
         {
-            let may_suspend = report.wants_suspend && !observed.is_forked_from && !observed.link.drain.running;
-            let steps = may_suspend.then_some(Step::Drain(Drain { only_if_wanted: true })).into_iter().collect();
-            let phase =
-                Some(report.status.twin()).filter(|phase| phase.is_running()).unwrap_or(observed.workspace.phase());
-            Course { phase, steps, ..Course::default() }
+            let may_suspend =
+                report.wants_suspend && !observed.is_forked_from && !observed.link.drain.running;
+            let steps = may_suspend
+                .then_some(Step::Drain(Drain {
+                    only_if_wanted: true,
+                }))
+                .into_iter()
+                .collect();
+            let phase = Some(report.status.twin())
+                .filter(|phase| phase.is_running())
+                .unwrap_or(observed.workspace.phase());
+            Course {
+                phase,
+                steps,
+                ..Course::default()
+            }
         }
         _ => match copy::next(observed, pod) {
             Some((wait, step)) => starting(wait, step),
@@ -198,8 +288,15 @@ fn start(observed: &Observed) -> Course {
     if let Some(wait) = obstacle.or_else(|| diagnosis::leftover(observed)) {
         return starting(wait, []);
     }
-    if observed.claim.as_deref().is_some_and(|claim| diagnosis::has_wrong_class(observed, claim)) {
-        return starting(Wait::passing("ReplacingVolume", "the storage class has changed"), [Step::DeleteClaim]);
+    if observed
+        .claim
+        .as_deref()
+        .is_some_and(|claim| diagnosis::has_wrong_class(observed, claim))
+    {
+        return starting(
+            Wait::passing("ReplacingVolume", "the storage class has changed"),
+            [Step::DeleteClaim],
+        );
     }
     let profile = match observed.workspace.spec.profile.as_deref() {
         None => Profile::Own,
@@ -211,7 +308,10 @@ fn start(observed: &Observed) -> Course {
     if is_awaited && !copy::awaits_import(workspace, Some(&pod)) {
         objects::give_head_start(&mut pod, &(&convert::config(&workspace.spec)).into());
     }
-    Course { start: Some(pod), ..starting(Wait::passing("PodStarting", diagnosis::STARTING), []) }
+    Course {
+        start: Some(pod),
+        ..starting(Wait::passing("PodStarting", diagnosis::STARTING), [])
+    }
 }
 
 /// The pod exists, and has not said that it takes calls.
@@ -219,12 +319,20 @@ fn await_pod(observed: &Observed, pod: &Pod) -> Course {
     let stored = observed.workspace.phase();
     let has_just_connected = observed.link.snapshot.is_none() && observed.link.error.is_none();
     if stored.is_running() && has_just_connected {
-        return Course { phase: stored, ..Course::default() };
+        return Course {
+            phase: stored,
+            ..Course::default()
+        };
     }
     let wait = diagnosis::diagnose(observed, pod);
-    let has_wrong_class = observed.claim.as_deref().is_some_and(|claim| diagnosis::has_wrong_class(observed, claim));
+    let has_wrong_class = observed
+        .claim
+        .as_deref()
+        .is_some_and(|claim| diagnosis::has_wrong_class(observed, claim));
     let is_stuck = wait.is_blocking || wait.reason == diagnosis::UNSCHEDULABLE;
-    if has_wrong_class || is_stuck && admission::objection(observed).is_none() && is_outdated(observed, pod) {
+    if has_wrong_class
+        || is_stuck && admission::objection(observed).is_none() && is_outdated(observed, pod)
+    {
         return replacing("the pod could not start and the spec has changed");
     }
     starting(wait, [])
@@ -232,21 +340,40 @@ fn await_pod(observed: &Observed, pod: &Pod) -> Course {
 
 fn stop(observed: &Observed) -> Course {
     let Some(pod) = observed.pod.as_deref() else {
-        return Course { phase: resting_phase(observed), wait: objection(observed), ..Course::default() };
+        return Course {
+            phase: resting_phase(observed),
+            wait: objection(observed),
+            ..Course::default()
+        };
     };
     let stored = observed.workspace.phase();
-    let phase = if is_resting(stored) { stored } else { Phase::Suspending };
+    let phase = if is_resting(stored) {
+        stored
+    } else {
+        Phase::Suspending
+    };
     if is_deleted(pod) {
-        return Course { phase, wait: Some(diagnosis::terminating(pod, observed.now)), ..Course::default() };
+        return Course {
+            phase,
+            wait: Some(diagnosis::terminating(pod, observed.now)),
+            ..Course::default()
+        };
     }
     // After a controller's restart, the first report is worth a moment: the drain brings the cursors' last states.
     let is_connecting = crate::observe::endpoint(pod).is_some() && observed.link.error.is_none();
     let step = match observed.report() {
         _ if observed.link.drain.running => None,
         _ if observed.link.drain.done => Some(Step::DeletePod),
-        Some(_) => Some(Step::Drain(Drain { only_if_wanted: false })),
+        Some(_) => Some(Step::Drain(Drain {
+            only_if_wanted: false,
+        })),
         None => (!is_connecting).then_some(Step::DeletePod),
     };
     let wait = Wait::passing("Suspending", "the pod is saving its state");
-    Course { phase, wait: Some(wait), steps: step.into_iter().collect(), ..Course::default() }
+    Course {
+        phase,
+        wait: Some(wait),
+        steps: step.into_iter().collect(),
+        ..Course::default()
+    }
 }

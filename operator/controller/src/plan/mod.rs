@@ -62,9 +62,18 @@ pub fn plan(observed: &Observed) -> Plan {
     let course = lifecycle::course(observed);
     let status = status::status(observed, &course);
     let timers = [&status.expires_at, &status.wake_at].into_iter().flatten();
-    let timers = timers.filter_map(|time| Duration::try_from(time.0.duration_since(observed.now)).ok());
-    let recheck = timers.chain(course.wait.as_ref().and_then(|wait| wait.recheck)).min();
+    let timers =
+        timers.filter_map(|time| Duration::try_from(time.0.duration_since(observed.now)).ok());
+    let recheck = timers
+        .chain(course.wait.as_ref().and_then(|wait| wait.recheck))
+        .min();
     // The queue cannot hold a timer for years.
     let recheck = recheck.map(|delay| delay.min(Duration::from_secs(24 * 3600)));
-    Plan { start: course.start, standby: course.standby, steps: course.steps, status, recheck }
+    Plan {
+        start: course.start,
+        standby: course.standby,
+        steps: course.steps,
+        status,
+        recheck,
+    }
 }

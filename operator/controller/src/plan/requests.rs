@@ -20,7 +20,10 @@ pub(super) fn forbidden(message: impl Into<String>) -> Error {
 }
 
 pub fn local_name<'a>(asker: &Workspace, id: &'a WorkspaceId) -> Result<&'a str> {
-    if id.namespace().is_some_and(|namespace| Some(namespace) != asker.metadata.namespace.as_deref()) {
+    if id
+        .namespace()
+        .is_some_and(|namespace| Some(namespace) != asker.metadata.namespace.as_deref())
+    {
         return Err(forbidden(format!("{id} is in another namespace")));
     }
     check_name("workspace", id.name()).map(|()| id.name())
@@ -36,7 +39,9 @@ pub fn created_spec(asker: &Workspace, request: &NewWorkspace) -> Result<Workspa
     }
     let (own, asked) = (asker.spec.clone(), convert::spec(&request.config));
     if asked.profile.is_some() && asked.profile != own.profile {
-        return Err(forbidden("an agent can give a new workspace no profile but its own workspace's"));
+        return Err(forbidden(
+            "an agent can give a new workspace no profile but its own workspace's",
+        ));
     }
     let budget = Budget {
         memory_mb: asked.budget.memory_mb.min(own.budget.memory_mb),
@@ -70,16 +75,23 @@ pub fn check_room(
 ) -> Result<()> {
     let (name, namespace) = (new.name_any(), &new.metadata.namespace);
     let mut taken = BTreeSet::new();
-    for claim in claims.iter().filter(|claim| claim.metadata.namespace == *namespace && !is_deleted(&***claim)) {
+    for claim in claims
+        .iter()
+        .filter(|claim| claim.metadata.namespace == *namespace && !is_deleted(&***claim))
+    {
         if claim.name_any() == objects::workspace_object(&name) {
-            let message = format!("a deleted workspace named {name} has left its data: choose another name");
+            let message =
+                format!("a deleted workspace named {name} has left its data: choose another name");
             return Err(Error::new(Code::Conflict, message));
         }
         if claim.labels().contains_key(label::CREATED_BY) {
             taken.insert(claim.name_any());
         }
     }
-    for other in workspaces.iter().filter(|other| other.metadata.namespace == *namespace) {
+    for other in workspaces
+        .iter()
+        .filter(|other| other.metadata.namespace == *namespace)
+    {
         if other.labels().contains_key(label::CREATED_BY) {
             taken.insert(objects::workspace_object(&other.name_any()));
         }
@@ -100,11 +112,20 @@ fn mark(asker: &Workspace, word: &str) -> String {
     objects::fingerprint(format!("{}/{word}", asker.uid().unwrap_or_default()))
 }
 
-pub fn requested_workspace(asker: &Workspace, request: &str, name: &str, spec: WorkspaceSpec) -> Workspace {
+pub fn requested_workspace(
+    asker: &Workspace,
+    request: &str,
+    name: &str,
+    spec: WorkspaceSpec,
+) -> Workspace {
     let mut workspace = Workspace::new(name, spec);
     workspace.metadata.namespace = asker.namespace();
-    workspace.labels_mut().insert(label::CREATED_BY.into(), asker.name_any());
-    workspace.annotations_mut().insert(REQUEST.into(), mark(asker, request));
+    workspace
+        .labels_mut()
+        .insert(label::CREATED_BY.into(), asker.name_any());
+    workspace
+        .annotations_mut()
+        .insert(REQUEST.into(), mark(asker, request));
     workspace
 }
 
@@ -121,12 +142,17 @@ pub fn creators_cursor(
 ) -> Cursor {
     let spec = CursorSpec {
         workspace: workspace.name_any().as_str().into(),
-        goal: format!("Use the workspace that an agent in {} created", asker.name_any()),
+        goal: format!(
+            "Use the workspace that an agent in {} created",
+            asker.name_any()
+        ),
         permissions: Some(permissions.iter().copied().map(Twin::twin).collect()),
         ..CursorSpec::default()
     };
     let mut cursor = Cursor::new(&creators_name(workspace), spec);
-    cursor.annotations_mut().extend(tree.map(|tree| (TREE.to_owned(), mark(asker, tree))));
+    cursor
+        .annotations_mut()
+        .extend(tree.map(|tree| (TREE.to_owned(), mark(asker, tree))));
     cursor.metadata.namespace = workspace.namespace();
     cursor.metadata.owner_references = Some(workspace.owner_ref(&()).into_iter().collect());
     cursor
@@ -134,7 +160,10 @@ pub fn creators_cursor(
 
 /// The name depends on the UID, so a workspace that is made again under its name has no creator.
 pub fn creators_name(workspace: &Workspace) -> String {
-    format!("creator-{}", objects::fingerprint(workspace.uid().unwrap_or_default()))
+    format!(
+        "creator-{}",
+        objects::fingerprint(workspace.uid().unwrap_or_default())
+    )
 }
 
 /// Whether `creator` is the identity that a cursor of `tree` in `asker` got for making a workspace.

@@ -38,13 +38,23 @@ pub enum Object {
 
 impl Transfer<'_> {
     /// `key` is the destination's, and `creator` is the Cursor named by [`requests::creators_name`] for it.
-    pub fn authorise(&self, key: &WorkspaceKey, creator: Option<&Cursor>, now: Timestamp) -> Result<()> {
-        let permit = self.permit.and_then(|permit| key.verify::<Permit>(permit, now).ok());
+    pub fn authorise(
+        &self,
+        key: &WorkspaceKey,
+        creator: Option<&Cursor>,
+        now: Timestamp,
+    ) -> Result<()> {
+        let permit = self
+            .permit
+            .and_then(|permit| key.verify::<Permit>(permit, now).ok());
         let is_permitted = permit.is_some_and(|permit| {
-            Some(permit.from) == self.from.uid() && self.adoption.cursors.first() == Some(&permit.cursor)
+            Some(permit.from) == self.from.uid()
+                && self.adoption.cursors.first() == Some(&permit.cursor)
         });
         let is_own = convert::is_created_by(self.to, self.from)
-            && creator.zip(self.tree).is_some_and(|(creator, tree)| requests::is_creator(creator, self.from, tree));
+            && creator
+                .zip(self.tree)
+                .is_some_and(|(creator, tree)| requests::is_creator(creator, self.from, tree));
         if is_permitted || is_own {
             return Ok(());
         }
@@ -61,18 +71,27 @@ impl Transfer<'_> {
             return Err(Error::invalid(format!("the cursor is in {name} already")));
         }
         if self.to.spec.replicas == 0 {
-            return Err(Error::new(Code::Suspended, format!("the workspace {name} is held at 0 replicas")));
+            return Err(Error::new(
+                Code::Suspended,
+                format!("the workspace {name} is held at 0 replicas"),
+            ));
         }
         match convert::unmet(self.to, READY) {
-            Some(problem) => {
-                Err(Error::new(Code::Unavailable, format!("the workspace {name} cannot start: {problem}")))
-            }
+            Some(problem) => Err(Error::new(
+                Code::Unavailable,
+                format!("the workspace {name} cannot start: {problem}"),
+            )),
             None => Ok(()),
         }
     }
 
     /// A pod gives away only its own cursors. `source` is what that pod last said.
-    pub fn judge(&self, id: &CursorId, object: Option<&Cursor>, source: &Snapshot) -> Result<Object> {
+    pub fn judge(
+        &self,
+        id: &CursorId,
+        object: Option<&Cursor>,
+        source: &Snapshot,
+    ) -> Result<Object> {
         let not_here = || forbidden(format!("the cursor {id} is not in this workspace"));
         if id.namespace() != self.from.metadata.namespace.as_deref() {
             return Err(not_here());
@@ -81,7 +100,10 @@ impl Transfer<'_> {
             return match source.cursors.get(id).filter(|report| report.uid.is_some()) {
                 None => Ok(Object::NotReady),
                 Some(report) if report.cursor.status.has_ended() => Ok(Object::Settled),
-                Some(_) => Err(Error::new(Code::Conflict, format!("the Cursor object of {id} has been deleted"))),
+                Some(_) => Err(Error::new(
+                    Code::Conflict,
+                    format!("the Cursor object of {id} has been deleted"),
+                )),
             };
         };
         let destination = self.to.name_any();
@@ -91,7 +113,11 @@ impl Transfer<'_> {
         if object.workspace() != self.from.name_any() {
             return Err(not_here());
         }
-        let Some(issuer) = object.status.as_ref().and_then(|status| status.issuer_uid.as_ref()) else {
+        let Some(issuer) = object
+            .status
+            .as_ref()
+            .and_then(|status| status.issuer_uid.as_ref())
+        else {
             return Ok(Object::NotReady);
         };
         if *object.spec.workspace == destination && Some(issuer) != self.to.metadata.uid.as_ref() {

@@ -22,12 +22,16 @@ fn heir(observed: &Observed) -> Heir {
 
 /// The claim, if it holds what an earlier workspace left and this one has not opened it yet.
 pub fn retained_claim(observed: &Observed) -> Option<&PersistentVolumeClaim> {
-    let claim = observed.claim.as_deref().filter(|claim| !is_deleted(*claim))?;
+    let claim = observed
+        .claim
+        .as_deref()
+        .filter(|claim| !is_deleted(*claim))?;
     let is_own = match ClaimMarks::on(claim).used_by {
         Some(uid) => Some(uid) == observed.workspace.uid(),
         // Version 0.1 did not record who took a claim, but a workspace that has started has taken it.
         None => {
-            !objects::is_inherited(claim, &observed.workspace) || observed.has_started && heir(observed) != Heir::Fork
+            !objects::is_inherited(claim, &observed.workspace)
+                || observed.has_started && heir(observed) != Heir::Fork
         }
     };
     (!is_own).then_some(claim)
@@ -41,7 +45,10 @@ pub fn objection(observed: &Observed) -> Option<Wait> {
 
 /// The step that keeps the workspace's own claim in line with its spec, if one is due.
 pub fn upkeep(observed: &Observed) -> Option<Step> {
-    let claim = observed.claim.as_deref().filter(|claim| !is_deleted(*claim))?;
+    let claim = observed
+        .claim
+        .as_deref()
+        .filter(|claim| !is_deleted(*claim))?;
     if retained_claim(observed).is_some() {
         return None;
     }
@@ -49,13 +56,19 @@ pub fn upkeep(observed: &Observed) -> Option<Step> {
         return Some(mark);
     }
     let can_grow = diagnosis::is_bound(claim)
-        && diagnosis::class_of(observed, claim).is_some_and(|class| class.allow_volume_expansion == Some(true));
-    (can_grow && objects::is_smaller(claim, &observed.workspace.spec.storage.size)).then_some(Step::GrowClaim)
+        && diagnosis::class_of(observed, claim)
+            .is_some_and(|class| class.allow_volume_expansion == Some(true));
+    (can_grow && objects::is_smaller(claim, &observed.workspace.spec.storage.size))
+        .then_some(Step::GrowClaim)
 }
 
 /// The step that records on the workspace's own claim what has changed about the workspace.
 pub fn marking(observed: &Observed) -> Option<Step> {
-    let claim = observed.claim.as_deref().filter(|claim| !is_deleted(*claim))?;
+    let claim = observed
+        .claim
+        .as_deref()
+        .filter(|claim| !is_deleted(*claim))?;
     let marks = ClaimMarks::of(&observed.workspace, &observed.settings);
-    (retained_claim(observed).is_none() && ClaimMarks::on(claim) != marks).then_some(Step::MarkClaim(marks))
+    (retained_claim(observed).is_none() && ClaimMarks::on(claim) != marks)
+        .then_some(Step::MarkClaim(marks))
 }

@@ -3,7 +3,8 @@ import { json } from "../ui/format.ts";
 
 export type Fields = Record<string, unknown>;
 
-export const fields = (value: unknown): Fields => (typeof value === "object" && value !== null ? (value as Fields) : {});
+export const fields = (value: unknown): Fields =>
+  typeof value === "object" && value !== null ? (value as Fields) : {};
 export const text = (value: unknown) => (typeof value === "string" ? value : "");
 export const list = (value: unknown): Fields[] => (Array.isArray(value) ? value.map(fields) : []);
 
@@ -27,7 +28,10 @@ export interface ToolCall {
 
 export function toolCall(call: Fields): ToolCall {
   const content = list(call.content);
-  const said = content.filter(({ type }) => type === "content").map((part) => blockText(part.content)).join("\n");
+  const said = content
+    .filter(({ type }) => type === "content")
+    .map((part) => blockText(part.content))
+    .join("\n");
   return {
     title: text(call.title) || "A tool call",
     kind: text(call.kind),
@@ -35,7 +39,13 @@ export function toolCall(call: Fields): ToolCall {
     paths: list(call.locations).map(({ path }) => text(path)),
     input: inputText(call.rawInput),
     output: said || (call.rawOutput == null ? "" : json(call.rawOutput)),
-    diffs: content.filter(({ type }) => type === "diff").map((diff) => ({ path: text(diff.path), before: text(diff.oldText), after: text(diff.newText) })),
+    diffs: content
+      .filter(({ type }) => type === "diff")
+      .map((diff) => ({
+        path: text(diff.path),
+        before: text(diff.oldText),
+        after: text(diff.newText),
+      })),
   };
 }
 
@@ -47,4 +57,7 @@ function inputText(input: unknown): string {
 }
 
 /** An update to a tool call names only what changed. */
-export const updated = (call: Fields, update: Fields): Fields => ({ ...call, ...Object.fromEntries(Object.entries(update).filter(([, value]) => value != null)) });
+export const updated = (call: Fields, update: Fields): Fields => ({
+  ...call,
+  ...Object.fromEntries(Object.entries(update).filter(([, value]) => value != null)),
+});

@@ -21,7 +21,10 @@ export function BindingDialog({ id }: { id: string }) {
   const query = useQuery(() => body(api.GET("/v1/workspaces/{id}/agent", at(id))));
   const bind = async (values: Values) => {
     requireLoaded(query.data);
-    await api.PUT("/v1/workspaces/{id}/agent/binding", { ...at(id), body: { agent: values.text("agent") || null } });
+    await api.PUT("/v1/workspaces/{id}/agent/binding", {
+      ...at(id),
+      body: { agent: values.text("agent") || null },
+    });
   };
   return (
     <FormDialog title="Bind an agent" verb="Save" submit={bind}>
@@ -31,7 +34,12 @@ export function BindingDialog({ id }: { id: string }) {
           <Field label="Agent">
             <select name="agent">
               <option value="">None</option>
-              {agents.map((agent) => <option key={agent.id} value={agent.id} selected={agent.id === binding}>{agent.display_name}{!agent.available && " (unavailable)"}</option>)}
+              {agents.map((agent) => (
+                <option key={agent.id} value={agent.id} selected={agent.id === binding}>
+                  {agent.display_name}
+                  {!agent.available && " (unavailable)"}
+                </option>
+              ))}
             </select>
           </Field>
         )}
@@ -44,19 +52,45 @@ export function HostDialog({ id }: { id: string }) {
   const query = useQuery(() => body(api.GET("/v1/workspaces/{id}/agent/host-connection", at(id))));
   const connect = async (values: Values) => {
     requireLoaded(query.data);
-    const connection = { repository: values.text("repository"), url: values.text("url") || null, token: values.text("token") };
-    const { problem } = await body(api.PUT("/v1/workspaces/{id}/agent/host-connection", { ...at(id), body: connection }));
+    const connection = {
+      repository: values.text("repository"),
+      url: values.text("url") || null,
+      token: values.text("token"),
+    };
+    const { problem } = await body(
+      api.PUT("/v1/workspaces/{id}/agent/host-connection", { ...at(id), body: connection }),
+    );
     if (problem) throw new Error(problem);
   };
   return (
     <FormDialog title="Connect to GitHub" verb="Connect" submit={connect}>
-      <p class="muted">The queue is the repository's open issues that are assigned to the token's owner.</p>
+      <p class="muted">
+        The queue is the repository's open issues that are assigned to the token's owner.
+      </p>
       <Loaded query={query}>
         {({ repository, url }) => (
           <>
-            <Input label="Repository" name="repository" placeholder="owner/name" defaultValue={repository ?? ""} required />
-            <Input label="Token" name="token" type="password" required hint="It is kept in the workspace, and never shown again." />
-            <Input label="API address" name="url" type="url" placeholder="Only for GitHub Enterprise" defaultValue={url ?? ""} />
+            <Input
+              label="Repository"
+              name="repository"
+              placeholder="owner/name"
+              defaultValue={repository ?? ""}
+              required
+            />
+            <Input
+              label="Token"
+              name="token"
+              type="password"
+              required
+              hint="It is kept in the workspace, and never shown again."
+            />
+            <Input
+              label="API address"
+              name="url"
+              type="url"
+              placeholder="Only for GitHub Enterprise"
+              defaultValue={url ?? ""}
+            />
           </>
         )}
       </Loaded>
@@ -72,13 +106,18 @@ export function PolicyDialog({ id }: { id: string }) {
       id,
       kind: values.all("kind")[index] as Api["RequestKind"],
       decision: values.all("decision")[index] as Api["Decision"],
-      scopes: (values.all("scopes")[index] ?? "").split("\n").map((scope) => scope.trim()).filter(Boolean),
+      scopes: (values.all("scopes")[index] ?? "")
+        .split("\n")
+        .map((scope) => scope.trim())
+        .filter(Boolean),
     }));
     await api.PUT("/v1/workspaces/{id}/agent/policy", { ...at(id), body: { rules } });
   };
   return (
     <FormDialog title="Policy" verb="Save" submit={save}>
-      <p class="muted">The first rule that matches decides, and no match refuses. With no rules, a person decides.</p>
+      <p class="muted">
+        The first rule that matches decides, and no match refuses. With no rules, a person decides.
+      </p>
       <Loaded query={query}>{({ rules }) => <Rules saved={rules ?? []} />}</Loaded>
     </FormDialog>
   );
@@ -87,20 +126,54 @@ export function PolicyDialog({ id }: { id: string }) {
 /** The fields hold what is typed, so a rule here is only its first values and its identity. */
 function Rules({ saved }: { saved: Api["PolicyRule"][] }) {
   const [rules, setRules] = useState(saved);
-  const options = (all: string[], chosen: string) => all.map((value) => <option key={value} value={value} selected={value === chosen}>{words(value)}</option>);
+  const options = (all: string[], chosen: string) =>
+    all.map((value) => (
+      <option key={value} value={value} selected={value === chosen}>
+        {words(value)}
+      </option>
+    ));
   return (
     <>
       {rules.map((rule, index) => (
         <fieldset key={rule} class="rule" aria-label={`Rule ${index + 1}`}>
           <input name="id" aria-label="Id" placeholder="Id" defaultValue={rule.id} required />
-          <select name="decision" aria-label="Decision">{options(DECISIONS, rule.decision)}</select>
-          <select name="kind" aria-label="Kind">{options(KINDS, rule.kind)}</select>
-          <Button class="quiet" icon={ArrowUp} label="Move up" disabled={index === 0} onClick={() => setRules(rules.toSpliced(index, 1).toSpliced(index - 1, 0, rule))} />
-          <Button class="quiet" icon={X} label="Remove" onClick={() => setRules(rules.toSpliced(index, 1))} />
-          <textarea name="scopes" aria-label="Scopes" rows={1} placeholder="Paths, commands or hosts, one a line. Default: all" defaultValue={rule.scopes?.join("\n")} />
+          <select name="decision" aria-label="Decision">
+            {options(DECISIONS, rule.decision)}
+          </select>
+          <select name="kind" aria-label="Kind">
+            {options(KINDS, rule.kind)}
+          </select>
+          <Button
+            class="quiet"
+            icon={ArrowUp}
+            label="Move up"
+            disabled={index === 0}
+            onClick={() => setRules(rules.toSpliced(index, 1).toSpliced(index - 1, 0, rule))}
+          />
+          <Button
+            class="quiet"
+            icon={X}
+            label="Remove"
+            onClick={() => setRules(rules.toSpliced(index, 1))}
+          />
+          <textarea
+            name="scopes"
+            aria-label="Scopes"
+            rows={1}
+            placeholder="Paths, commands or hosts, one a line. Default: all"
+            defaultValue={rule.scopes?.join("\n")}
+          />
         </fieldset>
       ))}
-      <div><Button class="small" icon={Plus} onClick={() => setRules([...rules, { id: "", kind: "read", decision: "allow" }])}>Add a rule</Button></div>
+      <div>
+        <Button
+          class="small"
+          icon={Plus}
+          onClick={() => setRules([...rules, { id: "", kind: "read", decision: "allow" }])}
+        >
+          Add a rule
+        </Button>
+      </div>
     </>
   );
 }

@@ -16,19 +16,22 @@ export class ApiError extends Error {
   }
 }
 
-export const hasCode = (error: unknown, code: Api["Code"]) => error instanceof ApiError && error.code === code;
+export const hasCode = (error: unknown, code: Api["Code"]) =>
+  error instanceof ApiError && error.code === code;
 
 /** An address to read from, which wakes nothing. */
 export function readUrl(path: string, query: Record<string, string | number> = {}): string {
   const url = new URL(path, location.href);
-  for (const [name, value] of Object.entries({ ...query, wake: 0 })) url.searchParams.set(name, String(value));
+  for (const [name, value] of Object.entries({ ...query, wake: 0 }))
+    url.searchParams.set(name, String(value));
   return url.href;
 }
 
 /** As `fetch`, but any failure is an `ApiError`. */
 export async function send(input: string | Request, init?: RequestInit): Promise<Response> {
   const asked = new Request(input, init);
-  const request = asked.method === "GET" ? new Request(readUrl(asked.url), { signal: asked.signal }) : asked;
+  const request =
+    asked.method === "GET" ? new Request(readUrl(asked.url), { signal: asked.signal }) : asked;
   const response = await fetch(request).catch(() => {
     throw new ApiError({ code: "unavailable", error: "the gateway cannot be reached" });
   });
@@ -41,7 +44,10 @@ export async function send(input: string | Request, init?: RequestInit): Promise
 async function refusal(response: Response): Promise<ApiError> {
   const body: Api["Error"] | undefined = await response.json().catch(() => undefined);
   if (typeof body?.error === "string") return new ApiError(body);
-  return new ApiError({ code: "unavailable", error: `the gateway is not answering (HTTP ${response.status})` });
+  return new ApiError({
+    code: "unavailable",
+    error: `the gateway is not answering (HTTP ${response.status})`,
+  });
 }
 
 export const api = createClient<paths>({ fetch: send });
@@ -55,4 +61,5 @@ export async function body<T>(reply: Promise<{ data?: T }>): Promise<T> {
   return data;
 }
 
-export const items = async <T>(reply: Promise<{ data?: { items: T[] } }>) => (await body(reply)).items;
+export const items = async <T>(reply: Promise<{ data?: { items: T[] } }>) =>
+  (await body(reply)).items;

@@ -25,18 +25,37 @@ export function Queue() {
   if (waiting.length === 0) return null;
   return (
     <section class="stack tight" aria-labelledby="queue">
-      <h2 id="queue" class="row">Needs you <span class="pill" data-tone="urgent">{waiting.length}</span></h2>
+      <h2 id="queue" class="row">
+        Needs you{" "}
+        <span class="pill" data-tone="urgent">
+          {waiting.length}
+        </span>
+      </h2>
       <ul class="queue">
         {waiting.slice(0, limit).map(({ workspace, attention }) => (
-          <Entry key={`${workspace.id} ${attention.cursor} ${attention.since}`} workspace={workspace} attention={attention} />
+          <Entry
+            key={`${workspace.id} ${attention.cursor} ${attention.since}`}
+            workspace={workspace}
+            attention={attention}
+          />
         ))}
       </ul>
-      {waiting.length > limit && <Button class="quiet" onClick={() => setLimit(limit + STEP)}>Show more ({waiting.length - limit})</Button>}
+      {waiting.length > limit && (
+        <Button class="quiet" onClick={() => setLimit(limit + STEP)}>
+          Show more ({waiting.length - limit})
+        </Button>
+      )}
     </section>
   );
 }
 
-function Entry({ workspace, attention: { kind, cursor, reason, since } }: { workspace: Workspace; attention: Api["Attention"] }) {
+function Entry({
+  workspace,
+  attention: { kind, cursor, reason, since },
+}: {
+  workspace: Workspace;
+  attention: Api["Attention"];
+}) {
   const { operate } = useRights({ workspace: workspace.id });
   const { icon: Icon, wish, verb } = ATTENTION[kind];
   const link = workspaceLink(workspace.id, kind === "human_request" ? undefined : "agent");
@@ -44,17 +63,29 @@ function Entry({ workspace, attention: { kind, cursor, reason, since } }: { work
   const take = () => (go(link), takeControl(workspace.id, cursor));
   return (
     <li>
-      <span class="tile" data-tone="urgent"><Icon /></span>
+      <span class="tile" data-tone="urgent">
+        <Icon />
+      </span>
       <div class="grow">
         <p class="reason text">{reason}</p>
         <p class="muted small-print">
-          {cursor && kind === "human_request" ? bare(cursor) : "An agent"} {wish} in <a href={link}>{workspace.name}</a> · <Ago time={since} />
+          {cursor && kind === "human_request" ? bare(cursor) : "An agent"} {wish} in{" "}
+          <a href={link}>{workspace.name}</a> · <Ago time={since} />
           {holder && <> · {isMe(holder) ? "You have" : `${actorName(holder)} has`} control</>}
         </p>
       </div>
-      {operate && kind === "human_request" && !holder
-        ? <Button class="urgent large" onClick={take}>{verb}</Button>
-        : <a class={operate && kind !== "human_request" ? "button urgent large" : "button large"} href={link}>{operate && kind !== "human_request" ? verb : "Open"}</a>}
+      {operate && kind === "human_request" && !holder ? (
+        <Button class="urgent large" onClick={take}>
+          {verb}
+        </Button>
+      ) : (
+        <a
+          class={operate && kind !== "human_request" ? "button urgent large" : "button large"}
+          href={link}
+        >
+          {operate && kind !== "human_request" ? verb : "Open"}
+        </a>
+      )}
     </li>
   );
 }

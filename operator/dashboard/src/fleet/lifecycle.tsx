@@ -24,25 +24,47 @@ const TONES: Record<Workspace["status"], Tone> = {
   suspended: "plain",
 };
 const SCREENS = ["1280×800", "1440×900", "1920×1080", "1024×768", "412×915"];
-const NAME = { required: true, pattern: "[a-z0-9]([a-z0-9\\-]{0,61}[a-z0-9])?", title: "Lower-case letters, digits and hyphens" };
+const NAME = {
+  required: true,
+  pattern: "[a-z0-9]([a-z0-9\\-]{0,61}[a-z0-9])?",
+  title: "Lower-case letters, digits and hyphens",
+};
 
-export const hasPod = ({ status }: Workspace) => status === "active" || status === "idle" || status === "frozen";
-export const isChanging = ({ status }: Workspace) => status === "starting" || status === "suspending";
-export const cannotStart = (workspace: Workspace) => !workspace.ready && !workspace.held && !hasPod(workspace);
+export const hasPod = ({ status }: Workspace) =>
+  status === "active" || status === "idle" || status === "frozen";
+export const isChanging = ({ status }: Workspace) =>
+  status === "starting" || status === "suspending";
+export const cannotStart = (workspace: Workspace) =>
+  !workspace.ready && !workspace.held && !hasPod(workspace);
 /** While a workspace starts, its `problem` is only what it waits for. */
-export const hasProblem = (workspace: Workspace) => cannotStart(workspace) || (hasPod(workspace) && Boolean(workspace.problem));
+export const hasProblem = (workspace: Workspace) =>
+  cannotStart(workspace) || (hasPod(workspace) && Boolean(workspace.problem));
 
 export function Phase({ workspace }: { workspace: Workspace }) {
-  if (workspace.held && !hasPod(workspace) && !isChanging(workspace)) return <Badge tone="plain">Held</Badge>;
+  if (workspace.held && !hasPod(workspace) && !isChanging(workspace))
+    return <Badge tone="plain">Held</Badge>;
   if (cannotStart(workspace)) return <Badge tone="bad">Cannot start</Badge>;
   const tone = hasProblem(workspace) ? "bad" : TONES[workspace.status];
-  return <Badge tone={tone} busy={isChanging(workspace)}>{words(workspace.status)}</Badge>;
+  return (
+    <Badge tone={tone} busy={isChanging(workspace)}>
+      {words(workspace.status)}
+    </Badge>
+  );
 }
 
 /** The way to get it running, if there is one. */
 export function waking({ id, status, held }: Workspace, { operate }: Rights): Choice | false {
-  const label = status === "created" ? "Start" : status === "suspended" ? "Resume" : status === "frozen" && "Thaw";
-  return operate && !held && label && { label, icon: Play, run: () => api.POST("/v1/workspaces/{id}/start", at(id)) };
+  const label =
+    status === "created"
+      ? "Start"
+      : status === "suspended"
+        ? "Resume"
+        : status === "frozen" && "Thaw";
+  return (
+    operate &&
+    !held &&
+    label && { label, icon: Play, run: () => api.POST("/v1/workspaces/{id}/start", at(id)) }
+  );
 }
 
 export function lifecycleChoices(workspace: Workspace, rights: Rights): (Choice | false)[] {
@@ -50,8 +72,17 @@ export function lifecycleChoices(workspace: Workspace, rights: Rights): (Choice 
   return [
     waking(workspace, rights),
     rights.operate && hasPod(workspace) && { label: "Suspend", icon: Pause, run: suspend },
-    rights.administer && { label: "Fork…", icon: GitFork, run: () => openDialog(<ForkDialog workspace={workspace} />) },
-    rights.administer && { label: "Delete…", icon: Trash2, danger: true, run: () => openDialog(<DeleteDialog workspace={workspace} />) },
+    rights.administer && {
+      label: "Fork…",
+      icon: GitFork,
+      run: () => openDialog(<ForkDialog workspace={workspace} />),
+    },
+    rights.administer && {
+      label: "Delete…",
+      icon: Trash2,
+      danger: true,
+      run: () => openDialog(<DeleteDialog workspace={workspace} />),
+    },
   ];
 }
 
@@ -63,30 +94,71 @@ export function CreateDialog({ namespace }: { namespace: string }) {
   const [retained, setRetained] = useState<string>();
   const renamed = () => setRetained(undefined);
   const create = async (values: Values) => {
-    const name = [values.text("namespace") || fallback, values.text("name")].filter(Boolean).join(".");
+    const name = [values.text("namespace") || fallback, values.text("name")]
+      .filter(Boolean)
+      .join(".");
     const [width, height] = values.text("screen").split("×").map(Number);
     const config = { width, height, profile: values.text("profile") || null };
     // Without the wait for its pod, which the workspace's own page shows better.
     const params = { query: { wake: 0 as const } };
-    const asked = { name, start: values.has("start"), config, reuse_data: name === retained && values.has("reuse") };
+    const asked = {
+      name,
+      start: values.has("start"),
+      config,
+      reuse_data: name === retained && values.has("reuse"),
+    };
     try {
       go(workspaceLink((await body(api.POST("/v1/workspaces", { params, body: asked }))).id));
     } catch (error) {
       if (!hasCode(error, "data_retained")) throw error;
-      if (name === retained) throw new Error("Choose another name, or tick the box to take the old files and logins.", { cause: error });
+      if (name === retained)
+        throw new Error("Choose another name, or tick the box to take the old files and logins.", {
+          cause: error,
+        });
       setRetained(name);
       return "stay";
     }
   };
   return (
     <FormDialog title="New workspace" verb="Create" submit={create}>
-      <Input label="Name" name="name" hint="Lower-case letters, digits and hyphens." onInput={renamed} {...NAME} />
+      <Input
+        label="Name"
+        name="name"
+        hint="Lower-case letters, digits and hyphens."
+        onInput={renamed}
+        {...NAME}
+      />
       <div class="pair">
-        <Input label="Namespace" name="namespace" list="namespaces" placeholder={fallback} onInput={renamed} {...NAME} required={false} />
-        <Field label="Screen"><select name="screen">{SCREENS.map((size) => <option key={size}>{size}</option>)}</select></Field>
+        <Input
+          label="Namespace"
+          name="namespace"
+          list="namespaces"
+          placeholder={fallback}
+          onInput={renamed}
+          {...NAME}
+          required={false}
+        />
+        <Field label="Screen">
+          <select name="screen">
+            {SCREENS.map((size) => (
+              <option key={size}>{size}</option>
+            ))}
+          </select>
+        </Field>
       </div>
-      <datalist id="namespaces">{known.map((name) => <option key={name} value={name} />)}</datalist>
-      <Input label="Browser profile" name="profile" placeholder="Its own" hint="Workspaces that name one profile share its logins." {...NAME} required={false} />
+      <datalist id="namespaces">
+        {known.map((name) => (
+          <option key={name} value={name} />
+        ))}
+      </datalist>
+      <Input
+        label="Browser profile"
+        name="profile"
+        placeholder="Its own"
+        hint="Workspaces that name one profile share its logins."
+        {...NAME}
+        required={false}
+      />
       <Checkbox name="start">Start it now, instead of at the first call</Checkbox>
       {retained && <RetainedData id={retained} />}
     </FormDialog>
@@ -97,8 +169,9 @@ function RetainedData({ id }: { id: string }) {
   return (
     <div class="notice" data-tone="urgent" onClickCapture={ignoreSecondClick}>
       <p class="text" role="alert">
-        A deleted workspace named {bare(id)} left its files and logins behind. They would come with this name, and anyone who uses
-        the new workspace would have them. To start empty, choose another name.
+        A deleted workspace named {bare(id)} left its files and logins behind. They would come with
+        this name, and anyone who uses the new workspace would have them. To start empty, choose
+        another name.
       </p>
       <Checkbox name="reuse">Take the old files and logins</Checkbox>
     </div>
@@ -108,12 +181,27 @@ function RetainedData({ id }: { id: string }) {
 function ForkDialog({ workspace }: { workspace: Workspace }) {
   const fork = async (values: Values) => {
     const params = { path: { id: workspace.id }, query: { wake: 0 as const } };
-    go(workspaceLink((await body(api.POST("/v1/workspaces/{id}/fork", { params, body: { name: values.text("name") } }))).id));
+    go(
+      workspaceLink(
+        (
+          await body(
+            api.POST("/v1/workspaces/{id}/fork", { params, body: { name: values.text("name") } }),
+          )
+        ).id,
+      ),
+    );
   };
   return (
     <FormDialog title={`Fork ${workspace.name}`} verb="Fork" submit={fork}>
-      <p class="muted">The fork starts with a copy of the home folder and the browser's logins. Nothing flows back.</p>
-      <Input label="Name" name="name" defaultValue={`${workspace.name.slice(0, 58)}-fork`} {...NAME} />
+      <p class="muted">
+        The fork starts with a copy of the home folder and the browser's logins. Nothing flows back.
+      </p>
+      <Input
+        label="Name"
+        name="name"
+        defaultValue={`${workspace.name.slice(0, 58)}-fork`}
+        {...NAME}
+      />
     </FormDialog>
   );
 }
@@ -128,7 +216,9 @@ function DeleteDialog({ workspace: { id, name } }: { workspace: Workspace }) {
   };
   return (
     <FormDialog title={`Delete ${name}?`} verb="Delete" danger submit={remove}>
-      <p class="muted">Its agents stop, and its tokens and share links stop working. This cannot be undone.</p>
+      <p class="muted">
+        Its agents stop, and its tokens and share links stop working. This cannot be undone.
+      </p>
       <Checkbox name="purge">Also delete its volume, with its files and logins</Checkbox>
     </FormDialog>
   );

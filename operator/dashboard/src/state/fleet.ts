@@ -28,7 +28,9 @@ export function followFleet(): () => void {
   let listing = known;
   let outage: number | undefined;
   const publish = batched(() => {
-    fleet.value = [...known.values()].sort((a, b) => collator.compare(a.name, b.name) || collator.compare(a.id, b.id));
+    fleet.value = [...known.values()].sort(
+      (a, b) => collator.compare(a.name, b.name) || collator.compare(a.id, b.id),
+    );
   }, BATCH_MS);
   let isSynced = false;
   const changed = () => isSynced && publish();
@@ -38,7 +40,8 @@ export function followFleet(): () => void {
     whileHidden: isMultiplexed(),
     silenceMs: SILENCE_MS,
     connected(isConnected) {
-      if (!isConnected) return void (outage ??= window.setTimeout(() => (disconnected.value = true), OUTAGE_MS));
+      if (!isConnected)
+        return void (outage ??= window.setTimeout(() => (disconnected.value = true), OUTAGE_MS));
       [listing, isSynced] = [new Map(), false];
     },
     on: {

@@ -19,7 +19,11 @@ export function useQuery<T>(load: () => Promise<T>, ...pulses: unknown[]): Query
   const [query, setQuery] = useState<Query<T>>({});
   const latest = useRef(load);
   latest.current = load;
-  const read = () => latest.current().then((data) => setQuery({ data }), (error) => setQuery(({ data }) => ({ data, error })));
+  const read = () =>
+    latest.current().then(
+      (data) => setQuery({ data }),
+      (error) => setQuery(({ data }) => ({ data, error })),
+    );
   const run = useMemo(() => oneAtATime(read), []);
   useEffect(() => void run(), [...pulses, edits.value]);
   return query;

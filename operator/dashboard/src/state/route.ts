@@ -9,13 +9,17 @@ export interface Route {
 
 function current(): Route {
   const [path = "", query] = location.hash.slice(1).split("?");
-  return { workspace: /^\/workspaces\/([a-z0-9][a-z0-9.-]*)$/.exec(path)?.[1], query: new URLSearchParams(query) };
+  return {
+    workspace: /^\/workspaces\/([a-z0-9][a-z0-9.-]*)$/.exec(path)?.[1],
+    query: new URLSearchParams(query),
+  };
 }
 
 export const route = signal(current());
 addEventListener("hashchange", () => (route.value = current()));
 
-export const workspaceLink = (id: string, tab?: string) => `#/workspaces/${id}${tab ? `?tab=${tab}` : ""}`;
+export const workspaceLink = (id: string, tab?: string) =>
+  `#/workspaces/${id}${tab ? `?tab=${tab}` : ""}`;
 
 export function go(link: string): void {
   location.hash = link;

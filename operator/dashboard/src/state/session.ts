@@ -20,7 +20,11 @@ export async function identify(): Promise<void> {
 }
 
 export async function signIn(token: string): Promise<void> {
-  await send("/auth/token", { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ token }) });
+  await send("/auth/token", {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ token }),
+  });
   await identify();
 }
 
@@ -40,7 +44,10 @@ export interface Rights {
 }
 
 /** An empty scope is the whole cluster. */
-export function useRights(scope: { workspace?: string; namespace?: string }, pulse?: unknown): Rights {
+export function useRights(
+  scope: { workspace?: string; namespace?: string },
+  pulse?: unknown,
+): Rights {
   const role = useQuery(() => roleIn(new URLSearchParams(scope).toString()), pulse).data;
   return { operate: role === "operator" || role === "admin", administer: role === "admin" };
 }

@@ -7,7 +7,10 @@ import { explain } from "./format.ts";
 import { toast } from "./Toasts.tsx";
 
 /** Runs something that the person asked for. A failure goes to `report`. */
-export async function act(action: () => unknown, report = (problem: string) => toast(problem, "bad")): Promise<void> {
+export async function act(
+  action: () => unknown,
+  report = (problem: string) => toast(problem, "bad"),
+): Promise<void> {
   const outcome = action();
   if (!(outcome instanceof Promise)) return;
   await outcome.catch((error) => report(explain(error)));
@@ -40,7 +43,16 @@ interface Props {
   children?: ComponentChildren;
 }
 
-export function Button({ onClick, class: look = "", icon: Icon, label, busy, disabled, pressed, children }: Props) {
+export function Button({
+  onClick,
+  class: look = "",
+  icon: Icon,
+  label,
+  busy,
+  disabled,
+  pressed,
+  children,
+}: Props) {
   const [running, run] = useAction();
   return (
     <button
@@ -79,12 +91,21 @@ export function Form({ submit, buttons, children }: FormProps) {
     const data = new FormData(form);
     const all = (name: string) => data.getAll(name).map((value) => String(value).trim());
     setProblem(undefined);
-    return run(() => submit({ all, text: (name) => all(name)[0] ?? "", has: (name) => data.has(name) }));
+    return run(() =>
+      submit({ all, text: (name) => all(name)[0] ?? "", has: (name) => data.has(name) }),
+    );
   };
   return (
-    <form class="stack" onSubmit={(event) => (event.preventDefault(), submitted(event.currentTarget))}>
+    <form
+      class="stack"
+      onSubmit={(event) => (event.preventDefault(), submitted(event.currentTarget))}
+    >
       {children}
-      {problem && <p class="notice text" data-tone="bad" role="alert">{problem}</p>}
+      {problem && (
+        <p class="notice text" data-tone="bad" role="alert">
+          {problem}
+        </p>
+      )}
       <div class="buttons">{buttons(busy)}</div>
     </form>
   );

@@ -28,7 +28,15 @@ function guardButtons(event: MouseEvent): void {
   if (event.target instanceof Element && event.target.closest("button")) ignoreSecondClick(event);
 }
 
-export function Dialog({ title, wide, children }: { title: string; wide?: boolean; children: ComponentChildren }) {
+export function Dialog({
+  title,
+  wide,
+  children,
+}: {
+  title: string;
+  wide?: boolean;
+  children: ComponentChildren;
+}) {
   const element = useRef<HTMLDialogElement>(null);
   const heading = useId();
   useLayoutEffect(() => {
@@ -42,9 +50,16 @@ export function Dialog({ title, wide, children }: { title: string; wide?: boolea
     };
   }, []);
   return (
-    <dialog ref={element} class={wide ? "dialog wide" : "dialog"} aria-labelledby={heading} onClickCapture={guardButtons}>
+    <dialog
+      ref={element}
+      class={wide ? "dialog wide" : "dialog"}
+      aria-labelledby={heading}
+      onClickCapture={guardButtons}
+    >
       <div class="row dialog-head">
-        <h2 id={heading} class="grow clip">{title}</h2>
+        <h2 id={heading} class="grow clip">
+          {title}
+        </h2>
         <Button class="quiet" icon={X} label="Close" onClick={closeDialog} />
       </div>
       {children}
@@ -73,8 +88,16 @@ export function FormDialog({ title, verb, danger, submit, children }: FormDialog
   const buttons = (busy: boolean) => (
     <>
       <Button onClick={closeDialog}>{danger ? "Keep it" : "Cancel"}</Button>
-      <Button class={danger ? "danger" : "primary"} busy={busy}>{verb}</Button>
+      <Button class={danger ? "danger" : "primary"} busy={busy}>
+        {verb}
+      </Button>
     </>
   );
-  return <Dialog title={title}><Form submit={finish} buttons={buttons}>{children}</Form></Dialog>;
+  return (
+    <Dialog title={title}>
+      <Form submit={finish} buttons={buttons}>
+        {children}
+      </Form>
+    </Dialog>
+  );
 }

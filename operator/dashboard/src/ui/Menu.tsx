@@ -14,8 +14,20 @@ export interface Choice {
 }
 
 /** Choices that are false are left out, and with none left so is the menu. */
-export function Menu({ label, choices, children }: { label: string; choices: (Choice | false)[]; children?: ComponentChildren }) {
-  const [id, button, list] = [useId(), useRef<HTMLButtonElement>(null), useRef<HTMLDivElement>(null)];
+export function Menu({
+  label,
+  choices,
+  children,
+}: {
+  label: string;
+  choices: (Choice | false)[];
+  children?: ComponentChildren;
+}) {
+  const [id, button, list] = [
+    useId(),
+    useRef<HTMLButtonElement>(null),
+    useRef<HTMLDivElement>(null),
+  ];
   const [open, setOpen] = useState(false);
   const [busy, run] = useAction();
   useLayoutEffect(() => {
@@ -32,15 +44,37 @@ export function Menu({ label, choices, children }: { label: string; choices: (Ch
   };
   return (
     <>
-      <button ref={button} class={children ? "button quiet" : "button quiet square"} popovertarget={id} aria-haspopup="menu" aria-label={label}>
+      <button
+        ref={button}
+        class={children ? "button quiet" : "button quiet square"}
+        popovertarget={id}
+        aria-haspopup="menu"
+        aria-label={label}
+      >
         {busy ? <Spinner /> : (children ?? <Ellipsis />)}
       </button>
-      <div ref={list} id={id} popover="auto" class="menu" role="menu" aria-label={label} onToggle={(event) => setOpen(event.newState === "open")} onKeyDown={moveFocus}>
-        {open && offered.map((choice) => (
-          <button key={choice.label} role="menuitem" data-tone={choice.danger ? "bad" : undefined} onClick={() => choose(choice)}>
-            <choice.icon />{choice.label}
-          </button>
-        ))}
+      <div
+        ref={list}
+        id={id}
+        popover="auto"
+        class="menu"
+        role="menu"
+        aria-label={label}
+        onToggle={(event) => setOpen(event.newState === "open")}
+        onKeyDown={moveFocus}
+      >
+        {open &&
+          offered.map((choice) => (
+            <button
+              key={choice.label}
+              role="menuitem"
+              data-tone={choice.danger ? "bad" : undefined}
+              onClick={() => choose(choice)}
+            >
+              <choice.icon />
+              {choice.label}
+            </button>
+          ))}
       </div>
     </>
   );
@@ -56,7 +90,14 @@ function place(list: HTMLElement, anchor: DOMRect): void {
 export function moveFocus(event: KeyboardEvent): HTMLElement | undefined {
   const buttons = [...(event.currentTarget as HTMLElement).querySelectorAll("button")];
   const now = buttons.findIndex((button) => button === document.activeElement);
-  const next = { ArrowDown: now + 1, ArrowRight: now + 1, ArrowUp: now - 1, ArrowLeft: now - 1, Home: 0, End: -1 }[event.key];
+  const next = {
+    ArrowDown: now + 1,
+    ArrowRight: now + 1,
+    ArrowUp: now - 1,
+    ArrowLeft: now - 1,
+    Home: 0,
+    End: -1,
+  }[event.key];
   if (next === undefined) return;
   event.preventDefault();
   const reached = buttons.at(next % buttons.length);

@@ -26,7 +26,13 @@ export function Toasts() {
         <div key={shown} class="toast" data-tone={shown.tone}>
           {shown.tone === "good" ? <CircleCheck /> : <CircleAlert />}
           <p class="text grow">{shown.text}</p>
-          <button class="button quiet square small" aria-label="Dismiss" onClick={() => dismiss(shown)}><X /></button>
+          <button
+            class="button quiet square small"
+            aria-label="Dismiss"
+            onClick={() => dismiss(shown)}
+          >
+            <X />
+          </button>
         </div>
       ))}
     </div>

@@ -11,7 +11,15 @@ interface Words {
 
 const ASK_AGAIN = "Ask whoever shared it for a new one.";
 
-export function Notice({ state, hasToken, retry }: { state: State; hasToken: boolean; retry: () => void }) {
+export function Notice({
+  state,
+  hasToken,
+  retry,
+}: {
+  state: State;
+  hasToken: boolean;
+  retry: () => void;
+}) {
   const words = wordsFor(state, hasToken);
   if (!words) return null;
   return (
@@ -30,11 +38,19 @@ function wordsFor(state: State, hasToken: boolean): Words | undefined {
     case "connecting":
       return { title: "Connecting…" };
     case "reconnecting":
-      return { title: "Reconnecting…", text: state.loss && sentence(state.loss.reason), retry: "Connect now" };
+      return {
+        title: "Reconnecting…",
+        text: state.loss && sentence(state.loss.reason),
+        retry: "Connect now",
+      };
     case "asleep": {
       const title = "This workspace is asleep";
-      if (state.mayWake) return { title, text: "Its screen will appear here when it wakes.", retry: "Wake it" };
-      return { title, text: "You cannot wake it from here. Its screen will appear by itself when someone else does." };
+      if (state.mayWake)
+        return { title, text: "Its screen will appear here when it wakes.", retry: "Wake it" };
+      return {
+        title,
+        text: "You cannot wake it from here. Its screen will appear by itself when someone else does.",
+      };
     }
     case "ended":
       return ending(state, hasToken);
@@ -42,9 +58,18 @@ function wordsFor(state: State, hasToken: boolean): Words | undefined {
 }
 
 function ending({ loss, transport }: State, hasToken: boolean): Words {
-  if (loss?.kind === "missing") return { title: "This workspace does not exist", text: "It may have been deleted." };
-  if (!hasToken) return { title: "You may not see this screen", text: "Sign in with an account that may, or ask for a share link. If you were sent one, check that you copied all of it." };
+  if (loss?.kind === "missing")
+    return { title: "This workspace does not exist", text: "It may have been deleted." };
+  if (!hasToken)
+    return {
+      title: "You may not see this screen",
+      text: "Sign in with an account that may, or ask for a share link. If you were sent one, check that you copied all of it.",
+    };
   const hasShownPicture = transport !== undefined;
-  if (hasShownPicture) return { title: "This link has ended", text: `It has expired or been revoked. ${ASK_AGAIN}` };
-  return { title: "This link does not work", text: `It has expired, been revoked or not been copied whole. ${ASK_AGAIN}` };
+  if (hasShownPicture)
+    return { title: "This link has ended", text: `It has expired or been revoked. ${ASK_AGAIN}` };
+  return {
+    title: "This link does not work",
+    text: `It has expired, been revoked or not been copied whole. ${ASK_AGAIN}`,
+  };
 }

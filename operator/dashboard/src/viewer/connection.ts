@@ -1,5 +1,10 @@
 // A stream's WebSocket, reopened until it is closed on purpose or refused for good.
-import { CLOSE_TOKEN_EXPIRED, STREAM_PROTOCOL, type StreamEvent, type StreamRequest } from "./protocol.ts";
+import {
+  CLOSE_TOKEN_EXPIRED,
+  STREAM_PROTOCOL,
+  type StreamEvent,
+  type StreamRequest,
+} from "./protocol.ts";
 
 /** Three missed heartbeats. */
 const SILENCE_MS = 15_000;
@@ -7,7 +12,12 @@ const SILENCE_MS = 15_000;
 const HANDSHAKE_MS = 120_000;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 4000;
-const LOSS_BY_CODE: Record<string, Loss["kind"]> = { unauthorized: "denied", forbidden: "denied", not_found: "missing", suspended: "asleep" };
+const LOSS_BY_CODE: Record<string, Loss["kind"]> = {
+  unauthorized: "denied",
+  forbidden: "denied",
+  not_found: "missing",
+  suspended: "asleep",
+};
 
 export interface Loss {
   /** The WebSocket's close code, if the server gave one. */
@@ -44,13 +54,20 @@ export class Connection {
     this.close();
     const url = wake ? this.#address() : this.#quietAddress();
     url.protocol = url.protocol.replace("http", "ws");
-    const socket = (this.#socket = new WebSocket(url, this.#token ? [STREAM_PROTOCOL, this.#token] : []));
+    const socket = (this.#socket = new WebSocket(
+      url,
+      this.#token ? [STREAM_PROTOCOL, this.#token] : [],
+    ));
     const { signal } = this.#attempt;
     let opened = false;
     socket.binaryType = "arraybuffer";
     socket.addEventListener("open", () => (opened = true), { signal });
     socket.addEventListener("message", ({ data }) => this.#receive(data), { signal });
-    socket.addEventListener("close", (event) => (opened ? this.#closed(event) : void this.#refused(signal)), { signal });
+    socket.addEventListener(
+      "close",
+      (event) => (opened ? this.#closed(event) : void this.#refused(signal)),
+      { signal },
+    );
     this.#expectWithin(HANDSHAKE_MS);
   }
 
@@ -80,11 +97,18 @@ export class Connection {
 
   #expectWithin(ms: number): void {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#lose({ reason: "the server stopped answering", kind: "dropped" }), ms);
+    this.#timer = setTimeout(
+      () => this.#lose({ reason: "the server stopped answering", kind: "dropped" }),
+      ms,
+    );
   }
 
   #closed({ code, reason }: CloseEvent): void {
-    this.#lose({ code, reason: reason || "the connection dropped", kind: code === CLOSE_TOKEN_EXPIRED ? "denied" : "dropped" });
+    this.#lose({
+      code,
+      reason: reason || "the connection dropped",
+      kind: code === CLOSE_TOKEN_EXPIRED ? "denied" : "dropped",
+    });
   }
 
   /** A page cannot read a failed handshake, so a plain request asks what is wrong. */
@@ -92,13 +116,17 @@ export class Connection {
     let loss: Loss = { reason: "the server cannot be reached", kind: "dropped" };
     const headers: HeadersInit = this.#token ? { authorization: `Bearer ${this.#token}` } : {};
     try {
-      const reply = await fetch(this.#quietAddress(), { headers, signal: AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]) });
+      const reply = await fetch(this.#quietAddress(), {
+        headers,
+        signal: AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]),
+      });
       if (reply.status <= 400) {
         // Success and 400 both mean that the route is there, and that only the handshake failed.
         loss = { reason: "the WebSocket could not be opened", kind: "dropped" };
       } else {
         const { error, code } = await reply.json();
-        if (typeof error === "string") loss = { reason: error, kind: LOSS_BY_CODE[code] ?? "dropped" };
+        if (typeof error === "string")
+          loss = { reason: error, kind: LOSS_BY_CODE[code] ?? "dropped" };
       }
     } catch {
       // A proxy answered in the server's place, or nothing did.

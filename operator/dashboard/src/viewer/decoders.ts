@@ -76,7 +76,9 @@ export class H264Decoder implements Decoder {
     if (codec) this.#configure(codec);
     if (!this.#decoder) return;
     if (this.#decoder.decodeQueueSize > MAX_QUEUED_FRAMES) return this.#skipToKeyframe();
-    this.#decoder.decode(new EncodedVideoChunk({ type: codec ? "key" : "delta", timestamp: this.#frames++, data }));
+    this.#decoder.decode(
+      new EncodedVideoChunk({ type: codec ? "key" : "delta", timestamp: this.#frames++, data }),
+    );
   }
 
   close(): void {
@@ -87,7 +89,10 @@ export class H264Decoder implements Decoder {
 
   #configure(codec: string): void {
     if (!this.#decoder) {
-      this.#decoder = new VideoDecoder({ output: (frame) => this.#output(frame), error: () => this.#failed() });
+      this.#decoder = new VideoDecoder({
+        output: (frame) => this.#output(frame),
+        error: () => this.#failed(),
+      });
       this.#patience = setTimeout(() => this.#listener.unusable(), FIRST_PICTURE_MS);
     }
     this.#decoder.configure({ codec, optimizeForLatency: true });

@@ -5,7 +5,13 @@
 import { Connection, type Loss } from "./connection.ts";
 import { type Decoder, H264Decoder, JpegDecoder } from "./decoders.ts";
 import { Peer } from "./peer.ts";
-import { CLOSE_SERVER_ERROR, type Input, type Pointer, type Size, type StreamEvent } from "./protocol.ts";
+import {
+  CLOSE_SERVER_ERROR,
+  type Input,
+  type Pointer,
+  type Size,
+  type StreamEvent,
+} from "./protocol.ts";
 import { onlyWatches } from "./token.ts";
 
 export const TRANSPORTS = ["webrtc", "websocket", "jpeg"] as const;
@@ -15,7 +21,12 @@ export type Transport = (typeof TRANSPORTS)[number];
 const MAX_SERVER_ERRORS = 2;
 /** A WebRTC connection that worked and then broke is tried once more, after this long. */
 const WEBRTC_RETRY_MS = 10_000;
-const STATUS_AFTER = { dropped: "reconnecting", asleep: "asleep", denied: "ended", missing: "ended" } as const;
+const STATUS_AFTER = {
+  dropped: "reconnecting",
+  asleep: "asleep",
+  denied: "ended",
+  missing: "ended",
+} as const;
 
 export interface Options {
   workspace: string;
@@ -86,7 +97,9 @@ export class LiveView {
       picture: (data) => (this.#decoder ??= this.#newDecoder()).decode(data),
       lost: (loss) => this.#lost(loss),
     });
-    document.addEventListener("visibilitychange", () => this.#matchVisibility(), { signal: this.#lifetime.signal });
+    document.addEventListener("visibilitychange", () => this.#matchVisibility(), {
+      signal: this.#lifetime.signal,
+    });
     this.#wakeUnanswered = options.wake ?? true;
     this.#connection.open(this.#wakeUnanswered);
   }
@@ -120,7 +133,10 @@ export class LiveView {
 
   #address(): URL {
     const { workspace, observe } = this.#options;
-    const url = new URL(`/v1/workspaces/${encodeURIComponent(workspace)}/stream/${this.#h264 ? "ws" : "jpeg"}`, location.href);
+    const url = new URL(
+      `/v1/workspaces/${encodeURIComponent(workspace)}/stream/${this.#h264 ? "ws" : "jpeg"}`,
+      location.href,
+    );
     if (observe) url.searchParams.set("mode", "observation");
     return url;
   }
@@ -160,7 +176,8 @@ export class LiveView {
     if (!visible) this.#stopPictures();
     this.#connection.send({ type: "pictures", enabled: visible });
     this.#connection.send({ type: "follow", cursor: visible ? this.#followed : null });
-    if (visible && Peer.available && (this.#options.transport ?? "webrtc") === "webrtc") this.#tryWebRtc();
+    if (visible && Peer.available && (this.#options.transport ?? "webrtc") === "webrtc")
+      this.#tryWebRtc();
   }
 
   #tryWebRtc(): void {
@@ -172,7 +189,8 @@ export class LiveView {
       },
       failed: () => {
         this.#peer = undefined;
-        if (this.#onWebRtc) this.#webRtcRetry = setTimeout(() => this.#tryWebRtc(), WEBRTC_RETRY_MS);
+        if (this.#onWebRtc)
+          this.#webRtcRetry = setTimeout(() => this.#tryWebRtc(), WEBRTC_RETRY_MS);
         this.#useWebRtc(false);
       },
     });
@@ -186,9 +204,15 @@ export class LiveView {
 
   #newDecoder(): Decoder {
     if (this.#state.tab) return new JpegDecoder((picture) => this.#draw(picture, picture, "jpeg"));
-    if (!this.#h264) return new JpegDecoder((picture) => this.#showScreen(picture, picture, "jpeg"));
+    if (!this.#h264)
+      return new JpegDecoder((picture) => this.#showScreen(picture, picture, "jpeg"));
     return new H264Decoder({
-      show: (frame) => this.#showScreen(frame, { width: frame.displayWidth, height: frame.displayHeight }, "websocket"),
+      show: (frame) =>
+        this.#showScreen(
+          frame,
+          { width: frame.displayWidth, height: frame.displayHeight },
+          "websocket",
+        ),
       needsKeyframe: () => this.#connection.send({ type: "keyframe" }),
       unusable: () => {
         this.#h264 = false;
@@ -207,7 +231,14 @@ export class LiveView {
     if (this.#state.tab || this.#onWebRtc !== (transport === "webrtc")) return;
     // H.264 pads an odd screen by one pixel.
     const crop = (padded: number, real = padded) => (padded - real === 1 ? real : padded);
-    this.#draw(picture, { width: crop(size.width, this.#screen?.width), height: crop(size.height, this.#screen?.height) }, transport);
+    this.#draw(
+      picture,
+      {
+        width: crop(size.width, this.#screen?.width),
+        height: crop(size.height, this.#screen?.height),
+      },
+      transport,
+    );
   }
 
   #draw(picture: CanvasImageSource, { width, height }: Size, transport: Transport): void {
@@ -221,7 +252,8 @@ export class LiveView {
   }
 
   #lost(loss: Loss): void {
-    if (loss.code === CLOSE_SERVER_ERROR && ++this.#serverErrors >= MAX_SERVER_ERRORS) this.#h264 = false;
+    if (loss.code === CLOSE_SERVER_ERROR && ++this.#serverErrors >= MAX_SERVER_ERRORS)
+      this.#h264 = false;
     this.#stopPictures();
     if (loss.kind === "dropped") {
       // The request to wake may never have arrived.
@@ -235,7 +267,9 @@ export class LiveView {
   }
 
   #erasePicture(): void {
-    this.#canvas.getContext("2d", { alpha: false })?.clearRect(0, 0, this.#canvas.width, this.#canvas.height);
+    this.#canvas
+      .getContext("2d", { alpha: false })
+      ?.clearRect(0, 0, this.#canvas.width, this.#canvas.height);
     this.#update({ size: undefined });
   }
 

@@ -10,7 +10,11 @@ function Page() {
   const workspace = link.get("workspace");
   const token = link.get("token") ?? undefined;
   if (!workspace || (token !== undefined && !isWellFormed(token))) {
-    return <p role="alert">This link is incomplete or damaged. Copy it again, or ask whoever shared it for a new one.</p>;
+    return (
+      <p role="alert">
+        This link is incomplete or damaged. Copy it again, or ask whoever shared it for a new one.
+      </p>
+    );
   }
   document.title = `${workspace} · Agora`;
   return (

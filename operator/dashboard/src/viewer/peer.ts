@@ -13,16 +13,24 @@ export interface PeerListener {
 
 /** Turns `turn://user:password@host:port` into the form that browsers take. */
 function iceServer(address: string): RTCIceServer {
-  const { protocol, host, search, username, password } = new URL(address.replace(/^(\w+):\/\//, "x-$1://"));
+  const { protocol, host, search, username, password } = new URL(
+    address.replace(/^(\w+):\/\//, "x-$1://"),
+  );
   const urls = `${protocol.slice("x-".length)}${host}${search}`;
-  return username ? { urls, username: decodeURIComponent(username), credential: decodeURIComponent(password) } : { urls };
+  return username
+    ? { urls, username: decodeURIComponent(username), credential: decodeURIComponent(password) }
+    : { urls };
 }
 
 export class Peer {
-  static readonly available = "RTCPeerConnection" in globalThis && "requestVideoFrameCallback" in HTMLVideoElement.prototype;
+  static readonly available =
+    "RTCPeerConnection" in globalThis && "requestVideoFrameCallback" in HTMLVideoElement.prototype;
 
   readonly #listener: PeerListener;
-  readonly #video = Object.assign(document.createElement("video"), { muted: true, playsInline: true });
+  readonly #video = Object.assign(document.createElement("video"), {
+    muted: true,
+    playsInline: true,
+  });
   #connection: RTCPeerConnection | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #closed = false;
@@ -45,7 +53,10 @@ export class Peer {
   }
 
   async #offer(iceServers: string[]): Promise<void> {
-    const connection = new RTCPeerConnection({ iceServers: iceServers.map(iceServer), bundlePolicy: "max-bundle" });
+    const connection = new RTCPeerConnection({
+      iceServers: iceServers.map(iceServer),
+      bundlePolicy: "max-bundle",
+    });
     this.#connection = connection;
     const { receiver } = connection.addTransceiver("video", { direction: "recvonly" });
     receiver.jitterBufferTarget = 0;
@@ -58,7 +69,8 @@ export class Peer {
     });
     await connection.setLocalDescription();
     await gathered;
-    if (!this.#closed && connection.localDescription) this.#listener.offer(connection.localDescription.sdp);
+    if (!this.#closed && connection.localDescription)
+      this.#listener.offer(connection.localDescription.sdp);
   }
 
   #awaitFrame(): void {

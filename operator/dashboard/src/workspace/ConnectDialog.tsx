@@ -8,17 +8,35 @@ import { Dialog, FormDialog } from "../ui/Dialog.tsx";
 import { json, words } from "../ui/format.ts";
 import { Checkbox, Copyable, Field, Input, Segments } from "../ui/parts.tsx";
 
-const PERMISSIONS: Record<Api["Permission"], boolean> = { browser: true, desktop: false, process: false, spawn: false, message: true, workspace: false };
+const PERMISSIONS: Record<Api["Permission"], boolean> = {
+  browser: true,
+  desktop: false,
+  process: false,
+  spawn: false,
+  message: true,
+  workspace: false,
+};
 const CLIENTS = { json: "JSON", claude: "Claude Code", codex: "Codex" };
 
 export function ConnectDialog({ workspace }: { workspace: Workspace }) {
-  const modules = useQuery(() => items(api.GET("/v1/modules"))).data?.filter(({ enabled, launch }) => enabled && launch) ?? [];
+  const modules =
+    useQuery(() => items(api.GET("/v1/modules"))).data?.filter(
+      ({ enabled, launch }) => enabled && launch,
+    ) ?? [];
   const [adapter, setAdapter] = useState("");
   const create = async (values: Values) => {
     const command = adapter === "command" ? ["sh", "-c", values.text("command")] : undefined;
-    const permissions = [...new Set([...values.all("permissions"), ...(command ? ["process"] : [])])] as Api["Permission"][];
+    const permissions = [
+      ...new Set([...values.all("permissions"), ...(command ? ["process"] : [])]),
+    ] as Api["Permission"][];
     const launch = adapter ? { adapter, command } : null;
-    const asked = { workspace: workspace.id, name: values.text("name"), goal: values.text("goal"), permissions, launch };
+    const asked = {
+      workspace: workspace.id,
+      name: values.text("name"),
+      goal: values.text("goal"),
+      permissions,
+      launch,
+    };
     const { name, token } = await body(api.POST("/v1/cursors", { body: asked }));
     return launch ? undefined : <Configuration name={name} token={token} />;
   };
@@ -29,16 +47,33 @@ export function ConnectDialog({ workspace }: { workspace: Workspace }) {
         <Field label="Runs">
           <select value={adapter} onChange={(event) => setAdapter(event.currentTarget.value)}>
             <option value="">Elsewhere, over MCP</option>
-            {modules.map(({ id, display_name }) => <option key={id} value={id}>Here: {display_name}</option>)}
+            {modules.map(({ id, display_name }) => (
+              <option key={id} value={id}>
+                Here: {display_name}
+              </option>
+            ))}
             <option value="command">Here: a command</option>
           </select>
         </Field>
       </div>
-      {adapter === "command" && <Input label="Command" name="command" required hint="Run by sh in the desktop, with the process permission." />}
-      <Field label="Goal"><textarea name="goal" rows={2} required={adapter !== "" && adapter !== "command"} /></Field>
+      {adapter === "command" && (
+        <Input
+          label="Command"
+          name="command"
+          required
+          hint="Run by sh in the desktop, with the process permission."
+        />
+      )}
+      <Field label="Goal">
+        <textarea name="goal" rows={2} required={adapter !== "" && adapter !== "command"} />
+      </Field>
       <fieldset class="permissions">
         <legend>Permissions</legend>
-        {Object.entries(PERMISSIONS).map(([name, usual]) => <Checkbox key={name} name="permissions" value={name} checked={usual}>{words(name)}</Checkbox>)}
+        {Object.entries(PERMISSIONS).map(([name, usual]) => (
+          <Checkbox key={name} name="permissions" value={name} checked={usual}>
+            {words(name)}
+          </Checkbox>
+        ))}
       </fieldset>
     </FormDialog>
   );
@@ -48,16 +83,25 @@ function Configuration({ name, token }: { name: string; token: string }) {
   const [client, setClient] = useState<keyof typeof CLIENTS>("json");
   const url = `${location.origin}/mcp`;
   // A pod made the token, and two of these are pasted into a shell.
-  if (!/^[\w.-]+$/.test(token)) return <Dialog title="No token"><p>The workspace answered with something that is not a token.</p></Dialog>;
+  if (!/^[\w.-]+$/.test(token))
+    return (
+      <Dialog title="No token">
+        <p>The workspace answered with something that is not a token.</p>
+      </Dialog>
+    );
   const texts = {
-    json: json({ mcpServers: { agora: { type: "http", url, headers: { Authorization: `Bearer ${token}` } } } }),
+    json: json({
+      mcpServers: { agora: { type: "http", url, headers: { Authorization: `Bearer ${token}` } } },
+    }),
     claude: `claude mcp add --transport http agora ${url} --header "Authorization: Bearer ${token}"`,
     codex: `export AGORA_TOKEN=${token}\ncodex mcp add agora --url ${url} --bearer-token-env-var AGORA_TOKEN`,
   };
   return (
     <Dialog title={`Connect ${name}`}>
       <div class="stack">
-        <p class="muted">Paste this into your agent's MCP settings. The token is shown only this once.</p>
+        <p class="muted">
+          Paste this into your agent's MCP settings. The token is shown only this once.
+        </p>
         <Segments label="Client" options={CLIENTS} value={client} pick={setClient} />
         <Copyable label="MCP configuration" text={texts[client]} />
       </div>

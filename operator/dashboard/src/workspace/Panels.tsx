@@ -1,5 +1,15 @@
 // The tabs beside the screen. Only the one in sight reads anything.
-import { Activity, AppWindow, Folder, History, MessageSquare, Moon, MousePointer2, Repeat, StickyNote } from "lucide-preact";
+import {
+  Activity,
+  AppWindow,
+  Folder,
+  History,
+  MessageSquare,
+  Moon,
+  MousePointer2,
+  Repeat,
+  StickyNote,
+} from "lucide-preact";
 import { AgentPanel } from "../agent/AgentPanel.tsx";
 import { AutonomyPanel } from "../agent/AutonomyPanel.tsx";
 import { hasPod } from "../fleet/lifecycle.tsx";
@@ -33,19 +43,46 @@ export function Panels() {
   const agentWaits = workspace.needs_you.some(({ kind }) => kind !== "human_request");
   return (
     <section class="panels" aria-label="Details" data-tab={shown.id}>
-      <div class="rail" role="tablist" aria-label="Details" onKeyDown={(event) => moveFocus(event)?.click()}>
+      <div
+        class="rail"
+        role="tablist"
+        aria-label="Details"
+        onKeyDown={(event) => moveFocus(event)?.click()}
+      >
         {offered.map(({ id, label, icon: Icon }) => (
-          <button key={id} id={`tab-${id}`} role="tab" aria-selected={id === shown.id} aria-controls="panel" tabindex={id === shown.id ? 0 : -1} onClick={() => setQuery({ tab: id })}>
-            <Icon />{label}
-            {id === "agent" && agentWaits && <span class="waits" role="img" aria-label="needs you" />}
+          <button
+            key={id}
+            id={`tab-${id}`}
+            role="tab"
+            aria-selected={id === shown.id}
+            aria-controls="panel"
+            tabindex={id === shown.id ? 0 : -1}
+            onClick={() => setQuery({ tab: id })}
+          >
+            <Icon />
+            {label}
+            {id === "agent" && agentWaits && (
+              <span class="waits" role="img" aria-label="needs you" />
+            )}
           </button>
         ))}
       </div>
-      <div key={shown.id} id="panel" class="panel" role="tabpanel" aria-labelledby={`tab-${shown.id}`} tabindex={0}>
+      <div
+        key={shown.id}
+        id="panel"
+        class="panel"
+        role="tabpanel"
+        aria-labelledby={`tab-${shown.id}`}
+        tabindex={0}
+      >
         <Contained>
-          {shown === CURSORS || hasPod(workspace)
-            ? <shown.Panel />
-            : <Empty icon={Moon} title="Shown while it runs">This is kept with the workspace, and looking does not wake it.</Empty>}
+          {shown === CURSORS || hasPod(workspace) ? (
+            <shown.Panel />
+          ) : (
+            <Empty icon={Moon} title="Shown while it runs">
+              This is kept with the workspace, and looking does not wake it.
+            </Empty>
+          )}
         </Contained>
       </div>
     </section>

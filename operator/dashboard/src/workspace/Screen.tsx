@@ -9,11 +9,23 @@ import { Viewer } from "../viewer/Viewer.tsx";
 import { usePage } from "./context.ts";
 
 const STATES = {
-  created: { icon: Monitor, title: "Not started yet", text: "It starts at an agent's first call, and costs nothing until then." },
+  created: {
+    icon: Monitor,
+    title: "Not started yet",
+    text: "It starts at an agent's first call, and costs nothing until then.",
+  },
   starting: { icon: Spinner, title: "Starting…", text: "Its pod is on the way." },
-  frozen: { icon: Snowflake, title: "Frozen", text: "Its programs are stopped, and keep their memory." },
+  frozen: {
+    icon: Snowflake,
+    title: "Frozen",
+    text: "Its programs are stopped, and keep their memory.",
+  },
   suspending: { icon: Spinner, title: "Suspending…", text: "It is saving its tabs and logins." },
-  suspended: { icon: Moon, title: "Suspended", text: "Its files, tabs and logins are kept. An agent's next call resumes it." },
+  suspended: {
+    icon: Moon,
+    title: "Suspended",
+    text: "Its files, tabs and logins are kept. An agent's next call resumes it.",
+  },
 };
 
 export function Screen() {
@@ -22,11 +34,28 @@ export function Screen() {
   if (status !== "active" && status !== "idle") return <Resting state={STATES[status]} />;
   return (
     <>
-      {problem && <p class="notice text" data-tone="bad" role="status">{sentence(problem)}</p>}
+      {problem && (
+        <p class="notice text" data-tone="bad" role="status">
+          {sentence(problem)}
+        </p>
+      )}
       <div class="screen" style={{ "--ratio": Number(config.width) / Number(config.height) }}>
-        <Viewer workspace={id} wake={false} input={isMe(workspace.controlled_by)} follow={followed} onFollow={setFollowed}>
+        <Viewer
+          workspace={id}
+          wake={false}
+          input={isMe(workspace.controlled_by)}
+          follow={followed}
+          onFollow={setFollowed}
+        >
           {document.fullscreenEnabled && (
-            <button class="roomy" title="Full screen" aria-label="Full screen" onClick={(event) => toggleFullScreen(event.currentTarget)}><Maximize /></button>
+            <button
+              class="roomy"
+              title="Full screen"
+              aria-label="Full screen"
+              onClick={(event) => toggleFullScreen(event.currentTarget)}
+            >
+              <Maximize />
+            </button>
           )}
         </Viewer>
       </div>
@@ -35,19 +64,38 @@ export function Screen() {
 }
 
 /** The whole stage, so that the agent's reason and the way to return control stay in sight. */
-const toggleFullScreen = (inside: Element) => (document.fullscreenElement ? document.exitFullscreen() : inside.closest(".stage")?.requestFullscreen());
+const toggleFullScreen = (inside: Element) =>
+  document.fullscreenElement
+    ? document.exitFullscreen()
+    : inside.closest(".stage")?.requestFullscreen();
 
-function Resting({ state: { icon, title, text } }: { state: (typeof STATES)[keyof typeof STATES] }) {
+function Resting({
+  state: { icon, title, text },
+}: {
+  state: (typeof STATES)[keyof typeof STATES];
+}) {
   const { workspace, rights } = usePage();
   const wake = waking(workspace, rights);
-  const action = wake && <Button class="primary" icon={wake.icon} onClick={wake.run}>{wake.label}</Button>;
+  const action = wake && (
+    <Button class="primary" icon={wake.icon} onClick={wake.run}>
+      {wake.label}
+    </Button>
+  );
   const problem = workspace.problem && sentence(workspace.problem);
-  const held = workspace.held && `It is held, so calls are refused. To release it: kubectl scale workspace ${workspace.name} --namespace ${workspace.namespace} --replicas=1`;
+  const held =
+    workspace.held &&
+    `It is held, so calls are refused. To release it: kubectl scale workspace ${workspace.name} --namespace ${workspace.namespace} --replicas=1`;
   return (
     <div class="resting" role="status">
-      {cannotStart(workspace)
-        ? <Empty icon={TriangleAlert} tone="bad" title="It cannot start" action={action}>{problem}</Empty>
-        : <Empty icon={icon} title={title} action={action}>{held || problem || text}</Empty>}
+      {cannotStart(workspace) ? (
+        <Empty icon={TriangleAlert} tone="bad" title="It cannot start" action={action}>
+          {problem}
+        </Empty>
+      ) : (
+        <Empty icon={icon} title={title} action={action}>
+          {held || problem || text}
+        </Empty>
+      )}
     </div>
   );
 }

@@ -20,26 +20,58 @@ export function ShareDialog({ workspace, rights }: { workspace: Workspace; right
   const [made, setMade] = useState<Made>();
   const create = async (values: Values) => {
     const askedSeconds = Number(values.text("life"));
-    const asked = { workspace: workspace.id, control: values.has("control"), ttl_seconds: askedSeconds };
+    const asked = {
+      workspace: workspace.id,
+      control: values.has("control"),
+      ttl_seconds: askedSeconds,
+    };
     setMade({ link: await body(api.POST("/v1/viewer-tokens", { body: asked })), askedSeconds });
   };
   const revoked = (id: string) => setMade((shown) => (shown?.link.id === id ? undefined : shown));
   return (
     <Dialog title={`Share ${workspace.name}`}>
       {made ? <NewLink {...made} /> : <LinkForm rights={rights} create={create} />}
-      <ShareLinks workspace={workspace.id} rights={rights} newest={made?.link.id} revoked={revoked} />
+      <ShareLinks
+        workspace={workspace.id}
+        rights={rights}
+        newest={made?.link.id}
+        revoked={revoked}
+      />
     </Dialog>
   );
 }
 
-function LinkForm({ rights, create }: { rights: Rights; create: (values: Values) => Promise<void> }) {
+function LinkForm({
+  rights,
+  create,
+}: {
+  rights: Rights;
+  create: (values: Values) => Promise<void>;
+}) {
   return (
-    <Form submit={create} buttons={(busy) => <Button class="primary" busy={busy}>Create link</Button>}>
+    <Form
+      submit={create}
+      buttons={(busy) => (
+        <Button class="primary" busy={busy}>
+          Create link
+        </Button>
+      )}
+    >
       <p class="muted">A link shows the screen and nothing else, and needs no sign-in.</p>
       <Field label="Lasts for">
-        <select name="life">{Object.entries(LIVES).map(([label, seconds]) => <option key={label} value={seconds} selected={seconds === 3600}>{label}</option>)}</select>
+        <select name="life">
+          {Object.entries(LIVES).map(([label, seconds]) => (
+            <option key={label} value={seconds} selected={seconds === 3600}>
+              {label}
+            </option>
+          ))}
+        </select>
       </Field>
-      {rights.operate && <Checkbox name="control">Allow the mouse and keyboard, and so every login in the workspace</Checkbox>}
+      {rights.operate && (
+        <Checkbox name="control">
+          Allow the mouse and keyboard, and so every login in the workspace
+        </Checkbox>
+      )}
     </Form>
   );
 }
@@ -50,8 +82,9 @@ function NewLink({ link: { url, control, created_at, expires_at }, askedSeconds 
     <div class="stack">
       <p class="muted" role="status">
         Anyone with this link can {control ? "use" : "watch"} the screen until {moment(expires_at)}.
-        {givenSeconds < askedSeconds && " That is sooner than you asked, because a link cannot outlast your sign-in."}
-        {" "}Copy it now: it is shown only this once.
+        {givenSeconds < askedSeconds &&
+          " That is sooner than you asked, because a link cannot outlast your sign-in."}{" "}
+        Copy it now: it is shown only this once.
       </p>
       <Copyable label="Share link" text={new URL(url, location.href).href} />
     </div>

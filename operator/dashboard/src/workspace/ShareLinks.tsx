@@ -22,7 +22,10 @@ interface Props {
 }
 
 export function ShareLinks({ workspace, rights, newest, revoked }: Props) {
-  const query = useQuery(() => items(api.GET("/v1/viewer-tokens", { params: { query: { workspace } } })), useNow(POLL_MS));
+  const query = useQuery(
+    () => items(api.GET("/v1/viewer-tokens", { params: { query: { workspace } } })),
+    useNow(POLL_MS),
+  );
   const [problem, setProblem] = useState<string>();
   // A link that ends keeps its row until the dialog closes, so that no other link's button moves under the pointer.
   const seen = useRef(new Map<string, Link>()).current;
@@ -39,29 +42,63 @@ export function ShareLinks({ workspace, rights, newest, revoked }: Props) {
   const actionFor = (link: Link, live: Link[]) => {
     if (!live.some(({ id }) => id === link.id)) return <Badge tone="plain">Ended</Badge>;
     if (!rights.operate && !isMe({ kind: "human", name: link.created_by })) return null;
-    return <Button class="small" onClick={() => act(() => revoke(link.id), setProblem)}>Revoke</Button>;
+    return (
+      <Button class="small" onClick={() => act(() => revoke(link.id), setProblem)}>
+        Revoke
+      </Button>
+    );
   };
   return (
     <section class="share-links" aria-label="Live links">
       <h3>Live links</h3>
       <Loaded query={query}>
-        {(live) => seen.size === 0
-          ? <p class="muted">There are none.</p>
-          : <ul class="list">{[...seen.values()].map((link) => <li key={link.id}><Facts link={link} isNew={link.id === newest} />{actionFor(link, live)}</li>)}</ul>}
+        {(live) =>
+          seen.size === 0 ? (
+            <p class="muted">There are none.</p>
+          ) : (
+            <ul class="list">
+              {[...seen.values()].map((link) => (
+                <li key={link.id}>
+                  <Facts link={link} isNew={link.id === newest} />
+                  {actionFor(link, live)}
+                </li>
+              ))}
+            </ul>
+          )
+        }
       </Loaded>
-      {problem && <p class="notice text" data-tone="bad" role="alert">The link was not revoked. {problem}</p>}
+      {problem && (
+        <p class="notice text" data-tone="bad" role="alert">
+          The link was not revoked. {problem}
+        </p>
+      )}
     </section>
   );
 }
 
-function Facts({ link: { control, created_by, created_at, expires_at }, isNew }: { link: Link; isNew: boolean }) {
+function Facts({
+  link: { control, created_by, created_at, expires_at },
+  isNew,
+}: {
+  link: Link;
+  isNew: boolean;
+}) {
   return (
     <>
       <span class="mark">{control ? <MousePointer2 /> : <Eye />}</span>
       <div class="grow">
-        <p><strong>{control ? "Can control" : "Can watch"}</strong>{isNew && <span class="muted"> · the link above</span>}</p>
-        <p class="muted small-print text">Made by <bdi title={created_by}>{created_by === "admin" ? "the admin" : person(created_by)}</bdi>, <Ago time={created_at} /></p>
-        <p class="muted small-print">Until <time datetime={expires_at}>{moment(expires_at)}</time></p>
+        <p>
+          <strong>{control ? "Can control" : "Can watch"}</strong>
+          {isNew && <span class="muted"> · the link above</span>}
+        </p>
+        <p class="muted small-print text">
+          Made by{" "}
+          <bdi title={created_by}>{created_by === "admin" ? "the admin" : person(created_by)}</bdi>,{" "}
+          <Ago time={created_at} />
+        </p>
+        <p class="muted small-print">
+          Until <time datetime={expires_at}>{moment(expires_at)}</time>
+        </p>
       </div>
     </>
   );

@@ -26,20 +26,32 @@ export function WorkspacePage({ id }: { id: string }) {
   const [running, setRunning] = useState(false);
   const [events, now] = [useEvents(id, running), useNow(POLL_MS)];
   const pulse = useMemo(() => ({}), [listed, events, now]);
-  const { data: workspace = listed, error } = useQuery(() => body(api.GET("/v1/workspaces/{id}", at(id))), pulse);
-  const cursors = useQuery(() => items(api.GET("/v1/cursors", { params: { query: { workspace: id } } })), pulse);
+  const { data: workspace = listed, error } = useQuery(
+    () => body(api.GET("/v1/workspaces/{id}", at(id))),
+    pulse,
+  );
+  const cursors = useQuery(
+    () => items(api.GET("/v1/cursors", { params: { query: { workspace: id } } })),
+    pulse,
+  );
   const rights = useRights({ workspace: id }, now);
   const [followed, setFollowed] = useState<string>();
   useEffect(() => setRunning(workspace !== undefined && hasPod(workspace)), [workspace]);
 
   if (hasCode(error, "not_found") || hasCode(error, "forbidden")) return <Missing error={error} />;
-  if (!workspace) return <main class="centred">{error ? <Failure error={error} /> : <Loading />}</main>;
+  if (!workspace)
+    return <main class="centred">{error ? <Failure error={error} /> : <Loading />}</main>;
   return (
-    <PageContext.Provider value={{ workspace, rights, cursors, events, pulse, followed, setFollowed }}>
+    <PageContext.Provider
+      value={{ workspace, rights, cursors, events, pulse, followed, setFollowed }}
+    >
       <main class="workspace" data-controlling={hasPod(workspace) && isMe(workspace.controlled_by)}>
         <Heading workspace={workspace} />
         <section class="stage" aria-label="Screen">
-          <Contained><Control /><Screen /></Contained>
+          <Contained>
+            <Control />
+            <Screen />
+          </Contained>
         </section>
         <Panels />
       </main>
@@ -48,23 +60,63 @@ export function WorkspacePage({ id }: { id: string }) {
 }
 
 function Missing({ error }: { error: unknown }) {
-  const [icon, title] = hasCode(error, "forbidden") ? [Lock, "You may not see this workspace"] : [SearchX, "This workspace does not exist"];
-  return <main class="centred"><Empty icon={icon} title={title} action={<a class="button" href="#/">All workspaces</a>}>{explain(error)}</Empty></main>;
+  const [icon, title] = hasCode(error, "forbidden")
+    ? [Lock, "You may not see this workspace"]
+    : [SearchX, "This workspace does not exist"];
+  return (
+    <main class="centred">
+      <Empty
+        icon={icon}
+        title={title}
+        action={
+          <a class="button" href="#/">
+            All workspaces
+          </a>
+        }
+      >
+        {explain(error)}
+      </Empty>
+    </main>
+  );
 }
 
 function Heading({ workspace }: { workspace: Workspace }) {
   const { rights } = usePage();
   const { namespace, name, config, viewers } = workspace;
-  const facts = [namespace, `${config.width}×${config.height}`, config.profile && `profile ${config.profile}`, viewers > 0 && count(viewers, "viewer")];
+  const facts = [
+    namespace,
+    `${config.width}×${config.height}`,
+    config.profile && `profile ${config.profile}`,
+    viewers > 0 && count(viewers, "viewer"),
+  ];
   return (
     <div class="heading row">
-      <a class="button quiet square" href="#/" aria-label="All workspaces"><ArrowLeft /></a>
+      <a class="button quiet square" href="#/" aria-label="All workspaces">
+        <ArrowLeft />
+      </a>
       <div class="grow">
-        <div class="row"><h1 class="clip">{name}</h1><Phase workspace={workspace} /></div>
+        <div class="row">
+          <h1 class="clip">{name}</h1>
+          <Phase workspace={workspace} />
+        </div>
         <p class="muted small-print clip">{facts.filter(Boolean).join(" · ")}</p>
       </div>
-      <Button class="folding" icon={Link2} onClick={() => openDialog(<ShareDialog workspace={workspace} rights={rights} />)}>Share</Button>
-      {rights.operate && <Button class="folding" icon={Plug} onClick={() => openDialog(<ConnectDialog workspace={workspace} />)}>Connect an agent</Button>}
+      <Button
+        class="folding"
+        icon={Link2}
+        onClick={() => openDialog(<ShareDialog workspace={workspace} rights={rights} />)}
+      >
+        Share
+      </Button>
+      {rights.operate && (
+        <Button
+          class="folding"
+          icon={Plug}
+          onClick={() => openDialog(<ConnectDialog workspace={workspace} />)}
+        >
+          Connect an agent
+        </Button>
+      )}
       <Menu label={`Actions for ${name}`} choices={lifecycleChoices(workspace, rights)} />
     </div>
   );

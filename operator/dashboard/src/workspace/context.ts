@@ -40,12 +40,16 @@ export function useEvents(id: string, hasPod: boolean): WorkspaceEvent[] {
     if (!hasPod) return;
     let kept: WorkspaceEvent[] = [];
     const publish = batched(() => setEvents(kept), BATCH_MS);
-    const start = (last = kept.at(-1)): Record<string, number> => (last ? { since: last.id } : { last: KEPT_EVENTS });
+    const start = (last = kept.at(-1)): Record<string, number> =>
+      last ? { since: last.id } : { last: KEPT_EVENTS };
     const message = (event: WorkspaceEvent) => {
       kept = [...kept.slice(1 - KEPT_EVENTS), event];
       publish();
     };
-    return follow({ url: () => readUrl("/v1/events/stream", { workspace: id, ...start() }), on: { message } });
+    return follow({
+      url: () => readUrl("/v1/events/stream", { workspace: id, ...start() }),
+      on: { message },
+    });
   }, [id, hasPod]);
   return events;
 }

@@ -68,8 +68,10 @@ impl Access {
     }
 
     pub(super) fn attributes(self, scope: &Scope) -> ResourceAttributes {
-        let (resource, subresource) =
-            self.1.split_once('/').map_or((self.1, None), |(whole, part)| (whole, Some(part)));
+        let (resource, subresource) = self
+            .1
+            .split_once('/')
+            .map_or((self.1, None), |(whole, part)| (whole, Some(part)));
         ResourceAttributes {
             group: Some("agora.dev".into()),
             verb: Some(self.0.into()),
@@ -97,9 +99,9 @@ impl Caller {
         match self {
             Self::Admin => Ok(true),
             Self::User(user) => gateway.reviews.allows(user, access, scope).await,
-            Self::Cursor(_) | Self::Viewer { .. } => {
-                Ok(matches!((scope, self.home()), (Scope::Workspace(id), Some(home)) if home.id == *id))
-            }
+            Self::Cursor(_) | Self::Viewer { .. } => Ok(
+                matches!((scope, self.home()), (Scope::Workspace(id), Some(home)) if home.id == *id),
+            ),
         }
     }
 
@@ -113,7 +115,9 @@ impl Caller {
             (None, Some(namespace)) => {
                 format!("{self} may not {access} in namespace {namespace}; ask for a RoleBinding")
             }
-            (None, None) => format!("{self} may not {access} in the whole cluster; ask for a ClusterRoleBinding"),
+            (None, None) => format!(
+                "{self} may not {access} in the whole cluster; ask for a ClusterRoleBinding"
+            ),
         };
         Err(Error::new(Code::Forbidden, message))
     }

@@ -24,19 +24,31 @@ pub struct Browser<'a> {
 
 impl<'a> Browser<'a> {
     pub fn new(settings: &Settings, request: &'a Parts) -> Self {
-        Self { request, public_origin: settings.public_origin() }
+        Self {
+            request,
+            public_origin: settings.public_origin(),
+        }
     }
 
     fn header(&self, name: &str) -> Option<&'a str> {
-        self.request.headers.get(name).map(|value| value.to_str().unwrap_or("?"))
+        self.request
+            .headers
+            .get(name)
+            .map(|value| value.to_str().unwrap_or("?"))
     }
 
     /// The origin that it asked, which through a port-forward is not the public one.
     pub fn origin(&self) -> String {
         let host = self.header("host").unwrap_or_default();
         let secure = format!("https://{host}");
-        let is_forwarded = self.header("x-forwarded-proto").is_some_and(|proto| ["https", "wss"].contains(&proto));
-        if is_forwarded || self.public_origin.as_ref() == Some(&secure) { secure } else { format!("http://{host}") }
+        let is_forwarded = self
+            .header("x-forwarded-proto")
+            .is_some_and(|proto| ["https", "wss"].contains(&proto));
+        if is_forwarded || self.public_origin.as_ref() == Some(&secure) {
+            secure
+        } else {
+            format!("http://{host}")
+        }
     }
 
     /// Refuses what another site made the browser send. `SameSite` alone would trust sibling subdomains.
@@ -45,11 +57,17 @@ impl<'a> Browser<'a> {
         let is_ours = match (self.header("sec-fetch-site"), self.header("origin")) {
             (Some("same-origin"), _) => true,
             (Some("none") | None, None) => only_reads,
-            (None, Some(origin)) => origin == self.origin() || self.public_origin.as_deref() == Some(origin),
+            (None, Some(origin)) => {
+                origin == self.origin() || self.public_origin.as_deref() == Some(origin)
+            }
             (Some(_), _) => false,
         };
         let message = "a cookie counts only on requests from the dashboard's own origin; elsewhere, send a token";
-        if is_ours { Ok(()) } else { Err(Error::new(Code::Forbidden, message)) }
+        if is_ours {
+            Ok(())
+        } else {
+            Err(Error::new(Code::Forbidden, message))
+        }
     }
 
     fn is_secure(&self) -> bool {
@@ -66,20 +84,34 @@ impl<'a> Browser<'a> {
         let part = |name: String| {
             let lines = self.request.headers.get_all(header::COOKIE).iter();
             let mut pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-            let value = pairs.find_map(|pair| pair.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+            let value = pairs.find_map(|pair| {
+                pair.trim_ascii()
+                    .strip_prefix(name.as_bytes())?
+                    .strip_prefix(b"=")
+            });
             str::from_utf8(value?).ok()
         };
-        Some(self.part_names(name).map_while(part).collect::<String>()).filter(|value| !value.is_empty())
+        Some(self.part_names(name).map_while(part).collect::<String>())
+            .filter(|value| !value.is_empty())
     }
 
     /// `value` is sealed, or empty to remove the cookie.
     pub fn set_cookie(&self, reply: &mut HeaderMap, name: &str, value: &str, life: Duration) {
         let secure = if self.is_secure() { "; Secure" } else { "" };
-        let mut parts = value.as_bytes().chunks(PART_BYTES).map(String::from_utf8_lossy);
+        let mut parts = value
+            .as_bytes()
+            .chunks(PART_BYTES)
+            .map(String::from_utf8_lossy);
         for name in self.part_names(name) {
-            let (part, seconds) = parts.next().map_or(("".into(), 0), |part| (part, life.as_secs()));
-            let line = format!("{name}={part}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
-            reply.append(header::SET_COOKIE, HeaderValue::try_from(line).expect("tokens are printable ASCII"));
+            let (part, seconds) = parts
+                .next()
+                .map_or(("".into(), 0), |part| (part, life.as_secs()));
+            let line =
+                format!("{name}={part}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+            reply.append(
+                header::SET_COOKIE,
+                HeaderValue::try_from(line).expect("tokens are printable ASCII"),
+            );
         }
     }
 }
@@ -96,10 +128,14 @@ mod tests {
     use super::*;
 
     fn request(method: &str, headers: &[(&str, &str)]) -> Parts {
-        let request = http::Request::builder().method(method).header("host", "agora.example.com");
+        let request = http::Request::builder()
+            .method(method)
+            .header("host", "agora.example.com");
         headers
             .iter()
-            .fold(request, |request, (name, value)| request.header(*name, value.as_bytes()))
+            .fold(request, |request, (name, value)| {
+                request.header(*name, value.as_bytes())
+            })
             .body(())
             .unwrap()
             .into_parts()
@@ -107,19 +143,34 @@ mod tests {
     }
 
     fn browser(request: &Parts) -> Browser<'_> {
-        Browser { request, public_origin: Some("https://agora.example.com".into()) }
+        Browser {
+            request,
+            public_origin: Some("https://agora.example.com".into()),
+        }
     }
 
     #[test]
     fn only_our_own_pages_can_use_a_cookie() {
-        let allowed = |method, headers: &[_]| browser(&request(method, headers)).check_origin().is_ok();
+        let allowed =
+            |method, headers: &[_]| browser(&request(method, headers)).check_origin().is_ok();
         assert!(allowed("POST", &[("sec-fetch-site", "same-origin")]));
         assert!(allowed("GET", &[("sec-fetch-site", "none")]));
-        assert!(allowed("GET", &[("upgrade", "websocket"), ("origin", "https://agora.example.com")]));
+        assert!(allowed(
+            "GET",
+            &[
+                ("upgrade", "websocket"),
+                ("origin", "https://agora.example.com")
+            ]
+        ));
         assert!(!allowed("GET", &[("sec-fetch-site", "same-site")]));
         assert!(!allowed("GET", &[("upgrade", "websocket")]));
         assert!(!allowed("POST", &[]));
-        for origin in ["https://blog.example.com", "http://agora.example.com", "https://agora.example.com:1", "null"] {
+        for origin in [
+            "https://blog.example.com",
+            "http://agora.example.com",
+            "https://agora.example.com:1",
+            "null",
+        ] {
             assert!(!allowed("POST", &[("origin", origin)]), "{origin}");
         }
     }
@@ -127,11 +178,25 @@ mod tests {
     #[test]
     fn a_long_value_comes_back_whole_beside_other_sites_cookies() {
         let (value, mut reply) = ("abcdefg".repeat(1000), HeaderMap::new());
-        browser(&request("GET", &[])).set_cookie(&mut reply, SESSION, &value, Duration::from_secs(1));
-        let lines = reply.get_all(header::SET_COOKIE).iter().map(|line| line.to_str().unwrap());
-        let pairs: Vec<_> = lines.map(|line| line.split_once(';').unwrap().0).chain(["name=José"]).collect();
+        browser(&request("GET", &[])).set_cookie(
+            &mut reply,
+            SESSION,
+            &value,
+            Duration::from_secs(1),
+        );
+        let lines = reply
+            .get_all(header::SET_COOKIE)
+            .iter()
+            .map(|line| line.to_str().unwrap());
+        let pairs: Vec<_> = lines
+            .map(|line| line.split_once(';').unwrap().0)
+            .chain(["name=José"])
+            .collect();
         assert!(pairs[0].starts_with("__Host-") && pairs.iter().all(|pair| pair.len() < 4096));
-        assert_eq!(browser(&request("GET", &[("cookie", &pairs.join("; "))])).cookie(SESSION), Some(value));
+        assert_eq!(
+            browser(&request("GET", &[("cookie", &pairs.join("; "))])).cookie(SESSION),
+            Some(value)
+        );
     }
 
     proptest! {

@@ -33,30 +33,54 @@ impl CursorCaller {
 
 pub async fn identify(gateway: &Gateway, token: &str) -> Result<CursorCaller> {
     let claims = CursorClaims::peek(token).ok_or_else(invalid_token)?;
-    let find = |fleet: &Fleet| fleet.cursor(&claims.cursor).filter(|known| is_named_by(known, &claims));
+    let find = |fleet: &Fleet| {
+        fleet
+            .cursor(&claims.cursor)
+            .filter(|known| is_named_by(known, &claims))
+    };
     let (known, issuer) = (find(&gateway.fleet), gateway.fleet.site(&claims.issuer));
     let noted_uid = known.as_ref().and_then(|known| known.issuer.1.as_ref());
-    let uid = noted_uid.or(issuer.as_ref().map(|site| &site.uid)).ok_or_else(invalid_token)?;
-    gateway.keys().workspace(uid).verify::<CursorClaims>(token, Timestamp::now())?;
+    let uid = noted_uid
+        .or(issuer.as_ref().map(|site| &site.uid))
+        .ok_or_else(invalid_token)?;
+    gateway
+        .keys()
+        .workspace(uid)
+        .verify::<CursorClaims>(token, Timestamp::now())?;
 
     let known = match (known, &issuer) {
         (Some(known), _) => known,
         (None, Some(issuer)) => match ask_issuer(gateway, issuer, token, &claims).await? {
             Some(known) => known,
-            None => gateway.fleet.expect(MIRROR_LAG, find).await.ok_or_else(invalid_token)?,
+            None => gateway
+                .fleet
+                .expect(MIRROR_LAG, find)
+                .await
+                .ok_or_else(invalid_token)?,
         },
         (None, None) => return Err(invalid_token()),
     };
-    let site = gateway.fleet.site(&known.view.workspace).ok_or_else(invalid_token)?;
+    let site = gateway
+        .fleet
+        .site(&known.view.workspace)
+        .ok_or_else(invalid_token)?;
     // Only a transfer takes a token beyond the very object that signed it.
     if site.id == claims.issuer && site.uid != *known.issuer.1.as_ref().unwrap_or(&site.uid) {
         return Err(invalid_token());
     }
-    Ok(CursorCaller { token: token.into(), site, known })
+    Ok(CursorCaller {
+        token: token.into(),
+        site,
+        known,
+    })
 }
 
 fn is_named_by(known: &KnownCursor, claims: &CursorClaims) -> bool {
-    known.issuer.0 == claims.issuer && known.nonce.as_ref().is_none_or(|nonce| *nonce == claims.nonce)
+    known.issuer.0 == claims.issuer
+        && known
+            .nonce
+            .as_ref()
+            .is_none_or(|nonce| *nonce == claims.nonce)
 }
 
 /// A cursor that was spawned a moment ago has no object yet, but its pod knows it.
@@ -66,10 +90,21 @@ async fn ask_issuer(
     token: &str,
     claims: &CursorClaims,
 ) -> Result<Option<Arc<KnownCursor>>> {
-    let ticket = gateway.shares.admit(&format!("the new agents of {}", issuer.id))?;
-    let Some(Me::Cursor(cursor)) = proxy::peek(gateway, issuer, &ticket, token, "/v1/me").await? else {
+    let ticket = gateway
+        .shares
+        .admit(&format!("the new agents of {}", issuer.id))?;
+    let Some(Me::Cursor(cursor)) = proxy::peek(gateway, issuer, &ticket, token, "/v1/me").await?
+    else {
         return Ok(None);
     };
-    let view = api::Cursor { id: claims.cursor.clone(), workspace: issuer.id.clone(), ..*cursor };
-    Ok(Some(Arc::new(KnownCursor { view, issuer: (issuer.id.clone(), None), nonce: None })))
+    let view = api::Cursor {
+        id: claims.cursor.clone(),
+        workspace: issuer.id.clone(),
+        ..*cursor
+    };
+    Ok(Some(Arc::new(KnownCursor {
+        view,
+        issuer: (issuer.id.clone(), None),
+        nonce: None,
+    })))
 }

@@ -24,7 +24,10 @@ struct Generation<K, V> {
 
 impl<K, V> Default for Generation<K, V> {
     fn default() -> Self {
-        Self { began: Instant::now(), answers: HashMap::new() }
+        Self {
+            began: Instant::now(),
+            answers: HashMap::new(),
+        }
     }
 }
 

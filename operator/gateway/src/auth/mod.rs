@@ -90,13 +90,23 @@ pub enum Credential {
 
 impl Credential {
     pub fn of(gateway: &Gateway, request: &Parts, route: Option<&Route>) -> Result<Self> {
-        let of_stream =
-            || stream_token(&request.headers, &request.uri).filter(|_| route.is_some_and(|route| route.streaming));
-        if let Some(token) = bearer(&request.headers).map(str::to_owned).or_else(of_stream) {
+        let of_stream = || {
+            stream_token(&request.headers, &request.uri)
+                .filter(|_| route.is_some_and(|route| route.streaming))
+        };
+        if let Some(token) = bearer(&request.headers)
+            .map(str::to_owned)
+            .or_else(of_stream)
+        {
             return Ok(Self::Token(token));
         }
         let browser = Browser::new(&gateway.settings, request);
-        let missing = || Error::new(Code::Unauthorized, "sign in, or send a token in `Authorization: Bearer`");
+        let missing = || {
+            Error::new(
+                Code::Unauthorized,
+                "sign in, or send a token in `Authorization: Bearer`",
+            )
+        };
         let cookie = browser.cookie(browser::SESSION).ok_or_else(missing)?;
         browser.check_origin()?;
         Ok(Self::Cookie(cookie))
@@ -124,7 +134,11 @@ enum Holder {
 impl Session {
     /// `None` if it is forged, has expired or was signed out.
     fn in_cookie(gateway: &Gateway, cookie: &str) -> Option<Self> {
-        let session: Self = gateway.keys().sessions().open(cookie, Timestamp::now()).ok()?;
+        let session: Self = gateway
+            .keys()
+            .sessions()
+            .open(cookie, Timestamp::now())
+            .ok()?;
         (!gateway.signed_out.contains(&session.id)).then_some(session)
     }
 }
@@ -150,10 +164,13 @@ pub struct Identity {
 pub async fn identify(gateway: &Gateway, credential: Credential) -> Result<Identity> {
     let mut groups_known_until = None;
     let (caller, ends_at) = match &credential {
-        Credential::Token(token) if token.starts_with(CursorClaims::PREFIX) => {
-            (Caller::Cursor(cursor::identify(gateway, token).await?), None)
+        Credential::Token(token) if token.starts_with(CursorClaims::PREFIX) => (
+            Caller::Cursor(cursor::identify(gateway, token).await?),
+            None,
+        ),
+        Credential::Token(token) if token.starts_with(ViewerClaims::PREFIX) => {
+            viewer(gateway, token).await?
         }
-        Credential::Token(token) if token.starts_with(ViewerClaims::PREFIX) => viewer(gateway, token).await?,
         Credential::Token(token) if gateway.keys().is_admin(token) => (Caller::Admin, None),
         Credential::Token(token) => (Caller::User(gateway.reviews.user(token).await?), None),
         Credential::Cookie(cookie) => {
@@ -170,12 +187,20 @@ pub async fn identify(gateway: &Gateway, credential: Credential) -> Result<Ident
             (caller, Some(session.ends_at))
         }
     };
-    Ok(Identity { caller, credential, ends_at, groups_known_until })
+    Ok(Identity {
+        caller,
+        credential,
+        ends_at,
+        groups_known_until,
+    })
 }
 
 async fn viewer(gateway: &Gateway, token: &str) -> Result<(Caller, Option<Timestamp>)> {
     let claims: ViewerClaims = gateway.keys().sessions().verify(token, Timestamp::now())?;
-    let site = gateway.fleet.site(&claims.workspace).ok_or_else(invalid_token)?;
+    let site = gateway
+        .fleet
+        .site(&claims.workspace)
+        .ok_or_else(invalid_token)?;
     Box::pin(links::check(gateway, &site, &claims)).await?;
     let ends_at = claims.expires_at;
     Ok((Caller::Viewer { claims, site }, Some(ends_at)))

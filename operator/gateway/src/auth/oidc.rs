@@ -9,13 +9,14 @@ use agora_api::{Code, Error, Result};
 use axum::body::Body;
 use jiff::Timestamp;
 use openidconnect::core::{
-    CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm,
-    CoreProviderMetadata, CoreTokenResponse,
+    CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreJweContentEncryptionAlgorithm,
+    CoreJwsSigningAlgorithm, CoreProviderMetadata, CoreTokenResponse,
 };
 use openidconnect::{
-    AdditionalClaims, AsyncHttpClient, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet,
-    EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl, Nonce, OAuth2TokenResponse,
-    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse, UserInfoClaims,
+    AdditionalClaims, AsyncHttpClient, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
+    EndpointMaybeSet, EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl,
+    Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope,
+    TokenResponse, UserInfoClaims,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -28,9 +29,20 @@ use crate::settings::{OidcSettings, Settings};
 pub const ATTEMPT_LIFE: Duration = Duration::from_secs(600);
 const PROVIDER_TIME: Duration = Duration::from_secs(15);
 
-type Client =
-    CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
-type OpenIdToken = IdToken<OtherClaims, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm>;
+type Client = CoreClient<
+    EndpointSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointMaybeSet,
+    EndpointMaybeSet,
+>;
+type OpenIdToken = IdToken<
+    OtherClaims,
+    CoreGenderClaim,
+    CoreJweContentEncryptionAlgorithm,
+    CoreJwsSigningAlgorithm,
+>;
 
 #[derive(Debug, Serialize, Deserialize)]
 struct OtherClaims(Map<String, Value>);
@@ -67,8 +79,12 @@ pub struct Oidc {
 
 impl Oidc {
     pub fn new(settings: &Settings) -> anyhow::Result<Option<Self>> {
-        let (Some(issuer), Some(origin)) = (&settings.oidc.issuer, settings.public_origin()) else { return Ok(None) };
-        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(PROVIDER_TIME);
+        let (Some(issuer), Some(origin)) = (&settings.oidc.issuer, settings.public_origin()) else {
+            return Ok(None);
+        };
+        let mut http = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(PROVIDER_TIME);
         if let Some(pem) = &settings.oidc.ca {
             http = http.tls_certs_only(reqwest::Certificate::from_pem_bundle(pem.as_bytes())?);
         }
@@ -83,74 +99,144 @@ impl Oidc {
 
     /// The provider's page to send the browser to.
     pub async fn begin(&self, next: String) -> Result<(url::Url, Attempt)> {
-        let (client, (challenge, verifier)) = (self.client().await?, PkceCodeChallenge::new_random_sha256());
-        let scopes = self.settings.scopes.iter().filter(|scope| *scope != "openid").cloned().map(Scope::new);
+        let (client, (challenge, verifier)) =
+            (self.client().await?, PkceCodeChallenge::new_random_sha256());
+        let scopes = self
+            .settings
+            .scopes
+            .iter()
+            .filter(|scope| *scope != "openid")
+            .cloned()
+            .map(Scope::new);
         let (url, state, nonce) = client
-            .authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random)
+            .authorize_url(
+                CoreAuthenticationFlow::AuthorizationCode,
+                CsrfToken::new_random,
+                Nonce::new_random,
+            )
             .add_scopes(scopes)
             .set_pkce_challenge(challenge)
             .url();
         Ok((
             url,
-            Attempt { state: state.into_secret(), nonce, verifier, next, ends_at: Timestamp::now() + ATTEMPT_LIFE },
+            Attempt {
+                state: state.into_secret(),
+                nonce,
+                verifier,
+                next,
+                ends_at: Timestamp::now() + ATTEMPT_LIFE,
+            },
         ))
     }
 
     pub async fn finish(&self, attempt: Attempt, code: String) -> Result<User> {
         let client = self.client().await?;
-        let exchange = client.exchange_code(AuthorizationCode::new(code)).map_err(failed("redeem the code"))?;
-        let tokens = exchange.set_pkce_verifier(attempt.verifier).request_async(&self.http).await;
-        let claims = self.claims(&client, &tokens.map_err(failed("redeem the code"))?, &attempt.nonce).await?;
+        let exchange = client
+            .exchange_code(AuthorizationCode::new(code))
+            .map_err(failed("redeem the code"))?;
+        let tokens = exchange
+            .set_pkce_verifier(attempt.verifier)
+            .request_async(&self.http)
+            .await;
+        let claims = self
+            .claims(
+                &client,
+                &tokens.map_err(failed("redeem the code"))?,
+                &attempt.nonce,
+            )
+            .await?;
         user(&self.settings, &claims)
     }
 
     /// The ID token's claims, filled up from the UserInfo endpoint if the provider keeps the name or groups there.
-    async fn claims(&self, client: &Client, tokens: &CoreTokenResponse, nonce: &Nonce) -> Result<Map<String, Value>> {
-        let token = tokens.id_token().ok_or_else(|| refused("the provider sent no ID token"))?;
-        let token: OpenIdToken = token.to_string().parse().map_err(failed("read the ID token"))?;
-        let verified = token.claims(&client.id_token_verifier(), nonce).map_err(failed("verify the ID token"))?;
+    async fn claims(
+        &self,
+        client: &Client,
+        tokens: &CoreTokenResponse,
+        nonce: &Nonce,
+    ) -> Result<Map<String, Value>> {
+        let token = tokens
+            .id_token()
+            .ok_or_else(|| refused("the provider sent no ID token"))?;
+        let token: OpenIdToken = token
+            .to_string()
+            .parse()
+            .map_err(failed("read the ID token"))?;
+        let verified = token
+            .claims(&client.id_token_verifier(), nonce)
+            .map_err(failed("verify the ID token"))?;
         let claims = as_map(verified);
-        let is_whole =
-            [&self.settings.username_claim, &self.settings.groups_claim].iter().all(|name| claims.contains_key(*name));
-        let request = client.user_info(tokens.access_token().clone(), Some(verified.subject().clone()));
-        let Some(request) = request.ok().filter(|_| !is_whole) else { return Ok(claims) };
-        let info: UserInfoClaims<OtherClaims, CoreGenderClaim> =
-            request.request_async(&self.http).await.map_err(failed("read the user's details"))?;
+        let is_whole = [&self.settings.username_claim, &self.settings.groups_claim]
+            .iter()
+            .all(|name| claims.contains_key(*name));
+        let request = client.user_info(
+            tokens.access_token().clone(),
+            Some(verified.subject().clone()),
+        );
+        let Some(request) = request.ok().filter(|_| !is_whole) else {
+            return Ok(claims);
+        };
+        let info: UserInfoClaims<OtherClaims, CoreGenderClaim> = request
+            .request_async(&self.http)
+            .await
+            .map_err(failed("read the user's details"))?;
         Ok(as_map(&info).into_iter().chain(claims).collect())
     }
 
     async fn client(&self) -> Result<Client> {
         let discovery = async {
-            let provider = CoreProviderMetadata::discover_async(self.issuer.clone(), &self.http).await;
+            let provider =
+                CoreProviderMetadata::discover_async(self.issuer.clone(), &self.http).await;
             provider.map_err(failed("discover the OIDC provider"))
         };
         let provider = self.provider.get((), discovery).await?;
         let id = ClientId::new(self.settings.client_id.clone().unwrap_or_default());
         let secret = self.settings.client_secret.clone().map(ClientSecret::new);
-        Ok(CoreClient::from_provider_metadata(provider, id, secret).set_redirect_uri(self.callback.clone()))
+        Ok(CoreClient::from_provider_metadata(provider, id, secret)
+            .set_redirect_uri(self.callback.clone()))
     }
 }
 
 fn as_map(claims: &impl Serialize) -> Map<String, Value> {
-    serde_json::to_value(claims).and_then(serde_json::from_value).unwrap_or_default()
+    serde_json::to_value(claims)
+        .and_then(serde_json::from_value)
+        .unwrap_or_default()
 }
 
 /// Follows the API server's own rules for OIDC, so that one RoleBinding can serve both.
 fn user(settings: &OidcSettings, claims: &Map<String, Value>) -> Result<User> {
     let claim = &settings.username_claim;
-    let name = claims.get(claim).and_then(Value::as_str).filter(|name| !name.is_empty());
-    let name = name.ok_or_else(|| refused(format!("the provider sent no {claim} claim; check oidc.scopes")))?;
-    if claim == "email" && claims.get("email_verified").is_some_and(|verified| verified != true) {
+    let name = claims
+        .get(claim)
+        .and_then(Value::as_str)
+        .filter(|name| !name.is_empty());
+    let name = name.ok_or_else(|| {
+        refused(format!(
+            "the provider sent no {claim} claim; check oidc.scopes"
+        ))
+    })?;
+    if claim == "email"
+        && claims
+            .get("email_verified")
+            .is_some_and(|verified| verified != true)
+    {
         return Err(refused(format!("the provider has not verified {name}")));
     }
     let groups = match claims.get(&settings.groups_claim) {
         Some(Value::Array(groups)) => groups.as_slice(),
         group => group.map_or(&[][..], std::slice::from_ref),
     };
-    let prefixed = |name: &str| Some(format!("{}{name}", settings.prefix)).filter(|name| !name.starts_with("system:"));
+    let prefixed = |name: &str| {
+        Some(format!("{}{name}", settings.prefix)).filter(|name| !name.starts_with("system:"))
+    };
     Ok(User {
-        name: prefixed(name).ok_or_else(|| refused("names that begin with system: belong to Kubernetes"))?,
-        groups: groups.iter().filter_map(Value::as_str).filter_map(prefixed).collect(),
+        name: prefixed(name)
+            .ok_or_else(|| refused("names that begin with system: belong to Kubernetes"))?,
+        groups: groups
+            .iter()
+            .filter_map(Value::as_str)
+            .filter_map(prefixed)
+            .collect(),
         ..User::default()
     })
 }
@@ -160,7 +246,12 @@ fn refused(message: impl Into<String>) -> Error {
 }
 
 fn failed<E: std::error::Error + Send + Sync + 'static>(step: &str) -> impl FnOnce(E) -> Error {
-    move |error| Error::new(Code::Unavailable, format!("could not {step}: {:#}", anyhow::Error::new(error)))
+    move |error| {
+        Error::new(
+            Code::Unavailable,
+            format!("could not {step}: {:#}", anyhow::Error::new(error)),
+        )
+    }
 }
 
 struct Http(reqwest::Client);
@@ -171,9 +262,19 @@ impl<'c> AsyncHttpClient<'c> for Http {
 
     fn call(&'c self, request: HttpRequest) -> Self::Future {
         Box::pin(async {
-            let response = self.0.execute(request.try_into().map_err(io::Error::other)?).await;
-            let (parts, body) = http::Response::from(response.map_err(io::Error::other)?).into_parts();
-            Ok(HttpResponse::from_parts(parts, read_body(Body::new(body)).await.map_err(io::Error::other)?.into()))
+            let response = self
+                .0
+                .execute(request.try_into().map_err(io::Error::other)?)
+                .await;
+            let (parts, body) =
+                http::Response::from(response.map_err(io::Error::other)?).into_parts();
+            Ok(HttpResponse::from_parts(
+                parts,
+                read_body(Body::new(body))
+                    .await
+                    .map_err(io::Error::other)?
+                    .into(),
+            ))
         })
     }
 }
@@ -194,7 +295,10 @@ mod tests {
     fn a_provider_cannot_name_kubernetes_own_users_or_groups() {
         let claims = json!({"email": "ana@example.com", "groups": ["system:masters", "ops"]});
         assert_eq!(named("", claims.clone()).unwrap().1, ["ops"]);
-        assert_eq!(named("oidc:", claims).unwrap().1, ["oidc:system:masters", "oidc:ops"]);
+        assert_eq!(
+            named("oidc:", claims).unwrap().1,
+            ["oidc:system:masters", "oidc:ops"]
+        );
         assert!(named("", json!({"email": "system:admin"})).is_err());
     }
 

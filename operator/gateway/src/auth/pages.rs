@@ -30,9 +30,18 @@ type Shared = State<Arc<Gateway>>;
 
 pub fn router() -> Router<Arc<Gateway>> {
     Router::new()
-        .route("/auth/methods", get(async |State(gateway): Shared| Json(json!({"oidc": gateway.oidc.is_some()}))))
-        .route("/auth/login", get(async |gateway, request| or_sign_in_page(login(gateway, request).await)))
-        .route("/auth/callback", get(async |gateway, request| or_sign_in_page(callback(gateway, request).await)))
+        .route(
+            "/auth/methods",
+            get(async |State(gateway): Shared| Json(json!({"oidc": gateway.oidc.is_some()}))),
+        )
+        .route(
+            "/auth/login",
+            get(async |gateway, request| or_sign_in_page(login(gateway, request).await)),
+        )
+        .route(
+            "/auth/callback",
+            get(async |gateway, request| or_sign_in_page(callback(gateway, request).await)),
+        )
         .route("/auth/token", post(with_token))
         .route("/auth/logout", post(logout))
         .route("/auth/role", get(role))
@@ -49,12 +58,20 @@ fn or_sign_in_page(result: Result<Response>) -> Response {
 }
 
 fn oidc(gateway: &Gateway) -> Result<&Oidc> {
-    gateway.oidc.as_ref().ok_or_else(|| Error::new(Code::NotFound, "no OIDC provider is set up; sign in with a token"))
+    gateway.oidc.as_ref().ok_or_else(|| {
+        Error::new(
+            Code::NotFound,
+            "no OIDC provider is set up; sign in with a token",
+        )
+    })
 }
 
 /// Whether a browser sent to `next` stays on this origin.
 fn is_local(next: &str) -> bool {
-    let is_plain = next.len() <= NEXT_BYTES && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    let is_plain = next.len() <= NEXT_BYTES
+        && next
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     is_plain && next.starts_with('/') && !next.starts_with("//")
 }
 
@@ -63,10 +80,19 @@ async fn login(State(gateway): Shared, request: Parts) -> Result<Response> {
     struct Login {
         next: Option<String>,
     }
-    let next = Query::<Login>::of(&request.uri)?.next.filter(|next| is_local(next));
-    let (provider, attempt) = oidc(&gateway)?.begin(next.unwrap_or_else(|| "/".into())).await?;
+    let next = Query::<Login>::of(&request.uri)?
+        .next
+        .filter(|next| is_local(next));
+    let (provider, attempt) = oidc(&gateway)?
+        .begin(next.unwrap_or_else(|| "/".into()))
+        .await?;
     let (mut cookies, attempt) = (HeaderMap::new(), gateway.keys().sessions().seal(&attempt));
-    Browser::new(&gateway.settings, &request).set_cookie(&mut cookies, ATTEMPT, &attempt, ATTEMPT_LIFE);
+    Browser::new(&gateway.settings, &request).set_cookie(
+        &mut cookies,
+        ATTEMPT,
+        &attempt,
+        ATTEMPT_LIFE,
+    );
     Ok((cookies, Redirect::to(provider.as_str())).into_response())
 }
 
@@ -78,18 +104,37 @@ async fn callback(State(gateway): Shared, request: Parts) -> Result<Response> {
         error: Option<String>,
         error_description: Option<String>,
     }
-    let (browser, reply) = (Browser::new(&gateway.settings, &request), Query::<Callback>::of(&request.uri)?);
-    let attempt =
-        browser.cookie(ATTEMPT).and_then(|cookie| gateway.keys().sessions().open(&cookie, Timestamp::now()).ok());
-    let attempt = attempt.filter(|attempt: &Attempt| TokenHash::of(&attempt.state) == TokenHash::of(&reply.state));
-    let attempt = attempt.ok_or_else(|| Error::invalid("this sign-in took too long or began elsewhere; try again"))?;
+    let (browser, reply) = (
+        Browser::new(&gateway.settings, &request),
+        Query::<Callback>::of(&request.uri)?,
+    );
+    let attempt = browser.cookie(ATTEMPT).and_then(|cookie| {
+        gateway
+            .keys()
+            .sessions()
+            .open(&cookie, Timestamp::now())
+            .ok()
+    });
+    let attempt = attempt
+        .filter(|attempt: &Attempt| TokenHash::of(&attempt.state) == TokenHash::of(&reply.state));
+    let attempt = attempt.ok_or_else(|| {
+        Error::invalid("this sign-in took too long or began elsewhere; try again")
+    })?;
     let Some(code) = reply.code else {
         let reason = reply.error_description.or(reply.error).unwrap_or_default();
-        return Err(Error::new(Code::Unauthorized, format!("the provider refused the sign-in: {reason}")));
+        return Err(Error::new(
+            Code::Unauthorized,
+            format!("the provider refused the sign-in: {reason}"),
+        ));
     };
     let next = Redirect::to(&attempt.next);
     let user = Arc::new(oidc(&gateway)?.finish(attempt, code).await?);
-    let mut cookies = begin_session(&gateway, &browser, &Caller::User(user.clone()), Holder::Person(user))?;
+    let mut cookies = begin_session(
+        &gateway,
+        &browser,
+        &Caller::User(user.clone()),
+        Holder::Person(user),
+    )?;
     browser.set_cookie(&mut cookies, ATTEMPT, "", Duration::ZERO);
     Ok((cookies, next).into_response())
 }
@@ -103,22 +148,54 @@ async fn with_token(State(gateway): Shared, request: Parts, body: Body) -> Resul
     let browser = Browser::new(&gateway.settings, &request);
     browser.check_origin()?;
     let ticket = gateway.shares.admit("people who are signing in")?;
-    let body = ticket.read(Body::new(http_body_util::Limited::new(body, TOKEN_BODY_BYTES))).await?;
+    let body = ticket
+        .read(Body::new(http_body_util::Limited::new(
+            body,
+            TOKEN_BODY_BYTES,
+        )))
+        .await?;
     let token = parse::<SignIn>(&body)?.token.trim().to_owned();
-    let caller = identify(&gateway, Credential::Token(token.clone())).await?.caller;
+    let caller = identify(&gateway, Credential::Token(token.clone()))
+        .await?
+        .caller;
     let holder = match caller {
         Caller::Admin => Holder::Admin,
         Caller::User(_) => Holder::Token(token),
-        _ => return Err(Error::new(Code::Forbidden, "sign in with the admin token or a Kubernetes token")),
+        _ => {
+            return Err(Error::new(
+                Code::Forbidden,
+                "sign in with the admin token or a Kubernetes token",
+            ));
+        }
     };
-    Ok((StatusCode::NO_CONTENT, begin_session(&gateway, &browser, &caller, holder)?).into_response())
+    Ok((
+        StatusCode::NO_CONTENT,
+        begin_session(&gateway, &browser, &caller, holder)?,
+    )
+        .into_response())
 }
 
-fn begin_session(gateway: &Gateway, browser: &Browser, caller: &Caller, holder: Holder) -> Result<HeaderMap> {
-    let (key, now, life) = (gateway.keys().sessions(), Timestamp::now(), gateway.settings.session_life);
-    let session = key.seal(&Session { id: random_secret(), holder, ends_at: now + life });
+fn begin_session(
+    gateway: &Gateway,
+    browser: &Browser,
+    caller: &Caller,
+    holder: Holder,
+) -> Result<HeaderMap> {
+    let (key, now, life) = (
+        gateway.keys().sessions(),
+        Timestamp::now(),
+        gateway.settings.session_life,
+    );
+    let session = key.seal(&Session {
+        id: random_secret(),
+        holder,
+        ends_at: now + life,
+    });
     if !fits_in_cookies(&session) {
-        return Err(Error::new(Code::TooLarge, "your groups do not fit in a cookie; have the provider send fewer"));
+        return Err(Error::new(
+            Code::TooLarge,
+            "your groups do not fit in a cookie; have the provider send fewer",
+        ));
     }
     let mut cookies = HeaderMap::new();
     browser.set_cookie(&mut cookies, SESSION, &session, life);
@@ -131,7 +208,10 @@ async fn logout(State(gateway): Shared, request: Parts) -> Result<Response> {
     browser.check_origin()?;
     // The browser loses its cookie even if the server cannot end the session.
     browser.set_cookie(&mut cookies, SESSION, "", Duration::ZERO);
-    let ended = match browser.cookie(SESSION).and_then(|cookie| Session::in_cookie(&gateway, &cookie)) {
+    let ended = match browser
+        .cookie(SESSION)
+        .and_then(|cookie| Session::in_cookie(&gateway, &cookie))
+    {
         Some(session) => gateway.signed_out.add(&session.id, session.ends_at).await,
         None => Ok(()),
     };
@@ -145,14 +225,25 @@ async fn role(State(gateway): Shared, request: Parts) -> Result<Json<Value>> {
         workspace: Option<WorkspaceId>,
         namespace: Option<String>,
     }
-    let caller = identify(&gateway, Credential::of(&gateway, &request, None)?).await?.caller;
+    let caller = identify(&gateway, Credential::of(&gateway, &request, None)?)
+        .await?
+        .caller;
     if caller.home().is_some() {
-        return Err(Error::new(Code::Forbidden, "only people and service accounts have roles"));
+        return Err(Error::new(
+            Code::Forbidden,
+            "only people and service accounts have roles",
+        ));
     }
     let _ticket = gateway.shares.admit(&caller.to_string())?;
     let scope = match Query::of(&request.uri)? {
-        Place { workspace: Some(id), .. } => Scope::Workspace(caller.full_id(&gateway, &id)?),
-        Place { namespace: Some(namespace), .. } => Scope::namespace_named(namespace)?,
+        Place {
+            workspace: Some(id),
+            ..
+        } => Scope::Workspace(caller.full_id(&gateway, &id)?),
+        Place {
+            namespace: Some(namespace),
+            ..
+        } => Scope::namespace_named(namespace)?,
         Place { .. } => Scope::Cluster,
     };
     for role in [Role::Admin, Role::Operator, Role::Viewer] {
@@ -170,7 +261,13 @@ mod tests {
     #[test]
     fn a_sign_in_never_returns_to_another_site() {
         assert!(is_local("/#/workspaces/team.demo?tab=live"));
-        for next in ["//example.com", "/\\example.com", "/\t/example.com", "https://example.com", ""] {
+        for next in [
+            "//example.com",
+            "/\\example.com",
+            "/\t/example.com",
+            "https://example.com",
+            "",
+        ] {
             assert!(!is_local(next), "{next}");
         }
     }

@@ -34,7 +34,12 @@ pub struct User {
 impl User {
     /// A service account's own.
     pub fn namespace(&self) -> Option<&str> {
-        Some(self.name.strip_prefix("system:serviceaccount:")?.split_once(':')?.0)
+        Some(
+            self.name
+                .strip_prefix("system:serviceaccount:")?
+                .split_once(':')?
+                .0,
+        )
     }
 }
 
@@ -65,20 +70,41 @@ impl Reviews {
         if token.is_empty() {
             return Err(invalid_token());
         }
-        self.users.get(TokenHash::of(token), self.review_token(token)).await?.ok_or_else(invalid_token)
+        self.users
+            .get(TokenHash::of(token), self.review_token(token))
+            .await?
+            .ok_or_else(invalid_token)
     }
 
     pub async fn allows(&self, user: &Arc<User>, access: Access, scope: &Scope) -> Result<bool> {
-        self.decisions.get((user.clone(), access, scope.clone()), self.review_access(user, access, scope)).await
+        self.decisions
+            .get(
+                (user.clone(), access, scope.clone()),
+                self.review_access(user, access, scope),
+            )
+            .await
     }
 
     async fn review_token(&self, token: &str) -> Result<Option<Arc<User>>> {
         let audiences = Some(self.audiences.clone()).filter(|audiences| !audiences.is_empty());
-        let review =
-            TokenReview { spec: TokenReviewSpec { token: Some(token.into()), audiences }, ..Default::default() };
+        let review = TokenReview {
+            spec: TokenReviewSpec {
+                token: Some(token.into()),
+                audiences,
+            },
+            ..Default::default()
+        };
         let (reviews, params) = (Api::all(self.kube.clone()), PostParams::default());
-        let review = in_turn(&self.token_turns, "check the token", reviews.create(&params, &review)).await?;
-        Ok(review.status.and_then(|status| authenticated(status, &self.audiences)).map(Arc::new))
+        let review = in_turn(
+            &self.token_turns,
+            "check the token",
+            reviews.create(&params, &review),
+        )
+        .await?;
+        Ok(review
+            .status
+            .and_then(|status| authenticated(status, &self.audiences))
+            .map(Arc::new))
     }
 
     async fn review_access(&self, user: &User, access: Access, scope: &Scope) -> Result<bool> {
@@ -90,27 +116,57 @@ impl Reviews {
             resource_attributes: Some(access.attributes(scope)),
             non_resource_attributes: None,
         };
-        let review = SubjectAccessReview { spec, ..Default::default() };
+        let review = SubjectAccessReview {
+            spec,
+            ..Default::default()
+        };
         let (reviews, params) = (Api::all(self.kube.clone()), PostParams::default());
-        let review = in_turn(&self.access_turns, "check access", reviews.create(&params, &review)).await?;
+        let review = in_turn(
+            &self.access_turns,
+            "check access",
+            reviews.create(&params, &review),
+        )
+        .await?;
         Ok(review.status.is_some_and(|status| status.allowed))
     }
 }
 
 /// Whatever goes wrong is no verdict on the caller.
-async fn in_turn<T>(turns: &Semaphore, step: &str, review: impl Future<Output = kube::Result<T>>) -> Result<T> {
+async fn in_turn<T>(
+    turns: &Semaphore,
+    step: &str,
+    review: impl Future<Output = kube::Result<T>>,
+) -> Result<T> {
     let Ok(_turn) = tokio::time::timeout(QUEUE_TIME, turns.acquire()).await else {
         metrics::SHED.with_label_values(&["reviews"]).inc();
-        return Err(Error::new(Code::LimitReached, format!("the gateway is too busy to {step}; try again shortly")));
+        return Err(Error::new(
+            Code::LimitReached,
+            format!("the gateway is too busy to {step}; try again shortly"),
+        ));
     };
-    ask_kubernetes(step, review).await.map_err(|error| Error { code: Code::Unavailable, ..error })
+    ask_kubernetes(step, review).await.map_err(|error| Error {
+        code: Code::Unavailable,
+        ..error
+    })
 }
 
 /// An authenticator that knows nothing of audiences accepts a token meant for anyone, so the reply has to name ours.
 fn authenticated(status: TokenReviewStatus, audiences: &[String]) -> Option<User> {
-    let is_for_us = audiences.is_empty() || status.audiences.iter().flatten().any(|named| audiences.contains(named));
-    let user = status.user.filter(|_| status.authenticated == Some(true) && is_for_us)?;
-    Some(User { name: user.username?, groups: user.groups.unwrap_or_default(), uid: user.uid, extra: user.extra })
+    let is_for_us = audiences.is_empty()
+        || status
+            .audiences
+            .iter()
+            .flatten()
+            .any(|named| audiences.contains(named));
+    let user = status
+        .user
+        .filter(|_| status.authenticated == Some(true) && is_for_us)?;
+    Some(User {
+        name: user.username?,
+        groups: user.groups.unwrap_or_default(),
+        uid: user.uid,
+        extra: user.extra,
+    })
 }
 
 #[cfg(test)]
@@ -125,6 +181,8 @@ mod tests {
             from_value(json!({"authenticated": true, "user": {"username": "ana"}, "audiences": [audience]})).unwrap()
         };
         assert!(authenticated(status("agora"), &["agora".into()]).is_some());
-        assert!(authenticated(status("https://kubernetes.default.svc"), &["agora".into()]).is_none());
+        assert!(
+            authenticated(status("https://kubernetes.default.svc"), &["agora".into()]).is_none()
+        );
     }
 }

@@ -34,14 +34,23 @@ impl SignedOut {
         let latest = sessions.clone();
         let watched = Api::namespaced(client.clone(), &settings.namespace);
         let selector = format!("{LABEL}={}", settings.release);
-        tokio::spawn(follow::<ConfigMap, _>(watched, &selector, health.clone(), move |event| {
-            if let Event::InitApply(map) | Event::Apply(map) = event
-                && let Some(map) = decoded(map)
-            {
-                *latest.write() = map.data.unwrap_or_default();
-            }
-        }));
-        Self { maps: Api::namespaced(client.clone(), &settings.namespace), release: settings.release.clone(), sessions }
+        tokio::spawn(follow::<ConfigMap, _>(
+            watched,
+            &selector,
+            health.clone(),
+            move |event| {
+                if let Event::InitApply(map) | Event::Apply(map) = event
+                    && let Some(map) = decoded(map)
+                {
+                    *latest.write() = map.data.unwrap_or_default();
+                }
+            },
+        ));
+        Self {
+            maps: Api::namespaced(client.clone(), &settings.namespace),
+            release: settings.release.clone(),
+            sessions,
+        }
     }
 
     pub fn contains(&self, session: &str) -> bool {
@@ -63,12 +72,19 @@ impl SignedOut {
         empty.metadata.name = Some(name.clone());
         empty.metadata.labels = Some([(LABEL.into(), self.release.clone())].into());
         // A conflict means that the map is there already.
-        if let Err(error) = ask_kubernetes(STEP, self.maps.create(&PostParams::default(), &empty)).await
+        if let Err(error) =
+            ask_kubernetes(STEP, self.maps.create(&PostParams::default(), &empty)).await
             && error.code != Code::Conflict
         {
             return Err(error);
         }
         let patch = Patch::Merge(json!({"data": changes}));
-        ask_kubernetes(STEP, self.maps.patch_metadata(&name, &PatchParams::default(), &patch)).await.map(drop)
+        ask_kubernetes(
+            STEP,
+            self.maps
+                .patch_metadata(&name, &PatchParams::default(), &patch),
+        )
+        .await
+        .map(drop)
     }
 }

@@ -46,29 +46,51 @@ pub struct Message {
 
 impl Message {
     pub fn new(method: Method, target: String, body: Bytes) -> Self {
-        Self { method, target, headers: HeaderMap::new(), body }
+        Self {
+            method,
+            target,
+            headers: HeaderMap::new(),
+            body,
+        }
     }
 
     pub fn of(call: &Call) -> Self {
         let headers = headers::for_pod(&call.request.headers, call.route);
         Self {
             headers,
-            ..Self::new(call.request.method.clone(), headers::target(&call.request.uri), call.body.clone())
+            ..Self::new(
+                call.request.method.clone(),
+                headers::target(&call.request.uri),
+                call.body.clone(),
+            )
         }
     }
 
     pub fn set_header(&mut self, name: HeaderName, value: &str) -> Result<()> {
-        self.headers.insert(name, HeaderValue::try_from(value).map_err(malformed)?);
+        self.headers
+            .insert(name, HeaderValue::try_from(value).map_err(malformed)?);
         Ok(())
     }
 
-    async fn send(&self, pod: &PodClient, token: &str, body: Body, patience: Duration) -> Result<Response> {
-        let mut request = Request::builder().method(&self.method).uri(&self.target).body(body).map_err(malformed)?;
+    async fn send(
+        &self,
+        pod: &PodClient,
+        token: &str,
+        body: Body,
+        patience: Duration,
+    ) -> Result<Response> {
+        let mut request = Request::builder()
+            .method(&self.method)
+            .uri(&self.target)
+            .body(body)
+            .map_err(malformed)?;
         *request.headers_mut() = self.headers.clone();
         let token = HeaderValue::try_from(format!("Bearer {token}")).map_err(malformed)?;
         request.headers_mut().insert(header::AUTHORIZATION, token);
         let late = "the workspace's pod did not answer, so the call may have run";
-        timeout(patience, pod.send(request)).await.map_err(|_| Error::new(Code::Timeout, late))?
+        timeout(patience, pod.send(request))
+            .await
+            .map_err(|_| Error::new(Code::Timeout, late))?
     }
 }
 
@@ -87,7 +109,11 @@ pub async fn webrtc(call: Call) -> Result<Response> {
     let mut message = message_with_ice_servers(&call)?;
     message.set_header(TETHERED, "1")?;
     let reply = deliver(&call, message).await?;
-    if reply.status().is_success() { tether(call, reply).await } else { relay(call, reply) }
+    if reply.status().is_success() {
+        tether(call, reply).await
+    } else {
+        relay(call, reply)
+    }
 }
 
 /// A stream's request brings the pod its TURN passwords, so no pod keeps the secret that they are made with.
@@ -95,7 +121,10 @@ fn message_with_ice_servers(call: &Call) -> Result<Message> {
     let mut message = Message::of(call);
     if call.route.streaming {
         let key = call.gateway.keys().workspace(&call.site()?.uid);
-        message.set_header(ICE_SERVERS, &key.sign(&call.gateway.ice.issue(Timestamp::now())))?;
+        message.set_header(
+            ICE_SERVERS,
+            &key.sign(&call.gateway.ice.issue(Timestamp::now())),
+        )?;
     }
     Ok(message)
 }
@@ -104,7 +133,9 @@ fn message_with_ice_servers(call: &Call) -> Result<Message> {
 pub async fn upload(call: Call, body: Body) -> Result<Response> {
     let probe = Message::new(Method::GET, "/v1/me".into(), Bytes::new());
     let (pod, _) = deliver_to(&call, probe, call.waking()).await?;
-    let reply = Message::of(&call).send(&pod, &call.token_for(call.site()?), body, UPLOAD_TIME).await?;
+    let reply = Message::of(&call)
+        .send(&pod, &call.token_for(call.site()?), body, UPLOAD_TIME)
+        .await?;
     relay(call, reply)
 }
 
@@ -118,14 +149,26 @@ pub async fn deliver_without_waking(call: &Call, message: Message) -> Result<Res
     Ok(deliver_to(call, message, Waking::Declined).await?.1)
 }
 
-async fn deliver_to(call: &Call, mut message: Message, waking: Waking) -> Result<(PodClient, Response)> {
+async fn deliver_to(
+    call: &Call,
+    mut message: Message,
+    waking: Waking,
+) -> Result<(PodClient, Response)> {
     let site = call.site()?;
     let mut hold = Hold::new(&call.gateway, site, waking);
     loop {
         let pod = hold.pod().await?;
         let waited_ms = u64::try_from(call.arrived.elapsed().as_millis()).unwrap_or(u64::MAX);
         message.headers.insert(WAITED, waited_ms.into());
-        let refusal = match message.send(&pod, &call.token_for(site), message.body.clone().into(), REPLY_TIME).await {
+        let refusal = match message
+            .send(
+                &pod,
+                &call.token_for(site),
+                message.body.clone().into(),
+                REPLY_TIME,
+            )
+            .await
+        {
             Ok(reply) if is_not_executed(&reply) => refusal(call.ticket(), reply).await,
             Ok(reply) => return check_assertion(call.caller(), reply).map(|reply| (pod, reply)),
             Err(error) if error.code == Code::NotExecuted => error,
@@ -143,29 +186,45 @@ fn is_not_executed(reply: &Response) -> bool {
 /// A 401 sends a person back to sign-in, which a pod must not be able to do.
 fn check_assertion(caller: &Caller, reply: Response) -> Result<Response> {
     if reply.status() == StatusCode::UNAUTHORIZED && caller.home().is_none() {
-        return Err(Error::new(Code::Unavailable, "the pod refused the gateway's word; check the two nodes' clocks"));
+        return Err(Error::new(
+            Code::Unavailable,
+            "the pod refused the gateway's word; check the two nodes' clocks",
+        ));
     }
     Ok(reply)
 }
 
 async fn refusal(ticket: &Ticket, reply: Response) -> Error {
-    decode_body(ticket, reply).await.unwrap_or_else(|error| error)
+    decode_body(ticket, reply)
+        .await
+        .unwrap_or_else(|error| error)
 }
 
 /// The value in a pod's reply, or the error that the pod gave.
 pub async fn decode<T: DeserializeOwned>(ticket: &Ticket, reply: Response) -> Result<T> {
-    if reply.status().is_success() { decode_body(ticket, reply).await } else { Err(refusal(ticket, reply).await) }
+    if reply.status().is_success() {
+        decode_body(ticket, reply).await
+    } else {
+        Err(refusal(ticket, reply).await)
+    }
 }
 
 async fn decode_body<T: DeserializeOwned>(ticket: &Ticket, reply: Response) -> Result<T> {
     let unreadable = |error: Error| match error.code {
-        Code::LimitReached => {
-            Error::new(Code::Unavailable, format!("the call ran, but its reply was dropped: {error}"))
-        }
-        _ => Error::new(Code::Unavailable, format!("could not read the pod's reply: {error}")),
+        Code::LimitReached => Error::new(
+            Code::Unavailable,
+            format!("the call ran, but its reply was dropped: {error}"),
+        ),
+        _ => Error::new(
+            Code::Unavailable,
+            format!("could not read the pod's reply: {error}"),
+        ),
     };
     let body = ticket.read(reply.into_body()).await.map_err(unreadable)?;
-    ticket.weigh(&body).and_then(|()| parse(&body)).map_err(unreadable)
+    ticket
+        .weigh(&body)
+        .and_then(|()| parse(&body))
+        .map_err(unreadable)
 }
 
 /// Reads `path` from the pod without waiting for one. `None` means that no pod could say.
@@ -176,9 +235,17 @@ pub async fn peek<T: DeserializeOwned>(
     token: &str,
     path: &str,
 ) -> Result<Option<T>> {
-    let Some(pod) = running_pod(gateway, site) else { return Ok(None) };
+    let Some(pod) = running_pod(gateway, site) else {
+        return Ok(None);
+    };
     let message = Message::new(Method::GET, path.into(), Bytes::new());
-    let answer = async { decode(ticket, message.send(&pod, token, Body::empty(), PEEK_TIME).await?).await };
+    let answer = async {
+        decode(
+            ticket,
+            message.send(&pod, token, Body::empty(), PEEK_TIME).await?,
+        )
+        .await
+    };
     match answer.await {
         Err(error) if error.code.status().is_server_error() => Ok(None),
         answer => answer.map(Some),
@@ -188,8 +255,18 @@ pub async fn peek<T: DeserializeOwned>(
 /// [`peek`], in the caller's name.
 pub async fn peek_as<T: DeserializeOwned>(call: &Call, path: &str) -> Result<Option<T>> {
     let site = call.site()?;
-    match peek(&call.gateway, site, call.ticket(), &call.token_for(site), path).await {
-        Err(error) if error.code == Code::Unauthorized && call.caller().home().is_none() => Ok(None),
+    match peek(
+        &call.gateway,
+        site,
+        call.ticket(),
+        &call.token_for(site),
+        path,
+    )
+    .await
+    {
+        Err(error) if error.code == Code::Unauthorized && call.caller().home().is_none() => {
+            Ok(None)
+        }
         answer => answer,
     }
 }

@@ -27,25 +27,49 @@ const ANSWER_BYTES: usize = 256 << 10;
 
 /// The call keeps its place in its party's share until the reply has ended.
 pub fn relay(mut call: Call, mut reply: Response) -> Result<Response> {
-    let (status, mut headers) = (reply.status(), headers::for_caller(reply.status(), reply.headers(), call.route));
+    let (status, mut headers) = (
+        reply.status(),
+        headers::for_caller(reply.status(), reply.headers(), call.route),
+    );
     let body = if status.is_informational() {
-        let is_wanted =
-            status == StatusCode::SWITCHING_PROTOCOLS && headers::wants_websocket(&call.request.headers, call.route);
-        let caller = call.request.extensions.remove::<OnUpgrade>().filter(|_| is_wanted);
-        let caller = caller.ok_or_else(|| Error::new(Code::Unavailable, "the pod switched protocols unasked"))?;
+        let is_wanted = status == StatusCode::SWITCHING_PROTOCOLS
+            && headers::wants_websocket(&call.request.headers, call.route);
+        let caller = call
+            .request
+            .extensions
+            .remove::<OnUpgrade>()
+            .filter(|_| is_wanted);
+        let caller = caller
+            .ok_or_else(|| Error::new(Code::Unavailable, "the pod switched protocols unasked"))?;
         if protocol_token(&call.request.headers).is_some() {
-            headers.insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(STREAM_PROTOCOL));
+            headers.insert(
+                SEC_WEBSOCKET_PROTOCOL,
+                HeaderValue::from_static(STREAM_PROTOCOL),
+            );
         }
         tokio::spawn(tunnel(call, caller, hyper::upgrade::on(&mut reply)));
         Body::empty()
-    } else if matches!(headers::media_type(&headers), Some("text/event-stream" | "multipart/x-mixed-replace")) {
-        Body::from_stream(reply.into_body().into_data_stream().take_until(stream_end(call)))
+    } else if matches!(
+        headers::media_type(&headers),
+        Some("text/event-stream" | "multipart/x-mixed-replace")
+    ) {
+        Body::from_stream(
+            reply
+                .into_body()
+                .into_data_stream()
+                .take_until(stream_end(call)),
+        )
     } else if call.route.path == "/v1/cursors/{id}/logs" {
         // A log that ends cleanly says that its agent has.
-        let (mut log, mut end) = (reply.into_body().into_data_stream(), Box::pin(stream_end(call).fuse()));
-        Body::from_stream(stream::poll_fn(move |context| match end.poll_unpin(context) {
-            Poll::Ready(()) => Poll::Ready(Some(Err(axum::Error::new("the call is over")))),
-            Poll::Pending => log.poll_next_unpin(context),
+        let (mut log, mut end) = (
+            reply.into_body().into_data_stream(),
+            Box::pin(stream_end(call).fuse()),
+        );
+        Body::from_stream(stream::poll_fn(move |context| {
+            match end.poll_unpin(context) {
+                Poll::Ready(()) => Poll::Ready(Some(Err(axum::Error::new("the call is over")))),
+                Poll::Pending => log.poll_next_unpin(context),
+            }
         }))
     } else {
         Body::new(reply.into_body().map_frame(move |frame| {
@@ -60,10 +84,18 @@ pub fn relay(mut call: Call, mut reply: Response) -> Result<Response> {
 
 /// Gives the caller the first line of the pod's reply, and keeps the rest open for as long as the caller may watch.
 pub async fn tether(call: Call, reply: Response) -> Result<Response> {
-    let body = StreamReader::new(reply.into_body().map_err(std::io::Error::other).into_data_stream());
+    let body = StreamReader::new(
+        reply
+            .into_body()
+            .map_err(std::io::Error::other)
+            .into_data_stream(),
+    );
     let mut lines = FramedRead::new(body, LinesCodec::new_with_max_length(ANSWER_BYTES));
     let Ok(Some(Ok(line))) = tokio::time::timeout(limits::BODY_TIME, lines.next()).await else {
-        return Err(Error::new(Code::Unavailable, "could not read the pod's answer"));
+        return Err(Error::new(
+            Code::Unavailable,
+            "could not read the pod's answer",
+        ));
     };
     let answer: StreamAnswer = parse(line.as_bytes())?;
     tokio::spawn(async move {
@@ -82,7 +114,9 @@ async fn stream_end(call: Call) {
 
 /// Copies bytes, not messages: the stream's flow control relies on pings that go from end to end.
 async fn tunnel(call: Call, caller: OnUpgrade, pod: OnUpgrade) {
-    let Ok((caller, pod)) = tokio::try_join!(caller, pod) else { return };
+    let Ok((caller, pod)) = tokio::try_join!(caller, pod) else {
+        return;
+    };
     let (mut caller, mut pod) = (TokioIo::new(caller), TokioIo::new(pod));
     tokio::select! {
         _ = tokio::io::copy_bidirectional_with_sizes(&mut caller, &mut pod, TUNNEL_BYTES, TUNNEL_BYTES) => {}

@@ -35,12 +35,23 @@ fn view(object: AgentModule) -> Module {
 pub async fn modules(call: &Call) -> Result<Vec<Module>> {
     let objects = Api::<DeserializeGuard<AgentModule>>::all(call.gateway.kube.clone());
     let objects = ask_kubernetes("list the modules", objects.list(&ListParams::default())).await?;
-    let mut modules: Vec<_> = objects.into_iter().filter_map(agora_common::watch::decoded).map(view).collect();
+    let mut modules: Vec<_> = objects
+        .into_iter()
+        .filter_map(agora_common::watch::decoded)
+        .map(view)
+        .collect();
     modules.retain(|module| is_offered(&module.id));
     for (id, name) in FIRST_PARTY {
         if modules.iter().all(|module| module.id != id) {
             let (id, display_name) = (id.into(), name.into());
-            modules.push(Module { id, display_name, enabled: false, image: None, acp: false, launch: false });
+            modules.push(Module {
+                id,
+                display_name,
+                enabled: false,
+                image: None,
+                acp: false,
+                launch: false,
+            });
         }
     }
     modules.sort_by(|one, other| one.id.cmp(&other.id));
@@ -48,20 +59,44 @@ pub async fn modules(call: &Call) -> Result<Vec<Module>> {
 }
 
 pub async fn switch_module(call: &Call) -> Result<Module> {
-    let (id, SetEnabled { enabled }) = (call.params.get("id").map_or("", String::as_str), call.json()?);
+    let (id, SetEnabled { enabled }) = (
+        call.params.get("id").map_or("", String::as_str),
+        call.json()?,
+    );
     check_name("the module", id)?;
-    let missing = || Error::new(Code::NotFound, format!("there is no module {id}; apply an AgentModule of that name"));
+    let missing = || {
+        Error::new(
+            Code::NotFound,
+            format!("there is no module {id}; apply an AgentModule of that name"),
+        )
+    };
     if !is_offered(id) {
         return Err(missing());
     }
-    let (objects, patch) = (Api::all(call.gateway.kube.clone()), Patch::Merge(json!({"spec": {"enabled": enabled}})));
-    let object = ask_kubernetes("switch the module", objects.patch(id, &PatchParams::default(), &patch)).await;
-    object.map(view).map_err(|error| if error.code == Code::NotFound { missing() } else { error })
+    let (objects, patch) = (
+        Api::all(call.gateway.kube.clone()),
+        Patch::Merge(json!({"spec": {"enabled": enabled}})),
+    );
+    let object = ask_kubernetes(
+        "switch the module",
+        objects.patch(id, &PatchParams::default(), &patch),
+    )
+    .await;
+    object.map(view).map_err(|error| {
+        if error.code == Code::NotFound {
+            missing()
+        } else {
+            error
+        }
+    })
 }
 
 fn store(call: &Call) -> (Api<ConfigMap>, String) {
     let settings = &call.gateway.settings;
-    (Api::namespaced(call.gateway.kube.clone(), &settings.namespace), map_name(&settings.release))
+    (
+        Api::namespaced(call.gateway.kube.clone(), &settings.namespace),
+        map_name(&settings.release),
+    )
 }
 
 pub async fn autonomy(call: &Call) -> Result<Autonomy> {
@@ -73,14 +108,24 @@ pub async fn autonomy(call: &Call) -> Result<Autonomy> {
 pub async fn switch_autonomy(call: &Call) -> Result<Autonomy> {
     let ((maps, name), SetEnabled { enabled }) = (store(call), call.json()?);
     let data = json!({ENABLED: enabled.to_string()});
-    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data});
+    let map =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data});
     let params = PatchParams::apply("agora-gateway").force();
-    ask_kubernetes("store the autonomy switch", maps.patch(&name, &params, &Patch::Apply(map))).await?;
+    ask_kubernetes(
+        "store the autonomy switch",
+        maps.patch(&name, &params, &Patch::Apply(map)),
+    )
+    .await?;
     checklist(call, enabled).await
 }
 
 async fn checklist(call: &Call, stored: bool) -> Result<Autonomy> {
-    let mut workspaces = call.gateway.fleet.sites().into_iter().filter_map(|site| site.object());
+    let mut workspaces = call
+        .gateway
+        .fleet
+        .sites()
+        .into_iter()
+        .filter_map(|site| site.object());
     let has_host = workspaces.any(|workspace| {
         workspace
             .status
@@ -88,10 +133,25 @@ async fn checklist(call: &Call, stored: bool) -> Result<Autonomy> {
             .and_then(|status| status.autonomy.as_ref())
             .is_some_and(|status| status.host_authorized)
     });
-    let has_agent = modules(call).await?.iter().any(|module| module.enabled && module.acp);
-    let unless = |holds: bool, remedy: &str| if holds { Ok(()) } else { Err(remedy.to_owned()) };
+    let has_agent = modules(call)
+        .await?
+        .iter()
+        .any(|module| module.enabled && module.acp);
+    let unless = |holds: bool, remedy: &str| {
+        if holds {
+            Ok(())
+        } else {
+            Err(remedy.to_owned())
+        }
+    };
     Ok(Switches::from_env(stored).checklist(
-        unless(has_host, "connect a workspace to GitHub, in its manifest or with PUT W/agent/host-connection"),
-        unless(has_agent, "enable a module that speaks ACP, in the dashboard or with PUT /v1/modules/{id}"),
+        unless(
+            has_host,
+            "connect a workspace to GitHub, in its manifest or with PUT W/agent/host-connection",
+        ),
+        unless(
+            has_agent,
+            "enable a module that speaks ACP, in the dashboard or with PUT /v1/modules/{id}",
+        ),
     ))
 }

@@ -30,26 +30,49 @@ pub async fn create(call: &Call) -> Result<ViewerToken> {
     let (site, gateway) = (call.site()?, &call.gateway);
     let maker = user_of(call);
     let name = maker.map_or("admin", |user| &user.name);
-    let mut link = ShareLink::new(site.id.clone(), &call.json()?, name.into(), Timestamp::now())?;
+    let mut link = ShareLink::new(
+        site.id.clone(),
+        &call.json()?,
+        name.into(),
+        Timestamp::now(),
+    )?;
     // A role may rest on a group, which the provider has vouched for only until then.
     if let Some(end) = call.identity.groups_known_until {
         link.expires_at = link.expires_at.min(end);
     }
-    let stored = Stored { link, maker: maker.cloned(), workspace_uid: site.uid.clone() };
+    let stored = Stored {
+        link,
+        maker: maker.cloned(),
+        workspace_uid: site.uid.clone(),
+    };
     links::add(gateway, site, &stored).await?;
     // No pod has this key, so the token is of no use to someone who goes round the gateway.
-    let token = gateway.keys().sessions().sign(&ViewerClaims::from(&stored.link));
+    let token = gateway
+        .keys()
+        .sessions()
+        .sign(&ViewerClaims::from(&stored.link));
     let settings = &gateway.settings;
-    let origin = settings.public_origin().unwrap_or_else(|| Browser::new(settings, &call.request).origin());
+    let origin = settings
+        .public_origin()
+        .unwrap_or_else(|| Browser::new(settings, &call.request).origin());
     // In the fragment, the token reaches no log and no other site.
     let url = format!("{origin}/view#workspace={}&token={token}", site.id);
-    Ok(ViewerToken { token, url, link: stored.link })
+    Ok(ViewerToken {
+        token,
+        url,
+        link: stored.link,
+    })
 }
 
 pub async fn list(call: &Call) -> Result<List<ShareLink>> {
     let stored = links::list(&call.gateway, call.site()?).await?;
     let backed = try_join_all(stored.iter().map(|stored| stored.is_backed(&call.gateway))).await?;
-    Ok(stored.into_iter().zip(backed).filter(|(_, is_backed)| *is_backed).map(|(stored, _)| stored.link).collect())
+    Ok(stored
+        .into_iter()
+        .zip(backed)
+        .filter(|(_, is_backed)| *is_backed)
+        .map(|(stored, _)| stored.link)
+        .collect())
 }
 
 pub async fn remove(call: &Call) -> Result<ShareLink> {
@@ -58,7 +81,10 @@ pub async fn remove(call: &Call) -> Result<ShareLink> {
     let (_, own) = ShareLink::split_id(id_of(call))?;
     let id = &ShareLink::join_id(&site.id, own);
     let all = links::list(&call.gateway, site).await?;
-    let stored = all.into_iter().find(|stored| stored.link.id == *id).ok_or_else(|| no_share_link(id))?;
+    let stored = all
+        .into_iter()
+        .find(|stored| stored.link.id == *id)
+        .ok_or_else(|| no_share_link(id))?;
     if stored.maker.as_ref().map(|user| &user.name) != user_of(call).map(|user| &user.name) {
         require_operator(call).await?;
     }
@@ -79,5 +105,9 @@ fn user_of(call: &Call) -> Option<&Arc<User>> {
 }
 
 async fn require_operator(call: &Call) -> Result<()> {
-    call.require(Access::of_role(Role::Operator), &Scope::Workspace(call.site()?.id.clone())).await
+    call.require(
+        Access::of_role(Role::Operator),
+        &Scope::Workspace(call.site()?.id.clone()),
+    )
+    .await
 }

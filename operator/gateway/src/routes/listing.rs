@@ -27,7 +27,8 @@ const CHECKS_AT_ONCE: usize = 8;
 pub async fn workspaces(call: Call) -> Result<Response> {
     let WorkspacesQuery { namespace, watch } = call.query()?;
     if let Some(namespace) = namespace.clone().filter(|_| call.caller().home().is_none()) {
-        call.require(Access::LIST, &Scope::namespace_named(namespace)?).await?;
+        call.require(Access::LIST, &Scope::namespace_named(namespace)?)
+            .await?;
     }
     // Subscribing first means that a change during the listing is sent after it.
     let (changes, sites) = (call.gateway.fleet.changes(), call.gateway.fleet.sites());
@@ -41,16 +42,30 @@ pub async fn workspaces(call: Call) -> Result<Response> {
 }
 
 /// Those of `namespaces` in which the caller has `access`.
-pub async fn allowed_among(call: &Call, access: Access, namespaces: BTreeSet<String>) -> Result<BTreeSet<String>> {
-    if call.caller().may(&call.gateway, access, &Scope::Cluster).await? {
+pub async fn allowed_among(
+    call: &Call,
+    access: Access,
+    namespaces: BTreeSet<String>,
+) -> Result<BTreeSet<String>> {
+    if call
+        .caller()
+        .may(&call.gateway, access, &Scope::Cluster)
+        .await?
+    {
         return Ok(namespaces);
     }
     let check = async |namespace: String| {
-        let is_allowed = call.caller().may(&call.gateway, access, &Scope::Namespace(namespace.clone())).await?;
+        let is_allowed = call
+            .caller()
+            .may(&call.gateway, access, &Scope::Namespace(namespace.clone()))
+            .await?;
         Ok(is_allowed.then_some(namespace))
     };
-    let checked: Result<Vec<_>> =
-        stream::iter(namespaces).map(check).buffer_unordered(CHECKS_AT_ONCE).try_collect().await;
+    let checked: Result<Vec<_>> = stream::iter(namespaces)
+        .map(check)
+        .buffer_unordered(CHECKS_AT_ONCE)
+        .try_collect()
+        .await;
     Ok(checked?.into_iter().flatten().collect())
 }
 
@@ -61,18 +76,35 @@ struct Listing {
 
 impl Listing {
     async fn visible(&self, mut sites: Vec<Arc<Site>>) -> Result<Vec<Arc<Site>>> {
-        sites.retain(|site| self.namespace.is_none() || site.id.namespace() == self.namespace.as_deref());
+        sites.retain(|site| {
+            self.namespace.is_none() || site.id.namespace() == self.namespace.as_deref()
+        });
         if let Caller::Cursor(cursor) = self.call.caller() {
-            let manages = cursor.view().grant.permissions.contains(&Permission::Workspace);
+            let manages = cursor
+                .view()
+                .grant
+                .permissions
+                .contains(&Permission::Workspace);
             let maker = cursor.site.object().filter(|_| manages);
-            let is_made =
-                |site: &Site| site.object().zip(maker.as_ref()).is_some_and(|(it, by)| is_created_by(&it, by));
+            let is_made = |site: &Site| {
+                site.object()
+                    .zip(maker.as_ref())
+                    .is_some_and(|(it, by)| is_created_by(&it, by))
+            };
             sites.retain(|site| site.id == cursor.site.id || is_made(site));
             return Ok(sites);
         }
-        let namespaces = sites.iter().filter_map(|site| site.id.namespace()).map(str::to_owned).collect();
+        let namespaces = sites
+            .iter()
+            .filter_map(|site| site.id.namespace())
+            .map(str::to_owned)
+            .collect();
         let allowed = allowed_among(&self.call, Access::LIST, namespaces).await?;
-        sites.retain(|site| site.id.namespace().is_some_and(|namespace| allowed.contains(namespace)));
+        sites.retain(|site| {
+            site.id
+                .namespace()
+                .is_some_and(|namespace| allowed.contains(namespace))
+        });
         Ok(sites)
     }
 }
@@ -90,29 +122,60 @@ impl Follower {
         loop {
             let id = self.changes.recv().await.ok()?;
             let site = self.listing.call.gateway.fleet.site(&id);
-            let visible = self.listing.visible(site.into_iter().collect()).await.ok()?;
+            let visible = self
+                .listing
+                .visible(site.into_iter().collect())
+                .await
+                .ok()?;
             if let Some(event) = visible.first().and_then(|site| shown(site)) {
                 self.shown.insert(id);
                 return Some((event, self));
             }
             if self.shown.remove(&id) {
-                return Some((Event::default().event("deleted").data(json!({"id": id}).to_string()), self));
+                return Some((
+                    Event::default()
+                        .event("deleted")
+                        .data(json!({"id": id}).to_string()),
+                    self,
+                ));
             }
         }
     }
 }
 
 fn shown(site: &Site) -> Option<Event> {
-    Event::default().event("workspace").json_data(site.view().ok()?).ok()
+    Event::default()
+        .event("workspace")
+        .json_data(site.view().ok()?)
+        .ok()
 }
 
-fn follow(listing: Listing, sites: Vec<Arc<Site>>, changes: broadcast::Receiver<WorkspaceId>) -> Response {
-    let (listing, ids) = (Arc::new(listing), sites.iter().map(|site| site.id.clone()).collect());
-    let follower = Follower { listing: listing.clone(), changes, shown: ids, _open: Counted::new(&metrics::STREAMS) };
-    let first = sites.into_iter().filter_map(|site| shown(&site)).chain([Event::default().event("synced").data("{}")]);
+fn follow(
+    listing: Listing,
+    sites: Vec<Arc<Site>>,
+    changes: broadcast::Receiver<WorkspaceId>,
+) -> Response {
+    let (listing, ids) = (
+        Arc::new(listing),
+        sites.iter().map(|site| site.id.clone()).collect(),
+    );
+    let follower = Follower {
+        listing: listing.clone(),
+        changes,
+        shown: ids,
+        _open: Counted::new(&metrics::STREAMS),
+    };
+    let first = sites
+        .into_iter()
+        .filter_map(|site| shown(&site))
+        .chain([Event::default().event("synced").data("{}")]);
     let events = stream::iter(first).chain(stream::unfold(follower, Follower::next));
-    let events = events.take_until(async move { listing.call.over().await }).map(Ok::<_, Infallible>);
+    let events = events
+        .take_until(async move { listing.call.over().await })
+        .map(Ok::<_, Infallible>);
     // An event and not a comment, so that a page can tell a quiet fleet from a dead connection.
     let heartbeat = Event::default().event("heartbeat").data("{}");
-    Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT).event(heartbeat)).into_response()
+    Sse::new(events)
+        .keep_alive(KeepAlive::new().interval(HEARTBEAT).event(heartbeat))
+        .into_response()
 }

@@ -36,12 +36,21 @@ impl ToolHost for Host {
         })
     }
 
-    async fn call(&self, tool: &'static Tool, arguments: Arguments, id: CallId) -> Result<ToolOutput> {
-        let mut audit =
-            audit::covers_tool(tool).then(|| Audit::begin(self.0.caller(), format_args!("MCP {}", tool.name)));
-        audit.iter_mut().for_each(|audit| audit.workspace.clone_from(&self.0.workspace));
+    async fn call(
+        &self,
+        tool: &'static Tool,
+        arguments: Arguments,
+        id: CallId,
+    ) -> Result<ToolOutput> {
+        let mut audit = audit::covers_tool(tool)
+            .then(|| Audit::begin(self.0.caller(), format_args!("MCP {}", tool.name)));
+        audit
+            .iter_mut()
+            .for_each(|audit| audit.workspace.clone_from(&self.0.workspace));
         let output = call_tool(&self.0, tool, arguments, &id).await;
-        let status = output.as_ref().map_or_else(|error| error.code.status(), |_| StatusCode::OK);
+        let status = output
+            .as_ref()
+            .map_or_else(|error| error.code.status(), |_| StatusCode::OK);
         audit.into_iter().for_each(|audit| audit.end(status));
         output
     }
@@ -57,11 +66,28 @@ impl ToolHost for Host {
     }
 }
 
-async fn call_tool(call: &Call, tool: &'static Tool, arguments: Arguments, id: &CallId) -> Result<ToolOutput> {
+async fn call_tool(
+    call: &Call,
+    tool: &'static Tool,
+    arguments: Arguments,
+    id: &CallId,
+) -> Result<ToolOutput> {
     refuse_before_waking(call, Some(tool))?;
-    let query = if call.waking() == Waking::Allowed { "" } else { "?wake=0" };
-    let target = format!("/v1/workspaces/{}/tools/{}{query}", call.site()?.id, tool.name);
-    let mut message = Message::new(Method::POST, target, serde_json::Value::from(arguments).to_string().into());
+    let query = if call.waking() == Waking::Allowed {
+        ""
+    } else {
+        "?wake=0"
+    };
+    let target = format!(
+        "/v1/workspaces/{}/tools/{}{query}",
+        call.site()?.id,
+        tool.name
+    );
+    let mut message = Message::new(
+        Method::POST,
+        target,
+        serde_json::Value::from(arguments).to_string().into(),
+    );
     message.set_header(CALL_ID, id.as_str())?;
     proxy::decode(call.ticket(), proxy::deliver(call, message).await?).await
 }

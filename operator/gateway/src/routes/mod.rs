@@ -39,32 +39,55 @@ type Params = HashMap<String, String>;
 pub fn router(gateway: &Arc<Gateway>) -> Router {
     let paths: BTreeSet<_> = Route::all().iter().map(|route| route.path).collect();
     let api = paths.into_iter().fold(auth::router(), |router, path| {
-        let handler =
-            any(async move |State(gateway), Path(params), request| answer(gateway, path, params, request).await);
-        let alias = Some(path.replacen("/v1/", "/api/", 1)).filter(|alias| unaliased(alias).is_some());
-        alias.as_deref().into_iter().chain([path]).fold(router, |router, path| router.route(path, handler.clone()))
+        let handler = any(async move |State(gateway), Path(params), request| {
+            answer(gateway, path, params, request).await
+        });
+        let alias =
+            Some(path.replacen("/v1/", "/api/", 1)).filter(|alias| unaliased(alias).is_some());
+        alias
+            .as_deref()
+            .into_iter()
+            .chain([path])
+            .fold(router, |router, path| router.route(path, handler.clone()))
     });
-    api.method_not_allowed_fallback(async || Error::new(Code::MethodNotAllowed, "this route takes another method"))
-        .fallback(async || Error::new(Code::NotFound, "there is no such route; /v1/openapi.json lists them"))
-        .layer(middleware::map_response(as_data))
-        .with_state(gateway.clone())
-        .merge(agora_dashboard::router())
-        .layer(middleware::from_fn(metrics::count))
+    api.method_not_allowed_fallback(async || {
+        Error::new(Code::MethodNotAllowed, "this route takes another method")
+    })
+    .fallback(async || {
+        Error::new(
+            Code::NotFound,
+            "there is no such route; /v1/openapi.json lists them",
+        )
+    })
+    .layer(middleware::map_response(as_data))
+    .with_state(gateway.clone())
+    .merge(agora_dashboard::router())
+    .layer(middleware::from_fn(metrics::count))
 }
 
 /// Whatever a reply of the API holds, no browser may run it and no proxy may keep it or hold it back.
 async fn as_data(mut response: Response) -> Response {
     let headers = [
-        (header::CONTENT_SECURITY_POLICY, "sandbox allow-downloads; default-src 'none'"),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            "sandbox allow-downloads; default-src 'none'",
+        ),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store, no-transform"),
         (header::HeaderName::from_static("x-accel-buffering"), "no"),
     ];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
-async fn answer(gateway: Arc<Gateway>, path: &str, params: Params, request: Request) -> Result<Response> {
+async fn answer(
+    gateway: Arc<Gateway>,
+    path: &str,
+    params: Params,
+    request: Request,
+) -> Result<Response> {
     let (request, body) = request.into_parts();
     let route = Route::find(&request.method, path)?;
     if route.people == People::Anyone {
@@ -72,8 +95,12 @@ async fn answer(gateway: Arc<Gateway>, path: &str, params: Params, request: Requ
     }
     let identity = identify(&gateway, Credential::of(&gateway, &request, Some(route))?).await?;
     let mut call = Call::new(gateway, route, identity, request, params)?;
-    let mut audit = audit::covers(route, call.params.get("tool").map(String::as_str))
-        .then(|| Audit::begin(call.caller(), format_args!("{} {}", route.method, call.request.uri.path())));
+    let mut audit = audit::covers(route, call.params.get("tool").map(String::as_str)).then(|| {
+        Audit::begin(
+            call.caller(),
+            format_args!("{} {}", route.method, call.request.uri.path()),
+        )
+    });
     let prepared = prepare(&mut call, body).await;
     if let Some(audit) = &mut audit {
         audit.workspace = call.workspace.clone();
@@ -83,14 +110,19 @@ async fn answer(gateway: Arc<Gateway>, path: &str, params: Params, request: Requ
         Ok(None) => dispatch(call).await.into_response(),
         Err(error) => error.into_response(),
     };
-    audit.into_iter().for_each(|audit| audit.end(response.status()));
+    audit
+        .into_iter()
+        .for_each(|audit| audit.end(response.status()));
     Ok(response)
 }
 
 /// Authorises the call and reads its body, or hands back a body that is too large to keep.
 async fn prepare(call: &mut Call, body: Body) -> Result<Option<Body>> {
     call.authorise().await?;
-    let is_small = body.size_hint().exact().is_some_and(|bytes| bytes <= KEPT_UPLOAD_BYTES);
+    let is_small = body
+        .size_hint()
+        .exact()
+        .is_some_and(|bytes| bytes <= KEPT_UPLOAD_BYTES);
     let upload = if matches!(call.route.body, Some(Payload::Other(_))) && !is_small {
         Some(body)
     } else {
@@ -98,7 +130,13 @@ async fn prepare(call: &mut Call, body: Body) -> Result<Option<Body>> {
         None
     };
     finish_authorising(call).await?;
-    refuse_before_waking(call, call.params.get("tool").map(|name| Tool::named(name)).transpose()?)?;
+    refuse_before_waking(
+        call,
+        call.params
+            .get("tool")
+            .map(|name| Tool::named(name))
+            .transpose()?,
+    )?;
     Ok(upload)
 }
 
@@ -112,7 +150,9 @@ async fn finish_authorising(call: &mut Call) -> Result<()> {
         }
         (&Method::POST, "/v1/cursors") => cursors::authorise_creation(call).await,
         (&Method::POST, "/v1/cursors/{id}/transfer") => cursors::authorise_transfer(call).await,
-        (&Method::PUT, "/v1/modules/{id}" | "/v1/autonomy") => call.require(Access::SWITCH, &Scope::Cluster).await,
+        (&Method::PUT, "/v1/modules/{id}" | "/v1/autonomy") => {
+            call.require(Access::SWITCH, &Scope::Cluster).await
+        }
         _ => Ok(()),
     }
 }
@@ -131,7 +171,10 @@ fn refuse_before_waking(call: &Call, tool: Option<&Tool>) -> Result<()> {
 async fn dispatch(call: Call) -> Result<Response> {
     let is_cursor = matches!(call.caller(), Caller::Cursor(_));
     let path = call.route.path;
-    match (&call.route.method, path.strip_prefix("/v1/workspaces/{id}").unwrap_or(path)) {
+    match (
+        &call.route.method,
+        path.strip_prefix("/v1/workspaces/{id}").unwrap_or(path),
+    ) {
         (_, "/mcp") => mcp::serve(call).await,
         (_, "/v1/me") => json(system::me(&call).await?),
         (_, "/v1/system") => json(system::describe(&call)),
@@ -139,7 +182,9 @@ async fn dispatch(call: Call) -> Result<Response> {
         (&Method::GET, "/v1/viewer-tokens") => json(links::list(&call).await?),
         (_, "/v1/viewer-tokens") => created(links::create(&call).await?),
         (_, "/v1/viewer-tokens/{id}") => json(links::remove(&call).await?),
-        (_, "/v1/modules") => json(List { items: installation::modules(&call).await? }),
+        (_, "/v1/modules") => json(List {
+            items: installation::modules(&call).await?,
+        }),
         (_, "/v1/modules/{id}") => json(installation::switch_module(&call).await?),
         (&Method::GET, "/v1/autonomy") => json(installation::autonomy(&call).await?),
         (_, "/v1/autonomy") => json(installation::switch_autonomy(&call).await?),
@@ -151,9 +196,10 @@ async fn dispatch(call: Call) -> Result<Response> {
         (&Method::DELETE, "") => workspaces::delete(&call).await,
         (_, "/fork") if !is_cursor => workspaces::fork(&call).await,
         (_, "/suspend") => workspaces::suspend(&call).await,
-        (_, "/start" | "/resume" | "/freeze" | "/thaw" | "/resize" | "/layout" | "/control-return") => {
-            workspaces::act(&call).await
-        }
+        (
+            _,
+            "/start" | "/resume" | "/freeze" | "/thaw" | "/resize" | "/layout" | "/control-return",
+        ) => workspaces::act(&call).await,
         (_, "/stream/webrtc") => proxy::webrtc(call).await,
         _ => proxy::forward(call).await,
     }

@@ -13,10 +13,13 @@ use crate::proxy;
 pub async fn me(call: &Call) -> Result<Me> {
     Ok(match call.caller() {
         Caller::Admin => Me::Admin,
-        Caller::User(user) => Me::User { name: user.name.clone(), groups: user.groups.clone() },
-        Caller::Cursor(cursor) => {
-            proxy::peek_as(call, "/v1/me").await?.unwrap_or_else(|| Me::Cursor(cursor.view().clone().into()))
-        }
+        Caller::User(user) => Me::User {
+            name: user.name.clone(),
+            groups: user.groups.clone(),
+        },
+        Caller::Cursor(cursor) => proxy::peek_as(call, "/v1/me")
+            .await?
+            .unwrap_or_else(|| Me::Cursor(cursor.view().clone().into())),
         Caller::Viewer { .. } => return Err(agora_api::token::invalid_token()),
     })
 }
@@ -31,6 +34,11 @@ pub fn describe(call: &Call) -> System {
 }
 
 pub fn openapi() -> Response {
-    static DOCUMENT: LazyLock<String> = LazyLock::new(|| agora_api::openapi::document().to_string());
-    ([(header::CONTENT_TYPE, "application/json")], DOCUMENT.as_str()).into_response()
+    static DOCUMENT: LazyLock<String> =
+        LazyLock::new(|| agora_api::openapi::document().to_string());
+    (
+        [(header::CONTENT_TYPE, "application/json")],
+        DOCUMENT.as_str(),
+    )
+        .into_response()
 }

@@ -1,7 +1,9 @@
 //! A workspace's lifecycle. Each call answers once what it asked for has happened.
 
 use agora_api::routes::DeleteQuery;
-use agora_api::{self as api, Code, Error, Fork, NewWorkspace, Result, WorkspaceId, check_name, limits};
+use agora_api::{
+    self as api, Code, Error, Fork, NewWorkspace, Result, WorkspaceId, check_name, limits,
+};
 use agora_common::convert;
 use agora_common::retained::{self, Heir};
 use agora_crds::{Workspace, WorkspacePhase, WorkspaceSpec, annotation};
@@ -30,17 +32,31 @@ pub async fn read(call: &Call) -> Result<Response> {
 
 /// Passes on a call whose reply is the workspace.
 pub async fn act(call: &Call) -> Result<Response> {
-    let live = proxy::decode(call.ticket(), proxy::deliver(call, Message::of(call)).await?).await?;
+    let live = proxy::decode(
+        call.ticket(),
+        proxy::deliver(call, Message::of(call)).await?,
+    )
+    .await?;
     json(with_live(call.site()?.view()?, live))
 }
 
 /// The pod knows what is happening now, and only the cluster knows what the workspace is.
 fn with_live(known: api::Workspace, live: api::Workspace) -> api::Workspace {
-    let api::Config { width, height, layout, .. } = live.config;
+    let api::Config {
+        width,
+        height,
+        layout,
+        ..
+    } = live.config;
     api::Workspace {
         status: live.status,
         problem: known.problem.or(live.problem),
-        config: api::Config { width, height, layout, ..known.config },
+        config: api::Config {
+            width,
+            height,
+            layout,
+            ..known.config
+        },
         cursors: live.cursors,
         viewers: live.viewers,
         controlled_by: live.controlled_by,
@@ -51,19 +67,38 @@ fn with_live(known: api::Workspace, live: api::Workspace) -> api::Workspace {
 
 pub async fn suspend(call: &Call) -> Result<Response> {
     let site = call.site()?;
-    let asked =
-        async { proxy::decode::<api::Workspace>(call.ticket(), proxy::deliver(call, Message::of(call)).await?).await };
+    let asked = async {
+        proxy::decode::<api::Workspace>(
+            call.ticket(),
+            proxy::deliver(call, Message::of(call)).await?,
+        )
+        .await
+    };
     let mut object = site.follow();
     match asked.await {
         Err(error) if error.code != Code::Suspended => return Err(error),
         _ => {}
     }
     let stopped = async {
-        object.wait_for(|now| now.as_ref().is_none_or(|now| running_at(now).is_none())).await.ok();
+        object
+            .wait_for(|now| now.as_ref().is_none_or(|now| running_at(now).is_none()))
+            .await
+            .ok();
         // Another caller may wake it at once, so it need not be seen as `Suspended`.
-        object.wait_for(|now| now.as_ref().is_none_or(|now| now.phase() != WorkspacePhase::Suspending)).await.ok();
+        object
+            .wait_for(|now| {
+                now.as_ref()
+                    .is_none_or(|now| now.phase() != WorkspacePhase::Suspending)
+            })
+            .await
+            .ok();
     };
-    let late = || Error::new(Code::Timeout, format!("workspace {} is still suspending", site.id));
+    let late = || {
+        Error::new(
+            Code::Timeout,
+            format!("workspace {} is still suspending", site.id),
+        )
+    };
     timeout(limits::WAIT, stopped).await.map_err(|_| late())?;
     json(site.view()?)
 }
@@ -71,32 +106,63 @@ pub async fn suspend(call: &Call) -> Result<Response> {
 pub async fn authorise_creation(call: &mut Call) -> Result<()> {
     let id = call.full_id(&call.json::<NewWorkspace>()?.name)?;
     call.workspace = Some(id.clone());
-    call.require(Access::CREATE, &Scope::around(id.namespace())).await
+    call.require(Access::CREATE, &Scope::around(id.namespace()))
+        .await
 }
 
 pub async fn create(call: &Call) -> Result<Response> {
-    let NewWorkspace { name, start, config, reuse_data } = call.json()?;
+    let NewWorkspace {
+        name,
+        start,
+        config,
+        reuse_data,
+    } = call.json()?;
     config.check()?;
-    api::check_browser_args(&config.browser_args, &call.gateway.settings.allowed_browser_args)?;
+    api::check_browser_args(
+        &config.browser_args,
+        &call.gateway.settings.allowed_browser_args,
+    )?;
     let id = call.full_id(&name)?;
     let namespace = id.namespace().unwrap_or_default();
     if !call.gateway.settings.serves(namespace) {
-        return Err(Error::invalid(format!("namespace {namespace} is not among the chart's watchNamespaces")));
+        return Err(Error::invalid(format!(
+            "namespace {namespace} is not among the chart's watchNamespaces"
+        )));
     }
     if let Some(claim) = retained_claim(call, &id).await? {
         let is_sandboxed = config.sandbox || call.gateway.settings.force_sandbox;
-        retained::check_reuse(&claim, if is_sandboxed { Heir::Sandboxed } else { Heir::Ordinary }, reuse_data)?;
+        retained::check_reuse(
+            &claim,
+            if is_sandboxed {
+                Heir::Sandboxed
+            } else {
+                Heir::Ordinary
+            },
+            reuse_data,
+        )?;
     }
-    make(call, &id, WorkspaceSpec { start, ..convert::spec(&config) }).await
+    make(
+        call,
+        &id,
+        WorkspaceSpec {
+            start,
+            ..convert::spec(&config)
+        },
+    )
+    .await
 }
 
 pub async fn fork(call: &Call) -> Result<Response> {
     let (source, Fork { name }) = (call.site()?, call.json()?);
     check_name("the name", &name)?;
-    call.require(Access::CREATE, &Scope::around(source.id.namespace())).await?;
+    call.require(Access::CREATE, &Scope::around(source.id.namespace()))
+        .await?;
     let object = source.object().ok_or_else(|| no_workspace(&source.id))?;
     if object.metadata.deletion_timestamp.is_some() {
-        return Err(Error::new(Code::NotFound, format!("workspace {} is being deleted", source.id)));
+        return Err(Error::new(
+            Code::NotFound,
+            format!("workspace {} is being deleted", source.id),
+        ));
     }
     let id = WorkspaceId::from(name.as_str()).within(source.id.namespace());
     if let Some(claim) = retained_claim(call, &id).await? {
@@ -107,35 +173,62 @@ pub async fn fork(call: &Call) -> Result<Response> {
 
 /// The volume claim that a deleted workspace left under the name `id`. A name that is still in use is an error.
 async fn retained_claim(call: &Call, id: &WorkspaceId) -> Result<Option<PersistentVolumeClaim>> {
-    let Some(claim) = live_claim(call, id).await? else { return Ok(None) };
+    let Some(claim) = live_claim(call, id).await? else {
+        return Ok(None);
+    };
     let workspaces = objects_beside(call, id);
-    match ask_kubernetes("look for a workspace of that name", workspaces.get_metadata_opt(id.name())).await? {
-        Some(_) => Err(Error::new(Code::Conflict, format!("the workspace {id} already exists"))),
+    match ask_kubernetes(
+        "look for a workspace of that name",
+        workspaces.get_metadata_opt(id.name()),
+    )
+    .await?
+    {
+        Some(_) => Err(Error::new(
+            Code::Conflict,
+            format!("the workspace {id} already exists"),
+        )),
         None => Ok(Some(claim)),
     }
 }
 
 /// The volume claim under the name `id`, unless it is being deleted.
 async fn live_claim(call: &Call, id: &WorkspaceId) -> Result<Option<PersistentVolumeClaim>> {
-    let claims =
-        Api::<PersistentVolumeClaim>::namespaced(call.gateway.kube.clone(), id.namespace().unwrap_or_default());
-    let claim =
-        ask_kubernetes("look for data under that name", claims.get_opt(&retained::claim_name(id.name()))).await?;
+    let claims = Api::<PersistentVolumeClaim>::namespaced(
+        call.gateway.kube.clone(),
+        id.namespace().unwrap_or_default(),
+    );
+    let claim = ask_kubernetes(
+        "look for data under that name",
+        claims.get_opt(&retained::claim_name(id.name())),
+    )
+    .await?;
     Ok(claim.filter(|claim| claim.metadata.deletion_timestamp.is_none()))
 }
 
 fn objects_beside(call: &Call, id: &WorkspaceId) -> Api<Workspace> {
-    Api::namespaced(call.gateway.kube.clone(), id.namespace().unwrap_or_default())
+    Api::namespaced(
+        call.gateway.kube.clone(),
+        id.namespace().unwrap_or_default(),
+    )
 }
 
 /// A workspace that exists but did not start in time is still a success: its `problem` says why.
 async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Response> {
     let gateway = &call.gateway;
     let (objects, object) = (objects_beside(call, id), Workspace::new(id.name(), spec));
-    let object = ask_kubernetes("create the workspace", objects.create(&PostParams::default(), &object)).await?;
-    let site =
-        gateway.fleet.expect(WATCH_LAG, |fleet| fleet.site(id).filter(|site| Some(&site.uid) == object.uid().as_ref()));
-    let Some(site) = site.await else { return created(convert::workspace(&object)) };
+    let object = ask_kubernetes(
+        "create the workspace",
+        objects.create(&PostParams::default(), &object),
+    )
+    .await?;
+    let site = gateway.fleet.expect(WATCH_LAG, |fleet| {
+        fleet
+            .site(id)
+            .filter(|site| Some(&site.uid) == object.uid().as_ref())
+    });
+    let Some(site) = site.await else {
+        return created(convert::workspace(&object));
+    };
     if object.spec.start && call.waking() == Waking::Allowed {
         Hold::new(gateway, &site, Waking::Allowed).pod().await.ok();
     }
@@ -147,9 +240,15 @@ async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Resp
 pub async fn delete(call: &Call) -> Result<Response> {
     let (site, DeleteQuery { purge }) = (call.site()?, call.query()?);
     let last = site.view()?;
-    let to_purge = if purge { live_claim(call, &site.id).await? } else { None };
+    let to_purge = if purge {
+        live_claim(call, &site.id).await?
+    } else {
+        None
+    };
     remove(&objects_beside(call, &site.id), site, purge).await?;
-    timeout(limits::WAIT, site.follow().wait_for(Option::is_none)).await.ok();
+    timeout(limits::WAIT, site.follow().wait_for(Option::is_none))
+        .await
+        .ok();
     if let Ok(still_there) = site.view() {
         return json(still_there);
     }
@@ -157,13 +256,23 @@ pub async fn delete(call: &Call) -> Result<Response> {
         check_purged(call, &site.id, &claim).await?;
     }
     let status = api::WorkspaceStatus::Suspended;
-    json(api::Workspace { status, problem: None, viewers: 0, cursors: 0, needs_you: Vec::new(), ..last })
+    json(api::Workspace {
+        status,
+        problem: None,
+        viewers: 0,
+        cursors: 0,
+        needs_you: Vec::new(),
+        ..last
+    })
 }
 
 /// The controller spares data that the workspace was refused, and the caller must not believe that it is gone.
 async fn check_purged(call: &Call, id: &WorkspaceId, claim: &PersistentVolumeClaim) -> Result<()> {
     // A claim with another UID is a successor's.
-    if live_claim(call, id).await?.is_none_or(|now| now.uid() != claim.uid()) {
+    if live_claim(call, id)
+        .await?
+        .is_none_or(|now| now.uid() != claim.uid())
+    {
         return Ok(());
     }
     let message = format!(
@@ -178,11 +287,21 @@ async fn check_purged(call: &Call, id: &WorkspaceId, claim: &PersistentVolumeCla
 async fn remove(objects: &Api<Workspace>, site: &Site, purge: bool) -> Result<()> {
     let name = site.id.name();
     if purge {
-        let patch = Patch::Merge(json!({"metadata": {"uid": site.uid, "annotations": {annotation::PURGE: "true"}}}));
-        ask_kubernetes("mark the volume for deletion", objects.patch_metadata(name, &PatchParams::default(), &patch))
-            .await?;
+        let patch = Patch::Merge(
+            json!({"metadata": {"uid": site.uid, "annotations": {annotation::PURGE: "true"}}}),
+        );
+        ask_kubernetes(
+            "mark the volume for deletion",
+            objects.patch_metadata(name, &PatchParams::default(), &patch),
+        )
+        .await?;
     }
-    let this_one = Preconditions { uid: Some(site.uid.clone()), resource_version: None };
+    let this_one = Preconditions {
+        uid: Some(site.uid.clone()),
+        resource_version: None,
+    };
     let params = DeleteParams::background().preconditions(this_one);
-    ask_kubernetes("delete the workspace", objects.delete(name, &params)).await.map(drop)
+    ask_kubernetes("delete the workspace", objects.delete(name, &params))
+        .await
+        .map(drop)
 }

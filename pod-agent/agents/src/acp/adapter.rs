@@ -52,7 +52,11 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub async fn start(runner: &Runner, command: Command, secrets: Secrets) -> std::io::Result<Self> {
+    pub async fn start(
+        runner: &Runner,
+        command: Command,
+        secrets: Secrets,
+    ) -> std::io::Result<Self> {
         let (command, mut stdin) = command.pipe_to(0)?;
         let (command, stdout) = command.pipe_from(&[1])?;
         let (command, errors) = command.pipe_from(&[2])?;
@@ -67,7 +71,16 @@ impl Adapter {
         let stderr = Arc::default();
         let stderr_reader = tokio::spawn(keep_end(errors, Arc::clone(&stderr), secrets.clone()));
         let output = Lines::new(stdout, LINE_BYTES);
-        Ok(Self { process, input, output, stderr, stderr_reader, secrets, exited: false, requests: 0 })
+        Ok(Self {
+            process,
+            input,
+            output,
+            stderr,
+            stderr_reader,
+            secrets,
+            exited: false,
+            requests: 0,
+        })
     }
 
     /// The next line, without credentials, or `None` once its output has ended. Safe to cancel.
@@ -126,7 +139,12 @@ impl Adapter {
 
     /// Closes its input, then sends SIGTERM, then kills. Returns once its whole tree is gone.
     pub async fn stop(self) {
-        let Self { process, input, output, .. } = self;
+        let Self {
+            process,
+            input,
+            output,
+            ..
+        } = self;
         drop(input);
         let escalate = async {
             let _ = timeout(GRACE, process.wait()).await;
@@ -156,7 +174,11 @@ async fn keep_end(mut pipe: pipe::Receiver, end: Arc<Mutex<String>>, secrets: Se
     loop {
         pending.reserve(16 << 10);
         let is_over = !pipe.read_buf(&mut pending).await.is_ok_and(|read| read > 0);
-        let text = if is_over { String::from_utf8_lossy(&pending).into() } else { secrets.release(&mut pending) };
+        let text = if is_over {
+            String::from_utf8_lossy(&pending).into()
+        } else {
+            secrets.release(&mut pending)
+        };
         let mut end = end.lock();
         *end += &text;
         let excess = end.ceil_char_boundary(end.len().saturating_sub(STDERR_BYTES));

@@ -40,7 +40,10 @@ struct Chunk {
 
 impl Chunks {
     pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, waiting: Vec::new() }
+        Self {
+            secrets,
+            waiting: Vec::new(),
+        }
     }
 
     /// Takes the parameters of a `session/update`, and gives those that can be shown now.
@@ -51,7 +54,10 @@ impl Chunks {
         let is_message = kind.ends_with("_chunk");
         let (stream, places) = match is_message {
             true => (Stream::Message(kind.into()), &[MESSAGE_TEXT][..]),
-            false => (Stream::Output(field("/update/toolCallId").unwrap_or_default().into()), &OUTPUT_TEXT[..]),
+            false => (
+                Stream::Output(field("/update/toolCallId").unwrap_or_default().into()),
+                &OUTPUT_TEXT[..],
+            ),
         };
 
         let mut shown = Vec::new();
@@ -63,9 +69,15 @@ impl Chunks {
             None => VecDeque::new(),
         };
         let is_last = matches!(field("/update/status"), Some("completed" | "failed"));
-        match places.iter().find_map(|place| Some((*place, field(place)?))) {
+        match places
+            .iter()
+            .find_map(|place| Some((*place, field(place)?)))
+        {
             Some((place, text)) => {
-                chunks.push_back(Chunk { params: params.into(), text: text.into() });
+                chunks.push_back(Chunk {
+                    params: params.into(),
+                    text: text.into(),
+                });
                 let suspect = self.hide(&mut chunks, &decoded, place);
                 shown.extend(take_all_but(&mut chunks, if is_last { 0 } else { suspect }));
             }
@@ -91,7 +103,10 @@ impl Chunks {
 
     fn end(&mut self, is_over: impl Fn(&Stream) -> bool) -> Vec<String> {
         let ended = self.waiting.extract_if(.., |(stream, _)| is_over(stream));
-        ended.flat_map(|(_, chunks)| chunks).map(|chunk| chunk.params).collect()
+        ended
+            .flat_map(|(_, chunks)| chunks)
+            .map(|chunk| chunk.params)
+            .collect()
     }
 
     /// If `chunks` hold a credential, they become one update like `last`, without it. Gives how many
@@ -104,14 +119,19 @@ impl Chunks {
             if let Some(old) = merged.pointer_mut(place) {
                 *old = text.as_ref().into();
             }
-            *chunks = [Chunk { params: merged.to_string(), text: text.to_string() }].into();
+            *chunks = [Chunk {
+                params: merged.to_string(),
+                text: text.to_string(),
+            }]
+            .into();
         }
         self.secrets.unfinished(&text)
     }
 
     fn is_overfull(&self) -> bool {
         let chunks = || self.waiting.iter().flat_map(|(_, chunks)| chunks);
-        chunks().count() > WAITING_CHUNKS || chunks().map(|chunk| chunk.params.len()).sum::<usize>() > WAITING_BYTES
+        chunks().count() > WAITING_CHUNKS
+            || chunks().map(|chunk| chunk.params.len()).sum::<usize>() > WAITING_BYTES
     }
 }
 
@@ -133,7 +153,8 @@ mod tests {
     use super::*;
 
     fn said(text: &str) -> String {
-        json!({ "update": { "sessionUpdate": "agent_message_chunk", "content": { "text": text } } }).to_string()
+        json!({ "update": { "sessionUpdate": "agent_message_chunk", "content": { "text": text } } })
+            .to_string()
     }
 
     fn printed(call: &str, text: &str) -> String {
@@ -153,18 +174,36 @@ mod tests {
         for size in 1..=text.len() {
             let mut chunks = hiding("sk-\"made\"-up");
             let mut shown = Vec::new();
-            for piece in text.as_bytes().chunks(size).map(|piece| str::from_utf8(piece).unwrap()) {
-                for update in [said(piece), printed("1", piece), "{}".into(), printed("2", piece)] {
+            for piece in text
+                .as_bytes()
+                .chunks(size)
+                .map(|piece| str::from_utf8(piece).unwrap())
+            {
+                for update in [
+                    said(piece),
+                    printed("1", piece),
+                    "{}".into(),
+                    printed("2", piece),
+                ] {
                     shown.extend(chunks.pass(&update));
                 }
             }
             shown.extend(chunks.end_all());
-            let shown: Vec<Value> = shown.iter().map(|params| serde_json::from_str(params).unwrap()).collect();
-            for (call, place) in
-                [(json!(null), MESSAGE_TEXT), (json!("1"), OUTPUT_TEXT[0]), (json!("2"), OUTPUT_TEXT[0])]
-            {
-                let own = shown.iter().filter(|params| params["update"]["toolCallId"] == call);
-                let whole: String = own.filter_map(|params| params.pointer(place)?.as_str()).collect();
+            let shown: Vec<Value> = shown
+                .iter()
+                .map(|params| serde_json::from_str(params).unwrap())
+                .collect();
+            for (call, place) in [
+                (json!(null), MESSAGE_TEXT),
+                (json!("1"), OUTPUT_TEXT[0]),
+                (json!("2"), OUTPUT_TEXT[0]),
+            ] {
+                let own = shown
+                    .iter()
+                    .filter(|params| params["update"]["toolCallId"] == call);
+                let whole: String = own
+                    .filter_map(|params| params.pointer(place)?.as_str())
+                    .collect();
                 assert_eq!(whole, "a sk-[hidden] b [hidden] sk-");
             }
         }
@@ -172,10 +211,21 @@ mod tests {
 
     #[test]
     fn other_text_is_passed_on_untouched_and_in_order() {
-        let call = json!({ "update": { "sessionUpdate": "tool_call", "toolCallId": "1" } }).to_string();
+        let call =
+            json!({ "update": { "sessionUpdate": "tool_call", "toolCallId": "1" } }).to_string();
         let done = json!({ "update": { "sessionUpdate": "tool_call_update", "toolCallId": "1", "status": "failed" } });
-        let updates = [said("Two tasks"), said(" and tests"), call, printed("1", "ask"), done.to_string(), said("No.")];
+        let updates = [
+            said("Two tasks"),
+            said(" and tests"),
+            call,
+            printed("1", "ask"),
+            done.to_string(),
+            said("No."),
+        ];
         let mut chunks = hiding("sk-made-up");
-        assert_eq!(Vec::from_iter(updates.iter().flat_map(|update| chunks.pass(update))), updates);
+        assert_eq!(
+            Vec::from_iter(updates.iter().flat_map(|update| chunks.pass(update))),
+            updates
+        );
     }
 }

@@ -72,12 +72,24 @@ impl Driver {
             repeating: false,
             garbage: 0,
         };
-        let interruption = stop.run_until_cancelled(conversation.run()).await.and_then(Result::err);
+        let interruption = stop
+            .run_until_cancelled(conversation.run())
+            .await
+            .and_then(Result::err);
         conversation.show_waiting_chunks();
         if conversation.driver.state() == SessionState::Running {
             let _ = conversation.cancel();
-            let stop_reason = if interruption.is_some() { "error" } else { "cancelled" }.into();
-            conversation.driver.shared.events.push(AgentEventBody::TurnEnded { stop_reason });
+            let stop_reason = if interruption.is_some() {
+                "error"
+            } else {
+                "cancelled"
+            }
+            .into();
+            conversation
+                .driver
+                .shared
+                .events
+                .push(AgentEventBody::TurnEnded { stop_reason });
         }
         let _ = conversation.withdraw_requests();
         conversation.adapter.stop().await;
@@ -89,7 +101,12 @@ impl Driver {
         if let Some(vendor) = vendor {
             vendor.check_folder(module, folder).await?;
         }
-        let words = module.spec.acp.as_ref().map(|acp| &acp.command[..]).unwrap_or_default();
+        let words = module
+            .spec
+            .acp
+            .as_ref()
+            .map(|acp| &acp.command[..])
+            .unwrap_or_default();
         let command = module
             .command(words)
             .current_dir(folder)
@@ -102,17 +119,27 @@ impl Driver {
         let command = module.signed_in(command, &mut secrets).await?;
         self.shared.secrets.lock().clone_from(&secrets);
         let started = Adapter::start(&module.runner, command, secrets).await;
-        started.map_err(|error| Error::new(Code::Unavailable, format!("could not start the agent: {error}")))
+        started.map_err(|error| {
+            Error::new(
+                Code::Unavailable,
+                format!("could not start the agent: {error}"),
+            )
+        })
     }
 }
 
 impl Conversation<'_> {
     async fn run(&mut self) -> Outcome {
         let acp = self.driver.module.spec.acp.as_ref();
-        let patience = acp.and_then(|acp| acp.start_timeout?.duration()).unwrap_or(START);
+        let patience = acp
+            .and_then(|acp| acp.start_timeout?.duration())
+            .unwrap_or(START);
         self.expect("open a session", patience);
         let client = acp::Implementation::new("agora", env!("CARGO_PKG_VERSION"));
-        self.ask(Step::Initialize, &acp::InitializeRequest::new(ProtocolVersion::V1).client_info(client))?;
+        self.ask(
+            Step::Initialize,
+            &acp::InitializeRequest::new(ProtocolVersion::V1).client_info(client),
+        )?;
         loop {
             let due = self.deadline.as_ref().map(|(due, _)| *due);
             tokio::select! {
@@ -150,9 +177,15 @@ impl Conversation<'_> {
             "" => text.clone(),
             preface => format!("{preface}\n\n{text}"),
         };
-        self.ask(Step::Prompt, &acp::PromptRequest::new(self.session_id(), vec![whole.into()]))?;
+        self.ask(
+            Step::Prompt,
+            &acp::PromptRequest::new(self.session_id(), vec![whole.into()]),
+        )?;
         self.driver.view.send_modify(|view| view.last_turn = None);
-        self.driver.shared.events.push(AgentEventBody::UserMessage { text });
+        self.driver
+            .shared
+            .events
+            .push(AgentEventBody::UserMessage { text });
         self.driver.enter(SessionState::Running, None);
         Ok(())
     }
@@ -160,7 +193,8 @@ impl Conversation<'_> {
     pub fn cancel(&mut self) -> Result<()> {
         if self.deadline.is_none() {
             self.expect("end its cancelled turn", CANCELLATION);
-            self.adapter.notify(&acp::CancelNotification::new(self.session_id()))?;
+            self.adapter
+                .notify(&acp::CancelNotification::new(self.session_id()))?;
         }
         self.withdraw_requests()
     }
@@ -172,20 +206,39 @@ impl Conversation<'_> {
 
     async fn hear(&mut self, line: &str) -> Outcome {
         match serde_json::from_str(line) {
-            Ok(Message { id: None, method: Some(method), params, .. }) => {
-                if let (true, Some(params)) = (method == acp::CLIENT_METHOD_NAMES.session_update, params) {
+            Ok(Message {
+                id: None,
+                method: Some(method),
+                params,
+                ..
+            }) => {
+                if let (true, Some(params)) =
+                    (method == acp::CLIENT_METHOD_NAMES.session_update, params)
+                {
                     self.update(params).await?;
                 }
             }
-            Ok(Message { id: Some(id), method: Some(method), params, .. }) => match params {
+            Ok(Message {
+                id: Some(id),
+                method: Some(method),
+                params,
+                ..
+            }) => match params {
                 Some(params) if method == acp::CLIENT_METHOD_NAMES.session_request_permission => {
                     Box::pin(self.consider(id, params)).await?;
                 }
-                _ => self
-                    .adapter
-                    .refuse(&id, &acp::Error::method_not_found().data(format!("Agora does not offer {method:.80}")))?,
+                _ => self.adapter.refuse(
+                    &id,
+                    &acp::Error::method_not_found()
+                        .data(format!("Agora does not offer {method:.80}")),
+                )?,
             },
-            Ok(Message { id: Some(id), result, error, .. }) => {
+            Ok(Message {
+                id: Some(id),
+                result,
+                error,
+                ..
+            }) => {
                 if let Some((_, step)) = self.awaited.take_if(|(awaited, _)| id == *awaited) {
                     self.show_waiting_chunks();
                     Box::pin(self.proceed(step, error.map_or(Ok(result), Err))).await?;
@@ -200,7 +253,10 @@ impl Conversation<'_> {
     fn skip(&mut self, garbage: &str) -> Result<()> {
         let error = Error::new(
             Code::Unavailable,
-            format!("the agent printed what is not ACP: {:?}", head(garbage.trim(), 200)),
+            format!(
+                "the agent printed what is not ACP: {:?}",
+                head(garbage.trim(), 200)
+            ),
         );
         self.garbage += 1;
         if self.garbage >= GARBAGE_LINES {
@@ -227,7 +283,9 @@ impl Conversation<'_> {
                 self.driver.shared.events.push_update(&shown);
             }
         }
-        let Ok(Params::<Heading> { update }) = serde_json::from_str(params.get()) else { return Ok(()) };
+        let Ok(Params::<Heading> { update }) = serde_json::from_str(params.get()) else {
+            return Ok(());
+        };
         match (update.session_update.as_str(), update.title) {
             ("tool_call" | "tool_call_update", _) => {
                 if let Ok(Params { update }) = serde_json::from_str(params.get()) {
@@ -258,17 +316,29 @@ impl Conversation<'_> {
     /// The folder changes while a session lasts, so this is done before each turn and after each tool call.
     async fn check_folder(&self) -> Result<()> {
         match self.vendor {
-            Some(vendor) => vendor.check_folder(&self.driver.module, self.driver.folder.folder()).await,
+            Some(vendor) => {
+                vendor
+                    .check_folder(&self.driver.module, self.driver.folder.folder())
+                    .await
+            }
             None => Ok(()),
         }
     }
 
-    async fn proceed(&mut self, step: Step, response: Result<Option<&RawValue>, acp::Error>) -> Outcome {
+    async fn proceed(
+        &mut self,
+        step: Step,
+        response: Result<Option<&RawValue>, acp::Error>,
+    ) -> Outcome {
         match (step, response) {
-            (_, Err(error)) if error.code == acp::ErrorCode::AuthRequired => Err(Interruption::NeedsSignIn),
+            (_, Err(error)) if error.code == acp::ErrorCode::AuthRequired => {
+                Err(Interruption::NeedsSignIn)
+            }
             (Step::Prompt, response) => {
                 let response = response.map_err(|error| explain(&error));
-                Ok(self.end_turn(response.and_then(|result| decode(result).map_err(|error| error.message)))?)
+                Ok(self.end_turn(
+                    response.and_then(|result| decode(result).map_err(|error| error.message)),
+                )?)
             }
             (_, Err(error)) => {
                 let why = format!("the agent could not open the session: {}", explain(&error));
@@ -287,16 +357,39 @@ impl Conversation<'_> {
         if agent.protocol_version != ProtocolVersion::V1 {
             return Err(Error::new(
                 Code::Refused,
-                format!("the agent speaks ACP {}, and Agora 1", agent.protocol_version),
+                format!(
+                    "the agent speaks ACP {}, and Agora 1",
+                    agent.protocol_version
+                ),
             ));
         }
-        self.vendor = agent.agent_info.as_ref().and_then(|info| Vendor::of_agent(&info.name)).or(self.vendor);
+        self.vendor = agent
+            .agent_info
+            .as_ref()
+            .and_then(|info| Vendor::of_agent(&info.name))
+            .or(self.vendor);
         self.check_folder().await?;
-        let (Driver { shared, module, identity, folder, resume, .. }, offers) =
-            (&*self.driver, &agent.agent_capabilities);
-        let authorization = acp::HttpHeader::new("Authorization", format!("Bearer {}", identity.token));
-        let agora = acp::McpServerHttp::new("agora", shared.context.mcp_url()).headers(vec![authorization]);
-        let servers: Vec<_> = offers.mcp_capabilities.http.then_some(acp::McpServer::Http(agora)).into_iter().collect();
+        let (
+            Driver {
+                shared,
+                module,
+                identity,
+                folder,
+                resume,
+                ..
+            },
+            offers,
+        ) = (&*self.driver, &agent.agent_capabilities);
+        let authorization =
+            acp::HttpHeader::new("Authorization", format!("Bearer {}", identity.token));
+        let agora =
+            acp::McpServerHttp::new("agora", shared.context.mcp_url()).headers(vec![authorization]);
+        let servers: Vec<_> = offers
+            .mcp_capabilities
+            .http
+            .then_some(acp::McpServer::Http(agora))
+            .into_iter()
+            .collect();
         let mut meta = claude::session_meta();
         let mut cwd = folder.folder().to_owned();
         match self.vendor {
@@ -305,19 +398,34 @@ impl Conversation<'_> {
             Some(Vendor::Cursor) | None => {}
         }
         match resume.clone() {
-            None => self.ask(Step::Open, &acp::NewSessionRequest::new(cwd).mcp_servers(servers).meta(meta)),
+            None => self.ask(
+                Step::Open,
+                &acp::NewSessionRequest::new(cwd)
+                    .mcp_servers(servers)
+                    .meta(meta),
+            ),
             Some(id) if offers.load_session => {
                 self.repeating = shared.events.holds(&id);
-                self.ask(Step::Open, &acp::LoadSessionRequest::new(id, cwd).mcp_servers(servers).meta(meta))
+                self.ask(
+                    Step::Open,
+                    &acp::LoadSessionRequest::new(id, cwd)
+                        .mcp_servers(servers)
+                        .meta(meta),
+                )
             }
-            Some(_) => Err(Error::new(Code::Refused, "this agent cannot resume a session; start a new one")),
+            Some(_) => Err(Error::new(
+                Code::Refused,
+                "this agent cannot resume a session; start a new one",
+            )),
         }
     }
 
     async fn opened(&mut self, result: Option<&RawValue>) -> Result<()> {
         let id = match self.driver.resume.clone() {
             Some(id) => id,
-            None => decode::<acp::NewSessionResponse>(result)?.session_id.to_string(),
+            None => decode::<acp::NewSessionResponse>(result)?
+                .session_id
+                .to_string(),
         };
         agora_api::limits::check_size("the agent's session id", &id, 512)?;
         // One that was opened before a sign-in holds nothing.
@@ -326,7 +434,13 @@ impl Conversation<'_> {
         self.driver.shared.events.belongs_to(&id);
         self.driver.show(|session| session.id = Some(id.clone()));
         self.driver.record(unused).await;
-        let chosen = self.driver.module.spec.acp.as_ref().and_then(|acp| acp.mode.clone());
+        let chosen = self
+            .driver
+            .module
+            .spec
+            .acp
+            .as_ref()
+            .and_then(|acp| acp.mode.clone());
         match chosen.or_else(|| Some(self.vendor?.asking_mode()?.into())) {
             Some(mode) => self.ask(Step::SetMode, &acp::SetSessionModeRequest::new(id, mode))?,
             None => self.become_ready(),
@@ -338,26 +452,44 @@ impl Conversation<'_> {
         self.withdraw_requests()?;
         let (stop_reason, end) = match response {
             Ok(acp::PromptResponse { stop_reason, .. }) => {
-                (self.driver.resume, self.driver.preface) = (Some(self.session_id()), String::new());
-                (serde_json::to_value(stop_reason).unwrap_or_default(), TurnEnd::Stopped(stop_reason))
+                (self.driver.resume, self.driver.preface) =
+                    (Some(self.session_id()), String::new());
+                (
+                    serde_json::to_value(stop_reason).unwrap_or_default(),
+                    TurnEnd::Stopped(stop_reason),
+                )
             }
             Err(why) => {
                 let limited = is_rate_limit(&why);
                 let error = Error::new(
-                    if limited { Code::LimitReached } else { Code::Refused },
+                    if limited {
+                        Code::LimitReached
+                    } else {
+                        Code::Refused
+                    },
                     format!("the turn failed: {why}"),
                 );
                 self.driver.shared.events.push(AgentEventBody::Error(error));
-                ("error".into(), if limited { TurnEnd::RateLimited(why) } else { TurnEnd::Failed(why) })
+                (
+                    "error".into(),
+                    if limited {
+                        TurnEnd::RateLimited(why)
+                    } else {
+                        TurnEnd::Failed(why)
+                    },
+                )
             }
         };
-        let end = std::mem::take(&mut self.permissions).unmatched().map_or(end, TurnEnd::Unmatched);
+        let end = std::mem::take(&mut self.permissions)
+            .unmatched()
+            .map_or(end, TurnEnd::Unmatched);
         self.become_ready();
+        self.driver.shared.events.push(AgentEventBody::TurnEnded {
+            stop_reason: stop_reason.as_str().unwrap_or_default().into(),
+        });
         self.driver
-            .shared
-            .events
-            .push(AgentEventBody::TurnEnded { stop_reason: stop_reason.as_str().unwrap_or_default().into() });
-        self.driver.view.send_modify(|view| view.last_turn = Some(end));
+            .view
+            .send_modify(|view| view.last_turn = Some(end));
         Ok(())
     }
 
@@ -376,28 +508,48 @@ impl Conversation<'_> {
     }
 
     fn expect(&mut self, what: &str, within: Duration) {
-        self.deadline =
-            Some((Instant::now() + within, format!("did not {what} within {}", agora_api::Delay::After(within))));
+        self.deadline = Some((
+            Instant::now() + within,
+            format!("did not {what} within {}", agora_api::Delay::After(within)),
+        ));
     }
 
     fn session_id(&self) -> String {
-        self.driver.view.borrow().session.id.clone().unwrap_or_default()
+        self.driver
+            .view
+            .borrow()
+            .session
+            .id
+            .clone()
+            .unwrap_or_default()
     }
 }
 
 fn decode<T: DeserializeOwned>(result: Option<&RawValue>) -> Result<T> {
     serde_json::from_str(result.map_or("null", RawValue::get)).map_err(|error| {
-        Error::new(Code::Refused, format!("the agent's response is not ACP: {:.300}", error.to_string()))
+        Error::new(
+            Code::Refused,
+            format!(
+                "the agent's response is not ACP: {:.300}",
+                error.to_string()
+            ),
+        )
     })
 }
 
 fn explain(error: &acp::Error) -> String {
     let data = error.data.as_ref().map(Value::to_string);
-    head(format!("{} {}", error.message, data.unwrap_or_default()).trim(), 1000).into()
+    head(
+        format!("{} {}", error.message, data.unwrap_or_default()).trim(),
+        1000,
+    )
+    .into()
 }
 
 /// ACP has no code for a rate limit, so agents say it in words.
 fn is_rate_limit(why: &str) -> bool {
     let why = why.to_lowercase().replace(['_', '-', ' '], "");
-    ["ratelimit", "usagelimit", "toomanyrequests", "overloaded"].iter().any(|sign| why.contains(sign))
+    ["ratelimit", "usagelimit", "toomanyrequests", "overloaded"]
+        .iter()
+        .any(|sign| why.contains(sign))
 }

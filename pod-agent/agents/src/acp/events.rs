@@ -47,14 +47,20 @@ impl Ring {
         self.bytes += frame.len();
         self.frames.push_back(frame.into());
         while self.bytes > RING_BYTES {
-            self.bytes -= self.frames.pop_front().map_or(self.bytes, |oldest| oldest.len());
+            self.bytes -= self
+                .frames
+                .pop_front()
+                .map_or(self.bytes, |oldest| oldest.len());
         }
     }
 
     /// Some frames that follow `after`, with the id of the last. `None` if the next one is gone.
     fn batch(&self, mut after: u64) -> Option<(String, u64)> {
         let mut text = String::new();
-        for frame in self.frames.range(after.checked_sub(self.floor())? as usize..) {
+        for frame in self
+            .frames
+            .range(after.checked_sub(self.floor())? as usize..)
+        {
             text += frame;
             after += 1;
             if text.len() >= BATCH_BYTES {
@@ -66,7 +72,8 @@ impl Ring {
 }
 
 fn render(id: u64, body: AgentEventBody) -> String {
-    let json = serde_json::to_string(&AgentEvent { id, body }).expect("events have only string keys");
+    let json =
+        serde_json::to_string(&AgentEvent { id, body }).expect("events have only string keys");
     format!("id: {id}\ndata: {json}\n\n")
 }
 
@@ -80,11 +87,21 @@ impl Events {
         let ring: Ring = load(&path)?;
         let spent = ring.last + IDS_PER_RUN;
         // A full disk must not stop the workspace from starting, since only its API can make room.
-        if let Err(error) = save(&path, &Ring { last: spent, start: spent, ..Ring::default() }) {
+        if let Err(error) = save(
+            &path,
+            &Ring {
+                last: spent,
+                start: spent,
+                ..Ring::default()
+            },
+        ) {
             tracing::warn!(%error, "the transcript's ids may repeat after a crash");
         }
         let crashed = ring.frames.is_empty() && ring.last > 0;
-        let events = Self { ring: watch::Sender::new(ring), path };
+        let events = Self {
+            ring: watch::Sender::new(ring),
+            path,
+        };
         if crashed {
             events.reset();
         }
@@ -97,7 +114,8 @@ impl Events {
     }
 
     pub fn push(&self, body: AgentEventBody) {
-        self.ring.send_modify(|ring| ring.push(|id| render(id, body)));
+        self.ring
+            .send_modify(|ring| ring.push(|id| render(id, body)));
     }
 
     pub fn extend(&self, bodies: impl IntoIterator<Item = AgentEventBody>) {
@@ -107,9 +125,16 @@ impl Events {
     /// A `session_update` around `payload`, which must be JSON on one line. It is never decoded.
     pub fn push_update(&self, payload: &str) {
         // To JSON a carriage return is blank space, and to an event stream the end of a line.
-        let payload = if payload.contains('\r') { &payload.replace('\r', " ") } else { payload };
-        let frame =
-            |id| format!("id: {id}\ndata: {{\"id\":{id},\"type\":\"session_update\",\"payload\":{payload}}}\n\n");
+        let payload = if payload.contains('\r') {
+            &payload.replace('\r', " ")
+        } else {
+            payload
+        };
+        let frame = |id| {
+            format!(
+                "id: {id}\ndata: {{\"id\":{id},\"type\":\"session_update\",\"payload\":{payload}}}\n\n"
+            )
+        };
         self.ring.send_modify(|ring| ring.push(frame));
     }
 
@@ -125,28 +150,39 @@ impl Events {
     }
 
     pub fn belongs_to(&self, session: &str) {
-        self.ring.send_modify(|ring| ring.session = Some(session.into()));
+        self.ring
+            .send_modify(|ring| ring.session = Some(session.into()));
     }
 
-    pub fn follow(&self, after: Option<u64>, closed: CancellationToken) -> BoxStream<'static, Bytes> {
+    pub fn follow(
+        &self,
+        after: Option<u64>,
+        closed: CancellationToken,
+    ) -> BoxStream<'static, Bytes> {
         let (opening, after) = {
             let ring = self.ring.borrow();
-            match after.filter(|after| (1..=ring.last).contains(after)).unwrap_or(ring.start) {
+            match after
+                .filter(|after| (1..=ring.last).contains(after))
+                .unwrap_or(ring.start)
+            {
                 after if after >= ring.floor() => (String::new(), after),
                 _ => (render(ring.floor(), AgentEventBody::Gap), ring.floor()),
             }
         };
-        let next = async |(mut ring, after, closed): (watch::Receiver<Ring>, u64, CancellationToken)| {
-            let (text, after) = tokio::select! {
-                biased;
-                ring = ring.wait_for(|ring| ring.last > after) => ring.ok()?.batch(after)?,
-                () = closed.cancelled() => return None,
-                () = tokio::time::sleep(HEARTBEAT) => (":\n\n".into(), after),
+        let next =
+            async |(mut ring, after, closed): (watch::Receiver<Ring>, u64, CancellationToken)| {
+                let (text, after) = tokio::select! {
+                    biased;
+                    ring = ring.wait_for(|ring| ring.last > after) => ring.ok()?.batch(after)?,
+                    () = closed.cancelled() => return None,
+                    () = tokio::time::sleep(HEARTBEAT) => (":\n\n".into(), after),
+                };
+                Some((text.into(), (ring, after, closed)))
             };
-            Some((text.into(), (ring, after, closed)))
-        };
         let opening = stream::iter([format!("retry: 1000\n\n{opening}").into()]);
-        opening.chain(stream::unfold((self.ring.subscribe(), after, closed), next)).boxed()
+        opening
+            .chain(stream::unfold((self.ring.subscribe(), after, closed), next))
+            .boxed()
     }
 }
 
@@ -157,8 +193,16 @@ mod tests {
     async fn first_event(events: &Events, after: Option<u64>) -> AgentEvent {
         let closed = CancellationToken::new();
         closed.cancel();
-        let text = events.follow(after, closed).collect::<Vec<_>>().await.concat();
-        let data = str::from_utf8(&text).unwrap().lines().find_map(|line| line.strip_prefix("data: ")).unwrap();
+        let text = events
+            .follow(after, closed)
+            .collect::<Vec<_>>()
+            .await
+            .concat();
+        let data = str::from_utf8(&text)
+            .unwrap()
+            .lines()
+            .find_map(|line| line.strip_prefix("data: "))
+            .unwrap();
         serde_json::from_str(data).unwrap()
     }
 
@@ -174,11 +218,20 @@ mod tests {
         events.push_update("2");
         assert!(matches!(
             first_event(&events, None).await,
-            AgentEvent { id: 1, body: AgentEventBody::SessionUpdate { .. } }
+            AgentEvent {
+                id: 1,
+                body: AgentEventBody::SessionUpdate { .. }
+            }
         ));
         assert_eq!(first_event(&events, Some(1)).await.id, 2);
 
         let after_crash = first_event(&open(), Some(2)).await;
-        assert!(matches!(after_crash, AgentEvent { id: 3.., body: AgentEventBody::Gap }));
+        assert!(matches!(
+            after_crash,
+            AgentEvent {
+                id: 3..,
+                body: AgentEventBody::Gap
+            }
+        ));
     }
 }

@@ -12,7 +12,9 @@ mod sign_in;
 use std::path::Path;
 use std::sync::Arc;
 
-use agora_api::agents::{AgentOverview, AgentSession, PermissionAnswer, SavedSession, Secret, SessionState, SignIn};
+use agora_api::agents::{
+    AgentOverview, AgentSession, PermissionAnswer, SavedSession, Secret, SessionState, SignIn,
+};
 use agora_api::tools::Tool;
 use agora_api::{Code, CursorId, Error, Grant, Permission, Result, limits};
 use bytes::Bytes;
@@ -53,10 +55,17 @@ pub struct Sessions {
 
 impl Sessions {
     pub(crate) fn open(context: Arc<Context>, folder: &Path) -> Result<Self> {
-        let (events, history) =
-            (Events::open(folder.join("transcript.json"))?, Stored::open(folder.join("sessions.json"))?);
+        let (events, history) = (
+            Events::open(folder.join("transcript.json"))?,
+            Stored::open(folder.join("sessions.json"))?,
+        );
         Ok(Self {
-            shared: Arc::new(Shared { context, events, history, secrets: Mutex::default() }),
+            shared: Arc::new(Shared {
+                context,
+                events,
+                history,
+                secrets: Mutex::default(),
+            }),
             current: Mutex::default(),
             replacing: Default::default(),
             reservation: Default::default(),
@@ -75,15 +84,30 @@ impl Sessions {
     }
 
     pub async fn start(&self, agent: Option<String>) -> Result<AgentSession> {
-        let unnamed = || Error::invalid("name the agent to start, since the workspace is bound to none");
-        let agent = agent.or(self.shared.context.settings().agent).ok_or_else(unnamed)?;
+        let unnamed =
+            || Error::invalid("name the agent to start, since the workspace is bound to none");
+        let agent = agent
+            .or(self.shared.context.settings().agent)
+            .ok_or_else(unnamed)?;
         self.start_for_person(&agent, None).await
     }
 
     pub async fn resume(&self, id: &str) -> Result<AgentSession> {
-        let saved = self.shared.history.get().iter().find(|saved| saved.id == id).cloned();
-        let saved = saved.ok_or_else(|| Error::new(Code::NotFound, format!("the history has no session {id:.80?}")))?;
-        self.start_for_person(&saved.agent.clone(), Some(saved)).await
+        let saved = self
+            .shared
+            .history
+            .get()
+            .iter()
+            .find(|saved| saved.id == id)
+            .cloned();
+        let saved = saved.ok_or_else(|| {
+            Error::new(
+                Code::NotFound,
+                format!("the history has no session {id:.80?}"),
+            )
+        })?;
+        self.start_for_person(&saved.agent.clone(), Some(saved))
+            .await
     }
 
     pub async fn stop(&self) -> Result<AgentSession> {
@@ -113,7 +137,9 @@ impl Sessions {
 
     /// Only for someone who may control the workspace.
     pub fn sign_in(&self) -> SignIn {
-        self.current().map(|session| session.view.borrow().sign_in.clone()).unwrap_or_default()
+        self.current()
+            .map(|session| session.view.borrow().sign_in.clone())
+            .unwrap_or_default()
     }
 
     pub async fn give_code(&self, code: Secret) -> Result<AgentSession> {
@@ -133,15 +159,24 @@ impl Sessions {
     }
 
     pub(crate) fn awaiting_sign_in(&self) -> Option<Session> {
-        let waits =
-            |session: &Session| matches!(session.now().state, SessionState::WaitingForSignIn | SessionState::SigningIn);
+        let waits = |session: &Session| {
+            matches!(
+                session.now().state,
+                SessionState::WaitingForSignIn | SessionState::SigningIn
+            )
+        };
         self.current().ok().filter(waits)
     }
 
     /// Whether the session has made a request that no rule of the policy matched.
     pub(crate) fn has_overstepped(&self) -> bool {
-        let unmatched = |view: &View| view.decisions.iter().any(|decision| decision.rule_id == permissions::NO_MATCH);
-        self.current().is_ok_and(|session| unmatched(&session.view.borrow()))
+        let unmatched = |view: &View| {
+            view.decisions
+                .iter()
+                .any(|decision| decision.rule_id == permissions::NO_MATCH)
+        };
+        self.current()
+            .is_ok_and(|session| unmatched(&session.view.borrow()))
     }
 
     /// `text` without the credentials of the current session's agent.
@@ -172,25 +207,51 @@ impl Sessions {
     }
 
     /// Waits for the session to open, but not for longer than any call may take.
-    async fn start_for_person(&self, agent: &str, saved: Option<SavedSession>) -> Result<AgentSession> {
+    async fn start_for_person(
+        &self,
+        agent: &str,
+        saved: Option<SavedSession>,
+    ) -> Result<AgentSession> {
         let deadline = Instant::now() + limits::WAIT;
-        if let Some(bound) = self.shared.context.settings().agent.filter(|bound| bound != agent) {
+        if let Some(bound) = self
+            .shared
+            .context
+            .settings()
+            .agent
+            .filter(|bound| bound != agent)
+        {
             return Err(Error::new(
                 Code::Conflict,
                 format!("the workspace is bound to {bound}; unbind it to use {agent:.80}"),
             ));
         }
         let session = self.replace(agent, saved, None).await?;
-        let _ = timeout_at(deadline, session.until(|view| view.session.state != SessionState::Starting)).await;
+        let _ = timeout_at(
+            deadline,
+            session.until(|view| view.session.state != SessionState::Starting),
+        )
+        .await;
         match session.now() {
-            AgentSession { state: SessionState::Failed, error: Some(error), .. } => Err(error),
+            AgentSession {
+                state: SessionState::Failed,
+                error: Some(error),
+                ..
+            } => Err(error),
             session => Ok(session),
         }
     }
 
-    async fn replace(&self, agent: &str, saved: Option<SavedSession>, task: Option<&str>) -> Result<Session> {
+    async fn replace(
+        &self,
+        agent: &str,
+        saved: Option<SavedSession>,
+        task: Option<&str>,
+    ) -> Result<Session> {
         let (context, _awake) = (&self.shared.context, self.shared.context.stay_awake());
-        let module = context.modules.get(&context.declared(), agent, Purpose::Session, PATIENCE).await?;
+        let module = context
+            .modules
+            .get(&context.declared(), agent, Purpose::Session, PATIENCE)
+            .await?;
         let folder = context.working_folder(PATIENCE).await?;
         let _turn = self.replacing.lock().await;
         if task.is_none() {
@@ -201,14 +262,37 @@ impl Sessions {
         }
         context.check_open()?;
         let goal = task.unwrap_or("Work with a person in the Agent tab");
-        let identity = context.host.create_cursor(agent, goal, self.grant(task.is_some()))?;
-        Ok(self.current.lock().insert(Session::spawn(self.shared.clone(), module, folder, identity, saved)).clone())
+        let identity = context
+            .host
+            .create_cursor(agent, goal, self.grant(task.is_some()))?;
+        Ok(self
+            .current
+            .lock()
+            .insert(Session::spawn(
+                self.shared.clone(),
+                module,
+                folder,
+                identity,
+                saved,
+            ))
+            .clone())
     }
 
     fn grant(&self, task: bool) -> Grant {
-        let (role, mut permissions) = (self.shared.context.settings().role.tools, Permission::defaults());
-        let in_role = |tool: &&Tool| role.as_ref().is_none_or(|role| role.iter().any(|pattern| tool.matches(pattern)));
-        let tools = || Tool::all().filter(in_role).map(|tool| tool.name).filter(|name| !WITHHELD_TOOLS.contains(name));
+        let (role, mut permissions) = (
+            self.shared.context.settings().role.tools,
+            Permission::defaults(),
+        );
+        let in_role = |tool: &&Tool| {
+            role.as_ref()
+                .is_none_or(|role| role.iter().any(|pattern| tool.matches(pattern)))
+        };
+        let tools = || {
+            Tool::all()
+                .filter(in_role)
+                .map(|tool| tool.name)
+                .filter(|name| !WITHHELD_TOOLS.contains(name))
+        };
         // With `process` it could run what the policy or the role refuses, if only by launching a child.
         let may_run = match role {
             Some(_) => tools().any(|name| RUNNING_TOOLS.contains(&name)),
@@ -217,11 +301,20 @@ impl Sessions {
         if !may_run {
             permissions.remove(&Permission::Process);
         }
-        Grant { permissions, tools: Some(tools().map(Into::into).collect()), task }
+        Grant {
+            permissions,
+            tools: Some(tools().map(Into::into).collect()),
+            task,
+        }
     }
 
     fn check_unreserved(&self) -> Result<()> {
-        let busy = |_| Error::new(Code::Conflict, "the unattended loop is working on a task; cancel the loop first");
+        let busy = |_| {
+            Error::new(
+                Code::Conflict,
+                "the unattended loop is working on a task; cancel the loop first",
+            )
+        };
         self.reservation.try_lock().map(drop).map_err(busy)
     }
 

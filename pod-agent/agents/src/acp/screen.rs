@@ -14,7 +14,9 @@ pub fn plain(output: &str) -> String {
                     _ => {}
                 },
                 Some(']') => drop(
-                    rest.find(|end| matches!(end, '\x07' | '\x1b')).filter(|end| *end == '\x1b').map(|_| rest.next()),
+                    rest.find(|end| matches!(end, '\x07' | '\x1b'))
+                        .filter(|end| *end == '\x1b')
+                        .map(|_| rest.next()),
                 ),
                 Some('(' | ')') => drop(rest.next()),
                 _ => {}
@@ -29,11 +31,13 @@ pub fn plain(output: &str) -> String {
 
 /// The words that are known to be whole, since something follows them.
 fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.trim_end_matches(|character: char| !character.is_whitespace()).split_whitespace()
+    text.trim_end_matches(|character: char| !character.is_whitespace())
+        .split_whitespace()
 }
 
 pub fn sign_in(text: &str) -> SignIn {
-    let url = words(text).find_map(|word| Some(word[word.find("https://")?..].trim_end_matches(['.', ',', ')'])));
+    let url = words(text)
+        .find_map(|word| Some(word[word.find("https://")?..].trim_end_matches(['.', ',', ')'])));
     let device_code = words(text).find(|word| is_device_code(word));
     SignIn {
         url: url.filter(|url| url.len() <= 4096).map(Into::into),
@@ -44,13 +48,19 @@ pub fn sign_in(text: &str) -> SignIn {
 
 fn is_device_code(word: &str) -> bool {
     let is_group = |group: &str| {
-        (4..=6).contains(&group.len()) && group.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+        (4..=6).contains(&group.len())
+            && group
+                .bytes()
+                .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
     };
-    word.split_once('-').is_some_and(|(left, right)| is_group(left) && is_group(right))
+    word.split_once('-')
+        .is_some_and(|(left, right)| is_group(left) && is_group(right))
 }
 
 pub fn token<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
-    let found = words(text).rev().filter_map(|word| Some(&word[word.find(prefix)?..]));
+    let found = words(text)
+        .rev()
+        .filter_map(|word| Some(&word[word.find(prefix)?..]));
     let is_part = |character: char| character.is_ascii_alphanumeric() || "-_".contains(character);
     found
         .filter_map(|token| token.split(|character| !is_part(character)).next())
@@ -60,11 +70,24 @@ pub fn token<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
 /// The last whole line that reports a failure. Viewers read it, so a device code is left out, and so is
 /// a long word, which could be a credential.
 pub fn complaint(text: &str) -> Option<String> {
-    let complains = |line: &&str| ["error", "invalid", "failed"].iter().any(|sign| line.to_lowercase().contains(sign));
-    let line = text.rsplit('\n').skip(1).filter(|line| !line.trim_start().starts_with("https://")).find(complains)?;
-    let is_private = |word: &str| word.len() > 16 || is_device_code(word.trim_matches(|c: char| !c.is_alphanumeric()));
-    let words: Vec<_> =
-        line.split_whitespace().map(|word| if is_private(word) { "…" } else { word }).take(60).collect();
+    let complains = |line: &&str| {
+        ["error", "invalid", "failed"]
+            .iter()
+            .any(|sign| line.to_lowercase().contains(sign))
+    };
+    let line = text
+        .rsplit('\n')
+        .skip(1)
+        .filter(|line| !line.trim_start().starts_with("https://"))
+        .find(complains)?;
+    let is_private = |word: &str| {
+        word.len() > 16 || is_device_code(word.trim_matches(|c: char| !c.is_alphanumeric()))
+    };
+    let words: Vec<_> = line
+        .split_whitespace()
+        .map(|word| if is_private(word) { "…" } else { word })
+        .take(60)
+        .collect();
     Some(words.join(" "))
 }
 
@@ -90,12 +113,21 @@ mod tests {
         assert!(sign_in(&plain(printed)).needs_code);
         assert_eq!(sign_in("https://example.te").url, None);
         assert_eq!(token("sk-oat-0123456789", "sk-oat-"), None);
-        assert_eq!(token("sk-oat-0123456789\nexport T=sk-oat-...\n", "sk-oat-"), Some("sk-oat-0123456789"));
+        assert_eq!(
+            token("sk-oat-0123456789\nexport T=sk-oat-...\n", "sk-oat-"),
+            Some("sk-oat-0123456789")
+        );
     }
 
     #[test]
     fn a_complaint_holds_no_credential() {
-        assert_eq!(complaint("ok\nError: could not store sk-oat-0123456789abc\n").unwrap(), "Error: could not store …");
-        assert_eq!(complaint("Error: nobody entered AB12-CD345.\n").unwrap(), "Error: nobody entered …");
+        assert_eq!(
+            complaint("ok\nError: could not store sk-oat-0123456789abc\n").unwrap(),
+            "Error: could not store …"
+        );
+        assert_eq!(
+            complaint("Error: nobody entered AB12-CD345.\n").unwrap(),
+            "Error: nobody entered …"
+        );
     }
 }

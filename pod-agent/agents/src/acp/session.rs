@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::StopReason;
 use agora_api::agents::{
-    AgentEventBody, AgentSession, PermissionAnswer, PermissionDecision, SavedSession, Secret, SessionState, SignIn,
+    AgentEventBody, AgentSession, PermissionAnswer, PermissionDecision, SavedSession, Secret,
+    SessionState, SignIn,
 };
 use agora_api::{Attention, AttentionKind, Code, Error, Result};
 use jiff::Timestamp;
@@ -105,8 +106,14 @@ impl Session {
         if !resume.as_ref().is_some_and(|id| shared.events.holds(id)) {
             shared.events.reset();
         }
-        shared.events.push(AgentEventBody::State { session: session.clone() });
-        let preface = if resume.is_none() { context.settings().role.prompt } else { String::new() };
+        shared.events.push(AgentEventBody::State {
+            session: session.clone(),
+        });
+        let preface = if resume.is_none() {
+            context.settings().role.prompt
+        } else {
+            String::new()
+        };
         let view = watch::Sender::new(View {
             session,
             sign_in: SignIn::default(),
@@ -114,11 +121,27 @@ impl Session {
             decisions: VecDeque::new(),
         });
         let ((sender, orders), stop) = (mpsc::channel(16), context.closing.child_token());
-        let handle = Self { orders: sender, view: view.subscribe(), stop: stop.clone() };
+        let handle = Self {
+            orders: sender,
+            view: view.subscribe(),
+            stop: stop.clone(),
+        };
         let awake = Some(context.stay_awake());
-        context
-            .tasks
-            .spawn(Driver { shared, module, folder, identity, orders, stop, resume, preface, view, awake }.run());
+        context.tasks.spawn(
+            Driver {
+                shared,
+                module,
+                folder,
+                identity,
+                orders,
+                stop,
+                resume,
+                preface,
+                view,
+                awake,
+            }
+            .run(),
+        );
         handle
     }
 
@@ -129,7 +152,10 @@ impl Session {
     pub async fn order(&self, order: Order) -> Result<AgentSession> {
         let (reply, outcome) = oneshot::channel();
         let _ = self.orders.send((order, reply)).await;
-        outcome.await.unwrap_or_else(|_| Err(refusal(self.now().state))).map(|()| self.now())
+        outcome
+            .await
+            .unwrap_or_else(|_| Err(refusal(self.now().state)))
+            .map(|()| self.now())
     }
 
     /// The first view that `reached` accepts, or the session's last.
@@ -157,7 +183,9 @@ pub fn refusal(state: SessionState) -> Error {
         SessionState::SigningIn => "a sign-in is under way; finish or cancel it",
         SessionState::Ready => "the agent is signed in and waiting for a prompt",
         SessionState::Running => "a turn is running; wait for it to end, or cancel it",
-        SessionState::Stopped | SessionState::Failed => "the session has ended; start or resume one",
+        SessionState::Stopped | SessionState::Failed => {
+            "the session has ended; start or resume one"
+        }
     };
     Error::new(Code::Conflict, why)
 }
@@ -167,7 +195,12 @@ impl Driver {
         let failure = loop {
             match self.converse().await {
                 Some(Interruption::NeedsSignIn)
-                    if self.stop.clone().run_until_cancelled(self.sign_in()).await.is_some() => {}
+                    if self
+                        .stop
+                        .clone()
+                        .run_until_cancelled(self.sign_in())
+                        .await
+                        .is_some() => {}
                 Some(Interruption::Failed(error)) => break Some(error),
                 _ => break None,
             }
@@ -176,9 +209,21 @@ impl Driver {
             Some(error) => Ending::Failed(error.to_string()),
             None => Ending::Cancelled("its session was stopped".into()),
         };
-        self.shared.context.host.end_cursor(&self.identity.cursor, ending);
-        self.shared.events.extend(failure.clone().map(AgentEventBody::Error));
-        self.enter(if failure.is_some() { SessionState::Failed } else { SessionState::Stopped }, failure);
+        self.shared
+            .context
+            .host
+            .end_cursor(&self.identity.cursor, ending);
+        self.shared
+            .events
+            .extend(failure.clone().map(AgentEventBody::Error));
+        self.enter(
+            if failure.is_some() {
+                SessionState::Failed
+            } else {
+                SessionState::Stopped
+            },
+            failure,
+        );
     }
 
     pub fn state(&self) -> SessionState {
@@ -186,10 +231,14 @@ impl Driver {
     }
 
     pub fn enter(&mut self, state: SessionState, error: Option<Error>) {
-        self.view.send_modify(|view| view.sign_in = SignIn::default());
+        self.view
+            .send_modify(|view| view.sign_in = SignIn::default());
         self.show(|session| (session.state, session.error) = (state, error));
         if state == SessionState::WaitingForSignIn {
-            self.need_person(Some((AttentionKind::SignIn, format!("Sign in to {}", self.module.spec.id))));
+            self.need_person(Some((
+                AttentionKind::SignIn,
+                format!("Sign in to {}", self.module.spec.id),
+            )));
         } else if state != SessionState::SigningIn {
             self.need_person(None);
         }
@@ -202,9 +251,14 @@ impl Driver {
         if session == self.view.borrow().session {
             return;
         }
-        let busy = matches!(session.state, SessionState::Starting | SessionState::SigningIn | SessionState::Running);
+        let busy = matches!(
+            session.state,
+            SessionState::Starting | SessionState::SigningIn | SessionState::Running
+        );
         self.awake = busy.then(|| self.shared.context.stay_awake());
-        self.shared.events.push(AgentEventBody::State { session: session.clone() });
+        self.shared.events.push(AgentEventBody::State {
+            session: session.clone(),
+        });
         self.view.send_modify(|view| view.session = session);
     }
 
@@ -213,9 +267,15 @@ impl Driver {
         self.shared.context.publish(|presence| {
             let earlier = presence.needs_you.pop();
             presence.needs_you.extend(need.map(|(kind, reason)| {
-                let since =
-                    earlier.filter(|earlier| earlier.reason == reason).map_or_else(Timestamp::now, |it| it.since);
-                Attention { kind, cursor: Some(self.identity.cursor.clone()), reason, since }
+                let since = earlier
+                    .filter(|earlier| earlier.reason == reason)
+                    .map_or_else(Timestamp::now, |it| it.since);
+                Attention {
+                    kind,
+                    cursor: Some(self.identity.cursor.clone()),
+                    reason,
+                    since,
+                }
             }));
         });
     }
@@ -224,12 +284,31 @@ impl Driver {
     pub async fn record(&mut self, replaces: Option<String>) {
         let branch = self.folder.branch().await;
         self.show(|session| session.branch.clone_from(&branch));
-        let AgentSession { id: Some(id), agent, title, .. } = self.view.borrow().session.clone() else { return };
+        let AgentSession {
+            id: Some(id),
+            agent,
+            title,
+            ..
+        } = self.view.borrow().session.clone()
+        else {
+            return;
+        };
         let saved = self.shared.history.update(move |history| {
             history.retain(|other| other.id != id && Some(&other.id) != replaces.as_ref());
-            history.insert(0, SavedSession { id, agent, title, branch, updated_at: Timestamp::now() });
+            history.insert(
+                0,
+                SavedSession {
+                    id,
+                    agent,
+                    title,
+                    branch,
+                    updated_at: Timestamp::now(),
+                },
+            );
             history.truncate(SESSIONS_KEPT);
         });
-        self.shared.events.extend(saved.await.err().map(AgentEventBody::Error));
+        self.shared
+            .events
+            .extend(saved.await.err().map(AgentEventBody::Error));
     }
 }

@@ -18,12 +18,21 @@ use crate::modules::TOKEN_FILE;
 use crate::text::Secrets;
 
 /// With these, and no `DISPLAY`, the programs print their link instead of opening it.
-pub const NO_BROWSER: [(&str, &str); 3] = [("BROWSER", "/bin/true"), ("NO_BROWSER", "1"), ("NO_OPEN_BROWSER", "1")];
+pub const NO_BROWSER: [(&str, &str); 3] = [
+    ("BROWSER", "/bin/true"),
+    ("NO_BROWSER", "1"),
+    ("NO_OPEN_BROWSER", "1"),
+];
 /// Device codes expire after as long.
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
 const OUTPUT_BYTES: usize = 1 << 20;
 /// So wide that no link or token is wrapped.
-const SIZE: Winsize = Winsize { ws_row: 50, ws_col: 2000, ws_xpixel: 0, ws_ypixel: 0 };
+const SIZE: Winsize = Winsize {
+    ws_row: 50,
+    ws_col: 2000,
+    ws_xpixel: 0,
+    ws_ypixel: 0,
+};
 /// Claude takes an Enter that arrives with the code for part of the paste.
 const BEFORE_ENTER: Duration = Duration::from_millis(300);
 const CODE_BYTES: usize = 2048;
@@ -45,8 +54,16 @@ impl Driver {
         loop {
             self.enter(SessionState::WaitingForSignIn, failure);
             let login = self.wait_for_authenticate().await;
-            let late = || Err(Error::new(Code::Timeout, "nobody finished the sign-in within 15 minutes"));
-            failure = match timeout(PATIENCE, self.log_in(&login)).await.unwrap_or_else(|_| late()) {
+            let late = || {
+                Err(Error::new(
+                    Code::Timeout,
+                    "nobody finished the sign-in within 15 minutes",
+                ))
+            };
+            failure = match timeout(PATIENCE, self.log_in(&login))
+                .await
+                .unwrap_or_else(|_| late())
+            {
                 Ok(()) => return self.enter(SessionState::Starting, None),
                 Err(error) => Some(error),
             };
@@ -74,23 +91,38 @@ impl Driver {
     }
 
     async fn log_in(&mut self, login: &LoginCommand) -> Result<()> {
-        let failed = |why: String| Error::new(Code::Refused, format!("the sign-in did not work: {why}"));
-        let mut terminal =
-            self.open_terminal(login).await.map_err(|error| failed(format!("could not start it: {error}")))?;
+        let failed =
+            |why: String| Error::new(Code::Refused, format!("the sign-in did not work: {why}"));
+        let mut terminal = self
+            .open_terminal(login)
+            .await
+            .map_err(|error| failed(format!("could not start it: {error}")))?;
         self.attend(&mut terminal, login).await.map_err(failed)?;
         let (exit, text) = (terminal.process.wait().await, terminal.text(0) + "\n");
         let why = |otherwise: String| failed(screen::complaint(&text).unwrap_or(otherwise));
         let Some(printed) = &login.token else {
-            return if exit.success() { Ok(()) } else { Err(why(format!("the login command ended with {exit}"))) };
+            return if exit.success() {
+                Ok(())
+            } else {
+                Err(why(format!("the login command ended with {exit}")))
+            };
         };
-        let token =
-            screen::token(&text, &printed.prefix).ok_or_else(|| why("the login command printed no token".into()))?;
-        let saved = self.module.runner.write(Root::Profile, TOKEN_FILE, token).await;
+        let token = screen::token(&text, &printed.prefix)
+            .ok_or_else(|| why("the login command printed no token".into()))?;
+        let saved = self
+            .module
+            .runner
+            .write(Root::Profile, TOKEN_FILE, token)
+            .await;
         saved.map_err(|error| Error::io("could not keep the token in the module's home", &error))
     }
 
     /// Shows what it prints and types what it is given, until it ends.
-    async fn attend(&mut self, terminal: &mut Terminal, login: &LoginCommand) -> Result<(), String> {
+    async fn attend(
+        &mut self,
+        terminal: &mut Terminal,
+        login: &LoginCommand,
+    ) -> Result<(), String> {
         let mut exited = false;
         loop {
             terminal.output.reserve(16 << 10);
@@ -117,7 +149,10 @@ impl Driver {
             }
             let sign_in = match terminal.typed_at {
                 None => screen::sign_in(&terminal.text(0)),
-                Some(_) => SignIn { needs_code: false, ..self.view.borrow().sign_in.clone() },
+                Some(_) => SignIn {
+                    needs_code: false,
+                    ..self.view.borrow().sign_in.clone()
+                },
             };
             self.offer(sign_in);
         }
@@ -138,10 +173,21 @@ impl Driver {
         for end in [&pty.master, &pty.slave] {
             fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
         }
-        let command = self.module.command(&login.command).envs(NO_BROWSER).env("TERM", "xterm");
-        let command = command.fd(0, pty.slave.try_clone()?).fd(1, pty.slave.try_clone()?).fd(2, pty.slave);
+        let command = self
+            .module
+            .command(&login.command)
+            .envs(NO_BROWSER)
+            .env("TERM", "xterm");
+        let command = command
+            .fd(0, pty.slave.try_clone()?)
+            .fd(1, pty.slave.try_clone()?)
+            .fd(2, pty.slave);
         Ok(Terminal {
-            process: self.module.runner.spawn(command.current_dir(self.module.runner.path(Root::Profile))).await?,
+            process: self
+                .module
+                .runner
+                .spawn(command.current_dir(self.module.runner.path(Root::Profile)))
+                .await?,
             screen: pipe::Receiver::from_owned_fd_unchecked(pty.master.try_clone()?)?,
             keyboard: pipe::Sender::from_owned_fd_unchecked(pty.master)?,
             output: Vec::new(),
@@ -153,7 +199,11 @@ impl Driver {
 
 impl Terminal {
     fn text(&self, from: usize) -> String {
-        self.secrets.hide(screen::plain(&String::from_utf8_lossy(&self.output[from..]))).into()
+        self.secrets
+            .hide(screen::plain(&String::from_utf8_lossy(
+                &self.output[from..],
+            )))
+            .into()
     }
 
     /// After a wrong code, Claude complains and waits for a key instead of ending.
@@ -161,18 +211,31 @@ impl Terminal {
         if self.output.len() > OUTPUT_BYTES {
             return Err("the login command printed over 1 MiB".into());
         }
-        let answer = self.typed_at.map(|from| self.text(from)).unwrap_or_default();
-        let has_token = login.token.as_ref().is_some_and(|printed| answer.contains(&printed.prefix));
-        screen::complaint(&answer).filter(|_| !has_token).map_or(Ok(()), Err)
+        let answer = self
+            .typed_at
+            .map(|from| self.text(from))
+            .unwrap_or_default();
+        let has_token = login
+            .token
+            .as_ref()
+            .is_some_and(|printed| answer.contains(&printed.prefix));
+        screen::complaint(&answer)
+            .filter(|_| !has_token)
+            .map_or(Ok(()), Err)
     }
 
     async fn type_code(&mut self, code: &Secret) -> Result<()> {
         let code = code.expose();
         if code.is_empty() || code.len() > CODE_BYTES || code.contains(char::is_control) {
-            return Err(Error::invalid(format!("the code must be one line of 1 to {CODE_BYTES} bytes")));
+            return Err(Error::invalid(format!(
+                "the code must be one line of 1 to {CODE_BYTES} bytes"
+            )));
         }
         if self.typed_at.is_some() || !screen::sign_in(&self.text(0)).needs_code {
-            return Err(Error::new(Code::Conflict, "the login command is not asking for a code"));
+            return Err(Error::new(
+                Code::Conflict,
+                "the login command is not asking for a code",
+            ));
         }
         self.secrets.add(code);
         self.typed_at = Some(self.output.len());
@@ -181,6 +244,7 @@ impl Terminal {
             sleep(BEFORE_ENTER).await;
             self.keyboard.write_all(b"\r").await
         };
-        keys.await.map_err(|error| Error::io("could not give the login command the code", &error))
+        keys.await
+            .map_err(|error| Error::io("could not give the login command the code", &error))
     }
 }

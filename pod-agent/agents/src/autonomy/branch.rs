@@ -20,12 +20,17 @@ impl Loop {
     /// A task that was begun before keeps its branch as it is. A new one starts at the newest commit.
     pub(super) async fn switch(&self, git: &Git, branch: &str) -> Result<(), Outcome> {
         self.context.remove_abandoned_locks(git).await;
-        let existing = git.commit(&format!("refs/heads/{branch}")).await.map_err(blocked)?;
+        let existing = git
+            .commit(&format!("refs/heads/{branch}"))
+            .await
+            .map_err(blocked)?;
         let target = match &existing {
             Some(commit) => commit.clone(),
             None => {
                 let fetched = self.context.fetch(git).await;
-                fetched.map_err(|error| Outcome::passing(Terminal::BlockedHostUnavailable, error.message))?
+                fetched.map_err(|error| {
+                    Outcome::passing(Terminal::BlockedHostUnavailable, error.message)
+                })?
             }
         };
         let mut args = vec!["switch", "--quiet", "--no-overwrite-ignore"];
@@ -34,9 +39,13 @@ impl Loop {
             None => args.extend(["--create", branch, &target]),
         }
 
-        self.note_switch(Some(target.clone())).await.map_err(blocked)?;
+        self.note_switch(Some(target.clone()))
+            .await
+            .map_err(blocked)?;
         let switched = git.run(&format!("switch to branch {branch}"), &args).await;
-        let was_cut_off = switched.as_ref().is_err_and(|error| error.code != Code::Refused);
+        let was_cut_off = switched
+            .as_ref()
+            .is_err_and(|error| error.code != Code::Refused);
         if !was_cut_off {
             self.note_switch(None).await.map_err(blocked)?;
         }
@@ -45,7 +54,9 @@ impl Loop {
 
     /// Does nothing unless the journal names a switch. After a failure it still does, so the next call tries again.
     pub(super) async fn undo_interrupted_switch(&self) {
-        let Some(target) = self.journal.get().switching_to.clone() else { return };
+        let Some(target) = self.journal.get().switching_to.clone() else {
+            return;
+        };
         let undo = async {
             if let Some(git) = self.context.checked_out(PATIENCE).await? {
                 self.context.remove_abandoned_locks(&git).await;
@@ -59,7 +70,9 @@ impl Loop {
     }
 
     async fn note_switch(&self, target: Option<String>) -> Result<()> {
-        self.journal.update(|journal| journal.switching_to = target).await
+        self.journal
+            .update(|journal| journal.switching_to = target)
+            .await
     }
 }
 
@@ -67,17 +80,43 @@ impl Loop {
 /// somebody's work, and then all stay where they are. Somebody may have edited these too, so they are not discarded.
 async fn stash_remains(git: &Git, target: &str) -> Result<()> {
     let step = "look for what a switch of branch left";
-    let status = git.run(step, &["status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=all"]).await?;
+    let status = git
+        .run(
+            step,
+            &[
+                "status",
+                "--porcelain=v1",
+                "-z",
+                "--no-renames",
+                "--untracked-files=all",
+            ],
+        )
+        .await?;
     if status.is_empty() {
         return Ok(());
     }
-    let differing = git.run(step, &["diff-tree", "-r", "-z", "--name-only", "HEAD", target]).await?;
+    let differing = git
+        .run(
+            step,
+            &["diff-tree", "-r", "-z", "--name-only", "HEAD", target],
+        )
+        .await?;
     let differing: HashSet<_> = differing.split_terminator('\0').collect();
     // Each entry is two letters for the kind of change, a space, and the path.
-    let mut changed = status.split_terminator('\0').map(|entry| entry.get(3..).unwrap_or_default());
+    let mut changed = status
+        .split_terminator('\0')
+        .map(|entry| entry.get(3..).unwrap_or_default());
     if changed.all(|path| differing.contains(path)) {
-        let stash = ["stash", "push", "--quiet", "--include-untracked", "--message", STASH_MESSAGE];
-        git.run("stash what a switch of branch left", &stash).await?;
+        let stash = [
+            "stash",
+            "push",
+            "--quiet",
+            "--include-untracked",
+            "--message",
+            STASH_MESSAGE,
+        ];
+        git.run("stash what a switch of branch left", &stash)
+            .await?;
     }
     Ok(())
 }

@@ -34,10 +34,23 @@ impl Loop {
     /// The installation's checklist, as it stands for this workspace.
     pub async fn installation(&self) -> Autonomy {
         let (declared, settings) = (self.context.declared(), self.context.settings());
-        let host = self.glance(&settings).await.map(drop).map_err(|trouble| trouble.to_string());
+        let host = self
+            .glance(&settings)
+            .await
+            .map(drop)
+            .map_err(|trouble| trouble.to_string());
         let agent = match &settings.agent {
             Some(bound) => self.agent_available(bound, GLANCE).await,
-            None if self.context.modules.describe(&declared).await.iter().any(|agent| agent.available) => Ok(()),
+            None if self
+                .context
+                .modules
+                .describe(&declared)
+                .await
+                .iter()
+                .any(|agent| agent.available) =>
+            {
+                Ok(())
+            }
             None => Err("enable a module that speaks ACP".into()),
         };
         declared.switches.checklist(host, agent)
@@ -47,7 +60,9 @@ impl Loop {
         let (settings, journal) = (self.context.settings(), self.journal.get());
         let git = self.repository(GLANCE).await;
         let saved = match &git {
-            Ok(git) => nothing_unsaved(git, journal.unfinished().map(|task| task.branch.as_str())).await,
+            Ok(git) => {
+                nothing_unsaved(git, journal.unfinished().map(|task| task.branch.as_str())).await
+            }
             Err(_) => Err("the repository must be checked out first".into()),
         };
         let own = [
@@ -56,14 +71,26 @@ impl Loop {
             (CheckId::BranchReady, git.map(drop)),
             (CheckId::NoUnsavedWork, saved),
         ];
-        self.installation().await.items.into_iter().chain(own.map(Check::from)).collect()
+        self.installation()
+            .await
+            .items
+            .into_iter()
+            .chain(own.map(Check::from))
+            .collect()
     }
 
     pub async fn host_connection(&self) -> HostConnectionStatus {
         let settings = self.context.settings();
         let outcome = self.glance(&settings).await;
-        let (url, repository) =
-            settings.host_connection.map(|it| (it.url.unwrap_or(super::github::GITHUB.into()), it.repository)).unzip();
+        let (url, repository) = settings
+            .host_connection
+            .map(|it| {
+                (
+                    it.url.unwrap_or(super::github::GITHUB.into()),
+                    it.repository,
+                )
+            })
+            .unzip();
         let problem = outcome.as_ref().err().map(ToString::to_string);
         HostConnectionStatus {
             url,
@@ -76,7 +103,11 @@ impl Loop {
 
     /// Like `connect`, for those who only look, and may do so often.
     async fn glance(&self, settings: &DeclaredAutonomy) -> Result<(Forge, Queue), Trouble> {
-        match self.forge(settings).ok().and_then(|forge| self.known(&forge, REFUSAL_LIFE)) {
+        match self
+            .forge(settings)
+            .ok()
+            .and_then(|forge| self.known(&forge, REFUSAL_LIFE))
+        {
             Some(Err(why)) => Err(Trouble::Refused(why)),
             _ => self.connect(settings).await,
         }
@@ -84,43 +115,79 @@ impl Loop {
 
     fn known(&self, forge: &Forge, life: Duration) -> Option<Remedy<Queue>> {
         let login = self.login.lock();
-        login.as_ref().filter(|known| known.forge == *forge && known.at.elapsed() < life).map(|it| it.queue.clone())
+        login
+            .as_ref()
+            .filter(|known| known.forge == *forge && known.at.elapsed() < life)
+            .map(|it| it.queue.clone())
     }
 
-    pub(super) async fn connect(&self, settings: &DeclaredAutonomy) -> Result<(Forge, Queue), Trouble> {
-        let forge = self.forge(settings).map_err(Trouble::Refused).inspect_err(|_| self.forget_login())?;
+    pub(super) async fn connect(
+        &self,
+        settings: &DeclaredAutonomy,
+    ) -> Result<(Forge, Queue), Trouble> {
+        let forge = self
+            .forge(settings)
+            .map_err(Trouble::Refused)
+            .inspect_err(|_| self.forget_login())?;
         if let Some(Ok(queue)) = self.known(&forge, LOGIN_LIFE) {
             return Ok((forge, queue));
         }
-        let queue = match self.ask_host(async |client| forge.queue(&client).await).await {
+        let queue = match self
+            .ask_host(async |client| forge.queue(&client).await)
+            .await
+        {
             Err(Trouble::Refused(why)) => Err(why),
             answer => Ok(answer?),
         };
-        *self.login.lock() = Some(KnownLogin { forge: forge.clone(), queue: queue.clone(), at: Instant::now() });
+        *self.login.lock() = Some(KnownLogin {
+            forge: forge.clone(),
+            queue: queue.clone(),
+            at: Instant::now(),
+        });
         self.show();
         Ok((forge, queue.map_err(Trouble::Refused)?))
     }
 
     /// Every request to the host goes through here, so that none breaks its rate limit.
-    pub(super) async fn ask_host<T, F>(&self, ask: impl FnOnce(reqwest::Client) -> F) -> Result<T, Trouble>
+    pub(super) async fn ask_host<T, F>(
+        &self,
+        ask: impl FnOnce(reqwest::Client) -> F,
+    ) -> Result<T, Trouble>
     where
         F: Future<Output = Result<T, Trouble>>,
     {
-        if let Some(until) = self.journal.get().quiet_until.filter(|until| *until > Timestamp::now()) {
+        if let Some(until) = self
+            .journal
+            .get()
+            .quiet_until
+            .filter(|until| *until > Timestamp::now())
+        {
             return Err(Trouble::Limited(until));
         }
-        let answer = ask(self.context.http().map_err(|error| Trouble::Unavailable(error.message))?).await;
+        let answer = ask(self
+            .context
+            .http()
+            .map_err(|error| Trouble::Unavailable(error.message))?)
+        .await;
         match answer {
             Err(Trouble::Limited(until)) => {
                 let earlier = self.journal.get().limits_in_a_row;
                 let until = backed_off(until, earlier, Timestamp::now());
                 let limited = (Some(until), earlier.saturating_add(1));
-                _ = self.journal.update(move |it| (it.quiet_until, it.limits_in_a_row) = limited).await;
+                _ = self
+                    .journal
+                    .update(move |it| (it.quiet_until, it.limits_in_a_row) = limited)
+                    .await;
                 return Err(Trouble::Limited(until));
             }
             Err(Trouble::Refused(_)) => self.forget_login(),
             Err(Trouble::Unavailable(_)) => {}
-            Ok(_) => _ = self.journal.update(|journal| journal.limits_in_a_row = 0).await,
+            Ok(_) => {
+                _ = self
+                    .journal
+                    .update(|journal| journal.limits_in_a_row = 0)
+                    .await
+            }
         }
         answer
     }
@@ -136,7 +203,11 @@ impl Loop {
     }
 
     pub(super) async fn repository(&self, patience: Duration) -> Remedy<Git> {
-        let git = self.context.checked_out(patience).await.map_err(|error| error.message)?;
+        let git = self
+            .context
+            .checked_out(patience)
+            .await
+            .map_err(|error| error.message)?;
         git.ok_or_else(|| "give the workspace a repository, in spec.repository".into())
     }
 
@@ -152,24 +223,36 @@ impl Loop {
             }
             (Some(problem), _) => Err(format!("the host connection has no token: {problem}")),
             (None, Some(connection)) => Forge::new(connection).map_err(|error| error.message),
-            (None, None) => Err("connect the workspace to GitHub, in spec.autonomy.hostConnection".into()),
+            (None, None) => {
+                Err("connect the workspace to GitHub, in spec.autonomy.hostConnection".into())
+            }
         }
     }
 }
 
 pub fn bound_agent(settings: &DeclaredAutonomy) -> Remedy<&str> {
-    settings.agent.as_deref().ok_or_else(|| "bind the workspace to an agent, in spec.autonomy.agent".into())
+    settings
+        .agent
+        .as_deref()
+        .ok_or_else(|| "bind the workspace to an agent, in spec.autonomy.agent".into())
 }
 
 pub fn policy_set(settings: &DeclaredAutonomy) -> Remedy {
-    let missing = "set a policy, in spec.autonomy.policy; with an empty list of rules, a person decides";
+    let missing =
+        "set a policy, in spec.autonomy.policy; with an empty list of rules, a person decides";
     let checked = crate::policy::check(settings.policy.as_ref().ok_or(missing)?);
-    checked.and(super::settings::check_role(&settings.role)).map_err(|error| error.message)
+    checked
+        .and(super::settings::check_role(&settings.role))
+        .map_err(|error| error.message)
 }
 
 /// Work on `staying_on` is safe, since a task on that branch leaves the checkout as it is.
 pub async fn nothing_unsaved(git: &Git, staying_on: Option<&str>) -> Remedy {
-    match git.unsaved_work(false).await.map_err(|error| error.message)? {
+    match git
+        .unsaved_work(false)
+        .await
+        .map_err(|error| error.message)?
+    {
         Some(work) if staying_on.is_none() || git.branch().await.as_deref() != staying_on => {
             Err(format!("the checkout has {work}; commit or remove them"))
         }

@@ -1,8 +1,8 @@
 //! Reading and setting the loop's settings through the API.
 
 use agora_api::agents::{
-    Activation, AgentRole, Binding, Check, DeclaredAutonomy, HostConnection, HostConnectionStatus, Policy,
-    SetActivation,
+    Activation, AgentRole, Binding, Check, DeclaredAutonomy, HostConnection, HostConnectionStatus,
+    Policy, SetActivation,
 };
 use agora_api::{Code, Error, Result};
 
@@ -12,22 +12,30 @@ use super::{Loop, poll_every};
 
 impl Loop {
     pub fn binding(&self) -> Binding {
-        Binding { agent: self.context.settings().agent }
+        Binding {
+            agent: self.context.settings().agent,
+        }
     }
 
     pub async fn bind(&self, Binding { agent }: Binding) -> Result<Binding> {
-        agent.iter().try_for_each(|agent| crate::modules::check_known(&self.context.declared(), agent))?;
-        self.set(|settings, declared| settings.agent = Override::of(&declared.agent, agent)).await?;
+        agent
+            .iter()
+            .try_for_each(|agent| crate::modules::check_known(&self.context.declared(), agent))?;
+        self.set(|settings, declared| settings.agent = Override::of(&declared.agent, agent))
+            .await?;
         Ok(self.binding())
     }
 
     pub fn policy(&self) -> Policy {
-        Policy { rules: self.context.settings().policy }
+        Policy {
+            rules: self.context.settings().policy,
+        }
     }
 
     pub async fn set_policy(&self, Policy { rules }: Policy) -> Result<Policy> {
         crate::policy::check(rules.as_deref().unwrap_or_default())?;
-        self.set(|settings, declared| settings.policy = Override::of(&declared.policy, rules)).await?;
+        self.set(|settings, declared| settings.policy = Override::of(&declared.policy, rules))
+            .await?;
         Ok(self.policy())
     }
 
@@ -37,17 +45,32 @@ impl Loop {
 
     pub async fn set_role(&self, role: AgentRole) -> Result<AgentRole> {
         settings::check_role(&role)?;
-        self.set(|settings, declared| settings.role = Override::of(&declared.role, role)).await?;
+        self.set(|settings, declared| settings.role = Override::of(&declared.role, role))
+            .await?;
         Ok(self.role())
     }
 
-    pub async fn set_host_connection(&self, connection: Option<HostConnection>) -> Result<HostConnectionStatus> {
-        let whole = connection.clone().map(|it| settings::with_token(it, &self.context.declared().autonomy));
+    pub async fn set_host_connection(
+        &self,
+        connection: Option<HostConnection>,
+    ) -> Result<HostConnectionStatus> {
+        let whole = connection
+            .clone()
+            .map(|it| settings::with_token(it, &self.context.declared().autonomy));
         whole.as_ref().map(Forge::new).transpose()?;
         *self.login.lock() = None;
         // A rate limit belongs to the token that met it.
-        if whole.is_some_and(|new| new.token != self.context.settings().host_connection.and_then(|old| old.token)) {
-            self.journal.update(|journal| (journal.quiet_until, journal.limits_in_a_row) = (None, 0)).await?;
+        if whole.is_some_and(|new| {
+            new.token
+                != self
+                    .context
+                    .settings()
+                    .host_connection
+                    .and_then(|old| old.token)
+        }) {
+            self.journal
+                .update(|journal| (journal.quiet_until, journal.limits_in_a_row) = (None, 0))
+                .await?;
         }
         self.set(|settings, declared| {
             settings.host_connection = Override::of(&settings::without_token(declared), connection)
@@ -62,29 +85,47 @@ impl Loop {
 
     fn activation_with(&self, items: Vec<Check>) -> Activation {
         let settings = self.context.settings();
-        Activation { active: settings.active, budget: settings.budget, poll_every: poll_every(&settings), items }
+        Activation {
+            active: settings.active,
+            budget: settings.budget,
+            poll_every: poll_every(&settings),
+            items,
+        }
     }
 
     /// Deactivating lets a task that is under way finish.
     pub async fn set_activation(
         &self,
-        SetActivation { active, budget, poll_every }: SetActivation,
+        SetActivation {
+            active,
+            budget,
+            poll_every,
+        }: SetActivation,
     ) -> Result<Activation> {
         budget.iter().try_for_each(settings::check_budget)?;
         self.login.lock().take_if(|known| !known.is_authorized());
         let items = self.checklist().await;
         if active == Some(true) {
             if let Some(remedy) = items.iter().find_map(|item| item.remedy.as_ref()) {
-                return Err(Error::new(Code::Conflict, format!("the loop cannot be activated yet: {remedy}")));
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("the loop cannot be activated yet: {remedy}"),
+                ));
             }
-            self.journal.update(|journal| (journal.set_aside, journal.terminal) = Default::default()).await?;
+            self.journal
+                .update(|journal| (journal.set_aside, journal.terminal) = Default::default())
+                .await?;
         }
         self.set(move |settings, declared| {
-            active.into_iter().for_each(|active| settings.active = Override::of(&declared.active, active));
-            budget.into_iter().for_each(|budget| settings.budget = Override::of(&declared.budget, budget));
-            poll_every
+            active
                 .into_iter()
-                .for_each(|every| settings.poll_every = Override::of(&declared.poll_every, Some(every)));
+                .for_each(|active| settings.active = Override::of(&declared.active, active));
+            budget
+                .into_iter()
+                .for_each(|budget| settings.budget = Override::of(&declared.budget, budget));
+            poll_every.into_iter().for_each(|every| {
+                settings.poll_every = Override::of(&declared.poll_every, Some(every))
+            });
         })
         .await?;
         Ok(self.activation_with(items))
@@ -95,7 +136,10 @@ impl Loop {
         change: impl FnOnce(&mut Settings, &DeclaredAutonomy) + Send + 'static,
     ) -> Result<()> {
         let declared = self.context.declared();
-        self.context.settings.update(move |settings| change(settings, &declared.autonomy)).await?;
+        self.context
+            .settings
+            .update(move |settings| change(settings, &declared.autonomy))
+            .await?;
         self.reconsider();
         Ok(())
     }

@@ -39,27 +39,48 @@ pub struct Current {
 
 impl Journal {
     pub fn wants(&self, queue: &str, number: u64) -> bool {
-        [&self.done, &self.set_aside].iter().all(|lists| !lists.get(queue).is_some_and(|list| list.contains(&number)))
+        [&self.done, &self.set_aside]
+            .iter()
+            .all(|lists| !lists.get(queue).is_some_and(|list| list.contains(&number)))
     }
 
     /// Says whether there was a task to complete.
     pub fn complete(&mut self, summary: String) -> bool {
-        let Some(current) = &mut self.current else { return false };
-        self.done.entry(current.queue.clone()).or_default().insert(current.task.number);
+        let Some(current) = &mut self.current else {
+            return false;
+        };
+        self.done
+            .entry(current.queue.clone())
+            .or_default()
+            .insert(current.task.number);
         current.summary = Some(summary);
         true
     }
 
     /// Ends the current run, if there is one. A task that was completed is so, whatever happened next.
     pub fn end(&mut self, mut outcome: Outcome, detail: impl FnOnce(&mut Run)) -> Terminal {
-        if let Some(Current { queue, task, summary }) = self.current.take() {
+        if let Some(Current {
+            queue,
+            task,
+            summary,
+        }) = self.current.take()
+        {
             match summary {
                 Some(summary) => outcome = Outcome::settled(Terminal::Completed, summary),
                 None if outcome.retry => {}
                 None => drop(self.set_aside.entry(queue).or_default().insert(task.number)),
             }
-            let (terminal, reason, ended_at) = (outcome.terminal, outcome.reason.clone(), Timestamp::now());
-            let mut run = Run { task, terminal, reason, session: None, turns: 0, decisions: Vec::new(), ended_at };
+            let (terminal, reason, ended_at) =
+                (outcome.terminal, outcome.reason.clone(), Timestamp::now());
+            let mut run = Run {
+                task,
+                terminal,
+                reason,
+                session: None,
+                turns: 0,
+                decisions: Vec::new(),
+                ended_at,
+            };
             detail(&mut run);
             self.runs.insert(0, run);
             self.runs.truncate(RUNS_KEPT);
@@ -70,7 +91,11 @@ impl Journal {
 
     /// The latest task, unless it was completed. Its work may still be in the checkout.
     pub fn unfinished(&self) -> Option<&Task> {
-        let last = self.runs.first().filter(|run| run.terminal != Terminal::Completed).map(|run| &run.task);
+        let last = self
+            .runs
+            .first()
+            .filter(|run| run.terminal != Terminal::Completed)
+            .map(|run| &run.task);
         self.current.as_ref().map(|current| &current.task).or(last)
     }
 }

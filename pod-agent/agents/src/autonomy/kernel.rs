@@ -50,11 +50,19 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn settled(terminal: Terminal, reason: impl Into<String>) -> Self {
-        Self { terminal, reason: reason.into(), retry: false }
+        Self {
+            terminal,
+            reason: reason.into(),
+            retry: false,
+        }
     }
 
     pub fn passing(terminal: Terminal, reason: impl Into<String>) -> Self {
-        Self { terminal, reason: reason.into(), retry: true }
+        Self {
+            terminal,
+            reason: reason.into(),
+            retry: true,
+        }
     }
 
     pub fn interrupted() -> Self {
@@ -73,7 +81,13 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn new(budget: LoopBudget) -> Self {
-        Self { budget, turns: 0, nudges: 0, retries: 0, said: Say::Task }
+        Self {
+            budget,
+            turns: 0,
+            nudges: 0,
+            retries: 0,
+            said: Say::Task,
+        }
     }
 
     pub fn step(&mut self, signal: Signal) -> Step {
@@ -81,18 +95,29 @@ impl Kernel {
             Signal::Opened => return self.prompt(Say::Task, Duration::ZERO),
             Signal::TurnEnded(end) => return self.after_turn(end),
             Signal::Completed(summary) => Outcome::settled(Terminal::Completed, summary),
-            Signal::NeedsSignIn => Outcome::passing(Terminal::BlockedAwaitingInput, "the agent is waiting for sign-in"),
-            Signal::Unanswered(question) => {
-                Outcome::settled(Terminal::BlockedAwaitingInput, format!("nobody answered: {question}"))
-            }
-            Signal::TimeUp => {
-                Outcome::settled(Terminal::MaxIterations, format!("the task used its {} of time", self.budget.max_time))
-            }
+            Signal::NeedsSignIn => Outcome::passing(
+                Terminal::BlockedAwaitingInput,
+                "the agent is waiting for sign-in",
+            ),
+            Signal::Unanswered(question) => Outcome::settled(
+                Terminal::BlockedAwaitingInput,
+                format!("nobody answered: {question}"),
+            ),
+            Signal::TimeUp => Outcome::settled(
+                Terminal::MaxIterations,
+                format!("the task used its {} of time", self.budget.max_time),
+            ),
             Signal::Cancelled(why) => Outcome::settled(Terminal::Cancelled, why),
             Signal::Interrupted => Outcome::interrupted(),
-            Signal::SwitchedOff => Outcome::passing(Terminal::Cancelled, "autonomy was switched off"),
+            Signal::SwitchedOff => {
+                Outcome::passing(Terminal::Cancelled, "autonomy was switched off")
+            }
             // An agent that cannot even start must not use up the queue.
-            Signal::Crashed(why) => Outcome { terminal: Terminal::Failed, reason: why, retry: self.turns == 0 },
+            Signal::Crashed(why) => Outcome {
+                terminal: Terminal::Failed,
+                reason: why,
+                retry: self.turns == 0,
+            },
         })
     }
 
@@ -102,16 +127,23 @@ impl Kernel {
                 self.nudges += 1;
                 return self.prompt(Say::Nudge, Duration::ZERO);
             }
-            TurnEnd::Stopped(StopReason::EndTurn) => {
-                Outcome::settled(Terminal::EndTurn, "the agent ended its turn without calling complete_task")
+            TurnEnd::Stopped(StopReason::EndTurn) => Outcome::settled(
+                Terminal::EndTurn,
+                "the agent ended its turn without calling complete_task",
+            ),
+            TurnEnd::Stopped(StopReason::Cancelled) => {
+                Outcome::settled(Terminal::Cancelled, "its turn was cancelled")
             }
-            TurnEnd::Stopped(StopReason::Cancelled) => Outcome::settled(Terminal::Cancelled, "its turn was cancelled"),
-            TurnEnd::Stopped(StopReason::Refusal) => Outcome::settled(Terminal::Failed, "the agent refused the task"),
+            TurnEnd::Stopped(StopReason::Refusal) => {
+                Outcome::settled(Terminal::Failed, "the agent refused the task")
+            }
             TurnEnd::Stopped(_) => return self.prompt(Say::Continue, Duration::ZERO),
             TurnEnd::RateLimited(_)
-                if self.retries < self.budget.max_rate_limit_retries && self.turns < self.budget.max_turns =>
+                if self.retries < self.budget.max_rate_limit_retries
+                    && self.turns < self.budget.max_turns =>
             {
-                let backoff = Duration::from_secs(2).saturating_mul(4u32.saturating_pow(self.retries));
+                let backoff =
+                    Duration::from_secs(2).saturating_mul(4u32.saturating_pow(self.retries));
                 self.retries += 1;
                 return self.prompt(self.said, backoff.min(LONGEST_BACKOFF));
             }
@@ -141,7 +173,12 @@ mod tests {
     use super::*;
 
     fn turn_ends() -> impl Strategy<Value = Vec<TurnEnd>> {
-        let ends = [StopReason::EndTurn, StopReason::MaxTokens, StopReason::MaxTurnRequests].map(TurnEnd::Stopped);
+        let ends = [
+            StopReason::EndTurn,
+            StopReason::MaxTokens,
+            StopReason::MaxTurnRequests,
+        ]
+        .map(TurnEnd::Stopped);
         prop::collection::vec(
             prop::sample::select([&ends[..], &[TurnEnd::RateLimited("slow down".into())]].concat()),
             40,

@@ -13,7 +13,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agora_api::agents::{AgentEventBody, DeclaredAutonomy, LoopReport, LoopStatus, SessionState, Terminal};
+use agora_api::agents::{
+    AgentEventBody, DeclaredAutonomy, LoopReport, LoopStatus, SessionState, Terminal,
+};
 use agora_api::{Code, CursorId, Delay, Error, Result, limits};
 use futures::FutureExt;
 use jiff::Timestamp;
@@ -48,7 +50,11 @@ pub struct Loop {
 }
 
 impl Loop {
-    pub(crate) fn open(context: Arc<Context>, sessions: Arc<Sessions>, folder: &Path) -> Result<Arc<Self>> {
+    pub(crate) fn open(
+        context: Arc<Context>,
+        sessions: Arc<Sessions>,
+        folder: &Path,
+    ) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             context,
             sessions,
@@ -63,12 +69,17 @@ impl Loop {
     }
 
     pub fn report(&self) -> LoopReport {
-        LoopReport { status: self.status(), runs: self.journal.get().runs.clone() }
+        LoopReport {
+            status: self.status(),
+            runs: self.journal.get().runs.clone(),
+        }
     }
 
     /// Whether it is active and its time to look at the queue has come.
     pub fn is_due(&self) -> bool {
-        self.status().next_poll_at.is_some_and(|due| due <= Timestamp::now())
+        self.status()
+            .next_poll_at
+            .is_some_and(|due| due <= Timestamp::now())
     }
 
     /// Whether a run is under way or about to be. Looking at the queue is not use, but should finish.
@@ -78,7 +89,10 @@ impl Loop {
 
     pub fn look_now(&self) -> Result<LoopReport> {
         if !self.context.settings().active {
-            return Err(Error::new(Code::Conflict, "the loop is not active; activate it first"));
+            return Err(Error::new(
+                Code::Conflict,
+                "the loop is not active; activate it first",
+            ));
         }
         self.look_now.notify_one();
         Ok(self.report())
@@ -87,11 +101,18 @@ impl Loop {
     /// Returns once the run has ended and its session is gone.
     pub async fn cancel(&self) -> Result<LoopReport> {
         let was_running = self.context.settings().active || self.journal.get().current.is_some();
-        self.set(|settings, declared| settings.active = settings::Override::of(&declared.active, false)).await?;
-        let _ended = self.halt(Signal::Cancelled("a person cancelled it".into())).await;
+        self.set(|settings, declared| {
+            settings.active = settings::Override::of(&declared.active, false)
+        })
+        .await?;
+        let _ended = self
+            .halt(Signal::Cancelled("a person cancelled it".into()))
+            .await;
         if was_running {
             self.journal
-                .update(|journal| journal.terminal = Some((Terminal::Cancelled, "a person cancelled it".into())))
+                .update(|journal| {
+                    journal.terminal = Some((Terminal::Cancelled, "a person cancelled it".into()))
+                })
                 .await?;
             self.show();
         }
@@ -101,15 +122,30 @@ impl Loop {
     /// On disk before it returns, so the task is never run again. The reply is for the agent.
     pub async fn complete_task(&self, cursor: &CursorId, summary: &str) -> Result<String> {
         limits::check_size("the summary", summary, limits::NOTE_BYTES)?;
-        let summary = if summary.trim().is_empty() { "the agent called complete_task" } else { summary };
+        let summary = if summary.trim().is_empty() {
+            "the agent called complete_task"
+        } else {
+            summary
+        };
         let summary = self.sessions.hide_secrets(summary);
         // The agent may call before it hears that its turn is cancelled.
         if self.sessions.has_overstepped() {
-            return Err(Error::new(Code::Conflict, "the policy has stopped this task"));
+            return Err(Error::new(
+                Code::Conflict,
+                "the policy has stopped this task",
+            ));
         }
         let is_worker = self.worker.lock().as_ref() == Some(cursor);
-        if !is_worker || !self.journal.update(|journal| journal.complete(summary)).await? {
-            return Err(Error::new(Code::Conflict, "this cursor has no task of the unattended loop at present"));
+        if !is_worker
+            || !self
+                .journal
+                .update(|journal| journal.complete(summary))
+                .await?
+        {
+            return Err(Error::new(
+                Code::Conflict,
+                "this cursor has no task of the unattended loop at present",
+            ));
         }
         self.completion.send_replace(());
         Ok("The task is recorded as complete. End your turn.".into())
@@ -157,34 +193,59 @@ impl Loop {
             self.undo_interrupted_switch().await;
             return self.record(ended).await;
         }
-        let _ = self.journal.update(|journal| (journal.set_aside, journal.next_poll_at) = Default::default()).await;
+        let _ = self
+            .journal
+            .update(|journal| (journal.set_aside, journal.next_poll_at) = Default::default())
+            .await;
         // The installation's checklist asks whether any workspace's token works.
-        let _ = self.unless_stopped(async { Ok(self.connect(&self.context.settings()).await?) }).await;
+        let _ = self
+            .unless_stopped(async { Ok(self.connect(&self.context.settings()).await?) })
+            .await;
         None
     }
 
     async fn record(&self, ended: Ended) -> Option<Terminal> {
-        let next =
-            poll_every(&self.context.settings()).duration().map(|every| Timestamp::now() + every.max(SHORTEST_POLL));
+        let next = poll_every(&self.context.settings())
+            .duration()
+            .map(|every| Timestamp::now() + every.max(SHORTEST_POLL));
         let recorded = self.journal.update(move |journal| {
             journal.next_poll_at = next.map(|next| next.max(journal.quiet_until.unwrap_or(next)));
             journal.end(ended.outcome.clone(), |run| ended.describe(run))
         });
-        let terminal = recorded.await.inspect_err(|error| tracing::error!(%error, "could not record a run")).ok();
+        let terminal = recorded
+            .await
+            .inspect_err(|error| tracing::error!(%error, "could not record a run"))
+            .ok();
         self.show();
         terminal
     }
 
     async fn rest(&self) {
         // Should the journal be unwritable, its time has passed, and the usual interval applies.
-        let left = self.status().next_poll_at.and_then(|due| Timestamp::now().duration_until(due).try_into().ok());
+        let left = self
+            .status()
+            .next_poll_at
+            .and_then(|due| Timestamp::now().duration_until(due).try_into().ok());
         let settings = self.context.settings();
-        let wait = left.or(poll_every(&settings).duration()).filter(|_| settings.active).unwrap_or(Duration::MAX);
+        let wait = left
+            .or(poll_every(&settings).duration())
+            .filter(|_| settings.active)
+            .unwrap_or(Duration::MAX);
         let signed_in = async {
             let signing_in = |state| {
-                matches!(state, SessionState::WaitingForSignIn | SessionState::SigningIn | SessionState::Starting)
+                matches!(
+                    state,
+                    SessionState::WaitingForSignIn
+                        | SessionState::SigningIn
+                        | SessionState::Starting
+                )
             };
-            Some(self.sessions.awaiting_sign_in()?.until(|view| !signing_in(view.session.state)).await)
+            Some(
+                self.sessions
+                    .awaiting_sign_in()?
+                    .until(|view| !signing_in(view.session.state))
+                    .await,
+            )
         };
         tokio::select! {
             Some(_) = signed_in => {}
@@ -196,7 +257,10 @@ impl Loop {
         let (mut stop, mut declared) = (self.stop.subscribe(), self.context.declared.subscribe());
         let switched_off = async {
             let was_on = declared.borrow().switches.autonomy;
-            declared.wait_for(|declared| was_on && !declared.switches.autonomy).await.is_ok()
+            declared
+                .wait_for(|declared| was_on && !declared.switches.autonomy)
+                .await
+                .is_ok()
         };
         tokio::select! {
             biased;
@@ -214,9 +278,17 @@ impl Loop {
             task: journal.current.as_ref().map(|current| current.task.clone()),
             terminal,
             reason,
-            completed: journal.done.values().map(|numbers| numbers.len() as u64).sum(),
+            completed: journal
+                .done
+                .values()
+                .map(|numbers| numbers.len() as u64)
+                .sum(),
             next_poll_at: journal.next_poll_at.filter(|_| active),
-            host_authorized: self.login.lock().as_ref().is_some_and(KnownLogin::is_authorized),
+            host_authorized: self
+                .login
+                .lock()
+                .as_ref()
+                .is_some_and(KnownLogin::is_authorized),
         }
     }
 
@@ -224,8 +296,15 @@ impl Loop {
     fn show(&self) {
         self.context.publish(|presence| {
             let before = std::mem::replace(&mut presence.autonomy, self.status());
-            if presence.autonomy != (LoopStatus { next_poll_at: presence.autonomy.next_poll_at, ..before }) {
-                self.sessions.shared.events.push(AgentEventBody::Loop { status: presence.autonomy.clone().into() });
+            if presence.autonomy
+                != (LoopStatus {
+                    next_poll_at: presence.autonomy.next_poll_at,
+                    ..before
+                })
+            {
+                self.sessions.shared.events.push(AgentEventBody::Loop {
+                    status: presence.autonomy.clone().into(),
+                });
             }
         });
     }

@@ -18,8 +18,7 @@ use crate::{Ending, START_PATIENCE};
 const AFTERWORD: Duration = Duration::from_secs(30);
 const ISSUE_BYTES: usize = 64 << 10;
 const CONTINUE: &str = "Go on with the task. When it is done and committed, call complete_task.";
-const NUDGE: &str =
-    "You have not called complete_task. Nobody can answer questions. Finish the task, commit, and call complete_task.";
+const NUDGE: &str = "You have not called complete_task. Nobody can answer questions. Finish the task, commit, and call complete_task.";
 
 /// How a run ended, with its session and turns if it got so far.
 pub struct Ended {
@@ -30,14 +29,18 @@ pub struct Ended {
 impl Ended {
     pub fn describe(&self, run: &mut Run) {
         if let Some((view, turns)) = self.worked.clone() {
-            (run.session, run.turns, run.decisions) = (view.session.id, turns, view.decisions.into());
+            (run.session, run.turns, run.decisions) =
+                (view.session.id, turns, view.decisions.into());
         }
     }
 }
 
 impl From<Outcome> for Ended {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, worked: None }
+        Self {
+            outcome,
+            worked: None,
+        }
     }
 }
 
@@ -61,49 +64,99 @@ impl Loop {
         let settings = self.context.settings();
         let (queue, issue) = self.unless_stopped(self.next_issue(&settings)).await?;
         let _reservation = self.sessions.reserve().await.map_err(blocked)?;
-        if self.sessions.awaiting_sign_in().is_some_and(|session| Some(session.now().agent) == settings.agent) {
-            return Err(Outcome::passing(Terminal::BlockedAwaitingInput, "the agent is waiting for sign-in"));
+        if self
+            .sessions
+            .awaiting_sign_in()
+            .is_some_and(|session| Some(session.now().agent) == settings.agent)
+        {
+            return Err(Outcome::passing(
+                Terminal::BlockedAwaitingInput,
+                "the agent is waiting for sign-in",
+            ));
         }
         let (number, title) = (issue.number, head(&issue.title, 300).into());
-        let task =
-            Task { number, title, url: head(&issue.html_url, 2048).into(), branch: format!("agora/issue-{number}") };
+        let task = Task {
+            number,
+            title,
+            url: head(&issue.html_url, 2048).into(),
+            branch: format!("agora/issue-{number}"),
+        };
         self.unless_stopped(self.prepare(&settings, &task)).await?;
 
         let _awake = self.context.stay_awake();
-        let current = Current { queue, task: task.clone(), summary: None };
-        let begin = self.journal.update(|journal| (journal.current, journal.next_poll_at) = (Some(current), None));
+        let current = Current {
+            queue,
+            task: task.clone(),
+            summary: None,
+        };
+        let begin = self
+            .journal
+            .update(|journal| (journal.current, journal.next_poll_at) = (Some(current), None));
         begin.await.map_err(blocked)?;
         self.show();
         let goal = format!("Issue #{number}: {}", task.title);
-        let session =
-            self.sessions.start_for_task(bound_agent(&settings).map_err(blocked)?, &goal).await.map_err(blocked)?;
+        let session = self
+            .sessions
+            .start_for_task(bound_agent(&settings).map_err(blocked)?, &goal)
+            .await
+            .map_err(blocked)?;
         *self.worker.lock() = session.now().cursor;
         let mut kernel = Kernel::new(settings.budget);
-        let outcome =
-            self.work(&mut kernel, &session, &briefing(&task, &issue), settings.budget.max_time.duration()).await;
+        let outcome = self
+            .work(
+                &mut kernel,
+                &session,
+                &briefing(&task, &issue),
+                settings.budget.max_time.duration(),
+            )
+            .await;
         self.dismiss(&session, &outcome).await;
-        Ok(Ended { outcome, worked: Some((session.view.borrow().clone(), kernel.turns)) })
+        Ok(Ended {
+            outcome,
+            worked: Some((session.view.borrow().clone(), kernel.turns)),
+        })
     }
 
     async fn next_issue(&self, settings: &DeclaredAutonomy) -> Result<(String, Issue), Outcome> {
         if !self.context.declared().switches.autonomy {
-            return Err(blocked("autonomy is switched off; enable it in the dashboard, or with PUT /v1/autonomy"));
+            return Err(blocked(
+                "autonomy is switched off; enable it in the dashboard, or with PUT /v1/autonomy",
+            ));
         }
-        bound_agent(settings).and(policy_set(settings)).map_err(blocked)?;
+        bound_agent(settings)
+            .and(policy_set(settings))
+            .map_err(blocked)?;
         let (forge, Queue { name: queue, login }) = self.connect(settings).await?;
         let journal = self.journal.get();
         let wanted = |number| journal.wants(&queue, number);
         let issue = self.ask_host(async |client| {
             // It goes first, since what it left uncommitted would block any other.
             let unfinished = match journal.unfinished().filter(|task| wanted(task.number)) {
-                Some(task) => forge.oldest(&client, &login, |number| number == task.number).await?,
+                Some(task) => {
+                    forge
+                        .oldest(&client, &login, |number| number == task.number)
+                        .await?
+                }
                 None => None,
             };
-            if unfinished.is_some() { Ok(unfinished) } else { forge.oldest(&client, &login, wanted).await }
+            if unfinished.is_some() {
+                Ok(unfinished)
+            } else {
+                forge.oldest(&client, &login, wanted).await
+            }
         });
-        match (issue.await?, journal.set_aside.get(&queue).map_or(0, |numbers| numbers.len())) {
+        match (
+            issue.await?,
+            journal
+                .set_aside
+                .get(&queue)
+                .map_or(0, |numbers| numbers.len()),
+        ) {
             (Some(issue), _) => Ok((queue, issue)),
-            (None, 0) => Err(Outcome::passing(Terminal::Idle, format!("no issue assigned to {login} is left"))),
+            (None, 0) => Err(Outcome::passing(
+                Terminal::Idle,
+                format!("no issue assigned to {login} is left"),
+            )),
             (None, aside) => Err(Outcome::passing(
                 Terminal::Idle,
                 format!("nothing is left but {aside} set aside; activate the loop again to retry"),
@@ -112,13 +165,23 @@ impl Loop {
     }
 
     async fn prepare(&self, settings: &DeclaredAutonomy, task: &Task) -> Result<(), Outcome> {
-        self.agent_available(bound_agent(settings).map_err(blocked)?, START_PATIENCE).await.map_err(blocked)?;
+        self.agent_available(bound_agent(settings).map_err(blocked)?, START_PATIENCE)
+            .await
+            .map_err(blocked)?;
         let git = self.repository(START_PATIENCE).await.map_err(blocked)?;
-        nothing_unsaved(&git, Some(&task.branch)).await.map_err(blocked)?;
+        nothing_unsaved(&git, Some(&task.branch))
+            .await
+            .map_err(blocked)?;
         self.switch(&git, &task.branch).await
     }
 
-    async fn work(&self, kernel: &mut Kernel, session: &Session, briefing: &str, time: Option<Duration>) -> Outcome {
+    async fn work(
+        &self,
+        kernel: &mut Kernel,
+        session: &Session,
+        briefing: &str,
+        time: Option<Duration>,
+    ) -> Outcome {
         let mut overruled = std::pin::pin!(self.overruled(session, time));
         let mut next = None;
         loop {
@@ -127,11 +190,25 @@ impl Loop {
                 signal = &mut overruled => signal,
                 signal = self.take_turn(session, next) => signal,
             };
-            let completed = self.journal.get().current.as_ref().and_then(|current| current.summary.clone());
+            let completed = self
+                .journal
+                .get()
+                .current
+                .as_ref()
+                .and_then(|current| current.summary.clone());
             next = match kernel.step(completed.map_or(signal, Signal::Completed)) {
-                Step::Prompt { text: Say::Task, after } => Some((briefing, after)),
-                Step::Prompt { text: Say::Continue, after } => Some((CONTINUE, after)),
-                Step::Prompt { text: Say::Nudge, after } => Some((NUDGE, after)),
+                Step::Prompt {
+                    text: Say::Task,
+                    after,
+                } => Some((briefing, after)),
+                Step::Prompt {
+                    text: Say::Continue,
+                    after,
+                } => Some((CONTINUE, after)),
+                Step::Prompt {
+                    text: Say::Nudge,
+                    after,
+                } => Some((NUDGE, after)),
                 Step::End(outcome) => return outcome,
             };
         }
@@ -152,13 +229,16 @@ impl Loop {
         let view = session.until(at_rest).await;
         match (view.session.state, view.last_turn.clone()) {
             (SessionState::Ready, None) => Signal::Opened,
-            (SessionState::Ready, Some(end)) => {
-                self.open_question(&view).map_or(Signal::TurnEnded(end), Signal::Unanswered)
-            }
+            (SessionState::Ready, Some(end)) => self
+                .open_question(&view)
+                .map_or(Signal::TurnEnded(end), Signal::Unanswered),
             (SessionState::WaitingForSignIn | SessionState::SigningIn, _) => Signal::NeedsSignIn,
-            (SessionState::Failed, _) => {
-                Signal::Crashed(view.session.error.map(|error| error.message).unwrap_or_default())
-            }
+            (SessionState::Failed, _) => Signal::Crashed(
+                view.session
+                    .error
+                    .map(|error| error.message)
+                    .unwrap_or_default(),
+            ),
             _ => Signal::Cancelled("its session was stopped".into()),
         }
     }
@@ -171,7 +251,9 @@ impl Loop {
         };
         // Opening the session has a limit of its own.
         let time_up = async {
-            session.until(|view| view.session.state != SessionState::Starting).await;
+            session
+                .until(|view| view.session.state != SessionState::Starting)
+                .await;
             sleep(time.unwrap_or(Duration::MAX)).await;
         };
         tokio::select! {
@@ -184,7 +266,10 @@ impl Loop {
         }
     }
 
-    pub(super) async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, Outcome>>) -> Result<T, Outcome> {
+    pub(super) async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = Result<T, Outcome>>,
+    ) -> Result<T, Outcome> {
         tokio::select! {
             biased;
             outcome = work => outcome,
@@ -193,8 +278,18 @@ impl Loop {
     }
 
     fn open_question(&self, view: &View) -> Option<String> {
-        let permission = self.context.presence.borrow().needs_you.first().map(|need| need.reason.clone());
-        permission.or_else(|| self.context.host.awaits_person(view.session.cursor.as_ref()?))
+        let permission = self
+            .context
+            .presence
+            .borrow()
+            .needs_you
+            .first()
+            .map(|need| need.reason.clone());
+        permission.or_else(|| {
+            self.context
+                .host
+                .awaits_person(view.session.cursor.as_ref()?)
+        })
     }
 
     /// A session that waits for sign-in stays, so that someone can.
@@ -208,12 +303,22 @@ impl Loop {
             Terminal::Cancelled => Ending::Cancelled(reason),
             _ => Ending::Failed(reason),
         };
-        cursor.iter().for_each(|cursor| self.context.host.end_cursor(cursor, ending.clone()));
+        cursor
+            .iter()
+            .for_each(|cursor| self.context.host.end_cursor(cursor, ending.clone()));
         session.stop().await;
     }
 }
 
-fn briefing(Task { number, title, url, branch }: &Task, issue: &Issue) -> String {
+fn briefing(
+    Task {
+        number,
+        title,
+        url,
+        branch,
+    }: &Task,
+    issue: &Issue,
+) -> String {
     let body = head(issue.body.as_deref().unwrap_or_default(), ISSUE_BYTES);
     format!(
         "Resolve this issue, unattended. Branch {branch} is checked out, and may hold earlier work on it. \

@@ -18,7 +18,10 @@ pub struct Override<T> {
 
 impl<T: Clone> Override<T> {
     pub fn of(over: &T, value: T) -> Option<Self> {
-        Some(Self { value, over: over.clone() })
+        Some(Self {
+            value,
+            over: over.clone(),
+        })
     }
 }
 
@@ -58,8 +61,12 @@ impl Settings {
         DeclaredAutonomy {
             active: pick(self.active, &declared.active),
             agent: pick(self.agent, &declared.agent),
-            host_problem: declared.host_problem.clone().filter(|_| self.host_connection.is_none()),
-            host_connection: pick(self.host_connection, &declared.host_connection).map(|it| with_token(it, declared)),
+            host_problem: declared
+                .host_problem
+                .clone()
+                .filter(|_| self.host_connection.is_none()),
+            host_connection: pick(self.host_connection, &declared.host_connection)
+                .map(|it| with_token(it, declared)),
             policy: pick(self.policy, &declared.policy),
             role: pick(self.role, &declared.role),
             budget: pick(self.budget, &declared.budget),
@@ -76,13 +83,25 @@ impl Context {
 }
 
 pub fn without_token(declared: &DeclaredAutonomy) -> Option<HostConnection> {
-    declared.host_connection.clone().map(|connection| HostConnection { token: None, ..connection })
+    declared
+        .host_connection
+        .clone()
+        .map(|connection| HostConnection {
+            token: None,
+            ..connection
+        })
 }
 
 /// A connection without a token borrows the manifest's, which goes to no other address.
 pub fn with_token(connection: HostConnection, declared: &DeclaredAutonomy) -> HostConnection {
-    let lender = declared.host_connection.clone().filter(|lender| address(lender) == address(&connection));
-    HostConnection { token: connection.token.or(lender.and_then(|lender| lender.token)), ..connection }
+    let lender = declared
+        .host_connection
+        .clone()
+        .filter(|lender| address(lender) == address(&connection));
+    HostConnection {
+        token: connection.token.or(lender.and_then(|lender| lender.token)),
+        ..connection
+    }
 }
 
 fn address(connection: &HostConnection) -> &str {
@@ -92,7 +111,10 @@ fn address(connection: &HostConnection) -> &str {
 pub fn check_role(role: &AgentRole) -> Result<()> {
     limits::check_size("the role's prompt", &role.prompt, limits::GOAL_BYTES)?;
     let patterns = role.tools.as_deref().unwrap_or_default();
-    match patterns.iter().find(|pattern| !Tool::all().any(|tool| tool.matches(pattern))) {
+    match patterns
+        .iter()
+        .find(|pattern| !Tool::all().any(|tool| tool.matches(pattern)))
+    {
         Some(unknown) => Err(Error::invalid(format!("no tool matches {unknown:.80?}"))),
         None if patterns.len() > 128 => Err(Error::invalid("a role lists 128 tools at most")),
         None => Ok(()),
@@ -100,7 +122,10 @@ pub fn check_role(role: &AgentRole) -> Result<()> {
 }
 
 pub fn check_budget(budget: &LoopBudget) -> Result<()> {
-    if !(1..=1000).contains(&budget.max_turns) || budget.max_nudges > 100 || budget.max_rate_limit_retries > 100 {
+    if !(1..=1000).contains(&budget.max_turns)
+        || budget.max_nudges > 100
+        || budget.max_rate_limit_retries > 100
+    {
         return Err(Error::invalid(
             "max_turns must be 1 to 1000, and max_nudges and max_rate_limit_retries 100 at most",
         ));
@@ -124,8 +149,14 @@ mod tests {
 
     #[test]
     fn a_value_from_the_api_holds_until_its_own_field_changes() {
-        let mut declared = DeclaredAutonomy { agent: Some("claude".into()), ..DeclaredAutonomy::default() };
-        let settings = Settings { agent: Override::of(&declared.agent, None), ..Settings::default() };
+        let mut declared = DeclaredAutonomy {
+            agent: Some("claude".into()),
+            ..DeclaredAutonomy::default()
+        };
+        let settings = Settings {
+            agent: Override::of(&declared.agent, None),
+            ..Settings::default()
+        };
         declared.active = true;
         assert_eq!(settings.clone().over(&declared).agent, None);
         declared.agent = Some("codex".into());
@@ -134,9 +165,19 @@ mod tests {
 
     #[test]
     fn a_secrets_token_is_lent_only_to_its_own_host() {
-        let declared =
-            DeclaredAutonomy { host_connection: Some(connection("https://a.test", Some("t"))), ..Default::default() };
-        assert!(with_token(connection("https://a.test", None), &declared).token.is_some());
-        assert!(with_token(connection("https://b.test", None), &declared).token.is_none());
+        let declared = DeclaredAutonomy {
+            host_connection: Some(connection("https://a.test", Some("t"))),
+            ..Default::default()
+        };
+        assert!(
+            with_token(connection("https://a.test", None), &declared)
+                .token
+                .is_some()
+        );
+        assert!(
+            with_token(connection("https://b.test", None), &declared)
+                .token
+                .is_none()
+        );
     }
 }

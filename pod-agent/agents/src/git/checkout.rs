@@ -22,20 +22,38 @@ impl Context {
     /// The checkout, cloned if it is missing, or `None` without a repository. A clone that takes
     /// longer than `patience` goes on in the background.
     pub async fn checked_out(self: &Arc<Self>, patience: Duration) -> Result<Option<Git>> {
-        let Some(repository) = self.declared().repository.clone() else { return Ok(None) };
+        let Some(repository) = self.declared().repository.clone() else {
+            return Ok(None);
+        };
         let context = self.clone();
         let ensure = tokio::spawn(async move {
-            let outcome = context.closing.run_until_cancelled(context.ensure(&repository)).await.transpose();
-            context.publish(|presence| presence.problem = outcome.as_ref().err().map(ToString::to_string));
+            let outcome = context
+                .closing
+                .run_until_cancelled(context.ensure(&repository))
+                .await
+                .transpose();
+            context.publish(|presence| {
+                presence.problem = outcome.as_ref().err().map(ToString::to_string)
+            });
             context.check_open().and(outcome)
         });
-        let slow = |_| Error::new(Code::Unavailable, "the repository is still being cloned; try again shortly");
-        tokio::time::timeout(patience, crate::finished(ensure)).await.map_err(slow)?
+        let slow = |_| {
+            Error::new(
+                Code::Unavailable,
+                "the repository is still being cloned; try again shortly",
+            )
+        };
+        tokio::time::timeout(patience, crate::finished(ensure))
+            .await
+            .map_err(slow)?
     }
 
     /// Where sessions work: the checkout, or else home.
     pub async fn working_folder(self: &Arc<Self>, patience: Duration) -> Result<Git> {
-        Ok(self.checked_out(patience).await?.unwrap_or_else(|| self.git_at_home()))
+        Ok(self
+            .checked_out(patience)
+            .await?
+            .unwrap_or_else(|| self.git_at_home()))
     }
 
     /// Fetches the repository's branch, and returns its newest commit.
@@ -47,7 +65,11 @@ impl Context {
         };
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         self.transfer(git, &repository, &fetch, &refspec).await?;
-        git.run("find the fetched commit", &["rev-parse", "--verify", "FETCH_HEAD^{commit}"]).await
+        git.run(
+            "find the fetched commit",
+            &["rev-parse", "--verify", "FETCH_HEAD^{commit}"],
+        )
+        .await
     }
 
     fn git_at_home(&self) -> Git {
@@ -58,52 +80,121 @@ impl Context {
         let _turn = self.checkout.cloning.lock().await;
         let (name, home) = (folder_name(&repository.url), self.git_at_home());
         let git = Git::new(&self.desktop, home.folder().join(&name));
-        let failed = |error| Error::io(format!("could not check out the repository at {name}"), &error);
+        let failed = |error| {
+            Error::io(
+                format!("could not check out the repository at {name}"),
+                &error,
+            )
+        };
         self.desktop.connected().await.map_err(failed)?;
-        if self.desktop.describe(Root::Home, format!("{name}/.git")).await.is_ok() {
+        if self
+            .desktop
+            .describe(Root::Home, format!("{name}/.git"))
+            .await
+            .is_ok()
+        {
             return Ok(git);
         }
-        self.desktop.remove(Root::Home, UNFINISHED).await.map_err(failed)?;
-        let branch = repository.branch.as_ref().map(|branch| format!("--branch={branch}"));
-        let clone: Vec<_> = ["clone", "--quiet"].into_iter().chain(branch.as_deref()).collect();
+        self.desktop
+            .remove(Root::Home, UNFINISHED)
+            .await
+            .map_err(failed)?;
+        let branch = repository
+            .branch
+            .as_ref()
+            .map(|branch| format!("--branch={branch}"));
+        let clone: Vec<_> = ["clone", "--quiet"]
+            .into_iter()
+            .chain(branch.as_deref())
+            .collect();
         self.transfer(&home, repository, &clone, UNFINISHED).await?;
-        let set_origin = ["-C", UNFINISHED, "remote", "set-url", "--", "origin", &repository.url];
-        home.run("name the repository's origin", &set_origin).await?;
-        self.desktop.rename(Root::Home, UNFINISHED, &name).await.map_err(failed)?;
+        let set_origin = [
+            "-C",
+            UNFINISHED,
+            "remote",
+            "set-url",
+            "--",
+            "origin",
+            &repository.url,
+        ];
+        home.run("name the repository's origin", &set_origin)
+            .await?;
+        self.desktop
+            .rename(Root::Home, UNFINISHED, &name)
+            .await
+            .map_err(failed)?;
         Ok(git)
     }
 
     /// Runs `git ARGS -- URL LAST`.
-    async fn transfer(&self, git: &Git, repository: &Repository, args: &[&str], last: &str) -> Result<()> {
+    async fn transfer(
+        &self,
+        git: &Git,
+        repository: &Repository,
+        args: &[&str],
+        last: &str,
+    ) -> Result<()> {
         check(repository)?;
         let step = format!("{} {}", args[0], repository.url);
         let Some(token) = repository.token.clone() else {
-            return git.run(&step, &[args, &["--", &repository.url, last]].concat()).await.map(drop);
+            return git
+                .run(&step, &[args, &["--", &repository.url, last]].concat())
+                .await
+                .map(drop);
         };
-        let username = repository.username.as_deref().map_or("x-access-token", str::trim);
+        let username = repository
+            .username
+            .as_deref()
+            .map_or("x-access-token", str::trim);
         let relay = Relay::open(self.http()?, &repository.url, username, token).await?;
-        let outcome = git.run(&step, &[&["-c", "http.proxy="], args, &["--", &relay.url, last]].concat()).await;
+        let outcome = git
+            .run(
+                &step,
+                &[&["-c", "http.proxy="], args, &["--", &relay.url, last]].concat(),
+            )
+            .await;
         outcome.map(drop).map_err(|error| match relay.failure() {
             Some(failure) => Error::new(error.code, format!("could not {step}: {failure}")),
-            None => Error::new(error.code, error.message.replace(&relay.url, &repository.url)),
+            None => Error::new(
+                error.code,
+                error.message.replace(&relay.url, &repository.url),
+            ),
         })
     }
 }
 
 fn check(repository: &Repository) -> Result<()> {
     if let Some(problem) = &repository.problem {
-        return Err(Error::new(Code::Conflict, format!("the repository has no credential: {problem}")));
+        return Err(Error::new(
+            Code::Conflict,
+            format!("the repository has no credential: {problem}"),
+        ));
     }
-    if reqwest::Url::parse(&repository.url).is_ok_and(|url| !url.username().is_empty() || url.password().is_some()) {
-        return Err(Error::invalid("the repository's address must not hold a credential; give it in a Secret"));
+    if reqwest::Url::parse(&repository.url)
+        .is_ok_and(|url| !url.username().is_empty() || url.password().is_some())
+    {
+        return Err(Error::invalid(
+            "the repository's address must not hold a credential; give it in a Secret",
+        ));
     }
-    repository.branch.as_deref().map_or(Ok(()), |branch| check_revision("branch", branch))
+    repository
+        .branch
+        .as_deref()
+        .map_or(Ok(()), |branch| check_revision("branch", branch))
 }
 
 /// As `git clone` would name it.
 fn folder_name(url: &str) -> String {
-    let last = url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').rsplit('/').next();
-    let name = last.unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "-");
+    let last = url
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .trim_end_matches('/')
+        .rsplit('/')
+        .next();
+    let name = last.unwrap_or_default().replace(
+        |c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c),
+        "-",
+    );
     match crate::text::head(name.trim_start_matches(['.', '-']), 100) {
         "" | super::worktrees::FOLDER => "repository".into(),
         name => name.into(),
@@ -116,8 +207,15 @@ mod tests {
 
     #[test]
     fn a_checkout_is_one_visible_folder_of_home() {
-        let urls =
-            ["https://example.test/a/shop.git", "https://example.test/shop/", "http://h/..", "http://h/a/.config"];
-        assert_eq!(urls.map(folder_name), ["shop", "shop", "repository", "config"]);
+        let urls = [
+            "https://example.test/a/shop.git",
+            "https://example.test/shop/",
+            "http://h/..",
+            "http://h/a/.config",
+        ];
+        assert_eq!(
+            urls.map(folder_name),
+            ["shop", "shop", "repository", "config"]
+        );
     }
 }

@@ -78,21 +78,41 @@ impl Context {
 
 /// The locks of the repository and of all its worktrees.
 async fn locks(git: &Git) -> io::Result<Vec<Lock>> {
-    let Some(common) = git.ask(&["rev-parse", "--git-common-dir"]).await.map_err(io::Error::other)? else {
+    let Some(common) = git
+        .ask(&["rev-parse", "--git-common-dir"])
+        .await
+        .map_err(io::Error::other)?
+    else {
         return Ok(Vec::new());
     };
     let common = git.folder.join(common);
     let find = Command::new("find")
         .args([".", "-path", "./objects", "-prune", "-o", "-type", "f"])
-        .args(["(", "-name", "*.lock", "-o", "-name", "packed-refs.new", ")", "-print0"])
+        .args([
+            "(",
+            "-name",
+            "*.lock",
+            "-o",
+            "-name",
+            "packed-refs.new",
+            ")",
+            "-print0",
+        ])
         .current_dir(&common);
     let found = git.runner.output(find, SEARCH_LIMIT).await?;
     let mut locks = Vec::new();
-    for path in found.stdout.split_terminator('\0').filter(|path| is_gits_own(Path::new(path))) {
+    for path in found
+        .stdout
+        .split_terminator('\0')
+        .filter(|path| is_gits_own(Path::new(path)))
+    {
         let path = common.join(path);
         // Its owner may have removed it since the search.
         if let Ok(entry) = git.runner.describe(Root::Home, &path).await {
-            locks.push(Lock { path, modified: entry.modified });
+            locks.push(Lock {
+                path,
+                modified: entry.modified,
+            });
         }
     }
     Ok(locks)
@@ -100,8 +120,13 @@ async fn locks(git: &Git) -> io::Result<Vec<Lock>> {
 
 /// `path` is as `find` prints it, relative to `.git`.
 fn is_gits_own(path: &Path) -> bool {
-    let Ok(path) = path.strip_prefix(".") else { return false };
-    path.components().count() == 1 || LOCKING_FOLDERS.iter().any(|folder| path.starts_with(folder))
+    let Ok(path) = path.strip_prefix(".") else {
+        return false;
+    };
+    path.components().count() == 1
+        || LOCKING_FOLDERS
+            .iter()
+            .any(|folder| path.starts_with(folder))
 }
 
 #[cfg(test)]
@@ -110,7 +135,12 @@ mod tests {
 
     #[test]
     fn the_locks_of_other_programs_are_not_gits() {
-        for own in ["./index.lock", "./refs/heads/a/b.lock", "./worktrees/one/HEAD.lock", "./modules/lib/index.lock"] {
+        for own in [
+            "./index.lock",
+            "./refs/heads/a/b.lock",
+            "./worktrees/one/HEAD.lock",
+            "./modules/lib/index.lock",
+        ] {
             assert!(is_gits_own(Path::new(own)), "{own}");
         }
         for other in ["./gitbutler/project.lock", "./refs-cache/a.lock", ""] {

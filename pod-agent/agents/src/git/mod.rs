@@ -36,7 +36,10 @@ pub struct Git {
 
 impl Git {
     pub fn new(runner: &Runner, folder: impl Into<PathBuf>) -> Self {
-        Self { runner: runner.clone(), folder: folder.into() }
+        Self {
+            runner: runner.clone(),
+            folder: folder.into(),
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -48,12 +51,30 @@ impl Git {
     pub async fn run(&self, step: &str, args: &[&str]) -> Result<String> {
         let output = self.output(step, args).await?;
         if !output.exit.success() {
-            let reasons = output.stderr.lines().filter(|line| line.starts_with("fatal:") || line.starts_with("error:"));
+            let reasons = output
+                .stderr
+                .lines()
+                .filter(|line| line.starts_with("fatal:") || line.starts_with("error:"));
             let reason = reasons.collect::<Vec<_>>().join(" ");
-            let reason = if reason.is_empty() { format!("{} ({})", output.stderr.trim(), output.exit) } else { reason };
-            let code = if matches!(output.exit, Exit::Code(_)) { Code::Refused } else { Code::Unavailable };
-            let advice = if reason.contains(".lock': File exists") { LOCK_ADVICE } else { "" };
-            return Err(Error::new(code, format!("could not {step}: {}{advice}", tail(&reason, 600))));
+            let reason = if reason.is_empty() {
+                format!("{} ({})", output.stderr.trim(), output.exit)
+            } else {
+                reason
+            };
+            let code = if matches!(output.exit, Exit::Code(_)) {
+                Code::Refused
+            } else {
+                Code::Unavailable
+            };
+            let advice = if reason.contains(".lock': File exists") {
+                LOCK_ADVICE
+            } else {
+                ""
+            };
+            return Err(Error::new(
+                code,
+                format!("could not {step}: {}{advice}", tail(&reason, 600)),
+            ));
         }
         Ok(output.stdout.trim_end().into())
     }
@@ -61,29 +82,61 @@ impl Git {
     /// What it printed, or `None` if it answered no.
     pub async fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         let output = self.output("read the repository", args).await?;
-        Ok(output.exit.success().then(|| output.stdout.trim_end().into()))
+        Ok(output
+            .exit
+            .success()
+            .then(|| output.stdout.trim_end().into()))
     }
 
     /// `None` on a detached `HEAD`, and outside a repository.
     pub async fn branch(&self) -> Option<String> {
-        self.ask(&["symbolic-ref", "--quiet", "--short", "HEAD"]).await.ok().flatten()
+        self.ask(&["symbolic-ref", "--quiet", "--short", "HEAD"])
+            .await
+            .ok()
+            .flatten()
     }
 
     pub async fn commit(&self, revision: &str) -> Result<Option<String>> {
-        self.ask(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")]).await
+        self.ask(&[
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ])
+        .await
     }
 
     /// What exists only in this working folder, in words: changed files, or commits on no branch.
     pub async fn unsaved_work(&self, ignored_too: bool) -> Result<Option<String>> {
-        let ignored = if ignored_too { "--ignored=matching" } else { "--ignored=no" };
-        let status =
-            ["status", "--porcelain=v1", "--branch", "--untracked-files=normal", "--ignore-submodules=none", ignored];
+        let ignored = if ignored_too {
+            "--ignored=matching"
+        } else {
+            "--ignored=no"
+        };
+        let status = [
+            "status",
+            "--porcelain=v1",
+            "--branch",
+            "--untracked-files=normal",
+            "--ignore-submodules=none",
+            ignored,
+        ];
         let status = self.run("look for unsaved work", &status).await?;
         if let Some(change) = status.lines().nth(1) {
-            return Ok(Some(format!("uncommitted changes, such as {:.200}", change.get(3..).unwrap_or(change))));
+            return Ok(Some(format!(
+                "uncommitted changes, such as {:.200}",
+                change.get(3..).unwrap_or(change)
+            )));
         }
         let adrift = status.starts_with("## HEAD (no branch)")
-            && self.run("look for unsaved work", &["for-each-ref", "--count=1", "--contains=HEAD"]).await?.is_empty();
+            && self
+                .run(
+                    "look for unsaved work",
+                    &["for-each-ref", "--count=1", "--contains=HEAD"],
+                )
+                .await?
+                .is_empty();
         Ok(adrift.then(|| "commits that are on no branch".into()))
     }
 
@@ -92,7 +145,11 @@ impl Git {
             .args(["-C", &*self.folder.to_string_lossy()])
             .args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]))
             .args(args.iter().copied())
-            .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("LC_ALL", "C")]);
+            .envs([
+                ("GIT_TERMINAL_PROMPT", "0"),
+                ("GIT_OPTIONAL_LOCKS", "0"),
+                ("LC_ALL", "C"),
+            ]);
         self.runner
             .output(command, LIMIT)
             .await
@@ -108,7 +165,9 @@ fn check_revision(what: &str, name: &str) -> Result<()> {
         || name.contains(|c: char| c.is_control() || c == ' ')
     {
         let rule = "it must be 1 to 255 characters without spaces, and not start with a hyphen";
-        return Err(Error::invalid(format!("{name:.80?} cannot be a {what}: {rule}")));
+        return Err(Error::invalid(format!(
+            "{name:.80?} cannot be a {what}: {rule}"
+        )));
     }
     Ok(())
 }

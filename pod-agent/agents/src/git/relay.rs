@@ -45,16 +45,29 @@ impl Relay {
         let path = format!("/{}", token::random_secret());
         let address = format!("http://{}{path}", listener.local_addr().map_err(failed)?);
         let url = Mutex::new(url.trim_end_matches('/').into());
-        let upstream = Arc::new(Upstream { client, url, username: username.into(), token, failure: Mutex::default() });
+        let upstream = Arc::new(Upstream {
+            client,
+            url,
+            username: username.into(),
+            token,
+            failure: Mutex::default(),
+        });
         let routes = Router::new()
             .route(&format!("{path}/info/refs"), get(advertise))
             .route(&format!("{path}/git-upload-pack"), post(upload_pack))
             .layer(DefaultBodyLimit::max(REQUEST_BYTES))
             .with_state(upstream.clone());
         let closed = CancellationToken::new();
-        let options = listen::Options { stopping: closed.clone(), ..listen::Options::default() };
+        let options = listen::Options {
+            stopping: closed.clone(),
+            ..listen::Options::default()
+        };
         tokio::spawn(listen::serve(listener, routes, options));
-        Ok(Self { url: address, upstream, _serving: closed.drop_guard() })
+        Ok(Self {
+            url: address,
+            upstream,
+            _serving: closed.drop_guard(),
+        })
     }
 
     /// What went wrong beyond the relay, which git cannot tell.
@@ -68,23 +81,38 @@ async fn advertise(State(upstream): State<Arc<Upstream>>, headers: HeaderMap) ->
     upstream.forward(upstream.client.get(url), &headers).await
 }
 
-async fn upload_pack(State(upstream): State<Arc<Upstream>>, headers: HeaderMap, body: Bytes) -> Response {
+async fn upload_pack(
+    State(upstream): State<Arc<Upstream>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     let url = format!("{}/git-upload-pack", upstream.url.lock());
-    upstream.forward(upstream.client.post(url).body(body), &headers).await
+    upstream
+        .forward(upstream.client.post(url).body(body), &headers)
+        .await
 }
 
 impl Upstream {
     async fn forward(&self, request: RequestBuilder, headers: &HeaderMap) -> Response {
-        let request = request.headers(kept(headers)).basic_auth(&self.username, Some(self.token.expose()));
+        let request = request
+            .headers(kept(headers))
+            .basic_auth(&self.username, Some(self.token.expose()));
         let failure = match request.send().await {
             Ok(reply) if reply.status().is_success() => {
                 // As in git itself, a redirect of the first request moves the later ones too.
                 if let Some(moved) = reply.url().as_str().strip_suffix(ADVERTISEMENT) {
                     *self.url.lock() = moved.into();
                 }
-                return (kept(reply.headers()), Body::from_stream(reply.bytes_stream())).into_response();
+                return (
+                    kept(reply.headers()),
+                    Body::from_stream(reply.bytes_stream()),
+                )
+                    .into_response();
             }
-            Ok(reply) => format!("its server answered {}; check the address and the credential", reply.status()),
+            Ok(reply) => format!(
+                "its server answered {}; check the address and the credential",
+                reply.status()
+            ),
             Err(error) => crate::causes(&error),
         };
         *self.failure.lock() = Some(failure);
@@ -93,8 +121,13 @@ impl Upstream {
 }
 
 fn kept(headers: &HeaderMap) -> HeaderMap {
-    let wanted = headers
-        .iter()
-        .filter(|(name, _)| matches!(name.as_str(), "content-type" | "content-encoding" | "git-protocol"));
-    wanted.map(|(name, value)| (name.clone(), value.clone())).collect()
+    let wanted = headers.iter().filter(|(name, _)| {
+        matches!(
+            name.as_str(),
+            "content-type" | "content-encoding" | "git-protocol"
+        )
+    });
+    wanted
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
 }

@@ -41,11 +41,19 @@ struct Held {
 
 impl Worktrees {
     pub fn open(context: Arc<Context>, folder: &Path) -> Result<Self> {
-        Ok(Self { context, held: Stored::open(folder.join("worktrees.json"))?, changing: Default::default() })
+        Ok(Self {
+            context,
+            held: Stored::open(folder.join("worktrees.json"))?,
+            changing: Default::default(),
+        })
     }
 
     pub fn of(&self, cursor: &CursorId) -> Option<OwnWorktree> {
-        self.held.get().get(cursor).filter(|held| !held.unfinished).map(|held| held.worktree.clone())
+        self.held
+            .get()
+            .get(cursor)
+            .filter(|held| !held.unfinished)
+            .map(|held| held.worktree.clone())
     }
 
     /// Whether it has a worktree, finished or not.
@@ -57,28 +65,67 @@ impl Worktrees {
         self.held.get().keys().cloned().collect()
     }
 
-    pub async fn create(&self, cursor: &CursorId, wanted: &Worktree, patience: Duration) -> Result<OwnWorktree> {
-        let branch = wanted.branch.clone().unwrap_or_else(|| format!("agora/{}", cursor.name()));
+    pub async fn create(
+        &self,
+        cursor: &CursorId,
+        wanted: &Worktree,
+        patience: Duration,
+    ) -> Result<OwnWorktree> {
+        let branch = wanted
+            .branch
+            .clone()
+            .unwrap_or_else(|| format!("agora/{}", cursor.name()));
         check_revision("branch", &branch)?;
-        wanted.base.as_deref().map_or(Ok(()), |base| check_revision("base", base))?;
+        wanted
+            .base
+            .as_deref()
+            .map_or(Ok(()), |base| check_revision("base", base))?;
         let git = self.repository(wanted.repo.as_deref(), patience).await?;
 
         let _turn = self.changing.lock().await;
         self.context.remove_abandoned_locks(&git).await;
         let made_at = starting_point(&git, &branch, wanted.base.as_deref()).await?;
         let (path, first_port) = (self.free_path(cursor).await, self.free_ports()?);
-        let worktree = OwnWorktree { path, branch, first_port, last_port: first_port + PORTS_EACH - 1 };
-        let held = Held { repository: git.folder().into(), worktree: worktree.clone(), made_at, unfinished: true };
+        let worktree = OwnWorktree {
+            path,
+            branch,
+            first_port,
+            last_port: first_port + PORTS_EACH - 1,
+        };
+        let held = Held {
+            repository: git.folder().into(),
+            worktree: worktree.clone(),
+            made_at,
+            unfinished: true,
+        };
         self.store(cursor, held.clone()).await?;
 
         let OwnWorktree { path, branch, .. } = &worktree;
         let add: &[&str] = match &held.made_at {
-            Some(commit) => &["worktree", "add", "--quiet", "--no-track", "-b", branch, "--", path, commit],
+            Some(commit) => &[
+                "worktree",
+                "add",
+                "--quiet",
+                "--no-track",
+                "-b",
+                branch,
+                "--",
+                path,
+                commit,
+            ],
             None => &["worktree", "add", "--quiet", "--", path, branch],
         };
         let added = async {
-            git.run(&format!("make a worktree on branch {branch}"), add).await?;
-            self.store(cursor, Held { unfinished: false, ..held.clone() }).await
+            git.run(&format!("make a worktree on branch {branch}"), add)
+                .await?;
+            self.store(
+                cursor,
+                Held {
+                    unfinished: false,
+                    ..held.clone()
+                },
+            )
+            .await
         };
         if let Err(error) = added.await {
             self.remove(cursor, true).await;
@@ -92,7 +139,9 @@ impl Worktrees {
         let _turn = self.changing.lock().await;
         if let Some(held) = self.held.get().get(cursor).filter(|held| held.unfinished) {
             // The git that was making it was killed, perhaps with its branch locked.
-            self.context.remove_abandoned_locks(&Git::new(&self.context.desktop, &held.repository)).await;
+            self.context
+                .remove_abandoned_locks(&Git::new(&self.context.desktop, &held.repository))
+                .await;
         }
         self.remove(cursor, false).await;
     }
@@ -105,25 +154,56 @@ impl Worktrees {
 
     async fn store(&self, cursor: &CursorId, held: Held) -> Result<()> {
         let cursor = cursor.clone();
-        self.held.update(move |all| drop(all.insert(cursor, held))).await
+        self.held
+            .update(move |all| drop(all.insert(cursor, held)))
+            .await
     }
 
     async fn remove(&self, cursor: &CursorId, with_branch: bool) {
-        let Some(Held { repository, worktree, made_at, unfinished }) = self.held.get().get(cursor).cloned() else {
+        let Some(Held {
+            repository,
+            worktree,
+            made_at,
+            unfinished,
+        }) = self.held.get().get(cursor).cloned()
+        else {
             return;
         };
         let git = Git::new(&self.context.desktop, repository);
         if unfinished {
             // Git does not remove a folder that lacks its `.git` yet, and the second `--force` is for its mark of a
             // worktree that is being made.
-            let _ = self.context.desktop.remove(Root::Home, &worktree.path).await;
-            let _ = git.ask(&["worktree", "remove", "--force", "--force", "--", &worktree.path]).await;
-        } else if let Ok(None) = Git::new(&self.context.desktop, &worktree.path).unsaved_work(true).await {
+            let _ = self
+                .context
+                .desktop
+                .remove(Root::Home, &worktree.path)
+                .await;
+            let _ = git
+                .ask(&[
+                    "worktree",
+                    "remove",
+                    "--force",
+                    "--force",
+                    "--",
+                    &worktree.path,
+                ])
+                .await;
+        } else if let Ok(None) = Git::new(&self.context.desktop, &worktree.path)
+            .unsaved_work(true)
+            .await
+        {
             // Without that check, git would delete ignored files, such as a `.env`.
             let _ = git.ask(&["worktree", "remove", "--", &worktree.path]).await;
         }
         if let Some(commit) = made_at.filter(|_| with_branch || unfinished) {
-            let _ = git.ask(&["update-ref", "-d", &format!("refs/heads/{}", worktree.branch), &commit]).await;
+            let _ = git
+                .ask(&[
+                    "update-ref",
+                    "-d",
+                    &format!("refs/heads/{}", worktree.branch),
+                    &commit,
+                ])
+                .await;
         }
         let cursor = cursor.clone();
         if let Err(error) = self.held.update(move |all| all.remove(&cursor)).await {
@@ -134,27 +214,49 @@ impl Worktrees {
     async fn repository(&self, repo: Option<&str>, patience: Duration) -> Result<Git> {
         let checkout = self.context.checked_out(patience).await;
         let Some(repo) = repo else {
-            let none = || Error::invalid("the workspace has no spec.repository, so worktree.repo must name a folder");
+            let none = || {
+                Error::invalid(
+                    "the workspace has no spec.repository, so worktree.repo must name a folder",
+                )
+            };
             return checkout?.ok_or_else(none);
         };
-        let folder = self.context.desktop.resolve(Root::Home, repo.strip_prefix("~/").unwrap_or(repo)).await;
-        let folder =
-            folder.map_err(|error| Error::invalid(format!("no repository at {repo:.200?} under home: {error}")))?;
+        let folder = self
+            .context
+            .desktop
+            .resolve(Root::Home, repo.strip_prefix("~/").unwrap_or(repo))
+            .await;
+        let folder = folder.map_err(|error| {
+            Error::invalid(format!("no repository at {repo:.200?} under home: {error}"))
+        })?;
         let git = Git::new(&self.context.desktop, folder);
         // Git would otherwise settle for a repository in any folder above.
         match git.ask(&["rev-parse", "--show-prefix"]).await?.as_deref() {
             Some("") => Ok(git),
-            _ => Err(Error::invalid(format!("{repo:.200?} is not a git repository"))),
+            _ => Err(Error::invalid(format!(
+                "{repo:.200?} is not a git repository"
+            ))),
         }
     }
 
     /// A cursor of the same name may have left its unsaved work there.
     async fn free_path(&self, cursor: &CursorId) -> String {
         let mut path = format!("{FOLDER}/{}", cursor.name());
-        if self.context.desktop.describe(Root::Home, &path).await.is_ok() {
+        if self
+            .context
+            .desktop
+            .describe(Root::Home, &path)
+            .await
+            .is_ok()
+        {
             path = format!("{path}-{:08x}", rand::random::<u32>());
         }
-        self.context.desktop.path(Root::Home).join(path).to_string_lossy().into()
+        self.context
+            .desktop
+            .path(Root::Home)
+            .join(path)
+            .to_string_lossy()
+            .into()
     }
 
     /// The search starts anywhere, since standalone workspaces on one machine share its ports.
@@ -163,21 +265,41 @@ impl Worktrees {
         (start..start + RANGES)
             .map(|range| FIRST_PORT + range % RANGES * PORTS_EACH)
             .filter(|first| held.values().all(|held| held.worktree.first_port != *first))
-            .find(|first| (*first..first + PORTS_EACH).all(|port| TcpListener::bind(("127.0.0.1", port)).is_ok()))
-            .ok_or_else(|| Error::new(Code::LimitReached, format!("all {RANGES} port ranges are in use")))
+            .find(|first| {
+                (*first..first + PORTS_EACH)
+                    .all(|port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+            })
+            .ok_or_else(|| {
+                Error::new(
+                    Code::LimitReached,
+                    format!("all {RANGES} port ranges are in use"),
+                )
+            })
     }
 }
 
 /// The commit to make `branch` at, or `None` if it exists and is free.
 async fn starting_point(git: &Git, branch: &str, base: Option<&str>) -> Result<Option<String>> {
     let reference = format!("refs/heads/{branch}");
-    if matches!(branch, "HEAD" | "@") || git.ask(&["check-ref-format", &reference]).await?.is_none() {
-        return Err(Error::invalid(format!("{branch:?} is not a valid branch name")));
+    if matches!(branch, "HEAD" | "@") || git.ask(&["check-ref-format", &reference]).await?.is_none()
+    {
+        return Err(Error::invalid(format!(
+            "{branch:?} is not a valid branch name"
+        )));
     }
     if git.commit(&reference).await?.is_some() {
-        return match git.run("list worktrees", &["for-each-ref", "--format=%(worktreepath)", &reference]).await? {
+        return match git
+            .run(
+                "list worktrees",
+                &["for-each-ref", "--format=%(worktreepath)", &reference],
+            )
+            .await?
+        {
             free if free.is_empty() => Ok(None),
-            user => Err(Error::new(Code::Conflict, format!("branch {branch} is in use at {user}; choose another"))),
+            user => Err(Error::new(
+                Code::Conflict,
+                format!("branch {branch} is in use at {user}; choose another"),
+            )),
         };
     }
     // A fresh clone has only one local branch.
@@ -190,5 +312,8 @@ async fn starting_point(git: &Git, branch: &str, base: Option<&str>) -> Result<O
             return Ok(Some(commit));
         }
     }
-    Err(Error::invalid(format!("the base {} is not a commit of the repository", base.unwrap_or("HEAD"))))
+    Err(Error::invalid(format!(
+        "the base {} is not a commit of the repository",
+        base.unwrap_or("HEAD")
+    )))
 }

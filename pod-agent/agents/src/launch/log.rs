@@ -30,7 +30,10 @@ impl Tail {
             0 => Vec::new(),
             lost => format!("[{lost} bytes of this log were dropped]\n").into(),
         };
-        text.extend(self.kept.range(offset.saturating_sub(self.dropped) as usize..));
+        text.extend(
+            self.kept
+                .range(offset.saturating_sub(self.dropped) as usize..),
+        );
         text
     }
 }
@@ -48,7 +51,11 @@ pub struct LogReader(watch::Receiver<Tail>);
 
 impl Log {
     pub fn new(folder: &Path, cursor: &CursorId) -> Self {
-        Self { tail: watch::Sender::default(), path: path_of(folder, cursor), writing: Arc::default() }
+        Self {
+            tail: watch::Sender::default(),
+            path: path_of(folder, cursor),
+            writing: Arc::default(),
+        }
     }
 
     pub fn reader(&self) -> LogReader {
@@ -60,14 +67,22 @@ impl Log {
             tail.kept.extend(text.as_bytes());
             let mut excess = tail.kept.len().saturating_sub(LOG_BYTES);
             let inside_character = |byte: &u8| byte & 0xc0 == 0x80;
-            excess += tail.kept.range(excess..).take_while(|byte| inside_character(byte)).count();
+            excess += tail
+                .kept
+                .range(excess..)
+                .take_while(|byte| inside_character(byte))
+                .count();
             tail.kept.drain(..excess);
             tail.dropped += excess as u64;
         });
     }
 
     pub fn end(&self, bytes: usize) -> String {
-        crate::text::tail(&String::from_utf8_lossy(&self.tail.borrow().since(0)), bytes).into()
+        crate::text::tail(
+            &String::from_utf8_lossy(&self.tail.borrow().since(0)),
+            bytes,
+        )
+        .into()
     }
 
     pub async fn save(&self) {
@@ -90,8 +105,11 @@ impl LogReader {
             return stream::iter([self.0.borrow().since(0).into()]).boxed();
         }
         let next = async |(mut tail, offset): (watch::Receiver<Tail>, u64)| {
-            let (text, end) =
-                tail.wait_for(|tail| tail.end() > offset).await.map(|tail| (tail.since(offset), tail.end())).ok()?;
+            let (text, end) = tail
+                .wait_for(|tail| tail.end() > offset)
+                .await
+                .map(|tail| (tail.since(offset), tail.end()))
+                .ok()?;
             Some((text.into(), (tail, end)))
         };
         stream::unfold((self.0, 0), next).boxed()
@@ -121,7 +139,10 @@ pub fn prune(folder: &Path) -> io::Result<()> {
     let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
     let mut logs: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(dated).collect();
     logs.sort();
-    logs.iter().rev().skip(LOGS_KEPT).try_for_each(|(_, path)| fs::remove_file(path))
+    logs.iter()
+        .rev()
+        .skip(LOGS_KEPT)
+        .try_for_each(|(_, path)| fs::remove_file(path))
 }
 
 fn path_of(folder: &Path, cursor: &CursorId) -> PathBuf {

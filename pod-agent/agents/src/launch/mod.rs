@@ -68,9 +68,15 @@ struct Program {
 impl Launcher {
     pub(crate) fn open(context: Arc<Context>, folder: &Path) -> Result<Arc<Self>> {
         let logs = folder.join("logs");
-        std::fs::create_dir_all(&logs).map_err(|error| Error::io("could not make the folder for logs", &error))?;
+        std::fs::create_dir_all(&logs)
+            .map_err(|error| Error::io("could not make the folder for logs", &error))?;
         let worktrees = Worktrees::open(context.clone(), folder)?;
-        Ok(Arc::new(Self { context, worktrees, logs, running: Mutex::default() }))
+        Ok(Arc::new(Self {
+            context,
+            worktrees,
+            logs,
+            running: Mutex::default(),
+        }))
     }
 
     /// Waits up to `patience` for a module's container, and for the repository's first clone.
@@ -88,7 +94,11 @@ impl Launcher {
             None => None,
         };
         // A declared cursor can be deleted and made again under one name.
-        let predecessor = self.running.lock().get(cursor).map(|running| running.fate.clone());
+        let predecessor = self
+            .running
+            .lock()
+            .get(cursor)
+            .map(|running| running.fate.clone());
         if let Some(fate) = predecessor {
             fate.closed().await;
         }
@@ -96,24 +106,43 @@ impl Launcher {
             Some(wanted) => Some(self.worktrees.create(cursor, wanted, patience).await?),
             None => None,
         };
-        Ok(Prepared { launcher: self.clone(), cursor: cursor.clone(), program, worktree, awake })
+        Ok(Prepared {
+            launcher: self.clone(),
+            cursor: cursor.clone(),
+            program,
+            worktree,
+            awake,
+        })
     }
 
     /// Call when any cursor has ended. A cancelled one's processes are stopped at once.
     pub(crate) fn cursor_ended(self: &Arc<Self>, cursor: &CursorId, cancelled: bool) {
         if let Some(running) = self.running.lock().get(cursor) {
-            running
-                .fate
-                .send_modify(|fate| *fate = (*fate).max(if cancelled { Fate::Cancelled } else { Fate::Finished }));
+            running.fate.send_modify(|fate| {
+                *fate = (*fate).max(if cancelled {
+                    Fate::Cancelled
+                } else {
+                    Fate::Finished
+                })
+            });
         } else if self.worktrees.is_holder(cursor) {
             let (launcher, cursor) = (self.clone(), cursor.clone());
-            self.context.tasks.spawn(async move { launcher.worktrees.release(&cursor).await });
+            self.context
+                .tasks
+                .spawn(async move { launcher.worktrees.release(&cursor).await });
         }
     }
 
     pub(crate) async fn stop_all(&self) {
-        let fates: Vec<_> = self.running.lock().values().map(|running| running.fate.clone()).collect();
-        fates.iter().for_each(|fate| fate.send_modify(|fate| *fate = Fate::Suspended));
+        let fates: Vec<_> = self
+            .running
+            .lock()
+            .values()
+            .map(|running| running.fate.clone())
+            .collect();
+        fates
+            .iter()
+            .for_each(|fate| fate.send_modify(|fate| *fate = Fate::Suspended));
         futures::future::join_all(fates.iter().map(|fate| fate.closed())).await;
     }
 
@@ -127,7 +156,11 @@ impl Launcher {
 
     /// With `follow`, the stream ends when the agent does.
     pub async fn log(&self, cursor: &CursorId, follow: bool) -> Result<BoxStream<'static, Bytes>> {
-        let live = self.running.lock().get(cursor).map(|running| running.log.clone());
+        let live = self
+            .running
+            .lock()
+            .get(cursor)
+            .map(|running| running.log.clone());
         match live {
             Some(log) => Ok(log.stream(follow)),
             None => log::saved(&self.logs, cursor).await,
@@ -145,34 +178,68 @@ impl Launcher {
         let model = launch.model.clone();
         if launch.adapter == COMMAND {
             let late = |_| Error::new(Code::Unavailable, "the desktop's container is not up");
-            let _ = tokio::time::timeout(patience, self.context.desktop.connected()).await.map_err(late)?;
-            return Ok(Program { module: None, words: launch.command.clone(), style: LaunchStyle::Plain, model });
+            let _ = tokio::time::timeout(patience, self.context.desktop.connected())
+                .await
+                .map_err(late)?;
+            return Ok(Program {
+                module: None,
+                words: launch.command.clone(),
+                style: LaunchStyle::Plain,
+                model,
+            });
         }
-        let module =
-            self.context.modules.get(&self.context.declared(), &launch.adapter, Purpose::Launch, patience).await?;
+        let module = self
+            .context
+            .modules
+            .get(
+                &self.context.declared(),
+                &launch.adapter,
+                Purpose::Launch,
+                patience,
+            )
+            .await?;
         let how = module.spec.launch.clone().unwrap_or_default();
-        Ok(Program { module: Some(module), words: how.command, style: how.style, model })
+        Ok(Program {
+            module: Some(module),
+            words: how.command,
+            style: how.style,
+            model,
+        })
     }
 }
 
 fn check(launch: &Launch) -> Result<()> {
     limits::check_size("launch.command", &launch.command.concat(), COMMAND_BYTES)?;
-    limits::check_size("launch.model", launch.model.as_deref().unwrap_or_default(), limits::NAME_BYTES)?;
+    limits::check_size(
+        "launch.model",
+        launch.model.as_deref().unwrap_or_default(),
+        limits::NAME_BYTES,
+    )?;
     match (launch.adapter.as_str(), launch.command.first()) {
-        (COMMAND, program) if program.is_none_or(String::is_empty) => {
-            Err(Error::invalid("the command adapter needs launch.command: a program and its arguments"))
-        }
+        (COMMAND, program) if program.is_none_or(String::is_empty) => Err(Error::invalid(
+            "the command adapter needs launch.command: a program and its arguments",
+        )),
         (COMMAND, _) | (_, None) => Ok(()),
-        (adapter, Some(_)) => {
-            Err(Error::invalid(format!("launch.command is for the command adapter, not {adapter:.80?}")))
-        }
+        (adapter, Some(_)) => Err(Error::invalid(format!(
+            "launch.command is for the command adapter, not {adapter:.80?}"
+        ))),
     }
 }
 
 /// The variables that tell a program in `worktree` which ports are its own.
-fn port_variables(OwnWorktree { first_port, last_port, .. }: &OwnWorktree) -> [(&'static str, String); 3] {
+fn port_variables(
+    OwnWorktree {
+        first_port,
+        last_port,
+        ..
+    }: &OwnWorktree,
+) -> [(&'static str, String); 3] {
     let first = first_port.to_string();
-    [("PORT", first.clone()), ("AGORA_PORT_BASE", first), ("AGORA_PORTS", format!("{first_port}-{last_port}"))]
+    [
+        ("PORT", first.clone()),
+        ("AGORA_PORT_BASE", first),
+        ("AGORA_PORTS", format!("{first_port}-{last_port}")),
+    ]
 }
 
 impl Prepared {
@@ -188,12 +255,19 @@ impl Prepared {
 
     /// A failure discards it. `display` is given to a program in the `desktop` container.
     pub async fn start(self, token: String, goal: &str, display: Option<String>) -> Result<()> {
-        let Some(program) = &self.program else { return Ok(()) };
+        let Some(program) = &self.program else {
+            return Ok(());
+        };
         let (launcher, mut secrets) = (self.launcher.clone(), Secrets::default());
         secrets.add(&token);
-        let identity = Identity { cursor: self.cursor.clone(), token };
+        let identity = Identity {
+            cursor: self.cursor.clone(),
+            token,
+        };
         let command = match self.command(program, &identity, goal, &mut secrets).await {
-            Ok(command) if program.module.is_none() => command.envs(display.map(|display| ("DISPLAY", display))),
+            Ok(command) if program.module.is_none() => {
+                command.envs(display.map(|display| ("DISPLAY", display)))
+            }
             Ok(command) => command,
             Err(error) => {
                 self.discard().await;
@@ -201,21 +275,44 @@ impl Prepared {
             }
         };
         // Listed before it runs, since it may end its cursor before its start is even confirmed.
-        let (log, (fate, told)) = (Log::new(&launcher.logs, &self.cursor), tokio::sync::watch::channel(Fate::Working));
-        launcher.running.lock().insert(self.cursor.clone(), Running { fate, log: log.reader() });
-        let runner = program.module.as_ref().map_or(&launcher.context.desktop, |module| &module.runner);
+        let (log, (fate, told)) = (
+            Log::new(&launcher.logs, &self.cursor),
+            tokio::sync::watch::channel(Fate::Working),
+        );
+        launcher.running.lock().insert(
+            self.cursor.clone(),
+            Running {
+                fate,
+                log: log.reader(),
+            },
+        );
+        let runner = program
+            .module
+            .as_ref()
+            .map_or(&launcher.context.desktop, |module| &module.runner);
         let started = Instant::now();
         let (process, text, records) = match spawn(runner, command, program.style, goal).await {
             Ok(spawned) => spawned,
             Err(error) => {
-                let error = Error::new(Code::Refused, format!("could not start {:.200}: {error}", program.words[0]));
+                let error = Error::new(
+                    Code::Refused,
+                    format!("could not start {:.200}: {error}", program.words[0]),
+                );
                 launcher.running.lock().remove(&self.cursor);
                 self.discard().await;
                 return Err(error);
             }
         };
         let Self { cursor, awake, .. } = self;
-        let watched = Watched { context: launcher.context.clone(), cursor, process, started, log, secrets, fate: told };
+        let watched = Watched {
+            context: launcher.context.clone(),
+            cursor,
+            process,
+            started,
+            log,
+            secrets,
+            fate: told,
+        };
         launcher.context.tasks.clone().spawn(async move {
             watched.see_out(text, records).await;
             launcher.worktrees.release(&watched.cursor).await;
@@ -235,7 +332,11 @@ impl Prepared {
         secrets: &mut Secrets,
     ) -> Result<Command> {
         let context = &self.launcher.context;
-        let folder = self.worktree().map_or(context.desktop.path(Root::Home), |worktree| Path::new(&worktree.path));
+        let folder = self
+            .worktree()
+            .map_or(context.desktop.path(Root::Home), |worktree| {
+                Path::new(&worktree.path)
+            });
         let mut briefing = style::briefing(self.worktree());
         let command = match &program.module {
             Some(module) => {
@@ -247,12 +348,20 @@ impl Prepared {
                         briefing += &codex::instructions(&module.runner, folder).await;
                     }
                 }
-                module.signed_in(module.command(&program.words), secrets).await?
+                module
+                    .signed_in(module.command(&program.words), secrets)
+                    .await?
             }
             None => Command::new(&program.words[0]).args(&program.words[1..]),
         };
         Ok(command
-            .args(style::arguments(program.style, &context.mcp_url(), &briefing, folder, program.model.as_deref()))
+            .args(style::arguments(
+                program.style,
+                &context.mcp_url(),
+                &briefing,
+                folder,
+                program.model.as_deref(),
+            ))
             .current_dir(folder)
             .envs(context.environment(identity, goal))
             .envs(program.model.as_ref().map(|model| ("AGORA_MODEL", model)))

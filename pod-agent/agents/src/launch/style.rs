@@ -14,8 +14,16 @@ const BRIEFING: &str = include_str!("briefing.txt");
 /// How much of a tool's arguments or result the log shows.
 const EXCERPT_BYTES: usize = 400;
 /// Codex's own tools that act on something.
-const CODEX_FEATURES_OFF: [&str; 8] =
-    ["shell_tool", "unified_exec", "view_image", "apps", "plugins", "hooks", "browser_use", "computer_use"];
+const CODEX_FEATURES_OFF: [&str; 8] = [
+    "shell_tool",
+    "unified_exec",
+    "view_image",
+    "apps",
+    "plugins",
+    "hooks",
+    "browser_use",
+    "computer_use",
+];
 
 pub fn briefing(worktree: Option<&OwnWorktree>) -> String {
     let own = worktree.map(|OwnWorktree { path, branch, first_port, last_port }| {
@@ -26,14 +34,24 @@ pub fn briefing(worktree: Option<&OwnWorktree>) -> String {
 
 /// What a program of this style reads on standard input.
 pub fn input(style: LaunchStyle, goal: &str) -> String {
-    let goal = if goal.trim().is_empty() { "You have no goal yet: look in your inbox." } else { goal };
+    let goal = if goal.trim().is_empty() {
+        "You have no goal yet: look in your inbox."
+    } else {
+        goal
+    };
     match style {
         LaunchStyle::Claude => claude::launch_input(goal),
         LaunchStyle::Codex | LaunchStyle::Plain => goal.into(),
     }
 }
 
-pub fn arguments(style: LaunchStyle, mcp_url: &str, briefing: &str, folder: &Path, model: Option<&str>) -> Vec<String> {
+pub fn arguments(
+    style: LaunchStyle,
+    mcp_url: &str,
+    briefing: &str,
+    folder: &Path,
+    model: Option<&str>,
+) -> Vec<String> {
     let mut arguments = match style {
         LaunchStyle::Plain => return Vec::new(),
         LaunchStyle::Claude => claude_arguments(mcp_url, briefing),
@@ -51,7 +69,10 @@ fn claude_arguments(mcp_url: &str, briefing: &str) -> Vec<String> {
         "--output-format=stream-json".into(),
         "--verbose".into(),
         "--no-session-persistence".into(),
-        format!("--mcp-config={}", json!({ "mcpServers": { "agora": server } })),
+        format!(
+            "--mcp-config={}",
+            json!({ "mcpServers": { "agora": server } })
+        ),
         "--tools=".into(),
         "--allowedTools=mcp__agora".into(),
         "--permission-mode=dontAsk".into(),
@@ -73,9 +94,21 @@ fn codex_arguments(mcp_url: &str, briefing: &str, folder: &Path) -> Vec<String> 
         format!("developer_instructions={}", json!(briefing)),
         codex::launch_setting(folder),
     ];
-    let settings = settings.into_iter().chain(CODEX_FEATURES_OFF.map(|feature| format!("features.{feature}=false")));
-    let flags = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only"].map(String::from);
-    flags.into_iter().chain(settings.map(|setting| format!("--config={setting}"))).collect()
+    let settings = settings
+        .into_iter()
+        .chain(CODEX_FEATURES_OFF.map(|feature| format!("features.{feature}=false")));
+    let flags = [
+        "exec",
+        "--json",
+        "--ephemeral",
+        "--skip-git-repo-check",
+        "--sandbox=read-only",
+    ]
+    .map(String::from);
+    flags
+        .into_iter()
+        .chain(settings.map(|setting| format!("--config={setting}")))
+        .collect()
 }
 
 /// One line of either program's output. Their `type`s do not overlap.
@@ -180,7 +213,9 @@ pub struct Reader {
 impl Reader {
     /// What to log for `line`. One that is not understood is logged as it is.
     pub fn read(&mut self, line: &str) -> String {
-        let Ok(record) = serde_json::from_str(line) else { return line.into() };
+        let Ok(record) = serde_json::from_str(line) else {
+            return line.into();
+        };
         match record {
             Record::Assistant { message } => {
                 if std::mem::replace(&mut self.last_message, message.id) != self.last_message {
@@ -189,11 +224,20 @@ impl Reader {
                 message.content.iter().map(describe).collect()
             }
             Record::User { message } => message.content.iter().map(describe).collect(),
-            Record::Result { usage, num_turns, total_cost_usd, subtype } => {
+            Record::Result {
+                usage,
+                num_turns,
+                total_cost_usd,
+                subtype,
+            } => {
                 self.usage = Usage::default();
                 self.add_turn(&usage);
                 (self.usage.turns, self.usage.cost_usd) = (num_turns, total_cost_usd);
-                if subtype == "success" { String::new() } else { format!("error: {subtype}\n") }
+                if subtype == "success" {
+                    String::new()
+                } else {
+                    format!("error: {subtype}\n")
+                }
             }
             Record::Item { item } => describe(&item),
             Record::TurnCompleted { usage } => {
@@ -206,16 +250,29 @@ impl Reader {
     }
 
     fn add_turn(&mut self, tokens: &Tokens) {
-        let input = [tokens.input_tokens, tokens.cache_creation_input_tokens, tokens.cache_read_input_tokens];
-        self.usage.input_tokens = input.into_iter().fold(self.usage.input_tokens, u64::saturating_add);
-        self.usage.output_tokens = self.usage.output_tokens.saturating_add(tokens.output_tokens);
+        let input = [
+            tokens.input_tokens,
+            tokens.cache_creation_input_tokens,
+            tokens.cache_read_input_tokens,
+        ];
+        self.usage.input_tokens = input
+            .into_iter()
+            .fold(self.usage.input_tokens, u64::saturating_add);
+        self.usage.output_tokens = self
+            .usage
+            .output_tokens
+            .saturating_add(tokens.output_tokens);
         self.usage.turns = self.usage.turns.saturating_add(1);
     }
 }
 
 fn describe(item: &Item) -> String {
     let call = |name: &str, arguments: &Value| {
-        format!("> {} {}\n", name.trim_start_matches("mcp__agora__"), head(&arguments.to_string(), EXCERPT_BYTES))
+        format!(
+            "> {} {}\n",
+            name.trim_start_matches("mcp__agora__"),
+            head(&arguments.to_string(), EXCERPT_BYTES)
+        )
     };
     let reply = |text: &str| format!("< {}\n", head(text.trim_end(), EXCERPT_BYTES));
     let outcome = |outcome: &Outcome| match &outcome.content {
@@ -226,8 +283,16 @@ fn describe(item: &Item) -> String {
         Item::Text { text } => format!("{text}\n"),
         Item::ToolUse { name, input } => call(name, input),
         Item::ToolResult(result) => outcome(result),
-        Item::McpToolCall { tool, arguments, result, error } => {
-            let answer = result.as_ref().map(outcome).or_else(|| error.as_ref().map(|error| reply(&error.message)));
+        Item::McpToolCall {
+            tool,
+            arguments,
+            result,
+            error,
+        } => {
+            let answer = result
+                .as_ref()
+                .map(outcome)
+                .or_else(|| error.as_ref().map(|error| reply(&error.message)));
             call(tool, arguments) + &answer.unwrap_or_default()
         }
         Item::Error(Failure { message }) => format!("error: {message}\n"),
@@ -243,11 +308,24 @@ mod tests {
     fn an_agent_that_is_cancelled_early_has_each_message_counted_once() {
         let mut reader = Reader::default();
         for id in ["a", "a", "b"] {
-            let usage = json!({ "input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 5 });
-            let message = json!({ "id": id, "content": [{ "type": "text", "text": "hi" }], "usage": usage });
-            assert_eq!(reader.read(&json!({ "type": "assistant", "message": message }).to_string()), "hi\n");
+            let usage =
+                json!({ "input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 5 });
+            let message =
+                json!({ "id": id, "content": [{ "type": "text", "text": "hi" }], "usage": usage });
+            assert_eq!(
+                reader.read(&json!({ "type": "assistant", "message": message }).to_string()),
+                "hi\n"
+            );
         }
-        assert_eq!(reader.usage, Usage { input_tokens: 200, output_tokens: 10, turns: 2, ..Usage::default() });
+        assert_eq!(
+            reader.usage,
+            Usage {
+                input_tokens: 200,
+                output_tokens: 10,
+                turns: 2,
+                ..Usage::default()
+            }
+        );
         assert_eq!(reader.read("not JSON\n"), "not JSON\n");
     }
 }

@@ -47,10 +47,14 @@ impl Watched {
     pub async fn see_out(&self, text: pipe::Receiver, records: Option<pipe::Receiver>) {
         let mut reader = Reader::default();
         let output = async {
-            tokio::join!(self.copy_text(text), self.read_records(records, &mut reader));
+            tokio::join!(
+                self.copy_text(text),
+                self.read_records(records, &mut reader)
+            );
         };
         let how = {
-            let (mut output, mut ending) = (std::pin::pin!(output), std::pin::pin!(self.end_process()));
+            let (mut output, mut ending) =
+                (std::pin::pin!(output), std::pin::pin!(self.end_process()));
             tokio::select! {
                 how = &mut ending => {
                     // Something outside its tree may have been handed the pipe.
@@ -66,7 +70,9 @@ impl Watched {
             end if end.is_empty() => format!("{how}, and printed nothing"),
             end => format!("{how}. Its log ends:\n{end}"),
         };
-        self.context.host.end_cursor(&self.cursor, Ending::Failed(reason));
+        self.context
+            .host
+            .end_cursor(&self.cursor, Ending::Failed(reason));
     }
 
     async fn end_process(&self) -> String {
@@ -81,7 +87,8 @@ impl Watched {
             () = self.context.closing.cancelled() => {}
             () = self.keep_saving() => {}
         }
-        let suspended = self.context.closing.is_cancelled() || *self.fate.borrow() == Fate::Suspended;
+        let suspended =
+            self.context.closing.is_cancelled() || *self.fate.borrow() == Fate::Suspended;
         match (suspended, self.process.stop(TERMINATION).await) {
             (true, _) => "the workspace was suspended before the agent gave a result".into(),
             (false, exit) => format!("the agent ended without a result ({exit})"),
@@ -109,7 +116,9 @@ impl Watched {
     }
 
     async fn read_records(&self, pipe: Option<pipe::Receiver>, reader: &mut Reader) {
-        let Some(mut lines) = pipe.map(|pipe| Lines::new(pipe, RECORD_BYTES)) else { return };
+        let Some(mut lines) = pipe.map(|pipe| Lines::new(pipe, RECORD_BYTES)) else {
+            return;
+        };
         while let Some(line) = lines.next().await {
             let before = reader.usage.clone();
             match line {
@@ -123,7 +132,18 @@ impl Watched {
     }
 
     fn report(&self, usage: &Usage) {
-        let duration_ms = self.started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
-        self.context.host.set_usage(&self.cursor, Usage { duration_ms, ..usage.clone() });
+        let duration_ms = self
+            .started
+            .elapsed()
+            .as_millis()
+            .try_into()
+            .unwrap_or(u64::MAX);
+        self.context.host.set_usage(
+            &self.cursor,
+            Usage {
+                duration_ms,
+                ..usage.clone()
+            },
+        );
     }
 }

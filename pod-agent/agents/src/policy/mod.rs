@@ -47,19 +47,32 @@ pub async fn judge(
     // A manifest's rules have passed no check, and a denial that cannot be read would deny nothing.
     check(rules).ok()?;
     let (kind, folder) = (call.kind(), request::resolve(runner, folder).await?);
-    let mut rules: Vec<_> = rules.iter().filter(|rule| rule.kind == kind).cloned().collect();
+    let mut rules: Vec<_> = rules
+        .iter()
+        .filter(|rule| rule.kind == kind)
+        .cloned()
+        .collect();
     if matches!(kind, RequestKind::Read | RequestKind::Write) {
         follow_denials(&mut rules, runner, &folder).await;
     }
-    decide(&rules, kind, &call.subjects(kind, runner, &folder).await, &folder)
+    decide(
+        &rules,
+        kind,
+        &call.subjects(kind, runner, &folder).await,
+        &folder,
+    )
 }
 
 /// A denied link also denies where it leads. An allowed one does not, or making a link would widen the allowance.
 async fn follow_denials(rules: &mut [PolicyRule], runner: &Runner, folder: &Path) {
-    for rule in rules.iter_mut().filter(|rule| rule.decision == Decision::Deny) {
+    for rule in rules
+        .iter_mut()
+        .filter(|rule| rule.decision == Decision::Deny)
+    {
         for scope in rule.scopes.clone() {
             let target = request::resolve(runner, &path_scope(folder, &scope)).await;
-            rule.scopes.extend(target.map(|path| path.to_string_lossy().into_owned()));
+            rule.scopes
+                .extend(target.map(|path| path.to_string_lossy().into_owned()));
         }
     }
 }
@@ -68,13 +81,29 @@ fn path_scope(folder: &Path, scope: &str) -> PathBuf {
     folder.join(scope.trim_end_matches("/**"))
 }
 
-fn decide(rules: &[PolicyRule], kind: RequestKind, subjects: &[Subject], folder: &Path) -> Option<(Decision, String)> {
-    let first_match = |subject| rules.iter().find(|rule| rule.kind == kind && matches(rule, subject, folder));
+fn decide(
+    rules: &[PolicyRule],
+    kind: RequestKind,
+    subjects: &[Subject],
+    folder: &Path,
+) -> Option<(Decision, String)> {
+    let first_match = |subject| {
+        rules
+            .iter()
+            .find(|rule| rule.kind == kind && matches(rule, subject, folder))
+    };
     let matched: Vec<_> = subjects.iter().map(first_match).collect();
-    if let Some(denial) = matched.iter().flatten().find(|rule| rule.decision == Decision::Deny) {
+    if let Some(denial) = matched
+        .iter()
+        .flatten()
+        .find(|rule| rule.decision == Decision::Deny)
+    {
         return Some((Decision::Deny, denial.id.clone()));
     }
-    let ids: BTreeSet<_> = matched.into_iter().map(|rule| Some(rule?.id.as_str())).collect::<Option<_>>()?;
+    let ids: BTreeSet<_> = matched
+        .into_iter()
+        .map(|rule| Some(rule?.id.as_str()))
+        .collect::<Option<_>>()?;
     Some((Decision::Allow, Vec::from_iter(ids).join(",")))
 }
 
@@ -96,7 +125,9 @@ fn matches(rule: &PolicyRule, subject: &Subject, folder: &Path) -> bool {
         }
         Subject::Command(words) => command_scope(scope).is_some_and(|scope| match denies {
             true => mentions(words, &scope.words),
-            false => words.starts_with(&scope.words) && (scope.open || words.len() == scope.words.len()),
+            false => {
+                words.starts_with(&scope.words) && (scope.open || words.len() == scope.words.len())
+            }
         }),
         Subject::Host(host) => match scope.to_ascii_lowercase().strip_prefix('*') {
             Some(suffix) => host.ends_with(suffix),
@@ -108,7 +139,8 @@ fn matches(rule: &PolicyRule, subject: &Subject, folder: &Path) -> bool {
 }
 
 fn is_in_settings(path: &Path) -> bool {
-    path.iter().any(|part| SETTINGS_FOLDERS.iter().any(|folder| part == *folder))
+    path.iter()
+        .any(|part| SETTINGS_FOLDERS.iter().any(|folder| part == *folder))
 }
 
 struct CommandScope {
@@ -126,23 +158,30 @@ fn command_scope(scope: &str) -> Option<CommandScope> {
 /// Whether all of `wanted` occur in order, so that `rm` is found in `sudo /bin/rm -r` and in `eval 'a;rm x'`.
 fn mentions(words: &[String], wanted: &[String]) -> bool {
     let mut words = shell::fragments(words);
-    shell::fragments(wanted).all(|wanted| words.any(|word| word == wanted || word.rsplit('/').next() == Some(wanted)))
+    shell::fragments(wanted)
+        .all(|wanted| words.any(|word| word == wanted || word.rsplit('/').next() == Some(wanted)))
 }
 
 pub fn check(rules: &[PolicyRule]) -> Result<()> {
     if rules.len() > RULES || rules.iter().any(|rule| rule.scopes.len() > SCOPES) {
-        return Err(Error::invalid(format!("a policy has {RULES} rules at most, and a rule {SCOPES} scopes")));
+        return Err(Error::invalid(format!(
+            "a policy has {RULES} rules at most, and a rule {SCOPES} scopes"
+        )));
     }
     let mut ids = BTreeSet::new();
-    for PolicyRule { id, kind, scopes, .. } in rules {
+    for PolicyRule {
+        id, kind, scopes, ..
+    } in rules
+    {
         if !(1..=64).contains(&id.len()) || id.contains(['@', ',']) || !ids.insert(id) {
             return Err(Error::invalid(format!(
                 "the rule id {id:.80?} must be unique, and 1 to 64 bytes without @ or a comma"
             )));
         }
         for scope in scopes {
-            check_scope(*kind, scope)
-                .map_err(|must| Error::invalid(format!("rule {id}: the scope {scope:.80?} must be {must}")))?;
+            check_scope(*kind, scope).map_err(|must| {
+                Error::invalid(format!("rule {id}: the scope {scope:.80?} must be {must}"))
+            })?;
         }
     }
     Ok(())
@@ -157,9 +196,16 @@ fn check_scope(kind: RequestKind, scope: &str) -> Result<(), &'static str> {
                 && !scope.split('/').any(|part| part == ".."),
             "a file or folder, without .., ~ or wildcards",
         ),
-        RequestKind::Execute => (command_scope(scope).is_some(), "one command, which may end in *"),
+        RequestKind::Execute => (
+            command_scope(scope).is_some(),
+            "one command, which may end in *",
+        ),
         RequestKind::Network => (
-            scope.strip_prefix("*.").unwrap_or(scope).chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c)),
+            scope
+                .strip_prefix("*.")
+                .unwrap_or(scope)
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-.".contains(c)),
             "a host name, which may start with *.",
         ),
         RequestKind::Other => (false, "left out, since a rule of the kind other has none"),
@@ -174,7 +220,12 @@ mod tests {
     use super::*;
 
     fn rule(id: &str, kind: RequestKind, decision: Decision, scopes: &[&str]) -> PolicyRule {
-        PolicyRule { id: id.into(), kind, decision, scopes: scopes.iter().map(ToString::to_string).collect() }
+        PolicyRule {
+            id: id.into(),
+            kind,
+            decision,
+            scopes: scopes.iter().map(ToString::to_string).collect(),
+        }
     }
 
     fn verdict(rules: &[PolicyRule], kind: RequestKind, subjects: &[Subject]) -> String {
@@ -191,14 +242,50 @@ mod tests {
             rule("git", Execute, Decision::Allow, &["git *"]),
         ];
         let run = |line| {
-            verdict(&rules, Execute, &Vec::from_iter(shell::parse(line).unwrap().into_iter().map(Subject::Command)))
+            verdict(
+                &rules,
+                Execute,
+                &Vec::from_iter(
+                    shell::parse(line)
+                        .unwrap()
+                        .into_iter()
+                        .map(Subject::Command),
+                ),
+            )
         };
-        let lines =
-            ["ls", "ls -l", "lsof", "ls; rm -rf x", "ls && git add .", "ls; env /usr/bin/git -C . push", "X=1 git log"];
-        assert_eq!(lines.map(run), ["Allow list", "none", "none", "none", "Allow git,list", "Deny no-push", "none"]);
-        assert_eq!(["bash -ec 'git push'", "eval 'ls;git push'"].map(run), ["Deny no-push"; 2]);
-        assert_eq!(verdict(&rules, Execute, &[Subject::Unreadable]), "Deny no-push");
-        assert_eq!(verdict(&rules[1..], Execute, &[Subject::Unreadable]), "none");
+        let lines = [
+            "ls",
+            "ls -l",
+            "lsof",
+            "ls; rm -rf x",
+            "ls && git add .",
+            "ls; env /usr/bin/git -C . push",
+            "X=1 git log",
+        ];
+        assert_eq!(
+            lines.map(run),
+            [
+                "Allow list",
+                "none",
+                "none",
+                "none",
+                "Allow git,list",
+                "Deny no-push",
+                "none"
+            ]
+        );
+        assert_eq!(
+            ["bash -ec 'git push'", "eval 'ls;git push'"].map(run),
+            ["Deny no-push"; 2]
+        );
+        assert_eq!(
+            verdict(&rules, Execute, &[Subject::Unreadable]),
+            "Deny no-push"
+        );
+        assert_eq!(
+            verdict(&rules[1..], Execute, &[Subject::Unreadable]),
+            "none"
+        );
     }
 
     #[test]
@@ -210,9 +297,15 @@ mod tests {
         ];
         let write = |path: &str| verdict(&rules, Write, &[Subject::Path(path.into())]);
         let paths = ["/w/src/a", "/w/src2/a", "/w/src/keys/a", "/w/src"];
-        assert_eq!(paths.map(write), ["Allow src", "none", "Deny no-keys", "Deny no-keys"]);
+        assert_eq!(
+            paths.map(write),
+            ["Allow src", "none", "Deny no-keys", "Deny no-keys"]
+        );
         let fetch = |host: &str| verdict(&rules, Network, &[Subject::Host(host.into())]);
-        assert_eq!(["a.example.test", "badexample.test"].map(fetch), ["Allow docs", "none"]);
+        assert_eq!(
+            ["a.example.test", "badexample.test"].map(fetch),
+            ["Allow docs", "none"]
+        );
     }
 
     #[test]
@@ -223,16 +316,34 @@ mod tests {
             rule("named", Write, Decision::Allow, &[".cursor/rules"]),
         ];
         let write = |path: &str| verdict(&rules, Write, &[Subject::Path(path.into())]);
-        let paths = ["/w/.gitignore", "/w/.git/config", "/w/a/.git", "/w/.cursor/hooks.json", "/w/.cursor/rules/a"];
-        assert_eq!(paths.map(write), ["Allow here", "none", "none", "none", "Allow named"]);
+        let paths = [
+            "/w/.gitignore",
+            "/w/.git/config",
+            "/w/a/.git",
+            "/w/.cursor/hooks.json",
+            "/w/.cursor/rules/a",
+        ];
+        assert_eq!(
+            paths.map(write),
+            ["Allow here", "none", "none", "none", "Allow named"]
+        );
     }
 
     #[test]
     fn a_scope_that_could_never_match_is_refused() {
-        for (kind, scope) in
-            [(Write, "*.rs"), (Write, "../x"), (Execute, "a; b"), (Execute, "*"), (Network, "https://a.test")]
-        {
-            assert!(check(&[rule("r", kind, Decision::Deny, &[scope])]).unwrap_err().message.contains(scope));
+        for (kind, scope) in [
+            (Write, "*.rs"),
+            (Write, "../x"),
+            (Execute, "a; b"),
+            (Execute, "*"),
+            (Network, "https://a.test"),
+        ] {
+            assert!(
+                check(&[rule("r", kind, Decision::Deny, &[scope])])
+                    .unwrap_err()
+                    .message
+                    .contains(scope)
+            );
         }
     }
 }

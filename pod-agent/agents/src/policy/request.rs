@@ -34,13 +34,24 @@ impl ToolCall {
         self.kind = fields.kind.unwrap_or(self.kind);
         self.title = fields.title.as_deref().map(short).or(self.title.take());
         self.name = fields.name.as_deref().map(short).or(self.name.take());
-        let located = fields.locations.iter().flatten().map(|location| location.path.as_path());
-        let changed = fields.content.iter().flatten().filter_map(|content| match content {
-            acp::ToolCallContent::Diff(diff) => Some(diff.path.as_path()),
-            _ => None,
-        });
+        let located = fields
+            .locations
+            .iter()
+            .flatten()
+            .map(|location| location.path.as_path());
+        let changed = fields
+            .content
+            .iter()
+            .flatten()
+            .filter_map(|content| match content {
+                acp::ToolCallContent::Diff(diff) => Some(diff.path.as_path()),
+                _ => None,
+            });
         let input = |key| fields.raw_input.as_ref()?.get(key)?.as_str();
-        let named = ["file_path", "notebook_path", "path"].into_iter().filter_map(input).map(Path::new);
+        let named = ["file_path", "notebook_path", "path"]
+            .into_iter()
+            .filter_map(input)
+            .map(Path::new);
         for path in located.chain(changed).chain(named) {
             if self.paths.len() <= PATHS {
                 self.paths.insert(path.into());
@@ -49,19 +60,33 @@ impl ToolCall {
         if let Some(raw) = &fields.raw_input {
             self.server = input("server").map(short);
             self.commands = raw.get("command").and_then(commands);
-            self.host = input("url")
-                .and_then(|url| Some(reqwest::Url::parse(url).ok()?.host_str()?.trim_end_matches('.').into()));
+            self.host = input("url").and_then(|url| {
+                Some(
+                    reqwest::Url::parse(url)
+                        .ok()?
+                        .host_str()?
+                        .trim_end_matches('.')
+                        .into(),
+                )
+            });
         }
     }
 
     pub fn title(&self) -> &str {
-        self.title.as_deref().or(self.name.as_deref()).unwrap_or("The agent asks for permission")
+        self.title
+            .as_deref()
+            .or(self.name.as_deref())
+            .unwrap_or("The agent asks for permission")
     }
 
     /// Whether it calls Agora's own MCP server, as Claude or Codex says so. `meta` is the request's.
     pub fn is_agora_tool(&self, meta: Option<&acp::Meta>) -> bool {
-        let approves_mcp = meta.and_then(|meta| meta.get("is_mcp_tool_approval")) == Some(&Value::Bool(true));
-        let claude_name = self.name.as_deref().and_then(|name| name.strip_prefix("mcp__agora__"));
+        let approves_mcp =
+            meta.and_then(|meta| meta.get("is_mcp_tool_approval")) == Some(&Value::Bool(true));
+        let claude_name = self
+            .name
+            .as_deref()
+            .and_then(|name| name.strip_prefix("mcp__agora__"));
         claude_name.is_some_and(|name| agora_api::tools::Tool::named(name).is_ok())
             || approves_mcp && self.server.as_deref() == Some("agora")
     }
@@ -77,10 +102,21 @@ impl ToolCall {
     }
 
     /// Never empty. Paths are resolved in the agent's own container, starting at `folder`.
-    pub async fn subjects(&self, kind: RequestKind, runner: &Runner, folder: &Path) -> Vec<Subject> {
+    pub async fn subjects(
+        &self,
+        kind: RequestKind,
+        runner: &Runner,
+        folder: &Path,
+    ) -> Vec<Subject> {
         let mut subjects = Vec::new();
         match kind {
-            RequestKind::Execute => subjects.extend(self.commands.iter().flatten().cloned().map(Subject::Command)),
+            RequestKind::Execute => subjects.extend(
+                self.commands
+                    .iter()
+                    .flatten()
+                    .cloned()
+                    .map(Subject::Command),
+            ),
             RequestKind::Network => subjects.extend(self.host.clone().map(Subject::Host)),
             RequestKind::Other => {}
             RequestKind::Read | RequestKind::Write if self.paths.len() > PATHS => {}
@@ -95,7 +131,11 @@ impl ToolCall {
                 }
             }
         }
-        if subjects.is_empty() { vec![Subject::Unreadable] } else { subjects }
+        if subjects.is_empty() {
+            vec![Subject::Unreadable]
+        } else {
+            subjects
+        }
     }
 }
 
@@ -103,9 +143,12 @@ fn commands(command: &Value) -> Option<Vec<shell::Words>> {
     match command {
         _ if command.to_string().len() > COMMAND_BYTES => None,
         Value::String(line) => shell::parse(line),
-        Value::Array(words) => {
-            shell::unwrap_shell(words.iter().map(|word| Some(word.as_str()?.into())).collect::<Option<_>>()?)
-        }
+        Value::Array(words) => shell::unwrap_shell(
+            words
+                .iter()
+                .map(|word| Some(word.as_str()?.into()))
+                .collect::<Option<_>>()?,
+        ),
         _ => None,
     }
 }
@@ -118,10 +161,19 @@ pub async fn resolve(runner: &Runner, path: &Path) -> Option<PathBuf> {
             resolved => resolved.ok()?,
         };
         let rest = path.strip_prefix(existing).ok()?;
-        let Some(first) = rest.iter().next() else { return Some(resolved) };
+        let Some(first) = rest.iter().next() else {
+            return Some(resolved);
+        };
         // A name that is listed but does not resolve is a dangling link, and a write would follow it.
-        let dangles = runner.list(Root::Home, &resolved).await.ok()?.iter().any(|entry| first == entry.name.as_str());
-        let descends = rest.components().all(|part| matches!(part, Component::Normal(_)));
+        let dangles = runner
+            .list(Root::Home, &resolved)
+            .await
+            .ok()?
+            .iter()
+            .any(|entry| first == entry.name.as_str());
+        let descends = rest
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
         return (descends && !dangles).then(|| resolved.join(rest));
     }
     None

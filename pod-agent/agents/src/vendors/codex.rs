@@ -24,7 +24,10 @@ pub async fn instructions(runner: &Runner, folder: &Path) -> String {
 
 /// The `--config` setting that distrusts `folder` for one launch.
 pub fn launch_setting(folder: &Path) -> String {
-    format!("projects={{{}={{trust_level=\"untrusted\"}}}}", json!(folder.to_string_lossy()))
+    format!(
+        "projects={{{}={{trust_level=\"untrusted\"}}}}",
+        json!(folder.to_string_lossy())
+    )
 }
 
 /// The variable that gives a session the checkout's instructions, after the module's own. Other agents ignore it.
@@ -42,9 +45,14 @@ pub async fn session_variable(
         Some(given) => serde_json::from_str(given).ok()?,
         None => Map::new(),
     };
-    let stored = read_config(&module.runner, &home(environment).join("config.toml")).await.unwrap_or_default();
+    let stored = read_config(&module.runner, &home(environment).join("config.toml"))
+        .await
+        .unwrap_or_default();
     let stored: toml::Table = stored.parse().unwrap_or_default();
-    let modules = config.get(PROMPT_KEY).and_then(Value::as_str).or_else(|| stored.get(PROMPT_KEY)?.as_str());
+    let modules = config
+        .get(PROMPT_KEY)
+        .and_then(Value::as_str)
+        .or_else(|| stored.get(PROMPT_KEY)?.as_str());
     let both = format!("{}{checkouts}", modules.unwrap_or_default());
     config.insert(PROMPT_KEY.into(), both.into());
     Some((SESSION_CONFIG, Value::Object(config).to_string()))
@@ -57,20 +65,36 @@ pub async fn session_variable(
 pub async fn distrust(module: &Module, folder: &Path) -> Result<PathBuf> {
     let path = home(&module.environment().await?).join("config.toml");
     let failed = |why: String| {
-        let what = format!("could not mark the checkout as untrusted in Codex's {}", path.display());
-        Error::new(Code::Refused, format!("{what}, which must be a TOML file in the module's home: {why:.300}"))
+        let what = format!(
+            "could not mark the checkout as untrusted in Codex's {}",
+            path.display()
+        );
+        Error::new(
+            Code::Refused,
+            format!("{what}, which must be a TOML file in the module's home: {why:.300}"),
+        )
     };
-    let before = read_config(&module.runner, &path).await.map_err(|error| failed(error.to_string()))?;
+    let before = read_config(&module.runner, &path)
+        .await
+        .map_err(|error| failed(error.to_string()))?;
     let after = with_distrust(&before, &folder.to_string_lossy()).map_err(failed)?;
     if after != before {
-        module.runner.write(Root::Profile, &path, after).await.map_err(|error| failed(error.to_string()))?;
+        module
+            .runner
+            .write(Root::Profile, &path, after)
+            .await
+            .map_err(|error| failed(error.to_string()))?;
     }
     Ok(folder.join(""))
 }
 
 /// Where Codex keeps its configuration and its sign-in. A relative path starts in the module's home.
 pub fn home(environment: &Environment) -> &Path {
-    Path::new(environment.get("CODEX_HOME").map_or(".codex", String::as_str))
+    Path::new(
+        environment
+            .get("CODEX_HOME")
+            .map_or(".codex", String::as_str),
+    )
 }
 
 async fn read_config(runner: &Runner, path: &Path) -> io::Result<String> {
@@ -84,19 +108,31 @@ async fn read_config(runner: &Runner, path: &Path) -> io::Result<String> {
 /// Comments are kept, unless the file already has another entry for `folder`.
 fn with_distrust(config: &str, folder: &str) -> Result<String, String> {
     // The error's full form quotes the file, which may hold a key.
-    let before: toml::Table = config.parse().map_err(|error: toml::de::Error| error.message().to_owned())?;
+    let before: toml::Table = config
+        .parse()
+        .map_err(|error: toml::de::Error| error.message().to_owned())?;
     let mut after = before.clone();
     let mut table = &mut after;
     for key in ["projects", folder] {
-        let entry = table.entry(key).or_insert_with(|| toml::Table::new().into());
-        table = entry.as_table_mut().ok_or_else(|| format!("{key} is not a table"))?;
+        let entry = table
+            .entry(key)
+            .or_insert_with(|| toml::Table::new().into());
+        table = entry
+            .as_table_mut()
+            .ok_or_else(|| format!("{key} is not a table"))?;
     }
     table.insert("trust_level".into(), "untrusted".into());
     if after == before {
         return Ok(config.into());
     }
-    let appended = format!("{config}\n[projects.{}]\ntrust_level = \"untrusted\"\n", json!(folder));
-    if appended.parse::<toml::Table>().is_ok_and(|parsed| parsed == after) {
+    let appended = format!(
+        "{config}\n[projects.{}]\ntrust_level = \"untrusted\"\n",
+        json!(folder)
+    );
+    if appended
+        .parse::<toml::Table>()
+        .is_ok_and(|parsed| parsed == after)
+    {
         return Ok(appended);
     }
     toml::to_string(&after).map_err(|error| error.to_string())
@@ -114,12 +150,26 @@ mod tests {
         for before in [commented, trusting, inline] {
             let after = with_distrust(before, "/w/a.b").unwrap();
             let parsed: toml::Table = after.parse().unwrap();
-            assert_eq!(parsed["projects"]["/w/a.b"]["trust_level"].as_str(), Some("untrusted"));
+            assert_eq!(
+                parsed["projects"]["/w/a.b"]["trust_level"].as_str(),
+                Some("untrusted")
+            );
             assert_eq!(parsed["model"].as_str(), Some("m"));
             assert_eq!(with_distrust(&after, "/w/a.b").unwrap(), after);
         }
-        assert!(with_distrust(commented, "/w").unwrap().starts_with(commented));
-        assert_eq!(with_distrust("projects = 1", "/w").unwrap_err(), "projects is not a table");
-        assert!(!with_distrust("key = 'made-up", "/w").unwrap_err().contains("made-up"));
+        assert!(
+            with_distrust(commented, "/w")
+                .unwrap()
+                .starts_with(commented)
+        );
+        assert_eq!(
+            with_distrust("projects = 1", "/w").unwrap_err(),
+            "projects is not a table"
+        );
+        assert!(
+            !with_distrust("key = 'made-up", "/w")
+                .unwrap_err()
+                .contains("made-up")
+        );
     }
 }

@@ -25,19 +25,36 @@ const LFS: [&str; 5] = [
 
 /// `runner` is the module's, so that this sees what the agent's own git sees.
 pub async fn check_repository(runner: &Runner, folder: &Path) -> Result<()> {
-    let late = |_| Error::new(Code::Timeout, format!("git did not list the settings of {}", folder.display()));
-    let Some(culprit) = tokio::time::timeout(PATIENCE, find_program(runner, folder)).await.map_err(late)? else {
+    let late = |_| {
+        Error::new(
+            Code::Timeout,
+            format!("git did not list the settings of {}", folder.display()),
+        )
+    };
+    let Some(culprit) = tokio::time::timeout(PATIENCE, find_program(runner, folder))
+        .await
+        .map_err(late)?
+    else {
         return Ok(());
     };
-    let why = format!("the repository in {} has {culprit:.200}, which the agent would run unasked", folder.display());
-    Err(Error::new(Code::Refused, format!("{why}; remove it, or move it to the module's image or home")))
+    let why = format!(
+        "the repository in {} has {culprit:.200}, which the agent would run unasked",
+        folder.display()
+    );
+    Err(Error::new(
+        Code::Refused,
+        format!("{why}; remove it, or move it to the module's image or home"),
+    ))
 }
 
 /// `None` also outside a repository and in an image without git, where nothing would run.
 async fn find_program(runner: &Runner, folder: &Path) -> Option<String> {
     let git = Git::new(runner, folder);
     let common = git.ask(&["rev-parse", "--git-common-dir"]).await.ok()??;
-    let listed = git.ask(&["config", "--list", "--show-scope", "--null"]).await.ok()??;
+    let listed = git
+        .ask(&["config", "--list", "--show-scope", "--null"])
+        .await
+        .ok()??;
     if listed.len() > SETTINGS_BYTES {
         return Some("more git settings than can be checked".into());
     }
@@ -51,7 +68,12 @@ async fn find_program(runner: &Runner, folder: &Path) -> Option<String> {
         }
     }
     // A listing also shows a link that leads out of home. A folder out there is the module's own, or `/dev/null`.
-    let hooked = runner.list(Root::Home, &hooks).await.ok()?.iter().any(|entry| entry.name == HOOK);
+    let hooked = runner
+        .list(Root::Home, &hooks)
+        .await
+        .ok()?
+        .iter()
+        .any(|entry| entry.name == HOOK);
     hooked.then(|| format!("the git hook {}", hooks.join(HOOK).display()))
 }
 
@@ -74,7 +96,9 @@ fn names_a_program(key: &str, value: &str) -> bool {
         _ if value.is_empty() => false,
         ("filter", "clean" | "smudge" | "process") => !LFS.contains(&value),
         ("core", "fsmonitor") => !matches!(value, "true" | "false"),
-        ("diff", "external" | "textconv" | "command") | ("gpg", "program") | ("hook", "command") => true,
+        ("diff", "external" | "textconv" | "command")
+        | ("gpg", "program")
+        | ("hook", "command") => true,
         ("lfs", "clean" | "smudge" | "path") | ("remote", "uploadpack") => true,
         _ => false,
     }
@@ -88,7 +112,12 @@ mod tests {
     fn only_the_repositorys_own_programs_count() {
         let listed = "global\0diff.external\nmine\0local\0core.bare\0local\0filter.lfs.clean\ngit-lfs clean -- %f\0\
             local\0core.fsmonitor\ntrue\0local\0filter.a.b.clean\nsh x\0worktree\0core.fsmonitor\n./x\0";
-        let found = own_settings(listed).into_iter().filter(|(key, value)| names_a_program(key, value));
-        assert_eq!(Vec::from_iter(found), [("filter.a.b.clean", "sh x"), ("core.fsmonitor", "./x")]);
+        let found = own_settings(listed)
+            .into_iter()
+            .filter(|(key, value)| names_a_program(key, value));
+        assert_eq!(
+            Vec::from_iter(found),
+            [("filter.a.b.clean", "sh x"), ("core.fsmonitor", "./x")]
+        );
     }
 }

@@ -21,26 +21,42 @@ pub async fn read(runner: &Runner, folder: &Path, names: &[&str]) -> String {
     let mut files = Vec::new();
     for name in names {
         if name.ends_with('/') {
-            let entries = runner.list(Root::Home, folder.join(name)).await.unwrap_or_default();
+            let entries = runner
+                .list(Root::Home, folder.join(name))
+                .await
+                .unwrap_or_default();
             let markdown = entries.iter().filter(|entry| entry.name.ends_with(".md"));
-            files.extend(markdown.take(FILES).map(|entry| format!("{name}{}", entry.name)));
+            files.extend(
+                markdown
+                    .take(FILES)
+                    .map(|entry| format!("{name}{}", entry.name)),
+            );
         } else {
             files.push(name.to_string());
         }
     }
     let mut text = String::new();
     for name in files {
-        let Ok(bytes) = runner.read(Root::Home, folder.join(&name)).await else { continue };
+        let Ok(bytes) = runner.read(Root::Home, folder.join(&name)).await else {
+            continue;
+        };
         let contents = String::from_utf8_lossy(&bytes);
         // One file is often a link to another.
         if !text.contains(&*contents) {
             text += &format!("\n# {name}\n\n{contents}\n");
         }
         if text.len() > TEXT_BYTES {
-            text = format!("{}\n[The rest is left out. Read it from {name} on.]\n", head(&text, TEXT_BYTES));
+            text = format!(
+                "{}\n[The rest is left out. Read it from {name} on.]\n",
+                head(&text, TEXT_BYTES)
+            );
             break;
         }
     }
     text.retain(|character| matches!(character, '\n' | '\t') || !character.is_control());
-    if text.is_empty() { text } else { format!("{HEADING}{text}") }
+    if text.is_empty() {
+        text
+    } else {
+        format!("{HEADING}{text}")
+    }
 }

@@ -28,14 +28,25 @@ impl Vendor {
     /// Goes by the name that an ACP agent gives itself, so that it holds for any module that wraps one.
     pub fn of_agent(name: &str) -> Option<Self> {
         let name = name.to_lowercase();
-        let known = [("claude", Self::Claude), ("codex", Self::Codex), ("cursor", Self::Cursor)];
-        known.into_iter().find(|(word, _)| name.contains(word)).map(|(_, vendor)| vendor)
+        let known = [
+            ("claude", Self::Claude),
+            ("codex", Self::Codex),
+            ("cursor", Self::Cursor),
+        ];
+        known
+            .into_iter()
+            .find(|(word, _)| name.contains(word))
+            .map(|(_, vendor)| vendor)
     }
 
     /// Cursor reads a checkout's files as it starts, so it has to be known before it can give its name.
     pub fn of_module(module: &DeclaredModule) -> Option<Self> {
-        let program = module.acp.as_ref().and_then(|acp| acp.command.first()?.rsplit('/').next());
-        (module.id == "cursor" || matches!(program, Some("agent" | "cursor-agent"))).then_some(Self::Cursor)
+        let program = module
+            .acp
+            .as_ref()
+            .and_then(|acp| acp.command.first()?.rsplit('/').next());
+        (module.id == "cursor" || matches!(program, Some("agent" | "cursor-agent")))
+            .then_some(Self::Cursor)
     }
 
     /// The ACP mode in which it asks before it acts.

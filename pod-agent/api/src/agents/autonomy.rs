@@ -22,7 +22,12 @@ pub struct Switches {
 
 impl Default for Switches {
     fn default() -> Self {
-        Self { forge: true, autonomy: false, autonomy_pinned: false, development: false }
+        Self {
+            forge: true,
+            autonomy: false,
+            autonomy_pinned: false,
+            development: false,
+        }
     }
 }
 
@@ -44,7 +49,13 @@ impl Switches {
 
     /// The installation's checklist. `host` and `agent` are each satisfied, or carry their remedy.
     pub fn checklist(self, host: Result<(), String>, agent: Result<(), String>) -> Autonomy {
-        let unless = |satisfied: bool, remedy: &str| if satisfied { Ok(()) } else { Err(remedy.to_owned()) };
+        let unless = |satisfied: bool, remedy: &str| {
+            if satisfied {
+                Ok(())
+            } else {
+                Err(remedy.to_owned())
+            }
+        };
         let switch_on = match self.autonomy_pinned {
             true => "AGORA_AUTONOMY turns it off: change the chart's autonomy.enabled",
             false => "enable autonomy in the dashboard, or with PUT /v1/autonomy",
@@ -52,13 +63,20 @@ impl Switches {
         let items = [
             (
                 CheckId::ForgeCapabilityEnabled,
-                unless(self.forge, "set the chart's autonomy.forge (AGORA_FORGE) to true"),
+                unless(
+                    self.forge,
+                    "set the chart's autonomy.forge (AGORA_FORGE) to true",
+                ),
             ),
             (CheckId::HostConnectionAuthorized, host),
             (CheckId::AgentAvailable, agent),
             (CheckId::AutonomyEnabled, unless(self.autonomy, switch_on)),
         ];
-        Autonomy { enabled: self.autonomy, pinned: self.autonomy_pinned, items: items.map(Check::from).into() }
+        Autonomy {
+            enabled: self.autonomy,
+            pinned: self.autonomy_pinned,
+            items: items.map(Check::from).into(),
+        }
     }
 }
 
@@ -81,7 +99,11 @@ pub struct Check {
 
 impl From<(CheckId, Result<(), String>)> for Check {
     fn from((id, outcome): (CheckId, Result<(), String>)) -> Self {
-        Self { id, satisfied: outcome.is_ok(), remedy: outcome.err() }
+        Self {
+            id,
+            satisfied: outcome.is_ok(),
+            remedy: outcome.err(),
+        }
     }
 }
 
@@ -201,7 +223,12 @@ pub struct LoopBudget {
 
 impl Default for LoopBudget {
     fn default() -> Self {
-        Self { max_turns: 20, max_time: Delay::minutes(60), max_nudges: 2, max_rate_limit_retries: 5 }
+        Self {
+            max_turns: 20,
+            max_time: Delay::minutes(60),
+            max_nudges: 2,
+            max_rate_limit_retries: 5,
+        }
     }
 }
 

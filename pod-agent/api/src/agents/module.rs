@@ -8,7 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::Delay;
 
 /// The modules that are listed even when they are off or missing, with their names.
-pub const FIRST_PARTY: [(&str, &str); 3] = [("claude", "Claude"), ("codex", "Codex"), ("cursor", "Cursor")];
+pub const FIRST_PARTY: [(&str, &str); 3] = [
+    ("claude", "Claude"),
+    ("codex", "Codex"),
+    ("cursor", "Cursor"),
+];
 /// The module that exists only in development mode.
 pub const SCRIPTED: &str = "test-agent-scripted";
 

@@ -20,7 +20,8 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
 use super::{
-    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, Report, STATUS, tls,
+    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, Report,
+    STATUS, tls,
 };
 use crate::extract::{parse, read_body};
 use crate::token::{Assertion, Subject, WorkspaceKey};
@@ -41,7 +42,10 @@ impl PodClient {
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(Duration::from_secs(1)));
         tcp.set_keepalive(Some(Duration::from_secs(15)));
-        let tls = HttpsConnectorBuilder::new().with_tls_config(tls::client_config(&key)).https_only().enable_http1();
+        let tls = HttpsConnectorBuilder::new()
+            .with_tls_config(tls::client_config(&key))
+            .https_only()
+            .enable_http1();
         let http = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(Duration::from_secs(20))
@@ -58,32 +62,57 @@ impl PodClient {
     ///
     /// The error's code is `NotExecuted` only if the request never left.
     pub async fn send(&self, mut request: Request) -> Result<Response> {
-        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
-        let uri = Uri::builder().scheme("https").authority(self.address.to_string()).path_and_query(path).build();
+        let path = request
+            .uri()
+            .path_and_query()
+            .map_or("/", |path| path.as_str());
+        let uri = Uri::builder()
+            .scheme("https")
+            .authority(self.address.to_string())
+            .path_and_query(path)
+            .build();
         *request.uri_mut() = uri.map_err(|error| Error::invalid(error.to_string()))?;
         *request.version_mut() = http::Version::HTTP_11;
         let response = self.http.request(request).await.map_err(|error| {
             let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
             let cause = cause.map_or(error.to_string(), ToString::to_string);
             if error.is_connect() {
-                Error::new(Code::NotExecuted, format!("could not reach the workspace's pod: {cause}"))
+                Error::new(
+                    Code::NotExecuted,
+                    format!("could not reach the workspace's pod: {cause}"),
+                )
             } else {
-                Error::new(Code::Unavailable, format!("lost the workspace's pod, so the call may have run: {cause}"))
+                Error::new(
+                    Code::Unavailable,
+                    format!("lost the workspace's pod, so the call may have run: {cause}"),
+                )
             }
         })?;
         Ok(response.map(Body::new))
     }
 
     pub async fn declare(&self, declared: &Declared) -> Result<()> {
-        self.link(Method::PUT, DECLARED, json(declared)).await.map(drop)
+        self.link(Method::PUT, DECLARED, json(declared))
+            .await
+            .map(drop)
     }
 
     pub async fn follow(&self) -> Result<impl Stream<Item = Result<Report>> + Send + use<>> {
-        let bytes = self.link(Method::GET, STATUS, Body::empty()).await?.into_data_stream().map_err(io::Error::other);
-        let lines = FramedRead::new(StreamReader::new(bytes), LinesCodec::new_with_max_length(limits::BODY_BYTES));
+        let bytes = self
+            .link(Method::GET, STATUS, Body::empty())
+            .await?
+            .into_data_stream()
+            .map_err(io::Error::other);
+        let lines = FramedRead::new(
+            StreamReader::new(bytes),
+            LinesCodec::new_with_max_length(limits::BODY_BYTES),
+        );
         Ok(lines.map(|line| match line {
             Ok(line) => parse(line.as_bytes()),
-            Err(error) => Err(Error::new(Code::Unavailable, format!("lost the pod's status stream: {error}"))),
+            Err(error) => Err(Error::new(
+                Code::Unavailable,
+                format!("lost the pod's status stream: {error}"),
+            )),
         }))
     }
 
@@ -96,7 +125,12 @@ impl PodClient {
             Contents::Profile => "profile",
             Contents::Everything => "everything",
         };
-        self.link(Method::GET, &format!("{EXPORT}?contents={contents}"), Body::empty()).await
+        self.link(
+            Method::GET,
+            &format!("{EXPORT}?contents={contents}"),
+            Body::empty(),
+        )
+        .await
     }
 
     pub async fn import(&self, export: Body) -> Result<()> {
@@ -104,18 +138,28 @@ impl PodClient {
     }
 
     pub async fn adopt(&self, adoption: &Adoption) -> Result<()> {
-        self.link(Method::POST, ADOPT, json(adoption)).await.map(drop)
+        self.link(Method::POST, ADOPT, json(adoption))
+            .await
+            .map(drop)
     }
 
     pub async fn dismiss(&self, cursors: &[CursorId]) -> Result<()> {
-        self.link(Method::POST, DISMISS, json(&cursors)).await.map(drop)
+        self.link(Method::POST, DISMISS, json(&cursors))
+            .await
+            .map(drop)
     }
 
     async fn link(&self, method: Method, path: &str, body: Body) -> Result<Body> {
-        let token = self.key.sign(&Assertion::new(Subject::Controller, Timestamp::now()));
-        let request =
-            Request::builder().method(method).uri(path).header(header::AUTHORIZATION, format!("Bearer {token}"));
-        let response = self.send(request.body(body).expect("link requests are well formed")).await?;
+        let token = self
+            .key
+            .sign(&Assertion::new(Subject::Controller, Timestamp::now()));
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::AUTHORIZATION, format!("Bearer {token}"));
+        let response = self
+            .send(request.body(body).expect("link requests are well formed"))
+            .await?;
         if response.status().is_success() {
             return Ok(response.into_body());
         }
@@ -124,5 +168,7 @@ impl PodClient {
 }
 
 fn json(value: &impl Serialize) -> Body {
-    serde_json::to_vec(value).expect("link messages are plain data").into()
+    serde_json::to_vec(value)
+        .expect("link messages are plain data")
+        .into()
 }

@@ -17,8 +17,8 @@ pub use self::permit::Permit;
 pub use self::tls::{crypto_provider, server_config};
 use crate::agents::{DeclaredAgents, Launch, LoopStatus, Worktree};
 use crate::{
-    Actor, Attention, CreatedWorkspace, Cursor, CursorBudget, CursorId, CursorStatus, Delay, Error, Layout,
-    NewWorkspace, Permissions, Size, Workspace, WorkspaceId, WorkspaceStatus,
+    Actor, Attention, CreatedWorkspace, Cursor, CursorBudget, CursorId, CursorStatus, Delay, Error,
+    Layout, NewWorkspace, Permissions, Size, Workspace, WorkspaceId, WorkspaceStatus,
 };
 
 /// Plain HTTP on loopback, for agents inside the pod.
@@ -184,14 +184,27 @@ pub struct PodStatus {
 #[serde(tag = "request", rename_all = "snake_case")]
 pub enum Request {
     /// Answered with [`Reply::Created`], for a new cursor there that has `permissions`.
-    Create { workspace: NewWorkspace, permissions: Permissions, tree: Option<String> },
+    Create {
+        workspace: NewWorkspace,
+        permissions: Permissions,
+        tree: Option<String>,
+    },
     /// Answered with [`Reply::Created`] once the new Workspace exists; its copy comes later.
-    Fork { name: String, permissions: Permissions, tree: Option<String> },
+    Fork {
+        name: String,
+        permissions: Permissions,
+        tree: Option<String>,
+    },
     /// Answered with [`Reply::Workspaces`]: this one and those that it created or forked.
     List,
     /// Wake `to`, post the adoption there, move the Cursors' `status.workspace`, then [`Reply::Done`].
     /// It takes either the `tree` that made `to`, or a person's [`Permit`].
-    Transfer { to: WorkspaceId, adoption: Adoption, tree: Option<String>, permit: Option<String> },
+    Transfer {
+        to: WorkspaceId,
+        adoption: Adoption,
+        tree: Option<String>,
+        permit: Option<String>,
+    },
     #[serde(other)]
     Unknown,
 }

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, ring, verify_tls13_signature_with_raw_key};
-use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
+use rustls::pki_types::{
+    CertificateDer, PrivatePkcs8KeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime,
+};
 use rustls::server::AlwaysResolvesServerRawPublicKeys;
 use rustls::sign::{CertifiedKey, SigningKey};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, ServerConfig, SignatureScheme};
@@ -15,10 +17,15 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, ServerConfig, Signature
 use crate::token::WorkspaceKey;
 
 /// RFC 8410's PKCS #8 header for a bare Ed25519 seed.
-const ED25519_HEADER: [u8; 16] = [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
+const ED25519_HEADER: [u8; 16] = [
+    0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20,
+];
 
 /// The cryptography behind all of Agora's TLS.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
+)]
 pub fn crypto_provider() -> CryptoProvider {
     ring::default_provider()
 }
@@ -26,7 +33,10 @@ pub fn crypto_provider() -> CryptoProvider {
 fn key_pair(key: &WorkspaceKey) -> (Arc<dyn SigningKey>, SubjectPublicKeyInfoDer<'static>) {
     let der = PrivatePkcs8KeyDer::from([&ED25519_HEADER[..], &key.subkey("tls")].concat());
     let private = ring::sign::any_eddsa_type(&der).expect("any 32 bytes are an Ed25519 seed");
-    let public = private.public_key().expect("an Ed25519 key has a public half").into_owned();
+    let public = private
+        .public_key()
+        .expect("an Ed25519 key has a public half")
+        .into_owned();
     (private, public)
 }
 
@@ -37,7 +47,9 @@ pub fn server_config(key: &WorkspaceKey) -> ServerConfig {
         .with_protocol_versions(&[&rustls::version::TLS13])
         .expect("ring supports TLS 1.3")
         .with_no_client_auth()
-        .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(identity.into())))
+        .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(
+            identity.into(),
+        )))
 }
 
 pub(super) fn client_config(key: &WorkspaceKey) -> ClientConfig {
@@ -62,7 +74,9 @@ impl ServerCertVerifier for Pinned {
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if presented.as_ref() != self.0.as_ref() {
-            return Err(Error::General("the peer is not this workspace's pod-agent".into()));
+            return Err(Error::General(
+                "the peer is not this workspace's pod-agent".into(),
+            ));
         }
         Ok(ServerCertVerified::assertion())
     }

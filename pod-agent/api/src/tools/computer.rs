@@ -47,7 +47,9 @@ pub struct Computer {
 
 /// Gives each of `actions` a copy of the other fields, because model APIs refuse a schema that refers to itself.
 fn describe_actions(schema: &mut Schema) {
-    let Some(fields) = schema.get_mut("properties") else { return };
+    let Some(fields) = schema.get_mut("properties") else {
+        return;
+    };
     fields["actions"] = json!({
         "description": "Several actions, performed in order.",
         "type": "array",
@@ -59,7 +61,9 @@ fn describe_actions(schema: &mut Schema) {
 ///
 /// The computer toolset gives the action as the block's `name`. The older computer tool gives it inside `input`.
 pub(super) fn out_of_block(mut arguments: Arguments) -> Arguments {
-    let Some(Value::Object(input)) = arguments.get_mut("input") else { return arguments };
+    let Some(Value::Object(input)) = arguments.get_mut("input") else {
+        return arguments;
+    };
     let mut input = std::mem::take(input);
     if let Some(name) = arguments.remove("name") {
         input.entry("action").or_insert(name);

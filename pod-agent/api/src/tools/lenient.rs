@@ -36,11 +36,17 @@ impl Lenient {
     /// Reads `300`, `300.0` or `"300"`. A fraction is refused, since rounding it would be a guess.
     fn whole_number<T: TryFrom<i128>>(&self, least: i128, most: i128) -> Result<T, Error> {
         let whole = self.number().and_then(|number| {
-            let from_float = || number.as_f64().filter(|float| float.fract() == 0.0).map(|float| float as i128);
+            let from_float = || {
+                number
+                    .as_f64()
+                    .filter(|float| float.fract() == 0.0)
+                    .map(|float| float as i128)
+            };
             number.as_i128().or_else(from_float)
         });
         let whole = whole.ok_or_else(|| self.refusal("a whole number"))?;
-        T::try_from(whole).map_err(|_| self.refusal(&format!("a whole number from {least} to {most}")))
+        T::try_from(whole)
+            .map_err(|_| self.refusal(&format!("a whole number from {least} to {most}")))
     }
 
     /// Some clients send a list or an object as a string of JSON.
@@ -60,7 +66,9 @@ fn json_in<T: serde::de::DeserializeOwned>(text: &str) -> Option<T> {
 
 /// A number's digits, unless some may have been lost when it was read as a float.
 fn digits(number: &Number) -> Option<String> {
-    let Some(float) = number.as_f64().filter(|_| number.is_f64()) else { return Some(number.to_string()) };
+    let Some(float) = number.as_f64().filter(|_| number.is_f64()) else {
+        return Some(number.to_string());
+    };
     let text = float.to_string();
     (text.chars().filter(char::is_ascii_digit).count() <= EXACT_DIGITS).then_some(text)
 }
@@ -112,8 +120,12 @@ impl<'de> Deserializer<'de> for Lenient {
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.0 {
             Value::Bool(flag) => visitor.visit_bool(*flag),
-            Value::String(text) if text.trim().eq_ignore_ascii_case("true") => visitor.visit_bool(true),
-            Value::String(text) if text.trim().eq_ignore_ascii_case("false") => visitor.visit_bool(false),
+            Value::String(text) if text.trim().eq_ignore_ascii_case("true") => {
+                visitor.visit_bool(true)
+            }
+            Value::String(text) if text.trim().eq_ignore_ascii_case("false") => {
+                visitor.visit_bool(false)
+            }
             _ => Err(self.refusal("true or false")),
         }
     }
@@ -128,17 +140,27 @@ impl<'de> Deserializer<'de> for Lenient {
             Value::Bool(flag) => visitor.visit_string(flag.to_string()),
             Value::Number(number) => match digits(&number) {
                 Some(text) => visitor.visit_string(text),
-                None => Err(Error::custom("this number has too many digits to be read exactly; put it in quotes")),
+                None => Err(Error::custom(
+                    "this number has too many digits to be read exactly; put it in quotes",
+                )),
             },
             Value::Null | Value::Array(_) | Value::Object(_) => Err(self.refusal("text")),
         }
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.0.is_null() {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -152,11 +174,18 @@ impl<'de> Deserializer<'de> for Lenient {
         SeqDeserializer::new(items.into_iter().map(Self)).deserialize_any(visitor)
     }
 
-    fn deserialize_tuple<V: Visitor<'de>>(self, length: usize, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         let list = self.unquoted();
         match &list.0 {
             Value::Array(items) if items.len() == length => list.deserialize_seq(visitor),
-            Value::Array(items) => Err(Error::custom(format!("expected {length} values, not {}", items.len()))),
+            Value::Array(items) => Err(Error::custom(format!(
+                "expected {length} values, not {}",
+                items.len()
+            ))),
             _ => Err(list.refusal(&format!("a list of {length} values"))),
         }
     }
@@ -171,11 +200,17 @@ impl<'de> Deserializer<'de> for Lenient {
         match self.unquoted().0 {
             Value::Object(object) => {
                 let given = object.into_iter().filter(|(_, value)| !value.is_null());
-                MapDeserializer::new(given.map(|(name, value)| (name, Self(value)))).deserialize_any(visitor)
+                MapDeserializer::new(given.map(|(name, value)| (name, Self(value))))
+                    .deserialize_any(visitor)
             }
             // Only a point has one order. Four numbers for a region could end in a size or in a corner.
-            point @ Value::Array(_) if fields == ["x", "y"] => Self(point).deserialize_tuple(2, visitor),
-            other => Err(Self(other).refusal(&format!("an object with the fields {}", fields.join(", ")))),
+            point @ Value::Array(_) if fields == ["x", "y"] => {
+                Self(point).deserialize_tuple(2, visitor)
+            }
+            other => {
+                Err(Self(other)
+                    .refusal(&format!("an object with the fields {}", fields.join(", "))))
+            }
         }
     }
 

@@ -97,12 +97,21 @@ use tools;
 
 impl Tool {
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        [BrowserCall::TOOLS, DesktopCall::TOOLS, TeamCall::TOOLS].into_iter().flatten()
+        [BrowserCall::TOOLS, DesktopCall::TOOLS, TeamCall::TOOLS]
+            .into_iter()
+            .flatten()
     }
 
     pub fn named(name: &str) -> Result<&'static Self> {
-        let missing = || Error::new(Code::NotFound, format!("there is no tool named {name:.80?}"));
-        Self::all().find(|tool| tool.name == name).ok_or_else(missing)
+        let missing = || {
+            Error::new(
+                Code::NotFound,
+                format!("there is no tool named {name:.80?}"),
+            )
+        };
+        Self::all()
+            .find(|tool| tool.name == name)
+            .ok_or_else(missing)
     }
 
     pub fn description(&self) -> &'static str {
@@ -123,7 +132,11 @@ impl Tool {
 
     /// Takes every spelling of an argument that can mean only one thing, such as `"300"` for a number.
     pub fn parse(&self, arguments: Arguments) -> Result<Call> {
-        let arguments = if self.name == "computer" { computer::out_of_block(arguments) } else { arguments };
+        let arguments = if self.name == "computer" {
+            computer::out_of_block(arguments)
+        } else {
+            arguments
+        };
         (self.parse)(Lenient(arguments.into()))
             .map_err(|error| Error::invalid(format!("bad arguments to {}: {error}", self.name)))
     }
@@ -133,7 +146,9 @@ impl Tool {
         let name = self.name;
         let refusal = match (self.permission, &grant.tools) {
             _ if name == "complete_task" && grant.task => return Ok(()),
-            _ if name == "complete_task" => format!("{name} is for tasks of the unattended loop; use cursor_complete"),
+            _ if name == "complete_task" => {
+                format!("{name} is for tasks of the unattended loop; use cursor_complete")
+            }
             (Some(needed), _) if !grant.permissions.contains(&needed) => {
                 format!("{name} needs the {needed} permission, which this cursor lacks")
             }
@@ -147,7 +162,9 @@ impl Tool {
 
     /// Whether `pattern` is this tool's name, or a prefix of it followed by `*`.
     pub fn matches(&self, pattern: &str) -> bool {
-        pattern.strip_suffix('*').map_or(pattern == self.name, |prefix| self.name.starts_with(prefix))
+        pattern
+            .strip_suffix('*')
+            .map_or(pattern == self.name, |prefix| self.name.starts_with(prefix))
     }
 }
 
@@ -175,14 +192,26 @@ pub struct Image {
 
 impl ToolOutput {
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 
     pub fn with_image(self, mime_type: impl Into<String>, base64: impl Into<String>) -> Self {
-        Self { image: Some(Image { mime_type: mime_type.into(), data: base64.into() }), ..self }
+        Self {
+            image: Some(Image {
+                mime_type: mime_type.into(),
+                data: base64.into(),
+            }),
+            ..self
+        }
     }
 
     pub fn with_data(self, data: &impl Serialize) -> Self {
-        Self { data: serde_json::to_value(data).ok(), ..self }
+        Self {
+            data: serde_json::to_value(data).ok(),
+            ..self
+        }
     }
 }

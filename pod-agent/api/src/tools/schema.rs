@@ -9,11 +9,16 @@ use serde_json::{Map, Value, json};
 const LIST_DEPTH: u32 = 2;
 
 pub(super) fn lean<T: JsonSchema>() -> Map<String, Value> {
-    let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.with_transform(RecursiveTransform(trim)).into_generator().into_root_schema_for::<T>();
+    let settings =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings
+        .with_transform(RecursiveTransform(trim))
+        .into_generator()
+        .into_root_schema_for::<T>();
     let mut root = std::mem::take(schema.ensure_object());
     root.retain(|key, _| !matches!(key.as_str(), "$schema" | "description"));
-    root.entry("properties").or_insert_with(|| Map::new().into());
+    root.entry("properties")
+        .or_insert_with(|| Map::new().into());
     root
 }
 
@@ -25,15 +30,23 @@ pub(super) fn allow_strict_mode(schema: &mut Map<String, Value>) {
     if let Some(Value::Object(items)) = schema.get_mut("items") {
         allow_strict_mode(items);
     }
-    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
-    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
+    let required = schema
+        .get("required")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else {
+        return;
+    };
     if properties.is_empty() {
         // Clients take an object with no properties to be free-form, which strict mode cannot express.
         schema.insert("additionalProperties".into(), false.into());
         return;
     }
     for (name, property) in properties {
-        let Value::Object(property) = property else { continue };
+        let Value::Object(property) = property else {
+            continue;
+        };
         allow_strict_mode(property);
         if !property.contains_key("type") {
             property.insert("anyOf".into(), any_json(LIST_DEPTH).into());
@@ -45,7 +58,10 @@ pub(super) fn allow_strict_mode(schema: &mut Map<String, Value>) {
 
 /// A list of types is the shortest form. Gemini's clients mistranslate it beside `items`, `properties` or `enum`.
 fn allow_null(schema: &mut Map<String, Value>) {
-    if ["items", "properties", "enum"].iter().any(|key| schema.contains_key(*key)) {
+    if ["items", "properties", "enum"]
+        .iter()
+        .any(|key| schema.contains_key(*key))
+    {
         let description = schema.shift_remove("description");
         let choices = json!([std::mem::take(schema), { "type": "null" }]);
         schema.extend(description.map(|text| ("description".to_owned(), text)));
@@ -59,8 +75,11 @@ fn allow_null(schema: &mut Map<String, Value>) {
 ///
 /// The object takes any fields. It declares one because strict mode and Gemini both refuse an object with none.
 fn any_json(list_depth: u32) -> Vec<Value> {
-    let mut kinds = Vec::from(["string", "number", "boolean", "null"].map(|kind| json!({ "type": kind })));
-    kinds.push(json!({ "type": "object", "properties": { "summary": { "type": ["string", "null"] } } }));
+    let mut kinds =
+        Vec::from(["string", "number", "boolean", "null"].map(|kind| json!({ "type": kind })));
+    kinds.push(
+        json!({ "type": "object", "properties": { "summary": { "type": ["string", "null"] } } }),
+    );
     if list_depth > 0 {
         kinds.push(json!({ "type": "array", "items": { "anyOf": any_json(list_depth - 1) } }));
     }
@@ -68,7 +87,9 @@ fn any_json(list_depth: u32) -> Vec<Value> {
 }
 
 fn trim(schema: &mut Schema) {
-    let Some(fields) = schema.as_object_mut() else { return };
+    let Some(fields) = schema.as_object_mut() else {
+        return;
+    };
     unwrap_option(fields);
     merge_choices(fields);
     fields.retain(|key, value| match key.as_str() {
@@ -106,9 +127,15 @@ fn unwrap_option(fields: &mut Map<String, Value>) {
 
 /// An enum whose variants have doc comments comes as `oneOf`; a plain list is shorter.
 fn merge_choices(fields: &mut Map<String, Value>) {
-    let Some(Value::Array(choices)) = fields.get("oneOf") else { return };
-    let names =
-        |choice: &Value| choice["enum"].as_array().cloned().or_else(|| Some(vec![choice.get("const")?.clone()]));
+    let Some(Value::Array(choices)) = fields.get("oneOf") else {
+        return;
+    };
+    let names = |choice: &Value| {
+        choice["enum"]
+            .as_array()
+            .cloned()
+            .or_else(|| Some(vec![choice.get("const")?.clone()]))
+    };
     if let Some(names) = choices.iter().map(names).collect::<Option<Vec<_>>>() {
         fields.remove("oneOf");
         fields.insert("type".into(), "string".into());

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::{Effect, tools};
 use crate::agents::{Launch, Worktree};
-use crate::{Config, CursorBudget, CursorId, Layout, Permission, Permissions, PostKind, Surface, WorkspaceId};
+use crate::{
+    Config, CursorBudget, CursorId, Layout, Permission, Permissions, PostKind, Surface, WorkspaceId,
+};
 
 tools! {
     TeamCall {

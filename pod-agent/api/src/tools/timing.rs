@@ -31,7 +31,10 @@ pub fn too_late(waited: Duration) -> Error {
         "the call waited {} s for its workspace, which left too little time for it; nothing was done, so call again",
         waited.as_secs()
     );
-    Error { is_too_late: true, ..Error::new(Code::NotExecuted, message) }
+    Error {
+        is_too_late: true,
+        ..Error::new(Code::NotExecuted, message)
+    }
 }
 
 pub fn cut_short(waited: Duration) -> Error {
@@ -73,9 +76,15 @@ impl Call {
         match self {
             Self::Team(TeamCall::Inbox(call)) => Some((&mut call.wait_ms, Duration::ZERO)),
             Self::Team(TeamCall::Wait(call)) => Some((&mut call.wait_ms, limits::DEFAULT_WAIT)),
-            Self::Team(TeamCall::EventsWait(call)) => Some((&mut call.wait_ms, limits::DEFAULT_WAIT)),
-            Self::Browser(BrowserCall::Wait(call)) => Some((&mut call.timeout_ms, browser::Wait::DEFAULT)),
-            Self::Desktop(DesktopCall::Launch(call)) => Some((&mut call.wait_ms, desktop::Launch::DEFAULT_WAIT)),
+            Self::Team(TeamCall::EventsWait(call)) => {
+                Some((&mut call.wait_ms, limits::DEFAULT_WAIT))
+            }
+            Self::Browser(BrowserCall::Wait(call)) => {
+                Some((&mut call.timeout_ms, browser::Wait::DEFAULT))
+            }
+            Self::Desktop(DesktopCall::Launch(call)) => {
+                Some((&mut call.wait_ms, desktop::Launch::DEFAULT_WAIT))
+            }
             _ => None,
         }
     }
@@ -89,7 +98,10 @@ mod tests {
     use crate::tools::Tool;
 
     fn call(tool: &str, arguments: Value) -> Call {
-        Tool::named(tool).unwrap().parse(serde_json::from_value(arguments).unwrap()).unwrap()
+        Tool::named(tool)
+            .unwrap()
+            .parse(serde_json::from_value(arguments).unwrap())
+            .unwrap()
     }
 
     #[test]
@@ -106,7 +118,10 @@ mod tests {
                 let mut call = call(tool, arguments.clone());
                 call.fit(waited).unwrap();
                 let (wait_ms, default) = call.wait().unwrap();
-                assert!(waited + limits::wait(*wait_ms, default) < REPLY_WITHIN, "{tool} after {waited:?}");
+                assert!(
+                    waited + limits::wait(*wait_ms, default) < REPLY_WITHIN,
+                    "{tool} after {waited:?}"
+                );
             }
         }
     }
@@ -114,7 +129,11 @@ mod tests {
     #[test]
     fn a_program_runs_with_all_its_time_or_not_at_all() {
         let fit = |timeout_ms, waited| {
-            call("desktop_exec", json!({"command": "a", "timeout_ms": timeout_ms})).fit(Duration::from_secs(waited))
+            call(
+                "desktop_exec",
+                json!({"command": "a", "timeout_ms": timeout_ms}),
+            )
+            .fit(Duration::from_secs(waited))
         };
         assert!(fit(50_000, 5).is_ok() && fit(5000, 45).is_ok());
         assert_eq!(fit(50_000, 15).unwrap_err().code, Code::NotExecuted);

@@ -4,7 +4,16 @@ import { isEditor } from "../roles.ts";
 import { type Path, pathTo, textBefore } from "./identity.ts";
 import { send } from "./messages.ts";
 import { askForRoot } from "./roots.ts";
-import { digest, hasCardNumber, isChoice, isField, isPartial, isPrivate, markPrivate, valueOf } from "./values.ts";
+import {
+  digest,
+  hasCardNumber,
+  isChoice,
+  isField,
+  isPartial,
+  isPrivate,
+  markPrivate,
+  valueOf,
+} from "./values.ts";
 
 const MAX_FIELDS = 200;
 /** One request may carry several changes that were made this close together. */
@@ -60,14 +69,17 @@ export function adoptDraft(field: Element, { path, original, isCommitted }: Draf
 
 /** A `change` event does not leave its shadow root, and no event shows what is in a closed one. */
 function watchRootsAround(node: Node): void {
-  for (let root = node.getRootNode(); root instanceof ShadowRoot; root = root.host.getRootNode()) listenAt(root);
+  for (let root = node.getRootNode(); root instanceof ShadowRoot; root = root.host.getRootNode())
+    listenAt(root);
 }
 
 function notice(target: Element, type: string): void {
   let field: Element | null = target;
-  while (field && !isField(field) && (field as HTMLElement).isContentEditable) field = field.parentElement;
+  while (field && !isField(field) && (field as HTMLElement).isContentEditable)
+    field = field.parentElement;
   if (!field || !isField(field)) {
-    if (type === "input" || target.localName.includes("-")) askForRoot(target, enterClosedRoot(type));
+    if (type === "input" || target.localName.includes("-"))
+      askForRoot(target, enterClosedRoot(type));
     return;
   }
   watchRootsAround(field);
@@ -89,7 +101,8 @@ function enterClosedRoot(type: string): (root: ShadowRoot) => void {
   return (root) => {
     listenAt(root);
     const inner = root.activeElement;
-    if (inner) notice(inner, type === "focusin" && (!isField(inner) || !valueOf(inner)) ? type : "input");
+    if (inner)
+      notice(inner, type === "focusin" && (!isField(inner) || !valueOf(inner)) ? type : "input");
   };
 }
 
@@ -104,7 +117,8 @@ function onEvent(event: Event): void {
 function listenAt(root: EventTarget): void {
   if (watchedRoots.has(root)) return;
   watchedRoots.add(root);
-  for (const type of ["focusin", "beforeinput", "paste", "input", "change"]) root.addEventListener(type, onEvent, true);
+  for (const type of ["focusin", "beforeinput", "paste", "input", "change"])
+    root.addEventListener(type, onEvent, true);
   root.addEventListener("formdata", () => send("submitting"), true);
 }
 
@@ -112,7 +126,8 @@ export function watchEdits(): void {
   for (const type of ["pointerdown", "keydown", "beforeinput"]) addEventListener(type, touch, true);
   listenAt(window);
   const noteRevealed = (changes: MutationRecord[]) => {
-    for (const { target, oldValue } of changes) if (oldValue === "password") markPrivate(target as Element);
+    for (const { target, oldValue } of changes)
+      if (oldValue === "password") markPrivate(target as Element);
   };
   const types = { subtree: true, attributeFilter: ["type"], attributeOldValue: true };
   new MutationObserver(noteRevealed).observe(document, types);
@@ -171,7 +186,8 @@ function draftOf(field: Element, edit: Edit, value: string): Draft {
   const state = `${location.href}\n${textBefore(field)}`;
   if (!edit.path || described.get(field) !== state) edit.path = pathTo(field);
   described.set(field, state);
-  const html = isEditor(field) && !field.querySelector("input, textarea") ? field.innerHTML : undefined;
+  const html =
+    isEditor(field) && !field.querySelector("input, textarea") ? field.innerHTML : undefined;
   const isCommitted = edit.changedAt !== undefined && !edit.wasSent;
   return { path: edit.path, value, html, original: edit.original, isCommitted };
 }

@@ -30,7 +30,8 @@ interface Step {
 export type Path = Step[];
 
 /** An id with a digit or a colon may be made anew at each load. */
-const stableId = (element: Element | null | undefined) => element?.getAttribute("id")?.replace(/.*[\d:«].*/, "");
+const stableId = (element: Element | null | undefined) =>
+  element?.getAttribute("id")?.replace(/.*[\d:«].*/, "");
 
 function marksOf(element: Element): string {
   const { form, type } = element as Partial<HTMLInputElement>;
@@ -44,14 +45,20 @@ function twinsIn(root: Root, tag: string, marks: string): Element[] {
   const name = (JSON.parse(marks) as (string | null)[])[NAMING.indexOf("name")];
   const selector = CSS.escape(tag) + (name ? `[name="${CSS.escape(name)}"]` : "");
   const isEditorTag = !/^(input|textarea|select|body)$|-/.test(tag);
-  const mayHoldField = (element: Element) => element.hasAttribute("contenteditable") || knownRoot(element);
+  const mayHoldField = (element: Element) =>
+    element.hasAttribute("contenteditable") || knownRoot(element);
   const candidates = [...root.querySelectorAll(selector)];
-  const likely = isEditorTag && candidates.length > MAX_NODES ? candidates.filter(mayHoldField) : candidates;
+  const likely =
+    isEditorTag && candidates.length > MAX_NODES ? candidates.filter(mayHoldField) : candidates;
   return likely.filter((element) => marksOf(element) === marks);
 }
 
 /** The texts that come before or after an element within `scope`, nearest first. */
-function* textsBeside(element: Element, scope: Node, step: "previousNode" | "nextNode"): Generator<string> {
+function* textsBeside(
+  element: Element,
+  scope: Node,
+  step: "previousNode" | "nextNode",
+): Generator<string> {
   const walker = document.createTreeWalker(scope, NodeFilter.SHOW_TEXT);
   walker.currentNode = element;
   for (let seen = 0; seen < MAX_NODES && walker[step](); seen++) {
@@ -69,17 +76,20 @@ export function labelOf(element: Element): string {
   const root = element.getRootNode() as Root;
   const named = element.getAttribute("aria-labelledby")?.split(" ") ?? [];
   const labels = [...labelsOf(element), ...named.map((id) => root.getElementById(id))];
-  const firstWords = (label: Element | null) => (label ? textsBeside(label, label, "nextNode").next().value : "");
+  const firstWords = (label: Element | null) =>
+    label ? textsBeside(label, label, "nextNode").next().value : "";
   return labels.map(firstWords).join(" ").trim();
 }
 
 function wordsOf(twins: Element[], index: number): string {
   const element = twins[index]!;
   if (twins.length === 1) {
-    const own = labelOf(element) || element.getAttribute("aria-label") || element.getAttribute("placeholder");
+    const own =
+      labelOf(element) || element.getAttribute("aria-label") || element.getAttribute("placeholder");
     return (own ?? textBefore(element)).slice(0, MAX_WORDS_LENGTH);
   }
-  const isShared = (outer: Node) => [twins[index - 1], twins[index + 1]].some((twin) => twin && outer.contains(twin));
+  const isShared = (outer: Node) =>
+    [twins[index - 1], twins[index + 1]].some((twin) => twin && outer.contains(twin));
   let row: Node = element;
   while (row.parentNode && !isShared(row.parentNode)) row = row.parentNode;
   // What follows a field often depends on its value, as a total does, so it counts only if nothing comes before.
@@ -95,7 +105,8 @@ function headingOf(element: Element, headings: Element[]): string {
   let [low, high] = [0, headings.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (headings[middle]!.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING) low = middle + 1;
+    if (headings[middle]!.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING)
+      low = middle + 1;
     else high = middle;
   }
   return squeeze(headings[low - 1]?.textContent ?? "").slice(0, MAX_WORDS_LENGTH);
@@ -105,8 +116,15 @@ function headingsIn(root: Root): Element[] {
   return [...root.querySelectorAll(HEADINGS)].filter((heading) => !heading.closest(NOT_WORDS));
 }
 
-function lookalikes(twins: Element[], headings: Element[], words: string, heading: string): Element[] {
-  return twins.filter((twin, index) => wordsOf(twins, index) === words && headingOf(twin, headings) === heading);
+function lookalikes(
+  twins: Element[],
+  headings: Element[],
+  words: string,
+  heading: string,
+): Element[] {
+  return twins.filter(
+    (twin, index) => wordsOf(twins, index) === words && headingOf(twin, headings) === heading,
+  );
 }
 
 export function pathTo(element: Element): Path {
@@ -125,7 +143,12 @@ export function pathTo(element: Element): Path {
 /** The element at the end of a path, if the document has it now. */
 export function follow([step, ...inner]: Path, root: Root = document): Element | null {
   if (!step) return null;
-  const alike = lookalikes(twinsIn(root, step.tag, step.marks), headingsIn(root), step.words, step.heading);
+  const alike = lookalikes(
+    twinsIn(root, step.tag, step.marks),
+    headingsIn(root),
+    step.words,
+    step.heading,
+  );
   const element = alike.length === step.count ? alike[step.rank] : undefined;
   if (!element || inner.length === 0) return element ?? null;
   const shadow = knownRoot(element);

@@ -55,8 +55,14 @@ function paste(editor: HTMLElement, { value, html }: Draft): boolean {
   const clipboardData = new DataTransfer();
   clipboardData.setData("text/plain", value);
   // Editors run the spaces of pasted markup together, so markup is offered only if it says more than the text.
-  if (html !== undefined && /<(?!\/|(p|div|br)>)/.test(html)) clipboardData.setData("text/html", html);
-  const event = new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true, composed: true });
+  if (html !== undefined && /<(?!\/|(p|div|br)>)/.test(html))
+    clipboardData.setData("text/html", html);
+  const event = new ClipboardEvent("paste", {
+    clipboardData,
+    bubbles: true,
+    cancelable: true,
+    composed: true,
+  });
   return !editor.dispatchEvent(event);
 }
 
@@ -69,7 +75,9 @@ function fillEditor(editor: HTMLElement, draft: Draft, isFirstTry: boolean): voi
     // The page allows no markup from strings.
     editor.innerText = draft.value;
   }
-  editor.dispatchEvent(new InputEvent("input", { bubbles: true, composed: true, inputType: "insertFromPaste" }));
+  editor.dispatchEvent(
+    new InputEvent("input", { bubbles: true, composed: true, inputType: "insertFromPaste" }),
+  );
 }
 
 /** Setting a value from our world goes past a framework's own setter, so the framework sees a change. */
@@ -83,7 +91,9 @@ function fill(field: Element, draft: Draft, isFirstTry: boolean): void {
   } else {
     return fillEditor(field as HTMLElement, draft, isFirstTry);
   }
-  field.dispatchEvent(new InputEvent("input", { bubbles: true, composed: true, inputType: "insertReplacementText" }));
+  field.dispatchEvent(
+    new InputEvent("input", { bubbles: true, composed: true, inputType: "insertReplacementText" }),
+  );
   if (draft.isCommitted) field.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
@@ -121,7 +131,12 @@ function place(entry: Pending): void {
 
 /** Fills fields until someone uses the page, and only while it has the address that the drafts were typed at. */
 export function startRestoring(url: string, drafts: string, report: () => void): void {
-  pending = (JSON.parse(drafts) as Draft[]).map((draft) => ({ draft, field: null, fills: 0, isPlaced: false }));
+  pending = (JSON.parse(drafts) as Draft[]).map((draft) => ({
+    draft,
+    field: null,
+    fills: 0,
+    isPlaced: false,
+  }));
   addEventListener("submit", stopSubmission, true);
   window.navigation.addEventListener("navigate", stopFormNavigation);
   const began = performance.now();

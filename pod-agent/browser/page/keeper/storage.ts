@@ -27,7 +27,8 @@ function storage(): Storage | null {
 export function seed(savedArea: string, items: string): void {
   const store = savedArea === area() ? storage() : null;
   if (!store) return;
-  if (store.length === 0) for (const [key, value] of JSON.parse(items) as Item[]) store.setItem(key, value);
+  if (store.length === 0)
+    for (const [key, value] of JSON.parse(items) as Item[]) store.setItem(key, value);
   send("seeded", { area: savedArea });
 }
 
@@ -37,7 +38,8 @@ export function reportStorage(): void {
   if (!store) return;
   const keys = Array.from({ length: store.length }, (_, index) => store.key(index)!).sort();
   const items = keys.map((key): Item => [key, store.getItem(key)!]);
-  const isSame = ([key, value]: Item, index: number) => key === items[index]![0] && value === items[index]![1];
+  const isSame = ([key, value]: Item, index: number) =>
+    key === items[index]![0] && value === items[index]![1];
   if (reported?.length === items.length && reported.every(isSame)) return;
   reported = items;
   const length = items.reduce((sum, [key, value]) => sum + key.length + value.length, 0);

@@ -15,11 +15,17 @@ const privateFields = new WeakSet<Element>();
 
 export function isField(element: Element): boolean {
   if (element instanceof HTMLInputElement) return !NOT_FIELDS.test(element.type);
-  return element instanceof HTMLTextAreaElement || element instanceof HTMLSelectElement || isEditor(element);
+  return (
+    element instanceof HTMLTextAreaElement ||
+    element instanceof HTMLSelectElement ||
+    isEditor(element)
+  );
 }
 
 export function isToggle(element: Element): element is HTMLInputElement {
-  return element instanceof HTMLInputElement && (element.type === "checkbox" || element.type === "radio");
+  return (
+    element instanceof HTMLInputElement && (element.type === "checkbox" || element.type === "radio")
+  );
 }
 
 export function isChoice(element: Element): boolean {
@@ -30,8 +36,10 @@ export const optionKey = (option: HTMLOptionElement) => `${option.value}\n${opti
 
 export function valueOf(element: Element): string {
   if (isToggle(element)) return String(element.checked);
-  if (element instanceof HTMLSelectElement) return JSON.stringify([...element.selectedOptions].map(optionKey));
-  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) return element.value;
+  if (element instanceof HTMLSelectElement)
+    return JSON.stringify([...element.selectedOptions].map(optionKey));
+  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement)
+    return element.value;
   const text = linesOf(element as HTMLElement);
   return text.trim() ? text : "";
 }
@@ -39,7 +47,8 @@ export function valueOf(element: Element): string {
 /** An editor's text with one line for each block. `innerText` would double the empty ones. */
 function linesOf(block: HTMLElement): string {
   const children = [...block.childNodes];
-  const isBlock = (node: Node): node is HTMLElement => node instanceof HTMLElement && /^(div|p)$/.test(node.localName);
+  const isBlock = (node: Node): node is HTMLElement =>
+    node instanceof HTMLElement && /^(div|p)$/.test(node.localName);
   if (children.length > 0 && children.every(isBlock)) return children.map(linesOf).join("\n");
   return block.innerText.replace(/\n$/, "");
 }
@@ -47,7 +56,8 @@ function linesOf(block: HTMLElement): string {
 /** A short stand-in for a value, to recognise it by. */
 export function digest(value: string): number {
   let hash = 0;
-  for (let index = 0; index < value.length; index++) hash = (Math.imul(hash, 31) + value.charCodeAt(index)) | 0;
+  for (let index = 0; index < value.length; index++)
+    hash = (Math.imul(hash, 31) + value.charCodeAt(index)) | 0;
   return hash;
 }
 
@@ -59,15 +69,20 @@ export function markPrivate(element: Element): void {
 export function isPrivate(element: Element): boolean {
   if (isToggle(element)) return false;
   if (privateFields.has(element)) return true;
-  const names = ["name", "id", "autocomplete", "aria-label", "placeholder"].map((name) => element.getAttribute(name));
-  if (isSecret(element) || PRIVATE_WORDS.test([...names, labelOf(element)].join(" "))) markPrivate(element);
+  const names = ["name", "id", "autocomplete", "aria-label", "placeholder"].map((name) =>
+    element.getAttribute(name),
+  );
+  if (isSecret(element) || PRIVATE_WORDS.test([...names, labelOf(element)].join(" ")))
+    markPrivate(element);
   return privateFields.has(element);
 }
 
 export function hasCardNumber(value: string): boolean {
   return [...value.matchAll(DIGIT_RUNS)].some(([run]) => {
     const digits = [...run.replace(/\D/g, "")].reverse().map(Number);
-    const weighted = digits.map((digit, index) => (index % 2 ? 2 * digit - (digit > 4 ? 9 : 0) : digit));
+    const weighted = digits.map((digit, index) =>
+      index % 2 ? 2 * digit - (digit > 4 ? 9 : 0) : digit,
+    );
     return weighted.reduce((sum, digit) => sum + digit) % 10 === 0;
   });
 }

@@ -96,16 +96,32 @@ impl Session {
     /// The browser's own session, and the pump that must run for it to work.
     pub fn connect() -> (Self, Pump) {
         let (outbox, unsent) = mpsc::unbounded_channel();
-        let connection = Arc::new(Connection { calls: Mutex::default(), outbox, answered: Notify::new() });
-        (Self { connection: connection.clone(), id: None }, Pump { connection, unsent })
+        let connection = Arc::new(Connection {
+            calls: Mutex::default(),
+            outbox,
+            answered: Notify::new(),
+        });
+        (
+            Self {
+                connection: connection.clone(),
+                id: None,
+            },
+            Pump { connection, unsent },
+        )
     }
 
     pub fn child(&self, id: &str) -> Self {
-        Self { connection: self.connection.clone(), id: Some(id.into()) }
+        Self {
+            connection: self.connection.clone(),
+            id: Some(id.into()),
+        }
     }
 
     pub fn browser(&self) -> Self {
-        Self { connection: self.connection.clone(), id: None }
+        Self {
+            connection: self.connection.clone(),
+            id: None,
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -117,17 +133,26 @@ impl Session {
     }
 
     /// Sends a command now. The future only waits for its reply.
-    pub fn send<C: Command>(&self, command: C) -> impl Future<Output = Outcome<C::Response>> + use<C> {
+    pub fn send<C: Command>(
+        &self,
+        command: C,
+    ) -> impl Future<Output = Outcome<C::Response>> + use<C> {
         self.send_as(command)
     }
 
     /// Like [`Self::send`], decoding only the part of the reply that `R` has.
-    pub fn send_as<R: DeserializeOwned, C: Command>(&self, command: C) -> impl Future<Output = Outcome<R>> + use<R, C> {
+    pub fn send_as<R: DeserializeOwned, C: Command>(
+        &self,
+        command: C,
+    ) -> impl Future<Output = Outcome<R>> + use<R, C> {
         let method = command.identifier();
         let reply = self.enqueue(&method, &command);
         async move {
             let json = reply?.await.map_err(|_| Fault::Disconnected)??;
-            decode(json.get()).map_err(|error| Fault::Protocol { method: method.into(), message: error.to_string() })
+            decode(json.get()).map_err(|error| Fault::Protocol {
+                method: method.into(),
+                message: error.to_string(),
+            })
         }
     }
 
@@ -138,14 +163,19 @@ impl Session {
 
     /// Whether Chromium answers a command by itself, before it reads the next, rather than by asking a page.
     pub async fn is_answered_at_once(&self, command: impl Command) -> bool {
-        let Ok(reply) = self.enqueue_with_follower(&command.identifier(), &command) else { return false };
+        let Ok(reply) = self.enqueue_with_follower(&command.identifier(), &command) else {
+            return false;
+        };
         matches!(reply.await, Ok(Ok(_)))
     }
 
     fn enqueue(&self, method: &str, params: &impl Serialize) -> Outcome<Reply> {
         let mut calls = self.connection.calls.lock();
         let (message, reply) = self.register(&mut calls, method, params, None)?;
-        self.connection.outbox.send(message).map_err(|_| Fault::Disconnected)?;
+        self.connection
+            .outbox
+            .send(message)
+            .map_err(|_| Fault::Disconnected)?;
         Ok(reply)
     }
 
@@ -154,9 +184,16 @@ impl Session {
         let mut calls = self.connection.calls.lock();
         let (first, reply) = self.register(&mut calls, method, params, None)?;
         let outruns = Some(calls.last_id);
-        let (follower, _) =
-            self.browser().register(&mut calls, GetVersionParams::IDENTIFIER, &GetVersionParams::default(), outruns)?;
-        self.connection.outbox.send([first, follower].concat()).map_err(|_| Fault::Disconnected)?;
+        let (follower, _) = self.browser().register(
+            &mut calls,
+            GetVersionParams::IDENTIFIER,
+            &GetVersionParams::default(),
+            outruns,
+        )?;
+        self.connection
+            .outbox
+            .send([first, follower].concat())
+            .map_err(|_| Fault::Disconnected)?;
         Ok(reply)
     }
 
@@ -177,17 +214,34 @@ impl Session {
         }
         calls.last_id += 1;
         let id = calls.last_id;
-        let mut message = serde_json::to_vec(&Outgoing { id, method, session_id: self.id.as_deref(), params })
-            .map_err(|error| Fault::Protocol { method: method.into(), message: error.to_string() })?;
+        let mut message = serde_json::to_vec(&Outgoing {
+            id,
+            method,
+            session_id: self.id.as_deref(),
+            params,
+        })
+        .map_err(|error| Fault::Protocol {
+            method: method.into(),
+            message: error.to_string(),
+        })?;
         message.push(0);
         let (reply, receiver) = oneshot::channel();
-        calls.pending.insert(id, Pending { method: method.into(), session: self.id.clone(), reply, outruns });
+        calls.pending.insert(
+            id,
+            Pending {
+                method: method.into(),
+                session: self.id.clone(),
+                reply,
+                outruns,
+            },
+        );
         Ok((message, receiver))
     }
 
     /// Resolves once the page has taken all the input sent on this session.
     pub async fn input_delivered(&self) {
-        let is_input = |call: &Pending| call.session == self.id && call.method.starts_with("Input.");
+        let is_input =
+            |call: &Pending| call.session == self.id && call.method.starts_with("Input.");
         loop {
             let answered = self.connection.answered.notified();
             if !self.connection.calls.lock().pending.values().any(is_input) {
@@ -214,7 +268,8 @@ impl Pump {
     ) {
         let write = async {
             let mut batch = Vec::new();
-            while self.unsent.recv_many(&mut batch, 256).await > 0 && commands.write_all(&batch.concat()).await.is_ok()
+            while self.unsent.recv_many(&mut batch, 256).await > 0
+                && commands.write_all(&batch.concat()).await.is_ok()
             {
                 batch.clear();
             }
@@ -237,7 +292,10 @@ impl Pump {
 
 impl Drop for Pump {
     fn drop(&mut self) {
-        *self.connection.calls.lock() = Calls { is_closed: true, ..Calls::default() };
+        *self.connection.calls.lock() = Calls {
+            is_closed: true,
+            ..Calls::default()
+        };
         self.connection.answered.notify_waiters();
     }
 }
@@ -247,12 +305,18 @@ impl Connection {
         if let Some(id) = incoming.id {
             return self.answer(id, incoming);
         }
-        let Some(event) =
-            incoming.method.zip(incoming.params).and_then(|(method, params)| Event::decode(method, params))
+        let Some(event) = incoming
+            .method
+            .zip(incoming.params)
+            .and_then(|(method, params)| Event::decode(method, params))
         else {
             return;
         };
-        let detached = if let Event::Detached(target) = &event { Some(target.session_id.clone()) } else { None };
+        let detached = if let Event::Detached(target) = &event {
+            Some(target.session_id.clone())
+        } else {
+            None
+        };
         handle(incoming.session_id.unwrap_or_default(), event);
         if let Some(session) = detached {
             self.abandon(&session);
@@ -260,7 +324,15 @@ impl Connection {
     }
 
     fn answer(&self, id: u64, incoming: Incoming<'_>) {
-        let Some(Pending { method, reply, outruns, .. }) = self.calls.lock().pending.remove(&id) else { return };
+        let Some(Pending {
+            method,
+            reply,
+            outruns,
+            ..
+        }) = self.calls.lock().pending.remove(&id)
+        else {
+            return;
+        };
         if let Some(earlier) = outruns {
             self.calls.lock().pending.remove(&earlier);
         }
@@ -277,7 +349,12 @@ impl Connection {
 
     /// Chromium never answers the commands of a session that has ended.
     fn abandon(&self, session: &str) {
-        for (_, call) in self.calls.lock().pending.extract_if(|_, call| call.session.as_deref() == Some(session)) {
+        for (_, call) in self
+            .calls
+            .lock()
+            .pending
+            .extract_if(|_, call| call.session.as_deref() == Some(session))
+        {
             drop(call.reply.send(Err(Fault::Gone)));
         }
         self.answered.notify_waiters();

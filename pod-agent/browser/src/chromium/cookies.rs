@@ -8,7 +8,9 @@ use std::io;
 use agora_api::{Code, Error, Result};
 use agora_runner::{Root, Runner};
 use chromiumoxide_cdp::cdp::browser_protocol::network::CookieParam;
-use chromiumoxide_cdp::cdp::browser_protocol::storage::{ClearCookiesParams, GetCookiesParams, SetCookiesParams};
+use chromiumoxide_cdp::cdp::browser_protocol::storage::{
+    ClearCookiesParams, GetCookiesParams, SetCookiesParams,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::Mutex;
@@ -48,10 +50,19 @@ pub async fn read(runner: &Runner) -> Result<Stored> {
     let bytes = match runner.read(Root::Profile, FILE).await {
         Ok(bytes) => bytes,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Stored(None)),
-        Err(error) => return Err(Error::io(format!("could not read {FILE} in the profile"), &error)),
+        Err(error) => {
+            return Err(Error::io(
+                format!("could not read {FILE} in the profile"),
+                &error,
+            ));
+        }
     };
     let text = String::from_utf8_lossy(&bytes);
-    if let Ok(Saved { version: VERSION, cookies }) = decode(&text) {
+    if let Ok(Saved {
+        version: VERSION,
+        cookies,
+    }) = decode(&text)
+    {
         return Ok(Stored(Some(cookies)));
     }
     if let Ok(Versioned { version }) = decode(&text)
@@ -63,7 +74,9 @@ pub async fn read(runner: &Runner) -> Result<Stored> {
         );
         return Err(Error::new(Code::Unavailable, message));
     }
-    tracing::warn!("{FILE} is damaged, so it is kept as {DAMAGED} and only Chromium's own cookies are used");
+    tracing::warn!(
+        "{FILE} is damaged, so it is kept as {DAMAGED} and only Chromium's own cookies are used"
+    );
     let moved = runner.rename(Root::Profile, FILE, DAMAGED).await;
     moved.map_err(|error| Error::io(format!("could not set the damaged {FILE} aside"), &error))?;
     Ok(Stored(None))
@@ -81,12 +94,17 @@ impl Jar {
     /// Writes the file if the cookies have changed.
     pub async fn save(&self, browser: &Session, runner: &Runner) -> Outcome<()> {
         let mut written = self.written.lock().await;
-        let Some(written) = written.as_mut() else { return Ok(()) };
-        let Saved::<Box<RawValue>> { cookies, .. } = browser.send_as(GetCookiesParams::default()).await?;
+        let Some(written) = written.as_mut() else {
+            return Ok(());
+        };
+        let Saved::<Box<RawValue>> { cookies, .. } =
+            browser.send_as(GetCookiesParams::default()).await?;
         if cookies.get() != written {
             let file = format!(r#"{{"version":{VERSION},"cookies":{cookies}}}"#);
             let saving = runner.write(Root::Profile, FILE, file.as_bytes());
-            saving.await.map_err(|error| Error::io("could not save the cookies", &error))?;
+            saving
+                .await
+                .map_err(|error| Error::io("could not save the cookies", &error))?;
             cookies.get().clone_into(written);
         }
         Ok(())
@@ -94,9 +112,17 @@ impl Jar {
 }
 
 async fn replace(browser: &Session, cookies: &[Box<RawValue>]) -> Outcome<()> {
-    let cookies: Vec<CookieParam> = cookies.iter().filter_map(|cookie| settable(cookie)).collect();
+    let cookies: Vec<CookieParam> = cookies
+        .iter()
+        .filter_map(|cookie| settable(cookie))
+        .collect();
     browser.send(ClearCookiesParams::default()).await?;
-    if cookies.is_empty() || browser.send(SetCookiesParams::new(cookies.clone())).await.is_ok() {
+    if cookies.is_empty()
+        || browser
+            .send(SetCookiesParams::new(cookies.clone()))
+            .await
+            .is_ok()
+    {
         return Ok(());
     }
     // One cookie that Chromium will not take back must not cost the others.

@@ -3,7 +3,9 @@
 use std::io;
 
 use agora_runner::{Root, Runner};
-use chromiumoxide_cdp::cdp::browser_protocol::browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams};
+use chromiumoxide_cdp::cdp::browser_protocol::browser::{
+    SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
+};
 use tokio::sync::Mutex;
 
 use super::cdp::Session;
@@ -37,8 +39,14 @@ impl Downloads {
         let _naming = self.naming.lock().await;
         for copy in 0..MAX_COPIES {
             let path = format!("{FOLDER}/{}", file_name(suggested, copy));
-            if runner.resolve(Root::Home, &path).await.is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-                runner.rename(Root::Home, &format!("{FOLDER}/{id}"), &path).await?;
+            if runner
+                .resolve(Root::Home, &path)
+                .await
+                .is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+            {
+                runner
+                    .rename(Root::Home, &format!("{FOLDER}/{id}"), &path)
+                    .await?;
                 return Ok(path);
             }
         }
@@ -48,10 +56,20 @@ impl Downloads {
 
 fn file_name(suggested: &str, copy: u32) -> String {
     let safe = suggested.replace(|c: char| c == '/' || c.is_control(), "_");
-    let safe = Some(safe.trim_start_matches('.')).filter(|name| !name.is_empty()).unwrap_or("download");
-    let (stem, extension) = safe.split_at(safe.rfind('.').filter(|dot| safe.len() - dot <= 16).unwrap_or(safe.len()));
+    let safe = Some(safe.trim_start_matches('.'))
+        .filter(|name| !name.is_empty())
+        .unwrap_or("download");
+    let (stem, extension) = safe.split_at(
+        safe.rfind('.')
+            .filter(|dot| safe.len() - dot <= 16)
+            .unwrap_or(safe.len()),
+    );
     let stem = &stem[..stem.floor_char_boundary(MAX_NAME_BYTES)];
-    if copy == 0 { format!("{stem}{extension}") } else { format!("{stem} ({copy}){extension}") }
+    if copy == 0 {
+        format!("{stem}{extension}")
+    } else {
+        format!("{stem} ({copy}){extension}")
+    }
 }
 
 #[cfg(test)]

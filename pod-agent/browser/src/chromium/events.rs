@@ -133,9 +133,18 @@ impl Remote {
             (Some(Value::String(text)), ..) => text.clone(),
             (Some(value), ..) => value.to_string(),
             (_, Some(preview), Some(kind)) if !kind.contains('\n') => {
-                let field =
-                    |Property { name, value }: &Property| format!("{name}: {}", value.as_deref().unwrap_or("…"));
-                format!("{kind} {{{}}}", preview.properties.iter().map(field).collect::<Vec<_>>().join(", "))
+                let field = |Property { name, value }: &Property| {
+                    format!("{name}: {}", value.as_deref().unwrap_or("…"))
+                };
+                format!(
+                    "{kind} {{{}}}",
+                    preview
+                        .properties
+                        .iter()
+                        .map(field)
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
             (.., Some(description)) => description.clone(),
             _ if self.r#type == "object" => "null".into(),
@@ -146,6 +155,8 @@ impl Remote {
 
 impl Exception {
     pub fn print(&self) -> String {
-        self.exception.as_ref().map_or_else(|| self.text.clone(), Remote::print)
+        self.exception
+            .as_ref()
+            .map_or_else(|| self.text.clone(), Remote::print)
     }
 }

@@ -49,8 +49,11 @@ const SWITCHES: [&str; 29] = [
 ];
 
 /// Keeps Mesa from starting threads, since a process that has any cannot enter the sandbox.
-const MESA_SETTINGS: [(&str, &str); 3] =
-    [("LIBGL_ALWAYS_SOFTWARE", "1"), ("LP_NUM_THREADS", "0"), ("MESA_SHADER_CACHE_DISABLE", "true")];
+const MESA_SETTINGS: [(&str, &str); 3] = [
+    ("LIBGL_ALWAYS_SOFTWARE", "1"),
+    ("LP_NUM_THREADS", "0"),
+    ("MESA_SHADER_CACHE_DISABLE", "true"),
+];
 
 /// Chromium keeps only the last of each of these switches, so the user's lists are merged with ours.
 const FEATURES: [(&str, &str); 3] = [
@@ -77,8 +80,13 @@ const FEATURES: [(&str, &str); 3] = [
 const PREFERENCES: &str = r#"{"credentials_enable_service":false,"profile":{"password_manager_leak_detection":false},
 "autofill":{"profile_enabled":false,"credit_card_enabled":false},"search":{"suggest_enabled":false},"browser":{"custom_chrome_frame":false}}"#;
 
-const SANDBOX_FAILURES: [&str; 5] =
-    ["No usable sandbox", "without --no-sandbox", "new namespace", "SUID sandbox", "sandbox/linux/services"];
+const SANDBOX_FAILURES: [&str; 5] = [
+    "No usable sandbox",
+    "without --no-sandbox",
+    "new namespace",
+    "SUID sandbox",
+    "sandbox/linux/services",
+];
 const MAX_COMPLAINT: usize = 8 << 10;
 
 pub struct Launched {
@@ -90,21 +98,33 @@ pub struct Launched {
 }
 
 pub async fn launch(config: &Config, runner: &Runner) -> Result<Launched> {
-    prepare_profile(runner).await.map_err(|error| Error::io("could not prepare the browser's profile", &error))?;
-    spawn(config, runner)
+    prepare_profile(runner)
         .await
-        .map_err(|error| Error::new(Code::Unavailable, format!("could not start {}: {error}", config.program)))
+        .map_err(|error| Error::io("could not prepare the browser's profile", &error))?;
+    spawn(config, runner).await.map_err(|error| {
+        Error::new(
+            Code::Unavailable,
+            format!("could not start {}: {error}", config.program),
+        )
+    })
 }
 
 async fn spawn(config: &Config, runner: &Runner) -> io::Result<Launched> {
     let profile = runner.path(Root::Profile).to_string_lossy();
-    let command =
-        Command::new(&config.program).args(arguments(config, &profile)).envs(MESA_SETTINGS).envs(config.env.clone());
+    let command = Command::new(&config.program)
+        .args(arguments(config, &profile))
+        .envs(MESA_SETTINGS)
+        .envs(config.env.clone());
     let (command, errors) = command.pipe_from(&[2])?;
     let (command, commands) = command.pipe_to(3)?;
     let (command, replies) = command.pipe_from(&[4])?;
     let process = runner.spawn(command).await?;
-    Ok(Launched { process, commands, replies, complaint: tokio::spawn(keep_tail(errors)) })
+    Ok(Launched {
+        process,
+        commands,
+        replies,
+        complaint: tokio::spawn(keep_tail(errors)),
+    })
 }
 
 fn arguments(config: &Config, profile: &str) -> Vec<String> {
@@ -114,8 +134,13 @@ fn arguments(config: &Config, profile: &str) -> Vec<String> {
         arguments.push("--no-sandbox".into());
     }
     for (switch, ours) in FEATURES {
-        let theirs = config.args.iter().filter_map(|arg| arg.strip_prefix(switch));
-        arguments.push(theirs.fold(format!("{switch}{ours}"), |list, more| format!("{list},{more}")));
+        let theirs = config
+            .args
+            .iter()
+            .filter_map(|arg| arg.strip_prefix(switch));
+        arguments.push(theirs.fold(format!("{switch}{ours}"), |list, more| {
+            format!("{list},{more}")
+        }));
     }
     let is_merged = |arg: &&String| FEATURES.iter().any(|(switch, _)| arg.starts_with(switch));
     arguments.extend(config.args.iter().filter(|arg| !is_merged(arg)).cloned());
@@ -127,8 +152,14 @@ async fn prepare_profile(runner: &Runner) -> io::Result<()> {
     for lock in ["SingletonLock", "SingletonSocket", "SingletonCookie"] {
         runner.remove(Root::Profile, lock).await?;
     }
-    if runner.resolve(Root::Profile, "Default/Preferences").await.is_err() {
-        runner.write(Root::Profile, "Default/Preferences", PREFERENCES.as_bytes()).await?;
+    if runner
+        .resolve(Root::Profile, "Default/Preferences")
+        .await
+        .is_err()
+    {
+        runner
+            .write(Root::Profile, "Default/Preferences", PREFERENCES.as_bytes())
+            .await?;
     }
     Ok(())
 }
@@ -145,7 +176,8 @@ async fn keep_tail(mut errors: pipe::Receiver) -> String {
 /// Says why Chromium ended, from what it wrote. Once it has started, most of that is noise.
 pub fn explain(complaint: &str, had_started: bool) -> String {
     let lines = || complaint.lines().filter(|line| !line.trim().is_empty());
-    let is_about_sandbox = |line: &&str| !had_started && SANDBOX_FAILURES.iter().any(|sign| line.contains(sign));
+    let is_about_sandbox =
+        |line: &&str| !had_started && SANDBOX_FAILURES.iter().any(|sign| line.contains(sign));
     if let Some(line) = lines().find(is_about_sandbox) {
         return format!(
             "its sandbox cannot start here. Allow user namespaces (the chart's seccomp profile does), \
@@ -153,7 +185,9 @@ pub fn explain(complaint: &str, had_started: bool) -> String {
             clip(line, 300)
         );
     }
-    let line = lines().find(|line| line.contains("FATAL")).or_else(|| lines().next_back().filter(|_| !had_started));
+    let line = lines()
+        .find(|line| line.contains("FATAL"))
+        .or_else(|| lines().next_back().filter(|_| !had_started));
     clip(line.unwrap_or("it gave no reason"), 400).into_owned()
 }
 
@@ -163,23 +197,48 @@ mod tests {
 
     #[test]
     fn a_missing_sandbox_is_explained_and_a_crash_is_not_blamed_on_old_warnings() {
-        assert!(explain("[FATAL] No usable sandbox! Update your kernel\n#0 stack", false).contains("seccomp"));
-        assert_eq!(explain("[ERROR] Missing X server\n", false), "[ERROR] Missing X server");
-        assert_eq!(explain("[WARNING] InitializeSandbox() called with threads", true), "it gave no reason");
+        assert!(
+            explain(
+                "[FATAL] No usable sandbox! Update your kernel\n#0 stack",
+                false
+            )
+            .contains("seccomp")
+        );
+        assert_eq!(
+            explain("[ERROR] Missing X server\n", false),
+            "[ERROR] Missing X server"
+        );
+        assert_eq!(
+            explain("[WARNING] InitializeSandbox() called with threads", true),
+            "it gave no reason"
+        );
     }
 
     #[test]
     fn the_sandbox_is_off_only_when_the_config_says_so() {
-        let is_off =
-            |sandbox| arguments(&Config { sandbox, ..Config::default() }, "/p").contains(&"--no-sandbox".into());
+        let is_off = |sandbox| {
+            arguments(
+                &Config {
+                    sandbox,
+                    ..Config::default()
+                },
+                "/p",
+            )
+            .contains(&"--no-sandbox".into())
+        };
         assert!(Config::default().sandbox && !is_off(true) && is_off(false));
     }
 
     #[test]
     fn a_users_features_add_to_ours() {
-        let config = Config { args: vec!["--enable-features=Theirs".into()], ..Config::default() };
-        let lists: Vec<_> =
-            arguments(&config, "/p").into_iter().filter(|arg| arg.contains("--enable-features")).collect();
+        let config = Config {
+            args: vec!["--enable-features=Theirs".into()],
+            ..Config::default()
+        };
+        let lists: Vec<_> = arguments(&config, "/p")
+            .into_iter()
+            .filter(|arg| arg.contains("--enable-features"))
+            .collect();
         assert_eq!(lists, ["--enable-features=CDPScreenshotNewSurface,Theirs"]);
     }
 }

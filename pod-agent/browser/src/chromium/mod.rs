@@ -97,18 +97,31 @@ impl Chromium {
             (Ok(Err(fault)), _) => fault.to_string(),
             _ => format!("it did not answer within {} s", START_LIMIT.as_secs()),
         };
-        Err(Error::new(Code::Unavailable, format!("the browser could not start: {reason}")))
+        Err(Error::new(
+            Code::Unavailable,
+            format!("the browser could not start: {reason}"),
+        ))
     }
 
     async fn prepare(&self, cookies: cookies::Stored) -> Outcome<()> {
-        self.session.send(SetDiscoverTargetsParams { discover: true, filter: Some(page::only(&["page"])) }).await?;
+        self.session
+            .send(SetDiscoverTargetsParams {
+                discover: true,
+                filter: Some(page::only(&["page"])),
+            })
+            .await?;
         self.jar.restore(&self.session, cookies).await?;
         downloads::allow(&self.session, &self.shared.runner, None).await?;
         self.session.send(page::attach_to("page")).await.map(drop)
     }
 
     async fn run(self: Arc<Self>, pump: cdp::Pump, launched: Launched) {
-        let Launched { process, commands, replies, complaint } = launched;
+        let Launched {
+            process,
+            commands,
+            replies,
+            complaint,
+        } = launched;
         let mut must_exit = self.must_exit.subscribe();
         let was_killed = tokio::select! {
             () = pump.run(replies, commands, |session, event| self.receive(session, event)) => false,
@@ -117,13 +130,29 @@ impl Chromium {
         };
         self.disconnected_at.get_or_init(Instant::now);
         let pages = std::mem::take(&mut *self.pages.lock());
-        pages.values().for_each(|page| page.update(|activity| activity.end(Health::BrowserLost)));
+        pages
+            .values()
+            .for_each(|page| page.update(|activity| activity.end(Health::BrowserLost)));
         self.awaited.lock().take();
-        let status = timeout(if was_killed { Duration::from_secs(1) } else { EXIT_LIMIT }, process.wait()).await;
+        let status = timeout(
+            if was_killed {
+                Duration::from_secs(1)
+            } else {
+                EXIT_LIMIT
+            },
+            process.wait(),
+        )
+        .await;
         drop(process);
-        let complaint = timeout(EXIT_LIMIT, complaint).await.ok().and_then(Result::ok).unwrap_or_default();
+        let complaint = timeout(EXIT_LIMIT, complaint)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default();
         let complaint = hide_in_log(&complaint);
-        let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
+        let status = status
+            .map(|status| format!(" ({status})"))
+            .unwrap_or_default();
         tracing::debug!(complaint, "Chromium ended{status}");
         let reason = launch::explain(&complaint, self.has_started.load(Ordering::Relaxed));
         self.exit.send_replace(Some(reason + &status));
@@ -157,7 +186,10 @@ impl Chromium {
     /// Saves the cookies and what the pages have reported, and brings the tabs' addresses and titles up to date.
     async fn save(&self) -> Outcome<()> {
         self.refresh_tabs().await?;
-        let (cookies, pages) = tokio::join!(self.jar.save(&self.session, &self.shared.runner), self.memory.save());
+        let (cookies, pages) = tokio::join!(
+            self.jar.save(&self.session, &self.shared.runner),
+            self.memory.save()
+        );
         cookies.and(pages)
     }
 
@@ -168,9 +200,13 @@ impl Chromium {
     }
 
     pub async fn refresh_tabs(&self) -> Outcome<()> {
-        let request = GetTargetsParams { filter: Some(page::only(&["page", "tab"])) };
+        let request = GetTargetsParams {
+            filter: Some(page::only(&["page", "tab"])),
+        };
         let Targets { target_infos } = self.session.send_as(request).await?;
-        target_infos.iter().for_each(|target| self.note_target(target));
+        target_infos
+            .iter()
+            .for_each(|target| self.note_target(target));
         self.note_front(&target_infos);
         Ok(())
     }
@@ -180,8 +216,17 @@ impl Chromium {
         let _creating = self.creating.lock().await;
         let mut target = CreateTargetParams::new("about:blank");
         if is_isolated {
-            let context = self.session.send(CreateBrowserContextParams::default()).await?.browser_context_id;
-            downloads::allow(&self.session, &self.shared.runner, Some(context.inner().clone())).await?;
+            let context = self
+                .session
+                .send(CreateBrowserContextParams::default())
+                .await?
+                .browser_context_id;
+            downloads::allow(
+                &self.session,
+                &self.shared.runner,
+                Some(context.inner().clone()),
+            )
+            .await?;
             target.browser_context_id = Some(context);
         }
         let (sender, page) = oneshot::channel();
@@ -193,7 +238,10 @@ impl Chromium {
 
     /// Saves what can be saved and ends the process. The registry keeps the tabs.
     pub async fn close(&self) {
-        if !matches!(timeout(EXIT_LIMIT, self.save_all()).await, Ok(Ok(()) | Err(Fault::Disconnected))) {
+        if !matches!(
+            timeout(EXIT_LIMIT, self.save_all()).await,
+            Ok(Ok(()) | Err(Fault::Disconnected))
+        ) {
             tracing::warn!("the browser is closing without a last save of its cookies and tabs");
         }
         self.is_closing.store(true, Ordering::Relaxed);
@@ -209,12 +257,21 @@ impl Chromium {
     }
 
     pub fn disconnected_at(&self) -> Instant {
-        self.disconnected_at.get().copied().unwrap_or_else(Instant::now)
+        self.disconnected_at
+            .get()
+            .copied()
+            .unwrap_or_else(Instant::now)
     }
 
     /// Waits for the process to end, and says why it did.
     pub async fn exited(&self) -> String {
-        self.exit.subscribe().wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone()).unwrap_or_default()
+        self.exit
+            .subscribe()
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|reason| reason.clone())
+            .unwrap_or_default()
     }
 
     fn notify(&self, notice: Notice) {

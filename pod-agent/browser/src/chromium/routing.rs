@@ -37,23 +37,33 @@ impl Chromium {
             }
             (Event::Attached(attached), None) => self.adopt_page(attached),
             (Event::Attached(attached), Some(page)) => {
-                page.adopt_frame(attached.target_info.target_id, self.session.child(&attached.session_id));
+                page.adopt_frame(
+                    attached.target_info.target_id,
+                    self.session.child(&attached.session_id),
+                );
                 self.pages.lock().insert(attached.session_id, page);
             }
             (Event::Detached(detached), _) => self.forget(&detached.session_id),
             (Event::TargetChanged(changed), _) => self.note_target(&changed.target_info),
             (Event::DownloadBegan(download), _) => self.begin_download(download),
-            (Event::DownloadMoved(download), _) if download.state != "inProgress" => self.end_download(download),
-            (Event::Intercepted(request), _) => {
-                self.session.child(session).post(ContinueRequestParams::new(request.request_id))
+            (Event::DownloadMoved(download), _) if download.state != "inProgress" => {
+                self.end_download(download)
             }
+            (Event::Intercepted(request), _) => self
+                .session
+                .child(session)
+                .post(ContinueRequestParams::new(request.request_id)),
             (Event::Challenged(challenge), Some(page)) => {
                 page.answer_challenge(&self.session.child(session), challenge)
             }
             (event, Some(page)) => {
                 if matches!(event, Event::Crashed(_)) && session == page.session.id() {
                     let cursor = self.shared.tabs.lock().owner(page.tab);
-                    self.notify(Notice::TabCrashed { tab: page.tab, cursor, reason: "its process ended".into() });
+                    self.notify(Notice::TabCrashed {
+                        tab: page.tab,
+                        cursor,
+                        reason: "its process ended".into(),
+                    });
                 }
                 page.update(|activity| activity.apply(session, event, Instant::now()));
             }
@@ -67,24 +77,49 @@ impl Chromium {
 
     /// Starts a target and stops watching it, so that it and any workers that it starts run as in any browser.
     fn release(&self, parent: &str, session: String) {
-        let started = self.session.child(&session).send(RunIfWaitingForDebuggerParams::default());
-        let parent = if parent.is_empty() { self.session.clone() } else { self.session.child(parent) };
+        let started = self
+            .session
+            .child(&session)
+            .send(RunIfWaitingForDebuggerParams::default());
+        let parent = if parent.is_empty() {
+            self.session.clone()
+        } else {
+            self.session.child(parent)
+        };
         tokio::spawn(async move {
             drop(started.await);
-            parent.post(DetachFromTargetParams::builder().session_id(session).build());
+            parent.post(
+                DetachFromTargetParams::builder()
+                    .session_id(session)
+                    .build(),
+            );
         });
     }
 
-    fn adopt_page(&self, Attached { session_id, target_info: target }: Attached) {
+    fn adopt_page(
+        &self,
+        Attached {
+            session_id,
+            target_info: target,
+        }: Attached,
+    ) {
         let session = self.session.child(&session_id);
-        let is_ours = target.opener_id.is_none() && matches!(target.url.as_str(), "about:blank" | "");
+        let is_ours =
+            target.opener_id.is_none() && matches!(target.url.as_str(), "about:blank" | "");
         let awaited = self.awaited.lock().take_if(|_| is_ours);
-        let Some(tab) = awaited.as_ref().map(|(tab, _)| *tab).or_else(|| self.admit(&target)) else {
+        let Some(tab) = awaited
+            .as_ref()
+            .map(|(tab, _)| *tab)
+            .or_else(|| self.admit(&target))
+        else {
             session.post(RunIfWaitingForDebuggerParams::default());
             return self.session.post(CloseTargetParams::new(target.target_id));
         };
         let page = Arc::new(Page::new(tab, &target, session, &self.shared));
-        page.run(self.find_page(|opener| page.opener.as_ref() == Some(&opener.target)).as_deref());
+        page.run(
+            self.find_page(|opener| page.opener.as_ref() == Some(&opener.target))
+                .as_deref(),
+        );
         self.pages.lock().insert(session_id, page.clone());
         if !self.shared.change_tabs(|tabs| tabs.attach(page.clone())) {
             page.close();
@@ -102,21 +137,29 @@ impl Chromium {
         let (owner, is_isolated) = {
             let tabs = self.shared.tabs.lock();
             let twin = self.find_page(|page| page.context == target.browser_context_id);
-            (opener.as_ref().and_then(|page| tabs.owner(page.tab)), twin.is_some_and(|page| tabs.is_isolated(page.tab)))
+            (
+                opener.as_ref().and_then(|page| tabs.owner(page.tab)),
+                twin.is_some_and(|page| tabs.is_isolated(page.tab)),
+            )
         };
         let admitted = self.shared.add_tab(owner, &target.url, is_isolated);
         if let Some(opener) = opener {
-            opener.update(|activity| activity.popup_opened(admitted.as_ref().copied(), &target.url));
+            opener
+                .update(|activity| activity.popup_opened(admitted.as_ref().copied(), &target.url));
         }
         admitted.ok()
     }
 
     fn forget(&self, session: &str) {
-        let Some(page) = self.pages.lock().remove(session) else { return };
+        let Some(page) = self.pages.lock().remove(session) else {
+            return;
+        };
         if session != page.session.id() {
             return page.forget_frame(session);
         }
-        self.pages.lock().retain(|_, other| !Arc::ptr_eq(other, &page));
+        self.pages
+            .lock()
+            .retain(|_, other| !Arc::ptr_eq(other, &page));
         page.update(|activity| activity.end(Health::Closed));
         if self.was_closed() {
             return;
@@ -124,68 +167,122 @@ impl Chromium {
         let was_asked_to_close = page.activity().is_closing;
         if was_asked_to_close {
             self.shared.close_tab(page.tab);
-        } else if self.shared.change_tabs(|tabs| tabs.lose(&page, Instant::now())) {
+        } else if self
+            .shared
+            .change_tabs(|tabs| tabs.lose(&page, Instant::now()))
+        {
             self.notify(Notice::TabClosed { tab: page.tab });
         }
         // Chromium refuses this for the profile's own context, and so ends only isolated ones.
-        if let (Some(context), None) = (&page.context, self.find_page(|other| other.context == page.context)) {
-            self.session.post(DisposeBrowserContextParams::new(context.clone()));
+        if let (Some(context), None) = (
+            &page.context,
+            self.find_page(|other| other.context == page.context),
+        ) {
+            self.session
+                .post(DisposeBrowserContextParams::new(context.clone()));
         }
     }
 
     pub(super) fn note_target(&self, target: &Target) {
         if let Some(page) = self.find_page(|page| page.target == target.target_id) {
-            self.shared.change_tabs(|tabs| tabs.describe(page.tab, &target.url, &target.title));
+            self.shared
+                .change_tabs(|tabs| tabs.describe(page.tab, &target.url, &target.title));
         }
     }
 
     /// Follows a switch of tabs within the front tab's window. Chromium says which tabs are active, but not which page
     /// each holds, so a switch between two pages at one address goes unseen.
     pub(super) fn note_front(&self, targets: &[Target]) {
-        let is_active = |tab: &&Target| tab.embedder_data.as_ref().is_some_and(|strip| strip.tab_active == Some(true));
+        let is_active = |tab: &&Target| {
+            tab.embedder_data
+                .as_ref()
+                .is_some_and(|strip| strip.tab_active == Some(true))
+        };
         let is_shown = |page: &Page| {
-            let own = targets.iter().find(|target| target.target_id == page.target);
-            let mut active = targets.iter().filter(is_active).filter(|tab| tab.browser_context_id == page.context);
+            let own = targets
+                .iter()
+                .find(|target| target.target_id == page.target);
+            let mut active = targets
+                .iter()
+                .filter(is_active)
+                .filter(|tab| tab.browser_context_id == page.context);
             own.map(|own| active.any(|tab| tab.url == own.url))
         };
         self.shared.change_tabs(|tabs| {
-            let hidden = tabs.front.and_then(|tab| tabs.page(tab)).filter(|front| is_shown(front) == Some(false));
+            let hidden = tabs
+                .front
+                .and_then(|tab| tabs.page(tab))
+                .filter(|front| is_shown(front) == Some(false));
             let Some(hidden) = hidden else { return };
-            let mut neighbours = tabs.pages().into_iter().filter(|page| page.context == hidden.context);
-            tabs.front = Some(neighbours.find(|page| is_shown(page) == Some(true)).unwrap_or(hidden).tab);
+            let mut neighbours = tabs
+                .pages()
+                .into_iter()
+                .filter(|page| page.context == hidden.context);
+            tabs.front = Some(
+                neighbours
+                    .find(|page| is_shown(page) == Some(true))
+                    .unwrap_or(hidden)
+                    .tab,
+            );
         });
     }
 
-    fn begin_download(&self, DownloadBegan { frame_id, guid, suggested_filename }: DownloadBegan) {
+    fn begin_download(
+        &self,
+        DownloadBegan {
+            frame_id,
+            guid,
+            suggested_filename,
+        }: DownloadBegan,
+    ) {
         let source = self.find_page(|page| page.activity().has_frame(&frame_id));
         // A link that opens a new tab only to download from it is the opener's doing.
-        let opener = source.as_ref().filter(|page| page.activity().is_blank()).and_then(|page| page.opener.clone());
-        let page = self.find_page(|page| opener.as_ref() == Some(&page.target)).or(source);
+        let opener = source
+            .as_ref()
+            .filter(|page| page.activity().is_blank())
+            .and_then(|page| page.opener.clone());
+        let page = self
+            .find_page(|page| opener.as_ref() == Some(&page.target))
+            .or(source);
         let name = clip(&suggested_filename, 1000).into_owned();
         let mut unfinished = self.unfinished.lock();
         if unfinished.len() < MAX_DOWNLOADS {
-            page.iter().for_each(|page| page.update(|activity| activity.download_began(&guid, Instant::now())));
+            page.iter().for_each(|page| {
+                page.update(|activity| activity.download_began(&guid, Instant::now()))
+            });
             unfinished.insert(guid, Download { name, page });
         }
     }
 
     fn end_download(self: &Arc<Self>, DownloadMoved { guid, state }: DownloadMoved) {
-        let Some(Download { name, page }) = self.unfinished.lock().remove(&guid) else { return };
+        let Some(Download { name, page }) = self.unfinished.lock().remove(&guid) else {
+            return;
+        };
         let this = self.clone();
         tokio::spawn(async move {
             let saved = match state.as_str() {
-                "completed" => this.downloads.name(&this.shared.runner, &guid, &name).await.map_err(|e| e.to_string()),
+                "completed" => this
+                    .downloads
+                    .name(&this.shared.runner, &guid, &name)
+                    .await
+                    .map_err(|e| e.to_string()),
                 _ => Err("it was interrupted".to_owned()),
             };
             let note = match saved {
                 Ok(path) => {
-                    let cursor = page.as_ref().and_then(|page| this.shared.tabs.lock().owner(page.tab));
-                    this.notify(Notice::DownloadFinished { cursor, path: path.clone() });
+                    let cursor = page
+                        .as_ref()
+                        .and_then(|page| this.shared.tabs.lock().owner(page.tab));
+                    this.notify(Notice::DownloadFinished {
+                        cursor,
+                        path: path.clone(),
+                    });
                     format!("Downloaded {path} (in the home folder).")
                 }
                 Err(cause) => format!("The download of {name:?} failed: {cause}."),
             };
-            page.iter().for_each(|page| page.update(|activity| activity.download_ended(&guid, &note)));
+            page.iter()
+                .for_each(|page| page.update(|activity| activity.download_ended(&guid, &note)));
         });
     }
 }

@@ -75,10 +75,16 @@ mod tests {
 
     #[test]
     fn an_oversized_message_is_dropped_and_the_next_one_arrives() {
-        let (mut messages, mut buffer) = (Messages::default(), BytesMut::from(&vec![b'x'; MAX_MESSAGE + 1][..]));
+        let (mut messages, mut buffer) = (
+            Messages::default(),
+            BytesMut::from(&vec![b'x'; MAX_MESSAGE + 1][..]),
+        );
         assert_eq!(messages.decode(&mut buffer).unwrap(), None);
         buffer.extend_from_slice(b"xx\0next\0par");
-        assert_eq!(messages.decode(&mut buffer).unwrap().as_deref(), Some(&b"next"[..]));
+        assert_eq!(
+            messages.decode(&mut buffer).unwrap().as_deref(),
+            Some(&b"next"[..])
+        );
         assert_eq!(messages.decode(&mut buffer).unwrap(), None);
     }
 }

@@ -35,9 +35,17 @@ fn digest(contents: &[u8]) -> u64 {
 impl Files {
     pub async fn find(runner: &Runner, series: u64) -> Self {
         let folder = format!("{FOLDER}/{series:x}");
-        let entries = runner.list(Root::Profile, &folder).await.unwrap_or_default();
-        let tabs = entries.iter().filter_map(|entry| entry.name.strip_suffix(".json")?.parse().ok());
-        Self { known: tabs.map(|tab| (TabId(tab), None)).collect(), folder }
+        let entries = runner
+            .list(Root::Profile, &folder)
+            .await
+            .unwrap_or_default();
+        let tabs = entries
+            .iter()
+            .filter_map(|entry| entry.name.strip_suffix(".json")?.parse().ok());
+        Self {
+            known: tabs.map(|tab| (TabId(tab), None)).collect(),
+            folder,
+        }
     }
 
     fn path(&self, tab: TabId) -> String {
@@ -49,14 +57,26 @@ impl Files {
         if !self.known.contains_key(&tab) {
             return Saved::default();
         }
-        let contents = runner.read(Root::Profile, self.path(tab)).await.unwrap_or_default();
+        let contents = runner
+            .read(Root::Profile, self.path(tab))
+            .await
+            .unwrap_or_default();
         self.known.insert(tab, Some(digest(&contents)));
         match serde_json::from_slice(&contents) {
-            Ok(File { version: VERSION, tab: saved }) => saved,
+            Ok(File {
+                version: VERSION,
+                tab: saved,
+            }) => saved,
             _ => {
                 let path = self.path(tab);
-                tracing::warn!("{path} is unreadable, so it is set aside and the tab reopens without it");
-                if runner.rename(Root::Profile, &path, format!("{path}.unreadable")).await.is_ok() {
+                tracing::warn!(
+                    "{path} is unreadable, so it is set aside and the tab reopens without it"
+                );
+                if runner
+                    .rename(Root::Profile, &path, format!("{path}.unreadable"))
+                    .await
+                    .is_ok()
+                {
                     self.known.remove(&tab);
                 }
                 Saved::default()
@@ -69,19 +89,29 @@ impl Files {
         if *saved == Saved::default() {
             return self.remove(runner, tab).await;
         }
-        let contents = serde_json::to_vec(&File { version: VERSION, tab: saved })?;
+        let contents = serde_json::to_vec(&File {
+            version: VERSION,
+            tab: saved,
+        })?;
         let digest = Some(digest(&contents));
         if self.known.get(&tab) != Some(&digest) {
             // A write that is given up halfway may still land.
             self.known.insert(tab, None);
-            runner.write(Root::Profile, self.path(tab), contents).await?;
+            runner
+                .write(Root::Profile, self.path(tab), contents)
+                .await?;
             self.known.insert(tab, digest);
         }
         Ok(())
     }
 
     pub async fn keep_only(&mut self, runner: &Runner, tabs: &[TabId]) -> io::Result<()> {
-        let others: Vec<TabId> = self.known.keys().copied().filter(|tab| !tabs.contains(tab)).collect();
+        let others: Vec<TabId> = self
+            .known
+            .keys()
+            .copied()
+            .filter(|tab| !tabs.contains(tab))
+            .collect();
         for tab in others {
             self.remove(runner, tab).await?;
         }

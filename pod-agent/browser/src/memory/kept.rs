@@ -132,7 +132,14 @@ impl Kept {
         Self {
             unseeded: saved.storage.iter().map(|area| area.area.clone()).collect(),
             storage: saved.storage,
-            offers: saved.documents.into_iter().map(|drafts| Offer { drafts, taken_by: None }).collect(),
+            offers: saved
+                .documents
+                .into_iter()
+                .map(|drafts| Offer {
+                    drafts,
+                    taken_by: None,
+                })
+                .collect(),
             is_changed: saved.answer.is_some(),
             answer: saved.answer,
             ..Self::default()
@@ -140,34 +147,64 @@ impl Kept {
     }
 
     pub fn saved(&self) -> Saved {
-        let top = self.top().map(|top| top.drafts.url.as_str()).unwrap_or_default();
-        let live = self.documents.values().map(|document| Drafts { top: top.into(), ..document.drafts.clone() });
-        let waiting = self.offers.iter().filter(|offer| !self.is_taken(offer)).map(|offer| offer.drafts.clone());
-        let mut documents: Vec<_> = live.chain(waiting).filter(|drafts| drafts.count > 0).collect();
+        let top = self
+            .top()
+            .map(|top| top.drafts.url.as_str())
+            .unwrap_or_default();
+        let live = self.documents.values().map(|document| Drafts {
+            top: top.into(),
+            ..document.drafts.clone()
+        });
+        let waiting = self
+            .offers
+            .iter()
+            .filter(|offer| !self.is_taken(offer))
+            .map(|offer| offer.drafts.clone());
+        let mut documents: Vec<_> = live
+            .chain(waiting)
+            .filter(|drafts| drafts.count > 0)
+            .collect();
         documents.sort_by(|a, b| a.place.cmp(&b.place));
         Saved {
             storage: self.storage.clone(),
             is_storage_cut: self.is_storage_cut,
             documents,
-            withheld: self.documents.values().map(|document| document.withheld).sum(),
+            withheld: self
+                .documents
+                .values()
+                .map(|document| document.withheld)
+                .sum(),
             answer: self.answer.clone(),
         }
     }
 
     fn top(&self) -> Option<&Document> {
-        self.documents.values().find(|document| document.drafts.place.is_empty())
+        self.documents
+            .values()
+            .find(|document| document.drafts.place.is_empty())
     }
 
     fn is_taken(&self, offer: &Offer) -> bool {
-        offer.taken_by.as_ref().is_some_and(|document| self.documents.contains_key(document))
+        offer
+            .taken_by
+            .as_ref()
+            .is_some_and(|document| self.documents.contains_key(document))
     }
 
     /// Notes a new document, and returns the drafts that were typed in the same frame of the same page.
-    pub fn greet(&mut self, id: &str, context: Context, url: String, place: String) -> Option<Drafts> {
+    pub fn greet(
+        &mut self,
+        id: &str,
+        context: Context,
+        url: String,
+        place: String,
+    ) -> Option<Drafts> {
         if place.is_empty() {
             self.drop_documents(|_| true);
             self.is_changed |= !self.offers.is_empty();
-            self.offers.retain(|offer| !self.is_settled || (offer.taken_by.is_none() && offer.drafts.top == url));
+            self.offers.retain(|offer| {
+                !self.is_settled || (offer.taken_by.is_none() && offer.drafts.top == url)
+            });
         }
         if self.documents.len() >= MAX_DOCUMENTS {
             return None;
@@ -176,21 +213,51 @@ impl Kept {
             Some(top) => *address == top.first_url || *address == top.drafts.url,
             None => *address == url,
         };
-        let fits = |offer: &Offer| offer.drafts.place == place && offer.drafts.url == url && is_top(&offer.drafts.top);
-        let found = self.offers.iter().position(|offer| fits(offer) && !self.is_taken(offer));
+        let fits = |offer: &Offer| {
+            offer.drafts.place == place && offer.drafts.url == url && is_top(&offer.drafts.top)
+        };
+        let found = self
+            .offers
+            .iter()
+            .position(|offer| fits(offer) && !self.is_taken(offer));
         let given = found.map(|index| {
             self.offers[index].taken_by = Some(id.into());
             self.offers[index].drafts.clone()
         });
-        let drafts = given.clone().unwrap_or(Drafts { place, url: url.clone(), ..Drafts::default() });
-        self.documents.insert(id.into(), Document { context, first_url: url, drafts, withheld: 0, placed: 0 });
+        let drafts = given.clone().unwrap_or(Drafts {
+            place,
+            url: url.clone(),
+            ..Drafts::default()
+        });
+        self.documents.insert(
+            id.into(),
+            Document {
+                context,
+                first_url: url,
+                drafts,
+                withheld: 0,
+                placed: 0,
+            },
+        );
         given
     }
 
-    pub fn note_drafts(&mut self, id: &str, url: String, drafts: String, [count, withheld, placed]: [usize; 3]) {
+    pub fn note_drafts(
+        &mut self,
+        id: &str,
+        url: String,
+        drafts: String,
+        [count, withheld, placed]: [usize; 3],
+    ) {
         let others = self.documents.iter().filter(|(other, _)| *other != id);
-        let fits = others.map(|(_, other)| other.drafts.drafts.len()).sum::<usize>() + drafts.len() <= MAX_DRAFTS_BYTES;
-        let Some(document) = self.documents.get_mut(id) else { return };
+        let fits = others
+            .map(|(_, other)| other.drafts.drafts.len())
+            .sum::<usize>()
+            + drafts.len()
+            <= MAX_DRAFTS_BYTES;
+        let Some(document) = self.documents.get_mut(id) else {
+            return;
+        };
         document.drafts.url = url;
         document.drafts.drafts = if fits { drafts } else { String::new() };
         document.drafts.count = if fits { count } else { 0 };
@@ -201,7 +268,11 @@ impl Kept {
 
     pub fn note_storage(&mut self, area: String, items: Option<String>) {
         let items = items.filter(|items| items.len() <= MAX_STORAGE_BYTES);
-        let known = self.storage.iter().find(|known| known.area == area).map_or("[]", |known| &known.items);
+        let known = self
+            .storage
+            .iter()
+            .find(|known| known.area == area)
+            .map_or("[]", |known| &known.items);
         if items.as_deref() == Some(known) {
             return;
         }
@@ -243,21 +314,32 @@ impl Kept {
     }
 
     fn drop_documents(&mut self, has_gone: impl Fn((&str, &Context)) -> bool) {
-        for (_, gone) in self.documents.extract_if(|id, document| has_gone((id, &document.context))) {
+        for (_, gone) in self
+            .documents
+            .extract_if(|id, document| has_gone((id, &document.context)))
+        {
             self.is_changed |= gone.drafts.count + gone.withheld > 0;
         }
     }
 
     pub fn seeds(&self) -> impl Iterator<Item = &Area> {
-        self.storage.iter().filter(|area| self.unseeded.contains(&area.area))
+        self.storage
+            .iter()
+            .filter(|area| self.unseeded.contains(&area.area))
     }
 
     pub fn contexts(&self) -> Vec<Context> {
-        self.documents.values().map(|document| document.context.clone()).collect()
+        self.documents
+            .values()
+            .map(|document| document.context.clone())
+            .collect()
     }
 
     /// How many fields have their saved text again.
     pub fn placed(&self) -> usize {
-        self.documents.values().map(|document| document.placed).sum()
+        self.documents
+            .values()
+            .map(|document| document.placed)
+            .sum()
     }
 }

@@ -59,7 +59,10 @@ impl Reload {
         if self.told.len() < MAX_TOLD {
             self.told.push(cursor.clone());
         }
-        let mut sentences = vec![self.headline(tab), "Its earlier refs, history and script state are gone.".into()];
+        let mut sentences = vec![
+            self.headline(tab),
+            "Its earlier refs, history and script state are gone.".into(),
+        ];
         if let Some(answer) = &self.answer {
             sentences.push(format!(
                 "It had sent a form, and showed the answer at {} . The form was not sent again: \
@@ -68,26 +71,40 @@ impl Reload {
             ));
         }
         if self.is_isolated {
-            sentences.push("It is isolated, so its cookies, storage and unsent text are gone too.".into());
+            sentences.push(
+                "It is isolated, so its cookies, storage and unsent text are gone too.".into(),
+            );
         } else if self.is_storage_cut {
             sentences.push("Some of its session storage was too large to keep.".into());
         } else if self.has_storage {
             sentences.push("Its session storage was kept.".into());
         }
         if placed > 0 {
-            sentences.push(format!("What was entered in {} was put back.", fields(placed)));
+            sentences.push(format!(
+                "What was entered in {} was put back.",
+                fields(placed)
+            ));
         }
         if self.fields > placed {
-            sentences.push(format!("What was entered in {} has not come back so far.", fields(self.fields - placed)));
+            sentences.push(format!(
+                "What was entered in {} has not come back so far.",
+                fields(self.fields - placed)
+            ));
         }
         if self.withheld > 0 {
             let withheld = fields(self.withheld);
-            sentences.push(format!("The text of {withheld} is lost, as it was secret or could not be saved whole."));
+            sentences.push(format!(
+                "The text of {withheld} is lost, as it was secret or could not be saved whole."
+            ));
         }
         sentences.join(" ")
     }
 }
 
 fn fields(count: usize) -> String {
-    if count == 1 { "1 field".into() } else { format!("{count} fields") }
+    if count == 1 {
+        "1 field".into()
+    } else {
+        format!("{count} fields")
+    }
 }

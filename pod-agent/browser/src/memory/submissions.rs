@@ -20,7 +20,10 @@ pub struct Submissions {
 
 impl Submissions {
     pub fn showing(present: Option<Submission>) -> Self {
-        Self { present, ..Self::default() }
+        Self {
+            present,
+            ..Self::default()
+        }
     }
 
     /// The tab has asked for a document, or been redirected.
@@ -29,15 +32,25 @@ impl Submissions {
     }
 
     pub fn arrive(&mut self, url: &str) {
-        self.last = self.present.take().filter(|last| !is_same_request(&last.url, url));
+        self.last = self
+            .present
+            .take()
+            .filter(|last| !is_same_request(&last.url, url));
         self.present = self.next.take();
     }
 
     /// What to open in place of `url`, if that would repeat a submission.
     pub fn instead_of(&self, url: &str) -> Option<&str> {
         // A page that rewrites its own query may well keep the form's fields in it.
-        let present = self.present.iter().find(|sent| agree_until(Position::AfterPath, &sent.url, url));
-        let mut others = self.next.iter().filter(|next| !is_same_request(&next.from, url)).chain(&self.last);
+        let present = self
+            .present
+            .iter()
+            .find(|sent| agree_until(Position::AfterPath, &sent.url, url));
+        let mut others = self
+            .next
+            .iter()
+            .filter(|next| !is_same_request(&next.from, url))
+            .chain(&self.last);
         let sent = present.or_else(|| others.find(|sent| is_same_request(&sent.url, url)))?;
         Some(&sent.from)
     }
@@ -48,7 +61,9 @@ pub fn is_same_request(a: &str, b: &str) -> bool {
 }
 
 fn agree_until(end: Position, a: &str, b: &str) -> bool {
-    let (Ok(a), Ok(b)) = (Url::parse(a), Url::parse(b)) else { return false };
+    let (Ok(a), Ok(b)) = (Url::parse(a), Url::parse(b)) else {
+        return false;
+    };
     a[Position::BeforeHost..end] == b[Position::BeforeHost..end]
 }
 
@@ -61,19 +76,31 @@ mod tests {
 
     fn submitted() -> Submissions {
         let mut tab = Submissions::default();
-        tab.request(Some(Submission { url: ANSWER.into(), from: FORM.into() }));
+        tab.request(Some(Submission {
+            url: ANSWER.into(),
+            from: FORM.into(),
+        }));
         tab
     }
 
     #[test]
     fn an_answers_address_is_unsafe_from_its_request_until_after_the_next_document() {
         let mut tab = submitted();
-        assert_eq!((tab.instead_of(FORM), tab.instead_of(ANSWER)), (None, Some(FORM)));
+        assert_eq!(
+            (tab.instead_of(FORM), tab.instead_of(ANSWER)),
+            (None, Some(FORM))
+        );
         tab.arrive(ANSWER);
-        assert_eq!(tab.instead_of("http://shop/pay?sum=3&seen=1#top"), Some(FORM));
+        assert_eq!(
+            tab.instead_of("http://shop/pay?sum=3&seen=1#top"),
+            Some(FORM)
+        );
         tab.request(None);
         tab.arrive("http://shop/");
-        assert_eq!((tab.instead_of("http://shop/"), tab.instead_of(ANSWER)), (None, Some(FORM)));
+        assert_eq!(
+            (tab.instead_of("http://shop/"), tab.instead_of(ANSWER)),
+            (None, Some(FORM))
+        );
     }
 
     #[test]

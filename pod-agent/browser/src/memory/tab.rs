@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agora_api::{CursorId, TabId};
-use chromiumoxide_cdp::cdp::browser_protocol::page::{RemoveScriptToEvaluateOnNewDocumentParams, ScriptIdentifier};
+use chromiumoxide_cdp::cdp::browser_protocol::page::{
+    RemoveScriptToEvaluateOnNewDocumentParams, ScriptIdentifier,
+};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::Notify;
@@ -52,15 +54,23 @@ impl State {
     fn remove_used_seeds(&mut self) {
         let is_used = |seed: &mut Seed| !self.kept.seeds().any(|waiting| waiting.area == seed.area);
         for seed in self.seeds.extract_if(.., is_used) {
-            seed.session.post(RemoveScriptToEvaluateOnNewDocumentParams::new(seed.script));
+            seed.session
+                .post(RemoveScriptToEvaluateOnNewDocumentParams::new(seed.script));
         }
     }
 }
 
 impl TabMemory {
     pub(super) fn new(saved: Saved, reload: Option<Reload>) -> Self {
-        let state = State { kept: Kept::new(saved), reload, ..State::default() };
-        Self { state: Mutex::new(state), reported: Notify::new() }
+        let state = State {
+            kept: Kept::new(saved),
+            reload,
+            ..State::default()
+        };
+        Self {
+            state: Mutex::new(state),
+            reported: Notify::new(),
+        }
     }
 
     /// Has the documents of a page's or a frame's session start with the saved session storage.
@@ -71,13 +81,22 @@ impl TabMemory {
             tokio::spawn(async move {
                 let Ok(script) = added.await else { return };
                 let mut state = this.state.lock();
-                state.seeds.push(Seed { session, area, script });
+                state.seeds.push(Seed {
+                    session,
+                    area,
+                    script,
+                });
                 state.remove_used_seeds();
             });
         }
     }
 
-    pub(super) fn receive(&self, browser: &Session, context: Context, Message { document, news }: Message) {
+    pub(super) fn receive(
+        &self,
+        browser: &Session,
+        context: Context,
+        Message { document, news }: Message,
+    ) {
         let mut state = self.state.lock();
         match news {
             News::Hello { url, place } => {
@@ -85,11 +104,24 @@ impl TabMemory {
                     state.reload = None;
                 }
                 if let Some(given) = state.kept.greet(&document, context.clone(), url, place) {
-                    drop(script::call(browser, &context, "restore", json!([given.url, given.drafts])));
+                    drop(script::call(
+                        browser,
+                        &context,
+                        "restore",
+                        json!([given.url, given.drafts]),
+                    ));
                 }
             }
-            News::Drafts { url, drafts, count, withheld, placed } => {
-                state.kept.note_drafts(&document, url, drafts, [count, withheld, placed]);
+            News::Drafts {
+                url,
+                drafts,
+                count,
+                withheld,
+                placed,
+            } => {
+                state
+                    .kept
+                    .note_drafts(&document, url, drafts, [count, withheld, placed]);
                 self.reported.notify_waiters();
             }
             News::Storage { area, items } => {
@@ -101,10 +133,19 @@ impl TabMemory {
                 state.kept.note_seeded(&area);
                 state.remove_used_seeds();
             }
-            News::Changed { at } => state.last_change = Some(Change { heard: Instant::now(), context, at }),
+            News::Changed { at } => {
+                state.last_change = Some(Change {
+                    heard: Instant::now(),
+                    context,
+                    at,
+                })
+            }
             News::Submitting => state.last_submission = Some(Instant::now()),
             News::Touched => state.kept.note_touch(),
-            News::Closed => drop(tokio::spawn(script::open_closed_root(browser.clone(), context))),
+            News::Closed => drop(tokio::spawn(script::open_closed_root(
+                browser.clone(),
+                context,
+            ))),
             News::Gone => state.kept.forget_document(&document),
         }
     }
@@ -112,14 +153,25 @@ impl TabMemory {
     /// The page has made a request that may alter something.
     pub(super) fn note_sending(&self, browser: &Session, now: Instant) {
         let change = self.state.lock().last_change.take();
-        if let Some(Change { context, at, .. }) = change.filter(|change| now - change.heard < SENT_WITHIN) {
-            drop(script::call(browser, &context, "changeWasSent", json!([at])));
+        if let Some(Change { context, at, .. }) =
+            change.filter(|change| now - change.heard < SENT_WITHIN)
+        {
+            drop(script::call(
+                browser,
+                &context,
+                "changeWasSent",
+                json!([at]),
+            ));
         }
     }
 
     /// Whether a form is being sent. Chromium does not say that a form is the reason for a new tab.
     pub(super) fn is_submitting(&self, now: Instant) -> bool {
-        self.state.lock().last_submission.take().is_some_and(|at| now - at < SENT_WITHIN)
+        self.state
+            .lock()
+            .last_submission
+            .take()
+            .is_some_and(|at| now - at < SENT_WITHIN)
     }
 
     pub(super) fn forget_session(&self, session: &str) {
@@ -145,7 +197,8 @@ impl TabMemory {
     /// Whether a cursor has yet to hear of a reload after which some fields still lack their text.
     pub fn is_restoring_for(&self, cursor: &CursorId) -> bool {
         let state = self.state.lock();
-        let is_restoring = |reload: &Reload| reload.is_news_to(cursor) && state.kept.placed() < reload.fields;
+        let is_restoring =
+            |reload: &Reload| reload.is_news_to(cursor) && state.kept.placed() < reload.fields;
         !state.is_owner_told && state.reload.as_ref().is_some_and(is_restoring)
     }
 
@@ -161,14 +214,25 @@ impl TabMemory {
 
     /// One sentence about a reload that a cursor has yet to hear of.
     pub fn headline(&self, cursor: &CursorId, tab: TabId) -> Option<String> {
-        Some(self.state.lock().reload.as_ref().filter(|reload| reload.is_news_to(cursor))?.headline(tab))
+        Some(
+            self.state
+                .lock()
+                .reload
+                .as_ref()
+                .filter(|reload| reload.is_news_to(cursor))?
+                .headline(tab),
+        )
     }
 
     /// The note about a reload. Each cursor gets it once, until the owner has had it and the page has moved on.
     pub fn tell(&self, cursor: &CursorId, tab: TabId, owner: Option<&CursorId>) -> Option<String> {
         let mut state = self.state.lock();
         let placed = state.kept.placed();
-        let note = state.reload.as_mut().filter(|reload| reload.is_news_to(cursor))?.tell(cursor, tab, placed);
+        let note = state
+            .reload
+            .as_mut()
+            .filter(|reload| reload.is_news_to(cursor))?
+            .tell(cursor, tab, placed);
         if owner.is_none_or(|owner| owner == cursor) {
             state.is_owner_told = true;
             state.kept.settle();

@@ -11,7 +11,9 @@ use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::{Activity, CHOOSER_NOTE, Expected, Health, Page, Point, Report, Scope, View, World, dialog_note};
+use super::{
+    Activity, CHOOSER_NOTE, Expected, Health, Page, Point, Report, Scope, View, World, dialog_note,
+};
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
 use crate::text::clip;
@@ -27,14 +29,23 @@ pub struct Ref(pub u32);
 
 impl Ref {
     pub fn parse(text: &str) -> Outcome<Self> {
-        let number = text.trim().trim_matches(['[', ']', '@']).strip_prefix('e').and_then(|number| number.parse().ok());
+        let number = text
+            .trim()
+            .trim_matches(['[', ']', '@'])
+            .strip_prefix('e')
+            .and_then(|number| number.parse().ok());
         number.map(Self).ok_or_else(|| {
-            Fault::invalid(format!("{:?} is not a ref; give one from a snapshot, such as e3", clip(text, 60)))
+            Fault::invalid(format!(
+                "{:?} is not a ref; give one from a snapshot, such as e3",
+                clip(text, 60)
+            ))
         })
     }
 
     pub fn stale(self) -> Fault {
-        Fault::refused(format!("{self} is stale: the page that it was on has gone. Take a new snapshot."))
+        Fault::refused(format!(
+            "{self} is stale: the page that it was on has gone. Take a new snapshot."
+        ))
     }
 }
 
@@ -74,7 +85,13 @@ pub struct Action<'a> {
 
 impl<'a> Action<'a> {
     pub fn new(page: &'a Arc<Page>, view: &'a mut View) -> Self {
-        Self { page, view, inner: None, notes: Vec::new(), uncovering: None }
+        Self {
+            page,
+            view,
+            inner: None,
+            notes: Vec::new(),
+            uncovering: None,
+        }
     }
 
     /// Calls a page script about a ref, in the ref's frame.
@@ -85,10 +102,13 @@ impl<'a> Action<'a> {
         argument: impl Serialize,
     ) -> Outcome<T> {
         let world = self.world_of(target)?;
-        world
-            .call(method, argument)
-            .await
-            .map_err(|fault| if matches!(fault, Fault::Gone) { target.stale() } else { fault })
+        world.call(method, argument).await.map_err(|fault| {
+            if matches!(fault, Fault::Gone) {
+                target.stale()
+            } else {
+                fault
+            }
+        })
     }
 
     pub fn world_of(&mut self, target: Ref) -> Outcome<World> {
@@ -109,15 +129,25 @@ impl<'a> Action<'a> {
 
     /// Brings a ref into view. Returns a point where input will reach it, and its label.
     pub async fn aim(&mut self, target: Ref, purpose: Purpose) -> Outcome<Aim> {
-        let aim: Aim = self.ask(target, "aim", json!({ "ref": target, "purpose": purpose })).await?;
-        Ok(Aim { point: self.in_viewport(target, aim.point).await?, ..aim })
+        let aim: Aim = self
+            .ask(target, "aim", json!({ "ref": target, "purpose": purpose }))
+            .await?;
+        Ok(Aim {
+            point: self.in_viewport(target, aim.point).await?,
+            ..aim
+        })
     }
 
     /// Carries a point from a ref's frame out to the tab's viewport.
     pub async fn in_viewport(&mut self, target: Ref, mut point: Point) -> Outcome<Point> {
         let (world, around) = self.view.locate(self.page, target)?;
         for (outer, frame) in &around {
-            point = outer.call("outOfFrame", json!({ "ref": frame, "x": point.x, "y": point.y })).await?;
+            point = outer
+                .call(
+                    "outOfFrame",
+                    json!({ "ref": frame, "x": point.x, "y": point.y }),
+                )
+                .await?;
         }
         // Chromium routes input between processes by what was last drawn, so a scroll must be drawn first.
         if let Some((main, _)) = around.last() {
@@ -144,7 +174,8 @@ impl<'a> Action<'a> {
         self.page.update(Activity::begin_action);
         self.page.driving.lock().is_acting = true;
         self.page.drive();
-        self.uncovering.get_or_insert_with(|| tokio::spawn(self.page.clone().keep_uncovered()));
+        self.uncovering
+            .get_or_insert_with(|| tokio::spawn(self.page.clone().keep_uncovered()));
     }
 
     /// Closes a prompt that the action has raised, and tells of one that stays.
@@ -178,12 +209,24 @@ impl<'a> Action<'a> {
     }
 
     /// Asks the page about the input just sent, unless it has left or cannot answer.
-    pub async fn check<T: DeserializeOwned>(&self, world: &World, method: &str, argument: impl Serialize) -> Option<T> {
+    pub async fn check<T: DeserializeOwned>(
+        &self,
+        world: &World,
+        method: &str,
+        argument: impl Serialize,
+    ) -> Option<T> {
         let is_leaving = {
             let activity = self.page.activity();
             activity.is_blocked() || activity.loading_until(Instant::now()).is_some()
         };
-        if is_leaving { None } else { self.page.unless_leaving(world.call(method, argument)).await.ok() }
+        if is_leaving {
+            None
+        } else {
+            self.page
+                .unless_leaving(world.call(method, argument))
+                .await
+                .ok()
+        }
     }
 
     pub fn note(&mut self, note: impl Into<String>) {
@@ -202,7 +245,8 @@ impl<'a> Action<'a> {
                 let was_replaced = self.settle_scripts().await?;
                 let had_requests = self.page.update(|activity| activity.requests.next_round());
                 let has_waited = self.page.wait_while(Activity::busy_until).await?;
-                if !(was_replaced || had_requests || has_waited) || started.elapsed() > ROUNDS_LIMIT {
+                if !(was_replaced || had_requests || has_waited) || started.elapsed() > ROUNDS_LIMIT
+                {
                     break;
                 }
             }
@@ -221,13 +265,24 @@ impl<'a> Action<'a> {
             main => main?,
         };
         let worlds = [&main].into_iter().chain(&self.inner);
-        let settling = worlds.map(|world| self.page.unless_leaving(world.call::<Settled>("settle", ())));
+        let settling = worlds.map(|world| {
+            self.page
+                .unless_leaving(world.call::<Settled>("settle", ()))
+        });
         for outcome in join_all(settling).await {
             match outcome {
-                Ok(Settled { complaints, is_downloading }) => {
-                    self.notes.extend(complaints.iter().map(|complaint| format!("Invalid {complaint}")));
+                Ok(Settled {
+                    complaints,
+                    is_downloading,
+                }) => {
+                    self.notes.extend(
+                        complaints
+                            .iter()
+                            .map(|complaint| format!("Invalid {complaint}")),
+                    );
                     if is_downloading {
-                        self.page.update(|activity| activity.expect(Expected::Download, Instant::now()));
+                        self.page
+                            .update(|activity| activity.expect(Expected::Download, Instant::now()));
                     }
                 }
                 Err(Fault::Gone) => {}
@@ -256,7 +311,10 @@ impl<'a> Action<'a> {
             match self.view.read(self.page, &Scope::default()).await {
                 Ok(reading) => report.compare(self.view.seen.replace(reading.clone()), reading),
                 Err(Fault::Blocked) => {}
-                Err(fault) => self.notes.push(format!("The result cannot be read: {}.", self.page.explain(fault))),
+                Err(fault) => self.notes.push(format!(
+                    "The result cannot be read: {}.",
+                    self.page.explain(fault)
+                )),
             }
         }
         report.notes = std::mem::take(&mut self.notes);
@@ -269,7 +327,11 @@ impl<'a> Action<'a> {
         if report.is_new_document() {
             report.notes.splice(
                 0..0,
-                activity.failure.clone().into_iter().chain(activity.status.map(|status| format!("HTTP {status}"))),
+                activity
+                    .failure
+                    .clone()
+                    .into_iter()
+                    .chain(activity.status.map(|status| format!("HTTP {status}"))),
             );
         }
         Ok(report)
@@ -278,19 +340,43 @@ impl<'a> Action<'a> {
 
 /// What the page is waiting for, or is still busy with.
 fn unfinished(activity: &Activity) -> impl Iterator<Item = String> {
-    let loading = activity.navigation.as_ref().map(|navigation| &*navigation.url).or(activity.requests.unanswered());
+    let loading = activity
+        .navigation
+        .as_ref()
+        .map(|navigation| &*navigation.url)
+        .or(activity.requests.unanswered());
     let states = [
         (activity.health == Health::Closed, "The tab has closed."),
-        (activity.health == Health::Crashed, "The tab has crashed. Reload it with browser_action."),
+        (
+            activity.health == Health::Crashed,
+            "The tab has crashed. Reload it with browser_action.",
+        ),
         (activity.chooser.is_some(), CHOOSER_NOTE),
-        (activity.is_downloading(), "A download is still running. A later reply will give its path."),
-        (activity.is_parsing() && !activity.is_blocked(), "The page is still loading."),
+        (
+            activity.is_downloading(),
+            "A download is still running. A later reply will give its path.",
+        ),
+        (
+            activity.is_parsing() && !activity.is_blocked(),
+            "The page is still loading.",
+        ),
     ];
-    let states = states.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned());
-    let loading =
-        loading.filter(|_| !activity.is_blocked()).map(|what| format!("Still waiting for {what}. Use browser_wait."));
+    let states = states
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, note)| note.to_owned());
+    let loading = loading
+        .filter(|_| !activity.is_blocked())
+        .map(|what| format!("Still waiting for {what}. Use browser_wait."));
     let sign_in = activity.sign_in.as_ref().map(ToString::to_string);
-    activity.dialog.as_ref().map(dialog_note).into_iter().chain(sign_in).chain(states).chain(loading)
+    activity
+        .dialog
+        .as_ref()
+        .map(dialog_note)
+        .into_iter()
+        .chain(sign_in)
+        .chain(states)
+        .chain(loading)
 }
 
 impl Drop for Action<'_> {

@@ -12,7 +12,9 @@ use agora_api::{Error, TabId};
 use super::asked::{self, SignIn};
 use super::requests::Requests;
 use crate::address;
-use crate::chromium::events::{Chooser, Dialog, Event, Failed, Frame, Logged, Remote, Requested, Responded};
+use crate::chromium::events::{
+    Chooser, Dialog, Event, Failed, Frame, Logged, Remote, Requested, Responded,
+};
 use crate::text::clip;
 
 const MAX_LOG_LINES: usize = 200;
@@ -139,7 +141,9 @@ impl Activity {
             Event::Crashed(_) if session == self.session => self.end(Health::Crashed),
             Event::Revived(_) if session == self.session => self.health = Health::Alive,
             // Nobody has clicked in a page that is loading.
-            Event::NavigationRequested(asked) if asked.disposition != "currentTab" && self.requests.is_loading() => {
+            Event::NavigationRequested(asked)
+                if asked.disposition != "currentTab" && self.requests.is_loading() =>
+            {
                 self.unprompted_popup = Some(clip(&asked.url, 200).into())
             }
             Event::NavigationRequested(asked) if asked.disposition != "currentTab" => {
@@ -149,23 +153,41 @@ impl Activity {
             Event::NavigationRequested(asked) if asked.frame_id == self.main_frame => {
                 self.expect(Expected::Departure, now)
             }
-            Event::WindowOpening(opening) if opening.user_gesture => self.expect_popup(&opening.url, now),
-            Event::WindowOpening(opening) => self.unprompted_popup = Some(clip(&opening.url, 200).into()),
+            Event::WindowOpening(opening) if opening.user_gesture => {
+                self.expect_popup(&opening.url, now)
+            }
+            Event::WindowOpening(opening) => {
+                self.unprompted_popup = Some(clip(&opening.url, 200).into())
+            }
             // This is the only sign that a frame's sandbox has stopped a popup.
             Event::Remarked(remarked) if remarked.entry.text.starts_with("Blocked opening") => {
                 self.forget(&Expected::Popup);
-                self.unprompted_popup.get_or_insert(std::mem::take(&mut self.popup_url));
+                self.unprompted_popup
+                    .get_or_insert(std::mem::take(&mut self.popup_url));
             }
             Event::Navigated(navigated) => self.navigated(navigated.frame, now),
-            Event::NavigatedInPlace(place) if place.frame_id == self.main_frame => self.forget(&Expected::Departure),
+            Event::NavigatedInPlace(place) if place.frame_id == self.main_frame => {
+                self.forget(&Expected::Departure)
+            }
             Event::Parsed(_) if session == self.session => self.forget(&Expected::Parsing),
-            Event::StoppedLoading(stopped) if stopped.frame_id == self.main_frame => self.forget(&Expected::Parsing),
+            Event::StoppedLoading(stopped) if stopped.frame_id == self.main_frame => {
+                self.forget(&Expected::Parsing)
+            }
             Event::DialogOpened(dialog) => {
-                let default_prompt = dialog.default_prompt.map(|text| clip(&text, 1000).into_owned());
-                self.dialog = Some(Dialog { message: clip(&dialog.message, 1000).into(), default_prompt, ..dialog });
+                let default_prompt = dialog
+                    .default_prompt
+                    .map(|text| clip(&text, 1000).into_owned());
+                self.dialog = Some(Dialog {
+                    message: clip(&dialog.message, 1000).into(),
+                    default_prompt,
+                    ..dialog
+                });
             }
             Event::DialogClosed(closed) => {
-                let was_leaving = self.dialog.take().is_some_and(|dialog| dialog.r#type == "beforeunload");
+                let was_leaving = self
+                    .dialog
+                    .take()
+                    .is_some_and(|dialog| dialog.r#type == "beforeunload");
                 if was_leaving && !closed.result {
                     self.forget(&Expected::Departure);
                     self.is_closing = false;
@@ -184,7 +206,9 @@ impl Activity {
             }
             Event::SocketReceived(socket) => self.forget(&Expected::Answer(socket.request_id)),
             Event::Logged(logged) => self.logged(&logged),
-            Event::Threw(threw) => self.record(&format!("uncaught {}", threw.exception_details.print())),
+            Event::Threw(threw) => {
+                self.record(&format!("uncaught {}", threw.exception_details.print()))
+            }
             _ => {}
         }
     }
@@ -221,7 +245,10 @@ impl Activity {
             None if frame.url.starts_with("http") || frame.unreachable_url.is_some() => {}
             None => (self.is_submitted, self.sign_in) = (false, None),
         }
-        let status = self.navigation.take().and_then(|navigation| navigation.status);
+        let status = self
+            .navigation
+            .take()
+            .and_then(|navigation| navigation.status);
         if frame.unreachable_url.is_none() {
             (self.status, self.failure) = (status, None);
         }
@@ -229,12 +256,14 @@ impl Activity {
         self.app_link = None;
         self.frames.clear();
         self.requests.new_document();
-        self.expected.retain(|what, _| matches!(what, Expected::Saving(_) | Expected::Popup));
+        self.expected
+            .retain(|what, _| matches!(what, Expected::Saving(_) | Expected::Popup));
         self.expect(Expected::Parsing, now);
     }
 
     fn requested(&mut self, event: Requested, now: Instant) {
-        let is_main = event.frame_id.as_ref() == Some(&self.main_frame) && event.request_id == event.loader_id;
+        let is_main = event.frame_id.as_ref() == Some(&self.main_frame)
+            && event.request_id == event.loader_id;
         if event.request_id == event.loader_id && asked::is_app_link(&event.request.url) {
             self.app_link = Some(clip(&event.request.url, 200).into());
             self.expect(Expected::Prompt, now);
@@ -242,7 +271,12 @@ impl Activity {
         if is_main {
             let url = clip(&event.request.url, 300).into();
             let is_submission = event.request.method == "POST";
-            self.navigation = Some(Navigation { request: event.request_id.clone(), url, status: None, is_submission });
+            self.navigation = Some(Navigation {
+                request: event.request_id.clone(),
+                url,
+                status: None,
+                is_submission,
+            });
             self.sign_in = None;
             self.forget(&Expected::Departure);
             self.expect(Expected::Arrival, now);
@@ -250,38 +284,77 @@ impl Activity {
         self.requests.begin(event, is_main, now);
     }
 
-    fn responded(&mut self, Responded { request_id, response }: Responded, now: Instant) {
+    fn responded(
+        &mut self,
+        Responded {
+            request_id,
+            response,
+        }: Responded,
+        now: Instant,
+    ) {
         self.requests.answer(&request_id, &response, now);
-        let navigation = self.navigation.as_mut().filter(|navigation| navigation.request == request_id);
+        let navigation = self
+            .navigation
+            .as_mut()
+            .filter(|navigation| navigation.request == request_id);
         if SignIn::is_demanded_by(&response) && self.sign_in.is_none() {
             self.sign_in = SignIn::at(&response.url, navigation.is_some());
         }
         if let Some(navigation) = navigation {
             navigation.status = Some(response.status);
         }
-        self.report_request(&request_id, &response.status.to_string(), response.status >= 400);
+        self.report_request(
+            &request_id,
+            &response.status.to_string(),
+            response.status >= 400,
+        );
     }
 
     /// A document that has been read to its end has arrived, even if that went unannounced.
     fn finished(&mut self, request: &str, now: Instant) {
         self.requests.end(request);
-        if let Some(navigation) = self.navigation.as_ref().filter(|navigation| navigation.request == request) {
+        if let Some(navigation) = self
+            .navigation
+            .as_ref()
+            .filter(|navigation| navigation.request == request)
+        {
             let (id, url) = (self.main_frame.clone(), navigation.url.clone());
-            self.navigated(Frame { id, parent_id: None, url, unreachable_url: None }, now);
+            self.navigated(
+                Frame {
+                    id,
+                    parent_id: None,
+                    url,
+                    unreachable_url: None,
+                },
+                now,
+            );
         }
     }
 
-    fn failed(&mut self, Failed { request_id, error_text }: Failed, now: Instant) {
+    fn failed(
+        &mut self,
+        Failed {
+            request_id,
+            error_text,
+        }: Failed,
+        now: Instant,
+    ) {
         let was_cancelled = error_text == "net::ERR_ABORTED";
         self.report_request(&request_id, &error_text, !was_cancelled);
         self.requests.end(&request_id);
-        let Some(navigation) = self.navigation.take_if(|navigation| navigation.request == request_id) else { return };
+        let Some(navigation) = self
+            .navigation
+            .take_if(|navigation| navigation.request == request_id)
+        else {
+            return;
+        };
         self.forget(&Expected::Arrival);
         match navigation.status {
             Some(200) if was_cancelled => self.expect(Expected::Download, now),
-            Some(status) if was_cancelled => {
-                self.note(&format!("{} answered HTTP {status} with no page.", navigation.url))
-            }
+            Some(status) if was_cancelled => self.note(&format!(
+                "{} answered HTTP {status} with no page.",
+                navigation.url
+            )),
             _ if was_cancelled => {}
             // Chromium's error page is about to arrive.
             status => {
@@ -304,8 +377,13 @@ impl Activity {
     }
 
     fn report_request(&mut self, id: &str, result: &str, is_failure: bool) {
-        let Some(request) = self.requests.get(id) else { return };
-        let (line, is_news) = (format!("{} {result}", request.summary), is_failure && request.is_effect);
+        let Some(request) = self.requests.get(id) else {
+            return;
+        };
+        let (line, is_news) = (
+            format!("{} {result}", request.summary),
+            is_failure && request.is_effect,
+        );
         if is_failure || request.is_data {
             self.record(&line);
         }
@@ -327,7 +405,12 @@ impl Activity {
             return;
         }
         if self.notes.len() == MAX_NOTES {
-            self.notes.remove(self.notes.iter().position(|old| old.starts_with("A request")).unwrap_or(0));
+            self.notes.remove(
+                self.notes
+                    .iter()
+                    .position(|old| old.starts_with("A request"))
+                    .unwrap_or(0),
+            );
         }
         self.notes.push(clip(note, MAX_NOTE).into());
     }
@@ -338,7 +421,9 @@ impl Activity {
 
     pub fn take_notes(&mut self) -> Vec<String> {
         if let Some(url) = self.unprompted_popup.take() {
-            self.note(&format!("The page tried to open a popup for {url}, and it was blocked."));
+            self.note(&format!(
+                "The page tried to open a popup for {url}, and it was blocked."
+            ));
         }
         std::mem::take(&mut self.notes)
     }
@@ -349,10 +434,19 @@ impl Activity {
             return sign_in.to_string();
         }
         if self.is_blank() {
-            let request = self.app_link.as_ref().map(|url| format!(", and only asked {}", asked::app_request(url)));
-            return format!("This tab has loaded no page{}. Navigate or close it.", request.unwrap_or_default());
+            let request = self
+                .app_link
+                .as_ref()
+                .map(|url| format!(", and only asked {}", asked::app_request(url)));
+            return format!(
+                "This tab has loaded no page{}. Navigate or close it.",
+                request.unwrap_or_default()
+            );
         }
-        let subject = self.app_link.as_ref().map(|url| format!(", asking {}", asked::app_request(url)));
+        let subject = self
+            .app_link
+            .as_ref()
+            .map(|url| format!(", asking {}", asked::app_request(url)));
         format!(
             "A prompt of Chromium's own covers this tab{}. Dismiss it with browser_dialog accept=false.",
             subject.unwrap_or_default()
@@ -373,13 +467,20 @@ impl Activity {
     /// A tab that has no document yet drops input too, and Escape would stop its loading. The prompt for a page's name
     /// and password stays, since a person who is called in will need it.
     pub fn may_be_uncovered(&self, now: Instant) -> bool {
-        let is_departing = self.expected.get(&Expected::Departure).is_some_and(|deadline| *deadline > now);
-        let asks_to_sign_in = self.sign_in.as_ref().is_some_and(|sign_in| sign_in.is_for_page);
+        let is_departing = self
+            .expected
+            .get(&Expected::Departure)
+            .is_some_and(|deadline| *deadline > now);
+        let asks_to_sign_in = self
+            .sign_in
+            .as_ref()
+            .is_some_and(|sign_in| sign_in.is_for_page);
         !(self.is_blank() || is_departing || self.navigation.is_some() || asks_to_sign_in)
     }
 
     pub fn expect(&mut self, what: Expected, now: Instant) {
-        self.expected.retain(|kept, deadline| *deadline > now || *kept == Expected::Parsing);
+        self.expected
+            .retain(|kept, deadline| *deadline > now || *kept == Expected::Parsing);
         if !self.fulfilled.contains(&what) {
             let deadline = now + what.patience();
             self.expected.insert(what, deadline);
@@ -403,7 +504,9 @@ impl Activity {
     }
 
     pub fn expects_popup(&self, now: Instant) -> bool {
-        self.expected.get(&Expected::Popup).is_some_and(|deadline| *deadline > now)
+        self.expected
+            .get(&Expected::Popup)
+            .is_some_and(|deadline| *deadline > now)
     }
 
     pub fn popup_opened(&mut self, tab: Result<TabId, &Error>, url: &str) {
@@ -413,7 +516,14 @@ impl Activity {
             // A person has allowed this site its popups.
             announced = self.unprompted_popup.take().unwrap_or_default();
         }
-        let url = clip(if url.starts_with("http") { url } else { &announced }, 200);
+        let url = clip(
+            if url.starts_with("http") {
+                url
+            } else {
+                &announced
+            },
+            200,
+        );
         self.note(&match tab {
             Ok(tab) => {
                 format!("A new tab opened: [{tab}] {url}\nYou are still in this one; pass tab={} to use it.", tab.0)
@@ -434,7 +544,9 @@ impl Activity {
     }
 
     pub fn is_downloading(&self) -> bool {
-        self.expected.keys().any(|what| matches!(what, Expected::Saving(_)))
+        self.expected
+            .keys()
+            .any(|what| matches!(what, Expected::Saving(_)))
     }
 
     pub fn begin_action(&mut self) {
@@ -442,13 +554,21 @@ impl Activity {
         self.chooser = None;
         self.notes.retain(|note| note != CHOOSER_NOTE);
         self.sign_in.take_if(|sign_in| !sign_in.is_for_page);
-        self.expected.retain(|what, _| matches!(what, Expected::Departure | Expected::Arrival | Expected::Parsing));
+        self.expected.retain(|what, _| {
+            matches!(
+                what,
+                Expected::Departure | Expected::Arrival | Expected::Parsing
+            )
+        });
         self.requests.begin_action();
     }
 
     /// When the wait for a new document ends at the latest, if one is on its way.
     pub fn loading_until(&self, now: Instant) -> Option<Instant> {
-        self.awaited_until(&[Expected::Departure, Expected::Arrival, Expected::Parsing], now)
+        self.awaited_until(
+            &[Expected::Departure, Expected::Arrival, Expected::Parsing],
+            now,
+        )
     }
 
     /// Like [`Self::loading_until`], but only while the old document is still there.
@@ -457,12 +577,21 @@ impl Activity {
     }
 
     fn awaited_until(&self, stages: &[Expected], now: Instant) -> Option<Instant> {
-        stages.iter().filter_map(|stage| self.expected.get(stage).copied()).filter(|deadline| *deadline > now).min()
+        stages
+            .iter()
+            .filter_map(|stage| self.expected.get(stage).copied())
+            .filter(|deadline| *deadline > now)
+            .min()
     }
 
     /// The next moment at which something that is awaited runs out of time, if anything is awaited.
     pub fn busy_until(&self, now: Instant) -> Option<Instant> {
-        self.expected.values().copied().chain(self.requests.deadlines()).filter(|deadline| *deadline > now).min()
+        self.expected
+            .values()
+            .copied()
+            .chain(self.requests.deadlines())
+            .filter(|deadline| *deadline > now)
+            .min()
     }
 
     pub fn is_parsing(&self) -> bool {

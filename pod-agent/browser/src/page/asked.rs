@@ -10,13 +10,23 @@ use crate::text::clip;
 /// The first argument of the console messages by which `page/wrap.ts` reports.
 const MARK: &str = "agora-asked";
 /// Chromium hands an address with any other scheme to another program.
-const OWN_SCHEMES: [&str; 9] =
-    ["http", "https", "about", "blob", "data", "file", "filesystem", "javascript", "view-source"];
+const OWN_SCHEMES: [&str; 9] = [
+    "http",
+    "https",
+    "about",
+    "blob",
+    "data",
+    "file",
+    "filesystem",
+    "javascript",
+    "view-source",
+];
 /// The HTTP authentication schemes for which Chromium asks for a name and password.
 const PASSWORD_SCHEMES: [&str; 4] = ["basic", "digest", "ntlm", "negotiate"];
 
 pub fn is_app_link(url: &str) -> bool {
-    url.split_once(':').is_some_and(|(scheme, _)| !OWN_SCHEMES.contains(&scheme) && !scheme.starts_with("chrome"))
+    url.split_once(':')
+        .is_some_and(|(scheme, _)| !OWN_SCHEMES.contains(&scheme) && !scheme.starts_with("chrome"))
 }
 
 pub fn app_request(url: &str) -> String {
@@ -35,7 +45,11 @@ pub fn note_of(logged: &Logged) -> Option<String> {
     }
     let request = match word(1)? {
         "app" => return Some(refusal(&app_request(word(2)?))),
-        "menu" => return Some("The page has no menu of its own there, and Chromium's was not opened.".into()),
+        "menu" => {
+            return Some(
+                "The page has no menu of its own there, and Chromium's was not opened.".into(),
+            );
+        }
         "pop_up" => {
             return Some(
                 "Chromium opened the field's pop-up, which replies do not show. Use browser_select or browser_fill."
@@ -74,16 +88,27 @@ pub struct SignIn {
 
 impl SignIn {
     pub fn at(url: &str, is_for_page: bool) -> Option<Self> {
-        Some(Self { origin: Url::parse(url).ok()?.origin().ascii_serialization(), is_for_page })
+        Some(Self {
+            origin: Url::parse(url).ok()?.origin().ascii_serialization(),
+            is_for_page,
+        })
     }
 
     pub fn is_demanded_by(response: &Response) -> bool {
         let takes_password = |challenge: &str| {
             let scheme = challenge.split_whitespace().next().unwrap_or_default();
-            PASSWORD_SCHEMES.iter().any(|known| scheme.eq_ignore_ascii_case(known))
+            PASSWORD_SCHEMES
+                .iter()
+                .any(|known| scheme.eq_ignore_ascii_case(known))
         };
-        let headers = response.headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case("www-authenticate"));
-        response.status == 401 && headers.flat_map(|(_, value)| value.lines()).any(takes_password)
+        let headers = response
+            .headers
+            .iter()
+            .filter(|(name, _)| name.eq_ignore_ascii_case("www-authenticate"));
+        response.status == 401
+            && headers
+                .flat_map(|(_, value)| value.lines())
+                .any(takes_password)
     }
 }
 

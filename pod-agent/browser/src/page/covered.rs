@@ -7,7 +7,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chromiumoxide_cdp::cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType as KeyStep};
+use chromiumoxide_cdp::cdp::browser_protocol::input::{
+    DispatchKeyEventParams, DispatchKeyEventType as KeyStep,
+};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::EvaluateParams;
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
@@ -54,29 +56,48 @@ impl Page {
     pub async fn is_covered(&self) -> bool {
         let document = self.activity().document;
         let was_covered = *self.reach.lock() == Reach::Covered { document };
-        let is_covered = self.drops_probes(document, QUICK_PROBES, Duration::ZERO).await
+        let is_covered = self
+            .drops_probes(document, QUICK_PROBES, Duration::ZERO)
+            .await
             && (was_covered || self.goes_on_dropping(document).await);
-        *self.reach.lock() = if is_covered { Reach::Covered { document } } else { Reach::Open { at: Instant::now() } };
+        *self.reach.lock() = if is_covered {
+            Reach::Covered { document }
+        } else {
+            Reach::Open { at: Instant::now() }
+        };
         is_covered
     }
 
     async fn goes_on_dropping(&self, document: u64) -> bool {
         // A process that is still taking up its document answers only afterwards, however slow the machine is.
-        let answer = timeout(START_LIMIT, self.session.send_as::<IgnoredAny, _>(EvaluateParams::new("0"))).await;
-        if answer.is_err() || !self.drops_probes(document, PROBES_IN_ROUND, PROBE_PAUSE).await {
+        let answer = timeout(
+            START_LIMIT,
+            self.session
+                .send_as::<IgnoredAny, _>(EvaluateParams::new("0")),
+        )
+        .await;
+        if answer.is_err()
+            || !self
+                .drops_probes(document, PROBES_IN_ROUND, PROBE_PAUSE)
+                .await
+        {
             return false;
         }
         // After a shortcut of its own, Chromium also drops probes until the next key goes down.
         for step in [KeyStep::RawKeyDown, KeyStep::KeyUp] {
             self.session.post(DispatchKeyEventParams::new(step));
         }
-        self.drops_probes(document, PROBES_IN_ROUND, PROBE_PAUSE).await
+        self.drops_probes(document, PROBES_IN_ROUND, PROBE_PAUSE)
+            .await
     }
 
     /// Whether all of `count` probes are dropped while the tab keeps its document and shows no dialog.
     async fn drops_probes(&self, document: u64, count: usize, pause: Duration) -> bool {
         // The page's process discards a system character before any listener runs.
-        let probe = DispatchKeyEventParams { is_system_key: Some(true), ..DispatchKeyEventParams::new(KeyStep::Char) };
+        let probe = DispatchKeyEventParams {
+            is_system_key: Some(true),
+            ..DispatchKeyEventParams::new(KeyStep::Char)
+        };
         let is_unchanged = || {
             let activity = self.activity();
             activity.document == document && activity.navigation.is_none() && !activity.is_blocked()
@@ -94,7 +115,8 @@ impl Page {
 
     /// Refuses if input that is sent now would not reach the page.
     pub async fn check_reachable(&self) -> Outcome<()> {
-        let is_fresh = matches!(*self.reach.lock(), Reach::Open { at } if at.elapsed() < CHECK_LASTS);
+        let is_fresh =
+            matches!(*self.reach.lock(), Reach::Open { at } if at.elapsed() < CHECK_LASTS);
         if !is_fresh && self.is_covered().await {
             return Err(self.covered_fault());
         }
@@ -105,7 +127,10 @@ impl Page {
     }
 
     fn covered_fault(&self) -> Fault {
-        Fault::refused(format!("Input cannot reach the page. {}", self.activity().prompt_note()))
+        Fault::refused(format!(
+            "Input cannot reach the page. {}",
+            self.activity().prompt_note()
+        ))
     }
 
     /// Resolves, with the cause, if a prompt that no action is about to close keeps the page's scripts from running.
@@ -116,8 +141,10 @@ impl Page {
                 continue;
             }
             // Such a page still evaluates a plain expression, but settles no promise.
-            let promise =
-                EvaluateParams { await_promise: Some(true), ..EvaluateParams::new("(async () => await 0)()") };
+            let promise = EvaluateParams {
+                await_promise: Some(true),
+                ..EvaluateParams::new("(async () => await 0)()")
+            };
             let answer = self.session.send_as::<IgnoredAny, _>(promise);
             if timeout(SUSPECT_AFTER, answer).await.is_err() && Box::pin(self.is_covered()).await {
                 return self.covered_fault();
@@ -151,7 +178,9 @@ impl Page {
         let _front = FRONT.lock().await;
         let in_front = {
             let tabs = shared.tabs.lock();
-            tabs.front.filter(|tab| *tab != self.tab).and_then(|tab| tabs.page(tab))
+            tabs.front
+                .filter(|tab| *tab != self.tab)
+                .and_then(|tab| tabs.page(tab))
         };
         let outcome = timeout(DISMISS_LIMIT, self.escape(&shared)).await;
         if let Some(page) = in_front {

@@ -6,8 +6,8 @@
 use std::collections::VecDeque;
 
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
-    AuthChallengeResponse, AuthChallengeResponseResponse as Answer, ContinueWithAuthParams, EnableParams,
-    RequestPattern,
+    AuthChallengeResponse, AuthChallengeResponseResponse as Answer, ContinueWithAuthParams,
+    EnableParams, RequestPattern,
 };
 use futures::FutureExt;
 use futures::future::join_all;
@@ -30,20 +30,44 @@ pub struct Credentials {
 impl Page {
     pub async fn offer_credentials(&self, origin: &str, name: &str, password: &str) -> Outcome<()> {
         let (name, password) = (name.to_owned(), password.to_owned());
-        *self.credentials.lock() =
-            Some(Credentials { origin: origin.into(), name, password, answered: VecDeque::new() });
-        let pattern = RequestPattern { url_pattern: Some(format!("{origin}/*")), ..RequestPattern::default() };
-        let intercept = EnableParams { patterns: Some(vec![pattern]), handle_auth_requests: Some(true) };
-        let replies: Vec<_> = self.sessions().iter().map(|session| session.send(intercept.clone())).collect();
+        *self.credentials.lock() = Some(Credentials {
+            origin: origin.into(),
+            name,
+            password,
+            answered: VecDeque::new(),
+        });
+        let pattern = RequestPattern {
+            url_pattern: Some(format!("{origin}/*")),
+            ..RequestPattern::default()
+        };
+        let intercept = EnableParams {
+            patterns: Some(vec![pattern]),
+            handle_auth_requests: Some(true),
+        };
+        let replies: Vec<_> = self
+            .sessions()
+            .iter()
+            .map(|session| session.send(intercept.clone()))
+            .collect();
         self.attend(join_all(replies).map(Ok)).await.map(drop)
     }
 
-    pub fn answer_challenge(&self, session: &Session, Challenged { request_id, auth_challenge }: Challenged) {
+    pub fn answer_challenge(
+        &self,
+        session: &Session,
+        Challenged {
+            request_id,
+            auth_challenge,
+        }: Challenged,
+    ) {
         let mut credentials = self.credentials.lock();
         // A second challenge to one request means that they are wrong.
         credentials.take_if(|known| known.answered.contains(&request_id));
         let is_server = auth_challenge.source.as_deref() != Some("Proxy");
-        let answer = match credentials.as_mut().filter(|known| is_server && known.origin == auth_challenge.origin) {
+        let answer = match credentials
+            .as_mut()
+            .filter(|known| is_server && known.origin == auth_challenge.origin)
+        {
             Some(known) => {
                 if known.answered.len() == MAX_ANSWERED {
                     known.answered.pop_front();

@@ -8,8 +8,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::page::{
-    AddScriptToEvaluateOnNewDocumentParams, RemoveScriptToEvaluateOnNewDocumentParams, ScriptIdentifier,
-    SetInterceptFileChooserDialogParams,
+    AddScriptToEvaluateOnNewDocumentParams, RemoveScriptToEvaluateOnNewDocumentParams,
+    ScriptIdentifier, SetInterceptFileChooserDialogParams,
 };
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
@@ -18,8 +18,11 @@ use tokio::time::timeout;
 use super::Page;
 use crate::chromium::cdp::Session;
 
-const INSTALL: &str =
-    concat!("(() => {", include_str!(concat!(env!("OUT_DIR"), "/refuse.js")), "agora.install(); })()");
+const INSTALL: &str = concat!(
+    "(() => {",
+    include_str!(concat!(env!("OUT_DIR"), "/refuse.js")),
+    "agora.install(); })()"
+);
 const UNINSTALL: &str = "performance.dispatchEvent(new Event('agora-hand-over'))";
 /// A page that is slower than this is handed over as soon as its script ends.
 const HAND_OVER_LIMIT: Duration = Duration::from_millis(500);
@@ -43,12 +46,18 @@ impl Script {
             run_immediately: Some(true),
             ..AddScriptToEvaluateOnNewDocumentParams::new(source)
         });
-        Self { session: session.clone(), id: added.map(|reply| reply.ok().map(|reply| reply.identifier)).boxed() }
+        Self {
+            session: session.clone(),
+            id: added
+                .map(|reply| reply.ok().map(|reply| reply.identifier))
+                .boxed(),
+        }
     }
 
     async fn remove(self) {
         if let Some(id) = self.id.await {
-            self.session.post(RemoveScriptToEvaluateOnNewDocumentParams::new(id));
+            self.session
+                .post(RemoveScriptToEvaluateOnNewDocumentParams::new(id));
         }
     }
 }
@@ -91,7 +100,9 @@ impl Page {
                 return;
             }
             for (_, script) in driving.scripts.drain() {
-                script.session.post(SetInterceptFileChooserDialogParams::new(false));
+                script
+                    .session
+                    .post(SetInterceptFileChooserDialogParams::new(false));
                 let undoing = Script::add(&script.session, UNINSTALL);
                 removals.push(tokio::spawn(async move {
                     script.remove().await;

@@ -1,6 +1,8 @@
 //! Puts files into a file input, or drops them on a point, and sees whether the page took them.
 
-use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, ResolveNodeParams, SetFileInputFilesParams};
+use chromiumoxide_cdp::cdp::browser_protocol::dom::{
+    BackendNodeId, ResolveNodeParams, SetFileInputFilesParams,
+};
 use chromiumoxide_cdp::cdp::browser_protocol::input::DispatchDragEventType as DragStep;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::CallFunctionOnParams;
 use chromiumoxide_types::{Command, Method, MethodId};
@@ -45,14 +47,22 @@ pub struct Handle<'a> {
 
 impl<'a> Handle<'a> {
     pub fn new(page: &'a Page, world: &World, id: String) -> Self {
-        Self { page, session: world.session.clone(), id }
+        Self {
+            page,
+            session: world.session.clone(),
+            id,
+        }
     }
 
     /// The input through which the page is asking for files, if it is.
     pub async fn of_chooser(page: &'a Page) -> Outcome<Option<Self>> {
-        let Some((session, node)) = page.activity().chooser.clone() else { return Ok(None) };
+        let Some((session, node)) = page.activity().chooser.clone() else {
+            return Ok(None);
+        };
         let session = page.session.child(&session);
-        let request = ResolveNodeParams::builder().backend_node_id(BackendNodeId::new(node)).build();
+        let request = ResolveNodeParams::builder()
+            .backend_node_id(BackendNodeId::new(node))
+            .build();
         match page.attend(session.send_as::<Resolved, _>(request)).await {
             Ok(Resolved { object }) => Ok(object.object_id.map(|id| Self { page, session, id })),
             Err(Fault::Protocol { .. } | Fault::Gone) => Ok(None),
@@ -67,20 +77,40 @@ impl<'a> Handle<'a> {
             return_by_value: Some(is_by_value),
             ..CallFunctionOnParams::new(function)
         };
-        Ok(self.page.attend(self.session.send_as::<Evaluated<Remote>, _>(call)).await?.result)
+        Ok(self
+            .page
+            .attend(self.session.send_as::<Evaluated<Remote>, _>(call))
+            .await?
+            .result)
     }
 
     async fn call(&self, name: &str) -> Outcome<Value> {
-        Ok(self.run(invocation(name), true).await?.value.unwrap_or_default())
+        Ok(self
+            .run(invocation(name), true)
+            .await?
+            .value
+            .unwrap_or_default())
     }
 
     async fn watch(&self, name: &str) -> Outcome<Self> {
-        let id = self.run(invocation(name), false).await?.object_id.ok_or(Fault::Gone)?;
-        Ok(Self { page: self.page, session: self.session.clone(), id })
+        let id = self
+            .run(invocation(name), false)
+            .await?
+            .object_id
+            .ok_or(Fault::Gone)?;
+        Ok(Self {
+            page: self.page,
+            session: self.session.clone(),
+            id,
+        })
     }
 
     async fn outcome(self) -> Outcome<bool> {
-        Ok(self.run("function () { return this.outcome(); }".into(), true).await?.value == Some(Value::Bool(true)))
+        Ok(self
+            .run("function () { return this.outcome(); }".into(), true)
+            .await?
+            .value
+            == Some(Value::Bool(true)))
     }
 
     /// A page that answers its files with a dialog, or by moving on, has taken them.
@@ -97,8 +127,10 @@ impl<'a> Handle<'a> {
     }
 
     pub async fn give_files(&self, paths: Vec<String>) -> Outcome<()> {
-        let request =
-            SetFileInputFilesParams { object_id: Some(self.id.clone().into()), ..SetFileInputFilesParams::new(paths) };
+        let request = SetFileInputFilesParams {
+            object_id: Some(self.id.clone().into()),
+            ..SetFileInputFilesParams::new(paths)
+        };
         Action::landed(self.page.attend(self.session.send(request)).await).map(drop)
     }
 
@@ -115,12 +147,20 @@ impl<'a> Handle<'a> {
         let data = json!({ "items": [], "files": paths, "dragOperationsMask": DRAG_OPERATIONS });
         let drag = async |step: DragStep, at: Point| {
             let event = DragEvent(json!({ "type": step, "x": at.x, "y": at.y, "data": data }));
-            self.page.attend(self.page.session.send(event)).await.map(drop)
+            self.page
+                .attend(self.page.session.send(event))
+                .await
+                .map(drop)
         };
         self.page.check_reachable().await?;
         let dragging = self.watch("watchDrag").await?;
         // Many pages put up the element that takes the drop only once a drag has entered.
-        for step in [DragStep::DragEnter, DragStep::DragOver, DragStep::DragOver, DragStep::DragOver] {
+        for step in [
+            DragStep::DragEnter,
+            DragStep::DragOver,
+            DragStep::DragOver,
+            DragStep::DragOver,
+        ] {
             drag(step, at).await?;
             world.call::<()>("drawn", ()).await?;
         }

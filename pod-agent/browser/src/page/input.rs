@@ -11,8 +11,8 @@ use std::time::Duration;
 use agora_api::CursorId;
 use agora_api::tools::browser::Button;
 use chromiumoxide_cdp::cdp::browser_protocol::input::{
-    CancelDraggingParams, DispatchKeyEventParams, DispatchKeyEventType as KeyStep, DispatchMouseEventParams,
-    DispatchMouseEventType as MouseStep, InsertTextParams, MouseButton,
+    CancelDraggingParams, DispatchKeyEventParams, DispatchKeyEventType as KeyStep,
+    DispatchMouseEventParams, DispatchMouseEventType as MouseStep, InsertTextParams, MouseButton,
 };
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
@@ -41,7 +41,11 @@ pub struct Press {
 }
 
 impl Press {
-    pub const PLAIN: Self = Self { button: Button::Left, count: 1, modifiers: 0 };
+    pub const PLAIN: Self = Self {
+        button: Button::Left,
+        count: 1,
+        modifiers: 0,
+    };
 }
 
 #[derive(Default)]
@@ -73,8 +77,15 @@ fn with_button(step: MouseStep, at: Point, button: Button, count: i64) -> Dispat
 }
 
 fn key_event(step: KeyStep, key: &Key, modifiers: i64) -> DispatchKeyEventParams {
-    let text = key.text.clone().filter(|_| step == KeyStep::KeyDown && modifiers & !keys::SHIFT == 0);
-    let step = if step == KeyStep::KeyDown && text.is_none() { KeyStep::RawKeyDown } else { step };
+    let text = key
+        .text
+        .clone()
+        .filter(|_| step == KeyStep::KeyDown && modifiers & !keys::SHIFT == 0);
+    let step = if step == KeyStep::KeyDown && text.is_none() {
+        KeyStep::RawKeyDown
+    } else {
+        step
+    };
     DispatchKeyEventParams {
         modifiers: Some(modifiers),
         key: Some(key.name.clone()),
@@ -88,7 +99,10 @@ fn key_event(step: KeyStep, key: &Key, modifiers: i64) -> DispatchKeyEventParams
 
 impl Page {
     async fn send_mouse(&self, events: Vec<DispatchMouseEventParams>) -> Outcome<()> {
-        let replies: Vec<_> = events.into_iter().map(|event| self.session.send(event)).collect();
+        let replies: Vec<_> = events
+            .into_iter()
+            .map(|event| self.session.send(event))
+            .collect();
         self.attend(try_join_all(replies)).await.map(drop)
     }
 
@@ -98,24 +112,47 @@ impl Page {
 
     pub async fn hover(&self, at: Point) -> Outcome<()> {
         self.check_reachable().await?;
-        self.send_mouse(vec![mouse(MouseStep::MouseMoved, at)]).await
+        self.send_mouse(vec![mouse(MouseStep::MouseMoved, at)])
+            .await
     }
 
-    pub async fn click(&self, at: Point, Press { button, count, modifiers }: Press) -> Outcome<()> {
+    pub async fn click(
+        &self,
+        at: Point,
+        Press {
+            button,
+            count,
+            modifiers,
+        }: Press,
+    ) -> Outcome<()> {
         self.check_reachable().await?;
         let press = |count| {
-            [MouseStep::MousePressed, MouseStep::MouseReleased].map(|step| with_button(step, at, button, count))
+            [MouseStep::MousePressed, MouseStep::MouseReleased]
+                .map(|step| with_button(step, at, button, count))
         };
-        let events = [mouse(MouseStep::MouseMoved, at)].into_iter().chain((1..=i64::from(count)).flat_map(press));
-        self.send_mouse(events.map(|event| DispatchMouseEventParams { modifiers: Some(modifiers), ..event }).collect())
-            .await
+        let events = [mouse(MouseStep::MouseMoved, at)]
+            .into_iter()
+            .chain((1..=i64::from(count)).flat_map(press));
+        self.send_mouse(
+            events
+                .map(|event| DispatchMouseEventParams {
+                    modifiers: Some(modifiers),
+                    ..event
+                })
+                .collect(),
+        )
+        .await
     }
 
     pub async fn wheel(&self, at: Point, dx: f64, dy: f64) -> Outcome<()> {
         self.check_reachable().await?;
-        let turn =
-            DispatchMouseEventParams { delta_x: Some(dx), delta_y: Some(dy), ..mouse(MouseStep::MouseWheel, at) };
-        self.send_mouse(vec![mouse(MouseStep::MouseMoved, at), turn]).await
+        let turn = DispatchMouseEventParams {
+            delta_x: Some(dx),
+            delta_y: Some(dy),
+            ..mouse(MouseStep::MouseWheel, at)
+        };
+        self.send_mouse(vec![mouse(MouseStep::MouseMoved, at), turn])
+            .await
     }
 
     pub async fn grab(&self, at: Point) -> Outcome<()> {
@@ -132,9 +169,18 @@ impl Page {
     pub async fn carry(&self, from: Point, to: Point) -> Outcome<()> {
         for step in (1..=DRAG_STEPS).chain([DRAG_STEPS]) {
             let share = f64::from(step) / f64::from(DRAG_STEPS);
-            let at = Point { x: from.x + (to.x - from.x) * share, y: from.y + (to.y - from.y) * share };
+            let at = Point {
+                x: from.x + (to.x - from.x) * share,
+                y: from.y + (to.y - from.y) * share,
+            };
             self.mouse.lock().held_at = Some(at);
-            self.send_mouse(vec![with_button(MouseStep::MouseMoved, at, Button::Left, 0)]).await?;
+            self.send_mouse(vec![with_button(
+                MouseStep::MouseMoved,
+                at,
+                Button::Left,
+                0,
+            )])
+            .await?;
         }
         Ok(())
     }
@@ -143,16 +189,22 @@ impl Page {
         self.check_reachable().await?;
         let held_at = self.mouse.lock().held_at.take();
         self.send_mouse(
-            held_at.map(|at| with_button(MouseStep::MouseReleased, at, Button::Left, 1)).into_iter().collect(),
+            held_at
+                .map(|at| with_button(MouseStep::MouseReleased, at, Button::Left, 1))
+                .into_iter()
+                .collect(),
         )
         .await
     }
 
     /// Ends a drag that was cut short.
     pub(super) fn abandon_drag(&self) {
-        let Some(at) = self.mouse.lock().held_at.take() else { return };
+        let Some(at) = self.mouse.lock().held_at.take() else {
+            return;
+        };
         self.session.post(CancelDraggingParams::default());
-        self.session.post(with_button(MouseStep::MouseReleased, at, Button::Left, 1));
+        self.session
+            .post(with_button(MouseStep::MouseReleased, at, Button::Left, 1));
     }
 
     pub async fn interrupt(&self) {
@@ -168,21 +220,35 @@ impl Page {
     pub async fn press(&self, chord: &[Key]) -> Outcome<()> {
         self.check_reachable().await?;
         let held = |keys: &[Key]| keys.iter().fold(0, |bits, key| bits | key.modifier);
-        let downs =
-            chord.iter().enumerate().map(|(index, key)| key_event(KeyStep::KeyDown, key, held(&chord[..=index])));
-        let ups =
-            chord.iter().enumerate().rev().map(|(index, key)| key_event(KeyStep::KeyUp, key, held(&chord[..index])));
-        let replies: Vec<_> = downs.chain(ups).map(|event| self.session.send(event)).collect();
+        let downs = chord
+            .iter()
+            .enumerate()
+            .map(|(index, key)| key_event(KeyStep::KeyDown, key, held(&chord[..=index])));
+        let ups = chord
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(index, key)| key_event(KeyStep::KeyUp, key, held(&chord[..index])));
+        let replies: Vec<_> = downs
+            .chain(ups)
+            .map(|event| self.session.send(event))
+            .collect();
         self.attend(try_join_all(replies)).await.map(drop)
     }
 
     /// Enters text in one piece, as an input method does: between a key going down and coming up.
     pub async fn insert(&self, text: &str) -> Outcome<()> {
         self.check_reachable().await?;
-        let key = Key { name: "Process".into(), key_code: INPUT_METHOD_KEY, ..Key::default() };
+        let key = Key {
+            name: "Process".into(),
+            key_code: INPUT_METHOD_KEY,
+            ..Key::default()
+        };
         self.session.post(key_event(KeyStep::KeyDown, &key, 0));
         let inserted = self.session.send(InsertTextParams::new(text));
         let released = self.session.send(key_event(KeyStep::KeyUp, &key, 0));
-        self.attend(async { inserted.await.and(released.await) }).await.map(drop)
+        self.attend(async { inserted.await.and(released.await) })
+            .await
+            .map(drop)
     }
 }

@@ -75,17 +75,26 @@ decoded! {
 }
 
 pub fn only(kinds: &[&str]) -> TargetFilter {
-    let entries = kinds.iter().map(|&kind| FilterEntry { exclude: None, r#type: Some(kind.into()) });
+    let entries = kinds.iter().map(|&kind| FilterEntry {
+        exclude: None,
+        r#type: Some(kind.into()),
+    });
     TargetFilter::new(entries.collect::<Vec<_>>())
 }
 
 /// New targets wait until they are watched, so that none of their events is missed.
 pub fn attach_to(kind: &str) -> SetAutoAttachParams {
-    SetAutoAttachParams { flatten: Some(true), filter: Some(only(&[kind])), ..SetAutoAttachParams::new(true, true) }
+    SetAutoAttachParams {
+        flatten: Some(true),
+        filter: Some(only(&[kind])),
+        ..SetAutoAttachParams::new(true, true)
+    }
 }
 
 fn watch_session(session: &Session) {
-    let keep_nothing = network::EnableParams::builder().max_total_buffer_size(1).max_resource_buffer_size(1);
+    let keep_nothing = network::EnableParams::builder()
+        .max_total_buffer_size(1)
+        .max_resource_buffer_size(1);
     session.post(page::EnableParams::default());
     session.post(runtime::EnableParams::default());
     session.post(log::EnableParams::default());
@@ -93,7 +102,10 @@ fn watch_session(session: &Session) {
     // Without this, a tab in the background acknowledges input and loses it.
     session.post(SetFocusEmulationEnabledParams::new(true));
     // Chromium holds a page's workers and worklets back whatever the filter says, and only an attached one can be let go.
-    session.post(SetAutoAttachParams { filter: Some(only(&["iframe", "worker", "worklet"])), ..attach_to("iframe") });
+    session.post(SetAutoAttachParams {
+        filter: Some(only(&["iframe", "worker", "worklet"])),
+        ..attach_to("iframe")
+    });
 }
 
 impl Page {
@@ -105,7 +117,11 @@ impl Page {
             target: target.target_id.clone(),
             opener: target.opener_id.clone(),
             context: target.browser_context_id.clone(),
-            activity: watch::Sender::new(Activity::new(session.id(), &target.target_id, &target.url)),
+            activity: watch::Sender::new(Activity::new(
+                session.id(),
+                &target.target_id,
+                &target.url,
+            )),
             session,
             frames: Mutex::default(),
             mouse: Mutex::default(),
@@ -122,7 +138,8 @@ impl Page {
         if opener.is_some_and(Self::is_driven) {
             self.drive();
         }
-        self.session.post(runtime::RunIfWaitingForDebuggerParams::default());
+        self.session
+            .post(runtime::RunIfWaitingForDebuggerParams::default());
     }
 
     pub fn adopt_frame(&self, frame: String, session: Session) {
@@ -142,7 +159,10 @@ impl Page {
 
     /// The page's session, and those of its frames in other processes.
     pub fn sessions(&self) -> Vec<Session> {
-        [self.session.clone()].into_iter().chain(self.frames.lock().values().cloned()).collect()
+        [self.session.clone()]
+            .into_iter()
+            .chain(self.frames.lock().values().cloned())
+            .collect()
     }
 
     /// Do not hold the result across an await: events wait for it.
@@ -152,7 +172,8 @@ impl Page {
 
     pub fn update<T: Default>(&self, change: impl FnOnce(&mut Activity) -> T) -> T {
         let mut result = T::default();
-        self.activity.send_modify(|activity| result = change(activity));
+        self.activity
+            .send_modify(|activity| result = change(activity));
         result
     }
 
@@ -165,7 +186,11 @@ impl Page {
         self.attend_for(ANSWER_LIMIT, step).await
     }
 
-    pub async fn attend_for<T>(&self, limit: Duration, step: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    pub async fn attend_for<T>(
+        &self,
+        limit: Duration,
+        step: impl Future<Output = Outcome<T>>,
+    ) -> Outcome<T> {
         tokio::select! {
             biased;
             outcome = step => outcome,
@@ -185,14 +210,19 @@ impl Page {
     }
 
     /// Waits for as long as `busy_until` gives a time to wait for. Returns whether it did at all.
-    pub async fn wait_while(&self, busy_until: impl Fn(&Activity, Instant) -> Option<Instant>) -> Outcome<bool> {
+    pub async fn wait_while(
+        &self,
+        busy_until: impl Fn(&Activity, Instant) -> Option<Instant>,
+    ) -> Outcome<bool> {
         let (mut activity, mut has_waited) = (self.activity.subscribe(), false);
         loop {
             let deadline = match &*activity.borrow_and_update() {
                 blocked if blocked.is_blocked() => return Err(Fault::Blocked),
                 current => busy_until(current, Instant::now()),
             };
-            let Some(deadline) = deadline else { return Ok(has_waited) };
+            let Some(deadline) = deadline else {
+                return Ok(has_waited);
+            };
             has_waited = true;
             tokio::select! {
                 _ = activity.changed() => {}
@@ -204,21 +234,35 @@ impl Page {
     /// Says what stands behind a fault, and the way out.
     pub fn explain(&self, fault: Fault) -> Error {
         let (activity, tab) = (self.activity(), self.tab);
-        match (fault, activity.health, &activity.dialog, &activity.navigation) {
+        match (
+            fault,
+            activity.health,
+            &activity.dialog,
+            &activity.navigation,
+        ) {
             (Fault::Told(error), ..) => error,
             (_, Health::BrowserLost, ..) => Fault::Disconnected.into(),
-            (_, Health::Closed, ..) => Error::new(Code::NotFound, format!("{tab} has closed; see browser_tabs")),
-            (_, Health::Crashed, ..) => {
-                Error::new(Code::Refused, format!("{tab} has crashed; reload it with browser_action, or navigate"))
-            }
+            (_, Health::Closed, ..) => Error::new(
+                Code::NotFound,
+                format!("{tab} has closed; see browser_tabs"),
+            ),
+            (_, Health::Crashed, ..) => Error::new(
+                Code::Refused,
+                format!("{tab} has crashed; reload it with browser_action, or navigate"),
+            ),
             (_, _, Some(dialog), _) => Error::new(Code::Refused, dialog_note(dialog)),
             (Fault::Silent, .., Some(navigation)) => Error::new(
                 Code::Timeout,
-                format!("{tab} is still waiting for {}; try again, or navigate", navigation.url),
+                format!(
+                    "{tab} is still waiting for {}; try again, or navigate",
+                    navigation.url
+                ),
             ),
             (Fault::Silent, ..) => Error::new(
                 Code::Timeout,
-                format!("{tab} does not answer, as a script keeps it busy; try again, or reload, navigate or close it"),
+                format!(
+                    "{tab} does not answer, as a script keeps it busy; try again, or reload, navigate or close it"
+                ),
             ),
             (fault, ..) => fault.into(),
         }
@@ -231,7 +275,10 @@ impl Page {
         }
         self.update(|activity| activity.expect(Expected::Arrival, Instant::now()));
         // A document that arrives before the page has acknowledged being watched is never announced.
-        let (session, watched) = (self.session.clone(), self.session.send(page::EnableParams::default()));
+        let (session, watched) = (
+            self.session.clone(),
+            self.session.send(page::EnableParams::default()),
+        );
         tokio::spawn(async move {
             drop(watched.await);
             session.post(NavigateParams::new(url));
@@ -239,28 +286,49 @@ impl Page {
     }
 
     pub async fn activate(&self) -> Outcome<()> {
-        self.session.send(BringToFrontParams::default()).await.map(drop)
+        self.session
+            .send(BringToFrontParams::default())
+            .await
+            .map(drop)
     }
 
     pub fn close(&self) {
-        self.session.browser().post(CloseTargetParams::new(self.target.clone()));
+        self.session
+            .browser()
+            .post(CloseTargetParams::new(self.target.clone()));
     }
 
     pub async fn window(&self) -> Outcome<Rect> {
-        let request = GetWindowForTargetParams { target_id: Some(self.target.clone().into()) };
+        let request = GetWindowForTargetParams {
+            target_id: Some(self.target.clone().into()),
+        };
         let Window { bounds } = self.session.browser().send_as(request).await?;
-        Ok(Rect { x: bounds.left, y: bounds.top, width: bounds.width, height: bounds.height })
+        Ok(Rect {
+            x: bounds.left,
+            y: bounds.top,
+            width: bounds.width,
+            height: bounds.height,
+        })
     }
 
     /// A JPEG of the viewport, for the live view.
     pub async fn preview(&self) -> Outcome<Vec<u8>> {
-        let request = CaptureScreenshotParams::builder().format(CaptureScreenshotFormat::Jpeg).quality(70).build();
+        let request = CaptureScreenshotParams::builder()
+            .format(CaptureScreenshotFormat::Jpeg)
+            .quality(70)
+            .build();
         let picture = self.attend(self.session.send(request)).await?;
-        BASE64_STANDARD.decode(&picture.data).map_err(|error| Error::new(Code::Internal, error.to_string()).into())
+        BASE64_STANDARD
+            .decode(&picture.data)
+            .map_err(|error| Error::new(Code::Internal, error.to_string()).into())
     }
 
     pub fn pointer_of(&self, cursor: &CursorId) -> Option<(i32, i32)> {
-        self.mouse.lock().pointers.get(cursor).map(|point| (point.x as i32, point.y as i32))
+        self.mouse
+            .lock()
+            .pointers
+            .get(cursor)
+            .map(|point| (point.x as i32, point.y as i32))
     }
 
     pub fn forget_pointer(&self, cursor: &CursorId) {

@@ -25,14 +25,25 @@ pub struct Report {
 }
 
 pub fn dialog_note(dialog: &Dialog) -> String {
-    let default = dialog.default_prompt.as_ref().filter(|text| !text.is_empty());
-    let default = default.map(|text| format!(" (default {:?})", clip(text, 200))).unwrap_or_default();
-    format!("A dialog is open: {} {:?}{default}. Answer it with browser_dialog.", dialog.r#type, dialog.message)
+    let default = dialog
+        .default_prompt
+        .as_ref()
+        .filter(|text| !text.is_empty());
+    let default = default
+        .map(|text| format!(" (default {:?})", clip(text, 200)))
+        .unwrap_or_default();
+    format!(
+        "A dialog is open: {} {:?}{default}. Answer it with browser_dialog.",
+        dialog.r#type, dialog.message
+    )
 }
 
 impl Report {
     pub fn new(summary: String) -> Self {
-        Self { summary, ..Self::default() }
+        Self {
+            summary,
+            ..Self::default()
+        }
     }
 
     pub fn compare(&mut self, before: Option<Reading>, now: Reading) {
@@ -50,68 +61,109 @@ impl Report {
 
     /// The changes where those are known and few, and otherwise the first part of a snapshot.
     pub fn write(mut self, view: &mut View, scope: Scope) -> String {
-        let Some(reading) = self.reading.take() else { return self.head(&[]).join("\n") };
+        let Some(reading) = self.reading.take() else {
+            return self.head(&[]).join("\n");
+        };
         self.notes.extend(view.news.take_passed(&reading.lines));
         let effects = view.news.effects.take();
         let mut head = self.head(&reading.challenges);
         if let Some(before) = &self.before {
             let has_moved = before.url != reading.url && before.scroll.0 != reading.scroll.0;
-            let is_long = reading.lines.iter().map(|line| line.text.len() + 1).sum::<usize>() > PART_BYTES;
+            let is_long = reading
+                .lines
+                .iter()
+                .map(|line| line.text.len() + 1)
+                .sum::<usize>()
+                > PART_BYTES;
             let changes = changes(&before.lines, &reading.lines);
             let are_few = fitting(&changes, MAX_CHANGES_BYTES).len() == changes.len();
             if are_few && !(is_long && (has_moved || self.shows_screen)) {
                 let old = heading(before);
-                let new: Vec<_> = heading(&reading).into_iter().filter(|line| !old.contains(line)).collect();
-                let is_quiet = changes.is_empty() && new.is_empty() && self.notes.is_empty() && !self.shows_screen;
+                let new: Vec<_> = heading(&reading)
+                    .into_iter()
+                    .filter(|line| !old.contains(line))
+                    .collect();
+                let is_quiet = changes.is_empty()
+                    && new.is_empty()
+                    && self.notes.is_empty()
+                    && !self.shows_screen;
                 let is_partial = before.is_partial || reading.is_partial;
                 head.extend(
-                    new_look(effects.as_ref(), &changes).or_else(|| is_quiet.then(|| quiet(effects, is_partial))),
+                    new_look(effects.as_ref(), &changes)
+                        .or_else(|| is_quiet.then(|| quiet(effects, is_partial))),
                 );
                 return [head, new, changes].concat().join("\n");
             }
         }
         head.extend(heading(&reading));
         let head = head.join("\n");
-        let parts = Parts::new(reading.lines.clone(), (MAX_REPLY - RESERVED_BYTES - head.len()).min(PART_BYTES));
+        let parts = Parts::new(
+            reading.lines.clone(),
+            (MAX_REPLY - RESERVED_BYTES - head.len()).min(PART_BYTES),
+        );
         let text = format!("{head}\n{}", body(&reading, &parts, 1));
         view.parts = Some((scope, reading, parts));
         text
     }
 
     fn head(&self, challenges: &[String]) -> Vec<String> {
-        let challenges = challenges
-            .iter()
-            .map(|provider| format!("CHALLENGE DETECTED: {provider}. A person must solve it: call human_request."));
-        let summary = Some(clip(&self.summary, 600).into_owned()).filter(|summary| !summary.is_empty());
+        let challenges = challenges.iter().map(|provider| {
+            format!("CHALLENGE DETECTED: {provider}. A person must solve it: call human_request.")
+        });
+        let summary =
+            Some(clip(&self.summary, 600).into_owned()).filter(|summary| !summary.is_empty());
         let notes = self.notes.iter().map(|note| clip(note, 1500).into_owned());
-        fitting(summary.into_iter().chain(challenges).chain(notes), MAX_NOTES_BYTES)
+        fitting(
+            summary.into_iter().chain(challenges).chain(notes),
+            MAX_NOTES_BYTES,
+        )
     }
 
     /// A part after the first.
     pub fn part(reading: &Reading, parts: &Parts, number: u32) -> String {
-        format!("{}\n{}", heading(reading).join("\n"), body(reading, parts, number))
+        format!(
+            "{}\n{}",
+            heading(reading).join("\n"),
+            body(reading, parts, number)
+        )
     }
 }
 
 /// Says that the control that was pressed is drawn differently, unless its line says what happened.
 fn new_look(effects: Option<&Effects>, changes: &[String]) -> Option<String> {
     let look = effects?.new_look.as_ref()?;
-    let id = look.r#ref.map(|number| format!("[e{number}] ")).unwrap_or_default();
+    let id = look
+        .r#ref
+        .map(|number| format!("[e{number}] "))
+        .unwrap_or_default();
     let is_told = changes.iter().any(|change| change.contains(&id));
-    (!is_told).then(|| format!("The look of {id}{} changed; browser_screenshot shows how.", clip(&look.label, 200)))
+    (!is_told).then(|| {
+        format!(
+            "The look of {id}{} changed; browser_screenshot shows how.",
+            clip(&look.label, 200)
+        )
+    })
 }
 
 /// What can be said when no line has changed.
 fn quiet(effects: Option<Effects>, is_partial: bool) -> String {
     match effects.and_then(|effects| effects.lesser) {
-        _ if is_partial => "Only part of the page could be read, and that part reads as before.".into(),
-        Some(effect) => format!("The text and controls are as before. {}", clip(&effect, 300)),
+        _ if is_partial => {
+            "Only part of the page could be read, and that part reads as before.".into()
+        }
+        Some(effect) => format!(
+            "The text and controls are as before. {}",
+            clip(&effect, 300)
+        ),
         None => "Nothing changed on the page.".into(),
     }
 }
 
 fn heading(reading: &Reading) -> [String; 2] {
-    [format!("URL: {}", clip(&reading.url, 500)), format!("Title: {}", clip(&reading.title, 250))]
+    [
+        format!("URL: {}", clip(&reading.url, 500)),
+        format!("Title: {}", clip(&reading.title, 250)),
+    ]
 }
 
 fn body(reading: &Reading, parts: &Parts, number: u32) -> String {
@@ -121,8 +173,14 @@ fn body(reading: &Reading, parts: &Parts, number: u32) -> String {
         _ if count == 1 => return lines.join("\n"),
         1 => {
             let ((at, end), top) = (reading.scroll, parts.top().filter(|_| reading.scroll.0 > 0));
-            let top = top.map(|part| format!(" The top of the page is in page={part}.")).unwrap_or_default();
-            let start = if parts.has_screen() { "the screen" } else { "the top, as the screen has nothing to read" };
+            let top = top
+                .map(|part| format!(" The top of the page is in page={part}."))
+                .unwrap_or_default();
+            let start = if parts.has_screen() {
+                "the screen"
+            } else {
+                "the top, as the screen has nothing to read"
+            };
             format!(
                 "[Part 1 of {count}: {start} (scrolled {at}/{end}) and what follows. \
                  For the rest use browser_snapshot with page=2 to {count} or a ref, or browser_find.{top}]"

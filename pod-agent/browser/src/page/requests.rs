@@ -56,17 +56,33 @@ impl Requests {
         }
         let matters = is_data || matches!(kind, "Script" | "Stylesheet");
         if self.open.len() >= MAX_TRACKED {
-            self.open.retain(|_, request| request.deadline.is_some_and(|deadline| deadline > now));
+            self.open
+                .retain(|_, request| request.deadline.is_some_and(|deadline| deadline > now));
         }
-        let summary = format!("{} {}", clip(&event.request.method, 20), clip(&event.request.url, 200));
-        let patience = if matters && !is_navigation { self.patience_for(&summary) } else { None };
+        let summary = format!(
+            "{} {}",
+            clip(&event.request.method, 20),
+            clip(&event.request.url, 200)
+        );
+        let patience = if matters && !is_navigation {
+            self.patience_for(&summary)
+        } else {
+            None
+        };
         self.awaited += usize::from(patience.is_some());
         if self.open.len() < MAX_TRACKED {
             let is_effect = is_data && patience == Some(PATIENCE);
             let deadline = patience.map(|patience| now + patience);
             self.open.insert(
                 event.request_id,
-                Request { summary, is_data, is_effect, began: now, deadline, unread_after: None },
+                Request {
+                    summary,
+                    is_data,
+                    is_effect,
+                    began: now,
+                    deadline,
+                    unread_after: None,
+                },
             );
         }
     }
@@ -77,7 +93,10 @@ impl Requests {
             count(&mut self.unprompted, address);
             return None;
         };
-        let is_polled = self.unprompted.get(address).is_some_and(|times| *times >= POLLED_AFTER);
+        let is_polled = self
+            .unprompted
+            .get(address)
+            .is_some_and(|times| *times >= POLLED_AFTER);
         let is_repeated = count(&mut self.prompted, address) > POLLED_AFTER;
         match (round, is_polled || is_repeated) {
             (1.., true) => None,
@@ -88,16 +107,32 @@ impl Requests {
 
     /// Chromium reports the end of a `no-store` fetch only if the page reads the body, and many pages do not.
     pub fn answer(&mut self, id: &str, response: &Response, now: Instant) {
-        let header = |wanted: &str| response.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        let is_uncached = header("cache-control").is_some_and(|(_, value)| value.contains("no-store"));
-        let Some(request) = self.open.get_mut(id).filter(|_| is_uncached) else { return };
+        let header = |wanted: &str| {
+            response
+                .headers
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+        };
+        let is_uncached =
+            header("cache-control").is_some_and(|(_, value)| value.contains("no-store"));
+        let Some(request) = self.open.get_mut(id).filter(|_| is_uncached) else {
+            return;
+        };
         let is_whole = header("content-length").is_some() || response.status == 204;
-        let earliest = if is_whole { now } else { request.began + STREAM_AFTER_REQUEST };
+        let earliest = if is_whole {
+            now
+        } else {
+            request.began + STREAM_AFTER_REQUEST
+        };
         request.unread_after = Some(earliest.max(now + BODY_PAUSE));
     }
 
     pub fn receive(&mut self, id: &str, now: Instant) {
-        if let Some(unread_after) = self.open.get_mut(id).and_then(|request| request.unread_after.as_mut()) {
+        if let Some(unread_after) = self
+            .open
+            .get_mut(id)
+            .and_then(|request| request.unread_after.as_mut())
+        {
             *unread_after = (now + BODY_PAUSE).max(*unread_after);
         }
     }
@@ -111,7 +146,11 @@ impl Requests {
     }
 
     pub fn new_document(&mut self) {
-        *self = Self { round: self.round.map(|_| 0), is_loading: true, ..Self::default() };
+        *self = Self {
+            round: self.round.map(|_| 0),
+            is_loading: true,
+            ..Self::default()
+        };
     }
 
     pub fn begin_action(&mut self) {
@@ -128,7 +167,9 @@ impl Requests {
     pub fn end_action(&mut self) {
         (self.round, self.is_loading, self.awaited) = (None, false, 0);
         self.prompted.clear();
-        self.open.values_mut().for_each(|request| request.deadline = None);
+        self.open
+            .values_mut()
+            .for_each(|request| request.deadline = None);
     }
 
     /// Whether the running action has brought a new document.
@@ -145,22 +186,27 @@ impl Requests {
     }
 
     pub fn deadlines(&self) -> impl Iterator<Item = Instant> {
-        self.open
-            .values()
-            .filter_map(|request| request.deadline.map(|late| request.unread_after.unwrap_or(late).min(late)))
+        self.open.values().filter_map(|request| {
+            request
+                .deadline
+                .map(|late| request.unread_after.unwrap_or(late).min(late))
+        })
     }
 
     /// How long to wait for what was asked for since `start`, pictures included.
     pub fn open_since(&self, start: Instant, now: Instant) -> Option<Instant> {
         let deadline = start + SHORT_PATIENCE;
-        (deadline > now && self.open.values().any(|request| request.began >= start)).then_some(deadline)
+        (deadline > now && self.open.values().any(|request| request.began >= start))
+            .then_some(deadline)
     }
 
     /// One of the action's own requests that has not ended.
     pub fn unanswered(&self) -> Option<&str> {
         self.open
             .values()
-            .find(|request| request.is_data && request.deadline.is_some() && request.unread_after.is_none())
+            .find(|request| {
+                request.is_data && request.deadline.is_some() && request.unread_after.is_none()
+            })
             .map(|request| &*request.summary)
     }
 }
@@ -181,9 +227,18 @@ mod tests {
 
     /// Starts and ends a fetch, and says whether it was awaited.
     fn is_awaited(requests: &mut Requests, url: &str) -> bool {
-        let request = events::Request { method: "GET".into(), url: url.into() };
+        let request = events::Request {
+            method: "GET".into(),
+            url: url.into(),
+        };
         let (request_id, loader_id) = ("1".to_owned(), "L".to_owned());
-        let event = Requested { request_id, loader_id, frame_id: None, r#type: Some("Fetch".into()), request };
+        let event = Requested {
+            request_id,
+            loader_id,
+            frame_id: None,
+            r#type: Some("Fetch".into()),
+            request,
+        };
         requests.begin(event, false, Instant::now());
         let is_awaited = requests.deadlines().count() == 1;
         requests.end("1");
@@ -204,7 +259,9 @@ mod tests {
     fn polling_that_an_action_starts_is_soon_left_alone() {
         let mut requests = Requests::default();
         requests.begin_action();
-        let rounds = (0..10).take_while(|_| is_awaited(&mut requests, "/status") && requests.next_round()).count();
+        let rounds = (0..10)
+            .take_while(|_| is_awaited(&mut requests, "/status") && requests.next_round())
+            .count();
         assert_eq!(rounds, 2);
     }
 }

@@ -78,7 +78,10 @@ pub struct View {
 impl View {
     /// The view of a tab that has given out the refs up to `last_ref`, on pages that have gone.
     pub fn starting_after(last_ref: u32) -> Self {
-        Self { last_ref, ..Self::default() }
+        Self {
+            last_ref,
+            ..Self::default()
+        }
     }
 
     /// The highest ref that the tab has given out.
@@ -94,7 +97,12 @@ impl View {
     fn catch_up(&mut self, page: &Page) {
         if !self.is_current(page) {
             let scales = std::mem::take(&mut self.scales);
-            *self = Self { document: page.activity().document, last_ref: self.last_ref, scales, ..Self::default() };
+            *self = Self {
+                document: page.activity().document,
+                last_ref: self.last_ref,
+                scales,
+                ..Self::default()
+            };
         }
     }
 
@@ -107,16 +115,46 @@ impl View {
     /// The world of the frame that keys go to, as far as the last reading knows.
     pub async fn focused_world(&mut self, page: &Arc<Page>) -> Outcome<World> {
         let main = self.main_world(page).await?;
-        Ok(self.focused.as_ref().and_then(|id| self.frames.get(id)).map_or(main, |frame| frame.world.clone()))
+        Ok(self
+            .focused
+            .as_ref()
+            .and_then(|id| self.frames.get(id))
+            .map_or(main, |frame| frame.world.clone()))
     }
 
-    async fn frame(&mut self, page: &Arc<Page>, id: &str, parent: Option<(String, u32)>) -> Outcome<&mut Frame> {
+    async fn frame(
+        &mut self,
+        page: &Arc<Page>,
+        id: &str,
+        parent: Option<(String, u32)>,
+    ) -> Outcome<&mut Frame> {
         if !self.frames.contains_key(id) {
-            let outer = parent.as_ref().and_then(|(outer, _)| self.frames.get(outer)).map(|frame| &frame.world.session);
-            let session = page.frames.lock().get(id).or(outer).unwrap_or(&page.session).clone();
+            let outer = parent
+                .as_ref()
+                .and_then(|(outer, _)| self.frames.get(outer))
+                .map(|frame| &frame.world.session);
+            let session = page
+                .frames
+                .lock()
+                .get(id)
+                .or(outer)
+                .unwrap_or(&page.session)
+                .clone();
             let world = World::install(page, session, id).await?;
             let (origin, children, refs, listeners, lines, pdf) = Default::default();
-            self.frames.insert(id.into(), Frame { world, parent: None, origin, children, refs, listeners, lines, pdf });
+            self.frames.insert(
+                id.into(),
+                Frame {
+                    world,
+                    parent: None,
+                    origin,
+                    children,
+                    refs,
+                    listeners,
+                    lines,
+                    pdf,
+                },
+            );
         }
         let frame = self.frames.get_mut(id).ok_or(Fault::Gone)?;
         frame.parent = parent.or(frame.parent.take());
@@ -125,11 +163,19 @@ impl View {
 
     fn owner_of(&mut self, page: &Page, target: Ref) -> Outcome<String> {
         self.catch_up(page);
-        let owner = self.frames.iter().find(|(_, frame)| frame.refs.iter().any(|refs| refs.contains(&target.0)));
-        owner.map(|(id, _)| id.clone()).ok_or_else(|| match target.0 {
-            number @ 1.. if number <= self.last_ref => target.stale(),
-            _ => Fault::refused(format!("{target} is not a ref of {}. Take a snapshot to get refs.", page.tab)),
-        })
+        let owner = self
+            .frames
+            .iter()
+            .find(|(_, frame)| frame.refs.iter().any(|refs| refs.contains(&target.0)));
+        owner
+            .map(|(id, _)| id.clone())
+            .ok_or_else(|| match target.0 {
+                number @ 1.. if number <= self.last_ref => target.stale(),
+                _ => Fault::refused(format!(
+                    "{target} is not a ref of {}. Take a snapshot to get refs.",
+                    page.tab
+                )),
+            })
     }
 
     /// The world that has a ref, then each one around it with the ref of the frame that leads inwards.
@@ -170,8 +216,15 @@ impl View {
     pub async fn still_shows(&mut self, page: &Page, reading: &Reading) -> bool {
         self.catch_up(page);
         for (id, stamp) in &reading.stamps {
-            let Some(frame) = self.frames.get(id) else { return false };
-            if !frame.world.call::<String>("stamp", ()).await.is_ok_and(|now| now == *stamp) {
+            let Some(frame) = self.frames.get(id) else {
+                return false;
+            };
+            if !frame
+                .world
+                .call::<String>("stamp", ())
+                .await
+                .is_ok_and(|now| now == *stamp)
+            {
                 return false;
             }
         }

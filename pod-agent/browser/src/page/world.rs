@@ -6,12 +6,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use agora_api::{Code, Error};
-use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams, ResolveNodeParams};
+use chromiumoxide_cdp::cdp::browser_protocol::dom::{
+    BackendNodeId, DescribeNodeParams, ResolveNodeParams,
+};
 use chromiumoxide_cdp::cdp::browser_protocol::dom_debugger::GetEventListenersParams;
 use chromiumoxide_cdp::cdp::browser_protocol::page::CreateIsolatedWorldParams;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{
-    CallArgument, CallFunctionOnParams, EvaluateParams, ExecutionContextId, ReleaseObjectGroupParams,
-    SerializationOptions, SerializationOptionsSerialization,
+    CallArgument, CallFunctionOnParams, EvaluateParams, ExecutionContextId,
+    ReleaseObjectGroupParams, SerializationOptions, SerializationOptionsSerialization,
 };
 use futures::future::{join_all, try_join_all};
 use serde::de::DeserializeOwned;
@@ -23,11 +25,23 @@ use crate::chromium::cdp::Session;
 use crate::chromium::events::{Exception, Remote, decoded};
 use crate::fault::{Fault, Outcome};
 
-const SCRIPT: &str = concat!("(() => {", include_str!(concat!(env!("OUT_DIR"), "/main.js")), "return agora; })()");
+const SCRIPT: &str = concat!(
+    "(() => {",
+    include_str!(concat!(env!("OUT_DIR"), "/main.js")),
+    "return agora; })()"
+);
 const INVOKE: &str = "function (...args) { return this.invoke(...args); }";
 /// Handles that are let go after each reading.
 const SCRATCH: &str = "agora-scratch";
-const PRESSES: [&str; 7] = ["click", "dblclick", "mousedown", "mouseup", "pointerdown", "pointerup", "contextmenu"];
+const PRESSES: [&str; 7] = [
+    "click",
+    "dblclick",
+    "mousedown",
+    "mouseup",
+    "pointerdown",
+    "pointerup",
+    "contextmenu",
+];
 const MAX_NEW_LISTENERS: usize = 4000;
 const MAX_KNOWN_LISTENERS: usize = 50_000;
 
@@ -82,12 +96,20 @@ impl<T> Evaluated<T> {
     fn into_result(self) -> Outcome<T> {
         match self.exception_details {
             None => Ok(self.result),
-            Some(thrown) if thrown.exception.as_ref().is_some_and(|value| value.r#type == "string") => {
+            Some(thrown)
+                if thrown
+                    .exception
+                    .as_ref()
+                    .is_some_and(|value| value.r#type == "string") =>
+            {
                 Err(Fault::refused(thrown.print()))
             }
             Some(thrown) => Err(Error::new(
                 Code::Internal,
-                format!("could not read the page: {}", crate::text::clip(&thrown.print(), 400)),
+                format!(
+                    "could not read the page: {}",
+                    crate::text::clip(&thrown.print(), 400)
+                ),
             )
             .into()),
         }
@@ -95,12 +117,18 @@ impl<T> Evaluated<T> {
 }
 
 fn by_value(value: impl Serialize) -> CallArgument {
-    CallArgument { value: Some(json!(value)), ..CallArgument::default() }
+    CallArgument {
+        value: Some(json!(value)),
+        ..CallArgument::default()
+    }
 }
 
 async fn describe(session: &Session, handle: Option<String>) -> Outcome<Node> {
-    let request =
-        DescribeNodeParams { object_id: handle.map(Into::into), depth: Some(0), ..DescribeNodeParams::default() };
+    let request = DescribeNodeParams {
+        object_id: handle.map(Into::into),
+        depth: Some(0),
+        ..DescribeNodeParams::default()
+    };
     Ok(session.send_as::<Described, _>(request).await?.node)
 }
 
@@ -120,20 +148,41 @@ impl World {
             })
         };
         let (scripts, document) = (evaluate(SCRIPT), evaluate("document"));
-        let scripts = page.attend(scripts).await?.into_result()?.object_id.ok_or(Fault::Gone)?;
+        let scripts = page
+            .attend(scripts)
+            .await?
+            .into_result()?
+            .object_id
+            .ok_or(Fault::Gone)?;
         let ours = page.attend(document).await?.into_result()?.object_id;
         let node = page.attend(describe(&session, ours)).await?.backend_node_id;
-        let theirs = ResolveNodeParams::builder().backend_node_id(BackendNodeId::new(node)).build();
-        let document =
-            page.attend(session.send_as::<Resolved, _>(theirs)).await?.object.object_id.ok_or(Fault::Gone)?;
-        Ok(Self { page: page.clone(), session, context, scripts, document })
+        let theirs = ResolveNodeParams::builder()
+            .backend_node_id(BackendNodeId::new(node))
+            .build();
+        let document = page
+            .attend(session.send_as::<Resolved, _>(theirs))
+            .await?
+            .object
+            .object_id
+            .ok_or(Fault::Gone)?;
+        Ok(Self {
+            page: page.clone(),
+            session,
+            context,
+            scripts,
+            document,
+        })
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
         self.scripts == other.scripts
     }
 
-    fn invocation(&self, method: &str, arguments: impl IntoIterator<Item = CallArgument>) -> CallFunctionOnParams {
+    fn invocation(
+        &self,
+        method: &str,
+        arguments: impl IntoIterator<Item = CallArgument>,
+    ) -> CallFunctionOnParams {
         CallFunctionOnParams {
             object_id: Some(self.scripts.clone().into()),
             arguments: Some([by_value(method)].into_iter().chain(arguments).collect()),
@@ -145,21 +194,37 @@ impl World {
     }
 
     async fn run<T: DeserializeOwned>(&self, invocation: CallFunctionOnParams) -> Outcome<T> {
-        self.page.attend(self.session.send_as::<Evaluated<T>, _>(invocation)).await?.into_result()
+        self.page
+            .attend(self.session.send_as::<Evaluated<T>, _>(invocation))
+            .await?
+            .into_result()
     }
 
     /// Calls one of the methods of `page/main.ts`.
-    pub async fn call<T: DeserializeOwned>(&self, method: &str, argument: impl Serialize) -> Outcome<T> {
-        let invocation =
-            CallFunctionOnParams { return_by_value: Some(true), ..self.invocation(method, [by_value(argument)]) };
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        argument: impl Serialize,
+    ) -> Outcome<T> {
+        let invocation = CallFunctionOnParams {
+            return_by_value: Some(true),
+            ..self.invocation(method, [by_value(argument)])
+        };
         let ByValue { value } = self.run(invocation).await?;
-        serde_json::from_str(value.as_ref().map_or("null", |json| json.get()))
-            .map_err(|error| Fault::Protocol { method: method.into(), message: error.to_string() })
+        serde_json::from_str(value.as_ref().map_or("null", |json| json.get())).map_err(|error| {
+            Fault::Protocol {
+                method: method.into(),
+                message: error.to_string(),
+            }
+        })
     }
 
     /// Calls a method that returns an element or null. The handle lasts until the next reading.
     pub async fn handle(&self, method: &str, argument: impl Serialize) -> Outcome<Option<String>> {
-        Ok(self.run::<Remote>(self.invocation(method, [by_value(argument)])).await?.object_id)
+        Ok(self
+            .run::<Remote>(self.invocation(method, [by_value(argument)]))
+            .await?
+            .object_id)
     }
 
     pub fn release_handles(&self) {
@@ -169,7 +234,11 @@ impl World {
     /// The id of the frame that an `<iframe>` holds.
     pub async fn frame_in(&self, number: u32) -> Outcome<Option<String>> {
         let owner = self.handle("resolve", number).await?;
-        Ok(self.page.attend(describe(&self.session, owner)).await?.frame_id)
+        Ok(self
+            .page
+            .attend(describe(&self.session, owner))
+            .await?
+            .frame_id)
     }
 
     /// Tells the scripts which elements listen for presses, apart from those already `known`.
@@ -179,18 +248,31 @@ impl World {
             Region::Nowhere => return Ok(()),
             Region::Document => vec![self.document.clone()],
             Region::Parts => {
-                let nodes = self.nodes("partsToSearch").await?.into_iter().filter_map(|node| node.backend_node_id);
+                let nodes = self
+                    .nodes("partsToSearch")
+                    .await?
+                    .into_iter()
+                    .filter_map(|node| node.backend_node_id);
                 self.resolve(&nodes.collect::<Vec<_>>(), None).await?
             }
         };
         let ask = |region: String| {
-            let request = GetEventListenersParams { object_id: region.into(), depth: Some(-1), pierce: Some(true) };
+            let request = GetEventListenersParams {
+                object_id: region.into(),
+                depth: Some(-1),
+                pierce: Some(true),
+            };
             self.session.send_as::<Listeners, _>(request)
         };
-        let found = self.page.attend(try_join_all(regions.into_iter().map(ask))).await?;
+        let found = self
+            .page
+            .attend(try_join_all(regions.into_iter().map(ask)))
+            .await?;
         let listeners = found.into_iter().flat_map(|found| found.listeners);
         let pressable = listeners.filter(|listener| PRESSES.contains(&&*listener.r#type));
-        let nodes: HashSet<i64> = pressable.filter_map(|listener| listener.backend_node_id).collect();
+        let nodes: HashSet<i64> = pressable
+            .filter_map(|listener| listener.backend_node_id)
+            .collect();
         if matches!(region, Region::Document) || known.len() > MAX_KNOWN_LISTENERS {
             known.retain(|node| nodes.contains(node));
         }
@@ -205,7 +287,10 @@ impl World {
     /// Gives the scripts any closed shadow roots among the elements that they suspect. Returns whether there were any.
     pub async fn reveal_closed_roots(&self) -> Outcome<bool> {
         let hosts = self.nodes("takeSuspects").await?;
-        let roots: Vec<i64> = hosts.into_iter().filter_map(|host| host.shadow_root?.value?.backend_node_id).collect();
+        let roots: Vec<i64> = hosts
+            .into_iter()
+            .filter_map(|host| host.shadow_root?.value?.backend_node_id)
+            .collect();
         self.hand_over("adoptRoots", &roots).await?;
         self.release_handles();
         Ok(!roots.is_empty())
@@ -218,13 +303,20 @@ impl World {
             max_depth: Some(1),
             additional_parameters: Some(json!({ "maxNodeDepth": 0, "includeShadowTree": "none" })),
         };
-        let request = CallFunctionOnParams { serialization_options: Some(options), ..self.invocation(method, []) };
+        let request = CallFunctionOnParams {
+            serialization_options: Some(options),
+            ..self.invocation(method, [])
+        };
         let nodes = self.run::<Deep>(request).await?.deep_serialized_value.value;
         Ok(nodes.into_iter().filter_map(|node| node.value).collect())
     }
 
     /// Handles to nodes in `context`, or else in the page's own world.
-    async fn resolve(&self, nodes: &[i64], context: Option<ExecutionContextId>) -> Outcome<Vec<String>> {
+    async fn resolve(
+        &self,
+        nodes: &[i64],
+        context: Option<ExecutionContextId>,
+    ) -> Outcome<Vec<String>> {
         let resolve = |node: &i64| {
             self.session.send_as::<Resolved, _>(ResolveNodeParams {
                 node_id: None,
@@ -233,8 +325,14 @@ impl World {
                 execution_context_id: context,
             })
         };
-        let resolved = self.page.attend(async { Ok(join_all(nodes.iter().map(resolve)).await) }).await?;
-        Ok(resolved.into_iter().filter_map(|node| node.ok()?.object.object_id).collect())
+        let resolved = self
+            .page
+            .attend(async { Ok(join_all(nodes.iter().map(resolve)).await) })
+            .await?;
+        Ok(resolved
+            .into_iter()
+            .filter_map(|node| node.ok()?.object.object_id)
+            .collect())
     }
 
     async fn hand_over(&self, method: &str, nodes: &[i64]) -> Outcome<()> {
@@ -242,8 +340,12 @@ impl World {
             return Ok(());
         }
         let handles = self.resolve(nodes, Some(self.context)).await?.into_iter();
-        let arguments =
-            handles.map(|handle| CallArgument { object_id: Some(handle.into()), ..CallArgument::default() });
-        self.run::<Remote>(self.invocation(method, arguments)).await.map(drop)
+        let arguments = handles.map(|handle| CallArgument {
+            object_id: Some(handle.into()),
+            ..CallArgument::default()
+        });
+        self.run::<Remote>(self.invocation(method, arguments))
+            .await
+            .map(drop)
     }
 }

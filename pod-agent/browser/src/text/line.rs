@@ -41,8 +41,12 @@ pub fn escape_refs(text: &str) -> String {
 /// The first `[e3]` that is not escaped, with where it starts.
 fn next_ref(text: &str) -> Option<(usize, &str)> {
     text.match_indices("[e").find_map(|(at, _)| {
-        let digits = text[at + 2..].bytes().take_while(u8::is_ascii_digit).count();
-        let is_ref = digits > 0 && text[at + 2 + digits..].starts_with(']') && !text[..at].ends_with('\\');
+        let digits = text[at + 2..]
+            .bytes()
+            .take_while(u8::is_ascii_digit)
+            .count();
+        let is_ref =
+            digits > 0 && text[at + 2 + digits..].starts_with(']') && !text[..at].ends_with('\\');
         is_ref.then(|| (at, &text[at..at + digits + 3]))
     })
 }
@@ -57,7 +61,11 @@ fn quoted(text: &str) -> Option<(String, usize)> {
 fn length_of_states(text: &str) -> usize {
     let (mut is_quoted, mut is_escaped) = (false, false);
     for (at, character) in text.char_indices() {
-        if !is_quoted && [" |", " · ", " [e"].iter().any(|end| text[at..].starts_with(end)) {
+        if !is_quoted
+            && [" |", " · ", " [e"]
+                .iter()
+                .any(|end| text[at..].starts_with(end))
+        {
             return at;
         }
         is_quoted ^= character == '"' && !is_escaped;
@@ -81,7 +89,11 @@ impl Line {
             rest = after;
             // A search gives matching text a ref, and it stays text.
             if role != "text" {
-                let (name, length) = rest.starts_with(" \"").then(|| quoted(rest)).flatten().unwrap_or_default();
+                let (name, length) = rest
+                    .starts_with(" \"")
+                    .then(|| quoted(rest))
+                    .flatten()
+                    .unwrap_or_default();
                 let (states, after) = rest[length..].split_at(length_of_states(&rest[length..]));
                 pieces.push(Piece::Control { role, name, states });
                 rest = after.strip_prefix(" ·").unwrap_or(after);
@@ -114,10 +126,17 @@ mod tests {
     #[test]
     fn a_row_is_read_as_its_words_and_page_text_is_never_a_control() {
         let text = r#"\[e9] x | [e1] link "A | [e2] b" · ripe | [e3] textbox "Qty" value="3 | 4" required | end"#;
-        let row = Line { text: text.into(), place: Place::OnScreen };
+        let row = Line {
+            text: text.into(),
+            place: Place::OnScreen,
+        };
         assert_eq!(row.control(), Some("[e1]"));
         assert_eq!(row.words(), r"\[e9] x | A | [e2] b ripe | Qty | end");
         let states = r#" value="3 | 4" required"#;
-        assert!(row.pieces().contains(&Piece::Control { role: "textbox", name: "Qty".into(), states }));
+        assert!(row.pieces().contains(&Piece::Control {
+            role: "textbox",
+            name: "Qty".into(),
+            states
+        }));
     }
 }

@@ -23,7 +23,12 @@ fn compare(old: &[Line], new: &[Line]) -> Vec<DiffOp> {
     fn texts(lines: &[Line]) -> Vec<&str> {
         lines.iter().map(|line| &*line.text).collect()
     }
-    similar::capture_diff_slices_deadline(Algorithm::Myers, &texts(old), &texts(new), Some(Instant::now() + DIFF_LIMIT))
+    similar::capture_diff_slices_deadline(
+        Algorithm::Myers,
+        &texts(old),
+        &texts(new),
+        Some(Instant::now() + DIFF_LIMIT),
+    )
 }
 
 /// At most `limit` bytes of the text, with a mark where it was cut.
@@ -31,7 +36,10 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return Cow::Borrowed(text);
     }
-    Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()))]))
+    Cow::Owned(format!(
+        "{}…",
+        &text[..text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()))]
+    ))
 }
 
 /// As many of the first lines as fit in `limit` bytes.
@@ -46,5 +54,11 @@ pub fn fitting<T: AsRef<str>>(lines: impl IntoIterator<Item = T>, limit: usize) 
 
 #[cfg(test)]
 fn lines<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Vec<Line> {
-    texts.into_iter().map(|text| Line { text: text.as_ref().into(), place: Place::OffScreen }).collect()
+    texts
+        .into_iter()
+        .map(|text| Line {
+            text: text.as_ref().into(),
+            place: Place::OffScreen,
+        })
+        .collect()
 }

@@ -25,10 +25,22 @@ pub struct Parts {
 impl Parts {
     pub fn new(lines: Arc<[Line]>, first_part_bytes: usize) -> Self {
         if lines.iter().map(|line| line.text.len() + 1).sum::<usize>() <= first_part_bytes {
-            return Self { part_of: vec![1; lines.len()], lines, origin: 0 };
+            return Self {
+                part_of: vec![1; lines.len()],
+                lines,
+                origin: 0,
+            };
         }
-        let mut parts = Self { part_of: vec![0; lines.len()], origin: main_run(&lines), lines };
-        let at = |place| (0..parts.lines.len()).filter(|index| parts.lines[*index].place == place).collect::<Vec<_>>();
+        let mut parts = Self {
+            part_of: vec![0; lines.len()],
+            origin: main_run(&lines),
+            lines,
+        };
+        let at = |place| {
+            (0..parts.lines.len())
+                .filter(|index| parts.lines[*index].place == place)
+                .collect::<Vec<_>>()
+        };
         let (pinned, on_screen) = (at(Place::Pinned), at(Place::OnScreen));
         let mut room = first_part_bytes;
         room -= parts.fill(1, pinned, room / 2);
@@ -43,16 +55,29 @@ impl Parts {
         let (mut part_of, mut origin) = (vec![0; lines.len()], 0);
         for op in compare(&self.lines, &lines) {
             if op.old_range().contains(&self.origin) {
-                origin = op.new_range().start + (self.origin - op.old_range().start).min(op.new_range().len());
+                origin = op.new_range().start
+                    + (self.origin - op.old_range().start).min(op.new_range().len());
             }
-            if let DiffOp::Equal { old_index, new_index, len } = op {
-                for (new, old) in part_of[new_index..][..len].iter_mut().zip(&self.part_of[old_index..]) {
+            if let DiffOp::Equal {
+                old_index,
+                new_index,
+                len,
+            } = op
+            {
+                for (new, old) in part_of[new_index..][..len]
+                    .iter_mut()
+                    .zip(&self.part_of[old_index..])
+                {
                     *new = if *old < next { *old } else { 0 };
                 }
             }
         }
         let next = next.min(self.count() + 1);
-        *self = Self { lines, part_of, origin };
+        *self = Self {
+            lines,
+            part_of,
+            origin,
+        };
         self.deal(next);
     }
 
@@ -61,7 +86,11 @@ impl Parts {
         for mut range in [self.origin..self.lines.len(), 0..self.origin] {
             while let Some(first) = range.clone().find(|index| self.part_of[*index] == 0) {
                 range.start = first;
-                self.fill(part, range.clone(), PART_BYTES.max(self.lines[first].text.len() + 2 * GAP.len()));
+                self.fill(
+                    part,
+                    range.clone(),
+                    PART_BYTES.max(self.lines[first].text.len() + 2 * GAP.len()),
+                );
                 part += 1;
             }
         }
@@ -75,7 +104,8 @@ impl Parts {
                 continue;
             }
             let follows_on = index == 0 || self.part_of[index - 1] == part;
-            let cost = self.lines[index].text.len() + 1 + if follows_on { 0 } else { GAP.len() + 1 };
+            let cost =
+                self.lines[index].text.len() + 1 + if follows_on { 0 } else { GAP.len() + 1 };
             if used + cost > room {
                 break;
             }
@@ -107,7 +137,10 @@ impl Parts {
 
     /// The part in which reading goes back to the top of the page, if it did not start there.
     pub fn top(&self) -> Option<u32> {
-        self.part_of[..self.origin].iter().copied().find(|part| *part != 1)
+        self.part_of[..self.origin]
+            .iter()
+            .copied()
+            .find(|part| *part != 1)
     }
 }
 
@@ -119,7 +152,9 @@ fn main_run(lines: &[Line]) -> usize {
         (start - run.len(), run)
     });
     let size = |run: &[Line]| run.iter().map(|line| line.text.len()).sum::<usize>();
-    let longest = runs.filter(|(_, run)| run[0].place == Place::OnScreen).max_by_key(|(_, run)| size(run));
+    let longest = runs
+        .filter(|(_, run)| run[0].place == Place::OnScreen)
+        .max_by_key(|(_, run)| size(run));
     longest.map_or(0, |(start, _)| start)
 }
 
@@ -133,13 +168,20 @@ mod tests {
     use super::*;
 
     fn line(id: usize, length: usize, place: Place) -> Line {
-        Line { text: format!("{id} {}", "x".repeat(length)).into(), place }
+        Line {
+            text: format!("{id} {}", "x".repeat(length)).into(),
+            place,
+        }
     }
 
     fn page() -> impl Strategy<Value = Vec<Line>> {
         let place = prop_oneof![6 => Just(Place::OffScreen), 2 => Just(Place::OnScreen), 1 => Just(Place::Pinned)];
         prop::collection::vec((0..3000usize, place), 0..80).prop_map(|lines| {
-            lines.into_iter().enumerate().map(|(id, (length, place))| line(id, length, place)).collect()
+            lines
+                .into_iter()
+                .enumerate()
+                .map(|(id, (length, place))| line(id, length, place))
+                .collect()
         })
     }
 
@@ -178,12 +220,22 @@ mod tests {
 
     #[test]
     fn the_first_part_starts_at_the_screen_and_keeps_a_pinned_dialog() {
-        let place = |id| if (50..55).contains(&id) { Place::OnScreen } else { Place::OffScreen };
+        let place = |id| {
+            if (50..55).contains(&id) {
+                Place::OnScreen
+            } else {
+                Place::OffScreen
+            }
+        };
         let mut page: Vec<_> = (0..100).map(|id| line(id, 500, place(id))).collect();
         page.push(line(100, 10, Place::Pinned));
         let parts = Parts::new(page.into(), PART_BYTES);
         let first = parts.lines(1);
-        assert!(first[0] == GAP && first[1].starts_with("50 ") && first.last().unwrap().starts_with("100 "));
+        assert!(
+            first[0] == GAP
+                && first[1].starts_with("50 ")
+                && first.last().unwrap().starts_with("100 ")
+        );
         assert!(parts.lines(parts.top().unwrap())[0].starts_with("0 "));
     }
 }

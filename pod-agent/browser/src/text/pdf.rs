@@ -13,22 +13,43 @@ pub struct Pages {
 
 /// `text` ends each page with a form feed, and may stop short. `current` is the page on the screen, from 1.
 pub fn pages(text: &str, count: usize, current: usize) -> Pages {
-    let mut pages = Pages { lines: Vec::new(), is_partial: false };
+    let mut pages = Pages {
+        lines: Vec::new(),
+        is_partial: false,
+    };
     let mut read = 0;
-    for page in text.split_inclusive('\u{c}').filter_map(|page| page.strip_suffix('\u{c}')) {
+    for page in text
+        .split_inclusive('\u{c}')
+        .filter_map(|page| page.strip_suffix('\u{c}'))
+    {
         read += 1;
-        let place = if read == current { Place::OnScreen } else { Place::OffScreen };
+        let place = if read == current {
+            Place::OnScreen
+        } else {
+            Place::OffScreen
+        };
         let mut lines = lines_of(page);
         if lines.is_empty() {
-            lines.push("[This page has no text. If it is a scan, browser_screenshot shows it.]".into());
+            lines.push(
+                "[This page has no text. If it is a scan, browser_screenshot shows it.]".into(),
+            );
             pages.is_partial = true;
         }
         lines.insert(0, format!("{PAGE_MARK}{read} of {count}]"));
-        pages.lines.extend(lines.into_iter().map(|text| Line { text: text.into(), place }));
+        pages.lines.extend(lines.into_iter().map(|text| Line {
+            text: text.into(),
+            place,
+        }));
     }
     if read < count {
-        let text = format!("[The PDF is too long to read whole, so pages {} to {count} are missing.]", read + 1);
-        pages.lines.push(Line { text: text.into(), place: Place::OffScreen });
+        let text = format!(
+            "[The PDF is too long to read whole, so pages {} to {count} are missing.]",
+            read + 1
+        );
+        pages.lines.push(Line {
+            text: text.into(),
+            place: Place::OffScreen,
+        });
         pages.is_partial = true;
     }
     pages
@@ -36,8 +57,16 @@ pub fn pages(text: &str, count: usize, current: usize) -> Pages {
 
 /// A page's lines with their columns, but without its margin or its empty lines.
 fn lines_of(page: &str) -> Vec<String> {
-    let written: Vec<&str> = page.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
-    let margin = written.iter().map(|line| line.len() - line.trim_start_matches(' ').len()).min().unwrap_or(0);
+    let written: Vec<&str> = page
+        .lines()
+        .map(str::trim_end)
+        .filter(|line| !line.is_empty())
+        .collect();
+    let margin = written
+        .iter()
+        .map(|line| line.len() - line.trim_start_matches(' ').len())
+        .min()
+        .unwrap_or(0);
     let mut lines = Vec::new();
     for line in written {
         let mut rest = &line[margin..];
@@ -56,9 +85,18 @@ mod tests {
 
     #[test]
     fn pages_keep_their_columns_and_what_was_not_read_is_named() {
-        let Pages { lines, is_partial } = pages("  Pears    3\n\n    [e1] x\n\u{c}\n\u{c}Cut sh", 4, 1);
+        let Pages { lines, is_partial } =
+            pages("  Pears    3\n\n    [e1] x\n\u{c}\n\u{c}Cut sh", 4, 1);
         let texts: Vec<_> = lines.iter().map(|line| &*line.text).collect();
-        assert_eq!(texts[..4], ["[PDF page 1 of 4]", "Pears    3", "  \\[e1] x", "[PDF page 2 of 4]"]);
+        assert_eq!(
+            texts[..4],
+            [
+                "[PDF page 1 of 4]",
+                "Pears    3",
+                "  \\[e1] x",
+                "[PDF page 2 of 4]"
+            ]
+        );
         assert!(is_partial && texts[4].contains("no text") && texts[5].contains("pages 3 to 4"));
     }
 }

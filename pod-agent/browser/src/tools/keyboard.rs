@@ -43,18 +43,36 @@ decoded! {
 }
 
 impl Turn<'_> {
-    pub(super) async fn fill(&mut self, Fill { r#ref, text, submit, .. }: Fill) -> Outcome<Report> {
+    pub(super) async fn fill(
+        &mut self,
+        Fill {
+            r#ref,
+            text,
+            submit,
+            ..
+        }: Fill,
+    ) -> Outcome<Report> {
         check_size("text", &text, MAX_FILL_BYTES)?;
         let (target, mut action) = (Ref::parse(&r#ref)?, self.action());
         let world = action.world_of(target)?;
         action.begin().await?;
-        let Prepared { label, kind } =
-            action.ask(target, "prepareFill", json!({ "ref": target, "text": text })).await?;
+        let Prepared { label, kind } = action
+            .ask(
+                target,
+                "prepareFill",
+                json!({ "ref": target, "text": text }),
+            )
+            .await?;
         Action::landed(replace_text(&action, &world, kind, &text).await)?;
         // A page may take a moment to rework the text, and what it makes of it decides whether it is submitted.
         action.settle().await?;
-        let difference = action.check::<Option<Difference>>(&world, "checkFill", &text).await.flatten();
-        let is_whole = difference.as_ref().is_none_or(|difference| !difference.is_loss);
+        let difference = action
+            .check::<Option<Difference>>(&world, "checkFill", &text)
+            .await
+            .flatten();
+        let is_whole = difference
+            .as_ref()
+            .is_none_or(|difference| !difference.is_loss);
         let ending = match submit {
             false => "",
             true if is_whole && !action.page.activity().is_blocked() => {
@@ -64,28 +82,51 @@ impl Turn<'_> {
             }
             true => ", but did not press Enter",
         };
-        difference.into_iter().for_each(|difference| action.note(difference.note));
+        difference
+            .into_iter()
+            .for_each(|difference| action.note(difference.note));
         action.report(format!("Filled {label}{ending}.")).await
     }
 
     pub(super) async fn type_text(&mut self, call: Type) -> Outcome<Report> {
-        let chords: Vec<Chord> =
-            call.text.replace("\r\n", "\n").chars().take(MAX_TYPED + 1).map(|c| vec![Key::typing(c)]).collect();
+        let chords: Vec<Chord> = call
+            .text
+            .replace("\r\n", "\n")
+            .chars()
+            .take(MAX_TYPED + 1)
+            .map(|c| vec![Key::typing(c)])
+            .collect();
         if chords.is_empty() || chords.len() > MAX_TYPED {
-            return Err(Fault::invalid(format!("text must be 1 to {MAX_TYPED} characters; browser_fill takes more")));
+            return Err(Fault::invalid(format!(
+                "text must be 1 to {MAX_TYPED} characters; browser_fill takes more"
+            )));
         }
-        self.send_keys(optional_ref(call.r#ref.as_ref())?, &chords, true).await
+        self.send_keys(optional_ref(call.r#ref.as_ref())?, &chords, true)
+            .await
     }
 
     pub(super) async fn press(&mut self, call: Press) -> Outcome<Report> {
-        self.send_keys(optional_ref(call.r#ref.as_ref())?, &keys::parse(&call.keys)?, false).await
+        self.send_keys(
+            optional_ref(call.r#ref.as_ref())?,
+            &keys::parse(&call.keys)?,
+            false,
+        )
+        .await
     }
 
-    async fn send_keys(&mut self, target: Option<Ref>, chords: &[Chord], is_text: bool) -> Outcome<Report> {
+    async fn send_keys(
+        &mut self,
+        target: Option<Ref>,
+        chords: &[Chord],
+        is_text: bool,
+    ) -> Outcome<Report> {
         let mut action = self.action();
         let request = json!({ "ref": target, "forText": is_text });
         let (label, world): (String, _) = match target {
-            Some(target) => (action.ask(target, "focus", request).await?, action.world_of(target)?),
+            Some(target) => (
+                action.ask(target, "focus", request).await?,
+                action.world_of(target)?,
+            ),
             None => {
                 let world = action.focused_world().await?;
                 (world.call("focus", request).await?, world)
@@ -94,7 +135,8 @@ impl Turn<'_> {
         action.begin().await?;
         for (index, chord) in chords.iter().enumerate() {
             let is_stopped = Action::landed(action.page.press(chord).await)?.is_none();
-            let is_leaving = !action.view.is_current(action.page) || action.page.activity().navigation.is_some();
+            let is_leaving =
+                !action.view.is_current(action.page) || action.page.activity().navigation.is_some();
             if (is_stopped || is_leaving) && index + 1 < chords.len() {
                 action.note(format!(
                     "Only the first {} of {} keys were sent, as the page then moved on.",
@@ -108,35 +150,70 @@ impl Turn<'_> {
         if is_plain_text && action.check(&world, "tookNoText", ()).await == Some(true) {
             action.note("The field took none of the text.");
         }
-        action.finish(format!("{} {label}.", if is_text { "Typed into" } else { "Sent the keys to" })).await
+        action
+            .finish(format!(
+                "{} {label}.",
+                if is_text {
+                    "Typed into"
+                } else {
+                    "Sent the keys to"
+                }
+            ))
+            .await
     }
 
     pub(super) async fn select(&mut self, Select { r#ref, values, .. }: Select) -> Outcome<Report> {
         if values.len() > MAX_VALUES {
-            return Err(Fault::invalid(format!("values may have at most {MAX_VALUES} entries")));
+            return Err(Fault::invalid(format!(
+                "values may have at most {MAX_VALUES} entries"
+            )));
         }
         let (target, mut action) = (Ref::parse(&r#ref)?, self.action());
         let world = action.world_of(target)?;
         action.begin().await?;
-        let Choice { label, step } =
-            action.ask(target, "prepareSelect", json!({ "ref": target, "values": values })).await?;
+        let Choice { label, step } = action
+            .ask(
+                target,
+                "prepareSelect",
+                json!({ "ref": target, "values": values }),
+            )
+            .await?;
         Action::landed(match step {
             LastStep::Key { key } => action.page.press(&keys::parse(&key)?[0]).await,
             LastStep::Click => {
                 world.call::<()>("drawn", ()).await?;
-                let point = action.in_viewport(target, world.call("aimOption", ()).await?).await?;
-                action.page.click(point, page::Press { modifiers: keys::CONTROL, ..page::Press::PLAIN }).await
+                let point = action
+                    .in_viewport(target, world.call("aimOption", ()).await?)
+                    .await?;
+                action
+                    .page
+                    .click(
+                        point,
+                        page::Press {
+                            modifiers: keys::CONTROL,
+                            ..page::Press::PLAIN
+                        },
+                    )
+                    .await
             }
             LastStep::Nothing => Ok(()),
         })?;
         action.settle().await?;
-        let difference = action.check::<Option<String>>(&world, "checkSelect", ()).await.flatten();
+        let difference = action
+            .check::<Option<String>>(&world, "checkSelect", ())
+            .await
+            .flatten();
         difference.into_iter().for_each(|note| action.note(note));
         action.report(format!("Chose in {label}.")).await
     }
 }
 
-async fn replace_text(action: &Action<'_>, world: &World, kind: Filling, text: &str) -> Outcome<()> {
+async fn replace_text(
+    action: &Action<'_>,
+    world: &World,
+    kind: Filling,
+    text: &str,
+) -> Outcome<()> {
     match kind {
         Filling::Set => return Ok(()),
         Filling::Field => {}
@@ -155,5 +232,9 @@ async fn replace_text(action: &Action<'_>, world: &World, kind: Filling, text: &
             }
         }
     }
-    if text.is_empty() { action.page.press(&keys::parse("Delete")?[0]).await } else { action.page.insert(text).await }
+    if text.is_empty() {
+        action.page.press(&keys::parse("Delete")?[0]).await
+    } else {
+        action.page.insert(text).await
+    }
 }

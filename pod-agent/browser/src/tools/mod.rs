@@ -32,18 +32,36 @@ struct Turn<'a> {
     view: OwnedMutexGuard<View>,
 }
 
-pub async fn call(shared: &Arc<Shared>, cursor: &CursorId, call: BrowserCall, files: Root) -> Result<ToolOutput> {
+pub async fn call(
+    shared: &Arc<Shared>,
+    cursor: &CursorId,
+    call: BrowserCall,
+    files: Root,
+) -> Result<ToolOutput> {
     let tab = call.tab().or_else(|| shared.tabs.lock().current(cursor));
     let (secrecy, news) = (Secrecy::of(&call), News::of(&call, tab));
     news.wait(shared, cursor).await;
     match dispatch(shared, cursor, call, tab, files).await {
         // A script's value stays plain JSON.
         Ok(output) if matches!(secrecy, Secrecy::Verbatim) => {
-            let note = Some(news.add(shared, cursor, String::new()).trim_end().to_owned());
-            Ok(ToolOutput { note: note.filter(|note| !note.is_empty()), ..output })
+            let note = Some(
+                news.add(shared, cursor, String::new())
+                    .trim_end()
+                    .to_owned(),
+            );
+            Ok(ToolOutput {
+                note: note.filter(|note| !note.is_empty()),
+                ..output
+            })
         }
-        Ok(output) => Ok(ToolOutput { text: news.add(shared, cursor, secrecy.hide(output.text)), ..output }),
-        Err(error) => Err(Error { message: news.add(shared, cursor, hide_in_text(&error.message)), ..error }),
+        Ok(output) => Ok(ToolOutput {
+            text: news.add(shared, cursor, secrecy.hide(output.text)),
+            ..output
+        }),
+        Err(error) => Err(Error {
+            message: news.add(shared, cursor, hide_in_text(&error.message)),
+            ..error
+        }),
     }
 }
 
@@ -57,30 +75,49 @@ async fn dispatch(
     // These take no turn, so they work while another call holds the tab.
     let text = match (call, tab) {
         (BrowserCall::Tabs(_), _) => return tabs::list(shared, cursor).await,
-        (BrowserCall::Open(open), _) => return tabs::open(shared, cursor, open.url.as_deref(), open.isolated).await,
-        (BrowserCall::Navigate(to), None) => return tabs::open(shared, cursor, Some(&to.url), false).await,
+        (BrowserCall::Open(open), _) => {
+            return tabs::open(shared, cursor, open.url.as_deref(), open.isolated).await;
+        }
+        (BrowserCall::Navigate(to), None) => {
+            return tabs::open(shared, cursor, Some(&to.url), false).await;
+        }
         (_, None) => {
-            return Err(Error::new(Code::NotFound, "you have no tab yet; use browser_open, or see browser_tabs"));
+            return Err(Error::new(
+                Code::NotFound,
+                "you have no tab yet; use browser_open, or see browser_tabs",
+            ));
         }
         (BrowserCall::Action(order), Some(tab)) if order.action == TabAction::Close => {
             tabs::close(shared, cursor, tab).await?
         }
-        (BrowserCall::Logs(logs), Some(tab)) => inspect::logs(&*page_of(shared, tab).await?, logs.filter.as_deref()),
+        (BrowserCall::Logs(logs), Some(tab)) => {
+            inspect::logs(&*page_of(shared, tab).await?, logs.filter.as_deref())
+        }
         (BrowserCall::Wait(wait), Some(tab)) => read::wait(shared, cursor, tab, wait).await?,
         (call, Some(tab)) => {
             let mut turn = Turn::take(shared, cursor, tab).await?;
-            return turn.run(call, files).await.map_err(|fault| turn.page.explain(fault));
+            return turn
+                .run(call, files)
+                .await
+                .map_err(|fault| turn.page.explain(fault));
         }
     };
     Ok(ToolOutput::text(text))
 }
 
 fn no_such_tab(tab: TabId) -> Error {
-    Error::new(Code::NotFound, format!("there is no {tab}; see browser_tabs"))
+    Error::new(
+        Code::NotFound,
+        format!("there is no {tab}; see browser_tabs"),
+    )
 }
 
 async fn page_of(shared: &Arc<Shared>, tab: TabId) -> Result<Arc<Page>> {
-    shared.tabs.lock().get(tab).ok_or_else(|| no_such_tab(tab))?;
+    shared
+        .tabs
+        .lock()
+        .get(tab)
+        .ok_or_else(|| no_such_tab(tab))?;
     shared.chromium().await?;
     shared.tabs.lock().page(tab).ok_or_else(|| no_such_tab(tab))
 }
@@ -91,25 +128,44 @@ fn optional_ref(text: Option<&String>) -> Outcome<Option<Ref>> {
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.shared.tabs.lock().numbering.note_ref(self.page.tab, self.view.last_ref());
+        self.shared
+            .tabs
+            .lock()
+            .numbering
+            .note_ref(self.page.tab, self.view.last_ref());
     }
 }
 
 impl<'a> Turn<'a> {
     async fn take(shared: &'a Arc<Shared>, cursor: &'a CursorId, tab: TabId) -> Result<Self> {
-        let view = shared.tabs.lock().get(tab).map(|entry| entry.view.clone()).ok_or_else(|| no_such_tab(tab))?;
+        let view = shared
+            .tabs
+            .lock()
+            .get(tab)
+            .map(|entry| entry.view.clone())
+            .ok_or_else(|| no_such_tab(tab))?;
         let view = view.lock_owned().await;
-        Ok(Self { shared, cursor, page: page_of(shared, tab).await?, view })
+        Ok(Self {
+            shared,
+            cursor,
+            page: page_of(shared, tab).await?,
+            view,
+        })
     }
 
     async fn run(&mut self, call: BrowserCall, files: Root) -> Outcome<ToolOutput> {
-        if !matches!(call, BrowserCall::Navigate(_) | BrowserCall::Action(_) | BrowserCall::Dialog(_)) {
+        if !matches!(
+            call,
+            BrowserCall::Navigate(_) | BrowserCall::Action(_) | BrowserCall::Dialog(_)
+        ) {
             self.await_document().await?;
         }
         let report = match call {
             BrowserCall::Snapshot(call) => return self.snapshot(call).await.map(ToolOutput::text),
             BrowserCall::Find(call) => return self.find(&call.query).await.map(ToolOutput::text),
-            BrowserCall::Eval(call) => return self.eval(call.expression).await.map(ToolOutput::text),
+            BrowserCall::Eval(call) => {
+                return self.eval(call.expression).await.map(ToolOutput::text);
+            }
             BrowserCall::Screenshot(call) => return self.screenshot(call).await,
             BrowserCall::Navigate(call) => self.navigate(&call.url).await,
             BrowserCall::Action(call) => self.tab_action(call.action).await,
@@ -124,7 +180,10 @@ impl<'a> Turn<'a> {
             BrowserCall::Upload(call) => self.upload(call, files).await,
             BrowserCall::Dialog(call) => self.answer(call).await,
             BrowserCall::Emulate(call) => self.emulate(call).await,
-            BrowserCall::Open(_) | BrowserCall::Tabs(_) | BrowserCall::Logs(_) | BrowserCall::Wait(_) => {
+            BrowserCall::Open(_)
+            | BrowserCall::Tabs(_)
+            | BrowserCall::Logs(_)
+            | BrowserCall::Wait(_) => {
                 Err(Error::new(Code::Internal, "this tool takes no turn at a tab").into())
             }
         }?;
@@ -148,10 +207,17 @@ impl<'a> Turn<'a> {
     /// Writes a reply, and announces each challenge in it once for as long as it stays.
     fn write(&mut self, mut report: Report, scope: Scope) -> String {
         // Here the rest of the reply can make room for the note.
-        report.notes.splice(..0, reply::reload_note(self.shared, self.cursor, self.page.tab));
+        report.notes.splice(
+            ..0,
+            reply::reload_note(self.shared, self.cursor, self.page.tab),
+        );
         if let Some(reading) = report.reading.as_ref().filter(|_| scope.root.is_none()) {
             let (tab, url) = (self.page.tab, &reading.url);
-            for provider in reading.challenges.iter().filter(|provider| !self.view.announced.contains(provider)) {
+            for provider in reading
+                .challenges
+                .iter()
+                .filter(|provider| !self.view.announced.contains(provider))
+            {
                 let (cursor, provider) = (Some(self.cursor.clone()), provider.clone());
                 self.shared.notify(Notice::ChallengeDetected {
                     tab,
@@ -161,7 +227,8 @@ impl<'a> Turn<'a> {
                 });
             }
             self.view.announced.clone_from(&reading.challenges);
-            self.shared.change_tabs(|tabs| tabs.retitle(tab, &reading.title));
+            self.shared
+                .change_tabs(|tabs| tabs.retitle(tab, &reading.title));
         }
         report.write(&mut self.view, scope)
     }

@@ -37,7 +37,13 @@ impl Turn<'_> {
     pub(super) async fn navigate(&mut self, url: &str) -> Outcome<Report> {
         let url = address::parse(url)?;
         let mut action = self.depart().await;
-        let sent = action.page.attend_for(RESPONSE_LIMIT, action.page.session.send(NavigateParams::new(&url))).await;
+        let sent = action
+            .page
+            .attend_for(
+                RESPONSE_LIMIT,
+                action.page.session.send(NavigateParams::new(&url)),
+            )
+            .await;
         let failure = match sent {
             Ok(reply) => reply.error_text.filter(|_| reply.is_download != Some(true)),
             Err(Fault::Silent) => return action.report("The site has not answered yet.").await,
@@ -46,9 +52,18 @@ impl Turn<'_> {
         };
         match failure.as_deref() {
             // The site answered, with an error status and no page of its own.
-            None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE" | SIGN_IN_FAILURE) => make_way(action.page).await,
-            Some("net::ERR_ABORTED") => action.page.update(|activity| activity.forget(&Expected::Departure)),
-            Some(cause) => return Err(Fault::refused(format!("{} did not load: {cause}", clip(&url, 300)))),
+            None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE" | SIGN_IN_FAILURE) => {
+                make_way(action.page).await
+            }
+            Some("net::ERR_ABORTED") => action
+                .page
+                .update(|activity| activity.forget(&Expected::Departure)),
+            Some(cause) => {
+                return Err(Fault::refused(format!(
+                    "{} did not load: {cause}",
+                    clip(&url, 300)
+                )));
+            }
         }
         action.settle().await?;
         let mut report = action.report("").await?;
@@ -66,7 +81,10 @@ impl Turn<'_> {
                 self.shared.show(&self.page).await?;
                 self.shared.change_tabs(|tabs| tabs.focus(self.cursor, tab));
                 Action::landed(self.page.wait_while(Activity::loading_until).await)?;
-                let mut report = self.action().report(format!("Your current tab is [{tab}].")).await?;
+                let mut report = self
+                    .action()
+                    .report(format!("Your current tab is [{tab}]."))
+                    .await?;
                 report.forget_before();
                 Ok(report)
             }
@@ -82,23 +100,47 @@ impl Turn<'_> {
             ));
         }
         let action = self.depart().await;
-        Action::landed(action.page.attend(action.page.session.send(ReloadParams::default())).await)?;
+        Action::landed(
+            action
+                .page
+                .attend(action.page.session.send(ReloadParams::default()))
+                .await,
+        )?;
         make_way(action.page).await;
         action.finish(summary).await
     }
 
     /// Chromium shows a form's answer from its cache or not at all, so this never sends a form again.
     async fn travel(&mut self, step: isize, direction: &str) -> Outcome<Report> {
-        let History { current_index, entries } =
-            self.page.session.send_as(GetNavigationHistoryParams::default()).await?;
+        let History {
+            current_index,
+            entries,
+        } = self
+            .page
+            .session
+            .send_as(GetNavigationHistoryParams::default())
+            .await?;
         let index = current_index.checked_add_signed(step);
         // Every tab starts blank, which is not somewhere that it has been.
-        let visit = index.and_then(|index| entries.get(index).filter(|visit| index > 0 || visit.url != address::BLANK));
-        let visit = visit.ok_or_else(|| Fault::refused(format!("This tab has no page to go {direction} to.")))?;
+        let visit = index.and_then(|index| {
+            entries
+                .get(index)
+                .filter(|visit| index > 0 || visit.url != address::BLANK)
+        });
+        let visit = visit
+            .ok_or_else(|| Fault::refused(format!("This tab has no page to go {direction} to.")))?;
         address::check_readable(&visit.url)?;
         let action = self.depart().await;
         Action::landed(
-            action.page.attend(action.page.session.send(NavigateToHistoryEntryParams::new(visit.id))).await,
+            action
+                .page
+                .attend(
+                    action
+                        .page
+                        .session
+                        .send(NavigateToHistoryEntryParams::new(visit.id)),
+                )
+                .await,
         )?;
         make_way(action.page).await;
         action.finish(format!("Went {direction}.")).await
@@ -108,7 +150,9 @@ impl Turn<'_> {
         free(&self.page).await;
         let mut action = self.action();
         action.begin_unseen();
-        action.page.update(|activity| activity.expect(Expected::Departure, Instant::now()));
+        action
+            .page
+            .update(|activity| activity.expect(Expected::Departure, Instant::now()));
         action
     }
 }
@@ -116,7 +160,8 @@ impl Turn<'_> {
 /// Ends whatever would keep a page from leaving, by the gentlest means that works.
 async fn free(page: &Page) {
     // A restored tab's own first load may not have been asked for yet, and would replace a navigation that came first.
-    let first_load = page.wait_while(|activity, now| activity.loading_until(now).filter(|_| activity.is_blank()));
+    let first_load = page
+        .wait_while(|activity, now| activity.loading_until(now).filter(|_| activity.is_blank()));
     drop(timeout(FIRST_LOAD_LIMIT, first_load).await);
     if page.activity().navigation.is_some() {
         drop(page.session.send(StopLoadingParams::default()).await);
@@ -128,7 +173,13 @@ async fn free(page: &Page) {
         // A script that spends its life in dialogs never notices that it should stop.
         if is_stuck(page, TERMINATION_LIMIT).await {
             page.session.post(CrashParams::default());
-            drop(timeout(TERMINATION_LIMIT, page.until(|activity| activity.health != Health::Alive)).await);
+            drop(
+                timeout(
+                    TERMINATION_LIMIT,
+                    page.until(|activity| activity.health != Health::Alive),
+                )
+                .await,
+            );
         }
     }
     page.update(|activity| {
@@ -141,7 +192,10 @@ async fn free(page: &Page) {
 /// Ends a script that began to hang after [`free`] had looked: while the site was answering, or as its page was hidden.
 /// A page that is being left cannot be asked whether it hangs, and one that runs no script just then is unharmed.
 async fn make_way(page: &Page) {
-    while timeout(HANDOVER_LIMIT, page.wait_while(Activity::leaving_until)).await.is_err() {
+    while timeout(HANDOVER_LIMIT, page.wait_while(Activity::leaving_until))
+        .await
+        .is_err()
+    {
         page.session.post(TerminateExecutionParams::default());
     }
 }
@@ -152,8 +206,18 @@ async fn is_stuck(page: &Page, limit: Duration) -> bool {
         return false;
     }
     if page.activity().dialog.is_some() {
-        drop(page.session.send(HandleJavaScriptDialogParams::new(false)).await);
+        drop(
+            page.session
+                .send(HandleJavaScriptDialogParams::new(false))
+                .await,
+        );
     }
-    let answer = page.attend_for(limit, page.session.send_as::<IgnoredAny, _>(EvaluateParams::new("0"))).await;
+    let answer = page
+        .attend_for(
+            limit,
+            page.session
+                .send_as::<IgnoredAny, _>(EvaluateParams::new("0")),
+        )
+        .await;
     matches!(answer, Err(Fault::Silent | Fault::Blocked))
 }

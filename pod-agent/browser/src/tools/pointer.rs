@@ -43,15 +43,29 @@ impl Target {
             Self::Ref(target) => action.aim(target, purpose).await,
             Self::Point(Point { x, y }, scale) => {
                 let world = action.view.main_world(action.page).await?;
-                let label = world.call("whatIsAt", json!({ "x": x, "y": y, "scale": scale })).await?;
-                Ok(Aim { point: Point { x: x / scale, y: y / scale }, label, has_scrolled: false })
+                let label = world
+                    .call("whatIsAt", json!({ "x": x, "y": y, "scale": scale }))
+                    .await?;
+                Ok(Aim {
+                    point: Point {
+                        x: x / scale,
+                        y: y / scale,
+                    },
+                    label,
+                    has_scrolled: false,
+                })
             }
         }
     }
 
     /// Clicks, and returns the target's label. A press that the page's guard stopped has had no
     /// effect, so it is tried again once whatever the pointer's arrival changed has settled.
-    pub async fn click(self, action: &mut Action<'_>, cursor: &CursorId, press: Press) -> Outcome<String> {
+    pub async fn click(
+        self,
+        action: &mut Action<'_>,
+        cursor: &CursorId,
+        press: Press,
+    ) -> Outcome<String> {
         let (started, mut attempts) = (Instant::now(), 1..MAX_ATTEMPTS);
         let mut aim = self.aim(action, Purpose::Click).await?;
         action.begin().await?;
@@ -79,25 +93,45 @@ impl Target {
     }
 
     async fn landing(self, action: &mut Action<'_>) -> Landing {
-        let Self::Ref(target) = self else { return Landing::Landed };
-        let Ok(world) = action.world_of(target) else { return Landing::Landed };
-        action.check(&world, "landing", ()).await.unwrap_or(Landing::Landed)
+        let Self::Ref(target) = self else {
+            return Landing::Landed;
+        };
+        let Ok(world) = action.world_of(target) else {
+            return Landing::Landed;
+        };
+        action
+            .check(&world, "landing", ())
+            .await
+            .unwrap_or(Landing::Landed)
     }
 }
 
 /// A sortable list moves an item only once the pointer has crossed the middle of the next.
 fn just_past(from: Point, to: Point) -> Point {
     let beyond = |from: f64, to: f64| to + (to - from).clamp(-OVERSHOOT, OVERSHOOT);
-    Point { x: beyond(from.x, to.x), y: beyond(from.y, to.y) }
+    Point {
+        x: beyond(from.x, to.x),
+        y: beyond(from.y, to.y),
+    }
 }
 
 impl Turn<'_> {
     /// `prefix` is that of the arguments' names.
-    fn target(&self, prefix: &str, text: Option<&String>, x: Option<f64>, y: Option<f64>) -> Outcome<Target> {
+    fn target(
+        &self,
+        prefix: &str,
+        text: Option<&String>,
+        x: Option<f64>,
+        y: Option<f64>,
+    ) -> Outcome<Target> {
         match (optional_ref(text)?, x, y) {
             (Some(target), None, None) => Ok(Target::Ref(target)),
-            (None, Some(x), Some(y)) => Ok(Target::Point(Point { x, y }, self.view.scale(self.cursor))),
-            _ => Err(Fault::invalid(format!("give either {prefix}ref, or both {prefix}x and {prefix}y"))),
+            (None, Some(x), Some(y)) => {
+                Ok(Target::Point(Point { x, y }, self.view.scale(self.cursor)))
+            }
+            _ => Err(Fault::invalid(format!(
+                "give either {prefix}ref, or both {prefix}x and {prefix}y"
+            ))),
         }
     }
 
@@ -107,7 +141,17 @@ impl Turn<'_> {
         let count = Some(call.count.unwrap_or(1)).filter(|count| (1..=3).contains(count));
         let count = count.ok_or_else(|| Fault::invalid("count must be 1, 2 or 3"))?;
         let (cursor, mut action) = (self.cursor, self.action());
-        let label = target.click(&mut action, cursor, Press { button: call.button, count, modifiers }).await?;
+        let label = target
+            .click(
+                &mut action,
+                cursor,
+                Press {
+                    button: call.button,
+                    count,
+                    modifiers,
+                },
+            )
+            .await?;
         action.finish(format!("Clicked {label}.")).await
     }
 
@@ -126,15 +170,26 @@ impl Turn<'_> {
         let destination = self.target("to_", call.to_ref.as_ref(), call.to_x, call.to_y)?;
         let (cursor, mut action) = (self.cursor, self.action());
         source.aim(&mut action, Purpose::Grab).await?;
-        let Aim { point: mut to, label: goal, .. } = destination.aim(&mut action, Purpose::Goal).await?;
+        let Aim {
+            point: mut to,
+            label: goal,
+            ..
+        } = destination.aim(&mut action, Purpose::Goal).await?;
         // If the two ends are not on one screen, the page is scrolled with the button down.
-        let Aim { point: from, label, has_scrolled: is_far } = source.aim(&mut action, Purpose::Grab).await?;
+        let Aim {
+            point: from,
+            label,
+            has_scrolled: is_far,
+        } = source.aim(&mut action, Purpose::Grab).await?;
         action.begin().await?;
         let mut at = from;
         let moved = async {
             action.page.grab(from).await?;
             if is_far {
-                at = Point { y: from.y + 8.0, ..from };
+                at = Point {
+                    y: from.y + 8.0,
+                    ..from
+                };
                 action.page.carry(from, at).await?;
                 to = destination.aim(&mut action, Purpose::Drop).await?.point;
             }
@@ -151,8 +206,14 @@ impl Turn<'_> {
 
     pub(super) async fn scroll(&mut self, call: Scroll) -> Outcome<Report> {
         let target = optional_ref(call.r#ref.as_ref())?;
-        if [call.dx, call.dy].into_iter().flatten().any(|pixels| pixels.abs() > MAX_SCROLL) {
-            return Err(Fault::invalid(format!("dx and dy must be within {MAX_SCROLL} pixels")));
+        if [call.dx, call.dy]
+            .into_iter()
+            .flatten()
+            .any(|pixels| pixels.abs() > MAX_SCROLL)
+        {
+            return Err(Fault::invalid(format!(
+                "dx and dy must be within {MAX_SCROLL} pixels"
+            )));
         }
         let mut action = self.action();
         let world = match target {
@@ -170,7 +231,9 @@ impl Turn<'_> {
                 Some(target) => action.in_viewport(target, Point { x, y }).await?,
                 None => Point { x, y },
             };
-            let dy = call.dy.unwrap_or(if call.dx.is_some() { 0.0 } else { screen });
+            let dy = call
+                .dy
+                .unwrap_or(if call.dx.is_some() { 0.0 } else { screen });
             Action::landed(action.page.wheel(point, call.dx.unwrap_or(0.0), dy).await)?;
             action.check::<()>(&world, "drawn", ()).await;
             action.settle().await?;

@@ -29,7 +29,12 @@ impl Turn<'_> {
         }
     }
 
-    async fn answer_page(&mut self, dialog: events::Dialog, accept: bool, text: Option<String>) -> Outcome<Report> {
+    async fn answer_page(
+        &mut self,
+        dialog: events::Dialog,
+        accept: bool,
+        text: Option<String>,
+    ) -> Outcome<Report> {
         if text.is_some() && dialog.r#type != "prompt" {
             return Err(Fault::invalid(format!(
                 "only a prompt takes text, and this dialog is of type {}",
@@ -38,18 +43,37 @@ impl Turn<'_> {
         }
         let mut action = self.action();
         action.begin_unseen();
-        let answer = HandleJavaScriptDialogParams { accept, prompt_text: text.or(dialog.default_prompt) };
+        let answer = HandleJavaScriptDialogParams {
+            accept,
+            prompt_text: text.or(dialog.default_prompt),
+        };
         Action::landed(action.page.session.send(answer).await)?;
-        action.finish(format!("{} the {}.", if accept { "Accepted" } else { "Dismissed" }, dialog.r#type)).await
+        action
+            .finish(format!(
+                "{} the {}.",
+                if accept { "Accepted" } else { "Dismissed" },
+                dialog.r#type
+            ))
+            .await
     }
 
-    async fn sign_in(&mut self, SignIn { origin, is_for_page }: SignIn, text: &str) -> Outcome<Report> {
+    async fn sign_in(
+        &mut self,
+        SignIn {
+            origin,
+            is_for_page,
+        }: SignIn,
+        text: &str,
+    ) -> Outcome<Report> {
         check_size("text", text, MAX_CREDENTIALS_BYTES)?;
-        let (name, password) =
-            text.split_once(':').ok_or_else(|| Fault::invalid("to sign in, give text as \"name:password\""))?;
+        let (name, password) = text
+            .split_once(':')
+            .ok_or_else(|| Fault::invalid("to sign in, give text as \"name:password\""))?;
         self.page.offer_credentials(&origin, name, password).await?;
         if is_for_page && !self.page.activity().is_submitted {
-            return self.reload(&format!("Gave {origin} the name and password.")).await;
+            return self
+                .reload(&format!("Gave {origin} the name and password."))
+                .await;
         }
         let mut action = self.action();
         action.begin_unseen();

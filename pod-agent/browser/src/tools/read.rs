@@ -30,7 +30,11 @@ enum Look {
 impl Turn<'_> {
     pub(super) async fn snapshot(&mut self, call: Snapshot) -> Outcome<String> {
         let boxes = call.boxes.then(|| self.view.scale(self.cursor));
-        let scope = Scope { root: optional_ref(call.r#ref.as_ref())?, boxes, words: Vec::new() };
+        let scope = Scope {
+            root: optional_ref(call.r#ref.as_ref())?,
+            boxes,
+            words: Vec::new(),
+        };
         match call.page.unwrap_or(1) {
             0 => Err(Fault::invalid("page counts from 1")),
             1 => self.first_part(scope).await,
@@ -55,7 +59,13 @@ impl Turn<'_> {
     }
 
     async fn later_part(&mut self, scope: Scope, number: u32) -> Outcome<String> {
-        if !self.view.is_current(&self.page) || self.view.parts.as_ref().is_none_or(|(known, ..)| *known != scope) {
+        if !self.view.is_current(&self.page)
+            || self
+                .view
+                .parts
+                .as_ref()
+                .is_none_or(|(known, ..)| *known != scope)
+        {
             self.first_part(scope.clone()).await?;
         }
         let (_, mut reading, mut parts) = self.view.parts.take().ok_or(Fault::Gone)?;
@@ -64,7 +74,9 @@ impl Turn<'_> {
             parts.rebase(reading.lines.clone(), number);
         }
         let text = match parts.count() {
-            count if number > count => Err(Fault::invalid(format!("page must be 1 to {count} here, not {number}"))),
+            count if number > count => Err(Fault::invalid(format!(
+                "page must be 1 to {count} here, not {number}"
+            ))),
             _ => Ok(Report::part(&reading, &parts, number)),
         };
         self.view.parts = Some((scope, reading, parts));
@@ -77,7 +89,12 @@ impl Turn<'_> {
         if words.is_empty() {
             return Err(Fault::invalid("query must have at least one word"));
         }
-        let reading = self.read(&Scope { words: words.clone(), ..Scope::default() }).await?;
+        let reading = self
+            .read(&Scope {
+                words: words.clone(),
+                ..Scope::default()
+            })
+            .await?;
         let mut reply = self.view.news.take_passed(&reading.lines);
         reply.push(search(&reading.lines, &words).unwrap_or_else(|| not_found(&reading, query)));
         if reading.is_partial {
@@ -91,23 +108,42 @@ impl Turn<'_> {
         if contains(&reading.lines, text) {
             return Ok(true);
         }
-        if !reading.lines.iter().any(|line| line.text.contains("…\" length=")) {
+        if !reading
+            .lines
+            .iter()
+            .any(|line| line.text.contains("…\" length="))
+        {
             return Ok(false);
         }
-        let closer = self.view.read(&self.page, &Scope { words: words_of(text), ..Scope::default() }).await?;
+        let closer = self
+            .view
+            .read(
+                &self.page,
+                &Scope {
+                    words: words_of(text),
+                    ..Scope::default()
+                },
+            )
+            .await?;
         Ok(contains(&closer.lines, text))
     }
 
     async fn look(&mut self, wait: &Wait) -> Outcome<Look> {
         let reading = self.view.read(&self.page, &Scope::default()).await?;
         let is_met = if wait.text.is_none() && wait.gone.is_none() && wait.url.is_none() {
-            let is_same = |seen: &Reading| seen.url == reading.url && changes(&seen.lines, &reading.lines).is_empty();
+            let is_same = |seen: &Reading| {
+                seen.url == reading.url && changes(&seen.lines, &reading.lines).is_empty()
+            };
             let has_news = self.page.activity().has_notes() || !self.view.news.passed.is_empty();
             has_news || !self.view.seen.as_ref().is_some_and(is_same)
         } else {
             let passed = self.view.news.passed.iter();
-            let passed: Vec<_> =
-                passed.map(|text| Line { text: text.join(" ").into(), place: Place::OnScreen }).collect();
+            let passed: Vec<_> = passed
+                .map(|text| Line {
+                    text: text.join(" ").into(),
+                    place: Place::OnScreen,
+                })
+                .collect();
             let has_appeared = match &wait.text {
                 Some(text) => contains(&passed, text) || self.shows(&reading, text).await?,
                 None => true,
@@ -119,7 +155,9 @@ impl Turn<'_> {
             has_appeared && has_gone && wait.url.iter().all(|part| reading.url.contains(part))
         };
         if !is_met {
-            return Ok(Look::NotYet { is_partial: reading.is_partial });
+            return Ok(Look::NotYet {
+                is_partial: reading.is_partial,
+            });
         }
         let mut report = Report::new(format!("Saw {}.", awaited(wait)));
         report.notes = self.page.update(Activity::take_notes);
@@ -133,27 +171,53 @@ fn not_found(reading: &Reading, query: &str) -> String {
     if reading.is_partial {
         return format!("The part that was read does not have {query:?}.");
     }
-    let scrolls = reading.scroll.1 > 0 || reading.lines.iter().any(|line| line.text.contains(" scrollable "));
-    let caution = if scrolls { " Some pages draw more as they are scrolled." } else { "" };
+    let scrolls = reading.scroll.1 > 0
+        || reading
+            .lines
+            .iter()
+            .any(|line| line.text.contains(" scrollable "));
+    let caution = if scrolls {
+        " Some pages draw more as they are scrolled."
+    } else {
+        ""
+    };
     format!("Nothing on the page has {query:?} now.{caution}")
 }
 
 /// Takes the tab's turn only to look, so that others can bring about what it waits for.
-pub async fn wait(shared: &Arc<Shared>, cursor: &CursorId, tab: TabId, wait: Wait) -> Result<String> {
+pub async fn wait(
+    shared: &Arc<Shared>,
+    cursor: &CursorId,
+    tab: TabId,
+    wait: Wait,
+) -> Result<String> {
     for text in [&wait.text, &wait.gone, &wait.url].into_iter().flatten() {
         agora_api::limits::check_size("the text to wait for", text, MAX_QUERY)?;
     }
-    let limit = wait.timeout_ms.map_or(Wait::DEFAULT, Duration::from_millis).min(MAX_WAIT);
+    let limit = wait
+        .timeout_ms
+        .map_or(Wait::DEFAULT, Duration::from_millis)
+        .min(MAX_WAIT);
     let deadline = Instant::now() + limit;
     let mut advice = GO_ON;
     loop {
         let mut turn = Turn::take(shared, cursor, tab).await?;
         let (page, started) = (turn.page.clone(), Instant::now());
-        let until_loaded =
-            |activity: &Activity, now| activity.loading_until(now).map(|at| at.min(deadline)).filter(|at| *at > now);
-        page.wait_while(until_loaded).await.map_err(|fault| page.explain(fault))?;
+        let until_loaded = |activity: &Activity, now| {
+            activity
+                .loading_until(now)
+                .map(|at| at.min(deadline))
+                .filter(|at| *at > now)
+        };
+        page.wait_while(until_loaded)
+            .await
+            .map_err(|fault| page.explain(fault))?;
         let is_arriving = page.activity().navigation.is_some();
-        let world = match if is_arriving { Err(Fault::Gone) } else { turn.look(&wait).await } {
+        let world = match if is_arriving {
+            Err(Fault::Gone)
+        } else {
+            turn.look(&wait).await
+        } {
             Ok(Look::Over(reply)) => return Ok(reply),
             Ok(Look::NotYet { is_partial }) => {
                 advice = if is_partial { PARTIAL } else { GO_ON };
@@ -164,12 +228,21 @@ pub async fn wait(shared: &Arc<Shared>, cursor: &CursorId, tab: TabId, wait: Wai
         };
         drop(turn);
         if Instant::now() >= deadline {
-            let message = format!("waited {} ms and did not see {}. {advice}", limit.as_millis(), awaited(&wait));
+            let message = format!(
+                "waited {} ms and did not see {}. {advice}",
+                limit.as_millis(),
+                awaited(&wait)
+            );
             return Err(Error::new(Code::Timeout, message));
         }
         // Reading takes at most half of a busy page's time.
         let pause = async {
-            tokio::time::sleep(started.elapsed().clamp(Duration::from_millis(20), Duration::from_secs(1))).await;
+            tokio::time::sleep(
+                started
+                    .elapsed()
+                    .clamp(Duration::from_millis(20), Duration::from_secs(1)),
+            )
+            .await;
         };
         let change = async {
             match world {
@@ -182,7 +255,15 @@ pub async fn wait(shared: &Arc<Shared>, cursor: &CursorId, tab: TabId, wait: Wai
 }
 
 fn awaited(wait: &Wait) -> String {
-    let conditions = [(&wait.text, "appear"), (&wait.gone, "go"), (&wait.url, "in the URL")];
-    let given = conditions.into_iter().filter_map(|(text, how)| Some(format!("{:?} {how}", clip(text.as_ref()?, 100))));
-    Some(given.collect::<Vec<_>>().join(" and ")).filter(|all| !all.is_empty()).unwrap_or("a change".into())
+    let conditions = [
+        (&wait.text, "appear"),
+        (&wait.gone, "go"),
+        (&wait.url, "in the URL"),
+    ];
+    let given = conditions
+        .into_iter()
+        .filter_map(|(text, how)| Some(format!("{:?} {how}", clip(text.as_ref()?, 100))));
+    Some(given.collect::<Vec<_>>().join(" and "))
+        .filter(|all| !all.is_empty())
+        .unwrap_or("a change".into())
 }

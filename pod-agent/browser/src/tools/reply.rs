@@ -41,7 +41,11 @@ impl Secrecy {
         match self {
             Self::Verbatim => text,
             Self::Log => hide_in_log(&text),
-            Self::Page => text.split('\n').map(hide_line).collect::<Vec<_>>().join("\n"),
+            Self::Page => text
+                .split('\n')
+                .map(hide_line)
+                .collect::<Vec<_>>()
+                .join("\n"),
         }
     }
 }
@@ -63,14 +67,18 @@ impl News {
             (BrowserCall::Open(_), _) | (_, None) => Self::Nothing,
             (BrowserCall::Tabs(_), Some(tab)) => Self::Headline(tab),
             (BrowserCall::Navigate(_), Some(tab)) => Self::AtOnce(tab),
-            (BrowserCall::Action(order), Some(tab)) if order.action == TabAction::Close => Self::AtOnce(tab),
+            (BrowserCall::Action(order), Some(tab)) if order.action == TabAction::Close => {
+                Self::AtOnce(tab)
+            }
             (_, Some(tab)) => Self::OnceRestored(tab),
         }
     }
 
     /// Gives unsent text a moment to return. A failure here is for the call itself to meet and explain.
     pub async fn wait(self, shared: &Arc<Shared>, cursor: &CursorId) {
-        let Self::OnceRestored(tab) = self else { return };
+        let Self::OnceRestored(tab) = self else {
+            return;
+        };
         if shared.tabs.lock().reopening(tab).is_some() {
             drop(shared.chromium().await);
         }
@@ -78,7 +86,10 @@ impl News {
             let tabs = shared.tabs.lock();
             (tabs.page(tab), tabs.memory(tab))
         };
-        let (Some(page), Some(memory)) = (page, memory.filter(|memory| memory.is_restoring_for(cursor))) else {
+        let (Some(page), Some(memory)) = (
+            page,
+            memory.filter(|memory| memory.is_restoring_for(cursor)),
+        ) else {
             return;
         };
         if let Ok(Ok(_)) = timeout(LOAD_LIMIT, page.wait_while(Activity::loading_until)).await {
@@ -91,7 +102,9 @@ impl News {
             Self::Nothing => None,
             Self::Headline(tab) => {
                 let memory = shared.tabs.lock().memory(tab);
-                memory.and_then(|memory| memory.headline(cursor, tab)).map(|headline| format!("{text}\n{headline}"))
+                memory
+                    .and_then(|memory| memory.headline(cursor, tab))
+                    .map(|headline| format!("{text}\n{headline}"))
             }
             Self::AtOnce(tab) | Self::OnceRestored(tab) => {
                 reload_note(shared, cursor, tab).map(|note| format!("{note}\n{text}"))

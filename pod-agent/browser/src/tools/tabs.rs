@@ -16,31 +16,58 @@ use crate::{Shared, address};
 /// A page gets this long to warn of unsaved changes before its tab is closed.
 const WARNING_LIMIT: Duration = Duration::from_secs(2);
 
-pub async fn open(shared: &Arc<Shared>, cursor: &CursorId, url: Option<&str>, is_isolated: bool) -> Result<ToolOutput> {
+pub async fn open(
+    shared: &Arc<Shared>,
+    cursor: &CursorId,
+    url: Option<&str>,
+    is_isolated: bool,
+) -> Result<ToolOutput> {
     let url = address::parse(url.unwrap_or(address::BLANK))?;
     // A task of its own, so that a dropped call leaves no tab without a page.
-    let creation = tokio::spawn(create(shared.clone(), cursor.clone(), url.clone(), is_isolated));
-    let tab = creation.await.map_err(|error| Error::new(Code::Internal, error.to_string()))??;
+    let creation = tokio::spawn(create(
+        shared.clone(),
+        cursor.clone(),
+        url.clone(),
+        is_isolated,
+    ));
+    let tab = creation
+        .await
+        .map_err(|error| Error::new(Code::Internal, error.to_string()))??;
     let mut turn = Turn::take(shared, cursor, tab).await?;
     let mut report = turn.navigate(&url).await.map_err(|fault| {
         let error = turn.page.explain(fault);
-        Error { message: format!("{error} (in your new [{tab}])"), ..error }
+        Error {
+            message: format!("{error} (in your new [{tab}])"),
+            ..error
+        }
     })?;
     report.summary = format!("Opened [{tab}].");
     Ok(ToolOutput::text(turn.write(report, Scope::default())).with_data(&json!({ "tab": tab })))
 }
 
-async fn create(shared: Arc<Shared>, cursor: CursorId, url: String, is_isolated: bool) -> Result<TabId> {
+async fn create(
+    shared: Arc<Shared>,
+    cursor: CursorId,
+    url: String,
+    is_isolated: bool,
+) -> Result<TabId> {
     let chromium = shared.chromium().await?;
     let tab = shared.add_tab(Some(cursor.clone()), &url, is_isolated)?;
-    chromium.create_page(tab, is_isolated).await.inspect_err(|_| shared.close_tab(tab))?;
+    chromium
+        .create_page(tab, is_isolated)
+        .await
+        .inspect_err(|_| shared.close_tab(tab))?;
     shared.change_tabs(|tabs| tabs.focus(&cursor, tab));
     Ok(tab)
 }
 
 pub async fn list(shared: &Arc<Shared>, cursor: &CursorId) -> Result<ToolOutput> {
     let has_autostart = !shared.config.lock().autostart_urls.is_empty();
-    let chromium = if has_autostart { Some(shared.chromium().await?) } else { shared.running().await };
+    let chromium = if has_autostart {
+        Some(shared.chromium().await?)
+    } else {
+        shared.running().await
+    };
     if let Some(chromium) = chromium {
         chromium.refresh_tabs().await?;
     }
@@ -48,8 +75,13 @@ pub async fn list(shared: &Arc<Shared>, cursor: &CursorId) -> Result<ToolOutput>
         let registry = shared.tabs.lock();
         (registry.list(), registry.current(cursor))
     };
-    let room = (MAX_REPLY / tabs.len().max(1)).saturating_sub(100).clamp(40, 400);
-    let mut lines = fitting(tabs.iter().map(|tab| line(tab, cursor, current, room)), MAX_REPLY - 100);
+    let room = (MAX_REPLY / tabs.len().max(1))
+        .saturating_sub(100)
+        .clamp(40, 400);
+    let mut lines = fitting(
+        tabs.iter().map(|tab| line(tab, cursor, current, room)),
+        MAX_REPLY - 100,
+    );
     match tabs.len() - lines.len() {
         0 if tabs.is_empty() => lines.push("No tabs are open. Use browser_open.".into()),
         0 => {}
@@ -65,15 +97,32 @@ fn line(tab: &Tab, caller: &CursorId, current: Option<TabId>, room: usize) -> St
         (current == Some(tab.id), " current"),
         (tab.isolated, " isolated"),
     ];
-    let marks: String = marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark).collect();
-    format!("[{}] {:?} {} owner={owner}{marks}", tab.id, clip(&tab.title, room / 3), clip(&tab.url, room * 2 / 3))
+    let marks: String = marks
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, mark)| mark)
+        .collect();
+    format!(
+        "[{}] {:?} {} owner={owner}{marks}",
+        tab.id,
+        clip(&tab.title, room / 3),
+        clip(&tab.url, room * 2 / 3)
+    )
 }
 
 /// Others may read and use a cursor's tab, unless it is locked, but only it or a person may close it.
 pub async fn close(shared: &Shared, cursor: &CursorId, tab: TabId) -> Result<String> {
-    let owner = shared.tabs.lock().get(tab).map(|entry| entry.owner.clone()).ok_or_else(|| no_such_tab(tab))?;
+    let owner = shared
+        .tabs
+        .lock()
+        .get(tab)
+        .map(|entry| entry.owner.clone())
+        .ok_or_else(|| no_such_tab(tab))?;
     if let Some(owner) = owner.filter(|owner| owner != cursor && !cursor.is_admin_or_user()) {
-        return Err(Error::new(Code::Forbidden, format!("{tab} belongs to {owner}; ask them to close it")));
+        return Err(Error::new(
+            Code::Forbidden,
+            format!("{tab} belongs to {owner}; ask them to close it"),
+        ));
     }
     let page = shared.tabs.lock().page(tab);
     if let Some(page) = page
@@ -86,9 +135,11 @@ pub async fn close(shared: &Shared, cursor: &CursorId, tab: TabId) -> Result<Str
     }
     shared.close_tab(tab);
     let current = shared.tabs.lock().current(cursor);
-    Ok(current.map_or(format!("Closed {tab}. You have no tab now."), |now| {
-        format!("Closed {tab}. Your current tab is [{now}].")
-    }))
+    Ok(
+        current.map_or(format!("Closed {tab}. You have no tab now."), |now| {
+            format!("Closed {tab}. Your current tab is [{now}].")
+        }),
+    )
 }
 
 /// Asks a page to close, as a person would. One that already shows a dialog is not asked, so a second close ends any tab.
@@ -99,5 +150,8 @@ async fn warns_before_closing(page: &Page) -> bool {
     page.update(|activity| activity.is_closing = true);
     page.session.post(CloseParams::default());
     drop(timeout(WARNING_LIMIT, page.until(Activity::is_blocked)).await);
-    page.activity().dialog.as_ref().is_some_and(|dialog| dialog.r#type == "beforeunload")
+    page.activity()
+        .dialog
+        .as_ref()
+        .is_some_and(|dialog| dialog.r#type == "beforeunload")
 }

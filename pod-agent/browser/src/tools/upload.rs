@@ -34,9 +34,14 @@ impl Turn<'_> {
                 let world = action.world_of(target)?;
                 action.begin().await?;
                 let request = serde_json::json!({ "ref": target, "count": sources.len() });
-                let mut input = world.handle("fileInput", request).await?.map(|id| Handle::new(page, &world, id));
+                let mut input = world
+                    .handle("fileInput", request)
+                    .await?
+                    .map(|id| Handle::new(page, &world, id));
                 if input.is_none() {
-                    Target::Ref(target).click(&mut action, cursor, Press::PLAIN).await?;
+                    Target::Ref(target)
+                        .click(&mut action, cursor, Press::PLAIN)
+                        .await?;
                     action.settle().await?;
                     input = Handle::of_chooser(page).await?;
                 }
@@ -49,7 +54,13 @@ impl Turn<'_> {
             }
         };
         page.update(|activity| activity.chooser = None);
-        if let [Source { path, is_folder: true }] = &sources[..] {
+        if let [
+            Source {
+                path,
+                is_folder: true,
+            },
+        ] = &sources[..]
+        {
             if !input.give_folder(path.clone()).await? {
                 return Err(Fault::refused(format!(
                     "The page got nothing, as {names} holds no file that it can read."
@@ -82,11 +93,21 @@ fn check_fit(takes: &Takes, sources: &[Source]) -> Outcome<()> {
 async fn drop_on(action: &mut Action<'_>, target: Ref, sources: &[Source]) -> Outcome<String> {
     const CLICKED: &str = "No file was given. The ref was clicked, but it did not ask for a file";
     let aim = action.aim(target, Purpose::Point).await;
-    let aim = aim.map_err(|fault| Fault::refused(format!("{CLICKED}. Then: {}", action.page.explain(fault))))?;
+    let aim = aim.map_err(|fault| {
+        Fault::refused(format!("{CLICKED}. Then: {}", action.page.explain(fault)))
+    })?;
     let world = action.world_of(target)?;
-    let element = world.handle("resolve", target).await?.ok_or_else(|| target.stale())?;
-    if !Handle::new(action.page, &world, element).drop_files(&world, aim.point, paths(sources)).await? {
-        return Err(Fault::refused(format!("{CLICKED}, and it takes none by a drop.")));
+    let element = world
+        .handle("resolve", target)
+        .await?
+        .ok_or_else(|| target.stale())?;
+    if !Handle::new(action.page, &world, element)
+        .drop_files(&world, aim.point, paths(sources))
+        .await?
+    {
+        return Err(Fault::refused(format!(
+            "{CLICKED}, and it takes none by a drop."
+        )));
     }
     Ok(aim.label)
 }

@@ -37,7 +37,14 @@ fn operation() -> impl Strategy<Value = Operation> {
     let actor = || prop_oneof![4 => id().prop_map(Actor::Cursor), 1 => select(vec![Actor::Human("on-call".into()), Actor::Admin])];
     let surface = || (0..2u32).prop_map(|tab| Surface::Tab(TabId(tab)));
     let permissions = subsequence(Permission::ALL.to_vec(), 0..=6).prop_map(Permissions::from_iter);
-    let kind = select(&[PostKind::Claim, PostKind::Claim, PostKind::Release, PostKind::Done][..]);
+    let kind = select(
+        &[
+            PostKind::Claim,
+            PostKind::Claim,
+            PostKind::Release,
+            PostKind::Done,
+        ][..],
+    );
     prop_oneof![
         12 => (id(), prop::option::weighted(0.8, id()), permissions).prop_map(|(id, parent, asked)| Spawn(id, parent, asked)),
         1 => id().prop_map(Complete),
@@ -57,11 +64,23 @@ fn operation() -> impl Strategy<Value = Operation> {
     ]
 }
 
-fn perform(operation: &Operation, team: &mut Team, other: &mut Team, now: Timestamp) -> agora_api::Result<()> {
+fn perform(
+    operation: &Operation,
+    team: &mut Team,
+    other: &mut Team,
+    now: Timestamp,
+) -> agora_api::Result<()> {
     let lease = Duration::from_secs(15);
     match operation.clone() {
         Operation::Spawn(id, parent, asked) => {
-            team.spawn(Recruit { parent, grant: asked.into(), ..recruit(id.as_str(), None) }, now)?;
+            team.spawn(
+                Recruit {
+                    parent,
+                    grant: asked.into(),
+                    ..recruit(id.as_str(), None)
+                },
+                now,
+            )?;
         }
         Operation::Complete(id) => team.complete(&id, 1.into(), now)?,
         Operation::Cancel(id) => team.cancel(&id, "enough", now)?,
@@ -73,11 +92,17 @@ fn perform(operation: &Operation, team: &mut Team, other: &mut Team, now: Timest
         Operation::Emigrate(id, _) if other.record(&id).is_ok() => {}
         Operation::Emigrate(id, parent) => {
             let adoption = team.prepare_departure(&id, parent)?;
-            other.adopt(adoption.clone(), now).inspect_err(|_| team.stay(&adoption.cursors))?;
+            other
+                .adopt(adoption.clone(), now)
+                .inspect_err(|_| team.stay(&adoption.cursors))?;
             team.depart(&adoption, &"other".into(), now);
         }
-        Operation::Post(id, kind, topic) => drop(team.post(&id, kind, topic, String::new(), now)?),
-        Operation::Acquire(actor, surface) => drop(team.acquire(&actor, surface, &[], lease, now)?),
+        Operation::Post(id, kind, topic) => {
+            drop(team.post(&id, kind, topic, String::new(), now)?)
+        }
+        Operation::Acquire(actor, surface) => {
+            drop(team.acquire(&actor, surface, &[], lease, now)?)
+        }
         Operation::Release(actor, surface) => team.release(&actor, surface, now)?,
         Operation::RequestHuman(id) => drop(team.request_human(&id, "log in".into(), now)?),
         Operation::TakeControl(actor) => drop(team.take_control(&actor, lease, now)?),
@@ -90,49 +115,117 @@ fn perform(operation: &Operation, team: &mut Team, other: &mut Team, now: Timest
 fn check_tree(team: &Team) {
     for record in team.records() {
         let lineage: Vec<_> = team.lineage(record.id()).take(10).collect();
-        assert!(lineage.len() <= LIMITS.max_depth as usize, "too deep, or a cycle");
-        assert_eq!(lineage.last().unwrap().cursor.parent, None, "an ancestor is missing");
-        assert!(team.children(record.id()).filter(|child| child.is_live()).count() <= LIMITS.max_cursors as usize);
+        assert!(
+            lineage.len() <= LIMITS.max_depth as usize,
+            "too deep, or a cycle"
+        );
+        assert_eq!(
+            lineage.last().unwrap().cursor.parent,
+            None,
+            "an ancestor is missing"
+        );
+        assert!(
+            team.children(record.id())
+                .filter(|child| child.is_live())
+                .count()
+                <= LIMITS.max_cursors as usize
+        );
         for above in &lineage[1..] {
             assert!(
-                record.cursor.grant.permissions.is_subset(&above.cursor.grant.permissions),
+                record
+                    .cursor
+                    .grant
+                    .permissions
+                    .is_subset(&above.cursor.grant.permissions),
                 "a child exceeds its parent"
             );
             match above.cursor.status {
-                CursorStatus::Cancelled => assert!(!record.is_live(), "it outlived a cancelled ancestor"),
-                CursorStatus::Paused if record.is_live() => assert_eq!(record.cursor.status, CursorStatus::Paused),
+                CursorStatus::Cancelled => {
+                    assert!(!record.is_live(), "it outlived a cancelled ancestor")
+                }
+                CursorStatus::Paused if record.is_live() => {
+                    assert_eq!(record.cursor.status, CursorStatus::Paused)
+                }
                 _ => {}
             }
         }
     }
     let holders = team.locks(START).filter_map(|lock| lock.holder.cursor());
-    for holder in holders.chain(team.claims().filter(|claim| !claim.done).map(|claim| &claim.holder)) {
-        assert!(team.record(holder).unwrap().is_live(), "an ended cursor owns something");
+    for holder in holders.chain(
+        team.claims()
+            .filter(|claim| !claim.done)
+            .map(|claim| &claim.holder),
+    ) {
+        assert!(
+            team.record(holder).unwrap().is_live(),
+            "an ended cursor owns something"
+        );
     }
 }
 
-fn check_step(before: &Team, after: &Team, changes: &Changes, operation: &Operation, now: Timestamp) {
-    let records =
-        |team: &Team| -> BTreeMap<CursorId, Record> { team.records().map(|r| (r.id().clone(), r.clone())).collect() };
+fn check_step(
+    before: &Team,
+    after: &Team,
+    changes: &Changes,
+    operation: &Operation,
+    now: Timestamp,
+) {
+    let records = |team: &Team| -> BTreeMap<CursorId, Record> {
+        team.records()
+            .map(|r| (r.id().clone(), r.clone()))
+            .collect()
+    };
     let (old, new) = (records(before), records(after));
-    for id in old.keys().chain(new.keys()).filter(|id| old.get(id) != new.get(id)) {
+    for id in old
+        .keys()
+        .chain(new.keys())
+        .filter(|id| old.get(id) != new.get(id))
+    {
         assert!(changes.cursors.contains(id), "a change would not be stored");
-        let Some((old, new)) = old.get(id).zip(new.get(id)) else { continue };
-        assert!(new.cursor.grant.permissions.is_subset(&old.cursor.grant.permissions), "permissions grew");
-        assert!(old.is_live() || old.cursor.status == new.cursor.status, "an ending was rewritten");
-        assert_eq!(old.is_live() && !new.is_live(), changes.released.contains(id));
+        let Some((old, new)) = old.get(id).zip(new.get(id)) else {
+            continue;
+        };
+        assert!(
+            new.cursor
+                .grant
+                .permissions
+                .is_subset(&old.cursor.grant.permissions),
+            "permissions grew"
+        );
+        assert!(
+            old.is_live() || old.cursor.status == new.cursor.status,
+            "an ending was rewritten"
+        );
+        assert_eq!(
+            old.is_live() && !new.is_live(),
+            changes.released.contains(id)
+        );
     }
     for claim in before.claims() {
         let held = after.topic(&claim.topic).map(|held| &held.claim);
-        assert!(held.is_none_or(|held| held.holder == claim.holder), "a claim was stolen");
-        assert!(!claim.done || held == Some(claim), "a finished topic was reopened");
+        assert!(
+            held.is_none_or(|held| held.holder == claim.holder),
+            "a claim was stolen"
+        );
+        assert!(
+            !claim.done || held == Some(claim),
+            "a finished topic was reopened"
+        );
         assert!(held == Some(claim) || changes.topics.contains(&claim.topic));
     }
     for lock in before.locks(now) {
         let held = after.lock(lock.surface);
-        if let Some(taker) = held.map(|held| &held.holder).filter(|taker| **taker != lock.holder) {
-            let in_control = before.control(now).is_some_and(|control| control.holder == *taker);
-            assert!(in_control || taker.priority() > lock.holder.priority(), "{operation:?} stole a lock");
+        if let Some(taker) = held
+            .map(|held| &held.holder)
+            .filter(|taker| **taker != lock.holder)
+        {
+            let in_control = before
+                .control(now)
+                .is_some_and(|control| control.holder == *taker);
+            assert!(
+                in_control || taker.priority() > lock.holder.priority(),
+                "{operation:?} stole a lock"
+            );
         }
         assert!(held == Some(lock) || changes.locks.contains(&lock.surface));
     }

@@ -8,7 +8,10 @@ use agora_coordination::{Limits, Recruit, Saved, Team};
 use jiff::Timestamp;
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
-const LIMITS: Limits = Limits { max_cursors: 3, max_depth: 4 };
+const LIMITS: Limits = Limits {
+    max_cursors: 3,
+    max_depth: 4,
+};
 
 fn team(name: &str) -> Team {
     Team::new(name.into(), LIMITS, Saved::default())

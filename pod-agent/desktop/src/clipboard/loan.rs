@@ -61,10 +61,20 @@ impl Clipboard {
     pub fn lend(&mut self, x: &X, input: PersonsInput) -> Outcome {
         let now = Instant::now();
         let mut loan = match self.loan.take().filter(|loan| !loan.has_lapsed()) {
-            Some(loan) => Loan { last_input: now, is_over: false, ..loan },
+            Some(loan) => Loan {
+                last_input: now,
+                is_over: false,
+                ..loan
+            },
             None => {
                 let before = self.current_text(x)?;
-                Loan { before, changed: HashSet::new(), last_input: now, last_shortcut: None, is_over: false }
+                Loan {
+                    before,
+                    changed: HashSet::new(),
+                    last_input: now,
+                    last_shortcut: None,
+                    is_over: false,
+                }
             }
         };
         if input == PersonsInput::CopyOrPaste {
@@ -87,24 +97,41 @@ impl Clipboard {
     }
 
     pub fn holds_a_persons_text(&self, x: &X) -> bool {
-        self.loan.as_ref().is_some_and(|loan| loan.changed.contains(&x.atoms.CLIPBOARD))
+        self.loan
+            .as_ref()
+            .is_some_and(|loan| loan.changed.contains(&x.atoms.CLIPBOARD))
     }
 
     /// How much longer an app may need for a person's latest copy or paste.
     pub fn busy_for(&self) -> Option<Duration> {
-        SHORTCUT_TIME.checked_sub(self.loan.as_ref().filter(|loan| !loan.is_over)?.last_shortcut?.elapsed())
+        SHORTCUT_TIME.checked_sub(
+            self.loan
+                .as_ref()
+                .filter(|loan| !loan.is_over)?
+                .last_shortcut?
+                .elapsed(),
+        )
     }
 
     /// Removes what a person has copied or pasted, and puts back the text that was there before.
     pub fn take_back(&mut self, x: &X, next: Next) -> Outcome {
-        let Some(mut loan) = self.loan.take() else { return Ok(()) };
+        let Some(mut loan) = self.loan.take() else {
+            return Ok(());
+        };
         let changed = std::mem::take(&mut loan.changed);
         if changed.contains(&x.atoms.CLIPBOARD) {
-            let text = loan.before.try_recv().ok().and_then(Result::ok).unwrap_or_default();
+            let text = loan
+                .before
+                .try_recv()
+                .ok()
+                .and_then(Result::ok)
+                .unwrap_or_default();
             loan.before = handed_over(text.clone());
             self.set(x, text)?;
         } else if changed.contains(&AtomEnum::PRIMARY.into()) {
-            x.connection.set_selection_owner(NONE, AtomEnum::PRIMARY.into(), CURRENT_TIME)?.check()?;
+            x.connection
+                .set_selection_owner(NONE, AtomEnum::PRIMARY.into(), CURRENT_TIME)?
+                .check()?;
         }
         loan.is_over = true;
         if next == Next::CopiesNothing && !loan.has_lapsed() {
@@ -115,14 +142,25 @@ impl Clipboard {
 
     pub(super) fn app_has_set(&mut self, x: &X, selection: Atom) -> Outcome {
         self.loan.take_if(|loan| loan.has_lapsed());
-        let Some(loan) = &mut self.loan else { return Ok(()) };
+        let Some(loan) = &mut self.loan else {
+            return Ok(());
+        };
         loan.changed.insert(selection);
-        if loan.is_over { self.take_back(x, Next::CopiesNothing) } else { Ok(()) }
+        if loan.is_over {
+            self.take_back(x, Next::CopiesNothing)
+        } else {
+            Ok(())
+        }
     }
 
     /// A request to ourselves would be served only after the person's text had replaced ours.
     fn current_text(&mut self, x: &X) -> Outcome<oneshot::Receiver<Result<String>>> {
-        if x.connection.get_selection_owner(x.atoms.CLIPBOARD)?.reply()?.owner == self.owner {
+        if x.connection
+            .get_selection_owner(x.atoms.CLIPBOARD)?
+            .reply()?
+            .owner
+            == self.owner
+        {
             return Ok(handed_over(self.text.clone()));
         }
         self.read(x)

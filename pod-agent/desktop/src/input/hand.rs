@@ -30,8 +30,12 @@ impl Focus {
         let missing = |message| Error::new(Code::NotFound, message);
         match self {
             Self::On(window) => Ok(window),
-            Self::Unset => wm.active().ok_or_else(|| missing("no window is open to take keys".to_owned())),
-            Self::Closed(window) => Err(missing(format!("your window {window} has closed; click another or name one"))),
+            Self::Unset => wm
+                .active()
+                .ok_or_else(|| missing("no window is open to take keys".to_owned())),
+            Self::Closed(window) => Err(missing(format!(
+                "your window {window} has closed; click another or name one"
+            ))),
         }
     }
 }
@@ -54,8 +58,13 @@ impl Hand {
     pub fn let_go(&mut self, x: &X) -> Outcome<bool> {
         let held = self.keys.len() + self.modifiers.len() + self.buttons.len() > 0;
         if let Some(seat) = self.seat {
-            self.keys.drain(..).chain(self.modifiers.drain(..)).try_for_each(|keycode| seat.key(x, keycode, false))?;
-            self.buttons.drain(..).try_for_each(|button| seat.button(x, button, false))?;
+            self.keys
+                .drain(..)
+                .chain(self.modifiers.drain(..))
+                .try_for_each(|keycode| seat.key(x, keycode, false))?;
+            self.buttons
+                .drain(..)
+                .try_for_each(|button| seat.button(x, button, false))?;
         }
         Ok(held)
     }
@@ -70,31 +79,50 @@ pub struct BrowserKeyboard {
 
 impl BrowserKeyboard {
     pub fn new(device: Device) -> Self {
-        Self { device, borrower: None, held: Vec::new() }
+        Self {
+            device,
+            borrower: None,
+            held: Vec::new(),
+        }
     }
 
     pub fn is_with(&self, holder: &Holder) -> bool {
         self.borrower.as_ref() == Some(holder)
     }
 
-    pub fn borrow(&mut self, x: &X, holder: &Holder, window: WindowId, modifiers: &[Keycode]) -> Outcome {
+    pub fn borrow(
+        &mut self,
+        x: &X,
+        holder: &Holder,
+        window: WindowId,
+        modifiers: &[Keycode],
+    ) -> Outcome {
         if !self.is_with(holder) {
             self.take_back(x)?;
         }
         self.device.focus(x, Some(window))?.check()?;
         if self.borrower.replace(holder.clone()).is_none() {
-            modifiers.iter().try_for_each(|&keycode| self.key(x, keycode, true))?;
+            modifiers
+                .iter()
+                .try_for_each(|&keycode| self.key(x, keycode, true))?;
         }
         Ok(())
     }
 
     pub fn take_back_from(&mut self, x: &X, holder: &Holder) -> Outcome {
-        if self.is_with(holder) { self.take_back(x) } else { Ok(()) }
+        if self.is_with(holder) {
+            self.take_back(x)
+        } else {
+            Ok(())
+        }
     }
 
     fn take_back(&mut self, x: &X) -> Outcome {
         self.borrower = None;
-        self.held.drain(..).rev().try_for_each(|keycode| self.device.key(x, keycode, false))?;
+        self.held
+            .drain(..)
+            .rev()
+            .try_for_each(|keycode| self.device.key(x, keycode, false))?;
         self.device.unlock(x)
     }
 

@@ -17,7 +17,9 @@ use crate::x::{Outcome, X};
 /// Whether a key has no keysym, or that of a media key. Those are lent a keycode like any other keysym.
 /// The server keeps the keys of the 0x1008fe page for itself.
 fn is_spare(keysyms: &[u32]) -> bool {
-    keysyms.iter().all(|keysym| matches!(keysym, 0 | 0x1008_1000..=0x1008_1fff | 0x1008_ff00..=0x1008_ffff))
+    keysyms
+        .iter()
+        .all(|keysym| matches!(keysym, 0 | 0x1008_1000..=0x1008_1fff | 0x1008_ff00..=0x1008_ffff))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -32,7 +34,10 @@ pub enum Stroke {
 
 impl Stroke {
     pub fn keycode(self) -> Keycode {
-        let (Self::Plain(keycode) | Self::Unshifted(keycode) | Self::Shifted(keycode) | Self::Lent(keycode)) = self;
+        let (Self::Plain(keycode)
+        | Self::Unshifted(keycode)
+        | Self::Shifted(keycode)
+        | Self::Lent(keycode)) = self;
         keycode
     }
 }
@@ -68,10 +73,20 @@ pub struct Keymap {
 impl Keymap {
     pub fn new(x: &X) -> Outcome<Self> {
         // Toolkits take the lowest keycode, 8, to mean none.
-        let spares = read(x)?.into_iter().skip(1).filter(|(_, keysyms)| is_spare(keysyms));
-        let spare =
-            |keysyms: Vec<u32>| Spare { was_media_key: keysyms.iter().any(|&keysym| keysym != 0), ..Spare::default() };
-        Ok(Self { spares: spares.map(|(keycode, keysyms)| (keycode, spare(keysyms))).collect(), ..Self::default() })
+        let spares = read(x)?
+            .into_iter()
+            .skip(1)
+            .filter(|(_, keysyms)| is_spare(keysyms));
+        let spare = |keysyms: Vec<u32>| Spare {
+            was_media_key: keysyms.iter().any(|&keysym| keysym != 0),
+            ..Spare::default()
+        };
+        Ok(Self {
+            spares: spares
+                .map(|(keycode, keysyms)| (keycode, spare(keysyms)))
+                .collect(),
+            ..Self::default()
+        })
     }
 
     /// Reads the map again, since any app may change it.
@@ -87,10 +102,18 @@ impl Keymap {
     /// The lowest keycode wins: `<` is on a second key too, which not every app knows.
     fn learn(&mut self, keycode: Keycode, plain: Keysym, shifted: Keysym) {
         if let Some(spare) = self.spares.get_mut(&keycode) {
-            spare.keysym = if plain == shifted { plain } else { Keysym::NoSymbol };
+            spare.keysym = if plain == shifted {
+                plain
+            } else {
+                Keysym::NoSymbol
+            };
         } else if plain != shifted && (0x20..=0xff).contains(&shifted.raw()) {
-            self.fixed.entry(plain).or_insert(Stroke::Unshifted(keycode));
-            self.fixed.entry(shifted).or_insert(Stroke::Shifted(keycode));
+            self.fixed
+                .entry(plain)
+                .or_insert(Stroke::Unshifted(keycode));
+            self.fixed
+                .entry(shifted)
+                .or_insert(Stroke::Shifted(keycode));
         } else {
             self.fixed.entry(plain).or_insert(Stroke::Plain(keycode));
             if shifted.is_modifier_key() {
@@ -105,15 +128,22 @@ impl Keymap {
 
     /// `None` while every spare keycode is leased. Call [`Self::send`] before pressing the key.
     pub fn lend(&mut self, keysym: Keysym, lease: Lease, now: Instant) -> Option<Stroke> {
-        let usable = self.spares.iter().filter(|(_, spare)| spare.was_media_key != lease.for_browser);
+        let usable = self
+            .spares
+            .iter()
+            .filter(|(_, spare)| spare.was_media_key != lease.for_browser);
         let bound = usable.clone().find(|(_, spare)| spare.keysym == keysym);
         let free = usable.filter(|(_, spare)| spare.leases.iter().all(|lease| lease.until <= now));
-        let keycode = *bound.or_else(|| free.min_by_key(|(_, spare)| spare.last_stamp))?.0;
+        let keycode = *bound
+            .or_else(|| free.min_by_key(|(_, spare)| spare.last_stamp))?
+            .0;
         let spare = self.spares.get_mut(&keycode)?;
         if std::mem::replace(&mut spare.keysym, keysym) != keysym {
             self.unsent.insert(keycode, keysym);
         }
-        spare.leases.retain(|old| old.window != lease.window && old.until > now);
+        spare
+            .leases
+            .retain(|old| old.window != lease.window && old.until > now);
         spare.leases.push(lease);
         spare.last_stamp = lease.stamp;
         Some(Stroke::Lent(keycode))
@@ -122,7 +152,9 @@ impl Keymap {
     /// Ends the leases of the keys sent to `window` up to the ping with this stamp.
     pub fn acknowledge(&mut self, window: WindowId, stamp: u32) {
         for spare in self.spares.values_mut() {
-            spare.leases.retain(|lease| lease.window != window || lease.stamp > stamp);
+            spare
+                .leases
+                .retain(|lease| lease.window != window || lease.stamp > stamp);
         }
     }
 
@@ -131,19 +163,35 @@ impl Keymap {
     pub fn send(&mut self, x: &X) -> Outcome<bool> {
         let unsent: Vec<_> = std::mem::take(&mut self.unsent).into_iter().collect();
         for run in unsent.chunk_by(|a, b| a.0 + 1 == b.0) {
-            let keysyms: Vec<_> = run.iter().flat_map(|(_, keysym)| [keysym.raw(); 2]).collect();
+            let keysyms: Vec<_> = run
+                .iter()
+                .flat_map(|(_, keysym)| [keysym.raw(); 2])
+                .collect();
             pool::CORE.select(x)?;
-            x.connection.change_keyboard_mapping(run.len() as u8, run[0].0, 2, &keysyms)?;
+            x.connection
+                .change_keyboard_mapping(run.len() as u8, run[0].0, 2, &keysyms)?;
         }
         Ok(!unsent.is_empty())
     }
 }
 
 fn read(x: &X) -> Outcome<Vec<(Keycode, Vec<u32>)>> {
-    let (first, last) = (x.connection.setup().min_keycode, x.connection.setup().max_keycode);
+    let (first, last) = (
+        x.connection.setup().min_keycode,
+        x.connection.setup().max_keycode,
+    );
     pool::CORE.select(x)?;
-    let map = x.connection.get_keyboard_mapping(first, last.saturating_sub(first).saturating_add(1))?.reply()?;
-    Ok((first..=last).zip(map.keysyms.chunks(map.keysyms_per_keycode.max(1).into()).map(<[u32]>::to_vec)).collect())
+    let map = x
+        .connection
+        .get_keyboard_mapping(first, last.saturating_sub(first).saturating_add(1))?
+        .reply()?;
+    Ok((first..=last)
+        .zip(
+            map.keysyms
+                .chunks(map.keysyms_per_keycode.max(1).into())
+                .map(<[u32]>::to_vec),
+        )
+        .collect())
 }
 
 #[cfg(test)]
@@ -154,10 +202,18 @@ mod tests {
 
     #[test]
     fn a_lent_key_keeps_its_meaning_until_every_reader_has_answered_or_time_is_up() {
-        let mut keymap = Keymap { spares: [(200, Spare::default())].into(), ..Keymap::default() };
+        let mut keymap = Keymap {
+            spares: [(200, Spare::default())].into(),
+            ..Keymap::default()
+        };
         let now = Instant::now();
         let until = now + Duration::from_secs(1);
-        let lease = |window, stamp| Lease { window: WindowId(window), stamp, until, for_browser: true };
+        let lease = |window, stamp| Lease {
+            window: WindowId(window),
+            stamp,
+            until,
+            for_browser: true,
+        };
         let lent = Some(Stroke::Lent(200));
         assert_eq!(keymap.lend(Keysym::eacute, lease(1, 1), now), lent);
         assert_eq!(keymap.lend(Keysym::eacute, lease(2, 2), now), lent);

@@ -17,7 +17,10 @@ const ALIASES: &[(&[&str], Keysym)] = &[
     (&["ctrl", "control"], Keysym::Control_L),
     (&["shift"], Keysym::Shift_L),
     (&["alt", "option"], Keysym::Alt_L),
-    (&["super", "meta", "cmd", "command", "win", "windows"], Keysym::Super_L),
+    (
+        &["super", "meta", "cmd", "command", "win", "windows"],
+        Keysym::Super_L,
+    ),
     (&["altgr"], Keysym::ISO_Level3_Shift),
     (&["enter"], Keysym::Return),
     (&["esc"], Keysym::Escape),
@@ -35,11 +38,23 @@ const ALIASES: &[(&[&str], Keysym)] = &[
 
 /// Keysyms by exact name, and then by the name's [`loose`] form.
 static NAMES: LazyLock<HashMap<String, Keysym>> = LazyLock::new(|| {
-    let keysyms = (0x20..0x2100).chain(0xfe00..=0xffff).chain(0x1008_ff00..=0x1008_ffff).map(Keysym::new);
-    let named: Vec<_> = keysyms.filter_map(|keysym| Some((keysym.name()?.replace("XK_", ""), keysym))).collect();
-    let mut names: HashMap<_, _> = named.iter().map(|(name, keysym)| (loose(name), *keysym)).collect();
+    let keysyms = (0x20..0x2100)
+        .chain(0xfe00..=0xffff)
+        .chain(0x1008_ff00..=0x1008_ffff)
+        .map(Keysym::new);
+    let named: Vec<_> = keysyms
+        .filter_map(|keysym| Some((keysym.name()?.replace("XK_", ""), keysym)))
+        .collect();
+    let mut names: HashMap<_, _> = named
+        .iter()
+        .map(|(name, keysym)| (loose(name), *keysym))
+        .collect();
     names.extend(named);
-    names.extend(ALIASES.iter().flat_map(|(names, keysym)| names.iter().map(|name| (name.to_string(), *keysym))));
+    names.extend(
+        ALIASES
+            .iter()
+            .flat_map(|(names, keysym)| names.iter().map(|name| (name.to_string(), *keysym))),
+    );
     names
 });
 
@@ -81,9 +96,14 @@ fn of_name(name: &str, in_chord: bool) -> Result<Keysym> {
 /// Keys that are pressed together, in the order given.
 pub fn of_names(names: &[impl AsRef<str>]) -> Result<Vec<Keysym>> {
     if names.len() > MAX_CHORD_KEYS {
-        return Err(Error::invalid(format!("a chord has at most {MAX_CHORD_KEYS} keys")));
+        return Err(Error::invalid(format!(
+            "a chord has at most {MAX_CHORD_KEYS} keys"
+        )));
     }
-    names.iter().map(|name| of_name(name.as_ref(), names.len() > 1)).collect()
+    names
+        .iter()
+        .map(|name| of_name(name.as_ref(), names.len() > 1))
+        .collect()
 }
 
 /// The keys of a chord such as `ctrl+shift+t` or `ctrl++`.
@@ -102,7 +122,11 @@ pub fn of_chords(chords: &str) -> Result<Vec<Vec<Keysym>>> {
     match chords {
         " " => Ok(vec![vec![Keysym::space]]),
         _ if chords.trim().is_empty() => Err(Error::invalid("no keys were given")),
-        _ => chords.replace(" + ", "+").split_whitespace().map(of_chord).collect(),
+        _ => chords
+            .replace(" + ", "+")
+            .split_whitespace()
+            .map(of_chord)
+            .collect(),
     }
 }
 
@@ -112,17 +136,38 @@ mod tests {
 
     #[test]
     fn keys_are_understood_in_every_common_spelling() {
-        for chord in ["ctrl+Page_Down", "Control+PageDown", "CTRL + PGDN", "Control_L+Next"] {
-            assert_eq!(of_chords(chord).unwrap(), [[Keysym::Control_L, Keysym::Page_Down]], "{chord}");
+        for chord in [
+            "ctrl+Page_Down",
+            "Control+PageDown",
+            "CTRL + PGDN",
+            "Control_L+Next",
+        ] {
+            assert_eq!(
+                of_chords(chord).unwrap(),
+                [[Keysym::Control_L, Keysym::Page_Down]],
+                "{chord}"
+            );
         }
         assert_eq!(of_chord("Ctrl+A").unwrap(), [Keysym::Control_L, Keysym::a]);
-        assert_eq!(of_chord("ctrl++").unwrap(), [Keysym::Control_L, Keysym::plus]);
-        assert_eq!(of_chords("A BACKSPACE f5").unwrap(), [[Keysym::A], [Keysym::BackSpace], [Keysym::F5]]);
-        assert_eq!(of_chords("Eacute eacute").unwrap(), [[Keysym::Eacute], [Keysym::eacute]]);
+        assert_eq!(
+            of_chord("ctrl++").unwrap(),
+            [Keysym::Control_L, Keysym::plus]
+        );
+        assert_eq!(
+            of_chords("A BACKSPACE f5").unwrap(),
+            [[Keysym::A], [Keysym::BackSpace], [Keysym::F5]]
+        );
+        assert_eq!(
+            of_chords("Eacute eacute").unwrap(),
+            [[Keysym::Eacute], [Keysym::eacute]]
+        );
     }
 
     #[test]
     fn a_windows_line_ending_presses_enter_once() {
-        assert_eq!(of_text("é\r\n語").unwrap(), [Keysym::eacute, Keysym::Return, Keysym::new(0x0100_8a9e)]);
+        assert_eq!(
+            of_text("é\r\n語").unwrap(),
+            [Keysym::eacute, Keysym::Return, Keysym::new(0x0100_8a9e)]
+        );
     }
 }

@@ -53,13 +53,35 @@ pub struct Seats {
 
 impl Seats {
     pub fn new(x: &X) -> Outcome<Self> {
-        let Pool { agents, person, browser } = Pool::create(x)?;
-        let (roster, browser, keymap) = (Roster::new(agents), BrowserKeyboard::new(browser), Keymap::new(x)?);
-        Ok(Self { roster, person, browser, keymap, hands: HashMap::new(), pings: Vec::new(), stamp: 0 })
+        let Pool {
+            agents,
+            person,
+            browser,
+        } = Pool::create(x)?;
+        let (roster, browser, keymap) = (
+            Roster::new(agents),
+            BrowserKeyboard::new(browser),
+            Keymap::new(x)?,
+        );
+        Ok(Self {
+            roster,
+            person,
+            browser,
+            keymap,
+            hands: HashMap::new(),
+            pings: Vec::new(),
+            stamp: 0,
+        })
     }
 
     /// When this returns, the X server has delivered the steps that were done.
-    pub fn perform(&mut self, x: &X, wm: &mut WindowManager, holder: &Holder, steps: &[Step]) -> Outcome<Progress> {
+    pub fn perform(
+        &mut self,
+        x: &X,
+        wm: &mut WindowManager,
+        holder: &Holder,
+        steps: &[Step],
+    ) -> Outcome<Progress> {
         let seat = match holder {
             Holder::Agent(cursor) => self.roster.take(cursor, Instant::now())?,
             Holder::Person => self.person,
@@ -70,22 +92,52 @@ impl Seats {
         }
         self.stamp = self.stamp.wrapping_add(1);
         let (keymap, browser, stamp) = (&mut self.keymap, &mut self.browser, self.stamp);
-        let mut performer = Performer { x, wm, keymap, browser, holder, hand, seat, stamp, pinged: None };
+        let mut performer = Performer {
+            x,
+            wm,
+            keymap,
+            browser,
+            holder,
+            hand,
+            seat,
+            stamp,
+            pinged: None,
+        };
         let done = performer.perform(steps);
         x.connection.sync()?;
         let read = performer.pinged.map(|window| {
             let (waiter, read) = oneshot::channel();
-            self.pings.push(Ping { window, stamp, waiter });
+            self.pings.push(Ping {
+                window,
+                stamp,
+                waiter,
+            });
             read
         });
         Ok(Progress { done: done?, read })
     }
 
     /// The windows that `steps` would press a key or a button in as things stand, and those whose dialogs they are.
-    pub fn targets(&self, x: &X, wm: &WindowManager, holder: &Holder, steps: &[Step]) -> Outcome<Vec<WindowId>> {
-        let mut focus = self.hands.get(holder).map_or(Focus::Unset, |hand| hand.focus);
+    pub fn targets(
+        &self,
+        x: &X,
+        wm: &WindowManager,
+        holder: &Holder,
+        steps: &[Step],
+    ) -> Outcome<Vec<WindowId>> {
+        let mut focus = self
+            .hands
+            .get(holder)
+            .map_or(Focus::Unset, |hand| hand.focus);
         let (left, top) = self.position(holder);
-        let (mut point, mut targets) = (step::Point { x: left, y: top, within: None }, Vec::new());
+        let (mut point, mut targets) = (
+            step::Point {
+                x: left,
+                y: top,
+                within: None,
+            },
+            Vec::new(),
+        );
         for &step in steps {
             let target = match step {
                 Step::Move(to) => {
@@ -95,7 +147,10 @@ impl Seats {
                 Step::Focus(window) => Some(window),
                 Step::Button { .. } if point.within.is_some() => point.within,
                 Step::Button { .. } => wm.window_at(x, (point.x, point.y))?,
-                _ => step.presses().filter(|key| !key.is_modifier_key()).and_then(|_| focus.window(wm).ok()),
+                _ => step
+                    .presses()
+                    .filter(|key| !key.is_modifier_key())
+                    .and_then(|_| focus.window(wm).ok()),
             };
             if !matches!(step, Step::Button { button, down } if is_wheel(button) || !down) {
                 focus = target.map_or(focus, Focus::On);
@@ -108,7 +163,10 @@ impl Seats {
     }
 
     pub fn position(&self, holder: &Holder) -> (i32, i32) {
-        self.hands.get(holder).and_then(|hand| hand.position).unwrap_or_default()
+        self.hands
+            .get(holder)
+            .and_then(|hand| hand.position)
+            .unwrap_or_default()
     }
 
     pub fn focus(&self, holder: &Holder) -> Option<WindowId> {
@@ -126,28 +184,47 @@ impl Seats {
     /// Releases whatever agents hold, and sends the person's first keys to the active window.
     pub fn hand_over(&mut self, x: &X) -> Outcome {
         self.hands.entry(Holder::Person).or_default().focus = Focus::Unset;
-        self.agents().into_iter().try_for_each(|cursor| self.let_go(x, &Holder::Agent(cursor)))
+        self.agents()
+            .into_iter()
+            .try_for_each(|cursor| self.let_go(x, &Holder::Agent(cursor)))
     }
 
     pub fn pointers(&self) -> Vec<Pointer> {
-        let pointer = |(holder, hand): (&Holder, &Hand)| match (holder, hand.seat.and(hand.position)) {
-            (Holder::Agent(cursor), Some((x, y))) => Some(Pointer { cursor: cursor.clone(), x, y }),
-            _ => None,
-        };
+        let pointer =
+            |(holder, hand): (&Holder, &Hand)| match (holder, hand.seat.and(hand.position)) {
+                (Holder::Agent(cursor), Some((x, y))) => Some(Pointer {
+                    cursor: cursor.clone(),
+                    x,
+                    y,
+                }),
+                _ => None,
+            };
         let mut pointers: Vec<_> = self.hands.iter().filter_map(pointer).collect();
         pointers.sort_by(|a, b| a.cursor.cmp(&b.cursor));
         pointers
     }
 
     pub fn agents(&self) -> Vec<CursorId> {
-        let agent = |holder: &Holder| if let Holder::Agent(cursor) = holder { Some(cursor.clone()) } else { None };
+        let agent = |holder: &Holder| {
+            if let Holder::Agent(cursor) = holder {
+                Some(cursor.clone())
+            } else {
+                None
+            }
+        };
         self.hands.keys().filter_map(agent).collect()
     }
 
     /// Releases every key and button. With none held it waits for nothing, so a frozen server does not hold it up.
     pub fn let_go(&mut self, x: &X, holder: &Holder) -> Outcome {
         self.browser.take_back_from(x, holder)?;
-        if self.hands.get_mut(holder).map(|hand| hand.let_go(x)).transpose()? == Some(true) {
+        if self
+            .hands
+            .get_mut(holder)
+            .map(|hand| hand.let_go(x))
+            .transpose()?
+            == Some(true)
+        {
             x.connection.sync()?;
         }
         Ok(())
@@ -158,7 +235,10 @@ impl Seats {
         let holder = Holder::Agent(cursor.clone());
         self.let_go(x, &holder)?;
         self.roster.give_back(cursor);
-        self.hands.get_mut(&holder).and_then(|hand| hand.seat.take()).map_or(Ok(()), |seat| seat.park(x))
+        self.hands
+            .get_mut(&holder)
+            .and_then(|hand| hand.seat.take())
+            .map_or(Ok(()), |seat| seat.park(x))
     }
 
     pub fn forget(&mut self, x: &X, cursor: &CursorId) -> Outcome {
@@ -169,15 +249,26 @@ impl Seats {
 
     pub fn tidy(&mut self, x: &X) -> Outcome {
         self.pings.retain(|ping| !ping.waiter.is_closed());
-        self.roster.unused(Instant::now()).iter().try_for_each(|cursor| self.vacate(x, cursor))
+        self.roster
+            .unused(Instant::now())
+            .iter()
+            .try_for_each(|cursor| self.vacate(x, cursor))
     }
 
     pub fn follow(&mut self, x: &X, news: News) {
         match news {
             News::Opened { window, parent } => self.opened(x, window, parent),
             News::Closed { window, parent } => {
-                for (holder, hand) in self.hands.iter_mut().filter(|(_, hand)| hand.focus == Focus::On(window)) {
-                    let lost = if *holder == Holder::Person { Focus::Unset } else { Focus::Closed(window) };
+                for (holder, hand) in self
+                    .hands
+                    .iter_mut()
+                    .filter(|(_, hand)| hand.focus == Focus::On(window))
+                {
+                    let lost = if *holder == Holder::Person {
+                        Focus::Unset
+                    } else {
+                        Focus::Closed(window)
+                    };
                     hand.focus = parent.map_or(lost, Focus::On);
                 }
                 self.read_up_to(window, u32::MAX);
@@ -187,10 +278,20 @@ impl Seats {
     }
 
     fn opened(&mut self, x: &X, window: WindowId, parent: Option<WindowId>) {
-        let is_kin = |hand: &Hand| matches!(hand.focus, Focus::On(own) if x.same_client(own.0, window.0));
-        let is_cause = |hand: &Hand| is_kin(hand) && hand.commanded.is_some_and(|at| at.elapsed() < CONSEQUENCE_TIME);
+        let is_kin =
+            |hand: &Hand| matches!(hand.focus, Focus::On(own) if x.same_client(own.0, window.0));
+        let is_cause = |hand: &Hand| {
+            is_kin(hand)
+                && hand
+                    .commanded
+                    .is_some_and(|at| at.elapsed() < CONSEQUENCE_TIME)
+        };
         let followers: Vec<_> = match parent {
-            Some(parent) => self.hands.values_mut().filter(|hand| hand.focus == Focus::On(parent)).collect(),
+            Some(parent) => self
+                .hands
+                .values_mut()
+                .filter(|hand| hand.focus == Focus::On(parent))
+                .collect(),
             None => self
                 .hands
                 .values_mut()
@@ -199,11 +300,14 @@ impl Seats {
                 .into_iter()
                 .collect(),
         };
-        followers.into_iter().for_each(|hand| hand.focus = Focus::On(window));
+        followers
+            .into_iter()
+            .for_each(|hand| hand.focus = Focus::On(window));
     }
 
     fn read_up_to(&mut self, window: WindowId, stamp: u32) {
         self.keymap.acknowledge(window, stamp);
-        self.pings.retain(|ping| ping.window != window || ping.stamp > stamp);
+        self.pings
+            .retain(|ping| ping.window != window || ping.stamp > stamp);
     }
 }

@@ -67,7 +67,10 @@ impl Performer<'_> {
     fn button(&mut self, button: u8, down: bool) -> Outcome {
         if down && !is_wheel(button) {
             self.hand.commanded = Some(Instant::now());
-            if let Some(window) = self.wm.managed_at(self.x, self.hand.position.unwrap_or_default())? {
+            if let Some(window) = self
+                .wm
+                .managed_at(self.x, self.hand.position.unwrap_or_default())?
+            {
                 self.wm.raise(window);
                 self.focus(window)?;
             }
@@ -84,10 +87,15 @@ impl Performer<'_> {
             Fault::X(ReplyOrIdError::X11Error(_)) => wm::gone(window).into(),
             other => other,
         };
-        self.seat.focus(self.x, Some(window))?.check().map_err(|error| refused(error.into()))?;
+        self.seat
+            .focus(self.x, Some(window))?
+            .check()
+            .map_err(|error| refused(error.into()))?;
         self.hand.focus = Focus::On(window);
         if is_browser {
-            self.browser.borrow(self.x, self.holder, window, &self.hand.modifiers).map_err(refused)
+            self.browser
+                .borrow(self.x, self.holder, window, &self.hand.modifiers)
+                .map_err(refused)
         } else {
             self.browser.take_back_from(self.x, self.holder)
         }
@@ -95,8 +103,15 @@ impl Performer<'_> {
 
     fn keyboard(&mut self, steps: &[Step]) -> Outcome<usize> {
         // Modifiers alone need no window, as they may be meant for a click.
-        let needs_window = steps.iter().filter_map(|step| step.presses()).any(|keysym| !keysym.is_modifier_key());
-        let window = if needs_window { Some(self.hand.focus.window(self.wm)?) } else { None };
+        let needs_window = steps
+            .iter()
+            .filter_map(|step| step.presses())
+            .any(|keysym| !keysym.is_modifier_key());
+        let window = if needs_window {
+            Some(self.hand.focus.window(self.wm)?)
+        } else {
+            None
+        };
         window.map(|window| self.focus(window)).transpose()?;
         if steps.iter().any(|step| matches!(step, Step::Char(_))) {
             self.keyboard_in_use().unlock(self.x)?;
@@ -106,25 +121,49 @@ impl Performer<'_> {
             stroke.map(|stroke| self.strike(step, stroke)).transpose()?;
         }
         if let Some(window) = window.filter(|_| !strokes.is_empty()) {
-            let understood = self.wm.client(window)?.tell(self.x, self.x.atoms._NET_WM_PING, self.stamp)?;
+            let understood =
+                self.wm
+                    .client(window)?
+                    .tell(self.x, self.x.atoms._NET_WM_PING, self.stamp)?;
             self.pinged = understood.then_some(window);
         }
         Ok(strokes.len())
     }
 
     /// The key for each step, as far as spare keycodes last. A step that needs none has `None`.
-    fn strokes(&mut self, steps: &[Step], window: Option<WindowId>) -> Outcome<Vec<Option<Stroke>>> {
+    fn strokes(
+        &mut self,
+        steps: &[Step],
+        window: Option<WindowId>,
+    ) -> Outcome<Vec<Option<Stroke>>> {
         let now = Instant::now();
         let lease = window.map(|window| {
-            let pings = self.wm.client(window).is_ok_and(|client| client.understands(self.x.atoms._NET_WM_PING));
-            let until = now + if pings { LEASE_WITH_PING } else { LEASE_WITHOUT_PING };
-            Lease { window, stamp: self.stamp, until, for_browser: self.browser.is_with(self.holder) }
+            let pings = self
+                .wm
+                .client(window)
+                .is_ok_and(|client| client.understands(self.x.atoms._NET_WM_PING));
+            let until = now
+                + if pings {
+                    LEASE_WITH_PING
+                } else {
+                    LEASE_WITHOUT_PING
+                };
+            Lease {
+                window,
+                stamp: self.stamp,
+                until,
+                for_browser: self.browser.is_with(self.holder),
+            }
         });
         self.keymap.reload(self.x)?;
         let strokes = steps.iter().map_while(|&step| {
-            let (Step::Key { keysym, .. } | Step::Char(keysym)) = step else { return None };
+            let (Step::Key { keysym, .. } | Step::Char(keysym)) = step else {
+                return None;
+            };
             match (self.keymap.fixed(keysym), lease) {
-                (None, Some(lease)) if step.presses().is_some() => self.keymap.lend(keysym, lease, now).map(Some),
+                (None, Some(lease)) if step.presses().is_some() => {
+                    self.keymap.lend(keysym, lease, now).map(Some)
+                }
                 (fixed, _) => Some(fixed),
             }
         });
@@ -141,12 +180,19 @@ impl Performer<'_> {
     /// in turn. Events that mean nothing keep the keys from overtaking the map.
     fn let_gtk_read(&self, window: WindowId) -> Outcome {
         self.x.connection.sync()?;
-        (0..SPACER_PINGS).try_for_each(|_| self.wm.client(window)?.tell(self.x, self.x.atoms._NET_WM_PING, 0).map(drop))
+        (0..SPACER_PINGS).try_for_each(|_| {
+            self.wm
+                .client(window)?
+                .tell(self.x, self.x.atoms._NET_WM_PING, 0)
+                .map(drop)
+        })
     }
 
     fn strike(&mut self, step: Step, stroke: Stroke) -> Outcome {
         match step {
-            Step::Key { keysym, down } if keysym.is_modifier_key() => self.modifier(stroke.keycode(), down),
+            Step::Key { keysym, down } if keysym.is_modifier_key() => {
+                self.modifier(stroke.keycode(), down)
+            }
             Step::Key { down: false, .. } => self.release(stroke.keycode()),
             Step::Key { .. } if !matches!(stroke, Stroke::Lent(_)) => {
                 self.hand.commanded = Some(Instant::now());
@@ -162,9 +208,12 @@ impl Performer<'_> {
 
     /// An agent's held Shift acts on what it types. A person sends the character that they mean, from any layout.
     fn press(&mut self, stroke: Stroke) -> Outcome {
-        let shift_keys = [Keysym::Shift_L, Keysym::Shift_R].into_iter().filter_map(|shift| self.keymap.fixed(shift));
-        let (held, free): (Vec<_>, Vec<_>) =
-            shift_keys.map(Stroke::keycode).partition(|keycode| self.hand.modifiers.contains(keycode));
+        let shift_keys = [Keysym::Shift_L, Keysym::Shift_R]
+            .into_iter()
+            .filter_map(|shift| self.keymap.fixed(shift));
+        let (held, free): (Vec<_>, Vec<_>) = shift_keys
+            .map(Stroke::keycode)
+            .partition(|keycode| self.hand.modifiers.contains(keycode));
         let (toggled, to) = match stroke {
             Stroke::Shifted(_) if held.is_empty() => (&free[..free.len().min(1)], true),
             Stroke::Unshifted(_) if *self.holder == Holder::Person => (&held[..], false),
@@ -186,7 +235,11 @@ impl Performer<'_> {
 
     /// The seat's own keyboard always has its modifiers, since its clicks carry them.
     fn modifier(&mut self, keycode: Keycode, down: bool) -> Outcome {
-        if track(&mut self.hand.modifiers, keycode, down) == down { Ok(()) } else { self.send_to_both(keycode, down) }
+        if track(&mut self.hand.modifiers, keycode, down) == down {
+            Ok(())
+        } else {
+            self.send_to_both(keycode, down)
+        }
     }
 
     fn send_to_both(&mut self, keycode: Keycode, down: bool) -> Outcome {
@@ -205,6 +258,10 @@ impl Performer<'_> {
     }
 
     fn keyboard_in_use(&self) -> Device {
-        if self.browser.is_with(self.holder) { self.browser.device } else { self.seat }
+        if self.browser.is_with(self.holder) {
+            self.browser.device
+        } else {
+            self.seat
+        }
     }
 }

@@ -6,7 +6,8 @@
 use agora_api::{Code, Error, Size, WindowId};
 use x11rb::cookie::VoidCookie;
 use x11rb::protocol::xinput::{
-    self, ConnectionExt as _, DeviceType, HierarchyChange, HierarchyChangeData, HierarchyChangeDataAddMaster,
+    self, ConnectionExt as _, DeviceType, HierarchyChange, HierarchyChangeData,
+    HierarchyChangeDataAddMaster,
 };
 use x11rb::protocol::xkb::{self, ConnectionExt as _};
 use x11rb::protocol::xproto::{self, ConnectionExt as _, InputFocus, Keycode, ModMask};
@@ -41,15 +42,31 @@ impl Pool {
         x.connection.xinput_xi_query_version(2, 2)?.reply()?;
         x.connection.xkb_use_extension(1, 0)?.reply()?;
         let additions: Vec<_> = (0..AGENT_SEATS + 2).map(addition).collect();
-        x.connection.xinput_xi_change_hierarchy(&additions)?.check()?;
-        let all = x.connection.xinput_xi_query_device(xinput::Device::ALL_MASTER)?.reply()?.infos;
-        let pointers = all.iter().filter(|info| info.type_ == DeviceType::MASTER_POINTER);
-        let devices: Vec<_> = pointers.map(|info| Device { pointer: info.deviceid }).collect();
+        x.connection
+            .xinput_xi_change_hierarchy(&additions)?
+            .check()?;
+        let all = x
+            .connection
+            .xinput_xi_query_device(xinput::Device::ALL_MASTER)?
+            .reply()?
+            .infos;
+        let pointers = all
+            .iter()
+            .filter(|info| info.type_ == DeviceType::MASTER_POINTER);
+        let devices: Vec<_> = pointers
+            .map(|info| Device {
+                pointer: info.deviceid,
+            })
+            .collect();
         for device in &devices {
             device.park(x)?;
         }
         match devices[..] {
-            [CORE, ref agents @ .., person, browser] => Ok(Self { agents: agents.to_vec(), person, browser }),
+            [CORE, ref agents @ .., person, browser] => Ok(Self {
+                agents: agents.to_vec(),
+                person,
+                browser,
+            }),
             _ => Err(Error::new(Code::Unavailable, "the X server made no input seats").into()),
         }
     }
@@ -58,29 +75,59 @@ impl Pool {
 fn addition(index: usize) -> HierarchyChange {
     let name = format!("Agora {index:02}").into_bytes();
     let len = 2 + name.len().div_ceil(4) as u16;
-    let master = HierarchyChangeDataAddMaster { send_core: true, enable: true, name };
-    HierarchyChange { len, data: HierarchyChangeData::AddMaster(master) }
+    let master = HierarchyChangeDataAddMaster {
+        send_core: true,
+        enable: true,
+        name,
+    };
+    HierarchyChange {
+        len,
+        data: HierarchyChangeData::AddMaster(master),
+    }
 }
 
 impl Device {
     /// Makes the requests that name no device act on this one.
     pub fn select(self, x: &X) -> Outcome {
-        x.connection.xinput_xi_set_client_pointer(NONE, self.pointer)?;
+        x.connection
+            .xinput_xi_set_client_pointer(NONE, self.pointer)?;
         Ok(())
     }
 
     /// If the window closes, keys go nowhere, rather than to whatever is under the pointer.
     pub fn focus(self, x: &X, window: Option<WindowId>) -> Outcome<VoidCookie<'_, RustConnection>> {
         self.select(x)?;
-        Ok(x.connection.set_input_focus(InputFocus::NONE, window.map_or(NONE, |window| window.0), CURRENT_TIME)?)
+        Ok(x.connection.set_input_focus(
+            InputFocus::NONE,
+            window.map_or(NONE, |window| window.0),
+            CURRENT_TIME,
+        )?)
     }
 
     pub fn key(self, x: &X, keycode: Keycode, down: bool) -> Outcome {
-        self.fake(x, if down { xproto::KEY_PRESS_EVENT } else { xproto::KEY_RELEASE_EVENT }, keycode, (0, 0))
+        self.fake(
+            x,
+            if down {
+                xproto::KEY_PRESS_EVENT
+            } else {
+                xproto::KEY_RELEASE_EVENT
+            },
+            keycode,
+            (0, 0),
+        )
     }
 
     pub fn button(self, x: &X, button: u8, down: bool) -> Outcome {
-        self.fake(x, if down { xproto::BUTTON_PRESS_EVENT } else { xproto::BUTTON_RELEASE_EVENT }, button, (0, 0))
+        self.fake(
+            x,
+            if down {
+                xproto::BUTTON_PRESS_EVENT
+            } else {
+                xproto::BUTTON_RELEASE_EVENT
+            },
+            button,
+            (0, 0),
+        )
     }
 
     pub fn move_to(self, x: &X, position: (i32, i32)) -> Outcome {
@@ -113,7 +160,15 @@ impl Device {
 
     fn fake(self, x: &X, kind: u8, detail: u8, (left, top): (i32, i32)) -> Outcome {
         self.select(x)?;
-        x.connection.xtest_fake_input(kind, detail, CURRENT_TIME, x.root, left as i16, top as i16, 0)?;
+        x.connection.xtest_fake_input(
+            kind,
+            detail,
+            CURRENT_TIME,
+            x.root,
+            left as i16,
+            top as i16,
+            0,
+        )?;
         Ok(())
     }
 }

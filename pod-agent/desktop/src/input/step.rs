@@ -54,7 +54,10 @@ impl Step {
     }
 
     pub fn holds(self) -> bool {
-        matches!(self, Self::Key { down: true, .. } | Self::Button { down: true, .. })
+        matches!(
+            self,
+            Self::Key { down: true, .. } | Self::Button { down: true, .. }
+        )
     }
 }
 
@@ -67,7 +70,10 @@ pub fn press(keys: &[Keysym]) -> impl Iterator<Item = Step> {
 }
 
 pub fn release(keys: &[Keysym]) -> impl Iterator<Item = Step> {
-    keys.iter().rev().map(|&keysym| Step::Key { keysym, down: false })
+    keys.iter().rev().map(|&keysym| Step::Key {
+        keysym,
+        down: false,
+    })
 }
 
 pub fn holding(keys: &[Keysym], steps: impl IntoIterator<Item = Step>) -> Vec<Step> {
@@ -80,7 +86,9 @@ pub fn clicks(button: u8, count: u32) -> impl Iterator<Item = Step> {
 
 /// Positive notches are right and down.
 pub fn wheel(dx: i32, dy: i32) -> impl Iterator<Item = Step> {
-    let turn = |notches: i32, back, on| clicks(if notches < 0 { back } else { on }, notches.unsigned_abs());
+    let turn = |notches: i32, back, on| {
+        clicks(if notches < 0 { back } else { on }, notches.unsigned_abs())
+    };
     turn(dy, WHEEL_UP, WHEEL_DOWN).chain(turn(dx, WHEEL_LEFT, WHEEL_RIGHT))
 }
 
@@ -91,10 +99,20 @@ pub fn drag(button: u8, path: &[Point]) -> Vec<Step> {
     for [from, to] in path.array_windows() {
         for motion in 1..=motions {
             let between = |from: i32, to: i32| from + (to - from) * motion / motions;
-            let point = Point { x: between(from.x, to.x), y: between(from.y, to.y), ..*to };
+            let point = Point {
+                x: between(from.x, to.x),
+                y: between(from.y, to.y),
+                ..*to
+            };
             steps.extend([Step::Move(point), Step::Pause(DRAG_MOTION_TIME)]);
         }
     }
-    steps.extend([Step::Pause(DRAG_REST), Step::Button { button, down: false }]);
+    steps.extend([
+        Step::Pause(DRAG_REST),
+        Step::Button {
+            button,
+            down: false,
+        },
+    ]);
     steps
 }

@@ -25,15 +25,21 @@ pub fn of_call(call: &DesktopCall, view: &View, screen: Size) -> Result<Vec<Step
         ),
         DesktopCall::Move(call) => Ok(vec![Step::Move(point(call.x, call.y, call.in_image)?)]),
         DesktopCall::Drag(call) => {
-            let path = [point(call.x, call.y, call.in_image)?, point(call.to_x, call.to_y, call.in_image)?];
+            let path = [
+                point(call.x, call.y, call.in_image)?,
+                point(call.to_x, call.to_y, call.in_image)?,
+            ];
             drag(&path, call.button, &held(&call.modifiers)?)
         }
         DesktopCall::Scroll(call) if (call.dx, call.dy) == (0, 0) => {
             Err(Error::invalid("give dx or dy, in wheel notches"))
         }
-        DesktopCall::Scroll(call) => {
-            scroll(Some(point(call.x, call.y, call.in_image)?), call.dx, call.dy, &held(&call.modifiers)?)
-        }
+        DesktopCall::Scroll(call) => scroll(
+            Some(point(call.x, call.y, call.in_image)?),
+            call.dx,
+            call.dy,
+            &held(&call.modifiers)?,
+        ),
         DesktopCall::Type(call) => Ok(in_window(call.window, text(&call.text)?)),
         DesktopCall::Key(call) => key(call),
         _ => Ok(Vec::new()),
@@ -42,7 +48,11 @@ pub fn of_call(call: &DesktopCall, view: &View, screen: Size) -> Result<Vec<Step
 
 /// One chord, or none if the text is blank.
 pub fn chord(text: &str) -> Result<Vec<Keysym>> {
-    if text.trim().is_empty() { Ok(Vec::new()) } else { Ok(keys::of_chords(text)?.concat()) }
+    if text.trim().is_empty() {
+        Ok(Vec::new())
+    } else {
+        Ok(keys::of_chords(text)?.concat())
+    }
 }
 
 pub fn number(button: MouseButton) -> u8 {
@@ -56,27 +66,46 @@ pub fn number(button: MouseButton) -> u8 {
 }
 
 /// Goes to `point` if there is one, then does `steps` with keys held.
-pub fn at(point: Option<Point>, held: &[Keysym], steps: impl IntoIterator<Item = Step>) -> Vec<Step> {
-    point.map(Step::Move).into_iter().chain(step::holding(held, steps)).collect()
+pub fn at(
+    point: Option<Point>,
+    held: &[Keysym],
+    steps: impl IntoIterator<Item = Step>,
+) -> Vec<Step> {
+    point
+        .map(Step::Move)
+        .into_iter()
+        .chain(step::holding(held, steps))
+        .collect()
 }
 
-pub fn click(point: Option<Point>, button: MouseButton, count: u32, held: &[Keysym]) -> Result<Vec<Step>> {
+pub fn click(
+    point: Option<Point>,
+    button: MouseButton,
+    count: u32,
+    held: &[Keysym],
+) -> Result<Vec<Step>> {
     if !(1..=MAX_CLICKS).contains(&count) {
-        return Err(Error::invalid(format!("count must be 1 to {MAX_CLICKS}, not {count}")));
+        return Err(Error::invalid(format!(
+            "count must be 1 to {MAX_CLICKS}, not {count}"
+        )));
     }
     Ok(at(point, held, step::clicks(number(button), count)))
 }
 
 pub fn scroll(point: Option<Point>, dx: i32, dy: i32, held: &[Keysym]) -> Result<Vec<Step>> {
     if dx.unsigned_abs().max(dy.unsigned_abs()) > MAX_NOTCHES {
-        return Err(Error::invalid(format!("scroll by at most {MAX_NOTCHES} wheel notches at a time")));
+        return Err(Error::invalid(format!(
+            "scroll by at most {MAX_NOTCHES} wheel notches at a time"
+        )));
     }
     Ok(at(point, held, step::wheel(dx, dy)))
 }
 
 pub fn drag(path: &[Point], button: MouseButton, held: &[Keysym]) -> Result<Vec<Step>> {
     if !(2..=MAX_PATH_POINTS).contains(&path.len()) {
-        return Err(Error::invalid(format!("a drag's path needs 2 to {MAX_PATH_POINTS} points")));
+        return Err(Error::invalid(format!(
+            "a drag's path needs 2 to {MAX_PATH_POINTS} points"
+        )));
     }
     Ok(at(Some(path[0]), held, step::drag(number(button), path)))
 }
@@ -86,7 +115,10 @@ pub fn text(text: &str) -> Result<Vec<Step>> {
 }
 
 pub fn taps(chords: &[Vec<Keysym>]) -> Vec<Step> {
-    chords.iter().flat_map(|chord| step::holding(chord, [])).collect()
+    chords
+        .iter()
+        .flat_map(|chord| step::holding(chord, []))
+        .collect()
 }
 
 fn key(call: &Key) -> Result<Vec<Step>> {

@@ -58,7 +58,10 @@ impl Desktop {
     /// Cancel safe: input stops within one batch of steps, and a program that `desktop_exec` runs is killed.
     pub async fn call(&self, cursor: &CursorId, call: DesktopCall) -> Result<ToolOutput> {
         let context = self.context(cursor);
-        let (acts, mut ended) = (call.effect() == Effect::Input, context.caller.ended.subscribe());
+        let (acts, mut ended) = (
+            call.effect() == Effect::Input,
+            context.caller.ended.subscribe(),
+        );
         tokio::select! {
             biased;
             interrupted = context.permit.clone().revoked(), if acts => Err(interrupted),
@@ -75,7 +78,10 @@ impl Desktop {
         let steps = match call {
             DesktopCall::Window(call) => return Ok(context.windows_acted_on(call)),
             DesktopCall::Apps(call) if matches!(call.action, AppsAction::Stop) => {
-                let of_app = self.windows().into_iter().filter(|window| window.pid.is_some() && window.pid == call.pid);
+                let of_app = self
+                    .windows()
+                    .into_iter()
+                    .filter(|window| window.pid.is_some() && window.pid == call.pid);
                 return Ok(of_app.map(|window| window.id).collect());
             }
             DesktopCall::Computer(call) => context.plan(call).await?.steps,
@@ -85,12 +91,28 @@ impl Desktop {
             return Ok(Vec::new());
         }
         let holder = context.holder();
-        self.run(move |session| session.seats.targets(&session.x, &session.wm, &holder, &steps)).await
+        self.run(move |session| {
+            session
+                .seats
+                .targets(&session.x, &session.wm, &holder, &steps)
+        })
+        .await
     }
 
     fn context<'a>(&'a self, cursor: &'a CursorId) -> Context<'a> {
-        let caller = self.0.callers.lock().entry(cursor.clone()).or_default().clone();
-        Context { desktop: self, cursor, caller, permit: Permit(self.0.interruptions.subscribe()) }
+        let caller = self
+            .0
+            .callers
+            .lock()
+            .entry(cursor.clone())
+            .or_default()
+            .clone();
+        Context {
+            desktop: self,
+            cursor,
+            caller,
+            permit: Permit(self.0.interruptions.subscribe()),
+        }
     }
 }
 
@@ -124,7 +146,10 @@ impl Context<'_> {
 
     fn view(&self) -> View {
         let whole = self.desktop.0.scalings.borrow().get(self.cursor).copied();
-        View { whole, part: *self.caller.part.lock() }
+        View {
+            whole,
+            part: *self.caller.part.lock(),
+        }
     }
 
     /// The caller's picture of the whole screen.
@@ -138,15 +163,24 @@ impl Context<'_> {
 
     async fn play(&self, steps: &[Step]) -> Result<()> {
         let _turn = self.caller.turn.lock().await;
-        play(&self.desktop.running().await?, &self.holder(), Some(&self.permit), steps).await
+        play(
+            &self.desktop.running().await?,
+            &self.holder(),
+            Some(&self.permit),
+            steps,
+        )
+        .await
     }
 
     async fn input(&self, call: &DesktopCall, done: &str) -> Result<ToolOutput> {
         self.play(&self.steps(call)?).await?;
         let holder = self.holder();
-        let focus = self
-            .desktop
-            .run(move |session| Ok(session.seats.focus(&holder).and_then(|id| session.wm.describe(id).ok())));
+        let focus = self.desktop.run(move |session| {
+            Ok(session
+                .seats
+                .focus(&holder)
+                .and_then(|id| session.wm.describe(id).ok()))
+        });
         Ok(ToolOutput::text(match focus.await? {
             Some(window) => format!("{done}. Your focus: {}", windows::name(&window)),
             None => format!("{done}."),
@@ -155,7 +189,9 @@ impl Context<'_> {
 
     async fn position(&self) -> Result<(i32, i32)> {
         let holder = self.holder();
-        self.desktop.run(move |session| Ok(session.seats.position(&holder))).await
+        self.desktop
+            .run(move |session| Ok(session.seats.position(&holder)))
+            .await
     }
 
     async fn plan(&self, call: &Computer) -> Result<Plan> {
@@ -172,7 +208,11 @@ impl Context<'_> {
         }
         match answer {
             Answer::Screenshot => {
-                self.whole_screen(self.view().next_screen(self.size()), PictureFormat::default()).await
+                self.whole_screen(
+                    self.view().next_screen(self.size()),
+                    PictureFormat::default(),
+                )
+                .await
             }
             Answer::Zoom(region) => self.zoom(region).await,
             Answer::Position => {
@@ -186,15 +226,31 @@ impl Context<'_> {
     async fn clipboard(&self, call: Clipboard) -> Result<ToolOutput> {
         if let Some(text) = call.text {
             let permit = self.permit.clone();
-            self.desktop.run(move |session| session.clipboard.set(&session.x, permit.check().map(|()| text)?)).await?;
+            self.desktop
+                .run(move |session| {
+                    session
+                        .clipboard
+                        .set(&session.x, permit.check().map(|()| text)?)
+                })
+                .await?;
             return Ok(ToolOutput::text("The clipboard is set."));
         }
         let mut text = self.desktop.clipboard().await?;
         // A guest may have pasted since this call began.
-        if self.desktop.run(|session| Ok(session.clipboard.holds_a_persons_text(&session.x))).await? {
-            return Err(Error::new(Code::Conflict, "a person is using the clipboard; try again"));
+        if self
+            .desktop
+            .run(|session| Ok(session.clipboard.holds_a_persons_text(&session.x)))
+            .await?
+        {
+            return Err(Error::new(
+                Code::Conflict,
+                "a person is using the clipboard; try again",
+            ));
         }
-        if let Some((end, _)) = text.char_indices().nth(call.max_chars.unwrap_or(DEFAULT_CLIPBOARD_CHARS)) {
+        if let Some((end, _)) = text
+            .char_indices()
+            .nth(call.max_chars.unwrap_or(DEFAULT_CLIPBOARD_CHARS))
+        {
             let more = text.split_off(end).chars().count();
             text += &format!("\n[{more} more characters; raise max_chars to read them]");
         }

@@ -25,18 +25,37 @@ const COMMAND_BYTES: usize = 64 << 10;
 const LISTED_COMMAND_CHARS: usize = 200;
 
 fn app(command: String, args: Vec<String>) -> Result<App> {
-    limits::check_size("the command line", &[command.as_str(), &args.join(" ")].concat(), COMMAND_BYTES)?;
-    if command.is_empty() || args.iter().chain([&command]).any(|word| word.contains('\0')) {
-        return Err(Error::invalid("a command must not be empty, and neither it nor its args may contain NUL"));
+    limits::check_size(
+        "the command line",
+        &[command.as_str(), &args.join(" ")].concat(),
+        COMMAND_BYTES,
+    )?;
+    if command.is_empty()
+        || args
+            .iter()
+            .chain([&command])
+            .any(|word| word.contains('\0'))
+    {
+        return Err(Error::invalid(
+            "a command must not be empty, and neither it nor its args may contain NUL",
+        ));
     }
     Ok(App { command, args })
 }
 
 impl Context<'_> {
     pub(super) async fn launch(&self, call: tools::Launch) -> Result<ToolOutput> {
-        let before: Vec<_> = self.desktop.windows().iter().map(|window| window.id).collect();
-        let launch =
-            Launch { app: app(call.command, call.args)?, restore: call.restore, owner: Some(self.cursor.clone()) };
+        let before: Vec<_> = self
+            .desktop
+            .windows()
+            .iter()
+            .map(|window| window.id)
+            .collect();
+        let launch = Launch {
+            app: app(call.command, call.args)?,
+            restore: call.restore,
+            owner: Some(self.cursor.clone()),
+        };
         let running = self.desktop.0.apps.launch(launch).await?;
         let (pid, mut exit) = (running.process.pid(), running.exit.subscribe());
         let window = tokio::select! {
@@ -49,7 +68,9 @@ impl Context<'_> {
         let outcome = match (&window, exit) {
             (Some(window), _) => self.focus_new(window).await?,
             (None, None) => "It has no window yet.".to_owned(),
-            (None, Some(exit)) if exit.success() => format!("It has already ended.\n{}", running.output),
+            (None, Some(exit)) if exit.success() => {
+                format!("It has already ended.\n{}", running.output)
+            }
             (None, Some(exit)) => {
                 let (command, output) = (&running.launch.app.command, running.output.to_string());
                 return Err(Error::new(
@@ -79,17 +100,24 @@ impl Context<'_> {
         let mut changes = self.desktop.0.published.windows.subscribe();
         let mut waited = false;
         loop {
-            let (windows, apps) = (changes.borrow_and_update().clone(), self.desktop.0.apps.list());
+            let (windows, apps) = (
+                changes.borrow_and_update().clone(),
+                self.desktop.0.apps.list(),
+            );
             let new = || windows.iter().filter(|window| !before.contains(&window.id));
             let is_accounted_for = |window: &Window| {
-                let old_pid =
-                    |other: &Window| before.contains(&other.id) && other.pid.is_some() && other.pid == window.pid;
+                let old_pid = |other: &Window| {
+                    before.contains(&other.id) && other.pid.is_some() && other.pid == window.pid
+                };
                 window.browser
                     || windows.iter().any(old_pid)
                     || apps.iter().any(|app| Some(app.process.pid()) == window.pid)
             };
             let stranger = new().find(|window| !is_accounted_for(window));
-            if let Some(window) = new().find(|window| window.pid == Some(pid)).or(stranger.filter(|_| waited)) {
+            if let Some(window) = new()
+                .find(|window| window.pid == Some(pid))
+                .or(stranger.filter(|_| waited))
+            {
                 return window.clone();
             }
             waited = stranger.is_some();
@@ -109,49 +137,102 @@ impl Context<'_> {
         let (command, stderr) = command.pipe_from(&[2]).map_err(unable)?;
         let process = apps.runner.spawn(command).await.map_err(unable)?;
         let limit = limits::wait(call.timeout_ms, limits::DEFAULT_WAIT);
-        let (out, errors) = (Excerpt::new(EXEC_OUTPUT_BYTES), Excerpt::new(EXEC_OUTPUT_BYTES));
+        let (out, errors) = (
+            Excerpt::new(EXEC_OUTPUT_BYTES),
+            Excerpt::new(EXEC_OUTPUT_BYTES),
+        );
         // A program may end without reading its input.
-        let feed = async move { drop(stdin.write_all(call.stdin.unwrap_or_default().as_bytes()).await) };
+        let feed = async move {
+            drop(
+                stdin
+                    .write_all(call.stdin.unwrap_or_default().as_bytes())
+                    .await,
+            )
+        };
         let run = async {
             let exit = timeout(limit, process.wait()).await.ok();
             process.kill().await;
             exit
         };
-        let streams = timeout(limit + DRAIN_TIME, async { tokio::join!(feed, out.fill(stdout), errors.fill(stderr)) });
+        let streams = timeout(limit + DRAIN_TIME, async {
+            tokio::join!(feed, out.fill(stdout), errors.fill(stderr))
+        });
         let (exit, _) = tokio::join!(run, streams);
-        Ok(exec_report(exit, limit, &out.to_string(), &errors.to_string()))
+        Ok(exec_report(
+            exit,
+            limit,
+            &out.to_string(),
+            &errors.to_string(),
+        ))
     }
 
     pub(super) async fn apps(&self, call: &tools::Apps) -> Result<ToolOutput> {
         let apps = &self.desktop.0.apps;
         if let AppsAction::Stop = call.action {
-            let pid = call.pid.ok_or_else(|| Error::invalid("stop needs the app's pid"))?;
-            return Ok(ToolOutput::text(format!("Stopped {pid} ({}).", apps.stop(pid).await?)));
+            let pid = call
+                .pid
+                .ok_or_else(|| Error::invalid("stop needs the app's pid"))?;
+            return Ok(ToolOutput::text(format!(
+                "Stopped {pid} ({}).",
+                apps.stop(pid).await?
+            )));
         }
         let (lines, data): (Vec<_>, Vec<_>) = apps.list().iter().map(describe).unzip();
-        let text = if lines.is_empty() { "No launched app is running.".to_owned() } else { lines.join("\n") };
+        let text = if lines.is_empty() {
+            "No launched app is running.".to_owned()
+        } else {
+            lines.join("\n")
+        };
         Ok(ToolOutput::text(text).with_data(&data))
     }
 }
 
 fn describe(running: &Arc<Running>) -> (String, serde_json::Value) {
-    let (pid, Launch { app: App { command, args }, restore, owner }) = (running.process.pid(), &running.launch);
-    let words: String =
-        [command.as_str(), &args.join(" ")].join(" ").trim_end().chars().take(LISTED_COMMAND_CHARS).collect();
-    let by = owner.as_ref().map_or(String::new(), |owner| format!(" by {owner}"));
-    let line = format!("pid {pid} {}{by}{}", json!(words), if *restore { " (restore)" } else { "" });
-    (line, json!({ "pid": pid, "command": command, "args": args, "restore": restore, "cursor": owner }))
+    let (
+        pid,
+        Launch {
+            app: App { command, args },
+            restore,
+            owner,
+        },
+    ) = (running.process.pid(), &running.launch);
+    let words: String = [command.as_str(), &args.join(" ")]
+        .join(" ")
+        .trim_end()
+        .chars()
+        .take(LISTED_COMMAND_CHARS)
+        .collect();
+    let by = owner
+        .as_ref()
+        .map_or(String::new(), |owner| format!(" by {owner}"));
+    let line = format!(
+        "pid {pid} {}{by}{}",
+        json!(words),
+        if *restore { " (restore)" } else { "" }
+    );
+    (
+        line,
+        json!({ "pid": pid, "command": command, "args": args, "restore": restore, "cursor": owner }),
+    )
 }
 
 /// `exit` is `None` if time ran out.
 fn exec_report(exit: Option<Exit>, limit: Duration, stdout: &str, stderr: &str) -> ToolOutput {
-    let mut text =
-        exit.map_or(format!("timed out after {} ms and was killed", limit.as_millis()), |exit| exit.to_string());
-    for (name, output) in [("stdout", stdout), ("stderr", stderr)].into_iter().filter(|(_, output)| !output.is_empty())
+    let mut text = exit.map_or(
+        format!("timed out after {} ms and was killed", limit.as_millis()),
+        |exit| exit.to_string(),
+    );
+    for (name, output) in [("stdout", stdout), ("stderr", stderr)]
+        .into_iter()
+        .filter(|(_, output)| !output.is_empty())
     {
         text += &format!("\n{name}:\n{}", output.trim_end_matches('\n'));
     }
-    let code = if let Some(Exit::Code(code)) = exit { Some(code) } else { None };
+    let code = if let Some(Exit::Code(code)) = exit {
+        Some(code)
+    } else {
+        None
+    };
     ToolOutput::text(text)
         .with_data(&json!({ "exit_code": code, "timed_out": exit.is_none(), "stdout": stdout, "stderr": stderr }))
 }

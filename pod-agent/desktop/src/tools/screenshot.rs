@@ -22,10 +22,20 @@ impl Context<'_> {
     }
 
     /// From now on, the caller's coordinates are pixels of this picture.
-    pub(super) async fn whole_screen(&self, frame: Frame, format: PictureFormat) -> Result<ToolOutput> {
+    pub(super) async fn whole_screen(
+        &self,
+        frame: Frame,
+        format: PictureFormat,
+    ) -> Result<ToolOutput> {
         let mut output = self.picture(frame, format).await?;
-        let screen = Size { width: frame.area.width, height: frame.area.height };
-        let scaling = Scaling { screen, picture: frame.size };
+        let screen = Size {
+            width: frame.area.width,
+            height: frame.area.height,
+        };
+        let scaling = Scaling {
+            screen,
+            picture: frame.size,
+        };
         let scalings = &self.desktop.0.scalings;
         scalings.send_if_modified(|all| all.insert(self.cursor.clone(), scaling) != Some(scaling));
         if frame.size != screen {
@@ -47,28 +57,70 @@ impl Context<'_> {
     fn subject(&self, call: &Screenshot) -> Result<Frame> {
         let outer = match call.window {
             Some(id) => {
-                let window = self.desktop.windows().into_iter().find(|window| window.id == id);
-                let own = Frame::unscaled(Rect { x: 0, y: 0, ..window.ok_or_else(|| wm::gone(id))?.bounds }, Some(id));
-                if call.scale.is_none() && call.max_width.is_none() { own.fitted() } else { own }
+                let window = self
+                    .desktop
+                    .windows()
+                    .into_iter()
+                    .find(|window| window.id == id);
+                let own = Frame::unscaled(
+                    Rect {
+                        x: 0,
+                        y: 0,
+                        ..window.ok_or_else(|| wm::gone(id))?.bounds
+                    },
+                    Some(id),
+                );
+                if call.scale.is_none() && call.max_width.is_none() {
+                    own.fitted()
+                } else {
+                    own
+                }
             }
             None => self.screen(),
         };
-        Ok(Frame::unscaled(call.region.map_or(Ok(outer.area), |region| outer.region(region))?, outer.within))
+        Ok(Frame::unscaled(
+            call.region
+                .map_or(Ok(outer.area), |region| outer.region(region))?,
+            outer.within,
+        ))
     }
 
-    async fn picture(&self, Frame { area, within, size }: Frame, format: PictureFormat) -> Result<ToolOutput> {
+    async fn picture(
+        &self,
+        Frame { area, within, size }: Frame,
+        format: PictureFormat,
+    ) -> Result<ToolOutput> {
         let captured = self.desktop.run(move |session| {
             within.map(|window| session.wm.client(window)).transpose()?;
             let drawable = within.map_or(session.x.root, |window| window.0);
-            let pixels = capture::read_area(&session.x.connection, drawable, rectangle(area), picture::rgb);
-            Ok(pixels.map_err(|error| Error::new(Code::Unavailable, format!("{error}; try again")))??)
+            let pixels = capture::read_area(
+                &session.x.connection,
+                drawable,
+                rectangle(area),
+                picture::rgb,
+            );
+            Ok(pixels
+                .map_err(|error| Error::new(Code::Unavailable, format!("{error}; try again")))??)
         });
-        let (captured, from) = (captured.await?, Size { width: area.width, height: area.height });
+        let (captured, from) = (
+            captured.await?,
+            Size {
+                width: area.width,
+                height: area.height,
+            },
+        );
         let encoded = tokio::task::spawn_blocking(move || {
-            picture::encode(captured, from, size, format).map(|(kind, file)| (kind, BASE64_STANDARD.encode(file)))
+            picture::encode(captured, from, size, format)
+                .map(|(kind, file)| (kind, BASE64_STANDARD.encode(file)))
         });
-        let (kind, data) = encoded.await.map_err(|error| Error::new(Code::Internal, error.to_string()))??;
-        let scaled = if size == from { String::new() } else { format!(", scaled from {from}") };
+        let (kind, data) = encoded
+            .await
+            .map_err(|error| Error::new(Code::Internal, error.to_string()))??;
+        let scaled = if size == from {
+            String::new()
+        } else {
+            format!(", scaled from {from}")
+        };
         Ok(ToolOutput::text(format!("Screenshot of {size}{scaled}.")).with_image(kind, data))
     }
 }

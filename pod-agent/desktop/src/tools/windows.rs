@@ -18,22 +18,48 @@ const CLOSE_TIME: Duration = Duration::from_secs(3);
 
 /// The title is quoted, so that an app cannot make it look like another line.
 pub fn name(window: &Window) -> String {
-    format!("[{}] {}", window.id, serde_json::Value::from(window.title.as_str()))
+    format!(
+        "[{}] {}",
+        window.id,
+        serde_json::Value::from(window.title.as_str())
+    )
 }
 
 impl Context<'_> {
     /// With its bounds in the caller's coordinates.
     pub(super) fn as_seen(&self, window: Window) -> Window {
-        Window { bounds: self.screen().rect(window.bounds), ..window }
+        Window {
+            bounds: self.screen().rect(window.bounds),
+            ..window
+        }
     }
 
     pub(super) async fn windows(&self) -> Result<ToolOutput> {
         let holder = self.holder();
-        let focus = self.desktop.run(move |session| Ok(session.seats.focus(&holder))).await?;
-        let windows: Vec<_> = self.desktop.windows().into_iter().map(|window| self.as_seen(window)).collect();
-        let marked = |window: &Window| line(window) + if Some(window.id) == focus { " (your focus)" } else { "" };
+        let focus = self
+            .desktop
+            .run(move |session| Ok(session.seats.focus(&holder)))
+            .await?;
+        let windows: Vec<_> = self
+            .desktop
+            .windows()
+            .into_iter()
+            .map(|window| self.as_seen(window))
+            .collect();
+        let marked = |window: &Window| {
+            line(window)
+                + if Some(window.id) == focus {
+                    " (your focus)"
+                } else {
+                    ""
+                }
+        };
         let lines: Vec<_> = windows.iter().map(marked).collect();
-        let text = if lines.is_empty() { "No window is open.".to_owned() } else { lines.join("\n") };
+        let text = if lines.is_empty() {
+            "No window is open.".to_owned()
+        } else {
+            lines.join("\n")
+        };
         Ok(ToolOutput::text(text).with_data(&windows))
     }
 
@@ -41,9 +67,12 @@ impl Context<'_> {
     pub(super) fn windows_acted_on(&self, call: &tools::Window) -> Vec<WindowId> {
         let windows = self.desktop.windows();
         let named = windows.iter().find(|window| window.id == call.window);
-        let killed = named.and_then(|window| window.pid).filter(|_| call.action == WindowAction::Kill);
-        let touched =
-            windows.iter().filter(|window| window.id == call.window || (killed.is_some() && window.pid == killed));
+        let killed = named
+            .and_then(|window| window.pid)
+            .filter(|_| call.action == WindowAction::Kill);
+        let touched = windows.iter().filter(|window| {
+            window.id == call.window || (killed.is_some() && window.pid == killed)
+        });
         touched.map(|window| window.id).collect()
     }
 
@@ -63,10 +92,15 @@ impl Context<'_> {
         }
         let mut windows = self.desktop.0.published.windows.subscribe();
         let closed = windows.wait_for(|windows| windows.iter().all(|window| window.id != id));
-        Ok(ToolOutput::text(match tokio::time::timeout(CLOSE_TIME, closed).await {
-            Ok(_) => format!("Closed {}", name(&window)),
-            Err(_) => format!("{} was asked to close and is still open; it may be asking something", name(&window)),
-        }))
+        Ok(ToolOutput::text(
+            match tokio::time::timeout(CLOSE_TIME, closed).await {
+                Ok(_) => format!("Closed {}", name(&window)),
+                Err(_) => format!(
+                    "{} was asked to close and is still open; it may be asking something",
+                    name(&window)
+                ),
+            },
+        ))
     }
 
     fn placement(&self, call: &tools::Window) -> Result<Placement> {
@@ -74,27 +108,53 @@ impl Context<'_> {
         let Size { width, height } = screen.size;
         let given = call.x.or(call.y).is_some() || call.width.or(call.height).is_some();
         if given != (call.action == WindowAction::Move) {
-            return Err(Error::invalid("x, y, width and height go with the move action, which needs at least one"));
+            return Err(Error::invalid(
+                "x, y, width and height go with the move action, which needs at least one",
+            ));
         }
         screen.point(call.x.unwrap_or(0), call.y.unwrap_or(0))?;
-        if !(1..=width).contains(&call.width.unwrap_or(1)) || !(1..=height).contains(&call.height.unwrap_or(1)) {
-            return Err(Error::invalid(format!("a window's size must be 1x1 to {}", screen.size)));
+        if !(1..=width).contains(&call.width.unwrap_or(1))
+            || !(1..=height).contains(&call.height.unwrap_or(1))
+        {
+            return Err(Error::invalid(format!(
+                "a window's size must be 1x1 to {}",
+                screen.size
+            )));
         }
         Ok(Placement {
             x: call.x.map(|x| screen.screen_x(x)),
             y: call.y.map(|y| screen.screen_y(y)),
             width: call.width.map(|width| screen.screen_x(width as i32) as u32),
-            height: call.height.map(|height| screen.screen_y(height as i32) as u32),
+            height: call
+                .height
+                .map(|height| screen.screen_y(height as i32) as u32),
         })
     }
 }
 
 pub fn line(window: &Window) -> String {
-    let Rect { x, y, width, height } = window.bounds;
-    format!("{} {width}x{height} at {x},{y} {}", name(window), window.class).trim_end().to_owned()
+    let Rect {
+        x,
+        y,
+        width,
+        height,
+    } = window.bounds;
+    format!(
+        "{} {width}x{height} at {x},{y} {}",
+        name(window),
+        window.class
+    )
+    .trim_end()
+    .to_owned()
 }
 
-fn act(session: &mut Session, holder: Holder, window: WindowId, action: WindowAction, to: Placement) -> Outcome {
+fn act(
+    session: &mut Session,
+    holder: Holder,
+    window: WindowId,
+    action: WindowAction,
+    to: Placement,
+) -> Outcome {
     let Session { x, wm, seats, .. } = session;
     let wish = &mut wm.edit(window)?.wish;
     match action {
@@ -104,7 +164,9 @@ fn act(session: &mut Session, holder: Holder, window: WindowId, action: WindowAc
         WindowAction::Move => wm.place(window, to)?,
         WindowAction::Maximize => (wish.maximized, wish.fullscreen) = (true, false),
         WindowAction::Fullscreen => wish.fullscreen = true,
-        WindowAction::Restore => (wish.maximized, wish.fullscreen, wish.pinned) = (false, false, false),
+        WindowAction::Restore => {
+            (wish.maximized, wish.fullscreen, wish.pinned) = (false, false, false)
+        }
     }
     wm.raise(window);
     Ok(())

@@ -3,7 +3,8 @@
 use agora_api::WindowId;
 use x11rb::protocol::Event;
 use x11rb::protocol::xproto::{
-    AtomEnum, ClientMessageEvent, ConfigureRequestEvent, ConfigureWindowAux, ConnectionExt as _, StackMode,
+    AtomEnum, ClientMessageEvent, ConfigureRequestEvent, ConfigureWindowAux, ConnectionExt as _,
+    StackMode,
 };
 
 use super::client::Client;
@@ -24,22 +25,26 @@ pub enum News {
         parent: Option<WindowId>,
     },
     /// The app has read every event sent before the ping with this stamp.
-    Pong {
-        window: WindowId,
-        stamp: u32,
-    },
+    Pong { window: WindowId, stamp: u32 },
 }
 
 impl WindowManager {
     pub fn handle(&mut self, x: &X, event: &Event) -> Outcome<Option<News>> {
-        let changeable = [x.atoms._NET_WM_NAME, x.atoms.WM_PROTOCOLS, AtomEnum::WM_NAME.into()];
+        let changeable = [
+            x.atoms._NET_WM_NAME,
+            x.atoms.WM_PROTOCOLS,
+            AtomEnum::WM_NAME.into(),
+        ];
         match event {
             Event::MapRequest(event) => return self.manage(x, WindowId(event.window)),
             Event::UnmapNotify(event) => return self.unmanage(x, WindowId(event.window)),
             Event::DestroyNotify(event) => return self.unmanage(x, WindowId(event.window)),
             Event::ClientMessage(event) if event.type_ == x.atoms.WM_PROTOCOLS => {
                 let [protocol, stamp, window, ..] = event.data.as_data32();
-                return Ok((protocol == x.atoms._NET_WM_PING).then_some(News::Pong { window: WindowId(window), stamp }));
+                return Ok((protocol == x.atoms._NET_WM_PING).then_some(News::Pong {
+                    window: WindowId(window),
+                    stamp,
+                }));
             }
             Event::ClientMessage(event) => self.obey(x, event)?,
             Event::ConfigureRequest(event) => self.configure(x, event)?,
@@ -57,9 +62,15 @@ impl WindowManager {
         }
         let mut client = Client::read(x, window, self.opened)?;
         // A parent is always older, so that no chain of parents is a loop.
-        let parent = client.wish.parent.filter(|&parent| self.client(parent).is_ok());
+        let parent = client
+            .wish
+            .parent
+            .filter(|&parent| self.client(parent).is_ok());
         client.wish.parent = parent;
-        client.browser |= self.clients.iter().any(|other| other.browser && x.same_client(other.id().0, window.0));
+        client.browser |= self
+            .clients
+            .iter()
+            .any(|other| other.browser && x.same_client(other.id().0, window.0));
         self.opened = self.opened.wrapping_add(1);
         self.clients.push(client);
         self.by_use.push(window);
@@ -69,10 +80,16 @@ impl WindowManager {
     }
 
     fn unmanage(&mut self, x: &X, window: WindowId) -> Outcome<Option<News>> {
-        let Some(index) = self.clients.iter().position(|client| client.id() == window) else { return Ok(None) };
+        let Some(index) = self.clients.iter().position(|client| client.id() == window) else {
+            return Ok(None);
+        };
         let client = self.clients.remove(index);
         let parent = client.wish.parent;
-        for orphan in self.clients.iter_mut().filter(|client| client.wish.parent == Some(window)) {
+        for orphan in self
+            .clients
+            .iter_mut()
+            .filter(|client| client.wish.parent == Some(window))
+        {
             orphan.wish.parent = parent;
         }
         for list in [&mut self.by_use, &mut self.unmapped, &mut self.stack] {
@@ -86,7 +103,10 @@ impl WindowManager {
 
     /// An app's own request changes only how its window floats: the layout has the last word.
     fn configure(&mut self, x: &X, event: &ConfigureRequestEvent) -> Outcome {
-        let (window, asked) = (WindowId(event.window), ConfigureWindowAux::from_configure_request(event));
+        let (window, asked) = (
+            WindowId(event.window),
+            ConfigureWindowAux::from_configure_request(event),
+        );
         let Ok(client) = self.edit(window) else {
             x.connection.configure_window(event.window, &asked)?;
             return Ok(());
@@ -112,18 +132,38 @@ impl WindowManager {
             self.close(x, window)?;
         } else if message.type_ == atoms._NET_MOVERESIZE_WINDOW {
             let given = |index: usize| (data[0] & (1 << (7 + index)) != 0).then_some(data[index]);
-            let (left, top) = (given(1).map(u32::cast_signed), given(2).map(u32::cast_signed));
-            self.place(window, Placement { x: left, y: top, width: given(3), height: given(4) })?;
+            let (left, top) = (
+                given(1).map(u32::cast_signed),
+                given(2).map(u32::cast_signed),
+            );
+            self.place(
+                window,
+                Placement {
+                    x: left,
+                    y: top,
+                    width: given(3),
+                    height: given(4),
+                },
+            )?;
         } else if message.type_ == atoms._NET_WM_STATE {
             let wish = &mut self.edit(window)?.wish;
             let change = |state: &mut bool, names: &[u32]| {
                 if data[1..3].iter().any(|name| names.contains(name)) {
                     // Remove, add or toggle.
-                    *state = [false, true, !*state].get(data[0] as usize).copied().unwrap_or(*state);
+                    *state = [false, true, !*state]
+                        .get(data[0] as usize)
+                        .copied()
+                        .unwrap_or(*state);
                 }
             };
             change(&mut wish.fullscreen, &[atoms._NET_WM_STATE_FULLSCREEN]);
-            change(&mut wish.maximized, &[atoms._NET_WM_STATE_MAXIMIZED_HORZ, atoms._NET_WM_STATE_MAXIMIZED_VERT]);
+            change(
+                &mut wish.maximized,
+                &[
+                    atoms._NET_WM_STATE_MAXIMIZED_HORZ,
+                    atoms._NET_WM_STATE_MAXIMIZED_VERT,
+                ],
+            );
             if wish.fills_screen() {
                 self.raise(window);
             }

@@ -44,27 +44,48 @@ impl Wish {
 }
 
 pub fn whole(screen: Size) -> Rect {
-    Rect { x: 0, y: 0, width: screen.width, height: screen.height }
+    Rect {
+        x: 0,
+        y: 0,
+        width: screen.width,
+        height: screen.height,
+    }
 }
 
 pub fn overlap(a: Rect, b: Rect) -> bool {
-    let meet = |a: i32, a_length: u32, b: i32, b_length: u32| a < b + b_length as i32 && b < a + a_length as i32;
+    let meet = |a: i32, a_length: u32, b: i32, b_length: u32| {
+        a < b + b_length as i32 && b < a + a_length as i32
+    };
     meet(a.x, a.width, b.x, b.width) && meet(a.y, a.height, b.y, b.height)
 }
 
 /// The place of each of `windows`, which are in the order that they were opened.
 /// A window that fills the screen keeps its tile, so that the others stay where they are.
 pub fn arrange(layout: Layout, screen: Size, windows: &[Wish]) -> Vec<Rect> {
-    let mut tiles = tiles(screen, windows.iter().filter(|wish| wish.follows(layout)).count() as u32);
+    let mut tiles = tiles(
+        screen,
+        windows.iter().filter(|wish| wish.follows(layout)).count() as u32,
+    );
     let mut places: Vec<Rect> = Vec::with_capacity(windows.len());
     for wish in windows {
-        let tile = if wish.follows(layout) { tiles.next() } else { None };
-        let parent = windows.iter().zip(&places).find(|(other, _)| Some(other.id) == wish.parent);
+        let tile = if wish.follows(layout) {
+            tiles.next()
+        } else {
+            None
+        };
+        let parent = windows
+            .iter()
+            .zip(&places)
+            .find(|(other, _)| Some(other.id) == wish.parent);
         places.push(match tile {
             _ if wish.fills_screen() => whole(screen),
             Some(tile) if layout == Layout::Tile => tile,
             Some(_) => whole(screen),
-            None => float(wish, parent.map_or(whole(screen), |(_, place)| *place), screen),
+            None => float(
+                wish,
+                parent.map_or(whole(screen), |(_, place)| *place),
+                screen,
+            ),
         });
     }
     places
@@ -75,29 +96,56 @@ fn tiles(screen: Size, count: u32) -> impl Iterator<Item = Rect> {
     let columns = f64::from(count).sqrt().ceil() as u32;
     (0..count).map(move |index| {
         let row = index / columns;
-        let (x, width) = share(screen.width, index % columns, columns.min(count - row * columns));
+        let (x, width) = share(
+            screen.width,
+            index % columns,
+            columns.min(count - row * columns),
+        );
         let (y, height) = share(screen.height, row, count.div_ceil(columns));
-        Rect { x, y, width, height }
+        Rect {
+            x,
+            y,
+            width,
+            height,
+        }
     })
 }
 
 /// The start and length of one of `parts` equal parts of `length`.
 fn share(length: u32, index: u32, parts: u32) -> (i32, u32) {
     let edge = |index| (length + GAP) * index / parts;
-    (edge(index) as i32, (edge(index + 1) - edge(index)).saturating_sub(GAP).max(1))
+    (
+        edge(index) as i32,
+        (edge(index + 1) - edge(index)).saturating_sub(GAP).max(1),
+    )
 }
 
 fn float(wish: &Wish, parent: Rect, screen: Size) -> Rect {
-    let limit = if wish.kind == Kind::FixedSize { Size::MAX } else { screen };
-    let (width, height) = (wish.size.width.clamp(1, limit.width), wish.size.height.clamp(1, limit.height));
+    let limit = if wish.kind == Kind::FixedSize {
+        Size::MAX
+    } else {
+        screen
+    };
+    let (width, height) = (
+        wish.size.width.clamp(1, limit.width),
+        wish.size.height.clamp(1, limit.height),
+    );
     let centred = |start: i32, outer: u32, inner: u32| start + (outer as i32 - inner as i32) / 2;
     let stagger = (wish.serial % CASCADE_LENGTH) as i32 * CASCADE_STEP;
     let (x, y) = wish.position.unwrap_or(match wish.kind {
         Kind::Normal => (stagger, stagger),
-        _ => (centred(parent.x, parent.width, width), centred(parent.y, parent.height, height)),
+        _ => (
+            centred(parent.x, parent.width, width),
+            centred(parent.y, parent.height, height),
+        ),
     });
     let room = |outer: u32, inner| outer.saturating_sub(inner) as i32;
-    Rect { x: x.clamp(0, room(screen.width, width)), y: y.clamp(0, room(screen.height, height)), width, height }
+    Rect {
+        x: x.clamp(0, room(screen.width, width)),
+        y: y.clamp(0, room(screen.height, height)),
+        width,
+        height,
+    }
 }
 
 #[cfg(test)]
@@ -107,14 +155,20 @@ mod tests {
 
     use super::*;
 
-    const SCREEN: Size = Size { width: 1280, height: 800 };
+    const SCREEN: Size = Size {
+        width: 1280,
+        height: 800,
+    };
 
     fn normal(serial: u32) -> Wish {
         Wish {
             id: WindowId(serial),
             kind: Kind::Normal,
             parent: None,
-            size: Size { width: 200, height: 100 },
+            size: Size {
+                width: 200,
+                height: 100,
+            },
             position: None,
             serial,
             pinned: false,
@@ -129,12 +183,26 @@ mod tests {
 
     fn wishes() -> impl Strategy<Value = Wish> {
         let kind = prop_oneof![Just(Kind::Normal), Just(Kind::Dialog)];
-        (0..8u32, kind, any::<(u32, u32, Option<(i32, i32)>, bool, bool)>(), prop::option::of(0..8u32)).prop_map(
-            |(serial, kind, (width, height, position, pinned, maximized), parent)| {
-                let (size, parent) = (Size { width, height }, parent.map(WindowId));
-                Wish { kind, parent, size, position, pinned, maximized, ..normal(serial) }
-            },
+        (
+            0..8u32,
+            kind,
+            any::<(u32, u32, Option<(i32, i32)>, bool, bool)>(),
+            prop::option::of(0..8u32),
         )
+            .prop_map(
+                |(serial, kind, (width, height, position, pinned, maximized), parent)| {
+                    let (size, parent) = (Size { width, height }, parent.map(WindowId));
+                    Wish {
+                        kind,
+                        parent,
+                        size,
+                        position,
+                        pinned,
+                        maximized,
+                        ..normal(serial)
+                    }
+                },
+            )
     }
 
     proptest! {
@@ -163,16 +231,46 @@ mod tests {
 
     #[test]
     fn a_dialog_is_centred_on_its_parent_and_takes_no_tile() {
-        let dialog = Wish { kind: Kind::Dialog, parent: Some(WindowId(1)), ..normal(2) };
+        let dialog = Wish {
+            kind: Kind::Dialog,
+            parent: Some(WindowId(1)),
+            ..normal(2)
+        };
         let places = arrange(Layout::Tile, SCREEN, &[normal(0), normal(1), dialog]);
-        assert_eq!(places[1], Rect { x: 641, y: 0, width: 639, height: 800 });
-        assert_eq!(places[2], Rect { x: 860, y: 350, width: 200, height: 100 });
+        assert_eq!(
+            places[1],
+            Rect {
+                x: 641,
+                y: 0,
+                width: 639,
+                height: 800
+            }
+        );
+        assert_eq!(
+            places[2],
+            Rect {
+                x: 860,
+                y: 350,
+                width: 200,
+                height: 100
+            }
+        );
     }
 
     #[test]
     fn going_full_screen_moves_no_other_window() {
         let before = arrange(Layout::Tile, SCREEN, &[normal(0), normal(1)]);
-        let after = arrange(Layout::Tile, SCREEN, &[Wish { fullscreen: true, ..normal(0) }, normal(1)]);
+        let after = arrange(
+            Layout::Tile,
+            SCREEN,
+            &[
+                Wish {
+                    fullscreen: true,
+                    ..normal(0)
+                },
+                normal(1),
+            ],
+        );
         assert_eq!(after, [whole(SCREEN), before[1]]);
     }
 }

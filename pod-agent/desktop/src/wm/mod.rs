@@ -55,8 +55,12 @@ pub struct WindowManager {
 impl WindowManager {
     pub fn start(x: &X, config: Config, published: watch::Sender<Vec<Window>>) -> Outcome<Self> {
         let events = EventMask::SUBSTRUCTURE_REDIRECT | EventMask::SUBSTRUCTURE_NOTIFY;
-        let root = ChangeWindowAttributesAux::new().event_mask(events).background_pixel(BACKGROUND);
-        x.connection.change_window_attributes(x.root, &root)?.check()?;
+        let root = ChangeWindowAttributesAux::new()
+            .event_mask(events)
+            .background_pixel(BACKGROUND);
+        x.connection
+            .change_window_attributes(x.root, &root)?
+            .check()?;
         x.connection.composite_query_version(0, 4)?.reply()?;
         let mut manager = Self {
             config,
@@ -90,21 +94,33 @@ impl WindowManager {
     /// Also returns every window that was moved to the layout's care.
     pub fn set_layout(&mut self, layout: Layout) {
         (self.config.layout, self.stale) = (layout, true);
-        self.clients.iter_mut().for_each(|client| client.wish.pinned = false);
+        self.clients
+            .iter_mut()
+            .for_each(|client| client.wish.pinned = false);
     }
 
     pub fn client(&self, window: WindowId) -> Result<&Client> {
-        self.clients.iter().find(|client| client.id() == window).ok_or_else(|| gone(window))
+        self.clients
+            .iter()
+            .find(|client| client.id() == window)
+            .ok_or_else(|| gone(window))
     }
 
     pub fn edit(&mut self, window: WindowId) -> Result<&mut Client> {
-        let client = self.clients.iter_mut().find(|client| client.id() == window).ok_or_else(|| gone(window))?;
+        let client = self
+            .clients
+            .iter_mut()
+            .find(|client| client.id() == window)
+            .ok_or_else(|| gone(window))?;
         self.stale = true;
         Ok(client)
     }
 
     pub fn bounds(&self, window: WindowId) -> Result<Rect> {
-        self.client(window)?.shown.map(|shown| shown.bounds).ok_or_else(|| gone(window))
+        self.client(window)?
+            .shown
+            .map(|shown| shown.bounds)
+            .ok_or_else(|| gone(window))
     }
 
     pub fn active(&self) -> Option<WindowId> {
@@ -119,12 +135,21 @@ impl WindowManager {
     /// The window that input at a point reaches. A menu counts as its app's foremost window.
     pub fn window_at(&self, x: &X, position: (i32, i32)) -> Outcome<Option<WindowId>> {
         let found = x.window_at(position)?;
-        let owner = || self.by_use.iter().rev().copied().find(|window| x.same_client(window.0, found));
+        let owner = || {
+            self.by_use
+                .iter()
+                .rev()
+                .copied()
+                .find(|window| x.same_client(window.0, found))
+        };
         Ok(self.in_frame(found).or_else(owner))
     }
 
     fn in_frame(&self, frame: xproto::Window) -> Option<WindowId> {
-        self.clients.iter().find(|client| client.frame == frame).map(Client::id)
+        self.clients
+            .iter()
+            .find(|client| client.frame == frame)
+            .map(Client::id)
     }
 
     /// Raises `window` so that input at a point reaches it, or says why it would not.
@@ -141,7 +166,9 @@ impl WindowManager {
 
     /// `window`, then its parent, and so on.
     pub fn lineage(&self, window: WindowId) -> impl Iterator<Item = &Client> {
-        successors(self.client(window).ok(), |client| self.client(client.wish.parent?).ok())
+        successors(self.client(window).ok(), |client| {
+            self.client(client.wish.parent?).ok()
+        })
     }
 
     /// Brings a window to the front, with its dialogs above it.
@@ -150,7 +177,9 @@ impl WindowManager {
             return;
         }
         let mut order = self.by_use.clone();
-        order.sort_by_cached_key(|&other| self.lineage(other).position(|client| client.id() == window));
+        order.sort_by_cached_key(|&other| {
+            self.lineage(other).position(|client| client.id() == window)
+        });
         (self.by_use, self.stale) = (order, true);
     }
 
@@ -158,14 +187,20 @@ impl WindowManager {
         let now = self.bounds(window)?;
         let wish = &mut self.edit(window)?.wish;
         wish.position = Some((to.x.unwrap_or(now.x), to.y.unwrap_or(now.y)));
-        wish.size = Size { width: to.width.unwrap_or(now.width), height: to.height.unwrap_or(now.height) };
+        wish.size = Size {
+            width: to.width.unwrap_or(now.width),
+            height: to.height.unwrap_or(now.height),
+        };
         (wish.pinned, wish.maximized, wish.fullscreen) = (true, false, false);
         Ok(())
     }
 
     /// Asks the app to close the window, or disconnects one that cannot be asked.
     pub fn close(&self, x: &X, window: WindowId) -> Outcome {
-        if !self.client(window)?.tell(x, x.atoms.WM_DELETE_WINDOW, CURRENT_TIME)? {
+        if !self
+            .client(window)?
+            .tell(x, x.atoms.WM_DELETE_WINDOW, CURRENT_TIME)?
+        {
             x.connection.kill_client(window.0)?;
         }
         Ok(())
@@ -186,15 +221,34 @@ impl WindowManager {
             let by_age: Vec<_> = self.clients.iter().map(Client::id).collect();
             ewmh::publish_windows(x, &by_age, &self.stack, self.active)?;
         }
-        let windows: Vec<_> = self.stack.iter().rev().filter_map(|&window| self.describe(window).ok()).collect();
-        self.published.send_if_modified(|old| std::mem::replace(old, windows) != *old);
+        let windows: Vec<_> = self
+            .stack
+            .iter()
+            .rev()
+            .filter_map(|&window| self.describe(window).ok())
+            .collect();
+        self.published
+            .send_if_modified(|old| std::mem::replace(old, windows) != *old);
         Ok(())
     }
 
     pub fn describe(&self, id: WindowId) -> Result<Window> {
-        let Client { title, class, pid, browser, .. } = self.client(id)?;
+        let Client {
+            title,
+            class,
+            pid,
+            browser,
+            ..
+        } = self.client(id)?;
         let (title, class) = (title.clone(), class.clone());
-        Ok(Window { id, title, class, pid: *pid, browser: *browser, bounds: self.bounds(id)? })
+        Ok(Window {
+            id,
+            title,
+            class,
+            pid: *pid,
+            browser: *browser,
+            bounds: self.bounds(id)?,
+        })
     }
 
     fn arrange(&mut self, x: &X) -> Outcome {
@@ -202,14 +256,26 @@ impl WindowManager {
         let wishes: Vec<_> = self.clients.iter().map(|client| client.wish).collect();
         let places = layout::arrange(layout, size, &wishes);
         for (client, &bounds) in self.clients.iter_mut().zip(&places) {
-            let overlapped = places.iter().filter(|&&other| layout::overlap(bounds, other)).nth(1).is_some();
+            let overlapped = places
+                .iter()
+                .filter(|&&other| layout::overlap(bounds, other))
+                .nth(1)
+                .is_some();
             if overlapped || bounds.width > size.width || bounds.height > size.height {
                 client.keep_picture(x)?;
             }
         }
         for ((client, wish), bounds) in self.clients.iter_mut().zip(wishes).zip(places) {
             let border = u16::from(!wish.follows(layout) && !wish.fills_screen());
-            client.show(x, Shown { bounds, border, maximized: wish.maximized, fullscreen: wish.fullscreen })?;
+            client.show(
+                x,
+                Shown {
+                    bounds,
+                    border,
+                    maximized: wish.maximized,
+                    fullscreen: wish.fullscreen,
+                },
+            )?;
         }
         Ok(())
     }
@@ -222,12 +288,23 @@ impl WindowManager {
         if layout == Layout::Tile {
             wanted.sort_by_cached_key(|&window| !self.client(window).is_ok_and(is_tile));
         }
-        let agreed = wanted.iter().zip(&self.stack).take_while(|(wanted, shown)| wanted == shown).count();
-        let frames = wanted.iter().filter_map(|&window| self.client(window).ok()).map(|client| client.frame);
+        let agreed = wanted
+            .iter()
+            .zip(&self.stack)
+            .take_while(|(wanted, shown)| wanted == shown)
+            .count();
+        let frames = wanted
+            .iter()
+            .filter_map(|&window| self.client(window).ok())
+            .map(|client| client.frame);
         let frames: Vec<_> = [self.floor].into_iter().chain(frames).collect();
         for &[below, frame] in frames.array_windows().skip(agreed) {
-            x.connection
-                .configure_window(frame, &ConfigureWindowAux::new().sibling(below).stack_mode(StackMode::ABOVE))?;
+            x.connection.configure_window(
+                frame,
+                &ConfigureWindowAux::new()
+                    .sibling(below)
+                    .stack_mode(StackMode::ABOVE),
+            )?;
         }
         self.lists_stale |= self.stack != wanted;
         self.stack = wanted;
@@ -243,12 +320,16 @@ impl WindowManager {
         self.lists_stale = true;
         if let Some(window) = wanted {
             pool::CORE.focus(x, Some(window))?.ignore_error();
-            self.client(window)?.tell(x, x.atoms.WM_TAKE_FOCUS, CURRENT_TIME)?;
+            self.client(window)?
+                .tell(x, x.atoms.WM_TAKE_FOCUS, CURRENT_TIME)?;
         }
         Ok(())
     }
 }
 
 pub fn gone(window: WindowId) -> Error {
-    Error::new(Code::NotFound, format!("window {window} is not open; desktop_windows lists those that are"))
+    Error::new(
+        Code::NotFound,
+        format!("window {window} is not open; desktop_windows lists those that are"),
+    )
 }

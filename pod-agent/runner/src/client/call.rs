@@ -17,7 +17,12 @@ use crate::protocol::{CHUNK_BYTES, FRAME_BYTES, Reply};
 const PATIENCE: Duration = Duration::from_secs(45);
 
 pub async fn within<T>(step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "the container that runs programs does not answer");
+    let silent = |_| {
+        io::Error::new(
+            io::ErrorKind::TimedOut,
+            "the container that runs programs does not answer",
+        )
+    };
     tokio::time::timeout(PATIENCE, step).await.map_err(silent)?
 }
 
@@ -27,7 +32,11 @@ pub struct Call {
 
 impl Call {
     pub fn new(socket: UnixStream) -> Self {
-        Self { frames: LengthDelimitedCodec::builder().max_frame_length(FRAME_BYTES).new_framed(socket) }
+        Self {
+            frames: LengthDelimitedCodec::builder()
+                .max_frame_length(FRAME_BYTES)
+                .new_framed(socket),
+        }
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
@@ -39,7 +48,10 @@ impl Call {
     }
 
     /// Sends `data` and returns the reply. If `data` fails, the runner discards what it has got.
-    pub async fn upload<T: DeserializeOwned>(mut self, data: impl Stream<Item = io::Result<Bytes>>) -> io::Result<T> {
+    pub async fn upload<T: DeserializeOwned>(
+        mut self,
+        data: impl Stream<Item = io::Result<Bytes>>,
+    ) -> io::Result<T> {
         let mut data = pin!(data);
         while let Some(next) = data.next().await {
             let mut bytes = match next {
@@ -51,7 +63,13 @@ impl Call {
                 }
             };
             while !bytes.is_empty() {
-                if within(self.frames.send(bytes.split_to(bytes.len().min(CHUNK_BYTES)))).await.is_err() {
+                if within(
+                    self.frames
+                        .send(bytes.split_to(bytes.len().min(CHUNK_BYTES))),
+                )
+                .await
+                .is_err()
+                {
                     // A runner that fails hangs up early, and its reply has the reason.
                     return self.reply().await;
                 }
@@ -72,7 +90,12 @@ impl Call {
     }
 
     async fn frame(&mut self) -> io::Result<Bytes> {
-        let gone = || io::Error::new(io::ErrorKind::ConnectionReset, "the container that runs programs went away");
+        let gone = || {
+            io::Error::new(
+                io::ErrorKind::ConnectionReset,
+                "the container that runs programs went away",
+            )
+        };
         within(async { Ok(self.frames.next().await.ok_or_else(gone)??.freeze()) }).await
     }
 }

@@ -16,16 +16,25 @@ const READ_BYTES: usize = 16 << 20;
 
 impl Runner {
     pub async fn describe(&self, root: Root, path: impl AsRef<Path>) -> io::Result<Entry> {
-        self.file(root, path, FileOperation::Describe).await?.reply().await
+        self.file(root, path, FileOperation::Describe)
+            .await?
+            .reply()
+            .await
     }
 
     pub async fn list(&self, root: Root, path: impl AsRef<Path>) -> io::Result<Vec<Entry>> {
-        self.file(root, path, FileOperation::List).await?.reply().await
+        self.file(root, path, FileOperation::List)
+            .await?
+            .reply()
+            .await
     }
 
     /// The absolute path, free of links, of something that exists.
     pub async fn resolve(&self, root: Root, path: impl AsRef<Path>) -> io::Result<PathBuf> {
-        self.file(root, path, FileOperation::Resolve).await?.reply().await
+        self.file(root, path, FileOperation::Resolve)
+            .await?
+            .reply()
+            .await
     }
 
     pub async fn read(&self, root: Root, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
@@ -44,13 +53,24 @@ impl Runner {
         root: Root,
         path: impl AsRef<Path>,
     ) -> io::Result<BoxStream<'static, io::Result<Bytes>>> {
-        Ok(self.file(root, path, FileOperation::Read).await?.download().boxed())
+        Ok(self
+            .file(root, path, FileOperation::Read)
+            .await?
+            .download()
+            .boxed())
     }
 
     /// Writes atomically and durably, creating folders as needed.
-    pub async fn write(&self, root: Root, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    pub async fn write(
+        &self,
+        root: Root,
+        path: impl AsRef<Path>,
+        contents: impl AsRef<[u8]>,
+    ) -> io::Result<()> {
         let contents = Bytes::copy_from_slice(contents.as_ref());
-        self.upload(root, path, stream::iter([Ok(contents)])).await.map(drop)
+        self.upload(root, path, stream::iter([Ok(contents)]))
+            .await
+            .map(drop)
     }
 
     /// Like [`Self::write`]. If `contents` fails, the old file stays.
@@ -60,30 +80,68 @@ impl Runner {
         path: impl AsRef<Path>,
         contents: impl Stream<Item = io::Result<Bytes>>,
     ) -> io::Result<Entry> {
-        self.file(root, path, FileOperation::Write).await?.upload(contents).await
+        self.file(root, path, FileOperation::Write)
+            .await?
+            .upload(contents)
+            .await
     }
 
     /// Removes a file, a link or a whole folder. One that is already gone is no error.
     pub async fn remove(&self, root: Root, path: impl AsRef<Path>) -> io::Result<()> {
-        self.file(root, path, FileOperation::Remove).await?.reply().await
+        self.file(root, path, FileOperation::Remove)
+            .await?
+            .reply()
+            .await
     }
 
-    pub async fn rename(&self, root: Root, from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
-        self.file(root, from, FileOperation::Rename(to.as_ref().into())).await?.reply().await
+    pub async fn rename(
+        &self,
+        root: Root,
+        from: impl AsRef<Path>,
+        to: impl AsRef<Path>,
+    ) -> io::Result<()> {
+        self.file(root, from, FileOperation::Rename(to.as_ref().into()))
+            .await?
+            .reply()
+            .await
     }
 
     /// All of `root` as a tar archive, except paths that start with one of `skip`.
-    pub async fn archive(&self, root: Root, skip: &[&str]) -> io::Result<BoxStream<'static, io::Result<Bytes>>> {
+    pub async fn archive(
+        &self,
+        root: Root,
+        skip: &[&str],
+    ) -> io::Result<BoxStream<'static, io::Result<Bytes>>> {
         let skip = skip.iter().map(ToString::to_string).collect();
-        Ok(self.call(&Request::Archive { root, skip }, Vec::new()).await?.download().boxed())
+        Ok(self
+            .call(&Request::Archive { root, skip }, Vec::new())
+            .await?
+            .download()
+            .boxed())
     }
 
     /// Replaces all of `root` from a tar archive. If `archive` fails, even at its very end, nothing changes.
-    pub async fn extract(&self, root: Root, archive: impl Stream<Item = io::Result<Bytes>>) -> io::Result<()> {
-        self.call(&Request::Extract(root), Vec::new()).await?.upload(archive).await
+    pub async fn extract(
+        &self,
+        root: Root,
+        archive: impl Stream<Item = io::Result<Bytes>>,
+    ) -> io::Result<()> {
+        self.call(&Request::Extract(root), Vec::new())
+            .await?
+            .upload(archive)
+            .await
     }
 
-    async fn file(&self, root: Root, path: impl AsRef<Path>, operation: FileOperation) -> io::Result<Call> {
-        self.call(&Request::File(root, path.as_ref().into(), operation), Vec::new()).await
+    async fn file(
+        &self,
+        root: Root,
+        path: impl AsRef<Path>,
+        operation: FileOperation,
+    ) -> io::Result<Call> {
+        self.call(
+            &Request::File(root, path.as_ref().into(), operation),
+            Vec::new(),
+        )
+        .await
     }
 }

@@ -11,7 +11,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nix::sys::socket::{AddressFamily, ControlMessage, MsgFlags, SockFlag, SockType, sendmsg, socket};
+use nix::sys::socket::{
+    AddressFamily, ControlMessage, MsgFlags, SockFlag, SockType, sendmsg, socket,
+};
 use tokio::io::Interest;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::watch;
@@ -42,7 +44,10 @@ pub struct User {
 impl User {
     /// `nobody` if this process is root; otherwise programs run as the same user.
     pub fn unprivileged() -> Option<Self> {
-        nix::unistd::geteuid().is_root().then_some(Self { uid: 65534, gid: 65534 })
+        nix::unistd::geteuid().is_root().then_some(Self {
+            uid: 65534,
+            gid: 65534,
+        })
     }
 }
 
@@ -59,21 +64,34 @@ impl Runner {
                 hold(&current, stream).await;
             }
         });
-        Ok(Self { connection, roots: roots.into() })
+        Ok(Self {
+            connection,
+            roots: roots.into(),
+        })
     }
 
     /// Starts `program`, which must call [`crate::serve::main`], as a child. It creates the roots
     /// and gives them to `user`.
-    pub fn child(mut program: tokio::process::Command, roots: Roots, user: Option<User>) -> io::Result<Self> {
+    pub fn child(
+        mut program: tokio::process::Command,
+        roots: Roots,
+        user: Option<User>,
+    ) -> io::Result<Self> {
         for root in [&roots.home, &roots.profile] {
             std::fs::DirBuilder::new().recursive(true).create(root)?;
             std::os::unix::fs::chown(root, user.map(|user| user.uid), user.map(|user| user.gid))?;
         }
-        program.arg("--home").arg(&roots.home).arg("--profile").arg(&roots.profile);
+        program
+            .arg("--home")
+            .arg(&roots.home)
+            .arg("--profile")
+            .arg(&roots.profile);
         if let Some(User { uid, gid }) = user {
             program.args(["--user", &format!("{uid}:{gid}")]);
         }
-        let inherited = ["PATH", "LANG", "TZ"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let inherited = ["PATH", "LANG", "TZ"]
+            .into_iter()
+            .filter_map(|name| Some((name, std::env::var_os(name)?)));
         // Its own group keeps Ctrl-C from reaching it before the last checkpoint.
         program.env_clear().envs(inherited).process_group(0);
 
@@ -84,14 +102,21 @@ impl Runner {
                 let (stream, mut child) = started;
                 hold(&current, stream).await;
                 let _ = child.wait().await;
-                let Some(()) = until_unused(&current, tokio::time::sleep(Duration::from_millis(200))).await else {
+                let Some(()) =
+                    until_unused(&current, tokio::time::sleep(Duration::from_millis(200))).await
+                else {
                     break;
                 };
-                let Ok(again) = start_child(&mut program) else { break };
+                let Ok(again) = start_child(&mut program) else {
+                    break;
+                };
                 started = again;
             }
         });
-        Ok(Self { connection, roots: roots.into() })
+        Ok(Self {
+            connection,
+            roots: roots.into(),
+        })
     }
 
     /// Where `root` is, as programs see it.
@@ -110,38 +135,74 @@ impl Runner {
 
     /// A blocking socket connected to `path` in the runner's container, as the runner's user.
     pub async fn connect(&self, path: impl AsRef<Path>) -> io::Result<StdStream> {
-        let socket = socket(AddressFamily::Unix, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;
-        self.call(&Request::Connect(path.as_ref().into()), vec![socket.try_clone()?]).await?.reply::<()>().await?;
+        let socket = socket(
+            AddressFamily::Unix,
+            SockType::Stream,
+            SockFlag::SOCK_CLOEXEC,
+            None,
+        )?;
+        self.call(
+            &Request::Connect(path.as_ref().into()),
+            vec![socket.try_clone()?],
+        )
+        .await?
+        .reply::<()>()
+        .await?;
         Ok(socket.into())
     }
 
     /// Stops every program, or lets them run again. File operations work meanwhile.
     pub async fn freeze(&self, frozen: bool) -> io::Result<()> {
-        self.call(&Request::Freeze(frozen), Vec::new()).await?.reply().await
+        self.call(&Request::Freeze(frozen), Vec::new())
+            .await?
+            .reply()
+            .await
     }
 
     /// Whether a process called `name` runs in the container, frozen or not.
     pub async fn is_running(&self, name: &str) -> io::Result<bool> {
-        self.call(&Request::IsRunning(name.into()), Vec::new()).await?.reply().await
+        self.call(&Request::IsRunning(name.into()), Vec::new())
+            .await?
+            .reply()
+            .await
     }
 
     /// The variables that programs inherit, which in a pod are the container's.
     pub async fn environment(&self) -> io::Result<Vec<(String, String)>> {
-        self.call(&Request::Environment, Vec::new()).await?.reply().await
+        self.call(&Request::Environment, Vec::new())
+            .await?
+            .reply()
+            .await
     }
 
     async fn control(&self) -> io::Result<Arc<UnixStream>> {
         let mut connection = self.connection.clone();
-        connection.wait_for(Option::is_some).await.ok().and_then(|control| control.clone()).ok_or_else(absent)
+        connection
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|control| control.clone())
+            .ok_or_else(absent)
     }
 
     async fn call(&self, request: &Request, descriptors: Vec<OwnedFd>) -> io::Result<Call> {
-        let control = tokio::time::timeout(RECONNECT_WAIT, self.control()).await.map_err(|_| absent())??;
+        let control = tokio::time::timeout(RECONNECT_WAIT, self.control())
+            .await
+            .map_err(|_| absent())??;
         let (ours, theirs) = StdStream::pair()?;
-        let raw: Vec<_> = [theirs.as_raw_fd()].into_iter().chain(descriptors.iter().map(AsRawFd::as_raw_fd)).collect();
+        let raw: Vec<_> = [theirs.as_raw_fd()]
+            .into_iter()
+            .chain(descriptors.iter().map(AsRawFd::as_raw_fd))
+            .collect();
         let send = || {
             let rights = [ControlMessage::ScmRights(&raw)];
-            Ok(sendmsg::<()>(control.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::MSG_NOSIGNAL, None)?)
+            Ok(sendmsg::<()>(
+                control.as_raw_fd(),
+                &[IoSlice::new(&[0])],
+                &rights,
+                MsgFlags::MSG_NOSIGNAL,
+                None,
+            )?)
         };
         within(control.async_io(Interest::WRITABLE, send)).await?;
         drop((theirs, descriptors));
@@ -152,7 +213,10 @@ impl Runner {
 }
 
 fn absent() -> io::Error {
-    io::Error::new(io::ErrorKind::NotConnected, "the container that runs programs is not up")
+    io::Error::new(
+        io::ErrorKind::NotConnected,
+        "the container that runs programs is not up",
+    )
 }
 
 fn asynchronous(stream: StdStream) -> io::Result<UnixStream> {
@@ -160,7 +224,9 @@ fn asynchronous(stream: StdStream) -> io::Result<UnixStream> {
     UnixStream::from_std(stream)
 }
 
-fn start_child(program: &mut tokio::process::Command) -> io::Result<(UnixStream, tokio::process::Child)> {
+fn start_child(
+    program: &mut tokio::process::Command,
+) -> io::Result<(UnixStream, tokio::process::Child)> {
     let (ours, theirs) = StdStream::pair()?;
     let child = program.stdin(OwnedFd::from(theirs)).spawn();
     // Our copy of its end would hide its death.
@@ -172,11 +238,18 @@ fn start_child(program: &mut tokio::process::Command) -> io::Result<(UnixStream,
 async fn hold(current: &watch::Sender<Connection>, stream: UnixStream) {
     let stream = Arc::new(stream);
     current.send_replace(Some(stream.clone()));
-    until_unused(current, stream.async_io(Interest::READABLE, || stream.try_read(&mut [0]))).await;
+    until_unused(
+        current,
+        stream.async_io(Interest::READABLE, || stream.try_read(&mut [0])),
+    )
+    .await;
     current.send_replace(None);
 }
 
-async fn until_unused<T>(current: &watch::Sender<Connection>, work: impl Future<Output = T>) -> Option<T> {
+async fn until_unused<T>(
+    current: &watch::Sender<Connection>,
+    work: impl Future<Output = T>,
+) -> Option<T> {
     tokio::select! {
         () = current.closed() => None,
         done = work => Some(done),

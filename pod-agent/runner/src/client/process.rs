@@ -25,7 +25,13 @@ pub struct Command {
 
 impl Command {
     pub fn new(program: impl Into<String>) -> Self {
-        Self { program: Program { path: program.into(), ..Program::default() }, descriptors: Vec::new() }
+        Self {
+            program: Program {
+                path: program.into(),
+                ..Program::default()
+            },
+            descriptors: Vec::new(),
+        }
     }
 
     pub fn arg(self, arg: impl Into<String>) -> Self {
@@ -41,8 +47,15 @@ impl Command {
         self.envs([(name, value)])
     }
 
-    pub fn envs(mut self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        self.program.env.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+    pub fn envs(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.program.env.extend(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
         self
     }
 
@@ -100,7 +113,9 @@ pub struct Output {
 
 impl Runner {
     pub async fn spawn(&self, command: Command) -> io::Result<Process> {
-        let mut call = self.call(&Request::Spawn(command.program), command.descriptors).await?;
+        let mut call = self
+            .call(&Request::Spawn(command.program), command.descriptors)
+            .await?;
         let pid = call.reply().await?;
         let ((orders, inbox), (ended, exit)) = (mpsc::channel(8), watch::channel(None));
         tokio::spawn(follow(call, inbox, ended));
@@ -117,9 +132,22 @@ impl Runner {
             process.kill().await;
             Ok(exit)
         };
-        let all = tokio::time::timeout(limit, async { tokio::try_join!(exit, collect(stdout), collect(stderr)) });
-        let late = |_| io::Error::new(io::ErrorKind::TimedOut, format!("it did not end within {} s", limit.as_secs()));
-        all.await.map_err(late)?.map(|(exit, stdout, stderr)| Output { exit, stdout, stderr })
+        let all = tokio::time::timeout(limit, async {
+            tokio::try_join!(exit, collect(stdout), collect(stderr))
+        });
+        let late = |_| {
+            io::Error::new(
+                io::ErrorKind::TimedOut,
+                format!("it did not end within {} s", limit.as_secs()),
+            )
+        };
+        all.await
+            .map_err(late)?
+            .map(|(exit, stdout, stderr)| Output {
+                exit,
+                stdout,
+                stderr,
+            })
     }
 }
 
@@ -130,7 +158,11 @@ async fn collect(mut pipe: pipe::Receiver) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&kept).into())
 }
 
-async fn follow(mut call: Call, mut orders: mpsc::Receiver<Order>, ended: watch::Sender<Option<Exit>>) {
+async fn follow(
+    mut call: Call,
+    mut orders: mpsc::Receiver<Order>,
+    ended: watch::Sender<Option<Exit>>,
+) {
     loop {
         tokio::select! {
             frame = call.frames.next() => match frame.and_then(|frame| serde_json::from_slice(&frame.ok()?).ok()) {
@@ -155,7 +187,11 @@ impl Process {
     /// Waits for the program itself. What it started may live on until the tree is killed.
     pub async fn wait(&self) -> Exit {
         let mut exit = self.exit.clone();
-        exit.wait_for(Option::is_some).await.ok().and_then(|exit| *exit).unwrap_or(Exit::Lost)
+        exit.wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|exit| *exit)
+            .unwrap_or(Exit::Lost)
     }
 
     /// Waits until neither the program nor anything that it started is left.

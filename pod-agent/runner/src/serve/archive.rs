@@ -21,7 +21,11 @@ pub fn pack(root: &Path, skip: &[String], out: &mut dyn Write) -> io::Result<()>
         for entry in fs::read_dir(&folder)? {
             let (kind, path) = entry.and_then(|entry| Ok((entry.file_type()?, entry.path())))?;
             let name = path.strip_prefix(root).map_err(io::Error::other)?;
-            let skipped = |start: &str| name.as_os_str().as_encoded_bytes().starts_with(start.as_bytes());
+            let skipped = |start: &str| {
+                name.as_os_str()
+                    .as_encoded_bytes()
+                    .starts_with(start.as_bytes())
+            };
             if skipped(INCOMING) || skip.iter().any(|start| skipped(start)) {
                 continue;
             }
@@ -43,8 +47,9 @@ pub fn replace(root: &Path, mut archive: impl Read) -> io::Result<()> {
     remove_any(&incoming)?;
     fs::create_dir(&incoming)?;
     // Reading on to the end proves that the sender vouches for the whole archive.
-    let unpacked =
-        tar::Archive::new(&mut archive).unpack(&incoming).and_then(|()| io::copy(&mut archive, &mut io::sink()));
+    let unpacked = tar::Archive::new(&mut archive)
+        .unpack(&incoming)
+        .and_then(|()| io::copy(&mut archive, &mut io::sink()));
     unpacked.inspect_err(|_| drop(remove_any(&incoming)))?;
     nix::unistd::syncfs(File::open(root)?)?;
     fs::rename(incoming, root.join(READY))?;
@@ -55,7 +60,8 @@ pub fn finish_replacing(root: &Path) -> io::Result<()> {
     let (ready, moving) = (root.join(READY), root.join(MOVING));
     if ready.exists() {
         let old = fs::read_dir(root)?.flatten().map(|entry| entry.path());
-        old.filter(|path| *path != ready).try_for_each(|path| remove_any(&path))?;
+        old.filter(|path| *path != ready)
+            .try_for_each(|path| remove_any(&path))?;
         fs::rename(ready, &moving)?;
     }
     if moving.exists() {

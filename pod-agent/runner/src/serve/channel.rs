@@ -32,7 +32,10 @@ impl Channel {
     }
 
     /// Sends what `produce` writes, then whether it succeeded.
-    pub fn send_data(&mut self, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    pub fn send_data(
+        &mut self,
+        produce: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(CHUNK_BYTES, Outgoing(self));
         let outcome = produce(&mut out).and_then(|()| out.flush());
         drop(out);
@@ -42,7 +45,14 @@ impl Channel {
 
     /// Reaches its end only at the closing frame; a connection that breaks first is an error.
     pub fn incoming_data(&mut self) -> impl Read {
-        BufReader::with_capacity(CHUNK_BYTES, Incoming { channel: self, left: 0, closed: false })
+        BufReader::with_capacity(
+            CHUNK_BYTES,
+            Incoming {
+                channel: self,
+                left: 0,
+                closed: false,
+            },
+        )
     }
 
     fn frame_length(&mut self) -> io::Result<usize> {
@@ -61,7 +71,9 @@ struct Outgoing<'a>(&'a mut Channel);
 
 impl Write for Outgoing<'_> {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
-        let Some(chunk) = data.chunks(CHUNK_BYTES).next() else { return Ok(0) };
+        let Some(chunk) = data.chunks(CHUNK_BYTES).next() else {
+            return Ok(0);
+        };
         self.0.send_frame(chunk).map(|()| chunk.len())
     }
 

@@ -21,20 +21,26 @@ pub fn perform(
     path: &Path,
     operation: FileOperation,
 ) -> io::Result<()> {
-    let root = Beneath { folder: roots.path(root), root };
+    let root = Beneath {
+        folder: roots.path(root),
+        root,
+    };
     match operation {
         FileOperation::Describe => channel.reply(root.describe(path)),
         FileOperation::List => channel.reply(root.list(path)),
-        FileOperation::Read => channel.send_data(|out| io::copy(&mut root.open_file(path)?, out).map(drop)),
+        FileOperation::Read => {
+            channel.send_data(|out| io::copy(&mut root.open_file(path)?, out).map(drop))
+        }
         FileOperation::Write => {
             let outcome = root.write(path, channel.incoming_data());
             channel.reply(outcome)
         }
         FileOperation::Remove => channel.reply(root.remove(path)),
         FileOperation::Rename(to) => channel.reply(root.rename(path, &to)),
-        FileOperation::Resolve => {
-            channel.reply(root.open(path, OFlag::O_PATH).and_then(|file| fs::read_link(held(&file))))
-        }
+        FileOperation::Resolve => channel.reply(
+            root.open(path, OFlag::O_PATH)
+                .and_then(|file| fs::read_link(held(&file))),
+        ),
     }
 }
 
@@ -44,9 +50,18 @@ fn held(file: &File) -> PathBuf {
 }
 
 fn entry(path: &Path, metadata: &Metadata) -> io::Result<Entry> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().into();
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into();
     let modified = metadata.modified()?.max(std::time::UNIX_EPOCH);
-    Ok(Entry { name, folder: metadata.is_dir(), bytes: metadata.len(), modified })
+    Ok(Entry {
+        name,
+        folder: metadata.is_dir(),
+        bytes: metadata.len(),
+        modified,
+    })
 }
 
 /// Removes a file, or a folder with its contents. One that is already gone is no error.
@@ -68,7 +83,11 @@ struct Beneath<'a> {
 /// Whether `path` is one of the browser's folders or is inside one, provided that no part of it is a link.
 fn is_in_browser_folder(path: &Path) -> bool {
     let mut parts = path.components().filter(|part| *part != Component::CurDir);
-    let starts_there = parts.next().is_some_and(|first| BROWSER_FOLDERS.iter().any(|name| first.as_os_str() == *name));
+    let starts_there = parts.next().is_some_and(|first| {
+        BROWSER_FOLDERS
+            .iter()
+            .any(|name| first.as_os_str() == *name)
+    });
     starts_there && parts.all(|part| matches!(part, Component::Normal(_)))
 }
 
@@ -78,14 +97,19 @@ impl Beneath<'_> {
         let how = OpenHow::new().flags(flags | OFlag::O_CLOEXEC);
         let folder = File::open(self.folder)?;
         if self.root != Root::BrowserFiles {
-            let how = how.resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_MAGICLINKS);
+            let how =
+                how.resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_MAGICLINKS);
             return Ok(openat2(&folder, &path, how)?.into());
         }
         // `EXDEV` is the kernel's own word for a path that leaves its root.
         if !is_in_browser_folder(&path) {
             return Err(Errno::EXDEV.into());
         }
-        match openat2(&folder, &path, how.resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_SYMLINKS)) {
+        match openat2(
+            &folder,
+            &path,
+            how.resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_SYMLINKS),
+        ) {
             Err(Errno::ELOOP) => Err(Errno::EXDEV.into()),
             opened => Ok(opened?.into()),
         }
@@ -93,12 +117,19 @@ impl Beneath<'_> {
 
     fn open_file(self, path: &Path) -> io::Result<File> {
         let file = self.open(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK)?;
-        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+        if file.metadata()?.is_file() {
+            Ok(file)
+        } else {
+            Err(io::Error::other("it is not a regular file"))
+        }
     }
 
     /// Calls `act` with a path to `path`'s own name in its folder, so a link there is not followed.
     fn in_folder<T>(self, path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-        let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::Error::other("it names no file"))?;
+        let (folder, name) = path
+            .parent()
+            .zip(path.file_name())
+            .ok_or(io::Error::other("it names no file"))?;
         let folder = self.open(folder, OFlag::O_DIRECTORY)?;
         act(&held(&folder).join(name))
     }
@@ -110,10 +141,13 @@ impl Beneath<'_> {
     fn list(self, path: &Path) -> io::Result<Vec<Entry>> {
         let folder = self.open(path, OFlag::O_DIRECTORY)?;
         let found = fs::read_dir(held(&folder))?.flatten().take(LISTED + 1);
-        let mut entries: Vec<_> =
-            found.filter_map(|found| entry(&found.path(), &found.metadata().ok()?).ok()).collect();
+        let mut entries: Vec<_> = found
+            .filter_map(|found| entry(&found.path(), &found.metadata().ok()?).ok())
+            .collect();
         if entries.len() > LISTED {
-            return Err(io::Error::other(format!("it has more than the {LISTED} entries that can be listed")));
+            return Err(io::Error::other(format!(
+                "it has more than the {LISTED} entries that can be listed"
+            )));
         }
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
@@ -121,18 +155,28 @@ impl Beneath<'_> {
 
     fn is_browser_folder(self, path: &Path) -> bool {
         self.root == Root::BrowserFiles
-            && BROWSER_FOLDERS.iter().any(|name| self.folder.join(path) == self.folder.join(name))
+            && BROWSER_FOLDERS
+                .iter()
+                .any(|name| self.folder.join(path) == self.folder.join(name))
     }
 
     fn create_folders(self, path: &Path) -> io::Result<()> {
         match self.open(path, OFlag::O_DIRECTORY) {
             // The browser's own folders are made in home, which its root cannot open.
-            Err(error) if error.kind() == io::ErrorKind::NotFound && self.is_browser_folder(path) => {
-                Self { root: Root::Home, ..self }.create_folders(path)
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound && self.is_browser_folder(path) =>
+            {
+                Self {
+                    root: Root::Home,
+                    ..self
+                }
+                .create_folders(path)
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 self.create_folders(path.parent().ok_or(error)?)?;
-                self.in_folder(path, |path| fs::DirBuilder::new().recursive(true).create(path))
+                self.in_folder(path, |path| {
+                    fs::DirBuilder::new().recursive(true).create(path)
+                })
             }
             opened => opened.map(drop),
         }
@@ -149,7 +193,9 @@ impl Beneath<'_> {
                 file.set_permissions(old.permissions())?;
             }
             let written = io::copy(&mut contents, &mut file).and_then(|_| file.sync_all());
-            written.and_then(|()| fs::rename(&draft, target)).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+            written
+                .and_then(|()| fs::rename(&draft, target))
+                .inspect_err(|_| drop(fs::remove_file(&draft)))?;
             File::open(target.with_file_name("."))?.sync_all()?;
             entry(path, &file.metadata()?)
         })

@@ -22,14 +22,21 @@ use crate::protocol::{Exit, Program, Roots};
 /// Above every number that a program's descriptors may take.
 const SPARE_DESCRIPTORS: i32 = 64;
 
-pub fn keep(mut channel: Channel, program: Program, descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<()> {
+pub fn keep(
+    mut channel: Channel,
+    program: Program,
+    descriptors: Vec<OwnedFd>,
+    roots: &Roots,
+) -> io::Result<()> {
     prctl::set_child_subreaper(true)?;
     let signals = Signals::block()?;
     let pid = match start(program, descriptors, roots) {
         Ok(pid) => pid,
         Err(error) => return channel.reply(Err::<(), _>(error)),
     };
-    let outcome = channel.reply(Ok(pid.as_raw())).and_then(|()| attend(&mut channel, pid, &signals));
+    let outcome = channel
+        .reply(Ok(pid.as_raw()))
+        .and_then(|()| attend(&mut channel, pid, &signals));
     report(&mut channel, pid, tree::kill_all()).and(outcome)
 }
 
@@ -37,7 +44,9 @@ pub fn keep(mut channel: Channel, program: Program, descriptors: Vec<OwnedFd>, r
 fn attend(channel: &mut Channel, pid: Pid, signals: &Signals) -> io::Result<()> {
     while tree::has_children() {
         if wait_for(&signals.queue, Some(&channel.socket), PollTimeout::NONE)? {
-            let Ok(number) = channel.receive::<i32>() else { return Ok(()) };
+            let Ok(number) = channel.receive::<i32>() else {
+                return Ok(());
+            };
             tree::signal_all(Signal::try_from(number)?);
         }
         while signals.queue.read_signal()?.is_some() {}
@@ -46,12 +55,19 @@ fn attend(channel: &mut Channel, pid: Pid, signals: &Signals) -> io::Result<()> 
     Ok(())
 }
 
-fn report(channel: &mut Channel, pid: Pid, ended: impl IntoIterator<Item = WaitStatus>) -> io::Result<()> {
-    ended.into_iter().filter(|status| status.pid() == Some(pid)).try_for_each(|status| match status {
-        WaitStatus::Exited(_, code) => channel.send(&Exit::Code(code)),
-        WaitStatus::Signaled(_, signal, _) => channel.send(&Exit::Signal(signal as i32)),
-        _ => Ok(()),
-    })
+fn report(
+    channel: &mut Channel,
+    pid: Pid,
+    ended: impl IntoIterator<Item = WaitStatus>,
+) -> io::Result<()> {
+    ended
+        .into_iter()
+        .filter(|status| status.pid() == Some(pid))
+        .try_for_each(|status| match status {
+            WaitStatus::Exited(_, code) => channel.send(&Exit::Code(code)),
+            WaitStatus::Signaled(_, signal, _) => channel.send(&Exit::Signal(signal as i32)),
+            _ => Ok(()),
+        })
 }
 
 #[expect(unsafe_code)]
@@ -64,9 +80,16 @@ fn start(program: Program, descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Resu
         moves.push((unsafe { OwnedFd::from_raw_fd(spare) }, number));
     }
     let mut command = Command::new(program.path);
-    command.args(program.args).env("HOME", &roots.home).env("PATH", searchable_path()?).envs(program.env);
+    command
+        .args(program.args)
+        .env("HOME", &roots.home)
+        .env("PATH", searchable_path()?)
+        .envs(program.env);
     command.current_dir(roots.home.join(program.folder.unwrap_or_default()));
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     let prepare = move || {
         setsid()?;
         SigSet::empty().thread_set_mask()?;
@@ -85,5 +108,6 @@ fn start(program: Program, descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Resu
 /// "permission denied".
 fn searchable_path() -> io::Result<OsString> {
     let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    env::join_paths(env::split_paths(&path).filter(|folder| folder.join(".").is_dir())).map_err(io::Error::other)
+    env::join_paths(env::split_paths(&path).filter(|folder| folder.join(".").is_dir()))
+        .map_err(io::Error::other)
 }

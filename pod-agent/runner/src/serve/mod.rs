@@ -66,13 +66,18 @@ fn run(options: &Options) -> io::Result<()> {
 fn session(control: UnixStream, roots: &Roots, signals: &mut Signals) -> io::Result<()> {
     for root in [&roots.home, &roots.profile] {
         if let Err(error) = archive::finish_replacing(root) {
-            eprintln!("agora-runner: could not finish replacing {}: {error}", root.display());
+            eprintln!(
+                "agora-runner: could not finish replacing {}: {error}",
+                root.display()
+            );
         }
     }
     let runner = getpid();
     loop {
         if signals.wait(Some(&control), PollTimeout::NONE)? {
-            let Some(descriptors) = receive(&control) else { break };
+            let Some(descriptors) = receive(&control) else {
+                break;
+            };
             #[expect(unsafe_code)]
             // SAFETY: the runner has a single thread.
             if let Ok(ForkResult::Child) = unsafe { fork() } {
@@ -89,12 +94,24 @@ fn session(control: UnixStream, roots: &Roots, signals: &mut Signals) -> io::Res
 fn receive(control: &UnixStream) -> Option<Vec<OwnedFd>> {
     let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; DESCRIPTORS]));
     let mut buffers = [IoSliceMut::new(&mut byte)];
-    let message =
-        recvmsg::<()>(control.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC).ok()?;
-    let ControlMessageOwned::ScmRights(received) = message.cmsgs().ok()?.next()? else { return None };
+    let message = recvmsg::<()>(
+        control.as_raw_fd(),
+        &mut buffers,
+        Some(&mut space),
+        MsgFlags::MSG_CMSG_CLOEXEC,
+    )
+    .ok()?;
+    let ControlMessageOwned::ScmRights(received) = message.cmsgs().ok()?.next()? else {
+        return None;
+    };
     #[expect(unsafe_code)]
     // SAFETY: the kernel has just opened these for us, and nothing else knows their numbers.
-    Some(received.into_iter().map(|raw| unsafe { OwnedFd::from_raw_fd(raw) }).collect())
+    Some(
+        received
+            .into_iter()
+            .map(|raw| unsafe { OwnedFd::from_raw_fd(raw) })
+            .collect(),
+    )
 }
 
 fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<()> {
@@ -103,16 +120,26 @@ fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result
         Request::Spawn(program) => keeper::keep(channel, program, descriptors, roots),
         Request::Connect(path) => {
             let socket = descriptors.first().ok_or(io::ErrorKind::InvalidInput)?;
-            channel.reply(UnixAddr::new(&path).and_then(|to| connect(socket.as_raw_fd(), &to)).map_err(Into::into))
+            channel.reply(
+                UnixAddr::new(&path)
+                    .and_then(|to| connect(socket.as_raw_fd(), &to))
+                    .map_err(Into::into),
+            )
         }
         Request::Freeze(frozen) => channel.reply(tree::freeze(runner, frozen)),
         Request::IsRunning(name) => channel.reply(Ok(tree::is_running(runner, &name, &roots.home))),
         Request::Environment => {
             let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-            channel.reply(Ok(Vec::from_iter(std::env::vars_os().map(|(name, value)| (text(name), text(value))))))
+            channel.reply(Ok(Vec::from_iter(
+                std::env::vars_os().map(|(name, value)| (text(name), text(value))),
+            )))
         }
-        Request::File(root, path, operation) => files::perform(channel, roots, root, &path, operation),
-        Request::Archive { root, skip } => channel.send_data(|out| archive::pack(roots.path(root), &skip, out)),
+        Request::File(root, path, operation) => {
+            files::perform(channel, roots, root, &path, operation)
+        }
+        Request::Archive { root, skip } => {
+            channel.send_data(|out| archive::pack(roots.path(root), &skip, out))
+        }
         Request::Extract(root) => {
             let outcome = archive::replace(roots.path(root), channel.incoming_data());
             channel.reply(outcome)
@@ -146,11 +173,21 @@ impl Signals {
     }
 }
 
-fn wait_for(signals: &SignalFd, socket: Option<&UnixStream>, timeout: PollTimeout) -> io::Result<bool> {
+fn wait_for(
+    signals: &SignalFd,
+    socket: Option<&UnixStream>,
+    timeout: PollTimeout,
+) -> io::Result<bool> {
     let watched = [Some(signals.as_fd()), socket.map(AsFd::as_fd)];
-    let mut watched: Vec<_> = watched.into_iter().flatten().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+    let mut watched: Vec<_> = watched
+        .into_iter()
+        .flatten()
+        .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
+        .collect();
     match poll(&mut watched, timeout) {
-        Ok(_) | Err(nix::Error::EINTR) => Ok(watched.get(1).is_some_and(|socket| socket.any() == Some(true))),
+        Ok(_) | Err(nix::Error::EINTR) => Ok(watched
+            .get(1)
+            .is_some_and(|socket| socket.any() == Some(true))),
         Err(error) => Err(error.into()),
     }
 }

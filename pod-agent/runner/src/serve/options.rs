@@ -32,11 +32,21 @@ impl Options {
                 "--socket" => socket = Some(value.into()),
                 "--user" => {
                     let (uid, gid) = value.to_str()?.split_once(':')?;
-                    user = Some((Uid::from_raw(uid.parse().ok()?), Gid::from_raw(gid.parse().ok()?)));
+                    user = Some((
+                        Uid::from_raw(uid.parse().ok()?),
+                        Gid::from_raw(gid.parse().ok()?),
+                    ));
                 }
                 _ => return None,
             }
         }
-        Some(Self { roots: Roots { home: home?, profile: profile? }, socket, user })
+        Some(Self {
+            roots: Roots {
+                home: home?,
+                profile: profile?,
+            },
+            socket,
+            user,
+        })
     }
 }

@@ -25,17 +25,26 @@ impl Process {
     fn read(pid: Pid) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         // The name before the last parenthesis can hold anything, spaces too.
-        let mut fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace();
+        let mut fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?)
+            .ok()?
+            .split_whitespace();
         let running = !matches!(fields.next()?, "T" | "t" | "Z" | "X");
         let mut next_pid = || fields.next()?.parse().ok().map(Pid::from_raw);
         let (parent, _group, session) = (next_pid()?, next_pid()?, next_pid()?);
-        Some(Self { pid, parent, session, running })
+        Some(Self {
+            pid,
+            parent,
+            session,
+            running,
+        })
     }
 }
 
 fn visible_processes() -> Vec<Process> {
-    let pids =
-        fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let pids = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
     pids.map(Pid::from_raw).filter_map(Process::read).collect()
 }
 
@@ -57,11 +66,15 @@ pub fn is_running(runner: Pid, name: &str, home: &Path) -> bool {
     let own = descendants(runner);
     let home = home.canonicalize().unwrap_or_else(|_| home.into());
     visible_processes().iter().any(|Process { pid, .. }| {
-        if !fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|comm| comm.trim_end() == name) {
+        if !fs::read_to_string(format!("/proc/{pid}/comm"))
+            .is_ok_and(|comm| comm.trim_end() == name)
+        {
             return false;
         }
         // A zombie has no working folder.
-        let Ok(folder) = fs::read_link(format!("/proc/{pid}/cwd")) else { return false };
+        let Ok(folder) = fs::read_link(format!("/proc/{pid}/cwd")) else {
+            return false;
+        };
         folder.starts_with(&home) || own.iter().any(|process| process.pid == *pid)
     })
 }
@@ -79,11 +92,19 @@ pub fn signal_all(signal: Signal) {
 
 /// Collects the children that have ended.
 pub fn reap() -> impl Iterator<Item = WaitStatus> {
-    std::iter::from_fn(|| waitpid(None, Some(WaitPidFlag::WNOHANG)).ok().filter(|status| status.pid().is_some()))
+    std::iter::from_fn(|| {
+        waitpid(None, Some(WaitPidFlag::WNOHANG))
+            .ok()
+            .filter(|status| status.pid().is_some())
+    })
 }
 
 pub fn has_children() -> bool {
-    waitid(Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT).is_ok()
+    waitid(
+        Id::All,
+        WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT,
+    )
+    .is_ok()
 }
 
 /// Kills and reaps every descendant, and returns how the children ended. The caller must be a
@@ -109,7 +130,11 @@ pub fn kill_all() -> Vec<WaitStatus> {
 /// `runner` is not always the worker's parent: an orphan's is init, whose descendants are everyone's.
 pub fn freeze(runner: Pid, frozen: bool) -> io::Result<()> {
     let (start, workers) = (Instant::now(), getsid(None)?);
-    let programs = || descendants(runner).into_iter().filter(|process| process.session != workers);
+    let programs = || {
+        descendants(runner)
+            .into_iter()
+            .filter(|process| process.session != workers)
+    };
     if !frozen {
         // Children first, or a shell that wakes early finds its job stopped and takes the terminal back.
         send(&programs().rev().collect::<Vec<_>>(), Signal::SIGCONT);

@@ -29,12 +29,15 @@ impl Host for Cursors {
             adapter: Some(adapter.into()),
             token: TokenHash::of(&identity.token),
         };
-        self.ledger.apply(|state| state.team.spawn(recruit, Timestamp::now())).map(|_| identity)
+        self.ledger
+            .apply(|state| state.team.spawn(recruit, Timestamp::now()))
+            .map(|_| identity)
     }
 
     fn end_cursor(&self, cursor: &CursorId, ending: Ending) {
         let now = Timestamp::now();
-        let note = |reason: &str| reason[..reason.floor_char_boundary(limits::NOTE_BYTES)].to_owned();
+        let note =
+            |reason: &str| reason[..reason.floor_char_boundary(limits::NOTE_BYTES)].to_owned();
         // The only refusal is that it has ended already.
         let _ = self.ledger.apply(|state| {
             state.team.record(cursor)?.check_live()?;
@@ -48,12 +51,17 @@ impl Host for Cursors {
 
     fn set_usage(&self, cursor: &CursorId, usage: Usage) {
         // A cursor that has been deleted has nowhere to show it.
-        let _ = self.ledger.apply(|state| state.team.set_usage(cursor, usage));
+        let _ = self
+            .ledger
+            .apply(|state| state.team.set_usage(cursor, usage));
     }
 
     fn awaits_person(&self, cursor: &CursorId) -> Option<String> {
         let state = self.ledger.read();
         let cursor = &state.team.record(cursor).ok()?.cursor;
-        cursor.reason.clone().filter(|_| cursor.status == CursorStatus::NeedsHuman)
+        cursor
+            .reason
+            .clone()
+            .filter(|_| cursor.status == CursorStatus::NeedsHuman)
     }
 }

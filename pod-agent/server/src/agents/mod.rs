@@ -24,11 +24,16 @@ const MODULE_SOCKETS: &str = "/run/agora-modules";
 const MODULE_HOME: &str = "/home/module";
 
 pub fn open(setup: &Setup, ledger: &Ledger) -> Result<(Agents, Switchboard)> {
-    let host = host::Cursors { workspace: setup.id.clone(), key: setup.key.clone(), ledger: ledger.clone() };
+    let host = host::Cursors {
+        workspace: setup.id.clone(),
+        key: setup.key.clone(),
+        ledger: ledger.clone(),
+    };
     let state = setup.state.join("agents");
     // A workspace that is made again on a retained volume inherits no sessions, settings or logs.
     if ledger.read().desk.key != Some(TokenHash::of(&setup.key.encode())) && state.exists() {
-        agora_agents::disinherit(&state).map_err(|error| Error::io("could not forget earlier sessions", &error))?;
+        agora_agents::disinherit(&state)
+            .map_err(|error| Error::io("could not forget earlier sessions", &error))?;
     }
     let config = Config {
         workspace: setup.id.clone(),
@@ -37,23 +42,45 @@ pub fn open(setup: &Setup, ledger: &Ledger) -> Result<(Agents, Switchboard)> {
         desktop: setup.runner.clone(),
         modules: module_runners(setup),
     };
-    Ok((Agents::open(config, Arc::new(host))?, Switchboard::open(state.join("switches.json"))?))
+    Ok((
+        Agents::open(config, Arc::new(host))?,
+        Switchboard::open(state.join("switches.json"))?,
+    ))
 }
 
 fn module_runners(setup: &Setup) -> Connect {
     let home = setup.runner.path(Root::Home).to_owned();
     match setup.mode {
         Mode::Pod => Box::new(move |id| {
-            let roots = Roots { home: home.clone(), profile: MODULE_HOME.into() };
-            Runner::listen(&Path::new(MODULE_SOCKETS).join(id).join("runner.sock"), roots)
+            let roots = Roots {
+                home: home.clone(),
+                profile: MODULE_HOME.into(),
+            };
+            Runner::listen(
+                &Path::new(MODULE_SOCKETS).join(id).join("runner.sock"),
+                roots,
+            )
         }),
         Mode::Standalone { .. } => Box::new(move |id| {
             let homes = home.with_file_name("modules");
-            DirBuilder::new().recursive(true).mode(0o711).create(&homes)?;
-            DirBuilder::new().recursive(true).mode(0o700).create(homes.join(id))?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o711)
+                .create(&homes)?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(homes.join(id))?;
             let mut runner = tokio::process::Command::new(std::env::current_exe()?);
             runner.arg(crate::AS_RUNNER);
-            Runner::child(runner, Roots { home: home.clone(), profile: homes.join(id) }, User::unprivileged())
+            Runner::child(
+                runner,
+                Roots {
+                    home: home.clone(),
+                    profile: homes.join(id),
+                },
+                User::unprivileged(),
+            )
         }),
     }
 }

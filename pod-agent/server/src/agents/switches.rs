@@ -25,7 +25,10 @@ pub struct Positions {
 
 impl Switchboard {
     pub(super) fn open(path: PathBuf) -> Result<Self> {
-        Ok(Self { positions: Stored::open(path)?, declaring: Default::default() })
+        Ok(Self {
+            positions: Stored::open(path)?,
+            declaring: Default::default(),
+        })
     }
 }
 
@@ -35,17 +38,28 @@ impl Workspace {
         let mut declared = self.declared.borrow().agents.clone();
         if self.is_standalone() {
             let positions = self.switchboard.positions.get();
-            declared.switches = Switches::from_env(positions.autonomy.unwrap_or(declared.switches.autonomy));
+            declared.switches =
+                Switches::from_env(positions.autonomy.unwrap_or(declared.switches.autonomy));
             for module in &mut declared.modules {
-                module.enabled = positions.modules.get(&module.id).copied().unwrap_or(module.enabled);
+                module.enabled = positions
+                    .modules
+                    .get(&module.id)
+                    .copied()
+                    .unwrap_or(module.enabled);
             }
         }
         self.agents.declare(declared).await
     }
 
-    pub(super) async fn switch(&self, change: impl FnOnce(&mut Positions) + Send + 'static) -> Result<()> {
+    pub(super) async fn switch(
+        &self,
+        change: impl FnOnce(&mut Positions) + Send + 'static,
+    ) -> Result<()> {
         if !self.is_standalone() {
-            return Err(Error::new(Code::Forbidden, "this switch is the whole cluster's; set it through the gateway"));
+            return Err(Error::new(
+                Code::Forbidden,
+                "this switch is the whole cluster's; set it through the gateway",
+            ));
         }
         self.switchboard.positions.update(change).await?;
         self.declare_agents().await
@@ -56,7 +70,10 @@ impl Workspace {
 pub fn read_modules_file(path: &Path) -> anyhow::Result<DeclaredAgents> {
     let read = || {
         let declared: DeclaredAgents = serde_saphyr::from_str(&std::fs::read_to_string(path)?)?;
-        declared.modules.iter().try_for_each(|module| check_name("the module id", &module.id))?;
+        declared
+            .modules
+            .iter()
+            .try_for_each(|module| check_name("the module id", &module.id))?;
         anyhow::Ok(declared)
     };
     read().with_context(|| format!("could not read the modules in {}", path.display()))

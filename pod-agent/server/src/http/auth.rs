@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use agora_api::extract::{Path, Query, bearer, flag, stream_token};
 use agora_api::routes::{People, Route};
-use agora_api::token::{Assertion, Claims, CursorClaims, Subject, TokenHash, ViewerClaims, invalid_token};
+use agora_api::token::{
+    Assertion, Claims, CursorClaims, Subject, TokenHash, ViewerClaims, invalid_token,
+};
 use agora_api::{Actor, Code, CursorId, Error, Result, Role, WorkspaceId};
 use agora_stream::Viewer;
 use axum::extract::{FromRequestParts, MatchedPath, Request, State};
@@ -21,7 +23,10 @@ use crate::workspace::{Mode, Workspace};
 
 enum Caller {
     Cursor(CursorId),
-    Vouched { subject: Subject, until: Option<Timestamp> },
+    Vouched {
+        subject: Subject,
+        until: Option<Timestamp>,
+    },
     Viewer(ViewerClaims),
 }
 
@@ -64,12 +69,20 @@ pub async fn admit(
         return Ok(next.run(request).await);
     }
     let of_stream = || stream_token(request.headers(), request.uri()).filter(|_| route.streaming);
-    let token = bearer(request.headers()).map(String::from).or_else(of_stream);
+    let token = bearer(request.headers())
+        .map(String::from)
+        .or_else(of_stream);
     let caller = authenticate(&workspace, token.as_deref()).await?;
     authorize(&workspace, &caller, route)?;
     let common: Common = Query::of(request.uri())?;
-    let in_path = names.get("id").filter(|_| route.path.starts_with("/v1/workspaces/")).map(|id| id.as_str().into());
-    in_path.iter().chain(&common.workspace).try_for_each(|id| workspace.check_is(id))?;
+    let in_path = names
+        .get("id")
+        .filter(|_| route.path.starts_with("/v1/workspaces/"))
+        .map(|id| id.as_str().into());
+    in_path
+        .iter()
+        .chain(&common.workspace)
+        .try_for_each(|id| workspace.check_is(id))?;
 
     let _ticket = body::read(&mut request, route, caller.party()).await?;
 
@@ -91,41 +104,72 @@ pub async fn admit(
     Ok(next.run(request).await)
 }
 
-pub async fn admit_controller(State(workspace): State<Workspace>, request: Request, next: Next) -> Result<Response> {
+pub async fn admit_controller(
+    State(workspace): State<Workspace>,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
     let token = bearer(request.headers()).ok_or_else(invalid_token)?;
-    match workspace.setup.key.verify::<Assertion>(token, Timestamp::now())?.subject {
+    match workspace
+        .setup
+        .key
+        .verify::<Assertion>(token, Timestamp::now())?
+        .subject
+    {
         Subject::Controller => Ok(next.run(request).await),
-        _ => Err(Error::new(Code::Forbidden, "only the controller may use the link")),
+        _ => Err(Error::new(
+            Code::Forbidden,
+            "only the controller may use the link",
+        )),
     }
 }
 
 async fn authenticate(workspace: &Workspace, token: Option<&str>) -> Result<Caller> {
-    let token = token.ok_or_else(|| Error::new(Code::Unauthorized, "send a token as Authorization: Bearer"))?;
+    let token = token
+        .ok_or_else(|| Error::new(Code::Unauthorized, "send a token as Authorization: Bearer"))?;
     let (key, now) = (&workspace.setup.key, Timestamp::now());
     match &workspace.setup.mode {
         Mode::Standalone { admin_token, .. } if *admin_token == TokenHash::of(token) => {
-            Ok(Caller::Vouched { subject: Subject::Admin, until: None })
+            Ok(Caller::Vouched {
+                subject: Subject::Admin,
+                until: None,
+            })
         }
-        _ if token.starts_with(CursorClaims::PREFIX) => workspace.authenticate_cursor(token).await.map(Caller::Cursor),
+        _ if token.starts_with(CursorClaims::PREFIX) => workspace
+            .authenticate_cursor(token)
+            .await
+            .map(Caller::Cursor),
         _ if token.starts_with(ViewerClaims::PREFIX) => {
             let claims = key.verify(token, now)?;
             workspace.check_share_link(&claims)?;
             Ok(Caller::Viewer(claims))
         }
-        _ => key
-            .verify(token, now)
-            .map(|Assertion { subject, session_ends_at, .. }| Caller::Vouched { subject, until: session_ends_at }),
+        _ => key.verify(token, now).map(
+            |Assertion {
+                 subject,
+                 session_ends_at,
+                 ..
+             }| Caller::Vouched {
+                subject,
+                until: session_ends_at,
+            },
+        ),
     }
 }
 
 fn authorize(workspace: &Workspace, caller: &Caller, route: &Route) -> Result<()> {
     match (caller, route.people) {
-        (Caller::Viewer(_), _) if !route.streaming => {
-            Err(Error::new(Code::Forbidden, "a viewer token opens only streams"))
-        }
-        (Caller::Vouched { subject: Subject::User { role, .. }, .. }, People::With(needed)) if *role < needed => {
-            Err(Error::new(Code::Forbidden, "your role does not allow this"))
-        }
+        (Caller::Viewer(_), _) if !route.streaming => Err(Error::new(
+            Code::Forbidden,
+            "a viewer token opens only streams",
+        )),
+        (
+            Caller::Vouched {
+                subject: Subject::User { role, .. },
+                ..
+            },
+            People::With(needed),
+        ) if *role < needed => Err(Error::new(Code::Forbidden, "your role does not allow this")),
         (Caller::Viewer(_) | Caller::Vouched { .. }, _) => Ok(()),
         (Caller::Cursor(id), _) => {
             let state = workspace.ledger.read();
@@ -134,9 +178,10 @@ fn authorize(workspace: &Workspace, caller: &Caller, route: &Route) -> Result<()
             match route.method {
                 _ if calls_tools(route) => Ok(()),
                 Method::GET if !route.wakes => Ok(()),
-                _ if record.cursor.grant.tools.is_some() => {
-                    Err(Error::new(Code::Forbidden, "a cursor that is bound by a role acts only through its tools"))
-                }
+                _ if record.cursor.grant.tools.is_some() => Err(Error::new(
+                    Code::Forbidden,
+                    "a cursor that is bound by a role acts only through its tools",
+                )),
                 Method::GET => record.check_live(),
                 _ if route.path == "/v1/cursors/{id}/wait" => record.check_live(),
                 _ => record.check_active(),
@@ -153,11 +198,24 @@ fn calls_tools(route: &Route) -> bool {
 /// A cursor only watches: its input must go through the tools, which obey locks and takeover.
 fn as_viewer(caller: &Caller) -> Viewer {
     match caller {
-        Caller::Cursor(_) => Viewer { control: false, until: None },
-        Caller::Viewer(claims) => Viewer { control: claims.control, until: Some(claims.expires_at) },
-        Caller::Vouched { subject, until } => {
-            Viewer { control: !matches!(subject, Subject::User { role: Role::Viewer, .. }), until: *until }
-        }
+        Caller::Cursor(_) => Viewer {
+            control: false,
+            until: None,
+        },
+        Caller::Viewer(claims) => Viewer {
+            control: claims.control,
+            until: Some(claims.expires_at),
+        },
+        Caller::Vouched { subject, until } => Viewer {
+            control: !matches!(
+                subject,
+                Subject::User {
+                    role: Role::Viewer,
+                    ..
+                }
+            ),
+            until: *until,
+        },
     }
 }
 
@@ -165,7 +223,14 @@ impl FromRequestParts<Workspace> for Session {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, workspace: &Workspace) -> Result<Self> {
-        let actor = parts.extensions.get::<Actor>().cloned().ok_or_else(invalid_token)?;
-        Ok(Self { workspace: workspace.clone(), actor })
+        let actor = parts
+            .extensions
+            .get::<Actor>()
+            .cloned()
+            .ok_or_else(invalid_token)?;
+        Ok(Self {
+            workspace: workspace.clone(),
+            actor,
+        })
     }
 }

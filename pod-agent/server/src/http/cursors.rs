@@ -3,7 +3,8 @@
 use agora_api::extract::{Json as Body, Path};
 use agora_api::link::Permit;
 use agora_api::{
-    Cancellation, CreatedCursor, Cursor, CursorId, List, Message, NewCursor, NewMessage, Result, Transfer, Wait, limits,
+    Cancellation, CreatedCursor, Cursor, CursorId, List, Message, NewCursor, NewMessage, Result,
+    Transfer, Wait, limits,
 };
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -24,18 +25,25 @@ pub fn routes() -> Router<Workspace> {
         .route("/message", post(message))
         .route("/transfer", post(transfer))
         .route("/wait", post(wait));
-    Router::new().route("/v1/cursors", get(list).post(create)).nest("/v1/cursors/{id}", one)
+    Router::new()
+        .route("/v1/cursors", get(list).post(create))
+        .nest("/v1/cursors/{id}", one)
 }
 
 async fn list(Session { workspace, actor }: Session) -> Json<List<Cursor>> {
-    Json(List { items: workspace.cursors(&actor) })
+    Json(List {
+        items: workspace.cursors(&actor),
+    })
 }
 
 async fn create(
     Session { workspace, actor }: Session,
     Body(request): Body<NewCursor>,
 ) -> Result<(StatusCode, Json<CreatedCursor>)> {
-    Ok((StatusCode::CREATED, Json(workspace.create_cursor(&actor, request).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(workspace.create_cursor(&actor, request).await?),
+    ))
 }
 
 async fn read(Session { workspace, actor }: Session, Path(id): Id) -> One {
@@ -46,8 +54,15 @@ async fn delete(Session { workspace, actor }: Session, Path(id): Id) -> One {
     workspace.delete_cursor(&actor, &id).await.map(Json)
 }
 
-async fn cancel(Session { workspace, actor }: Session, Path(id): Id, Body(request): Body<Cancellation>) -> One {
-    workspace.cancel(&actor, &id, request.reason).await.map(Json)
+async fn cancel(
+    Session { workspace, actor }: Session,
+    Path(id): Id,
+    Body(request): Body<Cancellation>,
+) -> One {
+    workspace
+        .cancel(&actor, &id, request.reason)
+        .await
+        .map(Json)
 }
 
 async fn pause(Session { workspace, actor }: Session, Path(id): Id) -> One {
@@ -72,11 +87,25 @@ async fn transfer(
     headers: HeaderMap,
     Body(request): Body<Transfer>,
 ) -> One {
-    let permit = headers.get(Permit::HEADER).and_then(|permit| permit.to_str().ok());
-    workspace.transfer(&actor, &id, request, permit.map(str::to_owned)).await.map(Json)
+    let permit = headers
+        .get(Permit::HEADER)
+        .and_then(|permit| permit.to_str().ok());
+    workspace
+        .transfer(&actor, &id, request, permit.map(str::to_owned))
+        .await
+        .map(Json)
 }
 
-async fn wait(Session { workspace, actor }: Session, Path(id): Id, Body(request): Body<Wait>) -> One {
+async fn wait(
+    Session { workspace, actor }: Session,
+    Path(id): Id,
+    Body(request): Body<Wait>,
+) -> One {
     let wait = limits::wait(request.wait_ms, limits::DEFAULT_WAIT);
-    Ok(Json(workspace.wait_until_ended(&actor, &[id], false, wait).await?.remove(0)))
+    Ok(Json(
+        workspace
+            .wait_until_ended(&actor, &[id], false, wait)
+            .await?
+            .remove(0),
+    ))
 }

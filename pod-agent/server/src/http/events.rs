@@ -22,16 +22,29 @@ const PAGE: usize = 500;
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
 pub fn routes() -> Router<Workspace> {
-    Router::new().route("/v1/events", get(poll)).route("/v1/events/stream", get(follow))
+    Router::new()
+        .route("/v1/events", get(poll))
+        .route("/v1/events/stream", get(follow))
 }
 
 fn start(workspace: &Workspace, query: &EventsQuery) -> Option<u64> {
-    query.since.or_else(|| Some(workspace.ledger.last_event().saturating_sub(query.last?)))
+    query
+        .since
+        .or_else(|| Some(workspace.ledger.last_event().saturating_sub(query.last?)))
 }
 
-async fn poll(State(workspace): State<Workspace>, Query(query): Query<EventsQuery>) -> Result<Json<EventPage>> {
-    let (filter, wait) = (Filter::new(query.types.as_deref())?, limits::wait(query.wait_ms, Duration::ZERO));
-    workspace.events(start(&workspace, &query), &filter, PAGE, wait).await.map(Json)
+async fn poll(
+    State(workspace): State<Workspace>,
+    Query(query): Query<EventsQuery>,
+) -> Result<Json<EventPage>> {
+    let (filter, wait) = (
+        Filter::new(query.types.as_deref())?,
+        limits::wait(query.wait_ms, Duration::ZERO),
+    );
+    workspace
+        .events(start(&workspace, &query), &filter, PAGE, wait)
+        .await
+        .map(Json)
 }
 
 /// Reads from the log at the client's pace, so a slow one costs no memory and is told of any gap.
@@ -42,32 +55,59 @@ async fn follow(
     Query(query): Query<EventsQuery>,
 ) -> Result<impl IntoResponse> {
     let resumed = last_event_id(&headers)?;
-    let position = (resumed.or(start(&session.workspace, &query)), Filter::new(query.types.as_deref())?, session);
+    let position = (
+        resumed.or(start(&session.workspace, &query)),
+        Filter::new(query.types.as_deref())?,
+        session,
+    );
     let pages = stream::unfold(position, move |(since, filter, session)| async move {
         let Session { workspace, actor } = &session;
-        let has_ended = actor
-            .cursor()
-            .is_some_and(|id| !workspace.ledger.read().team.record(id).is_ok_and(|record| record.is_live()));
-        if has_ended || workspace.gate.is_closed() || caller.until.is_some_and(|until| until <= Timestamp::now()) {
+        let has_ended = actor.cursor().is_some_and(|id| {
+            !workspace
+                .ledger
+                .read()
+                .team
+                .record(id)
+                .is_ok_and(|record| record.is_live())
+        });
+        if has_ended
+            || workspace.gate.is_closed()
+            || caller.until.is_some_and(|until| until <= Timestamp::now())
+        {
             return None;
         }
-        let page = workspace.events(since, &filter, PAGE, HEARTBEAT).await.ok()?;
+        let page = workspace
+            .events(since, &filter, PAGE, HEARTBEAT)
+            .await
+            .ok()?;
         let next = Some(page.next);
         Some((stream::iter(frames(page)), (next, filter, session)))
     });
     let opening = stream::iter([Ok(Event::default().retry(Duration::from_secs(1)))]);
-    let events = Sse::new(opening.chain(pages.flatten())).keep_alive(KeepAlive::new().interval(HEARTBEAT));
+    let events =
+        Sse::new(opening.chain(pages.flatten())).keep_alive(KeepAlive::new().interval(HEARTBEAT));
     Ok(([("x-accel-buffering", "no")], events))
 }
 
 pub fn last_event_id(headers: &HeaderMap) -> Result<Option<u64>> {
-    let id = headers.get("last-event-id").map(|id| id.to_str().ok().and_then(|id| id.parse().ok()));
-    id.map(|id| id.ok_or_else(|| Error::invalid("Last-Event-ID must be an event's id"))).transpose()
+    let id = headers
+        .get("last-event-id")
+        .map(|id| id.to_str().ok().and_then(|id| id.parse().ok()));
+    id.map(|id| id.ok_or_else(|| Error::invalid("Last-Event-ID must be an event's id")))
+        .transpose()
 }
 
 /// Events have no SSE name, so that `EventSource.onmessage` gets every type.
 fn frames(page: EventPage) -> impl Iterator<Item = Result<Event, axum::Error>> {
-    let gap = page.gap.map(|gap| Event::default().event("gap").id(gap.to.to_string()).json_data(gap));
-    gap.into_iter()
-        .chain(page.items.into_iter().map(|event| Event::default().id(event.id.to_string()).json_data(event)))
+    let gap = page.gap.map(|gap| {
+        Event::default()
+            .event("gap")
+            .id(gap.to.to_string())
+            .json_data(gap)
+    });
+    gap.into_iter().chain(
+        page.items
+            .into_iter()
+            .map(|event| Event::default().id(event.id.to_string()).json_data(event)),
+    )
 }

@@ -24,7 +24,10 @@ type FilePath = Path<(String, String)>;
 pub fn routes() -> Router<Workspace> {
     Router::new()
         .route("/v1/workspaces/{id}/files", get(list_home))
-        .route("/v1/workspaces/{id}/files/{*path}", get(download).put(upload))
+        .route(
+            "/v1/workspaces/{id}/files/{*path}",
+            get(download).put(upload),
+        )
 }
 
 /// A cursor that reaches only the browser's folders sees only those.
@@ -43,24 +46,58 @@ async fn list_home(Session { workspace, actor }: Session) -> Result<Json<List<Fi
 }
 
 async fn list(workspace: &Workspace, root: Root, folder: &str) -> Result<Json<List<FileEntry>>> {
-    let entries = workspace.setup.runner.list(root, folder).await.map_err(failed("list", root, folder))?;
-    let inside =
-        |entry: Entry| describe(std::path::Path::new(folder).join(&entry.name).to_string_lossy().into(), &entry);
+    let entries = workspace
+        .setup
+        .runner
+        .list(root, folder)
+        .await
+        .map_err(failed("list", root, folder))?;
+    let inside = |entry: Entry| {
+        describe(
+            std::path::Path::new(folder)
+                .join(&entry.name)
+                .to_string_lossy()
+                .into(),
+            &entry,
+        )
+    };
     Ok(Json(entries.into_iter().map(inside).collect()))
 }
 
-async fn download(Session { workspace, actor }: Session, Path((_, path)): FilePath) -> Result<Response> {
+async fn download(
+    Session { workspace, actor }: Session,
+    Path((_, path)): FilePath,
+) -> Result<Response> {
     let path = in_home(path);
     let root = workspace.files_of(&actor)?;
     let runner = &workspace.setup.runner;
-    if runner.describe(root, &path).await.map_err(failed("read", root, &path))?.folder {
+    if runner
+        .describe(root, &path)
+        .await
+        .map_err(failed("read", root, &path))?
+        .folder
+    {
         return Ok(list(&workspace, root, &path).await.into_response());
     }
-    let mut chunks = runner.download(root, &path).await.map_err(failed("read", root, &path))?;
+    let mut chunks = runner
+        .download(root, &path)
+        .await
+        .map_err(failed("read", root, &path))?;
     // A file that cannot be opened fails here, while there is still a status to give.
-    let first = chunks.try_next().await.map_err(failed("read", root, &path))?;
-    let body = first.map_or_else(Body::empty, |first| Body::from_stream(stream::iter([Ok(first)]).chain(chunks)));
-    Ok(([(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")], body)
+    let first = chunks
+        .try_next()
+        .await
+        .map_err(failed("read", root, &path))?;
+    let body = first.map_or_else(Body::empty, |first| {
+        Body::from_stream(stream::iter([Ok(first)]).chain(chunks))
+    });
+    Ok((
+        [
+            (header::CONTENT_TYPE, "application/octet-stream"),
+            (header::CONTENT_DISPOSITION, "attachment"),
+        ],
+        body,
+    )
         .into_response())
 }
 
@@ -75,12 +112,20 @@ async fn upload(
     let chunks = steady(body).map(move |chunk| {
         received += chunk.as_ref().map_or(0, Bytes::len);
         if received > LARGEST_UPLOAD {
-            Err(io::Error::new(io::ErrorKind::FileTooLarge, "uploads stop at 4 GiB"))
+            Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                "uploads stop at 4 GiB",
+            ))
         } else {
             chunk
         }
     });
-    let entry = workspace.setup.runner.upload(root, &path, chunks).await.map_err(failed("write", root, &path))?;
+    let entry = workspace
+        .setup
+        .runner
+        .upload(root, &path, chunks)
+        .await
+        .map_err(failed("write", root, &path))?;
     Ok(Json(describe(path, &entry)))
 }
 
@@ -92,7 +137,9 @@ fn in_home(path: String) -> String {
 /// A body of any length, which fails if the sender goes quiet.
 pub fn steady(body: Body) -> impl Stream<Item = io::Result<Bytes>> + Send {
     stream::try_unfold(body.into_data_stream(), async |mut chunks| {
-        let chunk = tokio::time::timeout(limits::BODY_TIME, chunks.try_next()).await?.map_err(io::Error::other)?;
+        let chunk = tokio::time::timeout(limits::BODY_TIME, chunks.try_next())
+            .await?
+            .map_err(io::Error::other)?;
         Ok(chunk.map(|chunk| (chunk, chunks)))
     })
 }
@@ -107,5 +154,10 @@ fn describe(id: String, entry: &Entry) -> FileEntry {
 }
 
 fn failed(verb: &str, root: Root, path: &str) -> impl Fn(io::Error) -> Error {
-    move |error| Error::io(format!("could not {verb} ~/{path:.300}"), &root.explain(error))
+    move |error| {
+        Error::io(
+            format!("could not {verb} ~/{path:.300}"),
+            &root.explain(error),
+        )
+    }
 }

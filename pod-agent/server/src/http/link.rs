@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use agora_api::extract::{Json as Body, Query};
 use agora_api::link::{
-    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, Report, STATUS,
+    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, Report,
+    STATUS,
 };
 use agora_api::{Result, limits};
 use axum::body::Body as Stream;
@@ -27,19 +28,34 @@ type Here = State<Workspace>;
 
 pub fn routes() -> Router<Workspace> {
     Router::new()
-        .route(DECLARED, put(async |State(here): Here, Body(declared): Body<Declared>| here.declare(declared).await))
+        .route(
+            DECLARED,
+            put(async |State(here): Here, Body(declared): Body<Declared>| {
+                here.declare(declared).await
+            }),
+        )
         .route(STATUS, get(status))
         .route(DRAIN, post(drain))
         .route(EXPORT, get(export))
         .route(IMPORT, put(import))
-        .route(ADOPT, post(async |State(here): Here, Body(adoption): Body<Adoption>| here.adopt(adoption).await))
-        .route(DISMISS, post(async |State(here): Here, Body(cursors)| here.dismiss(cursors).await))
+        .route(
+            ADOPT,
+            post(async |State(here): Here, Body(adoption): Body<Adoption>| {
+                here.adopt(adoption).await
+            }),
+        )
+        .route(
+            DISMISS,
+            post(async |State(here): Here, Body(cursors)| here.dismiss(cursors).await),
+        )
 }
 
 async fn status(State(here): Here) -> Stream {
-    let line = |report: &Report| serde_json::to_string(report).expect("reports are plain data") + "\n";
+    let line =
+        |report: &Report| serde_json::to_string(report).expect("reports are plain data") + "\n";
     Stream::from_stream(
-        here.follow_reports().map(move |reports| Ok::<_, Infallible>(reports.iter().map(line).collect::<String>())),
+        here.follow_reports()
+            .map(move |reports| Ok::<_, Infallible>(reports.iter().map(line).collect::<String>())),
     )
 }
 

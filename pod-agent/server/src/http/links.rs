@@ -11,11 +11,15 @@ use http::StatusCode;
 use crate::workspace::Workspace;
 
 pub fn routes() -> Router<Workspace> {
-    Router::new().route("/v1/viewer-tokens", get(list).post(create)).route("/v1/viewer-tokens/{id}", delete(remove))
+    Router::new()
+        .route("/v1/viewer-tokens", get(list).post(create))
+        .route("/v1/viewer-tokens/{id}", delete(remove))
 }
 
 async fn list(State(workspace): State<Workspace>) -> Json<List<ShareLink>> {
-    Json(List { items: workspace.share_links() })
+    Json(List {
+        items: workspace.share_links(),
+    })
 }
 
 /// There is no dashboard here, so the link is to the JPEG stream, which a browser shows as it is.
@@ -26,10 +30,16 @@ async fn create(
     let link = workspace.add_share_link(&request).await?;
     let setup = &workspace.setup;
     let token = setup.key.sign(&ViewerClaims::from(&link));
-    let url = format!("{}/v1/workspaces/{}/stream/jpeg?token={token}", setup.local_url, setup.id);
+    let url = format!(
+        "{}/v1/workspaces/{}/stream/jpeg?token={token}",
+        setup.local_url, setup.id
+    );
     Ok((StatusCode::CREATED, Json(ViewerToken { token, url, link })))
 }
 
-async fn remove(State(workspace): State<Workspace>, Path(id): Path<String>) -> Result<Json<ShareLink>> {
+async fn remove(
+    State(workspace): State<Workspace>,
+    Path(id): Path<String>,
+) -> Result<Json<ShareLink>> {
     workspace.remove_share_link(&id).await.map(Json)
 }

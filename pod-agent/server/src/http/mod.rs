@@ -33,10 +33,22 @@ pub fn router(workspace: Workspace) -> Router {
     ];
     let api = areas.into_iter().fold(Router::new(), Router::merge);
     let api = api
-        .route_layer(middleware::from_fn_with_state(workspace.clone(), auth::admit))
-        .merge(link::routes().route_layer(middleware::from_fn_with_state(workspace.clone(), auth::admit_controller)))
+        .route_layer(middleware::from_fn_with_state(
+            workspace.clone(),
+            auth::admit,
+        ))
+        .merge(link::routes().route_layer(middleware::from_fn_with_state(
+            workspace.clone(),
+            auth::admit_controller,
+        )))
         .fallback(async |method: Method, uri: Uri| {
-            Error::new(Code::NotFound, format!("there is no route {method} {:.200}; see /v1/openapi.json", uri.path()))
+            Error::new(
+                Code::NotFound,
+                format!(
+                    "there is no route {method} {:.200}; see /v1/openapi.json",
+                    uri.path()
+                ),
+            )
         })
         .with_state(workspace);
     Router::new().fallback_service(api.map_request(agents::unalias))

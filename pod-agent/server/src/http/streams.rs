@@ -16,7 +16,10 @@ use super::auth::Wakes;
 use crate::workspace::{Mode, Workspace};
 
 pub fn routes() -> Router<Workspace> {
-    let transports = Router::new().route("/ws", get(watch)).route("/jpeg", get(watch)).route("/webrtc", post(watch));
+    let transports = Router::new()
+        .route("/ws", get(watch))
+        .route("/jpeg", get(watch))
+        .route("/webrtc", post(watch));
     // Nesting leaves the request with the path that the live view's own router expects.
     Router::new().nest("/v1/workspaces/{id}/stream", transports)
 }
@@ -26,11 +29,19 @@ async fn watch(
     Extension(Wakes(wakes)): Extension<Wakes>,
     mut request: Request,
 ) -> Result<Response> {
-    let machine = if wakes { workspace.machine().await? } else { workspace.machine_if_awake().await? };
+    let machine = if wakes {
+        workspace.machine().await?
+    } else {
+        workspace.machine_if_awake().await?
+    };
     let ice = ice_servers(&workspace, &request);
     request.extensions_mut().insert(ice);
     if let Some(claims) = request.extensions_mut().remove::<ViewerClaims>() {
-        let withdrawal: Withdrawal = workspace.clone().share_link_withdrawn(claims).boxed().shared();
+        let withdrawal: Withdrawal = workspace
+            .clone()
+            .share_link_withdrawn(claims)
+            .boxed()
+            .shared();
         request.extensions_mut().insert(withdrawal);
     }
     let Ok(response) = machine.stream_routes.clone().oneshot(request).await;
@@ -43,8 +54,13 @@ fn ice_servers(workspace: &Workspace, request: &Request) -> IceServers {
     match &workspace.setup.mode {
         Mode::Standalone { ice, .. } => ice.issue(now),
         Mode::Pod => {
-            let signed = request.headers().get(ICE_SERVERS).and_then(|value| value.to_str().ok());
-            signed.and_then(|signed| workspace.setup.key.verify(signed, now).ok()).unwrap_or_default()
+            let signed = request
+                .headers()
+                .get(ICE_SERVERS)
+                .and_then(|value| value.to_str().ok());
+            signed
+                .and_then(|signed| workspace.setup.key.verify(signed, now).ok())
+                .unwrap_or_default()
         }
     }
 }

@@ -29,7 +29,10 @@ pub fn routes() -> Router<Workspace> {
 async fn me(Session { workspace, actor }: Session) -> Result<Json<Me>> {
     Ok(Json(match &actor {
         Actor::Cursor(id) => Me::Cursor(workspace.cursor(&actor, id)?.into()),
-        Actor::Human(name) => Me::User { name: name.clone(), groups: Vec::new() },
+        Actor::Human(name) => Me::User {
+            name: name.clone(),
+            groups: Vec::new(),
+        },
         Actor::Admin => Me::Admin,
     }))
 }
@@ -54,7 +57,17 @@ async fn call_tool(
     headers: HeaderMap,
     Body(arguments): Body<Arguments>,
 ) -> Result<Json<ToolOutput>> {
-    let held_ms = headers.get(WAITED).and_then(|value| value.to_str().ok()?.parse().ok());
+    let held_ms = headers
+        .get(WAITED)
+        .and_then(|value| value.to_str().ok()?.parse().ok());
     let held = Duration::from_millis(held_ms.unwrap_or_default());
-    session.call_tool(Tool::named(&tool)?, arguments, CallId::in_headers(&headers), held).await.map(Json)
+    session
+        .call_tool(
+            Tool::named(&tool)?,
+            arguments,
+            CallId::in_headers(&headers),
+            held,
+        )
+        .await
+        .map(Json)
 }

@@ -32,11 +32,21 @@ pub struct Options {
 }
 
 pub async fn start(options: Options) -> anyhow::Result<Workspace> {
-    let key = WorkspaceKey::decode(&std::fs::read_to_string(KEY).with_context(|| format!("could not read {KEY}"))?)?;
+    let key = WorkspaceKey::decode(
+        &std::fs::read_to_string(KEY).with_context(|| format!("could not read {KEY}"))?,
+    )?;
     // The ports come first: the runner starts no program until it is connected, so none can take them.
-    let local = TcpListener::bind((Ipv4Addr::LOCALHOST, LOCAL_PORT)).await.context("could not listen on loopback")?;
-    let (outside, scraped) = (bind_everywhere(TLS_PORT).await?, bind_everywhere(METRICS_PORT).await?);
-    let roots = Roots { home: "/home/agora".into(), profile: "/var/lib/agora-profile".into() };
+    let local = TcpListener::bind((Ipv4Addr::LOCALHOST, LOCAL_PORT))
+        .await
+        .context("could not listen on loopback")?;
+    let (outside, scraped) = (
+        bind_everywhere(TLS_PORT).await?,
+        bind_everywhere(METRICS_PORT).await?,
+    );
+    let roots = Roots {
+        home: "/home/agora".into(),
+        profile: "/var/lib/agora-profile".into(),
+    };
     let tls = Arc::new(link::server_config(&key)).into();
     let workspace = Workspace::open(Setup {
         id: options.workspace.as_str().into(),
@@ -49,18 +59,40 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         browser_sandbox: options.shared.browser_sandbox,
     })?;
     if !options.head_start.is_empty() {
-        workspace.take_head_start(serde_json::from_str(&options.head_start).context("AGORA_HEAD_START is not valid")?);
+        workspace.take_head_start(
+            serde_json::from_str(&options.head_start).context("AGORA_HEAD_START is not valid")?,
+        );
     }
     let router = http::router(workspace.clone());
-    tokio::spawn(listen::serve(local, router.clone(), listen::Options::default()));
-    tokio::spawn(listen::serve(outside, router, listen::Options { tls: Some(tls), ..listen::Options::default() }));
-    tokio::spawn(listen::serve(scraped, metrics::router(workspace.clone()), listen::Options::default()));
+    tokio::spawn(listen::serve(
+        local,
+        router.clone(),
+        listen::Options::default(),
+    ));
+    tokio::spawn(listen::serve(
+        outside,
+        router,
+        listen::Options {
+            tls: Some(tls),
+            ..listen::Options::default()
+        },
+    ));
+    tokio::spawn(listen::serve(
+        scraped,
+        metrics::router(workspace.clone()),
+        listen::Options::default(),
+    ));
     Ok(workspace)
 }
 
 /// On both IP versions, or on IPv4 alone where the kernel has no IPv6.
 async fn bind_everywhere(port: u16) -> anyhow::Result<TcpListener> {
-    let addresses =
-        [IpAddr::from(Ipv6Addr::UNSPECIFIED), Ipv4Addr::UNSPECIFIED.into()].map(|ip| SocketAddr::new(ip, port));
-    TcpListener::bind(&addresses[..]).await.with_context(|| format!("could not listen on port {port}"))
+    let addresses = [
+        IpAddr::from(Ipv6Addr::UNSPECIFIED),
+        Ipv4Addr::UNSPECIFIED.into(),
+    ]
+    .map(|ip| SocketAddr::new(ip, port));
+    TcpListener::bind(&addresses[..])
+        .await
+        .with_context(|| format!("could not listen on port {port}"))
 }

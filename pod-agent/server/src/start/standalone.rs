@@ -30,10 +30,20 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     modules: Option<PathBuf>,
     /// A switch that --browser-arg may name, beyond those that Agora allows. May be repeated.
-    #[arg(long = "allow-browser-arg", value_name = "NAME", allow_hyphen_values = true)]
+    #[arg(
+        long = "allow-browser-arg",
+        value_name = "NAME",
+        allow_hyphen_values = true
+    )]
     allowed_browser_args: Vec<String>,
     /// stun:// and turn:// URLs for WebRTC, separated by commas.
-    #[arg(long, env = "AGORA_ICE_SERVERS", hide_env_values = true, default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        env = "AGORA_ICE_SERVERS",
+        hide_env_values = true,
+        default_value = "",
+        hide_default_value = true
+    )]
     ice_servers: String,
     /// What short-lived passwords are made with, for each TURN server whose URL has none.
     #[arg(long, env = "AGORA_TURN_SECRET", hide_env_values = true)]
@@ -80,9 +90,29 @@ struct ConfigOptions {
 
 impl From<ConfigOptions> for Config {
     fn from(options: ConfigOptions) -> Self {
-        let ConfigOptions { width, height, layout, idle_after, suspend_after, freeze_on_idle, .. } = options;
-        let ConfigOptions { max_cursors, max_tabs, max_depth, browser_args, autostart_urls, .. } = options;
-        let budget = Budget { max_cursors, max_tabs, max_depth, ..Budget::default() };
+        let ConfigOptions {
+            width,
+            height,
+            layout,
+            idle_after,
+            suspend_after,
+            freeze_on_idle,
+            ..
+        } = options;
+        let ConfigOptions {
+            max_cursors,
+            max_tabs,
+            max_depth,
+            browser_args,
+            autostart_urls,
+            ..
+        } = options;
+        let budget = Budget {
+            max_cursors,
+            max_tabs,
+            max_depth,
+            ..Budget::default()
+        };
         Self {
             width,
             height,
@@ -99,39 +129,77 @@ impl From<ConfigOptions> for Config {
 }
 
 pub async fn start(options: Options) -> anyhow::Result<Workspace> {
-    let Options { listen, state_dir, modules, allowed_browser_args, ice_servers, turn_secret, config, shared } =
-        options;
+    let Options {
+        listen,
+        state_dir,
+        modules,
+        allowed_browser_args,
+        ice_servers,
+        turn_secret,
+        config,
+        shared,
+    } = options;
     let ice = agora_api::ice::IceConfig::new(&ice_servers, turn_secret.as_deref())?;
     let config = Config::from(config);
     config.check()?;
     agora_api::check_browser_args(&config.browser_args, &allowed_browser_args)?;
-    let agents = modules.as_deref().map(read_modules_file).transpose()?.unwrap_or_default();
-    let allowed = listen.ip().is_loopback() || std::env::var_os("AGORA_ALLOW_PUBLIC").is_some_and(|allow| allow == "1");
+    let agents = modules
+        .as_deref()
+        .map(read_modules_file)
+        .transpose()?
+        .unwrap_or_default();
+    let allowed = listen.ip().is_loopback()
+        || std::env::var_os("AGORA_ALLOW_PUBLIC").is_some_and(|allow| allow == "1");
     ensure!(
         allowed,
         "{listen} is not a loopback address; use a tunnel, or set AGORA_ALLOW_PUBLIC=1 to send tokens in the clear"
     );
-    let listener = TcpListener::bind(listen).await.with_context(|| format!("could not listen on {listen}"))?;
-    let (url, user) = (format!("http://{}", listener.local_addr()?), User::unprivileged());
+    let listener = TcpListener::bind(listen)
+        .await
+        .with_context(|| format!("could not listen on {listen}"))?;
+    let (url, user) = (
+        format!("http://{}", listener.local_addr()?),
+        User::unprivileged(),
+    );
 
-    let folder = prepare(&state_dir, user).with_context(|| format!("could not prepare {}", state_dir.display()))?;
+    let folder = prepare(&state_dir, user)
+        .with_context(|| format!("could not prepare {}", state_dir.display()))?;
     let (token_file, key_file) = (folder.join("admin.token"), folder.join("state/root.key"));
     let mut runner = tokio::process::Command::new(std::env::current_exe()?);
     runner.arg(crate::AS_RUNNER);
     let workspace = Workspace::open(Setup {
         id: "default".into(),
         key: WorkspaceKey::derive(secret(&key_file)?.as_bytes(), "default"),
-        mode: Mode::Standalone { admin_token: TokenHash::of(&secret(&token_file)?), ice },
+        mode: Mode::Standalone {
+            admin_token: TokenHash::of(&secret(&token_file)?),
+            ice,
+        },
         state: folder.join("state"),
         local_url: url.clone(),
-        runner: Runner::child(runner, Roots { home: folder.join("home"), profile: folder.join("profile") }, user)?,
+        runner: Runner::child(
+            runner,
+            Roots {
+                home: folder.join("home"),
+                profile: folder.join("profile"),
+            },
+            user,
+        )?,
         browser_sandbox: shared.browser_sandbox,
     })?;
     let created_at = Timestamp::try_from(fs::metadata(key_file)?.modified()?)?;
     workspace
-        .declare(Declared { settings: Settings::from(&config), created_at, agents, ..Declared::default() })
+        .declare(Declared {
+            settings: Settings::from(&config),
+            created_at,
+            agents,
+            ..Declared::default()
+        })
         .await?;
-    tokio::spawn(agora_api::listen::serve(listener, http::router(workspace.clone()), Default::default()));
+    tokio::spawn(agora_api::listen::serve(
+        listener,
+        http::router(workspace.clone()),
+        Default::default(),
+    ));
 
     match user {
         Some(User { uid, .. }) => {
@@ -141,18 +209,30 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
             "standalone mode isolates nothing: its programs can do all that you can, and read its tokens"
         ),
     }
-    println!("listening on {url}\nthe admin token is in {}", token_file.display());
+    println!(
+        "listening on {url}\nthe admin token is in {}",
+        token_file.display()
+    );
     Ok(workspace)
 }
 
 /// Creates the folders, and lets `user` pass through to its own but not into the state.
 fn prepare(folder: &Path, user: Option<User>) -> io::Result<PathBuf> {
-    DirBuilder::new().recursive(true).mode(0o711).create(folder)?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o711)
+        .create(folder)?;
     for private in ["state", "home", "profile"] {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder.join(private))?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder.join(private))?;
     }
     if user.is_some() {
-        fs::set_permissions(folder, Permissions::from_mode(fs::metadata(folder)?.permissions().mode() | 0o001))?;
+        fs::set_permissions(
+            folder,
+            Permissions::from_mode(fs::metadata(folder)?.permissions().mode() | 0o001),
+        )?;
     }
     folder.canonicalize()
 }
@@ -160,7 +240,11 @@ fn prepare(folder: &Path, user: Option<User>) -> io::Result<PathBuf> {
 /// The secret in `path`, which is made on first use.
 fn secret(path: &Path) -> anyhow::Result<String> {
     let read = || {
-        let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
+        let mut file = File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(path)?;
         if file.metadata()?.len() == 0 {
             writeln!(file, "{}", token::random_secret())?;
             file.sync_all()?;
@@ -169,6 +253,10 @@ fn secret(path: &Path) -> anyhow::Result<String> {
     };
     let secret = read().with_context(|| format!("could not read or create {}", path.display()))?;
     let secret = secret.trim_start_matches('\u{feff}').trim();
-    ensure!(secret.len() >= 16, "{} must hold 16 characters or more; delete it to get a new one", path.display());
+    ensure!(
+        secret.len() >= 16,
+        "{} must hold 16 characters or more; delete it to get a new one",
+        path.display()
+    );
     Ok(secret.into())
 }

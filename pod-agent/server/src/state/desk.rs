@@ -36,7 +36,14 @@ pub struct Setting<T> {
 
 impl<T: Copy + PartialEq> Setting<T> {
     pub fn declare(self, declared: T) -> Self {
-        if self.declared == Some(declared) { self } else { Self { value: declared, declared: Some(declared) } }
+        if self.declared == Some(declared) {
+            self
+        } else {
+            Self {
+                value: declared,
+                declared: Some(declared),
+            }
+        }
     }
 }
 
@@ -49,7 +56,10 @@ pub struct Tracked<T> {
 
 impl<T> Tracked<T> {
     pub fn new(value: T) -> Self {
-        Self { value, changed: false }
+        Self {
+            value,
+            changed: false,
+        }
     }
 
     pub fn take_change(&mut self) -> Option<&T> {

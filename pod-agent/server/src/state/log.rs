@@ -27,7 +27,11 @@ impl Entry {
             notice: &'a Notice,
         }
         let event = serde_json::json!(Logged { id, time, notice });
-        Self { id, kind: event["type"].as_str().unwrap_or_default().into(), json: event.to_string().into() }
+        Self {
+            id,
+            kind: event["type"].as_str().unwrap_or_default().into(),
+            json: event.to_string().into(),
+        }
     }
 }
 
@@ -38,15 +42,29 @@ pub struct Filter(Vec<String>);
 impl Filter {
     /// Refuses a type that does not exist, since a wait for it would never end.
     pub fn new<'a>(types: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let terms = types.into_iter().flat_map(|types| types.split(',')).map(str::trim).filter(|term| !term.is_empty());
-        let terms: Vec<String> = terms.map(|term| term.trim_end_matches(['.', '*']).into()).collect();
+        let terms = types
+            .into_iter()
+            .flat_map(|types| types.split(','))
+            .map(str::trim)
+            .filter(|term| !term.is_empty());
+        let terms: Vec<String> = terms
+            .map(|term| term.trim_end_matches(['.', '*']).into())
+            .collect();
         if terms.len() > FILTER_TERMS {
-            return Err(Error::invalid(format!("give {FILTER_TERMS} event types at most")));
+            return Err(Error::invalid(format!(
+                "give {FILTER_TERMS} event types at most"
+            )));
         }
-        match terms.iter().find(|term| !Notice::types().any(|(kind, _)| covers(term, kind))) {
+        match terms
+            .iter()
+            .find(|term| !Notice::types().any(|(kind, _)| covers(term, kind)))
+        {
             Some(unknown) => {
                 let known: Vec<_> = Notice::types().map(|(kind, _)| kind).collect();
-                Err(Error::invalid(format!("no event has the type {unknown:.80}; the types are {}", known.join(", "))))
+                Err(Error::invalid(format!(
+                    "no event has the type {unknown:.80}; the types are {}",
+                    known.join(", ")
+                )))
             }
             None => Ok(Self(terms)),
         }
@@ -58,7 +76,8 @@ impl Filter {
 }
 
 fn covers(term: &str, kind: &str) -> bool {
-    kind.strip_prefix(term).is_some_and(|rest| term.is_empty() || rest.is_empty() || rest.starts_with('.'))
+    kind.strip_prefix(term)
+        .is_some_and(|rest| term.is_empty() || rest.is_empty() || rest.starts_with('.'))
 }
 
 /// Adds `more`, and drops the oldest beyond what is kept.
@@ -87,13 +106,30 @@ impl Log {
     pub fn page(&self, since: Option<u64>, filter: &Filter, most: usize) -> EventPage {
         let first = self.0.front().map_or(1, |entry| entry.id);
         // An id from the future belongs to an earlier workspace of this name, so all of this log is new.
-        let since = since.map_or(first - 1, |since| if since > self.last_id() { 0 } else { since });
-        let newer = self.0.range(self.0.partition_point(|entry| entry.id <= since)..);
+        let since = since.map_or(
+            first - 1,
+            |since| if since > self.last_id() { 0 } else { since },
+        );
+        let newer = self
+            .0
+            .range(self.0.partition_point(|entry| entry.id <= since)..);
         let matching = newer.filter(|entry| filter.matches(&entry.kind));
-        let items: Vec<Event> =
-            matching.filter_map(|entry| serde_json::from_str(&entry.json).ok()).take(most).collect();
-        let next = items.last().filter(|_| items.len() == most).map_or(self.last_id(), |last| last.id);
-        EventPage { items, next, gap: (since + 1 < first).then(|| Gap { from: since + 1, to: first - 1 }) }
+        let items: Vec<Event> = matching
+            .filter_map(|entry| serde_json::from_str(&entry.json).ok())
+            .take(most)
+            .collect();
+        let next = items
+            .last()
+            .filter(|_| items.len() == most)
+            .map_or(self.last_id(), |last| last.id);
+        EventPage {
+            items,
+            next,
+            gap: (since + 1 < first).then(|| Gap {
+                from: since + 1,
+                to: first - 1,
+            }),
+        }
     }
 }
 
@@ -102,9 +138,19 @@ mod tests {
     use super::*;
 
     fn log(length: u64) -> Log {
-        let notice = |id| if id % 2 == 0 { Notice::WorkspaceIdle } else { Notice::BrowserStarted };
+        let notice = |id| {
+            if id % 2 == 0 {
+                Notice::WorkspaceIdle
+            } else {
+                Notice::BrowserStarted
+            }
+        };
         let mut log = Log::new(VecDeque::new());
-        log.extend((1..=length).map(|id| Entry::new(id, Timestamp::UNIX_EPOCH, &notice(id))).collect());
+        log.extend(
+            (1..=length)
+                .map(|id| Entry::new(id, Timestamp::UNIX_EPOCH, &notice(id)))
+                .collect(),
+        );
         log
     }
 
@@ -114,18 +160,29 @@ mod tests {
         let ids = |page: &EventPage| page.items.iter().map(|event| event.id).collect::<Vec<_>>();
         let first = log.page(Some(0), &filter, 3);
         let second = log.page(Some(first.next), &filter, 3);
-        assert_eq!((ids(&first), ids(&second), second.next), (vec![2, 4, 6], vec![8], 9));
+        assert_eq!(
+            (ids(&first), ids(&second), second.next),
+            (vec![2, 4, 6], vec![8], 9)
+        );
     }
 
     #[test]
     fn dropped_events_are_reported_as_a_gap() {
         let log = log(KEPT as u64 + 10);
-        assert_eq!(log.page(Some(3), &Filter::default(), 1).gap, Some(Gap { from: 4, to: 10 }));
+        assert_eq!(
+            log.page(Some(3), &Filter::default(), 1).gap,
+            Some(Gap { from: 4, to: 10 })
+        );
         assert_eq!(log.page(Some(10), &Filter::default(), 1).gap, None);
     }
 
     #[test]
     fn a_misspelt_type_is_refused() {
-        assert!(Filter::new(["control.return"]).unwrap_err().message.contains("control.returned"));
+        assert!(
+            Filter::new(["control.return"])
+                .unwrap_err()
+                .message
+                .contains("control.returned")
+        );
     }
 }

@@ -58,14 +58,20 @@ impl Ledger {
         let log = Log::new(store.events()?);
         let state = State::load(&store, workspace, limits, log.last_id())?;
         let shared = Arc::new(Shared {
-            inner: Mutex::new(Inner { state, unwritten: Batch::default(), released: Vec::new() }),
+            inner: Mutex::new(Inner {
+                state,
+                unwritten: Batch::default(),
+                released: Vec::new(),
+            }),
             log: Mutex::new(log),
             work: Condvar::new(),
             applied: watch::Sender::default(),
             written: watch::Sender::default(),
         });
         let writer = shared.clone();
-        std::thread::Builder::new().name("store".into()).spawn(move || writer.write_for_ever(store))?;
+        std::thread::Builder::new()
+            .name("store".into())
+            .spawn(move || writer.write_for_ever(store))?;
         Ok(Self(shared))
     }
 
@@ -76,7 +82,11 @@ impl Ledger {
     /// Changes the state without waiting for the disk.
     pub fn apply<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut inner = self.0.inner.lock();
-        let Inner { state, unwritten, released } = &mut *inner;
+        let Inner {
+            state,
+            unwritten,
+            released,
+        } = &mut *inner;
         let outcome = change(state);
         let before = state.revision;
         released.extend(state.collect_changes(unwritten, Timestamp::now()));
@@ -97,8 +107,15 @@ impl Ledger {
     /// in memory and are written as soon as they can be.
     pub async fn flush(&self) -> Result<()> {
         let (revision, mut written) = (self.read().revision, self.written());
-        let written = written.wait_for(|written| written.tried >= revision).await.expect("the ledger holds the sender");
-        written.failure.clone().filter(|_| written.saved < revision).map_or(Ok(()), Err)
+        let written = written
+            .wait_for(|written| written.tried >= revision)
+            .await
+            .expect("the ledger holds the sender");
+        written
+            .failure
+            .clone()
+            .filter(|_| written.saved < revision)
+            .map_or(Ok(()), Err)
     }
 
     /// Signals each change as soon as it holds in memory.
@@ -130,7 +147,9 @@ impl Shared {
         let mut batch = Batch::default();
         loop {
             let mut inner = self.inner.lock();
-            self.work.wait_while(&mut inner, |inner| inner.unwritten.is_empty() && batch.is_empty());
+            self.work.wait_while(&mut inner, |inner| {
+                inner.unwritten.is_empty() && batch.is_empty()
+            });
             batch.absorb(std::mem::take(&mut inner.unwritten));
             let revision = inner.state.revision;
             drop(inner);
@@ -139,8 +158,16 @@ impl Shared {
             if failure.is_none() {
                 self.log.lock().extend(std::mem::take(&mut batch).events);
             }
-            let saved = if failure.is_none() { revision } else { self.written.borrow().saved };
-            self.written.send_replace(Written { tried: revision, saved, failure: failure.clone() });
+            let saved = if failure.is_none() {
+                revision
+            } else {
+                self.written.borrow().saved
+            };
+            self.written.send_replace(Written {
+                tried: revision,
+                saved,
+                failure: failure.clone(),
+            });
             if let Some(error) = failure {
                 tracing::error!(%error, "could not write the state");
                 std::thread::sleep(RETRY);

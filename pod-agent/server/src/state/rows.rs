@@ -32,7 +32,12 @@ pub struct State {
 }
 
 impl State {
-    pub(super) fn load(store: &Store, workspace: WorkspaceId, limits: Limits, last_event: u64) -> anyhow::Result<Self> {
+    pub(super) fn load(
+        store: &Store,
+        workspace: WorkspaceId,
+        limits: Limits,
+        last_event: u64,
+    ) -> anyhow::Result<Self> {
         let (cursors, locks) = (store.rows(CURSOR)?, store.rows(LOCK)?);
         let saved = Saved {
             cursors,
@@ -54,7 +59,10 @@ impl State {
 
     /// The revision at which a cursor last changed.
     pub fn revision_of(&self, cursor: &CursorId) -> u64 {
-        self.cursor_revisions.get(cursor).copied().unwrap_or_default()
+        self.cursor_revisions
+            .get(cursor)
+            .copied()
+            .unwrap_or_default()
     }
 
     /// Moves what has changed into `batch`, and returns the cursors that were released.
@@ -68,18 +76,36 @@ impl State {
                 None => self.cursor_revisions.remove(&id),
             };
         }
-        changes.locks.into_iter().for_each(|surface| new.put(LOCK, surface, team.lock(surface)));
-        changes.topics.iter().for_each(|topic| new.put(TOPIC, topic, team.topic(topic)));
+        changes
+            .locks
+            .into_iter()
+            .for_each(|surface| new.put(LOCK, surface, team.lock(surface)));
+        changes
+            .topics
+            .iter()
+            .for_each(|topic| new.put(TOPIC, topic, team.topic(topic)));
         for digest in &changes.archived_topics {
             new.put(ARCHIVED_TOPIC, digest, Some(digest));
         }
-        changes.posts.into_iter().for_each(|id| new.put(POST, id, team.posts().rfind(|post| post.id == id)));
-        self.desk.take_change().inspect(|desk| new.put(DESK, "", Some(desk)));
-        self.checkpoints.take_change().inspect(|checkpoints| new.put(CHECKPOINTS, "", Some(checkpoints)));
+        changes
+            .posts
+            .into_iter()
+            .for_each(|id| new.put(POST, id, team.posts().rfind(|post| post.id == id)));
+        self.desk
+            .take_change()
+            .inspect(|desk| new.put(DESK, "", Some(desk)));
+        self.checkpoints
+            .take_change()
+            .inspect(|checkpoints| new.put(CHECKPOINTS, "", Some(checkpoints)));
         if let Some(links) = self.links.take_change() {
             new.put(LINKS, "", Some(links));
         }
-        new.events.extend(changes.events.iter().map(|(id, notice)| Entry::new(*id, now, notice)));
+        new.events.extend(
+            changes
+                .events
+                .iter()
+                .map(|(id, notice)| Entry::new(*id, now, notice)),
+        );
         if !new.is_empty() {
             self.revision += 1;
             batch.absorb(new);

@@ -34,7 +34,8 @@ pub struct Batch {
 impl Batch {
     /// `None` deletes the row.
     pub fn put(&mut self, kind: &'static str, key: impl Display, value: Option<&impl Serialize>) {
-        let json = value.map(|value| serde_json::to_string(value).expect("stored types are plain data"));
+        let json =
+            value.map(|value| serde_json::to_string(value).expect("stored types are plain data"));
         self.rows.insert((kind, key.to_string()), json);
     }
 
@@ -56,55 +57,87 @@ pub struct Store {
 impl Store {
     pub fn open(folder: &Path) -> anyhow::Result<Self> {
         let path = folder.join("state.db");
-        let connection = connect(&path).with_context(|| format!("could not open {}", path.display()))?;
+        let connection =
+            connect(&path).with_context(|| format!("could not open {}", path.display()))?;
         let reserve = folder.join("reserve");
         if !reserve.exists() && fs::write(&reserve, vec![1; RESERVE_BYTES]).is_err() {
             let _ = fs::remove_file(&reserve);
         }
-        Ok(Self { connection, reserve })
+        Ok(Self {
+            connection,
+            reserve,
+        })
     }
 
     pub fn rows<T: DeserializeOwned>(&self, kind: &str) -> anyhow::Result<Vec<T>> {
-        let mut select = self.connection.prepare("SELECT json FROM records WHERE kind = ?")?;
-        let rows = select.query_and_then([kind], |row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?))?;
-        rows.collect::<anyhow::Result<_>>().with_context(|| format!("could not read a stored {kind}"))
+        let mut select = self
+            .connection
+            .prepare("SELECT json FROM records WHERE kind = ?")?;
+        let rows = select.query_and_then([kind], |row| {
+            Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
+        })?;
+        rows.collect::<anyhow::Result<_>>()
+            .with_context(|| format!("could not read a stored {kind}"))
     }
 
     pub fn events(&self) -> anyhow::Result<VecDeque<Entry>> {
-        let mut select = self.connection.prepare("SELECT id, type, json FROM events ORDER BY id")?;
-        let entry =
-            |row: &rusqlite::Row| Ok(Entry { id: row.get::<_, i64>(0)? as u64, kind: row.get(1)?, json: row.get(2)? });
+        let mut select = self
+            .connection
+            .prepare("SELECT id, type, json FROM events ORDER BY id")?;
+        let entry = |row: &rusqlite::Row| {
+            Ok(Entry {
+                id: row.get::<_, i64>(0)? as u64,
+                kind: row.get(1)?,
+                json: row.get(2)?,
+            })
+        };
         Ok(select.query_map([], entry)?.collect::<Result<_, _>>()?)
     }
 
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
-        let is_full = |error: &rusqlite::Error| error.sqlite_error_code() == Some(ErrorCode::DiskFull);
+        let is_full =
+            |error: &rusqlite::Error| error.sqlite_error_code() == Some(ErrorCode::DiskFull);
         match self.try_write(batch) {
-            Err(error) if is_full(&error) && fs::remove_file(&self.reserve).is_ok() => self.write(batch),
+            Err(error) if is_full(&error) && fs::remove_file(&self.reserve).is_ok() => {
+                self.write(batch)
+            }
             Err(error) if is_full(&error) => Err(Error::new(
                 Code::DiskFull,
                 "the workspace's disk is full, so this is not saved yet; delete some files",
             )),
-            outcome => {
-                outcome.map_err(|error| Error::new(Code::Internal, format!("could not save the state: {error}")))
-            }
+            outcome => outcome.map_err(|error| {
+                Error::new(Code::Internal, format!("could not save the state: {error}"))
+            }),
         }
     }
 
     fn try_write(&mut self, batch: &Batch) -> rusqlite::Result<()> {
         let transaction = self.connection.transaction()?;
-        let run = |sql, values: &[&dyn rusqlite::ToSql]| transaction.prepare_cached(sql)?.execute(values);
+        let run =
+            |sql, values: &[&dyn rusqlite::ToSql]| transaction.prepare_cached(sql)?.execute(values);
         for ((kind, key), json) in &batch.rows {
             match json {
-                Some(json) => run("REPLACE INTO records VALUES (?, ?, ?)", params![kind, key, json])?,
-                None => run("DELETE FROM records WHERE kind = ? AND key = ?", params![kind, key])?,
+                Some(json) => run(
+                    "REPLACE INTO records VALUES (?, ?, ?)",
+                    params![kind, key, json],
+                )?,
+                None => run(
+                    "DELETE FROM records WHERE kind = ? AND key = ?",
+                    params![kind, key],
+                )?,
             };
         }
         for Entry { id, kind, json } in &batch.events {
-            run("REPLACE INTO events VALUES (?, ?, ?)", params![*id as i64, kind, json])?;
+            run(
+                "REPLACE INTO events VALUES (?, ?, ?)",
+                params![*id as i64, kind, json],
+            )?;
         }
         if let Some(newest) = batch.events.back() {
-            run("DELETE FROM events WHERE id <= ?", params![newest.id as i64 - log::KEPT as i64])?;
+            run(
+                "DELETE FROM events WHERE id <= ?",
+                params![newest.id as i64 - log::KEPT as i64],
+            )?;
         }
         transaction.commit()
     }
@@ -117,12 +150,17 @@ fn connect(path: &Path) -> anyhow::Result<Connection> {
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
          PRAGMA wal_autocheckpoint = 200; PRAGMA cache_size = -512; BEGIN EXCLUSIVE; COMMIT;",
     );
-    let busy = pragmas.as_ref().is_err_and(|error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy));
+    let busy = pragmas
+        .as_ref()
+        .is_err_and(|error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy));
     ensure!(!busy, "another pod-agent is using it");
     pragmas?;
     match connection.query_row("PRAGMA user_version", [], |row| row.get::<_, u32>(0))? {
         0 => connection.execute_batch(SCHEMA)?,
-        found => ensure!(found == FORMAT, "a newer Agora wrote it, in format {found}; this one reads format {FORMAT}"),
+        found => ensure!(
+            found == FORMAT,
+            "a newer Agora wrote it, in format {found}; this one reads format {FORMAT}"
+        ),
     }
     Ok(connection)
 }
@@ -134,8 +172,14 @@ mod tests {
     #[test]
     fn a_newer_format_is_refused_untouched() {
         let folder = tempfile::tempdir().unwrap();
-        Store::open(folder.path()).unwrap().connection.execute_batch("PRAGMA user_version = 2").unwrap();
-        assert!(format!("{:#}", Store::open(folder.path()).err().unwrap()).contains("a newer Agora"));
+        Store::open(folder.path())
+            .unwrap()
+            .connection
+            .execute_batch("PRAGMA user_version = 2")
+            .unwrap();
+        assert!(
+            format!("{:#}", Store::open(folder.path()).err().unwrap()).contains("a newer Agora")
+        );
     }
 
     #[test]
@@ -148,8 +192,14 @@ mod tests {
             batch
         };
         store.write(&batch("kept")).unwrap();
-        store.connection.execute_batch("PRAGMA max_page_count = 8").unwrap();
-        assert_eq!(store.write(&batch(&"x".repeat(100_000))).unwrap_err().code, Code::DiskFull);
+        store
+            .connection
+            .execute_batch("PRAGMA max_page_count = 8")
+            .unwrap();
+        assert_eq!(
+            store.write(&batch(&"x".repeat(100_000))).unwrap_err().code,
+            Code::DiskFull
+        );
         assert_eq!(store.rows::<String>("note").unwrap(), ["kept"]);
     }
 }

@@ -23,7 +23,11 @@ struct Cancellation {
 impl Cancellations {
     pub fn add(&self, actor: Actor, call: CallId) {
         self.0.send_modify(|latest| {
-            latest.push_front(Cancellation { actor, call, time: Instant::now() });
+            latest.push_front(Cancellation {
+                actor,
+                call,
+                time: Instant::now(),
+            });
             latest.truncate(REMEMBERED);
         });
     }
@@ -33,10 +37,20 @@ impl Cancellations {
     /// During a wake a cancellation can overtake its call, so a recent one counts too, unless the id may be reused.
     pub async fn wait(&self, actor: &Actor, call: &CallId) {
         let began = Instant::now();
-        let lead = if call.is_unique() { LIFE } else { Duration::ZERO };
-        let is_ours = |it: &Cancellation| it.time + lead >= began && it.call == *call && it.actor == *actor;
+        let lead = if call.is_unique() {
+            LIFE
+        } else {
+            Duration::ZERO
+        };
+        let is_ours =
+            |it: &Cancellation| it.time + lead >= began && it.call == *call && it.actor == *actor;
         // The sender lives as long as `self`, so this cannot fail.
-        let _ = self.0.subscribe().wait_for(|latest| latest.iter().any(is_ours)).await;
-        self.0.send_modify(|latest| latest.retain(|it| !is_ours(it)));
+        let _ = self
+            .0
+            .subscribe()
+            .wait_for(|latest| latest.iter().any(is_ours))
+            .await;
+        self.0
+            .send_modify(|latest| latest.retain(|it| !is_ours(it)));
     }
 }

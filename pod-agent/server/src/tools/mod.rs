@@ -32,8 +32,14 @@ impl ToolHost for Session {
         self.workspace.grant(&self.actor)
     }
 
-    async fn call(&self, tool: &'static Tool, arguments: Arguments, id: CallId) -> Result<ToolOutput> {
-        self.call_tool(tool, arguments, Some(id), Duration::ZERO).await
+    async fn call(
+        &self,
+        tool: &'static Tool,
+        arguments: Arguments,
+        id: CallId,
+    ) -> Result<ToolOutput> {
+        self.call_tool(tool, arguments, Some(id), Duration::ZERO)
+            .await
     }
 
     async fn cancel(&self, id: CallId) {
@@ -62,11 +68,20 @@ impl Session {
             () = cancelled => Err(Error::new(Code::Cancelled, "the call was cancelled")),
             outcome = self.check_and_run(tool, arguments, held) => outcome,
         };
-        metrics::count_call(tool, outcome.as_ref().err().map(|error| error.code), start.elapsed());
+        metrics::count_call(
+            tool,
+            outcome.as_ref().err().map(|error| error.code),
+            start.elapsed(),
+        );
         outcome
     }
 
-    async fn check_and_run(&self, tool: &Tool, arguments: Arguments, held: Duration) -> Result<ToolOutput> {
+    async fn check_and_run(
+        &self,
+        tool: &Tool,
+        arguments: Arguments,
+        held: Duration,
+    ) -> Result<ToolOutput> {
         let arrived = Instant::now();
         tool.check(&self.workspace.grant(&self.actor)?)?;
         let mut call = tool.parse(arguments)?;
@@ -76,7 +91,9 @@ impl Session {
         let waited = held.saturating_add(arrived.elapsed());
         awake.map_err(|_| timing::too_late(waited))??;
         match call.fit(waited)? {
-            Some(limit) => timeout(limit, self.run(call)).await.map_err(|_| timing::cut_short(waited))?,
+            Some(limit) => timeout(limit, self.run(call))
+                .await
+                .map_err(|_| timing::cut_short(waited))?,
             None => self.run(call).await,
         }
     }
@@ -90,7 +107,9 @@ impl Session {
 
     async fn run(&self, call: Call) -> Result<ToolOutput> {
         if let Some(id) = self.actor.cursor() {
-            self.workspace.ledger.apply(|state| state.team.begin(id, Timestamp::now()));
+            self.workspace
+                .ledger
+                .apply(|state| state.team.begin(id, Timestamp::now()));
         }
         // Boxed, or every waiting call would be as large as the largest tool.
         match call {
@@ -102,12 +121,16 @@ impl Session {
 
     /// A paused cursor may look, wait and read its messages. An ended one may only ask how it ended.
     fn check_standing(&self, effect: Effect, call: &Call) -> Result<()> {
-        let Some(id) = self.actor.cursor() else { return Ok(()) };
+        let Some(id) = self.actor.cursor() else {
+            return Ok(());
+        };
         let state = self.workspace.ledger.read();
         let record = state.team.record(id)?;
         match (call, effect) {
             (Call::Team(TeamCall::Status(_)), _) if !record.is_live() => Ok(()),
-            (Call::Team(TeamCall::Status(_) | TeamCall::Inbox(_)), _) | (_, Effect::Read) => record.check_live(),
+            (Call::Team(TeamCall::Status(_) | TeamCall::Inbox(_)), _) | (_, Effect::Read) => {
+                record.check_live()
+            }
             (_, Effect::Coordinate | Effect::Input) => record.check_active(),
         }
     }
@@ -125,7 +148,9 @@ impl Session {
                 machine.desktop.take_back_clipboard(next).await?;
                 machine.browser.call(&owner, call, files).await
             };
-            self.workspace.guard_input(&self.actor, &machine, tab.into_iter().collect(), input).await
+            self.workspace
+                .guard_input(&self.actor, &machine, tab.into_iter().collect(), input)
+                .await
         } else {
             machine.browser.call(&owner, call, files).await
         };
@@ -139,7 +164,11 @@ impl Session {
             return machine.desktop.call(&owner, call).await;
         }
         let locked = !self.workspace.locks().is_empty();
-        let windows = if locked { machine.desktop.targets(&owner, &call).await? } else { Vec::new() };
+        let windows = if locked {
+            machine.desktop.targets(&owner, &call).await?
+        } else {
+            Vec::new()
+        };
         let surfaces = windows.into_iter().map(Surface::Window).collect();
         let next = match &call {
             DesktopCall::Clipboard(clipboard) if clipboard.text.is_none() => Next::CopiesNothing,
@@ -150,7 +179,9 @@ impl Session {
             machine.browser.hand_over().await;
             machine.desktop.call(&owner, call).await
         };
-        self.workspace.guard_input(&self.actor, &machine, surfaces, input).await
+        self.workspace
+            .guard_input(&self.actor, &machine, surfaces, input)
+            .await
     }
 
     async fn team(&self, call: TeamCall) -> Result<ToolOutput> {
@@ -218,5 +249,7 @@ fn quoted(text: &str) -> String {
 
 /// At most `characters` of `text`, with a mark if it was cut.
 fn clipped(text: &str, characters: usize) -> String {
-    text.char_indices().nth(characters).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+    text.char_indices()
+        .nth(characters)
+        .map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }

@@ -14,22 +14,39 @@ const EVENT_CHARACTERS: usize = 4500;
 impl Session {
     pub(super) async fn control_surface(
         &self,
-        ControlSurface { op, surface, ttl_ms }: ControlSurface,
+        ControlSurface {
+            op,
+            surface,
+            ttl_ms,
+        }: ControlSurface,
     ) -> Result<ToolOutput> {
-        let surface = surface.ok_or_else(|| Error::invalid("give a surface, such as tab:3 or win:4194307"));
+        let surface =
+            surface.ok_or_else(|| Error::invalid("give a surface, such as tab:3 or win:4194307"));
         match op {
             SurfaceOp::Acquire => {
-                let lock = self.workspace.acquire(&self.actor, surface?, ttl_ms).await?;
-                Ok(ToolOutput::text(format!("{}. Acquire it again to renew.", lock_line(&lock))).with_data(&lock))
+                let lock = self
+                    .workspace
+                    .acquire(&self.actor, surface?, ttl_ms)
+                    .await?;
+                Ok(
+                    ToolOutput::text(format!("{}. Acquire it again to renew.", lock_line(&lock)))
+                        .with_data(&lock),
+                )
             }
             SurfaceOp::Release => {
                 let surface = surface?;
-                self.workspace.commit(|state| state.team.release(&self.actor, surface, Timestamp::now())).await?;
+                self.workspace
+                    .commit(|state| state.team.release(&self.actor, surface, Timestamp::now()))
+                    .await?;
                 Ok(ToolOutput::text(format!("{surface} is not locked now.")))
             }
             SurfaceOp::List => {
                 let locks = self.workspace.locks();
-                let text = listing(locks.iter().map(lock_line), "Nothing is locked.", "the locks route lists all");
+                let text = listing(
+                    locks.iter().map(lock_line),
+                    "Nothing is locked.",
+                    "the locks route lists all",
+                );
                 Ok(ToolOutput::text(text).with_data(&locks))
             }
         }
@@ -37,32 +54,82 @@ impl Session {
 
     pub(super) async fn request_human(&self, reason: String) -> Result<ToolOutput> {
         let id = own_cursor(&self.actor)?;
-        let since = self.workspace.commit(|state| state.team.request_human(id, reason, Timestamp::now())).await?;
+        let since = self
+            .workspace
+            .commit(|state| state.team.request_human(id, reason, Timestamp::now()))
+            .await?;
         let call = format!(r#"events_wait with types: ["control.returned"], since: {since}"#);
-        let text =
-            format!("A person has been asked. Leave your tab as it is, and repeat {call} until that event comes.");
+        let text = format!(
+            "A person has been asked. Leave your tab as it is, and repeat {call} until that event comes."
+        );
         Ok(ToolOutput::text(text).with_data(&serde_json::json!({ "since": since })))
     }
 
-    pub(super) async fn wait_for_events(&self, EventsWait { types, since, wait_ms }: EventsWait) -> Result<ToolOutput> {
-        let (filter, wait) =
-            (Filter::new(types.iter().map(String::as_str))?, limits::wait(wait_ms, limits::DEFAULT_WAIT));
-        let page = self.workspace.next_events(self.actor.cursor(), since, filter, EVENTS_SHOWN, wait).await?;
-        let gap = page
-            .gap
-            .map(|Gap { from, to }| format!("Events {from} to {to} are no longer kept; check the state afresh."));
-        let none = page.items.is_empty().then(|| "No matching event yet.".into());
-        let lines: Vec<_> = gap.into_iter().chain(page.items.iter().map(event_line)).chain(none).collect();
-        Ok(self.acknowledge(&format!("{}\nContinue with since: {}.", lines.join("\n"), page.next)).with_data(&page))
+    pub(super) async fn wait_for_events(
+        &self,
+        EventsWait {
+            types,
+            since,
+            wait_ms,
+        }: EventsWait,
+    ) -> Result<ToolOutput> {
+        let (filter, wait) = (
+            Filter::new(types.iter().map(String::as_str))?,
+            limits::wait(wait_ms, limits::DEFAULT_WAIT),
+        );
+        let page = self
+            .workspace
+            .next_events(self.actor.cursor(), since, filter, EVENTS_SHOWN, wait)
+            .await?;
+        let gap = page.gap.map(|Gap { from, to }| {
+            format!("Events {from} to {to} are no longer kept; check the state afresh.")
+        });
+        let none = page
+            .items
+            .is_empty()
+            .then(|| "No matching event yet.".into());
+        let lines: Vec<_> = gap
+            .into_iter()
+            .chain(page.items.iter().map(event_line))
+            .chain(none)
+            .collect();
+        Ok(self
+            .acknowledge(&format!(
+                "{}\nContinue with since: {}.",
+                lines.join("\n"),
+                page.next
+            ))
+            .with_data(&page))
     }
 }
 
-fn lock_line(Lock { surface, holder, expires_at, .. }: &Lock) -> String {
-    format!("{surface} is locked by {holder} for {:.0} s", Timestamp::now().duration_until(*expires_at).as_secs_f64())
+fn lock_line(
+    Lock {
+        surface,
+        holder,
+        expires_at,
+        ..
+    }: &Lock,
+) -> String {
+    format!(
+        "{surface} is locked by {holder} for {:.0} s",
+        Timestamp::now().duration_until(*expires_at).as_secs_f64()
+    )
 }
 
 fn event_line(event: &Event) -> String {
-    let details =
-        event.details.iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| format!(" {name}={value}"));
-    clipped(&format!("#{} {}{}", event.id, event.r#type, details.collect::<String>()), EVENT_CHARACTERS)
+    let details = event
+        .details
+        .iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(name, value)| format!(" {name}={value}"));
+    clipped(
+        &format!(
+            "#{} {}{}",
+            event.id,
+            event.r#type,
+            details.collect::<String>()
+        ),
+        EVENT_CHARACTERS,
+    )
 }

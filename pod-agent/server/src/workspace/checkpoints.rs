@@ -4,7 +4,9 @@ use std::io;
 use std::path::PathBuf;
 
 use agora_api::link::Contents;
-use agora_api::{Actor, Checkpoint, Code, Error, NewCheckpoint, Notice, Restore, Result, Tab, limits};
+use agora_api::{
+    Actor, Checkpoint, Code, Error, NewCheckpoint, Notice, Restore, Result, Tab, limits,
+};
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use tokio::fs::{self, File};
@@ -25,24 +27,41 @@ const BUFFER_BYTES: usize = 256 << 10;
 impl Workspace {
     /// Newest first, and as anyone may see them.
     pub fn checkpoints(&self) -> Vec<Checkpoint> {
-        self.ledger.read().checkpoints.iter().rev().cloned().map(without_secrets).collect()
+        self.ledger
+            .read()
+            .checkpoints
+            .iter()
+            .rev()
+            .cloned()
+            .map(without_secrets)
+            .collect()
     }
 
     pub async fn checkpoint(&self, request: NewCheckpoint) -> Result<Checkpoint> {
-        limits::check_size("the label", request.label.as_deref().unwrap_or_default(), limits::NAME_BYTES)?;
+        limits::check_size(
+            "the label",
+            request.label.as_deref().unwrap_or_default(),
+            limits::NAME_BYTES,
+        )?;
         self.uninterrupted(|this| async move {
             let power = this.power().await?;
             let displaced = displaced_by_new(&this.ledger.read().checkpoints, request.snapshot)?;
             let now = Timestamp::now();
-            let mut checkpoint =
-                this.current(format!("{}-{:03}", now.strftime("%Y%m%d-%H%M%S"), now.subsec_millisecond()));
+            let mut checkpoint = this.current(format!(
+                "{}-{:03}",
+                now.strftime("%Y%m%d-%H%M%S"),
+                now.subsec_millisecond()
+            ));
             checkpoint.label = request.label;
             let saved = async {
                 if request.snapshot {
-                    checkpoint.snapshot_bytes = Some(this.write_snapshot(&power, &checkpoint.id).await?);
+                    checkpoint.snapshot_bytes =
+                        Some(this.write_snapshot(&power, &checkpoint.id).await?);
                 }
                 this.commit(|state| {
-                    state.checkpoints.retain(|other| Some(&other.id) != displaced.as_ref());
+                    state
+                        .checkpoints
+                        .retain(|other| Some(&other.id) != displaced.as_ref());
                     Ok(without_secrets(keep(state, checkpoint)))
                 })
                 .await
@@ -61,9 +80,16 @@ impl Workspace {
             // The lock keeps a snapshot that is being written or restored from being removed.
             let _power = this.power().await?;
             let checkpoint = this.find_checkpoint(Some(&name))?;
-            let namesakes = this.checkpoints().iter().filter(|other| other.label.as_ref() == Some(&name)).count();
+            let namesakes = this
+                .checkpoints()
+                .iter()
+                .filter(|other| other.label.as_ref() == Some(&name))
+                .count();
             if checkpoint.id != name && namesakes > 1 {
-                return Err(Error::new(Code::Conflict, format!("{namesakes} checkpoints have that label; give an id")));
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("{namesakes} checkpoints have that label; give an id"),
+                ));
             }
             this.commit(|state| {
                 state.checkpoints.retain(|other| other.id != checkpoint.id);
@@ -84,8 +110,15 @@ impl Workspace {
             let power = this.power_alone().await?;
             let machine = this.activate(&power).await?;
             if checkpoint.snapshot_bytes.is_some() {
-                let refused = |error| Error::io(format!("could not restore the snapshot of {}", checkpoint.id), &error);
-                this.restore_profile(&machine, &checkpoint.id).await.map_err(refused)?;
+                let refused = |error| {
+                    Error::io(
+                        format!("could not restore the snapshot of {}", checkpoint.id),
+                        &error,
+                    )
+                };
+                this.restore_profile(&machine, &checkpoint.id)
+                    .await
+                    .map_err(refused)?;
             }
             let tabs = tabs_to_reopen(&this.ledger.read(), checkpoint.tabs.clone());
             machine.browser.replace_tabs(tabs).await?;
@@ -93,7 +126,9 @@ impl Workspace {
             machine.desktop.restore_apps(checkpoint.apps.clone()).await;
             this.commit(|state| {
                 state.desk.layout.value = checkpoint.layout;
-                state.team.announce(Notice::CheckpointRestored { checkpoint: checkpoint.id.clone() });
+                state.team.announce(Notice::CheckpointRestored {
+                    checkpoint: checkpoint.id.clone(),
+                });
                 Ok(without_secrets(checkpoint))
             })
             .await
@@ -116,17 +151,35 @@ impl Workspace {
             layout: state.desk.layout.value,
             tabs,
             apps: state.desk.apps.clone(),
-            cursors: state.team.live().map(|record| record.id().clone()).collect(),
+            cursors: state
+                .team
+                .live()
+                .map(|record| record.id().clone())
+                .collect(),
         }
     }
 
     /// By id or label, or else the newest.
     fn find_checkpoint(&self, name: Option<&str>) -> Result<Checkpoint> {
         let named = |checkpoint: &Checkpoint| {
-            name.is_none_or(|name| checkpoint.id == name || checkpoint.label.as_deref() == Some(name))
+            name.is_none_or(|name| {
+                checkpoint.id == name || checkpoint.label.as_deref() == Some(name)
+            })
         };
-        let missing = || Error::new(Code::NotFound, format!("there is no checkpoint {:.80}", name.unwrap_or("yet")));
-        self.ledger.read().checkpoints.iter().rev().find(|checkpoint| named(checkpoint)).cloned().ok_or_else(missing)
+        let missing = || {
+            Error::new(
+                Code::NotFound,
+                format!("there is no checkpoint {:.80}", name.unwrap_or("yet")),
+            )
+        };
+        self.ledger
+            .read()
+            .checkpoints
+            .iter()
+            .rev()
+            .find(|checkpoint| named(checkpoint))
+            .cloned()
+            .ok_or_else(missing)
     }
 
     fn snapshots(&self) -> PathBuf {
@@ -137,9 +190,14 @@ impl Workspace {
     async fn write_snapshot(&self, power: &super::power::Power<'_>, id: &str) -> Result<u64> {
         let failed = |error| Error::io("could not write the snapshot", &error);
         fs::create_dir_all(self.snapshots()).await.map_err(failed)?;
-        let file = File::create(self.snapshots().join(id)).await.map_err(failed)?;
+        let file = File::create(self.snapshots().join(id))
+            .await
+            .map_err(failed)?;
         let file = Mutex::new(BufWriter::with_capacity(BUFFER_BYTES, file));
-        self.copy_out(power, Contents::Profile, async |chunk| file.lock().await.write_all(&chunk).await).await?;
+        self.copy_out(power, Contents::Profile, async |chunk| {
+            file.lock().await.write_all(&chunk).await
+        })
+        .await?;
         let mut file = file.into_inner();
         let finished = async {
             file.flush().await?;
@@ -153,7 +211,10 @@ impl Workspace {
     /// Reads the whole snapshot before it touches the browser, so a damaged one disturbs nothing.
     async fn restore_profile(&self, machine: &Machine, id: &str) -> io::Result<()> {
         let open = async || {
-            io::Result::Ok(BufReader::with_capacity(BUFFER_BYTES, File::open(self.snapshots().join(id)).await?))
+            io::Result::Ok(BufReader::with_capacity(
+                BUFFER_BYTES,
+                File::open(self.snapshots().join(id)).await?,
+            ))
         };
         let mut reader = Reader::open(open().await?).await?;
         reader.small_section().await?;
@@ -163,9 +224,15 @@ impl Workspace {
     }
 
     async fn remove_unlisted_snapshots(&self) {
-        let (listed, Ok(mut files)) = (self.checkpoints(), fs::read_dir(self.snapshots()).await) else { return };
+        let (listed, Ok(mut files)) = (self.checkpoints(), fs::read_dir(self.snapshots()).await)
+        else {
+            return;
+        };
         while let Ok(Some(file)) = files.next_entry().await {
-            if !listed.iter().any(|checkpoint| file.file_name() == checkpoint.id.as_str()) {
+            if !listed
+                .iter()
+                .any(|checkpoint| file.file_name() == checkpoint.id.as_str())
+            {
                 let _ = fs::remove_file(file.path()).await;
             }
         }
@@ -173,20 +240,36 @@ impl Workspace {
 }
 
 fn without_secrets(checkpoint: Checkpoint) -> Checkpoint {
-    Checkpoint { tabs: checkpoint.tabs.into_iter().map(Tab::without_secrets).collect(), ..checkpoint }
+    Checkpoint {
+        tabs: checkpoint
+            .tabs
+            .into_iter()
+            .map(Tab::without_secrets)
+            .collect(),
+        ..checkpoint
+    }
 }
 
 /// The id of the checkpoint that must go to make room for a new one: the oldest that has no label.
 ///
 /// Snapshots are counted apart, so cheap checkpoints never push one out.
 fn displaced_by_new(all: &[Checkpoint], is_snapshot: bool) -> Result<Option<String>> {
-    let (limit, kind) = if is_snapshot { (KEPT_SNAPSHOTS, "snapshots") } else { (KEPT, "checkpoints") };
-    let is_alike = |other: &&Checkpoint| other.snapshot_bytes.is_some() == is_snapshot && other.id != AUTOMATIC;
+    let (limit, kind) = if is_snapshot {
+        (KEPT_SNAPSHOTS, "snapshots")
+    } else {
+        (KEPT, "checkpoints")
+    };
+    let is_alike = |other: &&Checkpoint| {
+        other.snapshot_bytes.is_some() == is_snapshot && other.id != AUTOMATIC
+    };
     let alike: Vec<_> = all.iter().filter(is_alike).collect();
     if alike.len() < limit {
         return Ok(None);
     }
-    match alike.iter().find(|other| other.label.as_deref().is_none_or(str::is_empty)) {
+    match alike
+        .iter()
+        .find(|other| other.label.as_deref().is_none_or(str::is_empty))
+    {
         Some(oldest) => Ok(Some(oldest.id.clone())),
         None => {
             let message = format!(
@@ -201,6 +284,8 @@ fn displaced_by_new(all: &[Checkpoint], is_snapshot: bool) -> Result<Option<Stri
 fn keep(state: &mut State, checkpoint: Checkpoint) -> Checkpoint {
     state.checkpoints.retain(|other| other.id != checkpoint.id);
     state.checkpoints.push(checkpoint.clone());
-    state.team.announce(Notice::CheckpointCreated { checkpoint: checkpoint.id.clone() });
+    state.team.announce(Notice::CheckpointCreated {
+        checkpoint: checkpoint.id.clone(),
+    });
     checkpoint
 }

@@ -3,8 +3,8 @@
 
 use agora_api::link::{Adoption, Reply, Request};
 use agora_api::{
-    Actor, Code, CreatedWorkspace, Cursor, CursorId, Error, NewWorkspace, Permission, Result, WorkspaceId, check_name,
-    limits, token,
+    Actor, Code, CreatedWorkspace, Cursor, CursorId, Error, NewWorkspace, Permission, Result,
+    WorkspaceId, check_name, limits, token,
 };
 use jiff::Timestamp;
 
@@ -13,17 +13,31 @@ use super::{OnDrop, Workspace};
 const OPEN_REQUESTS: usize = 16;
 
 impl Workspace {
-    pub async fn create_workspace(&self, actor: &Actor, workspace: NewWorkspace) -> Result<CreatedWorkspace> {
+    pub async fn create_workspace(
+        &self,
+        actor: &Actor,
+        workspace: NewWorkspace,
+    ) -> Result<CreatedWorkspace> {
         check_name("name", workspace.name.name())?;
         workspace.config.check()?;
         let permissions = self.permissions_to_pass_on(actor)?;
-        self.ask_for_workspace(Request::Create { workspace, permissions, tree: self.tree_of(actor) }).await
+        self.ask_for_workspace(Request::Create {
+            workspace,
+            permissions,
+            tree: self.tree_of(actor),
+        })
+        .await
     }
 
     pub async fn fork(&self, actor: &Actor, name: String) -> Result<CreatedWorkspace> {
         check_name("name", &name)?;
         let permissions = self.permissions_to_pass_on(actor)?;
-        self.ask_for_workspace(Request::Fork { name, permissions, tree: self.tree_of(actor) }).await
+        self.ask_for_workspace(Request::Fork {
+            name,
+            permissions,
+            tree: self.tree_of(actor),
+        })
+        .await
     }
 
     /// This workspace and those made from it.
@@ -39,7 +53,8 @@ impl Workspace {
 
     pub async fn adopt(&self, adoption: Adoption) -> Result<()> {
         let _pass = self.gate.admit(true).await?;
-        self.commit(|state| state.team.adopt(adoption, Timestamp::now())).await
+        self.commit(|state| state.team.adopt(adoption, Timestamp::now()))
+            .await
     }
 
     pub async fn dismiss(&self, cursors: Vec<CursorId>) -> Result<()> {
@@ -59,25 +74,44 @@ impl Workspace {
         parent: Option<CursorId>,
         permit: Option<String>,
     ) -> Result<Cursor> {
-        if !self.grant(actor)?.permissions.contains(&Permission::Workspace) {
+        if !self
+            .grant(actor)?
+            .permissions
+            .contains(&Permission::Workspace)
+        {
             return Err(Error::new(
                 Code::Forbidden,
                 "moving a cursor to another workspace needs the workspace permission",
             ));
         }
         let namespace = self.setup.id.namespace();
-        let (to, parent) = (to.within(namespace), parent.map(|parent| parent.within(namespace)));
+        let (to, parent) = (
+            to.within(namespace),
+            parent.map(|parent| parent.within(namespace)),
+        );
         let tree = self.tree_of(actor);
         self.uninterrupted(|this| async move {
-            let adoption = this.ledger.apply(|state| state.team.prepare_departure(&cursor.id, parent.clone()))?;
-            let request = Request::Transfer { to: to.clone(), adoption: adoption.clone(), tree, permit };
+            let adoption = this
+                .ledger
+                .apply(|state| state.team.prepare_departure(&cursor.id, parent.clone()))?;
+            let request = Request::Transfer {
+                to: to.clone(),
+                adoption: adoption.clone(),
+                tree,
+                permit,
+            };
             if let Err(error) = this.ask(request).await {
-                this.ledger.apply(|state| state.team.stay(&adoption.cursors));
+                this.ledger
+                    .apply(|state| state.team.stay(&adoption.cursors));
                 return Err(error);
             }
             this.commit(|state| {
                 state.team.depart(&adoption, &to, Timestamp::now());
-                Ok(Cursor { workspace: to, parent, ..cursor })
+                Ok(Cursor {
+                    workspace: to,
+                    parent,
+                    ..cursor
+                })
             })
             .await
         })
@@ -91,9 +125,17 @@ impl Workspace {
     /// A role's allow-list cannot follow a token into another workspace, so it bars making one.
     fn permissions_to_pass_on(&self, actor: &Actor) -> Result<agora_api::Permissions> {
         let grant = self.grant(actor)?;
-        let barred =
-            || Error::new(Code::Forbidden, "a cursor that is bound by a role cannot create or fork workspaces");
-        grant.tools.is_none().then_some(grant.permissions).ok_or_else(barred)
+        let barred = || {
+            Error::new(
+                Code::Forbidden,
+                "a cursor that is bound by a role cannot create or fork workspaces",
+            )
+        };
+        grant
+            .tools
+            .is_none()
+            .then_some(grant.permissions)
+            .ok_or_else(barred)
     }
 
     async fn ask_for_workspace(&self, request: Request) -> Result<CreatedWorkspace> {
@@ -105,7 +147,10 @@ impl Workspace {
 
     async fn ask(&self, request: Request) -> Result<Reply> {
         if self.is_standalone() {
-            return Err(Error::new(Code::Refused, "standalone mode has one workspace; more need Agora on Kubernetes"));
+            return Err(Error::new(
+                Code::Refused,
+                "standalone mode has one workspace; more need Agora on Kubernetes",
+            ));
         }
         if self.live.borrow().requests.len() >= OPEN_REQUESTS {
             return Err(Error::new(
@@ -114,12 +159,20 @@ impl Workspace {
             ));
         }
         let (id, mut declared) = (token::random_secret(), self.declared.subscribe());
-        self.live.send_modify(|live| drop(live.requests.insert(id.clone(), request)));
+        self.live
+            .send_modify(|live| drop(live.requests.insert(id.clone(), request)));
         let (live, open) = (self.live.clone(), id.clone());
-        let _withdrawn = OnDrop::new(move || live.send_modify(|live| drop(live.requests.remove(&open))));
+        let _withdrawn =
+            OnDrop::new(move || live.send_modify(|live| drop(live.requests.remove(&open))));
 
         let answered = async {
-            declared.wait_for(|declared| declared.replies.contains_key(&id)).await.ok()?.replies.get(&id).cloned()
+            declared
+                .wait_for(|declared| declared.replies.contains_key(&id))
+                .await
+                .ok()?
+                .replies
+                .get(&id)
+                .cloned()
         };
         let silent = || {
             Error::new(
@@ -129,12 +182,27 @@ impl Workspace {
         };
         // Whatever the controller ran into, this call has begun and must not be replayed.
         let final_error = |error: Error| {
-            if error.code == Code::NotExecuted { Error { code: Code::Unavailable, ..error } } else { error }
+            if error.code == Code::NotExecuted {
+                Error {
+                    code: Code::Unavailable,
+                    ..error
+                }
+            } else {
+                error
+            }
         };
-        tokio::time::timeout(limits::WAIT, answered).await.ok().flatten().ok_or_else(silent)?.map_err(final_error)
+        tokio::time::timeout(limits::WAIT, answered)
+            .await
+            .ok()
+            .flatten()
+            .ok_or_else(silent)?
+            .map_err(final_error)
     }
 }
 
 fn misunderstood() -> Error {
-    Error::new(Code::Internal, "the controller's answer does not fit the request")
+    Error::new(
+        Code::Internal,
+        "the controller's answer does not fit the request",
+    )
 }

@@ -50,12 +50,16 @@ impl Workspace {
         let this = self.clone();
         tokio::spawn(async move {
             let send = async |chunk| {
-                out.send_timeout(Ok(chunk), READER_PATIENCE).await.map_err(|_| io::ErrorKind::TimedOut.into())
+                out.send_timeout(Ok(chunk), READER_PATIENCE)
+                    .await
+                    .map_err(|_| io::ErrorKind::TimedOut.into())
             };
             let copied = async { this.copy_out(&this.power().await?, contents, send).await };
             if let Err(error) = copied.await {
                 tracing::warn!(%error, "could not export");
-                let _ = out.send_timeout(Err(io::Error::other(error)), READER_PATIENCE).await;
+                let _ = out
+                    .send_timeout(Err(io::Error::other(error)), READER_PATIENCE)
+                    .await;
             }
         });
         stream::poll_fn(move |context| chunks.poll_recv(context)).boxed()
@@ -67,9 +71,15 @@ impl Workspace {
             return Ok(());
         }
         if !self.declared.borrow().awaiting_import || self.gate.is_open() {
-            return Err(Error::new(Code::Conflict, "the workspace is not waiting for an import"));
+            return Err(Error::new(
+                Code::Conflict,
+                "the workspace is not waiting for an import",
+            ));
         }
-        let manifest = self.copy_in(archive).await.map_err(|error| Error::io("could not import the copy", &error))?;
+        let manifest = self
+            .copy_in(archive)
+            .await
+            .map_err(|error| Error::io("could not import the copy", &error))?;
         self.commit(|state| {
             if manifest.contents == Contents::Everything {
                 (state.desk.tabs, state.desk.apps) = (manifest.tabs, manifest.apps);
@@ -94,7 +104,9 @@ impl Workspace {
     where
         F: Future<Output = io::Result<()>>,
     {
-        let running = self.running_machine().filter(|_| self.status() != WorkspaceStatus::Frozen);
+        let running = self
+            .running_machine()
+            .filter(|_| self.status() != WorkspaceStatus::Frozen);
         if let Some(machine) = &running {
             self.let_browser_save(machine).await;
             self.stop_programs(true).await?;
@@ -106,12 +118,21 @@ impl Workspace {
         copied.map_err(|error| Error::io("could not copy the workspace's files", &error))
     }
 
-    pub(super) async fn copy_in(&self, archive: impl AsyncRead + Unpin + Send) -> io::Result<Manifest> {
+    pub(super) async fn copy_in(
+        &self,
+        archive: impl AsyncRead + Unpin + Send,
+    ) -> io::Result<Manifest> {
         let mut reader = Reader::open(archive).await?;
         let manifest: Manifest = serde_json::from_slice(&reader.small_section().await?)?;
-        self.setup.runner.extract(Root::Profile, reader.section()).await?;
+        self.setup
+            .runner
+            .extract(Root::Profile, reader.section())
+            .await?;
         if manifest.contents == Contents::Everything {
-            self.setup.runner.extract(Root::Home, reader.section()).await?;
+            self.setup
+                .runner
+                .extract(Root::Home, reader.section())
+                .await?;
         }
         Ok(manifest)
     }
@@ -121,21 +142,35 @@ impl Workspace {
         if machine.browser.tabs().borrow().is_empty() {
             return;
         }
-        let since_input = self.last_input.lock().map_or(STORAGE_DELAY, |input| input.elapsed());
-        if let (Err(error), ()) =
-            tokio::join!(machine.browser.flush(), tokio::time::sleep(STORAGE_DELAY.saturating_sub(since_input)))
-        {
+        let since_input = self
+            .last_input
+            .lock()
+            .map_or(STORAGE_DELAY, |input| input.elapsed());
+        if let (Err(error), ()) = tokio::join!(
+            machine.browser.flush(),
+            tokio::time::sleep(STORAGE_DELAY.saturating_sub(since_input))
+        ) {
             tracing::warn!(%error, "could not save the latest cookies");
         }
     }
 
     async fn archive(&self, contents: Contents) -> io::Result<Chunks> {
-        let mut manifest = Manifest { contents, tabs: Vec::new(), apps: Vec::new(), numbering: None };
+        let mut manifest = Manifest {
+            contents,
+            tabs: Vec::new(),
+            apps: Vec::new(),
+            numbering: None,
+        };
         let mut roots = vec![(Root::Profile, NOT_OF_THE_PROFILE)];
         if contents == Contents::Everything {
             let shared = self.saved_tabs().into_iter().filter(|tab| !tab.isolated);
             manifest.tabs = shared
-                .map(|tab| Tab { spare: tab.spare || tab.owner.is_some(), owner: None, current: false, ..tab })
+                .map(|tab| Tab {
+                    spare: tab.spare || tab.owner.is_some(),
+                    owner: None,
+                    current: false,
+                    ..tab
+                })
                 .collect();
             manifest.apps = self.ledger.read().desk.apps.clone();
             manifest.numbering = Some(self.numbering());

@@ -22,16 +22,29 @@ impl Workspace {
         // A pod that may start no program leaves new cursors that need one to a later declaration.
         let may_start = !declared.standby && !declared.awaiting_import;
         let is_known = |object: &DeclaredCursor| {
-            self.ledger.read().team.record(&object.id).is_ok_and(|record| record.uid() == Some(&object.uid))
+            self.ledger
+                .read()
+                .team
+                .record(&object.id)
+                .is_ok_and(|record| record.uid() == Some(&object.uid))
         };
-        let objects = declared.cursors.iter().filter(|object| may_start || !needs_program(object) || is_known(object));
+        let objects = declared
+            .cursors
+            .iter()
+            .filter(|object| may_start || !needs_program(object) || is_known(object));
         let objects: Vec<_> = objects.cloned().collect();
         let (created, screen_changed) = self.ledger.apply(|state| {
             let settings = &declared.settings;
             state.team.limits = limits(settings);
-            let created =
-                state.team.declare(&objects, |object| TokenHash::of(&self.declared_token(object)), Timestamp::now());
-            let screen = (state.desk.size.declare(settings.size), state.desk.layout.declare(settings.layout));
+            let created = state.team.declare(
+                &objects,
+                |object| TokenHash::of(&self.declared_token(object)),
+                Timestamp::now(),
+            );
+            let screen = (
+                state.desk.size.declare(settings.size),
+                state.desk.layout.declare(settings.layout),
+            );
             let changed = screen != (state.desk.size, state.desk.layout);
             if changed {
                 (state.desk.size, state.desk.layout) = screen;
@@ -41,11 +54,16 @@ impl Workspace {
         self.declared.send_replace(Arc::new(declared));
         self.release_ended().await;
         let agents_declared = self.declare_agents().await;
-        for object in objects.into_iter().filter(|object| needs_program(object) && created.contains(&object.id)) {
+        for object in objects
+            .into_iter()
+            .filter(|object| needs_program(object) && created.contains(&object.id))
+        {
             tokio::spawn(self.clone().launch_declared(object));
         }
         if let Some(machine) = self.running_machine() {
-            machine.browser.configure(self.browser_config(&machine.desktop));
+            machine
+                .browser
+                .configure(self.browser_config(&machine.desktop));
         }
         if screen_changed && (self.gate.is_open() || self.live.borrow().had_head_start) {
             tokio::spawn(self.clone().show_declared_screen());
@@ -58,7 +76,10 @@ impl Workspace {
     pub fn take_head_start(&self, settings: Settings) {
         let is_current = self.ledger.apply(|state| {
             let desk = &mut state.desk;
-            let screen = (desk.size.declare(settings.size), desk.layout.declare(settings.layout));
+            let screen = (
+                desk.size.declare(settings.size),
+                desk.layout.declare(settings.layout),
+            );
             if !desk.has_run {
                 (desk.size, desk.layout) = screen;
             }
@@ -66,11 +87,19 @@ impl Workspace {
             screen == (desk.size, desk.layout)
         });
         if is_current {
-            self.declared.send_replace(Arc::new(Declared { settings, ..Declared::default() }));
+            self.declared.send_replace(Arc::new(Declared {
+                settings,
+                ..Declared::default()
+            }));
             self.live.send_modify(|live| live.had_head_start = true);
             let this = self.clone();
             // A failure is met again, and reported, once the workspace opens.
-            tokio::spawn(async move { (this.setup.runner.connected().await, this.machine().await.map(drop)) });
+            tokio::spawn(async move {
+                (
+                    this.setup.runner.connected().await,
+                    this.machine().await.map(drop),
+                )
+            });
         }
     }
 
@@ -89,7 +118,10 @@ impl Workspace {
         self.machine().await?.desktop.resize(size).await?;
         self.commit(|state| {
             state.desk.size.value = size;
-            state.team.announce(Notice::WorkspaceResized { width: size.width, height: size.height });
+            state.team.announce(Notice::WorkspaceResized {
+                width: size.width,
+                height: size.height,
+            });
             Ok(())
         })
         .await
@@ -116,7 +148,9 @@ impl Workspace {
         match self.is_standalone() {
             true => {}
             // Woken to look for tasks, which needs no desktop. Any call starts it.
-            false if self.agents.autonomy.is_due() => self.live.send_modify(|live| live.status = WorkspaceStatus::Idle),
+            false if self.agents.autonomy.is_due() => self
+                .live
+                .send_modify(|live| live.status = WorkspaceStatus::Idle),
             false => drop(tokio::spawn(self.clone().start_when_possible())),
         }
         self.agents.begin();
@@ -127,8 +161,16 @@ impl Workspace {
         let key = Some(TokenHash::of(&self.setup.key.encode()));
         self.ledger.apply(|state| {
             if state.desk.key != key {
-                let earlier: Vec<_> = state.team.records().map(|record| record.id().clone()).collect();
-                earlier.iter().for_each(|id| state.team.forget(id, "its workspace was deleted", Timestamp::now()));
+                let earlier: Vec<_> = state
+                    .team
+                    .records()
+                    .map(|record| record.id().clone())
+                    .collect();
+                earlier.iter().for_each(|id| {
+                    state
+                        .team
+                        .forget(id, "its workspace was deleted", Timestamp::now())
+                });
                 (state.desk.key, state.desk.imported) = (key, false);
             }
         });

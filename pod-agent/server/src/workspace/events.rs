@@ -21,7 +21,12 @@ impl Bookmarks {
     }
 
     fn get(&self, cursor: &CursorId, filter: &Filter) -> u64 {
-        self.0.get(cursor).into_iter().flatten().find(|(known, _)| known == filter).map_or(0, |(_, id)| *id)
+        self.0
+            .get(cursor)
+            .into_iter()
+            .flatten()
+            .find(|(known, _)| known == filter)
+            .map_or(0, |(_, id)| *id)
     }
 
     fn set(&mut self, cursor: &CursorId, filter: Filter, id: u64) {
@@ -47,7 +52,10 @@ impl Workspace {
             Ok((!page.items.is_empty() || page.gap.is_some()).then_some(page))
         };
         let found = self.wait_for(wait, look).await?;
-        Ok(found.unwrap_or(EventPage { next: since.unwrap_or_default(), ..EventPage::default() }))
+        Ok(found.unwrap_or(EventPage {
+            next: since.unwrap_or_default(),
+            ..EventPage::default()
+        }))
     }
 
     /// Without `since`, a cursor carries on from its last reading, its creation or its latest
@@ -63,11 +71,15 @@ impl Workspace {
         let start = match cursor {
             Some(id) => {
                 let floor = self.ledger.read().team.record(id)?.events_from;
-                floor.min(self.ledger.last_event()).max(self.bookmarks.lock().get(id, &filter))
+                floor
+                    .min(self.ledger.last_event())
+                    .max(self.bookmarks.lock().get(id, &filter))
             }
             None => self.ledger.last_event(),
         };
-        let page = self.events(since.or(Some(start)), &filter, most, wait).await?;
+        let page = self
+            .events(since.or(Some(start)), &filter, most, wait)
+            .await?;
         cursor.inspect(|id| self.bookmarks.lock().set(id, filter, page.next));
         Ok(page)
     }

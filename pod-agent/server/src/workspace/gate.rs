@@ -40,8 +40,15 @@ pub struct Pass {
 
 impl Default for Gate {
     fn default() -> Self {
-        let traffic = Traffic { calls: 0, uses: 0, last_use: Instant::now() };
-        Self { stage: watch::Sender::new(Stage::NotYet), traffic: watch::Sender::new(traffic) }
+        let traffic = Traffic {
+            calls: 0,
+            uses: 0,
+            last_use: Instant::now(),
+        };
+        Self {
+            stage: watch::Sender::new(Stage::NotYet),
+            traffic: watch::Sender::new(traffic),
+        }
     }
 }
 
@@ -71,21 +78,36 @@ impl Gate {
     }
 
     pub async fn closing(&self) {
-        let _ = self.stage.subscribe().wait_for(|stage| *stage == Stage::Closed).await;
+        let _ = self
+            .stage
+            .subscribe()
+            .wait_for(|stage| *stage == Stage::Closed)
+            .await;
     }
 
     pub async fn admit(&self, is_use: bool) -> Result<Pass> {
         let mut stage = self.stage.subscribe();
-        let _ = tokio::time::timeout(OPENING_WAIT, stage.wait_for(|stage| *stage != Stage::NotYet)).await;
+        let _ = tokio::time::timeout(
+            OPENING_WAIT,
+            stage.wait_for(|stage| *stage != Stage::NotYet),
+        )
+        .await;
         // Counted before the stage is read, so that a drain which starts in between waits for it.
         let pass = self.pass(is_use);
         let stage = *stage.borrow();
         match stage {
-            Stage::NotYet => Err(Error::new(Code::NotExecuted, "the workspace is starting; try again")),
-            Stage::Closed => Err(Error::new(Code::NotExecuted, "the workspace is suspending; try again")),
-            Stage::Open if self.traffic.borrow().calls > CALLS => {
-                Err(Error::new(Code::LimitReached, format!("the workspace is serving {CALLS} calls already")))
-            }
+            Stage::NotYet => Err(Error::new(
+                Code::NotExecuted,
+                "the workspace is starting; try again",
+            )),
+            Stage::Closed => Err(Error::new(
+                Code::NotExecuted,
+                "the workspace is suspending; try again",
+            )),
+            Stage::Open if self.traffic.borrow().calls > CALLS => Err(Error::new(
+                Code::LimitReached,
+                format!("the workspace is serving {CALLS} calls already"),
+            )),
             Stage::Open => Ok(pass),
         }
     }
@@ -95,21 +117,33 @@ impl Gate {
             traffic.calls += 1;
             traffic.uses += usize::from(is_use);
         });
-        Pass { traffic: self.traffic.clone(), is_use }
+        Pass {
+            traffic: self.traffic.clone(),
+            is_use,
+        }
     }
 
     /// Counts as use without being a call.
     pub fn touch(&self) {
-        self.traffic.send_modify(|traffic| traffic.last_use = Instant::now());
+        self.traffic
+            .send_modify(|traffic| traffic.last_use = Instant::now());
     }
 
     pub fn unused_for(&self) -> Duration {
         let traffic = self.traffic.borrow();
-        if traffic.uses > 0 { Duration::ZERO } else { traffic.last_use.elapsed() }
+        if traffic.uses > 0 {
+            Duration::ZERO
+        } else {
+            traffic.last_use.elapsed()
+        }
     }
 
     pub async fn emptied(&self) {
-        let _ = self.traffic.subscribe().wait_for(|traffic| traffic.calls == 0).await;
+        let _ = self
+            .traffic
+            .subscribe()
+            .wait_for(|traffic| traffic.calls == 0)
+            .await;
     }
 }
 

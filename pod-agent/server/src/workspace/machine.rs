@@ -35,14 +35,25 @@ impl Machine {
         let (runner, (notices, inbox)) = (&workspace.setup.runner, mpsc::channel(NOTICE_QUEUE));
         tokio::spawn(log_notices(workspace.clone(), inbox));
         let desk = workspace.ledger.read().desk.clone();
-        let config = agora_desktop::Config { size: desk.size.value, layout: desk.layout.value };
+        let config = agora_desktop::Config {
+            size: desk.size.value,
+            layout: desk.layout.value,
+        };
         let desktop = Desktop::start(config, runner.clone(), notices.clone()).await?;
         desktop.restore_apps(desk.apps).await;
         desktop.restore_scalings(scalings_to_restore(&workspace.ledger.read()));
         let tabs = tabs_to_reopen(&workspace.ledger.read(), desk.tabs);
         let used = workspace.numbering();
-        workspace.ledger.apply(|state| state.desk.numbering = Some(used.clone()));
-        let browser = Browser::new(workspace.browser_config(&desktop), runner.clone(), tabs, used, notices);
+        workspace
+            .ledger
+            .apply(|state| state.desk.numbering = Some(used.clone()));
+        let browser = Browser::new(
+            workspace.browser_config(&desktop),
+            runner.clone(),
+            tabs,
+            used,
+            notices,
+        );
         let display = desktop.clone();
         browser.escape_with(move |bounds| super::control::press_escape(display.clone(), bounds));
 
@@ -67,9 +78,13 @@ impl Machine {
         self.recording.cancel();
         let tabs = self.browser.tabs().borrow().clone();
         let apps = self.desktop.restorable_apps().borrow().clone();
-        workspace.ledger.apply(|state| (state.desk.tabs, state.desk.apps) = (tabs, apps));
+        workspace
+            .ledger
+            .apply(|state| (state.desk.tabs, state.desk.apps) = (tabs, apps));
         let scalings = self.desktop.scalings().borrow().clone();
-        workspace.ledger.apply(|state| state.desk.scalings = scalings);
+        workspace
+            .ledger
+            .apply(|state| state.desk.scalings = scalings);
         tokio::join!(self.streams.shutdown(), self.browser.shutdown());
         // The exact count is known now, so the next refs need skip no numbers.
         workspace.ledger.apply(|state| {
@@ -101,7 +116,12 @@ impl Machine {
 
     /// The other surfaces that show the same thing as `surfaces`: a tab's window, a window's tabs.
     pub async fn overlapping(&self, surfaces: &[Surface]) -> Vec<Surface> {
-        let windows: Vec<_> = self.desktop.windows().into_iter().filter(|window| window.browser).collect();
+        let windows: Vec<_> = self
+            .desktop
+            .windows()
+            .into_iter()
+            .filter(|window| window.browser)
+            .collect();
         let concerns_browser = |surface: &Surface| match surface {
             Surface::Window(id) => windows.iter().any(|window| window.id == *id),
             Surface::Tab(_) | Surface::Workspace => true,
@@ -113,7 +133,10 @@ impl Machine {
         for (tab, bounds) in self.browser.windows().await {
             // Chromium names its windows only by their bounds. When that is not enough, all are guarded.
             let known = windows.iter().any(|window| window.bounds == bounds);
-            for window in windows.iter().filter(|window| !known || window.bounds == bounds) {
+            for window in windows
+                .iter()
+                .filter(|window| !known || window.bounds == bounds)
+            {
                 let (tab, window) = (Surface::Tab(tab), Surface::Window(window.id));
                 overlapping.extend(surfaces.contains(&tab).then_some(window));
                 overlapping.extend(surfaces.contains(&window).then_some(tab));
@@ -138,25 +161,39 @@ impl Workspace {
 
     /// The tabs as anyone may see them.
     pub fn tabs(&self) -> Vec<Tab> {
-        self.saved_tabs().into_iter().map(Tab::without_secrets).collect()
+        self.saved_tabs()
+            .into_iter()
+            .map(Tab::without_secrets)
+            .collect()
     }
 
     /// The tab ids and refs that are used up.
     pub(super) fn numbering(&self) -> Numbering {
-        let events = u32::try_from(self.ledger.last_event()).unwrap_or(u32::MAX).min(MAX_UNCOUNTED_TABS);
+        let events = u32::try_from(self.ledger.last_event())
+            .unwrap_or(u32::MAX)
+            .min(MAX_UNCOUNTED_TABS);
         let desk = &self.ledger.read().desk;
-        let last_open = desk.tabs.iter().map(|tab| tab.id.0).max().unwrap_or_default();
+        let last_open = desk
+            .tabs
+            .iter()
+            .map(|tab| tab.id.0)
+            .max()
+            .unwrap_or_default();
         match &desk.numbering {
             Some(numbering) => numbering.clone(),
             // Each tab that was opened logged an event, which bounds the ids of those that have closed.
-            None if desk.has_run || last_open > 0 => Numbering::uncounted(last_open.saturating_add(events)),
+            None if desk.has_run || last_open > 0 => {
+                Numbering::uncounted(last_open.saturating_add(events))
+            }
             None => Numbering::fresh(),
         }
     }
 
     /// The tabs with their true addresses, which are only for reopening them.
     pub(super) fn saved_tabs(&self) -> Vec<Tab> {
-        let open = self.running_machine().map(|machine| machine.browser.tabs().borrow().clone());
+        let open = self
+            .running_machine()
+            .map(|machine| machine.browser.tabs().borrow().clone());
         open.unwrap_or_else(|| self.ledger.read().desk.tabs.clone())
     }
 }
@@ -164,8 +201,16 @@ impl Workspace {
 /// A tab whose owner is no longer live stays open for anyone.
 pub(super) fn tabs_to_reopen(state: &State, mut tabs: Vec<Tab>) -> Vec<Tab> {
     for tab in &mut tabs {
-        let is_live = |owner: &_| state.team.record(owner).is_ok_and(|record| record.is_live());
-        tab.spare |= tab.owner.take_if(|owner| !is_live(owner) && !owner.is_admin_or_user()).is_some();
+        let is_live = |owner: &_| {
+            state
+                .team
+                .record(owner)
+                .is_ok_and(|record| record.is_live())
+        };
+        tab.spare |= tab
+            .owner
+            .take_if(|owner| !is_live(owner) && !owner.is_admin_or_user())
+            .is_some();
         tab.current &= tab.owner.is_some();
     }
     tabs
@@ -174,7 +219,9 @@ pub(super) fn tabs_to_reopen(state: &State, mut tabs: Vec<Tab>) -> Vec<Tab> {
 /// Leaves out the cursors that ended while the desktop was not running.
 fn scalings_to_restore(state: &State) -> BTreeMap<agora_api::CursorId, agora_desktop::Scaling> {
     let mut scalings = state.desk.scalings.clone();
-    scalings.retain(|id, _| id.is_admin_or_user() || state.team.record(id).is_ok_and(|it| it.is_live()));
+    scalings.retain(|id, _| {
+        id.is_admin_or_user() || state.team.record(id).is_ok_and(|it| it.is_live())
+    });
     scalings
 }
 
@@ -203,8 +250,11 @@ async fn log_notices(workspace: Workspace, mut inbox: mpsc::Receiver<Notice>) {
 
 /// Saves tabs and apps as they change, so that a pod killed without warning loses neither, and reports the viewers.
 async fn record(workspace: Workspace, machine: Machine) {
-    let (mut tabs, mut apps, mut viewers) =
-        (machine.browser.tabs(), machine.desktop.restorable_apps(), machine.streams.viewers());
+    let (mut tabs, mut apps, mut viewers) = (
+        machine.browser.tabs(),
+        machine.desktop.restorable_apps(),
+        machine.streams.viewers(),
+    );
     let mut scalings = machine.desktop.scalings();
     // This task may start after their first changes.
     scalings.mark_changed();
@@ -236,14 +286,24 @@ async fn record(workspace: Workspace, machine: Machine) {
 }
 
 /// Shows each cursor once: where it last pointed, whether by its seat or in a tab.
-async fn label_pointers(workspace: Workspace, machine: Machine, out: watch::Sender<Vec<LabelledPointer>>) {
+async fn label_pointers(
+    workspace: Workspace,
+    machine: Machine,
+    out: watch::Sender<Vec<LabelledPointer>>,
+) {
     let (mut seats, mut in_tabs) = (machine.desktop.pointers(), machine.browser.pointers());
     let (mut before, mut shown) = (Vec::new(), BTreeMap::<_, Pointer>::new());
     loop {
-        let now = [seats.borrow_and_update().as_slice(), in_tabs.borrow_and_update().as_slice()].concat();
+        let now = [
+            seats.borrow_and_update().as_slice(),
+            in_tabs.borrow_and_update().as_slice(),
+        ]
+        .concat();
         shown.retain(|_, pointer| now.contains(pointer));
         for pointer in &now {
-            if pointer.is_in_sight() && !before.contains(pointer) || !shown.contains_key(&pointer.cursor) {
+            if pointer.is_in_sight() && !before.contains(pointer)
+                || !shown.contains_key(&pointer.cursor)
+            {
                 shown.insert(pointer.cursor.clone(), pointer.clone());
             }
         }
@@ -259,9 +319,18 @@ async fn label_pointers(workspace: Workspace, machine: Machine, out: watch::Send
 
 fn label<'a>(state: &State, pointers: impl Iterator<Item = &'a Pointer>) -> Vec<LabelledPointer> {
     let labelled = pointers.map(|Pointer { cursor, x, y }| {
-        let known = state.team.record(cursor).map(|record| (record.cursor.name.clone(), record.cursor.color.clone()));
+        let known = state
+            .team
+            .record(cursor)
+            .map(|record| (record.cursor.name.clone(), record.cursor.color.clone()));
         let (name, color) = known.unwrap_or_else(|_| (cursor.to_string(), "#64748b".into()));
-        LabelledPointer { cursor: cursor.clone(), name, color, x: *x, y: *y }
+        LabelledPointer {
+            cursor: cursor.clone(),
+            name,
+            color,
+            x: *x,
+            y: *y,
+        }
     });
     labelled.collect()
 }
@@ -271,7 +340,10 @@ fn tab_pictures(browser: Browser) -> TabPictures {
         let browser = browser.clone();
         Box::pin(async move {
             let picture = browser.capture(&cursor).await?;
-            Ok(picture.map(|picture| TabPicture { jpeg: picture.jpeg.into(), pointer: picture.pointer }))
+            Ok(picture.map(|picture| TabPicture {
+                jpeg: picture.jpeg.into(),
+                pointer: picture.pointer,
+            }))
         })
     })
 }

@@ -123,7 +123,10 @@ impl Workspace {
             switchboard,
             cancellations: Cancellations::default(),
             declared: watch::Sender::default(),
-            live: watch::Sender::new(Live { status, ..Live::default() }),
+            live: watch::Sender::new(Live {
+                status,
+                ..Live::default()
+            }),
             power: tokio::sync::Mutex::default(),
             leases: watch::Sender::default(),
             inputs: watch::Sender::default(),
@@ -146,10 +149,14 @@ impl Workspace {
         let own = &self.setup.id;
         match id.within(own.namespace()) {
             id if id == *own => Ok(()),
-            id if self.is_standalone() => {
-                Err(Error::new(Code::NotFound, format!("there is no workspace {id:.130}, only {own}")))
-            }
-            id => Err(Error::new(Code::Forbidden, format!("this token reaches {own}, not {id:.130}"))),
+            id if self.is_standalone() => Err(Error::new(
+                Code::NotFound,
+                format!("there is no workspace {id:.130}, only {own}"),
+            )),
+            id => Err(Error::new(
+                Code::Forbidden,
+                format!("this token reaches {own}, not {id:.130}"),
+            )),
         }
     }
 
@@ -162,7 +169,11 @@ impl Workspace {
 
     /// Gives what `look` finds, as soon as a saved change lets it. `None` means that the time ran
     /// out or that the pod is shutting down.
-    pub async fn wait_for<T>(&self, wait: Duration, mut look: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
+    pub async fn wait_for<T>(
+        &self,
+        wait: Duration,
+        mut look: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         let (mut written, deadline) = (self.ledger.written(), tokio::time::Instant::now() + wait);
         loop {
             if let Some(found) = look()? {
@@ -182,12 +193,17 @@ impl Workspace {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        tokio::spawn(work(self.clone())).await.map_err(|error| Error::new(Code::Internal, error.to_string()))?
+        tokio::spawn(work(self.clone()))
+            .await
+            .map_err(|error| Error::new(Code::Internal, error.to_string()))?
     }
 }
 
 fn limits(settings: &Settings) -> Limits {
-    Limits { max_cursors: settings.max_cursors, max_depth: settings.max_depth }
+    Limits {
+        max_cursors: settings.max_cursors,
+        max_depth: settings.max_depth,
+    }
 }
 
 /// Runs a closure when it is dropped.

@@ -48,11 +48,16 @@ impl Workspace {
     pub async fn machine(&self) -> Result<Lease> {
         loop {
             let power = self.power().await?;
-            if let (WorkspaceStatus::Active, Some(machine)) = (self.status(), self.running_machine()) {
+            if let (WorkspaceStatus::Active, Some(machine)) =
+                (self.status(), self.running_machine())
+            {
                 return Ok(self.lease(&power, machine));
             }
             drop(power);
-            self.uninterrupted(|this| async move { this.activate(&this.power().await?).await.map(drop) }).await?;
+            self.uninterrupted(|this| async move {
+                this.activate(&this.power().await?).await.map(drop)
+            })
+            .await?;
         }
     }
 
@@ -74,13 +79,19 @@ impl Workspace {
             (WorkspaceStatus::Idle, None) => WorkspaceStatus::Suspended,
             (status, _) => status,
         };
-        Err(Error::new(Code::Suspended, format!("the workspace is {status}, and this request may not wake it")))
+        Err(Error::new(
+            Code::Suspended,
+            format!("the workspace is {status}, and this request may not wake it"),
+        ))
     }
 
     fn lease(&self, _: &Power<'_>, machine: Machine) -> Lease {
         self.leases.send_modify(|leases| *leases += 1);
         let leases = self.leases.clone();
-        Lease { machine, _counted: OnDrop::new(move || leases.send_modify(|leases| *leases -= 1)) }
+        Lease {
+            machine,
+            _counted: OnDrop::new(move || leases.send_modify(|leases| *leases -= 1)),
+        }
     }
 
     /// Ends idleness or a freeze, but starts nothing.
@@ -93,7 +104,8 @@ impl Workspace {
 
     pub async fn freeze(&self, actor: &Actor) -> Result<()> {
         self.check_not_in_the_way(actor)?;
-        self.uninterrupted(|this| async move { this.freeze_now(&this.power_alone().await?).await }).await
+        self.uninterrupted(|this| async move { this.freeze_now(&this.power_alone().await?).await })
+            .await
     }
 
     /// In a pod this only asks: the controller drains the pod and deletes it.
@@ -103,7 +115,8 @@ impl Workspace {
             self.live.send_modify(|live| live.suspend_asked = true);
             return Ok(());
         }
-        self.uninterrupted(|this| async move { this.stop(&this.power_alone().await?).await }).await
+        self.uninterrupted(|this| async move { this.stop(&this.power_alone().await?).await })
+            .await
     }
 
     /// Refuses new calls, gives running ones `patience` to finish, saves, and stops the machine.
@@ -111,28 +124,44 @@ impl Workspace {
         self.gate.close();
         self.live.send_modify(|_| ());
         self.uninterrupted(|this| async move {
-            let (_, agents_saved) = tokio::join!(timeout(patience, this.gate.emptied()), this.agents.close());
+            let (_, agents_saved) =
+                tokio::join!(timeout(patience, this.gate.emptied()), this.agents.close());
             this.stop(&this.power().await?).await.and(agents_saved)
         })
         .await
     }
 
     pub(super) async fn power(&self) -> Result<Power<'_>> {
-        let busy = |_| Error::new(Code::Unavailable, "the workspace is busy starting or being copied; try again");
+        let busy = |_| {
+            Error::new(
+                Code::Unavailable,
+                "the workspace is busy starting or being copied; try again",
+            )
+        };
         timeout(POWER_WAIT, self.power.lock()).await.map_err(busy)
     }
 
     /// The power lock, once no call is using the machine.
     pub(super) async fn power_alone(&self) -> Result<Power<'_>> {
         let (power, mut leases) = (self.power().await?, self.leases.subscribe());
-        let busy =
-            |_| Error::new(Code::Conflict, "calls are still using the desktop; try again, or pause their cursors");
-        timeout(SETTLE, async { leases.wait_for(|leases| *leases == 0).await.is_ok() }).await.map_err(busy)?;
+        let busy = |_| {
+            Error::new(
+                Code::Conflict,
+                "calls are still using the desktop; try again, or pause their cursors",
+            )
+        };
+        timeout(SETTLE, async {
+            leases.wait_for(|leases| *leases == 0).await.is_ok()
+        })
+        .await
+        .map_err(busy)?;
         Ok(power)
     }
 
     pub(super) async fn activate(&self, _: &Power<'_>) -> Result<Machine> {
-        let Some(machine) = self.running_machine() else { return self.start().await };
+        let Some(machine) = self.running_machine() else {
+            return self.start().await;
+        };
         if self.status() == WorkspaceStatus::Frozen {
             self.stop_programs(false).await?;
         }
@@ -148,7 +177,12 @@ impl Workspace {
     }
 
     pub(super) async fn freeze_now(&self, _: &Power<'_>) -> Result<()> {
-        let stopped = || Error::new(Code::Suspended, "the workspace is not running, so there is nothing to freeze");
+        let stopped = || {
+            Error::new(
+                Code::Suspended,
+                "the workspace is not running, so there is nothing to freeze",
+            )
+        };
         let machine = self.running_machine().ok_or_else(stopped)?;
         if self.status() != WorkspaceStatus::Frozen {
             machine.streams.disconnect_all();
@@ -168,25 +202,40 @@ impl Workspace {
             self.agents.stop_all().await;
             self.checkpoint_before_stopping();
             machine.stop(self).await;
-            self.live.send_modify(|live| (live.machine, live.viewers) = (None, 0));
+            self.live
+                .send_modify(|live| (live.machine, live.viewers) = (None, 0));
             self.enter(WorkspaceStatus::Suspended, Notice::WorkspaceSuspended);
         }
         self.ledger.flush().await
     }
 
     pub(super) async fn stop_programs(&self, frozen: bool) -> Result<()> {
-        let step = if frozen { "could not freeze the workspace" } else { "could not thaw the workspace" };
+        let step = if frozen {
+            "could not freeze the workspace"
+        } else {
+            "could not thaw the workspace"
+        };
         self.agents.freeze(frozen).await;
-        self.setup.runner.freeze(frozen).await.map_err(|error| Error::io(step, &error))
+        self.setup
+            .runner
+            .freeze(frozen)
+            .await
+            .map_err(|error| Error::io(step, &error))
     }
 
     async fn start(&self) -> Result<Machine> {
         if self.gate.is_closed() {
-            return Err(Error::new(Code::NotExecuted, "the workspace is suspending; try again"));
+            return Err(Error::new(
+                Code::NotExecuted,
+                "the workspace is suspending; try again",
+            ));
         }
         let started = Machine::start(self).await;
         self.live.send_modify(|live| {
-            live.problem = started.as_ref().err().map(|error| format!("the desktop cannot start: {error}"));
+            live.problem = started
+                .as_ref()
+                .err()
+                .map(|error| format!("the desktop cannot start: {error}"));
             live.machine = started.as_ref().ok().cloned();
         });
         let machine = started?;
@@ -196,7 +245,10 @@ impl Workspace {
     }
 
     fn enter(&self, status: WorkspaceStatus, notice: Notice) {
-        if self.live.send_if_modified(|live| std::mem::replace(&mut live.status, status) != status) {
+        if self
+            .live
+            .send_if_modified(|live| std::mem::replace(&mut live.status, status) != status)
+        {
             tracing::info!(%status, "the workspace changed state");
             self.ledger.announce(notice);
         }

@@ -41,7 +41,11 @@ impl Workspace {
         let status = {
             let live = self.live.borrow();
             PodStatus {
-                status: if self.gate.is_closed() { WorkspaceStatus::Suspending } else { live.status },
+                status: if self.gate.is_closed() {
+                    WorkspaceStatus::Suspending
+                } else {
+                    live.status
+                },
                 viewers: live.viewers as u32,
                 wants_suspend: live.suspend_asked || live.suspend_due,
                 requests: live.requests.clone(),
@@ -57,31 +61,55 @@ impl Workspace {
             size: state.desk.size.value,
             layout: state.desk.layout.value,
             cursors: state.team.live().count() as u32,
-            controlled_by: state.team.control(Timestamp::now()).map(|lock| lock.holder.clone()),
+            controlled_by: state
+                .team
+                .control(Timestamp::now())
+                .map(|lock| lock.holder.clone()),
             imported: state.desk.imported,
             ..status
         }
     }
 
     fn problem(&self) -> Option<String> {
-        let unsaved = || self.ledger.written().borrow().failure.as_ref().map(ToString::to_string);
+        let unsaved = || {
+            self.ledger
+                .written()
+                .borrow()
+                .failure
+                .as_ref()
+                .map(ToString::to_string)
+        };
         let orphan = || {
             let (declared, state) = (self.declared.borrow().clone(), self.ledger.read());
             let absent = |id: &CursorId| state.team.record(id).is_err();
-            let mut waiting = declared.cursors.iter().filter(|object| !object.mirror && absent(&object.id));
+            let mut waiting = declared
+                .cursors
+                .iter()
+                .filter(|object| !object.mirror && absent(&object.id));
             waiting.find_map(|object| {
                 let parent = object.parent.as_ref().filter(|parent| absent(parent))?;
-                Some(format!("cursor {} waits for its parent {parent}, which is not in this workspace", object.id))
+                Some(format!(
+                    "cursor {} waits for its parent {parent}, which is not in this workspace",
+                    object.id
+                ))
             })
         };
         let failed_start = self.live.borrow().problem.clone();
-        failed_start.or_else(unsaved).or_else(orphan).or_else(|| self.agents.presence().borrow().problem.clone())
+        failed_start
+            .or_else(unsaved)
+            .or_else(orphan)
+            .or_else(|| self.agents.presence().borrow().problem.clone())
     }
 
     pub fn describe(&self) -> agora_api::Workspace {
-        let (status, declared, id) = (self.pod_status(), self.declared.borrow().clone(), &self.setup.id);
+        let (status, declared, id) = (
+            self.pod_status(),
+            self.declared.borrow().clone(),
+            &self.setup.id,
+        );
         let settings = &declared.settings;
-        let (max_cursors, max_tabs, max_depth) = (settings.max_cursors, settings.max_tabs, settings.max_depth);
+        let (max_cursors, max_tabs, max_depth) =
+            (settings.max_cursors, settings.max_tabs, settings.max_depth);
         agora_api::Workspace {
             id: id.clone(),
             name: id.name().into(),
@@ -97,9 +125,18 @@ impl Workspace {
                 idle_after: settings.idle_after,
                 suspend_after: settings.suspend_after,
                 freeze_on_idle: settings.freeze_on_idle,
-                budget: Budget { max_cursors, max_tabs, max_depth, ..Budget::default() },
+                budget: Budget {
+                    max_cursors,
+                    max_tabs,
+                    max_depth,
+                    ..Budget::default()
+                },
                 browser_args: settings.browser_args.clone(),
-                autostart_urls: settings.autostart_urls.iter().map(|url| hide_in_address(url)).collect(),
+                autostart_urls: settings
+                    .autostart_urls
+                    .iter()
+                    .map(|url| hide_in_address(url))
+                    .collect(),
                 ..Config::default()
             },
             cursors: status.cursors,
@@ -126,25 +163,33 @@ impl Workspace {
 
     pub fn follow_reports(&self) -> impl Stream<Item = Vec<Report>> + use<> {
         let mut reported = Reported::default();
-        let signals = (self.live.subscribe(), self.ledger.written(), self.declared.subscribe(), self.agents.presence());
+        let signals = (
+            self.live.subscribe(),
+            self.ledger.written(),
+            self.declared.subscribe(),
+            self.agents.presence(),
+        );
         let first = self.news(&mut reported);
-        let later = stream::unfold((self.clone(), reported, signals), |(this, mut reported, mut signals)| async move {
-            // The lifecycle is reported at once, as a caller may be waiting on it.
-            let merged = async {
-                sleep(BATCH_GAP).await;
+        let later = stream::unfold(
+            (self.clone(), reported, signals),
+            |(this, mut reported, mut signals)| async move {
+                // The lifecycle is reported at once, as a caller may be waiting on it.
+                let merged = async {
+                    sleep(BATCH_GAP).await;
+                    tokio::select! {
+                        _ = signals.1.changed() => {}
+                        _ = signals.2.changed() => {}
+                        _ = signals.3.changed() => {}
+                        () = sleep(HEARTBEAT - BATCH_GAP) => {}
+                    }
+                };
                 tokio::select! {
-                    _ = signals.1.changed() => {}
-                    _ = signals.2.changed() => {}
-                    _ = signals.3.changed() => {}
-                    () = sleep(HEARTBEAT - BATCH_GAP) => {}
+                    _ = signals.0.changed() => {}
+                    () = merged => {}
                 }
-            };
-            tokio::select! {
-                _ = signals.0.changed() => {}
-                () = merged => {}
-            }
-            Some((this.news(&mut reported), (this, reported, signals)))
-        });
+                Some((this.news(&mut reported), (this, reported, signals)))
+            },
+        );
         stream::iter([first]).chain(later)
     }
 
@@ -154,13 +199,19 @@ impl Workspace {
             news.push(Report::Workspace(status.into()));
         }
         let state = self.ledger.read();
-        let gone = reported.cursors.extract_if(|id, _| state.team.record(id).is_err());
+        let gone = reported
+            .cursors
+            .extract_if(|id, _| state.team.record(id).is_err());
         news.extend(gone.map(|(id, _)| Report::CursorGone { id }));
         for record in state.team.records() {
             let revision = state.revision_of(record.id());
             if reported.cursors.insert(record.id().clone(), revision) != Some(revision) {
                 news.push(Report::Cursor(
-                    CursorReport { cursor: record.cursor.clone(), uid: record.uid().map(Into::into) }.into(),
+                    CursorReport {
+                        cursor: record.cursor.clone(),
+                        uid: record.uid().map(Into::into),
+                    }
+                    .into(),
                 ));
             }
         }

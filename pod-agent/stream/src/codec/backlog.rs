@@ -16,12 +16,19 @@ pub struct Backlog {
 
 impl Backlog {
     pub fn new(allowance: usize, capacity: usize) -> Self {
-        Self { allowance, capacity, level: 0, blurred: false }
+        Self {
+            allowance,
+            capacity,
+            level: 0,
+            blurred: false,
+        }
     }
 
     pub fn record(&mut self, frame_bytes: usize) {
         self.blurred = self.level > 0 || frame_bytes > SMALL_FRAME;
-        self.level = (self.level + frame_bytes).saturating_sub(self.allowance).min(self.capacity);
+        self.level = (self.level + frame_bytes)
+            .saturating_sub(self.allowance)
+            .min(self.capacity);
     }
 
     pub fn may_be_blurred(&self) -> bool {

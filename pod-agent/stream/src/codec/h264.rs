@@ -47,10 +47,19 @@ impl H264 {
         let bytes_per_second = pixels * BITS_PER_PIXEL_SECOND / 8;
         let pipeline = launch(bytes_per_second, pixels.div_ceil(PIXELS_PER_THREAD))?;
         let encoder = Self {
-            input: pipeline.by_name("encoder").and_then(|x264| x264.static_pad("sink")).expect("named in `launch`"),
-            output: pipeline.by_name("output").and_downcast().expect("named in `launch`"),
+            input: pipeline
+                .by_name("encoder")
+                .and_then(|x264| x264.static_pad("sink"))
+                .expect("named in `launch`"),
+            output: pipeline
+                .by_name("output")
+                .and_downcast()
+                .expect("named in `launch`"),
             planes: gst::Buffer::from_mut_slice(vec![0; layout.bytes()]),
-            backlog: Backlog::new(bytes_per_second / FRAME_RATE, bytes_per_second * BURST_MS / 1000),
+            backlog: Backlog::new(
+                bytes_per_second / FRAME_RATE,
+                bytes_per_second * BURST_MS / 1000,
+            ),
             frames: 0,
             pipeline,
             screen,
@@ -71,11 +80,17 @@ impl H264 {
             .build();
         self.send(gst::event::StreamStart::new("screen"))?;
         self.send(gst::event::Caps::new(&caps))?;
-        self.send(gst::event::Segment::new(&gst::FormattedSegment::<gst::ClockTime>::new()))
+        self.send(gst::event::Segment::new(&gst::FormattedSegment::<
+            gst::ClockTime,
+        >::new()))
     }
 
     fn send(&self, event: gst::Event) -> Result<(), EncodeError> {
-        if self.input.send_event(event) { Ok(()) } else { Err(FlowError::NotNegotiated.into()) }
+        if self.input.send_event(event) {
+            Ok(())
+        } else {
+            Err(FlowError::NotNegotiated.into())
+        }
     }
 }
 
@@ -89,24 +104,42 @@ fn launch(bytes_per_second: usize, threads: usize) -> Result<gst::Pipeline, Enco
          ! appsink name=output sync=false async=false enable-last-sample=false"
     );
     let pipeline = gst::parse::launch_full(&description, None, gst::ParseFlags::FATAL_ERRORS)?;
-    Ok(pipeline.downcast().expect("several elements make a pipeline"))
+    Ok(pipeline
+        .downcast()
+        .expect("several elements make a pipeline"))
 }
 
 impl Encoder for H264 {
-    fn encode(&mut self, picture: Picture<'_>, change: &Change, key: bool) -> Result<Frame, EncodeError> {
+    fn encode(
+        &mut self,
+        picture: Picture<'_>,
+        change: &Change,
+        key: bool,
+    ) -> Result<Frame, EncodeError> {
         let planes = self.planes.make_mut();
         planes.set_pts(gst::ClockTime::SECOND * self.frames / FRAME_RATE as u64);
         self.frames += 1;
-        self.layout.update(&mut planes.map_writable()?, picture, change)?;
+        self.layout
+            .update(&mut planes.map_writable()?, picture, change)?;
         if key {
-            self.send(DownstreamForceKeyUnitEvent::builder().all_headers(true).build())?;
+            self.send(
+                DownstreamForceKeyUnitEvent::builder()
+                    .all_headers(true)
+                    .build(),
+            )?;
         }
         self.input.chain(self.planes.clone())?;
         let sample = self.output.try_pull_sample(gst::ClockTime::SECOND);
-        let unit = sample.and_then(|sample| sample.buffer_owned()).ok_or(FlowError::Error)?;
+        let unit = sample
+            .and_then(|sample| sample.buffer_owned())
+            .ok_or(FlowError::Error)?;
         self.backlog.record(unit.size());
         let data = unit.map_readable()?.to_vec().into();
-        Ok(Frame { data, key: !unit.flags().contains(gst::BufferFlags::DELTA_UNIT), screen: self.screen })
+        Ok(Frame {
+            data,
+            key: !unit.flags().contains(gst::BufferFlags::DELTA_UNIT),
+            screen: self.screen,
+        })
     }
 
     fn can_refine(&self) -> bool {

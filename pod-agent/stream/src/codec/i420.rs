@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use agora_api::Size;
 use agora_desktop::capture::{Change, Picture};
-use yuv::{BufferStoreMut, YuvConversionMode, YuvError, YuvPlanarImageMut, YuvRange, YuvStandardMatrix};
+use yuv::{
+    BufferStoreMut, YuvConversionMode, YuvError, YuvPlanarImageMut, YuvRange, YuvStandardMatrix,
+};
 
 /// Three planes in one allocation, as GStreamer lays out I420: an even size, and rows of whole words.
 #[derive(Clone, Copy)]
@@ -18,7 +20,12 @@ pub struct Layout {
 impl Layout {
     pub fn new(screen: Size, range: YuvRange, matrix: YuvStandardMatrix) -> Self {
         let even = |length| (length as usize).next_multiple_of(2);
-        Self { width: even(screen.width), height: even(screen.height), range, matrix }
+        Self {
+            width: even(screen.width),
+            height: even(screen.height),
+            range,
+            matrix,
+        }
     }
 
     pub fn luma_stride(&self) -> usize {
@@ -39,7 +46,12 @@ impl Layout {
         [y, u, v]
     }
 
-    pub fn update(&self, planes: &mut [u8], picture: Picture<'_>, change: &Change) -> Result<(), YuvError> {
+    pub fn update(
+        &self,
+        planes: &mut [u8],
+        picture: Picture<'_>,
+        change: &Change,
+    ) -> Result<(), YuvError> {
         for rows in &change.bands {
             self.convert(planes, picture, rows)?;
             self.pad(planes, picture, rows);
@@ -47,9 +59,17 @@ impl Layout {
         Ok(())
     }
 
-    fn convert(&self, planes: &mut [u8], picture: Picture<'_>, rows: &Range<usize>) -> Result<(), YuvError> {
+    fn convert(
+        &self,
+        planes: &mut [u8],
+        picture: Picture<'_>,
+        rows: &Range<usize>,
+    ) -> Result<(), YuvError> {
         let [y, u, v] = self.split(planes);
-        let chroma = bytes_of(&(rows.start / 2..rows.end.div_ceil(2)), self.chroma_stride());
+        let chroma = bytes_of(
+            &(rows.start / 2..rows.end.div_ceil(2)),
+            self.chroma_stride(),
+        );
         let mut band = YuvPlanarImageMut {
             y_plane: BufferStoreMut::Borrowed(&mut y[bytes_of(rows, self.luma_stride())]),
             u_plane: BufferStoreMut::Borrowed(&mut u[chroma.clone()]),
@@ -62,7 +82,14 @@ impl Layout {
         };
         let pixels = &picture.pixels[bytes_of(rows, picture.stride())];
         let mode = YuvConversionMode::Balanced;
-        yuv::bgra_to_yuv420(&mut band, pixels, picture.stride() as u32, self.range, self.matrix, mode)
+        yuv::bgra_to_yuv420(
+            &mut band,
+            pixels,
+            picture.stride() as u32,
+            self.range,
+            self.matrix,
+            mode,
+        )
     }
 
     /// Repeats an odd screen's last column and row, so that no dark edge shows or costs bits.
@@ -74,7 +101,10 @@ impl Layout {
             }
         }
         if rows.end % 2 == 1 {
-            luma.copy_within(bytes_of(&(rows.end - 1..rows.end), stride), rows.end * stride);
+            luma.copy_within(
+                bytes_of(&(rows.end - 1..rows.end), stride),
+                rows.end * stride,
+            );
         }
     }
 }
@@ -91,8 +121,14 @@ mod tests {
     use super::*;
 
     fn convert(planes: &mut [u8], layout: Layout, size: Size, pixels: &[u8], rows: Range<usize>) {
-        let picture = Picture { width: size.width as usize, height: size.height as usize, pixels };
-        layout.update(planes, picture, &Change { bands: vec![rows] }).unwrap();
+        let picture = Picture {
+            width: size.width as usize,
+            height: size.height as usize,
+            pixels,
+        };
+        layout
+            .update(planes, picture, &Change { bands: vec![rows] })
+            .unwrap();
     }
 
     proptest! {

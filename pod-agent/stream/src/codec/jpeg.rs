@@ -22,12 +22,22 @@ impl Jpeg {
         let mut compressor = Compressor::new()?;
         compressor.set_quality(QUALITY)?;
         let layout = Layout::new(screen, YuvRange::Full, YuvStandardMatrix::Bt601);
-        Ok(Self { compressor, screen, planes: vec![0; layout.bytes()], layout })
+        Ok(Self {
+            compressor,
+            screen,
+            planes: vec![0; layout.bytes()],
+            layout,
+        })
     }
 }
 
 impl Encoder for Jpeg {
-    fn encode(&mut self, picture: Picture<'_>, change: &Change, _key: bool) -> Result<Frame, EncodeError> {
+    fn encode(
+        &mut self,
+        picture: Picture<'_>,
+        change: &Change,
+        _key: bool,
+    ) -> Result<Frame, EncodeError> {
         self.layout.update(&mut self.planes, picture, change)?;
         let [y_plane, u_plane, v_plane] = self.layout.split(&mut self.planes).map(|plane| &*plane);
         let image = YuvPlanesImage {
@@ -42,7 +52,11 @@ impl Encoder for Jpeg {
             subsamp: Subsamp::Sub2x2,
         };
         let data = self.compressor.compress_yuv_planes_to_vec(&image)?.into();
-        Ok(Frame { data, key: true, screen: self.screen })
+        Ok(Frame {
+            data,
+            key: true,
+            screen: self.screen,
+        })
     }
 
     fn can_refine(&self) -> bool {

@@ -36,7 +36,12 @@ pub struct Frame {
 /// Encodes a screen of one size. Its first frame is a keyframe, and must cover the whole screen.
 pub trait Encoder: Send {
     /// Encodes `picture`, which differs from the previous one only by `change`.
-    fn encode(&mut self, picture: Picture<'_>, change: &Change, key: bool) -> Result<Frame, EncodeError>;
+    fn encode(
+        &mut self,
+        picture: Picture<'_>,
+        change: &Change,
+        key: bool,
+    ) -> Result<Frame, EncodeError>;
 
     /// Whether encoding the same picture again would sharpen it.
     fn can_refine(&self) -> bool;

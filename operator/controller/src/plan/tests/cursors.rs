@@ -14,16 +14,32 @@ fn a_mirror_that_is_deleted_before_the_pod_hears_of_it_is_declared_once_and_not_
         "color": "#000000", "created_at": NOW,
     });
     let report = |world: &mut World, uid: Option<&str>| {
-        let report = CursorReport { cursor: from_value(cursor.clone()).unwrap(), uid: uid.map(Into::into) };
-        Arc::make_mut(world.observed.link.snapshot.as_mut().unwrap()).cursors.insert(id.clone(), report.into());
+        let report = CursorReport {
+            cursor: from_value(cursor.clone()).unwrap(),
+            uid: uid.map(Into::into),
+        };
+        Arc::make_mut(world.observed.link.snapshot.as_mut().unwrap())
+            .cursors
+            .insert(id.clone(), report.into());
     };
-    let told =
-        |world: &World| declared(&world.observed, false).cursors.into_iter().map(|it| it.uid).collect::<Vec<_>>();
+    let told = |world: &World| {
+        declared(&world.observed, false)
+            .cursors
+            .into_iter()
+            .map(|it| it.uid)
+            .collect::<Vec<_>>()
+    };
 
     report(&mut world, None);
-    let Some(Change::Mirror(mut mirror)) = changes(&world.observed).pop() else { panic!("no mirror was planned") };
+    let Some(Change::Mirror(mut mirror)) = changes(&world.observed).pop() else {
+        panic!("no mirror was planned")
+    };
     mirror.metadata.uid = Some("first".into());
-    world.observed.link.new_mirrors.insert(id.clone(), mirror.clone().into());
+    world
+        .observed
+        .link
+        .new_mirrors
+        .insert(id.clone(), mirror.clone().into());
     world.observed.cursors.push(mirror.into());
     assert_eq!(told(&world), ["first"]);
 

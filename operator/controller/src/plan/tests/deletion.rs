@@ -37,7 +37,10 @@ fn a_fork_that_cannot_start_keeps_its_deleted_sources_data_but_no_pod_and_is_nam
     world.observed.now += Duration::from_secs(86_400);
     world.finish();
     assert!(!world.is_gone() && world.observed.claim.is_some() && world.observed.pod.is_none());
-    assert!(world.condition(READY).contains("ForkPending") && world.condition(READY).contains("waits for copy"));
+    assert!(
+        world.condition(READY).contains("ForkPending")
+            && world.condition(READY).contains("waits for copy")
+    );
 }
 
 #[test]
@@ -57,7 +60,8 @@ fn a_pod_with_no_owner_is_deleted_unless_it_is_still_restoring_files() {
     pod.metadata.owner_references = None;
     assert!(is_abandoned(&pod));
 
-    pod.spec.as_mut().unwrap().init_containers = from_value(json!([{"name": "restore-wait"}])).unwrap();
+    pod.spec.as_mut().unwrap().init_containers =
+        from_value(json!([{"name": "restore-wait"}])).unwrap();
     assert!(!is_abandoned(&pod));
     let finished = json!({"name": "restore-wait", "state": {"terminated": {"exitCode": 0}}});
     pod.status = from_value(json!({"initContainerStatuses": [finished]})).unwrap();

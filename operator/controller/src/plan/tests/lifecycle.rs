@@ -48,19 +48,30 @@ fn happen(world: &mut World, event: Event) {
         Event::Wake => world.wake(),
         Event::Scale(replicas) => world.workspace().spec.replicas = replicas,
         Event::PodAsksToSuspend => {
-            let serving = world.report().filter(|report| report.status == PodPhase::Active);
-            serving.into_iter().for_each(|report| report.wants_suspend = true);
+            let serving = world
+                .report()
+                .filter(|report| report.status == PodPhase::Active);
+            serving
+                .into_iter()
+                .for_each(|report| report.wants_suspend = true);
         }
-        Event::PodIsDeleted => {
-            world.pod().into_iter().for_each(|pod| pod.metadata.deletion_timestamp = Some(Time(NOW)))
-        }
+        Event::PodIsDeleted => world
+            .pod()
+            .into_iter()
+            .for_each(|pod| pod.metadata.deletion_timestamp = Some(Time(NOW))),
         Event::PodIsEvicted => {
-            world.pod().into_iter().for_each(|pod| pod.status = from_value(json!({"phase": "Failed"})).unwrap());
+            world
+                .pod()
+                .into_iter()
+                .for_each(|pod| pod.status = from_value(json!({"phase": "Failed"})).unwrap());
             world.observed.link = LinkState::default();
             world.settle();
         }
         Event::ControllerRestarts => {
-            world.observed.link = LinkState { snapshot: world.observed.link.snapshot.take(), ..LinkState::default() };
+            world.observed.link = LinkState {
+                snapshot: world.observed.link.snapshot.take(),
+                ..LinkState::default()
+            };
         }
         Event::ForkWaits(waits) => world.observed.is_forked_from = waits,
     }
@@ -104,20 +115,30 @@ fn start_applies_only_once() {
 
 #[test]
 fn a_wake_or_a_scale_up_during_a_suspend_is_served_by_the_next_pod() {
-    for (suspend, resume) in [(Event::PodAsksToSuspend, Event::Wake), (Event::Scale(0), Event::Scale(1))] {
+    for (suspend, resume) in [
+        (Event::PodAsksToSuspend, Event::Wake),
+        (Event::Scale(0), Event::Scale(1)),
+    ] {
         let mut world = World::running(json!({}));
         happen(&mut world, suspend);
         world.settle();
         happen(&mut world, resume);
         world.finish();
-        assert_eq!((world.phase(), world.pods_started), (Phase::Active, 2), "{resume:?}");
+        assert_eq!(
+            (world.phase(), world.pods_started),
+            (Phase::Active, 2),
+            "{resume:?}"
+        );
     }
 }
 
 #[test]
 fn an_unreachable_pod_is_neither_suspended_nor_replaced() {
     let mut world = World::running(json!({}));
-    world.observed.link = LinkState { error: Some("timed out".into()), ..LinkState::default() };
+    world.observed.link = LinkState {
+        error: Some("timed out".into()),
+        ..LinkState::default()
+    };
     world.observed.now += Duration::from_secs(86_400);
     world.settle();
     assert_eq!(world.pod().unwrap().metadata.deletion_timestamp, None);
@@ -141,7 +162,10 @@ fn a_suspended_workspace_wakes_at_the_time_that_it_left_if_autonomy_is_on() {
     world.report().unwrap().wake_at = Some(NOW + Duration::from_millis(59_500));
     happen(&mut world, Event::PodAsksToSuspend);
     world.finish();
-    assert_eq!((world.phase(), plan(&world.observed).recheck), (Phase::Suspended, Some(Duration::from_secs(60))));
+    assert_eq!(
+        (world.phase(), plan(&world.observed).recheck),
+        (Phase::Suspended, Some(Duration::from_secs(60)))
+    );
     world.observed.now += Duration::from_secs(60);
     world.finish();
     assert_eq!(world.phase(), Phase::Suspended);
@@ -181,7 +205,10 @@ fn a_source_that_starts_only_to_export_stays_suspended() {
     world.observed.is_forked_from = true;
     world.finish();
     assert!(world.observed.pod.is_some() && plan(&world.observed).standby);
-    assert_eq!((world.phase(), plan(&world.observed).status.pod_ip), (Phase::Suspended, None));
+    assert_eq!(
+        (world.phase(), plan(&world.observed).status.pod_ip),
+        (Phase::Suspended, None)
+    );
     world.observed.is_forked_from = false;
     world.finish();
     assert!(world.observed.pod.is_none());
@@ -189,7 +216,15 @@ fn a_source_that_starts_only_to_export_stays_suspended() {
 
 #[test]
 fn a_fork_takes_no_call_before_its_copy_has_arrived() {
-    let source = |state| Some(Source { workspace: Key { namespace: "team".into(), name: "other".into() }, state });
+    let source = |state| {
+        Some(Source {
+            workspace: Key {
+                namespace: "team".into(),
+                name: "other".into(),
+            },
+            state,
+        })
+    };
     let mut world = World::new(json!({"forkFrom": {"workspace": "other"}}));
     world.finish();
     assert!(world.condition(READY).contains("SourceNotFound") && world.observed.pod.is_none());
@@ -209,7 +244,11 @@ fn only_a_pod_that_a_caller_waits_for_gets_a_head_start() {
             world.wake();
         }
         world.reconcile(true);
-        world.pod().unwrap().annotations().contains_key("agora.dev/head-start")
+        world
+            .pod()
+            .unwrap()
+            .annotations()
+            .contains_key("agora.dev/head-start")
     };
     assert!(has_head_start(json!({}), true));
     assert!(!has_head_start(json!({"start": true}), false));

@@ -66,7 +66,10 @@ impl World {
             modules: Vec::new(),
             secrets: Default::default(),
         };
-        Self { observed, pods_started: 0 }
+        Self {
+            observed,
+            pods_started: 0,
+        }
     }
 
     fn running(spec: Value) -> Self {
@@ -86,7 +89,11 @@ impl World {
     }
 
     fn report(&mut self) -> Option<&mut PodStatus> {
-        self.observed.link.snapshot.as_mut().map(|snapshot| &mut Arc::make_mut(snapshot).status)
+        self.observed
+            .link
+            .snapshot
+            .as_mut()
+            .map(|snapshot| &mut Arc::make_mut(snapshot).status)
     }
 
     fn phase(&self) -> WorkspacePhase {
@@ -95,8 +102,20 @@ impl World {
 
     /// As `Ready=False Held: spec.replicas is 0`.
     fn condition(&self, kind: &str) -> String {
-        let found = self.observed.workspace.status.as_ref().and_then(|status| status.condition(kind));
-        found.map(|found| format!("{kind}={} {}: {}", found.status, found.reason, found.message)).unwrap_or_default()
+        let found = self
+            .observed
+            .workspace
+            .status
+            .as_ref()
+            .and_then(|status| status.condition(kind));
+        found
+            .map(|found| {
+                format!(
+                    "{kind}={} {}: {}",
+                    found.status, found.reason, found.message
+                )
+            })
+            .unwrap_or_default()
     }
 
     fn delete(&mut self) {
@@ -111,7 +130,8 @@ impl World {
     /// Another Workspace of the same name, which finds this one's volume claim and Cursors.
     fn successor(&self, spec: Value) -> Self {
         let mut next = Self::new(spec);
-        next.workspace().metadata.uid = Some(format!("after {}", self.observed.workspace.uid().unwrap()));
+        next.workspace().metadata.uid =
+            Some(format!("after {}", self.observed.workspace.uid().unwrap()));
         next.observed.claim = self.observed.claim.clone();
         next.observed.cursors = self.observed.cursors.clone();
         next
@@ -131,7 +151,11 @@ impl World {
     }
 
     fn wake(&mut self) {
-        let wake = self.workspace().annotations_mut().entry(annotation::WAKE.into()).or_default();
+        let wake = self
+            .workspace()
+            .annotations_mut()
+            .entry(annotation::WAKE.into())
+            .or_default();
         wake.push('!');
     }
 
@@ -144,18 +168,30 @@ impl World {
             self.pods_started += 1;
             pod.metadata.uid = Some(self.pods_started.to_string());
             pod.metadata.creation_timestamp = Some(Time(self.observed.now));
-            let mut claim = objects::workspace_claim(&self.observed.workspace, &self.observed.settings);
+            let mut claim =
+                objects::workspace_claim(&self.observed.workspace, &self.observed.settings);
             claim.metadata.creation_timestamp = Some(Time(self.observed.now));
             claim.spec.get_or_insert_default().volume_name = Some("bound".into());
             self.observed.claim.get_or_insert(claim.into());
-            self.take(&Step::MarkClaim(ClaimMarks::of(&self.observed.workspace, &self.observed.settings)));
+            self.take(&Step::MarkClaim(ClaimMarks::of(
+                &self.observed.workspace,
+                &self.observed.settings,
+            )));
             self.observed.has_started = true;
             self.observed.pod = Some(pod.into());
             *self.workspace().finalizers_mut() = vec![FINALIZER.into()];
         }
         let stored = self.observed.workspace.status.clone();
-        let conditions = stored.iter().flat_map(|stored| stored.conditions.clone()).collect::<Vec<_>>();
-        keep_transition_times(&mut plan.status.conditions, &conditions, Some(1), self.observed.now);
+        let conditions = stored
+            .iter()
+            .flat_map(|stored| stored.conditions.clone())
+            .collect::<Vec<_>>();
+        keep_transition_times(
+            &mut plan.status.conditions,
+            &conditions,
+            Some(1),
+            self.observed.now,
+        );
         let has_news = stored.as_ref() != Some(&plan.status);
         if has_news && !is_status_stored {
             return true;
@@ -171,22 +207,33 @@ impl World {
             Step::Copy(..) => self.observed.link.copy.running = true,
             Step::DeletePod => self.pod().unwrap().metadata.deletion_timestamp = Some(Time(NOW)),
             Step::DeleteClaim => {
-                assert!(self.observed.pod.is_none(), "a volume was deleted under its pod");
+                assert!(
+                    self.observed.pod.is_none(),
+                    "a volume was deleted under its pod"
+                );
                 self.observed.claim = None;
             }
             Step::RemoveFinalizer => self.workspace().finalizers_mut().clear(),
             Step::DeleteWorkspace => self.delete(),
             Step::AddFinalizer => self.workspace().finalizers_mut().push(FINALIZER.into()),
-            Step::MarkClaim(marks) => marks.clone().put_on(Arc::make_mut(self.observed.claim.as_mut().unwrap())),
+            Step::MarkClaim(marks) => marks
+                .clone()
+                .put_on(Arc::make_mut(self.observed.claim.as_mut().unwrap())),
             Step::Annotate(name, value) => {
-                _ = self.workspace().annotations_mut().insert(name.to_string(), value.clone())
+                _ = self
+                    .workspace()
+                    .annotations_mut()
+                    .insert(name.to_string(), value.clone())
             }
             Step::GrowClaim => panic!("the model has no use for {step:?}"),
         }
     }
 
     fn settle(&mut self) {
-        assert!((0..10).any(|_| !self.reconcile(true)), "the plan never settles");
+        assert!(
+            (0..10).any(|_| !self.reconcile(true)),
+            "the plan never settles"
+        );
     }
 
     /// The pod takes its next step, if it has one.
@@ -202,7 +249,9 @@ impl World {
         }
         let link = &mut self.observed.link;
         let is_new = link.snapshot.is_none();
-        let snapshot = link.snapshot.get_or_insert_with(|| Snapshot::default().into());
+        let snapshot = link
+            .snapshot
+            .get_or_insert_with(|| Snapshot::default().into());
         let report = &mut Arc::make_mut(snapshot).status;
         let before = report.status;
         if std::mem::take(&mut link.drain.running) {
@@ -215,7 +264,11 @@ impl World {
         }
         if matches!(before, PodPhase::Created | PodPhase::Starting) {
             let may_serve = !declared.standby && !declared.awaiting_import;
-            report.status = if may_serve { PodPhase::Active } else { PodPhase::Starting };
+            report.status = if may_serve {
+                PodPhase::Active
+            } else {
+                PodPhase::Starting
+            };
         }
         is_new || report.status != before
     }

@@ -8,23 +8,46 @@ use super::*;
 fn what_the_cluster_does_not_allow_never_gets_a_pod() {
     let host = json!({"hostConnection": {"repository": "a/b", "secretName": "database"}});
     for (spec, option, expected) in [
-        (json!({"image": "registry/other"}), "--allowed-images=registry/team/*", "ImageNotAllowed: spec.image"),
-        (json!({"runtimeClassName": "runc"}), "--allowed-runtime-classes=gvisor", "RuntimeClassNotAllowed"),
-        (json!({"browserArgs": ["--gtk-module=x"]}), "--allowed-browser-args=js-flags", "BrowserArgNotAllowed"),
-        (json!({"profile": "work"}), "--force-sandbox=true", "ProfileNotAllowed"),
+        (
+            json!({"image": "registry/other"}),
+            "--allowed-images=registry/team/*",
+            "ImageNotAllowed: spec.image",
+        ),
+        (
+            json!({"runtimeClassName": "runc"}),
+            "--allowed-runtime-classes=gvisor",
+            "RuntimeClassNotAllowed",
+        ),
+        (
+            json!({"browserArgs": ["--gtk-module=x"]}),
+            "--allowed-browser-args=js-flags",
+            "BrowserArgNotAllowed",
+        ),
+        (
+            json!({"profile": "work"}),
+            "--force-sandbox=true",
+            "ProfileNotAllowed",
+        ),
         (
             json!({"repository": {"url": "https://git/a", "secretName": "database"}}),
             "--release=a",
             "agora.dev/usable=true",
         ),
-        (json!({"autonomy": host}), "--release=a", "spec.autonomy.hostConnection.secretName"),
+        (
+            json!({"autonomy": host}),
+            "--release=a",
+            "spec.autonomy.hostConnection.secretName",
+        ),
     ] {
         let mut world = World::new(spec);
         world.observed.settings = settings(&[option]).into();
         world.wake();
         world.finish();
         assert_eq!(world.pods_started, 0, "{expected}");
-        assert!(world.condition(READY).starts_with("Ready=False") && world.condition(READY).contains(expected));
+        assert!(
+            world.condition(READY).starts_with("Ready=False")
+                && world.condition(READY).contains(expected)
+        );
     }
 }
 
@@ -32,10 +55,17 @@ fn what_the_cluster_does_not_allow_never_gets_a_pod() {
 fn a_running_pod_is_told_all_but_the_browser_argument_that_is_not_allowed() {
     let mut world = World::running(json!({}));
     world.observed.settings = settings(&["--allowed-browser-args=--js-flags"]).into();
-    let args = ["--lang=de", "--incognito", "--gtk-module=x", "--js-flags=--jitless"];
+    let args = [
+        "--lang=de",
+        "--incognito",
+        "--gtk-module=x",
+        "--js-flags=--jitless",
+    ];
     world.workspace().spec.browser_args = args.map(|arg| agora_crds::BrowserArg(arg.into())).into();
     world.finish();
-    let told = crate::plan::declared::declared(&world.observed, false).settings.browser_args;
+    let told = crate::plan::declared::declared(&world.observed, false)
+        .settings
+        .browser_args;
     assert_eq!(told, ["--lang=de", "--js-flags=--jitless"]);
     assert_eq!(world.phase(), WorkspacePhase::Active);
     assert!(world.condition(RESTART_REQUIRED).contains("--incognito"));
@@ -51,8 +81,18 @@ fn a_forced_sandbox_overrides_the_runtime_class_and_always_has_a_policy() {
         "--network-policy=false",
     ];
     world.observed.settings = settings(&options).into();
-    assert_eq!(plan(&world.observed).start.unwrap().spec.unwrap().runtime_class_name.as_deref(), Some("gvisor"));
-    let (policy, is_needed) = objects::network_policy(&world.observed.workspace, &world.observed.settings);
+    assert_eq!(
+        plan(&world.observed)
+            .start
+            .unwrap()
+            .spec
+            .unwrap()
+            .runtime_class_name
+            .as_deref(),
+        Some("gvisor")
+    );
+    let (policy, is_needed) =
+        objects::network_policy(&world.observed.workspace, &world.observed.settings);
     assert!(is_needed && policy.spec.unwrap().egress.is_some());
 }
 
@@ -71,11 +111,16 @@ fn a_pod_that_cannot_start_says_what_to_fix() {
         let state = json!({"waiting": {"reason": reason, "message": message}});
         json!({"containerStatuses": [{"name": "desktop", "image": "absent:1", "state": state, "lastState": last}]})
     };
-    let unschedulable =
-        json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": "Insufficient memory"}]});
+    let unschedulable = json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": "Insufficient memory"}]});
     for (status, expected) in [
-        (waiting("ImagePullBackOff", ""), "cannot pull the image absent:1"),
-        (waiting("CreateContainerError", "cannot load seccomp profile"), "seccomp.kubeletRoot"),
+        (
+            waiting("ImagePullBackOff", ""),
+            "cannot pull the image absent:1",
+        ),
+        (
+            waiting("CreateContainerError", "cannot load seccomp profile"),
+            "seccomp.kubeletRoot",
+        ),
         (waiting("CrashLoopBackOff", ""), "ran out of memory"),
         (unschedulable, "Insufficient memory"),
     ] {
@@ -83,10 +128,17 @@ fn a_pod_that_cannot_start_says_what_to_fix() {
         world.settle();
         world.pod().unwrap().status = from_value(status).unwrap();
         world.settle();
-        assert!(world.condition(RUNNING).contains(expected), "{}", world.condition(RUNNING));
+        assert!(
+            world.condition(RUNNING).contains(expected),
+            "{}",
+            world.condition(RUNNING)
+        );
         world.observed.now += Duration::from_secs(30);
         world.settle();
-        assert!(world.condition(READY).starts_with("Ready=False") && world.condition(READY).contains(expected));
+        assert!(
+            world.condition(READY).starts_with("Ready=False")
+                && world.condition(READY).contains(expected)
+        );
     }
 }
 
@@ -102,18 +154,26 @@ fn a_pod_on_a_lost_node_is_reported_and_never_replaced() {
 
 #[test]
 fn a_module_gets_only_a_secret_that_is_labelled_usable_and_shares_it_with_no_container() {
-    let module =
-        json!({"metadata": {"name": "claude"}, "spec": {"enabled": true, "image": "claude", "secretName": "login"}});
+    let module = json!({"metadata": {"name": "claude"}, "spec": {"enabled": true, "image": "claude", "secretName": "login"}});
     let mut world = World::new(json!({"start": true}));
     world.observed.modules = vec![Arc::new(from_value(module).unwrap())];
     let with_secret = |world: &World| {
-        let containers = plan(&world.observed).start.unwrap().spec.unwrap().containers.into_iter();
+        let containers = plan(&world.observed)
+            .start
+            .unwrap()
+            .spec
+            .unwrap()
+            .containers
+            .into_iter();
         containers
             .filter(|container| json!(container).to_string().contains("login"))
             .map(|container| container.name)
             .collect::<Vec<_>>()
     };
     assert!(with_secret(&world).is_empty());
-    world.observed.secrets.insert("login".into(), Arc::default());
+    world
+        .observed
+        .secrets
+        .insert("login".into(), Arc::default());
     assert_eq!(with_secret(&world), ["module-claude"]);
 }

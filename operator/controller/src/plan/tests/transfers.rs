@@ -13,7 +13,11 @@ use crate::plan::{
 };
 
 fn adoption() -> Adoption {
-    Adoption { cursors: vec!["team.child".into()], parent: None, records: json!([]) }
+    Adoption {
+        cursors: vec!["team.child".into()],
+        parent: None,
+        records: json!([]),
+    }
 }
 
 fn key_of(workspace: &Workspace) -> WorkspaceKey {
@@ -29,7 +33,15 @@ fn a_cursor_transfers_only_into_a_workspace_that_its_own_tree_made() {
     let creator = creators_cursor(&own, &from, &Default::default(), Some("lead"));
     let is_allowed = |from: &Workspace, to: &Workspace, tree| {
         let creator = Some(&creator).filter(|creator| creator.name_any() == creators_name(to));
-        Transfer { from, to, adoption: &adoption, tree, permit: None }.authorise(&key_of(to), creator, NOW).is_ok()
+        Transfer {
+            from,
+            to,
+            adoption: &adoption,
+            tree,
+            permit: None,
+        }
+        .authorise(&key_of(to), creator, NOW)
+        .is_ok()
     };
     let made_again = |workspace: &Workspace| {
         let mut next = workspace.clone();
@@ -38,60 +50,139 @@ fn a_cursor_transfers_only_into_a_workspace_that_its_own_tree_made() {
     };
 
     assert!(is_allowed(&from, &own, Some("lead")));
-    assert!(!is_allowed(&from, &workspace("finance", json!({})), Some("lead")));
+    assert!(!is_allowed(
+        &from,
+        &workspace("finance", json!({})),
+        Some("lead")
+    ));
     assert!(!is_allowed(&from, &own, Some("another tree")));
     assert!(!is_allowed(&from, &own, None));
     assert!(!is_allowed(&from, &made_again(&own), Some("lead")));
     assert!(!is_allowed(&made_again(&from), &own, Some("lead")));
-    assert!(!is_allowed(&own, &from, Some("lead")), "going back takes a person");
+    assert!(
+        !is_allowed(&own, &from, Some("lead")),
+        "going back takes a person"
+    );
 }
 
 #[test]
 fn a_permit_admits_one_cursor_from_one_workspace_into_another_for_a_short_time() {
-    let (from, to, adoption) = (workspace("demo", json!({})), workspace("finance", json!({})), adoption());
+    let (from, to, adoption) = (
+        workspace("demo", json!({})),
+        workspace("finance", json!({})),
+        adoption(),
+    );
     let is_allowed = |signer: &Workspace, permit: &Permit| {
         let signed = key_of(signer).sign(permit);
-        let transfer = Transfer { from: &from, to: &to, adoption: &adoption, tree: None, permit: Some(&signed) };
+        let transfer = Transfer {
+            from: &from,
+            to: &to,
+            adoption: &adoption,
+            tree: None,
+            permit: Some(&signed),
+        };
         transfer.authorise(&key_of(&to), None, NOW).is_ok()
     };
-    let permit = Permit { from: "demo".into(), cursor: "team.child".into(), expires_at: NOW + Duration::from_secs(1) };
+    let permit = Permit {
+        from: "demo".into(),
+        cursor: "team.child".into(),
+        expires_at: NOW + Duration::from_secs(1),
+    };
 
     assert!(is_allowed(&to, &permit));
     assert!(!is_allowed(&from, &permit), "a pod has its own key");
-    assert!(!is_allowed(&to, &Permit { from: "third".into(), ..permit.clone() }));
-    assert!(!is_allowed(&to, &Permit { cursor: "team.other".into(), ..permit.clone() }));
-    assert!(!is_allowed(&to, &Permit { expires_at: NOW, ..permit }));
+    assert!(!is_allowed(
+        &to,
+        &Permit {
+            from: "third".into(),
+            ..permit.clone()
+        }
+    ));
+    assert!(!is_allowed(
+        &to,
+        &Permit {
+            cursor: "team.other".into(),
+            ..permit.clone()
+        }
+    ));
+    assert!(!is_allowed(
+        &to,
+        &Permit {
+            expires_at: NOW,
+            ..permit
+        }
+    ));
 }
 
 fn judge(id: &str, object: Option<Cursor>) -> Result<Object, Code> {
-    let (from, to, adoption) = (workspace("demo", json!({})), workspace("to", json!({})), adoption());
-    let transfer = Transfer { from: &from, to: &to, adoption: &adoption, tree: None, permit: None };
-    transfer.judge(&id.into(), object.as_ref(), &Snapshot::default()).map_err(|error| error.code)
+    let (from, to, adoption) = (
+        workspace("demo", json!({})),
+        workspace("to", json!({})),
+        adoption(),
+    );
+    let transfer = Transfer {
+        from: &from,
+        to: &to,
+        adoption: &adoption,
+        tree: None,
+        permit: None,
+    };
+    transfer
+        .judge(&id.into(), object.as_ref(), &Snapshot::default())
+        .map_err(|error| error.code)
 }
 
 fn object(began_in: &str, is_in: &str, issuer_uid: Option<&str>) -> Option<Cursor> {
-    let mut cursor = Cursor::new("child", CursorSpec { workspace: began_in.into(), ..Default::default() });
+    let mut cursor = Cursor::new(
+        "child",
+        CursorSpec {
+            workspace: began_in.into(),
+            ..Default::default()
+        },
+    );
     let issuer_uid = issuer_uid.map(Into::into);
-    cursor.status = Some(CursorStatus { workspace: Some(is_in.into()), issuer_uid, ..Default::default() });
+    cursor.status = Some(CursorStatus {
+        workspace: Some(is_in.into()),
+        issuer_uid,
+        ..Default::default()
+    });
     Some(cursor)
 }
 
 #[test]
 fn a_cursor_moves_only_once_its_object_says_whose_key_signed_its_token() {
     assert_eq!(judge("team.child", None), Ok(Object::NotReady));
-    assert_eq!(judge("team.child", object("demo", "demo", None)), Ok(Object::NotReady));
-    assert_eq!(judge("team.child", object("demo", "demo", Some("demo"))), Ok(Object::ToMove));
-    assert_eq!(judge("team.child", object("demo", "to", Some("demo"))), Ok(Object::Settled));
+    assert_eq!(
+        judge("team.child", object("demo", "demo", None)),
+        Ok(Object::NotReady)
+    );
+    assert_eq!(
+        judge("team.child", object("demo", "demo", Some("demo"))),
+        Ok(Object::ToMove)
+    );
+    assert_eq!(
+        judge("team.child", object("demo", "to", Some("demo"))),
+        Ok(Object::Settled)
+    );
 }
 
 #[test]
 fn a_cursor_goes_back_only_to_the_very_workspace_that_signed_its_token() {
-    assert_eq!(judge("team.child", object("to", "demo", Some("to"))), Ok(Object::ToMove));
-    assert_eq!(judge("team.child", object("to", "demo", Some("an earlier one"))), Err(Code::Conflict));
+    assert_eq!(
+        judge("team.child", object("to", "demo", Some("to"))),
+        Ok(Object::ToMove)
+    );
+    assert_eq!(
+        judge("team.child", object("to", "demo", Some("an earlier one"))),
+        Err(Code::Conflict)
+    );
 }
 
 #[test]
 fn a_pod_cannot_move_another_workspaces_cursor() {
-    assert_eq!(judge("team.child", object("third", "third", Some("third"))), Err(Code::Forbidden));
+    assert_eq!(
+        judge("team.child", object("third", "third", Some("third"))),
+        Err(Code::Forbidden)
+    );
     assert_eq!(judge("elsewhere.child", None), Err(Code::Forbidden));
 }

@@ -16,7 +16,9 @@ fn deleted(spec: Value) -> World {
 /// Leaves only the annotation that version 0.1 wrote.
 fn remove_marks(world: &mut World) {
     let claim = Arc::make_mut(world.observed.claim.as_mut().unwrap());
-    claim.annotations_mut().retain(|name, _| name == "agora.dev/made-for");
+    claim
+        .annotations_mut()
+        .retain(|name, _| name == "agora.dev/made-for");
 }
 
 fn starts(mut world: World) -> bool {
@@ -35,7 +37,11 @@ fn a_sandbox_takes_only_a_sandboxs_data() {
     let mut forced = deleted(open.clone()).successor(open.clone());
     forced.observed.settings = settings(&["--force-sandbox=true"]).into();
     forced.finish();
-    assert!(forced.condition(READY).contains("=False VolumeNotSandboxed"));
+    assert!(
+        forced
+            .condition(READY)
+            .contains("=False VolumeNotSandboxed")
+    );
     assert!(!starts(forced));
 
     let mut unmarked = deleted(sandbox.clone());
@@ -64,7 +70,10 @@ fn a_sandbox_keeps_the_volume_that_it_had_before_an_upgrade() {
     remove_marks(&mut world);
     world.observed.has_started = true;
     world.finish();
-    assert!(starts(world.successor(json!({"sandbox": true}))), "its claim was not marked");
+    assert!(
+        starts(world.successor(json!({"sandbox": true}))),
+        "its claim was not marked"
+    );
     assert!(starts(world));
 }
 
@@ -75,8 +84,14 @@ fn a_workspace_that_may_not_take_data_does_not_purge_it() {
     for spec in [fork, sandbox] {
         let earlier = deleted(json!({}));
         let mut world = earlier.successor(spec);
-        let workspace = Key { namespace: "team".into(), name: "other".into() };
-        world.observed.fork_source = Some(Source { workspace, state: SourceState::Empty });
+        let workspace = Key {
+            namespace: "team".into(),
+            name: "other".into(),
+        };
+        world.observed.fork_source = Some(Source {
+            workspace,
+            state: SourceState::Empty,
+        });
         world.finish();
         world.delete();
         world.finish();
@@ -89,8 +104,14 @@ fn a_workspace_that_may_not_take_data_does_not_purge_it() {
 fn a_fork_takes_its_own_volume_up_again_after_a_restore_and_no_other() {
     let fork = || {
         let mut world = World::new(json!({"forkFrom": {"workspace": "other"}}));
-        let workspace = Key { namespace: "team".into(), name: "other".into() };
-        world.observed.fork_source = Some(Source { workspace, state: SourceState::Exporting });
+        let workspace = Key {
+            namespace: "team".into(),
+            name: "other".into(),
+        };
+        world.observed.fork_source = Some(Source {
+            workspace,
+            state: SourceState::Exporting,
+        });
         world.finish();
         world
     };
@@ -99,9 +120,13 @@ fn a_fork_takes_its_own_volume_up_again_after_a_restore_and_no_other() {
     assert_eq!(restored.pods_started, 0);
     assert!(starts(restored));
 
-    assert!(!starts(fork().successor(json!({"forkFrom": {"workspace": "other"}}))));
+    assert!(!starts(
+        fork().successor(json!({"forkFrom": {"workspace": "other"}}))
+    ));
     let mut misplaced = fork().restored();
-    Arc::make_mut(misplaced.observed.claim.as_mut().unwrap()).annotations_mut().clear();
+    Arc::make_mut(misplaced.observed.claim.as_mut().unwrap())
+        .annotations_mut()
+        .clear();
     misplaced.finish();
     assert!(misplaced.condition(READY).contains("VolumeExists"));
 }

@@ -17,7 +17,12 @@ type Modifiers = Pick<KeyboardEvent, "shiftKey" | "ctrlKey" | "altKey" | "metaKe
 
 /** On Apple's keyboards, Command does the work of Control. */
 function modifiersOf({ shiftKey, ctrlKey, altKey, metaKey }: Modifiers): number[] {
-  const held = [shiftKey && SHIFT, (ctrlKey || (APPLE && metaKey)) && CONTROL, altKey && ALT, !APPLE && metaKey && SUPER];
+  const held = [
+    shiftKey && SHIFT,
+    (ctrlKey || (APPLE && metaKey)) && CONTROL,
+    altKey && ALT,
+    !APPLE && metaKey && SUPER,
+  ];
   return held.filter((keysym) => keysym !== false);
 }
 
@@ -26,8 +31,10 @@ function chordOf(event: KeyboardEvent): { key: string; modifiers: number[] } {
   const { key, code } = event;
   const modifiers = modifiersOf(event);
   if (!isCharacter(key) || key === " ") return { key, modifiers };
-  const thirdLevel = event.getModifierState("AltGraph") || (APPLE && event.altKey && !modifiers.includes(CONTROL));
-  if (thirdLevel || modifiers.every((modifier) => modifier === SHIFT)) return { key, modifiers: [] };
+  const thirdLevel =
+    event.getModifierState("AltGraph") || (APPLE && event.altKey && !modifiers.includes(CONTROL));
+  if (thirdLevel || modifiers.every((modifier) => modifier === SHIFT))
+    return { key, modifiers: [] };
   // Shortcuts are Latin letters in every layout, and Caps Lock does not change them.
   const letter = (key > "~" && /^Key(.)$/.exec(code)?.[1]) || key;
   return { key: event.shiftKey ? letter.toUpperCase() : letter.toLowerCase(), modifiers };
@@ -55,10 +62,15 @@ export class Keyboard {
     this.#listener = listener;
     field.value = PADDING;
     field.spellcheck = false;
-    for (const help of ["autocapitalize", "autocomplete", "autocorrect"]) field.setAttribute(help, "off");
+    for (const help of ["autocapitalize", "autocomplete", "autocorrect"])
+      field.setAttribute(help, "off");
     field.addEventListener("keydown", (event) => this.#keyDown(event), { signal });
     field.addEventListener("keyup", (event) => this.#keyUp(event), { signal });
-    field.addEventListener("input", (event) => (event as InputEvent).isComposing || this.#sendTyped(), { signal });
+    field.addEventListener(
+      "input",
+      (event) => (event as InputEvent).isComposing || this.#sendTyped(),
+      { signal },
+    );
     field.addEventListener("compositionend", () => this.#sendTyped(), { signal });
     field.addEventListener("paste", (event) => this.#pasted(event), { signal });
     field.addEventListener("blur", () => this.release(), { signal });
@@ -84,7 +96,8 @@ export class Keyboard {
   paste(text: string): void {
     const [keysym, modifiers] = this.#pasteChord ?? ["v".charCodeAt(0), [CONTROL]];
     this.#pasteChord = undefined;
-    if (text.length > MAX_PASTE) return this.#listener.problem(`at most ${MAX_PASTE} characters can be pasted`);
+    if (text.length > MAX_PASTE)
+      return this.#listener.problem(`at most ${MAX_PASTE} characters can be pasted`);
     if (text) this.#listener.input({ action: "set_clipboard", text });
     this.tap(keysym, modifiers);
   }
@@ -109,7 +122,8 @@ export class Keyboard {
     if (event.metaKey || this.#latched) this.tap(keysym, modifiers);
     // A repeat presses the same key again, so that its release still matches.
     else this.#press(event.code, this.#held.get(event.code) ?? keysym, modifiers);
-    if ((shortcut === "c" || shortcut === "x") && !event.repeat) this.#listener.input({ action: "copy" });
+    if ((shortcut === "c" || shortcut === "x") && !event.repeat)
+      this.#listener.input({ action: "copy" });
   }
 
   #press(code: string, keysym: number, modifiers: number[]): void {

@@ -27,7 +27,8 @@ interface Touch {
   gesture: "press" | "scroll" | "drag";
 }
 
-const clamp = (value: number, least: number, most: number) => Math.min(Math.max(value, least), most);
+const clamp = (value: number, least: number, most: number) =>
+  Math.min(Math.max(value, least), most);
 
 export class Pointing {
   readonly #canvas: HTMLCanvasElement;
@@ -40,7 +41,11 @@ export class Pointing {
     this.#canvas = canvas;
     this.#listener = listener;
     for (const type of ["pointerdown", "pointermove", "pointerup", "pointercancel"] as const) {
-      canvas.addEventListener(type, (event) => (event.pointerType === "touch" ? this.#finger(event) : this.#mouse(event)), { signal });
+      canvas.addEventListener(
+        type,
+        (event) => (event.pointerType === "touch" ? this.#finger(event) : this.#mouse(event)),
+        { signal },
+      );
     }
     canvas.addEventListener("wheel", (event) => this.#wheel(event), { signal, passive: false });
     // These would open a menu, move the focus, or go back a page.
@@ -56,7 +61,8 @@ export class Pointing {
     if (buttons !== this.#buttons) this.#listener.mouse(event);
     if (event.type !== "pointercancel") this.#move(event);
     BUTTONS.forEach((button, bit) => {
-      if ((buttons ^ this.#buttons) & (1 << bit)) this.#button(button, Boolean(buttons & (1 << bit)));
+      if ((buttons ^ this.#buttons) & (1 << bit))
+        this.#button(button, Boolean(buttons & (1 << bit)));
     });
     this.#buttons = buttons;
   }
@@ -113,7 +119,8 @@ export class Pointing {
 
   #move({ clientX, clientY }: MouseEvent): void {
     const box = this.#canvas.getBoundingClientRect();
-    const pixel = (fraction: number, length: number) => clamp(Math.floor(fraction * length), 0, length - 1);
+    const pixel = (fraction: number, length: number) =>
+      clamp(Math.floor(fraction * length), 0, length - 1);
     const x = pixel((clientX - box.left) / box.width, this.#canvas.width);
     const y = pixel((clientY - box.top) / box.height, this.#canvas.height);
     this.#listener.input({ action: "move", x, y });

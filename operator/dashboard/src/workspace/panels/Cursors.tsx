@@ -1,5 +1,16 @@
 // The cursor tree, with each one's progress, usage and controls.
-import { Ban, Eye, Hand, MessageSquare, MousePointer2, Pause, Play, Plug, ScrollText, Trash2 } from "lucide-preact";
+import {
+  Ban,
+  Eye,
+  Hand,
+  MessageSquare,
+  MousePointer2,
+  Pause,
+  Play,
+  Plug,
+  ScrollText,
+  Trash2,
+} from "lucide-preact";
 import { useState } from "preact/hooks";
 import { api, at } from "../../api/client.ts";
 import type { Cursor } from "../../api/types.ts";
@@ -30,25 +41,42 @@ const TONES: Record<Cursor["status"], Tone> = {
   cancelled: "plain",
 };
 
-const hasEnded = ({ status }: Cursor) => status === "done" || status === "failed" || status === "cancelled";
+const hasEnded = ({ status }: Cursor) =>
+  status === "done" || status === "failed" || status === "cancelled";
 
 type Families = Map<string | undefined, Cursor[]>;
 
 /** By parent, live ones first. One whose parent is not listed is a root. */
 function families(cursors: Cursor[]): Families {
   const ids = new Set(cursors.map(({ id }) => id));
-  const ordered = [...cursors.filter((cursor) => !hasEnded(cursor)), ...cursors.filter(hasEnded).reverse()];
+  const ordered = [
+    ...cursors.filter((cursor) => !hasEnded(cursor)),
+    ...cursors.filter(hasEnded).reverse(),
+  ];
   return Map.groupBy(ordered, ({ parent }) => (parent && ids.has(parent) ? parent : undefined));
 }
 
 export function Cursors() {
   const { workspace, rights, cursors } = usePage();
-  const connect = rights.operate && <Button icon={Plug} onClick={() => openDialog(<ConnectDialog workspace={workspace} />)}>Get a token</Button>;
+  const connect = rights.operate && (
+    <Button icon={Plug} onClick={() => openDialog(<ConnectDialog workspace={workspace} />)}>
+      Get a token
+    </Button>
+  );
   return (
     <Loaded query={cursors}>
-      {(all) => all.length === 0
-        ? <Empty icon={MousePointer2} title="No cursors yet" action={connect}>Each agent that works here is a cursor, with its own token, tabs and pointer.</Empty>
-        : <><h2>Cursors</h2><Family all={families(all)} parent={undefined} /></>}
+      {(all) =>
+        all.length === 0 ? (
+          <Empty icon={MousePointer2} title="No cursors yet" action={connect}>
+            Each agent that works here is a cursor, with its own token, tabs and pointer.
+          </Empty>
+        ) : (
+          <>
+            <h2>Cursors</h2>
+            <Family all={families(all)} parent={undefined} />
+          </>
+        )
+      }
     </Loaded>
   );
 }
@@ -59,8 +87,19 @@ function Family({ all, parent }: { all: Families; parent: string | undefined }) 
   if (!siblings) return null;
   return (
     <ul class="tree">
-      {siblings.slice(0, limit).map((cursor) => <li key={cursor.id}><Card cursor={cursor} /><Family all={all} parent={cursor.id} /></li>)}
-      {siblings.length > limit && <li><Button class="quiet" onClick={() => setLimit(limit + SIBLINGS)}>Show more ({siblings.length - limit})</Button></li>}
+      {siblings.slice(0, limit).map((cursor) => (
+        <li key={cursor.id}>
+          <Card cursor={cursor} />
+          <Family all={all} parent={cursor.id} />
+        </li>
+      ))}
+      {siblings.length > limit && (
+        <li>
+          <Button class="quiet" onClick={() => setLimit(limit + SIBLINGS)}>
+            Show more ({siblings.length - limit})
+          </Button>
+        </li>
+      )}
     </ul>
   );
 }
@@ -74,24 +113,61 @@ function Card({ cursor }: { cursor: Cursor }) {
     <article class="cursor" aria-label={name} data-status={status}>
       <div class="row">
         <MousePointer2 class="pointer" style={{ color: live ? cursor.color : undefined }} />
-        <h3 class="clip" title={`${id}\nPermissions: ${cursor.permissions.join(", ")}`}>{name}</h3>
+        <h3 class="clip" title={`${id}\nPermissions: ${cursor.permissions.join(", ")}`}>
+          {name}
+        </h3>
         <Badge tone={TONES[status]}>{status === "needs_human" ? "Needs you" : words(status)}</Badge>
         <span class="grow" />
         <span class="tools">
-          {adapter && hasPod(page.workspace) && <Button class="quiet" icon={ScrollText} label={`Log of ${name}`} onClick={() => openDialog(<LogDialog cursor={cursor} />)} />}
-          {live && hasPod(page.workspace) && <Button class="quiet" icon={Eye} label={`Follow ${name}`} pressed={followed} onClick={() => page.setFollowed(followed ? undefined : id)} />}
-          <Menu label={`Actions for ${name}`} choices={page.rights.operate ? choices(cursor, page) : []} />
+          {adapter && hasPod(page.workspace) && (
+            <Button
+              class="quiet"
+              icon={ScrollText}
+              label={`Log of ${name}`}
+              onClick={() => openDialog(<LogDialog cursor={cursor} />)}
+            />
+          )}
+          {live && hasPod(page.workspace) && (
+            <Button
+              class="quiet"
+              icon={Eye}
+              label={`Follow ${name}`}
+              pressed={followed}
+              onClick={() => page.setFollowed(followed ? undefined : id)}
+            />
+          )}
+          <Menu
+            label={`Actions for ${name}`}
+            choices={page.rights.operate ? choices(cursor, page) : []}
+          />
         </span>
       </div>
-      {goal && <p class="text muted clamp" title={goal}>{goal}</p>}
+      {goal && (
+        <p class="text muted clamp" title={goal}>
+          {goal}
+        </p>
+      )}
       {progress && live && (
         <div class="progress">
           <p class="text clamp">{progress.text}</p>
-          {progress.percent != null && <><span class="muted">{progress.percent}%</span><progress max={100} value={progress.percent} aria-label={`Progress of ${name}`} /></>}
+          {progress.percent != null && (
+            <>
+              <span class="muted">{progress.percent}%</span>
+              <progress max={100} value={progress.percent} aria-label={`Progress of ${name}`} />
+            </>
+          )}
         </div>
       )}
-      {reason && <p class="notice text excerpt" data-tone={TONES[status]} tabindex={0}>{reason}</p>}
-      {result != null && <pre class="excerpt" tabindex={0}>{json(result)}</pre>}
+      {reason && (
+        <p class="notice text excerpt" data-tone={TONES[status]} tabindex={0}>
+          {reason}
+        </p>
+      )}
+      {result != null && (
+        <pre class="excerpt" tabindex={0}>
+          {json(result)}
+        </pre>
+      )}
       {facts && <p class="muted small-print">{facts}</p>}
     </article>
   );
@@ -99,14 +175,28 @@ function Card({ cursor }: { cursor: Cursor }) {
 
 function choices(cursor: Cursor, { workspace, setFollowed }: Page): (Choice | false)[] {
   const { id, status } = cursor;
-  if (hasEnded(cursor)) return [{ label: "Forget", icon: Trash2, run: () => api.DELETE("/v1/cursors/{id}", at(id)) }];
+  if (hasEnded(cursor))
+    return [{ label: "Forget", icon: Trash2, run: () => api.DELETE("/v1/cursors/{id}", at(id)) }];
   return [
-    { label: "Take control of its tab", icon: Hand, run: () => (setFollowed(undefined), takeControl(workspace.id, id)) },
-    { label: "Send a message…", icon: MessageSquare, run: () => openDialog(<MessageDialog cursor={cursor} />) },
+    {
+      label: "Take control of its tab",
+      icon: Hand,
+      run: () => (setFollowed(undefined), takeControl(workspace.id, id)),
+    },
+    {
+      label: "Send a message…",
+      icon: MessageSquare,
+      run: () => openDialog(<MessageDialog cursor={cursor} />),
+    },
     status === "paused"
       ? { label: "Resume", icon: Play, run: () => api.POST("/v1/cursors/{id}/resume", at(id)) }
       : { label: "Pause", icon: Pause, run: () => api.POST("/v1/cursors/{id}/pause", at(id)) },
-    { label: "Cancel…", icon: Ban, danger: true, run: () => openDialog(<CancelDialog cursor={cursor} />) },
+    {
+      label: "Cancel…",
+      icon: Ban,
+      danger: true,
+      run: () => openDialog(<CancelDialog cursor={cursor} />),
+    },
   ];
 }
 
@@ -117,19 +207,29 @@ function MessageDialog({ cursor: { id, name } }: { cursor: Cursor }) {
   };
   return (
     <FormDialog title={`Message ${name}`} verb="Send" submit={send}>
-      <Field label="Message"><textarea name="text" rows={4} required /></Field>
+      <Field label="Message">
+        <textarea name="text" rows={4} required />
+      </Field>
     </FormDialog>
   );
 }
 
 function CancelDialog({ cursor: { id, name } }: { cursor: Cursor }) {
   const cancel = async (values: Values) => {
-    await api.POST("/v1/cursors/{id}/cancel", { ...at(id), body: { reason: values.text("reason") || null } });
+    await api.POST("/v1/cursors/{id}/cancel", {
+      ...at(id),
+      body: { reason: values.text("reason") || null },
+    });
   };
   return (
     <FormDialog title={`Cancel ${name}?`} verb="Cancel cursor" danger submit={cancel}>
-      <p class="muted">It ends for good, with every cursor below it. Their tabs stay open, apart from isolated ones.</p>
-      <Field label="Reason"><input name="reason" placeholder="Optional" /></Field>
+      <p class="muted">
+        It ends for good, with every cursor below it. Their tabs stay open, apart from isolated
+        ones.
+      </p>
+      <Field label="Reason">
+        <input name="reason" placeholder="Optional" />
+      </Field>
     </FormDialog>
   );
 }

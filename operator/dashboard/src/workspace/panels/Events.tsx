@@ -20,26 +20,54 @@ const LINES: { [Event in WorkspaceEvent as Event["type"]]: (event: Event, who: N
   "workspace.layout.changed": ({ layout }) => [`The layout is now ${layout}`],
   "checkpoint.created": () => ["A checkpoint was taken"],
   "checkpoint.restored": ({ checkpoint }) => ["A checkpoint was restored", checkpoint, "info"],
-  "cursor.created": ({ cursor, parent }, who) => [parent ? `${who(parent)} spawned ${who(cursor)}` : `${who(cursor)} joined`],
-  "cursor.status": ({ cursor, status }, who) => [`${who(cursor)} is ${status === "needs_human" ? "waiting for a person" : status}`],
-  "cursor.progress": ({ cursor, text, percent }, who) => [`${who(cursor)} reported${percent == null ? "" : ` ${percent}%`}`, text],
-  "cursor.message": ({ cursor, from }, who) => [`${who(cursor)} got a message`, `From ${person(from)}`],
-  "cursor.transferred": ({ cursor, workspace }, who) => [`${who(cursor)} was moved`, `Now in ${bare(workspace)}`],
+  "cursor.created": ({ cursor, parent }, who) => [
+    parent ? `${who(parent)} spawned ${who(cursor)}` : `${who(cursor)} joined`,
+  ],
+  "cursor.status": ({ cursor, status }, who) => [
+    `${who(cursor)} is ${status === "needs_human" ? "waiting for a person" : status}`,
+  ],
+  "cursor.progress": ({ cursor, text, percent }, who) => [
+    `${who(cursor)} reported${percent == null ? "" : ` ${percent}%`}`,
+    text,
+  ],
+  "cursor.message": ({ cursor, from }, who) => [
+    `${who(cursor)} got a message`,
+    `From ${person(from)}`,
+  ],
+  "cursor.transferred": ({ cursor, workspace }, who) => [
+    `${who(cursor)} was moved`,
+    `Now in ${bare(workspace)}`,
+  ],
   "cursor.done": ({ cursor }, who) => [`${who(cursor)} finished`, null, "good"],
   "cursor.failed": ({ cursor, reason }, who) => [`${who(cursor)} failed`, reason, "bad"],
   "cursor.cancelled": ({ cursor, reason }, who) => [`${who(cursor)} was cancelled`, reason],
-  "board.posted": ({ cursor, kind, topic }, who) => [`${who(cursor)} posted on the board`, `${words(kind)}: ${topic}`],
+  "board.posted": ({ cursor, kind, topic }, who) => [
+    `${who(cursor)} posted on the board`,
+    `${words(kind)}: ${topic}`,
+  ],
   "lock.acquired": ({ holder, surface }) => [`${actorName(holder)} locked ${surface}`],
   "lock.released": ({ holder, surface }) => [`${actorName(holder)} released ${surface}`],
-  "human.requested": ({ cursor, reason }, who) => [`${who(cursor)} asked for a person`, reason, "urgent"],
+  "human.requested": ({ cursor, reason }, who) => [
+    `${who(cursor)} asked for a person`,
+    reason,
+    "urgent",
+  ],
   "control.taken": ({ by }) => [`${actorName(by)} took control`, null, "info"],
-  "control.returned": ({ by, expired, note }) => [expired ? "The takeover expired" : `${actorName(by)} returned control`, note, "info"],
+  "control.returned": ({ by, expired, note }) => [
+    expired ? "The takeover expired" : `${actorName(by)} returned control`,
+    note,
+    "info",
+  ],
   "browser.started": () => ["The browser started"],
   "browser.crashed": ({ reason }) => ["The browser crashed", reason, "bad"],
   "browser.tab.opened": ({ tab, cursor, url }, who) => [`${who(cursor)} opened tab ${tab}`, url],
   "browser.tab.closed": ({ tab }) => [`Tab ${tab} closed`],
   "browser.tab.crashed": ({ tab, reason }) => [`Tab ${tab} crashed`, reason, "bad"],
-  "browser.challenge.detected": ({ provider, url }) => [`A page shows a challenge from ${provider}`, url, "urgent"],
+  "browser.challenge.detected": ({ provider, url }) => [
+    `A page shows a challenge from ${provider}`,
+    url,
+    "urgent",
+  ],
   "browser.download.finished": ({ path }) => ["A download finished", path],
   "desktop.restarted": ({ reason }) => ["The display restarted", reason, "bad"],
   "window.opened": ({ title }) => ["A window opened", title],
@@ -58,28 +86,53 @@ export function Events() {
   const nameOf = useCursorNames();
   const [subject, setSubject] = useState("");
   if (events.length === 0) return <Empty icon={Activity} title="No events yet" />;
-  const subjects = [...new Set([subject, ...events.map(({ type }) => type.split(".")[0] ?? "")])].filter(Boolean).sort();
+  const subjects = [...new Set([subject, ...events.map(({ type }) => type.split(".")[0] ?? "")])]
+    .filter(Boolean)
+    .sort();
   return (
     <>
       <div class="row">
         <h2 class="grow">Events</h2>
-        <select class="small" aria-label="Subject" value={subject} onChange={(event) => setSubject(event.currentTarget.value)}>
+        <select
+          class="small"
+          aria-label="Subject"
+          value={subject}
+          onChange={(event) => setSubject(event.currentTarget.value)}
+        >
           <option value="">Everything</option>
-          {subjects.map((name) => <option key={name} value={name}>{words(name)}</option>)}
+          {subjects.map((name) => (
+            <option key={name} value={name}>
+              {words(name)}
+            </option>
+          ))}
         </select>
       </div>
       <ol class="timeline">
-        {events.filter(({ type }) => type.startsWith(subject)).reverse().map((event) => {
-          const [title, detail, tone = "plain"] = describe(event, (id) => (id ? nameOf(id) : "Someone"));
-          return (
-            <li key={event.id} data-tone={tone}>
-              <div class="grow" title={event.type}><p class="text">{title}</p>{detail && <p class="text muted small-print clamp">{detail}</p>}</div>
-              <time class="muted small-print" datetime={event.time} title={event.time}>{clock.format(new Date(event.time))}</time>
-            </li>
-          );
-        })}
+        {events
+          .filter(({ type }) => type.startsWith(subject))
+          .reverse()
+          .map((event) => {
+            const [title, detail, tone = "plain"] = describe(event, (id) =>
+              id ? nameOf(id) : "Someone",
+            );
+            return (
+              <li key={event.id} data-tone={tone}>
+                <div class="grow" title={event.type}>
+                  <p class="text">{title}</p>
+                  {detail && <p class="text muted small-print clamp">{detail}</p>}
+                </div>
+                <time class="muted small-print" datetime={event.time} title={event.time}>
+                  {clock.format(new Date(event.time))}
+                </time>
+              </li>
+            );
+          })}
       </ol>
-      {events.length === KEPT_EVENTS && <p class="muted small-print">These are the last {KEPT_EVENTS}. “agora events” has the rest.</p>}
+      {events.length === KEPT_EVENTS && (
+        <p class="muted small-print">
+          These are the last {KEPT_EVENTS}. “agora events” has the rest.
+        </p>
+      )}
     </>
   );
 }

@@ -30,16 +30,33 @@ export function LogDialog({ cursor: { id, name } }: { cursor: Cursor }) {
   useEffect(() => {
     const reading = new AbortController();
     setEnd(undefined);
-    read(id, reading.signal, setText).then(() => setEnd({}), (error) => reading.signal.aborted || setEnd({ error }));
+    read(id, reading.signal, setText).then(
+      () => setEnd({}),
+      (error) => reading.signal.aborted || setEnd({ error }),
+    );
     return () => reading.abort();
   }, [id, attempt]);
   return (
     <Dialog title={`Log of ${name}`} wide>
       <div class="stack">
-        <Tail class="log text" label="Log">{text || (end ? "The log is empty." : "Nothing has been printed yet.")}</Tail>
+        <Tail class="log text" label="Log">
+          {text || (end ? "The log is empty." : "Nothing has been printed yet.")}
+        </Tail>
         <div class="row">
-          {end ? <p class="muted text grow" role="status">{end.error ? explain(end.error) : "End of the log."}</p> : <Badge tone="good" busy>Following</Badge>}
-          {end && <Button class="small" onClick={() => setAttempt(attempt + 1)}>Reload</Button>}
+          {end ? (
+            <p class="muted text grow" role="status">
+              {end.error ? explain(end.error) : "End of the log."}
+            </p>
+          ) : (
+            <Badge tone="good" busy>
+              Following
+            </Badge>
+          )}
+          {end && (
+            <Button class="small" onClick={() => setAttempt(attempt + 1)}>
+              Reload
+            </Button>
+          )}
         </div>
       </div>
     </Dialog>

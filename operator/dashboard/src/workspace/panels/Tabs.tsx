@@ -12,9 +12,22 @@ export function Tabs() {
   const query = useQuery(() => items(api.GET("/v1/workspaces/{id}/tabs", at(workspace.id))), pulse);
   return (
     <Loaded query={query}>
-      {(tabs) => tabs.length === 0
-        ? <Empty icon={AppWindow} title="No open tabs">The browser starts when an agent opens a page.</Empty>
-        : <><h2>Tabs</h2><ul class="list">{tabs.map((tab) => <Row key={tab.id} tab={tab} />)}</ul></>}
+      {(tabs) =>
+        tabs.length === 0 ? (
+          <Empty icon={AppWindow} title="No open tabs">
+            The browser starts when an agent opens a page.
+          </Empty>
+        ) : (
+          <>
+            <h2>Tabs</h2>
+            <ul class="list">
+              {tabs.map((tab) => (
+                <Row key={tab.id} tab={tab} />
+              ))}
+            </ul>
+          </>
+        )
+      }
     </Loaded>
   );
 }
@@ -27,12 +40,22 @@ function Row({ tab: { id, title, url, owner, current, isolated } }: { tab: Api["
     <li>
       <span class="mark">{isolated ? <EyeOff /> : <Globe />}</span>
       <div class="grow">
-        <p class="clip" title={title}><strong>{title || "Untitled"}</strong></p>
-        <p class="clip muted small-print" title={url}>{url}</p>
+        <p class="clip" title={title}>
+          <strong>{title || "Untitled"}</strong>
+        </p>
+        <p class="clip muted small-print" title={url}>
+          {url}
+        </p>
         <p class="clip muted small-print">{facts.filter(Boolean).join(" · ")}</p>
       </div>
       {owner && current && (
-        <Button class="quiet" icon={Eye} label={`Follow ${nameOf(owner)}`} pressed={followed === owner} onClick={() => setFollowed(followed === owner ? undefined : owner)} />
+        <Button
+          class="quiet"
+          icon={Eye}
+          label={`Follow ${nameOf(owner)}`}
+          pressed={followed === owner}
+          onClick={() => setFollowed(followed === owner ? undefined : owner)}
+        />
       )}
     </li>
   );

@@ -66,7 +66,12 @@ struct Gathering<'a> {
 }
 
 impl View {
-    pub(super) async fn gather(&mut self, page: &Arc<Page>, scope: &Scope, memory: Memory) -> Outcome<Reading> {
+    pub(super) async fn gather(
+        &mut self,
+        page: &Arc<Page>,
+        scope: &Scope,
+        memory: Memory,
+    ) -> Outcome<Reading> {
         match (self.gather_once(page, scope, memory).await, scope.root) {
             (Err(Fault::Gone), Some(root)) => Err(root.stale()),
             (Err(Fault::Gone), None) => {
@@ -78,22 +83,54 @@ impl View {
         }
     }
 
-    async fn gather_once(&mut self, page: &Arc<Page>, scope: &Scope, memory: Memory) -> Outcome<Reading> {
+    async fn gather_once(
+        &mut self,
+        page: &Arc<Page>,
+        scope: &Scope,
+        memory: Memory,
+    ) -> Outcome<Reading> {
         self.main_world(page).await?;
-        let start = scope.root.map_or(Ok(page.target.clone()), |root| self.owner_of(page, root))?;
+        let start = scope
+            .root
+            .map_or(Ok(page.target.clone()), |root| self.owner_of(page, root))?;
         let (lines, challenges, stamps) = Default::default();
-        let mut gathering =
-            Gathering { page, scope, memory, lines, is_partial: false, challenges, stamps, frames_deadline: None };
+        let mut gathering = Gathering {
+            page,
+            scope,
+            memory,
+            lines,
+            is_partial: false,
+            challenges,
+            stamps,
+            frames_deadline: None,
+        };
         self.focused.take_if(|_| scope.root.is_none());
-        let Document { url, title, scroll, .. } = self.read_frame(&mut gathering, start, 0, None).await?;
-        let Gathering { lines, is_partial, mut challenges, stamps, .. } = gathering;
+        let Document {
+            url, title, scroll, ..
+        } = self.read_frame(&mut gathering, start, 0, None).await?;
+        let Gathering {
+            lines,
+            is_partial,
+            mut challenges,
+            stamps,
+            ..
+        } = gathering;
         if self.frames.len() > 2 * MAX_FRAMES && scope.root.is_none() {
-            self.frames.retain(|id, _| stamps.iter().any(|(read, _)| read == id));
+            self.frames
+                .retain(|id, _| stamps.iter().any(|(read, _)| read == id));
         }
         challenges.sort();
         challenges.dedup();
         let (url, title) = (hide_in_address(&url), hide_in_address(&title));
-        Ok(Reading { url, title, lines: lines.into(), is_partial, challenges, scroll, stamps })
+        Ok(Reading {
+            url,
+            title,
+            lines: lines.into(),
+            is_partial,
+            challenges,
+            scroll,
+            stamps,
+        })
     }
 
     /// Adds a frame's lines. `outer` is the place of its `<iframe>`, which limits theirs.
@@ -109,7 +146,9 @@ impl View {
             let document = self.read_document(&id, gathering, root).await?;
             address::check_readable(&document.url)?;
             gathering.stamps.push((id.clone(), document.stamp.clone()));
-            gathering.challenges.extend(document.challenges.iter().cloned());
+            gathering
+                .challenges
+                .extend(document.challenges.iter().cloned());
             gathering.is_partial |= document.is_cut;
             if document.is_pdf {
                 // An embedded PDF is read by `read_slot`, outside the short time that a frame has.
@@ -145,7 +184,9 @@ impl View {
             Ok(pages) => {
                 gathering.is_partial |= pages.is_partial;
                 for line in pages.lines {
-                    let place = outer.filter(|_| line.place == Place::OnScreen).unwrap_or(line.place);
+                    let place = outer
+                        .filter(|_| line.place == Place::OnScreen)
+                        .unwrap_or(line.place);
                     gathering.add(Line { place, ..line });
                 }
             }
@@ -163,26 +204,38 @@ impl View {
         depth: usize,
         place: Place,
     ) -> Outcome<()> {
-        let deadline = *gathering.frames_deadline.get_or_insert_with(|| Instant::now() + FRAMES_LIMIT);
-        if depth >= MAX_FRAME_DEPTH || gathering.stamps.len() > MAX_FRAMES || Instant::now() >= deadline {
+        let deadline = *gathering
+            .frames_deadline
+            .get_or_insert_with(|| Instant::now() + FRAMES_LIMIT);
+        if depth >= MAX_FRAME_DEPTH
+            || gathering.stamps.len() > MAX_FRAMES
+            || Instant::now() >= deadline
+        {
             gathering.leave_out("[Too many frames; snapshot this one by its ref.]");
             return Ok(());
         }
         // A frame has longer than those in it, so that it outlasts one of them that hangs.
-        let deadline = deadline.min(Instant::now() + FRAME_LIMIT.mul_f64(0.8_f64.powi(depth as i32)));
+        let deadline =
+            deadline.min(Instant::now() + FRAME_LIMIT.mul_f64(0.8_f64.powi(depth as i32)));
         for _ in 0..2 {
             let reading = async {
                 let id = self.enter(gathering.page, outer, slot).await?;
-                let outcome = self.read_frame(gathering, id.clone(), depth + 1, Some(place)).await;
+                let outcome = self
+                    .read_frame(gathering, id.clone(), depth + 1, Some(place))
+                    .await;
                 if matches!(outcome, Err(Fault::Gone)) {
                     self.frames.remove(&id);
-                    self.frames.get_mut(outer).and_then(|frame| frame.children.remove(&slot.r#ref));
+                    self.frames
+                        .get_mut(outer)
+                        .and_then(|frame| frame.children.remove(&slot.r#ref));
                 }
                 outcome.map(|document| (id, document))
             };
             match timeout_at(deadline, reading).await {
                 Ok(Ok((id, document))) if document.is_pdf => {
-                    return self.read_pdf(gathering, &id, &document.url, Some(place)).await;
+                    return self
+                        .read_pdf(gathering, &id, &document.url, Some(place))
+                        .await;
                 }
                 Ok(Ok(_)) => return Ok(()),
                 Ok(Err(fault @ (Fault::Blocked | Fault::Disconnected))) => return Err(fault),
@@ -198,12 +251,23 @@ impl View {
         let parent = self.frames.get_mut(outer).ok_or(Fault::Gone)?;
         let id = match parent.children.get(&slot.r#ref) {
             Some(id) => id.clone(),
-            None => parent.world.frame_in(slot.r#ref).await?.ok_or(Fault::Gone)?,
+            None => parent
+                .world
+                .frame_in(slot.r#ref)
+                .await?
+                .ok_or(Fault::Gone)?,
         };
-        let origin = (parent.origin.0 + slot.origin.0, parent.origin.1 + slot.origin.1);
+        let origin = (
+            parent.origin.0 + slot.origin.0,
+            parent.origin.1 + slot.origin.1,
+        );
         parent.children.remove(&slot.r#ref);
-        self.frame(page, &id, Some((outer.into(), slot.r#ref))).await?.origin = origin;
-        self.frames.get_mut(outer).map(|parent| parent.children.insert(slot.r#ref, id.clone()));
+        self.frame(page, &id, Some((outer.into(), slot.r#ref)))
+            .await?
+            .origin = origin;
+        self.frames
+            .get_mut(outer)
+            .map(|parent| parent.children.insert(slot.r#ref, id.clone()));
         if slot.focused {
             self.focused = Some(id.clone());
         }
@@ -211,10 +275,18 @@ impl View {
     }
 
     /// Reads again for as long as that turns up closed shadow roots, which may hold more of them.
-    async fn read_document(&mut self, id: &str, gathering: &Gathering<'_>, root: Option<Ref>) -> Outcome<Document> {
+    async fn read_document(
+        &mut self,
+        id: &str,
+        gathering: &Gathering<'_>,
+        root: Option<Ref>,
+    ) -> Outcome<Document> {
         let frame = self.frames.get_mut(id).ok_or(Fault::Gone)?;
         let is_fresh = gathering.memory == Memory::Ignore;
-        frame.world.reveal_listeners(&mut frame.listeners, is_fresh).await?;
+        frame
+            .world
+            .reveal_listeners(&mut frame.listeners, is_fresh)
+            .await?;
         let mut attempts = 0..MAX_ROOT_DEPTH;
         loop {
             let first = self.last_ref + 1;
@@ -227,21 +299,31 @@ impl View {
                 "boxes": gathering.scope.boxes.map(|scale| json!({ "origin": frame.origin, "scale": scale })),
                 "words": gathering.scope.words,
             });
-            let mut document: Document = frame.world.call("read", request).await.map_err(blame_size)?;
+            let mut document: Document = frame
+                .world
+                .call("read", request)
+                .await
+                .map_err(blame_size)?;
             frame.world.release_handles();
             frame.lines.apply(&document.patch);
             // What the last reply showed has not come and gone unseen.
             if let Some(seen) = &self.seen {
                 drop_shown(&mut document.passed, &seen.lines);
             }
-            self.news.add(std::mem::take(&mut document.passed), document.effects.take());
+            self.news.add(
+                std::mem::take(&mut document.passed),
+                document.effects.take(),
+            );
             match frame.refs.last_mut() {
                 Some(refs) if refs.end == first => refs.end = document.next,
                 _ if document.next > first => frame.refs.push(first..document.next),
                 _ => {}
             }
             self.last_ref = document.next - 1;
-            if !document.has_suspects || attempts.next().is_none() || !frame.world.reveal_closed_roots().await? {
+            if !document.has_suspects
+                || attempts.next().is_none()
+                || !frame.world.reveal_closed_roots().await?
+            {
                 return Ok(document);
             }
         }
@@ -251,9 +333,13 @@ impl View {
 impl Gathering<'_> {
     fn add(&mut self, line: Line) {
         if self.lines.len() == MAX_LINES {
-            self.leave_out("[The page is too large to read whole, so only the screen is given from here on.]");
+            self.leave_out(
+                "[The page is too large to read whole, so only the screen is given from here on.]",
+            );
         }
-        if self.lines.len() < MAX_LINES || (line.place != Place::OffScreen && self.lines.len() < 2 * MAX_LINES) {
+        if self.lines.len() < MAX_LINES
+            || (line.place != Place::OffScreen && self.lines.len() < 2 * MAX_LINES)
+        {
             self.lines.push(line);
         }
     }
@@ -261,16 +347,22 @@ impl Gathering<'_> {
     /// Says, in its place, that something could not be read.
     fn leave_out(&mut self, remark: &str) {
         let place = self.lines.last().map_or(Place::OnScreen, |line| line.place);
-        self.lines.push(Line { text: remark.into(), place });
+        self.lines.push(Line {
+            text: remark.into(),
+            place,
+        });
         self.is_partial = true;
     }
 }
 
 /// The page answered a moment before the reading, so its silence since need not be a script's doing.
 fn blame_size(fault: Fault) -> Fault {
-    let cause =
-        "reading the page took too long, as it is very large or very busy; try again, or use browser_screenshot";
-    if matches!(fault, Fault::Silent) { Error::new(Code::Timeout, cause).into() } else { fault }
+    let cause = "reading the page took too long, as it is very large or very busy; try again, or use browser_screenshot";
+    if matches!(fault, Fault::Silent) {
+        Error::new(Code::Timeout, cause).into()
+    } else {
+        fault
+    }
 }
 
 fn parse_line(marked: &str, outer: Option<Place>) -> Line {
@@ -281,6 +373,10 @@ fn parse_line(marked: &str, outer: Option<Place>) -> Line {
         _ => Place::OffScreen,
     };
     // Secrets leave a line before it is searched, or a search would tell whether a guess at one is right.
-    let text = if text.contains(['=', '@']) && text.contains('/') { hide_in_text(text).into() } else { text.into() };
+    let text = if text.contains(['=', '@']) && text.contains('/') {
+        hide_in_text(text).into()
+    } else {
+        text.into()
+    };
     Line { text, place }
 }

@@ -27,7 +27,8 @@ impl News {
     /// Frames are read from the outside in, and the innermost one that an action touched knows best what it did.
     pub fn add(&mut self, passed: Vec<Vec<String>>, effects: Option<Effects>) {
         self.passed.extend(passed);
-        self.passed.drain(..self.passed.len().saturating_sub(MAX_PASSED));
+        self.passed
+            .drain(..self.passed.len().saturating_sub(MAX_PASSED));
         self.effects = effects.or(self.effects.take());
     }
 
@@ -36,8 +37,12 @@ impl News {
         let mut passed = std::mem::take(&mut self.passed);
         drop_shown(&mut passed, lines);
         passed.dedup();
-        let quoted = |message: &Vec<String>| serde_json::json!(clip(&message.join(" "), MAX_MESSAGE));
-        passed.iter().map(|message| format!("A message came and went: {}", quoted(message))).collect()
+        let quoted =
+            |message: &Vec<String>| serde_json::json!(clip(&message.join(" "), MAX_MESSAGE));
+        passed
+            .iter()
+            .map(|message| format!("A message came and went: {}", quoted(message)))
+            .collect()
     }
 }
 
@@ -46,5 +51,9 @@ pub fn drop_shown(messages: &mut Vec<Vec<String>>, reading: &[Line]) {
     for message in messages.iter_mut() {
         message.retain(|line| !contains(reading, line));
     }
-    messages.retain(|message| message.iter().any(|line| line.contains(char::is_alphabetic)));
+    messages.retain(|message| {
+        message
+            .iter()
+            .any(|line| line.contains(char::is_alphabetic))
+    });
 }

@@ -44,7 +44,11 @@ pub struct Pdf {
 impl Pdf {
     /// The PDF's lines, or why there are none.
     pub async fn read(&mut self, page: &Page, url: &str) -> Result<pdf::Pages, String> {
-        let runner = &page.shared.upgrade().ok_or("the browser has stopped")?.runner;
+        let runner = &page
+            .shared
+            .upgrade()
+            .ok_or("the browser has stopped")?
+            .runner;
         let (viewer, pages, current) = match find_viewer(page, url).await {
             Some((viewer, State::Shown { pages, current })) => (viewer, pages, current),
             Some((_, State::Locked)) => return Err("it asks for a password".into()),
@@ -53,7 +57,9 @@ impl Pdf {
         };
         let text = match self.text.take() {
             Some(text) => text,
-            None => convert(&viewer, runner).await.map_err(|error| clip(&error.to_string(), 200).into_owned())?,
+            None => convert(&viewer, runner)
+                .await
+                .map_err(|error| clip(&error.to_string(), 200).into_owned())?,
         };
         Ok(pdf::pages(self.text.insert(text), pages, current))
     }
@@ -76,7 +82,9 @@ async fn find_viewer(page: &Page, url: &str) -> Option<(Session, State)> {
     while Instant::now() < deadline && !page.activity().is_blocked() {
         let answers = page.sessions().into_iter().map(|frame| {
             Box::pin(async move {
-                let state = ask(&frame, format!("describe({})", json!(url))).await.ok_or(())?;
+                let state = ask(&frame, format!("describe({})", json!(url)))
+                    .await
+                    .ok_or(())?;
                 Ok::<_, ()>((frame, state))
             })
         });
@@ -89,18 +97,25 @@ async fn find_viewer(page: &Page, url: &str) -> Option<(Session, State)> {
 }
 
 async fn convert(viewer: &Session, runner: &Runner) -> io::Result<String> {
-    let (command, mut input) = Command::new("pdftotext").args(["-layout", "-enc", "UTF-8", "-", "-"]).pipe_to(0)?;
+    let (command, mut input) = Command::new("pdftotext")
+        .args(["-layout", "-enc", "UTF-8", "-", "-"])
+        .pipe_to(0)?;
     let feed = async move {
         let (mut offset, mut size) = (0, 1);
         while offset < size {
-            let block: Option<(String, usize)> = ask(viewer, format!("block({offset}, {size})")).await;
+            let block: Option<(String, usize)> =
+                ask(viewer, format!("block({offset}, {size})")).await;
             let block = block.filter(|(data, _)| !data.is_empty());
-            let (data, whole) = block.ok_or_else(|| io::Error::other("Chromium's viewer did not give the file"))?;
+            let (data, whole) =
+                block.ok_or_else(|| io::Error::other("Chromium's viewer did not give the file"))?;
             if offset == 0 {
                 size = whole;
             }
             if size > MAX_FILE_BYTES {
-                return Err(io::Error::other(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)));
+                return Err(io::Error::other(format!(
+                    "it is over {} MiB",
+                    MAX_FILE_BYTES >> 20
+                )));
             }
             let bytes = BASE64_STANDARD.decode(data).map_err(io::Error::other)?;
             input.write_all(&bytes).await?;
@@ -110,11 +125,16 @@ async fn convert(viewer: &Session, runner: &Runner) -> io::Result<String> {
     };
     let run = async {
         let output = runner.output(command, CONVERSION_LIMIT).await;
-        output.map_err(|error| io::Error::other(format!("pdftotext, of poppler-utils, did not run: {error}")))
+        output.map_err(|error| {
+            io::Error::other(format!("pdftotext, of poppler-utils, did not run: {error}"))
+        })
     };
     let (output, ()) = tokio::try_join!(biased; run, feed)?;
     if output.stdout.is_empty() {
-        return Err(io::Error::other(format!("pdftotext said: {}", output.stderr.lines().last().unwrap_or_default())));
+        return Err(io::Error::other(format!(
+            "pdftotext said: {}",
+            output.stderr.lines().last().unwrap_or_default()
+        )));
     }
     Ok(output.stdout)
 }

@@ -38,21 +38,54 @@ struct Shot {
 impl Shot {
     fn of_viewport(visible: &Visible) -> Self {
         let magnified = visible.zoom.unwrap_or(1.0) * visible.scale;
-        let Visible { page_x: x, page_y: y, client_width: width, client_height: height, .. } = *visible;
-        let shrunk = picture_scale(width * magnified + SCROLL_BAR, height * magnified + SCROLL_BAR);
+        let Visible {
+            page_x: x,
+            page_y: y,
+            client_width: width,
+            client_height: height,
+            ..
+        } = *visible;
+        let shrunk = picture_scale(
+            width * magnified + SCROLL_BAR,
+            height * magnified + SCROLL_BAR,
+        );
         let scale = magnified * shrunk;
-        let remark = if scale == 1.0 { "" } else { "\nYour points and boxes in this tab are now in its pixels." };
-        Self { area: (shrunk < 1.0).then_some(Area { x, y, width, height }), scale, remark: remark.into() }
+        let remark = if scale == 1.0 {
+            ""
+        } else {
+            "\nYour points and boxes in this tab are now in its pixels."
+        };
+        Self {
+            area: (shrunk < 1.0).then_some(Area {
+                x,
+                y,
+                width,
+                height,
+            }),
+            scale,
+            remark: remark.into(),
+        }
     }
 
     /// An area that is too large even when shrunk is pictured from where the page is scrolled to.
     fn of_area(whole: Area, visible: &Visible) -> Self {
         let side = f64::from(PICTURE_SIDE);
         let scale = (side / whole.width.max(whole.height)).clamp(MIN_SCALE, 1.0);
-        let (width, height) = (whole.width.min(side / scale), whole.height.min(side / scale));
-        let x = visible.page_x.clamp(whole.x, whole.x + (whole.width - width));
-        let y = visible.page_y.clamp(whole.y, whole.y + (whole.height - height));
-        let mut remark = if scale < 1.0 { format!("\nIt is shrunk to {:.0}%.", scale * 100.0) } else { String::new() };
+        let (width, height) = (
+            whole.width.min(side / scale),
+            whole.height.min(side / scale),
+        );
+        let x = visible
+            .page_x
+            .clamp(whole.x, whole.x + (whole.width - width));
+        let y = visible
+            .page_y
+            .clamp(whole.y, whole.y + (whole.height - height));
+        let mut remark = if scale < 1.0 {
+            format!("\nIt is shrunk to {:.0}%.", scale * 100.0)
+        } else {
+            String::new()
+        };
         if width < whole.width || height < whole.height {
             let (from_x, from_y) = (x - whole.x, y - whole.y);
             remark += &format!(
@@ -60,12 +93,26 @@ impl Shot {
                 whole.width, whole.height
             );
         }
-        Self { area: Some(Area { x, y, width, height }), scale, remark }
+        Self {
+            area: Some(Area {
+                x,
+                y,
+                width,
+                height,
+            }),
+            scale,
+            remark,
+        }
     }
 
-    fn request(&self, visible: &Visible, format: CaptureScreenshotFormat) -> CaptureScreenshotParams {
+    fn request(
+        &self,
+        visible: &Visible,
+        format: CaptureScreenshotFormat,
+    ) -> CaptureScreenshotParams {
         let zoom = visible.zoom.unwrap_or(1.0);
-        let is_beyond = |area: &Area| area.height > visible.client_height || area.width > visible.client_width;
+        let is_beyond =
+            |area: &Area| area.height > visible.client_height || area.width > visible.client_width;
         let zoomed = |area: &Area| Viewport {
             x: area.x * zoom,
             y: area.y * zoom,
@@ -85,20 +132,37 @@ impl Shot {
 impl Turn<'_> {
     pub(in crate::tools) async fn screenshot(&mut self, call: Screenshot) -> Outcome<ToolOutput> {
         let element = match optional_ref(call.r#ref.as_ref())? {
-            Some(_) if call.full_page => return Err(Fault::invalid("give ref or full_page, not both")),
+            Some(_) if call.full_page => {
+                return Err(Fault::invalid("give ref or full_page, not both"));
+            }
             Some(target) => Some(self.area_of(target).await?),
             None => None,
         };
         let page = &self.page;
-        let Layout { css_visual_viewport: visible, css_content_size: whole } =
-            page.attend(page.session.send_as(GetLayoutMetricsParams::default())).await?;
-        let area = element.map(|area| Area { x: area.x + visible.page_x, y: area.y + visible.page_y, ..area });
+        let Layout {
+            css_visual_viewport: visible,
+            css_content_size: whole,
+        } = page
+            .attend(page.session.send_as(GetLayoutMetricsParams::default()))
+            .await?;
+        let area = element.map(|area| Area {
+            x: area.x + visible.page_x,
+            y: area.y + visible.page_y,
+            ..area
+        });
         let area = area.or(call.full_page.then_some(whole));
         let is_of_viewport = area.is_none();
-        let shot = area.map_or_else(|| Shot::of_viewport(&visible), |area| Shot::of_area(area, &visible));
+        let shot = area.map_or_else(
+            || Shot::of_viewport(&visible),
+            |area| Shot::of_area(area, &visible),
+        );
 
         let capture = async |format| -> Outcome<String> {
-            Ok(page.attend(page.session.send(shot.request(&visible, format))).await?.data.into())
+            Ok(page
+                .attend(page.session.send(shot.request(&visible, format)))
+                .await?
+                .data
+                .into())
         };
         let png = match call.format {
             PictureFormat::Png => Some(capture(CaptureScreenshotFormat::Png).await?),
@@ -111,15 +175,27 @@ impl Turn<'_> {
         if is_of_viewport {
             self.view.set_scale(self.cursor, shot.scale);
         }
-        let text = format!("Picture of [{}] {}{}", page.tab, clip(&page.activity().url, 300), shot.remark);
+        let text = format!(
+            "Picture of [{}] {}{}",
+            page.tab,
+            clip(&page.activity().url, 300),
+            shot.remark
+        );
         Ok(ToolOutput::text(text).with_image(mime, picture))
     }
 
     async fn area_of(&mut self, target: Ref) -> Outcome<Area> {
         let mut action = self.action();
         let area: Area = action.ask(target, "boxOf", target).await?;
-        let centre = Point { x: area.x + area.width / 2.0, y: area.y + area.height / 2.0 };
+        let centre = Point {
+            x: area.x + area.width / 2.0,
+            y: area.y + area.height / 2.0,
+        };
         let moved = action.in_viewport(target, centre).await?;
-        Ok(Area { x: area.x + moved.x - centre.x, y: area.y + moved.y - centre.y, ..area })
+        Ok(Area {
+            x: area.x + moved.x - centre.x,
+            y: area.y + moved.y - centre.y,
+            ..area
+        })
     }
 }

@@ -24,17 +24,32 @@ pub struct Source {
 
 pub async fn resolve(runner: &Runner, root: Root, files: &[String]) -> Outcome<Vec<Source>> {
     if files.is_empty() || files.len() > MAX_SOURCES {
-        return Err(Fault::invalid(format!("files must name 1 to {MAX_SOURCES} files or folders in the home folder")));
+        return Err(Fault::invalid(format!(
+            "files must name 1 to {MAX_SOURCES} files or folders in the home folder"
+        )));
     }
     let mut sources = Vec::new();
     for file in files {
         let path = Path::new(file);
         let path = path.strip_prefix("~").unwrap_or(path);
-        let is_folder = runner.describe(root, path).await.map_err(|error| refusal(runner, root, path, error))?.folder;
-        let real = runner.resolve(root, path).await.map_err(|error| refusal(runner, root, path, error))?;
-        sources.push(Source { path: real.to_string_lossy().into_owned(), is_folder });
+        let is_folder = runner
+            .describe(root, path)
+            .await
+            .map_err(|error| refusal(runner, root, path, error))?
+            .folder;
+        let real = runner
+            .resolve(root, path)
+            .await
+            .map_err(|error| refusal(runner, root, path, error))?;
+        sources.push(Source {
+            path: real.to_string_lossy().into_owned(),
+            is_folder,
+        });
     }
-    let folders = sources.iter().filter(|source| source.is_folder).map(|source| PathBuf::from(&source.path));
+    let folders = sources
+        .iter()
+        .filter(|source| source.is_folder)
+        .map(|source| PathBuf::from(&source.path));
     check_contents(runner, root, folders.collect()).await?;
     Ok(sources)
 }
@@ -47,13 +62,23 @@ async fn check_contents(runner: &Runner, root: Root, mut unchecked: Vec<PathBuf>
         if !checked.insert(folder.clone()) {
             continue;
         }
-        let entries = runner.list(root, &folder).await.map_err(|error| refusal(runner, root, &folder, error))?;
+        let entries = runner
+            .list(root, &folder)
+            .await
+            .map_err(|error| refusal(runner, root, &folder, error))?;
         count += entries.len();
         if count > MAX_ENTRIES {
-            return Err(Fault::invalid(format!("the folders of one upload may hold at most {MAX_ENTRIES} entries")));
+            return Err(Fault::invalid(format!(
+                "the folders of one upload may hold at most {MAX_ENTRIES} entries"
+            )));
         }
-        let paths: Vec<_> = entries.iter().map(|entry| folder.join(&entry.name)).collect();
-        let checks = stream::iter(paths).map(|path| folder_behind(runner, root, path)).buffered(CHECKS_AT_ONCE);
+        let paths: Vec<_> = entries
+            .iter()
+            .map(|entry| folder.join(&entry.name))
+            .collect();
+        let checks = stream::iter(paths)
+            .map(|path| folder_behind(runner, root, path))
+            .buffered(CHECKS_AT_ONCE);
         let folders: Vec<_> = checks.try_collect().await?;
         unchecked.extend(folders.into_iter().flatten());
     }
@@ -70,6 +95,13 @@ async fn folder_behind(runner: &Runner, root: Root, path: PathBuf) -> Outcome<Op
 }
 
 fn refusal(runner: &Runner, root: Root, path: &Path, error: io::Error) -> Fault {
-    let name = path.strip_prefix(runner.path(Root::Home)).unwrap_or(path).to_string_lossy();
-    Error::io(format!("cannot upload {:?} from the home folder", clip(&name, 200)), &root.explain(error)).into()
+    let name = path
+        .strip_prefix(runner.path(Root::Home))
+        .unwrap_or(path)
+        .to_string_lossy();
+    Error::io(
+        format!("cannot upload {:?} from the home folder", clip(&name, 200)),
+        &root.explain(error),
+    )
+    .into()
 }
