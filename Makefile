@@ -46,6 +46,7 @@ test: install lint test-rust test-standalone test-loop test-cluster ## Run every
 
 lint: needs-build needs-lint ## Check formats, lints and types
 	cargo fmt --all --check
+	npm run --silent prettier -- --check
 	shellcheck --external-sources --source-path=SCRIPTDIR:e2e:e2e/cluster $(SCRIPTS)
 	helm lint --strict charts/agora
 	eslint --max-warnings 0 .
