@@ -2,13 +2,14 @@
 //!
 //! A [`Team`] holds the cursors, the locks and the board. Each operation either fails and changes
 //! nothing, or succeeds and leaves a note of what it did in [`Changes`], for its owner to store and
-//! announce.
+//! announce. The [`lifecycle`] decides when calls are admitted, and when programs start and stop.
 
 mod board;
 mod declared;
 pub mod idleness;
 mod inbox;
 mod life;
+pub mod lifecycle;
 mod locks;
 mod record;
 mod spawn;
