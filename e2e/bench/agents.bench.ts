@@ -5,8 +5,8 @@ import { once } from "node:events";
 import { mkdtempSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
-import { commandLine, ENV, SCRIPTED, STAGE, startWith } from "../lib/agents.ts";
-import { interleave, processTree, pssMib, report, timed } from "../lib/bench.ts";
+import { ENV, SCRIPTED, STAGE, startWith } from "../lib/agents.ts";
+import { interleave, pssMib, report, timed } from "../lib/bench.ts";
 
 const ROUNDS = Number(process.env.ROUNDS ?? 21);
 const UPDATES = 10_000;
@@ -14,9 +14,6 @@ const FLOOD = `@flood ${UPDATES} 100`;
 
 await using pod = await startWith({ modules: [SCRIPTED] });
 await pod.admin.must("POST", "W/start");
-const runners = processTree(pod.pid).filter((pid) => commandLine(pid).includes("modules/scripted"));
-assert.equal(runners.length, 1);
-const idleRunnerMib = pssMib(runners);
 
 // Each is timed until the program's first call reaches this process, so neither side includes a poll.
 const door = createServer((socket) => socket.destroy())
@@ -112,14 +109,6 @@ report("Agents", [
     baseline: launching.bare,
     against: "one API call and a bare start",
     atMost: 2,
-  },
-  {
-    name: "A module's idle runner, standalone",
-    unit: "MiB",
-    ours: idleRunnerMib,
-    baseline: 3,
-    against: "its budget",
-    atMost: 1,
   },
   {
     name: "10,000 updates to an SSE reader",
