@@ -68,8 +68,8 @@ test-slow-standalone: build-dev needs-tests
 test-slow-cluster: build-dev needs-tests needs-cluster needs-clients
 	AGORA_BIN_DIR=$(DEV_BIN) e2e/with-cluster $(NODE_TEST) --test-concurrency=1 $(SLOW_CLUSTER_TESTS)
 
-test-loop: build-dev needs-tests ## Run the unattended loop's scenarios, scripted and with a model (ONLY=name)
-	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=2 e2e/loop-coverage/$(ONLY)*.test.ts
+test-loop: build-dev needs-tests ## Run the unattended loop's scenarios with the scripted agent
+	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) e2e/loop-coverage/*.test.ts
 
 soak: build-release needs-tests ## Drain 500 scripted tasks through the unattended loop (TASKS=n)
 	AGORA_BIN_DIR=$(CURDIR)/dist/bin node e2e/loop-coverage/soak.ts

@@ -8,8 +8,8 @@ import { join } from "node:path";
 import { cached, run } from "../lib/peers.ts";
 import { eventually } from "../lib/poll.ts";
 
-export const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
-export const LLAMA = "llama.cpp=9222";
+const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const LLAMA = "llama.cpp=9222";
 
 const u32 = (value: number) => Buffer.from(Uint32Array.of(value).buffer);
 const u64 = (value: number) => Buffer.from(BigUint64Array.of(BigInt(value)).buffer);
