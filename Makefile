@@ -19,7 +19,7 @@ SLOW_CLUSTER_TESTS = $(sort $(wildcard e2e/slow/cluster/$(ONLY)*.test.ts))
 # Each of these installs one of the groups in e2e/install.
 NEEDS := $(addprefix needs-,build lint images cluster desktop tests bench clients)
 
-.PHONY: help up down build images bench test lint test-rust test-standalone test-slow test-loop soak test-cluster install build-dev build-release
+.PHONY: help up down build images bench test lint test-rust test-standalone test-slow test-loop test-cluster install build-dev build-release
 .PHONY: test-slow-standalone test-slow-cluster $(NEEDS)
 
 help: ## List these commands
@@ -70,9 +70,6 @@ test-slow-cluster: build-dev needs-tests needs-cluster needs-clients
 
 test-loop: build-dev needs-tests ## Run the unattended loop's scenarios with the scripted agent
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) e2e/loop-coverage/*.test.ts
-
-soak: build-release needs-tests ## Drain 500 scripted tasks through the unattended loop (TASKS=n)
-	AGORA_BIN_DIR=$(CURDIR)/dist/bin node e2e/loop-coverage/soak.ts
 
 test-cluster: build-dev needs-tests needs-cluster needs-clients ## Test on the embedded cluster, offline (ONLY=name)
 	AGORA_BIN_DIR=$(DEV_BIN) e2e/with-cluster $(NODE_TEST) --test-concurrency=1 e2e/kubernetes/$(ONLY)*.test.ts
