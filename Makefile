@@ -17,7 +17,7 @@ NODE_TEST := node --test --test-reporter=spec
 SLOW_TESTS = $(sort $(wildcard e2e/slow/$(ONLY)*.test.ts))
 SLOW_CLUSTER_TESTS = $(sort $(wildcard e2e/slow/cluster/$(ONLY)*.test.ts))
 # Each of these installs one of the groups in e2e/install.
-NEEDS := $(addprefix needs-,build lint images cluster desktop tests bench clients)
+NEEDS := $(addprefix needs-,build lint images cluster desktop tests bench clients vendors)
 
 .PHONY: help up down build images bench test lint test-rust test-standalone test-slow test-loop test-cluster install build-dev build-release
 .PHONY: test-slow-standalone test-slow-cluster $(NEEDS)
@@ -59,13 +59,13 @@ test-rust: build-dev needs-tests ## Run the Rust tests
 test-standalone: build-dev needs-tests ## Test a standalone workspace from outside (ONLY=name)
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=2 e2e/standalone/$(ONLY)*.test.ts
 
-test-slow: $(if $(SLOW_TESTS),test-slow-standalone) $(if $(SLOW_CLUSTER_TESTS),test-slow-cluster) ## Run the tests that take too long for `make test` (ONLY=name)
+test-slow: $(if $(SLOW_TESTS),test-slow-standalone) $(if $(SLOW_CLUSTER_TESTS),test-slow-cluster) ## Run the long tests, and those with a model or a vendor's program (ONLY=name)
 	@$(if $^,:,$(error no test in e2e/slow/ or e2e/slow/cluster/ has a name that starts with "$(ONLY)"))
 
 test-slow-standalone: build-dev needs-tests
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=1 $(SLOW_TESTS)
 
-test-slow-cluster: build-dev needs-tests needs-cluster needs-clients
+test-slow-cluster: build-dev needs-tests needs-cluster needs-vendors
 	AGORA_BIN_DIR=$(DEV_BIN) e2e/with-cluster $(NODE_TEST) --test-concurrency=1 $(SLOW_CLUSTER_TESTS)
 
 test-loop: build-dev needs-tests ## Run the unattended loop's scenarios with the scripted agent

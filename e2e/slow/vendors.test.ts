@@ -1,4 +1,4 @@
-// What text and files cannot make the real Claude Code and Codex do. The main cases are in standalone/launch-vendors.test.ts.
+// What text and files cannot make the real Claude Code and Codex do. The main cases are in vendors-launch.test.ts.
 import assert from "node:assert/strict";
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";

@@ -1,4 +1,4 @@
-// What an agent's output and its folder cannot do. The real programs are in launch-vendors.test.ts.
+// What an agent's output and its folder cannot do. The real programs are in slow/vendors-launch.test.ts.
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";

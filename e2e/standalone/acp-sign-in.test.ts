@@ -1,4 +1,4 @@
-// The login commands here print what Codex's and Claude's do. The real ones are in launch-vendors.test.ts.
+// The login commands here print what Codex's and Claude's do. The real ones are in slow/vendors-launch.test.ts.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { createHmac } from "node:crypto";

@@ -133,6 +133,8 @@ test("each target installs only what it needs", () => {
   assert.deepEqual(groupsOf("up"), ["build", "cluster"]);
   assert.deepEqual(groupsOf("down"), []);
   assert.deepEqual(groupsOf("install"), groupsOf("test"));
+  assert.ok(!groupsOf("test").includes("vendors"));
+  assert.ok(groupsOf("test-slow").includes("vendors"));
   for (const name of ["chromium", "coturn"])
     assert.ok(!packagesOf("build", "cluster").includes(name), name);
 });

@@ -1,4 +1,4 @@
-// The real Claude Code and Codex. The longer cases of what a checkout cannot make them do are in e2e/slow/vendors.test.ts.
+// The real Claude Code and Codex. The longer cases of what a checkout cannot make them do are in vendors.test.ts.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
