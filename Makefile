@@ -19,7 +19,7 @@ SLOW_CLUSTER_TESTS = $(sort $(wildcard e2e/slow/cluster/$(ONLY)*.test.ts))
 # Each of these installs one of the groups in e2e/install.
 NEEDS := $(addprefix needs-,build lint images cluster desktop tests bench clients vendors)
 
-.PHONY: help up down build images bench test lint test-rust test-standalone test-slow test-loop test-cluster install build-dev build-release
+.PHONY: help up down build images bench check test lint test-rust test-standalone test-slow test-loop test-cluster install build-dev build-release
 .PHONY: test-slow-standalone test-slow-cluster $(NEEDS)
 
 help: ## List these commands
@@ -42,7 +42,9 @@ images: build-$(PROFILE) needs-images ## Build the three images (REGISTRY, TAG, 
 bench: build-release needs-tests needs-cluster needs-bench ## Measure speed and memory beside the peers (ONLY=name)
 	@AGORA_BIN_DIR=$(CURDIR)/dist/bin e2e/bench/run $(ONLY)
 
-test: install lint test-rust test-standalone test-loop test-cluster ## Run every check and test but the slow ones
+check: lint test-rust ## Check formats, lints and types, and run the Rust tests
+
+test: install check test-standalone test-loop test-cluster ## Run every check and test but the slow ones
 
 lint: needs-build needs-lint ## Check formats, lints and types
 	cargo fmt --all --check
@@ -53,8 +55,8 @@ lint: needs-build needs-lint ## Check formats, lints and types
 	npm run --silent typecheck
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
-test-rust: build-dev needs-tests ## Run the Rust tests
-	AGORA_BIN_DIR=$(DEV_BIN) cargo test --workspace --locked
+test-rust: needs-build ## Run the Rust tests
+	cargo test --workspace --locked
 
 test-standalone: build-dev needs-tests ## Test a standalone workspace from outside (ONLY=name)
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=2 e2e/standalone/$(ONLY)*.test.ts
