@@ -52,7 +52,7 @@ pub fn covers(route: &Route, tool: Option<&str>) -> bool {
     match tool {
         Some(name) => Tool::named(name).is_ok_and(covers_tool),
         None => {
-            route.streaming
+            route.is_live_view
                 || route.method != Method::GET
                     && !["/mcp", "/v1/cursors/{id}/wait"].contains(&route.path)
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use agora_api::extract::{Query, flag, parse};
 use agora_api::routes::{Cursors, People, Route};
-use agora_api::shares::Ticket;
+use agora_api::shares::Reservation;
 use agora_api::token::{Assertion, Subject};
 use agora_api::{Code, CursorId, Error, Result, Role, WorkspaceId};
 use agora_crds::Workspace;
@@ -45,7 +45,7 @@ pub struct Call {
     pub site: Option<Arc<Site>>,
     /// The highest role that has been confirmed there.
     role: Role,
-    ticket: Ticket,
+    reservation: Reservation,
 }
 
 #[derive(Deserialize)]
@@ -67,7 +67,7 @@ impl Call {
         request: Parts,
         params: HashMap<String, String>,
     ) -> Result<Self> {
-        let ticket = gateway.shares.admit(&party(&identity.caller, None))?;
+        let reservation = gateway.shares.admit(&party(&identity.caller, None))?;
         let role = if let People::With(role) = route.people {
             role
         } else {
@@ -84,7 +84,7 @@ impl Call {
             workspace: None,
             site: None,
             role,
-            ticket,
+            reservation,
         })
     }
 
@@ -92,8 +92,8 @@ impl Call {
         &self.identity.caller
     }
 
-    pub fn ticket(&self) -> &Ticket {
-        &self.ticket
+    pub fn reservation(&self) -> &Reservation {
+        &self.reservation
     }
 
     pub fn query<T: DeserializeOwned>(&self) -> Result<T> {
@@ -101,7 +101,7 @@ impl Call {
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        self.ticket.weigh(&self.body)?;
+        self.reservation.weigh(&self.body)?;
         parse(&self.body)
     }
 
@@ -130,7 +130,7 @@ impl Call {
     /// Refuses a kind of token that the route does not take, then settles the workspace if the URL or token names one.
     pub async fn authorise(&mut self) -> Result<()> {
         match self.caller() {
-            Caller::Viewer { .. } if !self.route.streaming => {
+            Caller::Viewer { .. } if !self.route.takes_viewer_tokens => {
                 return Err(Error::new(
                     Code::Forbidden,
                     "a viewer token opens streams and nothing else",
@@ -167,7 +167,7 @@ impl Call {
         let scope = Scope::Workspace(self.workspace.insert(id.clone()).clone());
         self.require(self.access(), &scope).await?;
         // Whoever may control a workspace gets the mouse and keyboard with its stream.
-        if self.route.streaming
+        if self.route.is_live_view
             && self
                 .caller()
                 .may(&self.gateway, Access::of_role(Role::Operator), &scope)
@@ -176,9 +176,9 @@ impl Call {
             self.role = Role::Operator;
         }
         let site = self.find(&id).await?;
-        // A held body stays on the ticket that paid for it.
+        // A held body stays on the reservation that paid for it.
         if self.body.is_empty() && self.caller().home().is_none() {
-            self.ticket = self
+            self.reservation = self
                 .gateway
                 .shares
                 .admit(&party(self.caller(), Some(&site)))?;

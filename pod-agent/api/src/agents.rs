@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 pub use self::autonomy::*;
 pub use self::module::*;
-pub(crate) use self::routes::routes;
 pub use self::routes::{AgentEventsQuery, unaliased};
 pub use self::session::*;
 

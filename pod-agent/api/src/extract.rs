@@ -145,7 +145,7 @@ pub fn protocol_token(headers: &HeaderMap) -> Option<&str> {
     (first.trim() == STREAM_PROTOCOL).then(|| token.trim())
 }
 
-/// A token in one of the places that a browser can put it. Only streaming routes may accept these.
+/// A token in one of the places that a browser can put it. Only a route with `takes_query_token` may accept these.
 pub fn stream_token(headers: &HeaderMap, uri: &Uri) -> Option<String> {
     protocol_token(headers)
         .map(String::from)

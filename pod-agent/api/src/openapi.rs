@@ -36,6 +36,7 @@ pub fn document() -> Value {
 
 fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
     let mut operation = json!({
+        "operationId": route.id.operation_id(),
         "summary": route.summary,
         "parameters": parameters(route, schemas),
         "responses": {
@@ -72,8 +73,10 @@ fn parameters(route: &Route, schemas: &mut SchemaGenerator) -> Vec<Value> {
             json!({ "enum": [0, 1], "description": "With 0, get 409 instead of waking it." }),
         );
     }
-    if route.streaming {
+    if route.takes_query_token {
         in_query.insert("token".into(), json!({ "type": "string" }));
+    }
+    if route.is_live_view {
         in_query.insert(
             "mode".into(),
             json!({ "enum": ["observation"], "description": "8 frames a second." }),

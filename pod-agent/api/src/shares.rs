@@ -125,7 +125,7 @@ impl Shares {
         }
     }
 
-    pub fn admit(&self, party: &str) -> Result<Ticket> {
+    pub fn admit(&self, party: &str) -> Result<Reservation> {
         let party = Party::from(party);
         let place = self
             .requests
@@ -142,7 +142,7 @@ impl Shares {
             free: FREE_BYTES,
             refused: false,
         };
-        Ok(Ticket {
+        Ok(Reservation {
             capacity: self.capacity,
             _place: place,
             meter: Arc::new(Mutex::new(meter)),
@@ -150,8 +150,8 @@ impl Shares {
     }
 }
 
-/// One request's place, and the memory that it holds.
-pub struct Ticket {
+/// One request's place in its party's share, and the memory that it holds. Dropping it gives both back.
+pub struct Reservation {
     capacity: Capacity,
     _place: Portion<Party>,
     meter: Arc<Mutex<Meter>>,
@@ -173,7 +173,7 @@ impl Meter {
     }
 }
 
-impl Ticket {
+impl Reservation {
     /// Reads a whole body, paying for each part as it arrives.
     pub async fn read(&self, body: Body) -> Result<Bytes> {
         if body.size_hint().lower() > limits::BODY_BYTES as u64 {
@@ -243,9 +243,9 @@ mod tests {
         );
         let mut held = Vec::new();
         for attempt in 0..100 {
-            let ticket = shares.admit(&format!("party {}", attempt % 10)).unwrap();
-            match ticket.read(large.clone().into()).await {
-                Ok(_) => held.push(ticket),
+            let reservation = shares.admit(&format!("party {}", attempt % 10)).unwrap();
+            match reservation.read(large.clone().into()).await {
+                Ok(_) => held.push(reservation),
                 Err(error) => assert_eq!(error.code, Code::LimitReached),
             }
         }

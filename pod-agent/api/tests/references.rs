@@ -1,9 +1,10 @@
 //! The reference pages come from the catalogues. `UPDATE=1 cargo test -p agora-api` rewrites them.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::Path;
 
-use agora_api::routes::{Cursors, People, Route};
+use agora_api::routes::{Cursors, People, Route, RouteId};
 use agora_api::tools::{Effect, Tool};
 use agora_api::{Notice, openapi};
 use serde_json::{Value, json};
@@ -118,6 +119,22 @@ fn route_row(route: &Route) -> String {
 #[test]
 fn the_openapi_document_is_current() {
     check("openapi.json", &format!("{:#}\n", openapi::document()));
+}
+
+/// Generated clients name their methods after these ids.
+#[test]
+fn every_route_has_its_own_camel_case_operation_id() {
+    let document = openapi::document();
+    let mut names = HashSet::new();
+    for methods in document["paths"].as_object().unwrap().values() {
+        for operation in methods.as_object().unwrap().values() {
+            let name = operation["operationId"].as_str().unwrap();
+            assert!(name.starts_with(char::is_lowercase), "{name}");
+            assert!(name.chars().all(|c| c.is_ascii_alphanumeric()), "{name}");
+            assert!(names.insert(name), "two operations are called {name}");
+        }
+    }
+    assert_eq!(names.len(), RouteId::ALL.len());
 }
 
 #[test]

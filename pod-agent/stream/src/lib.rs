@@ -105,7 +105,8 @@ impl Streams {
         }))
     }
 
-    /// Serves `/ws`, `/jpeg` and `/webrtc`. WebRTC uses the [`agora_api::ice::IceServers`] in a request's extensions.
+    /// Serves the live view's three routes, at their paths in the catalogue.
+    /// WebRTC uses the [`agora_api::ice::IceServers`] in a request's extensions.
     pub fn router(&self) -> Router {
         routes::router(self.0.clone())
     }

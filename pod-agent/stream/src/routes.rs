@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use agora_api::extract::{Json, Query};
 use agora_api::ice::{IceServers, TETHERED};
+use agora_api::routes::RouteId;
 use agora_api::stream::StreamOffer;
 use agora_api::{Code, Error, Result};
 use axum::Router;
@@ -27,9 +28,9 @@ use crate::{Shared, Viewer, multipart, socket};
 
 pub fn router(shared: Arc<Shared>) -> Router {
     Router::new()
-        .route("/ws", get(h264))
-        .route("/jpeg", get(jpeg))
-        .route("/webrtc", post(webrtc))
+        .route(RouteId::WatchH264.route().path, get(h264))
+        .route(RouteId::WatchJpeg.route().path, get(jpeg))
+        .route(RouteId::WatchWebRtc.route().path, post(webrtc))
         .with_state(shared)
 }
 

@@ -90,10 +90,11 @@ async fn ask_issuer(
     token: &str,
     claims: &CursorClaims,
 ) -> Result<Option<Arc<KnownCursor>>> {
-    let ticket = gateway
+    let reservation = gateway
         .shares
         .admit(&format!("the new agents of {}", issuer.id))?;
-    let Some(Me::Cursor(cursor)) = proxy::peek(gateway, issuer, &ticket, token, "/v1/me").await?
+    let Some(Me::Cursor(cursor)) =
+        proxy::peek(gateway, issuer, &reservation, token, "/v1/me").await?
     else {
         return Ok(None);
     };

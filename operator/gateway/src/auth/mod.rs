@@ -92,7 +92,7 @@ impl Credential {
     pub fn of(gateway: &Gateway, request: &Parts, route: Option<&Route>) -> Result<Self> {
         let of_stream = || {
             stream_token(&request.headers, &request.uri)
-                .filter(|_| route.is_some_and(|route| route.streaming))
+                .filter(|_| route.is_some_and(|route| route.takes_query_token))
         };
         if let Some(token) = bearer(&request.headers)
             .map(str::to_owned)

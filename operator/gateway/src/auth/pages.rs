@@ -147,8 +147,8 @@ async fn with_token(State(gateway): Shared, request: Parts, body: Body) -> Resul
     }
     let browser = Browser::new(&gateway.settings, &request);
     browser.check_origin()?;
-    let ticket = gateway.shares.admit("people who are signing in")?;
-    let body = ticket
+    let reservation = gateway.shares.admit("people who are signing in")?;
+    let body = reservation
         .read(Body::new(http_body_util::Limited::new(
             body,
             TOKEN_BODY_BYTES,
@@ -234,7 +234,7 @@ async fn role(State(gateway): Shared, request: Parts) -> Result<Json<Value>> {
             "only people and service accounts have roles",
         ));
     }
-    let _ticket = gateway.shares.admit(&caller.to_string())?;
+    let _reservation = gateway.shares.admit(&caller.to_string())?;
     let scope = match Query::of(&request.uri)? {
         Place {
             workspace: Some(id),

@@ -52,7 +52,7 @@ fn handshake(headers: &HeaderMap) -> HeaderMap {
 }
 
 pub fn wants_websocket(request: &HeaderMap, route: &Route) -> bool {
-    route.streaming
+    route.upgrades
         && request
             .get(UPGRADE)
             .is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
@@ -100,7 +100,7 @@ pub fn for_caller(status: StatusCode, reply: &HeaderMap, route: &Route) -> Heade
     }
     let mut kept = only(&FROM_POD, reply);
     let is_declared = |sent| {
-        route.streaming && matches!(route.reply, Payload::Other(declared) if declared == sent)
+        route.is_live_view && matches!(route.reply, Payload::Other(declared) if declared == sent)
     };
     if media_type(reply).is_some_and(|sent| INERT_TYPES.contains(&sent) || is_declared(sent)) {
         kept.extend(only(&[CONTENT_TYPE], reply));
@@ -150,7 +150,7 @@ mod tests {
             let passed = for_pod(&sent, route);
             assert!(!passed.contains_key(COOKIE) && !passed.contains_key(AUTHORIZATION));
             assert!(!passed.contains_key(SEC_WEBSOCKET_PROTOCOL));
-            assert_eq!(passed.contains_key(UPGRADE), route.streaming);
+            assert_eq!(passed.contains_key(UPGRADE), route.upgrades);
         }
         assert_eq!(
             target(

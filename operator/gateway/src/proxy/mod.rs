@@ -10,7 +10,7 @@ use std::time::Duration;
 use agora_api::extract::parse;
 use agora_api::ice::{ICE_SERVERS, TETHERED};
 use agora_api::link::PodClient;
-use agora_api::shares::Ticket;
+use agora_api::shares::Reservation;
 use agora_api::tools::timing::WAITED;
 use agora_api::{Code, Error, NOT_EXECUTED, Result};
 use axum::body::Body;
@@ -119,7 +119,7 @@ pub async fn webrtc(call: Call) -> Result<Response> {
 /// A stream's request brings the pod its TURN passwords, so no pod keeps the secret that they are made with.
 fn message_with_ice_servers(call: &Call) -> Result<Message> {
     let mut message = Message::of(call);
-    if call.route.streaming {
+    if call.route.is_live_view {
         let key = call.gateway.keys().workspace(&call.site()?.uid);
         message.set_header(
             ICE_SERVERS,
@@ -169,7 +169,7 @@ async fn deliver_to(
             )
             .await
         {
-            Ok(reply) if is_not_executed(&reply) => refusal(call.ticket(), reply).await,
+            Ok(reply) if is_not_executed(&reply) => refusal(call.reservation(), reply).await,
             Ok(reply) => return check_assertion(call.caller(), reply).map(|reply| (pod, reply)),
             Err(error) if error.code == Code::NotExecuted => error,
             Err(error) => return Err(error),
@@ -194,22 +194,22 @@ fn check_assertion(caller: &Caller, reply: Response) -> Result<Response> {
     Ok(reply)
 }
 
-async fn refusal(ticket: &Ticket, reply: Response) -> Error {
-    decode_body(ticket, reply)
+async fn refusal(reservation: &Reservation, reply: Response) -> Error {
+    decode_body(reservation, reply)
         .await
         .unwrap_or_else(|error| error)
 }
 
 /// The value in a pod's reply, or the error that the pod gave.
-pub async fn decode<T: DeserializeOwned>(ticket: &Ticket, reply: Response) -> Result<T> {
+pub async fn decode<T: DeserializeOwned>(reservation: &Reservation, reply: Response) -> Result<T> {
     if reply.status().is_success() {
-        decode_body(ticket, reply).await
+        decode_body(reservation, reply).await
     } else {
-        Err(refusal(ticket, reply).await)
+        Err(refusal(reservation, reply).await)
     }
 }
 
-async fn decode_body<T: DeserializeOwned>(ticket: &Ticket, reply: Response) -> Result<T> {
+async fn decode_body<T: DeserializeOwned>(reservation: &Reservation, reply: Response) -> Result<T> {
     let unreadable = |error: Error| match error.code {
         Code::LimitReached => Error::new(
             Code::Unavailable,
@@ -220,8 +220,11 @@ async fn decode_body<T: DeserializeOwned>(ticket: &Ticket, reply: Response) -> R
             format!("could not read the pod's reply: {error}"),
         ),
     };
-    let body = ticket.read(reply.into_body()).await.map_err(unreadable)?;
-    ticket
+    let body = reservation
+        .read(reply.into_body())
+        .await
+        .map_err(unreadable)?;
+    reservation
         .weigh(&body)
         .and_then(|()| parse(&body))
         .map_err(unreadable)
@@ -231,7 +234,7 @@ async fn decode_body<T: DeserializeOwned>(ticket: &Ticket, reply: Response) -> R
 pub async fn peek<T: DeserializeOwned>(
     gateway: &Gateway,
     site: &Site,
-    ticket: &Ticket,
+    reservation: &Reservation,
     token: &str,
     path: &str,
 ) -> Result<Option<T>> {
@@ -241,7 +244,7 @@ pub async fn peek<T: DeserializeOwned>(
     let message = Message::new(Method::GET, path.into(), Bytes::new());
     let answer = async {
         decode(
-            ticket,
+            reservation,
             message.send(&pod, token, Body::empty(), PEEK_TIME).await?,
         )
         .await
@@ -258,7 +261,7 @@ pub async fn peek_as<T: DeserializeOwned>(call: &Call, path: &str) -> Result<Opt
     match peek(
         &call.gateway,
         site,
-        call.ticket(),
+        call.reservation(),
         &call.token_for(site),
         path,
     )

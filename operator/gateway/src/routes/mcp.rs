@@ -19,8 +19,8 @@ const COPIES: usize = 3;
 
 pub async fn serve(call: Call) -> Result<Response> {
     call.site()?;
-    call.ticket().weigh(&call.body)?;
-    call.ticket().reserve(call.body.len() * COPIES)?;
+    call.reservation().weigh(&call.body)?;
+    call.reservation().reserve(call.body.len() * COPIES)?;
     let (request, body) = (call.request.clone(), call.body.clone());
     Ok(agora_api::mcp::serve(Host(Arc::new(call)), request, body).await)
 }
@@ -89,5 +89,5 @@ async fn call_tool(
         serde_json::Value::from(arguments).to_string().into(),
     );
     message.set_header(CALL_ID, id.as_str())?;
-    proxy::decode(call.ticket(), proxy::deliver(call, message).await?).await
+    proxy::decode(call.reservation(), proxy::deliver(call, message).await?).await
 }

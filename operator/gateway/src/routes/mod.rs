@@ -126,7 +126,7 @@ async fn prepare(call: &mut Call, body: Body) -> Result<Option<Body>> {
     let upload = if matches!(call.route.body, Some(Payload::Other(_))) && !is_small {
         Some(body)
     } else {
-        call.body = call.ticket().read(body).await?;
+        call.body = call.reservation().read(body).await?;
         None
     };
     finish_authorising(call).await?;

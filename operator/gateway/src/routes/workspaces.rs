@@ -33,7 +33,7 @@ pub async fn read(call: &Call) -> Result<Response> {
 /// Passes on a call whose reply is the workspace.
 pub async fn act(call: &Call) -> Result<Response> {
     let live = proxy::decode(
-        call.ticket(),
+        call.reservation(),
         proxy::deliver(call, Message::of(call)).await?,
     )
     .await?;
@@ -69,7 +69,7 @@ pub async fn suspend(call: &Call) -> Result<Response> {
     let site = call.site()?;
     let asked = async {
         proxy::decode::<api::Workspace>(
-            call.ticket(),
+            call.reservation(),
             proxy::deliver(call, Message::of(call)).await?,
         )
         .await

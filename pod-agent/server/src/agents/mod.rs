@@ -2,7 +2,7 @@
 
 mod host;
 mod launch;
-mod routes;
+pub mod routes;
 mod switches;
 
 use std::fs::DirBuilder;
@@ -15,7 +15,6 @@ use agora_api::token::TokenHash;
 use agora_api::{Error, Result};
 use agora_runner::{Root, Roots, Runner, User};
 
-pub use self::routes::{routes, unalias};
 pub use self::switches::{Switchboard, read_modules_file};
 use crate::state::Ledger;
 use crate::workspace::{Mode, Setup};

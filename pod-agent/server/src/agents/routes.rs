@@ -3,7 +3,8 @@
 use std::convert::Infallible;
 
 use agora_api::agents::{
-    self, AgentEventsQuery, LoginCode, Module, Prompt, SetEnabled, StartSession,
+    self, AgentEventsQuery, AgentRole, Binding, HostConnection, LoginCode, Module,
+    PermissionAnswer, Policy, Prompt, SetActivation, SetEnabled, StartSession,
 };
 use agora_api::extract::{Json as Body, Path, Query};
 use agora_api::routes::LogsQuery;
@@ -11,8 +12,7 @@ use agora_api::{Code, CursorId, Error, List, Result};
 use agora_stream::Viewer;
 use axum::extract::{Request, State};
 use axum::response::IntoResponse;
-use axum::routing::{get, post, put};
-use axum::{Extension, Json, Router};
+use axum::{Extension, Json};
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
@@ -23,29 +23,6 @@ use crate::tools::Session;
 use crate::workspace::Workspace;
 
 type Here = State<Workspace>;
-
-pub fn routes() -> Router<Workspace> {
-    Router::new()
-        .route("/v1/cursors/{id}/logs", get(logs))
-        .route(
-            "/v1/modules",
-            get(async |here: Here| {
-                Json(List {
-                    items: here.agents.modules(),
-                })
-            }),
-        )
-        .route("/v1/modules/{id}", put(switch_module))
-        .route(
-            "/v1/autonomy",
-            get(async |here: Here| Json(here.agents.autonomy.installation().await))
-                .put(switch_autonomy),
-        )
-        .nest(
-            "/v1/workspaces/{id}/agent",
-            session().merge(settings()).merge(autonomy()),
-        )
-}
 
 /// Gives a request under `/api/` its `/v1/` path.
 pub fn unalias(mut request: Request) -> Request {
@@ -59,96 +36,139 @@ pub fn unalias(mut request: Request) -> Request {
     request
 }
 
-fn session() -> Router<Workspace> {
-    let overview = async |here: Here| Json(here.agents.sessions.overview().await);
-    let start = async |here: Here, Body(StartSession { agent })| {
-        here.agents.sessions.start(agent).await.map(Json)
-    };
-    let resume = async |here: Here, Path((_, id)): Path<(String, String)>| {
-        here.agents.sessions.resume(&id).await.map(Json)
-    };
-    let prompt = async |here: Here, Body(Prompt { text })| {
-        here.agents.sessions.prompt(text).await.map(accepted)
-    };
-    let code = async |here: Here, Body(LoginCode { code })| {
-        here.agents.sessions.give_code(code).await.map(accepted)
-    };
-    Router::new()
-        .route(
-            "/",
-            get(overview)
-                .post(start)
-                .delete(async |here: Here| here.agents.sessions.stop().await.map(Json)),
-        )
-        .route("/sessions/{sid}/resume", post(resume))
-        .route("/messages", post(prompt))
-        .route(
-            "/cancel",
-            post(async |here: Here| here.agents.sessions.cancel().await.map(Json)),
-        )
-        .route(
-            "/permissions",
-            post(async |here: Here, Body(answer)| {
-                here.agents.sessions.answer(answer).await.map(Json)
-            }),
-        )
-        .route(
-            "/authenticate",
-            post(async |here: Here| here.agents.sessions.authenticate().await.map(accepted)),
-        )
-        .route(
-            "/login",
-            get(async |here: Here| Json(here.agents.sessions.sign_in())),
-        )
-        .route("/login/code", post(code))
-        .route("/events", get(events))
+pub async fn modules(here: Here) -> impl IntoResponse {
+    Json(List {
+        items: here.agents.modules(),
+    })
 }
 
-fn settings() -> Router<Workspace> {
-    let binding = get(async |here: Here| Json(here.agents.autonomy.binding()))
-        .put(async |here: Here, Body(binding)| here.agents.autonomy.bind(binding).await.map(Json));
-    let policy = get(async |here: Here| Json(here.agents.autonomy.policy())).put(
-        async |here: Here, Body(policy)| here.agents.autonomy.set_policy(policy).await.map(Json),
-    );
-    let role = get(async |here: Here| Json(here.agents.autonomy.role()))
-        .put(async |here: Here, Body(role)| here.agents.autonomy.set_role(role).await.map(Json));
-    let host = get(async |here: Here| Json(here.agents.autonomy.host_connection().await))
-        .put(async |here: Here, Body(host)| {
-            here.agents
-                .autonomy
-                .set_host_connection(Some(host))
-                .await
-                .map(Json)
-        })
-        .delete(async |here: Here| {
-            here.agents
-                .autonomy
-                .set_host_connection(None)
-                .await
-                .map(Json)
-        });
-    Router::new()
-        .route("/binding", binding)
-        .route("/policy", policy)
-        .route("/role", role)
-        .route("/host-connection", host)
+pub async fn autonomy(here: Here) -> impl IntoResponse {
+    Json(here.agents.autonomy.installation().await)
 }
 
-fn autonomy() -> Router<Workspace> {
-    let activation = get(async |here: Here| Json(here.agents.autonomy.activation().await)).put(
-        async |here: Here, Body(change)| {
-            here.agents.autonomy.set_activation(change).await.map(Json)
-        },
-    );
-    let runs = get(async |here: Here| Json(here.agents.autonomy.report()))
-        .post(async |here: Here| here.agents.autonomy.look_now().map(accepted))
-        .delete(async |here: Here| here.agents.autonomy.cancel().await.map(Json));
-    Router::new()
-        .route("/autonomy", activation)
-        .route("/loop", runs)
+pub async fn overview(here: Here) -> impl IntoResponse {
+    Json(here.agents.sessions.overview().await)
 }
 
-async fn logs(
+pub async fn start_session(
+    here: Here,
+    Body(StartSession { agent }): Body<StartSession>,
+) -> Result<impl IntoResponse> {
+    here.agents.sessions.start(agent).await.map(Json)
+}
+
+pub async fn stop_session(here: Here) -> Result<impl IntoResponse> {
+    here.agents.sessions.stop().await.map(Json)
+}
+
+pub async fn resume_session(
+    here: Here,
+    Path((_, id)): Path<(String, String)>,
+) -> Result<impl IntoResponse> {
+    here.agents.sessions.resume(&id).await.map(Json)
+}
+
+pub async fn prompt(here: Here, Body(Prompt { text }): Body<Prompt>) -> Result<impl IntoResponse> {
+    here.agents.sessions.prompt(text).await.map(accepted)
+}
+
+pub async fn cancel_turn(here: Here) -> Result<impl IntoResponse> {
+    here.agents.sessions.cancel().await.map(Json)
+}
+
+pub async fn answer_permission(
+    here: Here,
+    Body(answer): Body<PermissionAnswer>,
+) -> Result<impl IntoResponse> {
+    here.agents.sessions.answer(answer).await.map(Json)
+}
+
+pub async fn authenticate(here: Here) -> Result<impl IntoResponse> {
+    here.agents.sessions.authenticate().await.map(accepted)
+}
+
+pub async fn login(here: Here) -> impl IntoResponse {
+    Json(here.agents.sessions.sign_in())
+}
+
+pub async fn give_login_code(
+    here: Here,
+    Body(LoginCode { code }): Body<LoginCode>,
+) -> Result<impl IntoResponse> {
+    here.agents.sessions.give_code(code).await.map(accepted)
+}
+
+pub async fn binding(here: Here) -> impl IntoResponse {
+    Json(here.agents.autonomy.binding())
+}
+
+pub async fn set_binding(here: Here, Body(binding): Body<Binding>) -> Result<impl IntoResponse> {
+    here.agents.autonomy.bind(binding).await.map(Json)
+}
+
+pub async fn policy(here: Here) -> impl IntoResponse {
+    Json(here.agents.autonomy.policy())
+}
+
+pub async fn set_policy(here: Here, Body(policy): Body<Policy>) -> Result<impl IntoResponse> {
+    here.agents.autonomy.set_policy(policy).await.map(Json)
+}
+
+pub async fn role(here: Here) -> impl IntoResponse {
+    Json(here.agents.autonomy.role())
+}
+
+pub async fn set_role(here: Here, Body(role): Body<AgentRole>) -> Result<impl IntoResponse> {
+    here.agents.autonomy.set_role(role).await.map(Json)
+}
+
+pub async fn host_connection(here: Here) -> impl IntoResponse {
+    Json(here.agents.autonomy.host_connection().await)
+}
+
+pub async fn set_host_connection(
+    here: Here,
+    Body(host): Body<HostConnection>,
+) -> Result<impl IntoResponse> {
+    here.agents
+        .autonomy
+        .set_host_connection(Some(host))
+        .await
+        .map(Json)
+}
+
+pub async fn delete_host_connection(here: Here) -> Result<impl IntoResponse> {
+    here.agents
+        .autonomy
+        .set_host_connection(None)
+        .await
+        .map(Json)
+}
+
+pub async fn activation(here: Here) -> impl IntoResponse {
+    Json(here.agents.autonomy.activation().await)
+}
+
+pub async fn set_activation(
+    here: Here,
+    Body(change): Body<SetActivation>,
+) -> Result<impl IntoResponse> {
+    here.agents.autonomy.set_activation(change).await.map(Json)
+}
+
+pub async fn loop_report(here: Here) -> impl IntoResponse {
+    Json(here.agents.autonomy.report())
+}
+
+pub async fn run_loop(here: Here) -> Result<impl IntoResponse> {
+    here.agents.autonomy.look_now().map(accepted)
+}
+
+pub async fn cancel_loop(here: Here) -> Result<impl IntoResponse> {
+    here.agents.autonomy.cancel().await.map(Json)
+}
+
+pub async fn logs(
     Session { workspace, actor }: Session,
     Extension(caller): Extension<Viewer>,
     Path(id): Path<CursorId>,
@@ -168,7 +188,7 @@ async fn logs(
     ))
 }
 
-async fn events(
+pub async fn events(
     here: Here,
     Extension(caller): Extension<Viewer>,
     headers: HeaderMap,
@@ -182,7 +202,7 @@ async fn events(
     ))
 }
 
-async fn switch_module(
+pub async fn switch_module(
     here: Here,
     Path(id): Path<String>,
     Body(SetEnabled { enabled }): Body<SetEnabled>,
@@ -204,7 +224,7 @@ async fn switch_module(
     Ok(Json(Module { enabled, ..module }))
 }
 
-async fn switch_autonomy(
+pub async fn switch_autonomy(
     here: Here,
     Body(SetEnabled { enabled }): Body<SetEnabled>,
 ) -> Result<impl IntoResponse> {

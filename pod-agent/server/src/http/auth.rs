@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use agora_api::extract::{Path, Query, bearer, flag, stream_token};
-use agora_api::routes::{People, Route};
+use agora_api::routes::{Action, People, Route, Target};
 use agora_api::token::{
     Assertion, Claims, CursorClaims, Subject, TokenHash, ViewerClaims, invalid_token,
 };
@@ -12,7 +12,6 @@ use agora_stream::Viewer;
 use axum::extract::{FromRequestParts, MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
-use http::Method;
 use http::request::Parts;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -68,27 +67,28 @@ pub async fn admit(
     if route.people == People::Anyone {
         return Ok(next.run(request).await);
     }
-    let of_stream = || stream_token(request.headers(), request.uri()).filter(|_| route.streaming);
-    let token = bearer(request.headers())
-        .map(String::from)
-        .or_else(of_stream);
+    let token = match bearer(request.headers()) {
+        Some(token) => Some(token.to_owned()),
+        None if route.takes_query_token => stream_token(request.headers(), request.uri()),
+        None => None,
+    };
     let caller = authenticate(&workspace, token.as_deref()).await?;
     authorize(&workspace, &caller, route)?;
     let common: Common = Query::of(request.uri())?;
-    let in_path = names
-        .get("id")
-        .filter(|_| route.path.starts_with("/v1/workspaces/"))
-        .map(|id| id.as_str().into());
-    in_path
-        .iter()
-        .chain(&common.workspace)
-        .try_for_each(|id| workspace.check_is(id))?;
+    if route.target == Target::WorkspaceInPath
+        && let Some(id) = names.get("id")
+    {
+        workspace.check_is(&id.as_str().into())?;
+    }
+    if let Some(id) = &common.workspace {
+        workspace.check_is(id)?;
+    }
 
-    let _ticket = body::read(&mut request, route, caller.party()).await?;
+    let _reservation = body::read(&mut request, route, caller.party()).await?;
 
     // Tool calls count for themselves, since the MCP handshake on the same route must wake nothing.
     let only_watches = matches!(&caller, Caller::Viewer(claims) if !claims.control);
-    let wakes = route.wakes && common.wake && !calls_tools(route) && !only_watches;
+    let wakes = route.wakes && common.wake && route.action != Action::CallTool && !only_watches;
     let _pass = workspace.gate.admit(wakes).await?;
     if wakes {
         workspace.rouse().await?;
@@ -159,7 +159,7 @@ async fn authenticate(workspace: &Workspace, token: Option<&str>) -> Result<Call
 
 fn authorize(workspace: &Workspace, caller: &Caller, route: &Route) -> Result<()> {
     match (caller, route.people) {
-        (Caller::Viewer(_), _) if !route.streaming => Err(Error::new(
+        (Caller::Viewer(_), _) if !route.takes_viewer_tokens => Err(Error::new(
             Code::Forbidden,
             "a viewer token opens only streams",
         )),
@@ -171,28 +171,29 @@ fn authorize(workspace: &Workspace, caller: &Caller, route: &Route) -> Result<()
             People::With(needed),
         ) if *role < needed => Err(Error::new(Code::Forbidden, "your role does not allow this")),
         (Caller::Viewer(_) | Caller::Vouched { .. }, _) => Ok(()),
-        (Caller::Cursor(id), _) => {
-            let state = workspace.ledger.read();
-            let record = state.team.record(id)?;
-            route.check_cursor(&record.cursor.grant.permissions)?;
-            match route.method {
-                _ if calls_tools(route) => Ok(()),
-                Method::GET if !route.wakes => Ok(()),
-                _ if record.cursor.grant.tools.is_some() => Err(Error::new(
-                    Code::Forbidden,
-                    "a cursor that is bound by a role acts only through its tools",
-                )),
-                Method::GET => record.check_live(),
-                _ if route.path == "/v1/cursors/{id}/wait" => record.check_live(),
-                _ => record.check_active(),
-            }
-        }
+        (Caller::Cursor(id), _) => authorize_cursor(workspace, id, route),
     }
 }
 
-/// Such routes leave the checks to each tool, so that MCP reports a refusal as a result.
-fn calls_tools(route: &Route) -> bool {
-    route.path == "/mcp" || route.path.ends_with("/tools/{tool}")
+/// Checks that the cursor has the route's permission, and is in a state to use it.
+#[deny(
+    clippy::wildcard_enum_match_arm,
+    clippy::match_wildcard_for_single_variants
+)]
+fn authorize_cursor(workspace: &Workspace, id: &CursorId, route: &Route) -> Result<()> {
+    let state = workspace.ledger.read();
+    let record = state.team.record(id)?;
+    let grant = &record.cursor.grant;
+    route.check_cursor(&grant.permissions)?;
+    match route.action {
+        Action::Describe | Action::CallTool => Ok(()),
+        Action::Read | Action::Change if grant.tools.is_some() => Err(Error::new(
+            Code::Forbidden,
+            "a cursor that is bound by a role acts only through its tools",
+        )),
+        Action::Read => record.check_live(),
+        Action::Change => record.check_active(),
+    }
 }
 
 /// A cursor only watches: its input must go through the tools, which obey locks and takeover.

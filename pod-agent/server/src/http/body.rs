@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use agora_api::Result;
 use agora_api::routes::{Payload, Route};
-use agora_api::shares::{Capacity, Shares, Ticket};
+use agora_api::shares::{Capacity, Reservation, Shares};
 use axum::body::HttpBody;
 use axum::extract::Request;
 
@@ -22,15 +22,19 @@ static SHARES: LazyLock<Shares> = LazyLock::new(|| {
 /// A body's text is copied as it is parsed, and again into a tool's arguments.
 const COPIES: usize = 2;
 
-/// The body counts against `party` until the ticket is dropped. A file is left alone, since it is never held whole.
-pub async fn read(request: &mut Request, route: &Route, party: &str) -> Result<Option<Ticket>> {
+/// The body counts against `party` until the reservation is dropped. A file is left alone, since it is never held whole.
+pub async fn read(
+    request: &mut Request,
+    route: &Route,
+    party: &str,
+) -> Result<Option<Reservation>> {
     if request.body().is_end_stream() || matches!(route.body, Some(Payload::Other(_))) {
         return Ok(None);
     }
-    let ticket = SHARES.admit(party)?;
-    let body = ticket.read(std::mem::take(request.body_mut())).await?;
-    ticket.weigh(&body)?;
-    ticket.reserve(body.len() * COPIES)?;
+    let reservation = SHARES.admit(party)?;
+    let body = reservation.read(std::mem::take(request.body_mut())).await?;
+    reservation.weigh(&body)?;
+    reservation.reserve(body.len() * COPIES)?;
     *request.body_mut() = body.into();
-    Ok(Some(ticket))
+    Ok(Some(reservation))
 }

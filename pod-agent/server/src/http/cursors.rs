@@ -6,37 +6,21 @@ use agora_api::{
     Cancellation, CreatedCursor, Cursor, CursorId, List, Message, NewCursor, NewMessage, Result,
     Transfer, Wait, limits,
 };
-use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::Json;
 use http::{HeaderMap, StatusCode};
 
 use crate::tools::Session;
-use crate::workspace::Workspace;
 
 type Id = Path<CursorId>;
 type One = Result<Json<Cursor>>;
 
-pub fn routes() -> Router<Workspace> {
-    let one = Router::new()
-        .route("/", get(read).delete(delete))
-        .route("/cancel", post(cancel))
-        .route("/pause", post(pause))
-        .route("/resume", post(resume))
-        .route("/message", post(message))
-        .route("/transfer", post(transfer))
-        .route("/wait", post(wait));
-    Router::new()
-        .route("/v1/cursors", get(list).post(create))
-        .nest("/v1/cursors/{id}", one)
-}
-
-async fn list(Session { workspace, actor }: Session) -> Json<List<Cursor>> {
+pub async fn list(Session { workspace, actor }: Session) -> Json<List<Cursor>> {
     Json(List {
         items: workspace.cursors(&actor),
     })
 }
 
-async fn create(
+pub async fn create(
     Session { workspace, actor }: Session,
     Body(request): Body<NewCursor>,
 ) -> Result<(StatusCode, Json<CreatedCursor>)> {
@@ -46,15 +30,15 @@ async fn create(
     ))
 }
 
-async fn read(Session { workspace, actor }: Session, Path(id): Id) -> One {
+pub async fn read(Session { workspace, actor }: Session, Path(id): Id) -> One {
     workspace.cursor(&actor, &id).map(Json)
 }
 
-async fn delete(Session { workspace, actor }: Session, Path(id): Id) -> One {
+pub async fn delete(Session { workspace, actor }: Session, Path(id): Id) -> One {
     workspace.delete_cursor(&actor, &id).await.map(Json)
 }
 
-async fn cancel(
+pub async fn cancel(
     Session { workspace, actor }: Session,
     Path(id): Id,
     Body(request): Body<Cancellation>,
@@ -65,15 +49,15 @@ async fn cancel(
         .map(Json)
 }
 
-async fn pause(Session { workspace, actor }: Session, Path(id): Id) -> One {
+pub async fn pause(Session { workspace, actor }: Session, Path(id): Id) -> One {
     workspace.pause(&actor, &id).await.map(Json)
 }
 
-async fn resume(Session { workspace, actor }: Session, Path(id): Id) -> One {
+pub async fn resume(Session { workspace, actor }: Session, Path(id): Id) -> One {
     workspace.resume(&actor, &id).await.map(Json)
 }
 
-async fn message(
+pub async fn message(
     Session { workspace, actor }: Session,
     Path(id): Id,
     Body(request): Body<NewMessage>,
@@ -81,7 +65,7 @@ async fn message(
     workspace.message(&actor, &id, request.text).await.map(Json)
 }
 
-async fn transfer(
+pub async fn transfer(
     Session { workspace, actor }: Session,
     Path(id): Id,
     headers: HeaderMap,
@@ -96,7 +80,7 @@ async fn transfer(
         .map(Json)
 }
 
-async fn wait(
+pub async fn wait(
     Session { workspace, actor }: Session,
     Path(id): Id,
     Body(request): Body<Wait>,

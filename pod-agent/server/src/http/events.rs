@@ -8,8 +8,7 @@ use agora_stream::Viewer;
 use axum::extract::State;
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Sse};
-use axum::routing::get;
-use axum::{Extension, Json, Router};
+use axum::{Extension, Json};
 use futures::{StreamExt, stream};
 use http::HeaderMap;
 use jiff::Timestamp;
@@ -21,19 +20,13 @@ use crate::workspace::Workspace;
 const PAGE: usize = 500;
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
-pub fn routes() -> Router<Workspace> {
-    Router::new()
-        .route("/v1/events", get(poll))
-        .route("/v1/events/stream", get(follow))
-}
-
 fn start(workspace: &Workspace, query: &EventsQuery) -> Option<u64> {
     query
         .since
         .or_else(|| Some(workspace.ledger.last_event().saturating_sub(query.last?)))
 }
 
-async fn poll(
+pub async fn poll(
     State(workspace): State<Workspace>,
     Query(query): Query<EventsQuery>,
 ) -> Result<Json<EventPage>> {
@@ -48,7 +41,7 @@ async fn poll(
 }
 
 /// Reads from the log at the client's pace, so a slow one costs no memory and is told of any gap.
-async fn follow(
+pub async fn follow(
     session: Session,
     Extension(caller): Extension<Viewer>,
     headers: HeaderMap,

@@ -5,10 +5,9 @@ use std::io;
 use agora_api::extract::Path;
 use agora_api::{Error, FileEntry, List, Result, limits};
 use agora_runner::{BROWSER_FOLDERS, Entry, Root};
+use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http::header;
@@ -21,17 +20,8 @@ const LARGEST_UPLOAD: usize = 4 << 30;
 
 type FilePath = Path<(String, String)>;
 
-pub fn routes() -> Router<Workspace> {
-    Router::new()
-        .route("/v1/workspaces/{id}/files", get(list_home))
-        .route(
-            "/v1/workspaces/{id}/files/{*path}",
-            get(download).put(upload),
-        )
-}
-
 /// A cursor that reaches only the browser's folders sees only those.
-async fn list_home(Session { workspace, actor }: Session) -> Result<Json<List<FileEntry>>> {
+pub async fn list_home(Session { workspace, actor }: Session) -> Result<Json<List<FileEntry>>> {
     let root = workspace.files_of(&actor)?;
     if root != Root::BrowserFiles {
         return list(&workspace, root, "").await;
@@ -64,7 +54,7 @@ async fn list(workspace: &Workspace, root: Root, folder: &str) -> Result<Json<Li
     Ok(Json(entries.into_iter().map(inside).collect()))
 }
 
-async fn download(
+pub async fn download(
     Session { workspace, actor }: Session,
     Path((_, path)): FilePath,
 ) -> Result<Response> {
@@ -101,7 +91,7 @@ async fn download(
         .into_response())
 }
 
-async fn upload(
+pub async fn upload(
     Session { workspace, actor }: Session,
     Path((_, path)): FilePath,
     body: Body,

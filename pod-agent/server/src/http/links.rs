@@ -3,27 +3,20 @@
 use agora_api::extract::{Json as Body, Path};
 use agora_api::token::ViewerClaims;
 use agora_api::{List, NewViewerToken, Result, ShareLink, ViewerToken};
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{delete, get};
-use axum::{Json, Router};
 use http::StatusCode;
 
 use crate::workspace::Workspace;
 
-pub fn routes() -> Router<Workspace> {
-    Router::new()
-        .route("/v1/viewer-tokens", get(list).post(create))
-        .route("/v1/viewer-tokens/{id}", delete(remove))
-}
-
-async fn list(State(workspace): State<Workspace>) -> Json<List<ShareLink>> {
+pub async fn list(State(workspace): State<Workspace>) -> Json<List<ShareLink>> {
     Json(List {
         items: workspace.share_links(),
     })
 }
 
 /// There is no dashboard here, so the link is to the JPEG stream, which a browser shows as it is.
-async fn create(
+pub async fn create(
     State(workspace): State<Workspace>,
     Body(request): Body<NewViewerToken>,
 ) -> Result<(StatusCode, Json<ViewerToken>)> {
@@ -37,7 +30,7 @@ async fn create(
     Ok((StatusCode::CREATED, Json(ViewerToken { token, url, link })))
 }
 
-async fn remove(
+pub async fn remove(
     State(workspace): State<Workspace>,
     Path(id): Path<String>,
 ) -> Result<Json<ShareLink>> {

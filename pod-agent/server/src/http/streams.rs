@@ -4,10 +4,9 @@ use agora_api::Result;
 use agora_api::ice::{ICE_SERVERS, IceServers};
 use agora_api::token::ViewerClaims;
 use agora_stream::Withdrawal;
+use axum::Extension;
 use axum::extract::{Request, State};
 use axum::response::Response;
-use axum::routing::{get, post};
-use axum::{Extension, Router};
 use futures::FutureExt;
 use jiff::Timestamp;
 use tower::ServiceExt;
@@ -15,16 +14,7 @@ use tower::ServiceExt;
 use super::auth::Wakes;
 use crate::workspace::{Mode, Workspace};
 
-pub fn routes() -> Router<Workspace> {
-    let transports = Router::new()
-        .route("/ws", get(watch))
-        .route("/jpeg", get(watch))
-        .route("/webrtc", post(watch));
-    // Nesting leaves the request with the path that the live view's own router expects.
-    Router::new().nest("/v1/workspaces/{id}/stream", transports)
-}
-
-async fn watch(
+pub async fn watch(
     State(workspace): State<Workspace>,
     Extension(Wakes(wakes)): Extension<Wakes>,
     mut request: Request,

@@ -7,26 +7,23 @@ use agora_api::mcp::{self, CallId};
 use agora_api::tools::timing::WAITED;
 use agora_api::tools::{Arguments, Tool};
 use agora_api::{Actor, Health, Me, Result, System, ToolOutput, openapi};
+use axum::Json;
 use axum::extract::{Request, State};
 use axum::response::Response;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use http::HeaderMap;
 
 use crate::tools::Session;
 use crate::workspace::Workspace;
 
-pub fn routes() -> Router<Workspace> {
-    Router::new()
-        .route("/v1/health", get(Json(Health { ok: true })))
-        .route("/v1/me", get(me))
-        .route("/v1/system", get(system))
-        .route("/v1/openapi.json", get(async || Json(openapi::document())))
-        .route("/v1/workspaces/{id}/tools/{tool}", post(call_tool))
-        .route("/mcp", post(speak_mcp))
+pub async fn health() -> Json<Health> {
+    Json(Health { ok: true })
 }
 
-async fn me(Session { workspace, actor }: Session) -> Result<Json<Me>> {
+pub async fn openapi() -> Json<serde_json::Value> {
+    Json(openapi::document())
+}
+
+pub async fn me(Session { workspace, actor }: Session) -> Result<Json<Me>> {
     Ok(Json(match &actor {
         Actor::Cursor(id) => Me::Cursor(workspace.cursor(&actor, id)?.into()),
         Actor::Human(name) => Me::User {
@@ -37,7 +34,7 @@ async fn me(Session { workspace, actor }: Session) -> Result<Json<Me>> {
     }))
 }
 
-async fn system(State(workspace): State<Workspace>) -> Json<System> {
+pub async fn system(State(workspace): State<Workspace>) -> Json<System> {
     Json(System {
         version: env!("CARGO_PKG_VERSION").into(),
         standalone: workspace.is_standalone(),
@@ -46,12 +43,12 @@ async fn system(State(workspace): State<Workspace>) -> Json<System> {
     })
 }
 
-async fn speak_mcp(session: Session, request: Request) -> Result<Response> {
+pub async fn speak_mcp(session: Session, request: Request) -> Result<Response> {
     let (request, body) = request.into_parts();
     Ok(mcp::serve(session, request, read_body(body).await?).await)
 }
 
-async fn call_tool(
+pub async fn call_tool(
     session: Session,
     Path((_, tool)): Path<(String, String)>,
     headers: HeaderMap,

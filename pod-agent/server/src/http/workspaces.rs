@@ -3,11 +3,10 @@
 use agora_api::extract::{Json as Body, Path};
 use agora_api::{
     Board, Checkpoint, Code, CreatedWorkspace, Error, Fork, List, Lock, NewCheckpoint,
-    NewWorkspace, Restore, Result, ReturnControl, SetLayout, Size, TakeControl,
+    NewWorkspace, Restore, Result, ReturnControl, SetLayout, Size, Tab, TakeControl,
 };
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use http::StatusCode;
 
 use crate::tools::Session;
@@ -16,54 +15,31 @@ use crate::workspace::Workspace;
 type Described = Result<Json<agora_api::Workspace>>;
 type Created<T> = Result<(StatusCode, Json<T>)>;
 
-pub fn routes() -> Router<Workspace> {
-    let one = Router::new()
-        .route(
-            "/",
-            get(async |State(workspace): State<Workspace>| Json(workspace.describe()))
-                .delete(delete),
-        )
-        .route("/start", post(start))
-        .route("/resume", post(start))
-        .route("/thaw", post(start))
-        .route("/suspend", post(suspend))
-        .route("/freeze", post(freeze))
-        .route("/checkpoint", post(checkpoint))
-        .route("/restore", post(restore))
-        .route("/fork", post(fork))
-        .route("/resize", post(resize))
-        .route("/layout", post(layout))
-        .route("/control-take", post(take_control))
-        .route("/control-return", post(return_control))
-        .route(
-            "/checkpoints",
-            get(async |State(workspace): State<Workspace>| list(workspace.checkpoints())),
-        )
-        .route(
-            "/checkpoints/{checkpoint}",
-            axum::routing::delete(delete_checkpoint),
-        )
-        .route(
-            "/locks",
-            get(async |State(workspace): State<Workspace>| list(workspace.locks())),
-        )
-        .route(
-            "/tabs",
-            get(async |State(workspace): State<Workspace>| list(workspace.tabs())),
-        )
-        .route("/board", get(board));
-    let all = get(async |State(workspace): State<Workspace>| list(vec![workspace.describe()]))
-        .post(create);
-    Router::new()
-        .route("/v1/workspaces", all)
-        .nest("/v1/workspaces/{id}", one)
+pub async fn all(State(workspace): State<Workspace>) -> Json<List<agora_api::Workspace>> {
+    list(vec![workspace.describe()])
+}
+
+pub async fn read(State(workspace): State<Workspace>) -> Json<agora_api::Workspace> {
+    Json(workspace.describe())
+}
+
+pub async fn checkpoints(State(workspace): State<Workspace>) -> Json<List<Checkpoint>> {
+    list(workspace.checkpoints())
+}
+
+pub async fn locks(State(workspace): State<Workspace>) -> Json<List<Lock>> {
+    list(workspace.locks())
+}
+
+pub async fn tabs(State(workspace): State<Workspace>) -> Json<List<Tab>> {
+    list(workspace.tabs())
 }
 
 fn list<T>(items: Vec<T>) -> Json<List<T>> {
     Json(List { items })
 }
 
-async fn create(
+pub async fn create(
     Session { workspace, actor }: Session,
     Body(request): Body<NewWorkspace>,
 ) -> Created<CreatedWorkspace> {
@@ -73,7 +49,7 @@ async fn create(
     ))
 }
 
-async fn fork(
+pub async fn fork(
     Session { workspace, actor }: Session,
     Body(Fork { name }): Body<Fork>,
 ) -> Created<CreatedWorkspace> {
@@ -83,35 +59,35 @@ async fn fork(
     ))
 }
 
-async fn delete() -> Error {
+pub async fn delete() -> Error {
     Error::new(
         Code::Refused,
         "a workspace cannot delete itself; in standalone mode, stop it and remove its state folder",
     )
 }
 
-async fn start(State(workspace): State<Workspace>) -> Described {
+pub async fn start(State(workspace): State<Workspace>) -> Described {
     workspace
         .machine()
         .await
         .map(|_| Json(workspace.describe()))
 }
 
-async fn suspend(Session { workspace, actor }: Session) -> Described {
+pub async fn suspend(Session { workspace, actor }: Session) -> Described {
     workspace
         .suspend(&actor)
         .await
         .map(|()| Json(workspace.describe()))
 }
 
-async fn freeze(Session { workspace, actor }: Session) -> Described {
+pub async fn freeze(Session { workspace, actor }: Session) -> Described {
     workspace
         .freeze(&actor)
         .await
         .map(|()| Json(workspace.describe()))
 }
 
-async fn checkpoint(
+pub async fn checkpoint(
     State(workspace): State<Workspace>,
     Body(request): Body<NewCheckpoint>,
 ) -> Created<Checkpoint> {
@@ -121,28 +97,28 @@ async fn checkpoint(
     ))
 }
 
-async fn delete_checkpoint(
+pub async fn delete_checkpoint(
     State(workspace): State<Workspace>,
     Path((_, name)): Path<(String, String)>,
 ) -> Result<Json<Checkpoint>> {
     workspace.delete_checkpoint(&name).await.map(Json)
 }
 
-async fn restore(
+pub async fn restore(
     Session { workspace, actor }: Session,
     Body(request): Body<Restore>,
 ) -> Result<Json<Checkpoint>> {
     workspace.restore(&actor, request).await.map(Json)
 }
 
-async fn resize(Session { workspace, actor }: Session, Body(size): Body<Size>) -> Described {
+pub async fn resize(Session { workspace, actor }: Session, Body(size): Body<Size>) -> Described {
     workspace
         .resize(&actor, size)
         .await
         .map(|()| Json(workspace.describe()))
 }
 
-async fn layout(
+pub async fn layout(
     Session { workspace, actor }: Session,
     Body(SetLayout { layout }): Body<SetLayout>,
 ) -> Described {
@@ -152,14 +128,14 @@ async fn layout(
         .map(|()| Json(workspace.describe()))
 }
 
-async fn take_control(
+pub async fn take_control(
     Session { workspace, actor }: Session,
     Body(request): Body<TakeControl>,
 ) -> Result<Json<Lock>> {
     workspace.take_control(&actor, request).await.map(Json)
 }
 
-async fn return_control(
+pub async fn return_control(
     Session { workspace, actor }: Session,
     Body(request): Body<ReturnControl>,
 ) -> Described {
@@ -169,7 +145,7 @@ async fn return_control(
         .map(|()| Json(workspace.describe()))
 }
 
-async fn board(State(workspace): State<Workspace>) -> Json<Board> {
+pub async fn board(State(workspace): State<Workspace>) -> Json<Board> {
     let team = &workspace.ledger.read().team;
     Json(Board {
         claims: team.claims().cloned().collect(),
