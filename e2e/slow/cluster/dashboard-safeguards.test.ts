@@ -241,7 +241,7 @@ describe("Delete", () => {
     await eventually("the source to go", async () => !(await ns.find("workspace/desk")));
   });
 
-  test("says that a volume stays which the workspace was refused", async (t) => {
+  test("says that a volume stays which the workspace was refused, and offers only to close", async (t) => {
     await ns.workspace("desk", { sandbox: true });
     await ns.condition("workspace/desk", /^Ready=False VolumeNotSandboxed/);
     const page = await newPage(t, door);
@@ -249,5 +249,11 @@ describe("Delete", () => {
     await page.getByLabel("Also delete its volume").check();
     await button(page, "Delete").click();
     await page.getByRole("alert").getByText("its volume claim workspace-desk stays").waitFor();
+    const dialog = page.getByRole("dialog");
+    const offered = dialog.locator(".buttons").getByRole("button");
+    assert.deepEqual(await offered.allInnerTexts(), ["Close"]);
+    await assertAccessible(page);
+    await offered.click();
+    await dialog.waitFor({ state: "detached" });
   });
 });

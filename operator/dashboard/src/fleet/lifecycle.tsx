@@ -7,9 +7,9 @@ import { fleet } from "../state/fleet.ts";
 import { useQuery } from "../state/query.ts";
 import { go, route, workspaceLink } from "../state/route.ts";
 import type { Rights } from "../state/session.ts";
-import type { Values } from "../ui/Button.tsx";
-import { FormDialog, ignoreSecondClick, openDialog } from "../ui/Dialog.tsx";
-import { bare, words } from "../ui/format.ts";
+import { Button, type Values } from "../ui/Button.tsx";
+import { closeDialog, Dialog, FormDialog, ignoreSecondClick, openDialog } from "../ui/Dialog.tsx";
+import { bare, explain, words } from "../ui/format.ts";
 import type { Choice } from "../ui/Menu.tsx";
 import { Badge, Checkbox, Field, Input, type Tone } from "../ui/parts.tsx";
 import { toast } from "../ui/Toasts.tsx";
@@ -206,11 +206,36 @@ function ForkDialog({ workspace }: { workspace: Workspace }) {
   );
 }
 
+/** The workspace is gone and its volume is not, so nothing is left to keep or to delete here. */
+function VolumeStaysDialog({ id, name, reason }: { id: string; name: string; reason: string }) {
+  const close = () => {
+    closeDialog();
+    if (route.value.workspace === id) go("#/");
+  };
+  return (
+    <Dialog title={`Deleted ${name}`}>
+      <div class="stack">
+        <p class="notice text" data-tone="bad" role="alert">
+          {reason}
+        </p>
+        <div class="buttons">
+          <Button onClick={close}>Close</Button>
+        </div>
+      </div>
+    </Dialog>
+  );
+}
+
 function DeleteDialog({ workspace: { id, name } }: { workspace: Workspace }) {
   const remove = async (values: Values) => {
     const params = { path: { id }, query: { purge: values.has("purge") } };
-    const { problem } = await body(api.DELETE("/v1/workspaces/{id}", { params }));
-    if (problem) return toast(`Still deleting ${name}: ${problem}.`, "bad");
+    try {
+      const { problem } = await body(api.DELETE("/v1/workspaces/{id}", { params }));
+      if (problem) return toast(`Still deleting ${name}: ${problem}.`, "bad");
+    } catch (error) {
+      if (!params.query.purge || !hasCode(error, "conflict")) throw error;
+      return <VolumeStaysDialog id={id} name={name} reason={explain(error)} />;
+    }
     toast(`Deleted ${name}.`);
     if (route.value.workspace === id) go("#/");
   };
