@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::auth::{Access, Caller, Identity, MIRROR_LAG, Scope, identify};
-use crate::fleet::{Site, no_workspace};
+use crate::cache::{KnownWorkspace, no_workspace};
 use crate::gateway::{Gateway, ask_kubernetes};
 use crate::hold::Waking;
 
@@ -40,9 +40,9 @@ pub struct Call {
     /// Empty for an upload, which is never held whole.
     pub body: Bytes,
     /// The workspace that it asked for, whether or not that exists or allows it.
-    pub workspace: Option<WorkspaceId>,
+    pub asked_for: Option<WorkspaceId>,
     /// Set only once the caller is known to be allowed there.
-    pub site: Option<Arc<Site>>,
+    pub workspace: Option<Arc<KnownWorkspace>>,
     /// The highest role that has been confirmed there.
     role: Role,
     reservation: Reservation,
@@ -81,8 +81,8 @@ impl Call {
             arrived: Instant::now(),
             params,
             body: Bytes::new(),
+            asked_for: None,
             workspace: None,
-            site: None,
             role,
             reservation,
         })
@@ -105,8 +105,8 @@ impl Call {
         parse(&self.body)
     }
 
-    pub fn site(&self) -> Result<&Arc<Site>> {
-        self.site
+    pub fn workspace(&self) -> Result<&Arc<KnownWorkspace>> {
+        self.workspace
             .as_ref()
             .ok_or_else(|| Error::invalid("name a workspace, as in `?workspace=demo`"))
     }
@@ -155,7 +155,8 @@ impl Call {
             }
             (None, Some(id), _) if path != "/v1/workspaces" => self.aim_at(&id).await,
             (.., home) => {
-                (self.workspace, self.site) = (home.map(|home| home.id.clone()), home.cloned());
+                (self.asked_for, self.workspace) =
+                    (home.map(|home| home.id.clone()), home.cloned());
                 Ok(())
             }
         }
@@ -164,7 +165,7 @@ impl Call {
     /// Checks that the caller may use the route on workspace `id`, and makes that the call's workspace.
     pub async fn aim_at(&mut self, id: &WorkspaceId) -> Result<()> {
         let id = self.full_id(id)?;
-        let scope = Scope::Workspace(self.workspace.insert(id.clone()).clone());
+        let scope = Scope::Workspace(self.asked_for.insert(id.clone()).clone());
         self.require(self.access(), &scope).await?;
         // Whoever may control a workspace gets the mouse and keyboard with its stream.
         if self.route.is_live_view
@@ -175,15 +176,15 @@ impl Call {
         {
             self.role = Role::Operator;
         }
-        let site = self.find(&id).await?;
+        let workspace = self.find(&id).await?;
         // A held body stays on the reservation that paid for it.
         if self.body.is_empty() && self.caller().home().is_none() {
             self.reservation = self
                 .gateway
                 .shares
-                .admit(&party(self.caller(), Some(&site)))?;
+                .admit(&party(self.caller(), Some(&workspace)))?;
         }
-        self.site = Some(site);
+        self.workspace = Some(workspace);
         Ok(())
     }
 
@@ -191,8 +192,8 @@ impl Call {
         let id = self.full_cursor_id(id)?;
         match self
             .gateway
-            .fleet
-            .expect(MIRROR_LAG, |fleet| fleet.cursor(&id))
+            .cache
+            .expect(MIRROR_LAG, |cache| cache.cursor(&id))
             .await
         {
             Some(known) => self.aim_at(&known.view.workspace).await,
@@ -204,15 +205,15 @@ impl Call {
     }
 
     /// A workspace that was made a moment ago, by `kubectl` or another replica, is found too.
-    pub async fn find(&self, id: &WorkspaceId) -> Result<Arc<Site>> {
+    pub async fn find(&self, id: &WorkspaceId) -> Result<Arc<KnownWorkspace>> {
         let (gateway, namespace) = (&self.gateway, id.namespace().unwrap_or_default());
-        if let Some(site) = self
+        if let Some(workspace) = self
             .caller()
             .home()
             .cloned()
-            .or_else(|| gateway.fleet.site(id))
+            .or_else(|| gateway.cache.workspace(id))
         {
-            return Ok(site);
+            return Ok(workspace);
         }
         let workspaces = Api::<Workspace>::namespaced(gateway.kube.clone(), namespace);
         let exists = gateway.settings.serves(namespace)
@@ -221,8 +222,8 @@ impl Call {
                 .is_some();
         let patience = if exists { WATCH_LAG } else { Duration::ZERO };
         gateway
-            .fleet
-            .expect(patience, |fleet| fleet.site(id))
+            .cache
+            .expect(patience, |cache| cache.workspace(id))
             .await
             .ok_or_else(|| no_workspace(id))
     }
@@ -239,11 +240,11 @@ impl Call {
     }
 
     /// What the pod is shown. Tokens that are good for more than this workspace stop here.
-    pub fn token_for(&self, site: &Site) -> String {
+    pub fn token_for(&self, workspace: &KnownWorkspace) -> String {
         let subject = match self.caller() {
             Caller::Cursor(cursor) => return cursor.token.clone(),
             Caller::Viewer { claims, .. } => {
-                return self.gateway.keys().workspace(&site.uid).sign(claims);
+                return self.gateway.keys().workspace(&workspace.uid).sign(claims);
             }
             Caller::Admin => Subject::Admin,
             Caller::User(user) => Subject::User {
@@ -255,7 +256,10 @@ impl Call {
             session_ends_at: self.identity.ends_at,
             ..Assertion::new(subject, Timestamp::now())
         };
-        self.gateway.keys().workspace(&site.uid).sign(&assertion)
+        self.gateway
+            .keys()
+            .workspace(&workspace.uid)
+            .sign(&assertion)
     }
 
     /// Resolves when a stream should close: the gateway is stopping, or the caller would no longer be let in.
@@ -293,25 +297,25 @@ impl Call {
         let caller = identify(&self.gateway, self.identity.credential.clone())
             .await?
             .caller;
-        let Some(site) = &self.site else {
+        let Some(workspace) = &self.workspace else {
             return Ok(());
         };
         caller
             .require(
                 &self.gateway,
                 self.access(),
-                &Scope::Workspace(site.id.clone()),
+                &Scope::Workspace(workspace.id.clone()),
             )
             .await
     }
 }
 
 /// Agents, viewers and people have separate shares of each workspace, so runaway agents cannot keep a person out.
-fn party(caller: &Caller, site: Option<&Arc<Site>>) -> String {
-    match (caller, site) {
-        (Caller::Cursor(cursor), _) => format!("the agents of {}", cursor.site.id),
-        (Caller::Viewer { site, .. }, _) => format!("the viewers of {}", site.id),
-        (_, Some(site)) => format!("the users of {}", site.id),
+fn party(caller: &Caller, workspace: Option<&Arc<KnownWorkspace>>) -> String {
+    match (caller, workspace) {
+        (Caller::Cursor(cursor), _) => format!("the agents of {}", cursor.workspace.id),
+        (Caller::Viewer { workspace, .. }, _) => format!("the viewers of {}", workspace.id),
+        (_, Some(workspace)) => format!("the users of {}", workspace.id),
         (_, None) => caller.to_string(),
     }
 }

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::auth::{Oidc, Reviews, SignedOut};
-use crate::fleet::Fleet;
+use crate::cache::Cache;
 use crate::metrics;
 use crate::settings::Settings;
 
@@ -34,7 +34,7 @@ pub struct Gateway {
     pub settings: Settings,
     pub kube: Client,
     pub health: Arc<Health>,
-    pub fleet: Arc<Fleet>,
+    pub cache: Arc<Cache>,
     pub reviews: Reviews,
     pub oidc: Option<Oidc>,
     pub signed_out: SignedOut,
@@ -58,7 +58,7 @@ impl Gateway {
         .await;
         let health = Arc::default();
         Ok(Arc::new(Self {
-            fleet: Fleet::follow(&kube, &settings.watch_namespaces, &health),
+            cache: Cache::follow(&kube, &settings.watch_namespaces, &health),
             reviews: Reviews::new(kube.clone(), settings.token_audiences.clone()),
             oidc: Oidc::new(&settings).context("could not set up OIDC")?,
             signed_out: SignedOut::follow(&kube, &settings, &health),

@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use crate::fleet::{Site, no_workspace};
+use crate::cache::{KnownWorkspace, no_workspace};
 use crate::gateway::{Gateway, ask_kubernetes};
 use crate::metrics::{self, Counted};
 
@@ -90,21 +90,25 @@ pub fn running_at(workspace: &Workspace) -> Option<IpAddr> {
         .ok()
 }
 
-fn pod_at(gateway: &Gateway, site: &Site, address: IpAddr) -> PodClient {
-    site.pod(
+fn pod_at(gateway: &Gateway, workspace: &KnownWorkspace, address: IpAddr) -> PodClient {
+    workspace.pod(
         SocketAddr::new(address, TLS_PORT),
-        gateway.keys().workspace(&site.uid),
+        gateway.keys().workspace(&workspace.uid),
     )
 }
 
-pub fn running_pod(gateway: &Gateway, site: &Site) -> Option<PodClient> {
-    Some(pod_at(gateway, site, running_at(&*site.object()?)?))
+pub fn running_pod(gateway: &Gateway, workspace: &KnownWorkspace) -> Option<PodClient> {
+    Some(pod_at(
+        gateway,
+        workspace,
+        running_at(&*workspace.object()?)?,
+    ))
 }
 
 /// One call's wait. It ends before the call's client gives up, and says what it was waiting for.
 pub struct Hold<'a> {
     gateway: &'a Gateway,
-    site: &'a Site,
+    workspace: &'a KnownWorkspace,
     waking: Waking,
     object: watch::Receiver<Option<Arc<Workspace>>>,
     deadline: Instant,
@@ -112,13 +116,13 @@ pub struct Hold<'a> {
 }
 
 impl<'a> Hold<'a> {
-    pub fn new(gateway: &'a Gateway, site: &'a Site, waking: Waking) -> Self {
+    pub fn new(gateway: &'a Gateway, workspace: &'a KnownWorkspace, waking: Waking) -> Self {
         let deadline = Instant::now() + limits::WAIT;
         Self {
             gateway,
-            site,
+            workspace,
             waking,
-            object: site.follow(),
+            object: workspace.follow(),
             deadline,
             pause: FIRST_PAUSE,
         }
@@ -126,19 +130,19 @@ impl<'a> Hold<'a> {
 
     pub async fn pod(&mut self) -> Result<PodClient> {
         loop {
-            let workspace = self
+            let object = self
                 .object
                 .borrow_and_update()
                 .clone()
-                .ok_or_else(|| no_workspace(&self.site.id))?;
-            let woken = match next_step(&self.site.id, &workspace, self.waking)? {
-                Step::Send(address) => return Ok(pod_at(self.gateway, self.site, address)),
-                Step::Wake => timeout_at(self.deadline, self.wake(&workspace))
+                .ok_or_else(|| no_workspace(&self.workspace.id))?;
+            let woken = match next_step(&self.workspace.id, &object, self.waking)? {
+                Step::Send(address) => return Ok(pod_at(self.gateway, self.workspace, address)),
+                Step::Wake => timeout_at(self.deadline, self.wake(&object))
                     .await
                     .unwrap_or(Ok(())),
                 Step::Wait => Ok(()),
             };
-            let awaited = unmet(&workspace, condition::RUNNING)
+            let awaited = unmet(&object, condition::RUNNING)
                 .unwrap_or("the controller has not started it yet");
             match woken {
                 Ok(()) => self.wait_until(self.deadline, awaited).await?,
@@ -160,7 +164,8 @@ impl<'a> Hold<'a> {
         if Instant::now() < self.deadline {
             return Ok(());
         }
-        let (id, seconds) = (&self.site.id, limits::WAIT.as_secs());
+        let id = &self.workspace.id;
+        let seconds = limits::WAIT.as_secs();
         let message = format!(
             "workspace {id} took no call within {seconds} s, so nothing was done: {reason}"
         );
@@ -169,23 +174,23 @@ impl<'a> Hold<'a> {
 
     /// The write names the version that it is based on, so it can wake neither a successor nor a workspace that has
     /// run and been suspended since.
-    async fn wake(&self, workspace: &Workspace) -> Result<()> {
-        let mut woken_at = self.site.woken_at.lock().await;
-        if *woken_at == workspace.metadata.resource_version {
+    async fn wake(&self, object: &Workspace) -> Result<()> {
+        let mut woken_at = self.workspace.woken_at.lock().await;
+        if *woken_at == object.metadata.resource_version {
             return Ok(());
         }
         let workspaces = Api::<Workspace>::namespaced(
             self.gateway.kube.clone(),
-            &workspace.namespace().unwrap_or_default(),
+            &object.namespace().unwrap_or_default(),
         );
         let patch = Patch::Merge(json!({"metadata": {
-            "resourceVersion": workspace.metadata.resource_version,
+            "resourceVersion": object.metadata.resource_version,
             "annotations": {annotation::WAKE: Timestamp::now()},
         }}));
         let params = PatchParams::default();
         match ask_kubernetes(
             "wake it",
-            workspaces.patch_metadata(self.site.id.name(), &params, &patch),
+            workspaces.patch_metadata(self.workspace.id.name(), &params, &patch),
         )
         .await
         {
@@ -194,7 +199,7 @@ impl<'a> Hold<'a> {
             Err(error) if matches!(error.code, Code::Conflict | Code::NotFound) => {}
             Err(error) => return Err(error),
         }
-        woken_at.clone_from(&workspace.metadata.resource_version);
+        woken_at.clone_from(&object.metadata.resource_version);
         Ok(())
     }
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::auth::{Access, MIRROR_LAG, Scope, User};
-use crate::fleet::{Site, no_workspace};
+use crate::cache::{KnownWorkspace, no_workspace};
 use crate::gateway::{Gateway, ask_kubernetes};
 
 const ANNOTATION_PREFIX: &str = "link.agora.dev/";
@@ -55,13 +55,13 @@ fn annotations(metadata: &ObjectMeta) -> impl Iterator<Item = (&String, &String)
 }
 
 /// `None` if the link has expired, or is not this workspace's.
-fn open(gateway: &Gateway, site: &Site, sealed: &str) -> Option<Stored> {
+fn open(gateway: &Gateway, workspace: &KnownWorkspace, sealed: &str) -> Option<Stored> {
     let stored: Stored = gateway
         .keys()
         .sessions()
         .open(sealed, Timestamp::now())
         .ok()?;
-    (stored.workspace_uid == site.uid).then_some(stored)
+    (stored.workspace_uid == workspace.uid).then_some(stored)
 }
 
 impl Stored {
@@ -82,11 +82,16 @@ impl Stored {
 }
 
 /// Refuses a token whose link has been ended, or whose maker has lost the role that it needs.
-pub async fn check(gateway: &Gateway, site: &Site, claims: &ViewerClaims) -> Result<()> {
+pub async fn check(
+    gateway: &Gateway,
+    workspace: &KnownWorkspace,
+    claims: &ViewerClaims,
+) -> Result<()> {
     let key = annotation(&claims.link)?;
     // Another replica may have made it a moment ago.
-    let sealed = gateway.fleet.expect(MIRROR_LAG, |_| {
-        site.object()?
+    let sealed = gateway.cache.expect(MIRROR_LAG, |_| {
+        workspace
+            .object()?
             .metadata
             .annotations
             .as_ref()?
@@ -95,7 +100,7 @@ pub async fn check(gateway: &Gateway, site: &Site, claims: &ViewerClaims) -> Res
     });
     let stored = sealed
         .await
-        .and_then(|sealed| open(gateway, site, &sealed))
+        .and_then(|sealed| open(gateway, workspace, &sealed))
         .ok_or_else(withdrawn_share_link)?;
     if stored.is_backed(gateway).await? {
         Ok(())
@@ -105,23 +110,23 @@ pub async fn check(gateway: &Gateway, site: &Site, claims: &ViewerClaims) -> Res
 }
 
 /// Oldest first, and from the API server itself, so that every replica gives the same answer.
-pub async fn list(gateway: &Gateway, site: &Site) -> Result<Vec<Stored>> {
-    let metadata = read(gateway, site).await?;
+pub async fn list(gateway: &Gateway, workspace: &KnownWorkspace) -> Result<Vec<Stored>> {
+    let metadata = read(gateway, workspace).await?;
     let mut links: Vec<_> = annotations(&metadata)
-        .filter_map(|(_, sealed)| open(gateway, site, sealed))
+        .filter_map(|(_, sealed)| open(gateway, workspace, sealed))
         .collect();
     links.sort_by_key(|stored| stored.link.created_at);
     Ok(links)
 }
 
-pub async fn add(gateway: &Gateway, site: &Site, new: &Stored) -> Result<()> {
-    let _turn = site.link_writes.lock().await;
+pub async fn add(gateway: &Gateway, workspace: &KnownWorkspace, new: &Stored) -> Result<()> {
+    let _turn = workspace.link_writes.lock().await;
     for _ in 0..ATTEMPTS {
-        let metadata = read(gateway, site).await?;
-        let changes = changes_to_add(gateway, site, &metadata, new)?;
+        let metadata = read(gateway, workspace).await?;
+        let changes = changes_to_add(gateway, workspace, &metadata, new)?;
         // Naming the version keeps racing replicas within the limits.
         let patch = json!({"resourceVersion": metadata.resource_version, "annotations": changes});
-        match write(gateway, site, "store the link", patch).await {
+        match write(gateway, workspace, "store the link", patch).await {
             Err(error) if error.code == Code::Conflict => {}
             outcome => return outcome,
         }
@@ -135,7 +140,7 @@ pub async fn add(gateway: &Gateway, site: &Site, new: &Stored) -> Result<()> {
 /// Adds the new link's annotation, and removes those of links that have expired.
 fn changes_to_add(
     gateway: &Gateway,
-    site: &Site,
+    workspace: &KnownWorkspace,
     metadata: &ObjectMeta,
     new: &Stored,
 ) -> Result<Map<String, Value>> {
@@ -145,7 +150,7 @@ fn changes_to_add(
     let mut own_bytes = all_bytes;
     let mut changes = Map::from_iter([(key, sealed.into())]);
     for (key, sealed) in annotations(metadata) {
-        let Some(other) = open(gateway, site, sealed) else {
+        let Some(other) = open(gateway, workspace, sealed) else {
             changes.insert(key.clone(), Value::Null);
             continue;
         };
@@ -157,7 +162,7 @@ fn changes_to_add(
     if all_bytes > BYTES_PER_WORKSPACE || own_bytes > BYTES_PER_MAKER {
         let message = format!(
             "workspace {} has too many live share links; end some, or let them expire",
-            site.id
+            workspace.id
         );
         return Err(Error::new(Code::LimitReached, message));
     }
@@ -165,51 +170,57 @@ fn changes_to_add(
 }
 
 /// Returns once this replica refuses the link. The others follow as their watches deliver the change.
-pub async fn remove(gateway: &Gateway, site: &Site, id: &str) -> Result<()> {
+pub async fn remove(gateway: &Gateway, workspace: &KnownWorkspace, id: &str) -> Result<()> {
     let key = annotation(id)?;
     write(
         gateway,
-        site,
+        workspace,
         "end the link",
-        json!({"uid": site.uid, "annotations": {&key: null}}),
+        json!({"uid": workspace.uid, "annotations": {&key: null}}),
     )
     .await?;
     let is_listed = || {
-        site.object()
+        workspace
+            .object()
             .is_some_and(|object| annotations(&object.metadata).any(|(other, _)| *other == key))
     };
     gateway
-        .fleet
+        .cache
         .expect(MIRROR_LAG, |_| (!is_listed()).then_some(()))
         .await;
     Ok(())
 }
 
-fn objects(gateway: &Gateway, site: &Site) -> Api<Workspace> {
+fn objects(gateway: &Gateway, workspace: &KnownWorkspace) -> Api<Workspace> {
     Api::namespaced(
         gateway.kube.clone(),
-        site.id.namespace().unwrap_or_default(),
+        workspace.id.namespace().unwrap_or_default(),
     )
 }
 
-async fn read(gateway: &Gateway, site: &Site) -> Result<ObjectMeta> {
+async fn read(gateway: &Gateway, workspace: &KnownWorkspace) -> Result<ObjectMeta> {
     let object = ask_kubernetes(
         "read the links",
-        objects(gateway, site).get_metadata(site.id.name()),
+        objects(gateway, workspace).get_metadata(workspace.id.name()),
     )
     .await?;
-    if object.metadata.uid.as_ref() != Some(&site.uid) {
-        return Err(no_workspace(&site.id));
+    if object.metadata.uid.as_ref() != Some(&workspace.uid) {
+        return Err(no_workspace(&workspace.id));
     }
     Ok(object.metadata)
 }
 
-async fn write(gateway: &Gateway, site: &Site, step: &str, metadata: Value) -> Result<()> {
+async fn write(
+    gateway: &Gateway,
+    workspace: &KnownWorkspace,
+    step: &str,
+    metadata: Value,
+) -> Result<()> {
     let patch = Patch::Merge(json!({"metadata": metadata}));
-    let objects = objects(gateway, site);
+    let objects = objects(gateway, workspace);
     ask_kubernetes(
         step,
-        objects.patch_metadata(site.id.name(), &PatchParams::default(), &patch),
+        objects.patch_metadata(workspace.id.name(), &PatchParams::default(), &patch),
     )
     .await
     .map(drop)

@@ -4,8 +4,8 @@
 
 mod audit;
 mod auth;
+mod cache;
 mod call;
-mod fleet;
 mod gateway;
 mod hold;
 mod links;

@@ -10,7 +10,7 @@ use agora_api::token::{Claims, CursorClaims, invalid_token};
 use agora_api::{self as api, Me, Result};
 use jiff::Timestamp;
 
-use crate::fleet::{Fleet, KnownCursor, Site};
+use crate::cache::{Cache, KnownCursor, KnownWorkspace};
 use crate::gateway::Gateway;
 use crate::proxy;
 
@@ -20,7 +20,7 @@ pub const MIRROR_LAG: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct CursorCaller {
     pub token: String,
-    pub site: Arc<Site>,
+    pub workspace: Arc<KnownWorkspace>,
     known: Arc<KnownCursor>,
 }
 
@@ -33,15 +33,18 @@ impl CursorCaller {
 
 pub async fn identify(gateway: &Gateway, token: &str) -> Result<CursorCaller> {
     let claims = CursorClaims::peek(token).ok_or_else(invalid_token)?;
-    let find = |fleet: &Fleet| {
-        fleet
+    let find = |cache: &Cache| {
+        cache
             .cursor(&claims.cursor)
             .filter(|known| is_named_by(known, &claims))
     };
-    let (known, issuer) = (find(&gateway.fleet), gateway.fleet.site(&claims.issuer));
+    let (known, issuer) = (
+        find(&gateway.cache),
+        gateway.cache.workspace(&claims.issuer),
+    );
     let noted_uid = known.as_ref().and_then(|known| known.issuer.1.as_ref());
     let uid = noted_uid
-        .or(issuer.as_ref().map(|site| &site.uid))
+        .or(issuer.as_ref().map(|workspace| &workspace.uid))
         .ok_or_else(invalid_token)?;
     gateway
         .keys()
@@ -53,24 +56,26 @@ pub async fn identify(gateway: &Gateway, token: &str) -> Result<CursorCaller> {
         (None, Some(issuer)) => match ask_issuer(gateway, issuer, token, &claims).await? {
             Some(known) => known,
             None => gateway
-                .fleet
+                .cache
                 .expect(MIRROR_LAG, find)
                 .await
                 .ok_or_else(invalid_token)?,
         },
         (None, None) => return Err(invalid_token()),
     };
-    let site = gateway
-        .fleet
-        .site(&known.view.workspace)
+    let workspace = gateway
+        .cache
+        .workspace(&known.view.workspace)
         .ok_or_else(invalid_token)?;
     // Only a transfer takes a token beyond the very object that signed it.
-    if site.id == claims.issuer && site.uid != *known.issuer.1.as_ref().unwrap_or(&site.uid) {
+    if workspace.id == claims.issuer
+        && workspace.uid != *known.issuer.1.as_ref().unwrap_or(&workspace.uid)
+    {
         return Err(invalid_token());
     }
     Ok(CursorCaller {
         token: token.into(),
-        site,
+        workspace,
         known,
     })
 }
@@ -86,7 +91,7 @@ fn is_named_by(known: &KnownCursor, claims: &CursorClaims) -> bool {
 /// A cursor that was spawned a moment ago has no object yet, but its pod knows it.
 async fn ask_issuer(
     gateway: &Gateway,
-    issuer: &Site,
+    issuer: &KnownWorkspace,
     token: &str,
     claims: &CursorClaims,
 ) -> Result<Option<Arc<KnownCursor>>> {

@@ -27,7 +27,7 @@ pub use self::oidc::Oidc;
 pub use self::pages::router;
 pub use self::reviews::{Reviews, User};
 pub use self::signed_out::SignedOut;
-use crate::fleet::Site;
+use crate::cache::KnownWorkspace;
 use crate::gateway::Gateway;
 use crate::links;
 
@@ -39,15 +39,17 @@ pub enum Caller {
     Cursor(CursorCaller),
     Viewer {
         claims: ViewerClaims,
-        site: Arc<Site>,
+        workspace: Arc<KnownWorkspace>,
     },
 }
 
 impl Caller {
     /// The one workspace that its token is good for.
-    pub fn home(&self) -> Option<&Arc<Site>> {
+    pub fn home(&self) -> Option<&Arc<KnownWorkspace>> {
         match self {
-            Self::Cursor(CursorCaller { site, .. }) | Self::Viewer { site, .. } => Some(site),
+            Self::Cursor(CursorCaller { workspace, .. }) | Self::Viewer { workspace, .. } => {
+                Some(workspace)
+            }
             Self::Admin | Self::User(_) => None,
         }
     }
@@ -76,7 +78,7 @@ impl fmt::Display for Caller {
             Self::Admin => f.write_str("admin"),
             Self::User(user) => write!(f, "user {}", user.name),
             Self::Cursor(cursor) => write!(f, "cursor {}", cursor.view().id),
-            Self::Viewer { site, .. } => write!(f, "viewer of {}", site.id),
+            Self::Viewer { workspace, .. } => write!(f, "viewer of {}", workspace.id),
         }
     }
 }
@@ -197,11 +199,11 @@ pub async fn identify(gateway: &Gateway, credential: Credential) -> Result<Ident
 
 async fn viewer(gateway: &Gateway, token: &str) -> Result<(Caller, Option<Timestamp>)> {
     let claims: ViewerClaims = gateway.keys().sessions().verify(token, Timestamp::now())?;
-    let site = gateway
-        .fleet
-        .site(&claims.workspace)
+    let workspace = gateway
+        .cache
+        .workspace(&claims.workspace)
         .ok_or_else(invalid_token)?;
-    Box::pin(links::check(gateway, &site, &claims)).await?;
+    Box::pin(links::check(gateway, &workspace, &claims)).await?;
     let ends_at = claims.expires_at;
-    Ok((Caller::Viewer { claims, site }, Some(ends_at)))
+    Ok((Caller::Viewer { claims, workspace }, Some(ends_at)))
 }

@@ -23,8 +23,8 @@ use tokio::time::timeout;
 
 use self::relay::{relay, tether};
 use crate::auth::Caller;
+use crate::cache::KnownWorkspace;
 use crate::call::Call;
-use crate::fleet::Site;
 use crate::gateway::Gateway;
 use crate::hold::{Hold, Waking, running_pod};
 use crate::metrics;
@@ -120,7 +120,7 @@ pub async fn webrtc(call: Call) -> Result<Response> {
 fn message_with_ice_servers(call: &Call) -> Result<Message> {
     let mut message = Message::of(call);
     if call.route.is_live_view {
-        let key = call.gateway.keys().workspace(&call.site()?.uid);
+        let key = call.gateway.keys().workspace(&call.workspace()?.uid);
         message.set_header(
             ICE_SERVERS,
             &key.sign(&call.gateway.ice.issue(Timestamp::now())),
@@ -134,7 +134,7 @@ pub async fn upload(call: Call, body: Body) -> Result<Response> {
     let probe = Message::new(Method::GET, "/v1/me".into(), Bytes::new());
     let (pod, _) = deliver_to(&call, probe, call.waking()).await?;
     let reply = Message::of(&call)
-        .send(&pod, &call.token_for(call.site()?), body, UPLOAD_TIME)
+        .send(&pod, &call.token_for(call.workspace()?), body, UPLOAD_TIME)
         .await?;
     relay(call, reply)
 }
@@ -154,8 +154,8 @@ async fn deliver_to(
     mut message: Message,
     waking: Waking,
 ) -> Result<(PodClient, Response)> {
-    let site = call.site()?;
-    let mut hold = Hold::new(&call.gateway, site, waking);
+    let workspace = call.workspace()?;
+    let mut hold = Hold::new(&call.gateway, workspace, waking);
     loop {
         let pod = hold.pod().await?;
         let waited_ms = u64::try_from(call.arrived.elapsed().as_millis()).unwrap_or(u64::MAX);
@@ -163,7 +163,7 @@ async fn deliver_to(
         let refusal = match message
             .send(
                 &pod,
-                &call.token_for(site),
+                &call.token_for(workspace),
                 message.body.clone().into(),
                 REPLY_TIME,
             )
@@ -233,12 +233,12 @@ async fn decode_body<T: DeserializeOwned>(reservation: &Reservation, reply: Resp
 /// Reads `path` from the pod without waiting for one. `None` means that no pod could say.
 pub async fn peek<T: DeserializeOwned>(
     gateway: &Gateway,
-    site: &Site,
+    workspace: &KnownWorkspace,
     reservation: &Reservation,
     token: &str,
     path: &str,
 ) -> Result<Option<T>> {
-    let Some(pod) = running_pod(gateway, site) else {
+    let Some(pod) = running_pod(gateway, workspace) else {
         return Ok(None);
     };
     let message = Message::new(Method::GET, path.into(), Bytes::new());
@@ -257,12 +257,12 @@ pub async fn peek<T: DeserializeOwned>(
 
 /// [`peek`], in the caller's name.
 pub async fn peek_as<T: DeserializeOwned>(call: &Call, path: &str) -> Result<Option<T>> {
-    let site = call.site()?;
+    let workspace = call.workspace()?;
     match peek(
         &call.gateway,
-        site,
+        workspace,
         call.reservation(),
-        &call.token_for(site),
+        &call.token_for(workspace),
         path,
     )
     .await

@@ -11,23 +11,23 @@ use jiff::Timestamp;
 use super::json;
 use super::listing::allowed_among;
 use crate::auth::{Access, Caller, Scope};
+use crate::cache::KnownCursor;
 use crate::call::{Call, no_cursor};
-use crate::fleet::KnownCursor;
 use crate::proxy;
 
 pub async fn list(call: &Call) -> Result<Response> {
-    let mut cursors = match &call.site {
-        Some(site) => {
+    let mut cursors = match &call.workspace {
+        Some(workspace) => {
             match proxy::peek_as::<List<Cursor>>(
                 call,
-                &format!("/v1/cursors?workspace={}", site.id),
+                &format!("/v1/cursors?workspace={}", workspace.id),
             )
             .await?
             {
                 Some(live) => return json(live),
                 None => call
                     .gateway
-                    .fleet
+                    .cache
                     .cursors()
                     .into_iter()
                     .filter(|known| shows(call, &known.view))
@@ -41,7 +41,7 @@ pub async fn list(call: &Call) -> Result<Response> {
 }
 
 async fn everywhere(call: &Call) -> Result<Vec<Arc<KnownCursor>>> {
-    let mut cursors = call.gateway.fleet.cursors();
+    let mut cursors = call.gateway.cache.cursors();
     let namespaces = cursors
         .iter()
         .filter_map(|known| known.view.id.namespace())
@@ -62,7 +62,7 @@ pub async fn read(call: &Call) -> Result<Response> {
     let id = call.full_cursor_id(call.params.get("id").map_or("", String::as_str))?;
     let known = call
         .gateway
-        .fleet
+        .cache
         .cursor(&id)
         .filter(|known| shows(call, &known.view));
     match (
@@ -86,12 +86,12 @@ pub async fn read(call: &Call) -> Result<Response> {
 
 /// A cursor sees itself and its descendants; anyone else who got this far sees the whole workspace.
 fn shows(call: &Call, cursor: &Cursor) -> bool {
-    let parent_of = |id: &CursorId| call.gateway.fleet.cursor(id)?.view.parent.clone();
+    let parent_of = |id: &CursorId| call.gateway.cache.cursor(id)?.view.parent.clone();
     let mut lineage =
         std::iter::successors(Some(cursor.id.clone()), parent_of).take(limits::DEPTH as usize + 1);
-    call.site
+    call.workspace
         .as_ref()
-        .is_some_and(|site| site.id == cursor.workspace)
+        .is_some_and(|workspace| workspace.id == cursor.workspace)
         && match call.caller() {
             Caller::Cursor(caller) => lineage.any(|id| id == caller.view().id),
             _ => true,
@@ -104,7 +104,7 @@ pub async fn authorise_creation(call: &mut Call) -> Result<()> {
             workspace: Some(id),
             ..
         } => call.aim_at(&id).await,
-        _ if call.site.is_some() => Ok(()),
+        _ if call.workspace.is_some() => Ok(()),
         NewCursor {
             parent: Some(parent),
             ..
@@ -129,7 +129,7 @@ pub async fn authorise_transfer(call: &mut Call) -> Result<()> {
     else {
         return Ok(());
     };
-    let from = call.site()?;
+    let from = call.workspace()?;
     let to = call.full_id(&to.within(from.id.namespace()))?;
     call.require(
         Access::of_role(Role::Operator),

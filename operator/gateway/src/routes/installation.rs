@@ -122,10 +122,10 @@ pub async fn switch_autonomy(call: &Call) -> Result<Autonomy> {
 async fn checklist(call: &Call, stored: bool) -> Result<Autonomy> {
     let mut workspaces = call
         .gateway
-        .fleet
-        .sites()
+        .cache
+        .workspaces()
         .into_iter()
-        .filter_map(|site| site.object());
+        .filter_map(|workspace| workspace.object());
     let has_host = workspaces.any(|workspace| {
         workspace
             .status

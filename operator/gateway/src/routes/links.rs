@@ -27,11 +27,11 @@ pub async fn authorise_removal(call: &mut Call) -> Result<()> {
 }
 
 pub async fn create(call: &Call) -> Result<ViewerToken> {
-    let (site, gateway) = (call.site()?, &call.gateway);
+    let (workspace, gateway) = (call.workspace()?, &call.gateway);
     let maker = user_of(call);
     let name = maker.map_or("admin", |user| &user.name);
     let mut link = ShareLink::new(
-        site.id.clone(),
+        workspace.id.clone(),
         &call.json()?,
         name.into(),
         Timestamp::now(),
@@ -43,9 +43,9 @@ pub async fn create(call: &Call) -> Result<ViewerToken> {
     let stored = Stored {
         link,
         maker: maker.cloned(),
-        workspace_uid: site.uid.clone(),
+        workspace_uid: workspace.uid.clone(),
     };
-    links::add(gateway, site, &stored).await?;
+    links::add(gateway, workspace, &stored).await?;
     // No pod has this key, so the token is of no use to someone who goes round the gateway.
     let token = gateway
         .keys()
@@ -56,7 +56,7 @@ pub async fn create(call: &Call) -> Result<ViewerToken> {
         .public_origin()
         .unwrap_or_else(|| Browser::new(settings, &call.request).origin());
     // In the fragment, the token reaches no log and no other site.
-    let url = format!("{origin}/view#workspace={}&token={token}", site.id);
+    let url = format!("{origin}/view#workspace={}&token={token}", workspace.id);
     Ok(ViewerToken {
         token,
         url,
@@ -65,7 +65,7 @@ pub async fn create(call: &Call) -> Result<ViewerToken> {
 }
 
 pub async fn list(call: &Call) -> Result<List<ShareLink>> {
-    let stored = links::list(&call.gateway, call.site()?).await?;
+    let stored = links::list(&call.gateway, call.workspace()?).await?;
     let backed = try_join_all(stored.iter().map(|stored| stored.is_backed(&call.gateway))).await?;
     Ok(stored
         .into_iter()
@@ -76,11 +76,11 @@ pub async fn list(call: &Call) -> Result<List<ShareLink>> {
 }
 
 pub async fn remove(call: &Call) -> Result<ShareLink> {
-    let site = call.site()?;
+    let workspace = call.workspace()?;
     // The id may name its workspace without the namespace, as any other request may.
     let (_, own) = ShareLink::split_id(id_of(call))?;
-    let id = &ShareLink::join_id(&site.id, own);
-    let all = links::list(&call.gateway, site).await?;
+    let id = &ShareLink::join_id(&workspace.id, own);
+    let all = links::list(&call.gateway, workspace).await?;
     let stored = all
         .into_iter()
         .find(|stored| stored.link.id == *id)
@@ -88,7 +88,7 @@ pub async fn remove(call: &Call) -> Result<ShareLink> {
     if stored.maker.as_ref().map(|user| &user.name) != user_of(call).map(|user| &user.name) {
         require_operator(call).await?;
     }
-    links::remove(&call.gateway, site, id).await?;
+    links::remove(&call.gateway, workspace, id).await?;
     Ok(stored.link)
 }
 
@@ -107,7 +107,7 @@ fn user_of(call: &Call) -> Option<&Arc<User>> {
 async fn require_operator(call: &Call) -> Result<()> {
     call.require(
         Access::of_role(Role::Operator),
-        &Scope::Workspace(call.site()?.id.clone()),
+        &Scope::Workspace(call.workspace()?.id.clone()),
     )
     .await
 }

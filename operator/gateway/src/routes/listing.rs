@@ -16,8 +16,8 @@ use tokio::sync::broadcast;
 
 use super::json;
 use crate::auth::{Access, Caller, Scope};
+use crate::cache::KnownWorkspace;
 use crate::call::Call;
-use crate::fleet::Site;
 use crate::metrics::{self, Counted};
 
 /// Under the 15 s after which Envoy ends a silent reply.
@@ -31,13 +31,18 @@ pub async fn workspaces(call: Call) -> Result<Response> {
             .await?;
     }
     // Subscribing first means that a change during the listing is sent after it.
-    let (changes, sites) = (call.gateway.fleet.changes(), call.gateway.fleet.sites());
+    let (changes, workspaces) = (
+        call.gateway.cache.changes(),
+        call.gateway.cache.workspaces(),
+    );
     let listing = Listing { call, namespace };
-    let sites = listing.visible(sites).await?;
+    let workspaces = listing.visible(workspaces).await?;
     if watch {
-        Ok(follow(listing, sites, changes))
+        Ok(follow(listing, workspaces, changes))
     } else {
-        json(List::from_iter(sites.iter().flat_map(|site| site.view())))
+        json(List::from_iter(
+            workspaces.iter().flat_map(|workspace| workspace.view()),
+        ))
     }
 }
 
@@ -75,9 +80,12 @@ struct Listing {
 }
 
 impl Listing {
-    async fn visible(&self, mut sites: Vec<Arc<Site>>) -> Result<Vec<Arc<Site>>> {
-        sites.retain(|site| {
-            self.namespace.is_none() || site.id.namespace() == self.namespace.as_deref()
+    async fn visible(
+        &self,
+        mut workspaces: Vec<Arc<KnownWorkspace>>,
+    ) -> Result<Vec<Arc<KnownWorkspace>>> {
+        workspaces.retain(|workspace| {
+            self.namespace.is_none() || workspace.id.namespace() == self.namespace.as_deref()
         });
         if let Caller::Cursor(cursor) = self.call.caller() {
             let manages = cursor
@@ -85,27 +93,30 @@ impl Listing {
                 .grant
                 .permissions
                 .contains(&Permission::Workspace);
-            let maker = cursor.site.object().filter(|_| manages);
-            let is_made = |site: &Site| {
-                site.object()
+            let maker = cursor.workspace.object().filter(|_| manages);
+            let is_made = |workspace: &KnownWorkspace| {
+                workspace
+                    .object()
                     .zip(maker.as_ref())
                     .is_some_and(|(it, by)| is_created_by(&it, by))
             };
-            sites.retain(|site| site.id == cursor.site.id || is_made(site));
-            return Ok(sites);
+            workspaces
+                .retain(|workspace| workspace.id == cursor.workspace.id || is_made(workspace));
+            return Ok(workspaces);
         }
-        let namespaces = sites
+        let namespaces = workspaces
             .iter()
-            .filter_map(|site| site.id.namespace())
+            .filter_map(|workspace| workspace.id.namespace())
             .map(str::to_owned)
             .collect();
         let allowed = allowed_among(&self.call, Access::LIST, namespaces).await?;
-        sites.retain(|site| {
-            site.id
+        workspaces.retain(|workspace| {
+            workspace
+                .id
                 .namespace()
                 .is_some_and(|namespace| allowed.contains(namespace))
         });
-        Ok(sites)
+        Ok(workspaces)
     }
 }
 
@@ -121,13 +132,13 @@ impl Follower {
     async fn next(mut self) -> Option<(Event, Self)> {
         loop {
             let id = self.changes.recv().await.ok()?;
-            let site = self.listing.call.gateway.fleet.site(&id);
+            let workspace = self.listing.call.gateway.cache.workspace(&id);
             let visible = self
                 .listing
-                .visible(site.into_iter().collect())
+                .visible(workspace.into_iter().collect())
                 .await
                 .ok()?;
-            if let Some(event) = visible.first().and_then(|site| shown(site)) {
+            if let Some(event) = visible.first().and_then(|workspace| shown(workspace)) {
                 self.shown.insert(id);
                 return Some((event, self));
             }
@@ -143,21 +154,24 @@ impl Follower {
     }
 }
 
-fn shown(site: &Site) -> Option<Event> {
+fn shown(workspace: &KnownWorkspace) -> Option<Event> {
     Event::default()
         .event("workspace")
-        .json_data(site.view().ok()?)
+        .json_data(workspace.view().ok()?)
         .ok()
 }
 
 fn follow(
     listing: Listing,
-    sites: Vec<Arc<Site>>,
+    workspaces: Vec<Arc<KnownWorkspace>>,
     changes: broadcast::Receiver<WorkspaceId>,
 ) -> Response {
     let (listing, ids) = (
         Arc::new(listing),
-        sites.iter().map(|site| site.id.clone()).collect(),
+        workspaces
+            .iter()
+            .map(|workspace| workspace.id.clone())
+            .collect(),
     );
     let follower = Follower {
         listing: listing.clone(),
@@ -165,15 +179,15 @@ fn follow(
         shown: ids,
         _open: Counted::new(&metrics::STREAMS),
     };
-    let first = sites
+    let first = workspaces
         .into_iter()
-        .filter_map(|site| shown(&site))
+        .filter_map(|workspace| shown(&workspace))
         .chain([Event::default().event("synced").data("{}")]);
     let events = stream::iter(first).chain(stream::unfold(follower, Follower::next));
     let events = events
         .take_until(async move { listing.call.over().await })
         .map(Ok::<_, Infallible>);
-    // An event and not a comment, so that a page can tell a quiet fleet from a dead connection.
+    // An event and not a comment, so that a page can tell a quiet list from a dead connection.
     let heartbeat = Event::default().event("heartbeat").data("{}");
     Sse::new(events)
         .keep_alive(KeepAlive::new().interval(HEARTBEAT).event(heartbeat))

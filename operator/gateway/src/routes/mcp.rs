@@ -18,7 +18,7 @@ use crate::proxy::{self, Message};
 const COPIES: usize = 3;
 
 pub async fn serve(call: Call) -> Result<Response> {
-    call.site()?;
+    call.workspace()?;
     call.reservation().weigh(&call.body)?;
     call.reservation().reserve(call.body.len() * COPIES)?;
     let (request, body) = (call.request.clone(), call.body.clone());
@@ -46,7 +46,7 @@ impl ToolHost for Host {
             .then(|| Audit::begin(self.0.caller(), format_args!("MCP {}", tool.name)));
         audit
             .iter_mut()
-            .for_each(|audit| audit.workspace.clone_from(&self.0.workspace));
+            .for_each(|audit| audit.workspace.clone_from(&self.0.asked_for));
         let output = call_tool(&self.0, tool, arguments, &id).await;
         let status = output
             .as_ref()
@@ -80,7 +80,7 @@ async fn call_tool(
     };
     let target = format!(
         "/v1/workspaces/{}/tools/{}{query}",
-        call.site()?.id,
+        call.workspace()?.id,
         tool.name
     );
     let mut message = Message::new(

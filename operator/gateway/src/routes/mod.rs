@@ -103,7 +103,7 @@ async fn answer(
     });
     let prepared = prepare(&mut call, body).await;
     if let Some(audit) = &mut audit {
-        audit.workspace = call.workspace.clone();
+        audit.workspace = call.asked_for.clone();
     }
     let response = match prepared {
         Ok(Some(upload)) => proxy::upload(call, upload).await.into_response(),
@@ -160,7 +160,7 @@ async fn finish_authorising(call: &mut Call) -> Result<()> {
 /// A running pod judges a cursor's call. None is started just to refuse it.
 fn refuse_before_waking(call: &Call, tool: Option<&Tool>) -> Result<()> {
     match call.caller() {
-        Caller::Cursor(cursor) if running_pod(&call.gateway, &cursor.site).is_none() => {
+        Caller::Cursor(cursor) if running_pod(&call.gateway, &cursor.workspace).is_none() => {
             call.route.check_cursor(&cursor.view().grant.permissions)?;
             tool.map_or(Ok(()), |tool| tool.check(&cursor.view().grant))
         }

@@ -16,17 +16,17 @@ use tokio::time::timeout;
 
 use super::{created, json};
 use crate::auth::{Access, Scope};
+use crate::cache::{KnownWorkspace, no_workspace};
 use crate::call::{Call, WATCH_LAG};
-use crate::fleet::{Site, no_workspace};
 use crate::gateway::ask_kubernetes;
 use crate::hold::{Hold, Waking, running_at};
 use crate::proxy::{self, Message};
 
 pub async fn read(call: &Call) -> Result<Response> {
-    let site = call.site()?;
-    match proxy::peek_as(call, &format!("/v1/workspaces/{}", site.id)).await? {
-        Some(live) => json(with_live(site.view()?, live)),
-        None => json(site.view()?),
+    let workspace = call.workspace()?;
+    match proxy::peek_as(call, &format!("/v1/workspaces/{}", workspace.id)).await? {
+        Some(live) => json(with_live(workspace.view()?, live)),
+        None => json(workspace.view()?),
     }
 }
 
@@ -37,7 +37,7 @@ pub async fn act(call: &Call) -> Result<Response> {
         proxy::deliver(call, Message::of(call)).await?,
     )
     .await?;
-    json(with_live(call.site()?.view()?, live))
+    json(with_live(call.workspace()?.view()?, live))
 }
 
 /// The pod knows what is happening now, and only the cluster knows what the workspace is.
@@ -66,7 +66,7 @@ fn with_live(known: api::Workspace, live: api::Workspace) -> api::Workspace {
 }
 
 pub async fn suspend(call: &Call) -> Result<Response> {
-    let site = call.site()?;
+    let workspace = call.workspace()?;
     let asked = async {
         proxy::decode::<api::Workspace>(
             call.reservation(),
@@ -74,7 +74,7 @@ pub async fn suspend(call: &Call) -> Result<Response> {
         )
         .await
     };
-    let mut object = site.follow();
+    let mut object = workspace.follow();
     match asked.await {
         Err(error) if error.code != Code::Suspended => return Err(error),
         _ => {}
@@ -96,16 +96,16 @@ pub async fn suspend(call: &Call) -> Result<Response> {
     let late = || {
         Error::new(
             Code::Timeout,
-            format!("workspace {} is still suspending", site.id),
+            format!("workspace {} is still suspending", workspace.id),
         )
     };
     timeout(limits::WAIT, stopped).await.map_err(|_| late())?;
-    json(site.view()?)
+    json(workspace.view()?)
 }
 
 pub async fn authorise_creation(call: &mut Call) -> Result<()> {
     let id = call.full_id(&call.json::<NewWorkspace>()?.name)?;
-    call.workspace = Some(id.clone());
+    call.asked_for = Some(id.clone());
     call.require(Access::CREATE, &Scope::around(id.namespace()))
         .await
 }
@@ -153,7 +153,7 @@ pub async fn create(call: &Call) -> Result<Response> {
 }
 
 pub async fn fork(call: &Call) -> Result<Response> {
-    let (source, Fork { name }) = (call.site()?, call.json()?);
+    let (source, Fork { name }) = (call.workspace()?, call.json()?);
     check_name("the name", &name)?;
     call.require(Access::CREATE, &Scope::around(source.id.namespace()))
         .await?;
@@ -221,39 +221,42 @@ async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Resp
         objects.create(&PostParams::default(), &object),
     )
     .await?;
-    let site = gateway.fleet.expect(WATCH_LAG, |fleet| {
-        fleet
-            .site(id)
-            .filter(|site| Some(&site.uid) == object.uid().as_ref())
+    let workspace = gateway.cache.expect(WATCH_LAG, |cache| {
+        cache
+            .workspace(id)
+            .filter(|workspace| Some(&workspace.uid) == object.uid().as_ref())
     });
-    let Some(site) = site.await else {
+    let Some(workspace) = workspace.await else {
         return created(convert::workspace(&object));
     };
     if object.spec.start && call.waking() == Waking::Allowed {
-        Hold::new(gateway, &site, Waking::Allowed).pod().await.ok();
+        Hold::new(gateway, &workspace, Waking::Allowed)
+            .pod()
+            .await
+            .ok();
     }
-    created(site.view()?)
+    created(workspace.view()?)
 }
 
 /// Waits for the object to go, so that its name is free. One that takes longer, as when a fork is still to copy it,
 /// is returned as it is by then, with a `problem` that says what it waits for.
 pub async fn delete(call: &Call) -> Result<Response> {
-    let (site, DeleteQuery { purge }) = (call.site()?, call.query()?);
-    let last = site.view()?;
+    let (workspace, DeleteQuery { purge }) = (call.workspace()?, call.query()?);
+    let last = workspace.view()?;
     let to_purge = if purge {
-        live_claim(call, &site.id).await?
+        live_claim(call, &workspace.id).await?
     } else {
         None
     };
-    remove(&objects_beside(call, &site.id), site, purge).await?;
-    timeout(limits::WAIT, site.follow().wait_for(Option::is_none))
+    remove(&objects_beside(call, &workspace.id), workspace, purge).await?;
+    timeout(limits::WAIT, workspace.follow().wait_for(Option::is_none))
         .await
         .ok();
-    if let Ok(still_there) = site.view() {
+    if let Ok(still_there) = workspace.view() {
         return json(still_there);
     }
     if let Some(claim) = to_purge {
-        check_purged(call, &site.id, &claim).await?;
+        check_purged(call, &workspace.id, &claim).await?;
     }
     let status = api::WorkspaceStatus::Suspended;
     json(api::Workspace {
@@ -284,11 +287,11 @@ async fn check_purged(call: &Call, id: &WorkspaceId, claim: &PersistentVolumeCla
 }
 
 /// Both writes name the UID, so neither can reach a successor.
-async fn remove(objects: &Api<Workspace>, site: &Site, purge: bool) -> Result<()> {
-    let name = site.id.name();
+async fn remove(objects: &Api<Workspace>, workspace: &KnownWorkspace, purge: bool) -> Result<()> {
+    let name = workspace.id.name();
     if purge {
         let patch = Patch::Merge(
-            json!({"metadata": {"uid": site.uid, "annotations": {annotation::PURGE: "true"}}}),
+            json!({"metadata": {"uid": workspace.uid, "annotations": {annotation::PURGE: "true"}}}),
         );
         ask_kubernetes(
             "mark the volume for deletion",
@@ -297,7 +300,7 @@ async fn remove(objects: &Api<Workspace>, site: &Site, purge: bool) -> Result<()
         .await?;
     }
     let this_one = Preconditions {
-        uid: Some(site.uid.clone()),
+        uid: Some(workspace.uid.clone()),
         resource_version: None,
     };
     let params = DeleteParams::background().preconditions(this_one);

@@ -22,15 +22,16 @@ use tokio::sync::{Notify, broadcast, watch};
 /// How far a follower may fall behind before it has to list again.
 const BACKLOG: usize = 4096;
 
-pub struct Fleet {
-    sites: RwLock<BTreeMap<WorkspaceId, Arc<Site>>>,
+pub struct Cache {
+    workspaces: RwLock<BTreeMap<WorkspaceId, Arc<KnownWorkspace>>>,
     cursors: RwLock<BTreeMap<CursorId, Arc<KnownCursor>>>,
     changed_workspaces: broadcast::Sender<WorkspaceId>,
     changed: Notify,
 }
 
-/// One Workspace object for its whole life. Another one under the same name is another site.
-pub struct Site {
+/// What this replica knows of one Workspace object, for that object's whole life. A Workspace that
+/// is made again under the same name gets a new entry, so a waiting call never reaches it.
+pub struct KnownWorkspace {
     pub id: WorkspaceId,
     pub uid: String,
     /// `None` once it is gone.
@@ -46,11 +47,12 @@ pub struct KnownCursor {
     pub view: api::Cursor,
     /// The workspace that signed its token, and that object's UID if the controller has noted it.
     pub issuer: (WorkspaceId, Option<String>),
-    /// What its token must hold. Only its pod knows this of a mirror.
+    /// The nonce that its token must hold. It is `None` for a cursor that a pod made, since only
+    /// that pod knows the nonce.
     pub nonce: Option<String>,
 }
 
-impl Site {
+impl KnownWorkspace {
     pub fn object(&self) -> Option<Arc<Workspace>> {
         self.object.borrow().clone()
     }
@@ -79,26 +81,26 @@ pub fn no_workspace(id: &WorkspaceId) -> api::Error {
     api::Error::new(api::Code::NotFound, format!("there is no workspace {id}"))
 }
 
-impl Fleet {
+impl Cache {
     pub fn follow(client: &Client, namespaces: &[String], health: &Arc<Health>) -> Arc<Self> {
-        let fleet = Arc::new(Self {
-            sites: RwLock::default(),
+        let cache = Arc::new(Self {
+            workspaces: RwLock::default(),
             cursors: RwLock::default(),
             changed_workspaces: broadcast::Sender::new(BACKLOG),
             changed: Notify::new(),
         });
-        fleet.mirror::<Workspace>(client, namespaces, health);
-        fleet.mirror::<Cursor>(client, namespaces, health);
-        fleet
+        cache.mirror::<Workspace>(client, namespaces, health);
+        cache.mirror::<Cursor>(client, namespaces, health);
+        cache
     }
 
-    pub fn site(&self, id: &WorkspaceId) -> Option<Arc<Site>> {
-        self.sites.read().get(id).cloned()
+    pub fn workspace(&self, id: &WorkspaceId) -> Option<Arc<KnownWorkspace>> {
+        self.workspaces.read().get(id).cloned()
     }
 
-    /// In order of id.
-    pub fn sites(&self) -> Vec<Arc<Site>> {
-        self.sites.read().values().cloned().collect()
+    /// Lists the workspaces in order of id.
+    pub fn workspaces(&self) -> Vec<Arc<KnownWorkspace>> {
+        self.workspaces.read().values().cloned().collect()
     }
 
     pub fn cursor(&self, id: &CursorId) -> Option<Arc<KnownCursor>> {
@@ -140,31 +142,35 @@ impl Fleet {
         health: &Arc<Health>,
     ) {
         for api in apis(client, namespaces) {
-            let fleet = self.clone();
-            let (mut known, mut unlisted) = (BTreeSet::new(), BTreeSet::new());
+            let cache = self.clone();
+            let mut known = BTreeSet::new();
+            // During a listing, these are the known objects that it has not named yet.
+            let mut unlisted = BTreeSet::new();
             tokio::spawn(follow::<K, _>(api, "", health.clone(), move |event| {
                 match event {
                     Event::Init => unlisted = known.clone(),
                     Event::InitApply(object) | Event::Apply(object) => {
                         let id = id_of(&object);
                         unlisted.remove(&id);
-                        decoded(object)
-                            .into_iter()
-                            .for_each(|object| object.store(&id, &fleet));
+                        if let Some(object) = decoded(object) {
+                            object.store(&id, &cache);
+                        }
                         known.insert(id);
                     }
-                    Event::Delete(object) => known
-                        .take(&id_of(&object))
-                        .iter()
-                        .for_each(|id| K::forget(id, &fleet)),
+                    Event::Delete(object) => {
+                        let id = id_of(&object);
+                        if known.remove(&id) {
+                            K::forget(&id, &cache);
+                        }
+                    }
                     Event::InitDone => {
-                        known.retain(|id| !unlisted.contains(id));
-                        std::mem::take(&mut unlisted)
-                            .iter()
-                            .for_each(|id| K::forget(id, &fleet));
+                        for id in std::mem::take(&mut unlisted) {
+                            known.remove(&id);
+                            K::forget(&id, &cache);
+                        }
                     }
                 }
-                fleet.changed.notify_waiters();
+                cache.changed.notify_waiters();
             }));
         }
     }
@@ -187,23 +193,24 @@ trait Mirrored:
     + Sync
     + 'static
 {
-    fn store(self, id: &str, fleet: &Fleet);
-    fn forget(id: &str, fleet: &Fleet);
+    fn store(self, id: &str, cache: &Cache);
+    fn forget(id: &str, cache: &Cache);
 }
 
 impl Mirrored for Workspace {
-    fn store(mut self, id: &str, fleet: &Fleet) {
+    fn store(mut self, id: &str, cache: &Cache) {
         agora_common::watch::slim(&mut self);
-        let (id, uid, object) = (
-            WorkspaceId::from(id),
-            self.uid().unwrap_or_default(),
-            Arc::new(self),
-        );
-        let before = match fleet.site(&id).filter(|site| site.uid == uid) {
-            Some(site) => site.object.send_replace(Some(object.clone())),
+        let id = WorkspaceId::from(id);
+        let uid = self.uid().unwrap_or_default();
+        let object = Arc::new(self);
+        let before = match cache
+            .workspace(&id)
+            .filter(|workspace| workspace.uid == uid)
+        {
+            Some(workspace) => workspace.object.send_replace(Some(object.clone())),
             None => {
                 let object = watch::Sender::new(Some(object.clone()));
-                let site = Site {
+                let workspace = KnownWorkspace {
                     id: id.clone(),
                     uid,
                     object,
@@ -211,40 +218,43 @@ impl Mirrored for Workspace {
                     woken_at: Default::default(),
                     link_writes: Default::default(),
                 };
-                let predecessor = fleet.sites.write().insert(id.clone(), Arc::new(site));
-                predecessor.and_then(|site| site.object.send_replace(None))
+                let predecessor = cache
+                    .workspaces
+                    .write()
+                    .insert(id.clone(), Arc::new(workspace));
+                predecessor.and_then(|workspace| workspace.object.send_replace(None))
             }
         };
         if before.is_none_or(|before| convert::workspace(&before) != convert::workspace(&object)) {
-            fleet.changed_workspaces.send(id).ok();
+            cache.changed_workspaces.send(id).ok();
         }
     }
 
-    fn forget(id: &str, fleet: &Fleet) {
-        if let Some(site) = fleet.sites.write().remove(&id.into()) {
-            site.object.send_replace(None);
-            fleet.changed_workspaces.send(id.into()).ok();
+    fn forget(id: &str, cache: &Cache) {
+        if let Some(workspace) = cache.workspaces.write().remove(&id.into()) {
+            workspace.object.send_replace(None);
+            cache.changed_workspaces.send(id.into()).ok();
         }
     }
 }
 
 impl Mirrored for Cursor {
-    fn store(self, id: &str, fleet: &Fleet) {
+    fn store(self, id: &str, cache: &Cache) {
         let issuer = WorkspaceId::new(&self.namespace().unwrap_or_default(), &self.spec.workspace);
         let issuer_uid = self
             .status
             .as_ref()
             .and_then(|status| status.issuer_uid.clone());
-        let nonce = self.uid().filter(|_| !self.is_mirror());
+        let nonce = if self.is_mirror() { None } else { self.uid() };
         let known = KnownCursor {
             view: convert::cursor(&self),
             issuer: (issuer, issuer_uid),
             nonce,
         };
-        fleet.cursors.write().insert(id.into(), Arc::new(known));
+        cache.cursors.write().insert(id.into(), Arc::new(known));
     }
 
-    fn forget(id: &str, fleet: &Fleet) {
-        fleet.cursors.write().remove(&id.into());
+    fn forget(id: &str, cache: &Cache) {
+        cache.cursors.write().remove(&id.into());
     }
 }
