@@ -4,10 +4,10 @@
 
 use std::fmt::Display;
 
-use agora_api::routes::Route;
+use agora_api::routes::{Action, Route};
 use agora_api::tools::Tool;
 use agora_api::{Permission, WorkspaceId};
-use http::{Method, StatusCode};
+use http::StatusCode;
 
 /// Writes its line when dropped, so a caller cannot avoid that by hanging up.
 pub struct Audit {
@@ -48,13 +48,17 @@ pub fn covers_tool(tool: &Tool) -> bool {
     ) && tool.effect != agora_api::tools::Effect::Read
 }
 
+/// Whether a request gets a line. `tool` is the tool that its path names, if any.
+#[deny(
+    clippy::wildcard_enum_match_arm,
+    clippy::match_wildcard_for_single_variants
+)]
 pub fn covers(route: &Route, tool: Option<&str>) -> bool {
-    match tool {
-        Some(name) => Tool::named(name).is_ok_and(covers_tool),
-        None => {
-            route.is_live_view
-                || route.method != Method::GET
-                    && !["/mcp", "/v1/cursors/{id}/wait"].contains(&route.path)
-        }
+    match route.action {
+        Action::Change => true,
+        // An operator's live view can type on the screen.
+        Action::Describe | Action::Read => route.is_live_view,
+        // MCP names its tool in the body, so its handler writes the line.
+        Action::CallTool => tool.is_some_and(|name| Tool::named(name).is_ok_and(covers_tool)),
     }
 }

@@ -81,6 +81,10 @@ pub fn no_workspace(id: &WorkspaceId) -> api::Error {
     api::Error::new(api::Code::NotFound, format!("there is no workspace {id}"))
 }
 
+pub fn no_cursor(id: &CursorId) -> api::Error {
+    api::Error::new(api::Code::NotFound, format!("there is no cursor {id}"))
+}
+
 impl Cache {
     pub fn follow(client: &Client, namespaces: &[String], health: &Arc<Health>) -> Arc<Self> {
         let cache = Arc::new(Self {

@@ -101,7 +101,9 @@ async fn follow_keys(secrets: Api<Secret>, name: String) -> watch::Receiver<Arc<
     tokio::spawn(async move {
         loop {
             tokio::time::sleep(KEYS_REREAD).await;
-            read().await.map(|keys| sender.send_replace(keys));
+            if let Some(keys) = read().await {
+                sender.send_replace(keys);
+            }
         }
     });
     receiver

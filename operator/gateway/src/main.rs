@@ -10,6 +10,7 @@ mod gateway;
 mod hold;
 mod links;
 mod metrics;
+mod pod;
 mod proxy;
 mod routes;
 mod settings;
@@ -56,10 +57,8 @@ async fn main() -> anyhow::Result<()> {
 
     let listener = bind(gateway.settings.listen).await?;
     tracing::info!(address = %listener.local_addr()?, "serving");
-    let (stopping, linger) = (
-        gateway.stopping.clone(),
-        Duration::from_secs(gateway.settings.linger_seconds),
-    );
+    let stopping = gateway.stopping.clone();
+    let linger = Duration::from_secs(gateway.settings.linger_seconds);
     tokio::spawn(async move {
         terminate.recv().await;
         tracing::info!("stopping");

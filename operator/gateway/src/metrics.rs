@@ -35,10 +35,8 @@ pub fn router() -> Router {
 }
 
 pub async fn count(request: Request, next: Next) -> Response {
-    let (path, start) = (
-        request.extensions().get::<MatchedPath>().cloned(),
-        Instant::now(),
-    );
+    let path = request.extensions().get::<MatchedPath>().cloned();
+    let start = Instant::now();
     let response = next.run(request).await;
     let route = path.as_ref().map_or("none", MatchedPath::as_str);
     REQUESTS

@@ -1,10 +1,8 @@
-//! What RBAC is asked for each route. The chart's three roles are made of these permissions.
+//! The permissions that RBAC is asked about. The chart's three roles are made of them.
 
 use std::fmt;
 
-use agora_api::routes::Route;
 use agora_api::{Code, Error, Result, Role, WorkspaceId, check_name};
-use http::Method;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use super::Caller;
@@ -41,8 +39,11 @@ impl Scope {
 
 impl Access {
     pub const LIST: Self = Self("list", "workspaces");
+    pub const GET: Self = Self("get", "workspaces");
+    pub const DELETE: Self = Self("delete", "workspaces");
+    pub const GET_CURSOR: Self = Self("get", "cursors");
     pub const LIST_CURSORS: Self = Self("list", "cursors");
-    /// Changing what holds for the whole installation.
+    /// This allows changing a setting of the whole installation.
     pub const SWITCH: Self = Self("update", "agentmodules");
     pub const CREATE: Self = Self("create", "workspaces");
 
@@ -51,19 +52,6 @@ impl Access {
             Role::Viewer => Self("get", "workspaces/screen"),
             Role::Operator => Self("create", "workspaces/control"),
             Role::Admin => Self("update", "workspaces"),
-        }
-    }
-
-    /// A route that does what `kubectl` can do needs the same permission. Any other needs that of its role.
-    pub fn of_route(route: &Route, role: Role) -> Self {
-        match (&route.method, route.path) {
-            (&Method::GET, "/v1/workspaces") => Self::LIST,
-            (&Method::POST, "/v1/workspaces") => Self::CREATE,
-            (&Method::GET, "/v1/workspaces/{id}") => Self("get", "workspaces"),
-            (&Method::DELETE, "/v1/workspaces/{id}") => Self("delete", "workspaces"),
-            (&Method::GET, "/v1/cursors") => Self::LIST_CURSORS,
-            (&Method::GET, "/v1/cursors/{id}") => Self("get", "cursors"),
-            _ => Self::of_role(role),
         }
     }
 

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 
 use crate::cache::{Cache, KnownCursor, KnownWorkspace};
 use crate::gateway::Gateway;
-use crate::proxy;
+use crate::pod;
 
 /// How long after a pod makes a cursor its object may appear.
 pub const MIRROR_LAG: Duration = Duration::from_secs(2);
@@ -38,10 +38,8 @@ pub async fn identify(gateway: &Gateway, token: &str) -> Result<CursorCaller> {
             .cursor(&claims.cursor)
             .filter(|known| is_named_by(known, &claims))
     };
-    let (known, issuer) = (
-        find(&gateway.cache),
-        gateway.cache.workspace(&claims.issuer),
-    );
+    let known = find(&gateway.cache);
+    let issuer = gateway.cache.workspace(&claims.issuer);
     let noted_uid = known.as_ref().and_then(|known| known.issuer.1.as_ref());
     let uid = noted_uid
         .or(issuer.as_ref().map(|workspace| &workspace.uid))
@@ -99,7 +97,7 @@ async fn ask_issuer(
         .shares
         .admit(&format!("the new agents of {}", issuer.id))?;
     let Some(Me::Cursor(cursor)) =
-        proxy::peek(gateway, issuer, &reservation, token, "/v1/me").await?
+        pod::peek(gateway, issuer, &reservation, token, "/v1/me").await?
     else {
         return Ok(None);
     };

@@ -91,16 +91,22 @@ pub enum Credential {
 }
 
 impl Credential {
-    pub fn of(gateway: &Gateway, request: &Parts, route: Option<&Route>) -> Result<Self> {
-        let of_stream = || {
-            stream_token(&request.headers, &request.uri)
-                .filter(|_| route.is_some_and(|route| route.takes_query_token))
-        };
-        if let Some(token) = bearer(&request.headers)
-            .map(str::to_owned)
-            .or_else(of_stream)
+    /// Like [`Self::of`], but also looks in the query and the WebSocket subprotocols if the route
+    /// takes a token there.
+    pub fn for_route(gateway: &Gateway, request: &Parts, route: &Route) -> Result<Self> {
+        if route.takes_query_token
+            && bearer(&request.headers).is_none()
+            && let Some(token) = stream_token(&request.headers, &request.uri)
         {
             return Ok(Self::Token(token));
+        }
+        Self::of(gateway, request)
+    }
+
+    /// The bearer token, or else the session cookie.
+    pub fn of(gateway: &Gateway, request: &Parts) -> Result<Self> {
+        if let Some(token) = bearer(&request.headers) {
+            return Ok(Self::Token(token.to_owned()));
         }
         let browser = Browser::new(&gateway.settings, request);
         let missing = || {

@@ -169,11 +169,14 @@ impl Oidc {
         let is_whole = [&self.settings.username_claim, &self.settings.groups_claim]
             .iter()
             .all(|name| claims.contains_key(*name));
+        if is_whole {
+            return Ok(claims);
+        }
         let request = client.user_info(
             tokens.access_token().clone(),
             Some(verified.subject().clone()),
         );
-        let Some(request) = request.ok().filter(|_| !is_whole) else {
+        let Ok(request) = request else {
             return Ok(claims);
         };
         let info: UserInfoClaims<OtherClaims, CoreGenderClaim> = request

@@ -86,7 +86,8 @@ async fn login(State(gateway): Shared, request: Parts) -> Result<Response> {
     let (provider, attempt) = oidc(&gateway)?
         .begin(next.unwrap_or_else(|| "/".into()))
         .await?;
-    let (mut cookies, attempt) = (HeaderMap::new(), gateway.keys().sessions().seal(&attempt));
+    let attempt = gateway.keys().sessions().seal(&attempt);
+    let mut cookies = HeaderMap::new();
     Browser::new(&gateway.settings, &request).set_cookie(
         &mut cookies,
         ATTEMPT,
@@ -104,10 +105,8 @@ async fn callback(State(gateway): Shared, request: Parts) -> Result<Response> {
         error: Option<String>,
         error_description: Option<String>,
     }
-    let (browser, reply) = (
-        Browser::new(&gateway.settings, &request),
-        Query::<Callback>::of(&request.uri)?,
-    );
+    let browser = Browser::new(&gateway.settings, &request);
+    let reply = Query::<Callback>::of(&request.uri)?;
     let attempt = browser.cookie(ATTEMPT).and_then(|cookie| {
         gateway
             .keys()
@@ -181,11 +180,9 @@ fn begin_session(
     caller: &Caller,
     holder: Holder,
 ) -> Result<HeaderMap> {
-    let (key, now, life) = (
-        gateway.keys().sessions(),
-        Timestamp::now(),
-        gateway.settings.session_life,
-    );
+    let key = gateway.keys().sessions();
+    let now = Timestamp::now();
+    let life = gateway.settings.session_life;
     let session = key.seal(&Session {
         id: random_secret(),
         holder,
@@ -204,7 +201,8 @@ fn begin_session(
 }
 
 async fn logout(State(gateway): Shared, request: Parts) -> Result<Response> {
-    let (browser, mut cookies) = (Browser::new(&gateway.settings, &request), HeaderMap::new());
+    let browser = Browser::new(&gateway.settings, &request);
+    let mut cookies = HeaderMap::new();
     browser.check_origin()?;
     // The browser loses its cookie even if the server cannot end the session.
     browser.set_cookie(&mut cookies, SESSION, "", Duration::ZERO);
@@ -225,7 +223,7 @@ async fn role(State(gateway): Shared, request: Parts) -> Result<Json<Value>> {
         workspace: Option<WorkspaceId>,
         namespace: Option<String>,
     }
-    let caller = identify(&gateway, Credential::of(&gateway, &request, None)?)
+    let caller = identify(&gateway, Credential::of(&gateway, &request)?)
         .await?
         .caller;
     if caller.home().is_some() {

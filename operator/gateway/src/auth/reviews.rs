@@ -94,7 +94,8 @@ impl Reviews {
             },
             ..Default::default()
         };
-        let (reviews, params) = (Api::all(self.kube.clone()), PostParams::default());
+        let reviews = Api::all(self.kube.clone());
+        let params = PostParams::default();
         let review = in_turn(
             &self.token_turns,
             "check the token",
@@ -120,7 +121,8 @@ impl Reviews {
             spec,
             ..Default::default()
         };
-        let (reviews, params) = (Api::all(self.kube.clone()), PostParams::default());
+        let reviews = Api::all(self.kube.clone());
+        let params = PostParams::default();
         let review = in_turn(
             &self.access_turns,
             "check access",
@@ -158,9 +160,10 @@ fn authenticated(status: TokenReviewStatus, audiences: &[String]) -> Option<User
             .iter()
             .flatten()
             .any(|named| audiences.contains(named));
-    let user = status
-        .user
-        .filter(|_| status.authenticated == Some(true) && is_for_us)?;
+    if status.authenticated != Some(true) || !is_for_us {
+        return None;
+    }
+    let user = status.user?;
     Some(User {
         name: user.username?,
         groups: user.groups.unwrap_or_default(),

@@ -119,8 +119,7 @@ pub fn for_caller(status: StatusCode, reply: &HeaderMap, route: &Route) -> Heade
 
 #[cfg(test)]
 mod tests {
-    use http::Method;
-
+    use agora_api::routes::RouteId;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -164,7 +163,7 @@ mod tests {
 
     #[test]
     fn a_pod_can_set_no_cookie_and_serve_no_page() {
-        let route = Route::find(&Method::GET, "/v1/workspaces/{id}/files/{*path}").unwrap();
+        let route = RouteId::DownloadFile.route();
         for kind in [
             "text/html",
             "image/svg+xml",

@@ -25,22 +25,36 @@ use crate::metrics::{self, Counted};
 const TUNNEL_BYTES: usize = 32 << 10;
 const ANSWER_BYTES: usize = 256 << 10;
 
-/// The call keeps its place in its party's share until the reply has ended.
-pub fn relay(mut call: Call, mut reply: Response) -> Result<Response> {
-    let (status, mut headers) = (
-        reply.status(),
-        headers::for_caller(reply.status(), reply.headers(), call.route),
+/// Passes the pod's reply on. The call keeps its place in its party's share until the reply has ended.
+pub fn relay(call: Call, reply: Response) -> Result<Response> {
+    relay_with(call, reply, whole_body)
+}
+
+/// Passes on a launched agent's log, which may be followed for longer than the caller is allowed.
+pub fn relay_log(call: Call, reply: Response) -> Result<Response> {
+    relay_with(call, reply, log_body)
+}
+
+/// Upgrades and endless media types are known from the reply itself. `carry` takes any other body.
+fn relay_with(
+    mut call: Call,
+    mut reply: Response,
+    carry: fn(Call, Body) -> Body,
+) -> Result<Response> {
+    let status = reply.status();
+    let mut headers = headers::for_caller(status, reply.headers(), call.route);
+    let is_endless = matches!(
+        headers::media_type(&headers),
+        Some("text/event-stream" | "multipart/x-mixed-replace")
     );
     let body = if status.is_informational() {
+        let unasked = || Error::new(Code::Unavailable, "the pod switched protocols unasked");
         let is_wanted = status == StatusCode::SWITCHING_PROTOCOLS
             && headers::wants_websocket(&call.request.headers, call.route);
-        let caller = call
-            .request
-            .extensions
-            .remove::<OnUpgrade>()
-            .filter(|_| is_wanted);
-        let caller = caller
-            .ok_or_else(|| Error::new(Code::Unavailable, "the pod switched protocols unasked"))?;
+        if !is_wanted {
+            return Err(unasked());
+        }
+        let caller = call.take_upgrade().ok_or_else(unasked)?;
         if protocol_token(&call.request.headers).is_some() {
             headers.insert(
                 SEC_WEBSOCKET_PROTOCOL,
@@ -49,37 +63,37 @@ pub fn relay(mut call: Call, mut reply: Response) -> Result<Response> {
         }
         tokio::spawn(tunnel(call, caller, hyper::upgrade::on(&mut reply)));
         Body::empty()
-    } else if matches!(
-        headers::media_type(&headers),
-        Some("text/event-stream" | "multipart/x-mixed-replace")
-    ) {
-        Body::from_stream(
-            reply
-                .into_body()
-                .into_data_stream()
-                .take_until(stream_end(call)),
-        )
-    } else if call.route.path == "/v1/cursors/{id}/logs" {
-        // A log that ends cleanly says that its agent has.
-        let (mut log, mut end) = (
-            reply.into_body().into_data_stream(),
-            Box::pin(stream_end(call).fuse()),
-        );
-        Body::from_stream(stream::poll_fn(move |context| {
-            match end.poll_unpin(context) {
-                Poll::Ready(()) => Poll::Ready(Some(Err(axum::Error::new("the call is over")))),
-                Poll::Pending => log.poll_next_unpin(context),
-            }
-        }))
+    } else if is_endless {
+        let parts = reply.into_body().into_data_stream();
+        Body::from_stream(parts.take_until(stream_end(call)))
     } else {
-        Body::new(reply.into_body().map_frame(move |frame| {
-            let _keeps = &call;
-            frame
-        }))
+        carry(call, reply.into_body())
     };
     let mut response = Response::new(body);
-    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    *response.status_mut() = status;
+    *response.headers_mut() = headers;
     Ok(response)
+}
+
+/// The body owns the call, so that the call is dropped only once the body has been sent.
+fn whole_body(call: Call, body: Body) -> Body {
+    Body::new(body.map_frame(move |frame| {
+        let _keeps = &call;
+        frame
+    }))
+}
+
+/// A log that ends cleanly tells its reader that the agent has ended. So a log that the gateway
+/// cuts off must end in an error.
+fn log_body(call: Call, body: Body) -> Body {
+    let mut log = body.into_data_stream();
+    let mut end = Box::pin(stream_end(call).fuse());
+    Body::from_stream(stream::poll_fn(move |context| {
+        match end.poll_unpin(context) {
+            Poll::Ready(()) => Poll::Ready(Some(Err(axum::Error::new("the call is over")))),
+            Poll::Pending => log.poll_next_unpin(context),
+        }
+    }))
 }
 
 /// Gives the caller the first line of the pod's reply, and keeps the rest open for as long as the caller may watch.
@@ -117,7 +131,8 @@ async fn tunnel(call: Call, caller: OnUpgrade, pod: OnUpgrade) {
     let Ok((caller, pod)) = tokio::try_join!(caller, pod) else {
         return;
     };
-    let (mut caller, mut pod) = (TokioIo::new(caller), TokioIo::new(pod));
+    let mut caller = TokioIo::new(caller);
+    let mut pod = TokioIo::new(pod);
     tokio::select! {
         _ = tokio::io::copy_bidirectional_with_sizes(&mut caller, &mut pod, TUNNEL_BYTES, TUNNEL_BYTES) => {}
         () = stream_end(call) => {}

@@ -2,21 +2,18 @@
 
 use std::sync::Arc;
 
-use agora_api::link::Permit;
-use agora_api::{Cursor, CursorId, Error, List, NewCursor, Result, Role, Transfer, limits};
+use agora_api::{Cursor, CursorId, Error, List, Result, limits};
 use axum::response::Response;
-use http::HeaderValue;
-use jiff::Timestamp;
 
 use super::json;
 use super::listing::allowed_among;
-use crate::auth::{Access, Caller, Scope};
-use crate::cache::KnownCursor;
-use crate::call::{Call, no_cursor};
+use crate::auth::{Access, Caller};
+use crate::cache::{KnownCursor, no_cursor};
+use crate::call::Call;
 use crate::proxy;
 
 pub async fn list(call: &Call) -> Result<Response> {
-    let mut cursors = match &call.workspace {
+    let mut cursors = match call.workspace_if_any() {
         Some(workspace) => {
             match proxy::peek_as::<List<Cursor>>(
                 call,
@@ -59,7 +56,7 @@ async fn everywhere(call: &Call) -> Result<Vec<Arc<KnownCursor>>> {
 }
 
 pub async fn read(call: &Call) -> Result<Response> {
-    let id = call.full_cursor_id(call.params.get("id").map_or("", String::as_str))?;
+    let id = call.full_cursor_id(call.id_in_path())?;
     let known = call
         .gateway
         .cache
@@ -86,67 +83,17 @@ pub async fn read(call: &Call) -> Result<Response> {
 
 /// A cursor sees itself and its descendants; anyone else who got this far sees the whole workspace.
 fn shows(call: &Call, cursor: &Cursor) -> bool {
-    let parent_of = |id: &CursorId| call.gateway.cache.cursor(id)?.view.parent.clone();
-    let mut lineage =
-        std::iter::successors(Some(cursor.id.clone()), parent_of).take(limits::DEPTH as usize + 1);
-    call.workspace
-        .as_ref()
-        .is_some_and(|workspace| workspace.id == cursor.workspace)
-        && match call.caller() {
-            Caller::Cursor(caller) => lineage.any(|id| id == caller.view().id),
-            _ => true,
-        }
-}
-
-pub async fn authorise_creation(call: &mut Call) -> Result<()> {
-    match call.json()? {
-        NewCursor {
-            workspace: Some(id),
-            ..
-        } => call.aim_at(&id).await,
-        _ if call.workspace.is_some() => Ok(()),
-        NewCursor {
-            parent: Some(parent),
-            ..
-        } => call.aim_at_cursor(parent.as_str()).await,
-        _ => Err(Error::invalid(
-            "workspace: name the workspace that the cursor is for",
-        )),
+    let is_here = call
+        .workspace_if_any()
+        .is_some_and(|workspace| workspace.id == cursor.workspace);
+    if !is_here {
+        return false;
     }
-}
-
-/// A moved cursor's token opens its new workspace, so a person must be able to control that one too. The call then
-/// carries a permit, which is what the controller goes by. A cursor gets none, and is judged by what its tree made.
-pub async fn authorise_transfer(call: &mut Call) -> Result<()> {
-    call.request.headers.remove(Permit::HEADER);
-    let (
-        Transfer {
-            workspace: Some(to),
-            ..
-        },
-        None,
-    ) = (call.json()?, call.caller().home())
-    else {
-        return Ok(());
+    let Caller::Cursor(caller) = call.caller() else {
+        return true;
     };
-    let from = call.workspace()?;
-    let to = call.full_id(&to.within(from.id.namespace()))?;
-    call.require(
-        Access::of_role(Role::Operator),
-        &Scope::Workspace(to.clone()),
-    )
-    .await?;
-    let to = call.find(&to).await?;
-    let cursor = call.full_cursor_id(call.params.get("id").map_or("", String::as_str))?;
-    let permit = Permit {
-        from: from.uid.clone(),
-        cursor,
-        expires_at: Timestamp::now() + Permit::LIFE,
-    };
-    let signed = call.gateway.keys().workspace(&to.uid).sign(&permit);
-    call.request.headers.insert(
-        Permit::HEADER,
-        HeaderValue::try_from(signed).expect("a token is plain ASCII"),
-    );
-    Ok(())
+    let parent_of = |id: &CursorId| call.gateway.cache.cursor(id)?.view.parent.clone();
+    std::iter::successors(Some(cursor.id.clone()), parent_of)
+        .take(limits::DEPTH as usize + 1)
+        .any(|id| id == caller.view().id)
 }

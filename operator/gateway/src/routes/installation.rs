@@ -59,10 +59,8 @@ pub async fn modules(call: &Call) -> Result<Vec<Module>> {
 }
 
 pub async fn switch_module(call: &Call) -> Result<Module> {
-    let (id, SetEnabled { enabled }) = (
-        call.params.get("id").map_or("", String::as_str),
-        call.json()?,
-    );
+    let id = call.id_in_path();
+    let SetEnabled { enabled } = call.json()?;
     check_name("the module", id)?;
     let missing = || {
         Error::new(
@@ -73,10 +71,8 @@ pub async fn switch_module(call: &Call) -> Result<Module> {
     if !is_offered(id) {
         return Err(missing());
     }
-    let (objects, patch) = (
-        Api::all(call.gateway.kube.clone()),
-        Patch::Merge(json!({"spec": {"enabled": enabled}})),
-    );
+    let objects = Api::all(call.gateway.kube.clone());
+    let patch = Patch::Merge(json!({"spec": {"enabled": enabled}}));
     let object = ask_kubernetes(
         "switch the module",
         objects.patch(id, &PatchParams::default(), &patch),
@@ -106,7 +102,8 @@ pub async fn autonomy(call: &Call) -> Result<Autonomy> {
 }
 
 pub async fn switch_autonomy(call: &Call) -> Result<Autonomy> {
-    let ((maps, name), SetEnabled { enabled }) = (store(call), call.json()?);
+    let (maps, name) = store(call);
+    let SetEnabled { enabled } = call.json()?;
     let data = json!({ENABLED: enabled.to_string()});
     let map =
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data});

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agora_api::token::ViewerClaims;
-use agora_api::{List, NewViewerToken, Result, Role, ShareLink, ViewerToken, no_share_link};
+use agora_api::{List, Result, Role, ShareLink, ViewerToken, no_share_link};
 use futures::future::try_join_all;
 use jiff::Timestamp;
 
@@ -11,23 +11,9 @@ use crate::auth::{Access, Browser, Caller, Scope, User};
 use crate::call::Call;
 use crate::links::{self, Stored};
 
-/// A link gives no more than its maker has.
-pub async fn authorise_creation(call: &mut Call) -> Result<()> {
-    let request: NewViewerToken = call.json()?;
-    call.aim_at(&request.workspace).await?;
-    if request.control {
-        require_operator(call).await?;
-    }
-    Ok(())
-}
-
-pub async fn authorise_removal(call: &mut Call) -> Result<()> {
-    let (workspace, _) = ShareLink::split_id(id_of(call))?;
-    call.aim_at(&workspace).await
-}
-
 pub async fn create(call: &Call) -> Result<ViewerToken> {
-    let (workspace, gateway) = (call.workspace()?, &call.gateway);
+    let workspace = call.workspace()?;
+    let gateway = &call.gateway;
     let maker = user_of(call);
     let name = maker.map_or("admin", |user| &user.name);
     let mut link = ShareLink::new(
@@ -78,7 +64,7 @@ pub async fn list(call: &Call) -> Result<List<ShareLink>> {
 pub async fn remove(call: &Call) -> Result<ShareLink> {
     let workspace = call.workspace()?;
     // The id may name its workspace without the namespace, as any other request may.
-    let (_, own) = ShareLink::split_id(id_of(call))?;
+    let (_, own) = ShareLink::split_id(call.id_in_path())?;
     let id = &ShareLink::join_id(&workspace.id, own);
     let all = links::list(&call.gateway, workspace).await?;
     let stored = all
@@ -90,10 +76,6 @@ pub async fn remove(call: &Call) -> Result<ShareLink> {
     }
     links::remove(&call.gateway, workspace, id).await?;
     Ok(stored.link)
-}
-
-fn id_of(call: &Call) -> &str {
-    call.params.get("id").map_or("", String::as_str)
 }
 
 /// The only other caller that these routes admit is the admin.

@@ -26,15 +26,15 @@ const CHECKS_AT_ONCE: usize = 8;
 
 pub async fn workspaces(call: Call) -> Result<Response> {
     let WorkspacesQuery { namespace, watch } = call.query()?;
-    if let Some(namespace) = namespace.clone().filter(|_| call.caller().home().is_none()) {
+    if let Some(namespace) = namespace.clone()
+        && call.caller().home().is_none()
+    {
         call.require(Access::LIST, &Scope::namespace_named(namespace)?)
             .await?;
     }
     // Subscribing first means that a change during the listing is sent after it.
-    let (changes, workspaces) = (
-        call.gateway.cache.changes(),
-        call.gateway.cache.workspaces(),
-    );
+    let changes = call.gateway.cache.changes();
+    let workspaces = call.gateway.cache.workspaces();
     let listing = Listing { call, namespace };
     let workspaces = listing.visible(workspaces).await?;
     if watch {
@@ -93,7 +93,11 @@ impl Listing {
                 .grant
                 .permissions
                 .contains(&Permission::Workspace);
-            let maker = cursor.workspace.object().filter(|_| manages);
+            let maker = if manages {
+                cursor.workspace.object()
+            } else {
+                None
+            };
             let is_made = |workspace: &KnownWorkspace| {
                 workspace
                     .object()
@@ -166,13 +170,11 @@ fn follow(
     workspaces: Vec<Arc<KnownWorkspace>>,
     changes: broadcast::Receiver<WorkspaceId>,
 ) -> Response {
-    let (listing, ids) = (
-        Arc::new(listing),
-        workspaces
-            .iter()
-            .map(|workspace| workspace.id.clone())
-            .collect(),
-    );
+    let listing = Arc::new(listing);
+    let ids = workspaces
+        .iter()
+        .map(|workspace| workspace.id.clone())
+        .collect();
     let follower = Follower {
         listing: listing.clone(),
         changes,

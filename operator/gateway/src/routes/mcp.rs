@@ -8,11 +8,12 @@ use agora_api::{Grant, Me, Permission, Permissions, Result, ToolOutput};
 use axum::response::Response;
 use http::{Method, StatusCode};
 
-use super::{refuse_before_waking, system};
+use super::system;
 use crate::audit::{self, Audit};
 use crate::call::Call;
 use crate::hold::Waking;
-use crate::proxy::{self, Message};
+use crate::pod::{self, Message};
+use crate::proxy;
 
 /// A request is copied as it is collected, parsed, and written out again for the pod.
 const COPIES: usize = 3;
@@ -21,7 +22,8 @@ pub async fn serve(call: Call) -> Result<Response> {
     call.workspace()?;
     call.reservation().weigh(&call.body)?;
     call.reservation().reserve(call.body.len() * COPIES)?;
-    let (request, body) = (call.request.clone(), call.body.clone());
+    let request = call.request.clone();
+    let body = call.body.clone();
     Ok(agora_api::mcp::serve(Host(Arc::new(call)), request, body).await)
 }
 
@@ -42,22 +44,23 @@ impl ToolHost for Host {
         arguments: Arguments,
         id: CallId,
     ) -> Result<ToolOutput> {
-        let mut audit = audit::covers_tool(tool)
-            .then(|| Audit::begin(self.0.caller(), format_args!("MCP {}", tool.name)));
-        audit
-            .iter_mut()
-            .for_each(|audit| audit.workspace.clone_from(&self.0.asked_for));
-        let output = call_tool(&self.0, tool, arguments, &id).await;
-        let status = output
-            .as_ref()
-            .map_or_else(|error| error.code.status(), |_| StatusCode::OK);
-        audit.into_iter().for_each(|audit| audit.end(status));
+        let call = &self.0;
+        if !audit::covers_tool(tool) {
+            return call_tool(call, tool, arguments, &id).await;
+        }
+        let mut audit = Audit::begin(call.caller(), format_args!("MCP {}", tool.name));
+        audit.workspace.clone_from(&call.asked_for);
+        let output = call_tool(call, tool, arguments, &id).await;
+        audit.end(match &output {
+            Ok(_) => StatusCode::OK,
+            Err(error) => error.code.status(),
+        });
         output
     }
 
     /// Another replica may have the call, so the notification goes on to the pod, where the two meet.
     async fn cancel(&self, _: CallId) {
-        let mut message = Message::of(&self.0);
+        let mut message = proxy::message_of(&self.0);
         if let Some(session) = self.0.request.headers.get(SESSION_ID) {
             message.headers.insert(SESSION_ID, session.clone());
         }
@@ -72,7 +75,7 @@ async fn call_tool(
     arguments: Arguments,
     id: &CallId,
 ) -> Result<ToolOutput> {
-    refuse_before_waking(call, Some(tool))?;
+    call.refuse_before_waking(Some(tool))?;
     let query = if call.waking() == Waking::Allowed {
         ""
     } else {
@@ -89,5 +92,5 @@ async fn call_tool(
         serde_json::Value::from(arguments).to_string().into(),
     );
     message.set_header(CALL_ID, id.as_str())?;
-    proxy::decode(call.reservation(), proxy::deliver(call, message).await?).await
+    pod::decode(call.reservation(), proxy::deliver(call, message).await?).await
 }

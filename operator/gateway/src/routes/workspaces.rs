@@ -1,9 +1,7 @@
 //! A workspace's lifecycle. Each call answers once what it asked for has happened.
 
 use agora_api::routes::DeleteQuery;
-use agora_api::{
-    self as api, Code, Error, Fork, NewWorkspace, Result, WorkspaceId, check_name, limits,
-};
+use agora_api::{self as api, Code, Error, Fork, NewWorkspace, Result, WorkspaceId, limits};
 use agora_common::convert;
 use agora_common::retained::{self, Heir};
 use agora_crds::{Workspace, WorkspacePhase, WorkspaceSpec, annotation};
@@ -15,12 +13,12 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::{created, json};
-use crate::auth::{Access, Scope};
 use crate::cache::{KnownWorkspace, no_workspace};
 use crate::call::{Call, WATCH_LAG};
 use crate::gateway::ask_kubernetes;
 use crate::hold::{Hold, Waking, running_at};
-use crate::proxy::{self, Message};
+use crate::pod;
+use crate::proxy;
 
 pub async fn read(call: &Call) -> Result<Response> {
     let workspace = call.workspace()?;
@@ -32,9 +30,9 @@ pub async fn read(call: &Call) -> Result<Response> {
 
 /// Passes on a call whose reply is the workspace.
 pub async fn act(call: &Call) -> Result<Response> {
-    let live = proxy::decode(
+    let live = pod::decode(
         call.reservation(),
-        proxy::deliver(call, Message::of(call)).await?,
+        proxy::deliver(call, proxy::message_of(call)).await?,
     )
     .await?;
     json(with_live(call.workspace()?.view()?, live))
@@ -68,9 +66,9 @@ fn with_live(known: api::Workspace, live: api::Workspace) -> api::Workspace {
 pub async fn suspend(call: &Call) -> Result<Response> {
     let workspace = call.workspace()?;
     let asked = async {
-        proxy::decode::<api::Workspace>(
+        pod::decode::<api::Workspace>(
             call.reservation(),
-            proxy::deliver(call, Message::of(call)).await?,
+            proxy::deliver(call, proxy::message_of(call)).await?,
         )
         .await
     };
@@ -101,13 +99,6 @@ pub async fn suspend(call: &Call) -> Result<Response> {
     };
     timeout(limits::WAIT, stopped).await.map_err(|_| late())?;
     json(workspace.view()?)
-}
-
-pub async fn authorise_creation(call: &mut Call) -> Result<()> {
-    let id = call.full_id(&call.json::<NewWorkspace>()?.name)?;
-    call.asked_for = Some(id.clone());
-    call.require(Access::CREATE, &Scope::around(id.namespace()))
-        .await
 }
 
 pub async fn create(call: &Call) -> Result<Response> {
@@ -153,10 +144,9 @@ pub async fn create(call: &Call) -> Result<Response> {
 }
 
 pub async fn fork(call: &Call) -> Result<Response> {
-    let (source, Fork { name }) = (call.workspace()?, call.json()?);
-    check_name("the name", &name)?;
-    call.require(Access::CREATE, &Scope::around(source.id.namespace()))
-        .await?;
+    let source = call.workspace()?;
+    // Authorisation has checked the name, and that the caller may create workspaces here.
+    let Fork { name } = call.json()?;
     let object = source.object().ok_or_else(|| no_workspace(&source.id))?;
     if object.metadata.deletion_timestamp.is_some() {
         return Err(Error::new(
@@ -215,7 +205,8 @@ fn objects_beside(call: &Call, id: &WorkspaceId) -> Api<Workspace> {
 /// A workspace that exists but did not start in time is still a success: its `problem` says why.
 async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Response> {
     let gateway = &call.gateway;
-    let (objects, object) = (objects_beside(call, id), Workspace::new(id.name(), spec));
+    let objects = objects_beside(call, id);
+    let object = Workspace::new(id.name(), spec);
     let object = ask_kubernetes(
         "create the workspace",
         objects.create(&PostParams::default(), &object),
@@ -241,14 +232,19 @@ async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Resp
 /// Waits for the object to go, so that its name is free. One that takes longer, as when a fork is still to copy it,
 /// is returned as it is by then, with a `problem` that says what it waits for.
 pub async fn delete(call: &Call) -> Result<Response> {
-    let (workspace, DeleteQuery { purge }) = (call.workspace()?, call.query()?);
+    let workspace = call.workspace()?;
+    let DeleteQuery { purge } = call.query()?;
     let last = workspace.view()?;
     let to_purge = if purge {
         live_claim(call, &workspace.id).await?
     } else {
         None
     };
-    remove(&objects_beside(call, &workspace.id), workspace, purge).await?;
+    let objects = objects_beside(call, &workspace.id);
+    if purge {
+        mark_for_purge(&objects, workspace).await?;
+    }
+    remove(&objects, workspace).await?;
     timeout(limits::WAIT, workspace.follow().wait_for(Option::is_none))
         .await
         .ok();
@@ -286,19 +282,21 @@ async fn check_purged(call: &Call, id: &WorkspaceId, claim: &PersistentVolumeCla
     Err(Error::new(Code::Conflict, message))
 }
 
-/// Both writes name the UID, so neither can reach a successor.
-async fn remove(objects: &Api<Workspace>, workspace: &KnownWorkspace, purge: bool) -> Result<()> {
+/// The write names the UID, so it cannot reach a later workspace of the same name.
+async fn mark_for_purge(objects: &Api<Workspace>, workspace: &KnownWorkspace) -> Result<()> {
+    let metadata = json!({"uid": workspace.uid, "annotations": {annotation::PURGE: "true"}});
+    let patch = Patch::Merge(json!({"metadata": metadata}));
+    ask_kubernetes(
+        "mark the volume for deletion",
+        objects.patch_metadata(workspace.id.name(), &PatchParams::default(), &patch),
+    )
+    .await
+    .map(drop)
+}
+
+/// The deletion names the UID, so it cannot reach a later workspace of the same name.
+async fn remove(objects: &Api<Workspace>, workspace: &KnownWorkspace) -> Result<()> {
     let name = workspace.id.name();
-    if purge {
-        let patch = Patch::Merge(
-            json!({"metadata": {"uid": workspace.uid, "annotations": {annotation::PURGE: "true"}}}),
-        );
-        ask_kubernetes(
-            "mark the volume for deletion",
-            objects.patch_metadata(name, &PatchParams::default(), &patch),
-        )
-        .await?;
-    }
     let this_one = Preconditions {
         uid: Some(workspace.uid.clone()),
         resource_version: None,
