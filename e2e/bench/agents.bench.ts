@@ -76,9 +76,8 @@ function ask(method: string, params: object): Promise<number> {
 await ask("initialize", { protocolVersion: 1 });
 
 await pod.admin.must("POST", "W/agent", { agent: "scripted" });
-const events = (await pod.admin.fetch("W/agent/events"))
-  .body!.pipeThrough(new TextDecoderStream())
-  [Symbol.asyncIterator]();
+const eventStream = await pod.admin.fetch("W/agent/events");
+const events = eventStream.body!.pipeThrough(new TextDecoderStream())[Symbol.asyncIterator]();
 async function throughAgora(): Promise<number> {
   await pod.admin.must("POST", "W/agent/messages", { text: FLOOD });
   return readTurn(
