@@ -55,7 +55,7 @@ lint: needs-build needs-lint ## Check formats, lints and types
 	npm run --silent typecheck
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
-test-rust: needs-build ## Run the Rust tests
+test-rust: needs-build needs-lint ## Run the Rust tests
 	cargo test --workspace --locked
 
 test-standalone: build-dev needs-tests ## Test a standalone workspace from outside (ONLY=name)

@@ -197,7 +197,7 @@ impl Link {
         let shared = self.shared.clone();
         shared.state.lock().copy.running = true;
         self.spawn(async move {
-            let outcome = within(COPY_TIME, async { shared.client.import(source.export(contents).await?).await }).await;
+            let outcome = within(COPY_TIME, async { shared.client.import(source.export(contents, shared.client.room(contents).await?).await?).await }).await;
             if let Err(error) = &outcome {
                 tracing::warn!(workspace = %shared.workspace, %error, "a copy failed and will be retried");
                 shared.update(|state| state.copy.error = Some(error.to_string()));

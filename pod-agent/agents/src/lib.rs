@@ -161,16 +161,12 @@ impl Agents {
         self.sessions.cursor_ended(cursor);
     }
 
-    /// Stops or continues the programs in modules' containers.
-    pub async fn freeze(&self, frozen: bool) {
-        let runners = self.context.modules.runners();
-        futures::future::join_all(
-            runners
-                .iter()
-                .filter(|runner| runner.is_connected())
-                .map(|runner| runner.freeze(frozen)),
-        )
-        .await;
+    /// The runner of every container that is up: the modules' and the desktop's.
+    pub fn connected_runners(&self) -> Vec<Runner> {
+        let mut runners = self.context.modules.runners();
+        runners.push(self.context.desktop.clone());
+        runners.retain(Runner::is_connected);
+        runners
     }
 
     /// Ends every launched agent, the run and the session. New ones may be started afterwards.

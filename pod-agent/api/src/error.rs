@@ -10,7 +10,8 @@ use crate::Lock;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Marks a reply whose code is `not_executed`, so that a proxy need not read the body to replay it.
+/// Marks a reply that the gateway may replay. Only a pod's lifecycle sets it, for a call that it did
+/// not admit. An error does not get it from its code, since code that runs later could pick that too.
 pub const NOT_EXECUTED: HeaderName = HeaderName::from_static("agora-not-executed");
 
 /// A refusal or failure.
@@ -24,9 +25,6 @@ pub struct Error {
     /// The lock that blocked the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lock: Option<Box<Lock>>,
-    /// Nothing was done, but the call's time is used up, so only its caller can usefully repeat it.
-    #[serde(skip)]
-    pub is_too_late: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -95,7 +93,6 @@ impl Error {
             message: message.into(),
             code,
             lock: None,
-            is_too_late: false,
         }
     }
 
@@ -131,9 +128,6 @@ impl IntoResponse for Error {
         let extra = match self.code {
             Code::Unauthorized => {
                 Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
-            }
-            Code::NotExecuted if !self.is_too_late => {
-                Some([(NOT_EXECUTED, HeaderValue::from_static("1"))])
             }
             Code::SeatsBusy => Some([(header::RETRY_AFTER, HeaderValue::from_static("5"))]),
             _ => None,

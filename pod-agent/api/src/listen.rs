@@ -1,17 +1,20 @@
 //! Connections: how many, for how long, and how they end. Every listener of every server has these limits.
 
+use std::any::Any;
 use std::net::IpAddr;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::response::Response;
+use futures::TryFutureExt;
+use http::{HeaderValue, header};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
@@ -30,6 +33,27 @@ const FIRST_REQUEST_TIME: Duration = Duration::from_secs(10);
 const IDLE_TIME: Duration = Duration::from_secs(120);
 /// Longer than the longest wait of a call.
 const FINISH_TIME: Duration = Duration::from_secs(60);
+/// The longest that anything is kept for a reply that is still on its way.
+const DELIVERY_TIME: Duration = Duration::from_secs(3600);
+
+/// Put this in a response's extensions, and what it holds is dropped only when the client has all
+/// of the response.
+///
+/// The end of the body is too early for that, since megabytes may then still be in the kernel's
+/// buffers, and those go when a pod does. So the reply closes its connection, and the client's
+/// closing its own side is taken as the receipt.
+#[derive(Clone)]
+pub struct UntilDelivered {
+    _held: Arc<dyn Any + Send + Sync>,
+}
+
+impl UntilDelivered {
+    pub fn new(held: impl Any + Send + Sync) -> Self {
+        Self {
+            _held: Arc::new(held),
+        }
+    }
+}
 
 /// How one listener differs from the others.
 pub struct Options {
@@ -109,24 +133,56 @@ async fn converse(
     stopping: CancellationToken,
 ) {
     let requested = Arc::new(Notify::new());
+    let undelivered = watch::Sender::new(None);
     let service = service_fn(|request: http::Request<_>| {
         requested.notify_one();
-        router.clone().oneshot(request.map(Drained::new))
+        let reply = router.clone().oneshot(request.map(Drained::new));
+        reply.map_ok(|response| note_undelivered(response, &undelivered))
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
     http.max_header_size(HEADER_BYTES)
         .max_buf_size(BUFFER_BYTES);
-    let mut connection = pin!(
-        http.serve_connection(TokioIo::new(stream), service)
-            .with_upgrades()
-    );
-    tokio::select! {
-        _ = &mut connection => {}
-        Err(_) = timeout(FIRST_REQUEST_TIME, requested.notified()) => {}
-        () = stopping.cancelled() => {
-            connection.as_mut().graceful_shutdown();
-            connection.await.ok();
+    let mut connection = http
+        .serve_connection(TokioIo::new(stream), service)
+        .with_upgrades();
+    let served = async {
+        tokio::select! {
+            _ = &mut connection => {}
+            Err(_) = timeout(FIRST_REQUEST_TIME, requested.notified()) => {}
+            () = stopping.cancelled() => {
+                std::pin::Pin::new(&mut connection).graceful_shutdown();
+                (&mut connection).await.ok();
+            }
         }
+        let awaits_receipt = undelivered.borrow().is_some();
+        if awaits_receipt && let Some(parts) = connection.into_parts() {
+            let mut stream = parts.io.into_inner();
+            let mut nowhere = tokio::io::sink();
+            let _ = timeout(FINISH_TIME, tokio::io::copy(&mut stream, &mut nowhere)).await;
+        }
+    };
+    // A slower reply goes on, but holds nothing.
+    let overdue = async {
+        let _ = undelivered.subscribe().wait_for(Option::is_some).await;
+        tokio::time::sleep(DELIVERY_TIME).await;
+        undelivered.send_replace(None);
+        std::future::pending().await
+    };
+    tokio::select! {
+        () = served => {}
+        () = overdue => {}
     }
+}
+
+fn note_undelivered(
+    mut response: Response,
+    undelivered: &watch::Sender<Option<UntilDelivered>>,
+) -> Response {
+    if let Some(held) = response.extensions_mut().remove() {
+        undelivered.send_replace(Some(held));
+        let close = HeaderValue::from_static("close");
+        response.headers_mut().insert(header::CONNECTION, close);
+    }
+    response
 }

@@ -54,13 +54,13 @@ impl Shared {
             let mut lifecycle = self.lifecycle.lock().await;
             if lifecycle.is_shut_down {
                 return Err(Error::new(
-                    Code::NotExecuted,
+                    Code::Unavailable,
                     "the workspace is shutting down",
                 ));
             }
             match &lifecycle.running {
                 Some(chromium) if chromium.session.is_connected() => return Ok(chromium.clone()),
-                _ => self.bury(&mut lifecycle).await,
+                _ => self.collect_exited(&mut lifecycle).await,
             }
             let chromium = Chromium::start(&self).await?;
             lifecycle.running = Some(chromium.clone());
@@ -74,7 +74,7 @@ impl Shared {
     }
 
     /// Waits out the Chromium that was running, and keeps its tabs.
-    async fn bury(&self, lifecycle: &mut Lifecycle) {
+    async fn collect_exited(&self, lifecycle: &mut Lifecycle) {
         let Some(chromium) = lifecycle.running.take() else {
             return;
         };
@@ -97,7 +97,7 @@ impl Shared {
         {
             return;
         }
-        self.bury(&mut lifecycle).await;
+        self.collect_exited(&mut lifecycle).await;
         lifecycle.quick_crashes = if started.elapsed() < QUICK {
             lifecycle.quick_crashes + 1
         } else {
@@ -114,10 +114,9 @@ impl Shared {
         {
             tokio::time::sleep(pause).await;
             match self.clone().start().await {
-                Err(error) if error.code != Code::NotExecuted => {
-                    tracing::warn!(%error, "could not restart the browser")
-                }
-                _ => return,
+                Ok(_) => return,
+                Err(_) if self.lifecycle.lock().await.is_shut_down => return,
+                Err(error) => tracing::warn!(%error, "could not restart the browser"),
             }
         }
     }
@@ -158,6 +157,6 @@ impl Shared {
         if let Some(chromium) = &lifecycle.running {
             chromium.close().await;
         }
-        self.bury(&mut lifecycle).await;
+        self.collect_exited(&mut lifecycle).await;
     }
 }

@@ -52,6 +52,11 @@ impl Record {
         !self.activity.has_ended()
     }
 
+    /// Whether a transfer to another workspace has begun, and has neither finished nor failed.
+    pub fn is_leaving(&self) -> bool {
+        self.leaving
+    }
+
     /// The UID of its Cursor object, once one has been seen.
     pub fn uid(&self) -> Option<&str> {
         self.object.as_ref().map(|object| object.uid.as_str())
@@ -63,8 +68,8 @@ impl Record {
         } = &self.cursor;
         if self.leaving {
             return Err(Error::new(
-                Code::NotExecuted,
-                format!("cursor {id} is moving to another workspace"),
+                Code::Conflict,
+                format!("cursor {id} is moving to another workspace; try again"),
             ));
         }
         if !self.is_live() {

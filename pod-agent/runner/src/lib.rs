@@ -8,6 +8,8 @@ mod client;
 mod protocol;
 pub mod serve;
 
-pub use client::{Command, Output, Process, Runner, User};
+pub use client::{Command, CopyDestination, CopySource, Output, Process, Runner, User};
 pub use nix::sys::signal::Signal;
-pub use protocol::{BROWSER_FOLDERS, Entry, Exit, Root, Roots};
+pub use protocol::{
+    BROWSER_FOLDERS, Entry, Exit, MAPPED_INODES, Programs, Room, Root, Roots, Round,
+};

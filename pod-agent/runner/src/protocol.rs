@@ -16,6 +16,8 @@ pub const FRAME_BYTES: usize = 1 << 20;
 pub const CHUNK_BYTES: usize = 128 << 10;
 /// Descriptors in one call, its own socket included.
 pub const DESCRIPTORS: usize = 9;
+/// The most memory-mapped files that a copy takes account of, so that their list fits a frame.
+pub const MAPPED_INODES: usize = 40_000;
 
 /// A folder that file operations cannot leave, by `..` or by symlink.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +69,8 @@ pub enum Request {
     Spawn(Program),
     /// Connects the socket that came with the call.
     Connect(PathBuf),
-    Freeze(bool),
+    Freeze,
+    Thaw,
     /// Replies whether a process with this name is running.
     IsRunning(String),
     /// Replies with the variables that programs inherit.
@@ -80,6 +83,48 @@ pub enum Request {
     },
     /// Takes a tar archive, and only once all of it has come replaces the root's contents.
     Extract(Root),
+    /// Replies with the bytes that a copy will take, after `None` every few seconds while it counts
+    /// them. Then it answers each [`Round`] with data. `skip` is as for an archive.
+    SendCopy {
+        root: Root,
+        skip: Vec<String>,
+    },
+    /// Takes [`Delivery`]s and replies to each. The root is replaced only at the last.
+    ReceiveCopy(Root),
+    /// Replies with the [`Room`] on the root's volume.
+    Room(Root),
+    /// Replies with the inodes of the files that programs have mapped into memory to write to.
+    MappedInodes,
+}
+
+/// Asks the source of a copy for whatever has changed since the last round.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Round {
+    pub programs: Programs,
+    /// The answers to [`Request::MappedInodes`] of every container that shares the root.
+    pub mapped_inodes: Vec<u64>,
+}
+
+/// Only a round that is made while all programs are stopped leaves the copy exact.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Programs {
+    Running,
+    Stopped,
+}
+
+/// What comes next to the destination of a copy.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Delivery {
+    /// The data of one round follows.
+    Round,
+    End,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Room {
+    /// Tells whether two roots are on one volume.
+    pub device: u64,
+    pub free_bytes: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

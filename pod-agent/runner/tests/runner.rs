@@ -120,10 +120,10 @@ async fn killing_a_program_takes_its_daemons_and_leaves_no_zombie() {
 async fn frozen_programs_stop_while_files_still_work() {
     let (runner, _folder) = start();
     let (_process, daemon) = with_daemon(&runner).await;
-    runner.freeze(true).await.unwrap();
+    runner.freeze().await.unwrap();
     assert_eq!(state(&daemon), Some('T'));
     runner.write(Root::Home, "a", "b").await.unwrap();
-    runner.freeze(false).await.unwrap();
+    runner.thaw().await.unwrap();
     eventually("it runs again", || state(&daemon) != Some('T')).await;
 }
 

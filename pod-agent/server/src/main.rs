@@ -4,7 +4,6 @@
 //! for the operation itself. Whatever must outlast the process goes through [`state`].
 
 mod agents;
-mod archive;
 mod caller;
 mod http;
 mod metrics;

@@ -59,11 +59,11 @@ pub fn router(workspace: Workspace) -> Router {
 }
 
 async fn render(State(workspace): State<Workspace>) -> String {
-    let status = workspace.pod_status();
+    let status = workspace.status.pod_status();
     let counts = [
         ("cursors", status.cursors as usize),
         ("viewers", status.viewers as usize),
-        ("tabs", workspace.tabs().len()),
+        ("tabs", workspace.tabs.list().len()),
         ("needs_you", status.needs_you.len()),
     ];
     for (kind, count) in counts {

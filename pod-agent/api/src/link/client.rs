@@ -20,8 +20,8 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
 use super::{
-    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, Report,
-    STATUS, tls,
+    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, ROOM,
+    Report, STATUS, tls,
 };
 use crate::extract::{parse, read_body};
 use crate::token::{Assertion, Subject, WorkspaceKey};
@@ -120,17 +120,14 @@ impl PodClient {
         parse(&read_body(self.link(Method::POST, DRAIN, json(&drain)).await?).await?)
     }
 
-    pub async fn export(&self, contents: Contents) -> Result<Body> {
-        let contents = match contents {
-            Contents::Profile => "profile",
-            Contents::Everything => "everything",
-        };
-        self.link(
-            Method::GET,
-            &format!("{EXPORT}?contents={contents}"),
-            Body::empty(),
-        )
-        .await
+    pub async fn room(&self, contents: Contents) -> Result<u64> {
+        let path = format!("{ROOM}?contents={}", in_query(contents));
+        parse(&read_body(self.link(Method::GET, &path, Body::empty()).await?).await?)
+    }
+
+    pub async fn export(&self, contents: Contents, room: u64) -> Result<Body> {
+        let path = format!("{EXPORT}?contents={}&room={room}", in_query(contents));
+        self.link(Method::GET, &path, Body::empty()).await
     }
 
     pub async fn import(&self, export: Body) -> Result<()> {
@@ -164,6 +161,13 @@ impl PodClient {
             return Ok(response.into_body());
         }
         Err(parse(&read_body(response.into_body()).await?)?)
+    }
+}
+
+fn in_query(contents: Contents) -> &'static str {
+    match contents {
+        Contents::Profile => "profile",
+        Contents::Everything => "everything",
     }
 }
 

@@ -33,7 +33,9 @@ pub const STATUS: &str = "/link/v1/status";
 /// `POST` a [`Drain`]. The pod refuses new calls, finishes running ones, saves, and answers with
 /// all its [`Report`]s as a list. It may be repeated, and is never undone.
 pub const DRAIN: &str = "/link/v1/drain";
-/// `GET` an archive of `?contents=`, with programs frozen meanwhile. It ends with its own checksum.
+/// `GET` how many bytes are free for a copy of `?contents=`.
+pub const ROOM: &str = "/link/v1/room";
+/// `GET` a copy, with an [`Export`] as the query. It has its own checksums.
 pub const EXPORT: &str = "/link/v1/export";
 /// `PUT` an export to a pod that is [`Declared::awaiting_import`]. A damaged one leaves nothing.
 pub const IMPORT: &str = "/link/v1/import";
@@ -233,6 +235,13 @@ pub struct Adoption {
 pub struct Drain {
     /// Answer 409, and carry on, unless [`PodStatus::wants_suspend`] still holds.
     pub only_if_wanted: bool,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub struct Export {
+    pub contents: Contents,
+    /// The destination's free bytes. A copy that needs more gets `disk_full` before it begins.
+    pub room: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -26,15 +26,13 @@ pub fn patience(waited: Duration) -> Duration {
     (REPLY_WITHIN - SHORTEST_RUN).saturating_sub(waited)
 }
 
+/// The call was admitted, so the gateway does not replay it. Only its caller has the time to repeat it.
 pub fn too_late(waited: Duration) -> Error {
     let message = format!(
         "the call waited {} s for its workspace, which left too little time for it; nothing was done, so call again",
         waited.as_secs()
     );
-    Error {
-        is_too_late: true,
-        ..Error::new(Code::NotExecuted, message)
-    }
+    Error::new(Code::NotExecuted, message)
 }
 
 pub fn cut_short(waited: Duration) -> Error {

@@ -49,7 +49,7 @@ impl Call {
 
     /// Sends `data` and returns the reply. If `data` fails, the runner discards what it has got.
     pub async fn upload<T: DeserializeOwned>(
-        mut self,
+        &mut self,
         data: impl Stream<Item = io::Result<Bytes>>,
     ) -> io::Result<T> {
         let mut data = pin!(data);
@@ -82,11 +82,17 @@ impl Call {
     /// The runner's data, which ends in an error unless all of it came.
     pub fn download(self) -> impl Stream<Item = io::Result<Bytes>> + Send {
         stream::try_unfold(self, |mut call| async move {
-            match call.frame().await? {
-                last if last.is_empty() => call.reply().await.map(|()| None),
-                chunk => Ok(Some((chunk, call))),
-            }
+            Ok(call.next_chunk().await?.map(|chunk| (chunk, call)))
         })
+    }
+
+    /// The next chunk of the runner's data, or `None` once it has said that all of it came.
+    pub async fn next_chunk(&mut self) -> io::Result<Option<Bytes>> {
+        let chunk = self.frame().await?;
+        if chunk.is_empty() {
+            return self.reply().await.map(|()| None);
+        }
+        Ok(Some(chunk))
     }
 
     async fn frame(&mut self) -> io::Result<Bytes> {

@@ -1,6 +1,7 @@
 //! The pod-agent's connection to one runner.
 
 mod call;
+mod copy;
 mod files;
 mod process;
 
@@ -19,6 +20,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::watch;
 
 use self::call::{Call, within};
+pub use self::copy::{CopyDestination, CopySource};
 pub use self::process::{Command, Output, Process};
 use crate::protocol::{Request, Root, Roots};
 
@@ -151,12 +153,14 @@ impl Runner {
         Ok(socket.into())
     }
 
-    /// Stops every program, or lets them run again. File operations work meanwhile.
-    pub async fn freeze(&self, frozen: bool) -> io::Result<()> {
-        self.call(&Request::Freeze(frozen), Vec::new())
-            .await?
-            .reply()
-            .await
+    /// Stops every program. File operations work meanwhile.
+    pub async fn freeze(&self) -> io::Result<()> {
+        self.call(&Request::Freeze, Vec::new()).await?.reply().await
+    }
+
+    /// Lets every program run again.
+    pub async fn thaw(&self) -> io::Result<()> {
+        self.call(&Request::Thaw, Vec::new()).await?.reply().await
     }
 
     /// Whether a process called `name` runs in the container, frozen or not.

@@ -1,75 +1,59 @@
-//! Packs a root into a tar archive, and replaces a root's contents from one.
-//!
-//! A root is a mount point and cannot be swapped in one rename, so a replacement passes through
-//! three folder names inside it. From [`READY`] on, it can be finished after a crash at any step.
+//! A root as one tar archive, which is how a snapshot stores the profile.
 
-use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use super::files::remove_any;
+use super::access::open_unlocking;
+use super::listing::{Selection, unreadable};
+use super::replacement::Replacement;
 
-const INCOMING: &str = ".agora-incoming";
-const READY: &str = ".agora-ready";
-const MOVING: &str = ".agora-moving";
-
-pub fn pack(root: &Path, skip: &[String], out: &mut dyn Write) -> io::Result<()> {
+/// No program may be running meanwhile.
+pub fn pack(files: &Selection, out: &mut dyn Write) -> io::Result<()> {
     let mut archive = tar::Builder::new(out);
     archive.follow_symlinks(false);
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(&folder)? {
-            let (kind, path) = entry.and_then(|entry| Ok((entry.file_type()?, entry.path())))?;
-            let name = path.strip_prefix(root).map_err(io::Error::other)?;
-            let skipped = |start: &str| {
-                name.as_os_str()
-                    .as_encoded_bytes()
-                    .starts_with(start.as_bytes())
-            };
-            if skipped(INCOMING) || skip.iter().any(|start| skipped(start)) {
-                continue;
-            }
-            // Sockets and pipes belong to programs that the copy will not have.
-            if kind.is_file() || kind.is_dir() || kind.is_symlink() {
-                let named = |error| io::Error::other(format!("{}: {error}", name.display()));
-                archive.append_path_with_name(&path, name).map_err(named)?;
-            }
-            if kind.is_dir() {
-                folders.push(path);
-            }
-        }
-    }
+    pack_folder(files, Path::new(""), &mut archive)?;
     archive.finish()
 }
 
-pub fn replace(root: &Path, mut archive: impl Read) -> io::Result<()> {
-    let incoming = root.join(INCOMING);
-    remove_any(&incoming)?;
-    fs::create_dir(&incoming)?;
-    // Reading on to the end proves that the sender vouches for the whole archive.
-    let unpacked = tar::Archive::new(&mut archive)
-        .unpack(&incoming)
-        .and_then(|()| io::copy(&mut archive, &mut io::sink()));
-    unpacked.inspect_err(|_| drop(remove_any(&incoming)))?;
-    nix::unistd::syncfs(File::open(root)?)?;
-    fs::rename(incoming, root.join(READY))?;
-    finish_replacing(root)
-}
-
-pub fn finish_replacing(root: &Path) -> io::Result<()> {
-    let (ready, moving) = (root.join(READY), root.join(MOVING));
-    if ready.exists() {
-        let old = fs::read_dir(root)?.flatten().map(|entry| entry.path());
-        old.filter(|path| *path != ready)
-            .try_for_each(|path| remove_any(&path))?;
-        fs::rename(ready, &moving)?;
+fn pack_folder(
+    files: &Selection,
+    folder: &Path,
+    archive: &mut tar::Builder<&mut dyn Write>,
+) -> io::Result<()> {
+    let (listed, _unlocked) = open_unlocking(&files.path(folder), || files.list(folder))
+        .map_err(|error| unreadable(folder, &error))?;
+    // A locked folder is stored as it is now, unlocked, since `tar` could not unpack it otherwise.
+    if !folder.as_os_str().is_empty() {
+        archive.append_dir(folder, files.path(folder))?;
     }
-    if moving.exists() {
-        for entry in fs::read_dir(&moving)?.flatten() {
-            fs::rename(entry.path(), root.join(entry.file_name()))?;
+    for (file_name, found) in listed {
+        let name = folder.join(file_name);
+        if found.is_dir() {
+            pack_folder(files, &name, archive)?;
+        } else if found.is_file() {
+            pack_file(files, &name, archive).map_err(|error| unreadable(&name, &error))?;
+        } else {
+            archive.append_path_with_name(files.path(&name), &name)?;
         }
-        fs::remove_dir(moving)?;
-        File::open(root)?.sync_all()?;
     }
     Ok(())
+}
+
+fn pack_file(
+    files: &Selection,
+    name: &Path,
+    archive: &mut tar::Builder<&mut dyn Write>,
+) -> io::Result<()> {
+    let (mut file, unlocked) = open_unlocking(&files.path(name), || files.open(name))?;
+    // The archive must have the file's own permissions.
+    drop(unlocked);
+    archive.append_file(name, &mut file)
+}
+
+pub fn extract(root: &Path, mut archive: impl Read) -> io::Result<()> {
+    let replacement = Replacement::begin(root)?;
+    tar::Archive::new(&mut archive).unpack(replacement.folder())?;
+    // Reading on to the end proves that the sender vouches for the whole archive.
+    io::copy(&mut archive, &mut io::sink())?;
+    replacement.commit()
 }

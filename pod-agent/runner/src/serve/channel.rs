@@ -1,6 +1,6 @@
 //! A worker's end of one call: frames, messages and bulk data over a blocking socket.
 
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::net::UnixStream;
 
 use serde::Serialize;
@@ -44,7 +44,7 @@ impl Channel {
     }
 
     /// Reaches its end only at the closing frame; a connection that breaks first is an error.
-    pub fn incoming_data(&mut self) -> impl Read {
+    pub fn incoming_data(&mut self) -> impl BufRead {
         BufReader::with_capacity(
             CHUNK_BYTES,
             Incoming {

@@ -13,6 +13,8 @@ use crate::protocol::{BROWSER_FOLDERS, Entry, FileOperation, Root, Roots};
 
 /// A longer listing would not fit a frame.
 const LISTED: usize = 2500;
+/// Starts the name of a file while it is being written.
+pub const DRAFT: &str = ".agora-draft-";
 
 pub fn perform(
     mut channel: Channel,
@@ -186,7 +188,7 @@ impl Beneath<'_> {
     fn write(self, path: &Path, mut contents: impl Read) -> io::Result<Entry> {
         self.create_folders(path.parent().unwrap_or(path))?;
         self.in_folder(path, |target| {
-            let draft = target.with_file_name(format!(".agora-draft-{}", std::process::id()));
+            let draft = target.with_file_name(format!("{DRAFT}{}", std::process::id()));
             remove_any(&draft)?;
             let mut file = File::create_new(&draft)?;
             if let Some(old) = fs::symlink_metadata(target).ok().filter(Metadata::is_file) {

@@ -3,11 +3,15 @@
 //! When the pod-agent disconnects, every descendant is killed, so each connection starts clean.
 //! SIGTERM takes effect only then: the pod-agent needs its runner to write the last checkpoint.
 
+mod access;
 mod archive;
 mod channel;
+mod copy;
 mod files;
 mod keeper;
+mod listing;
 mod options;
+mod replacement;
 mod tree;
 mod user;
 
@@ -26,6 +30,7 @@ use nix::sys::socket::{ControlMessageOwned, MsgFlags, UnixAddr, connect, recvmsg
 use nix::unistd::{ForkResult, Pid, dup2_stdin, fork, getpid};
 
 use self::channel::Channel;
+use self::listing::Selection;
 use self::options::Options;
 use crate::protocol::{DESCRIPTORS, Request, Roots};
 
@@ -65,7 +70,7 @@ fn run(options: &Options) -> io::Result<()> {
 
 fn session(control: UnixStream, roots: &Roots, signals: &mut Signals) -> io::Result<()> {
     for root in [&roots.home, &roots.profile] {
-        if let Err(error) = archive::finish_replacing(root) {
+        if let Err(error) = replacement::finish(root) {
             eprintln!(
                 "agora-runner: could not finish replacing {}: {error}",
                 root.display()
@@ -126,7 +131,8 @@ fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result
                     .map_err(Into::into),
             )
         }
-        Request::Freeze(frozen) => channel.reply(tree::freeze(runner, frozen)),
+        Request::Freeze => channel.reply(tree::freeze(runner)),
+        Request::Thaw => channel.reply(tree::thaw(runner)),
         Request::IsRunning(name) => channel.reply(Ok(tree::is_running(runner, &name, &roots.home))),
         Request::Environment => {
             let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
@@ -138,10 +144,18 @@ fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result
             files::perform(channel, roots, root, &path, operation)
         }
         Request::Archive { root, skip } => {
-            channel.send_data(|out| archive::pack(roots.path(root), &skip, out))
+            let root = roots.path(root);
+            channel.send_data(|out| archive::pack(&Selection { root, skip: &skip }, out))
         }
+        Request::SendCopy { root, skip } => {
+            let root = roots.path(root);
+            copy::send(channel, &Selection { root, skip: &skip })
+        }
+        Request::ReceiveCopy(root) => copy::receive(channel, roots.path(root)),
+        Request::Room(root) => channel.reply(copy::room(roots.path(root))),
+        Request::MappedInodes => channel.reply(Ok(tree::mapped_inodes(runner))),
         Request::Extract(root) => {
-            let outcome = archive::replace(roots.path(root), channel.incoming_data());
+            let outcome = archive::extract(roots.path(root), channel.incoming_data());
             channel.reply(outcome)
         }
     }

@@ -1,6 +1,7 @@
 //! Signals for whole process trees. Only descendants are ever signalled, so this is safe outside a
 //! container too.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
@@ -8,6 +9,8 @@ use std::{fs, io, thread};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
 use nix::unistd::{Pid, getpid, getsid};
+
+use crate::protocol::MAPPED_INODES;
 
 /// How long to keep at processes that are stuck in the kernel.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -124,25 +127,24 @@ pub fn kill_all() -> Vec<WaitStatus> {
     ended
 }
 
-/// From a worker, stops or continues all the runner's programs. Workers share the runner's session
-/// and programs never do, so files can still be read meanwhile.
+/// The runner's programs, as a worker sees them. Workers share the runner's session and programs
+/// never do.
 ///
 /// `runner` is not always the worker's parent: an orphan's is init, whose descendants are everyone's.
-pub fn freeze(runner: Pid, frozen: bool) -> io::Result<()> {
-    let (start, workers) = (Instant::now(), getsid(None)?);
-    let programs = || {
-        descendants(runner)
-            .into_iter()
-            .filter(|process| process.session != workers)
-    };
-    if !frozen {
-        // Children first, or a shell that wakes early finds its job stopped and takes the terminal back.
-        send(&programs().rev().collect::<Vec<_>>(), Signal::SIGCONT);
-        return Ok(());
-    }
+fn programs(runner: Pid) -> io::Result<Vec<Process>> {
+    let workers = getsid(None)?;
+    let mut programs = descendants(runner);
+    programs.retain(|process| process.session != workers);
+    Ok(programs)
+}
+
+/// Stops every program. Workers go on, so files can still be read meanwhile.
+pub fn freeze(runner: Pid) -> io::Result<()> {
+    let start = Instant::now();
     // A program can fork while the signal is on its way, so go on until none runs.
     while start.elapsed() < PATIENCE {
-        let running: Vec<_> = programs().filter(|process| process.running).collect();
+        let mut running = programs(runner)?;
+        running.retain(|process| process.running);
         if running.is_empty() {
             break;
         }
@@ -150,4 +152,31 @@ pub fn freeze(runner: Pid, frozen: bool) -> io::Result<()> {
         thread::sleep(RETRY);
     }
     Ok(())
+}
+
+pub fn thaw(runner: Pid) -> io::Result<()> {
+    let mut programs = programs(runner)?;
+    // Children go first, or a shell that wakes early finds its job stopped and takes the terminal back.
+    programs.reverse();
+    send(&programs, Signal::SIGCONT);
+    Ok(())
+}
+
+/// The inodes of the files that programs can change by writing to memory, as some databases do.
+pub fn mapped_inodes(runner: Pid) -> Vec<u64> {
+    let mut inodes = BTreeSet::new();
+    for Process { pid, .. } in descendants(runner) {
+        // A process that has ended, or that Chromium has sandboxed, shows nothing.
+        let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+        for line in String::from_utf8_lossy(&maps).lines() {
+            // The fields are the addresses, permissions, offset, device, inode and path.
+            let fields: Vec<_> = line.split_whitespace().take(5).collect();
+            if let [_, "rw-s" | "rwxs" | "-w-s", _, _, inode] = fields[..]
+                && !line.ends_with("(deleted)")
+            {
+                inodes.extend(inode.parse::<u64>());
+            }
+        }
+    }
+    inodes.into_iter().take(MAPPED_INODES).collect()
 }

@@ -1,18 +1,72 @@
 //! Cursors that come with an agent or a worktree, from their creation to their end.
 
-use agora_agents::{Identity, PATIENCE, Prepared, START_PATIENCE};
+use std::sync::Arc;
+
+use agora_agents::{Agents, Identity, PATIENCE, Prepared, START_PATIENCE};
 use agora_api::link::DeclaredCursor;
+use agora_api::token::CursorClaims;
 use agora_api::{
-    Actor, Code, CreatedCursor, CursorId, CursorStatus, Error, NewCursor, Permission, Result,
-    limits,
+    Actor, Code, CreatedCursor, CursorId, Error, NewCursor, Permission, Result, limits,
 };
 use jiff::Timestamp;
 
-use crate::workspace::Workspace;
+use crate::state::Ledger;
+use crate::workspace::{Cursors, Lifecycle, Programs, Setup, new_identity, uninterrupted};
 
-impl Workspace {
+#[derive(Clone)]
+pub struct Launches {
+    setup: Arc<Setup>,
+    ledger: Ledger,
+    lifecycle: Lifecycle,
+    agents: Arc<Agents>,
+    cursors: Cursors,
+}
+
+impl Launches {
+    pub fn open(
+        setup: &Arc<Setup>,
+        ledger: &Ledger,
+        lifecycle: &Lifecycle,
+        agents: &Arc<Agents>,
+        cursors: &Cursors,
+    ) -> Self {
+        let launches = Self {
+            setup: setup.clone(),
+            ledger: ledger.clone(),
+            lifecycle: lifecycle.clone(),
+            agents: agents.clone(),
+            cursors: cursors.clone(),
+        };
+        launches.fail_earlier_agents();
+        launches
+    }
+
+    /// Creates a cursor, with the agent and the worktree that it asks for.
+    pub async fn create_cursor(&self, actor: &Actor, request: NewCursor) -> Result<CreatedCursor> {
+        if let Some(workspace) = &request.workspace {
+            self.setup.check_is(workspace)?;
+        }
+        let name = request.name.as_deref().unwrap_or_default().trim();
+        let identity = new_identity(&self.setup.id, &self.setup.key, name);
+        if request.launch.is_none() && request.worktree.is_none() {
+            return self.cursors.create(actor, &request, identity).await;
+        }
+        let this = self.clone();
+        let actor = actor.clone();
+        uninterrupted(async move { this.launch(&actor, &request, identity).await }).await
+    }
+
+    /// The same token that the controller puts in the Cursor's Secret.
+    pub fn declared_token(&self, object: &DeclaredCursor) -> String {
+        self.setup.key.sign(&CursorClaims {
+            issuer: self.setup.id.clone(),
+            cursor: object.id.clone(),
+            nonce: object.uid.clone(),
+        })
+    }
+
     /// A refusal leaves no cursor, folder or branch behind.
-    pub async fn launch(
+    async fn launch(
         &self,
         actor: &Actor,
         request: &NewCursor,
@@ -25,6 +79,7 @@ impl Workspace {
                 .any(|launch| launch.adapter == "command");
         if runs_anything
             && !self
+                .cursors
                 .grant(actor)?
                 .permissions
                 .contains(&Permission::Process)
@@ -32,6 +87,8 @@ impl Workspace {
             let message = "a worktree and the command adapter need the process permission, which this cursor lacks";
             return Err(Error::new(Code::Forbidden, message));
         }
+        // While they are held, a freeze or a suspend waits, and so does not catch git halfway.
+        let programs = self.lifecycle.programs().await?;
         let id = identity.cursor.clone();
         let prepared = self
             .agents
@@ -43,14 +100,17 @@ impl Workspace {
                 PATIENCE,
             )
             .await?;
-        let created = match self.enlist(actor, request, identity).await {
+        let created = match self.cursors.create(actor, request, identity).await {
             Ok(created) => created,
             Err(error) => {
                 prepared.discard().await;
                 return Err(error);
             }
         };
-        if let Err(error) = self.start_agent(prepared, &id, created.token.clone()).await {
+        if let Err(error) = self
+            .start_agent(prepared, &id, created.token.clone(), Ok(&programs))
+            .await
+        {
             self.ledger.apply(|state| {
                 state
                     .team
@@ -59,7 +119,10 @@ impl Workspace {
             return Err(error);
         }
         Ok(CreatedCursor {
-            cursor: self.cursor(&Actor::Admin, &id).unwrap_or(created.cursor),
+            cursor: self
+                .cursors
+                .get(&Actor::Admin, &id)
+                .unwrap_or(created.cursor),
             ..created
         })
     }
@@ -80,8 +143,15 @@ impl Workspace {
                 .launcher
                 .prepare(id, launch.as_ref(), worktree.as_ref(), START_PATIENCE)
                 .await?;
-            self.start_agent(prepared, id, self.declared_token(&object))
-                .await
+            // They are asked for only now, since preparing may have taken many minutes.
+            let programs = self.lifecycle.programs().await;
+            self.start_agent(
+                prepared,
+                id,
+                self.declared_token(&object),
+                programs.as_deref(),
+            )
+            .await
         };
         if let Err(Error { mut message, .. }) = launched.await {
             message.truncate(message.floor_char_boundary(limits::NOTE_BYTES));
@@ -91,22 +161,8 @@ impl Workspace {
         }
     }
 
-    /// Tells the agents of a cursor that has ended, been forgotten or left.
-    pub fn release_agent(&self, id: &CursorId) {
-        let status = self
-            .ledger
-            .read()
-            .team
-            .record(id)
-            .map(|record| record.cursor.status);
-        self.agents.cursor_ended(
-            id,
-            !matches!(status, Ok(CursorStatus::Done | CursorStatus::Failed)),
-        );
-    }
-
     /// Runners end their programs with the pod-agent, so at its start no agent is running and no worktree is being made.
-    pub fn bury_earlier_agents(&self) {
+    fn fail_earlier_agents(&self) {
         let launcher = &self.agents.launcher;
         let holders = launcher.worktree_holders();
         self.ledger.apply(|state| {
@@ -127,36 +183,35 @@ impl Workspace {
             }
         });
         for id in holders.iter().filter(|id| !self.is_live(id)) {
-            self.release_agent(id);
+            self.cursors.release_agent(id);
         }
     }
 
-    async fn start_agent(&self, prepared: Prepared, id: &CursorId, token: String) -> Result<()> {
-        let ready = async {
-            let cursor = self.cursor(&Actor::Admin, id)?;
-            let display = if cursor.adapter.is_some() {
-                Some(self.machine().await?.desktop.display())
-            } else {
-                None
-            };
-            self.ledger
-                .read()
-                .team
-                .record(id)?
-                .check_live()
-                .map(|()| (cursor, display))
-        };
-        let (cursor, display) = match ready.await {
+    async fn start_agent(
+        &self,
+        prepared: Prepared,
+        id: &CursorId,
+        token: String,
+        programs: Result<&Programs, &Error>,
+    ) -> Result<()> {
+        let ready = programs.map_err(Error::clone).and_then(|programs| {
+            let state = self.ledger.read();
+            let record = state.team.record(id)?;
+            record.check_live()?;
+            Ok((record.cursor.clone(), programs))
+        });
+        let (cursor, programs) = match ready {
             Ok(ready) => ready,
             Err(error) => {
                 prepared.discard().await;
                 return Err(error);
             }
         };
+        let display = cursor.adapter.is_some().then(|| programs.desktop.display());
         prepared.start(token, &cursor.goal, display).await?;
         if !self.is_live(id) {
             // It may have ended before there was anything to stop.
-            self.release_agent(id);
+            self.cursors.release_agent(id);
         } else if cursor.adapter.is_some() {
             self.ledger
                 .apply(|state| state.team.begin(id, Timestamp::now()));
@@ -165,10 +220,6 @@ impl Workspace {
     }
 
     fn is_live(&self, id: &CursorId) -> bool {
-        self.ledger
-            .read()
-            .team
-            .record(id)
-            .is_ok_and(|record| record.is_live())
+        self.ledger.read().is_live(id)
     }
 }

@@ -7,7 +7,7 @@ mod switches;
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use agora_agents::{Agents, Config, Connect};
@@ -15,36 +15,38 @@ use agora_api::token::TokenHash;
 use agora_api::{Error, Result};
 use agora_runner::{Root, Roots, Runner, User};
 
-pub use self::switches::{Switchboard, read_modules_file};
+pub use self::launch::Launches;
+pub use self::switches::{Switches, read_modules_file};
 use crate::state::Ledger;
 use crate::workspace::{Mode, Setup};
 
 const MODULE_SOCKETS: &str = "/run/agora-modules";
 const MODULE_HOME: &str = "/home/module";
 
-pub fn open(setup: &Setup, ledger: &Ledger) -> Result<(Agents, Switchboard)> {
+pub fn open(setup: &Setup, ledger: &Ledger) -> Result<Agents> {
     let host = host::Cursors {
         workspace: setup.id.clone(),
         key: setup.key.clone(),
         ledger: ledger.clone(),
     };
-    let state = setup.state.join("agents");
+    let state = state_folder(setup);
     // A workspace that is made again on a retained volume inherits no sessions, settings or logs.
-    if ledger.read().desk.key != Some(TokenHash::of(&setup.key.encode())) && state.exists() {
+    if ledger.read().desktop.key != Some(TokenHash::of(&setup.key.encode())) && state.exists() {
         agora_agents::disinherit(&state)
             .map_err(|error| Error::io("could not forget earlier sessions", &error))?;
     }
     let config = Config {
         workspace: setup.id.clone(),
         url: setup.local_url.clone(),
-        state: state.clone(),
+        state,
         desktop: setup.runner.clone(),
         modules: module_runners(setup),
     };
-    Ok((
-        Agents::open(config, Arc::new(host))?,
-        Switchboard::open(state.join("switches.json"))?,
-    ))
+    Agents::open(config, Arc::new(host))
+}
+
+fn state_folder(setup: &Setup) -> PathBuf {
+    setup.state.join("agents")
 }
 
 fn module_runners(setup: &Setup) -> Connect {

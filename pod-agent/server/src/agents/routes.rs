@@ -174,7 +174,7 @@ pub async fn logs(
     Path(id): Path<CursorId>,
     Query(LogsQuery { follow }): Query<LogsQuery>,
 ) -> Result<impl IntoResponse> {
-    let cursor = workspace.cursor(&actor, &id)?;
+    let cursor = workspace.cursors.get(&actor, &id)?;
     if cursor.adapter.is_none() {
         return Err(Error::new(
             Code::NotFound,
@@ -219,7 +219,8 @@ pub async fn switch_module(
         .into_iter()
         .find(|module| module.id == id)
         .ok_or_else(missing)?;
-    here.switch(move |positions| positions.modules.extend([(id, enabled)]))
+    here.switches
+        .set(move |positions| positions.modules.extend([(id, enabled)]))
         .await?;
     Ok(Json(Module { enabled, ..module }))
 }
@@ -228,7 +229,8 @@ pub async fn switch_autonomy(
     here: Here,
     Body(SetEnabled { enabled }): Body<SetEnabled>,
 ) -> Result<impl IntoResponse> {
-    here.switch(move |positions| positions.autonomy = Some(enabled))
+    here.switches
+        .set(move |positions| positions.autonomy = Some(enabled))
         .await?;
     Ok(Json(here.agents.autonomy.installation().await))
 }

@@ -1,20 +1,25 @@
 //! What stands in for the cluster in standalone mode: the `--modules` file, and the API's switches.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use agora_agents::Stored;
-use agora_api::agents::{DeclaredAgents, Switches};
+use agora_agents::{Agents, Stored};
+use agora_api::agents::{self, DeclaredAgents};
 use agora_api::{Code, Error, Result, check_name};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use crate::workspace::Workspace;
+use crate::workspace::{LatestDeclared, Setup};
 
-pub struct Switchboard {
-    positions: Stored<Positions>,
+#[derive(Clone)]
+pub struct Switches {
+    setup: Arc<Setup>,
+    agents: Arc<Agents>,
+    declared: LatestDeclared,
+    positions: Arc<Stored<Positions>>,
     /// Keeps an earlier declaration from overtaking a later one.
-    declaring: tokio::sync::Mutex<()>,
+    declaring: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -23,45 +28,50 @@ pub struct Positions {
     pub modules: BTreeMap<String, bool>,
 }
 
-impl Switchboard {
-    pub(super) fn open(path: PathBuf) -> Result<Self> {
+impl Switches {
+    pub fn open(
+        setup: &Arc<Setup>,
+        agents: &Arc<Agents>,
+        declared: &LatestDeclared,
+    ) -> Result<Self> {
+        let path = super::state_folder(setup).join("switches.json");
         Ok(Self {
-            positions: Stored::open(path)?,
-            declaring: Default::default(),
+            setup: setup.clone(),
+            agents: agents.clone(),
+            declared: declared.clone(),
+            positions: Arc::new(Stored::open(path)?),
+            declaring: Arc::default(),
         })
     }
-}
 
-impl Workspace {
+    /// Gives the agents what is declared of them, as the switches change it.
     pub async fn declare_agents(&self) -> Result<()> {
-        let _turn = self.switchboard.declaring.lock().await;
+        let _turn = self.declaring.lock().await;
         let mut declared = self.declared.borrow().agents.clone();
-        if self.is_standalone() {
-            let positions = self.switchboard.positions.get();
-            declared.switches =
-                Switches::from_env(positions.autonomy.unwrap_or(declared.switches.autonomy));
+        if self.setup.is_standalone() {
+            let positions = self.positions.get();
+            let autonomy = positions.autonomy.unwrap_or(declared.switches.autonomy);
+            declared.switches = agents::Switches::from_env(autonomy);
             for module in &mut declared.modules {
-                module.enabled = positions
-                    .modules
-                    .get(&module.id)
-                    .copied()
-                    .unwrap_or(module.enabled);
+                if let Some(enabled) = positions.modules.get(&module.id) {
+                    module.enabled = *enabled;
+                }
             }
         }
         self.agents.declare(declared).await
     }
 
-    pub(super) async fn switch(
+    pub(super) async fn set(
         &self,
         change: impl FnOnce(&mut Positions) + Send + 'static,
     ) -> Result<()> {
-        if !self.is_standalone() {
+        if !self.setup.is_standalone() {
             return Err(Error::new(
                 Code::Forbidden,
                 "this switch is the whole cluster's; set it through the gateway",
             ));
         }
-        self.switchboard.positions.update(change).await?;
+        self.positions.update(change).await?;
         self.declare_agents().await
     }
 }

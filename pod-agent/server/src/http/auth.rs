@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 
 use agora_api::extract::{Path, Query, bearer, flag, stream_token};
-use agora_api::routes::{Action, People, Route, Target};
+use agora_api::listen::UntilDelivered;
+use agora_api::routes::{Action, People, Route, RouteId, Target};
 use agora_api::token::{
     Assertion, Claims, CursorClaims, Subject, TokenHash, ViewerClaims, invalid_token,
 };
 use agora_api::{Actor, Code, CursorId, Error, Result, Role, WorkspaceId};
+use agora_coordination::lifecycle;
 use agora_stream::Viewer;
 use axum::extract::{FromRequestParts, MatchedPath, Request, State};
 use axum::middleware::Next;
@@ -18,7 +20,7 @@ use serde::Deserialize;
 
 use super::body;
 use crate::tools::Session;
-use crate::workspace::{Mode, Workspace};
+use crate::workspace::{Mode, NotAdmitted, Workspace};
 
 enum Caller {
     Cursor(CursorId),
@@ -36,6 +38,17 @@ impl Caller {
             Self::Cursor(_) => "its agents",
             Self::Vouched { .. } => "its users",
             Self::Viewer(_) => "its viewers",
+        }
+    }
+
+    fn admitted_as(&self, workspace: &Workspace) -> lifecycle::Caller {
+        match self {
+            Self::Vouched { .. } => lifecycle::Caller::Person,
+            Self::Viewer(_) => lifecycle::Caller::Agent,
+            Self::Cursor(id) => match workspace.ledger.read().team.record(id) {
+                Ok(record) if record.is_leaving() => lifecycle::Caller::MovingCursor,
+                _ => lifecycle::Caller::Agent,
+            },
         }
     }
 }
@@ -62,7 +75,7 @@ pub async fn admit(
     Path(names): Path<HashMap<String, String>>,
     mut request: Request,
     next: Next,
-) -> Result<Response> {
+) -> Result<Response, NotAdmitted> {
     let route = Route::find(request.method(), path.as_str())?;
     if route.people == People::Anyone {
         return Ok(next.run(request).await);
@@ -73,15 +86,20 @@ pub async fn admit(
         None => None,
     };
     let caller = authenticate(&workspace, token.as_deref()).await?;
+    let lifecycle = &workspace.lifecycle;
+    // The lifecycle sends a moving cursor's call back, for the gateway to replay where it arrives.
+    if caller.admitted_as(&workspace) == lifecycle::Caller::MovingCursor {
+        lifecycle.admit(lifecycle::Caller::MovingCursor).await?;
+    }
     authorize(&workspace, &caller, route)?;
     let common: Common = Query::of(request.uri())?;
     if route.target == Target::WorkspaceInPath
         && let Some(id) = names.get("id")
     {
-        workspace.check_is(&id.as_str().into())?;
+        workspace.setup.check_is(&id.as_str().into())?;
     }
     if let Some(id) = &common.workspace {
-        workspace.check_is(id)?;
+        workspace.setup.check_is(id)?;
     }
 
     let _reservation = body::read(&mut request, route, caller.party()).await?;
@@ -89,19 +107,33 @@ pub async fn admit(
     // Tool calls count for themselves, since the MCP handshake on the same route must wake nothing.
     let only_watches = matches!(&caller, Caller::Viewer(claims) if !claims.control);
     let wakes = route.wakes && common.wake && route.action != Action::CallTool && !only_watches;
-    let _pass = workspace.gate.admit(wakes).await?;
-    if wakes {
-        workspace.rouse().await?;
-    }
+    let admitted = lifecycle.admit(caller.admitted_as(&workspace)).await?;
+    let in_use = if wakes {
+        Some(lifecycle.begin_use().await?)
+    } else {
+        None
+    };
     let extensions = request.extensions_mut();
     extensions.insert(Wakes(wakes));
     extensions.insert(as_viewer(&caller));
     match caller {
-        Caller::Cursor(id) => drop(extensions.insert(Actor::Cursor(id))),
-        Caller::Vouched { subject, .. } => drop(extensions.insert(subject.actor())),
-        Caller::Viewer(claims) => drop(extensions.insert(claims)),
+        Caller::Cursor(id) => {
+            extensions.insert(Actor::Cursor(id));
+        }
+        Caller::Vouched { subject, .. } => {
+            extensions.insert(subject.actor());
+        }
+        Caller::Viewer(claims) => {
+            extensions.insert(claims);
+        }
     }
-    Ok(next.run(request).await)
+    let mut response = next.run(request).await;
+    // A download goes on after its handler has returned, and a drain must wait for that too.
+    if route.id == RouteId::DownloadFile && response.status().is_success() {
+        let grants = UntilDelivered::new((admitted, in_use));
+        response.extensions_mut().insert(grants);
+    }
+    Ok(response)
 }
 
 pub async fn admit_controller(
@@ -124,37 +156,56 @@ pub async fn admit_controller(
     }
 }
 
-async fn authenticate(workspace: &Workspace, token: Option<&str>) -> Result<Caller> {
+async fn authenticate(workspace: &Workspace, token: Option<&str>) -> Result<Caller, NotAdmitted> {
     let token = token
         .ok_or_else(|| Error::new(Code::Unauthorized, "send a token as Authorization: Bearer"))?;
-    let (key, now) = (&workspace.setup.key, Timestamp::now());
-    match &workspace.setup.mode {
-        Mode::Standalone { admin_token, .. } if *admin_token == TokenHash::of(token) => {
-            Ok(Caller::Vouched {
-                subject: Subject::Admin,
-                until: None,
-            })
-        }
-        _ if token.starts_with(CursorClaims::PREFIX) => workspace
-            .authenticate_cursor(token)
-            .await
-            .map(Caller::Cursor),
-        _ if token.starts_with(ViewerClaims::PREFIX) => {
-            let claims = key.verify(token, now)?;
-            workspace.check_share_link(&claims)?;
-            Ok(Caller::Viewer(claims))
-        }
-        _ => key.verify(token, now).map(
-            |Assertion {
-                 subject,
-                 session_ends_at,
-                 ..
-             }| Caller::Vouched {
-                subject,
-                until: session_ends_at,
-            },
-        ),
+    if let Mode::Standalone { admin_token, .. } = &workspace.setup.mode
+        && *admin_token == TokenHash::of(token)
+    {
+        return Ok(Caller::Vouched {
+            subject: Subject::Admin,
+            until: None,
+        });
     }
+    if token.starts_with(CursorClaims::PREFIX) {
+        return Ok(Caller::Cursor(authenticate_cursor(workspace, token).await?));
+    }
+    let key = &workspace.setup.key;
+    if token.starts_with(ViewerClaims::PREFIX) {
+        let claims = key.verify(token, Timestamp::now())?;
+        workspace.share_links.check(&claims)?;
+        return Ok(Caller::Viewer(claims));
+    }
+    let assertion: Assertion = key.verify(token, Timestamp::now())?;
+    Ok(Caller::Vouched {
+        subject: assertion.subject,
+        until: assertion.session_ends_at,
+    })
+}
+
+async fn authenticate_cursor(workspace: &Workspace, token: &str) -> Result<CursorId, NotAdmitted> {
+    if let Some(id) = workspace.cursors.with_token(token) {
+        return Ok(id);
+    }
+    let claims: CursorClaims = workspace.setup.key.verify(token, Timestamp::now())?;
+    let caller = if workspace.ledger.read().team.has_departed(&claims.cursor) {
+        lifecycle::Caller::MovingCursor
+    } else {
+        lifecycle::Caller::Agent
+    };
+    // Only a workspace that is open knows all its cursors, and so can say that one does not exist.
+    // It is asked again after the wait, which a drain cuts short.
+    workspace.lifecycle.admit(caller).await?;
+    if let Some(id) = workspace.cursors.await_declaration(token, &claims).await {
+        return Ok(id);
+    }
+    workspace.lifecycle.admit(caller).await?;
+
+    let message = match workspace.status.pod_status().problem {
+        Some(problem) if problem.contains(claims.cursor.as_str()) => problem,
+        _ => format!("cursor {} no longer exists", claims.cursor),
+    };
+    Err(Error::new(Code::Unauthorized, message).into())
 }
 
 fn authorize(workspace: &Workspace, caller: &Caller, route: &Route) -> Result<()> {

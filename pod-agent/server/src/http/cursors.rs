@@ -16,7 +16,7 @@ type One = Result<Json<Cursor>>;
 
 pub async fn list(Session { workspace, actor }: Session) -> Json<List<Cursor>> {
     Json(List {
-        items: workspace.cursors(&actor),
+        items: workspace.cursors.list(&actor),
     })
 }
 
@@ -26,16 +26,16 @@ pub async fn create(
 ) -> Result<(StatusCode, Json<CreatedCursor>)> {
     Ok((
         StatusCode::CREATED,
-        Json(workspace.create_cursor(&actor, request).await?),
+        Json(workspace.launches.create_cursor(&actor, request).await?),
     ))
 }
 
 pub async fn read(Session { workspace, actor }: Session, Path(id): Id) -> One {
-    workspace.cursor(&actor, &id).map(Json)
+    workspace.cursors.get(&actor, &id).map(Json)
 }
 
 pub async fn delete(Session { workspace, actor }: Session, Path(id): Id) -> One {
-    workspace.delete_cursor(&actor, &id).await.map(Json)
+    workspace.cursors.delete(&actor, &id).await.map(Json)
 }
 
 pub async fn cancel(
@@ -44,17 +44,18 @@ pub async fn cancel(
     Body(request): Body<Cancellation>,
 ) -> One {
     workspace
+        .cursors
         .cancel(&actor, &id, request.reason)
         .await
         .map(Json)
 }
 
 pub async fn pause(Session { workspace, actor }: Session, Path(id): Id) -> One {
-    workspace.pause(&actor, &id).await.map(Json)
+    workspace.cursors.pause(&actor, &id).await.map(Json)
 }
 
 pub async fn resume(Session { workspace, actor }: Session, Path(id): Id) -> One {
-    workspace.resume(&actor, &id).await.map(Json)
+    workspace.cursors.resume(&actor, &id).await.map(Json)
 }
 
 pub async fn message(
@@ -62,7 +63,11 @@ pub async fn message(
     Path(id): Id,
     Body(request): Body<NewMessage>,
 ) -> Result<Json<Message>> {
-    workspace.message(&actor, &id, request.text).await.map(Json)
+    workspace
+        .cursors
+        .message(&actor, &id, request.text)
+        .await
+        .map(Json)
 }
 
 pub async fn transfer(
@@ -75,6 +80,7 @@ pub async fn transfer(
         .get(Permit::HEADER)
         .and_then(|permit| permit.to_str().ok());
     workspace
+        .cluster
         .transfer(&actor, &id, request, permit.map(str::to_owned))
         .await
         .map(Json)
@@ -88,6 +94,7 @@ pub async fn wait(
     let wait = limits::wait(request.wait_ms, limits::DEFAULT_WAIT);
     Ok(Json(
         workspace
+            .cursors
             .wait_until_ended(&actor, &[id], false, wait)
             .await?
             .remove(0),

@@ -35,7 +35,8 @@ pub async fn poll(
         limits::wait(query.wait_ms, Duration::ZERO),
     );
     workspace
-        .events(start(&workspace, &query), &filter, PAGE, wait)
+        .events
+        .page(start(&workspace, &query), &filter, PAGE, wait)
         .await
         .map(Json)
 }
@@ -64,13 +65,14 @@ pub async fn follow(
                 .is_ok_and(|record| record.is_live())
         });
         if has_ended
-            || workspace.gate.is_closed()
+            || workspace.lifecycle.is_closed()
             || caller.until.is_some_and(|until| until <= Timestamp::now())
         {
             return None;
         }
         let page = workspace
-            .events(since, &filter, PAGE, HEARTBEAT)
+            .events
+            .page(since, &filter, PAGE, HEARTBEAT)
             .await
             .ok()?;
         let next = Some(page.next);

@@ -22,7 +22,7 @@ type FilePath = Path<(String, String)>;
 
 /// A cursor that reaches only the browser's folders sees only those.
 pub async fn list_home(Session { workspace, actor }: Session) -> Result<Json<List<FileEntry>>> {
-    let root = workspace.files_of(&actor)?;
+    let root = workspace.cursors.files_of(&actor)?;
     if root != Root::BrowserFiles {
         return list(&workspace, root, "").await;
     }
@@ -59,7 +59,7 @@ pub async fn download(
     Path((_, path)): FilePath,
 ) -> Result<Response> {
     let path = in_home(path);
-    let root = workspace.files_of(&actor)?;
+    let root = workspace.cursors.files_of(&actor)?;
     let runner = &workspace.setup.runner;
     if runner
         .describe(root, &path)
@@ -97,7 +97,7 @@ pub async fn upload(
     body: Body,
 ) -> Result<Json<FileEntry>> {
     let path = in_home(path);
-    let root = workspace.files_of(&actor)?;
+    let root = workspace.cursors.files_of(&actor)?;
     let mut received = 0;
     let chunks = steady(body).map(move |chunk| {
         received += chunk.as_ref().map_or(0, Bytes::len);

@@ -2,14 +2,14 @@
 
 use std::convert::Infallible;
 use std::pin::pin;
-use std::time::Duration;
 
 use agora_api::extract::{Json as Body, Query};
 use agora_api::link::{
-    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, Report,
-    STATUS,
+    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, Export, IMPORT,
+    ROOM, Report, STATUS,
 };
-use agora_api::{Result, limits};
+use agora_api::{Code, CursorId, Result};
+use agora_coordination::lifecycle::Caller;
 use axum::body::Body as Stream;
 use axum::extract::State;
 use axum::routing::{get, post, put};
@@ -19,66 +19,76 @@ use serde::Deserialize;
 use tokio_util::io::StreamReader;
 
 use super::files::steady;
-use crate::workspace::Workspace;
-
-/// Longer than any call may wait.
-const DRAIN_PATIENCE: Duration = limits::WAIT.saturating_add(Duration::from_secs(2));
+use crate::workspace::{NotAdmitted, Workspace};
 
 type Here = State<Workspace>;
 
 pub fn routes() -> Router<Workspace> {
     Router::new()
-        .route(
-            DECLARED,
-            put(async |State(here): Here, Body(declared): Body<Declared>| {
-                here.declare(declared).await
-            }),
-        )
+        .route(DECLARED, put(declare))
         .route(STATUS, get(status))
         .route(DRAIN, post(drain))
+        .route(ROOM, get(room))
         .route(EXPORT, get(export))
         .route(IMPORT, put(import))
-        .route(
-            ADOPT,
-            post(async |State(here): Here, Body(adoption): Body<Adoption>| {
-                here.adopt(adoption).await
-            }),
-        )
-        .route(
-            DISMISS,
-            post(async |State(here): Here, Body(cursors)| here.dismiss(cursors).await),
-        )
+        .route(ADOPT, post(adopt))
+        .route(DISMISS, post(dismiss))
 }
 
-async fn status(State(here): Here) -> Stream {
+async fn declare(here: Here, Body(declared): Body<Declared>) -> Result<()> {
+    here.declaration.declare(declared).await
+}
+
+async fn status(here: Here) -> Stream {
     let line =
         |report: &Report| serde_json::to_string(report).expect("reports are plain data") + "\n";
+    let batches = here.status.follow_reports();
     Stream::from_stream(
-        here.follow_reports()
-            .map(move |reports| Ok::<_, Infallible>(reports.iter().map(line).collect::<String>())),
+        batches.map(move |batch| Ok::<_, Infallible>(batch.iter().map(line).collect::<String>())),
     )
 }
 
-async fn drain(State(here): Here, Body(drain): Body<Drain>) -> Result<Json<Vec<Report>>> {
-    if drain.only_if_wanted {
-        here.check_wants_suspend()?;
+async fn drain(here: Here, Body(drain): Body<Drain>) -> Result<Json<Vec<Report>>> {
+    let drained = if drain.only_if_wanted {
+        here.lifecycle.drain_if_wanted().await
+    } else {
+        here.lifecycle.drain().await
+    };
+    match drained {
+        Ok(()) => {}
+        Err(in_use) if in_use.code == Code::Conflict => return Err(in_use),
+        // A full disk must not keep the pod for ever: the last saved state stands.
+        Err(error) => tracing::error!(%error, "could not save everything before suspending"),
     }
-    // A full disk must not keep the pod for ever: the last saved state stands.
-    if let Err(error) = here.drain(DRAIN_PATIENCE).await {
-        tracing::error!(%error, "could not save everything before suspending");
-    }
-    Ok(Json(here.all_reports()))
+    Ok(Json(here.status.all_reports()))
 }
 
 #[derive(Deserialize)]
-struct ExportQuery {
+struct RoomQuery {
     contents: Contents,
 }
 
-async fn export(State(here): Here, Query(query): Query<ExportQuery>) -> Stream {
-    Stream::from_stream(here.export(query.contents))
+async fn room(here: Here, Query(query): Query<RoomQuery>) -> Result<Json<u64>> {
+    here.copies.room(query.contents).await.map(Json)
 }
 
-async fn import(State(here): Here, body: Stream) -> Result<()> {
-    here.import(StreamReader::new(pin!(steady(body)))).await
+async fn export(here: Here, Query(export): Query<Export>) -> Result<Stream> {
+    let chunks = here.copies.export(export).await?;
+    Ok(Stream::from_stream(chunks.map(Ok::<_, Infallible>)))
+}
+
+async fn import(here: Here, body: Stream) -> Result<()> {
+    let export = pin!(steady(body));
+    here.copies.import(StreamReader::new(export)).await
+}
+
+/// An adoption is admitted like any call, so that a pod which is draining takes no cursor in.
+async fn adopt(here: Here, Body(adoption): Body<Adoption>) -> Result<(), NotAdmitted> {
+    let _admitted = here.lifecycle.admit(Caller::Person).await?;
+    let _in_use = here.lifecycle.begin_use().await?;
+    Ok(here.cluster.adopt(adoption).await?)
+}
+
+async fn dismiss(here: Here, Body(cursors): Body<Vec<CursorId>>) -> Result<()> {
+    here.cluster.dismiss(cursors).await
 }

@@ -11,7 +11,7 @@ use crate::workspace::Workspace;
 
 pub async fn list(State(workspace): State<Workspace>) -> Json<List<ShareLink>> {
     Json(List {
-        items: workspace.share_links(),
+        items: workspace.share_links.list(),
     })
 }
 
@@ -20,7 +20,7 @@ pub async fn create(
     State(workspace): State<Workspace>,
     Body(request): Body<NewViewerToken>,
 ) -> Result<(StatusCode, Json<ViewerToken>)> {
-    let link = workspace.add_share_link(&request).await?;
+    let link = workspace.share_links.add(&request).await?;
     let setup = &workspace.setup;
     let token = setup.key.sign(&ViewerClaims::from(&link));
     let url = format!(
@@ -34,5 +34,5 @@ pub async fn remove(
     State(workspace): State<Workspace>,
     Path(id): Path<String>,
 ) -> Result<Json<ShareLink>> {
-    workspace.remove_share_link(&id).await.map(Json)
+    workspace.share_links.remove(&id).await.map(Json)
 }

@@ -1,4 +1,4 @@
-//! Hands stream requests to the running machine's live view.
+//! Hands stream requests to the live view.
 
 use agora_api::Result;
 use agora_api::ice::{ICE_SERVERS, IceServers};
@@ -19,22 +19,23 @@ pub async fn watch(
     Extension(Wakes(wakes)): Extension<Wakes>,
     mut request: Request,
 ) -> Result<Response> {
-    let machine = if wakes {
-        workspace.machine().await?
+    let programs = if wakes {
+        workspace.lifecycle.programs().await?
     } else {
-        workspace.machine_if_awake().await?
+        workspace.lifecycle.programs_if_awake().await?
     };
     let ice = ice_servers(&workspace, &request);
     request.extensions_mut().insert(ice);
     if let Some(claims) = request.extensions_mut().remove::<ViewerClaims>() {
         let withdrawal: Withdrawal = workspace
+            .share_links
             .clone()
-            .share_link_withdrawn(claims)
+            .withdrawn(claims)
             .boxed()
             .shared();
         request.extensions_mut().insert(withdrawal);
     }
-    let Ok(response) = machine.stream_routes.clone().oneshot(request).await;
+    let Ok(response) = programs.stream_routes.clone().oneshot(request).await;
     Ok(response)
 }
 

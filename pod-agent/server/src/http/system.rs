@@ -25,7 +25,7 @@ pub async fn openapi() -> Json<serde_json::Value> {
 
 pub async fn me(Session { workspace, actor }: Session) -> Result<Json<Me>> {
     Ok(Json(match &actor {
-        Actor::Cursor(id) => Me::Cursor(workspace.cursor(&actor, id)?.into()),
+        Actor::Cursor(id) => Me::Cursor(workspace.cursors.get(&actor, id)?.into()),
         Actor::Human(name) => Me::User {
             name: name.clone(),
             groups: Vec::new(),
@@ -37,7 +37,7 @@ pub async fn me(Session { workspace, actor }: Session) -> Result<Json<Me>> {
 pub async fn system(State(workspace): State<Workspace>) -> Json<System> {
     Json(System {
         version: env!("CARGO_PKG_VERSION").into(),
-        standalone: workspace.is_standalone(),
+        standalone: workspace.setup.is_standalone(),
         default_namespace: workspace.setup.id.namespace().map(Into::into),
         public_url: None,
     })

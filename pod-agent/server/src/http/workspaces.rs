@@ -16,23 +16,23 @@ type Described = Result<Json<agora_api::Workspace>>;
 type Created<T> = Result<(StatusCode, Json<T>)>;
 
 pub async fn all(State(workspace): State<Workspace>) -> Json<List<agora_api::Workspace>> {
-    list(vec![workspace.describe()])
+    list(vec![workspace.status.describe()])
 }
 
 pub async fn read(State(workspace): State<Workspace>) -> Json<agora_api::Workspace> {
-    Json(workspace.describe())
+    Json(workspace.status.describe())
 }
 
 pub async fn checkpoints(State(workspace): State<Workspace>) -> Json<List<Checkpoint>> {
-    list(workspace.checkpoints())
+    list(workspace.checkpoints.list())
 }
 
 pub async fn locks(State(workspace): State<Workspace>) -> Json<List<Lock>> {
-    list(workspace.locks())
+    list(workspace.control.locks())
 }
 
 pub async fn tabs(State(workspace): State<Workspace>) -> Json<List<Tab>> {
-    list(workspace.tabs())
+    list(workspace.tabs.list())
 }
 
 fn list<T>(items: Vec<T>) -> Json<List<T>> {
@@ -45,7 +45,7 @@ pub async fn create(
 ) -> Created<CreatedWorkspace> {
     Ok((
         StatusCode::CREATED,
-        Json(workspace.create_workspace(&actor, request).await?),
+        Json(workspace.cluster.create_workspace(&actor, request).await?),
     ))
 }
 
@@ -55,7 +55,7 @@ pub async fn fork(
 ) -> Created<CreatedWorkspace> {
     Ok((
         StatusCode::CREATED,
-        Json(workspace.fork(&actor, name).await?),
+        Json(workspace.cluster.fork(&actor, name).await?),
     ))
 }
 
@@ -67,24 +67,20 @@ pub async fn delete() -> Error {
 }
 
 pub async fn start(State(workspace): State<Workspace>) -> Described {
-    workspace
-        .machine()
-        .await
-        .map(|_| Json(workspace.describe()))
+    workspace.lifecycle.programs().await?;
+    Ok(Json(workspace.status.describe()))
 }
 
 pub async fn suspend(Session { workspace, actor }: Session) -> Described {
-    workspace
-        .suspend(&actor)
-        .await
-        .map(|()| Json(workspace.describe()))
+    workspace.control.check_not_in_the_way(&actor)?;
+    workspace.lifecycle.suspend().await?;
+    Ok(Json(workspace.status.describe()))
 }
 
 pub async fn freeze(Session { workspace, actor }: Session) -> Described {
-    workspace
-        .freeze(&actor)
-        .await
-        .map(|()| Json(workspace.describe()))
+    workspace.control.check_not_in_the_way(&actor)?;
+    workspace.lifecycle.freeze().await?;
+    Ok(Json(workspace.status.describe()))
 }
 
 pub async fn checkpoint(
@@ -93,7 +89,7 @@ pub async fn checkpoint(
 ) -> Created<Checkpoint> {
     Ok((
         StatusCode::CREATED,
-        Json(workspace.checkpoint(request).await?),
+        Json(workspace.checkpoints.create(request).await?),
     ))
 }
 
@@ -101,48 +97,50 @@ pub async fn delete_checkpoint(
     State(workspace): State<Workspace>,
     Path((_, name)): Path<(String, String)>,
 ) -> Result<Json<Checkpoint>> {
-    workspace.delete_checkpoint(&name).await.map(Json)
+    workspace.checkpoints.delete(name).await.map(Json)
 }
 
 pub async fn restore(
     Session { workspace, actor }: Session,
     Body(request): Body<Restore>,
 ) -> Result<Json<Checkpoint>> {
-    workspace.restore(&actor, request).await.map(Json)
+    workspace
+        .checkpoints
+        .restore(&actor, request)
+        .await
+        .map(Json)
 }
 
 pub async fn resize(Session { workspace, actor }: Session, Body(size): Body<Size>) -> Described {
-    workspace
-        .resize(&actor, size)
-        .await
-        .map(|()| Json(workspace.describe()))
+    workspace.screen.resize(&actor, size).await?;
+    Ok(Json(workspace.status.describe()))
 }
 
 pub async fn layout(
     Session { workspace, actor }: Session,
     Body(SetLayout { layout }): Body<SetLayout>,
 ) -> Described {
-    workspace
-        .set_layout(&actor, layout)
-        .await
-        .map(|()| Json(workspace.describe()))
+    workspace.screen.set_layout(&actor, layout).await?;
+    Ok(Json(workspace.status.describe()))
 }
 
 pub async fn take_control(
     Session { workspace, actor }: Session,
     Body(request): Body<TakeControl>,
 ) -> Result<Json<Lock>> {
-    workspace.take_control(&actor, request).await.map(Json)
+    workspace
+        .control
+        .take_control(&actor, request)
+        .await
+        .map(Json)
 }
 
 pub async fn return_control(
     Session { workspace, actor }: Session,
     Body(request): Body<ReturnControl>,
 ) -> Described {
-    workspace
-        .return_control(&actor, request)
-        .await
-        .map(|()| Json(workspace.describe()))
+    workspace.control.return_control(&actor, request).await?;
+    Ok(Json(workspace.status.describe()))
 }
 
 pub async fn board(State(workspace): State<Workspace>) -> Json<Board> {

@@ -9,16 +9,13 @@ use clap::{ArgAction, Args, Parser};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-/// Kubernetes waits 30 s by default, and stopping the desktop needs some of that.
-const SIGTERM_PATIENCE: Duration = Duration::from_secs(8);
-
 /// Hosts one Agora workspace: its API, desktop, browser and live view.
 #[derive(Parser)]
 #[command(version)]
 enum Command {
     /// Run in a workspace's pod, as the controller does.
     Serve(pod::Options),
-    /// Run one workspace, named `default`, on this machine, without Kubernetes.
+    /// Run one workspace, named `default`, on this programs, without Kubernetes.
     Standalone(Box<standalone::Options>),
 }
 
@@ -53,10 +50,8 @@ pub fn run() -> anyhow::Result<()> {
 }
 
 async fn serve(command: Command) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let workspace = match command {
         Command::Serve(options) => pod::start(options).await?,
         Command::Standalone(options) => standalone::start(*options).await?,
@@ -65,5 +60,14 @@ async fn serve(command: Command) -> anyhow::Result<()> {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
-    Ok(workspace.drain(SIGTERM_PATIENCE).await?)
+    tracing::info!("stopping once running calls have finished; Ctrl-C cuts them short");
+    // The kubelet may repeat its SIGTERM, so only a person's Ctrl-C means that time is up.
+    let hurried = async {
+        interrupt.recv().await;
+        workspace.lifecycle.drain_within(Duration::ZERO).await
+    };
+    tokio::select! {
+        drained = workspace.lifecycle.drain() => Ok(drained?),
+        drained = hurried => Ok(drained?),
+    }
 }

@@ -59,7 +59,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         browser_sandbox: options.shared.browser_sandbox,
     })?;
     if !options.head_start.is_empty() {
-        workspace.take_head_start(
+        workspace.declaration.take_head_start(
             serde_json::from_str(&options.head_start).context("AGORA_HEAD_START is not valid")?,
         );
     }

@@ -188,6 +188,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
     })?;
     let created_at = Timestamp::try_from(fs::metadata(key_file)?.modified()?)?;
     workspace
+        .declaration
         .declare(Declared {
             settings: Settings::from(&config),
             created_at,

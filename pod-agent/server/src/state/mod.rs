@@ -1,10 +1,10 @@
-//! Everything that outlasts the process, and the one way to change it.
+//! What outlasts the process, apart from the agents' own files, and the one way to change it.
 //!
 //! Changes apply in memory at once, under a lock that is never held across IO. One thread writes
 //! them out in groups, and [`Ledger::flush`] returns only when they are on disk. Events are
 //! shown to readers only then, so no id is ever seen twice with different meanings.
 
-mod desk;
+mod desktop;
 mod log;
 mod rows;
 mod store;
@@ -97,6 +97,13 @@ impl Ledger {
             self.0.applied.send_replace(());
         }
         outcome
+    }
+
+    /// Changes the state, and returns once the change is on disk.
+    pub async fn commit<T>(&self, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        let outcome = self.apply(change)?;
+        self.flush().await?;
+        Ok(outcome)
     }
 
     pub fn announce(&self, notice: Notice) {

@@ -6,7 +6,7 @@ use agora_api::{Checkpoint, CursorId, ShareLink, WorkspaceId};
 use agora_coordination::{Limits, Saved, Team};
 use jiff::Timestamp;
 
-use super::desk::{Desk, Tracked};
+use super::desktop::{SavedDesktop, Tracked};
 use super::log::Entry;
 use super::store::{Batch, Store};
 
@@ -15,13 +15,13 @@ const LOCK: &str = "lock";
 const TOPIC: &str = "topic";
 const ARCHIVED_TOPIC: &str = "archived-topic";
 const POST: &str = "post";
-const DESK: &str = "desk";
+const DESKTOP: &str = "desk";
 const CHECKPOINTS: &str = "checkpoints";
 const LINKS: &str = "links";
 
 pub struct State {
     pub team: Team,
-    pub desk: Tracked<Desk>,
+    pub desktop: Tracked<SavedDesktop>,
     /// Oldest first.
     pub checkpoints: Tracked<Vec<Checkpoint>>,
     /// The share links of a standalone workspace, oldest first.
@@ -49,7 +49,7 @@ impl State {
         };
         Ok(Self {
             team: Team::new(workspace, limits, saved),
-            desk: Tracked::new(store.rows(DESK)?.pop().unwrap_or_default()),
+            desktop: Tracked::new(store.rows(DESKTOP)?.pop().unwrap_or_default()),
             checkpoints: Tracked::new(store.rows(CHECKPOINTS)?.pop().unwrap_or_default()),
             links: Tracked::new(store.rows(LINKS)?.pop().unwrap_or_default()),
             revision: 0,
@@ -58,6 +58,11 @@ impl State {
     }
 
     /// The revision at which a cursor last changed.
+    /// Whether there is such a cursor, and it has not ended.
+    pub fn is_live(&self, id: &CursorId) -> bool {
+        self.team.record(id).is_ok_and(|record| record.is_live())
+    }
+
     pub fn revision_of(&self, cursor: &CursorId) -> u64 {
         self.cursor_revisions
             .get(cursor)
@@ -67,7 +72,9 @@ impl State {
 
     /// Moves what has changed into `batch`, and returns the cursors that were released.
     pub(super) fn collect_changes(&mut self, batch: &mut Batch, now: Timestamp) -> Vec<CursorId> {
-        let (changes, team, mut new) = (self.team.take_changes(), &self.team, Batch::default());
+        let changes = self.team.take_changes();
+        let team = &self.team;
+        let mut new = Batch::default();
         for id in changes.cursors {
             let record = team.record(&id).ok();
             new.put(CURSOR, &id, record);
@@ -76,27 +83,24 @@ impl State {
                 None => self.cursor_revisions.remove(&id),
             };
         }
-        changes
-            .locks
-            .into_iter()
-            .for_each(|surface| new.put(LOCK, surface, team.lock(surface)));
-        changes
-            .topics
-            .iter()
-            .for_each(|topic| new.put(TOPIC, topic, team.topic(topic)));
+        for surface in changes.locks {
+            new.put(LOCK, surface, team.lock(surface));
+        }
+        for topic in &changes.topics {
+            new.put(TOPIC, topic, team.topic(topic));
+        }
         for digest in &changes.archived_topics {
             new.put(ARCHIVED_TOPIC, digest, Some(digest));
         }
-        changes
-            .posts
-            .into_iter()
-            .for_each(|id| new.put(POST, id, team.posts().rfind(|post| post.id == id)));
-        self.desk
-            .take_change()
-            .inspect(|desk| new.put(DESK, "", Some(desk)));
-        self.checkpoints
-            .take_change()
-            .inspect(|checkpoints| new.put(CHECKPOINTS, "", Some(checkpoints)));
+        for id in changes.posts {
+            new.put(POST, id, team.posts().rfind(|post| post.id == id));
+        }
+        if let Some(desktop) = self.desktop.take_change() {
+            new.put(DESKTOP, "", Some(desktop));
+        }
+        if let Some(checkpoints) = self.checkpoints.take_change() {
+            new.put(CHECKPOINTS, "", Some(checkpoints));
+        }
         if let Some(links) = self.links.take_change() {
             new.put(LINKS, "", Some(links));
         }

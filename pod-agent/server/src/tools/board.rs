@@ -65,6 +65,7 @@ impl Session {
         let id = own_cursor(&self.actor)?;
         let post = self
             .workspace
+            .ledger
             .commit(|state| state.team.post(id, kind, &topic, text, Timestamp::now()))
             .await?;
         let topic = quoted(&post.topic);

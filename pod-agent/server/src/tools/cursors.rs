@@ -37,7 +37,11 @@ impl Session {
             worktree,
             ..NewCursor::default()
         };
-        let created = self.workspace.create_cursor(&self.actor, request).await?;
+        let created = self
+            .workspace
+            .launches
+            .create_cursor(&self.actor, request)
+            .await?;
         let text = format!(
             "Spawned {} with permissions: {}.",
             created.cursor.id,
@@ -75,6 +79,7 @@ impl Session {
             Activity::Blocked => CursorStatus::Blocked,
         };
         self.workspace
+            .cursors
             .commit(|state| state.team.set_status(id, status, Timestamp::now()))
             .await?;
         Ok(self.acknowledge(&format!("Your status is {status}.")))
@@ -94,6 +99,7 @@ impl Session {
             },
         );
         self.workspace
+            .cursors
             .commit(|state| state.team.report(id, progress, Timestamp::now()))
             .await?;
         Ok(self.acknowledge("Reported."))
@@ -102,6 +108,7 @@ impl Session {
     pub(super) async fn complete(&self, result: Value) -> Result<ToolOutput> {
         let id = own_cursor(&self.actor)?;
         self.workspace
+            .cursors
             .commit(|state| state.team.complete(id, result, Timestamp::now()))
             .await?;
         Ok(ToolOutput::text(
@@ -112,6 +119,7 @@ impl Session {
     pub(super) async fn fail(&self, reason: String) -> Result<ToolOutput> {
         let id = own_cursor(&self.actor)?;
         self.workspace
+            .cursors
             .commit(|state| state.team.fail(id, reason, Timestamp::now()))
             .await?;
         Ok(ToolOutput::text(
@@ -129,6 +137,7 @@ impl Session {
         };
         let messages = self
             .workspace
+            .events
             .wait_for(limits::wait(wait_ms, Duration::ZERO), read)
             .await?
             .unwrap_or_default();
@@ -152,12 +161,16 @@ impl Session {
     }
 
     pub(super) async fn message(&self, Message { to, text }: Message) -> Result<ToolOutput> {
-        let message = self.workspace.message(&self.actor, &to, text).await?;
+        let message = self
+            .workspace
+            .cursors
+            .message(&self.actor, &to, text)
+            .await?;
         Ok(ToolOutput::text(format!("Sent to {to}.")).with_data(&message))
     }
 
     pub(super) fn list(&self) -> ToolOutput {
-        let cursors = self.workspace.cursors(&self.actor);
+        let cursors = self.workspace.cursors.list(&self.actor);
         let is_root = |cursor: &&Cursor| {
             !cursors
                 .iter()
@@ -188,7 +201,7 @@ impl Session {
     }
 
     pub(super) fn get(&self, reference: &CursorId) -> Result<ToolOutput> {
-        let cursor = self.workspace.cursor(&self.actor, reference)?;
+        let cursor = self.workspace.cursors.get(&self.actor, reference)?;
         let mut lines = vec![
             line(&cursor, usize::MAX),
             format!("goal: {}", quoted(&cursor.goal)),
@@ -233,13 +246,15 @@ impl Session {
         if cursors.is_empty() {
             let children = self
                 .workspace
-                .cursors(&self.actor)
+                .cursors
+                .list(&self.actor)
                 .into_iter()
                 .filter(|cursor| cursor.parent.as_ref() == self.actor.cursor());
             cursors = children.map(|cursor| cursor.id).collect();
         }
         let cursors = self
             .workspace
+            .cursors
             .wait_until_ended(
                 &self.actor,
                 &cursors,
@@ -286,11 +301,12 @@ impl Session {
             },
         ) = (self, control);
         let cursor = match op {
-            ControlOp::Pause => here.pause(actor, &cursor).await?,
-            ControlOp::Resume => here.resume(actor, &cursor).await?,
-            ControlOp::Cancel => here.cancel(actor, &cursor, reason).await?,
+            ControlOp::Pause => here.cursors.pause(actor, &cursor).await?,
+            ControlOp::Resume => here.cursors.resume(actor, &cursor).await?,
+            ControlOp::Cancel => here.cursors.cancel(actor, &cursor, reason).await?,
             ControlOp::Transfer => {
-                here.transfer(actor, &cursor, Transfer { parent, workspace }, None)
+                here.cluster
+                    .transfer(actor, &cursor, Transfer { parent, workspace }, None)
                     .await?
             }
         };

@@ -18,7 +18,7 @@ use tokio::time::timeout;
 pub use self::cancellations::Cancellations;
 use crate::caller::{own_cursor, owner};
 use crate::metrics;
-use crate::workspace::Workspace;
+use crate::workspace::{self, Workspace};
 
 /// An authenticated caller in its workspace.
 #[derive(Clone)]
@@ -29,7 +29,7 @@ pub struct Session {
 
 impl ToolHost for Session {
     async fn grant(&self) -> Result<Grant> {
-        self.workspace.grant(&self.actor)
+        self.workspace.cursors.grant(&self.actor)
     }
 
     async fn call(
@@ -83,13 +83,12 @@ impl Session {
         held: Duration,
     ) -> Result<ToolOutput> {
         let arrived = Instant::now();
-        tool.check(&self.workspace.grant(&self.actor)?)?;
+        tool.check(&self.workspace.cursors.grant(&self.actor)?)?;
         let mut call = tool.parse(arguments)?;
         self.check_standing(tool.effect, &call)?;
-        let _pass = self.workspace.gate.admit(true).await?;
         let awake = timeout(timing::patience(held), self.wake_for(&call)).await;
         let waited = held.saturating_add(arrived.elapsed());
-        awake.map_err(|_| timing::too_late(waited))??;
+        let _in_use = awake.map_err(|_| timing::too_late(waited))??;
         match call.fit(waited)? {
             Some(limit) => timeout(limit, self.run(call))
                 .await
@@ -98,11 +97,14 @@ impl Session {
         }
     }
 
-    async fn wake_for(&self, call: &Call) -> Result<()> {
-        match call {
-            Call::Browser(_) | Call::Desktop(_) => self.workspace.machine().await.map(drop),
-            Call::Team(_) => self.workspace.rouse().await,
+    /// The call counts as use of the workspace until what this returns is dropped.
+    async fn wake_for(&self, call: &Call) -> Result<workspace::Grant> {
+        let lifecycle = &self.workspace.lifecycle;
+        let in_use = lifecycle.begin_use().await?;
+        if matches!(call, Call::Browser(_) | Call::Desktop(_)) {
+            lifecycle.programs().await?;
         }
+        Ok(in_use)
     }
 
     async fn run(&self, call: Call) -> Result<ToolOutput> {
@@ -136,36 +138,39 @@ impl Session {
     }
 
     async fn browser(&self, call: BrowserCall) -> Result<ToolOutput> {
-        let (machine, owner) = (self.workspace.machine().await?, owner(&self.actor));
-        let files = self.workspace.files_of(&self.actor)?;
+        let programs = self.workspace.lifecycle.programs().await?;
+        let owner = owner(&self.actor);
+        let files = self.workspace.cursors.files_of(&self.actor)?;
         let outcome = if call.effect() == Effect::Input {
-            let tab = machine.browser.target(&owner, &call).map(Surface::Tab);
+            let tab = programs.browser.target(&owner, &call).map(Surface::Tab);
             let next = match call {
                 BrowserCall::Click(_) | BrowserCall::Press(_) => Next::MayCopy,
                 _ => Next::CopiesNothing,
             };
             let input = async {
-                machine.desktop.take_back_clipboard(next).await?;
-                machine.browser.call(&owner, call, files).await
+                programs.desktop.take_back_clipboard(next).await?;
+                programs.browser.call(&owner, call, files).await
             };
             self.workspace
-                .guard_input(&self.actor, &machine, tab.into_iter().collect(), input)
+                .control
+                .guard_input(&self.actor, &programs, tab.into_iter().collect(), input)
                 .await
         } else {
-            machine.browser.call(&owner, call, files).await
+            programs.browser.call(&owner, call, files).await
         };
-        machine.reserve_numbers(&self.workspace).await;
+        programs.reserve_numbers().await;
         outcome
     }
 
     async fn desktop(&self, call: DesktopCall) -> Result<ToolOutput> {
-        let (machine, owner) = (self.workspace.machine().await?, owner(&self.actor));
+        let programs = self.workspace.lifecycle.programs().await?;
+        let owner = owner(&self.actor);
         if call.effect() != Effect::Input {
-            return machine.desktop.call(&owner, call).await;
+            return programs.desktop.call(&owner, call).await;
         }
-        let locked = !self.workspace.locks().is_empty();
+        let locked = !self.workspace.control.locks().is_empty();
         let windows = if locked {
-            machine.desktop.targets(&owner, &call).await?
+            programs.desktop.targets(&owner, &call).await?
         } else {
             Vec::new()
         };
@@ -175,12 +180,13 @@ impl Session {
             _ => Next::MayCopy,
         };
         let input = async {
-            machine.desktop.take_back_clipboard(next).await?;
-            machine.browser.hand_over().await;
-            machine.desktop.call(&owner, call).await
+            programs.desktop.take_back_clipboard(next).await?;
+            programs.browser.hand_over().await;
+            programs.desktop.call(&owner, call).await
         };
         self.workspace
-            .guard_input(&self.actor, &machine, surfaces, input)
+            .control
+            .guard_input(&self.actor, &programs, surfaces, input)
             .await
     }
 

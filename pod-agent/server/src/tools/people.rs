@@ -26,6 +26,7 @@ impl Session {
             SurfaceOp::Acquire => {
                 let lock = self
                     .workspace
+                    .control
                     .acquire(&self.actor, surface?, ttl_ms)
                     .await?;
                 Ok(
@@ -36,12 +37,13 @@ impl Session {
             SurfaceOp::Release => {
                 let surface = surface?;
                 self.workspace
+                    .ledger
                     .commit(|state| state.team.release(&self.actor, surface, Timestamp::now()))
                     .await?;
                 Ok(ToolOutput::text(format!("{surface} is not locked now.")))
             }
             SurfaceOp::List => {
-                let locks = self.workspace.locks();
+                let locks = self.workspace.control.locks();
                 let text = listing(
                     locks.iter().map(lock_line),
                     "Nothing is locked.",
@@ -56,6 +58,7 @@ impl Session {
         let id = own_cursor(&self.actor)?;
         let since = self
             .workspace
+            .ledger
             .commit(|state| state.team.request_human(id, reason, Timestamp::now()))
             .await?;
         let call = format!(r#"events_wait with types: ["control.returned"], since: {since}"#);
@@ -79,7 +82,8 @@ impl Session {
         );
         let page = self
             .workspace
-            .next_events(self.actor.cursor(), since, filter, EVENTS_SHOWN, wait)
+            .events
+            .next_page(self.actor.cursor(), since, filter, EVENTS_SHOWN, wait)
             .await?;
         let gap = page.gap.map(|Gap { from, to }| {
             format!("Events {from} to {to} are no longer kept; check the state afresh.")

@@ -10,7 +10,11 @@ use super::{Session, listing, quoted};
 
 impl Session {
     pub(super) async fn list_workspaces(&self) -> Result<ToolOutput> {
-        let workspaces = self.workspace.related_workspaces().await?;
+        let workspaces = if self.workspace.setup.is_standalone() {
+            vec![self.workspace.status.describe()]
+        } else {
+            self.workspace.cluster.related_workspaces().await?
+        };
         Ok(ToolOutput::text(listing(
             workspaces.iter().map(line),
             "There are none.",
@@ -36,19 +40,20 @@ impl Session {
         Ok(created(
             &self
                 .workspace
+                .cluster
                 .create_workspace(&self.actor, request)
                 .await?,
         ))
     }
 
     pub(super) fn workspace_info(&self) -> ToolOutput {
-        let workspace = self.workspace.describe();
+        let workspace = self.workspace.status.describe();
         let (config, budget) = (&workspace.config, workspace.config.budget);
         let mut lines = vec![
             line(&workspace),
             format!(
                 "tabs: {} of {}, viewers: {}",
-                self.workspace.tabs().len(),
+                self.workspace.tabs.list().len(),
                 budget.max_tabs,
                 workspace.viewers
             ),
@@ -71,75 +76,65 @@ impl Session {
     }
 
     pub(super) async fn operate(&self, request: WorkspaceOp) -> Result<ToolOutput> {
-        let (
-            Self { workspace, actor },
-            WorkspaceOp {
-                op,
-                name,
-                snapshot,
-                width,
-                height,
-                layout,
-            },
-        ) = (self, request);
+        let Self { workspace, actor } = self;
         let needs = |what| Error::invalid(format!("this op needs {what}"));
-        match op {
+        match request.op {
             Operation::Fork => {
-                return Ok(created(
-                    &workspace
-                        .fork(actor, name.ok_or_else(|| needs("name"))?)
-                        .await?,
-                ));
+                let name = request.name.ok_or_else(|| needs("name"))?;
+                return Ok(created(&workspace.cluster.fork(actor, name).await?));
             }
             Operation::Checkpoint => {
-                return Ok(checkpoints(&[workspace
-                    .checkpoint(NewCheckpoint {
-                        label: name,
-                        snapshot,
-                    })
-                    .await?]));
+                let new = NewCheckpoint {
+                    label: request.name,
+                    snapshot: request.snapshot,
+                };
+                return Ok(checkpoints(&[workspace.checkpoints.create(new).await?]));
             }
-            Operation::Checkpoints => return Ok(checkpoints(&workspace.checkpoints())),
+            Operation::Checkpoints => return Ok(checkpoints(&workspace.checkpoints.list())),
             Operation::DeleteCheckpoint => {
-                let deleted = workspace
-                    .delete_checkpoint(&name.ok_or_else(|| needs("name"))?)
-                    .await?;
-                return Ok(
-                    ToolOutput::text(format!("Deleted checkpoint {}.", deleted.id))
-                        .with_data(&deleted),
-                );
+                let name = request.name.ok_or_else(|| needs("name"))?;
+                let deleted = workspace.checkpoints.delete(name).await?;
+                let text = format!("Deleted checkpoint {}.", deleted.id);
+                return Ok(ToolOutput::text(text).with_data(&deleted));
             }
-            Operation::Restore => drop(
-                workspace
-                    .restore(actor, Restore { checkpoint: name })
-                    .await?,
-            ),
-            Operation::ControlTake => drop(
-                workspace
-                    .take_control(actor, TakeControl::default())
-                    .await?,
-            ),
+            Operation::Restore => {
+                let restore = Restore {
+                    checkpoint: request.name,
+                };
+                workspace.checkpoints.restore(actor, restore).await?;
+            }
+            Operation::ControlTake => {
+                let take = TakeControl::default();
+                workspace.control.take_control(actor, take).await?;
+            }
             Operation::ControlReturn => {
-                workspace
-                    .return_control(actor, ReturnControl::default())
-                    .await?
+                let give_back = ReturnControl::default();
+                workspace.control.return_control(actor, give_back).await?;
             }
-            Operation::Thaw => drop(workspace.machine().await?),
-            Operation::Freeze => workspace.freeze(actor).await?,
+            Operation::Thaw => {
+                workspace.lifecycle.programs().await?;
+            }
+            Operation::Freeze => {
+                workspace.control.check_not_in_the_way(actor)?;
+                workspace.lifecycle.freeze().await?;
+            }
             Operation::Suspend => {
-                workspace.suspend(actor).await?;
+                workspace.control.check_not_in_the_way(actor)?;
+                workspace.lifecycle.suspend().await?;
                 return Ok(ToolOutput::text(
                     "The workspace is suspending. Your next call wakes it.",
                 ));
             }
             Operation::Resize => {
-                let (width, height) = width.zip(height).ok_or_else(|| needs("width and height"))?;
-                workspace.resize(actor, Size { width, height }).await?;
+                let (Some(width), Some(height)) = (request.width, request.height) else {
+                    return Err(needs("width and height"));
+                };
+                let size = Size { width, height };
+                workspace.screen.resize(actor, size).await?;
             }
             Operation::Layout => {
-                workspace
-                    .set_layout(actor, layout.ok_or_else(|| needs("layout"))?)
-                    .await?
+                let layout = request.layout.ok_or_else(|| needs("layout"))?;
+                workspace.screen.set_layout(actor, layout).await?;
             }
         }
         Ok(self.workspace_info())

@@ -2,21 +2,18 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use agora_api::link::Contents;
 use agora_api::{
     Actor, Checkpoint, Code, Error, NewCheckpoint, Notice, Restore, Result, Tab, limits,
 };
-use futures::TryStreamExt;
 use jiff::Timestamp;
 use tokio::fs::{self, File};
 use tokio::io::{AsyncWriteExt, BufReader, BufWriter};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, MutexGuard};
 
-use super::machine::tabs_to_reopen;
-use super::{Machine, Workspace};
-use crate::archive::Reader;
-use crate::state::State;
+use super::{Control, Copies, Lifecycle, Programs, Setup, Tabs, copies, tabs, uninterrupted};
+use crate::state::{Ledger, State};
 
 const KEPT: usize = 20;
 const KEPT_SNAPSHOTS: usize = 3;
@@ -24,78 +21,100 @@ const KEPT_SNAPSHOTS: usize = 3;
 const AUTOMATIC: &str = "suspend";
 const BUFFER_BYTES: usize = 256 << 10;
 
-impl Workspace {
-    /// Newest first, and as anyone may see them.
-    pub fn checkpoints(&self) -> Vec<Checkpoint> {
-        self.ledger
-            .read()
-            .checkpoints
-            .iter()
-            .rev()
-            .cloned()
-            .map(without_secrets)
-            .collect()
+#[derive(Clone)]
+pub struct Checkpoints {
+    /// The folder that has a file for each snapshot.
+    snapshots: PathBuf,
+    ledger: Ledger,
+    lifecycle: Lifecycle,
+    control: Control,
+    tabs: Tabs,
+    copies: Copies,
+    /// Held by whoever makes, restores or deletes a checkpoint, so that no snapshot is removed
+    /// while it is being written or read.
+    changing: Arc<Mutex<()>>,
+}
+
+impl Checkpoints {
+    pub(super) fn new(
+        setup: &Setup,
+        ledger: &Ledger,
+        lifecycle: &Lifecycle,
+        control: &Control,
+        tabs: &Tabs,
+        copies: &Copies,
+    ) -> Self {
+        Self {
+            snapshots: setup.state.join("snapshots"),
+            ledger: ledger.clone(),
+            lifecycle: lifecycle.clone(),
+            control: control.clone(),
+            tabs: tabs.clone(),
+            copies: copies.clone(),
+            changing: Arc::default(),
+        }
     }
 
-    pub async fn checkpoint(&self, request: NewCheckpoint) -> Result<Checkpoint> {
-        limits::check_size(
-            "the label",
-            request.label.as_deref().unwrap_or_default(),
-            limits::NAME_BYTES,
-        )?;
-        self.uninterrupted(|this| async move {
-            let power = this.power().await?;
-            let displaced = displaced_by_new(&this.ledger.read().checkpoints, request.snapshot)?;
-            let now = Timestamp::now();
-            let mut checkpoint = this.current(format!(
-                "{}-{:03}",
-                now.strftime("%Y%m%d-%H%M%S"),
-                now.subsec_millisecond()
-            ));
-            checkpoint.label = request.label;
-            let saved = async {
-                if request.snapshot {
-                    checkpoint.snapshot_bytes =
-                        Some(this.write_snapshot(&power, &checkpoint.id).await?);
-                }
-                this.commit(|state| {
-                    state
-                        .checkpoints
-                        .retain(|other| Some(&other.id) != displaced.as_ref());
-                    Ok(without_secrets(keep(state, checkpoint)))
-                })
-                .await
-            };
-            let saved = saved.await;
+    /// They are listed newest first, and as anyone may see them.
+    pub fn list(&self) -> Vec<Checkpoint> {
+        let checkpoints = self.ledger.read().checkpoints.clone();
+        checkpoints.into_iter().rev().map(without_secrets).collect()
+    }
+
+    pub async fn create(&self, request: NewCheckpoint) -> Result<Checkpoint> {
+        let label = request.label.as_deref().unwrap_or_default();
+        limits::check_size("the label", label, limits::NAME_BYTES)?;
+        let this = self.clone();
+        uninterrupted(async move {
+            let _turn = this.turn().await?;
+            let saved = this.save(request).await;
             this.remove_unlisted_snapshots().await;
             saved
         })
         .await
     }
 
-    /// `name` is an id, or a label that only one checkpoint has.
-    pub async fn delete_checkpoint(&self, name: &str) -> Result<Checkpoint> {
-        let name = name.to_owned();
-        self.uninterrupted(|this| async move {
-            // The lock keeps a snapshot that is being written or restored from being removed.
-            let _power = this.power().await?;
-            let checkpoint = this.find_checkpoint(Some(&name))?;
-            let namesakes = this
-                .checkpoints()
-                .iter()
-                .filter(|other| other.label.as_ref() == Some(&name))
-                .count();
-            if checkpoint.id != name && namesakes > 1 {
-                return Err(Error::new(
-                    Code::Conflict,
-                    format!("{namesakes} checkpoints have that label; give an id"),
-                ));
-            }
-            this.commit(|state| {
-                state.checkpoints.retain(|other| other.id != checkpoint.id);
-                Ok(())
+    async fn save(&self, request: NewCheckpoint) -> Result<Checkpoint> {
+        let displaced = displaced_by_new(&self.ledger.read().checkpoints, request.snapshot)?;
+        let now = Timestamp::now();
+        let id = format!(
+            "{}-{:03}",
+            now.strftime("%Y%m%d-%H%M%S"),
+            now.subsec_millisecond()
+        );
+        let mut checkpoint = self.current(id);
+        checkpoint.label = request.label;
+        if request.snapshot {
+            checkpoint.snapshot_bytes = Some(self.write_snapshot(&checkpoint.id).await?);
+        }
+        self.ledger
+            .commit(|state| {
+                if let Some(id) = displaced {
+                    state.checkpoints.retain(|other| other.id != id);
+                }
+                Ok(without_secrets(keep(state, checkpoint)))
             })
-            .await?;
+            .await
+    }
+
+    /// `name` is an id, or a label that only one checkpoint has.
+    pub async fn delete(&self, name: String) -> Result<Checkpoint> {
+        let this = self.clone();
+        uninterrupted(async move {
+            let _turn = this.turn().await?;
+            let checkpoint = this.find(Some(&name))?;
+            let has_label = |other: &&Checkpoint| other.label.as_ref() == Some(&name);
+            let namesakes = this.list().iter().filter(has_label).count();
+            if checkpoint.id != name && namesakes > 1 {
+                let message = format!("{namesakes} checkpoints have that label; give an id");
+                return Err(Error::new(Code::Conflict, message));
+            }
+            this.ledger
+                .commit(|state| {
+                    state.checkpoints.retain(|other| other.id != checkpoint.id);
+                    Ok(())
+                })
+                .await?;
             this.remove_unlisted_snapshots().await;
             Ok(without_secrets(checkpoint))
         })
@@ -103,54 +122,65 @@ impl Workspace {
     }
 
     pub async fn restore(&self, actor: &Actor, request: Restore) -> Result<Checkpoint> {
-        let surfaces: Vec<_> = self.locks().iter().map(|lock| lock.surface).collect();
-        self.check_input(actor, &surfaces)?;
-        let checkpoint = self.find_checkpoint(request.checkpoint.as_deref())?;
-        self.uninterrupted(|this| async move {
-            let power = this.power_alone().await?;
-            let machine = this.activate(&power).await?;
-            if checkpoint.snapshot_bytes.is_some() {
-                let refused = |error| {
-                    Error::io(
-                        format!("could not restore the snapshot of {}", checkpoint.id),
-                        &error,
-                    )
-                };
-                this.restore_profile(&machine, &checkpoint.id)
-                    .await
-                    .map_err(refused)?;
-            }
-            let tabs = tabs_to_reopen(&this.ledger.read(), checkpoint.tabs.clone());
-            machine.browser.replace_tabs(tabs).await?;
-            machine.desktop.set_layout(checkpoint.layout).await?;
-            machine.desktop.restore_apps(checkpoint.apps.clone()).await;
-            this.commit(|state| {
-                state.desk.layout.value = checkpoint.layout;
-                state.team.announce(Notice::CheckpointRestored {
-                    checkpoint: checkpoint.id.clone(),
-                });
-                Ok(without_secrets(checkpoint))
-            })
-            .await
+        let locks = self.control.locks();
+        let locked: Vec<_> = locks.iter().map(|lock| lock.surface).collect();
+        self.control.check_input(actor, &locked)?;
+        let this = self.clone();
+        uninterrupted(async move {
+            let _turn = this.turn().await?;
+            let checkpoint = this.find(request.checkpoint.as_deref())?;
+            let programs = this.lifecycle.programs_for_restore().await?;
+            this.go_back_to(&checkpoint, &programs).await?;
+            Ok(without_secrets(checkpoint))
         })
         .await
     }
 
-    pub(super) fn checkpoint_before_stopping(&self) {
+    async fn go_back_to(&self, checkpoint: &Checkpoint, programs: &Programs) -> Result<()> {
+        let id = &checkpoint.id;
+        if checkpoint.snapshot_bytes.is_some() {
+            self.restore_profile(programs, id).await.map_err(|error| {
+                Error::io(format!("could not restore the snapshot of {id}"), &error)
+            })?;
+        }
+        let tabs = tabs::to_reopen(&self.ledger.read(), checkpoint.tabs.clone());
+        programs.browser.replace_tabs(tabs).await?;
+        programs.desktop.set_layout(checkpoint.layout).await?;
+        programs.desktop.restore_apps(checkpoint.apps.clone()).await;
+        self.ledger
+            .commit(|state| {
+                state.desktop.layout.value = checkpoint.layout;
+                state.team.announce(Notice::CheckpointRestored {
+                    checkpoint: id.clone(),
+                });
+                Ok(())
+            })
+            .await
+    }
+
+    pub(super) fn keep_before_stopping(&self) {
         let checkpoint = self.current(AUTOMATIC.into());
         self.ledger.apply(|state| keep(state, checkpoint));
     }
 
+    async fn turn(&self) -> Result<MutexGuard<'_, ()>> {
+        let message = "another checkpoint is still being saved or restored; try again";
+        tokio::time::timeout(limits::DEFAULT_WAIT, self.changing.lock())
+            .await
+            .map_err(|_| Error::new(Code::Conflict, message))
+    }
+
     fn current(&self, id: String) -> Checkpoint {
-        let (tabs, state) = (self.saved_tabs(), self.ledger.read());
+        let tabs = self.tabs.with_secrets();
+        let state = self.ledger.read();
         Checkpoint {
             id,
             label: None,
             created_at: Timestamp::now(),
             snapshot_bytes: None,
-            layout: state.desk.layout.value,
+            layout: state.desktop.layout.value,
             tabs,
-            apps: state.desk.apps.clone(),
+            apps: state.desktop.apps.clone(),
             cursors: state
                 .team
                 .live()
@@ -159,8 +189,8 @@ impl Workspace {
         }
     }
 
-    /// By id or label, or else the newest.
-    fn find_checkpoint(&self, name: Option<&str>) -> Result<Checkpoint> {
+    /// Finds a checkpoint by its id or label, or else the newest.
+    fn find(&self, name: Option<&str>) -> Result<Checkpoint> {
         let named = |checkpoint: &Checkpoint| {
             name.is_none_or(|name| {
                 checkpoint.id == name || checkpoint.label.as_deref() == Some(name)
@@ -182,57 +212,43 @@ impl Workspace {
             .ok_or_else(missing)
     }
 
-    fn snapshots(&self) -> PathBuf {
-        self.setup.state.join("snapshots")
-    }
-
     /// A snapshot counts only once the ledger lists it, so a half-written one is just a stray file.
-    async fn write_snapshot(&self, power: &super::power::Power<'_>, id: &str) -> Result<u64> {
+    async fn write_snapshot(&self, id: &str) -> Result<u64> {
         let failed = |error| Error::io("could not write the snapshot", &error);
-        fs::create_dir_all(self.snapshots()).await.map_err(failed)?;
-        let file = File::create(self.snapshots().join(id))
-            .await
-            .map_err(failed)?;
-        let file = Mutex::new(BufWriter::with_capacity(BUFFER_BYTES, file));
-        self.copy_out(power, Contents::Profile, async |chunk| {
-            file.lock().await.write_all(&chunk).await
-        })
-        .await?;
-        let mut file = file.into_inner();
+        fs::create_dir_all(&self.snapshots).await.map_err(failed)?;
+        let file = File::create(self.snapshots.join(id)).await;
+        let mut file = BufWriter::with_capacity(BUFFER_BYTES, file.map_err(failed)?);
+        self.copies.write_snapshot(&mut file).await?;
         let finished = async {
             file.flush().await?;
             file.get_ref().sync_all().await?;
-            File::open(self.snapshots()).await?.sync_all().await?;
+            File::open(&self.snapshots).await?.sync_all().await?;
             Ok(file.get_ref().metadata().await?.len())
         };
         finished.await.map_err(failed)
     }
 
     /// Reads the whole snapshot before it touches the browser, so a damaged one disturbs nothing.
-    async fn restore_profile(&self, machine: &Machine, id: &str) -> io::Result<()> {
+    async fn restore_profile(&self, programs: &Programs, id: &str) -> io::Result<()> {
         let open = async || {
-            io::Result::Ok(BufReader::with_capacity(
-                BUFFER_BYTES,
-                File::open(self.snapshots().join(id)).await?,
-            ))
+            let file = File::open(self.snapshots.join(id)).await?;
+            io::Result::Ok(BufReader::with_capacity(BUFFER_BYTES, file))
         };
-        let mut reader = Reader::open(open().await?).await?;
-        reader.small_section().await?;
-        reader.section().try_for_each(async |_| Ok(())).await?;
-        machine.browser.stop().await;
-        self.copy_in(open().await?).await.map(drop)
+        copies::check_snapshot(open().await?).await?;
+        programs.browser.stop().await;
+        self.copies.restore_snapshot(open().await?).await
     }
 
     async fn remove_unlisted_snapshots(&self) {
-        let (listed, Ok(mut files)) = (self.checkpoints(), fs::read_dir(self.snapshots()).await)
-        else {
+        let listed = self.list();
+        let Ok(mut files) = fs::read_dir(&self.snapshots).await else {
             return;
         };
         while let Ok(Some(file)) = files.next_entry().await {
-            if !listed
+            let is_listed = listed
                 .iter()
-                .any(|checkpoint| file.file_name() == checkpoint.id.as_str())
-            {
+                .any(|checkpoint| file.file_name() == checkpoint.id.as_str());
+            if !is_listed {
                 let _ = fs::remove_file(file.path()).await;
             }
         }

@@ -1,18 +1,52 @@
 //! What the pod asks of the cluster. It has no credentials, so each request goes up the status
 //! stream, and the controller's answer comes back with the next declaration.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use agora_api::link::{Adoption, Reply, Request};
 use agora_api::{
     Actor, Code, CreatedWorkspace, Cursor, CursorId, Error, NewWorkspace, Permission, Result,
-    WorkspaceId, check_name, limits, token,
+    Transfer, check_name, limits, token,
 };
 use jiff::Timestamp;
+use tokio::sync::watch;
 
-use super::{OnDrop, Workspace};
+use super::{Cursors, LatestDeclared, OnDrop, Setup, uninterrupted};
+use crate::state::Ledger;
 
 const OPEN_REQUESTS: usize = 16;
 
-impl Workspace {
+#[derive(Clone)]
+pub struct Cluster {
+    setup: Arc<Setup>,
+    ledger: Ledger,
+    declared: LatestDeclared,
+    cursors: Cursors,
+    /// The requests that await an answer, by id.
+    requests: watch::Sender<BTreeMap<String, Request>>,
+}
+
+impl Cluster {
+    pub(super) fn new(
+        setup: &Arc<Setup>,
+        ledger: &Ledger,
+        declared: &LatestDeclared,
+        cursors: &Cursors,
+    ) -> Self {
+        Self {
+            setup: setup.clone(),
+            ledger: ledger.clone(),
+            declared: declared.clone(),
+            cursors: cursors.clone(),
+            requests: watch::Sender::default(),
+        }
+    }
+
+    pub(super) fn open_requests(&self) -> watch::Receiver<BTreeMap<String, Request>> {
+        self.requests.subscribe()
+    }
+
     pub async fn create_workspace(
         &self,
         actor: &Actor,
@@ -42,9 +76,6 @@ impl Workspace {
 
     /// This workspace and those made from it.
     pub async fn related_workspaces(&self) -> Result<Vec<agora_api::Workspace>> {
-        if self.is_standalone() {
-            return Ok(vec![self.describe()]);
-        }
         match self.ask(Request::List).await? {
             Reply::Workspaces(workspaces) => Ok(workspaces),
             _ => Err(misunderstood()),
@@ -52,70 +83,88 @@ impl Workspace {
     }
 
     pub async fn adopt(&self, adoption: Adoption) -> Result<()> {
-        let _pass = self.gate.admit(true).await?;
-        self.commit(|state| state.team.adopt(adoption, Timestamp::now()))
+        self.cursors
+            .commit(|state| state.team.adopt(adoption, Timestamp::now()))
             .await
     }
 
     pub async fn dismiss(&self, cursors: Vec<CursorId>) -> Result<()> {
-        self.commit(|state| {
-            state.team.dismiss(&cursors, Timestamp::now());
-            Ok(())
-        })
-        .await
-    }
-
-    /// The controller decides whether the destination is open to the caller, by its tree or by its `permit`.
-    pub(super) async fn send_away(
-        &self,
-        actor: &Actor,
-        cursor: Cursor,
-        to: WorkspaceId,
-        parent: Option<CursorId>,
-        permit: Option<String>,
-    ) -> Result<Cursor> {
-        if !self
-            .grant(actor)?
-            .permissions
-            .contains(&Permission::Workspace)
-        {
-            return Err(Error::new(
-                Code::Forbidden,
-                "moving a cursor to another workspace needs the workspace permission",
-            ));
-        }
-        let namespace = self.setup.id.namespace();
-        let (to, parent) = (
-            to.within(namespace),
-            parent.map(|parent| parent.within(namespace)),
-        );
-        let tree = self.tree_of(actor);
-        self.uninterrupted(|this| async move {
-            let adoption = this
-                .ledger
-                .apply(|state| state.team.prepare_departure(&cursor.id, parent.clone()))?;
-            let request = Request::Transfer {
-                to: to.clone(),
-                adoption: adoption.clone(),
-                tree,
-                permit,
-            };
-            if let Err(error) = this.ask(request).await {
-                this.ledger
-                    .apply(|state| state.team.stay(&adoption.cursors));
-                return Err(error);
-            }
-            this.commit(|state| {
-                state.team.depart(&adoption, &to, Timestamp::now());
-                Ok(Cursor {
-                    workspace: to,
-                    parent,
-                    ..cursor
-                })
+        self.cursors
+            .commit(|state| {
+                state.team.dismiss(&cursors, Timestamp::now());
+                Ok(())
             })
             .await
-        })
-        .await
+    }
+
+    /// Moves a cursor and its descendants to another parent, another workspace, or both.
+    ///
+    /// `permit` is the gateway's word that a person who calls controls the destination.
+    pub async fn transfer(
+        &self,
+        actor: &Actor,
+        reference: &CursorId,
+        Transfer { workspace, parent }: Transfer,
+        permit: Option<String>,
+    ) -> Result<Cursor> {
+        let cursor = self.cursors.get(actor, reference)?;
+        if actor.cursor() == Some(&cursor.id) {
+            let message = "a cursor cannot transfer itself, only its descendants";
+            return Err(Error::new(Code::Forbidden, message));
+        }
+        let Some(to) = workspace.filter(|to| self.setup.check_is(to).is_err()) else {
+            let missing = || Error::invalid("give the new parent, another workspace, or both");
+            let parent = parent.ok_or_else(missing)?;
+            return self.cursors.reparent(actor, reference, &parent).await;
+        };
+        let permissions = self.cursors.grant(actor)?.permissions;
+        if !permissions.contains(&Permission::Workspace) {
+            let message = "moving a cursor to another workspace needs the workspace permission";
+            return Err(Error::new(Code::Forbidden, message));
+        }
+        let namespace = self.setup.id.namespace();
+        let moved = Cursor {
+            workspace: to.within(namespace),
+            parent: parent.map(|parent| parent.within(namespace)),
+            ..cursor
+        };
+        let this = self.clone();
+        let tree = self.tree_of(actor);
+        uninterrupted(async move { this.send_away(moved, tree, permit).await }).await
+    }
+
+    /// `moved` is the cursor as it will be. The controller decides whether the destination is open
+    /// to the caller, by its `tree` or by its `permit`.
+    async fn send_away(
+        &self,
+        moved: Cursor,
+        tree: Option<String>,
+        permit: Option<String>,
+    ) -> Result<Cursor> {
+        let adoption = self.ledger.apply(|state| {
+            state
+                .team
+                .prepare_departure(&moved.id, moved.parent.clone())
+        })?;
+        let request = Request::Transfer {
+            to: moved.workspace.clone(),
+            adoption: adoption.clone(),
+            tree,
+            permit,
+        };
+        if let Err(error) = self.ask(request).await {
+            self.ledger
+                .apply(|state| state.team.stay(&adoption.cursors));
+            return Err(error);
+        }
+        self.cursors
+            .commit(|state| {
+                state
+                    .team
+                    .depart(&adoption, &moved.workspace, Timestamp::now());
+                Ok(moved)
+            })
+            .await
     }
 
     fn tree_of(&self, actor: &Actor) -> Option<String> {
@@ -124,18 +173,12 @@ impl Workspace {
 
     /// A role's allow-list cannot follow a token into another workspace, so it bars making one.
     fn permissions_to_pass_on(&self, actor: &Actor) -> Result<agora_api::Permissions> {
-        let grant = self.grant(actor)?;
-        let barred = || {
-            Error::new(
-                Code::Forbidden,
-                "a cursor that is bound by a role cannot create or fork workspaces",
-            )
-        };
-        grant
-            .tools
-            .is_none()
-            .then_some(grant.permissions)
-            .ok_or_else(barred)
+        let grant = self.cursors.grant(actor)?;
+        if grant.tools.is_some() {
+            let message = "a cursor that is bound by a role cannot create or fork workspaces";
+            return Err(Error::new(Code::Forbidden, message));
+        }
+        Ok(grant.permissions)
     }
 
     async fn ask_for_workspace(&self, request: Request) -> Result<CreatedWorkspace> {
@@ -146,57 +189,49 @@ impl Workspace {
     }
 
     async fn ask(&self, request: Request) -> Result<Reply> {
-        if self.is_standalone() {
+        if self.setup.is_standalone() {
             return Err(Error::new(
                 Code::Refused,
                 "standalone mode has one workspace; more need Agora on Kubernetes",
             ));
         }
-        if self.live.borrow().requests.len() >= OPEN_REQUESTS {
+        if self.requests.borrow().len() >= OPEN_REQUESTS {
             return Err(Error::new(
                 Code::LimitReached,
                 format!("{OPEN_REQUESTS} requests to the cluster are open already"),
             ));
         }
-        let (id, mut declared) = (token::random_secret(), self.declared.subscribe());
-        self.live
-            .send_modify(|live| drop(live.requests.insert(id.clone(), request)));
-        let (live, open) = (self.live.clone(), id.clone());
-        let _withdrawn =
-            OnDrop::new(move || live.send_modify(|live| drop(live.requests.remove(&open))));
+        let id = token::random_secret();
+        let _withdrawn = self.publish(id.clone(), request);
 
-        let answered = async {
-            declared
-                .wait_for(|declared| declared.replies.contains_key(&id))
-                .await
-                .ok()?
-                .replies
-                .get(&id)
-                .cloned()
+        let mut declared = self.declared.clone();
+        let answered = declared.wait_for(|declared| declared.replies.contains_key(&id));
+        let Ok(Ok(declared)) = tokio::time::timeout(limits::WAIT, answered).await else {
+            let message =
+                "the controller did not answer in time; check whether it was done before repeating";
+            return Err(Error::new(Code::Timeout, message));
         };
-        let silent = || {
-            Error::new(
-                Code::Timeout,
-                "the controller did not answer in time; check whether it was done before repeating",
-            )
-        };
-        // Whatever the controller ran into, this call has begun and must not be replayed.
-        let final_error = |error: Error| {
-            if error.code == Code::NotExecuted {
-                Error {
-                    code: Code::Unavailable,
-                    ..error
-                }
-            } else {
-                error
-            }
-        };
-        tokio::time::timeout(limits::WAIT, answered)
-            .await
-            .ok()
-            .flatten()
-            .ok_or_else(silent)?
-            .map_err(final_error)
+        let mut reply = declared.replies[&id].clone();
+        // That code was true of one of the controller's own calls, and may not be true of this one.
+        if let Err(error) = &mut reply
+            && error.code == Code::NotExecuted
+        {
+            error.code = Code::Unavailable;
+        }
+        reply
+    }
+
+    /// Puts a request in the pod's reports, until the returned guard is dropped.
+    fn publish(&self, id: String, request: Request) -> OnDrop {
+        self.requests.send_modify(|requests| {
+            requests.insert(id.clone(), request);
+        });
+        let requests = self.requests.clone();
+        OnDrop::new(move || {
+            requests.send_modify(|requests| {
+                requests.remove(&id);
+            });
+        })
     }
 }
 

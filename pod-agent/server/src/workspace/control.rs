@@ -1,38 +1,80 @@
 //! Who may give input: locks, takeover, and stopping calls that have lost the right midway.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use agora_agents::Agents;
 use agora_api::tools::DesktopCall;
 use agora_api::tools::desktop::{Key, KeyAction};
 use agora_api::{
-    Actor, Code, CursorId, Error, Lock, Rect, Result, ReturnControl, Surface, TakeControl,
+    Actor, Attention, Code, CursorId, Error, Lock, Rect, Result, ReturnControl, Surface,
+    TakeControl,
 };
 use agora_browser::Browser;
 use agora_desktop::Desktop;
 use agora_stream::Streams;
 use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::watch;
 
-use super::{Machine, OnDrop, Workspace};
+use super::{Lifecycle, OnDrop, Programs, uninterrupted};
+use crate::state::Ledger;
 
-const LEASE: Duration = Duration::from_secs(60);
+const LOCK_TIME: Duration = Duration::from_secs(60);
 /// A takeover lasts this long past its latest renewal or the person's latest input.
 const TAKEOVER: Duration = Duration::from_secs(300);
 /// Input prolongs a takeover in steps of this, to spare the disk.
 const PROLONG_STEP: Duration = Duration::from_secs(10);
 
-impl Workspace {
+#[derive(Clone)]
+pub struct Control {
+    ledger: Ledger,
+    lifecycle: Lifecycle,
+    agents: Arc<Agents>,
+    /// Who is giving input now, once for each call.
+    inputs: watch::Sender<Vec<Actor>>,
+    last_input: Arc<Mutex<Option<Instant>>>,
+}
+
+impl Control {
+    pub(super) fn new(ledger: &Ledger, lifecycle: &Lifecycle, agents: &Arc<Agents>) -> Self {
+        Self {
+            ledger: ledger.clone(),
+            lifecycle: lifecycle.clone(),
+            agents: agents.clone(),
+            inputs: watch::Sender::default(),
+            last_input: Arc::default(),
+        }
+    }
+
+    /// When an agent or a person last gave input.
+    pub(super) fn last_input(&self) -> Option<Instant> {
+        self.prolong_takeover();
+        *self.last_input.lock()
+    }
+
+    /// What waits for a person, longest first.
+    pub(super) fn needs_you(&self) -> Vec<Attention> {
+        let mut queue = self.ledger.read().team.needing_humans();
+        queue.extend(self.agents.presence().borrow().needs_you.clone());
+        queue.sort_by_key(|attention| attention.since);
+        queue
+    }
+
     /// Runs `input` if `actor` may act on `surfaces`. It is dropped the moment that someone else
     /// takes control, or the cursor is paused or ends.
     pub async fn guard_input<T>(
         &self,
         actor: &Actor,
-        machine: &Machine,
+        programs: &Programs,
         surfaces: Vec<Surface>,
         input: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let surfaces = self.with_overlapping(actor, machine, surfaces).await;
-        // Listed before the check, so that a takeover either is seen by it or waits for this call.
-        let (_listed, mut changes) = (self.list_input(actor), self.ledger.applied());
+        let surfaces = self.with_overlapping(actor, programs, surfaces).await;
+        // The call is listed before it is checked. So either the check sees a takeover, or the
+        // takeover sees this call and waits for it.
+        let _listed = self.list_input(actor);
+        let mut changes = self.ledger.applied();
         self.check_input(actor, &surfaces)?;
         let forbidden = async {
             loop {
@@ -40,7 +82,6 @@ impl Workspace {
                 if let Err(error) = self.check_input(actor, &[]) {
                     return Error {
                         message: format!("the call was stopped partway: {error}"),
-                        code: not_replayable(error.code),
                         ..error
                     };
                 }
@@ -55,18 +96,18 @@ impl Workspace {
 
     pub fn check_input(&self, actor: &Actor, surfaces: &[Surface]) -> Result<()> {
         let team = &self.ledger.read().team;
-        actor
-            .cursor()
-            .into_iter()
-            .try_for_each(|id| team.record(id)?.check_active())?;
+        if let Some(id) = actor.cursor() {
+            team.record(id)?.check_active()?;
+        }
         team.check_input(actor, surfaces, Timestamp::now())
     }
 
     /// Keeps a cursor from changing the whole desktop under someone who has taken control.
-    pub(super) fn check_not_in_the_way(&self, actor: &Actor) -> Result<()> {
-        actor
-            .cursor()
-            .map_or(Ok(()), |_| self.check_input(actor, &[]))
+    pub fn check_not_in_the_way(&self, actor: &Actor) -> Result<()> {
+        match actor.cursor() {
+            Some(_) => self.check_input(actor, &[]),
+            None => Ok(()),
+        }
     }
 
     pub fn locks(&self) -> Vec<Lock> {
@@ -84,15 +125,15 @@ impl Workspace {
         surface: Surface,
         ttl_ms: Option<u64>,
     ) -> Result<Lock> {
-        let machine = self.machine().await?;
+        let programs = self.lifecycle.programs().await?;
         let exists = match surface {
-            Surface::Tab(id) => machine
+            Surface::Tab(id) => programs
                 .browser
                 .tabs()
                 .borrow()
                 .iter()
                 .any(|tab| tab.id == id),
-            Surface::Window(id) => machine
+            Surface::Window(id) => programs
                 .desktop
                 .windows()
                 .iter()
@@ -105,74 +146,87 @@ impl Workspace {
                 format!("{surface} is not open; see browser_tabs and desktop_windows"),
             ));
         }
-        let (overlapping, ttl) = (
-            machine.overlapping(&[surface]).await,
-            ttl_ms.map_or(LEASE, Duration::from_millis),
-        );
-        self.commit(|state| {
-            state
-                .team
-                .acquire(actor, surface, &overlapping, ttl, Timestamp::now())
-        })
-        .await
+        let overlapping = programs.overlapping(&[surface]).await;
+        let ttl = ttl_ms.map_or(LOCK_TIME, Duration::from_millis);
+        self.ledger
+            .commit(|state| {
+                state
+                    .team
+                    .acquire(actor, surface, &overlapping, ttl, Timestamp::now())
+            })
+            .await
     }
 
     /// Once this returns, no agent's input lands until control is returned. The holder repeats it to renew.
     pub async fn take_control(&self, actor: &Actor, request: TakeControl) -> Result<Lock> {
+        let this = self.clone();
         let actor = actor.clone();
-        self.uninterrupted(|this| async move {
-            let named = request
-                .cursor
-                .map(|cursor| this.cursor(&actor, &cursor))
-                .transpose()?
-                .map(|cursor| cursor.id);
-            let (machine, ttl) = (
-                this.machine().await?,
-                request.ttl_ms.map_or(TAKEOVER, Duration::from_millis),
-            );
-            // Earlier input counts towards the earlier takeover only.
-            this.prolong_takeover();
-            let (renewal, lock) = this.ledger.apply(|state| {
-                let renewal = state
-                    .team
-                    .control(Timestamp::now())
-                    .is_some_and(|lock| lock.holder == actor);
-                state
-                    .team
-                    .take_control(&actor, ttl, Timestamp::now())
-                    .map(|lock| (renewal, lock))
-            })?;
-            this.forbidden_input_stopped().await;
-            if !renewal {
-                tokio::join!(machine.desktop.interrupt(), machine.browser.interrupt()).0?;
+        uninterrupted(async move { this.take_or_renew(&actor, request).await }).await
+    }
+
+    async fn take_or_renew(&self, actor: &Actor, request: TakeControl) -> Result<Lock> {
+        let ttl = request.ttl_ms.map_or(TAKEOVER, Duration::from_millis);
+        let named = match &request.cursor {
+            Some(reference) => Some(self.ledger.read().team.find(actor, reference)?.id().clone()),
+            None => None,
+        };
+        // Earlier input counts towards the earlier takeover only.
+        self.prolong_takeover();
+        // A plain renewal needs nothing of the programs, so it does not interrupt a copy. Nor
+        // does a request that is going to be refused.
+        let is_plain_renewal = self.holds_control(actor) && named.is_none();
+        let programs = if is_plain_renewal {
+            None
+        } else {
+            self.check_not_in_the_way(actor)?;
+            Some(self.lifecycle.programs_for_takeover().await?)
+        };
+        let is_renewal = self.holds_control(actor);
+        let lock = self
+            .ledger
+            .apply(|state| state.team.take_control(actor, ttl, Timestamp::now()))?;
+        self.forbidden_input_stopped().await;
+        if let Some(programs) = programs {
+            let mut shown = named;
+            if !is_renewal {
+                let (interrupted, ()) =
+                    tokio::join!(programs.desktop.interrupt(), programs.browser.interrupt());
+                interrupted?;
+                shown = shown.or_else(|| self.longest_waiting_cursor());
             }
-            let waiting = || {
-                this.needs_you()
-                    .into_iter()
-                    .find_map(|attention| attention.cursor)
-                    .filter(|_| !renewal)
-            };
-            if let Some(cursor) = named.or_else(waiting)
-                && let Err(error) = machine.browser.bring_to_front(&cursor).await
+            if let Some(cursor) = shown
+                && let Err(error) = programs.browser.bring_to_front(&cursor).await
             {
                 tracing::warn!(%error, %cursor, "could not bring the cursor's tab to the front");
             }
-            this.ledger.flush().await.map(|()| lock)
-        })
-        .await
+        }
+        self.ledger.flush().await?;
+        Ok(lock)
+    }
+
+    fn holds_control(&self, actor: &Actor) -> bool {
+        let state = self.ledger.read();
+        let takeover = state.team.control(Timestamp::now());
+        takeover.is_some_and(|lock| lock.holder == *actor)
+    }
+
+    fn longest_waiting_cursor(&self) -> Option<CursorId> {
+        let queue = self.needs_you();
+        queue.into_iter().find_map(|attention| attention.cursor)
     }
 
     pub async fn return_control(&self, actor: &Actor, request: ReturnControl) -> Result<()> {
-        self.commit(|state| {
-            state
-                .team
-                .return_control(actor, request.note, Timestamp::now())
-        })
-        .await?;
-        if let Some(machine) = self.running_machine() {
-            machine.desktop.take_back_clipboard_soon();
+        self.ledger
+            .commit(|state| {
+                state
+                    .team
+                    .return_control(actor, request.note, Timestamp::now())
+            })
+            .await?;
+        if let Some(programs) = self.lifecycle.started_programs() {
+            programs.desktop.take_back_clipboard_soon();
             // The person has most likely just logged in.
-            tokio::spawn(async move { machine.browser.flush().await });
+            tokio::spawn(async move { programs.browser.flush().await });
         }
         Ok(())
     }
@@ -183,15 +237,16 @@ impl Workspace {
             state.team.expire_locks(Timestamp::now());
             had_takeover && state.team.lock(Surface::Workspace).is_none()
         });
-        if has_takeover_ended && let Some(machine) = self.running_machine() {
-            machine.desktop.take_back_clipboard_soon();
+        if has_takeover_ended && let Some(programs) = self.lifecycle.started_programs() {
+            programs.desktop.take_back_clipboard_soon();
         }
     }
 
     pub(super) fn prolong_takeover(&self) {
         let Some(latest) = self
-            .running_machine()
-            .and_then(|machine| machine.streams.take_last_input())
+            .lifecycle
+            .started_programs()
+            .and_then(|programs| programs.streams.take_last_input())
         else {
             return;
         };
@@ -216,14 +271,14 @@ impl Workspace {
 
     fn list_input(&self, actor: &Actor) -> OnDrop {
         self.inputs.send_modify(|inputs| inputs.push(actor.clone()));
-        let (this, actor) = (self.clone(), actor.clone());
+        let this = self.clone();
+        let actor = actor.clone();
         OnDrop::new(move || {
             *this.last_input.lock() = Some(Instant::now());
             this.inputs.send_modify(|inputs| {
-                inputs
-                    .iter()
-                    .position(|listed| *listed == actor)
-                    .map(|index| inputs.swap_remove(index));
+                if let Some(index) = inputs.iter().position(|listed| *listed == actor) {
+                    inputs.swap_remove(index);
+                }
             });
         })
     }
@@ -232,7 +287,7 @@ impl Workspace {
     async fn with_overlapping(
         &self,
         actor: &Actor,
-        machine: &Machine,
+        programs: &Programs,
         mut surfaces: Vec<Surface>,
     ) -> Vec<Surface> {
         let of_other_kind = |lock: &Lock| {
@@ -243,7 +298,7 @@ impl Workspace {
         if self.locks().iter().any(|lock| {
             lock.holder != *actor && lock.surface != Surface::Workspace && of_other_kind(lock)
         }) {
-            surfaces.extend(machine.overlapping(&surfaces).await);
+            surfaces.extend(programs.overlapping(&surfaces).await);
         }
         surfaces
     }
@@ -284,13 +339,4 @@ pub(super) async fn press_escape(desktop: Desktop, bounds: Rect) -> Result<()> {
         .call(&presser, DesktopCall::Key(key))
         .await
         .map(drop)
-}
-
-/// A call that has begun must never be replayed.
-fn not_replayable(code: Code) -> Code {
-    if code == Code::NotExecuted {
-        Code::Conflict
-    } else {
-        code
-    }
 }

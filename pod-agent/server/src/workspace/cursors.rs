@@ -1,18 +1,20 @@
 //! Operations on cursors, on behalf of whoever may reach them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use agora_agents::Identity;
+use agora_agents::{Agents, Identity};
 use agora_api::token::{self, CursorClaims, TokenHash, WorkspaceKey};
 use agora_api::{
-    Actor, Code, CreatedCursor, Cursor, CursorId, Error, Message, NewCursor, Permission, Result,
-    Transfer, WorkspaceId,
+    Actor, CreatedCursor, Cursor, CursorId, CursorStatus, Error, Grant, Message, NewCursor,
+    Permission, Result, WorkspaceId,
 };
 use agora_coordination::{Recruit, Team, cursor_name};
+use agora_runner::Root;
 use jiff::Timestamp;
 
-use super::Workspace;
-use super::machine::tabs_to_reopen;
+use super::{Control, Events, Lifecycle, Setup, tabs};
+use crate::state::{Ledger, State};
 
 /// Starts the nonce of a token that this pod made, which a Cursor's UID never does.
 const MADE_HERE: char = '_';
@@ -34,64 +36,105 @@ pub fn new_identity(workspace: &WorkspaceId, key: &WorkspaceKey, name: &str) -> 
     }
 }
 
-impl Workspace {
-    pub async fn authenticate_cursor(&self, token: &str) -> Result<CursorId> {
-        let hash = TokenHash::of(token);
-        let known = || {
-            Ok(self
-                .ledger
-                .read()
-                .team
-                .by_token(&hash)
-                .map(|record| record.id().clone()))
-        };
-        if let Some(id) = known()? {
-            return Ok(id);
+#[derive(Clone)]
+pub struct Cursors {
+    ledger: Ledger,
+    lifecycle: Lifecycle,
+    agents: Arc<Agents>,
+    events: Events,
+    control: Control,
+}
+
+impl Cursors {
+    /// A workspace that is made again under the same name has another key. It inherits files and
+    /// tabs from the earlier one, but no cursors.
+    pub(super) fn open(
+        setup: &Setup,
+        ledger: &Ledger,
+        lifecycle: &Lifecycle,
+        agents: &Arc<Agents>,
+        events: &Events,
+        control: &Control,
+    ) -> Self {
+        let key = Some(TokenHash::of(&setup.key.encode()));
+        ledger.apply(|state| {
+            if state.desktop.key == key {
+                return;
+            }
+            let earlier: Vec<_> = state.team.records().map(|it| it.id().clone()).collect();
+            for id in earlier {
+                let reason = "its workspace was deleted";
+                state.team.forget(&id, reason, Timestamp::now());
+            }
+            state.desktop.key = key;
+            state.desktop.imported = false;
+        });
+        ledger.take_released();
+        Self {
+            ledger: ledger.clone(),
+            lifecycle: lifecycle.clone(),
+            agents: agents.clone(),
+            events: events.clone(),
+            control: control.clone(),
         }
-        let claims: CursorClaims = self.setup.key.verify(token, Timestamp::now())?;
-        if self.ledger.read().team.has_departed(&claims.cursor) || !self.gate.is_open() {
-            return Err(Error::new(
-                Code::NotExecuted,
-                format!("cursor {} is not here at present; try again", claims.cursor),
-            ));
-        }
+    }
+
+    /// Changes the state, frees what ended cursors held, and returns once the change is on disk.
+    pub async fn commit<T>(&self, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        let outcome = self.ledger.apply(change)?;
+        self.release_ended().await;
+        self.ledger.flush().await?;
+        Ok(outcome)
+    }
+
+    pub fn with_token(&self, token: &str) -> Option<CursorId> {
+        let state = self.ledger.read();
+        let record = state.team.by_token(&TokenHash::of(token))?;
+        Some(record.id().clone())
+    }
+
+    /// The controller hands out a declared cursor's token a moment before it declares the cursor, so
+    /// such a token waits for that. One that this pod made does not.
+    pub async fn await_declaration(&self, token: &str, claims: &CursorClaims) -> Option<CursorId> {
         let wait = if claims.nonce.starts_with(MADE_HERE) {
             Duration::ZERO
         } else {
             DECLARATION_WAIT
         };
-        self.wait_for(wait, known).await?.ok_or_else(|| {
-            let why = self
-                .pod_status()
-                .problem
-                .filter(|problem| problem.contains(claims.cursor.as_str()));
-            Error::new(
-                Code::Unauthorized,
-                why.unwrap_or_else(|| format!("cursor {} no longer exists", claims.cursor)),
-            )
+        let known = || Ok(self.with_token(token));
+        self.events.wait_for(wait, known).await.ok()?
+    }
+
+    /// The files that `actor` may read, write and upload. Programs and modules act on what they find in home, so the
+    /// browser's permission alone does not reach it.
+    pub fn files_of(&self, actor: &Actor) -> Result<Root> {
+        let Some(id) = actor.cursor() else {
+            return Ok(Root::Home);
+        };
+        let state = self.ledger.read();
+        let permissions = &state.team.record(id)?.cursor.grant.permissions;
+        let runs_programs = permissions.contains(&Permission::Process)
+            || permissions.contains(&Permission::Desktop);
+        Ok(if runs_programs {
+            Root::Home
+        } else {
+            Root::BrowserFiles
         })
     }
 
-    pub async fn create_cursor(&self, actor: &Actor, request: NewCursor) -> Result<CreatedCursor> {
-        request
-            .workspace
-            .iter()
-            .try_for_each(|workspace| self.check_is(workspace))?;
-        let identity = new_identity(
-            &self.setup.id,
-            &self.setup.key,
-            request.name.as_deref().unwrap_or_default().trim(),
-        );
-        if request.launch.is_none() && request.worktree.is_none() {
-            return self.enlist(actor, &request, identity).await;
+    /// What `actor` may do now. RBAC has already judged those who are not cursors.
+    pub fn grant(&self, actor: &Actor) -> Result<Grant> {
+        match actor.cursor() {
+            Some(id) => Ok(self.ledger.read().team.record(id)?.cursor.grant.clone()),
+            None => Ok(Grant {
+                permissions: Permission::ALL.into(),
+                ..Grant::default()
+            }),
         }
-        let actor = actor.clone();
-        self.uninterrupted(|this| async move { this.launch(&actor, &request, identity).await })
-            .await
     }
 
     /// Creates the cursor itself, and starts nothing.
-    pub async fn enlist(
+    pub async fn create(
         &self,
         actor: &Actor,
         request: &NewCursor,
@@ -131,7 +174,7 @@ impl Workspace {
         })
     }
 
-    pub fn cursor(&self, actor: &Actor, reference: &CursorId) -> Result<Cursor> {
+    pub fn get(&self, actor: &Actor, reference: &CursorId) -> Result<Cursor> {
         Ok(self
             .ledger
             .read()
@@ -142,7 +185,7 @@ impl Workspace {
     }
 
     /// All that `actor` reaches, oldest first.
-    pub fn cursors(&self, actor: &Actor) -> Vec<Cursor> {
+    pub fn list(&self, actor: &Actor) -> Vec<Cursor> {
         let state = self.ledger.read();
         let reached = state
             .team
@@ -167,7 +210,7 @@ impl Workspace {
     }
 
     /// Cancels a cursor and forgets it, unless a manifest would only create it again.
-    pub async fn delete_cursor(&self, actor: &Actor, reference: &CursorId) -> Result<Cursor> {
+    pub async fn delete(&self, actor: &Actor, reference: &CursorId) -> Result<Cursor> {
         let cursor = self
             .cancel(actor, reference, Some(format!("deleted by {actor}")))
             .await?;
@@ -207,41 +250,18 @@ impl Workspace {
             .await
     }
 
-    /// `permit` is the gateway's word that a person who calls controls the destination.
-    pub async fn transfer(
+    /// Gives a cursor a new parent in this workspace.
+    pub(super) async fn reparent(
         &self,
         actor: &Actor,
         reference: &CursorId,
-        transfer: Transfer,
-        permit: Option<String>,
+        parent: &CursorId,
     ) -> Result<Cursor> {
-        let cursor = self.cursor(actor, reference)?;
-        if actor.cursor() == Some(&cursor.id) {
-            return Err(Error::new(
-                Code::Forbidden,
-                "a cursor cannot transfer itself, only its descendants",
-            ));
-        }
-        match transfer {
-            Transfer {
-                workspace: Some(to),
-                parent,
-            } if self.check_is(&to).is_err() => {
-                self.send_away(actor, cursor, to, parent, permit).await
-            }
-            Transfer {
-                parent: Some(parent),
-                ..
-            } => {
-                self.change_cursor(actor, reference, |team, id| {
-                    team.reparent(id, &team.find(actor, &parent)?.id().clone())
-                })
-                .await
-            }
-            Transfer { parent: None, .. } => Err(Error::invalid(
-                "give the new parent, another workspace, or both",
-            )),
-        }
+        self.change_cursor(actor, reference, |team, id| {
+            let parent = team.find(actor, parent)?.id().clone();
+            team.reparent(id, &parent)
+        })
+        .await
     }
 
     /// The cursors as they are when all have ended, or with `any` the first, or when time is up.
@@ -264,28 +284,40 @@ impl Workspace {
                 .count();
             Ok((live == 0 || any && live < references.len()).then_some(()))
         };
-        self.wait_for(wait, enough).await?;
+        self.events.wait_for(wait, enough).await?;
         references
             .iter()
-            .map(|reference| self.cursor(actor, reference))
+            .map(|reference| self.get(actor, reference))
             .collect()
     }
 
-    /// Frees the tabs and seats of cursors that have ended or left.
+    /// Frees the tabs, seats and agents of cursors that have ended or left.
     pub(super) async fn release_ended(&self) {
         for cursor in self.ledger.take_released() {
-            self.bookmarks.lock().forget(&cursor);
+            self.events.forget_reader(&cursor);
             self.release_agent(&cursor);
-            match self.running_machine() {
-                Some(machine) => {
-                    machine.browser.release(&cursor);
-                    machine.desktop.release(&cursor).await;
+            match self.lifecycle.started_programs() {
+                Some(programs) => {
+                    programs.browser.release(&cursor);
+                    programs.desktop.release(&cursor).await;
                 }
                 None => self.ledger.apply(|state| {
-                    state.desk.tabs = tabs_to_reopen(state, state.desk.tabs.clone())
+                    state.desktop.tabs = tabs::to_reopen(state, state.desktop.tabs.clone());
                 }),
             }
         }
+    }
+
+    /// Tells the agents of a cursor that has ended, been forgotten or left.
+    pub fn release_agent(&self, id: &CursorId) {
+        let status = self
+            .ledger
+            .read()
+            .team
+            .record(id)
+            .map(|it| it.cursor.status);
+        let was_cancelled = !matches!(status, Ok(CursorStatus::Done | CursorStatus::Failed));
+        self.agents.cursor_ended(id, was_cancelled);
     }
 
     /// Returns once the change is saved, and any input that it forbids has stopped.
@@ -304,7 +336,7 @@ impl Workspace {
                 .map_or(before, |record| record.cursor.clone()))
         });
         let cursor = changed.await?;
-        self.forbidden_input_stopped().await;
+        self.control.forbidden_input_stopped().await;
         Ok(cursor)
     }
 }

@@ -1,25 +1,23 @@
 //! Waiting for events, and remembering for each cursor how far it has read.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::{CursorId, EventPage, Result};
+use parking_lot::Mutex;
 
-use super::Workspace;
-use crate::state::Filter;
+use super::Lifecycle;
+use crate::state::{Filter, Ledger};
 
 const FILTERS_PER_CURSOR: usize = 8;
 
-/// One position for each filter, so that reading some types never skips others. Losing one, as at
-/// a restart, repeats events and misses none.
+/// A cursor has one position for each filter, so that reading some types never skips others. Losing
+/// one, as at a restart, repeats events and misses none.
 #[derive(Default)]
-pub struct Bookmarks(HashMap<CursorId, Vec<(Filter, u64)>>);
+struct Bookmarks(HashMap<CursorId, Vec<(Filter, u64)>>);
 
 impl Bookmarks {
-    pub fn forget(&mut self, cursor: &CursorId) {
-        self.0.remove(cursor);
-    }
-
     fn get(&self, cursor: &CursorId, filter: &Filter) -> u64 {
         self.0
             .get(cursor)
@@ -37,9 +35,50 @@ impl Bookmarks {
     }
 }
 
-impl Workspace {
+#[derive(Clone)]
+pub struct Events {
+    ledger: Ledger,
+    lifecycle: Lifecycle,
+    bookmarks: Arc<Mutex<Bookmarks>>,
+}
+
+impl Events {
+    pub(super) fn new(ledger: &Ledger, lifecycle: &Lifecycle) -> Self {
+        Self {
+            ledger: ledger.clone(),
+            lifecycle: lifecycle.clone(),
+            bookmarks: Arc::default(),
+        }
+    }
+
+    /// Gives what `look` finds, as soon as a saved change lets it. `None` means that the time ran
+    /// out or that a drain has begun.
+    pub async fn wait_for<T>(
+        &self,
+        wait: Duration,
+        mut look: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let mut written = self.ledger.written();
+        let deadline = tokio::time::Instant::now() + wait;
+        loop {
+            if let Some(found) = look()? {
+                return Ok(Some(found));
+            }
+            tokio::select! {
+                _ = written.changed() => {}
+                () = tokio::time::sleep_until(deadline) => return Ok(None),
+                () = self.lifecycle.closing() => return Ok(None),
+            }
+        }
+    }
+
+    /// Forgets how far a cursor that has ended had read.
+    pub(super) fn forget_reader(&self, cursor: &CursorId) {
+        self.bookmarks.lock().0.remove(cursor);
+    }
+
     /// Up to `most` matches after `since`, waiting up to `wait` for the first.
-    pub async fn events(
+    pub async fn page(
         &self,
         mut since: Option<u64>,
         filter: &Filter,
@@ -60,7 +99,7 @@ impl Workspace {
 
     /// Without `since`, a cursor carries on from its last reading, its creation or its latest
     /// `human_request`, whichever came last. Anyone else starts from now.
-    pub async fn next_events(
+    pub async fn next_page(
         &self,
         cursor: Option<&CursorId>,
         since: Option<u64>,
@@ -78,9 +117,11 @@ impl Workspace {
             None => self.ledger.last_event(),
         };
         let page = self
-            .events(since.or(Some(start)), &filter, most, wait)
+            .page(since.or(Some(start)), &filter, most, wait)
             .await?;
-        cursor.inspect(|id| self.bookmarks.lock().set(id, filter, page.next));
+        if let Some(id) = cursor {
+            self.bookmarks.lock().set(id, filter, page.next);
+        }
         Ok(page)
     }
 }

@@ -1,17 +1,21 @@
 //! How the workspace describes itself: to callers, and line by line to the controller.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
-use agora_api::link::{CursorReport, PodStatus, Report};
+use agora_agents::{Agents, Presence};
+use agora_api::link::{CursorReport, PodStatus, Report, Request};
 use agora_api::secrets::hide_in_address;
-use agora_api::{Attention, Budget, Code, Config, CursorId, Error, Result, WorkspaceStatus};
-use agora_coordination::idleness::Idleness;
+use agora_api::{Budget, Config, CursorId};
+use agora_coordination::lifecycle::Summary;
 use futures::{Stream, StreamExt, stream};
 use jiff::Timestamp;
+use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::Workspace;
+use super::{Control, LatestDeclared, Lifecycle, Setup};
+use crate::state::{Ledger, Written};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// Changes that come faster than this are merged.
@@ -26,87 +30,112 @@ struct Reported {
     cursors: HashMap<CursorId, u64>,
 }
 
-impl Workspace {
-    pub fn needs_you(&self) -> Vec<Attention> {
-        let mut queue = self.ledger.read().team.needing_humans();
-        queue.extend(self.agents.presence().borrow().needs_you.clone());
-        queue.sort_by_key(|attention| attention.since);
-        queue
-    }
+/// It only reads the other parts, and has no state of its own.
+#[derive(Clone)]
+pub struct Status {
+    pub(super) setup: Arc<Setup>,
+    pub(super) ledger: Ledger,
+    pub(super) lifecycle: Lifecycle,
+    pub(super) agents: Arc<Agents>,
+    pub(super) declared: LatestDeclared,
+    pub(super) control: Control,
+    pub(super) requests: watch::Receiver<BTreeMap<String, Request>>,
+    pub(super) viewers: watch::Receiver<usize>,
+}
 
-    pub fn pod_status(&self) -> PodStatus {
-        let (mut needs_you, problem) = (self.needs_you(), self.problem());
-        needs_you.truncate(NEEDS_YOU_SHOWN);
-        let autonomy = self.agents.presence().borrow().autonomy.clone();
-        let status = {
-            let live = self.live.borrow();
-            PodStatus {
-                status: if self.gate.is_closed() {
-                    WorkspaceStatus::Suspending
-                } else {
-                    live.status
-                },
-                viewers: live.viewers as u32,
-                wants_suspend: live.suspend_asked || live.suspend_due,
-                requests: live.requests.clone(),
-                needs_you,
-                problem,
-                wake_at: autonomy.next_poll_at,
-                autonomy,
-                ..PodStatus::default()
+/// Everything whose change can be news.
+struct Sources {
+    lifecycle: watch::Receiver<Summary>,
+    requests: watch::Receiver<BTreeMap<String, Request>>,
+    viewers: watch::Receiver<usize>,
+    written: watch::Receiver<Written>,
+    declared: LatestDeclared,
+    presence: watch::Receiver<Presence>,
+}
+
+impl Sources {
+    /// Returns when the next batch is due. A caller may be waiting on the lifecycle or on a
+    /// request, so those are reported at once, and other changes are merged.
+    async fn next_batch(&mut self) {
+        let merged = async {
+            sleep(BATCH_GAP).await;
+            tokio::select! {
+                _ = self.written.changed() => {}
+                _ = self.declared.changed() => {}
+                _ = self.presence.changed() => {}
+                () = sleep(HEARTBEAT - BATCH_GAP) => {}
             }
         };
+        tokio::select! {
+            _ = self.lifecycle.changed() => {}
+            _ = self.requests.changed() => {}
+            _ = self.viewers.changed() => {}
+            () = merged => {}
+        }
+    }
+}
+
+impl Status {
+    pub fn pod_status(&self) -> PodStatus {
+        let lifecycle = self.lifecycle.summary();
+        let problem = lifecycle.problem.or_else(|| self.lesser_problem());
+        let mut needs_you = self.control.needs_you();
+        needs_you.truncate(NEEDS_YOU_SHOWN);
+        let autonomy = self.agents.presence().borrow().autonomy.clone();
+        let requests = self.requests.borrow().clone();
+        let viewers = *self.viewers.borrow() as u32;
         let state = self.ledger.read();
+        let takeover = state.team.control(Timestamp::now());
         PodStatus {
-            size: state.desk.size.value,
-            layout: state.desk.layout.value,
+            status: lifecycle.status,
+            wants_suspend: lifecycle.wants_suspend,
+            problem,
+            size: state.desktop.size.value,
+            layout: state.desktop.layout.value,
             cursors: state.team.live().count() as u32,
-            controlled_by: state
-                .team
-                .control(Timestamp::now())
-                .map(|lock| lock.holder.clone()),
-            imported: state.desk.imported,
-            ..status
+            viewers,
+            controlled_by: takeover.map(|lock| lock.holder.clone()),
+            needs_you,
+            wake_at: autonomy.next_poll_at,
+            autonomy,
+            imported: state.desktop.imported,
+            requests,
         }
     }
 
-    fn problem(&self) -> Option<String> {
-        let unsaved = || {
-            self.ledger
-                .written()
-                .borrow()
-                .failure
-                .as_ref()
-                .map(ToString::to_string)
-        };
-        let orphan = || {
-            let (declared, state) = (self.declared.borrow().clone(), self.ledger.read());
-            let absent = |id: &CursorId| state.team.record(id).is_err();
-            let mut waiting = declared
-                .cursors
-                .iter()
-                .filter(|object| !object.mirror && absent(&object.id));
-            waiting.find_map(|object| {
-                let parent = object.parent.as_ref().filter(|parent| absent(parent))?;
-                Some(format!(
-                    "cursor {} waits for its parent {parent}, which is not in this workspace",
-                    object.id
-                ))
-            })
-        };
-        let failed_start = self.live.borrow().problem.clone();
-        failed_start
-            .or_else(unsaved)
-            .or_else(orphan)
+    /// What is wrong with a workspace whose programs are in order.
+    fn lesser_problem(&self) -> Option<String> {
+        if let Some(failure) = &self.ledger.written().borrow().failure {
+            return Some(failure.to_string());
+        }
+        self.orphan()
             .or_else(|| self.agents.presence().borrow().problem.clone())
     }
 
+    /// Names a declared cursor that cannot be created, because its parent is not here.
+    fn orphan(&self) -> Option<String> {
+        let declared = self.declared.borrow().clone();
+        let state = self.ledger.read();
+        let is_absent = |id: &CursorId| state.team.record(id).is_err();
+        for object in &declared.cursors {
+            if !object.mirror
+                && is_absent(&object.id)
+                && let Some(parent) = &object.parent
+                && is_absent(parent)
+            {
+                return Some(format!(
+                    "cursor {} waits for its parent {parent}, which is not in this workspace",
+                    object.id
+                ));
+            }
+        }
+        None
+    }
+
     pub fn describe(&self) -> agora_api::Workspace {
-        let (status, declared, id) = (
-            self.pod_status(),
-            self.declared.borrow().clone(),
-            &self.setup.id,
-        );
+        let status = self.pod_status();
+        let declared = self.declared.borrow().clone();
+        let id = &self.setup.id;
         let settings = &declared.settings;
         let (max_cursors, max_tabs, max_depth) =
             (settings.max_cursors, settings.max_tabs, settings.max_depth);
@@ -115,7 +144,7 @@ impl Workspace {
             name: id.name().into(),
             namespace: id.namespace().map(Into::into),
             status: status.status,
-            ready: self.live.borrow().problem.is_none(),
+            ready: self.lifecycle.summary().problem.is_none(),
             problem: status.problem,
             held: false,
             config: Config {
@@ -147,55 +176,36 @@ impl Workspace {
         }
     }
 
-    /// Refuses a drain that the pod asked for but no longer wants.
-    pub fn check_wants_suspend(&self) -> Result<()> {
-        let asked = self.live.borrow().suspend_asked;
-        if asked || self.gate.is_closed() || self.idleness() == Idleness::DueForSuspend {
-            return Ok(());
-        }
-        self.live.send_modify(|live| live.suspend_due = false);
-        Err(Error::new(Code::Conflict, "the workspace is in use again"))
-    }
-
     pub fn all_reports(&self) -> Vec<Report> {
         self.news(&mut Reported::default())
     }
 
     pub fn follow_reports(&self) -> impl Stream<Item = Vec<Report>> + use<> {
         let mut reported = Reported::default();
-        let signals = (
-            self.live.subscribe(),
-            self.ledger.written(),
-            self.declared.subscribe(),
-            self.agents.presence(),
-        );
+        let sources = Sources {
+            lifecycle: self.lifecycle.changes(),
+            requests: self.requests.clone(),
+            viewers: self.viewers.clone(),
+            written: self.ledger.written(),
+            declared: self.declared.clone(),
+            presence: self.agents.presence(),
+        };
         let first = self.news(&mut reported);
         let later = stream::unfold(
-            (self.clone(), reported, signals),
-            |(this, mut reported, mut signals)| async move {
-                // The lifecycle is reported at once, as a caller may be waiting on it.
-                let merged = async {
-                    sleep(BATCH_GAP).await;
-                    tokio::select! {
-                        _ = signals.1.changed() => {}
-                        _ = signals.2.changed() => {}
-                        _ = signals.3.changed() => {}
-                        () = sleep(HEARTBEAT - BATCH_GAP) => {}
-                    }
-                };
-                tokio::select! {
-                    _ = signals.0.changed() => {}
-                    () = merged => {}
-                }
-                Some((this.news(&mut reported), (this, reported, signals)))
+            (self.clone(), reported, sources),
+            |(this, mut reported, mut sources)| async move {
+                sources.next_batch().await;
+                Some((this.news(&mut reported), (this, reported, sources)))
             },
         );
         stream::iter([first]).chain(later)
     }
 
     fn news(&self, reported: &mut Reported) -> Vec<Report> {
-        let (status, mut news) = (self.pod_status(), Vec::new());
-        if reported.status.replace(status.clone()).as_ref() != Some(&status) {
+        let mut news = Vec::new();
+        let status = self.pod_status();
+        if reported.status.as_ref() != Some(&status) {
+            reported.status = Some(status.clone());
             news.push(Report::Workspace(status.into()));
         }
         let state = self.ledger.read();

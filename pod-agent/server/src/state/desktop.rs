@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Desk {
+pub struct SavedDesktop {
     /// Of the key that its tokens were signed with. A workspace made again under its name has another.
     pub key: Option<TokenHash>,
     /// Of the admin token that a standalone workspace's share links were made with.

@@ -1,0 +1,113 @@
+//! Consistent copies of the profile and home: out to a fork, in from its source, and as snapshots.
+
+mod export;
+mod format;
+mod import;
+mod snapshot;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use agora_agents::Agents;
+use agora_api::link::Contents;
+use agora_api::{App, Result, Tab};
+use agora_browser::Numbering;
+use agora_runner::Root;
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::snapshot::check_snapshot;
+use super::{Control, Lifecycle, Setup, Tabs};
+use crate::state::Ledger;
+
+/// These are locks that belong to one Chromium, and caches that it rebuilds.
+const NOT_OF_THE_PROFILE: &[&str] = &[
+    "Singleton",
+    "Default/Cache",
+    "Default/Code Cache",
+    "Default/GPUCache",
+    "GrShaderCache",
+    "ShaderCache",
+    "BrowserMetrics",
+];
+const NOT_OF_HOME: &[&str] = &[".cache/chromium", ".cache/fontconfig"];
+
+#[derive(Clone)]
+pub struct Copies {
+    setup: Arc<Setup>,
+    ledger: Ledger,
+    lifecycle: Lifecycle,
+    agents: Arc<Agents>,
+    control: Control,
+    tabs: Tabs,
+    /// Whether this process has completed an import. It is locked while one runs.
+    has_imported: Arc<tokio::sync::Mutex<bool>>,
+}
+
+/// What a copy has besides files.
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    contents: Contents,
+    tabs: Vec<Tab>,
+    apps: Vec<App>,
+    /// Version 0.1 wrote none.
+    numbering: Option<Numbering>,
+}
+
+/// In an export, each of these is a section of its own.
+#[derive(Serialize, Deserialize)]
+enum Heading {
+    /// The next section has one round of changes to this root.
+    Round(Root),
+    End(Manifest),
+}
+
+impl Manifest {
+    fn of_profile() -> Self {
+        Self {
+            contents: Contents::Profile,
+            tabs: Vec::new(),
+            apps: Vec::new(),
+            numbering: None,
+        }
+    }
+}
+
+impl Copies {
+    pub(super) fn new(
+        setup: &Arc<Setup>,
+        ledger: &Ledger,
+        lifecycle: &Lifecycle,
+        agents: &Arc<Agents>,
+        control: &Control,
+        tabs: &Tabs,
+    ) -> Self {
+        Self {
+            setup: setup.clone(),
+            ledger: ledger.clone(),
+            lifecycle: lifecycle.clone(),
+            agents: agents.clone(),
+            control: control.clone(),
+            tabs: tabs.clone(),
+            has_imported: Arc::default(),
+        }
+    }
+
+    /// A browser that is frozen or stopped saved before that.
+    async fn let_browser_save(&self, last_input: Option<Instant>) -> Result<()> {
+        if let Some(programs) = self.lifecycle.programs_if_running().await? {
+            programs.let_browser_save(last_input).await;
+        }
+        Ok(())
+    }
+}
+
+/// The roots that a copy has, each with the paths that it leaves out.
+fn roots(contents: Contents) -> &'static [(Root, &'static [&'static str])] {
+    match contents {
+        Contents::Profile => &[(Root::Profile, NOT_OF_THE_PROFILE)],
+        Contents::Everything => &[
+            (Root::Profile, NOT_OF_THE_PROFILE),
+            (Root::Home, NOT_OF_HOME),
+        ],
+    }
+}
