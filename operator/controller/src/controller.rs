@@ -7,7 +7,8 @@ use kube::{
     ResourceExt,
     runtime::events::{Recorder, Reporter},
 };
-use tokio::sync::Semaphore;
+use tokio::sync::Mutex;
+use tracing::Instrument;
 
 use crate::{
     cluster::Cluster,
@@ -30,7 +31,7 @@ pub struct Controller {
     pub webhook: Webhook,
     pub recorder: Recorder,
     /// Lets one request at a time count and use the quota of workspaces.
-    pub quota_turn: Semaphore,
+    pub quota_turn: Mutex<()>,
 }
 
 impl Controller {
@@ -48,7 +49,7 @@ impl Controller {
             recorder: Recorder::new(cluster.client.clone(), reporter),
             webhook: Webhook::new(&settings, queue.clone())?,
             links: Links::default(),
-            quota_turn: Semaphore::new(1),
+            quota_turn: Mutex::new(()),
             settings,
             cluster,
             keys,
@@ -58,26 +59,25 @@ impl Controller {
 
     /// Dropping the future ends every reconcile and link.
     pub async fn run(self) {
-        let (backlog, this) = (self.queue.open(), Arc::new(self));
-        let workspaces = this
-            .cluster
-            .workspaces
-            .all()
-            .into_iter()
-            .map(|workspace| Key::of(&*workspace));
-        let of_cursors = this
-            .cluster
-            .cursors
-            .all()
-            .into_iter()
-            .map(|cursor| Key::of(&*cursor).sibling(cursor.workspace()));
-        // Running workspaces first, so that their links do not wait behind thousands that rest.
-        this.running()
-            .chain(workspaces)
-            .chain(of_cursors)
-            .for_each(|key| this.queue.add(key));
+        let backlog = self.queue.open();
+        // Running workspaces go first, so that their links do not wait behind thousands that rest.
+        for key in self.running() {
+            self.queue.add(key);
+        }
+        for workspace in self.cluster.workspaces.all() {
+            self.queue.add(Key::of(&*workspace));
+        }
+        for cursor in self.cluster.cursors.all() {
+            self.queue
+                .add(Key::of(&*cursor).sibling(cursor.workspace()));
+        }
+        let this = Arc::new(self);
+        let attempt = |key: Key| {
+            let span = tracing::info_span!("reconcile", workspace = %key);
+            this.clone().attempt(key).instrument(span)
+        };
         tokio::join!(
-            backlog.work(&this.queue, |key| this.clone().attempt(key)),
+            backlog.work(&this.queue, attempt),
             this.follow_shared_changes()
         );
     }
@@ -92,17 +92,19 @@ impl Controller {
     async fn follow_shared_changes(&self) {
         loop {
             self.cluster.shared_changed.notified().await;
-            let workspaces = self.cluster.workspaces.all().into_iter();
-            let dependent = workspaces.filter(|workspace| {
+            for key in self.running() {
+                self.queue.add(key);
+            }
+            for workspace in self.cluster.workspaces.all() {
+                let spec = &workspace.spec;
                 let has_loop = workspace
                     .status
                     .as_ref()
                     .is_some_and(|status| status.wake_at.is_some());
-                has_loop || workspace.spec.repository.is_some() || workspace.spec.autonomy.is_some()
-            });
-            self.running()
-                .chain(dependent.map(|workspace| Key::of(&*workspace)))
-                .for_each(|key| self.queue.add(key));
+                if has_loop || spec.repository.is_some() || spec.autonomy.is_some() {
+                    self.queue.add(Key::of(&*workspace));
+                }
+            }
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
     }

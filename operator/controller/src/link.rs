@@ -4,23 +4,21 @@
 //! pod only to transfer a cursor. Nothing here outlives the controller, or needs to: every exchange may be repeated.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap},
     convert::Infallible,
-    net::{IpAddr, SocketAddr},
+    net::SocketAddr,
     pin::pin,
     sync::Arc,
     time::Duration,
 };
 
 use agora_api::{
-    Code, CursorId, Error, Result,
-    link::{
-        Contents, CursorReport, Declared, Drain, PodClient, PodStatus, Reply, Report, TLS_PORT,
-    },
+    Code, Error, Result,
+    link::{Contents, Declared, Drain, PodClient, Reply, Report, TLS_PORT},
     token::WorkspaceKey,
 };
 use agora_crds::Cursor;
-use futures::{StreamExt, future::OptionFuture};
+use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::{
     sync::watch,
@@ -30,59 +28,30 @@ use tokio::{
 
 use crate::{
     objects,
+    plan::observed::{Endpoint, Exchange, LinkState, Snapshot},
     queue::{Key, Queue},
 };
 
-/// A pod sends a heartbeat every 5 s.
+/// A pod sends a heartbeat every 5 s, so one that is silent for this long counts as lost.
 const SILENCE: Duration = Duration::from_secs(30);
 const DRAIN_TIME: Duration = Duration::from_secs(70);
 const COPY_TIME: Duration = Duration::from_secs(3600);
 const COPY_RETRY: Duration = Duration::from_secs(3);
 /// Progress reports within this time become one write.
 const COALESCE: Duration = Duration::from_secs(1);
-/// Of one pod. Reports of any more are ignored.
+/// The pod is not trusted with the controller's memory, so its reports of any more cursors than this are ignored.
 const MOST_CURSORS: usize = 5000;
-
-/// What a pod last said.
-#[derive(Clone, Debug, Default)]
-pub struct Snapshot {
-    pub status: PodStatus,
-    pub cursors: BTreeMap<CursorId, Arc<CursorReport>>,
-    /// Cursors that it reported and has forgotten since.
-    pub gone: BTreeSet<CursorId>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct LinkState {
-    /// Absent until the first report, and while the pod cannot be reached.
-    pub snapshot: Option<Arc<Snapshot>>,
-    pub error: Option<String>,
-    pub drain: Exchange,
-    pub copy: Exchange,
-    pub replies: BTreeMap<String, Result<Reply>>,
-    /// Mirrors that were made and that the pod has yet to acknowledge. Without this, one that is deleted in that time
-    /// would look like one that is still to be made.
-    pub new_mirrors: BTreeMap<CursorId, Arc<Cursor>>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Exchange {
-    pub running: bool,
-    pub done: bool,
-    /// Why the last attempt failed.
-    pub error: Option<String>,
-}
 
 #[derive(Default)]
 pub struct Links(Mutex<HashMap<Key, Arc<Link>>>);
 
 pub struct Link {
-    pod: (String, IpAddr),
+    pod: Endpoint,
     shared: Arc<Shared>,
     declared: watch::Sender<Declared>,
     /// Held while cursors are handed to this pod or dismissed from it, so that neither undoes the other.
     pub arrivals: tokio::sync::Mutex<()>,
-    /// Dropping the link ends them.
+    /// Dropping the link ends these tasks.
     tasks: Mutex<JoinSet<()>>,
 }
 
@@ -98,32 +67,39 @@ impl Links {
         self.0.lock().get(workspace).cloned()
     }
 
-    /// Closes the workspace's link unless it leads to `pod`: a UID and an address.
-    pub fn keep_only(&self, workspace: &Key, pod: Option<&(String, IpAddr)>) {
-        let mut links = self.0.lock();
-        if links
-            .get(workspace)
-            .is_some_and(|link| Some(&link.pod) != pod)
-        {
-            links.remove(workspace);
-        }
+    /// The names of the workspaces in `namespace` that have a link.
+    pub fn names_in(&self, namespace: &str) -> BTreeSet<String> {
+        let links = self.0.lock();
+        links
+            .keys()
+            .filter(|key| key.namespace == namespace)
+            .map(|key| key.name.clone())
+            .collect()
     }
 
-    /// Sends `declared` if it is news, connecting first if need be.
+    pub fn close(&self, workspace: &Key) {
+        self.0.lock().remove(workspace);
+    }
+
+    /// Sends `declared` if it is news. If the workspace has no link to `pod`, a new one replaces any that it has.
     pub fn declare(
         &self,
         workspace: &Key,
-        pod: (String, IpAddr),
+        pod: Endpoint,
         key: &WorkspaceKey,
         declared: Declared,
         queue: &Queue,
     ) {
-        if let Some(link) = self.get(workspace) {
-            link.declared
-                .send_if_modified(|sent| std::mem::replace(sent, declared) != *sent);
+        if let Some(link) = self.get(workspace)
+            && link.leads_to(&pod)
+        {
+            let is_news = *link.declared.borrow() != declared;
+            if is_news {
+                link.declared.send_replace(declared);
+            }
             return;
         }
-        let client = PodClient::new(SocketAddr::new(pod.1, TLS_PORT), key.clone());
+        let client = PodClient::new(SocketAddr::new(pod.address, TLS_PORT), key.clone());
         let shared = Arc::new(Shared {
             workspace: workspace.clone(),
             client,
@@ -144,6 +120,10 @@ impl Links {
 }
 
 impl Link {
+    pub fn leads_to(&self, pod: &Endpoint) -> bool {
+        self.pod == *pod
+    }
+
     pub fn state(&self) -> LinkState {
         self.shared.state.lock().clone()
     }
@@ -153,17 +133,15 @@ impl Link {
     }
 
     pub fn reply(&self, request: String, reply: Result<Reply>) {
-        self.shared
-            .update(|state| drop(state.replies.insert(request, reply)));
+        self.shared.update(|state| {
+            state.replies.insert(request, reply);
+        });
     }
 
     pub fn mirrored(&self, mirror: Cursor) {
+        let id = objects::cursor_id(&mirror);
         self.shared.update(|state| {
-            drop(
-                state
-                    .new_mirrors
-                    .insert(objects::cursor_id(&mirror), mirror.into()),
-            )
+            state.new_mirrors.insert(id, mirror.into());
         });
     }
 
@@ -175,7 +153,7 @@ impl Link {
             let outcome = within(DRAIN_TIME, shared.client.drain(drain)).await;
             if let Err(error) = &outcome {
                 tracing::info!(workspace = %shared.workspace, %error, "the pod did not drain");
-                // Leaves time for the report that withdraws its request.
+                // A pod that is in use again withdraws its request. Waiting for that report avoids a second drain.
                 sleep(COALESCE).await;
             }
             shared.update(|state| {
@@ -185,7 +163,9 @@ impl Link {
                 };
                 if let Ok(reports) = outcome {
                     let mut last = Snapshot::default();
-                    reports.into_iter().for_each(|report| _ = last.take(report));
+                    for report in reports {
+                        take_report(&mut last, report);
+                    }
                     state.snapshot = Some(Arc::new(last));
                 }
             });
@@ -224,7 +204,7 @@ impl Shared {
         let mut failing_since = Instant::now();
         loop {
             let Err(error) = tokio::try_join!(self.push(&mut declared), self.follow());
-            let mut state = self.state.lock().clone();
+            let state = self.state.lock().clone();
             if state.drain.done {
                 return;
             }
@@ -232,10 +212,14 @@ impl Shared {
                 tracing::warn!(workspace = %self.workspace, %error, "lost the link to a pod");
                 failing_since = Instant::now();
             }
-            if state.error.replace(error.to_string()) != state.error {
-                self.update(|current| (current.snapshot, current.error) = (None, state.error));
+            let error = Some(error.to_string());
+            if error != state.error {
+                self.update(|state| {
+                    state.snapshot = None;
+                    state.error = error;
+                });
             }
-            // Quick at first, since a caller is waiting for a pod that is about to listen.
+            // The first retries come quickly, since a caller may be waiting for a pod that is about to listen.
             sleep(
                 (failing_since.elapsed() / 20)
                     .clamp(Duration::from_millis(20), Duration::from_secs(2)),
@@ -264,18 +248,14 @@ impl Shared {
         };
         let mut reports = pin!(within(SILENCE, self.client.follow()).await?);
         let mut snapshot = Snapshot::default();
-        // How long the present batch's changes may wait, and when those of whole batches are due.
-        let (mut delay, mut due) = (Some(Duration::ZERO), None);
+        let mut debounce = Debounce::new();
         loop {
             tokio::select! {
                 biased;
-                Some(()) = OptionFuture::from(due.map(sleep_until)) => {
-                    self.publish(&snapshot);
-                    due = None;
-                }
+                () = debounce.wait() => self.publish(&snapshot),
                 report = within(SILENCE, async { reports.next().await.unwrap_or_else(ended) }) => match report? {
-                    Report::Synced => due = due.into_iter().chain(delay.take().map(|delay| Instant::now() + delay)).min(),
-                    report => delay = delay.into_iter().chain([snapshot.take(report)]).min(),
+                    Report::Synced => debounce.end_batch(Instant::now()),
+                    report => debounce.note(take_report(&mut snapshot, report)),
                 },
             }
         }
@@ -294,42 +274,99 @@ impl Shared {
                     .get(id)
                     .is_some_and(|report| report.uid.is_none())
             });
-            (state.snapshot, state.error) = (Some(Arc::new(snapshot.clone())), None);
+            state.snapshot = Some(Arc::new(snapshot.clone()));
+            state.error = None;
             self.queue.add(self.workspace.clone());
         }
     }
 }
 
-impl Snapshot {
-    /// Returns how long the change may wait for others to join it.
-    fn take(&mut self, report: Report) -> Duration {
-        let is_urgent = match report {
-            Report::Workspace(status) => {
-                std::mem::replace(&mut self.status, *status) != self.status
-            }
-            Report::Cursor(report)
-                if self.cursors.len() < MOST_CURSORS
-                    || self.cursors.contains_key(&report.cursor.id) =>
-            {
-                let (has_ended, uid) = (report.cursor.status.has_ended(), report.uid.clone());
-                self.gone.remove(&report.cursor.id);
-                // The deletion of a mirror takes effect only once its UID is known here.
-                self.cursors
-                    .insert(report.cursor.id.clone(), report.into())
-                    .is_none_or(|old| old.uid != uid)
-                    || has_ended
-            }
-            Report::CursorGone { id } => {
-                if self.gone.len() == MOST_CURSORS {
-                    self.gone.pop_first();
-                }
-                self.cursors.remove(&id);
-                self.gone.insert(id);
-                false
-            }
-            Report::Cursor(_) | Report::Synced | Report::Unknown => false,
+/// How soon a reconcile must see a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    /// It may wait for [`COALESCE`], so that others join it.
+    Routine,
+    Urgent,
+}
+
+/// Decides when to publish a pod's changes. They come in batches, and the clock starts when a batch is complete.
+struct Debounce {
+    /// The most urgent change in the batch that is being read, if it has any.
+    batch: Option<Urgency>,
+    /// When the changes of the complete batches are to be published.
+    due: Option<Instant>,
+}
+
+impl Debounce {
+    /// The first batch is urgent whatever it holds, because it says that the pod is there.
+    fn new() -> Self {
+        Self {
+            batch: Some(Urgency::Urgent),
+            due: None,
+        }
+    }
+
+    fn note(&mut self, change: Urgency) {
+        self.batch = self.batch.max(Some(change));
+    }
+
+    /// A later batch can bring the time forward, but never puts it off.
+    fn end_batch(&mut self, now: Instant) {
+        let due = match self.batch.take() {
+            Some(Urgency::Urgent) => now,
+            Some(Urgency::Routine) => now + COALESCE,
+            None => return,
         };
-        if is_urgent { Duration::ZERO } else { COALESCE }
+        if self.due.is_none_or(|earlier| due < earlier) {
+            self.due = Some(due);
+        }
+    }
+
+    /// Returns when it is time to publish. Dropping the future before then changes nothing.
+    async fn wait(&mut self) {
+        match self.due {
+            Some(due) => sleep_until(due).await,
+            None => std::future::pending().await,
+        }
+        self.due = None;
+    }
+}
+
+fn take_report(snapshot: &mut Snapshot, report: Report) -> Urgency {
+    match report {
+        Report::Workspace(status) => {
+            if snapshot.status == *status {
+                return Urgency::Routine;
+            }
+            snapshot.status = *status;
+            Urgency::Urgent
+        }
+        Report::Cursor(report) => {
+            let id = report.cursor.id.clone();
+            let old = snapshot.cursors.get(&id);
+            if old.is_none() && snapshot.cursors.len() >= MOST_CURSORS {
+                return Urgency::Routine;
+            }
+            // The deletion of a mirror takes effect only once its UID is known here.
+            let has_new_uid = old.is_none_or(|old| old.uid != report.uid);
+            let has_ended = report.cursor.status.has_ended();
+            snapshot.gone.remove(&id);
+            snapshot.cursors.insert(id, report.into());
+            if has_new_uid || has_ended {
+                Urgency::Urgent
+            } else {
+                Urgency::Routine
+            }
+        }
+        Report::CursorGone { id } => {
+            if snapshot.gone.len() == MOST_CURSORS {
+                snapshot.gone.pop_first();
+            }
+            snapshot.cursors.remove(&id);
+            snapshot.gone.insert(id);
+            Urgency::Routine
+        }
+        Report::Synced | Report::Unknown => Urgency::Routine,
     }
 }
 
@@ -341,4 +378,32 @@ pub async fn within<T>(limit: Duration, exchange: impl Future<Output = Result<T>
         ))
     };
     timeout(limit, exchange).await.unwrap_or_else(silent)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn routine_changes_wait_for_each_other_and_an_urgent_one_waits_for_nothing() {
+        let start = Instant::now();
+        let later = start + COALESCE / 2;
+        let mut debounce = Debounce {
+            batch: None,
+            due: None,
+        };
+        debounce.end_batch(start);
+        assert_eq!(debounce.due, None, "a heartbeat is no change");
+
+        for now in [start, later] {
+            debounce.note(Urgency::Routine);
+            debounce.end_batch(now);
+            assert_eq!(debounce.due, Some(start + COALESCE));
+        }
+
+        debounce.note(Urgency::Urgent);
+        debounce.note(Urgency::Routine);
+        debounce.end_batch(later);
+        assert_eq!(debounce.due, Some(later));
+    }
 }

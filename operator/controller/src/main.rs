@@ -1,7 +1,7 @@
 //! The controller: turns Workspaces and Cursors into pods.
 //!
 //! Each workspace is reconciled as a whole, with its cursors: [`observe`] reads the caches and the link to its pod,
-//! [`plan`] decides, and [`apply`] writes.
+//! [`plan`] decides, and [`apply`] writes. [`reconcile`] calls the three in turn.
 
 mod apply;
 mod cluster;
@@ -15,6 +15,7 @@ mod objects;
 mod observe;
 mod plan;
 mod queue;
+mod reconcile;
 mod settings;
 mod webhook;
 
@@ -48,10 +49,9 @@ async fn main() -> anyhow::Result<()> {
         .context("could not connect to the cluster")?;
     let (queue, health) = (Queue::default(), Arc::new(Health::default()));
     let cluster = Arc::new(Cluster::new(client.clone(), &queue));
-    cluster
-        .watches(&settings, &health)
-        .into_iter()
-        .for_each(|watch| drop(tokio::spawn(watch)));
+    for watch in cluster.watches(&settings, &health) {
+        tokio::spawn(watch);
+    }
     let mut election = Election::new(client, &settings);
     let outcome = tokio::select! {
         failure = serve_probes(settings.metrics_port, &health, cluster.clone()) => failure,

@@ -1,158 +1,179 @@
-//! Gathers all that one workspace's plan depends on, from the caches and the links.
+//! Gathers what a plan depends on, from the caches and the links. It only reads.
 
-use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
-
-use agora_api::{
-    WorkspaceStatus as PodPhase, agents::Switches, link::PodStatus, token::WorkspaceKey,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
+
+use agora_api::{CursorId, WorkspaceStatus as PodPhase, agents::Switches};
 use agora_common::{autonomy, convert::unmet};
-use agora_crds::{AgentModule, Cursor, Workspace, WorkspacePhase, condition, label};
+use agora_crds::{AgentModule, Workspace, WorkspacePhase, condition, label};
 use jiff::Timestamp;
-use k8s_openapi::api::{
-    core::v1::{PersistentVolumeClaim, Pod, Secret},
-    storage::v1::StorageClass,
-};
-use kube::{Resource, ResourceExt};
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::ResourceExt;
 
 use crate::{
     Controller,
-    link::LinkState,
     objects::{self, Profile},
-    plan,
+    plan::{
+        self,
+        observed::{
+            LinkState, Observed, ObservedNamespace, OtherPod, Refusals, Snapshot, Source,
+            SourceState, Stray, endpoint, is_deleted,
+        },
+    },
     queue::Key,
     settings::Settings,
 };
 
-#[derive(Clone)]
-pub struct Observed {
-    pub now: Timestamp,
-    pub settings: Arc<Settings>,
-    pub workspace: Arc<Workspace>,
-    pub key: WorkspaceKey,
-    /// The pod that this very Workspace owns.
-    pub pod: Option<Arc<Pod>>,
-    /// Whether this very Workspace has ever been given a pod.
-    pub has_started: bool,
-    /// A pod of an earlier Workspace of this name, or of none, which may still have the volume open.
-    pub predecessor: Option<Arc<Pod>>,
-    pub link: LinkState,
-    pub claim: Option<Arc<PersistentVolumeClaim>>,
-    pub profile_claim: Option<Arc<PersistentVolumeClaim>>,
-    pub storage_classes: Vec<Arc<StorageClass>>,
-    /// The other workspace that has the named profile open.
-    pub profile_holder: Option<Source>,
-    /// The workspace that this one is still to be copied from, if that exists.
-    pub fork_source: Option<Source>,
-    /// The names of the forks that are yet to get their copy of this one.
-    pub pending_forks: Vec<String>,
-    /// Whether one of those is able to take its copy now.
-    pub is_forked_from: bool,
-    pub cursors: Vec<Arc<Cursor>>,
-    pub switches: Switches,
-    pub modules: Vec<Arc<AgentModule>>,
-    /// Those of the Secrets named by the workspace or a module that may be used.
-    pub secrets: BTreeMap<String, Arc<Secret>>,
+pub fn workspace(
+    controller: &Controller,
+    workspace: Arc<Workspace>,
+    refusals: Refusals,
+) -> Observed {
+    let cluster = &controller.cluster;
+    let key = Key::of(&*workspace);
+    let (own_pods, other_pods): (Vec<_>, Vec<_>) = cluster
+        .pods
+        .of_workspace(&key)
+        .into_iter()
+        .partition(|pod| objects::is_owned_by(&**pod, &*workspace));
+    let pod = own_pods.into_iter().next();
+    let link = link_state(controller, &key, pod.as_deref());
+    let profile = match pod.as_deref().map(Profile::of) {
+        Some(Profile::Named(profile) | Profile::CopyOf(profile)) => Some(profile),
+        Some(Profile::Own) => None,
+        None => workspace.spec.profile.as_deref(),
+    };
+    let profile = profile.map(|profile| key.sibling(&objects::profile_object(profile)));
+    let modules = cluster.modules.all();
+    let workspace_key = controller
+        .keys
+        .workspace(&workspace.uid().unwrap_or_default());
+    let key_secret = key.sibling(&objects::key_secret_name(&workspace, &workspace_key));
+    let forks = pending_forks(controller, &workspace);
+    Observed {
+        now: Timestamp::now(),
+        settings: controller.settings.clone(),
+        key: workspace_key,
+        has_started: cluster.secrets.get(&key_secret).is_some(),
+        claim: cluster
+            .claims
+            .get(&key.sibling(&objects::workspace_object(&key.name))),
+        profile_claim: profile
+            .as_ref()
+            .and_then(|profile| cluster.claims.get(profile)),
+        storage_classes: cluster.storage_classes.all(),
+        profile_holder: profile
+            .and_then(|profile| profile_holder(controller, &profile))
+            .filter(|holder| holder.workspace != key),
+        fork_source: plan::pending_fork_source(&workspace)
+            .and_then(|name| cluster.workspaces.get(&key.sibling(name)))
+            .filter(|source| plan::deletion::is_kept_for(source, &workspace))
+            .map(|workspace| source(controller, &workspace)),
+        pending_forks: forks.iter().map(|fork| fork.name_any()).collect(),
+        is_forked_from: forks.iter().any(|fork| awaits_copy(fork)),
+        cursors: cluster.cursors.of_workspace(&key),
+        cursors_with_objects: cursors_with_objects(controller, &key, &link),
+        secrets: usable_secrets(controller, &workspace, &modules),
+        switches: Switches::from_env(is_autonomy_stored_on(controller)),
+        announced: controller.webhook.accepted(&workspace),
+        refusals,
+        link,
+        modules,
+        pod,
+        other_pods,
+        workspace,
+    }
 }
 
-/// Another workspace, as something to copy from.
-#[derive(Clone, Debug)]
-pub struct Source {
-    pub workspace: Key,
-    pub state: SourceState,
+pub fn namespace(controller: &Controller, asker: Arc<Workspace>) -> ObservedNamespace {
+    let cluster = &controller.cluster;
+    let key = Key::of(&*asker);
+    ObservedNamespace {
+        now: Timestamp::now(),
+        settings: controller.settings.clone(),
+        keys: controller.keys.clone(),
+        snapshot: snapshot(controller, &key),
+        workspaces: cluster.workspaces.in_namespace(&key.namespace),
+        linked: controller.links.names_in(&key.namespace),
+        claims: cluster.claims.in_namespace(&key.namespace),
+        cursors: cluster.cursors.in_namespace(&key.namespace),
+        asker,
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum SourceState {
-    /// It has never run, so there is nothing to copy.
-    Empty,
-    Starting,
-    Exporting,
-    Stopping,
-    /// Why it cannot start.
-    Broken(String),
+/// The cursors in `own`, the snapshot of the pod of `workspace`, whose objects are in other workspaces.
+pub fn strays(controller: &Controller, workspace: &Key, own: &Snapshot) -> Vec<Stray> {
+    let cluster = &controller.cluster;
+    let mut strays = Vec::new();
+    for id in own.cursors.keys() {
+        let Some(object) = cluster.cursors.get(&workspace.sibling(id.name())) else {
+            continue;
+        };
+        if object.workspace() == workspace.name {
+            continue;
+        }
+        let other = workspace.sibling(object.workspace());
+        let other_pod = match snapshot(controller, &other) {
+            Some(snapshot) => OtherPod::Reported(snapshot),
+            None if cluster.pods.of_workspace(&other).is_empty() => OtherPod::Absent,
+            None => OtherPod::Silent,
+        };
+        strays.push(Stray {
+            id: id.clone(),
+            other_pod,
+        });
+    }
+    strays
 }
 
-impl Observed {
-    pub fn gather(controller: &Controller, workspace: Arc<Workspace>) -> Self {
-        let (cluster, key) = (&controller.cluster, Key::of(&*workspace));
-        let pods = cluster.pods.of_workspace(&key);
-        let pod = pods
-            .iter()
-            .find(|pod| objects::is_owned_by(&***pod, &*workspace))
-            .cloned();
-        let is_predecessor = |other: &Arc<Pod>| {
-            let owners = other.owner_references();
-            !objects::is_owned_by(&**other, &*workspace)
-                && (owners.is_empty() || owners.iter().any(|owner| owner.kind == "Workspace"))
-        };
-        controller
-            .links
-            .keep_only(&key, pod.as_deref().and_then(endpoint).as_ref());
-        let profile = match pod.as_deref().map(Profile::of) {
-            Some(Profile::Named(profile) | Profile::CopyOf(profile)) => Some(profile),
-            Some(Profile::Own) => None,
-            None => workspace.spec.profile.as_deref(),
-        };
-        let profile = profile.map(|profile| key.sibling(&objects::profile_object(profile)));
-        let modules = cluster.modules.all();
-        let usable = |name: &str| {
-            Some((
-                name.to_owned(),
-                cluster.usable_secrets.get(&key.sibling(name))?,
-            ))
-        };
-        let module_secrets = modules
-            .iter()
-            .filter_map(|module| module.spec.secret_name.as_deref());
-        let workspace_key = controller
-            .keys
-            .workspace(&workspace.uid().unwrap_or_default());
-        let key_secret = key.sibling(&objects::key_secret_name(&workspace, &workspace_key));
-        let forks = pending_forks(controller, &workspace);
-        Self {
-            now: Timestamp::now(),
-            settings: controller.settings.clone(),
-            key: workspace_key,
-            has_started: cluster.secrets.get(&key_secret).is_some(),
-            predecessor: pods.into_iter().find(is_predecessor),
-            link: controller
-                .links
-                .get(&key)
-                .map(|link| link.state())
-                .unwrap_or_default(),
-            claim: cluster
-                .claims
-                .get(&key.sibling(&objects::workspace_object(&key.name))),
-            profile_claim: profile
-                .as_ref()
-                .and_then(|profile| cluster.claims.get(profile)),
-            storage_classes: cluster.storage_classes.all(),
-            profile_holder: profile
-                .and_then(|profile| profile_holder(controller, &profile))
-                .filter(|holder| holder.workspace != key),
-            fork_source: plan::pending_fork_source(&workspace)
-                .and_then(|name| cluster.workspaces.get(&key.sibling(name)))
-                .filter(|source| plan::deletion::is_kept_for(source, &workspace))
-                .map(|workspace| source(controller, &workspace)),
-            pending_forks: forks.iter().map(|fork| fork.name_any()).collect(),
-            is_forked_from: forks.iter().any(|fork| awaits_copy(fork)),
-            cursors: cluster.cursors.of_workspace(&key),
-            secrets: plan::named_secrets(&workspace.spec)
-                .map(|(_, name)| name)
-                .chain(module_secrets)
-                .filter_map(usable)
-                .collect(),
-            switches: Switches::from_env(is_autonomy_stored_on(controller)),
-            modules,
-            pod,
-            workspace,
+fn snapshot(controller: &Controller, workspace: &Key) -> Option<Arc<Snapshot>> {
+    controller.links.get(workspace)?.state().snapshot
+}
+
+/// A link that still leads to an earlier pod says nothing about this one. The plan will replace or close it.
+fn link_state(controller: &Controller, workspace: &Key, pod: Option<&Pod>) -> LinkState {
+    match (controller.links.get(workspace), pod.and_then(endpoint)) {
+        (Some(link), Some(pod)) if link.leads_to(&pod) => link.state(),
+        _ => LinkState::default(),
+    }
+}
+
+fn cursors_with_objects(
+    controller: &Controller,
+    workspace: &Key,
+    link: &LinkState,
+) -> BTreeSet<CursorId> {
+    let Some(snapshot) = &link.snapshot else {
+        return BTreeSet::new();
+    };
+    let objects = &controller.cluster.cursors;
+    snapshot
+        .cursors
+        .keys()
+        .filter(|id| objects.get(&workspace.sibling(id.name())).is_some())
+        .cloned()
+        .collect()
+}
+
+fn usable_secrets(
+    controller: &Controller,
+    workspace: &Workspace,
+    modules: &[Arc<AgentModule>],
+) -> BTreeMap<String, Arc<Secret>> {
+    let key = Key::of(workspace);
+    let of_workspace = plan::named_secrets(&workspace.spec).map(|(_, name)| name);
+    let of_modules = modules
+        .iter()
+        .filter_map(|module| module.spec.secret_name.as_deref());
+    let mut usable = BTreeMap::new();
+    for name in of_workspace.chain(of_modules) {
+        if let Some(secret) = controller.cluster.usable_secrets.get(&key.sibling(name)) {
+            usable.insert(name.to_owned(), secret);
         }
     }
-
-    /// What the pod last said of the workspace.
-    pub fn report(&self) -> Option<&PodStatus> {
-        self.link.snapshot.as_ref().map(|snapshot| &snapshot.status)
-    }
+    usable
 }
 
 fn is_autonomy_stored_on(controller: &Controller) -> bool {
@@ -168,31 +189,6 @@ fn is_autonomy_stored_on(controller: &Controller) -> bool {
         .config_maps
         .get(&key)
         .is_some_and(|map| autonomy::is_on(&map))
-}
-
-/// The UID and address of a pod that may be listening.
-pub fn endpoint(pod: &Pod) -> Option<(String, IpAddr)> {
-    let address = pod
-        .status
-        .as_ref()?
-        .pod_ip
-        .as_ref()
-        .filter(|_| !has_ended(pod))?;
-    Some((pod.uid()?, address.parse().ok()?))
-}
-
-/// As after an eviction. It will never run again.
-pub fn has_ended(pod: &Pod) -> bool {
-    matches!(
-        pod.status
-            .as_ref()
-            .and_then(|status| status.phase.as_deref()),
-        Some("Failed" | "Succeeded")
-    )
-}
-
-pub fn is_deleted(object: &impl Resource) -> bool {
-    object.meta().deletion_timestamp.is_some()
 }
 
 /// The forks that need `source`. One that is being deleted needs it only to pass a copy on, so its own forks count.

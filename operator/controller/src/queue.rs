@@ -1,6 +1,15 @@
 //! Decides when each workspace is reconciled: never twice at once, and once for any number of changes.
 //!
 //! It holds one entry for each workspace at most, since a second request only brings the first forward.
+//!
+//! This is kube's scheduler without kube's `Controller` around it, for three reasons:
+//!
+//! - A `Controller` reconciles only objects that exist, and reports `ObjectNotFound` for any other key. Agora has work
+//!   to do for a Workspace that does not exist: its Cursors need a condition, and its link and pods must go.
+//! - A `Controller` reads from a reflector's store, which only the watch feeds. A reconcile here must see what the
+//!   previous one wrote, so it reads from [`crate::cluster::Cache`].
+//! - Every replica keeps its caches warm, but only the leader works. So this queue opens and closes with each term of
+//!   leadership, while the watches carry on.
 
 use std::{
     collections::{HashMap, HashSet},

@@ -36,7 +36,7 @@ pub struct Webhook {
     receiver: Option<Arc<Receiver>>,
     public_url: Option<String>,
     queue: Queue,
-    /// By workspace and body.
+    /// The calls that are under way or were accepted, by workspace and then by body.
     deliveries: Mutex<HashMap<Key, HashMap<String, Delivery>>>,
 }
 
@@ -47,6 +47,7 @@ struct Receiver {
 }
 
 struct Delivery {
+    request: HumanRequest,
     has_arrived: Arc<AtomicBool>,
     _task: AbortOnDropHandle<()>,
 }
@@ -72,24 +73,40 @@ impl Webhook {
         })
     }
 
-    /// Starts on those of `requests` that are new, marks those that have arrived, and gives up on all others.
-    pub fn announce(&self, workspace: &Workspace, requests: &mut [HumanRequest]) {
-        let (Some(receiver), key) = (&self.receiver, Key::of(workspace)) else {
+    /// Starts a call for each of `requests` that has none yet, and gives up on the workspace's other calls.
+    pub fn announce(&self, workspace: &Workspace, requests: Vec<HumanRequest>) {
+        let Some(receiver) = &self.receiver else {
             return;
         };
+        let key = Key::of(workspace);
         let mut deliveries = self.deliveries.lock();
         let mut earlier = deliveries.remove(&key).unwrap_or_default();
-        for request in requests.iter_mut().filter(|request| !request.notified) {
-            let body = self.body(workspace, request);
-            let delivery = earlier
-                .remove(&body)
-                .unwrap_or_else(|| self.deliver(receiver.clone(), key.clone(), body.clone()));
-            request.notified = delivery.has_arrived.load(Ordering::Relaxed);
+        for request in requests {
+            let body = self.body(workspace, &request);
+            let delivery = match earlier.remove(&body) {
+                Some(delivery) => delivery,
+                None => self.deliver(receiver.clone(), key.clone(), request, body.clone()),
+            };
             deliveries
                 .entry(key.clone())
                 .or_default()
                 .insert(body, delivery);
         }
+    }
+
+    /// Those of the requests last given to [`Self::announce`] that the receiver has accepted.
+    pub fn accepted(&self, workspace: &Workspace) -> Vec<HumanRequest> {
+        let deliveries = self.deliveries.lock();
+        let mut accepted = Vec::new();
+        for (body, delivery) in deliveries.get(&Key::of(workspace)).into_iter().flatten() {
+            // The body depends on the UID, so a call for an earlier Workspace of this name does not count.
+            if delivery.has_arrived.load(Ordering::Relaxed)
+                && *body == self.body(workspace, &delivery.request)
+            {
+                accepted.push(delivery.request.clone());
+            }
+        }
+        accepted
     }
 
     pub fn forget(&self, workspace: &Key) {
@@ -118,8 +135,15 @@ impl Webhook {
         body.to_string()
     }
 
-    fn deliver(&self, receiver: Arc<Receiver>, workspace: Key, body: String) -> Delivery {
-        let (has_arrived, queue) = (Arc::new(AtomicBool::new(false)), self.queue.clone());
+    fn deliver(
+        &self,
+        receiver: Arc<Receiver>,
+        workspace: Key,
+        request: HumanRequest,
+        body: String,
+    ) -> Delivery {
+        let has_arrived = Arc::new(AtomicBool::new(false));
+        let queue = self.queue.clone();
         let arrival = has_arrived.clone();
         let task = tokio::spawn(async move {
             let mut delay = FIRST_RETRY;
@@ -134,6 +158,7 @@ impl Webhook {
             queue.add(workspace);
         });
         Delivery {
+            request,
             has_arrived,
             _task: AbortOnDropHandle::new(task),
         }

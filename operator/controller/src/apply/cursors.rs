@@ -2,69 +2,70 @@
 
 use agora_crds::{Cursor, CursorStatus, annotation};
 use futures::{StreamExt, stream};
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
 use serde_json::json;
 
-use super::start::refusal;
+use super::Refused;
 use crate::{
     Controller,
     cluster::Error,
-    plan::{self, cursors::Change},
+    plan::{cursors::Change, observed::Write},
     queue::Key,
 };
 
 const AT_ONCE: usize = 16;
 
 impl Controller {
-    /// Returns an error that a retry may cure, if there is one, ahead of a refusal.
+    /// Tries every change, and then returns either the refusals or an error that a retry may cure.
     pub(super) async fn change_cursors(
         &self,
         key: &Key,
         changes: Vec<Change>,
-    ) -> Result<(), Error> {
-        let outcomes = stream::iter(changes)
+    ) -> Result<Vec<Refused>, Error> {
+        let outcomes: Vec<_> = stream::iter(changes)
             .map(|change| self.change_cursor(key, change))
-            .buffer_unordered(AT_ONCE);
-        let errors = outcomes
-            .collect::<Vec<_>>()
-            .await
-            .into_iter()
-            .filter_map(Result::err);
-        errors.min_by_key(Error::is_refusal).map_or(Ok(()), Err)
+            .buffer_unordered(AT_ONCE)
+            .collect()
+            .await;
+        let mut refused = Vec::new();
+        for outcome in outcomes {
+            refused.extend(outcome?);
+        }
+        Ok(refused)
     }
 
-    async fn change_cursor(&self, workspace: &Key, change: Change) -> Result<(), Error> {
-        match change {
-            // It is on its way here from another workspace, which still has the object.
-            Change::Mirror(mirror) if self.cluster.cursors.get(&Key::of(&*mirror)).is_some() => {
-                Ok(())
-            }
-            Change::Mirror(mirror) => {
-                let made = self.cluster.create(&*mirror).await?;
-                if let Some(link) = self.links.get(workspace) {
-                    link.mirrored(made);
-                }
-                Ok(())
-            }
+    async fn change_cursor(&self, key: &Key, change: Change) -> Result<Option<Refused>, Error> {
+        let outcome = match change {
+            Change::Mirror(mirror) => self.create_mirror(key, &mirror).await,
             Change::Forget(cursor) => self.cluster.delete(&*cursor).await,
             Change::Keep {
                 cursor,
-                mut status,
                 secret,
+                note,
+                status,
             } => {
-                let issued = match secret {
-                    Some(secret) => self.issue(&secret).await,
-                    None => Ok(()),
-                };
-                match issued {
-                    Err(error) if !error.is_refusal() => return Err(error),
-                    Err(ref error) => plan::refuse(&mut status.conditions, &refusal(error)),
-                    Ok(()) => {}
+                if let Some(secret) = secret
+                    && let Err(error) = self.issue(&secret).await
+                {
+                    let write = Write::Token(cursor.name_any());
+                    return Refused::new(Some(write), error).map(Some);
                 }
-                self.store_cursor_status(&cursor, *status).await.and(issued)
+                self.store_cursor(&cursor, note, *status).await
             }
+        };
+        match outcome {
+            Ok(()) => Ok(None),
+            Err(error) => Refused::new(None, error).map(Some),
         }
+    }
+
+    async fn create_mirror(&self, workspace: &Key, mirror: &Cursor) -> Result<(), Error> {
+        let made = self.cluster.create(mirror).await?;
+        if let Some(link) = self.links.get(workspace) {
+            link.mirrored(made);
+        }
+        Ok(())
     }
 
     async fn issue(&self, secret: &Secret) -> Result<(), Error> {
@@ -76,37 +77,24 @@ impl Controller {
         Ok(())
     }
 
-    async fn store_cursor_status(
+    async fn store_cursor(
         &self,
         cursor: &Cursor,
-        mut status: CursorStatus,
+        note: Option<String>,
+        status: CursorStatus,
     ) -> Result<(), Error> {
-        let stored = cursor
-            .status
-            .as_ref()
-            .map_or(&[][..], |stored| &stored.conditions);
-        plan::keep_transition_times(
-            &mut status.conditions,
-            stored,
-            status.observed_generation,
-            Timestamp::now(),
-        );
-        // The note comes first, so that no backup shows a launch that it would then repeat.
-        let noted = match plan::launches::new_note(cursor, &status) {
-            Some(note) => {
-                let patch = json!({"metadata": {"annotations": {annotation::LAUNCHED: note}}});
-                Some(self.cluster.patch(cursor, patch).await?)
-            }
-            None => None,
-        };
+        let mut noted = None;
+        if let Some(note) = note {
+            let patch = json!({"metadata": {"annotations": {annotation::LAUNCHED: note}}});
+            noted = Some(self.cluster.patch(cursor, patch).await?);
+        }
         let cursor = noted.as_ref().unwrap_or(cursor);
         if cursor.status.as_ref() != Some(&status) {
-            self.cluster
-                .write_status(&Cursor {
-                    status: Some(status),
-                    ..cursor.clone()
-                })
-                .await?;
+            let changed = Cursor {
+                status: Some(status),
+                ..cursor.clone()
+            };
+            self.cluster.write_status(&changed).await?;
         }
         Ok(())
     }

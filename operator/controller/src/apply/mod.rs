@@ -8,213 +8,210 @@ mod transfers;
 
 use std::sync::Arc;
 
-use agora_crds::{Workspace, annotation};
-use kube::{ResourceExt, runtime::events::EventType};
+use agora_crds::{Workspace, WorkspaceStatus, annotation};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use serde_json::json;
 
+pub use self::requests::Progress;
 use crate::{
     Controller,
     cluster::Error,
+    metrics,
     objects::FINALIZER,
-    observe::{Observed, endpoint},
-    plan::{self, Plan, Step},
+    plan::{
+        Cleanup, Plan, Step,
+        observed::{Observed, Write},
+    },
     queue::Key,
 };
 
-impl Controller {
-    pub(crate) async fn reconcile(&self, key: &Key) -> Result<(), Error> {
-        self.delete_abandoned_pods(key).await?;
-        let Some(workspace) = self.cluster.workspaces.get(key) else {
-            self.links.keep_only(key, None);
-            self.webhook.forget(key);
-            return self
-                .change_cursors(
-                    key,
-                    plan::cursors::without_workspace(&self.cluster.cursors.of_workspace(key)),
-                )
-                .await;
-        };
-        let observed = Observed::gather(self, workspace);
-        self.apply(key, &observed, plan::plan(&observed)).await
-    }
+/// A write that the API server understood and refused.
+pub struct Refused {
+    /// Which write it was, if a plan can report its refusal. `apply` stops at such a one, so that a new plan is made.
+    pub write: Option<Write>,
+    pub error: Error,
+}
 
-    async fn delete_abandoned_pods(&self, key: &Key) -> Result<(), Error> {
-        for pod in self.cluster.pods.of_workspace(key) {
-            if plan::deletion::is_abandoned(&pod) {
-                tracing::info!(workspace = %key, pod = pod.name_any(), "deleting a pod that has no owner");
-                self.cluster.delete(&*pod).await?;
+impl Refused {
+    /// Passes on any error that is not a refusal.
+    fn new(write: Option<Write>, error: Error) -> Result<Self, Error> {
+        if error.is_refusal() {
+            Ok(Self { write, error })
+        } else {
+            Err(error)
+        }
+    }
+}
+
+impl Controller {
+    pub(crate) async fn apply(
+        &self,
+        observed: &Observed,
+        plan: Plan,
+    ) -> Result<Vec<Refused>, Error> {
+        let mut workspace = observed.workspace.clone();
+        let key = Key::of(&*workspace);
+        match plan.link {
+            Some((pod, declared)) => {
+                self.links
+                    .declare(&key, pod, &observed.key, declared, &self.queue);
+            }
+            None => self.links.close(&key),
+        }
+        self.delete_abandoned(&key, &plan.abandoned_pods).await?;
+        if let Some(start) = plan.start {
+            workspace = self.add_finalizer(workspace).await?;
+            if let Err(error) = self.start(&workspace, start).await {
+                return Ok(vec![Refused::new(Some(Write::Start), error)?]);
             }
         }
-        Ok(())
-    }
 
-    async fn apply(&self, key: &Key, observed: &Observed, mut plan: Plan) -> Result<(), Error> {
-        if let Some(pod) = observed.pod.as_deref().and_then(endpoint) {
-            self.links.declare(
-                key,
-                pod,
-                &observed.key,
-                plan::declared(observed, plan.standby),
-                &self.queue,
-            );
+        self.webhook.announce(&workspace, plan.announcements);
+        let workspace = self.store_status(workspace, plan.status).await?;
+        for event in plan.events {
+            self.publish(&workspace, event);
         }
-        let mut workspace = observed.workspace.clone();
-        let mut refusal = Ok(());
-        if let Some(pod) = &plan.start {
-            workspace = self.set_finalizer(workspace, true).await?;
-            refusal = self.start(observed, pod).await;
+        if let Some(time) = plan.start_time {
+            metrics::START_SECONDS.observe(time.as_secs_f64());
         }
-        match refusal {
-            Err(error) if !error.is_refusal() => return Err(error),
-            Err(ref error) => start::show_refusal(&mut plan.status, error),
-            Ok(()) => {}
+
+        let mut refused = self.change_cursors(&key, plan.cursors).await?;
+        if refused.iter().any(|refused| refused.write.is_some()) {
+            return Ok(refused);
         }
-        self.webhook
-            .announce(&workspace, &mut plan.status.needs_human);
-        let workspace = self.store_status(observed, workspace, plan.status).await?;
-        let cursors = self
-            .change_cursors(key, plan::cursors::changes(observed))
-            .await;
-        // A pod is not deleted while its cursors' last states may yet be stored.
-        if cursors.as_ref().is_err_and(|error| !error.is_refusal()) {
-            return cursors;
-        }
-        for step in plan.steps {
-            let is_growth = matches!(step, Step::GrowClaim);
+        for step in &plan.steps {
             match self.take(step, observed, &workspace).await {
-                // The workspace works on at its old size.
-                Err(error) if is_growth && error.is_refusal() => {
-                    self.publish(
-                        &workspace,
-                        EventType::Warning,
-                        "VolumeNotGrown".into(),
-                        error.to_string(),
-                    );
-                    refusal = Err(error);
+                Err(error) if matches!(step, Step::GrowClaim) => {
+                    refused.push(Refused::new(Some(Write::Growth), error)?);
+                    return Ok(refused);
                 }
                 outcome => outcome?,
             }
         }
-        self.answer_requests(observed).await?;
-        self.dismiss_strays(observed).await;
-        plan.recheck
-            .into_iter()
-            .for_each(|delay| self.queue.add_after(key.clone(), delay));
-        refusal.and(cursors)
-    }
-
-    async fn store_status(
-        &self,
-        observed: &Observed,
-        workspace: Arc<Workspace>,
-        mut status: agora_crds::WorkspaceStatus,
-    ) -> Result<Arc<Workspace>, Error> {
-        let stored = workspace
-            .status
-            .as_ref()
-            .map_or(&[][..], |stored| &stored.conditions);
-        plan::keep_transition_times(
-            &mut status.conditions,
-            stored,
-            status.observed_generation,
-            observed.now,
-        );
-        if workspace.status.as_ref() == Some(&status) {
-            return Ok(workspace);
+        if let Some(delay) = plan.recheck {
+            self.queue.add_after(key, delay);
         }
-        let written = self
-            .cluster
-            .write_status(&Workspace {
-                status: Some(status),
-                ..Workspace::clone(&workspace)
-            })
-            .await?;
-        self.record_changes(observed, &written);
-        Ok(written.into())
+        Ok(refused)
     }
 
-    async fn take(
-        &self,
-        step: Step,
-        observed: &Observed,
-        workspace: &Arc<Workspace>,
-    ) -> Result<(), Error> {
-        let (cluster, key) = (&self.cluster, Key::of(&**workspace));
-        match (
-            step,
-            self.links.get(&key),
-            observed.pod.as_deref(),
-            observed.claim.as_deref(),
-        ) {
-            (Step::Drain(drain), Some(link), ..) => link.drain(drain),
-            (Step::Copy(source, contents), Some(link), ..) => match self.links.get(&source) {
-                Some(source) => link.copy_from(source.client().clone(), contents),
-                None => self.queue.add(key),
-            },
-            (Step::DeletePod, _, Some(pod), _) => cluster.delete(pod).await?,
-            (Step::DeleteClaim, _, _, Some(claim)) => {
-                let purge = workspace.annotations().get(annotation::PURGE);
-                tracing::info!(target: "audit", workspace = %key, claim = claim.name_any(), purge, "deleting a volume");
-                cluster.delete(claim).await?;
-            }
-            (Step::GrowClaim, _, _, Some(claim)) => {
-                let size = &workspace.spec.storage.size;
-                cluster
-                    .patch(
-                        claim,
-                        json!({"spec": {"resources": {"requests": {"storage": size}}}}),
-                    )
-                    .await?;
-            }
-            (Step::MarkClaim(marks), _, _, Some(claim)) => {
-                _ = cluster.patch(claim, marks.patch()).await?
-            }
-            (Step::Annotate(name, value), ..) => {
-                cluster
-                    .patch(
-                        &**workspace,
-                        json!({"metadata": {"annotations": {name: value}}}),
-                    )
-                    .await?;
-            }
-            (Step::AddFinalizer, ..) => _ = self.set_finalizer(workspace.clone(), true).await?,
-            (Step::RemoveFinalizer, ..) => _ = self.set_finalizer(workspace.clone(), false).await?,
-            (Step::DeleteWorkspace, ..) => {
-                tracing::info!(target: "audit", workspace = %key, "deleting a workspace whose ttl has passed");
-                cluster.delete(&**workspace).await?;
-            }
-            // What the step was about has gone.
-            (
-                Step::Drain(_)
-                | Step::Copy(..)
-                | Step::DeletePod
-                | Step::DeleteClaim
-                | Step::GrowClaim
-                | Step::MarkClaim(_),
-                ..,
-            ) => {}
+    pub(crate) async fn clean_up(&self, key: &Key, cleanup: Cleanup) -> Result<(), Error> {
+        self.links.close(key);
+        self.webhook.forget(key);
+        self.delete_abandoned(key, &cleanup.abandoned_pods).await?;
+        match self.change_cursors(key, cleanup.cursors).await?.pop() {
+            Some(refused) => Err(refused.error),
+            None => Ok(()),
+        }
+    }
+
+    async fn delete_abandoned(&self, key: &Key, pods: &[Arc<Pod>]) -> Result<(), Error> {
+        for pod in pods {
+            tracing::info!(workspace = %key, pod = pod.name_any(), "deleting a pod that has no owner");
+            self.cluster.delete(&**pod).await?;
         }
         Ok(())
     }
 
-    async fn set_finalizer(
+    async fn store_status(
         &self,
         workspace: Arc<Workspace>,
-        is_present: bool,
+        status: WorkspaceStatus,
     ) -> Result<Arc<Workspace>, Error> {
-        let others = workspace
-            .finalizers()
-            .iter()
-            .map(String::as_str)
-            .filter(|finalizer| *finalizer != FINALIZER);
-        let finalizers: Vec<_> = others.chain(is_present.then_some(FINALIZER)).collect();
-        if finalizers.len() == workspace.finalizers().len() {
+        if workspace.status.as_ref() == Some(&status) {
             return Ok(workspace);
         }
-        Ok(self
-            .cluster
-            .patch(&*workspace, json!({"metadata": {"finalizers": finalizers}}))
-            .await?
-            .into())
+        let changed = Workspace {
+            status: Some(status),
+            ..Workspace::clone(&workspace)
+        };
+        Ok(self.cluster.write_status(&changed).await?.into())
+    }
+
+    /// A step acts on the very pod or claim that was observed, and so never on a successor of the same name.
+    async fn take(
+        &self,
+        step: &Step,
+        observed: &Observed,
+        workspace: &Arc<Workspace>,
+    ) -> Result<(), Error> {
+        let cluster = &self.cluster;
+        let key = Key::of(&**workspace);
+        match step {
+            Step::Drain(drain) => {
+                if let Some(link) = self.links.get(&key) {
+                    link.drain(*drain);
+                }
+            }
+            Step::Copy(source, contents) => {
+                if let Some(link) = self.links.get(&key) {
+                    match self.links.get(source) {
+                        Some(source) => link.copy_from(source.client().clone(), *contents),
+                        None => self.queue.add(key),
+                    }
+                }
+            }
+            Step::DeletePod => {
+                if let Some(pod) = observed.pod.as_deref() {
+                    cluster.delete(pod).await?;
+                }
+            }
+            Step::DeleteClaim => {
+                if let Some(claim) = observed.claim.as_deref() {
+                    let purge = workspace.annotations().get(annotation::PURGE);
+                    tracing::info!(target: "audit", workspace = %key, claim = claim.name_any(), purge, "deleting a volume");
+                    cluster.delete(claim).await?;
+                }
+            }
+            Step::GrowClaim => {
+                if let Some(claim) = observed.claim.as_deref() {
+                    let size = &workspace.spec.storage.size;
+                    let patch = json!({"spec": {"resources": {"requests": {"storage": size}}}});
+                    cluster.patch(claim, patch).await?;
+                }
+            }
+            Step::MarkClaim(marks) => {
+                if let Some(claim) = observed.claim.as_deref() {
+                    cluster.patch(claim, marks.patch()).await?;
+                }
+            }
+            Step::Annotate(name, value) => {
+                let patch = json!({"metadata": {"annotations": {*name: value}}});
+                cluster.patch(&**workspace, patch).await?;
+            }
+            Step::AddFinalizer => {
+                self.add_finalizer(workspace.clone()).await?;
+            }
+            Step::RemoveFinalizer => {
+                let mut finalizers = workspace.finalizers().to_vec();
+                finalizers.retain(|finalizer| finalizer != FINALIZER);
+                self.set_finalizers(workspace.clone(), finalizers).await?;
+            }
+            Step::DeleteWorkspace => {
+                tracing::info!(target: "audit", workspace = %key, "deleting a workspace whose ttl has passed");
+                cluster.delete(&**workspace).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_finalizer(&self, workspace: Arc<Workspace>) -> Result<Arc<Workspace>, Error> {
+        let mut finalizers = workspace.finalizers().to_vec();
+        if !finalizers.iter().any(|finalizer| finalizer == FINALIZER) {
+            finalizers.push(FINALIZER.into());
+        }
+        self.set_finalizers(workspace, finalizers).await
+    }
+
+    async fn set_finalizers(
+        &self,
+        workspace: Arc<Workspace>,
+        finalizers: Vec<String>,
+    ) -> Result<Arc<Workspace>, Error> {
+        if finalizers == workspace.finalizers() {
+            return Ok(workspace);
+        }
+        let patch = json!({"metadata": {"finalizers": finalizers}});
+        Ok(self.cluster.patch(&*workspace, patch).await?.into())
     }
 }

@@ -2,17 +2,13 @@
 
 use std::time::Duration;
 
-use agora_crds::WorkspaceStatus;
-use futures::future::OptionFuture;
-use k8s_openapi::api::core::v1::Pod;
-use kube::{ResourceExt, runtime::events::EventType};
+use agora_crds::Workspace;
 
 use crate::{
     Controller,
     cluster::Error,
-    objects::{self, ClaimMarks, MANAGED, Profile},
-    observe::Observed,
-    plan::{self, Wait},
+    objects::{self, ClaimMarks},
+    plan::start::{Policy, Start},
     queue::Key,
 };
 
@@ -20,70 +16,41 @@ use crate::{
 const REPLAN: Duration = Duration::from_millis(100);
 
 impl Controller {
-    /// The pod comes last, so that it never runs without its NetworkPolicy or waits for a retry of a mount.
-    pub(super) async fn start(&self, observed: &Observed, pod: &Pod) -> Result<(), Error> {
-        let (cluster, workspace) = (&self.cluster, &*observed.workspace);
-        let claim = cluster
-            .ensure(&objects::workspace_claim(workspace, &self.settings))
-            .await?;
-        if observed.claim.is_none() && objects::is_inherited(&claim, workspace) {
+    pub(super) async fn start(&self, workspace: &Workspace, start: Start) -> Result<(), Error> {
+        let cluster = &self.cluster;
+        let claim = cluster.ensure(&start.claim).await?;
+        if !start.knows_of_claim && objects::is_inherited(&claim, workspace) {
             self.queue.add_after(Key::of(workspace), REPLAN);
             return Ok(());
         }
-        // The marks come before the pod, so that they never say less than what the volume may hold.
-        let marks = ClaimMarks::of(workspace, &self.settings);
-        if ClaimMarks::on(&claim) != marks {
-            cluster.patch(&claim, marks.patch()).await?;
+        if ClaimMarks::on(&claim) != start.marks {
+            cluster.patch(&claim, start.marks.patch()).await?;
         }
-        if plan::volume::retained_claim(observed).is_some() {
-            let note = format!(
-                "It opens an earlier workspace's logins and files, on the claim {}",
-                claim.name_any()
-            );
-            self.publish(workspace, EventType::Normal, "DataReused".into(), note);
+        if let Some(event) = start.event {
+            self.publish(workspace, event);
         }
-        let key = objects::key_secret(workspace, &observed.key);
-        let profile = match Profile::of(pod) {
-            Profile::Named(profile) => Some(objects::profile_claim(workspace, profile)),
-            Profile::Own | Profile::CopyOf(_) => None,
+
+        // A caller may be waiting for this start, so the writes that do not depend on each other go out together.
+        let write_key = cluster.ensure(&start.key);
+        let write_profile_claim = async {
+            if let Some(claim) = &start.profile_claim {
+                cluster.ensure(claim).await?;
+            }
+            Ok(())
         };
-        let (policy, is_needed) = objects::network_policy(workspace, &self.settings);
-        tokio::try_join!(
-            cluster.ensure(&key),
-            async {
-                OptionFuture::from(profile.as_ref().map(|claim| cluster.ensure(claim)))
-                    .await
-                    .transpose()
-            },
-            async {
-                if is_needed {
-                    cluster.apply(&policy).await.map(drop)
-                } else {
-                    cluster.delete(&policy).await
-                }
-            },
-        )?;
-        if !objects::is_owned_by(&cluster.ensure(pod).await?, workspace) {
+        let write_policy = async {
+            match &start.policy {
+                Policy::Apply(policy) => cluster.apply(policy).await.map(drop),
+                Policy::Delete(policy) => cluster.delete(policy).await,
+            }
+        };
+        tokio::try_join!(write_key, write_profile_claim, write_policy)?;
+
+        let pod = cluster.ensure(&start.pod).await?;
+        if !objects::is_owned_by(&pod, workspace) {
             // Another workspace has just opened the profile. The next plan knows of it.
             self.queue.add_after(Key::of(workspace), REPLAN);
         }
         Ok(())
     }
-}
-
-pub(super) fn refusal(error: &Error) -> Wait {
-    if error.is_already_exists() {
-        let message = format!(
-            "{error}, and Agora did not make it: delete it, or label a volume claim {MANAGED} to use it"
-        );
-        Wait::blocking("NameTaken", message)
-    } else {
-        Wait::blocking("Refused", error.to_string())
-    }
-}
-
-pub(super) fn show_refusal(status: &mut WorkspaceStatus, error: &Error) {
-    plan::refuse(&mut status.conditions, &refusal(error));
-    status.replicas = 0;
-    status.modules.clear();
 }

@@ -23,7 +23,7 @@ pub struct Cache<K> {
 struct State<K> {
     objects: BTreeMap<Key, Arc<K>>,
     by_workspace: BTreeSet<(Key, String)>,
-    /// By the namespace that is watched, which is empty for all of them.
+    /// The key is the namespace that is watched, or the empty string for a watch on all namespaces.
     watches: HashMap<String, Progress>,
 }
 
@@ -31,7 +31,7 @@ struct State<K> {
 struct Progress {
     /// The newest version that the watch has delivered.
     version: u64,
-    /// During a list: the objects known to exist since it began.
+    /// While the watch lists all objects afresh, this collects those that exist. Any other is dropped at the end.
     listed: Option<HashSet<Key>>,
 }
 
@@ -72,7 +72,21 @@ impl<K: ResourceExt> Cache<K> {
         self.state.read().objects.values().cloned().collect()
     }
 
-    /// In order of name.
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
+        let first = Key {
+            namespace: namespace.to_owned(),
+            name: String::new(),
+        };
+        let state = self.state.read();
+        state
+            .objects
+            .range(first..)
+            .take_while(|(key, _)| key.namespace == namespace)
+            .map(|(_, object)| object.clone())
+            .collect()
+    }
+
+    /// Returns the objects that concern `workspace`, in order of name.
     pub fn of_workspace(&self, workspace: &Key) -> Vec<Arc<K>> {
         let state = self.state.read();
         let entries = state
@@ -100,7 +114,9 @@ impl<K: ResourceExt> Cache<K> {
         if version(&object) <= watch.version && watch.listed.is_none() {
             return;
         }
-        watch.listed.as_mut().map(|listed| listed.insert(key));
+        if let Some(listed) = &mut watch.listed {
+            listed.insert(key);
+        }
         self.store(&mut state, object);
     }
 
@@ -132,7 +148,9 @@ impl<K: ResourceExt> Cache<K> {
     fn saw(&self, scope: &str, key: Key, object: Option<K>) {
         let mut state = self.state.write();
         let watch = state.watches.entry(scope.to_owned()).or_default();
-        watch.listed.as_mut().map(|listed| listed.insert(key));
+        if let Some(listed) = &mut watch.listed {
+            listed.insert(key);
+        }
         if let Some(object) = object {
             watch.version = watch.version.max(version(&object));
             self.store(&mut state, object);
@@ -161,15 +179,14 @@ impl<K: ResourceExt> Cache<K> {
         else {
             return;
         };
-        let in_scope = state
+        let deleted: Vec<Key> = state
             .objects
             .keys()
-            .filter(|key| scope.is_empty() || key.namespace == scope);
-        for key in in_scope
+            .filter(|key| scope.is_empty() || key.namespace == scope)
             .filter(|key| !listed.contains(key))
             .cloned()
-            .collect::<Vec<_>>()
-        {
+            .collect();
+        for key in deleted {
             self.remove(&mut state, &key);
         }
     }
@@ -186,11 +203,11 @@ impl<K: ResourceExt> Cache<K> {
         slim(&mut object);
         self.remove(state, &key);
         let workspace = (self.workspace_of)(&object).map(|name| key.sibling(name));
-        state.by_workspace.extend(
-            workspace
-                .clone()
-                .map(|workspace| (workspace, key.name.clone())),
-        );
+        if let Some(workspace) = &workspace {
+            state
+                .by_workspace
+                .insert((workspace.clone(), key.name.clone()));
+        }
         state.objects.insert(key.clone(), Arc::new(object));
         (self.on_change)(key, workspace);
     }

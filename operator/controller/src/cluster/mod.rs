@@ -35,7 +35,7 @@ pub struct Cluster {
     pub storage_classes: Arc<Cache<StorageClass>>,
     /// Those of the release's namespace.
     pub config_maps: Arc<Cache<ConfigMap>>,
-    /// Rung by a change that may concern many workspaces.
+    /// This is notified of each change that may concern many workspaces, such as a module's.
     pub shared_changed: Arc<Notify>,
 }
 
@@ -51,7 +51,9 @@ impl Cluster {
         ) -> Arc<Cache<K>> {
             let queue = queue.clone();
             Arc::new(Cache::new(workspace_of, move |_, workspace| {
-                workspace.into_iter().for_each(|key| queue.add(key))
+                if let Some(key) = workspace {
+                    queue.add(key);
+                }
             }))
         }
         fn shared<K: ResourceExt>(changed: &Arc<Notify>) -> Arc<Cache<K>> {
@@ -63,10 +65,10 @@ impl Cluster {
         Self {
             client,
             workspaces: Arc::new(Cache::new(plan::pending_fork_source, move |own, source| {
-                source
-                    .into_iter()
-                    .chain([own])
-                    .for_each(|key| both.add(key));
+                if let Some(source) = source {
+                    both.add(source);
+                }
+                both.add(own);
             })),
             cursors: owned(queue, |cursor| Some(cursor.workspace())),
             pods: owned(queue, labelled_workspace),
@@ -86,7 +88,8 @@ impl Cluster {
         settings: &Settings,
         health: &Arc<Health>,
     ) -> Vec<BoxFuture<'static, ()>> {
-        let (client, served) = (&self.client, settings.watch_namespaces.as_slice());
+        let client = &self.client;
+        let served = settings.watch_namespaces.as_slice();
         let usable = format!("{}=true", label::USABLE);
         let watches = [
             feed(&self.workspaces, watch::apis(client, served), "", health),
@@ -128,10 +131,8 @@ where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
 {
     let follow = |api: Api<DeserializeGuard<K>>| {
-        let (cache, scope) = (
-            cache.clone(),
-            api.namespace().unwrap_or_default().to_owned(),
-        );
+        let cache = cache.clone();
+        let scope = api.namespace().unwrap_or_default().to_owned();
         watch::follow(api, labels, health.clone(), move |event| {
             cache.apply(&scope, event)
         })

@@ -19,7 +19,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{Cache, Cluster};
-use crate::{metrics, objects, queue::Key};
+use crate::{metrics, objects, plan::observed::Refusal, queue::Key};
 
 const MANAGER: &str = "agora-operator";
 
@@ -88,6 +88,15 @@ impl Error {
         self.status().is_some_and(|status| {
             status.is_forbidden() || status.is_invalid() || status.is_already_exists()
         })
+    }
+
+    /// Describes an error for which [`Self::is_refusal`] holds to the planner.
+    pub fn to_refusal(&self) -> Refusal {
+        if self.is_already_exists() {
+            Refusal::NameTaken(self.to_string())
+        } else {
+            Refusal::Denied(self.to_string())
+        }
     }
 
     fn cause(&self) -> String {

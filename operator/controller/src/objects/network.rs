@@ -23,8 +23,7 @@ const PRIVATE_V4: [&str; 8] = [
 /// Everything public, which leaves out the private and link-local ranges.
 const GLOBAL_V6: &str = "2000::/3";
 
-/// The policy, and whether the workspace needs one. A sandboxed workspace always does.
-pub fn network_policy(workspace: &Workspace, settings: &Settings) -> (NetworkPolicy, bool) {
+pub fn network_policy(workspace: &Workspace, settings: &Settings) -> NetworkPolicy {
     let sandboxed = settings.sandboxes(&workspace.spec);
     let mut spec = json!({
         "podSelector": {"matchLabels": {label::WORKSPACE: workspace.name_any()}},
@@ -40,13 +39,10 @@ pub fn network_policy(workspace: &Workspace, settings: &Settings) -> (NetworkPol
         workspace_object(&workspace.name_any()),
         workspace,
     );
-    (
-        NetworkPolicy {
-            metadata,
-            spec: typed(spec),
-        },
-        sandboxed || settings.network_policy,
-    )
+    NetworkPolicy {
+        metadata,
+        spec: typed(spec),
+    }
 }
 
 fn namespace(name: &str) -> Value {

@@ -3,7 +3,7 @@
 use agora_crds::{WorkspaceSpec, label};
 
 use super::Wait;
-use crate::observe::Observed;
+use crate::plan::observed::Observed;
 
 pub const REPOSITORY_SECRET: &str = "spec.repository.secretName";
 pub const HOST_SECRET: &str = "spec.autonomy.hostConnection.secretName";

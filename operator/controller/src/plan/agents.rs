@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     objects::{self, PodModule},
-    observe::Observed,
+    plan::observed::Observed,
 };
 
 fn is_listed(observed: &Observed, module: &AgentModule) -> bool {

@@ -6,6 +6,9 @@ use agora_crds::condition::{READY, RUNNING};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
+use super::observed::Refusal;
+use crate::objects::MANAGED;
+
 const LONGEST_MESSAGE: usize = 1024;
 
 /// Why there is no pod that takes calls.
@@ -33,6 +36,18 @@ impl Wait {
         Self {
             is_blocking: true,
             ..Self::passing(reason, message)
+        }
+    }
+
+    pub fn refused(refusal: &Refusal) -> Self {
+        match refusal {
+            Refusal::NameTaken(error) => {
+                let message = format!(
+                    "{error}, and Agora did not make it: delete it, or label a volume claim {MANAGED} to use it"
+                );
+                Self::blocking("NameTaken", message)
+            }
+            Refusal::Denied(error) => Self::blocking("Refused", error),
         }
     }
 
@@ -64,7 +79,7 @@ pub fn shortened(text: &str) -> String {
     text[..text.floor_char_boundary(LONGEST_MESSAGE)].to_owned()
 }
 
-/// Its time and generation are for [`keep_transition_times`] to fill in.
+/// Makes a condition without its time and generation, which [`keep_transition_times`] fills in.
 pub fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Condition {
     Condition {
         type_: kind.into(),

@@ -15,7 +15,7 @@ use kube::ResourceExt;
 use super::{Step, Wait, conditions::condition, volume};
 use crate::{
     objects::{self, Profile},
-    observe::{Observed, Source, SourceState, is_deleted},
+    plan::observed::{Observed, Source, SourceState, is_deleted},
 };
 
 pub const SOURCE_NOT_READY: &str = "SourceNotReady";

@@ -10,28 +10,58 @@ use agora_crds::{
     Cursor, CursorPhase, CursorSpec, CursorStatus, Permission, Progress, Usage, Workspace,
     condition::READY, label,
 };
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Resource, ResourceExt};
 
 use super::{
     Wait,
-    conditions::{condition, shortened, stored_time},
+    conditions::{condition, keep_transition_times, refuse, shortened, stored_time},
     launches,
 };
 use crate::{
     objects,
-    observe::{Observed, is_deleted},
+    plan::observed::{Observed, Write, is_deleted},
 };
 
 pub enum Change {
     Mirror(Box<Cursor>),
     Forget(Arc<Cursor>),
-    /// What a Cursor should have. Most often it has it already.
+    /// What a Cursor should have, in the order in which it is written. Most often it has it all already.
     Keep {
         cursor: Arc<Cursor>,
-        status: Box<CursorStatus>,
         secret: Option<Box<Secret>>,
+        /// A new value for the annotation that records the launch. It comes before the status, so that no backup
+        /// shows a launch that a restore would then repeat.
+        note: Option<String>,
+        status: Box<CursorStatus>,
     },
+}
+
+impl Change {
+    fn keep(
+        cursor: &Arc<Cursor>,
+        secret: Option<Secret>,
+        mut status: CursorStatus,
+        now: Timestamp,
+    ) -> Self {
+        let stored = match &cursor.status {
+            Some(stored) => stored.conditions.as_slice(),
+            None => &[],
+        };
+        keep_transition_times(
+            &mut status.conditions,
+            stored,
+            status.observed_generation,
+            now,
+        );
+        Self::Keep {
+            cursor: cursor.clone(),
+            secret: secret.map(Box::new),
+            note: launches::new_note(cursor, &status),
+            status: status.into(),
+        }
+    }
 }
 
 /// Whether its workspace is to create it from its spec, as against having made or adopted it.
@@ -73,13 +103,9 @@ impl<'a> Family<'a> {
     /// How many of its ancestors the pod must create before it, or why it cannot be created.
     pub fn depth(&self, mut cursor: &'a Cursor) -> Result<u32, Wait> {
         for depth in 0..limits::DEPTH {
-            let Some(parent) = cursor
-                .spec
-                .parent
-                .as_deref()
-                .filter(|_| !is_known_to_pod(cursor))
-            else {
-                return Ok(depth);
+            let parent = match cursor.spec.parent.as_deref() {
+                Some(parent) if !is_known_to_pod(cursor) => parent,
+                _ => return Ok(depth),
             };
             let absent = || {
                 Wait::blocking(
@@ -136,28 +162,32 @@ impl<'a> Family<'a> {
 
 pub fn changes(observed: &Observed) -> Vec<Change> {
     let family = Family::new(&observed.cursors);
-    let reports = observed
-        .link
-        .snapshot
-        .iter()
-        .flat_map(|snapshot| snapshot.cursors.values());
-    let has_object = |id: &CursorId| family.has(id) || observed.link.new_mirrors.contains_key(id);
-    let unseen = reports.filter(|report| report.uid.is_none() && !has_object(&report.cursor.id));
-    let mirrors = unseen
-        .filter_map(|report| mirror(&observed.workspace, &report.cursor))
-        .map(|mirror| Change::Mirror(mirror.into()));
-    let existing = observed
-        .cursors
-        .iter()
-        .filter(|cursor| !is_deleted(&***cursor));
-    existing
-        .map(|cursor| change(observed, &family, cursor))
-        .chain(mirrors)
-        .collect()
+    let mut changes = Vec::new();
+    for cursor in &observed.cursors {
+        if !is_deleted(&**cursor) {
+            changes.push(change(observed, &family, cursor));
+        }
+    }
+    let Some(snapshot) = &observed.link.snapshot else {
+        return changes;
+    };
+    for (id, report) in &snapshot.cursors {
+        // A cursor that is arriving from another workspace has an object there, which is about to follow it.
+        let has_object = family.has(id)
+            || observed.cursors_with_objects.contains(id)
+            || observed.link.new_mirrors.contains_key(id);
+        if report.uid.is_none()
+            && !has_object
+            && let Some(mirror) = mirror(&observed.workspace, &report.cursor)
+        {
+            changes.push(Change::Mirror(mirror.into()));
+        }
+    }
+    changes
 }
 
-/// For the Cursors of a workspace that does not exist.
-pub fn without_workspace(cursors: &[Arc<Cursor>]) -> Vec<Change> {
+/// Plans for the Cursors of a workspace that does not exist.
+pub fn without_workspace(cursors: &[Arc<Cursor>], now: Timestamp) -> Vec<Change> {
     let family = Family::new(cursors);
     let change = |cursor: &Arc<Cursor>| {
         if is_ownerless_mirror(cursor) {
@@ -173,20 +203,14 @@ pub fn without_workspace(cursors: &[Arc<Cursor>]) -> Vec<Change> {
             None,
             Some(Wait::blocking("WorkspaceNotFound", message)),
         );
-        Change::Keep {
-            cursor: cursor.clone(),
-            status: status.into(),
-            secret: None,
-        }
+        Change::keep(cursor, None, status, now)
     };
     cursors.iter().map(change).collect()
 }
 
 fn change(observed: &Observed, family: &Family, cursor: &Arc<Cursor>) -> Change {
-    let (id, snapshot) = (
-        objects::cursor_id(cursor),
-        observed.link.snapshot.as_deref(),
-    );
+    let id = objects::cursor_id(cursor);
+    let snapshot = observed.link.snapshot.as_deref();
     let is_about = |report: &&Arc<CursorReport>| {
         report.uid == cursor.uid() || report.uid.is_none() && !is_declared_here(cursor)
     };
@@ -199,15 +223,7 @@ fn change(observed: &Observed, family: &Family, cursor: &Arc<Cursor>) -> Change 
         return Change::Forget(cursor.clone());
     }
     let obstacle = family.depth(cursor).err();
-    let secret = (is_declared_here(cursor) && obstacle.is_none()).then(|| {
-        objects::token_secret(
-            cursor,
-            &observed.workspace,
-            &observed.key,
-            &observed.settings.gateway_url,
-        )
-        .into()
-    });
+    let needs_secret = is_declared_here(cursor) && obstacle.is_none();
     let mut status = status(
         family,
         cursor,
@@ -221,11 +237,18 @@ fn change(observed: &Observed, family: &Family, cursor: &Arc<Cursor>) -> Change 
         // The pod is about to say, and a guess that it then contradicts would show as a cursor that ended and came back.
         status.phase = stored.phase;
     }
-    Change::Keep {
-        cursor: cursor.clone(),
-        status: status.into(),
-        secret,
+    let mut secret = None;
+    if let Some(refusal) = observed.refusals.get(&Write::Token(cursor.name_any())) {
+        refuse(&mut status.conditions, &Wait::refused(refusal));
+    } else if needs_secret {
+        secret = Some(objects::token_secret(
+            cursor,
+            &observed.workspace,
+            &observed.key,
+            &observed.settings.gateway_url,
+        ));
     }
+    Change::keep(cursor, secret, status, observed.now)
 }
 
 fn status(

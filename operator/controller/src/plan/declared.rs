@@ -8,10 +8,10 @@ use agora_common::convert::{self, Twin};
 use agora_crds::Cursor;
 use kube::ResourceExt;
 
-use super::{agents, copy, cursors, launches::Endings};
-use crate::{objects, observe::Observed};
+use super::{agents, copy, cursors, launches::Endings, lifecycle::Lifecycle};
+use crate::{objects, plan::observed::Observed};
 
-pub fn declared(observed: &Observed, standby: bool) -> Declared {
+pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
     let workspace = &*observed.workspace;
     let family = cursors::Family::new(&observed.cursors);
     let mut known: Vec<_> = observed
@@ -43,7 +43,7 @@ pub fn declared(observed: &Observed, standby: bool) -> Declared {
             .collect(),
         replies: observed.link.replies.clone(),
         awaiting_import: copy::awaits_import(workspace, observed.pod.as_deref()),
-        standby,
+        standby: lifecycle.standby,
         agents: agents::declared(observed),
     }
 }
@@ -58,7 +58,8 @@ fn settings(observed: &Observed) -> api::link::Settings {
 }
 
 fn declared_cursor(cursor: &Cursor, endings: &mut Endings) -> DeclaredCursor {
-    let (spec, namespace) = (&cursor.spec, cursor.namespace().unwrap_or_default());
+    let spec = &cursor.spec;
+    let namespace = cursor.namespace().unwrap_or_default();
     let mirror = !cursors::is_declared_here(cursor);
     DeclaredCursor {
         id: objects::cursor_id(cursor),

@@ -1,6 +1,6 @@
 //! Deleting a workspace. Its pod saves and goes first, then its forks get their copies, and only then is it let go.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use agora_crds::{OnDelete, Workspace, WorkspacePhase as Phase, annotation};
 use k8s_openapi::api::core::v1::Pod;
@@ -8,10 +8,10 @@ use kube::ResourceExt;
 
 use super::{
     Step, Wait, diagnosis,
-    lifecycle::{Course, has_finalizer, resting_phase},
+    lifecycle::{Lifecycle, has_finalizer, resting_phase},
     volume,
 };
-use crate::observe::{Observed, has_ended, is_deleted};
+use crate::plan::observed::{Observed, has_ended, is_deleted};
 
 const DELETING: &str = "Deleting";
 const FORK_PENDING: &str = "ForkPending";
@@ -55,7 +55,7 @@ pub fn is_being_collected(workspace: &Workspace) -> bool {
 }
 
 /// The pod saves when it is deleted. The volume is purged only after that, and a named profile's never.
-pub fn finalize(observed: &Observed) -> Course {
+pub fn finalize(observed: &Observed) -> Lifecycle {
     let mut wait = Wait::blocking(DELETING, "the workspace is being deleted");
     let mut steps = Vec::new();
     match observed.pod.as_deref() {
@@ -84,11 +84,11 @@ pub fn finalize(observed: &Observed) -> Course {
     } else {
         resting_phase(observed)
     };
-    Course {
+    Lifecycle {
         phase,
         wait: Some(wait),
         steps,
-        ..Course::default()
+        ..Lifecycle::default()
     }
 }
 
@@ -104,6 +104,13 @@ fn purges(observed: &Observed) -> bool {
         .as_deref()
         .is_some_and(|claim| !is_deleted(claim));
     is_asked && has_claim && volume::objection(observed).is_none()
+}
+
+pub fn abandoned(pods: &[Arc<Pod>]) -> Vec<Arc<Pod>> {
+    pods.iter()
+        .filter(|pod| is_abandoned(pod))
+        .cloned()
+        .collect()
 }
 
 /// Whether a pod of ours must be deleted because it has no owner, as after a restore from a backup. It holds a

@@ -13,7 +13,7 @@ use kube::ResourceExt;
 use super::{Wait, deletion};
 use crate::{
     objects::{self, SECCOMP_PROFILE},
-    observe::{Observed, is_deleted},
+    plan::observed::{Observed, is_deleted},
 };
 
 pub const STARTING: &str = "the pod is starting; the first start on a node also pulls its images";
@@ -185,9 +185,15 @@ pub fn terminating(pod: &Pod, now: Timestamp) -> Wait {
     }
 }
 
+/// A pod of an earlier Workspace of this name, or of none, may still have the volume open.
+fn is_predecessor(pod: &Pod) -> bool {
+    let owners = pod.owner_references();
+    owners.is_empty() || owners.iter().any(|owner| owner.kind == "Workspace")
+}
+
 /// What an earlier Workspace of this name has yet to let go of.
 pub fn leftover(observed: &Observed) -> Option<Wait> {
-    if let Some(pod) = &observed.predecessor {
+    if let Some(pod) = observed.other_pods.iter().find(|pod| is_predecessor(pod)) {
         if deletion::is_restoring_files(pod) && !is_deleted(&**pod) {
             let message = format!(
                 "the pod {} is restoring the volume's files from a backup: wait for it, or delete it to start without them",

@@ -13,22 +13,25 @@ use kube::ResourceExt;
 use super::{Step, Wait, admission, agents, copy, deletion, diagnosis, volume};
 use crate::{
     objects::{self, FINALIZER, PodTemplate, Profile},
-    observe::{Observed, has_ended, is_deleted},
+    plan::observed::{Observed, endpoint, has_ended, is_deleted},
 };
 
+/// Where a workspace is in its lifecycle, and what takes it further. The status and the plan are made from this.
 #[derive(Default)]
-pub struct Course {
+pub struct Lifecycle {
     pub phase: Phase,
     /// Whether it is to take calls.
     pub is_wanted: bool,
+    /// Whether its pod runs only for a fork to copy from.
     pub standby: bool,
-    /// Absent while it takes calls, and while it rests with nothing wrong.
+    /// Why it takes no calls. This is absent if it does, and while it rests with nothing wrong.
     pub wait: Option<Wait>,
+    /// The pod to create.
     pub start: Option<Pod>,
     pub steps: Vec<Step>,
 }
 
-pub fn course(observed: &Observed) -> Course {
+pub fn decide(observed: &Observed) -> Lifecycle {
     let workspace = &*observed.workspace;
     if is_deleted(workspace) {
         return match deletion::awaited_forks(observed) {
@@ -44,13 +47,13 @@ pub fn course(observed: &Observed) -> Course {
         } else {
             Step::DeleteWorkspace
         };
-        return Course {
+        return Lifecycle {
             steps: vec![step],
             ..deletion::finalize(observed)
         };
     }
-    let mut course = if is_wanted(observed) {
-        Course {
+    let mut lifecycle = if is_wanted(observed) {
+        Lifecycle {
             is_wanted: true,
             ..run(observed)
         }
@@ -58,30 +61,32 @@ pub fn course(observed: &Observed) -> Course {
         rest(observed)
     };
     // A start adds the finalizer and marks the claim itself.
-    if course.start.is_none() {
-        course.steps.extend(if needs_finalizer {
-            Some(Step::AddFinalizer)
-        } else {
-            note_start(workspace, course.phase).or_else(|| copy::note_arrival(observed))
-        });
-        if !course
+    if lifecycle.start.is_none() {
+        if needs_finalizer {
+            lifecycle.steps.push(Step::AddFinalizer);
+        } else if let Some(note) =
+            note_start(workspace, lifecycle.phase).or_else(|| copy::note_arrival(observed))
+        {
+            lifecycle.steps.push(note);
+        }
+        if !lifecycle
             .steps
             .iter()
             .any(|step| matches!(step, Step::DeleteClaim))
         {
-            course.steps.extend(volume::upkeep(observed));
+            lifecycle.steps.extend(volume::upkeep(observed));
         }
     }
-    course
+    lifecycle
 }
 
 /// A workspace that is not to take calls has no pod, or one that only exports.
-fn rest(observed: &Observed) -> Course {
+fn rest(observed: &Observed) -> Lifecycle {
     let workspace = &*observed.workspace;
     let may_stand_by =
         observed.pod.is_none() || is_resting(workspace.phase()) && !is_stopping(observed);
     if observed.is_forked_from && may_stand_by && !deletion::is_being_collected(workspace) {
-        Course {
+        Lifecycle {
             phase: resting_phase(observed),
             standby: true,
             ..run(observed)
@@ -92,17 +97,17 @@ fn rest(observed: &Observed) -> Course {
 }
 
 /// A deleted workspace stops its programs at once, like a suspended one, and stays to be copied.
-fn keep_for_forks(observed: &Observed, forks: Wait) -> Course {
-    let mut course = rest(observed);
-    course.wait = Some(match course.wait.take() {
-        Some(problem) if problem.is_blocking && course.standby => Wait {
+fn keep_for_forks(observed: &Observed, forks: Wait) -> Lifecycle {
+    let mut lifecycle = rest(observed);
+    lifecycle.wait = Some(match lifecycle.wait.take() {
+        Some(problem) if problem.is_blocking && lifecycle.standby => Wait {
             message: format!("{}; {}", problem.message, forks.message),
             recheck: forks.recheck,
             ..problem
         },
         _ => forks,
     });
-    course
+    lifecycle
 }
 
 /// A backup keeps the wake annotation and `spec.start`, but not the status which says that they were acted on. So that
@@ -209,16 +214,16 @@ pub fn is_outdated(observed: &Observed, pod: &Pod) -> bool {
     next.metadata.name != pod.metadata.name || !objects::same_spec(&next, pod)
 }
 
-fn starting(wait: Wait, steps: impl IntoIterator<Item = Step>) -> Course {
-    Course {
+fn starting(wait: Wait, steps: impl IntoIterator<Item = Step>) -> Lifecycle {
+    Lifecycle {
         phase: Phase::Starting,
         wait: Some(wait),
         steps: steps.into_iter().collect(),
-        ..Course::default()
+        ..Lifecycle::default()
     }
 }
 
-fn replacing(why: &str) -> Course {
+fn replacing(why: &str) -> Lifecycle {
     starting(
         Wait::passing(
             "ReplacingPod",
@@ -228,7 +233,7 @@ fn replacing(why: &str) -> Course {
     )
 }
 
-fn run(observed: &Observed) -> Course {
+fn run(observed: &Observed) -> Lifecycle {
     let Some(pod) = observed.pod.as_deref() else {
         return start(observed);
     };
@@ -257,19 +262,20 @@ fn run(observed: &Observed) -> Course {
         {
             let may_suspend =
                 report.wants_suspend && !observed.is_forked_from && !observed.link.drain.running;
-            let steps = may_suspend
-                .then_some(Step::Drain(Drain {
+            let mut steps = Vec::new();
+            if may_suspend {
+                steps.push(Step::Drain(Drain {
                     only_if_wanted: true,
-                }))
-                .into_iter()
-                .collect();
-            let phase = Some(report.status.twin())
-                .filter(|phase| phase.is_running())
-                .unwrap_or(observed.workspace.phase());
-            Course {
+                }));
+            }
+            let mut phase: Phase = report.status.twin();
+            if !phase.is_running() {
+                phase = observed.workspace.phase();
+            }
+            Lifecycle {
                 phase,
                 steps,
-                ..Course::default()
+                ..Lifecycle::default()
             }
         }
         _ => match copy::next(observed, pod) {
@@ -283,7 +289,7 @@ fn objection(observed: &Observed) -> Option<Wait> {
     admission::objection(observed).or_else(|| volume::objection(observed))
 }
 
-fn start(observed: &Observed) -> Course {
+fn start(observed: &Observed) -> Lifecycle {
     let obstacle = objection(observed).or_else(|| copy::obstacle(observed));
     if let Some(wait) = obstacle.or_else(|| diagnosis::leftover(observed)) {
         return starting(wait, []);
@@ -303,25 +309,26 @@ fn start(observed: &Observed) -> Course {
         Some(named) if observed.profile_holder.is_some() => Profile::CopyOf(named),
         Some(named) => Profile::Named(named),
     };
-    let (workspace, mut pod) = (&*observed.workspace, pod_for(observed, profile));
+    let workspace = &*observed.workspace;
+    let mut pod = pod_for(observed, profile);
     let is_awaited = workspace.pending_wake().is_some() && workspace.spec.replicas > 0;
     if is_awaited && !copy::awaits_import(workspace, Some(&pod)) {
         objects::give_head_start(&mut pod, &(&convert::config(&workspace.spec)).into());
     }
-    Course {
+    Lifecycle {
         start: Some(pod),
         ..starting(Wait::passing("PodStarting", diagnosis::STARTING), [])
     }
 }
 
 /// The pod exists, and has not said that it takes calls.
-fn await_pod(observed: &Observed, pod: &Pod) -> Course {
+fn await_pod(observed: &Observed, pod: &Pod) -> Lifecycle {
     let stored = observed.workspace.phase();
     let has_just_connected = observed.link.snapshot.is_none() && observed.link.error.is_none();
     if stored.is_running() && has_just_connected {
-        return Course {
+        return Lifecycle {
             phase: stored,
-            ..Course::default()
+            ..Lifecycle::default()
         };
     }
     let wait = diagnosis::diagnose(observed, pod);
@@ -338,12 +345,12 @@ fn await_pod(observed: &Observed, pod: &Pod) -> Course {
     starting(wait, [])
 }
 
-fn stop(observed: &Observed) -> Course {
+fn stop(observed: &Observed) -> Lifecycle {
     let Some(pod) = observed.pod.as_deref() else {
-        return Course {
+        return Lifecycle {
             phase: resting_phase(observed),
             wait: objection(observed),
-            ..Course::default()
+            ..Lifecycle::default()
         };
     };
     let stored = observed.workspace.phase();
@@ -353,14 +360,14 @@ fn stop(observed: &Observed) -> Course {
         Phase::Suspending
     };
     if is_deleted(pod) {
-        return Course {
+        return Lifecycle {
             phase,
             wait: Some(diagnosis::terminating(pod, observed.now)),
-            ..Course::default()
+            ..Lifecycle::default()
         };
     }
     // After a controller's restart, the first report is worth a moment: the drain brings the cursors' last states.
-    let is_connecting = crate::observe::endpoint(pod).is_some() && observed.link.error.is_none();
+    let is_connecting = endpoint(pod).is_some() && observed.link.error.is_none();
     let step = match observed.report() {
         _ if observed.link.drain.running => None,
         _ if observed.link.drain.done => Some(Step::DeletePod),
@@ -370,10 +377,10 @@ fn stop(observed: &Observed) -> Course {
         None => (!is_connecting).then_some(Step::DeletePod),
     };
     let wait = Wait::passing("Suspending", "the pod is saving its state");
-    Course {
+    Lifecycle {
         phase,
         wait: Some(wait),
         steps: step.into_iter().collect(),
-        ..Course::default()
+        ..Lifecycle::default()
     }
 }

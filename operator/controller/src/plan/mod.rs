@@ -8,39 +8,63 @@ pub mod cursors;
 mod declared;
 pub mod deletion;
 mod diagnosis;
-pub mod launches;
+pub mod events;
+mod launches;
 mod lifecycle;
+pub mod observed;
 pub mod requests;
+pub mod start;
 mod status;
 #[cfg(test)]
 mod tests;
 pub mod transfers;
-pub mod volume;
+mod volume;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use agora_api::link::{Contents, Drain};
-use agora_crds::WorkspaceStatus;
+use agora_api::link::{Contents, Declared, Drain, Request};
+use agora_crds::{Cursor, HumanRequest, WorkspaceStatus};
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
 
 pub use self::{
     admission::named_secrets,
-    conditions::{Wait, keep_transition_times, refuse},
+    conditions::Wait,
     copy::{SOURCE_NOT_READY, awaits_import, pending_fork_source},
-    declared::declared,
 };
-use crate::{objects::ClaimMarks, observe::Observed, queue::Key};
+use self::{
+    events::Event,
+    lifecycle::Lifecycle,
+    observed::{Endpoint, Observed, Write, endpoint},
+    start::Start,
+};
+use crate::{objects::ClaimMarks, queue::Key};
 
+/// The queue cannot hold a timer for years, so a later time is reached in steps of this length.
+const LONGEST_RECHECK: Duration = Duration::from_secs(24 * 3600);
+
+/// What to do about one Workspace. The fields are carried out in the order in which they are listed.
 pub struct Plan {
-    /// A pod to create, with its volumes, key and policy. This comes first, since its failure shows in the status.
-    pub start: Option<Pod>,
+    /// The pod to keep a link to, and what to tell it. Without this, any link is closed.
+    pub link: Option<(Endpoint, Declared)>,
+    /// Pods to delete because they have no owner.
+    pub abandoned_pods: Vec<Arc<Pod>>,
+    /// This comes before the status, so that the status never shows a pod that the API server refused.
+    pub start: Option<Start>,
+    /// The requests for a person that the webhook is to be called for. Calls for any others are given up.
+    pub announcements: Vec<HumanRequest>,
     pub status: WorkspaceStatus,
-    /// Whether the pod runs only for a fork to copy from.
-    pub standby: bool,
-    /// Taken once the status is stored, so that what they lose is on record.
+    pub events: Vec<Event>,
+    /// How long the start took that this status completes, for the metrics.
+    pub start_time: Option<SignedDuration>,
+    pub cursors: Vec<cursors::Change>,
+    /// A step may delete the pod, and with it the only other record of its last report. So the steps are taken only
+    /// after the statuses of the Workspace and its Cursors are stored.
     pub steps: Vec<Step>,
     /// When to look again though nothing has changed.
     pub recheck: Option<Duration>,
+    /// The pod's requests to answer now, by id. [`requests::answer`] plans each from an observation of its own.
+    pub requests: Vec<(String, Request)>,
 }
 
 #[derive(Clone, Debug)]
@@ -59,21 +83,64 @@ pub enum Step {
 }
 
 pub fn plan(observed: &Observed) -> Plan {
-    let course = lifecycle::course(observed);
-    let status = status::status(observed, &course);
-    let timers = [&status.expires_at, &status.wake_at].into_iter().flatten();
-    let timers =
-        timers.filter_map(|time| Duration::try_from(time.0.duration_since(observed.now)).ok());
-    let recheck = timers
-        .chain(course.wait.as_ref().and_then(|wait| wait.recheck))
-        .min();
-    // The queue cannot hold a timer for years.
-    let recheck = recheck.map(|delay| delay.min(Duration::from_secs(24 * 3600)));
+    let lifecycle = lifecycle::decide(observed);
+    let mut status = status::status(observed, &lifecycle);
+    let announcements = status::take_announcements(&mut status, observed);
+    let link = observed
+        .pod
+        .as_deref()
+        .and_then(endpoint)
+        .map(|pod| (pod, declared::declared(observed, &lifecycle)));
+    let recheck = recheck(observed, &lifecycle, &status);
+    let start = match lifecycle.start {
+        Some(pod) if !observed.refusals.contains_key(&Write::Start) => {
+            Some(start::start(observed, pod))
+        }
+        _ => None,
+    };
     Plan {
-        start: course.start,
-        standby: course.standby,
-        steps: course.steps,
+        link,
+        abandoned_pods: deletion::abandoned(&observed.other_pods),
+        start,
+        announcements,
+        events: events::events(observed, &status),
+        start_time: events::start_time(observed, &status),
         status,
+        cursors: cursors::changes(observed),
+        steps: lifecycle.steps,
         recheck,
+        requests: requests::unanswered(observed),
     }
+}
+
+/// What to do about the pods and Cursors that name a Workspace which does not exist.
+pub struct Cleanup {
+    pub abandoned_pods: Vec<Arc<Pod>>,
+    pub cursors: Vec<cursors::Change>,
+}
+
+pub fn without_workspace(pods: &[Arc<Pod>], cursors: &[Arc<Cursor>], now: Timestamp) -> Cleanup {
+    Cleanup {
+        abandoned_pods: deletion::abandoned(pods),
+        cursors: cursors::without_workspace(cursors, now),
+    }
+}
+
+fn recheck(
+    observed: &Observed,
+    lifecycle: &Lifecycle,
+    status: &WorkspaceStatus,
+) -> Option<Duration> {
+    let mut delays = Vec::new();
+    for time in [&status.expires_at, &status.wake_at].into_iter().flatten() {
+        // The conversion fails for a time that has passed, which this plan has acted on already.
+        if let Ok(delay) = Duration::try_from(time.0.duration_since(observed.now)) {
+            delays.push(delay);
+        }
+    }
+    if let Some(wait) = &lifecycle.wait {
+        delays.extend(wait.recheck);
+    }
+    let soonest = delays.into_iter().min()?;
+    Some(soonest.min(LONGEST_RECHECK))
 }

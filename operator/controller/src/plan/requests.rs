@@ -2,18 +2,172 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use agora_api::{Code, Error, NewWorkspace, Permissions, Result, WorkspaceId, check_name};
+use agora_api::{
+    Code, CreatedWorkspace, Error, NewWorkspace, Permissions, Result, WorkspaceId, check_name,
+    link::{Reply, Request},
+};
 use agora_common::convert::{self, Twin};
 use agora_crds::{Budget, Cursor, CursorSpec, Workspace, WorkspaceSpec, label};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{Resource, ResourceExt};
 
-use crate::{objects, observe::is_deleted};
+use super::{
+    observed::{Observed, ObservedNamespace, is_deleted},
+    transfers::{Move, Transfer},
+};
+use crate::objects;
 
 /// On a Workspace that a pod asked for: which request, so that a repeat of it finds its own result.
 const REQUEST: &str = "agora.dev/request";
 /// On the creator's Cursor in a workspace that an agent made: the tree that the agent was in.
 const TREE: &str = "agora.dev/tree";
+
+/// One reconcile answers at most this many of a pod's requests. Each reply queues the workspace again for the rest.
+const AT_ONCE: usize = 8;
+
+/// The next step in answering a request. It follows from the objects alone, so a request that is repeated from any
+/// point, even under a new leader, has the same result.
+#[derive(Debug)]
+pub enum Answer {
+    Reply(Result<Reply>),
+    CreateWorkspace(Box<Workspace>),
+    CreateCursor(Box<Cursor>),
+    /// Start the destination of a transfer, and wait for it.
+    Wake(Arc<Workspace>),
+    /// Transfer cursors, and reply that this is done.
+    Move(Box<Move>),
+    Wait,
+}
+
+pub fn unanswered(observed: &Observed) -> Vec<(String, Request)> {
+    let Some(report) = observed.report() else {
+        return Vec::new();
+    };
+    report
+        .requests
+        .iter()
+        .filter(|(id, _)| !observed.link.replies.contains_key(*id))
+        .take(AT_ONCE)
+        .map(|(id, request)| (id.clone(), request.clone()))
+        .collect()
+}
+
+/// Two such requests must not be planned at once, or both could take the last place in the quota.
+pub fn uses_quota(request: &Request) -> bool {
+    match request {
+        Request::Create { .. } | Request::Fork { .. } => true,
+        Request::List | Request::Transfer { .. } | Request::Unknown => false,
+    }
+}
+
+pub fn answer(observed: &ObservedNamespace, id: &str, request: &Request) -> Answer {
+    match next_step(observed, id, request) {
+        Ok(answer) => answer,
+        Err(refusal) => Answer::Reply(Err(refusal)),
+    }
+}
+
+fn next_step(observed: &ObservedNamespace, id: &str, request: &Request) -> Result<Answer> {
+    let asker = &*observed.asker;
+    match request {
+        Request::Create {
+            workspace,
+            permissions,
+            tree,
+        } => {
+            agora_api::check_browser_args(
+                &workspace.config.browser_args,
+                &observed.settings.allowed_browser_args,
+            )?;
+            let name = local_name(asker, &workspace.name)?;
+            let wanted = requested_workspace(asker, id, name, created_spec(asker, workspace)?);
+            create(observed, id, wanted, permissions, tree.as_deref())
+        }
+        Request::Fork {
+            name,
+            permissions,
+            tree,
+        } => {
+            check_name("workspace", name)?;
+            let wanted = requested_workspace(asker, id, name, convert::fork_spec(asker));
+            create(observed, id, wanted, permissions, tree.as_deref())
+        }
+        Request::List => {
+            let mut listed = vec![convert::workspace(asker)];
+            for other in &observed.workspaces {
+                if convert::is_created_by(other, asker) {
+                    listed.push(convert::workspace(other));
+                }
+            }
+            Ok(Answer::Reply(Ok(Reply::Workspaces(listed))))
+        }
+        Request::Transfer {
+            to,
+            adoption,
+            tree,
+            permit,
+        } => {
+            let name = local_name(asker, to)?;
+            let Some(to) = observed.workspace(name).filter(|to| !is_deleted(&***to)) else {
+                return Err(Error::new(
+                    Code::NotFound,
+                    format!("there is no workspace {name}"),
+                ));
+            };
+            let transfer = Transfer {
+                from: asker,
+                to,
+                adoption,
+                tree: tree.as_deref(),
+                permit: permit.as_deref(),
+            };
+            transfer.next_step(observed)
+        }
+        Request::Unknown => Err(Error::invalid(
+            "the controller is too old for this request: upgrade the chart",
+        )),
+    }
+}
+
+/// The Workspace comes first, then its creator's Cursor, and then the reply. Each needs the UID of the one before.
+fn create(
+    observed: &ObservedNamespace,
+    id: &str,
+    wanted: Workspace,
+    permissions: &Permissions,
+    tree: Option<&str>,
+) -> Result<Answer> {
+    let asker = &*observed.asker;
+    let name = wanted.name_any();
+    let Some(workspace) = observed.workspace(&name) else {
+        check_room(
+            &wanted,
+            &observed.workspaces,
+            &observed.claims,
+            observed.settings.agent_quota,
+        )?;
+        return Ok(Answer::CreateWorkspace(wanted.into()));
+    };
+    if !is_result_of(workspace, asker, id) {
+        return Err(Error::new(
+            Code::Conflict,
+            format!("the workspace {name} exists already"),
+        ));
+    }
+    let Some(cursor) = observed.cursor(&creators_name(workspace)) else {
+        let cursor = creators_cursor(workspace, asker, permissions, tree);
+        return Ok(Answer::CreateCursor(cursor.into()));
+    };
+    let key = observed
+        .keys
+        .workspace(&workspace.uid().unwrap_or_default());
+    let created = CreatedWorkspace {
+        workspace: convert::workspace(workspace),
+        cursor: Some(objects::cursor_id(cursor)),
+        token: Some(objects::cursor_token(cursor, workspace, &key)),
+    };
+    Ok(Answer::Reply(Ok(Reply::Created(created.into()))))
+}
 
 pub(super) fn forbidden(message: impl Into<String>) -> Error {
     Error::new(Code::Forbidden, message)
@@ -37,7 +191,8 @@ pub fn created_spec(asker: &Workspace, request: &NewWorkspace) -> Result<Workspa
             "an agent cannot take a deleted workspace's data: leave out reuse_data, or ask a person",
         ));
     }
-    let (own, asked) = (asker.spec.clone(), convert::spec(&request.config));
+    let own = asker.spec.clone();
+    let asked = convert::spec(&request.config);
     if asked.profile.is_some() && asked.profile != own.profile {
         return Err(forbidden(
             "an agent can give a new workspace no profile but its own workspace's",
@@ -73,7 +228,8 @@ pub fn check_room(
     claims: &[Arc<PersistentVolumeClaim>],
     quota: usize,
 ) -> Result<()> {
-    let (name, namespace) = (new.name_any(), &new.metadata.namespace);
+    let name = new.name_any();
+    let namespace = &new.metadata.namespace;
     let mut taken = BTreeSet::new();
     for claim in claims
         .iter()
@@ -107,7 +263,7 @@ pub fn check_room(
     Ok(())
 }
 
-/// Stands for a pod's word, and is the same for no other Workspace.
+/// Fingerprints a value that a pod chose together with its Workspace's UID, so that no other pod can claim it.
 fn mark(asker: &Workspace, word: &str) -> String {
     objects::fingerprint(format!("{}/{word}", asker.uid().unwrap_or_default()))
 }

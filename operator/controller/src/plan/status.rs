@@ -9,51 +9,55 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{
     Wait, admission, agents,
-    conditions::{condition, shortened, stored_time},
+    conditions::{condition, keep_transition_times, refuse, shortened, stored_time},
     copy,
-    lifecycle::{self, Course},
+    lifecycle::{self, Lifecycle},
 };
 use crate::{
     objects,
-    observe::{Observed, endpoint, is_deleted},
+    plan::observed::{Observed, Write, endpoint, is_deleted},
 };
 
 const MOST_HUMAN_REQUESTS: usize = 32;
 
-pub fn status(observed: &Observed, course: &Course) -> WorkspaceStatus {
+pub fn status(observed: &Observed, lifecycle: &Lifecycle) -> WorkspaceStatus {
     let workspace = &*observed.workspace;
     let stored = workspace.status.clone().unwrap_or_default();
-    let pod = observed
-        .pod
-        .as_deref()
-        .or(course.start.as_ref())
-        .filter(|_| !lifecycle::is_resting(course.phase));
-    let serving = pod.filter(|pod| course.is_wanted && !is_deleted(*pod));
-    let report = observed.report().filter(|report| {
-        pod.is_some() && !matches!(report.status, PodPhase::Created | PodPhase::Starting)
-    });
+    let pod = if lifecycle::is_resting(lifecycle.phase) {
+        None
+    } else {
+        observed.pod.as_deref().or(lifecycle.start.as_ref())
+    };
+    let serving = match pod {
+        Some(pod) if lifecycle.is_wanted && !is_deleted(pod) => endpoint(pod),
+        _ => None,
+    };
+    let report = match pod {
+        Some(_) => observed
+            .report()
+            .filter(|report| !matches!(report.status, PodPhase::Created | PodPhase::Starting)),
+        None => None,
+    };
     let is_held = workspace.spec.replicas == 0;
     let acts_on_wake =
-        is_held || course.is_wanted && !report.is_some_and(|report| report.wants_suspend);
+        is_held || lifecycle.is_wanted && !report.is_some_and(|report| report.wants_suspend);
+    let acknowledged_wake = match workspace.pending_wake() {
+        Some(wake) if acts_on_wake => Some(wake.to_owned()),
+        _ => stored.acknowledged_wake.clone(),
+    };
     let live = observed
         .cursors
         .iter()
         .filter(|cursor| !cursor.phase().has_ended())
         .count();
     let mut status = WorkspaceStatus {
-        phase: course.phase,
+        phase: lifecycle.phase,
         observed_generation: workspace.metadata.generation,
-        conditions: conditions(observed, course),
+        conditions: conditions(observed, lifecycle),
         replicas: pod.is_some().into(),
-        held: is_held || stored.held && !course.is_wanted,
-        acknowledged_wake: workspace
-            .pending_wake()
-            .filter(|_| acts_on_wake)
-            .map(Into::into)
-            .or(stored.acknowledged_wake.clone()),
-        pod_ip: serving
-            .and_then(endpoint)
-            .map(|(_, address)| address.to_string()),
+        held: is_held || stored.held && !lifecycle.is_wanted,
+        acknowledged_wake,
+        pod_ip: serving.map(|pod| pod.address.to_string()),
         cursors: CursorCounts {
             live: live as u32,
             total: observed.cursors.len() as u32,
@@ -66,13 +70,40 @@ pub fn status(observed: &Observed, course: &Course) -> WorkspaceStatus {
         expires_at: lifecycle::expires_at(observed).map(stored_time),
         ..stored
     };
-    status.autonomy = agents::autonomy_status(observed, report, course.is_wanted);
+    status.autonomy = agents::autonomy_status(observed, report, lifecycle.is_wanted);
     match report {
         Some(report) => take_report(&mut status, report),
-        None if !course.phase.is_running() => forget_pod(&mut status, observed, course),
+        None if !lifecycle.phase.is_running() => forget_pod(&mut status, observed, lifecycle),
         None => {}
     }
+    if lifecycle.start.is_some()
+        && let Some(refusal) = observed.refusals.get(&Write::Start)
+    {
+        refuse(&mut status.conditions, &Wait::refused(refusal));
+        status.replicas = 0;
+        status.modules.clear();
+    }
+    keep_transition_times(
+        &mut status.conditions,
+        &stored.conditions,
+        status.observed_generation,
+        observed.now,
+    );
     status
+}
+
+/// Marks the requests for a person that the webhook has accepted, and returns those that were unmarked before.
+///
+/// An accepted one is returned too, so that the webhook remembers it until the mark has been stored.
+pub fn take_announcements(status: &mut WorkspaceStatus, observed: &Observed) -> Vec<HumanRequest> {
+    let mut announcements = Vec::new();
+    for request in &mut status.needs_human {
+        if !request.notified {
+            announcements.push(request.clone());
+            request.notified = observed.announced.contains(request);
+        }
+    }
+    announcements
 }
 
 fn take_report(status: &mut WorkspaceStatus, report: &PodStatus) {
@@ -116,7 +147,7 @@ fn take_report(status: &mut WorkspaceStatus, report: &PodStatus) {
 }
 
 /// Keeps only what still holds without a pod.
-fn forget_pod(status: &mut WorkspaceStatus, observed: &Observed, course: &Course) {
+fn forget_pod(status: &mut WorkspaceStatus, observed: &Observed, lifecycle: &Lifecycle) {
     let spec = &observed.workspace.spec;
     let is_live = |name: &String| {
         observed.cursors.iter().any(|cursor| {
@@ -126,8 +157,11 @@ fn forget_pod(status: &mut WorkspaceStatus, observed: &Observed, course: &Course
     status
         .needs_human
         .retain(|request| request.cursor.as_ref().is_some_and(is_live));
-    (status.viewers, status.controlled_by) = (0, None);
-    status.wake_at.take_if(|_| course.is_wanted);
+    status.viewers = 0;
+    status.controlled_by = None;
+    if lifecycle.is_wanted {
+        status.wake_at = None;
+    }
     // Only the API's changes are kept, so that a later change to the spec shows at once.
     status.screen.take_if(|screen| {
         *screen
@@ -139,24 +173,28 @@ fn forget_pod(status: &mut WorkspaceStatus, observed: &Observed, course: &Course
     });
 }
 
-fn conditions(observed: &Observed, course: &Course) -> Vec<Condition> {
+fn conditions(observed: &Observed, lifecycle: &Lifecycle) -> Vec<Condition> {
     let unsandboxed = "the chart's browser.sandbox is false, so a page that exploits Chromium gets the desktop container";
-    let optional = [
-        (!observed.settings.browser_sandbox)
-            .then(|| condition(BROWSER_SANDBOXED, false, "TurnedOff", unsandboxed)),
-        copy::forked(observed),
-        copy::profile_shared(observed),
-        restart_required(observed).filter(|_| course.phase.is_running()),
-        degraded(observed).filter(|_| course.phase.is_running()),
-    ];
-    [ready(observed, course), running(course)]
-        .into_iter()
-        .chain(optional.into_iter().flatten())
-        .collect()
+    let mut conditions = vec![ready(observed, lifecycle), running(lifecycle)];
+    if !observed.settings.browser_sandbox {
+        conditions.push(condition(
+            BROWSER_SANDBOXED,
+            false,
+            "TurnedOff",
+            unsandboxed,
+        ));
+    }
+    conditions.extend(copy::forked(observed));
+    conditions.extend(copy::profile_shared(observed));
+    if lifecycle.phase.is_running() {
+        conditions.extend(restart_required(observed));
+        conditions.extend(degraded(observed));
+    }
+    conditions
 }
 
-fn ready(observed: &Observed, course: &Course) -> Condition {
-    match &course.wait {
+fn ready(observed: &Observed, lifecycle: &Lifecycle) -> Condition {
+    match &lifecycle.wait {
         Some(Wait {
             is_blocking: true,
             reason,
@@ -169,27 +207,29 @@ fn ready(observed: &Observed, course: &Course) -> Condition {
             "Held",
             "spec.replicas is 0: scale it to 1 to start the workspace",
         ),
-        _ if course.phase.is_running() => condition(READY, true, "Running", "it takes calls"),
-        _ if course.is_wanted => condition(READY, true, "Starting", "calls wait for it to start"),
+        _ if lifecycle.phase.is_running() => condition(READY, true, "Running", "it takes calls"),
+        _ if lifecycle.is_wanted => {
+            condition(READY, true, "Starting", "calls wait for it to start")
+        }
         _ => condition(READY, true, "OnDemand", "a call starts it"),
     }
 }
 
-fn running(course: &Course) -> Condition {
-    match &course.wait {
-        _ if course.standby => condition(
+fn running(lifecycle: &Lifecycle) -> Condition {
+    match &lifecycle.wait {
+        _ if lifecycle.standby => condition(
             RUNNING,
             false,
             "Exporting",
             "a pod runs only for a fork to copy from",
         ),
-        _ if course.phase == Phase::Created => condition(
+        _ if lifecycle.phase == Phase::Created => condition(
             RUNNING,
             false,
             "NeverStarted",
             "it has no pod and no volume",
         ),
-        _ if course.phase == Phase::Suspended => {
+        _ if lifecycle.phase == Phase::Suspended => {
             condition(RUNNING, false, "Suspended", "its state is on its volume")
         }
         Some(wait) => condition(RUNNING, false, wait.reason, &wait.message),

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use super::{Step, Wait, copy, diagnosis};
 use crate::{
     objects::{self, ClaimMarks},
-    observe::{Observed, is_deleted},
+    plan::observed::{Observed, Write, is_deleted},
 };
 
 fn heir(observed: &Observed) -> Heir {
@@ -54,6 +54,9 @@ pub fn upkeep(observed: &Observed) -> Option<Step> {
     }
     if let Some(mark) = marking(observed) {
         return Some(mark);
+    }
+    if observed.refusals.contains_key(&Write::Growth) {
+        return None;
     }
     let can_grow = diagnosis::is_bound(claim)
         && diagnosis::class_of(observed, claim)

@@ -1,10 +1,7 @@
 use agora_api::{CursorId, link::CursorReport};
 
 use super::*;
-use crate::plan::{
-    cursors::{Change, changes},
-    declared,
-};
+use crate::plan::cursors::{Change, changes};
 
 #[test]
 fn a_mirror_that_is_deleted_before_the_pod_hears_of_it_is_declared_once_and_not_made_again() {
@@ -23,7 +20,8 @@ fn a_mirror_that_is_deleted_before_the_pod_hears_of_it_is_declared_once_and_not_
             .insert(id.clone(), report.into());
     };
     let told = |world: &World| {
-        declared(&world.observed, false)
+        world
+            .declared()
             .cursors
             .into_iter()
             .map(|it| it.uid)

@@ -20,7 +20,7 @@ fn a_deleted_or_expired_source_stops_its_programs_and_stays_until_its_fork_has_t
         end(&mut world);
         world.finish();
         assert!(!world.is_gone() && world.observed.claim.is_some());
-        assert!(world.observed.pod.is_some() && plan(&world.observed).standby);
+        assert!(world.observed.pod.is_some() && world.declared().standby);
 
         world.observed.pending_forks.clear();
         world.observed.is_forked_from = false;

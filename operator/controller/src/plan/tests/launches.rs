@@ -5,11 +5,7 @@ use agora_api::{
 use agora_crds::{Cursor, CursorPhase, label};
 
 use super::*;
-use crate::plan::{
-    cursors::{Change, changes},
-    declared,
-    launches::new_note,
-};
+use crate::plan::cursors::{Change, changes};
 
 fn with_agent() -> World {
     let mut world = World::running(json!({}));
@@ -28,11 +24,16 @@ fn with_agent() -> World {
 fn store_cursors(world: &mut World) -> bool {
     let mut stored = Vec::new();
     for change in changes(&world.observed) {
-        let Change::Keep { cursor, status, .. } = change else {
+        let Change::Keep {
+            cursor,
+            note,
+            status,
+            ..
+        } = change
+        else {
             continue;
         };
         let mut cursor = Cursor::clone(&cursor);
-        let note = new_note(&cursor, &status);
         cursor
             .annotations_mut()
             .extend(note.map(|note| (annotation::LAUNCHED.to_owned(), note)));
@@ -65,7 +66,7 @@ fn report(world: &mut World, status: Status, result: Value) {
 }
 
 fn told(world: &World) -> Option<Ending> {
-    declared(&world.observed, false).cursors.remove(0).launched
+    world.declared().cursors.remove(0).launched
 }
 
 #[test]
@@ -113,7 +114,7 @@ fn large_results_do_not_make_a_declaration_too_large() {
     let mut world = with_agent();
     report(&mut world, Status::Done, json!("x".repeat(60_000)));
     world.observed.cursors = vec![world.observed.cursors[0].clone(); 200];
-    let declared = declared(&world.observed, false);
+    let declared = world.declared();
     assert!(
         declared
             .cursors

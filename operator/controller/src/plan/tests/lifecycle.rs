@@ -5,7 +5,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 use crate::{
-    observe::{Source, SourceState},
+    plan::observed::{Source, SourceState},
     queue::Key,
 };
 
@@ -204,7 +204,7 @@ fn a_source_that_starts_only_to_export_stays_suspended() {
     world.finish();
     world.observed.is_forked_from = true;
     world.finish();
-    assert!(world.observed.pod.is_some() && plan(&world.observed).standby);
+    assert!(world.observed.pod.is_some() && world.declared().standby);
     assert_eq!(
         (world.phase(), plan(&world.observed).status.pod_ip),
         (Phase::Suspended, None)

@@ -5,13 +5,19 @@ mod deletion;
 mod launches;
 mod lifecycle;
 mod problems;
+mod reporting;
 mod requests;
 mod transfers;
 mod volume;
 
 use std::sync::Arc;
 
-use agora_api::{WorkspaceStatus as PodPhase, link::PodStatus, token::WorkspaceKey};
+use agora_api::{
+    WorkspaceStatus as PodPhase,
+    link::{Declared, PodStatus},
+    token::WorkspaceKey,
+};
+use agora_common::Keys;
 use agora_crds::{Workspace, WorkspacePhase, annotation};
 use clap::Parser;
 use jiff::Timestamp;
@@ -19,11 +25,10 @@ use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time};
 use kube::ResourceExt;
 use serde_json::{Value, from_value, json};
 
-use super::{Step, keep_transition_times, plan};
+use super::{Step, plan};
 use crate::{
-    link::{LinkState, Snapshot},
-    objects::{self, ClaimMarks, FINALIZER},
-    observe::Observed,
+    objects::{self, FINALIZER},
+    plan::observed::{LinkState, Observed, ObservedNamespace, Snapshot},
     settings::Settings,
 };
 
@@ -36,6 +41,23 @@ fn settings(options: &[&str]) -> Settings {
 fn workspace(name: &str, spec: Value) -> Workspace {
     let metadata = json!({"namespace": "team", "name": name, "uid": name, "generation": 1, "creationTimestamp": NOW});
     from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+}
+
+/// A namespace that holds only the workspace `demo`, whose pod asks for something.
+fn namespace(options: &[&str]) -> ObservedNamespace {
+    let entries = [Keys::ROOT, Keys::ADMIN_TOKEN].map(|name| (name, name.repeat(4)));
+    let asker = Arc::new(workspace("demo", json!({})));
+    ObservedNamespace {
+        now: NOW,
+        settings: settings(options).into(),
+        keys: Keys::from_secret(&objects::secret(Default::default(), entries)).unwrap(),
+        snapshot: Some(Arc::default()),
+        workspaces: vec![asker.clone()],
+        linked: ["demo".to_owned()].into(),
+        claims: Vec::new(),
+        cursors: Vec::new(),
+        asker,
+    }
 }
 
 struct World {
@@ -52,7 +74,7 @@ impl World {
             key: WorkspaceKey::derive(b"root", "demo"),
             pod: None,
             has_started: false,
-            predecessor: None,
+            other_pods: Vec::new(),
             link: LinkState::default(),
             claim: None,
             profile_claim: None,
@@ -65,6 +87,9 @@ impl World {
             switches: Default::default(),
             modules: Vec::new(),
             secrets: Default::default(),
+            cursors_with_objects: Default::default(),
+            announced: Vec::new(),
+            refusals: Default::default(),
         };
         Self {
             observed,
@@ -94,6 +119,11 @@ impl World {
             .snapshot
             .as_mut()
             .map(|snapshot| &mut Arc::make_mut(snapshot).status)
+    }
+
+    /// What the pod is told, as soon as it has an address.
+    fn declared(&self) -> Declared {
+        super::declared::declared(&self.observed, &super::lifecycle::decide(&self.observed))
     }
 
     fn phase(&self) -> WorkspacePhase {
@@ -161,37 +191,24 @@ impl World {
 
     /// One reconcile, which ends early if its status write is refused. Returns whether it changed anything.
     fn reconcile(&mut self, is_status_stored: bool) -> bool {
-        let mut plan = plan(&self.observed);
+        let plan = plan(&self.observed);
         let has_started = plan.start.is_some();
-        if let Some(mut pod) = plan.start {
+        if let Some(start) = plan.start {
+            let mut pod = start.pod;
             assert!(self.observed.pod.is_none(), "a second pod was started");
             self.pods_started += 1;
             pod.metadata.uid = Some(self.pods_started.to_string());
             pod.metadata.creation_timestamp = Some(Time(self.observed.now));
-            let mut claim =
-                objects::workspace_claim(&self.observed.workspace, &self.observed.settings);
+            let mut claim = start.claim;
             claim.metadata.creation_timestamp = Some(Time(self.observed.now));
             claim.spec.get_or_insert_default().volume_name = Some("bound".into());
             self.observed.claim.get_or_insert(claim.into());
-            self.take(&Step::MarkClaim(ClaimMarks::of(
-                &self.observed.workspace,
-                &self.observed.settings,
-            )));
+            self.take(&Step::MarkClaim(start.marks));
             self.observed.has_started = true;
             self.observed.pod = Some(pod.into());
             *self.workspace().finalizers_mut() = vec![FINALIZER.into()];
         }
         let stored = self.observed.workspace.status.clone();
-        let conditions = stored
-            .iter()
-            .flat_map(|stored| stored.conditions.clone())
-            .collect::<Vec<_>>();
-        keep_transition_times(
-            &mut plan.status.conditions,
-            &conditions,
-            Some(1),
-            self.observed.now,
-        );
         let has_news = stored.as_ref() != Some(&plan.status);
         if has_news && !is_status_stored {
             return true;
@@ -238,7 +255,7 @@ impl World {
 
     /// The pod takes its next step, if it has one.
     fn advance_pod(&mut self) -> bool {
-        let declared = super::declared(&self.observed, plan(&self.observed).standby);
+        let declared = self.declared();
         let Some(pod) = self.pod() else { return false };
         pod.status =
             from_value(json!({"podIP": "10.0.0.9", "containerStatuses": [{"state": {"running": {"startedAt": NOW}}}]}))

@@ -63,9 +63,7 @@ fn a_running_pod_is_told_all_but_the_browser_argument_that_is_not_allowed() {
     ];
     world.workspace().spec.browser_args = args.map(|arg| agora_crds::BrowserArg(arg.into())).into();
     world.finish();
-    let told = crate::plan::declared::declared(&world.observed, false)
-        .settings
-        .browser_args;
+    let told = world.declared().settings.browser_args;
     assert_eq!(told, ["--lang=de", "--js-flags=--jitless"]);
     assert_eq!(world.phase(), WorkspacePhase::Active);
     assert!(world.condition(RESTART_REQUIRED).contains("--incognito"));
@@ -85,15 +83,18 @@ fn a_forced_sandbox_overrides_the_runtime_class_and_always_has_a_policy() {
         plan(&world.observed)
             .start
             .unwrap()
+            .pod
             .spec
             .unwrap()
             .runtime_class_name
             .as_deref(),
         Some("gvisor")
     );
-    let (policy, is_needed) =
-        objects::network_policy(&world.observed.workspace, &world.observed.settings);
-    assert!(is_needed && policy.spec.unwrap().egress.is_some());
+    let crate::plan::start::Policy::Apply(policy) = plan(&world.observed).start.unwrap().policy
+    else {
+        panic!("a sandbox got no policy")
+    };
+    assert!(policy.spec.unwrap().egress.is_some());
 }
 
 #[test]
@@ -161,6 +162,7 @@ fn a_module_gets_only_a_secret_that_is_labelled_usable_and_shares_it_with_no_con
         let containers = plan(&world.observed)
             .start
             .unwrap()
+            .pod
             .spec
             .unwrap()
             .containers

@@ -1,4 +1,7 @@
-use agora_api::Code;
+use agora_api::{
+    Code,
+    link::{Reply, Request},
+};
 
 use super::*;
 use crate::plan::requests::*;
@@ -80,4 +83,55 @@ fn the_volume_of_an_agents_deleted_workspace_keeps_its_place_in_the_quota() {
             .code,
         Code::LimitReached
     );
+}
+
+fn fork(name: &str) -> Request {
+    Request::Fork {
+        name: name.into(),
+        permissions: Default::default(),
+        tree: None,
+    }
+}
+
+/// Makes each object that the planner asks for, until it replies.
+fn reply(
+    observed: &mut ObservedNamespace,
+    id: &str,
+    request: &Request,
+) -> agora_api::Result<Reply> {
+    for _ in 0..3 {
+        match answer(observed, id, request) {
+            Answer::Reply(reply) => return reply,
+            Answer::CreateWorkspace(mut workspace) => {
+                workspace.metadata.uid = Some(format!("workspace {id}"));
+                observed.workspaces.push(workspace.into());
+            }
+            Answer::CreateCursor(mut cursor) => {
+                cursor.metadata.uid = Some(format!("cursor {id}"));
+                observed.cursors.push(cursor.into());
+            }
+            other => panic!("a creation has no use for {other:?}"),
+        }
+    }
+    panic!("there was no reply after three rounds");
+}
+
+#[test]
+fn a_repeated_request_gets_the_same_token_and_another_request_for_the_name_gets_none() {
+    let mut observed = namespace(&[]);
+    let first = reply(&mut observed, "1", &fork("new"));
+    assert!(matches!(&first, Ok(Reply::Created(created)) if created.token.is_some()));
+    assert_eq!(reply(&mut observed, "1", &fork("new")), first);
+    assert_eq!(observed.cursors.len(), 1);
+
+    let other = reply(&mut observed, "2", &fork("new"));
+    assert_eq!(other.unwrap_err().code, Code::Conflict);
+}
+
+#[test]
+fn the_request_that_fills_the_quota_is_answered_and_the_next_is_refused() {
+    let mut observed = namespace(&["--agent-quota=1"]);
+    assert!(reply(&mut observed, "1", &fork("first")).is_ok());
+    let second = reply(&mut observed, "2", &fork("second"));
+    assert_eq!(second.unwrap_err().code, Code::LimitReached);
 }

@@ -2,14 +2,15 @@ use std::time::Duration;
 
 use agora_api::{
     Code,
-    link::{Adoption, Permit},
+    link::{Adoption, Permit, Request},
 };
 use agora_crds::{Cursor, CursorSpec, CursorStatus};
 
 use super::*;
 use crate::plan::{
-    requests::{creators_cursor, creators_name, requested_workspace},
-    transfers::{Object, Transfer},
+    observed::{OtherPod, Stray},
+    requests::{Answer, answer, creators_cursor, creators_name, requested_workspace},
+    transfers::{Object, Transfer, dismissal},
 };
 
 fn adoption() -> Adoption {
@@ -185,4 +186,95 @@ fn a_pod_cannot_move_another_workspaces_cursor() {
         Err(Code::Forbidden)
     );
     assert_eq!(judge("elsewhere.child", None), Err(Code::Forbidden));
+}
+
+/// A person's transfer of `child` and `grandchild` from `demo` to `to`, which has never run.
+fn permitted_transfer() -> (ObservedNamespace, Request) {
+    let mut observed = namespace(&[]);
+    observed.workspaces.push(workspace("to", json!({})).into());
+    for name in ["child", "grandchild"] {
+        let mut cursor = object("demo", "demo", Some("demo")).unwrap();
+        cursor.metadata.name = Some(name.into());
+        cursor.metadata.namespace = Some("team".into());
+        cursor.status.as_mut().unwrap().parent = Some("old".into());
+        observed.cursors.push(cursor.into());
+    }
+    let permit = Permit {
+        from: "demo".into(),
+        cursor: "team.child".into(),
+        expires_at: NOW + Duration::from_secs(1),
+    };
+    let request = Request::Transfer {
+        to: "to".into(),
+        adoption: Adoption {
+            cursors: vec!["team.child".into(), "team.grandchild".into()],
+            ..adoption()
+        },
+        tree: None,
+        permit: Some(observed.keys.workspace("to").sign(&permit)),
+    };
+    (observed, request)
+}
+
+#[test]
+fn a_transfer_wakes_its_destination_once() {
+    let (mut observed, request) = permitted_transfer();
+    assert!(matches!(answer(&observed, "1", &request), Answer::Wake(_)));
+    Arc::make_mut(&mut observed.workspaces[1])
+        .annotations_mut()
+        .insert(annotation::WAKE.into(), "now".into());
+    assert!(matches!(answer(&observed, "1", &request), Answer::Wait));
+}
+
+#[test]
+fn a_transfer_that_was_cut_off_after_its_root_moved_does_not_hand_the_records_over_again() {
+    let (mut observed, request) = permitted_transfer();
+    Arc::make_mut(&mut observed.workspaces[1]).status =
+        from_value(json!({"phase": "Active"})).unwrap();
+    observed.linked.insert("to".into());
+
+    let Answer::Move(whole) = answer(&observed, "1", &request) else {
+        panic!("no move was planned")
+    };
+    assert!(whole.adoption.is_some());
+    let places: Vec<_> = whole
+        .objects
+        .iter()
+        .map(|it| (it.status.workspace.as_deref(), it.status.parent.as_deref()))
+        .collect();
+    assert_eq!(places, [(Some("to"), None), (Some("to"), Some("old"))]);
+
+    Arc::make_mut(&mut observed.cursors[0]).status = Some(whole.objects[0].status.clone());
+    let Answer::Move(rest) = answer(&observed, "1", &request) else {
+        panic!("no move was planned")
+    };
+    assert!(rest.adoption.is_none());
+    assert_eq!(rest.objects.len(), 1);
+}
+
+#[test]
+fn a_stray_is_dismissed_only_when_neither_pod_can_be_sending_it() {
+    let quiet = Arc::new(Snapshot::default());
+    let mut sending = Snapshot::default();
+    sending
+        .status
+        .requests
+        .insert("1".into(), permitted_transfer().1);
+    let sending = Arc::new(sending);
+    let is_dismissed = |own: &Snapshot, other_pod| {
+        let planned = dismissal(
+            own,
+            &[Stray {
+                id: "team.child".into(),
+                other_pod,
+            }],
+        );
+        assert_eq!(planned.recheck.is_some(), planned.cursors.is_empty());
+        !planned.cursors.is_empty()
+    };
+    assert!(is_dismissed(&quiet, OtherPod::Absent));
+    assert!(is_dismissed(&quiet, OtherPod::Reported(quiet.clone())));
+    assert!(!is_dismissed(&quiet, OtherPod::Silent));
+    assert!(!is_dismissed(&quiet, OtherPod::Reported(sending.clone())));
+    assert!(!is_dismissed(&sending, OtherPod::Absent));
 }

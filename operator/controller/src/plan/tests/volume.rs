@@ -2,7 +2,7 @@ use agora_crds::{WorkspacePhase as Phase, condition::READY};
 
 use super::*;
 use crate::{
-    observe::{Source, SourceState},
+    plan::observed::{Source, SourceState},
     queue::Key,
 };
 

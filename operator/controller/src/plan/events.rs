@@ -1,0 +1,94 @@
+//! Which changes in a workspace people are told of, as Events.
+
+use agora_crds::{WorkspacePhase, WorkspaceStatus, condition::READY};
+use jiff::SignedDuration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::{ResourceExt, runtime::events::EventType};
+
+use super::{
+    observed::{Observed, Refusal, Write},
+    volume,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub kind: EventType,
+    pub reason: String,
+    pub note: String,
+}
+
+impl Event {
+    fn normal(reason: &str, note: String) -> Self {
+        Self {
+            kind: EventType::Normal,
+            reason: reason.into(),
+            note,
+        }
+    }
+
+    fn warning(reason: &str, note: String) -> Self {
+        Self {
+            kind: EventType::Warning,
+            ..Self::normal(reason, note)
+        }
+    }
+}
+
+/// The Events that go with replacing the stored status by `status`.
+pub fn events(observed: &Observed, status: &WorkspaceStatus) -> Vec<Event> {
+    let stored = observed.workspace.status.as_ref();
+    let mut events = Vec::new();
+    if stored.is_none()
+        && let Some(claim) = volume::retained_claim(observed)
+        && volume::objection(observed).is_none()
+    {
+        let note = format!(
+            "An earlier workspace left its logins and files on the claim {}, and this one starts with them",
+            claim.name_any()
+        );
+        events.push(Event::normal("DataFound", note));
+    }
+    let old_phase = observed.workspace.phase();
+    if status.phase != old_phase {
+        let note = format!("It was {old_phase:?}");
+        events.push(Event::normal(&format!("{:?}", status.phase), note));
+    }
+    let old_problem = stored.and_then(problem);
+    if let Some(new) = problem(status)
+        && old_problem.is_none_or(|old| old.reason != new.reason)
+    {
+        events.push(Event::warning(&new.reason, new.message.clone()));
+    }
+    // This is no condition, because the workspace works on at its old size.
+    if let Some(Refusal::NameTaken(message) | Refusal::Denied(message)) =
+        observed.refusals.get(&Write::Growth)
+    {
+        events.push(Event::warning("VolumeNotGrown", message.clone()));
+    }
+    events
+}
+
+/// The Event for a start that opens an earlier workspace's volume.
+pub fn data_reused(observed: &Observed) -> Option<Event> {
+    let note = format!(
+        "It opens an earlier workspace's logins and files, on the claim {}",
+        volume::retained_claim(observed)?.name_any()
+    );
+    Some(Event::normal("DataReused", note))
+}
+
+/// How long the pod took to start, if `status` is the first to say that it takes calls.
+pub fn start_time(observed: &Observed, status: &WorkspaceStatus) -> Option<SignedDuration> {
+    if observed.workspace.phase() != WorkspacePhase::Starting || !status.phase.is_running() {
+        return None;
+    }
+    let created = observed.pod.as_ref()?.creation_timestamp()?;
+    Some(observed.now.duration_since(created.0))
+}
+
+/// A workspace that is held or being deleted is not ready either, but that is no problem, since someone asked for it.
+fn problem(status: &WorkspaceStatus) -> Option<&Condition> {
+    let ready = status.condition(READY)?;
+    let was_asked_for = matches!(ready.reason.as_str(), "Held" | "Deleting");
+    (ready.status == "False" && !was_asked_for).then_some(ready)
+}

@@ -1,0 +1,60 @@
+//! The objects that a start creates.
+
+use k8s_openapi::api::{
+    core::v1::{PersistentVolumeClaim, Pod, Secret},
+    networking::v1::NetworkPolicy,
+};
+
+use super::{
+    events::{self, Event},
+    observed::Observed,
+};
+use crate::objects::{self, ClaimMarks, Profile};
+
+/// A pod and all that it needs, in the order in which they are written.
+pub struct Start {
+    pub claim: PersistentVolumeClaim,
+    /// Whether the plan took an existing claim into account. If it did not and an earlier workspace turns out to have
+    /// left one, the start is called off, because nothing has checked that this workspace may open that data.
+    pub knows_of_claim: bool,
+    /// These are written before the pod runs, so that they never say less than what the volume may hold.
+    pub marks: ClaimMarks,
+    /// This is published once the claim is marked as the workspace's own.
+    pub event: Option<Event>,
+    pub key: Secret,
+    pub profile_claim: Option<PersistentVolumeClaim>,
+    pub policy: Policy,
+    /// The pod comes last, so that it never runs without its NetworkPolicy or waits for a retry of a mount.
+    pub pod: Pod,
+}
+
+pub enum Policy {
+    Apply(NetworkPolicy),
+    /// The workspace needs no policy, but an earlier start may have left one.
+    Delete(NetworkPolicy),
+}
+
+pub fn start(observed: &Observed, pod: Pod) -> Start {
+    let workspace = &*observed.workspace;
+    let settings = &*observed.settings;
+    let profile_claim = match Profile::of(&pod) {
+        Profile::Named(profile) => Some(objects::profile_claim(workspace, profile)),
+        Profile::Own | Profile::CopyOf(_) => None,
+    };
+    let policy = objects::network_policy(workspace, settings);
+    let policy = if settings.network_policy || settings.sandboxes(&workspace.spec) {
+        Policy::Apply(policy)
+    } else {
+        Policy::Delete(policy)
+    };
+    Start {
+        claim: objects::workspace_claim(workspace, settings),
+        knows_of_claim: observed.claim.is_some(),
+        marks: ClaimMarks::of(workspace, settings),
+        event: events::data_reused(observed),
+        key: objects::key_secret(workspace, &observed.key),
+        profile_claim,
+        policy,
+        pod,
+    }
+}
