@@ -1,9 +1,10 @@
 //! The unattended loop, as a manifest declares it.
 
+use agora_api::{agents as api, limits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{HttpUrl, Name, ObjectName, Span};
+use crate::{Decision, HttpUrl, Name, ObjectName, RequestKind, Span, shared::shared_struct};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -41,47 +42,34 @@ pub struct HostConnection {
     pub secret_name: ObjectName,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct PolicyRule {
-    /// Recorded with each decision that the rule makes.
-    #[schemars(length(min = 1, max = 64))]
-    pub id: String,
-    /// The kind of request that it matches.
-    pub kind: RequestKind,
-    /// What a match does.
-    pub decision: Decision,
-    /// Paths, commands or hosts that it is limited to. Default: all.
-    #[serde(default)]
-    #[schemars(length(max = 64), inner(length(min = 1, max = 1024)))]
-    pub scopes: Vec<String>,
+shared_struct! {
+    #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+    pub struct PolicyRule like api::PolicyRule {
+        /// Recorded with each decision that the rule makes.
+        #[schemars(length(min = 1, max = 64))]
+        pub id: String,
+        /// The kind of request that it matches.
+        pub kind: RequestKind,
+        /// What a match does.
+        pub decision: Decision,
+        /// Paths, commands or hosts that it is limited to. Default: all.
+        #[serde(default)]
+        #[schemars(length(max = 64), inner(length(min = 1, max = 1024)))]
+        pub scopes: Vec<String>,
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum RequestKind {
-    Read,
-    Write,
-    Execute,
-    Network,
-    Other,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    Allow,
-    Deny,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Role {
-    /// Put before a session's first prompt.
-    #[serde(default)]
-    #[schemars(length(max = 16_384))]
-    pub prompt: String,
-    /// The only Agora tools that it may call. Default: all.
-    #[schemars(length(max = 128), inner(length(max = 64)))]
-    pub tools: Option<Vec<String>>,
+shared_struct! {
+    #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+    pub struct Role like api::AgentRole {
+        /// Put before a session's first prompt.
+        #[serde(default)]
+        #[schemars(length(max = limits::GOAL_BYTES))]
+        pub prompt: String,
+        /// The only Agora tools that it may call. Default: all.
+        #[schemars(length(max = 128), inner(length(max = 64)))]
+        pub tools: Option<Vec<String>>,
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

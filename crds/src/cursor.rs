@@ -1,11 +1,12 @@
 //! An agent's identity in a workspace.
 
+use agora_api::{self as api, limits};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{CustomResource, ResourceExt};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{GitRef, Name, label};
+use crate::{CursorPhase, GitRef, Name, Permission, label, shared::shared_struct};
 
 /// What the cursor is for and what it may do. Only `paused` can change.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,10 +39,10 @@ pub struct CursorSpec {
     pub workspace: Name,
     /// What it should achieve.
     #[serde(default)]
-    #[schemars(length(max = 16_384))]
+    #[schemars(length(max = limits::GOAL_BYTES))]
     pub goal: String,
     /// What it may do, narrowed to what its parent may. Default: everything except `workspace`.
-    #[schemars(length(max = 6), extend("x-kubernetes-list-type" = "set"))]
+    #[schemars(length(max = Permission::ALL.len()), extend("x-kubernetes-list-type" = "set"))]
     pub permissions: Option<Vec<Permission>>,
     /// A Cursor in the same workspace.
     pub parent: Option<Name>,
@@ -56,57 +57,50 @@ pub struct CursorSpec {
     pub worktree: Option<Worktree>,
 }
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Permission {
-    Desktop,
-    Browser,
-    Process,
-    Spawn,
-    Message,
-    Workspace,
+shared_struct! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+    #[serde(rename_all = "camelCase")]
+    pub struct CursorBudget like api::CursorBudget {
+        /// Live children that it may have.
+        #[schemars(range(min = 0, max = limits::CHILDREN))]
+        pub max_cursors: Option<u32>,
+        /// Levels of cursors that it may have below it.
+        #[schemars(range(min = 0, max = limits::DEPTH))]
+        pub max_depth: Option<u32>,
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct CursorBudget {
-    /// Live children that it may have.
-    #[schemars(range(min = 0, max = 1000))]
-    pub max_cursors: Option<u32>,
-    /// Levels of cursors that it may have below it.
-    #[schemars(range(min = 0, max = 8))]
-    pub max_depth: Option<u32>,
+shared_struct! {
+    #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "self.adapter != 'command' || has(self.command) && size(self.command) > 0",
+        "fieldPath": ".command",
+        "message": "the command adapter needs a command",
+    }]))]
+    pub struct Launch like api::agents::Launch {
+        /// `command`, or the name of an AgentModule such as `claude` or `codex`.
+        pub adapter: Name,
+        /// The program and its arguments, for `command`.
+        #[serde(default)]
+        #[schemars(length(max = 64), inner(length(max = 16_384)))]
+        pub command: Vec<String>,
+        /// The model, for an adapter that has a choice.
+        #[schemars(length(max = 128))]
+        pub model: Option<String>,
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "self.adapter != 'command' || has(self.command) && size(self.command) > 0",
-    "fieldPath": ".command",
-    "message": "the command adapter needs a command",
-}]))]
-pub struct Launch {
-    /// `command`, or the name of an AgentModule such as `claude` or `codex`.
-    pub adapter: Name,
-    /// The program and its arguments, for `command`.
-    #[serde(default)]
-    #[schemars(length(max = 64), inner(length(max = 16_384)))]
-    pub command: Vec<String>,
-    /// The model, for an adapter that has a choice.
-    #[schemars(length(max = 128))]
-    pub model: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Worktree {
-    /// A repository's folder, relative to home. Default: the workspace's checkout.
-    #[schemars(length(min = 1, max = 1024))]
-    pub repo: Option<String>,
-    /// The branch to work on. Default: a new one named after the cursor.
-    pub branch: Option<GitRef>,
-    /// Where a new branch starts. Default: `HEAD`.
-    pub base: Option<GitRef>,
+shared_struct! {
+    #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+    pub struct Worktree like api::agents::Worktree {
+        /// A repository's folder, relative to home. Default: the workspace's checkout.
+        #[schemars(length(min = 1, max = 1024))]
+        pub repo: Option<String>,
+        /// The branch to work on. Default: a new one named after the cursor.
+        pub branch: Option<GitRef>,
+        /// Where a new branch starts. Default: `HEAD`.
+        pub base: Option<GitRef>,
+    }
 }
 
 /// What the cursor is now. Only the controller writes it.
@@ -155,29 +149,6 @@ fn any_json(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"x-kubernetes-preserve-unknown-fields": true})
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum CursorPhase {
-    #[default]
-    Pending,
-    Running,
-    Thinking,
-    Executing,
-    Waiting,
-    Blocked,
-    NeedsHuman,
-    Paused,
-    Done,
-    Failed,
-    Cancelled,
-}
-
-impl CursorPhase {
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Progress {
     /// In its own words.
@@ -186,19 +157,21 @@ pub struct Progress {
     pub percent: Option<u8>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Usage {
-    /// Tokens that the model read.
-    pub input_tokens: u64,
-    /// Tokens that the model wrote.
-    pub output_tokens: u64,
-    /// Model turns.
-    pub turns: u64,
-    /// In US dollars, if the agent reports it.
-    pub cost_usd: Option<f64>,
-    /// How long it ran.
-    pub duration_ms: u64,
+shared_struct! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+    #[serde(default, rename_all = "camelCase")]
+    pub struct Usage like api::agents::Usage {
+        /// Tokens that the model read.
+        pub input_tokens: u64,
+        /// Tokens that the model wrote.
+        pub output_tokens: u64,
+        /// Model turns.
+        pub turns: u64,
+        /// In US dollars, if the agent reports it.
+        pub cost_usd: Option<f64>,
+        /// How long it ran.
+        pub duration_ms: u64,
+    }
 }
 
 impl Cursor {

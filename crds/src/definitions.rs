@@ -1,22 +1,23 @@
 //! The CustomResourceDefinitions, with the rules that the derive cannot state.
 
+use agora_api::{NAME_LENGTH, NAME_PATTERN};
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{AgentModule, Cursor, Workspace, scalars::DNS_LABEL};
+use crate::{AgentModule, Cursor, Workspace};
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 /// A module's container is `module-<name>`, which must itself be a DNS label.
-const MODULE_NAME_LENGTH: usize = 63 - "module-".len();
+const MODULE_NAME_LENGTH: usize = NAME_LENGTH - "module-".len();
 
 /// The definitions of Workspace, Cursor and AgentModule, ready to apply.
 pub fn definitions() -> [Value; 3] {
     [
-        definition::<Workspace>(63, |schema| {
+        definition::<Workspace>(NAME_LENGTH, |schema| {
             schema["properties"]["spec"]["default"] = json!({})
         }),
-        definition::<Cursor>(63, fix_cursor_spec),
+        definition::<Cursor>(NAME_LENGTH, fix_cursor_spec),
         definition::<AgentModule>(MODULE_NAME_LENGTH, |_| {}),
     ]
 }
@@ -31,7 +32,7 @@ fn definition<K: CustomResourceExt>(name_length: usize, amend: impl FnOnce(&mut 
     if let Some(status) = schema.pointer_mut("/properties/status") {
         remove_defaults(status);
     }
-    let name = json!({"type": "string", "maxLength": name_length, "pattern": DNS_LABEL});
+    let name = json!({"type": "string", "maxLength": name_length, "pattern": NAME_PATTERN});
     schema["properties"]["metadata"] = json!({"type": "object", "properties": {"name": name}});
     amend(schema);
     definition

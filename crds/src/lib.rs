@@ -13,7 +13,9 @@ pub mod condition;
 mod cursor;
 mod definitions;
 mod module;
+mod rules;
 mod scalars;
+mod shared;
 mod workspace;
 mod workspace_status;
 
@@ -22,6 +24,7 @@ pub use cursor::*;
 pub use definitions::definitions;
 pub use module::*;
 pub use scalars::*;
+pub use shared::*;
 pub use workspace::*;
 pub use workspace_status::*;
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use agora_api::agents as api;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Image, ObjectName, Span};
+use crate::{Image, LaunchStyle, ObjectName, Span, shared::shared_struct};
 
 /// The image, and how to run the agent in it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -56,53 +57,52 @@ fn default_memory_mb() -> u32 {
     2048
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct AcpCommand {
-    /// The program and its arguments.
-    #[schemars(length(min = 1, max = 64), inner(length(max = 4096)))]
-    pub command: Vec<String>,
-    /// How long it may take to open a session. Default: 90s.
-    pub start_timeout: Option<Span>,
-    /// The ACP mode to put each session in: the one in which the agent asks before it acts.
-    #[schemars(length(max = 128))]
-    pub mode: Option<String>,
+shared_struct! {
+    #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+    #[serde(rename_all = "camelCase")]
+    pub struct AcpCommand like api::AcpCommand {
+        /// The program and its arguments.
+        #[schemars(length(min = 1, max = 64), inner(length(max = 4096)))]
+        pub command: Vec<String>,
+        /// How long it may take to open a session. Default: 90s.
+        pub start_timeout: Option<Span>,
+        /// The ACP mode to put each session in: the one in which the agent asks before it acts.
+        #[schemars(length(max = 128))]
+        pub mode: Option<String>,
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct LaunchCommand {
-    /// The program and its arguments.
-    #[schemars(length(min = 1, max = 64), inner(length(max = 4096)))]
-    pub command: Vec<String>,
-    /// Which flags Agora adds, and how it reads the output. With `plain` the program reads its environment.
-    #[serde(default)]
-    pub style: LaunchStyle,
+shared_struct! {
+    #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+    pub struct LaunchCommand like api::LaunchCommand {
+        /// The program and its arguments.
+        #[schemars(length(min = 1, max = 64), inner(length(max = 4096)))]
+        pub command: Vec<String>,
+        /// Which flags Agora adds, and how it reads the output. With `plain` the program reads its environment.
+        #[serde(default)]
+        pub style: LaunchStyle,
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum LaunchStyle {
-    #[default]
-    Plain,
-    Claude,
-    Codex,
+shared_struct! {
+    #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+    pub struct LoginCommand like api::LoginCommand {
+        /// The program and its arguments.
+        #[schemars(length(min = 1, max = 64), inner(length(max = 4096)))]
+        pub command: Vec<String>,
+        /// For a command that takes a pasted code and prints a token instead of storing it.
+        pub token: Option<PrintedToken>,
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct LoginCommand {
-    /// The program and its arguments.
-    #[schemars(length(min = 1, max = 64), inner(length(max = 4096)))]
-    pub command: Vec<String>,
-    /// For a command that takes a pasted code and prints a token instead of storing it.
-    pub token: Option<PrintedToken>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct PrintedToken {
-    /// What the token starts with.
-    #[schemars(length(min = 4, max = 64))]
-    pub prefix: String,
-    /// The variable that the agent reads it from.
-    #[schemars(length(max = 128), regex(pattern = "^[A-Z_][A-Z0-9_]*$"))]
-    pub variable: String,
+shared_struct! {
+    #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+    pub struct PrintedToken like api::PrintedToken {
+        /// What the token starts with.
+        #[schemars(length(min = 4, max = 64))]
+        pub prefix: String,
+        /// The variable that the agent reads it from.
+        #[schemars(length(max = 128), regex(pattern = "^[A-Z_][A-Z0-9_]*$"))]
+        pub variable: String,
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::{fmt, ops::Deref, time::Duration};
 
+use agora_api::{Delay, NAME_LENGTH, NAME_PATTERN};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+use crate::ApiForm;
 
 macro_rules! text {
     ($(#[$attribute:meta])* $name:ident) => {
@@ -35,7 +36,7 @@ macro_rules! text {
 }
 
 text!(
-    #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
+    #[schemars(length(max = NAME_LENGTH), regex(pattern = NAME_PATTERN))]
     Name
 );
 text!(
@@ -63,35 +64,49 @@ text!(
 );
 
 impl Span {
-    const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-
-    /// `None` stands for `never`, as does anything over ten years.
+    /// `None` stands for `never`.
     pub fn duration(&self) -> Option<Duration> {
-        humantime::parse_duration(self)
-            .ok()
-            .filter(|duration| *duration <= Self::LONGEST)
+        self.to_api().duration()
     }
 }
 
-impl From<Option<Duration>> for Span {
-    fn from(duration: Option<Duration>) -> Self {
-        let Some(duration) = duration else {
-            return "never".into();
-        };
-        let mut left = duration.as_millis();
-        let mut text = String::new();
-        for (unit, millis) in [
-            ("d", 86_400_000),
-            ("h", 3_600_000),
-            ("m", 60_000),
-            ("s", 1000),
-            ("ms", 1),
-        ] {
-            if left >= millis {
-                text += &format!("{}{unit}", left / millis);
-                left %= millis;
+impl ApiForm<Delay> for Span {
+    /// The schema cannot refuse a duration of over ten years as the API does, so such a one means `never`.
+    fn to_api(&self) -> Delay {
+        self.parse().unwrap_or(Delay::Never)
+    }
+
+    fn from_api(delay: &Delay) -> Self {
+        Self(delay.to_string())
+    }
+}
+
+/// A manifest leaves out an optional duration where the API says `never`.
+impl ApiForm<Delay> for Option<Span> {
+    fn to_api(&self) -> Delay {
+        self.as_ref().map_or(Delay::Never, Span::to_api)
+    }
+
+    fn from_api(delay: &Delay) -> Self {
+        match delay {
+            Delay::After(_) => Some(Span::from_api(delay)),
+            Delay::Never => None,
+        }
+    }
+}
+
+macro_rules! text_in_the_api {
+    ($($name:ident),*) => {$(
+        impl ApiForm<String> for $name {
+            fn to_api(&self) -> String {
+                self.0.clone()
+            }
+
+            fn from_api(text: &String) -> Self {
+                Self(text.clone())
             }
         }
-        Self(text)
-    }
+    )*};
 }
+
+text_in_the_api!(Name, GitRef, HttpUrl);

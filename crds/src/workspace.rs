@@ -1,203 +1,154 @@
 //! What a user declares about a workspace.
+//!
+//! The fields that the HTTP API has too get their defaults and bounds from [`api::Config`].
 
 use std::collections::BTreeMap;
 
+use agora_api as api;
 use k8s_openapi::api::core::v1::{NodeAffinity, Toleration};
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Autonomy, GitRef, Image, Name, ObjectName, Span, WorkspacePhase, WorkspaceStatus, annotation,
+    ApiForm, Autonomy, GitRef, Image, Layout, Name, ObjectName, Span, WorkspacePhase,
+    WorkspaceStatus, annotation, rules::add_config_rules, shared::shared_struct,
 };
 
-/// What the workspace should be. Every field is optional.
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(
-    group = "agora.dev",
-    version = "v1alpha1",
-    kind = "Workspace",
-    namespaced,
-    doc = "A persistent Linux desktop that agents and people share. Its pod runs only while it is in use.",
-    status = "WorkspaceStatus",
-    shortname = "ws",
-    category = "agora",
-    scale(
-        spec_replicas_path = ".spec.replicas",
-        status_replicas_path = ".status.replicas"
-    ),
-    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
-    printcolumn(
-        name = "Ready",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type=='Ready')].status"
-    ),
-    printcolumn(
-        name = "Reason",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type=='Ready')].reason"
-    ),
-    printcolumn(
-        name = "Cursors",
-        type_ = "integer",
-        json_path = ".status.cursors.live"
-    ),
-    printcolumn(
-        name = "Needs Human",
-        type_ = "string",
-        json_path = ".status.needsHuman[0].reason"
-    ),
-    printcolumn(
-        name = "Age",
-        type_ = "date",
-        json_path = ".metadata.creationTimestamp"
-    )
-)]
-#[serde(default, rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "!(self.sandbox && has(self.profile))", "fieldPath": ".profile",
-     "message": "a sandboxed workspace has a private profile: remove profile or sandbox"},
-    {"rule": "has(self.forkFrom) == has(oldSelf.forkFrom) && (!has(self.forkFrom) || self.forkFrom == oldSelf.forkFrom)",
-     "fieldPath": ".forkFrom", "message": "is fixed when the workspace is created"},
-    {"rule": "!(has(self.forkFrom) && has(self.profile))", "fieldPath": ".profile",
-     "message": "a fork has its own copy of the profile: remove profile or forkFrom"},
-]))]
-pub struct WorkspaceSpec {
-    /// Start once on creation. Otherwise the first call starts it.
-    pub start: bool,
-    /// 1 runs on demand. 0 holds it suspended, and calls get 409. Going back to 1 starts it.
-    #[schemars(range(min = 0, max = 1))]
-    pub replicas: u32,
-    /// Screen width in pixels.
-    #[schemars(range(min = 320, max = 3840))]
-    pub width: u32,
-    /// Screen height in pixels.
-    #[schemars(range(min = 240, max = 2160))]
-    pub height: u32,
-    /// How windows are arranged.
-    pub layout: Layout,
-    /// A browser profile that workspaces in this namespace share logins through. Applies at the next start.
-    pub profile: Option<Name>,
-    /// Time without activity or viewers after which it is idle.
-    pub idle_after: Span,
-    /// Time spent idle after which its pod is removed, or `never`.
-    pub suspend_after: Span,
-    /// Stop its programs while it is idle. Any call thaws them.
-    pub freeze_on_idle: bool,
-    /// Age at which the Workspace is deleted.
-    pub ttl: Option<Span>,
-    /// Limits on what it may use.
-    pub budget: Budget,
-    /// Extra Chromium switches, from Agora's list and the chart's `workspaces.allowedBrowserArgs`.
-    #[schemars(length(max = 64))]
-    pub browser_args: Vec<BrowserArg>,
-    /// Tabs to open when the browser starts.
-    #[schemars(length(max = 32), inner(length(min = 1, max = 2048)))]
-    pub autostart_urls: Vec<String>,
-    /// For untrusted agents: a private profile, no route to private addresses, and the chart's sandbox RuntimeClass.
-    pub sandbox: bool,
-    /// Its volume.
-    pub storage: Storage,
-    /// Begin with a copy of another workspace's profile and home.
-    pub fork_from: Option<ForkSource>,
-    /// The AgentModules that get a container. Default: every enabled one.
-    #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "set"))]
-    pub modules: Option<Vec<Name>>,
-    /// A git repository to check out in its home.
-    pub repository: Option<Repository>,
-    /// The unattended loop.
-    pub autonomy: Option<Box<Autonomy>>,
-    /// The desktop's image, if the chart's `workspaces.allowedImages` lists it. Applies at the next start.
-    pub image: Option<Image>,
-    /// The pod's RuntimeClass, if the chart's `workspaces.allowedRuntimeClasses` lists it.
-    pub runtime_class_name: Option<ObjectName>,
-    /// As in a Pod.
-    pub node_selector: BTreeMap<String, String>,
-    /// As in a Pod's `affinity`.
-    pub node_affinity: Option<Box<NodeAffinity>>,
-    /// As in a Pod.
-    #[schemars(length(max = 32))]
-    pub tolerations: Vec<Toleration>,
+shared_struct! {
+    /// What the workspace should be. Every field is optional.
+    #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+    #[kube(
+        group = "agora.dev",
+        version = "v1alpha1",
+        kind = "Workspace",
+        namespaced,
+        doc = "A persistent Linux desktop that agents and people share. Its pod runs only while it is in use.",
+        status = "WorkspaceStatus",
+        shortname = "ws",
+        category = "agora",
+        scale(
+            spec_replicas_path = ".spec.replicas",
+            status_replicas_path = ".status.replicas"
+        ),
+        printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+        printcolumn(
+            name = "Ready",
+            type_ = "string",
+            json_path = ".status.conditions[?(@.type=='Ready')].status"
+        ),
+        printcolumn(
+            name = "Reason",
+            type_ = "string",
+            json_path = ".status.conditions[?(@.type=='Ready')].reason"
+        ),
+        printcolumn(
+            name = "Cursors",
+            type_ = "integer",
+            json_path = ".status.cursors.live"
+        ),
+        printcolumn(
+            name = "Needs Human",
+            type_ = "string",
+            json_path = ".status.needsHuman[0].reason"
+        ),
+        printcolumn(
+            name = "Age",
+            type_ = "date",
+            json_path = ".metadata.creationTimestamp"
+        )
+    )]
+    #[serde(default, rename_all = "camelCase")]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "has(self.forkFrom) == has(oldSelf.forkFrom) && (!has(self.forkFrom) || self.forkFrom == oldSelf.forkFrom)",
+         "fieldPath": ".forkFrom", "message": "is fixed when the workspace is created"},
+        {"rule": "!(has(self.forkFrom) && has(self.profile))", "fieldPath": ".profile",
+         "message": "a fork has its own copy of the profile: remove profile or forkFrom"},
+    ]))]
+    #[schemars(transform = add_config_rules)]
+    pub struct WorkspaceSpec like api::Config {
+        /// Screen width in pixels.
+        pub width: u32,
+        /// Screen height in pixels.
+        pub height: u32,
+        /// How windows are arranged.
+        pub layout: Layout,
+        /// A browser profile that workspaces in this namespace share logins through. Applies at the next start.
+        pub profile: Option<Name>,
+        /// Time without activity or viewers after which it is idle.
+        pub idle_after: Span,
+        /// Time spent idle after which its pod is removed, or `never`.
+        pub suspend_after: Span,
+        /// Stop its programs while it is idle. Any call thaws them.
+        pub freeze_on_idle: bool,
+        /// Age at which the Workspace is deleted.
+        pub ttl: Option<Span>,
+        /// Limits on what it may use.
+        pub budget: Budget,
+        /// Extra Chromium switches, from Agora's list and the chart's `workspaces.allowedBrowserArgs`.
+        pub browser_args: Vec<String>,
+        /// Tabs to open when the browser starts.
+        pub autostart_urls: Vec<String>,
+        /// For untrusted agents: a private profile, no route to private addresses, and the chart's sandbox RuntimeClass.
+        pub sandbox: bool,
+    }
+    only in the resource {
+        /// Start once on creation. Otherwise the first call starts it.
+        pub start: bool = false,
+        /// 1 runs on demand. 0 holds it suspended, and calls get 409. Going back to 1 starts it.
+        #[schemars(range(min = 0, max = 1))]
+        pub replicas: u32 = 1,
+        /// Its volume.
+        pub storage: Storage = Storage::default(),
+        /// Begin with a copy of another workspace's profile and home.
+        pub fork_from: Option<ForkSource> = None,
+        /// The AgentModules that get a container. Default: every enabled one.
+        #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "set"))]
+        pub modules: Option<Vec<Name>> = None,
+        /// A git repository to check out in its home.
+        pub repository: Option<Repository> = None,
+        /// The unattended loop.
+        pub autonomy: Option<Box<Autonomy>> = None,
+        /// The desktop's image, if the chart's `workspaces.allowedImages` lists it. Applies at the next start.
+        pub image: Option<Image> = None,
+        /// The pod's RuntimeClass, if the chart's `workspaces.allowedRuntimeClasses` lists it.
+        pub runtime_class_name: Option<ObjectName> = None,
+        /// As in a Pod.
+        pub node_selector: BTreeMap<String, String> = BTreeMap::new(),
+        /// As in a Pod's `affinity`.
+        pub node_affinity: Option<Box<NodeAffinity>> = None,
+        /// As in a Pod.
+        #[schemars(length(max = 32))]
+        pub tolerations: Vec<Toleration> = Vec::new(),
+    }
 }
 
 impl Default for WorkspaceSpec {
     fn default() -> Self {
-        Self {
-            start: false,
-            replicas: 1,
-            width: 1280,
-            height: 800,
-            layout: Layout::Tile,
-            profile: None,
-            idle_after: "5m".into(),
-            suspend_after: "30m".into(),
-            freeze_on_idle: false,
-            ttl: None,
-            budget: Budget::default(),
-            browser_args: Vec::new(),
-            autostart_urls: Vec::new(),
-            sandbox: false,
-            storage: Storage::default(),
-            fork_from: None,
-            modules: None,
-            repository: None,
-            autonomy: None,
-            image: None,
-            runtime_class_name: None,
-            node_selector: BTreeMap::new(),
-            node_affinity: None,
-            tolerations: Vec::new(),
-        }
+        Self::from_api(&api::Config::default())
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Layout {
-    Tile,
-    Max,
-    Float,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct BrowserArg(
-    #[schemars(length(max = 1024), extend("x-kubernetes-validations" = [
-        {"rule": "self.matches('^--[a-z]')", "message": "must be a flag, such as --lang=de"},
-        {"rule": format!("!self.matches('{}')", agora_api::forbidden_browser_args_pattern()),
-         "message": "may not open a debugging port, move the profile, weaken the sandbox, run a program or leave the display"},
-    ]))]
-    pub String,
-);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Budget {
-    /// Memory limit of the `desktop` container, in MiB. Applies at the next start.
-    #[schemars(range(min = 256, max = 1_048_576))]
-    pub memory_mb: u32,
-    /// CPU limit of the `desktop` container; 100 is one core. Applies at the next start.
-    #[schemars(range(min = 10, max = 25_600))]
-    pub cpu_percent: u32,
-    /// Live children that one cursor may have.
-    #[schemars(range(min = 0, max = 1000))]
-    pub max_cursors: u32,
-    /// Open tabs.
-    #[schemars(range(min = 1, max = 1000))]
-    pub max_tabs: u32,
-    /// Levels in the tree of cursors.
-    #[schemars(range(min = 1, max = 8))]
-    pub max_depth: u32,
+shared_struct! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+    #[serde(default, rename_all = "camelCase")]
+    pub struct Budget like api::Budget {
+        /// Memory limit of the `desktop` container, in MiB. Applies at the next start.
+        pub memory_mb: u32,
+        /// CPU limit of the `desktop` container; 100 is one core. Applies at the next start.
+        pub cpu_percent: u32,
+        /// Live children that one cursor may have.
+        pub max_cursors: u32,
+        /// Open tabs.
+        pub max_tabs: u32,
+        /// Levels in the tree of cursors.
+        pub max_depth: u32,
+    }
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self {
-            memory_mb: 2048,
-            cpu_percent: 200,
-            max_cursors: 16,
-            max_tabs: 32,
-            max_depth: 4,
-        }
+        Self::from_api(&api::Budget::default())
     }
 }
 

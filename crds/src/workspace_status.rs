@@ -4,13 +4,18 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Layout;
+use crate::{HelpKind, Layout, WorkspacePhase, shared::phase};
 
 /// What the workspace is now. Only the controller writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WorkspaceStatus {
     /// Where it is in its lifecycle.
+    #[serde(
+        serialize_with = "phase::serialize",
+        deserialize_with = "phase::deserialize"
+    )]
+    #[schemars(schema_with = "phase::schema")]
     pub phase: WorkspacePhase,
     /// The `metadata.generation` that this status describes.
     pub observed_generation: Option<i64>,
@@ -46,25 +51,6 @@ pub struct WorkspaceStatus {
     pub expires_at: Option<Time>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum WorkspacePhase {
-    #[default]
-    Created,
-    Starting,
-    Active,
-    Idle,
-    Frozen,
-    Suspending,
-    Suspended,
-}
-
-impl WorkspacePhase {
-    /// Whether its pod takes calls.
-    pub fn is_running(self) -> bool {
-        matches!(self, Self::Active | Self::Idle | Self::Frozen)
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Screen {
     /// In pixels.
@@ -96,14 +82,6 @@ pub struct HumanRequest {
     /// Whether the webhook has taken it.
     #[serde(default)]
     pub notified: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum HelpKind {
-    HumanRequest,
-    Permission,
-    SignIn,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path, time::Duration};
 
-use agora_crds::{AgentModule, Cursor, Span, Workspace, definitions};
+use agora_crds::{AgentModule, ApiForm, Cursor, Span, Workspace, definitions};
 use serde_json::Value;
 
 fn assert_current(path: &str, wanted: &str) {
@@ -157,6 +157,6 @@ fn durations_are_read_and_written_in_the_same_units() {
     ] {
         let duration = seconds.map(Duration::from_secs);
         assert_eq!(Span::from(text).duration(), duration);
-        assert_eq!(Span::from(duration), Span::from(text));
+        assert_eq!(Span::from_api(&Span::from(text).to_api()), Span::from(text));
     }
 }

@@ -1,5 +1,6 @@
 //! What the chart tells the controller.
 
+use agora_api::AllowedArgs;
 use clap::{ArgAction, Parser};
 
 use crate::modules::Shipped;
@@ -102,6 +103,10 @@ impl Settings {
                 .map_or(pattern == image, |p| image.starts_with(p))
         };
         image == self.desktop_image || self.allowed_images.iter().any(matches)
+    }
+
+    pub fn allowed_args(&self) -> AllowedArgs<'_> {
+        AllowedArgs::Listed(&self.allowed_browser_args)
     }
 
     pub fn sandboxes(&self, spec: &agora_crds::WorkspaceSpec) -> bool {

@@ -1,9 +1,9 @@
-//! Which switches Chromium may be started with. The controller, the gateway and standalone mode all ask here.
+//! Which switches Chromium may be started with. This is the detail of [`crate::Rule::BrowserArg`].
 
-use crate::{Error, Result};
+use crate::{AllowedArgs, Error, Result};
 
-const MAX_ARGS: usize = 64;
-const MAX_ARG_BYTES: usize = 4096;
+/// The most characters that one switch may have, with its value.
+pub const BROWSER_ARG_LENGTH: usize = 1024;
 
 /// These change how pages look or are fetched. None loads code, writes a file or lowers a defence.
 const ALLOWED: [&str; 32] = [
@@ -94,22 +94,10 @@ pub fn forbidden_browser_args_pattern() -> String {
     format!("^--({})", prefixes.join("|"))
 }
 
-/// Checks a workspace's browser arguments. `also_allowed` names the switches that the installation adds to the list.
-pub fn check_browser_args(args: &[String], also_allowed: &[String]) -> Result<()> {
-    if args.len() > MAX_ARGS {
+pub(crate) fn check_browser_arg(arg: &str, allowed: AllowedArgs) -> Result<()> {
+    if arg.chars().count() > BROWSER_ARG_LENGTH || arg.contains(char::is_control) {
         return Err(Error::invalid(format!(
-            "there are {} browser arguments, and the limit is {MAX_ARGS}",
-            args.len()
-        )));
-    }
-    args.iter()
-        .try_for_each(|arg| check_browser_arg(arg, also_allowed))
-}
-
-pub fn check_browser_arg(arg: &str, also_allowed: &[String]) -> Result<()> {
-    if arg.len() > MAX_ARG_BYTES || arg.contains(char::is_control) {
-        return Err(Error::invalid(format!(
-            "a browser argument must be one line of at most {MAX_ARG_BYTES} bytes"
+            "a browser argument must be one line of at most {BROWSER_ARG_LENGTH} characters"
         )));
     }
     let refuse = |why: &str| {
@@ -122,6 +110,9 @@ pub fn check_browser_arg(arg: &str, also_allowed: &[String]) -> Result<()> {
         return refuse("is not a --switch; give a page to open as an autostart URL");
     }
     let name = name_of(arg);
+    if !name.starts_with(|first: char| first.is_ascii_lowercase()) {
+        return refuse("must have a lower-case letter after its two dashes");
+    }
     if name.contains(' ') {
         return refuse("has a space in its name; write a value as in --lang=de");
     }
@@ -130,7 +121,10 @@ pub fn check_browser_arg(arg: &str, also_allowed: &[String]) -> Result<()> {
             return refuse(&format!("is refused: it would {harm}"));
         }
     }
-    if ALLOWED.contains(&name) || also_allowed.iter().any(|allowed| name_of(allowed) == name) {
+    let AllowedArgs::Listed(added) = allowed else {
+        return Ok(());
+    };
+    if ALLOWED.contains(&name) || added.iter().any(|switch| name_of(switch) == name) {
         return Ok(());
     }
     refuse(
@@ -148,6 +142,7 @@ fn name_of(switch: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::AllowedArgs::Listed;
 
     #[test]
     fn listed_switches_pass() {
@@ -156,7 +151,7 @@ mod tests {
             "--proxy-server=http://proxy:3128",
             "--disable-gpu",
         ] {
-            assert_eq!(check_browser_arg(arg, &[]), Ok(()));
+            assert_eq!(check_browser_arg(arg, Listed(&[])), Ok(()));
         }
     }
 
@@ -181,7 +176,7 @@ mod tests {
         ];
         for arg in refused {
             assert!(
-                check_browser_arg(arg, &[])
+                check_browser_arg(arg, Listed(&[]))
                     .unwrap_err()
                     .message
                     .contains(arg),
@@ -199,11 +194,17 @@ mod tests {
             "--remote-debugging-port",
         ]
         .map(String::from);
-        assert_eq!(check_browser_arg("--enable-features=A,B", &added), Ok(()));
-        assert_eq!(check_browser_arg("--js-flags=--jitless", &added), Ok(()));
+        assert_eq!(
+            check_browser_arg("--enable-features=A,B", Listed(&added)),
+            Ok(())
+        );
+        assert_eq!(
+            check_browser_arg("--js-flags=--jitless", Listed(&added)),
+            Ok(())
+        );
         for arg in ["--incognito", "--remote-debugging-port=9222"] {
             assert!(
-                check_browser_arg(arg, &added)
+                check_browser_arg(arg, Listed(&added))
                     .unwrap_err()
                     .message
                     .contains("it would"),

@@ -22,6 +22,8 @@ pub enum Delay {
 }
 
 impl Delay {
+    pub const ZERO: Self = Self::After(Duration::ZERO);
+
     pub const fn minutes(minutes: u64) -> Self {
         Self::After(Duration::from_secs(minutes * 60))
     }

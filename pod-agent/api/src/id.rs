@@ -10,10 +10,14 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{Error, Result};
 
+pub const NAME_LENGTH: usize = 63;
+/// What [`check_name`] accepts, as a pattern for a schema. It is Kubernetes' rule for a DNS label.
+pub const NAME_PATTERN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+
 /// Refuses a name that Kubernetes would, naming it as `what`.
 pub fn check_name(what: &str, name: &str) -> Result<()> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    if (1..=63).contains(&name.len())
+    if (1..=NAME_LENGTH).contains(&name.len())
         && name.chars().all(allowed)
         && !name.starts_with('-')
         && !name.ends_with('-')
@@ -21,7 +25,7 @@ pub fn check_name(what: &str, name: &str) -> Result<()> {
         return Ok(());
     }
     Err(Error::invalid(format!(
-        "{what} {name:.80?} must be 1 to 63 lower-case letters, digits and hyphens, with no hyphen at either end"
+        "{what} {name:.80?} must be 1 to {NAME_LENGTH} lower-case letters, digits and hyphens, with no hyphen at either end"
     )))
 }
 

@@ -5,6 +5,7 @@
 
 pub mod agents;
 mod browser_rules;
+mod config;
 mod cursor;
 mod duration;
 mod error;
@@ -18,6 +19,7 @@ pub mod listen;
 pub mod mcp;
 pub mod openapi;
 pub mod routes;
+mod rules;
 mod screen;
 pub mod secrets;
 mod share_link;
@@ -31,11 +33,13 @@ mod unread;
 mod workspace;
 
 pub use browser_rules::*;
+pub use config::*;
 pub use cursor::*;
 pub use duration::*;
 pub use error::*;
 pub use event::*;
 pub use id::*;
+pub use rules::*;
 pub use screen::*;
 pub use share_link::*;
 pub use system::*;

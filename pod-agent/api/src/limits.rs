@@ -22,6 +22,8 @@ pub const MESSAGE_BYTES: usize = 16 << 10;
 pub const NOTE_BYTES: usize = 4 << 10;
 pub const NAME_BYTES: usize = 200;
 pub const DEPTH: u32 = 8;
+/// The most that a budget can allow one cursor as live children.
+pub const CHILDREN: u32 = 1000;
 pub const VIEWER_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
 
 pub fn check_size(what: &str, text: &str, limit: usize) -> Result<()> {

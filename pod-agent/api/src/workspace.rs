@@ -6,10 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Actor, App, Attention, CursorId, Delay, Error, Layout, Result, Size, Tab, WorkspaceId,
-    check_name, limits,
-};
+use crate::{Actor, App, Attention, Config, CursorId, Layout, Tab, WorkspaceId};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -22,6 +19,13 @@ pub enum WorkspaceStatus {
     Frozen,
     Suspending,
     Suspended,
+}
+
+impl WorkspaceStatus {
+    /// Whether its pod takes calls.
+    pub fn is_running(self) -> bool {
+        matches!(self, Self::Active | Self::Idle | Self::Frozen)
+    }
 }
 
 impl fmt::Display for WorkspaceStatus {
@@ -52,95 +56,6 @@ pub struct Workspace {
     pub needs_you: Vec<Attention>,
     #[schemars(with = "String")]
     pub created_at: Timestamp,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Config {
-    pub width: u32,
-    pub height: u32,
-    pub layout: Layout,
-    /// Workspaces that name one profile share its logins.
-    pub profile: Option<String>,
-    pub idle_after: Delay,
-    /// Counted from when it became idle.
-    pub suspend_after: Delay,
-    pub freeze_on_idle: bool,
-    /// Counted from creation.
-    pub ttl: Delay,
-    pub budget: Budget,
-    pub browser_args: Vec<String>,
-    pub autostart_urls: Vec<String>,
-    pub sandbox: bool,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        let Size { width, height } = Size::default();
-        Self {
-            width,
-            height,
-            layout: Layout::default(),
-            profile: None,
-            idle_after: Delay::minutes(5),
-            suspend_after: Delay::minutes(30),
-            freeze_on_idle: false,
-            ttl: Delay::Never,
-            budget: Budget::default(),
-            browser_args: Vec::new(),
-            autostart_urls: Vec::new(),
-            sandbox: false,
-        }
-    }
-}
-
-impl Config {
-    pub fn size(&self) -> Size {
-        Size {
-            width: self.width,
-            height: self.height,
-        }
-    }
-
-    /// Leaves out `browser_args`, which depend on the installation: see [`crate::check_browser_args`].
-    pub fn check(&self) -> Result<()> {
-        self.size().check()?;
-        if let Some(profile) = &self.profile {
-            check_name("profile", profile)?;
-        }
-        if self.budget.max_depth > limits::DEPTH {
-            return Err(Error::invalid(format!(
-                "budget.max_depth must be {} at most",
-                limits::DEPTH
-            )));
-        }
-        Ok(())
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Budget {
-    pub memory_mb: u32,
-    /// 100 is one core.
-    pub cpu_percent: u32,
-    /// Live direct children of any one cursor.
-    pub max_cursors: u32,
-    pub max_tabs: u32,
-    /// Levels of the cursor tree; 8 at most.
-    pub max_depth: u32,
-}
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self {
-            memory_mb: 2048,
-            cpu_percent: 200,
-            max_cursors: 16,
-            max_tabs: 32,
-            max_depth: 4,
-        }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,7 @@
 //! What a Workspace may ask for. The right to create one gives no way to another image, runtime or Secret.
 
-use agora_crds::{WorkspaceSpec, label};
+use agora_api::{Config, Problem};
+use agora_crds::{ApiForm, WorkspaceSpec, camel_case, label};
 
 use super::Wait;
 use crate::plan::observed::Observed;
@@ -30,9 +31,19 @@ pub fn unusable_secret(field: &str, name: &str) -> String {
     )
 }
 
+/// The spec's configuration with any bad fields repaired, and what was wrong with them.
+///
+/// The API server enforces the same rules, but it does not know the installation's browser arguments, and it does not
+/// look again at what was stored under an earlier schema.
+pub fn checked_config(observed: &Observed) -> (Config, Vec<Problem>) {
+    let config = observed.workspace.spec.to_api();
+    config.repair(observed.settings.allowed_args())
+}
+
 /// Why no pod may be made for this spec.
 pub fn objection(observed: &Observed) -> Option<Wait> {
-    let (spec, settings) = (&observed.workspace.spec, &observed.settings);
+    let spec = &observed.workspace.spec;
+    let settings = &observed.settings;
     if let Some(image) = spec
         .image
         .as_ref()
@@ -53,13 +64,16 @@ pub fn objection(observed: &Observed) -> Option<Wait> {
         );
         return Some(Wait::blocking("RuntimeClassNotAllowed", message));
     }
-    for arg in &spec.browser_args {
-        if let Err(error) = agora_api::check_browser_arg(&arg.0, &settings.allowed_browser_args) {
-            return Some(Wait::blocking(
-                "BrowserArgNotAllowed",
-                format!("spec.browserArgs: {error}"),
-            ));
-        }
+    let (_, problems) = checked_config(observed);
+    if let Some(Problem { field, complaint }) = problems.first() {
+        let reason = match *field {
+            "browser_args" => "BrowserArgNotAllowed",
+            _ => "InvalidSpec",
+        };
+        return Some(Wait::blocking(
+            reason,
+            format!("spec.{} {complaint}", camel_case(field)),
+        ));
     }
     if settings.sandboxes(spec) && spec.profile.is_some() {
         let message = "this cluster sandboxes every workspace, and a sandbox has a private profile: remove spec.profile";

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use agora_api::{agents as api, link::PodStatus};
-use agora_common::convert::{Twin, delay};
-use agora_crds::{AgentModule, Autonomy, AutonomyStatus, Repository};
+use agora_crds::{AgentModule, ApiForm, Autonomy, AutonomyStatus, Repository, Span};
 use kube::ResourceExt;
 
 use super::{
     admission::{HOST_SECRET, REPOSITORY_SECRET, unusable_secret},
     conditions::shortened,
     diagnosis,
+    lifecycle::Lifecycle,
 };
 use crate::{
     objects::{self, PodModule},
@@ -84,7 +84,7 @@ fn stored_autonomy(observed: &Observed) -> AutonomyStatus {
         .unwrap_or_default()
 }
 
-/// Worth one start. From then on the pod says when to wake it.
+/// A loop that has just been asked for starts the workspace once. From then on the pod says when to wake it.
 pub fn is_loop_newly_requested(observed: &Observed) -> bool {
     is_loop_requested(observed) && !stored_autonomy(observed).requested
 }
@@ -102,10 +102,10 @@ pub fn is_loop_due(observed: &Observed) -> bool {
 pub fn autonomy_status(
     observed: &Observed,
     report: Option<&PodStatus>,
-    is_wanted: bool,
+    lifecycle: &Lifecycle,
 ) -> Option<AutonomyStatus> {
     let stored = stored_autonomy(observed);
-    let requested = is_loop_requested(observed) && (is_wanted || stored.requested);
+    let requested = is_loop_requested(observed) && (lifecycle.is_wanted || stored.requested);
     let status = report.map_or(
         AutonomyStatus {
             requested,
@@ -123,7 +123,7 @@ pub fn autonomy_status(
     (status != AutonomyStatus::default()).then_some(status)
 }
 
-/// Tokens travel in this, over the pinned link, so that no container has them mounted.
+/// The tokens are sent in the declaration, over the pinned link, so that no container needs them mounted.
 pub fn declared(observed: &Observed) -> api::DeclaredAgents {
     let spec = &observed.workspace.spec;
     let listed = observed
@@ -148,7 +148,8 @@ pub fn declared(observed: &Observed) -> api::DeclaredAgents {
 }
 
 fn declared_module(observed: &Observed, module: &AgentModule) -> api::DeclaredModule {
-    let (id, spec) = (module.name_any(), module.spec.clone());
+    let id = module.name_any();
+    let spec = &module.spec;
     let has_container = observed
         .pod
         .iter()
@@ -159,24 +160,11 @@ fn declared_module(observed: &Observed, module: &AgentModule) -> api::DeclaredMo
         .as_deref()
         .and_then(|name| observed.secrets.get(name)?.data.as_ref());
     api::DeclaredModule {
-        display_name: spec.display_name,
+        display_name: spec.display_name.clone(),
         enabled: spec.enabled,
-        acp: spec.acp.map(|acp| api::AcpCommand {
-            command: acp.command,
-            mode: acp.mode,
-            start_timeout: acp.start_timeout.as_ref().map(delay),
-        }),
-        launch: spec.launch.map(|launch| api::LaunchCommand {
-            command: launch.command,
-            style: launch.style.twin(),
-        }),
-        login: spec.login.map(|login| api::LoginCommand {
-            command: login.command,
-            token: login.token.map(|token| api::PrintedToken {
-                prefix: token.prefix,
-                variable: token.variable,
-            }),
-        }),
+        acp: spec.acp.to_api(),
+        launch: spec.launch.to_api(),
+        login: spec.login.to_api(),
         env: Default::default(),
         secret_variables: secret
             .into_iter()
@@ -232,37 +220,29 @@ fn declared_autonomy(observed: &Observed, autonomy: &Autonomy) -> api::DeclaredA
         .as_ref()
         .map(|host| token(observed, HOST_SECRET, &host.secret_name))
         .transpose();
-    let rule = |rule: agora_crds::PolicyRule| api::PolicyRule {
-        id: rule.id,
-        kind: rule.kind.twin(),
-        decision: rule.decision.twin(),
-        scopes: rule.scopes,
-    };
     let usual = api::LoopBudget::default();
     api::DeclaredAutonomy {
         active,
-        agent: agent.map(|agent| agent.0),
+        agent: agent.to_api(),
         host_connection: host_connection.map(|host| api::HostConnection {
-            url: host.url.map(|url| url.0),
+            url: host.url.to_api(),
             repository: host.repository,
             token: token.clone().unwrap_or_default(),
         }),
         host_problem: token.err(),
-        policy: policy.map(|rules| rules.into_iter().map(rule).collect()),
-        role: role
-            .map(|role| api::AgentRole {
-                prompt: role.prompt,
-                tools: role.tools,
-            })
-            .unwrap_or_default(),
+        policy: policy.to_api(),
+        role: role.to_api().unwrap_or_default(),
         budget: budget.map_or(usual, |budget| api::LoopBudget {
             max_turns: budget.max_turns.unwrap_or(usual.max_turns),
-            max_time: budget.max_time.as_ref().map_or(usual.max_time, delay),
+            max_time: budget
+                .max_time
+                .as_ref()
+                .map_or(usual.max_time, Span::to_api),
             max_nudges: budget.max_nudges.unwrap_or(usual.max_nudges),
             max_rate_limit_retries: budget
                 .max_rate_limit_retries
                 .unwrap_or(usual.max_rate_limit_retries),
         }),
-        poll_every: poll_every.as_ref().map(delay),
+        poll_every: poll_every.to_api(),
     }
 }

@@ -5,7 +5,6 @@
 use std::{collections::HashMap, sync::Arc};
 
 use agora_api::{self as api, CursorId, check_name, limits, link::CursorReport};
-use agora_common::convert::Twin;
 use agora_crds::{
     Cursor, CursorPhase, CursorSpec, CursorStatus, Permission, Progress, Usage, Workspace,
     condition::READY, label,
@@ -124,16 +123,11 @@ impl<'a> Family<'a> {
         ))
     }
 
-    /// What the pod will do at its next start, shown now.
+    /// Changes `status` to what the pod will report at its next start, so that a suspended workspace shows it now.
     fn foresee(&self, cursor: &Cursor, status: &mut CursorStatus) {
         let parent = status.parent.as_deref().map(|parent| self.0.get(parent));
         if !is_known_to_pod(cursor) {
-            let defaults = || {
-                api::Permission::defaults()
-                    .into_iter()
-                    .map(Twin::twin)
-                    .collect()
-            };
+            let defaults = || Permission::defaults().into_iter().collect();
             let inherited = parent
                 .flatten()
                 .and_then(|parent| parent.status.as_ref())
@@ -299,20 +293,14 @@ fn reported(cursor: &api::Cursor) -> CursorStatus {
     // The API server drops a null, and stores no integer above i64's range.
     let count = |count: u64| count.min(i64::MAX as u64);
     CursorStatus {
-        phase: cursor.status.twin(),
+        phase: cursor.status,
         parent: cursor
             .parent
             .as_ref()
             .map(|parent| shortened(parent.name())),
         display_name: Some(shortened(&cursor.name)),
         color: Some(shortened(&cursor.color)),
-        permissions: cursor
-            .grant
-            .permissions
-            .iter()
-            .copied()
-            .map(Twin::twin)
-            .collect(),
+        permissions: cursor.grant.permissions.iter().copied().collect(),
         tools: cursor.grant.tools.clone(),
         task: cursor.grant.task,
         adapter: cursor.adapter.clone(),
@@ -334,7 +322,7 @@ fn reported(cursor: &api::Cursor) -> CursorStatus {
     }
 }
 
-/// It launches nothing and has no Secret, whatever the pod says, and goes when the Workspace does.
+/// A mirror launches nothing and has no Secret, whatever the pod says, and goes when the Workspace does.
 fn mirror(workspace: &Workspace, cursor: &api::Cursor) -> Option<Cursor> {
     if cursor.id.namespace() != workspace.metadata.namespace.as_deref()
         || check_name("cursor", cursor.id.name()).is_err()
@@ -344,15 +332,7 @@ fn mirror(workspace: &Workspace, cursor: &api::Cursor) -> Option<Cursor> {
     let spec = CursorSpec {
         workspace: workspace.name_any().as_str().into(),
         goal: cursor.goal.clone(),
-        permissions: Some(
-            cursor
-                .grant
-                .permissions
-                .iter()
-                .copied()
-                .map(Twin::twin)
-                .collect(),
-        ),
+        permissions: Some(cursor.grant.permissions.iter().copied().collect()),
         parent: cursor.parent.as_ref().map(|parent| parent.name().into()),
         ..CursorSpec::default()
     };

@@ -1,14 +1,13 @@
 //! What a pod is told.
 
 use agora_api::{
-    self as api, CursorId,
-    link::{Declared, DeclaredCursor},
+    CursorId,
+    link::{Declared, DeclaredCursor, Settings},
 };
-use agora_common::convert::{self, Twin};
-use agora_crds::Cursor;
+use agora_crds::{ApiForm, Cursor};
 use kube::ResourceExt;
 
-use super::{agents, copy, cursors, launches::Endings, lifecycle::Lifecycle};
+use super::{admission, agents, copy, cursors, launches::Endings, lifecycle::Lifecycle};
 use crate::{objects, plan::observed::Observed};
 
 pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
@@ -48,13 +47,10 @@ pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
     }
 }
 
-/// A running pod is never told of a browser argument that is not allowed. A condition names it.
-fn settings(observed: &Observed) -> api::link::Settings {
-    let mut config = convert::config(&observed.workspace.spec);
-    config
-        .browser_args
-        .retain(|arg| api::check_browser_arg(arg, &observed.settings.allowed_browser_args).is_ok());
-    (&config).into()
+/// A running pod is told the nearest valid value in place of a bad one, and a condition names the field.
+pub fn settings(observed: &Observed) -> Settings {
+    let (config, _) = admission::checked_config(observed);
+    Settings(config)
 }
 
 fn declared_cursor(cursor: &Cursor, endings: &mut Endings) -> DeclaredCursor {
@@ -74,26 +70,15 @@ fn declared_cursor(cursor: &Cursor, endings: &mut Endings) -> DeclaredCursor {
         permissions: spec
             .permissions
             .as_ref()
-            .map(|permissions| permissions.iter().copied().map(Twin::twin).collect()),
+            .map(|permissions| permissions.iter().copied().collect()),
         parent: spec
             .parent
             .as_ref()
             .map(|parent| CursorId::new(&namespace, parent)),
-        budget: spec.budget.map(|budget| api::CursorBudget {
-            max_cursors: budget.max_cursors,
-            max_depth: budget.max_depth,
-        }),
+        budget: spec.budget.to_api(),
         paused: spec.paused,
         launched: endings.of(cursor),
-        launch: spec.launch.clone().map(|launch| api::agents::Launch {
-            adapter: launch.adapter.0,
-            command: launch.command,
-            model: launch.model,
-        }),
-        worktree: spec.worktree.clone().map(|worktree| api::agents::Worktree {
-            repo: worktree.repo,
-            branch: worktree.branch.map(|branch| branch.0),
-            base: worktree.base.map(|base| base.0),
-        }),
+        launch: spec.launch.to_api(),
+        worktree: spec.worktree.to_api(),
     }
 }

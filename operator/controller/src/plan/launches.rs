@@ -4,7 +4,6 @@
 //! launch and its ending are recorded in an annotation of the Cursor, which outlasts both.
 
 use agora_api::{limits, link::Ending};
-use agora_common::convert::Twin;
 use agora_crds::{Cursor, CursorPhase, CursorStatus, annotation};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
@@ -107,7 +106,7 @@ impl Endings {
         } = Launched::of(cursor)?;
         if !phase.has_ended() {
             return Some(Ending {
-                status: CursorPhase::Failed.twin(),
+                status: CursorPhase::Failed,
                 result: None,
                 reason: Some(CUT_SHORT.into()),
             });
@@ -115,14 +114,14 @@ impl Endings {
         let bytes = result.as_ref().map_or(0, |result| result.to_string().len());
         if self.result_bytes + bytes > DECLARED_RESULT_BYTES {
             return Some(Ending {
-                status: phase.twin(),
+                status: phase,
                 result: None,
                 reason: Some(RESULT_LEFT_OUT.into()),
             });
         }
         self.result_bytes += bytes;
         Some(Ending {
-            status: phase.twin(),
+            status: phase,
             result,
             reason,
         })

@@ -4,13 +4,12 @@
 //! that is `Suspending` is never turned back. A wake that arrives meanwhile stays unacknowledged, for the next pod.
 
 use agora_api::{WorkspaceStatus as PodPhase, link::Drain};
-use agora_common::convert::{self, Twin};
 use agora_crds::{Workspace, WorkspacePhase as Phase, annotation};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
-use super::{Step, Wait, admission, agents, copy, deletion, diagnosis, volume};
+use super::{Step, Wait, admission, agents, copy, declared, deletion, diagnosis, volume};
 use crate::{
     objects::{self, FINALIZER, PodTemplate, Profile},
     plan::observed::{Observed, endpoint, has_ended, is_deleted},
@@ -268,7 +267,7 @@ fn run(observed: &Observed) -> Lifecycle {
                     only_if_wanted: true,
                 }));
             }
-            let mut phase: Phase = report.status.twin();
+            let mut phase = report.status;
             if !phase.is_running() {
                 phase = observed.workspace.phase();
             }
@@ -313,7 +312,7 @@ fn start(observed: &Observed) -> Lifecycle {
     let mut pod = pod_for(observed, profile);
     let is_awaited = workspace.pending_wake().is_some() && workspace.spec.replicas > 0;
     if is_awaited && !copy::awaits_import(workspace, Some(&pod)) {
-        objects::give_head_start(&mut pod, &(&convert::config(&workspace.spec)).into());
+        objects::give_head_start(&mut pod, &declared::settings(observed));
     }
     Lifecycle {
         start: Some(pod),

@@ -6,8 +6,8 @@ use agora_api::{
     Code, CreatedWorkspace, Error, NewWorkspace, Permissions, Result, WorkspaceId, check_name,
     link::{Reply, Request},
 };
-use agora_common::convert::{self, Twin};
-use agora_crds::{Budget, Cursor, CursorSpec, Workspace, WorkspaceSpec, label};
+use agora_common::convert;
+use agora_crds::{ApiForm, Budget, Cursor, CursorSpec, Workspace, WorkspaceSpec, label};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{Resource, ResourceExt};
 
@@ -17,9 +17,9 @@ use super::{
 };
 use crate::objects;
 
-/// On a Workspace that a pod asked for: which request, so that a repeat of it finds its own result.
+/// This annotation names the request that a Workspace was made for, so that a repeat of it finds its own result.
 const REQUEST: &str = "agora.dev/request";
-/// On the creator's Cursor in a workspace that an agent made: the tree that the agent was in.
+/// This annotation on the creator's Cursor names the tree of cursors that the creating agent was in.
 const TREE: &str = "agora.dev/tree";
 
 /// One reconcile answers at most this many of a pod's requests. Each reply queues the workspace again for the rest.
@@ -75,10 +75,7 @@ fn next_step(observed: &ObservedNamespace, id: &str, request: &Request) -> Resul
             permissions,
             tree,
         } => {
-            agora_api::check_browser_args(
-                &workspace.config.browser_args,
-                &observed.settings.allowed_browser_args,
-            )?;
+            workspace.config.check(observed.settings.allowed_args())?;
             let name = local_name(asker, &workspace.name)?;
             let wanted = requested_workspace(asker, id, name, created_spec(asker, workspace)?);
             create(observed, id, wanted, permissions, tree.as_deref())
@@ -183,16 +180,16 @@ pub fn local_name<'a>(asker: &Workspace, id: &'a WorkspaceId) -> Result<&'a str>
     check_name("workspace", id.name()).map(|()| id.name())
 }
 
-/// It has no more than its creator: the same image, placement and sandbox, no Secret, and no other's logins.
+/// The new workspace has no more than its creator: the same image, placement and sandbox, no Secret, and no
+/// other workspace's logins.
 pub fn created_spec(asker: &Workspace, request: &NewWorkspace) -> Result<WorkspaceSpec> {
-    request.config.check()?;
     if request.reuse_data {
         return Err(forbidden(
             "an agent cannot take a deleted workspace's data: leave out reuse_data, or ask a person",
         ));
     }
     let own = asker.spec.clone();
-    let asked = convert::spec(&request.config);
+    let asked = WorkspaceSpec::from_api(&request.config);
     if asked.profile.is_some() && asked.profile != own.profile {
         return Err(forbidden(
             "an agent can give a new workspace no profile but its own workspace's",
@@ -302,7 +299,7 @@ pub fn creators_cursor(
             "Use the workspace that an agent in {} created",
             asker.name_any()
         ),
-        permissions: Some(permissions.iter().copied().map(Twin::twin).collect()),
+        permissions: Some(permissions.iter().copied().collect()),
         ..CursorSpec::default()
     };
     let mut cursor = Cursor::new(&creators_name(workspace), spec);

@@ -1,7 +1,6 @@
 //! A Workspace's status. It holds no time of observation, so it differs from the stored one only when there is news.
 
 use agora_api::{Attention, WorkspaceStatus as PodPhase, link::PodStatus};
-use agora_common::convert::Twin;
 use agora_crds::{
     CursorCounts, HumanRequest, Screen, WorkspacePhase as Phase, WorkspaceStatus, condition::*,
 };
@@ -70,7 +69,7 @@ pub fn status(observed: &Observed, lifecycle: &Lifecycle) -> WorkspaceStatus {
         expires_at: lifecycle::expires_at(observed).map(stored_time),
         ..stored
     };
-    status.autonomy = agents::autonomy_status(observed, report, lifecycle.is_wanted);
+    status.autonomy = agents::autonomy_status(observed, report, lifecycle);
     match report {
         Some(report) => take_report(&mut status, report),
         None if !lifecycle.phase.is_running() => forget_pod(&mut status, observed, lifecycle),
@@ -109,7 +108,7 @@ pub fn take_announcements(status: &mut WorkspaceStatus, observed: &Observed) -> 
 fn take_report(status: &mut WorkspaceStatus, report: &PodStatus) {
     let request = |attention: &Attention| {
         let request = HumanRequest {
-            kind: attention.kind.twin(),
+            kind: attention.kind,
             cursor: attention
                 .cursor
                 .as_ref()
@@ -130,14 +129,14 @@ fn take_report(status: &mut WorkspaceStatus, report: &PodStatus) {
     status.screen = Some(Screen {
         width: report.size.width,
         height: report.size.height,
-        layout: report.layout.twin(),
+        layout: report.layout,
     });
     status.viewers = report.viewers;
     status.controlled_by = report
         .controlled_by
         .as_ref()
         .map(|actor| shortened(&agora_common::convert::actor_name(actor)));
-    // Rounded up, so that the pod does not wake to find that it is not time yet.
+    // The time is rounded up, so that the pod does not wake to find that it is not time yet.
     status.wake_at = report.wake_at.map(|time| {
         stored_time(
             time.checked_add(jiff::SignedDuration::from_nanos(999_999_999))

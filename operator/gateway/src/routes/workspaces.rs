@@ -4,7 +4,7 @@ use agora_api::routes::DeleteQuery;
 use agora_api::{self as api, Code, Error, Fork, NewWorkspace, Result, WorkspaceId, limits};
 use agora_common::convert;
 use agora_common::retained::{self, Heir};
-use agora_crds::{Workspace, WorkspacePhase, WorkspaceSpec, annotation};
+use agora_crds::{ApiForm, Workspace, WorkspacePhase, WorkspaceSpec, annotation};
 use axum::response::Response;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
@@ -108,11 +108,9 @@ pub async fn create(call: &Call) -> Result<Response> {
         config,
         reuse_data,
     } = call.json()?;
-    config.check()?;
-    api::check_browser_args(
-        &config.browser_args,
+    config.check(api::AllowedArgs::Listed(
         &call.gateway.settings.allowed_browser_args,
-    )?;
+    ))?;
     let id = call.full_id(&name)?;
     let namespace = id.namespace().unwrap_or_default();
     if !call.gateway.settings.serves(namespace) {
@@ -137,7 +135,7 @@ pub async fn create(call: &Call) -> Result<Response> {
         &id,
         WorkspaceSpec {
             start,
-            ..convert::spec(&config)
+            ..WorkspaceSpec::from_api(&config)
         },
     )
     .await

@@ -53,11 +53,11 @@ pub struct LaunchCommand {
     pub style: LaunchStyle,
 }
 
-/// Which flags Agora adds to a launch command, and how it reads the output.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Which flags Agora adds to a launch command, and how it reads the output. `Plain` adds none, and the program
+/// reads its environment.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LaunchStyle {
-    /// No flags: the program reads its environment.
     #[default]
     Plain,
     Claude,

@@ -5,6 +5,7 @@
 
 mod client;
 mod permit;
+mod settings;
 mod tls;
 
 use std::collections::BTreeMap;
@@ -14,10 +15,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::client::PodClient;
 pub use self::permit::Permit;
+pub use self::settings::Settings;
 pub use self::tls::{crypto_provider, server_config};
 use crate::agents::{DeclaredAgents, Launch, LoopStatus, Worktree};
 use crate::{
-    Actor, Attention, CreatedWorkspace, Cursor, CursorBudget, CursorId, CursorStatus, Delay, Error,
+    Actor, Attention, CreatedWorkspace, Cursor, CursorBudget, CursorId, CursorStatus, Error,
     Layout, NewWorkspace, Permissions, Size, Workspace, WorkspaceId, WorkspaceStatus,
 };
 
@@ -59,45 +61,6 @@ pub struct Declared {
     /// While set, the pod runs only to export: it starts no program and serves no call.
     pub standby: bool,
     pub agents: DeclaredAgents,
-}
-
-/// The part of a workspace's configuration that its pod acts on.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Settings {
-    pub size: Size,
-    pub layout: Layout,
-    pub idle_after: Delay,
-    pub suspend_after: Delay,
-    pub freeze_on_idle: bool,
-    pub max_cursors: u32,
-    pub max_tabs: u32,
-    pub max_depth: u32,
-    pub browser_args: Vec<String>,
-    pub autostart_urls: Vec<String>,
-}
-
-impl From<&crate::Config> for Settings {
-    fn from(config: &crate::Config) -> Self {
-        Self {
-            size: config.size(),
-            layout: config.layout,
-            idle_after: config.idle_after,
-            suspend_after: config.suspend_after,
-            freeze_on_idle: config.freeze_on_idle,
-            max_cursors: config.budget.max_cursors,
-            max_tabs: config.budget.max_tabs,
-            max_depth: config.budget.max_depth,
-            browser_args: config.browser_args.clone(),
-            autostart_urls: config.autostart_urls.clone(),
-        }
-    }
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self::from(&crate::Config::default())
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

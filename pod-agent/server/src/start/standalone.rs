@@ -141,8 +141,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
     } = options;
     let ice = agora_api::ice::IceConfig::new(&ice_servers, turn_secret.as_deref())?;
     let config = Config::from(config);
-    config.check()?;
-    agora_api::check_browser_args(&config.browser_args, &allowed_browser_args)?;
+    config.check(agora_api::AllowedArgs::Listed(&allowed_browser_args))?;
     let agents = modules
         .as_deref()
         .map(read_modules_file)
@@ -190,7 +189,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
     workspace
         .declaration
         .declare(Declared {
-            settings: Settings::from(&config),
+            settings: Settings(config),
             created_at,
             agents,
             ..Declared::default()

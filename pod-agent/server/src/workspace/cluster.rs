@@ -53,7 +53,7 @@ impl Cluster {
         workspace: NewWorkspace,
     ) -> Result<CreatedWorkspace> {
         check_name("name", workspace.name.name())?;
-        workspace.config.check()?;
+        workspace.config.check(agora_api::AllowedArgs::Any)?;
         let permissions = self.permissions_to_pass_on(actor)?;
         self.ask_for_workspace(Request::Create {
             workspace,

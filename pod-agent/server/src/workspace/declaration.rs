@@ -30,8 +30,7 @@ pub struct Declaration {
 impl Declaration {
     pub async fn declare(&self, declared: Declared) -> Result<()> {
         let settings = &declared.settings;
-        settings.size.check()?;
-        self.screen.declare(settings.size, settings.layout);
+        self.screen.declare(settings.size(), settings.layout);
         let to_launch = self.declare_cursors(&declared);
         let event = Event::Declared {
             standby: declared.standby,
@@ -56,10 +55,10 @@ impl Declaration {
     pub fn take_head_start(&self, settings: Settings) {
         // A restarted container gets the settings that its pod was made with, which must not undo later ones.
         let has_run = self.ledger.read().desktop.has_run;
-        if has_run && self.screen.would_change(settings.size, settings.layout) {
+        if has_run && self.screen.would_change(settings.size(), settings.layout) {
             return;
         }
-        self.screen.declare(settings.size, settings.layout);
+        self.screen.declare(settings.size(), settings.layout);
         self.latest.send_replace(Arc::new(Declared {
             settings,
             ..Declared::default()
@@ -89,8 +88,8 @@ impl Declaration {
 
 pub(super) fn limits(settings: &Settings) -> Limits {
     Limits {
-        max_cursors: settings.max_cursors,
-        max_depth: settings.max_depth,
+        max_cursors: settings.budget.max_cursors,
+        max_depth: settings.budget.max_depth,
     }
 }
 

@@ -149,7 +149,7 @@ impl Starter {
             sandbox: self.setup.browser_sandbox,
             args: settings.browser_args.clone(),
             autostart_urls: settings.autostart_urls.clone(),
-            max_tabs: settings.max_tabs as usize,
+            max_tabs: settings.budget.max_tabs as usize,
             ..agora_browser::Config::default()
         }
     }

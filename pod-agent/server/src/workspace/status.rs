@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use agora_agents::{Agents, Presence};
 use agora_api::link::{CursorReport, PodStatus, Report, Request};
-use agora_api::secrets::hide_in_address;
-use agora_api::{Budget, Config, CursorId};
+use agora_api::{Config, CursorId};
 use agora_coordination::lifecycle::Summary;
 use futures::{Stream, StreamExt, stream};
 use jiff::Timestamp;
@@ -136,9 +135,6 @@ impl Status {
         let status = self.pod_status();
         let declared = self.declared.borrow().clone();
         let id = &self.setup.id;
-        let settings = &declared.settings;
-        let (max_cursors, max_tabs, max_depth) =
-            (settings.max_cursors, settings.max_tabs, settings.max_depth);
         agora_api::Workspace {
             id: id.clone(),
             name: id.name().into(),
@@ -151,22 +147,7 @@ impl Status {
                 width: status.size.width,
                 height: status.size.height,
                 layout: status.layout,
-                idle_after: settings.idle_after,
-                suspend_after: settings.suspend_after,
-                freeze_on_idle: settings.freeze_on_idle,
-                budget: Budget {
-                    max_cursors,
-                    max_tabs,
-                    max_depth,
-                    ..Budget::default()
-                },
-                browser_args: settings.browser_args.clone(),
-                autostart_urls: settings
-                    .autostart_urls
-                    .iter()
-                    .map(|url| hide_in_address(url))
-                    .collect(),
-                ..Config::default()
+                ..declared.settings.0.clone().without_secrets()
             },
             cursors: status.cursors,
             viewers: status.viewers,

@@ -61,12 +61,28 @@ fn a_running_pod_is_told_all_but_the_browser_argument_that_is_not_allowed() {
         "--gtk-module=x",
         "--js-flags=--jitless",
     ];
-    world.workspace().spec.browser_args = args.map(|arg| agora_crds::BrowserArg(arg.into())).into();
+    world.workspace().spec.browser_args = args.map(String::from).into();
     world.finish();
-    let told = world.declared().settings.browser_args;
+    let told = world.declared().settings.0.browser_args;
     assert_eq!(told, ["--lang=de", "--js-flags=--jitless"]);
     assert_eq!(world.phase(), WorkspacePhase::Active);
     assert!(world.condition(RESTART_REQUIRED).contains("--incognito"));
+}
+
+#[test]
+fn a_bad_field_is_named_in_a_condition_and_the_running_pod_obeys_the_rest() {
+    let mut world = World::running(json!({}));
+    world.workspace().spec.budget.max_tabs = 5000;
+    world.workspace().spec.width = 640;
+    world.finish();
+    let told = world.declared().settings;
+    assert_eq!((told.budget.max_tabs, told.width), (1000, 640));
+    assert_eq!(world.phase(), WorkspacePhase::Active);
+    let shown = world.condition(RESTART_REQUIRED);
+    assert!(
+        shown.contains("InvalidSpec") && shown.contains("spec.budget.maxTabs must be 1 to 1000"),
+        "{shown}"
+    );
 }
 
 #[test]
