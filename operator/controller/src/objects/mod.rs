@@ -3,12 +3,14 @@
 mod network;
 mod pod;
 mod secrets;
+#[cfg(test)]
+mod tests;
 mod volume;
 
 use agora_crds::{Workspace, label};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 pub use self::{network::*, pod::*, secrets::*, volume::*};
@@ -31,7 +33,7 @@ pub fn is_managed(object: &impl ResourceExt) -> bool {
         .is_some_and(|found| found == value)
 }
 
-/// By UID, since a name can pass to another object.
+/// This compares UIDs, since a name can pass to another object.
 pub fn is_owned_by(object: &impl ResourceExt, owner: &impl ResourceExt) -> bool {
     object
         .owner_references()
@@ -69,7 +71,7 @@ fn metadata(workspace: &Workspace, name: String, label: (&str, &str)) -> ObjectM
     }
 }
 
-/// For an object of `workspace` that is collected with `owner`.
+/// The metadata of an object of `workspace` that Kubernetes deletes together with `owner`.
 fn owned_metadata(
     workspace: &Workspace,
     name: String,
@@ -83,6 +85,32 @@ fn owned_metadata(
 }
 
 /// Objects are written as their manifests would be, which reads better than nested structs of options.
-fn typed<K: DeserializeOwned>(manifest: Value) -> K {
-    serde_json::from_value(manifest).expect("the manifests in this module fit their types")
+///
+/// k8s-openapi ignores a key that it does not know, so a misspelt one would vanish without a word. A debug build
+/// therefore checks that nothing was lost, and the tests of this module build every variant of every object.
+fn typed<K: Serialize + DeserializeOwned>(manifest: Value) -> K {
+    let object = K::deserialize(&manifest).expect("the manifests in this module fit their types");
+    debug_assert_eq!(
+        lost_key(&manifest, &json!(object)),
+        None,
+        "Kubernetes has no such field"
+    );
+    object
+}
+
+/// The path of the first value in `written` that `kept` lacks. A null stands for a field that is left out.
+fn lost_key(written: &Value, kept: &Value) -> Option<String> {
+    match written {
+        Value::Null => None,
+        _ if kept.is_null() => Some(String::new()),
+        Value::Object(fields) => fields.iter().find_map(|(name, value)| {
+            let rest = lost_key(value, &kept[name])?;
+            Some(format!(".{name}{rest}"))
+        }),
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
+            let rest = lost_key(item, &kept[index])?;
+            Some(format!("[{index}]{rest}"))
+        }),
+        Value::Bool(_) | Value::Number(_) | Value::String(_) => None,
+    }
 }

@@ -30,13 +30,13 @@ const PROFILE: &str = "/var/lib/agora-profile";
 const MODULE_HOME: &str = "/home/module";
 /// Where modules find the runner, which their images lack.
 const TOOLS: &str = "/opt/agora";
-/// Covers the longest call and the checkpoint after it.
+/// A pod that is deleted has this long to finish its longest call and to save afterwards.
 const GRACE_SECONDS: u32 = 75;
 /// The fingerprint of the spec as it was asked for, before the API server added its defaults.
 const SPEC_ANNOTATION: &str = "agora.dev/spec";
 const COPY_ANNOTATION: &str = "agora.dev/profile-copy";
 const HEAD_START_ANNOTATION: &str = "agora.dev/head-start";
-/// It becomes an environment variable, whose length the kernel limits.
+/// The head start becomes an environment variable, whose length the kernel limits.
 const HEAD_START_BYTES: usize = 16 << 10;
 
 /// Which browser profile a pod opens.
@@ -92,10 +92,11 @@ pub fn same_spec(a: &Pod, b: &Pod) -> bool {
 
 /// Lets the pod start its desktop before the link reaches it: the kubelet takes up to a second to publish its address.
 pub fn give_head_start(pod: &mut Pod, settings: &link::Settings) {
-    let settings =
-        Some(json!(settings).to_string()).filter(|settings| settings.len() <= HEAD_START_BYTES);
-    pod.annotations_mut()
-        .extend(settings.map(|settings| (HEAD_START_ANNOTATION.into(), settings)));
+    let settings = json!(settings).to_string();
+    if settings.len() <= HEAD_START_BYTES {
+        pod.annotations_mut()
+            .insert(HEAD_START_ANNOTATION.into(), settings);
+    }
 }
 
 impl PodTemplate<'_> {
@@ -123,11 +124,12 @@ impl PodTemplate<'_> {
     }
 
     fn spec(&self) -> Value {
-        let (spec, settings) = (&self.workspace.spec, self.settings);
-        let sandbox_runtime = settings
-            .sandbox_runtime_class
-            .as_deref()
-            .filter(|_| settings.sandboxes(spec));
+        let spec = &self.workspace.spec;
+        let settings = self.settings;
+        let runtime_class = match &settings.sandbox_runtime_class {
+            Some(class) if settings.sandboxes(spec) => Some(class.as_str()),
+            _ => spec.runtime_class_name.as_deref(),
+        };
         let mut node_selector = spec.node_selector.clone();
         node_selector.insert("kubernetes.io/os".into(), "linux".into());
         let modules = self.modules.iter().map(|module| self.module(module));
@@ -139,7 +141,7 @@ impl PodTemplate<'_> {
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
             "terminationGracePeriodSeconds": GRACE_SECONDS,
-            "runtimeClassName": sandbox_runtime.or(spec.runtime_class_name.as_deref()),
+            "runtimeClassName": runtime_class,
             "nodeSelector": node_selector,
             "affinity": spec.node_affinity.as_ref().map(|affinity| json!({"nodeAffinity": affinity})),
             "tolerations": spec.tolerations,
@@ -239,7 +241,8 @@ impl PodTemplate<'_> {
     }
 
     fn module(&self, (module, secret): &PodModule) -> Value {
-        let (name, spec) = (module.name_any(), &module.spec);
+        let name = module.name_any();
+        let spec = &module.spec;
         let own = spec
             .env
             .iter()

@@ -77,7 +77,7 @@ pub fn secret<const N: usize>(metadata: ObjectMeta, entries: [(&str, String); N]
     }
 }
 
-/// Without the newline that `--from-file` leaves.
+/// Reads one value of a Secret, without the newline that `--from-file` leaves.
 pub fn secret_entry<'a>(secret: &'a Secret, name: &str) -> Option<&'a str> {
     str::from_utf8(secret.data.as_ref()?.get(name)?.0.trim_ascii()).ok()
 }

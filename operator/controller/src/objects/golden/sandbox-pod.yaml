@@ -1,0 +1,292 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    agora.dev/spec: 6d52fcf88a
+    kubectl.kubernetes.io/default-container: agent
+  labels:
+    agora.dev/workspace: demo
+    app.kubernetes.io/managed-by: agora-operator
+  name: workspace-demo
+  namespace: team
+  ownerReferences:
+  - apiVersion: agora.dev/v1alpha1
+    controller: true
+    kind: Workspace
+    name: demo
+    uid: uid
+spec:
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+        - matchExpressions:
+          - key: zone
+            operator: Exists
+  automountServiceAccountToken: false
+  containers:
+  - command:
+    - agora-pod-agent
+    - serve
+    env:
+    - name: AGORA_WORKSPACE
+      value: team.demo
+    - name: AGORA_BROWSER_SANDBOX
+      value: "true"
+    - name: AGORA_HEAD_START
+      valueFrom:
+        fieldRef:
+          fieldPath: metadata.annotations['agora.dev/head-start']
+    image: agora-pod-agent
+    imagePullPolicy: IfNotPresent
+    name: agent
+    ports:
+    - containerPort: 7789
+      name: link
+    - containerPort: 9090
+      name: metrics
+    resources:
+      limits:
+        memory: 1Gi
+      requests:
+        cpu: 10m
+        memory: 48Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /etc/agora
+      name: key
+      readOnly: true
+    - mountPath: /var/lib/agora
+      name: data
+      subPath: state
+    - mountPath: /run/agora
+      name: socket
+    - mountPath: /tmp
+      name: agent-tmp
+    - mountPath: /run/agora-modules/plain
+      name: socket-plain
+    - mountPath: /run/agora-modules/keyed
+      name: socket-keyed
+  - command:
+    - agora-runner
+    - --socket
+    - /run/agora/desktop.sock
+    - --home
+    - /home/agora
+    - --profile
+    - /var/lib/agora-profile
+    env:
+    - name: HOME
+      value: /home/agora
+    image: desktop:custom
+    imagePullPolicy: IfNotPresent
+    name: desktop
+    resources:
+      limits:
+        cpu: 500m
+        memory: 512Mi
+      requests:
+        cpu: 30m
+        memory: 256Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+      seccompProfile:
+        localhostProfile: agora/chromium.json
+        type: Localhost
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /home/agora
+      name: data
+      subPath: home
+    - mountPath: /var/lib/agora-profile
+      name: data
+      subPath: profile
+    - mountPath: /run/agora
+      name: socket
+      readOnly: true
+    - mountPath: /tmp
+      name: tmp
+    - mountPath: /dev/shm
+      name: shm
+  - command:
+    - /opt/agora/agora-runner
+    - --socket
+    - /run/agora/runner.sock
+    - --home
+    - /home/agora
+    - --profile
+    - /home/module
+    env:
+    - name: HOME
+      value: /home/module
+    image: plain:1
+    imagePullPolicy: IfNotPresent
+    name: module-plain
+    resources:
+      limits:
+        memory: 2048Mi
+      requests:
+        cpu: 10m
+        memory: 32Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /home/agora
+      name: data
+      subPath: home
+    - mountPath: /home/module
+      name: data
+      subPath: modules/plain
+    - mountPath: /run/agora
+      name: socket-plain
+      readOnly: true
+    - mountPath: /tmp
+      name: tmp-plain
+    - mountPath: /dev/shm
+      name: shm-plain
+    - mountPath: /opt/agora
+      name: tools
+      readOnly: true
+  - command:
+    - /opt/agora/agora-runner
+    - --socket
+    - /run/agora/runner.sock
+    - --home
+    - /home/agora
+    - --profile
+    - /home/module
+    env:
+    - name: HOME
+      value: /home/module
+    - name: MODE
+      value: fast
+    envFrom:
+    - secretRef:
+        name: keys
+        optional: true
+    image: keyed:1
+    imagePullPolicy: IfNotPresent
+    name: module-keyed
+    resources:
+      limits:
+        memory: 2048Mi
+      requests:
+        cpu: 10m
+        memory: 32Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /home/agora
+      name: data
+      subPath: home
+    - mountPath: /home/module
+      name: data
+      subPath: modules/keyed
+    - mountPath: /run/agora
+      name: socket-keyed
+      readOnly: true
+    - mountPath: /tmp
+      name: tmp-keyed
+    - mountPath: /dev/shm
+      name: shm-keyed
+    - mountPath: /opt/agora
+      name: tools
+      readOnly: true
+  enableServiceLinks: false
+  imagePullSecrets:
+  - name: registry
+  initContainers:
+  - command:
+    - cp
+    - /usr/local/bin/agora-runner
+    - /opt/agora
+    image: agora-desktop
+    imagePullPolicy: IfNotPresent
+    name: copy-runner
+    resources:
+      limits:
+        memory: 128Mi
+      requests:
+        cpu: 10m
+        memory: 16Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /opt/agora
+      name: tools
+  nodeSelector:
+    kubernetes.io/os: linux
+    pool: agents
+  runtimeClassName: gvisor
+  securityContext:
+    fsGroup: 1000
+    fsGroupChangePolicy: OnRootMismatch
+    runAsGroup: 1000
+    runAsNonRoot: true
+    runAsUser: 1000
+    seccompProfile:
+      type: RuntimeDefault
+  terminationGracePeriodSeconds: 75
+  tolerations:
+  - key: agents
+    operator: Exists
+  volumes:
+  - name: data
+    persistentVolumeClaim:
+      claimName: workspace-demo
+  - name: key
+    secret:
+      items:
+      - key: workspace.key
+        path: workspace.key
+      secretName: workspace-demo-key-3c1f482e35
+  - emptyDir: {}
+    name: socket
+  - emptyDir: {}
+    name: agent-tmp
+  - emptyDir: {}
+    name: tmp
+  - emptyDir:
+      medium: Memory
+    name: shm
+  - emptyDir: {}
+    name: tools
+  - emptyDir: {}
+    name: socket-plain
+  - emptyDir: {}
+    name: tmp-plain
+  - emptyDir:
+      medium: Memory
+    name: shm-plain
+  - emptyDir: {}
+    name: socket-keyed
+  - emptyDir: {}
+    name: tmp-keyed
+  - emptyDir:
+      medium: Memory
+    name: shm-keyed
