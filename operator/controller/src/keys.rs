@@ -15,10 +15,8 @@ use kube::{
 use crate::{objects, settings::Settings};
 
 pub async fn load_or_create(client: Client, settings: &Settings) -> anyhow::Result<Keys> {
-    let (secrets, name) = (
-        Api::<Secret>::namespaced(client, &settings.namespace),
-        &settings.keys_secret,
-    );
+    let secrets = Api::<Secret>::namespaced(client, &settings.namespace);
+    let name = &settings.keys_secret;
     let metadata = ObjectMeta {
         name: Some(name.clone()),
         ..ObjectMeta::default()

@@ -14,10 +14,8 @@ const RETRY: Duration = Duration::from_secs(10);
 
 /// Returns when all are installed. One that fails is tried again, and does not hold up the others.
 pub async fn install(client: kube::Client, shipped: &Shipped) {
-    let (modules, as_chart) = (
-        Api::<AgentModule>::all(client),
-        PatchParams::apply("agora-chart").force(),
-    );
+    let modules = Api::<AgentModule>::all(client);
+    let as_chart = PatchParams::apply("agora-chart").force();
     let install = async |(name, spec): (&String, &Value)| {
         let module = json!({ "apiVersion": "agora.dev/v1alpha1", "kind": "AgentModule", "metadata": { "name": name }, "spec": spec });
         while let Err(error) = modules.patch(name, &as_chart, &Patch::Apply(&module)).await {

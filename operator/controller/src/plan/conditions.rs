@@ -18,7 +18,7 @@ pub struct Wait {
     pub message: String,
     /// Whether it takes a person to end it. Then `Ready` is false, and callers are told at once.
     pub is_blocking: bool,
-    /// Set when no event will say that it has ended, or become blocking.
+    /// When to look again. This is set if no watch will say that the wait has ended or become blocking.
     pub recheck: Option<Duration>,
 }
 

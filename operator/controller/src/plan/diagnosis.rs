@@ -27,7 +27,7 @@ const SCHEDULING: Duration = Duration::from_secs(30);
 const RESTARTING: Duration = Duration::from_secs(30);
 /// A pod-agent that has started listens within this time.
 const LISTENING: Duration = Duration::from_secs(10);
-/// Past the grace period, after which only a lost node keeps a pod.
+/// A pod that is still there this long after its grace period is probably on a lost node.
 const TERMINATING: Duration = Duration::from_secs(30);
 
 pub fn diagnose(observed: &Observed, pod: &Pod) -> Wait {
@@ -83,7 +83,7 @@ pub fn container_problem(container: &ContainerStatus) -> Option<Wait> {
     let detail = waiting.message.as_deref().unwrap_or_default();
     Some(match waiting.reason.as_deref()? {
         "ContainerCreating" | "PodInitializing" => return None,
-        // Without the detail, which alternates as the kubelet backs off.
+        // The message leaves out the detail, which alternates as the kubelet backs off.
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
             Wait::blocking(
                 "ImageUnavailable",
@@ -141,7 +141,7 @@ fn unschedulable(pod: &Pod, now: Timestamp) -> Option<Wait> {
     ))
 }
 
-/// Never blocking: the gateway may well reach a pod that the controller cannot.
+/// This wait never blocks calls, because the gateway may well reach a pod that the controller cannot.
 fn unreachable(observed: &Observed, pod: &Pod) -> Option<Wait> {
     let error = observed.link.error.as_ref()?;
     let started = containers(pod).filter_map(|container| {
