@@ -154,7 +154,7 @@ impl PodTemplate<'_> {
                 "fsGroupChangePolicy": "OnRootMismatch",
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
-            "initContainers": (!self.modules.is_empty()).then(|| [self.copy_runner()]),
+            "initContainers": self.needs_runner_copied().then(|| [self.copy_runner()]),
             "containers": containers,
             "volumes": self.volumes(),
         })
@@ -201,10 +201,23 @@ impl PodTemplate<'_> {
                 json!({"name": "profile", "subPath": "profile", "mountPath": PROFILE})
             }
         };
+        let mut mounts = vec![
+            data("home", HOME),
+            profile,
+            json!({"name": "socket", "mountPath": "/run/agora", "readOnly": true}),
+            json!({"name": "tmp", "mountPath": "/tmp"}),
+            json!({"name": "shm", "mountPath": "/dev/shm"}),
+        ];
+        let mut runner = "agora-runner".to_owned();
+        // A workspace's own image may be built on an earlier release, whose runner the pod-agent cannot talk to.
+        if spec.image.is_some() {
+            mounts.push(json!({"name": "tools", "mountPath": TOOLS, "readOnly": true}));
+            runner = format!("{TOOLS}/agora-runner");
+        }
         let mut desktop = self.container(json!({
             "name": "desktop",
             "image": spec.image.as_deref().unwrap_or(&self.settings.desktop_image),
-            "command": ["agora-runner", "--socket", "/run/agora/desktop.sock", "--home", HOME, "--profile", PROFILE],
+            "command": [runner, "--socket", "/run/agora/desktop.sock", "--home", HOME, "--profile", PROFILE],
             "env": variables([("HOME", HOME)]),
             "resources": {
                 "requests": {"cpu": "30m", "memory": "256Mi"},
@@ -213,13 +226,7 @@ impl PodTemplate<'_> {
                     "memory": format!("{}Mi", spec.budget.memory_mb),
                 },
             },
-            "volumeMounts": [
-                data("home", HOME),
-                profile,
-                {"name": "socket", "mountPath": "/run/agora", "readOnly": true},
-                {"name": "tmp", "mountPath": "/tmp"},
-                {"name": "shm", "mountPath": "/dev/shm"},
-            ],
+            "volumeMounts": mounts,
         }));
         if self.settings.browser_sandbox {
             desktop["securityContext"]["seccompProfile"] =
@@ -228,8 +235,12 @@ impl PodTemplate<'_> {
         desktop
     }
 
-    /// From the chart's own desktop image, since a workspace's choice of image must not decide what runs beside a
-    /// module's credentials.
+    fn needs_runner_copied(&self) -> bool {
+        !self.modules.is_empty() || self.workspace.spec.image.is_some()
+    }
+
+    /// The runner comes from the chart's own desktop image, since a workspace's choice of image must not decide what
+    /// runs beside a module's credentials.
     fn copy_runner(&self) -> Value {
         self.container(json!({
             "name": "copy-runner",
@@ -293,7 +304,7 @@ impl PodTemplate<'_> {
         if let Profile::Named(profile) = self.profile {
             volumes.push(claim("profile", profile_object(profile)));
         }
-        if !self.modules.is_empty() {
+        if self.needs_runner_copied() {
             volumes.push(scratch("tools"));
         }
         // Containers share the pod's /dev/shm unless each mounts its own.

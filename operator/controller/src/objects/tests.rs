@@ -1,7 +1,7 @@
 //! Every variant of every object is built here, so [`typed`] sees each key that the manifests can have.
 //!
 //! The pod is the security boundary, so its shape is also kept in `golden/`, where a change shows in a review.
-//! `UPDATE=1 cargo test -p agora-operator` rewrites those files. If the annotation `agora.dev/spec` changes in them,
+//! `UPDATE=1 cargo test --workspace` rewrites those files. If the annotation `agora.dev/spec` changes in them,
 //! the upgrade will give every running workspace the condition `RestartRequired`.
 
 use std::{env, fs, path::Path, sync::Arc};
@@ -88,7 +88,7 @@ fn assert_golden(name: &str, object: &impl Serialize) {
     }
     assert!(
         fs::read_to_string(&file).unwrap_or_default() == built,
-        "{name} has changed: run `UPDATE=1 cargo test -p agora-operator` and review the difference"
+        "{name} has changed: run `UPDATE=1 cargo test --workspace` and review the difference"
     );
 }
 

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    agora.dev/spec: 6d52fcf88a
+    agora.dev/spec: 7a7043d46c
     kubectl.kubernetes.io/default-container: agent
   labels:
     agora.dev/workspace: demo
@@ -74,7 +74,7 @@ spec:
     - mountPath: /run/agora-modules/keyed
       name: socket-keyed
   - command:
-    - agora-runner
+    - /opt/agora/agora-runner
     - --socket
     - /run/agora/desktop.sock
     - --home
@@ -118,6 +118,9 @@ spec:
       name: tmp
     - mountPath: /dev/shm
       name: shm
+    - mountPath: /opt/agora
+      name: tools
+      readOnly: true
   - command:
     - /opt/agora/agora-runner
     - --socket
