@@ -45,6 +45,10 @@ pub struct WorkspaceStatus {
     pub modules: Vec<String>,
     /// The unattended loop, once there is anything to say of it.
     pub autonomy: Option<AutonomyStatus>,
+    /// On a fork: how far the copy of its source has come.
+    pub fork: Option<CopyStatus>,
+    /// While its pod has a one-way copy of a named profile: how far that copy has come.
+    pub profile_copy: Option<CopyStatus>,
     /// When it asked to be started again.
     pub wake_at: Option<Time>,
     /// When `ttl` deletes it.
@@ -99,6 +103,38 @@ pub struct AutonomyStatus {
     pub completed: u32,
     /// Whether the host accepted the token when it was last asked.
     pub host_authorized: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CopyStatus {
+    /// `Pending` until this workspace can take the copy, then `Waiting` for its pod or its source. After `Failed`, only a change to the spec starts another attempt.
+    pub phase: CopyPhase,
+    /// How many attempts have failed since the spec last changed.
+    pub failures: u32,
+    /// Why the last of them failed.
+    pub cause: Option<String>,
+    /// While it is `Retrying`: when the next attempt begins.
+    pub retry_at: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CopyPhase {
+    #[default]
+    Pending,
+    Waiting,
+    Copying,
+    Retrying,
+    Failed,
+    Copied,
+    SourceEmpty,
+}
+
+impl CopyPhase {
+    /// Whether the workspace has all that it is going to get.
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Copied | Self::SourceEmpty)
+    }
 }
 
 impl WorkspaceStatus {

@@ -1,7 +1,7 @@
 // Wake, thaw and fork on the cluster, each beside the least that the same work could take.
 // ROUNDS=1 HOME_MB=20 make a quick run.
 import assert from "node:assert/strict";
-import { interleave, pssMib, report, timed } from "../lib/bench.ts";
+import { interleave, median, pssMib, report, timed } from "../lib/bench.ts";
 import { eventually } from "../lib/cluster.ts";
 import { Desk, namespaceWithShop, SHOP } from "../lib/desk.ts";
 import { controllerPeakMb, processesIn } from "../lib/servers.ts";
@@ -9,6 +9,9 @@ import { controllerPeakMb, processesIn } from "../lib/servers.ts";
 const ROUNDS = Number(process.env.ROUNDS ?? 7);
 const HOME_MB = Number(process.env.HOME_MB ?? 500);
 const NOW = "date +%s%3N";
+/** Writes the time in microseconds every 10 ms. A freeze is the longest gap, with any wait for a processor. */
+const TICKER = `exec 3<> <(:); until [ -e /tmp/stop ]; do echo \${EPOCHREALTIME/./}; read -t 0.01 -u 3; done > /tmp/ticks; rm /tmp/stop`;
+const LONGEST_GAP = `touch /tmp/stop; awk 'NR > 1 && $1 - last > gap { gap = $1 - last } { last = $1 } END { print "gap", int(gap / 1000) }' /tmp/ticks`;
 /** Headless, which spares the floor an X server. The time is taken at the page's first line. */
 const LOAD_PAGE = `chromium --headless --no-first-run --disable-background-networking --disable-component-update --disable-gpu \
   --password-store=basic --user-data-dir=/home/agora/floor --dump-dom ${SHOP} 2>/dev/null | { grep -q -m 1 Sign && ${NOW}; cat >/dev/null; }`;
@@ -70,6 +73,15 @@ await desk.shell(
 );
 const memoryBefore = await controllerPeakMb();
 let forks = 0;
+const freezes: number[] = [];
+const copies: number[] = [];
+
+/** How long the source took to send its last copy, by its own log. */
+async function lastCopyMs(): Promise<number> {
+  const log = await ns.kubectl("logs", (await desk.pod()).metadata.name, "--container", "agent");
+  return JSON.parse(log.split("\n").findLast((line) => line.includes("exported a copy"))!).took_ms;
+}
+
 const fork = await interleave(Math.min(ROUNDS, 3), {
   async floor() {
     const pipe = await desk.shell(
@@ -79,10 +91,14 @@ const fork = await interleave(Math.min(ROUNDS, 3), {
   },
   async ours() {
     const name = `fork${forks++}`;
+    await desk.shell("rm -f /tmp/ticks");
+    await desk.tool("desktop_launch", { command: "bash", args: ["-c", TICKER], wait_ms: 200 });
     const time = await timed(async () => {
       await desk.operate("fork", { name });
       assert.equal((await new Desk(ns, name, "").api("GET", "/files/large")).status, 200);
     });
+    freezes.push(Number(/gap (\d+)/.exec(await desk.shell(LONGEST_GAP))![1]));
+    copies.push(await lastCopyMs());
     await ns.kubectl("delete", "workspace", name);
     await eventually("its volume to go", async () => !(await ns.find(`pvc/workspace-${name}`)));
     return time;
@@ -113,6 +129,14 @@ report("Lifecycle", [
     baseline: fork.floor,
     against: "tar pipe and a pod start",
     atMost: 1.5,
+  },
+  {
+    name: "Freeze of the fork's running source",
+    unit: "ms",
+    ours: median(freezes),
+    baseline: median(copies),
+    against: "the copy's time",
+    atMost: 0.2,
   },
   {
     name: "Growth of the controller's peak memory",

@@ -28,15 +28,16 @@ use tokio::{
 
 use crate::{
     objects,
-    plan::observed::{Endpoint, Exchange, LinkState, Snapshot},
+    plan::observed::{Attempt, CopyState, Endpoint, Exchange, LinkState, Snapshot},
     queue::{Key, Queue},
 };
 
 /// A pod sends a heartbeat every 5 s, so one that is silent for this long counts as lost.
 const SILENCE: Duration = Duration::from_secs(30);
-const DRAIN_TIME: Duration = Duration::from_secs(70);
+/// A pod waits 60 s for calls and downloads, and then has to stop its programs.
+const DRAIN_TIME: Duration = Duration::from_secs(80);
 const COPY_TIME: Duration = Duration::from_secs(3600);
-const COPY_RETRY: Duration = Duration::from_secs(3);
+const COPY_POSTPONEMENT: Duration = Duration::from_secs(3);
 /// Progress reports within this time become one write.
 const COALESCE: Duration = Duration::from_secs(1);
 /// The pod is not trusted with the controller's memory, so its reports of any more cursors than this are ignored.
@@ -158,8 +159,8 @@ impl Link {
             }
             shared.update(|state| {
                 state.drain = Exchange {
+                    running: false,
                     done: outcome.is_ok() || !drain.only_if_wanted,
-                    ..Exchange::default()
                 };
                 if let Ok(reports) = outcome {
                     let mut last = Snapshot::default();
@@ -173,17 +174,30 @@ impl Link {
     }
 
     /// Streams an export of `source` into this pod, holding only what is in flight.
-    pub fn copy_from(&self, source: PodClient, contents: Contents) {
+    pub fn copy_from(&self, source: PodClient, contents: Contents, attempt: Attempt) {
         let shared = self.shared.clone();
-        shared.state.lock().copy.running = true;
+        shared.state.lock().copy = CopyState::Running;
         self.spawn(async move {
-            let outcome = within(COPY_TIME, async { shared.client.import(source.export(contents, shared.client.room(contents).await?).await?).await }).await;
-            if let Err(error) = &outcome {
-                tracing::warn!(workspace = %shared.workspace, %error, "a copy failed and will be retried");
-                shared.update(|state| state.copy.error = Some(error.to_string()));
-                sleep(COPY_RETRY).await;
-            }
-            shared.update(|state| (state.copy.running, state.copy.done) = (false, outcome.is_ok()));
+            let destination = &shared.client;
+            let copied = async {
+                let room = destination.room(contents).await?;
+                let export = source.export(contents, room).await?;
+                destination.import(export).await
+            };
+            let outcome = match within(COPY_TIME, copied).await {
+                Ok(()) => CopyState::Done,
+                // A pod cannot be reached, or its desktop container is still starting.
+                Err(error) if matches!(error.code, Code::NotExecuted | Code::Suspended) => {
+                    shared.update(|state| state.copy = CopyState::Postponed(error.message));
+                    sleep(COPY_POSTPONEMENT).await;
+                    CopyState::None
+                }
+                Err(error) => {
+                    tracing::warn!(workspace = %shared.workspace, %error, "a copy failed");
+                    CopyState::Failed(attempt, error)
+                }
+            };
+            shared.update(|state| state.copy = outcome);
         });
     }
 

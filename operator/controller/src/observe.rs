@@ -7,7 +7,7 @@ use std::{
 
 use agora_api::{CursorId, WorkspaceStatus as PodPhase, agents::Switches};
 use agora_common::{autonomy, convert::unmet};
-use agora_crds::{AgentModule, Workspace, WorkspacePhase, condition, label};
+use agora_crds::{AgentModule, Workspace, condition, label};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
@@ -72,7 +72,7 @@ pub fn workspace(
             .filter(|source| plan::deletion::is_kept_for(source, &workspace))
             .map(|workspace| source(controller, &workspace)),
         pending_forks: forks.iter().map(|fork| fork.name_any()).collect(),
-        is_forked_from: forks.iter().any(|fork| awaits_copy(fork)),
+        is_forked_from: forks.iter().any(|fork| plan::needs_source_awake(fork)),
         cursors: cluster.cursors.of_workspace(&key),
         cursors_with_objects: cursors_with_objects(controller, &key, &link),
         secrets: usable_secrets(controller, &workspace, &modules),
@@ -211,17 +211,6 @@ fn pending_forks(controller: &Controller, source: &Arc<Workspace>) -> Vec<Arc<Wo
         }
     }
     pending
-}
-
-/// A fork that cannot start keeps no source awake, unless the source is what it is stuck on.
-fn awaits_copy(fork: &Workspace) -> bool {
-    let ready = fork
-        .status
-        .as_ref()
-        .and_then(|status| status.condition(condition::READY));
-    let can_take =
-        ready.is_some_and(|ready| ready.status == "True" || ready.reason == plan::SOURCE_NOT_READY);
-    fork.phase() == WorkspacePhase::Starting && can_take
 }
 
 fn profile_holder(controller: &Controller, profile: &Key) -> Option<Source> {

@@ -160,7 +160,8 @@ async fn a_snapshot_also_has_what_its_owner_cannot_read() {
         .await;
     let archive = from.runner.archive(Root::Home, &[]).await.unwrap();
     to.runner.extract(Root::Home, archive).await.unwrap();
-    let read = "chmod 700 closed; stat -c %a closed/secret; chmod 600 closed/secret; cat closed/secret";
+    let read =
+        "chmod 700 closed; stat -c %a closed/secret; chmod 600 closed/secret; cat closed/secret";
     assert_eq!(to.shell(read).await, "0\na\n");
     assert_eq!(from.shell(read).await, "0\na\n");
 }

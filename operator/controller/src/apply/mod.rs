@@ -143,10 +143,16 @@ impl Controller {
                     link.drain(*drain);
                 }
             }
-            Step::Copy(source, contents) => {
+            Step::Copy {
+                source,
+                contents,
+                attempt,
+            } => {
                 if let Some(link) = self.links.get(&key) {
                     match self.links.get(source) {
-                        Some(source) => link.copy_from(source.client().clone(), *contents),
+                        Some(source) => {
+                            link.copy_from(source.client().clone(), *contents, *attempt)
+                        }
                         None => self.queue.add(key),
                     }
                 }

@@ -233,6 +233,10 @@ fn replacing(why: &str) -> Lifecycle {
 }
 
 fn run(observed: &Observed) -> Lifecycle {
+    if let Some(failure) = copy::fork_failure(observed) {
+        let has_live_pod = observed.pod.as_deref().is_some_and(|pod| !is_deleted(pod));
+        return starting(failure, has_live_pod.then_some(Step::DeletePod));
+    }
     let Some(pod) = observed.pod.as_deref() else {
         return start(observed);
     };
@@ -278,7 +282,9 @@ fn run(observed: &Observed) -> Lifecycle {
             }
         }
         _ => match copy::next(observed, pod) {
-            Some((wait, step)) => starting(wait, step),
+            Some(copy::Next::Wait(wait)) => starting(wait, []),
+            Some(copy::Next::Begin(wait, step)) => starting(wait, [step]),
+            Some(copy::Next::ReplacePod(why)) => replacing(why),
             None => await_pod(observed, pod),
         },
     }
@@ -300,6 +306,12 @@ fn start(observed: &Observed) -> Lifecycle {
     {
         return starting(
             Wait::passing("ReplacingVolume", "the storage class has changed"),
+            [Step::DeleteClaim],
+        );
+    }
+    if copy::has_outgrown_claim(observed) {
+        return starting(
+            Wait::passing("ReplacingVolume", "the fork needs a larger volume"),
             [Step::DeleteClaim],
         );
     }

@@ -30,12 +30,12 @@ use k8s_openapi::api::core::v1::Pod;
 pub use self::{
     admission::named_secrets,
     conditions::Wait,
-    copy::{SOURCE_NOT_READY, awaits_import, pending_fork_source},
+    copy::{awaits_import, needs_source_awake, pending_fork_source},
 };
 use self::{
     events::Event,
     lifecycle::Lifecycle,
-    observed::{Endpoint, Observed, Write, endpoint},
+    observed::{Attempt, Endpoint, Observed, Write, endpoint},
     start::Start,
 };
 use crate::{objects::ClaimMarks, queue::Key};
@@ -70,7 +70,11 @@ pub struct Plan {
 #[derive(Clone, Debug)]
 pub enum Step {
     Drain(Drain),
-    Copy(Key, Contents),
+    Copy {
+        source: Key,
+        contents: Contents,
+        attempt: Attempt,
+    },
     DeletePod,
     DeleteClaim,
     GrowClaim,

@@ -115,7 +115,7 @@ pub struct LinkState {
     pub snapshot: Option<Arc<Snapshot>>,
     pub error: Option<String>,
     pub drain: Exchange,
-    pub copy: Exchange,
+    pub copy: CopyState,
     pub replies: BTreeMap<String, agora_api::Result<Reply>>,
     /// Mirrors that were made and that the pod has yet to acknowledge. Without this, one that is deleted in that time
     /// would look like one that is still to be made.
@@ -135,8 +135,27 @@ pub struct Snapshot {
 pub struct Exchange {
     pub running: bool,
     pub done: bool,
-    /// Why the last attempt failed.
-    pub error: Option<String>,
+}
+
+/// How far the link has got with a copy into its pod.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum CopyState {
+    #[default]
+    None,
+    Running,
+    /// One of the pods was not ready, so nothing was begun. The link forgets this after a moment.
+    Postponed(String),
+    Failed(Attempt, agora_api::Error),
+    Done,
+}
+
+/// Tells a plan whether a failure is one that the status has counted already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attempt {
+    /// The `metadata.generation` under which it began. The count starts again with each.
+    pub generation: Option<i64>,
+    /// The first is 1.
+    pub number: u32,
 }
 
 /// All that the answer to a pod's request depends on. A pod can ask for nothing outside its own namespace.

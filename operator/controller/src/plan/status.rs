@@ -49,10 +49,15 @@ pub fn status(observed: &Observed, lifecycle: &Lifecycle) -> WorkspaceStatus {
         .iter()
         .filter(|cursor| !cursor.phase().has_ended())
         .count();
+    let fork = copy::fork_status(observed, lifecycle);
+    let profile_copy = copy::profile_copy_status(observed, lifecycle);
+    let of_copies = copy::conditions(observed, fork.as_ref(), profile_copy.as_ref());
     let mut status = WorkspaceStatus {
         phase: lifecycle.phase,
         observed_generation: workspace.metadata.generation,
-        conditions: conditions(observed, lifecycle),
+        conditions: conditions(observed, lifecycle, of_copies),
+        fork,
+        profile_copy,
         replicas: pod.is_some().into(),
         held: is_held || stored.held && !lifecycle.is_wanted,
         acknowledged_wake,
@@ -172,7 +177,11 @@ fn forget_pod(status: &mut WorkspaceStatus, observed: &Observed, lifecycle: &Lif
     });
 }
 
-fn conditions(observed: &Observed, lifecycle: &Lifecycle) -> Vec<Condition> {
+fn conditions(
+    observed: &Observed,
+    lifecycle: &Lifecycle,
+    of_copies: Vec<Condition>,
+) -> Vec<Condition> {
     let unsandboxed = "the chart's browser.sandbox is false, so a page that exploits Chromium gets the desktop container";
     let mut conditions = vec![ready(observed, lifecycle), running(lifecycle)];
     if !observed.settings.browser_sandbox {
@@ -183,8 +192,7 @@ fn conditions(observed: &Observed, lifecycle: &Lifecycle) -> Vec<Condition> {
             unsandboxed,
         ));
     }
-    conditions.extend(copy::forked(observed));
-    conditions.extend(copy::profile_shared(observed));
+    conditions.extend(of_copies);
     if lifecycle.phase.is_running() {
         conditions.extend(restart_required(observed));
         conditions.extend(degraded(observed));

@@ -4,10 +4,6 @@ use agora_crds::{WorkspacePhase as Phase, condition::*};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::{
-    plan::observed::{Source, SourceState},
-    queue::Key,
-};
 
 #[derive(Clone, Copy, Debug)]
 enum Event {
@@ -212,28 +208,6 @@ fn a_source_that_starts_only_to_export_stays_suspended() {
     world.observed.is_forked_from = false;
     world.finish();
     assert!(world.observed.pod.is_none());
-}
-
-#[test]
-fn a_fork_takes_no_call_before_its_copy_has_arrived() {
-    let source = |state| {
-        Some(Source {
-            workspace: Key {
-                namespace: "team".into(),
-                name: "other".into(),
-            },
-            state,
-        })
-    };
-    let mut world = World::new(json!({"forkFrom": {"workspace": "other"}}));
-    world.finish();
-    assert!(world.condition(READY).contains("SourceNotFound") && world.observed.pod.is_none());
-    world.observed.fork_source = source(SourceState::Starting);
-    world.finish();
-    assert_eq!(world.phase(), Phase::Starting);
-    world.observed.fork_source = source(SourceState::Exporting);
-    world.finish();
-    assert!(world.phase() == Phase::Active && world.condition(FORKED).contains("=True Copied"));
 }
 
 #[test]

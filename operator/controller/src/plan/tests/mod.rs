@@ -1,5 +1,6 @@
 //! Plans are run against a small model of the cluster and the pod.
 
+mod copies;
 mod cursors;
 mod deletion;
 mod launches;
@@ -28,7 +29,7 @@ use serde_json::{Value, from_value, json};
 use super::{Step, plan};
 use crate::{
     objects::{self, FINALIZER},
-    plan::observed::{LinkState, Observed, ObservedNamespace, Snapshot},
+    plan::observed::{Attempt, CopyState, LinkState, Observed, ObservedNamespace, Snapshot},
     settings::Settings,
 };
 
@@ -63,6 +64,10 @@ fn namespace(options: &[&str]) -> ObservedNamespace {
 struct World {
     observed: Observed,
     pods_started: u32,
+    /// Every attempt at a copy that was begun.
+    copies: Vec<Attempt>,
+    /// While this is set, every copy fails with it.
+    copy_failure: Option<agora_api::Error>,
 }
 
 impl World {
@@ -94,6 +99,8 @@ impl World {
         Self {
             observed,
             pods_started: 0,
+            copies: Vec::new(),
+            copy_failure: None,
         }
     }
 
@@ -221,7 +228,10 @@ impl World {
     fn take(&mut self, step: &Step) {
         match step {
             Step::Drain(_) => self.observed.link.drain.running = true,
-            Step::Copy(..) => self.observed.link.copy.running = true,
+            Step::Copy { attempt, .. } => {
+                self.copies.push(*attempt);
+                self.observed.link.copy = CopyState::Running;
+            }
             Step::DeletePod => self.pod().unwrap().metadata.deletion_timestamp = Some(Time(NOW)),
             Step::DeleteClaim => {
                 assert!(
@@ -275,8 +285,11 @@ impl World {
             (link.drain.done, report.status) = (true, PodPhase::Suspending);
             return true;
         }
-        if std::mem::take(&mut link.copy.running) {
-            link.copy.done = true;
+        if link.copy == CopyState::Running {
+            link.copy = match (&self.copy_failure, self.copies.last()) {
+                (Some(error), Some(attempt)) => CopyState::Failed(*attempt, error.clone()),
+                _ => CopyState::Done,
+            };
             return true;
         }
         if matches!(before, PodPhase::Created | PodPhase::Starting) {

@@ -35,6 +35,7 @@ struct Output(mpsc::Sender<Bytes>);
 impl Copies {
     /// A failure after the first byte is written into the stream, for the importer to report.
     pub async fn export(&self, export: Export) -> Result<impl Stream<Item = Bytes> + use<>> {
+        self.await_runner().await?;
         let mut sources = Vec::new();
         for &(root, skip) in roots(export.contents) {
             let source = self.setup.runner.copy_from(root, skip).await;

@@ -1,5 +1,6 @@
 //! Takes in the copy that a fork, or a workspace with a busy profile, begins with.
 
+use std::collections::HashMap;
 use std::io;
 use std::time::Duration;
 
@@ -19,7 +20,8 @@ const DECLARATION_WAIT: Duration = Duration::from_secs(5);
 impl Copies {
     /// How many bytes are free for a copy. The profile and home may or may not share a volume.
     pub async fn room(&self, contents: Contents) -> Result<u64> {
-        let mut volumes = std::collections::HashMap::new();
+        self.await_runner().await?;
+        let mut volumes = HashMap::new();
         for &(root, _) in roots(contents) {
             let room = self.setup.runner.room(root).await;
             let room = room.map_err(|error| Error::io("could not measure the volume", &error))?;

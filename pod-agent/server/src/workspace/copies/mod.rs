@@ -6,11 +6,11 @@ mod import;
 mod snapshot;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use agora_agents::Agents;
 use agora_api::link::Contents;
-use agora_api::{App, Result, Tab};
+use agora_api::{App, Code, Error, Result, Tab};
 use agora_browser::Numbering;
 use agora_runner::Root;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,7 @@ const NOT_OF_THE_PROFILE: &[&str] = &[
     "BrowserMetrics",
 ];
 const NOT_OF_HOME: &[&str] = &[".cache/chromium", ".cache/fontconfig"];
+const RUNNER_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Copies {
@@ -89,6 +90,18 @@ impl Copies {
             control: control.clone(),
             tabs: tabs.clone(),
             has_imported: Arc::default(),
+        }
+    }
+
+    /// Pulling the desktop's image can take minutes. The code `Suspended` tells the controller that
+    /// nothing has failed, and that it should just ask again.
+    async fn await_runner(&self) -> Result<()> {
+        match tokio::time::timeout(RUNNER_WAIT, self.setup.runner.connected()).await {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(_)) | Err(_) => {
+                let message = format!("the desktop container of {} is not up", self.setup.id);
+                Err(Error::new(Code::Suspended, message))
+            }
         }
     }
 
