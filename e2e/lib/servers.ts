@@ -2,27 +2,27 @@
 import { readFileSync } from "node:fs";
 import { eventually, kubectl, run } from "./cluster.ts";
 
+async function containerStatus(pod: any, name: string): Promise<any> {
+  const { namespace, name: podName } = pod.metadata;
+  const current = JSON.parse(
+    await kubectl("get", "pod", podName, "--namespace", namespace, "--output", "json"),
+  );
+  return current.status.containerStatuses.find((container: any) => container.name === name);
+}
+
+/** Sends a signal from the node to a container's first process. */
+export async function signalContainer(pod: any, name: string, signal: string): Promise<void> {
+  const id = (await containerStatus(pod, name)).containerID.split("://")[1];
+  await run("e2e/cluster/in", ["ctr", "tasks", "kill", "--signal", signal, id]);
+}
+
 /** SIGKILL from the node, as the kernel's out-of-memory killer would send it. Resolves once it has been restarted. */
 export async function killContainer(pod: any, name: string): Promise<void> {
-  const { namespace, name: podName } = pod.metadata;
-  const status = async () => {
-    const current = JSON.parse(
-      await kubectl("get", "pod", podName, "--namespace", namespace, "--output", "json"),
-    );
-    return current.status.containerStatuses.find((container: any) => container.name === name);
-  };
-  const before = await status();
-  await run("e2e/cluster/in", [
-    "ctr",
-    "tasks",
-    "kill",
-    "--signal",
-    "SIGKILL",
-    before.containerID.split("://")[1],
-  ]);
+  const before = await containerStatus(pod, name);
+  await signalContainer(pod, name, "SIGKILL");
   await eventually(
     `${name} to restart`,
-    async () => (await status()).restartCount > before.restartCount,
+    async () => (await containerStatus(pod, name)).restartCount > before.restartCount,
   );
 }
 
@@ -56,16 +56,20 @@ export function leader(): Promise<any> {
   });
 }
 
-/** The sum of the leading controller's samples whose line starts with `prefix`. */
-export async function controllerMetric(prefix: string): Promise<number> {
-  const text = await kubectl(
-    "get",
-    "--raw",
-    `/api/v1/namespaces/agora-system/pods/${(await leader()).metadata.name}:9090/proxy/metrics`,
-  );
-  const samples = text.split("\n").filter((line) => line.startsWith(prefix));
-  return samples.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+/** The sum of these servers' samples whose line starts with `prefix`. */
+async function metric(pods: any[], prefix: string): Promise<number> {
+  let sum = 0;
+  for (const { metadata } of pods) {
+    const path = `/api/v1/namespaces/agora-system/pods/${metadata.name}:9090/proxy/metrics`;
+    for (const line of (await kubectl("get", "--raw", path)).split("\n")) {
+      if (line.startsWith(prefix)) sum += Number(line.split(" ").at(-1));
+    }
+  }
+  return sum;
 }
+
+export const controllerMetric = async (prefix: string) => metric([await leader()], prefix);
+export const gatewayMetric = async (prefix: string) => metric(await servers("gateway"), prefix);
 
 /** The node's ids of the processes named `program` in the pod. */
 export async function processesIn(pod: any, program: string): Promise<number[]> {
