@@ -148,13 +148,21 @@ impl<K: ResourceExt> Cache<K> {
     fn saw(&self, scope: &str, key: Key, object: Option<K>) {
         let mut state = self.state.write();
         let watch = state.watches.entry(scope.to_owned()).or_default();
-        if let Some(listed) = &mut watch.listed {
-            listed.insert(key);
+        let is_newly_listed = match &mut watch.listed {
+            Some(listed) => listed.insert(key.clone()),
+            None => false,
+        };
+        let Some(object) = object else {
+            return;
+        };
+        watch.version = watch.version.max(version(&object));
+        // A list is newer than all that was known before it began. If its version is lower all the same, etcd has
+        // been restored from a backup.
+        let known = state.objects.get(&key);
+        if is_newly_listed && known.is_some_and(|known| version(&**known) > version(&object)) {
+            self.remove(&mut state, &key);
         }
-        if let Some(object) = object {
-            watch.version = watch.version.max(version(&object));
-            self.store(&mut state, object);
-        }
+        self.store(&mut state, object);
     }
 
     fn saw_deletion(&self, scope: &str, deleted: &impl ResourceExt) {
@@ -272,6 +280,21 @@ mod tests {
         cache.saw_deletion("", &pod("x", 6));
         cache.learn(pod("x", 5));
         assert_eq!(contents(&cache), []);
+    }
+
+    #[test]
+    fn a_list_from_a_restored_etcd_replaces_what_was_known_before_it() {
+        let cache = cache();
+        see(&cache, pod("restored", 900));
+        cache.begin_list("");
+        cache.learn(pod("written", 8));
+        see(&cache, pod("restored", 5));
+        see(&cache, pod("written", 6));
+        cache.end_list("");
+        assert_eq!(
+            contents(&cache),
+            [("restored".into(), 5), ("written".into(), 8)]
+        );
     }
 
     #[test]
