@@ -17,7 +17,7 @@ pub struct Autonomy {
     pub host_connection: Option<HostConnection>,
     /// Rules for the agent's permission requests. The first match decides, and no match refuses. With an empty list a
     /// person decides. The loop does not start without a list.
-    #[schemars(length(max = 128))]
+    #[schemars(length(max = limits::POLICY_RULES))]
     pub policy: Option<Vec<PolicyRule>>,
     /// What the agent is told and which tools it has.
     pub role: Option<Role>,
@@ -46,7 +46,7 @@ shared_struct! {
     #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
     pub struct PolicyRule like api::PolicyRule {
         /// Recorded with each decision that the rule makes.
-        #[schemars(length(min = 1, max = 64))]
+        #[schemars(length(min = 1, max = limits::RULE_ID_BYTES))]
         pub id: String,
         /// The kind of request that it matches.
         pub kind: RequestKind,
@@ -54,7 +54,7 @@ shared_struct! {
         pub decision: Decision,
         /// Paths, commands or hosts that it is limited to. Default: all.
         #[serde(default)]
-        #[schemars(length(max = 64), inner(length(min = 1, max = 1024)))]
+        #[schemars(length(max = limits::RULE_SCOPES), inner(length(min = 1, max = limits::SCOPE_BYTES)))]
         pub scopes: Vec<String>,
     }
 }
@@ -67,7 +67,7 @@ shared_struct! {
         #[schemars(length(max = limits::GOAL_BYTES))]
         pub prompt: String,
         /// The only Agora tools that it may call. Default: all.
-        #[schemars(length(max = 128), inner(length(max = 64)))]
+        #[schemars(length(max = limits::ROLE_TOOLS), inner(length(max = 64)))]
         pub tools: Option<Vec<String>>,
     }
 }
@@ -76,14 +76,14 @@ shared_struct! {
 #[serde(rename_all = "camelCase")]
 pub struct LoopBudget {
     /// Prompts sent.
-    #[schemars(range(min = 1, max = 1000))]
+    #[schemars(range(min = 1, max = limits::TASK_TURNS))]
     pub max_turns: Option<u32>,
     /// Time taken.
     pub max_time: Option<Span>,
     /// Reminders after a turn that ends without `complete_task`.
-    #[schemars(range(min = 0, max = 100))]
+    #[schemars(range(min = 0, max = limits::TASK_REPEATS))]
     pub max_nudges: Option<u32>,
     /// Retries after a rate limit.
-    #[schemars(range(min = 0, max = 100))]
+    #[schemars(range(min = 0, max = limits::TASK_REPEATS))]
     pub max_rate_limit_retries: Option<u32>,
 }

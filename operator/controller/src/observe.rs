@@ -271,9 +271,9 @@ fn source(controller: &Controller, workspace: &Workspace) -> Source {
         {
             SourceState::Empty
         }
-        _ => match unmet(workspace, condition::READY).filter(|_| !only_rests) {
-            Some(problem) => SourceState::Broken(problem.to_owned()),
-            None => SourceState::Starting,
+        _ => match unmet(workspace, condition::READY) {
+            Some(problem) if !only_rests => SourceState::Broken(problem.to_owned()),
+            _ => SourceState::Starting,
         },
     };
     Source {

@@ -24,6 +24,15 @@ pub const NAME_BYTES: usize = 200;
 pub const DEPTH: u32 = 8;
 /// The most that a budget can allow one cursor as live children.
 pub const CHILDREN: u32 = 1000;
+pub const POLICY_RULES: usize = 128;
+pub const RULE_ID_BYTES: usize = 64;
+pub const RULE_SCOPES: usize = 64;
+pub const SCOPE_BYTES: usize = 1024;
+pub const ROLE_TOOLS: usize = 128;
+/// The most prompts that a budget can allow one task of the unattended loop.
+pub const TASK_TURNS: u32 = 1000;
+/// The most nudges, and the most retries after a rate limit, that a budget can allow one task.
+pub const TASK_REPEATS: u32 = 100;
 pub const VIEWER_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
 
 pub fn check_size(what: &str, text: &str, limit: usize) -> Result<()> {

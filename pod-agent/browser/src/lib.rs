@@ -350,5 +350,9 @@ impl Shared {
 }
 
 fn publish<T: PartialEq>(channel: &watch::Sender<T>, latest: T) {
-    channel.send_if_modified(|known| std::mem::replace(known, latest) != *known);
+    channel.send_if_modified(|known| {
+        let is_news = *known != latest;
+        *known = latest;
+        is_news
+    });
 }

@@ -146,9 +146,9 @@ impl Session {
         tidy.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let pointers = self.seats.pointers();
-            published
-                .pointers
-                .send_if_modified(|old| std::mem::replace(old, pointers) != *old);
+            if *published.pointers.borrow() != pointers {
+                published.pointers.send_replace(pointers);
+            }
             let caught_up = self.catch_up()?;
             tokio::select! {
                 job = jobs.recv() => match job {

@@ -119,7 +119,9 @@ impl Events {
     }
 
     pub fn extend(&self, bodies: impl IntoIterator<Item = AgentEventBody>) {
-        bodies.into_iter().for_each(|body| self.push(body));
+        for body in bodies {
+            self.push(body);
+        }
     }
 
     /// A `session_update` around `payload`, which must be JSON on one line. It is never decoded.

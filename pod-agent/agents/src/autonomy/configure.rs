@@ -117,15 +117,15 @@ impl Loop {
                 .await?;
         }
         self.set(move |settings, declared| {
-            active
-                .into_iter()
-                .for_each(|active| settings.active = Override::of(&declared.active, active));
-            budget
-                .into_iter()
-                .for_each(|budget| settings.budget = Override::of(&declared.budget, budget));
-            poll_every.into_iter().for_each(|every| {
-                settings.poll_every = Override::of(&declared.poll_every, Some(every))
-            });
+            if let Some(active) = active {
+                settings.active = Override::of(&declared.active, active);
+            }
+            if let Some(budget) = budget {
+                settings.budget = Override::of(&declared.budget, budget);
+            }
+            if let Some(every) = poll_every {
+                settings.poll_every = Override::of(&declared.poll_every, Some(every));
+            }
         })
         .await?;
         Ok(self.activation_with(items))

@@ -2,6 +2,7 @@
 //! manifest's changes.
 
 use agora_api::agents::{AgentRole, DeclaredAutonomy, HostConnection, LoopBudget, PolicyRule};
+use agora_api::limits::{ROLE_TOOLS, TASK_REPEATS, TASK_TURNS};
 use agora_api::tools::Tool;
 use agora_api::{Delay, Error, Result, limits};
 use serde::{Deserialize, Serialize};
@@ -116,19 +117,21 @@ pub fn check_role(role: &AgentRole) -> Result<()> {
         .find(|pattern| !Tool::all().any(|tool| tool.matches(pattern)))
     {
         Some(unknown) => Err(Error::invalid(format!("no tool matches {unknown:.80?}"))),
-        None if patterns.len() > 128 => Err(Error::invalid("a role lists 128 tools at most")),
+        None if patterns.len() > ROLE_TOOLS => Err(Error::invalid(format!(
+            "a role lists {ROLE_TOOLS} tools at most"
+        ))),
         None => Ok(()),
     }
 }
 
 pub fn check_budget(budget: &LoopBudget) -> Result<()> {
-    if !(1..=1000).contains(&budget.max_turns)
-        || budget.max_nudges > 100
-        || budget.max_rate_limit_retries > 100
+    if !(1..=TASK_TURNS).contains(&budget.max_turns)
+        || budget.max_nudges > TASK_REPEATS
+        || budget.max_rate_limit_retries > TASK_REPEATS
     {
-        return Err(Error::invalid(
-            "max_turns must be 1 to 1000, and max_nudges and max_rate_limit_retries 100 at most",
-        ));
+        return Err(Error::invalid(format!(
+            "max_turns must be 1 to {TASK_TURNS}, and max_nudges and max_rate_limit_retries {TASK_REPEATS} at most"
+        )));
     }
     Ok(())
 }

@@ -218,7 +218,8 @@ impl Reader {
         };
         match record {
             Record::Assistant { message } => {
-                if std::mem::replace(&mut self.last_message, message.id) != self.last_message {
+                if message.id != self.last_message {
+                    self.last_message = message.id;
                     self.add_turn(&message.usage);
                 }
                 message.content.iter().map(describe).collect()

@@ -12,14 +12,12 @@ use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema::Meta;
 use agora_api::agents::{Decision, PolicyRule, RequestKind};
+use agora_api::limits::{POLICY_RULES, RULE_ID_BYTES, RULE_SCOPES, SCOPE_BYTES};
 use agora_api::{Error, Result};
 use agora_runner::Runner;
 
 pub use self::request::ToolCall;
 
-const RULES: usize = 128;
-const SCOPES: usize = 64;
-const SCOPE_BYTES: usize = 1024;
 /// A file in one of these can make an agent's program start another without asking.
 const SETTINGS_FOLDERS: [&str; 2] = [".git", ".cursor"];
 
@@ -163,9 +161,9 @@ fn mentions(words: &[String], wanted: &[String]) -> bool {
 }
 
 pub fn check(rules: &[PolicyRule]) -> Result<()> {
-    if rules.len() > RULES || rules.iter().any(|rule| rule.scopes.len() > SCOPES) {
+    if rules.len() > POLICY_RULES || rules.iter().any(|rule| rule.scopes.len() > RULE_SCOPES) {
         return Err(Error::invalid(format!(
-            "a policy has {RULES} rules at most, and a rule {SCOPES} scopes"
+            "a policy has {POLICY_RULES} rules at most, and a rule {RULE_SCOPES} scopes"
         )));
     }
     let mut ids = BTreeSet::new();
@@ -173,9 +171,9 @@ pub fn check(rules: &[PolicyRule]) -> Result<()> {
         id, kind, scopes, ..
     } in rules
     {
-        if !(1..=64).contains(&id.len()) || id.contains(['@', ',']) || !ids.insert(id) {
+        if !(1..=RULE_ID_BYTES).contains(&id.len()) || id.contains(['@', ',']) || !ids.insert(id) {
             return Err(Error::invalid(format!(
-                "the rule id {id:.80?} must be unique, and 1 to 64 bytes without @ or a comma"
+                "the rule id {id:.80?} must be unique, and 1 to {RULE_ID_BYTES} bytes without @ or a comma"
             )));
         }
         for scope in scopes {

@@ -203,7 +203,9 @@ impl Turn<'_> {
             .check::<Option<String>>(&world, "checkSelect", ())
             .await
             .flatten();
-        difference.into_iter().for_each(|note| action.note(note));
+        if let Some(note) = difference {
+            action.note(note);
+        }
         action.report(format!("Chose in {label}.")).await
     }
 }

@@ -138,7 +138,8 @@ impl Keymap {
             .or_else(|| free.min_by_key(|(_, spare)| spare.last_stamp))?
             .0;
         let spare = self.spares.get_mut(&keycode)?;
-        if std::mem::replace(&mut spare.keysym, keysym) != keysym {
+        if spare.keysym != keysym {
+            spare.keysym = keysym;
             self.unsent.insert(keycode, keysym);
         }
         spare

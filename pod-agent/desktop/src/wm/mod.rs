@@ -227,8 +227,9 @@ impl WindowManager {
             .rev()
             .filter_map(|&window| self.describe(window).ok())
             .collect();
-        self.published
-            .send_if_modified(|old| std::mem::replace(old, windows) != *old);
+        if *self.published.borrow() != windows {
+            self.published.send_replace(windows);
+        }
         Ok(())
     }
 

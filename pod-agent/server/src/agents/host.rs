@@ -59,9 +59,9 @@ impl Host for Cursors {
     fn awaits_person(&self, cursor: &CursorId) -> Option<String> {
         let state = self.ledger.read();
         let cursor = &state.team.record(cursor).ok()?.cursor;
-        cursor
-            .reason
-            .clone()
-            .filter(|_| cursor.status == CursorStatus::NeedsHuman)
+        if cursor.status != CursorStatus::NeedsHuman {
+            return None;
+        }
+        cursor.reason.clone()
     }
 }

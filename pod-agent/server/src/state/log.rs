@@ -118,10 +118,10 @@ impl Log {
             .filter_map(|entry| serde_json::from_str(&entry.json).ok())
             .take(most)
             .collect();
-        let next = items
-            .last()
-            .filter(|_| items.len() == most)
-            .map_or(self.last_id(), |last| last.id);
+        let next = match items.last() {
+            Some(last) if items.len() == most => last.id,
+            _ => self.last_id(),
+        };
         EventPage {
             items,
             next,

@@ -113,16 +113,16 @@ impl Ledger {
     /// Returns once everything applied so far is on disk. If the disk fails, the changes still hold
     /// in memory and are written as soon as they can be.
     pub async fn flush(&self) -> Result<()> {
-        let (revision, mut written) = (self.read().revision, self.written());
+        let revision = self.read().revision;
+        let mut written = self.written();
         let written = written
             .wait_for(|written| written.tried >= revision)
             .await
             .expect("the ledger holds the sender");
-        written
-            .failure
-            .clone()
-            .filter(|_| written.saved < revision)
-            .map_or(Ok(()), Err)
+        match &written.failure {
+            Some(failure) if written.saved < revision => Err(failure.clone()),
+            _ => Ok(()),
+        }
     }
 
     /// Signals each change as soon as it holds in memory.

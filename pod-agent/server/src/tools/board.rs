@@ -43,13 +43,14 @@ impl Session {
         let (posts, left_out) = fit(board.posts.iter().map(post_line), TEXT_BYTES / 2);
         board.posts.truncate(posts.len());
         lines.extend(posts);
-        let last = board.posts.last().filter(|_| left_out > 0);
-        lines.extend(last.map(|last| {
-            format!(
+        if let Some(last) = board.posts.last()
+            && left_out > 0
+        {
+            lines.push(format!(
                 "… and {left_out} newer posts; read on with since: {}.",
                 last.id
-            )
-        }));
+            ));
+        }
         ToolOutput::text(if lines.is_empty() {
             "Nothing is on the board.".into()
         } else {
