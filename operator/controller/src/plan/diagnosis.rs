@@ -34,8 +34,6 @@ pub fn diagnose(observed: &Observed, pod: &Pod) -> Wait {
     let claims = [&observed.claim, &observed.profile_claim]
         .into_iter()
         .flatten();
-    let mut essential =
-        containers(pod).filter(|container| objects::module_in(&container.name).is_none());
     let own_problem = observed.report().and_then(|report| report.problem.as_ref());
     let stuck_since = observed
         .workspace
@@ -52,7 +50,7 @@ pub fn diagnose(observed: &Observed, pod: &Pod) -> Wait {
         .next()
         .or_else(|| unschedulable(pod, observed.now))
         .or_else(|| {
-            essential.find_map(container_problem).map(|wait| {
+            essential_problem(pod).map(|wait| {
                 if wait.is_blocking {
                     wait
                 } else {
@@ -63,6 +61,13 @@ pub fn diagnose(observed: &Observed, pod: &Pod) -> Wait {
         .or_else(|| own_problem.map(|problem| lingering(Wait::passing("DesktopFailed", problem))))
         .or_else(|| unreachable(observed, pod))
         .unwrap_or_else(|| Wait::passing("PodStarting", STARTING))
+}
+
+/// What is wrong with a container that the workspace cannot do without, which is any but a module's.
+pub fn essential_problem(pod: &Pod) -> Option<Wait> {
+    containers(pod)
+        .filter(|container| objects::module_in(&container.name).is_none())
+        .find_map(container_problem)
 }
 
 pub fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {

@@ -15,7 +15,7 @@ use kube::ResourceExt;
 use self::attempts::Standing;
 pub use self::status::{conditions, fork_status, profile_copy_status};
 use super::{
-    Step, Wait, admission, lifecycle,
+    Step, Wait, admission, diagnosis, lifecycle,
     observed::{Attempt, CopyState, Observed, Source, SourceState, is_deleted},
 };
 use crate::objects::{self, Profile};
@@ -126,9 +126,10 @@ pub enum Next {
     ReplacePod(&'static str),
 }
 
-/// Gives `None` if `pod`, which answers, awaits no copy.
+/// Gives `None` if `pod`, which answers, awaits no copy, or cannot take one until its containers are up.
 pub fn next(observed: &Observed, pod: &Pod) -> Option<Next> {
-    if !awaits_import(&observed.workspace, Some(pod)) {
+    if !awaits_import(&observed.workspace, Some(pod)) || diagnosis::essential_problem(pod).is_some()
+    {
         return None;
     }
     if let CopyState::Postponed(why) = &observed.link.copy {

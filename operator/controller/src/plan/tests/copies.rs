@@ -123,6 +123,18 @@ fn a_pod_that_is_not_ready_for_the_copy_is_no_failure() {
 }
 
 #[test]
+fn a_fork_whose_desktop_cannot_start_says_so_and_keeps_no_source_awake() {
+    let mut world = World::fork(Some(Error::invalid("broken")));
+    world.change_spec();
+    let desktop = json!({"name": "desktop", "state": {"waiting": {"reason": "ErrImagePull"}}});
+    let status = json!({"podIP": "10.0.0.9", "containerStatuses": [desktop]});
+    world.pod().unwrap().status = serde_json::from_value(status).unwrap();
+    world.settle();
+    assert!(world.condition(READY).contains("=False ImageUnavailable"));
+    assert!(!needs_source_awake(&world.observed.workspace));
+}
+
+#[test]
 fn a_fork_that_does_not_fit_stops_at_once_and_gets_a_new_volume_when_it_asks_for_more() {
     let mut world = World::fork(Some(Error::new(Code::DiskFull, "the copy needs 9 GiB")));
     assert_eq!(world.copies.len(), 1);
