@@ -103,6 +103,8 @@ pub struct Round {
     pub programs: Programs,
     /// The answers to [`Request::MappedInodes`] of every container that shares the root.
     pub mapped_inodes: Vec<u64>,
+    /// The time just before they were asked.
+    pub began: SystemTime,
 }
 
 /// Only a round that is made while all programs are stopped leaves the copy exact.

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use agora_runner::{
     Command, CopyDestination, CopySource, Programs, Root, Roots, Round, Runner, User,
@@ -78,6 +78,7 @@ impl<'a> Copy<'a> {
     async fn round(&mut self, programs: Programs) -> io::Result<usize> {
         let round = Round {
             programs,
+            began: SystemTime::now(),
             mapped_inodes: self.from.runner.mapped_inodes().await?,
         };
         let chunks: Vec<_> = self.source.round(&round).await?.try_collect().await?;
@@ -213,6 +214,15 @@ async fn a_copy_that_is_given_up_leaves_the_destination_as_it_was() {
 
     Copy::begin(&from, &to).await.finish().await;
     assert_eq!(to.shell("cat file; ls -A").await, "new\nfile\n");
+}
+
+#[tokio::test]
+async fn what_a_killed_copy_left_is_removed_before_the_room_is_measured() {
+    let to = Home::new();
+    to.shell("mkdir .agora-incoming; echo half >.agora-incoming/file")
+        .await;
+    to.runner.room(Root::Home).await.unwrap();
+    assert_eq!(to.shell("ls -A").await, "");
 }
 
 #[tokio::test]

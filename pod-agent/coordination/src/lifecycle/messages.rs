@@ -54,7 +54,7 @@ pub enum Request {
     Programs(Need),
     /// Gives the programs ahead of everyone who waits, and interrupts a copy's pause to do so.
     Takeover,
-    /// Gives the programs once nobody is using them, and keeps everyone but a takeover out.
+    /// Gives the programs once nobody is using them, and keeps everyone else out.
     Restore,
     /// Holds the programs still, so that their files can be copied as they are at one moment.
     /// The workspace's status does not show it.

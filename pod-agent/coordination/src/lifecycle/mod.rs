@@ -11,8 +11,8 @@
 //! - A call is either refused before it does anything, or admitted and waited for by a drain. That
 //!   lets the gateway replay a refused call, and so run each call exactly once across a suspend.
 //! - Programs never stay frozen unless someone asked for that. A freeze that fails is undone.
-//! - A takeover waits for at most the effects that make the programs run. It never waits for a
-//!   call, a copy or a restore.
+//! - A takeover waits only for work on the programs that has begun, such as a start or a restore.
+//!   It never waits for a call, a copy, or anything else that is waiting.
 
 mod messages;
 mod programs;

@@ -169,7 +169,9 @@ impl<P: Clone> Lifecycle<P> {
     }
 
     fn serve_takeovers(&mut self) {
-        if self.waiting.takeovers.is_empty() || self.programs.is_changing() {
+        // A restore cannot stop halfway, and would replace the tabs and logins under the person.
+        let is_restoring = matches!(self.held.reservation, Some(Reservation::Restore(_)));
+        if self.waiting.takeovers.is_empty() || self.programs.is_changing() || is_restoring {
             return;
         }
         self.interrupt_pause();

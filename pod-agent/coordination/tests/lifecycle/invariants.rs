@@ -104,8 +104,8 @@ fn happen(world: &mut World, happening: Happening) {
     }
 }
 
-/// A person's call is admitted, counts as use and takes control, though no time passes and nobody
-/// lets go of anything.
+/// A person's call is admitted, counts as use and takes control, though no time passes. Nobody lets
+/// go of anything, except that one restore which has begun may finish.
 fn check_takeover_is_not_locked_out(mut world: World) {
     if world.lifecycle.summary().admission != Admission::Open {
         return;
@@ -116,10 +116,21 @@ fn check_takeover_is_not_locked_out(mut world: World) {
         Request::Takeover,
     ] {
         let id = world.request(request);
+        if request == Request::Takeover {
+            finish_restore(&mut world);
+        }
         world.settle();
         assert_eq!(world.fate(id), Fate::Granted, "{request:?}");
     }
     assert_eq!(world.processes, Processes::Running);
+}
+
+fn finish_restore(world: &mut World) {
+    for id in open_requests(world) {
+        if world.requests.get(&id) == Some(&(Request::Restore, Fate::Granted)) {
+            return world.end(id);
+        }
+    }
 }
 
 /// Once everyone has let go, programs are stopped only if the workspace says that it is frozen, and

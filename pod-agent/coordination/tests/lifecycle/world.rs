@@ -260,12 +260,7 @@ impl World {
 
     fn begin(&mut self, work: Work<Handle>) {
         assert!(self.work.is_none(), "{work:?} began during {:?}", self.work);
-        let users = self.holders(|request| {
-            matches!(
-                request,
-                Request::Programs(_) | Request::Takeover | Request::Restore
-            )
-        });
+        let users = self.holders(has_programs);
         match work {
             Work::Start => assert_eq!(self.processes, Processes::None),
             Work::ReleaseSeats(_) => assert_eq!((self.processes, users), (Processes::Running, 0)),
@@ -336,9 +331,9 @@ impl World {
                 let calls = self.holders(|request| matches!(request, Request::Admit(_)));
                 assert!(calls == 0 || self.is_out_of_patience(), "calls still run");
             }
-            Request::Restore => {
-                let others = |request| matches!(request, Request::Programs(_) | Request::Restore);
-                assert_eq!(self.holders(others), 0, "a restore is not alone");
+            Request::Restore => assert_eq!(self.holders(has_programs), 0, "it is not alone"),
+            Request::Programs(_) | Request::Takeover => {
+                assert_eq!(self.holders(|request| request == Request::Restore), 0);
             }
             _ => {}
         }
@@ -352,4 +347,11 @@ impl World {
             && calls > 0
             && !self.is_out_of_patience()
     }
+}
+
+fn has_programs(request: Request) -> bool {
+    matches!(
+        request,
+        Request::Programs(_) | Request::Takeover | Request::Restore
+    )
 }

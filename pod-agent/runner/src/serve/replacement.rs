@@ -22,11 +22,8 @@ pub struct Replacement<'a> {
 
 impl<'a> Replacement<'a> {
     pub fn begin(root: &'a Path) -> io::Result<Self> {
-        let lock = File::open(root)?;
-        // Some network volumes cannot lock a folder. There, a retry that comes too soon fails.
-        let _ = lock.lock();
+        let lock = clear_up(root)?;
         let replacement = Self { root, lock };
-        remove_unlocking(&replacement.folder())?;
         fs::create_dir(replacement.folder())?;
         Ok(replacement)
     }
@@ -47,6 +44,16 @@ impl Drop for Replacement<'_> {
         // Whatever is left is removed by the next replacement.
         let _ = remove_unlocking(&self.folder());
     }
+}
+
+/// Waits for any replacement that is under way, and removes what one that was killed has left.
+/// Returns the root, locked.
+pub fn clear_up(root: &Path) -> io::Result<File> {
+    let lock = File::open(root)?;
+    // Some network volumes cannot lock a folder. There, a retry that comes too soon fails.
+    let _ = lock.lock();
+    remove_unlocking(&root.join(INCOMING))?;
+    Ok(lock)
 }
 
 /// Finishes a replacement that was committed, if there is one.

@@ -122,18 +122,26 @@ impl Checkpoints {
     }
 
     pub async fn restore(&self, actor: &Actor, request: Restore) -> Result<Checkpoint> {
-        let locks = self.control.locks();
-        let locked: Vec<_> = locks.iter().map(|lock| lock.surface).collect();
-        self.control.check_input(actor, &locked)?;
+        self.check_may_restore(actor)?;
         let this = self.clone();
+        let actor = actor.clone();
         uninterrupted(async move {
             let _turn = this.turn().await?;
             let checkpoint = this.find(request.checkpoint.as_deref())?;
             let programs = this.lifecycle.programs_for_restore().await?;
+            // Someone may have taken control during those waits.
+            this.check_may_restore(&actor)?;
             this.go_back_to(&checkpoint, &programs).await?;
             Ok(without_secrets(checkpoint))
         })
         .await
+    }
+
+    /// A restore replaces every tab, so anyone else's lock forbids it.
+    fn check_may_restore(&self, actor: &Actor) -> Result<()> {
+        let locks = self.control.locks();
+        let locked: Vec<_> = locks.iter().map(|lock| lock.surface).collect();
+        self.control.check_input(actor, &locked)
     }
 
     async fn go_back_to(&self, checkpoint: &Checkpoint, programs: &Programs) -> Result<()> {

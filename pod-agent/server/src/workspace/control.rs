@@ -53,6 +53,12 @@ impl Control {
         *self.last_input.lock()
     }
 
+    pub(super) fn is_held_by_a_person(&self) -> bool {
+        let state = self.ledger.read();
+        let takeover = state.team.control(Timestamp::now());
+        takeover.is_some_and(|lock| lock.holder.cursor().is_none())
+    }
+
     /// What waits for a person, longest first.
     pub(super) fn needs_you(&self) -> Vec<Attention> {
         let mut queue = self.ledger.read().team.needing_humans();

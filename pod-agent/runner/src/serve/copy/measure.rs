@@ -9,6 +9,7 @@ use std::time::Instant;
 use super::Pulse;
 use crate::protocol::Room;
 use crate::serve::listing::Selection;
+use crate::serve::replacement;
 
 const BLOCK_BYTES: u64 = 4096;
 
@@ -35,7 +36,9 @@ pub fn size(files: &Selection, mut heartbeat: impl FnMut() -> io::Result<()>) ->
     Ok(total)
 }
 
+/// What an earlier attempt at the copy has left does not count against the next.
 pub fn room(root: &Path) -> io::Result<Room> {
+    replacement::clear_up(root)?;
     let volume = nix::sys::statvfs::statvfs(root)?;
     Ok(Room {
         device: root.metadata()?.dev(),

@@ -61,8 +61,8 @@ impl Version {
         }
     }
 
-    /// Whether the last change was so long ago that the next one is sure to get another time.
-    fn is_settled(self) -> bool {
+    /// Whether the last change was so long before `time` that a later one is sure to get another time.
+    fn had_settled_by(self, time: SystemTime) -> bool {
         let (seconds, nanoseconds) = self.changed;
         let step = if nanoseconds == 0 {
             COARSE_STEP
@@ -70,7 +70,7 @@ impl Version {
             FINE_STEP
         };
         let changed = Duration::new(seconds.max(0) as u64, nanoseconds as u32);
-        SystemTime::UNIX_EPOCH + changed + step < SystemTime::now()
+        SystemTime::UNIX_EPOCH + changed + step < time
     }
 }
 
@@ -87,6 +87,7 @@ impl<'a> Sender<'a> {
         let mut walk = Walk {
             files: self.files,
             programs: round.programs,
+            began: round.began,
             mapped: round.mapped_inodes.into_iter().collect(),
             originals: HashMap::new(),
             files_sent: &mut self.files_sent,
@@ -101,6 +102,8 @@ impl<'a> Sender<'a> {
 struct Walk<'a> {
     files: &'a Selection<'a>,
     programs: Programs,
+    /// A file that has changed since may have been mapped since, so the next round sends it again.
+    began: SystemTime,
     /// A write through a shared memory map need not move a file's times, so these always count as changed.
     mapped: HashSet<u64>,
     /// For each file with several names, by device and inode, the first name that this round met.
@@ -190,7 +193,7 @@ impl Walk<'_> {
         &mut self,
         name: &Path,
         found: &Metadata,
-        before: Option<Sent>,
+        mut before: Option<Sent>,
     ) -> io::Result<Option<Sent>> {
         let identity = (found.dev(), found.ino());
         if let Some((original, file)) = self.originals.get(&identity).cloned() {
@@ -209,8 +212,13 @@ impl Walk<'_> {
             Some(Sent::File(sent)) if !is_mapped && sent.version == Some(Version::of(found)) => {
                 sent
             }
-            // It would only have to be sent again.
-            _ if is_mapped && self.programs == Programs::Running => return Ok(before),
+            // Sending it now would be in vain, but a later round must do so even if it is no longer mapped.
+            _ if is_mapped && self.programs == Programs::Running => {
+                if let Some(Sent::File(sent)) = &mut before {
+                    sent.version = None;
+                }
+                return Ok(before);
+            }
             _ => {
                 let files = self.files;
                 let Some((opened, unlocked)) = self.open(name, || files.open(name))? else {
@@ -233,7 +241,8 @@ impl Walk<'_> {
 
     fn send_file(&mut self, name: &Path, file: File, found: &Metadata) -> io::Result<SentFile> {
         let version = Version::of(found);
-        let can_trust_version = version.is_settled() && !self.mapped.contains(&found.ino());
+        let can_trust_version =
+            version.had_settled_by(self.began) && !self.mapped.contains(&found.ino());
         self.send(&Change::File {
             name: name.into(),
             attributes: Attributes::of(found)?,

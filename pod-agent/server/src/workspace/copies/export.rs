@@ -2,7 +2,7 @@
 
 use std::io;
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use agora_api::link::{Contents, Export};
 use agora_api::{Code, Error, Result, Tab};
@@ -10,6 +10,7 @@ use agora_runner::{CopySource, MAPPED_INODES, Programs, Root, Round};
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt, stream};
 use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
 
 use super::format::{self, Version};
 use super::{Copies, Heading, Manifest, roots};
@@ -21,6 +22,11 @@ const READER_PATIENCE: Duration = Duration::from_secs(30);
 const SMALL_ROUND_BYTES: usize = 8 << 20;
 /// How many times a takeover may interrupt the pause before the copy gives up.
 const PAUSES: usize = 5;
+/// The longest that the desktop stands still under a person who has taken control.
+const PAUSE_UNDER_A_PERSON: Duration = Duration::from_secs(2);
+/// The importer gives up on a stream that is silent for 30 s.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+const CONTROL_POLL: Duration = Duration::from_millis(250);
 
 /// One export that is under way.
 struct Exporter {
@@ -90,20 +96,27 @@ impl Exporter {
         let last_input = self.copies.control.last_input();
         self.out.send(Version::Export.magic()).await?;
         self.round(Programs::Running).await?;
-        self.copies.let_browser_save(last_input).await?;
+        let saved = self.copies.let_browser_save(last_input);
+        self.out.while_waiting(saved).await??;
         for _ in 0..PAUSES {
             self.catch_up().await?;
-            let paused = Instant::now();
-            if let Some(manifest) = self.last_round().await? {
+            if let Some((manifest, frozen)) = self.last_round().await? {
                 tracing::info!(
                     took_ms = began.elapsed().as_millis() as u64,
-                    frozen_ms = paused.elapsed().as_millis() as u64,
+                    frozen_ms = frozen.as_millis() as u64,
                     "exported a copy"
                 );
                 return self.out.heading(&Heading::End(manifest)).await;
             }
+            // Another pause would only get in the same person's way again.
+            let control_returned = async {
+                while self.copies.control.is_held_by_a_person() {
+                    sleep(CONTROL_POLL).await;
+                }
+            };
+            self.out.while_waiting(control_returned).await?;
         }
-        let message = format!("a takeover of the source interrupted the copy {PAUSES} times");
+        let message = format!("takeovers of the source interrupted the copy {PAUSES} times");
         Err(Error::new(Code::Conflict, message))
     }
 
@@ -120,16 +133,38 @@ impl Exporter {
         }
     }
 
-    /// Gives `None` if the pause was interrupted, so that programs may have written meanwhile.
-    async fn last_round(&mut self) -> Result<Option<Manifest>> {
-        let pause = self.copies.lifecycle.pause().await?;
+    /// Gives the manifest and how long the pause was, or `None` if the pause ended before the round
+    /// did, so that programs may have written meanwhile.
+    async fn last_round(&mut self) -> Result<Option<(Manifest, Duration)>> {
+        let pause = self.copies.lifecycle.pause();
+        let pause = self.out.while_waiting(pause).await??;
+        let paused = Instant::now();
         let manifest = self.copies.manifest(self.contents);
-        self.round(Programs::Stopped).await?;
-        Ok((!pause.is_interrupted()).then_some(manifest))
+        let control = self.copies.control.clone();
+        let in_a_persons_way = async {
+            sleep(PAUSE_UNDER_A_PERSON).await;
+            if !control.is_held_by_a_person() {
+                std::future::pending::<()>().await;
+            }
+        };
+        let mut round = pin!(self.round(Programs::Stopped));
+        tokio::select! {
+            sent = &mut round => {
+                sent?;
+                Ok((!pause.is_interrupted()).then(|| (manifest, paused.elapsed())))
+            }
+            () = in_a_persons_way => {
+                drop(pause);
+                // A round cannot be left halfway, and what it sends still brings the copy nearer.
+                round.await?;
+                Ok(None)
+            }
+        }
     }
 
     /// Sends what has changed in each root, and returns how many bytes that was.
     async fn round(&mut self, programs: Programs) -> Result<usize> {
+        let began = SystemTime::now();
         let mut mapped_inodes = Vec::new();
         for runner in self.copies.agents.connected_runners() {
             mapped_inodes.extend(runner.mapped_inodes().await.map_err(unreadable)?);
@@ -138,6 +173,7 @@ impl Exporter {
         let round = Round {
             programs,
             mapped_inodes,
+            began,
         };
         let mut sent = 0;
         for (root, source) in &mut self.sources {
@@ -150,6 +186,17 @@ impl Exporter {
 }
 
 impl Output {
+    /// Keeps the stream alive until `wait` is over.
+    async fn while_waiting<T>(&self, wait: impl Future<Output = T>) -> Result<T> {
+        let mut wait = pin!(wait);
+        loop {
+            match timeout(HEARTBEAT, &mut wait).await {
+                Ok(outcome) => return Ok(outcome),
+                Err(_) => self.heading(&Heading::Heartbeat).await?,
+            }
+        }
+    }
+
     async fn heading(&self, heading: &Heading) -> Result<()> {
         let json = serde_json::to_vec(heading).expect("a heading is plain data");
         self.section(stream::iter([Ok(json.into())])).await?;

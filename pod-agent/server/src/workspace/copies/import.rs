@@ -82,6 +82,7 @@ impl Copies {
         let manifest = loop {
             let root = match serde_json::from_slice(&reader.small_section().await?)? {
                 Heading::Round(root) => root,
+                Heading::Heartbeat => continue,
                 Heading::End(manifest) => break manifest,
             };
             let index = match destinations.iter().position(|(begun, _)| *begun == root) {

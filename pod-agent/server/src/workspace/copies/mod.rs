@@ -59,6 +59,8 @@ struct Manifest {
 enum Heading {
     /// The next section has one round of changes to this root.
     Round(Root),
+    /// The source is waiting for something, and has not gone.
+    Heartbeat,
     End(Manifest),
 }
 
