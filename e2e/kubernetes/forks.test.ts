@@ -31,7 +31,7 @@ describe("a fork", { concurrency: 2 }, () => {
     await fork.condition(/^Forked=True Copied/);
     const facts = "echo $(stat -c %h large) $(stat -c %a closed modules) $(stat -c %s sparse) end";
     for (const desk of [source, fork]) {
-      assert.match(await desk.shell(facts), /^10 0 555 4294967296 end$/m);
+      assert.match(await desk.shell(facts), /^10 2000 2555 4294967296 end$/m);
     }
     assert.ok(Number(/(\d+)\t/.exec(await fork.shell("du -sm . 2> /dev/null; true"))![1]) < 30);
     assert.match(await fork.shell("chmod -R u+rwx closed; cat closed/file"), /secret/);
@@ -60,6 +60,6 @@ describe("a fork", { concurrency: 2 }, () => {
     await fork.change({ storage: { size: "256Mi" } });
     await fork.condition(/^Forked=True Copied/);
     const { items } = (await fork.api("GET", "/files")).body;
-    assert.ok(items.some((file: any) => file.path === "large"));
+    assert.ok(items.some((file: any) => file.id === "large" && file.bytes === 120 << 20));
   });
 });

@@ -66,7 +66,7 @@ struct Attributes {
 impl Attributes {
     fn of(found: &Metadata) -> io::Result<Self> {
         Ok(Self {
-            mode: found.permissions().mode() & 0o777,
+            mode: found.permissions().mode() & 0o7777,
             modified: found.modified()?.max(SystemTime::UNIX_EPOCH),
         })
     }

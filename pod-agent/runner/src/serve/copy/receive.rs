@@ -132,7 +132,7 @@ fn write_pieces(file: &File, data: &mut impl BufRead) -> io::Result<u64> {
 
 fn set_attributes(file: &File, attributes: Attributes) -> io::Result<()> {
     file.set_modified(attributes.modified)?;
-    file.set_permissions(Permissions::from_mode(attributes.mode & 0o777))
+    file.set_permissions(Permissions::from_mode(attributes.mode & 0o7777))
 }
 
 fn read_array<const N: usize>(data: &mut impl BufRead) -> io::Result<[u8; N]> {
