@@ -227,6 +227,7 @@ fn profile_holder(controller: &Controller, profile: &Key) -> Option<Source> {
         _ => Some(Source {
             workspace,
             state: SourceState::Stopping,
+            controlled_by: None,
         }),
     }
 }
@@ -279,5 +280,9 @@ fn source(controller: &Controller, workspace: &Workspace) -> Source {
     Source {
         workspace: key,
         state,
+        controlled_by: workspace
+            .status
+            .as_ref()
+            .and_then(|status| status.controlled_by.clone()),
     }
 }

@@ -52,7 +52,7 @@ impl Home {
     async fn inventory(&self) -> String {
         self.shell(
             r"find . -mindepth 1 ! -type l -printf '%p %y %m %T@ %n\n' -exec chmod u+rwx {} \; | sort
-              find . -type l -printf '%p -> %l\n' | sort
+              find . -type l -printf '%p -> %l %T@\n' | sort
               find . -type f -exec cksum {} + | sort",
         )
         .await

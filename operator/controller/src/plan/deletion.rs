@@ -40,7 +40,7 @@ pub fn awaited_forks(observed: &Observed) -> Option<Wait> {
     }
     let names = &observed.pending_forks[..observed.pending_forks.len().min(MOST_FORKS_NAMED)];
     let message = format!(
-        "it will be deleted once its forks have their copies, and waits for {}; deleting a fork ends the wait for it",
+        "it will be deleted once its forks have their copies, and waits for {}; if a fork cannot start, put it right or delete it",
         names.join(", ")
     );
     Some(Wait::blocking(FORK_PENDING, message).recheck(FORK_POLL))

@@ -95,6 +95,8 @@ pub enum Refusal {
 pub struct Source {
     pub workspace: Key,
     pub state: SourceState,
+    /// Who has taken control of it.
+    pub controlled_by: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

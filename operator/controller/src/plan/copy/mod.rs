@@ -137,7 +137,7 @@ pub fn next(observed: &Observed, pod: &Pod) -> Option<Next> {
         return Some(Next::Wait(Wait::passing(COPYING, message)));
     }
     if observed.link.copy == CopyState::Running || has_arrived(observed) {
-        return Some(Next::Wait(under_way()));
+        return Some(Next::Wait(under_way(observed)));
     }
     if has_outgrown_claim(observed) {
         return Some(Next::ReplacePod("the fork needs a larger volume"));
@@ -178,7 +178,7 @@ fn next_from(observed: &Observed, source: &Source, contents: Contents) -> Next {
                     number: progress.failures + 1,
                 },
             };
-            Next::Begin(under_way(), step)
+            Next::Begin(under_way(observed), step)
         }
         SourceState::Broken(problem) => {
             let message = format!("the workspace {name} cannot be copied: {problem}");
@@ -191,8 +191,19 @@ fn next_from(observed: &Observed, source: &Source, contents: Contents) -> Next {
     }
 }
 
-fn under_way() -> Wait {
-    Wait::passing(COPYING, "the copy is under way")
+/// The source may be waiting for a takeover to end, and nothing queues this workspace when one begins.
+fn under_way(observed: &Observed) -> Wait {
+    let mut message = "the copy is under way".to_owned();
+    if let Some(source) = observed
+        .fork_source
+        .as_ref()
+        .or(observed.profile_holder.as_ref())
+        && let Some(holder) = &source.controlled_by
+    {
+        let name = &source.workspace.name;
+        message += &format!(", and may have to wait until {holder} gives control of {name} back");
+    }
+    Wait::passing(COPYING, message).recheck(SLOW_POLL)
 }
 
 /// A pod that awaits an import takes calls only after it. The volume remembers a fork's for good.

@@ -24,7 +24,11 @@ fn source(state: SourceState) -> Option<Source> {
         namespace: "team".into(),
         name: "other".into(),
     };
-    Some(Source { workspace, state })
+    Some(Source {
+        workspace,
+        state,
+        controlled_by: None,
+    })
 }
 
 impl World {
@@ -99,6 +103,16 @@ fn a_failing_copy_backs_off_and_then_stops_with_its_cause() {
     world.change_spec();
     world.finish();
     assert_eq!(world.phase(), Phase::Active);
+}
+
+#[test]
+fn a_copy_says_whose_takeover_it_may_be_waiting_for() {
+    let mut world = World::fork(Some(Error::invalid("broken")));
+    world.change_spec();
+    world.observed.fork_source.as_mut().unwrap().controlled_by = Some("ana".into());
+    world.settle();
+    let running = world.condition(RUNNING);
+    assert!(running.ends_with("until ana gives control of other back"));
 }
 
 #[test]

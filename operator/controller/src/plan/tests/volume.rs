@@ -89,6 +89,7 @@ fn a_workspace_that_may_not_take_data_does_not_purge_it() {
             name: "other".into(),
         };
         world.observed.fork_source = Some(Source {
+            controlled_by: None,
             workspace,
             state: SourceState::Empty,
         });
@@ -109,6 +110,7 @@ fn a_fork_takes_its_own_volume_up_again_after_a_restore_and_no_other() {
             name: "other".into(),
         };
         world.observed.fork_source = Some(Source {
+            controlled_by: None,
             workspace,
             state: SourceState::Exporting,
         });

@@ -49,6 +49,7 @@ enum Change {
     Symlink {
         name: OsString,
         target: OsString,
+        modified: SystemTime,
     },
     HardLink {
         name: OsString,

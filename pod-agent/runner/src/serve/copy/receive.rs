@@ -6,6 +6,11 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, BufRead};
 use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
 
 use super::{Attributes, Change};
 use crate::protocol::FRAME_BYTES;
@@ -69,7 +74,11 @@ impl<'a> Receiver<'a> {
                 }
                 set_attributes(&file, attributes)?;
             }
-            Change::Symlink { name, target } => symlink(target, self.path(&name)?)?,
+            Change::Symlink {
+                name,
+                target,
+                modified,
+            } => make_symlink(&self.path(&name)?, target, modified)?,
             Change::HardLink { name, original } => {
                 fs::hard_link(self.path(&original)?, self.path(&name)?)?;
             }
@@ -130,6 +139,14 @@ fn write_pieces(file: &File, data: &mut impl BufRead) -> io::Result<u64> {
     }
 }
 
+fn make_symlink(path: &Path, target: OsString, modified: SystemTime) -> io::Result<()> {
+    symlink(target, path)?;
+    let since_epoch = modified.duration_since(SystemTime::UNIX_EPOCH);
+    let time = TimeSpec::from(since_epoch.unwrap_or_default());
+    let of_the_link = UtimensatFlags::NoFollowSymlink;
+    Ok(utimensat(AT_FDCWD, path, &time, &time, of_the_link)?)
+}
+
 fn set_attributes(file: &File, attributes: Attributes) -> io::Result<()> {
     file.set_modified(attributes.modified)?;
     file.set_permissions(Permissions::from_mode(attributes.mode & 0o7777))
@@ -167,6 +184,7 @@ mod tests {
         apply(Change::Symlink {
             name: name(),
             target,
+            modified: attributes.modified,
         })
         .unwrap();
 

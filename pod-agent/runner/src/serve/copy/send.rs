@@ -33,7 +33,7 @@ type Entries = HashMap<OsString, Sent>;
 enum Sent {
     Folder(Attributes, Entries),
     File(SentFile),
-    Symlink(PathBuf),
+    Symlink(OsString, SystemTime),
 }
 
 #[derive(Clone, Copy)]
@@ -135,7 +135,7 @@ impl Walk<'_> {
             let after = if found.is_dir() {
                 Some(self.subfolder(&name, &found, before)?)
             } else if found.is_symlink() {
-                self.symlink(&name, before)?
+                self.symlink(&name, &found, before)?
             } else {
                 self.file(&name, &found, before)?
             };
@@ -168,25 +168,34 @@ impl Walk<'_> {
         Ok(Sent::Folder(attributes, entries))
     }
 
-    fn symlink(&mut self, name: &Path, before: Option<Sent>) -> io::Result<Option<Sent>> {
+    fn symlink(
+        &mut self,
+        name: &Path,
+        found: &Metadata,
+        before: Option<Sent>,
+    ) -> io::Result<Option<Sent>> {
         let target = match fs::read_link(self.files.path(name)) {
-            Ok(target) => target,
+            Ok(target) => target.into_os_string(),
             // Something else has taken its place since it was listed.
             Err(error) if has_vanished(&error) || error.kind() == io::ErrorKind::InvalidInput => {
                 return Ok(before);
             }
             Err(error) => return Err(unreadable(name, &error)),
         };
-        let is_current =
-            matches!(&before, Some(Sent::Symlink(sent)) if sent.as_os_str() == target.as_os_str());
+        let modified = Attributes::of(found)?.modified;
+        let is_current = matches!(
+            &before,
+            Some(Sent::Symlink(sent, time)) if *sent == target && *time == modified
+        );
         if !is_current {
             self.clear(name, before)?;
             self.send(&Change::Symlink {
                 name: name.into(),
-                target: target.clone().into(),
+                target: target.clone(),
+                modified,
             })?;
         }
-        Ok(Some(Sent::Symlink(target)))
+        Ok(Some(Sent::Symlink(target, modified)))
     }
 
     fn file(
