@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use nix::fcntl::AT_FDCWD;
+use nix::fcntl::{AT_FDCWD, PosixFadviseAdvice, posix_fadvise};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
@@ -16,6 +16,9 @@ use super::{Attributes, Change};
 use crate::protocol::FRAME_BYTES;
 use crate::serve::files::remove_any;
 use crate::serve::replacement::Replacement;
+
+/// Smaller files are written sooner together than one by one.
+const EARLY_WRITE_BYTES: u64 = 1 << 20;
 
 pub struct Receiver<'a> {
     replacement: Replacement<'a>,
@@ -73,6 +76,10 @@ impl<'a> Receiver<'a> {
                     file.set_len(size)?;
                 }
                 set_attributes(&file, attributes)?;
+                if size >= EARLY_WRITE_BYTES {
+                    // This advice starts the disk on the file, so less is left for the commit to wait for.
+                    let _ = posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED);
+                }
             }
             Change::Symlink {
                 name,
