@@ -18,7 +18,7 @@ use tokio::time::timeout;
 pub use self::cancellations::Cancellations;
 use crate::caller::{own_cursor, owner};
 use crate::metrics;
-use crate::workspace::{self, Workspace};
+use crate::workspace::{self, HeldPrograms, Programs, Workspace};
 
 /// An authenticated caller in its workspace.
 #[derive(Clone)]
@@ -88,35 +88,40 @@ impl Session {
         self.check_standing(tool.effect, &call)?;
         let awake = timeout(timing::patience(held), self.wake_for(&call)).await;
         let waited = held.saturating_add(arrived.elapsed());
-        let _in_use = awake.map_err(|_| timing::too_late(waited))??;
+        let (_in_use, programs) = awake.map_err(|_| timing::too_late(waited))??;
         match call.fit(waited)? {
-            Some(limit) => timeout(limit, self.run(call))
+            Some(limit) => timeout(limit, self.run(call, programs.as_deref()))
                 .await
                 .map_err(|_| timing::cut_short(waited))?,
-            None => self.run(call).await,
+            None => self.run(call, programs.as_deref()).await,
         }
     }
 
-    /// The call counts as use of the workspace until what this returns is dropped.
-    async fn wake_for(&self, call: &Call) -> Result<workspace::Grant> {
+    /// Makes the call count as use of the workspace, and gets the programs if the call needs them.
+    async fn wake_for(&self, call: &Call) -> Result<(workspace::Grant, Option<HeldPrograms>)> {
         let lifecycle = &self.workspace.lifecycle;
-        let in_use = lifecycle.begin_use().await?;
-        if matches!(call, Call::Browser(_) | Call::Desktop(_)) {
-            lifecycle.programs().await?;
+        match call {
+            Call::Browser(_) | Call::Desktop(_) => {
+                // Asking for both at once takes one trip to the lifecycle's task, and not two.
+                let (in_use, programs) =
+                    tokio::try_join!(lifecycle.begin_use(), lifecycle.programs())?;
+                Ok((in_use, Some(programs)))
+            }
+            Call::Team(_) => Ok((lifecycle.begin_use().await?, None)),
         }
-        Ok(in_use)
     }
 
-    async fn run(&self, call: Call) -> Result<ToolOutput> {
+    async fn run(&self, call: Call, programs: Option<&Programs>) -> Result<ToolOutput> {
         if let Some(id) = self.actor.cursor() {
             self.workspace
                 .ledger
                 .apply(|state| state.team.begin(id, Timestamp::now()));
         }
-        // Boxed, or every waiting call would be as large as the largest tool.
+        let programs = || programs.expect("`wake_for` gets them for a browser or desktop call");
+        // These are boxed, or every waiting call would be as large as the largest tool.
         match call {
-            Call::Browser(call) => Box::pin(self.browser(call)).await,
-            Call::Desktop(call) => Box::pin(self.desktop(call)).await,
+            Call::Browser(call) => Box::pin(self.browser(call, programs())).await,
+            Call::Desktop(call) => Box::pin(self.desktop(call, programs())).await,
             Call::Team(call) => Box::pin(self.team(call)).await,
         }
     }
@@ -137,8 +142,7 @@ impl Session {
         }
     }
 
-    async fn browser(&self, call: BrowserCall) -> Result<ToolOutput> {
-        let programs = self.workspace.lifecycle.programs().await?;
+    async fn browser(&self, call: BrowserCall, programs: &Programs) -> Result<ToolOutput> {
         let owner = owner(&self.actor);
         let files = self.workspace.cursors.files_of(&self.actor)?;
         let outcome = if call.effect() == Effect::Input {
@@ -153,7 +157,7 @@ impl Session {
             };
             self.workspace
                 .control
-                .guard_input(&self.actor, &programs, tab.into_iter().collect(), input)
+                .guard_input(&self.actor, programs, tab.into_iter().collect(), input)
                 .await
         } else {
             programs.browser.call(&owner, call, files).await
@@ -162,8 +166,7 @@ impl Session {
         outcome
     }
 
-    async fn desktop(&self, call: DesktopCall) -> Result<ToolOutput> {
-        let programs = self.workspace.lifecycle.programs().await?;
+    async fn desktop(&self, call: DesktopCall, programs: &Programs) -> Result<ToolOutput> {
         let owner = owner(&self.actor);
         if call.effect() != Effect::Input {
             return programs.desktop.call(&owner, call).await;
@@ -186,7 +189,7 @@ impl Session {
         };
         self.workspace
             .control
-            .guard_input(&self.actor, &programs, surfaces, input)
+            .guard_input(&self.actor, programs, surfaces, input)
             .await
     }
 

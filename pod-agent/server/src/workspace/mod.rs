@@ -37,7 +37,7 @@ use self::declaration::Declaration;
 pub use self::declaration::LatestDeclared;
 use self::events::Events;
 use self::lifecycle::Effects;
-pub use self::lifecycle::{Grant, Lifecycle, NotAdmitted};
+pub use self::lifecycle::{Grant, HeldPrograms, Lifecycle, NotAdmitted};
 pub use self::programs::Programs;
 use self::programs::Starter;
 use self::screen::Screen;

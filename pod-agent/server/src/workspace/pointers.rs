@@ -1,6 +1,7 @@
 //! The labelled pointers that the live view draws over the screen.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use agora_api::{LabelledPointer, Pointer};
 use tokio::sync::watch;
@@ -11,7 +12,7 @@ use crate::state::{Ledger, State};
 /// Shows each cursor once: where it last pointed, whether by its seat or in a tab.
 pub(super) async fn follow(
     ledger: Ledger,
-    programs: Programs,
+    programs: Arc<Programs>,
     out: watch::Sender<Vec<LabelledPointer>>,
 ) {
     let mut seats = programs.desktop.pointers();

@@ -24,8 +24,6 @@ const STORAGE_DELAY: Duration = Duration::from_millis(1500);
 /// A page that changes its title all the time must not keep the disk busy.
 const RECORDING_GAP: Duration = Duration::from_millis(100);
 
-/// A cheap handle, since every call gets one.
-#[derive(Clone)]
 pub struct Programs {
     pub desktop: Desktop,
     pub browser: Browser,
@@ -35,7 +33,7 @@ pub struct Programs {
     /// Ends the recording of tabs and apps, so that shutting them down does not erase them.
     recording: CancellationToken,
     /// The tab ids and refs that the disk is known to cover.
-    reserved: Arc<Mutex<Numbering>>,
+    reserved: Mutex<Numbering>,
 }
 
 /// Starts and stops the programs. The lifecycle decides when.
@@ -73,7 +71,7 @@ impl Starter {
         });
     }
 
-    pub(super) async fn start(&self) -> Result<Programs> {
+    pub(super) async fn start(&self) -> Result<Arc<Programs>> {
         let Self { ledger, setup, .. } = self;
         let (notices, inbox) = mpsc::channel(NOTICE_QUEUE);
         tokio::spawn(log_notices(ledger.clone(), inbox));
@@ -101,15 +99,15 @@ impl Starter {
         let (labels, labelled) = watch::channel(Vec::new());
         let streams = Streams::new(desktop.clone(), labelled, tab_pictures(browser.clone()));
         control::hand_over_to_people(&streams, browser.clone());
-        let programs = Programs {
+        let programs = Arc::new(Programs {
             stream_routes: streams.router(),
             desktop,
             browser,
             streams,
             ledger: ledger.clone(),
             recording: CancellationToken::new(),
-            reserved: Arc::default(),
-        };
+            reserved: Mutex::default(),
+        });
         programs.follow(record(programs.clone(), self.viewers.clone()));
         programs.follow(pointers::follow(ledger.clone(), programs.clone(), labels));
         programs.follow(reopen(programs.browser.clone()));
@@ -271,7 +269,7 @@ async fn log_notices(ledger: Ledger, mut inbox: mpsc::Receiver<Notice>) {
 
 /// Saves tabs and apps as they change, so that a pod that is killed without warning loses neither.
 /// It also passes on the number of viewers.
-async fn record(programs: Programs, viewer_count: watch::Sender<usize>) {
+async fn record(programs: Arc<Programs>, viewer_count: watch::Sender<usize>) {
     let ledger = &programs.ledger;
     let mut tabs = programs.browser.tabs();
     let mut apps = programs.desktop.restorable_apps();

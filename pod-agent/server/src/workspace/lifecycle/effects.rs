@@ -77,7 +77,7 @@ impl Effects {
         }
     }
 
-    pub(super) fn begin(self: &Arc<Self>, work: Work<Programs>) {
+    pub(super) fn begin(self: &Arc<Self>, work: Work<Arc<Programs>>) {
         let this = self.clone();
         tokio::spawn(async move {
             let lifecycle = this.lifecycle.clone();
@@ -86,7 +86,7 @@ impl Effects {
     }
 
     /// Each piece of work has a task of its own, so that even a panic in it is reported as its outcome.
-    async fn perform(self: Arc<Self>, work: Work<Programs>) -> Event<Programs> {
+    async fn perform(self: Arc<Self>, work: Work<Arc<Programs>>) -> Event<Arc<Programs>> {
         match work {
             Work::Start => {
                 Event::Started(attempt("start", async move { self.starter.start().await }).await)

@@ -33,7 +33,7 @@ pub struct Lifecycle {
     inbox: mpsc::UnboundedSender<Message>,
     last_id: Arc<AtomicU64>,
     summary: watch::Receiver<Summary>,
-    programs: watch::Receiver<Option<Programs>>,
+    programs: watch::Receiver<Option<Arc<Programs>>>,
     ledger: Ledger,
 }
 
@@ -46,7 +46,7 @@ pub struct Grant {
 
 /// The programs, which are neither frozen on request nor stopped while this is held.
 pub struct HeldPrograms {
-    programs: Programs,
+    programs: Arc<Programs>,
     _grant: Grant,
 }
 
@@ -85,7 +85,7 @@ impl Lifecycle {
     }
 
     /// The programs if they have started, frozen or not. This wakes nothing and holds nothing.
-    pub fn started_programs(&self) -> Option<Programs> {
+    pub fn started_programs(&self) -> Option<Arc<Programs>> {
         self.programs.borrow().clone()
     }
 
@@ -185,7 +185,7 @@ impl Lifecycle {
         self.ledger.flush().await
     }
 
-    pub(super) fn tell(&self, event: Event<Programs>) {
+    pub(super) fn tell(&self, event: Event<Arc<Programs>>) {
         // The owner runs for as long as the process does.
         let _ = self.inbox.send(Message::Event(event));
     }
@@ -211,7 +211,7 @@ impl Lifecycle {
     }
 
     /// The grant exists from the start, so that a caller who hangs up withdraws its request.
-    async fn ask(&self, request: Request) -> (Grant, Answer<Programs>) {
+    async fn ask(&self, request: Request) -> (Grant, Answer<Arc<Programs>>) {
         let grant = Grant {
             id: RequestId(self.last_id.fetch_add(1, Ordering::Relaxed)),
             inbox: self.inbox.clone(),

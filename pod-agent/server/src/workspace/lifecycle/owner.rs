@@ -19,21 +19,21 @@ const TICK: Duration = Duration::from_millis(250);
 pub(super) enum Message {
     Request(RequestId, Request, Asker),
     Ended(RequestId),
-    Event(Event<Programs>),
+    Event(Event<Arc<Programs>>),
 }
 
 /// The ways to reach whoever made a request.
 pub(super) struct Asker {
-    pub(super) answer: Option<oneshot::Sender<Answer<Programs>>>,
+    pub(super) answer: Option<oneshot::Sender<Answer<Arc<Programs>>>>,
     pub(super) interrupted: Arc<AtomicBool>,
 }
 
 pub struct Owner {
-    rules: Rules<Programs>,
+    rules: Rules<Arc<Programs>>,
     inbox: mpsc::UnboundedReceiver<Message>,
     askers: HashMap<RequestId, Asker>,
     summary: watch::Sender<Summary>,
-    programs: watch::Sender<Option<Programs>>,
+    programs: watch::Sender<Option<Arc<Programs>>>,
 }
 
 impl Owner {
@@ -52,7 +52,7 @@ impl Owner {
         self.summary.subscribe()
     }
 
-    pub(super) fn programs(&self) -> watch::Receiver<Option<Programs>> {
+    pub(super) fn programs(&self) -> watch::Receiver<Option<Arc<Programs>>> {
         self.programs.subscribe()
     }
 
@@ -88,7 +88,7 @@ impl Owner {
         self.step(event, effects);
     }
 
-    fn step(&mut self, event: Event<Programs>, effects: &Arc<Effects>) {
+    fn step(&mut self, event: Event<Arc<Programs>>, effects: &Arc<Effects>) {
         let decided = self.rules.step(event, Instant::now());
         // A caller who gets an answer must find the state that it was given in.
         self.publish();
@@ -107,7 +107,7 @@ impl Owner {
         }
     }
 
-    fn answer(&mut self, id: RequestId, answer: Answer<Programs>) {
+    fn answer(&mut self, id: RequestId, answer: Answer<Arc<Programs>>) {
         if let Some(asker) = self.askers.get_mut(&id)
             && let Some(sender) = asker.answer.take()
         {
