@@ -171,7 +171,7 @@ async fn a_freeze_that_outlives_its_runner_stops_no_bystander() {
     let (control, _) = listener.accept().unwrap();
     let orphan = worker(&control);
     // Workers are forked in order, so once this one has answered, the first exists.
-    worker(&control)(r#"{"Freeze":false}"#);
+    worker(&control)(r#""Thaw""#);
     assert!(
         outer
             .output(shell(&format!("kill -9 {inner}")), LONG)
@@ -182,7 +182,7 @@ async fn a_freeze_that_outlives_its_runner_stops_no_bystander() {
     );
     eventually("the runner is reaped", || state(inner).is_none()).await;
 
-    orphan(r#"{"Freeze":true}"#);
+    orphan(r#""Freeze""#);
     assert!(matches!(state(bystander), Some('R' | 'S' | 'D')));
 }
 
