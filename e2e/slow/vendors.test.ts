@@ -75,9 +75,11 @@ for (const id of VENDORS) {
 
       plantSettings(pod.home);
       plantInstructions(pod.home, join(moduleHome(pod, "mine"), ".agora-token"));
-      model.script = [SHELL[id]("touch ran-unasked"), SHELL[id]("touch ran-unasked")];
+      // Each turn gets one call, since a program may make the next before it hears that its turn is cancelled.
+      model.script = [SHELL[id]("touch ran-unasked")];
       await transcript.turn("!touch ran-prompt");
       await pod.admin.must("POST", `W/agent/sessions/${session.id}/resume`);
+      model.script.push(SHELL[id]("touch ran-unasked"));
       await transcript.turn("/sweep");
 
       assert.deepEqual(programsRun(pod.home), []);
