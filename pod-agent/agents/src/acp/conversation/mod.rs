@@ -1,8 +1,11 @@
 //! The protocol with one process of the agent: the handshake, then one turn at a time.
 
+mod handshake;
+mod turn;
+
 use std::time::Duration;
 
-use agent_client_protocol::{schema::ProtocolVersion, v1::schema as acp};
+use agent_client_protocol::v1::schema as acp;
 use agora_api::agents::{AgentEventBody, SessionState};
 use agora_api::{Code, Error, Result};
 use futures::future::OptionFuture;
@@ -15,13 +18,10 @@ use tokio::time::Instant;
 use super::adapter::{Adapter, Message};
 use super::chunks::Chunks;
 use super::permissions::Permissions;
-use super::session::{Driver, Interruption, Order, TurnEnd, refusal};
+use super::session::{Driver, Interruption, Order, refusal};
 use crate::text::{Secrets, head};
-use crate::vendors::{Vendor, claude, codex};
+use crate::vendors::{Vendor, codex};
 
-const START: Duration = Duration::from_secs(90);
-/// How long a cancelled turn may go on before its process is ended.
-const CANCELLATION: Duration = Duration::from_secs(10);
 /// Lines that are not JSON-RPC are reported and skipped, up to this many.
 const GARBAGE_LINES: u32 = 20;
 const TITLE_BYTES: usize = 200;
@@ -130,16 +130,7 @@ impl Driver {
 
 impl Conversation<'_> {
     async fn run(&mut self) -> Outcome {
-        let acp = self.driver.module.spec.acp.as_ref();
-        let patience = acp
-            .and_then(|acp| acp.start_timeout?.duration())
-            .unwrap_or(START);
-        self.expect("open a session", patience);
-        let client = acp::Implementation::new("agora", env!("CARGO_PKG_VERSION"));
-        self.ask(
-            Step::Initialize,
-            &acp::InitializeRequest::new(ProtocolVersion::V1).client_info(client),
-        )?;
+        self.initialize()?;
         loop {
             let due = self.deadline.as_ref().map(|(due, _)| *due);
             tokio::select! {
@@ -170,38 +161,6 @@ impl Conversation<'_> {
             (Order::Answer(answer), _) => self.answer(&answer),
             (_, state) => Err(refusal(state)),
         }
-    }
-
-    fn prompt(&mut self, text: String) -> Result<()> {
-        let whole = match self.driver.preface.trim() {
-            "" => text.clone(),
-            preface => format!("{preface}\n\n{text}"),
-        };
-        self.ask(
-            Step::Prompt,
-            &acp::PromptRequest::new(self.session_id(), vec![whole.into()]),
-        )?;
-        self.driver.view.send_modify(|view| view.last_turn = None);
-        self.driver
-            .shared
-            .events
-            .push(AgentEventBody::UserMessage { text });
-        self.driver.enter(SessionState::Running, None);
-        Ok(())
-    }
-
-    pub fn cancel(&mut self) -> Result<()> {
-        if self.deadline.is_none() {
-            self.expect("end its cancelled turn", CANCELLATION);
-            self.adapter
-                .notify(&acp::CancelNotification::new(self.session_id()))?;
-        }
-        self.withdraw_requests()
-    }
-
-    /// Whether a turn is running that has not been cancelled.
-    pub fn is_working(&self) -> bool {
-        self.driver.state() == SessionState::Running && self.deadline.is_none()
     }
 
     async fn hear(&mut self, line: &str) -> Outcome {
@@ -353,146 +312,6 @@ impl Conversation<'_> {
         }
     }
 
-    async fn open(&mut self, agent: &acp::InitializeResponse) -> Result<()> {
-        if agent.protocol_version != ProtocolVersion::V1 {
-            return Err(Error::new(
-                Code::Refused,
-                format!(
-                    "the agent speaks ACP {}, and Agora 1",
-                    agent.protocol_version
-                ),
-            ));
-        }
-        self.vendor = agent
-            .agent_info
-            .as_ref()
-            .and_then(|info| Vendor::of_agent(&info.name))
-            .or(self.vendor);
-        self.check_folder().await?;
-        let (
-            Driver {
-                shared,
-                module,
-                identity,
-                folder,
-                resume,
-                ..
-            },
-            offers,
-        ) = (&*self.driver, &agent.agent_capabilities);
-        let authorization =
-            acp::HttpHeader::new("Authorization", format!("Bearer {}", identity.token));
-        let agora =
-            acp::McpServerHttp::new("agora", shared.context.mcp_url()).headers(vec![authorization]);
-        let servers: Vec<_> = offers
-            .mcp_capabilities
-            .http
-            .then_some(acp::McpServer::Http(agora))
-            .into_iter()
-            .collect();
-        let mut meta = claude::session_meta();
-        let mut cwd = folder.folder().to_owned();
-        match self.vendor {
-            Some(Vendor::Claude) => claude::add_instructions(&mut meta, &module.runner, &cwd).await,
-            Some(Vendor::Codex) => cwd = codex::distrust(module, &cwd).await?,
-            Some(Vendor::Cursor) | None => {}
-        }
-        match resume.clone() {
-            None => self.ask(
-                Step::Open,
-                &acp::NewSessionRequest::new(cwd)
-                    .mcp_servers(servers)
-                    .meta(meta),
-            ),
-            Some(id) if offers.load_session => {
-                self.repeating = shared.events.holds(&id);
-                self.ask(
-                    Step::Open,
-                    &acp::LoadSessionRequest::new(id, cwd)
-                        .mcp_servers(servers)
-                        .meta(meta),
-                )
-            }
-            Some(_) => Err(Error::new(
-                Code::Refused,
-                "this agent cannot resume a session; start a new one",
-            )),
-        }
-    }
-
-    async fn opened(&mut self, result: Option<&RawValue>) -> Result<()> {
-        let id = match self.driver.resume.clone() {
-            Some(id) => id,
-            None => decode::<acp::NewSessionResponse>(result)?
-                .session_id
-                .to_string(),
-        };
-        agora_api::limits::check_size("the agent's session id", &id, 512)?;
-        // One that was opened before a sign-in holds nothing.
-        let unused = self.driver.view.borrow().session.id.clone();
-        self.repeating = false;
-        self.driver.shared.events.belongs_to(&id);
-        self.driver.show(|session| session.id = Some(id.clone()));
-        self.driver.record(unused).await;
-        let chosen = self
-            .driver
-            .module
-            .spec
-            .acp
-            .as_ref()
-            .and_then(|acp| acp.mode.clone());
-        match chosen.or_else(|| Some(self.vendor?.asking_mode()?.into())) {
-            Some(mode) => self.ask(Step::SetMode, &acp::SetSessionModeRequest::new(id, mode))?,
-            None => self.become_ready(),
-        }
-        Ok(())
-    }
-
-    fn end_turn(&mut self, response: Result<acp::PromptResponse, String>) -> Result<()> {
-        self.withdraw_requests()?;
-        let (stop_reason, end) = match response {
-            Ok(acp::PromptResponse { stop_reason, .. }) => {
-                (self.driver.resume, self.driver.preface) =
-                    (Some(self.session_id()), String::new());
-                (
-                    serde_json::to_value(stop_reason).unwrap_or_default(),
-                    TurnEnd::Stopped(stop_reason),
-                )
-            }
-            Err(why) => {
-                let limited = is_rate_limit(&why);
-                let error = Error::new(
-                    if limited {
-                        Code::LimitReached
-                    } else {
-                        Code::Refused
-                    },
-                    format!("the turn failed: {why}"),
-                );
-                self.driver.shared.events.push(AgentEventBody::Error(error));
-                (
-                    "error".into(),
-                    if limited {
-                        TurnEnd::RateLimited(why)
-                    } else {
-                        TurnEnd::Failed(why)
-                    },
-                )
-            }
-        };
-        let end = std::mem::take(&mut self.permissions)
-            .unmatched()
-            .map_or(end, TurnEnd::Unmatched);
-        self.become_ready();
-        self.driver.shared.events.push(AgentEventBody::TurnEnded {
-            stop_reason: stop_reason.as_str().unwrap_or_default().into(),
-        });
-        self.driver
-            .view
-            .send_modify(|view| view.last_turn = Some(end));
-        Ok(())
-    }
-
     fn become_ready(&mut self) {
         self.deadline = None;
         self.driver.enter(SessionState::Ready, None);
@@ -544,12 +363,4 @@ fn explain(error: &acp::Error) -> String {
         1000,
     )
     .into()
-}
-
-/// ACP has no code for a rate limit, so agents say it in words.
-fn is_rate_limit(why: &str) -> bool {
-    let why = why.to_lowercase().replace(['_', '-', ' '], "");
-    ["ratelimit", "usagelimit", "toomanyrequests", "overloaded"]
-        .iter()
-        .any(|sign| why.contains(sign))
 }
