@@ -268,7 +268,7 @@ impl Walk<'_> {
     /// Gives `None` for what a later round will deal with.
     ///
     /// What its owner has locked waits until the programs are stopped. Then none of them sees its
-    /// permissions change, or has a change of its own undone.
+    /// permissions change, or has a change of its own undone, unless they are thawed mid-round.
     fn open<T>(
         &self,
         name: &Path,
