@@ -7,6 +7,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
+import { closingWhenIdle } from "../lib/idle.ts";
 
 export const TOKEN = "ghp_standInToken0123456789";
 export const LOGIN = "robot";
@@ -30,7 +31,9 @@ export class GitHub {
   /** GitHub may give fewer than were asked for. */
   pageSize = 100;
   readonly #folder = mkdtempSync(join(tmpdir(), "github-"));
-  readonly #server = createServer((request, response) => void this.#answer(request, response));
+  readonly #server = createServer(
+    closingWhenIdle((request, response) => void this.#answer(request, response)),
+  );
 
   static async start(host = "127.0.0.1"): Promise<GitHub> {
     const github = new GitHub();

@@ -2,10 +2,12 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, before, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Cookie, Page } from "playwright-core";
 import { ADMIN_TOKEN, eventually, GATEWAY_TLS_URL, Namespace } from "../lib/cluster.ts";
 import { FrontDoor } from "../lib/front-door.ts";
 import { gatewayLog, serviceAccount } from "../lib/gateway.ts";
+import { IDLE_MS } from "../lib/idle.ts";
 
 const groups = (count: number) => [...Array.from({ length: count }, () => randomUUID()), "on-call"];
 const ACCOUNTS = {
@@ -104,6 +106,15 @@ test("a person signs in, returns to the page that they wanted, and has their gro
     (await statuses()).every((status) => status === 401),
   );
   assert.ok(Date.now() / 1000 < copy[0]!.expires - 2, "the session ran out by itself");
+});
+
+test("a sign-in succeeds at the moment when the provider closes an idle connection", async () => {
+  // Of three sign-ins, two reach the same replica.
+  for (let turn = 0; turn < 3; turn++) {
+    if (turn > 0) await sleep(IDLE_MS);
+    await using page = await signIn("ana");
+    assert.equal((await call(page, "GET", "/v1/me")).status, 200);
+  }
 });
 
 test("a sign-in never returns to another site", async () => {

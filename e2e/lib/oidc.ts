@@ -11,6 +11,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import Provider from "oidc-provider";
 import { REPO, run } from "./cluster.ts";
+import { closingWhenIdle } from "./idle.ts";
 
 const NODE_IP = "10.250.0.1";
 
@@ -52,13 +53,13 @@ export async function startProvider(callback: string, accounts: Accounts): Promi
     accounts,
   );
   const protocol = provider.callback();
-  for (const server of [onHost, onNode]) {
-    server.on("request", (request: IncomingMessage, response: ServerResponse) => {
-      void (request.url?.startsWith("/interaction/")
-        ? interact(provider, request, response)
-        : protocol(request, response));
-    });
-  }
+  const answer = (request: IncomingMessage, response: ServerResponse) => {
+    void (request.url?.startsWith("/interaction/")
+      ? interact(provider, request, response)
+      : protocol(request, response));
+  };
+  onHost.on("request", answer);
+  onNode.on("request", closingWhenIdle(answer));
   const stop = async () => {
     bridge.kill();
     for (const server of [onHost, onNode]) server.close().closeAllConnections();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agora_api::{CursorId, WorkspaceId};
+use agora_api::{CursorId, WorkspaceId, limits};
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::{Method, RequestBuilder, Response, Url, header, redirect};
 use serde::de::DeserializeOwned;
@@ -46,6 +46,7 @@ impl Client {
                 );
                 let token = token_from_environment()
                     .context("AGORA_TOKEN is not set; `agora token` prints the admin's")?;
+                let http = http.pool_idle_timeout(limits::IDLE_CONNECTION);
                 (http, url.clone(), token, chosen_namespace.clone())
             }
             None => {

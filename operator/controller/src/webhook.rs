@@ -12,6 +12,7 @@ use std::{
     time::Duration,
 };
 
+use agora_api::limits;
 use agora_crds::{HumanRequest, Workspace};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
@@ -61,6 +62,7 @@ impl Webhook {
             .map(|(url, key)| {
                 let http = Client::builder()
                     .timeout(ATTEMPT_TIME)
+                    .pool_idle_timeout(limits::IDLE_CONNECTION)
                     .redirect(redirect::Policy::none())
                     .build()?;
                 Ok(Arc::new(Receiver { http, url, key }))

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use agora_api::agents::DeclaredAgents;
-use agora_api::{Code, Error, Result, WorkspaceId};
+use agora_api::{Code, Error, Result, WorkspaceId, limits};
 use agora_runner::Runner;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -108,6 +108,7 @@ impl Context {
             .redirect(reqwest::redirect::Policy::custom(same_origin))
             .connect_timeout(Duration::from_secs(15))
             .read_timeout(Duration::from_secs(120))
+            .pool_idle_timeout(limits::IDLE_CONNECTION)
             .build()
             .map_err(|error| {
                 Error::new(

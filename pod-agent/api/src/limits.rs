@@ -15,6 +15,9 @@ pub const BODY_TIME: Duration = Duration::from_secs(30);
 pub const WAIT: Duration = Duration::from_secs(50);
 /// How long a tool waits, or lets a program run, unless it is told otherwise.
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(30);
+/// How long an idle connection to someone else's server may be used again. Servers close theirs after
+/// as little as 2 s, and a request that crosses the close is lost. It cannot be sent again, since it may have run.
+pub const IDLE_CONNECTION: Duration = Duration::from_secs(1);
 pub const GOAL_BYTES: usize = 16 << 10;
 pub const RESULT_BYTES: usize = 64 << 10;
 pub const MESSAGE_BYTES: usize = 16 << 10;

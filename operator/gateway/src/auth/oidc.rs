@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use agora_api::extract::read_body;
 use agora_api::token::Claims;
-use agora_api::{Code, Error, Result};
+use agora_api::{Code, Error, Result, limits};
 use axum::body::Body;
 use jiff::Timestamp;
 use openidconnect::core::{
@@ -84,6 +84,7 @@ impl Oidc {
         };
         let mut http = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
+            .pool_idle_timeout(limits::IDLE_CONNECTION)
             .timeout(PROVIDER_TIME);
         if let Some(pem) = &settings.oidc.ca {
             http = http.tls_certs_only(reqwest::Certificate::from_pem_bundle(pem.as_bytes())?);
