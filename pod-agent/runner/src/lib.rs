@@ -8,8 +8,11 @@ mod client;
 mod protocol;
 pub mod serve;
 
-pub use client::{Command, CopyDestination, CopySource, Output, Process, Runner, User};
+pub use client::{
+    Access, Command, CopyDestination, CopySource, Namespace, Network, Output, Process, Runner, User,
+};
 pub use nix::sys::signal::Signal;
+pub use nix::sys::socket::AddressFamily;
 pub use protocol::{
     BROWSER_FOLDERS, Entry, Exit, MAPPED_INODES, Programs, Room, Root, Roots, Round,
 };

@@ -66,7 +66,7 @@ impl Roots {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Replies with the pid, takes signal numbers, and sends an [`Exit`]. Closing kills the tree.
-    Spawn(Program),
+    Start(Program),
     /// Connects the socket that came with the call.
     Connect(PathBuf),
     Freeze,
@@ -148,6 +148,31 @@ pub struct Program {
     pub folder: Option<PathBuf>,
     /// The number that each descriptor of the call gets in the program.
     pub descriptors: Vec<i32>,
+    /// Whether two more descriptors follow: the user and the network namespace in which it is to run.
+    pub is_confined: bool,
+    /// Private certificate authorities for it to trust, as PEM.
+    pub authorities: String,
+}
+
+/// What the pod-agent can ask of the process that made the namespaces. It sends the number as one byte.
+#[derive(Debug, Clone, Copy)]
+pub enum Wanted {
+    UserNamespace,
+    NetworkNamespace,
+    Ipv4Socket,
+    Ipv6Socket,
+    UnixSocket,
+}
+
+impl Wanted {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 5] = [
+        Self::UserNamespace,
+        Self::NetworkNamespace,
+        Self::Ipv4Socket,
+        Self::Ipv6Socket,
+        Self::UnixSocket,
+    ];
 }
 
 pub type Reply<T> = Result<T, Failure>;

@@ -3,6 +3,8 @@
 mod call;
 mod copy;
 mod files;
+mod namespace;
+mod network;
 mod process;
 
 use std::io::{self, IoSlice};
@@ -21,6 +23,8 @@ use tokio::sync::watch;
 
 use self::call::{Call, within};
 pub use self::copy::{CopyDestination, CopySource};
+pub use self::namespace::Namespace;
+pub use self::network::{Access, Network};
 pub use self::process::{Command, Output, Process};
 use crate::protocol::{Request, Root, Roots};
 
@@ -34,6 +38,7 @@ type Connection = Option<Arc<UnixStream>>;
 pub struct Runner {
     connection: watch::Receiver<Connection>,
     roots: Arc<Roots>,
+    network: Option<Arc<dyn Network>>,
 }
 
 /// Whom a child runner becomes before it starts anything.
@@ -69,6 +74,7 @@ impl Runner {
         Ok(Self {
             connection,
             roots: roots.into(),
+            network: None,
         })
     }
 
@@ -118,7 +124,33 @@ impl Runner {
         Ok(Self {
             connection,
             roots: roots.into(),
+            network: None,
         })
+    }
+
+    /// Every program that it starts from now on gets its network from `network`.
+    pub fn with_network(self, network: Arc<dyn Network>) -> Self {
+        Self {
+            network: Some(network),
+            ..self
+        }
+    }
+
+    /// A stream socket in the network that programs have.
+    pub fn socket(&self, family: AddressFamily) -> io::Result<OwnedFd> {
+        match self
+            .network
+            .as_ref()
+            .and_then(|network| network.namespace())
+        {
+            Some(namespace) => namespace.socket(family),
+            None => Ok(socket(
+                family,
+                SockType::Stream,
+                SockFlag::SOCK_CLOEXEC,
+                None,
+            )?),
+        }
     }
 
     /// Where `root` is, as programs see it.

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -11,8 +12,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
 
-use super::Runner;
 use super::call::{Call, within};
+use super::{Access, Runner};
 use crate::protocol::{Exit, Program, Request};
 
 /// A program to start. It inherits the container's environment, with `HOME` set, and starts in
@@ -90,11 +91,19 @@ impl Command {
 }
 
 /// A running program. Dropping it kills the program and everything that it started.
-#[derive(Debug)]
 pub struct Process {
     pid: u32,
     orders: mpsc::Sender<Order>,
     exit: watch::Receiver<Option<Exit>>,
+    access: Option<Arc<dyn Access>>,
+}
+
+impl std::fmt::Debug for Process {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Process")
+            .field("pid", &self.pid)
+            .finish_non_exhaustive()
+    }
 }
 
 #[derive(Debug)]
@@ -113,13 +122,30 @@ pub struct Output {
 
 impl Runner {
     pub async fn spawn(&self, command: Command) -> io::Result<Process> {
-        let mut call = self
-            .call(&Request::Spawn(command.program), command.descriptors)
-            .await?;
+        let Command {
+            mut program,
+            mut descriptors,
+        } = command;
+        let mut access = None;
+        if let Some(network) = &self.network {
+            let granted = access.insert(network.admit().await?);
+            program.env.splice(..0, granted.variables());
+            program.authorities = granted.authorities();
+            if let Some(namespace) = network.namespace() {
+                program.is_confined = true;
+                descriptors.extend(namespace.descriptors()?);
+            }
+        }
+        let mut call = self.call(&Request::Start(program), descriptors).await?;
         let pid = call.reply().await?;
         let ((orders, inbox), (ended, exit)) = (mpsc::channel(8), watch::channel(None));
-        tokio::spawn(follow(call, inbox, ended));
-        Ok(Process { pid, orders, exit })
+        tokio::spawn(follow(call, inbox, ended, access.clone()));
+        Ok(Process {
+            pid,
+            orders,
+            exit,
+            access,
+        })
     }
 
     /// Runs a program to its end, keeping the first mebibyte of each stream. After `limit` it is killed.
@@ -162,9 +188,15 @@ async fn follow(
     mut call: Call,
     mut orders: mpsc::Receiver<Order>,
     ended: watch::Sender<Option<Exit>>,
+    access: Option<Arc<dyn Access>>,
 ) {
+    let mut withdrawn = match &access {
+        Some(access) => access.withdrawn(),
+        None => Box::pin(std::future::pending()),
+    };
     loop {
         tokio::select! {
+            () = &mut withdrawn => return,
             frame = call.frames.next() => match frame.and_then(|frame| serde_json::from_slice(&frame.ok()?).ok()) {
                 Some(exit) => drop(ended.send_replace(Some(exit))),
                 None => return,
@@ -182,6 +214,14 @@ impl Process {
     /// As its own container sees it.
     pub fn pid(&self) -> u32 {
         self.pid
+    }
+
+    /// A sentence for each host that the network rules have refused it.
+    pub fn refusals(&self) -> Vec<String> {
+        self.access
+            .iter()
+            .flat_map(|access| access.refusals())
+            .collect()
     }
 
     /// Waits for the program itself. What it started may live on until the tree is killed.

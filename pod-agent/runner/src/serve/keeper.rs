@@ -16,7 +16,7 @@ use nix::sys::wait::WaitStatus;
 use nix::unistd::{Pid, setsid};
 
 use super::channel::Channel;
-use super::{Signals, tree, wait_for};
+use super::{Signals, authorities, namespace, tree, wait_for};
 use crate::protocol::{Exit, Program, Roots};
 
 /// Above every number that a program's descriptors may take.
@@ -71,7 +71,14 @@ fn report(
 }
 
 #[expect(unsafe_code)]
-fn start(program: Program, descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<Pid> {
+fn start(program: Program, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<Pid> {
+    if program.is_confined {
+        let (network, user) = descriptors
+            .pop()
+            .zip(descriptors.pop())
+            .ok_or(io::ErrorKind::InvalidInput)?;
+        namespace::enter(user, network)?;
+    }
     let mut moves = Vec::new();
     for (descriptor, number) in descriptors.iter().zip(program.descriptors) {
         // Out of the way first, so that no move overwrites the source of a later one.
@@ -80,6 +87,14 @@ fn start(program: Program, descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Resu
         moves.push((unsafe { OwnedFd::from_raw_fd(spare) }, number));
     }
     let mut command = Command::new(program.path);
+    if !program.authorities.is_empty() {
+        let bundle = authorities::bundle(&roots.profile, &program.authorities)?;
+        // A container that names a bundle of its own keeps it.
+        let unset = authorities::VARIABLES
+            .into_iter()
+            .filter(|name| env::var_os(name).is_none());
+        command.envs(unset.map(|name| (name, &bundle)));
+    }
     command
         .args(program.args)
         .env("HOME", &roots.home)

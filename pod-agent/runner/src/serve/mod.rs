@@ -5,11 +5,13 @@
 
 mod access;
 mod archive;
+mod authorities;
 mod channel;
 mod copy;
 mod files;
 mod keeper;
 mod listing;
+pub mod namespace;
 mod options;
 mod replacement;
 mod tree;
@@ -122,7 +124,7 @@ fn receive(control: &UnixStream) -> Option<Vec<OwnedFd>> {
 fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<()> {
     let mut channel = Channel::new(descriptors.remove(0).into());
     match channel.receive()? {
-        Request::Spawn(program) => keeper::keep(channel, program, descriptors, roots),
+        Request::Start(program) => keeper::keep(channel, program, descriptors, roots),
         Request::Connect(path) => {
             let socket = descriptors.first().ok_or(io::ErrorKind::InvalidInput)?;
             channel.reply(

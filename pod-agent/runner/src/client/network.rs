@@ -1,0 +1,31 @@
+//! How programs get their network. A runner asks before it starts each one, so no caller can forget to.
+
+use std::io;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+
+use super::Namespace;
+
+pub trait Network: Send + Sync {
+    /// Where programs run, unless they use the network that their runner has.
+    fn namespace(&self) -> Option<&Namespace>;
+
+    /// Prepares the way out for one program. An error keeps it from starting.
+    fn admit(&self) -> BoxFuture<'_, io::Result<Arc<dyn Access>>>;
+}
+
+/// One program's way out. It is kept until nothing is left of the program.
+pub trait Access: Send + Sync {
+    /// The variables that announce the proxy. A command's own come later, and so win.
+    fn variables(&self) -> Vec<(String, String)>;
+
+    /// Private certificate authorities as PEM, or nothing.
+    fn authorities(&self) -> String;
+
+    /// A sentence for each host that the program was refused.
+    fn refusals(&self) -> Vec<String>;
+
+    /// Returns once the program may run no longer.
+    fn withdrawn(&self) -> BoxFuture<'_, ()>;
+}
