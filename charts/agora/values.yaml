@@ -15,10 +15,11 @@ crds:
   install: true
 
 browser:
-  # Chromium's own sandbox. Turning it off shows in every Workspace's status.
+  # Chromium's own sandbox, and the namespace that holds programs to the network rules. Both need the seccomp profiles
+  # below. Turning it off shows in every Workspace's status.
   sandbox: true
 
-# The seccomp profile that Chromium's sandbox needs, copied to every node by a DaemonSet.
+# The seccomp profiles that Chromium's sandbox and the programs' network need, copied to every node by a DaemonSet.
 seccomp:
   install: true
   kubeletRoot: /var/lib/kubelet
@@ -35,8 +36,27 @@ workspaces:
   allowedBrowserArgs: []
   # How many workspaces agents may create or fork in one namespace.
   agentQuota: 20
-  # Lets only the gateway and the controller reach a workspace's pod.
+  # Gives every workspace a NetworkPolicy, as a second layer. Only the gateway and the controller may then reach its pod.
   networkPolicy: true
+  network:
+    # Hosts that every workspace may reach, and that none may, as in a Workspace's `spec.network`. `deny` wins.
+    allow: []
+    deny: []
+    # Whether a Workspace may give its programs the pod's own network, with `spec.network.direct`.
+    allowDirect: false
+    # A company's proxy: the way to the internet for OIDC, the webhook, and workspaces that name none of their own.
+    proxy:
+      url: ""
+      # A Secret in the release's namespace with the keys `username` and `password`.
+      secretName: ""
+      # Hosts that OIDC and the webhook reach without it, as in NO_PROXY. Services and private addresses need no entry.
+      noProxy: []
+    # A ConfigMap in the release's namespace whose key `ca.crt` holds private certificate authorities, which workspaces,
+    # OIDC and the webhook then trust beside the public ones.
+    caConfigMap: ""
+    # Rules to add to every workspace's NetworkPolicy, as in its `egress` and `ingress`.
+    extraEgress: []
+    extraIngress: []
   # stun:// and turn:// URLs for WebRTC.
   iceServers: []
   # A Secret in the release's namespace whose key `secret` the TURN servers share. Short-lived passwords are made with it.
@@ -45,7 +65,7 @@ workspaces:
     # Treat every workspace as `sandbox: true`.
     force: false
     runtimeClassName: ""
-    # The cluster's own ranges, if any is public. Private and link-local ranges are always blocked.
+    # The cluster's own ranges, if any is public. They count as private for every workspace, sandbox or not.
     blockedCidrs: []
 
 autonomy:

@@ -6,6 +6,8 @@ pub const READY: &str = "Ready";
 pub const RUNNING: &str = "Running";
 /// Present, and false, when the chart has turned Chromium's sandbox off.
 pub const BROWSER_SANDBOXED: &str = "BrowserSandboxed";
+/// Present while there is a pod: whether a program that ignores the proxy is held to the network rules too.
+pub const NETWORK_ENFORCED: &str = "NetworkEnforced";
 /// On a fork: whether the copy has arrived.
 pub const FORKED: &str = "Forked";
 /// With a named profile: true if the pod has the profile itself, false if it has a one-way copy.

@@ -1,5 +1,6 @@
 //! Writes the rules of the API's validator into a Workspace's schema, so that the API server refuses the same values.
 
+use agora_api::network::{ENTRY_LENGTH, PROXY_URL_ADVICE, PROXY_URL_PATTERN, entry_pattern};
 use agora_api::{
     BROWSER_ARG_LENGTH, Config, NAME_LENGTH, NAME_PATTERN, Rule, forbidden_browser_args_pattern,
 };
@@ -45,9 +46,24 @@ fn add_rule(spec: &mut Value, field: &str, pointer: &str, rule: Rule) {
                 {"rule": "self.matches('^--[a-z]')", "message": "must be a flag, such as --lang=de"},
                 {
                     "rule": format!("!self.matches('{}')", forbidden_browser_args_pattern()),
-                    "message": "may not open a debugging port, move the profile, weaken the sandbox, run a program or leave the display",
+                    "message": "may not open a debugging port, move the profile, weaken the sandbox, run a program, leave the display or choose a proxy (for that, set spec.network.proxy)",
                 },
             ]);
+        }
+        Rule::Hosts => {
+            value["maxLength"] = json!(ENTRY_LENGTH);
+            value[VALIDATIONS] = json!([{
+                "rule": format!("self.matches(r'{}')", entry_pattern()),
+                "message": "must be one host (shop, *.corp.example), address or range (10.2.0.0/16), with a port from 1 to 65535 \
+                    if you like (db.team:5432), and no scheme, path or letters outside ASCII",
+            }]);
+        }
+        // A schema cannot tell which addresses are private, so the controller checks that.
+        Rule::PublicInSandbox => {}
+        Rule::Proxy => {
+            let url = &mut value["properties"]["url"];
+            url["maxLength"] = json!(300);
+            url[VALIDATIONS] = json!([{"rule": format!("self.matches(r'{PROXY_URL_PATTERN}')"), "message": PROXY_URL_ADVICE}]);
         }
         Rule::List(most, item) => {
             value["maxItems"] = json!(most);

@@ -109,4 +109,4 @@ macro_rules! text_in_the_api {
     )*};
 }
 
-text_in_the_api!(Name, GitRef, HttpUrl);
+text_in_the_api!(Name, GitRef, HttpUrl, ObjectName);

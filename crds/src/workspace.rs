@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ApiForm, Autonomy, GitRef, Image, Layout, Name, ObjectName, Span, WorkspacePhase,
+    ApiForm, Autonomy, GitRef, Image, Layout, Name, Network, ObjectName, Span, WorkspacePhase,
     WorkspaceStatus, annotation, rules::add_config_rules, shared::shared_struct,
 };
 
@@ -91,6 +91,8 @@ shared_struct! {
         pub autostart_urls: Vec<String>,
         /// For untrusted agents: a private profile, no route to private addresses, and the chart's sandbox RuntimeClass.
         pub sandbox: bool,
+        /// What it may reach. By default that is the internet and its own `localhost`. Changes apply at once.
+        pub network: Network,
     }
     only in the resource {
         /// Start once on creation. Otherwise the first call starts it.

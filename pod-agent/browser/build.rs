@@ -20,6 +20,7 @@ fn main() {
         "page/refuse.ts",
         "page/upload.ts",
         "page/pdf.ts",
+        "page/unreached.ts",
     ])
     .args(["--bundle", "--format=iife", "--global-name=agora"])
     .args(["--target=es2024", "--log-level=warning"])

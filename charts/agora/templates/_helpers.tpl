@@ -67,6 +67,11 @@ securityContext:
   runAsUser: 1000
   runAsGroup: 1000
   seccompProfile: {type: RuntimeDefault}
+{{- with (first .).Values.workspaces.network.caConfigMap }}
+volumes:
+  - name: authorities
+    configMap: {name: {{ . }}, items: [{key: ca.crt, path: ca.crt}]}
+{{- end }}
 topologySpreadConstraints:
   - maxSkew: 1
     topologyKey: kubernetes.io/hostname
@@ -78,6 +83,7 @@ topologySpreadConstraints:
 {{/* What their containers share, ending inside `env`. Takes (list $ "component"). */}}
 {{- define "agora.serverContainer" -}}
 {{- $ := first . -}}
+{{- $network := $.Values.workspaces.network -}}
 image: {{ include "agora.image" (list $ "operator") }}
 imagePullPolicy: {{ $.Values.images.pullPolicy }}
 resources: {{ (get $.Values (last .)).resources | toJson }}
@@ -97,6 +103,10 @@ livenessProbe:
   httpGet: {path: /livez, port: metrics}
   timeoutSeconds: 5
   failureThreshold: 6
+{{- if $network.caConfigMap }}
+volumeMounts:
+  - {name: authorities, mountPath: /etc/agora-authorities, readOnly: true}
+{{- end }}
 env:
   {{- include "agora.env" (dict
     "RUST_LOG" $.Values.logs.level
@@ -109,5 +119,17 @@ env:
     "AGORA_PUBLIC_URL" (include "agora.publicUrl" $)
     "AGORA_ALLOWED_BROWSER_ARGS" (join "," $.Values.workspaces.allowedBrowserArgs)
     "AGORA_WATCH_NAMESPACES" (join "," $.Values.watchNamespaces)
+    "AGORA_ALLOW_DIRECT" $network.allowDirect
+    "AGORA_PROXY_URL" $network.proxy.url
+    "AGORA_NO_PROXY" (join "," $network.proxy.noProxy)
+    "AGORA_CA_FILE" (empty $network.caConfigMap | ternary "" "/etc/agora-authorities/ca.crt")
   ) | indent 2 }}
+  {{- with $network.proxy.secretName }}
+  - name: AGORA_PROXY_USERNAME
+    valueFrom:
+      secretKeyRef: {name: {{ . }}, key: username}
+  - name: AGORA_PROXY_PASSWORD
+    valueFrom:
+      secretKeyRef: {name: {{ . }}, key: password}
+  {{- end }}
 {{- end }}

@@ -29,6 +29,9 @@ spec:
               "AGORA_ALLOWED_RUNTIME_CLASSES" (join "," $workspaces.allowedRuntimeClasses)
               "AGORA_AGENT_QUOTA" (int $workspaces.agentQuota)
               "AGORA_NETWORK_POLICY" $workspaces.networkPolicy
+              "AGORA_NETWORK_ALLOW" (join "," $workspaces.network.allow)
+              "AGORA_NETWORK_DENY" (join "," $workspaces.network.deny)
+              "AGORA_EXTRA_RULES" (dict "egress" $workspaces.network.extraEgress "ingress" $workspaces.network.extraIngress | toJson)
               "AGORA_SCRAPER_NAMESPACE" .Values.metrics.scraperNamespace
               "AGORA_FORCE_SANDBOX" $workspaces.sandbox.force
               "AGORA_SANDBOX_RUNTIME_CLASS" $workspaces.sandbox.runtimeClassName

@@ -11,7 +11,7 @@ controller:
     - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
     - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch, delete]}
     - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, delete]}
-    - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, patch, delete]}
+    - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch, create, patch, delete]}
     - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   own:
     - {apiGroups: [""], resources: [secrets], verbs: [create]}
@@ -20,6 +20,7 @@ controller:
     - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
     - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ .Release.Name }}-controller], verbs: [get, update]}
   cluster:
+    - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [list, watch]}
     - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
     - {apiGroups: [agora.dev], resources: [agentmodules], verbs: [list, watch]}
     - {apiGroups: [agora.dev], resources: [agentmodules], resourceNames: [claude, codex, cursor, test-agent-scripted], verbs: [create, patch]}

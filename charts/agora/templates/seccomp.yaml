@@ -1,5 +1,6 @@
 {{- if and .Values.seccomp.install .Values.browser.sandbox }}
 {{- $this := list . "seccomp" }}
+{{- $profile := .Files.Get "files/seccomp.json" | fromJson }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {{- include "agora.metadata" $this | nindent 2 }}
@@ -23,10 +24,15 @@ spec:
           command:
             - sh
             - -ec
-            - printenv PROFILE > /seccomp/next; mv /seccomp/next /seccomp/chromium.json; exec sleep infinity
+            - |
+              printenv MODULE_PROFILE > /seccomp/next; mv /seccomp/next /seccomp/module.json
+              printenv PROFILE > /seccomp/next; mv /seccomp/next /seccomp/chromium.json
+              exec sleep infinity
           env:
             - name: PROFILE
-              value: {{ .Files.Get "files/seccomp.json" | fromJson | toJson | quote }}
+              value: {{ toJson $profile | quote }}
+            - name: MODULE_PROFILE
+              value: {{ set (deepCopy $profile) "syscalls" (initial $profile.syscalls) | toJson | quote }}
           resources:
             requests: {cpu: 1m, memory: 4Mi}
             limits: {memory: 32Mi}

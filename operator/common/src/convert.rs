@@ -5,6 +5,9 @@ use agora_crds::{self as crds, ApiForm, condition};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
+/// What is said of a pod that an upgrade has left running, and that knows no network rules.
+pub const POD_WITHOUT_RULES: &str = "the pod is from a release that applies no network rules: suspend the workspace, and it starts with them";
+
 /// The spec with the size and layout that the API may have changed since.
 fn spec_in_force(workspace: &crds::Workspace) -> crds::WorkspaceSpec {
     match workspace.status.as_ref().and_then(|status| status.screen) {

@@ -3,12 +3,14 @@
 pub mod autonomy;
 pub mod convert;
 mod keys;
+mod outbound;
 pub mod retained;
 pub mod watch;
 
 use tracing_subscriber::EnvFilter;
 
 pub use self::keys::Keys;
+pub use self::outbound::Outbound;
 
 /// Declares metrics that register themselves on first use.
 #[macro_export]

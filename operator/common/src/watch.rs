@@ -108,11 +108,20 @@ where
     }
 }
 
+/// Which objects of a kind are watched.
+#[derive(Clone, Copy)]
+pub enum Selection<'a> {
+    All,
+    Labelled(&'a str),
+    /// RBAC can allow this without allowing any other object of the kind.
+    Named(&'a str),
+}
+
 /// Hands each event to `apply` for as long as the future is polled. `health` counts the watch from this call on, and
 /// is not ready until its first list has been applied.
 pub fn follow<K, F>(
     api: Api<DeserializeGuard<K>>,
-    labels: &str,
+    selection: Selection,
     health: Arc<Health>,
     mut apply: F,
 ) -> impl Future<Output = ()> + use<K, F>
@@ -120,9 +129,14 @@ where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
     F: FnMut(Event<DeserializeGuard<K>>),
 {
-    let config = watcher::Config::default()
-        .labels(labels)
-        .timeout(REWATCH_SECONDS);
+    let config = match selection {
+        Selection::All => watcher::Config::default(),
+        Selection::Labelled(labels) => watcher::Config::default().labels(labels),
+        Selection::Named(name) => {
+            watcher::Config::default().fields(&format!("metadata.name={name}"))
+        }
+    };
+    let config = config.timeout(REWATCH_SECONDS);
     let (watch, mut listed) = (health.add_watch(), false);
     watcher(api, config).default_backoff().for_each(move |event| {
         // `Init` comes before each attempt, so it is no sign of health.

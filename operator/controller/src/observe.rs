@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    net::SocketAddr,
     sync::Arc,
 };
 
@@ -63,6 +64,10 @@ pub fn workspace(
         profile_claim: profile
             .as_ref()
             .and_then(|profile| cluster.claims.get(profile)),
+        policy: cluster
+            .policies
+            .get(&key.sibling(&objects::workspace_object(&key.name))),
+        api_server: api_server(controller),
         storage_classes: cluster.storage_classes.all(),
         profile_holder: profile
             .and_then(|profile| profile_holder(controller, &profile))
@@ -126,6 +131,25 @@ pub fn strays(controller: &Controller, workspace: &Key, own: &Snapshot) -> Vec<S
         });
     }
     strays
+}
+
+fn api_server(controller: &Controller) -> Vec<SocketAddr> {
+    let mut addresses = BTreeSet::from_iter(controller.settings.api_server_service());
+    for slice in controller.cluster.api_server.all() {
+        let written = slice
+            .endpoints
+            .iter()
+            .flat_map(|endpoint| &endpoint.addresses);
+        for address in written.filter_map(|address| address.parse().ok()) {
+            let ports = slice
+                .ports
+                .iter()
+                .flatten()
+                .filter_map(|port| port.port?.try_into().ok());
+            addresses.extend(ports.map(|port| SocketAddr::new(address, port)));
+        }
+    }
+    addresses.into_iter().collect()
 }
 
 fn snapshot(controller: &Controller, workspace: &Key) -> Option<Arc<Snapshot>> {

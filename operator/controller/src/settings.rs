@@ -1,7 +1,12 @@
 //! What the chart tells the controller.
 
+use std::net::SocketAddr;
+
 use agora_api::AllowedArgs;
+use agora_common::Outbound;
+use agora_network::{Entry, IpNet};
 use clap::{ArgAction, Parser};
+use k8s_openapi::api::networking::v1::NetworkPolicySpec;
 
 use crate::modules::Shipped;
 
@@ -71,7 +76,7 @@ pub struct Settings {
     /// How many workspaces agents may make in one namespace.
     #[arg(long, env = "AGORA_AGENT_QUOTA", default_value_t = 20)]
     pub agent_quota: usize,
-    /// Whether only the gateway and the controller may reach a workspace's pod.
+    /// Whether every workspace gets a NetworkPolicy. A sandbox and a workspace with `direct` always do.
     #[arg(long, env = "AGORA_NETWORK_POLICY", default_value_t = true, action = ArgAction::Set)]
     pub network_policy: bool,
     /// The namespace whose pods may read workspace pods' metrics.
@@ -83,9 +88,34 @@ pub struct Settings {
     /// The RuntimeClass of sandboxed workspaces.
     #[arg(long, env = "AGORA_SANDBOX_RUNTIME_CLASS")]
     pub sandbox_runtime_class: Option<String>,
-    /// The cluster's own address ranges, where they are not private ones. Sandboxed workspaces cannot reach them.
+    /// The cluster's own address ranges, where they are not private ones. They then count as private.
     #[arg(long, env = "AGORA_SANDBOX_BLOCKED_CIDRS", value_delimiter = ',')]
-    pub sandbox_blocked_cidrs: Vec<String>,
+    pub sandbox_blocked_cidrs: Vec<IpNet>,
+
+    /// Hosts that every workspace may reach.
+    #[arg(long, env = "AGORA_NETWORK_ALLOW", value_delimiter = ',')]
+    pub network_allow: Vec<Entry>,
+    /// Hosts that no workspace may reach.
+    #[arg(long, env = "AGORA_NETWORK_DENY", value_delimiter = ',')]
+    pub network_deny: Vec<Entry>,
+    /// Whether a workspace may have `network.direct`.
+    #[arg(long, env = "AGORA_ALLOW_DIRECT", default_value_t = false, action = ArgAction::Set)]
+    pub allow_direct: bool,
+    /// Further `ingress` and `egress` rules for every workspace's NetworkPolicy, as JSON.
+    #[arg(long, env = "AGORA_EXTRA_RULES", default_value = "{}", value_parser = crate::objects::parse_extra_rules)]
+    pub extra_rules: NetworkPolicySpec,
+    /// The address of the API server's Service, which Kubernetes tells every container.
+    #[arg(long, env = "KUBERNETES_SERVICE_HOST", hide = true)]
+    api_server_host: Option<String>,
+    #[arg(
+        long,
+        env = "KUBERNETES_SERVICE_PORT",
+        hide = true,
+        default_value_t = 443
+    )]
+    api_server_port: u16,
+    #[command(flatten)]
+    pub outbound: Outbound,
 
     /// Called when an agent asks for a person.
     #[arg(long, env = "AGORA_WEBHOOK_URL", requires = "webhook_key")]
@@ -111,5 +141,14 @@ impl Settings {
 
     pub fn sandboxes(&self, spec: &agora_crds::WorkspaceSpec) -> bool {
         self.force_sandbox || spec.sandbox
+    }
+
+    pub fn lets_go_direct(&self, spec: &agora_crds::WorkspaceSpec) -> bool {
+        self.allow_direct && spec.network.direct
+    }
+
+    pub fn api_server_service(&self) -> Option<SocketAddr> {
+        let address = self.api_server_host.as_ref()?.parse().ok()?;
+        Some(SocketAddr::new(address, self.api_server_port))
     }
 }

@@ -12,7 +12,6 @@ use std::{
     time::Duration,
 };
 
-use agora_api::limits;
 use agora_crds::{HumanRequest, Workspace};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
@@ -60,9 +59,10 @@ impl Webhook {
             .clone()
             .zip(settings.webhook_key.clone())
             .map(|(url, key)| {
-                let http = Client::builder()
+                let http = settings
+                    .outbound
+                    .client()?
                     .timeout(ATTEMPT_TIME)
-                    .pool_idle_timeout(limits::IDLE_CONNECTION)
                     .redirect(redirect::Policy::none())
                     .build()?;
                 Ok(Arc::new(Receiver { http, url, key }))

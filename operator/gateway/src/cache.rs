@@ -10,7 +10,7 @@ use agora_api::link::PodClient;
 use agora_api::token::WorkspaceKey;
 use agora_api::{self as api, CursorId, WorkspaceId};
 use agora_common::convert;
-use agora_common::watch::{Health, apis, decoded, follow};
+use agora_common::watch::{Health, Selection, apis, decoded, follow};
 use agora_crds::{Cursor, Workspace};
 use k8s_openapi::NamespaceResourceScope;
 use kube::runtime::watcher::Event;
@@ -150,32 +150,37 @@ impl Cache {
             let mut known = BTreeSet::new();
             // During a listing, these are the known objects that it has not named yet.
             let mut unlisted = BTreeSet::new();
-            tokio::spawn(follow::<K, _>(api, "", health.clone(), move |event| {
-                match event {
-                    Event::Init => unlisted = known.clone(),
-                    Event::InitApply(object) | Event::Apply(object) => {
-                        let id = id_of(&object);
-                        unlisted.remove(&id);
-                        if let Some(object) = decoded(object) {
-                            object.store(&id, &cache);
+            tokio::spawn(follow::<K, _>(
+                api,
+                Selection::All,
+                health.clone(),
+                move |event| {
+                    match event {
+                        Event::Init => unlisted = known.clone(),
+                        Event::InitApply(object) | Event::Apply(object) => {
+                            let id = id_of(&object);
+                            unlisted.remove(&id);
+                            if let Some(object) = decoded(object) {
+                                object.store(&id, &cache);
+                            }
+                            known.insert(id);
                         }
-                        known.insert(id);
-                    }
-                    Event::Delete(object) => {
-                        let id = id_of(&object);
-                        if known.remove(&id) {
-                            K::forget(&id, &cache);
+                        Event::Delete(object) => {
+                            let id = id_of(&object);
+                            if known.remove(&id) {
+                                K::forget(&id, &cache);
+                            }
+                        }
+                        Event::InitDone => {
+                            for id in std::mem::take(&mut unlisted) {
+                                known.remove(&id);
+                                K::forget(&id, &cache);
+                            }
                         }
                     }
-                    Event::InitDone => {
-                        for id in std::mem::take(&mut unlisted) {
-                            known.remove(&id);
-                            K::forget(&id, &cache);
-                        }
-                    }
-                }
-                cache.changed.notify_waiters();
-            }));
+                    cache.changed.notify_waiters();
+                },
+            ));
         }
     }
 }

@@ -65,6 +65,11 @@ pub struct Settings {
     /// How long a sign-in lasts.
     #[arg(long, env = "AGORA_SESSION_LIFE", default_value = "8h", value_parser = humantime::parse_duration)]
     pub session_life: Duration,
+    /// Whether a workspace may have `network.direct`.
+    #[arg(long, env = "AGORA_ALLOW_DIRECT", default_value_t = false, action = clap::ArgAction::Set)]
+    pub allow_direct: bool,
+    #[command(flatten)]
+    pub outbound: agora_common::Outbound,
     #[command(flatten)]
     pub oidc: OidcSettings,
 }

@@ -1,10 +1,9 @@
 //! What launched agents, sessions and the loop all use.
 
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
 
 use agora_api::agents::DeclaredAgents;
-use agora_api::{Code, Error, Result, WorkspaceId, limits};
+use agora_api::{Code, Error, Result, WorkspaceId};
 use agora_runner::Runner;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +12,7 @@ use tokio_util::task::TaskTracker;
 use crate::autonomy::Settings;
 use crate::git::Checkout;
 use crate::modules::Modules;
-use crate::{Host, Identity, Presence, Stored};
+use crate::{Host, Identity, Outside, Presence, Stored};
 
 pub struct Context {
     pub workspace: WorkspaceId,
@@ -28,7 +27,7 @@ pub struct Context {
     /// Cancelled when the workspace drains. Every task in `tasks` then ends soon.
     pub closing: CancellationToken,
     pub tasks: TaskTracker,
-    pub http: OnceLock<reqwest::Client>,
+    pub outside: Outside,
 }
 
 /// Keeps the workspace awake while it lives.
@@ -89,33 +88,5 @@ impl Context {
             // A variable ends at a NUL, which JSON allows in a goal.
             ("AGORA_GOAL", goal.replace('\0', "")),
         ]
-    }
-
-    /// Made at first use, since it loads every root certificate. It sends credentials to no other origin.
-    pub fn http(&self) -> Result<reqwest::Client> {
-        if let Some(client) = self.http.get() {
-            return Ok(client.clone());
-        }
-        let _ = agora_api::link::crypto_provider().install_default();
-        let same_origin = |hop: reqwest::redirect::Attempt| match hop.previous() {
-            [first, ..] if first.origin() == hop.url().origin() && hop.previous().len() < 5 => {
-                hop.follow()
-            }
-            _ => hop.stop(),
-        };
-        let client = reqwest::Client::builder()
-            .user_agent(concat!("agora/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::custom(same_origin))
-            .connect_timeout(Duration::from_secs(15))
-            .read_timeout(Duration::from_secs(120))
-            .pool_idle_timeout(limits::IDLE_CONNECTION)
-            .build()
-            .map_err(|error| {
-                Error::new(
-                    Code::Internal,
-                    format!("could not set up HTTP: {}", crate::causes(&error)),
-                )
-            })?;
-        Ok(self.http.get_or_init(|| client).clone())
     }
 }

@@ -12,14 +12,15 @@ mod git;
 mod host;
 mod launch;
 mod modules;
+mod outside;
 mod policy;
 mod stored;
 mod text;
 mod vendors;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -35,6 +36,7 @@ use self::context::Context;
 pub use self::host::{Ending, Host, Identity, Presence};
 pub use self::launch::{Launcher, Prepared};
 pub use self::modules::Connect;
+pub use self::outside::Outside;
 pub use self::stored::Stored;
 
 /// How long a call waits for a module's container or the first clone.
@@ -52,6 +54,7 @@ pub struct Config {
     pub state: PathBuf,
     pub desktop: Runner,
     pub modules: Connect,
+    pub outside: Outside,
 }
 
 pub struct Agents {
@@ -83,6 +86,7 @@ impl Agents {
             state,
             desktop,
             modules,
+            outside,
         }: Config,
         host: Arc<dyn Host>,
     ) -> Result<Self> {
@@ -100,7 +104,7 @@ impl Agents {
             presence: watch::Sender::default(),
             closing: Default::default(),
             tasks: Default::default(),
-            http: OnceLock::new(),
+            outside,
         });
         let sessions = Arc::new(Sessions::open(context.clone(), &state)?);
         let autonomy = Loop::open(context.clone(), sessions.clone(), &state)?;
@@ -189,6 +193,14 @@ impl Agents {
         self.sessions.close()
     }
 
+    /// Call when the network rules have changed, since the repository's host may have been refused.
+    pub fn try_hosts_again(&self) {
+        if self.context.presence.borrow().problem.is_some() {
+            self.check_out();
+        }
+        self.autonomy.reconsider();
+    }
+
     fn check_out(&self) {
         let context = self.context.clone();
         context.publish(|presence| presence.problem = None);
@@ -200,12 +212,4 @@ impl Agents {
 async fn finished<T>(work: JoinHandle<Result<T>>) -> Result<T> {
     work.await
         .map_err(|error| Error::new(Code::Internal, error.to_string()))?
-}
-
-/// An error with all its sources, since an HTTP client's own message says little.
-fn causes(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source())
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
 }

@@ -6,7 +6,7 @@ use crate::{AllowedArgs, Error, Result};
 pub const BROWSER_ARG_LENGTH: usize = 1024;
 
 /// These change how pages look or are fetched. None loads code, writes a file or lowers a defence.
-const ALLOWED: [&str; 32] = [
+const ALLOWED: [&str; 29] = [
     "accept-lang",
     "auth-server-allowlist",
     "autoplay-policy",
@@ -34,15 +34,12 @@ const ALLOWED: [&str; 32] = [
     "lang",
     "mute-audio",
     "no-proxy-server",
-    "proxy-bypass-list",
-    "proxy-pac-url",
-    "proxy-server",
     "touch-events",
     "user-agent",
 ];
 
 /// No installation can allow a switch that starts like one of these. Each group says what it would do.
-const FORBIDDEN: [(&[&str], &str); 5] = [
+const FORBIDDEN: [(&[&str], &str); 6] = [
     (
         &["remote-debugging", "remote-allow-origins"],
         "open the browser to other programs",
@@ -82,6 +79,10 @@ const FORBIDDEN: [(&[&str], &str); 5] = [
     (
         &["headless", "display", "ozone-platform"],
         "take the browser off the workspace's display",
+    ),
+    (
+        &["proxy-"],
+        "take the browser past the workspace's network rules; give a company's proxy in network.proxy",
     ),
 ];
 
@@ -146,11 +147,7 @@ mod tests {
 
     #[test]
     fn listed_switches_pass() {
-        for arg in [
-            "--lang=de",
-            "--proxy-server=http://proxy:3128",
-            "--disable-gpu",
-        ] {
+        for arg in ["--lang=de", "--disable-gpu"] {
             assert_eq!(check_browser_arg(arg, Listed(&[])), Ok(()));
         }
     }
@@ -166,6 +163,7 @@ mod tests {
             "--enable-blink-features=MojoJS",
             "--disable-features=IsolateOrigins",
             "--debug",
+            "--proxy-server=http://proxy:3128",
             "--lang-and-more",
             "--Lang=de",
             "-lang=de",

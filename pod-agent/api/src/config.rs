@@ -9,7 +9,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Delay, Layout, Rule, Size, limits, secrets::hide_in_address};
+use crate::network::NETWORK_ENTRIES;
+use crate::{Delay, Layout, Network, Rule, Size, limits, secrets::hide_in_address};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -29,6 +30,9 @@ pub struct Config {
     pub browser_args: Vec<String>,
     pub autostart_urls: Vec<String>,
     pub sandbox: bool,
+    /// What it may reach. It is left out while it is the default.
+    #[serde(skip_serializing_if = "Network::is_default")]
+    pub network: Network,
 }
 
 impl Default for Config {
@@ -47,6 +51,7 @@ impl Default for Config {
             browser_args: Vec::new(),
             autostart_urls: Vec::new(),
             sandbox: false,
+            network: Network::default(),
         }
     }
 }
@@ -74,6 +79,13 @@ impl Config {
         ("budget.max_depth", Rule::Between(1, limits::DEPTH)),
         ("browser_args", Rule::List(64, &Rule::BrowserArg)),
         ("autostart_urls", Rule::List(32, &Rule::Length(1, 2048))),
+        ("network.allow", Rule::List(NETWORK_ENTRIES, &Rule::Hosts)),
+        (
+            "network.allow",
+            Rule::List(NETWORK_ENTRIES, &Rule::PublicInSandbox),
+        ),
+        ("network.deny", Rule::List(NETWORK_ENTRIES, &Rule::Hosts)),
+        ("network.proxy", Rule::Proxy),
     ];
 
     pub fn size(&self) -> Size {

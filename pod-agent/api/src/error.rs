@@ -49,6 +49,8 @@ pub enum Code {
     TooLarge,
     /// The request was well formed, but its target cannot take it, as with a covered button.
     Refused,
+    /// The workspace's network rules do not allow the host.
+    NetworkDenied,
     LimitReached,
     /// Every input seat is in use. Try again shortly.
     SeatsBusy,
@@ -66,7 +68,7 @@ impl Code {
         match self {
             Self::InvalidArgument => StatusCode::BAD_REQUEST,
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
-            Self::Forbidden => StatusCode::FORBIDDEN,
+            Self::Forbidden | Self::NetworkDenied => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Self::Conflict

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Actor, CursorId, CursorStatus, Layout, PostKind, Surface, TabId, WindowId, WorkspaceId,
+    Actor, CursorId, CursorStatus, Layout, NetworkRule, PostKind, Surface, TabId, WindowId,
+    WorkspaceId,
 };
 
 /// Something that happened, before the log gives it an id and a time.
@@ -145,6 +146,16 @@ pub enum Notice {
     DownloadFinished {
         cursor: Option<CursorId>,
         path: String,
+    },
+
+    /// The network rules refused a host. Each is logged once a minute at most, and `count` is the total so far.
+    #[serde(rename = "network.denied")]
+    NetworkDenied {
+        host: String,
+        port: u16,
+        rule: NetworkRule,
+        message: String,
+        count: u64,
     },
 
     /// The display died and was started again.

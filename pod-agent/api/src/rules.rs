@@ -5,9 +5,10 @@
 
 use std::fmt;
 
+use agora_network::Entry;
 use serde_json::{Value, json};
 
-use crate::{Config, Delay, Error, Result, browser_rules, check_name};
+use crate::{Config, Delay, Error, Result, browser_rules, check_name, network};
 
 /// What a field's value must be. A field that is unset satisfies every rule.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,6 +23,12 @@ pub enum Rule {
     AboveZero,
     /// A switch for Chromium.
     BrowserArg,
+    /// An entry of a network's `allow` or `deny`.
+    Hosts,
+    /// An entry that is not written as private addresses, if the workspace is a sandbox.
+    PublicInSandbox,
+    /// A company's proxy.
+    Proxy,
     /// A list of at most this many items, each of which follows the rule.
     List(usize, &'static Rule),
     /// Unset whenever the boolean field `flag` is true.
@@ -74,12 +81,13 @@ impl Config {
         let mut config = json!(self);
         let mut problems = Vec::new();
         for &(field, rule) in Self::RULES {
+            let value = field.split('.').fold(&config, |group, name| &group[name]);
+            let Err(breach) = rule.check(value, &config, allowed) else {
+                continue;
+            };
             let (group, name) = match field.split_once('.') {
                 Some((group, name)) => (&mut config[group], name),
                 None => (&mut config, field),
-            };
-            let Err(breach) = rule.check(&group[name], group, allowed) else {
-                continue;
             };
             if let Some(nearest) = breach.nearest {
                 group[name] = nearest;
@@ -120,8 +128,8 @@ impl Breach {
 }
 
 impl Rule {
-    /// `group` is the object that `value` is a field of.
-    fn check(self, value: &Value, group: &Value, allowed: AllowedArgs) -> Result<(), Breach> {
+    /// `config` is the whole configuration, of which `value` is a part.
+    fn check(self, value: &Value, config: &Value, allowed: AllowedArgs) -> Result<(), Breach> {
         if value.is_null() {
             return Ok(());
         }
@@ -156,6 +164,22 @@ impl Rule {
                 browser_rules::check_browser_arg(text, allowed)
                     .map_err(|error| Breach::invalid(error.message))?;
             }
+            Self::Hosts => {
+                text.parse::<Entry>().map_err(Breach::invalid)?;
+            }
+            Self::PublicInSandbox => {
+                if config["sandbox"] == true
+                    && text.parse().is_ok_and(|entry: Entry| entry.is_private())
+                {
+                    return Err(Breach::invalid(format!(
+                        "{text:?} is private, and a sandbox reaches no private address"
+                    )));
+                }
+            }
+            Self::Proxy => {
+                network::parse_proxy_url(value["url"].as_str().unwrap_or_default())
+                    .map_err(|advice| Breach::invalid(format!("its url {advice}")))?;
+            }
             Self::List(most, rule) => {
                 let items = value.as_array().map(Vec::as_slice).unwrap_or_default();
                 let mut complaint = None;
@@ -167,7 +191,7 @@ impl Rule {
                 }
                 let mut kept = Vec::new();
                 for item in items.iter().take(most) {
-                    match rule.check(item, group, allowed) {
+                    match rule.check(item, config, allowed) {
                         Ok(()) => kept.push(item.clone()),
                         Err(breach) => {
                             complaint.get_or_insert(breach.complaint);
@@ -182,7 +206,7 @@ impl Rule {
                 }
             }
             Self::UnsetIf { flag, message } => {
-                if group[flag] == true {
+                if config[flag] == true {
                     return Err(Breach::invalid(message));
                 }
             }
@@ -236,6 +260,21 @@ mod tests {
                 json!({"browser_args": ["--incognito", "--lang=de"]}),
                 "--incognito",
                 json!({"browser_args": ["--lang=de"]}),
+            ),
+            (
+                json!({"network": {"deny": ["https://ads.example", "ads.example"]}}),
+                r#"network.deny is not valid: "https://ads.example" is a URL"#,
+                json!({"network": {"deny": ["ads.example"]}}),
+            ),
+            (
+                json!({"sandbox": true, "network": {"allow": ["10.2.0.0/16", "203.0.113.7"]}}),
+                r#""10.2.0.0/16" is private, and a sandbox"#,
+                json!({"sandbox": true, "network": {"allow": ["203.0.113.7"]}}),
+            ),
+            (
+                json!({"network": {"proxy": {"url": "http://ann:hunter2@proxy:3128"}}}),
+                "network.proxy is not valid: its url must be an http:// address with only a host and a port",
+                json!({}),
             ),
             (
                 json!({"autostart_urls": ["", "a"]}),

@@ -31,6 +31,7 @@ use std::time::Duration;
 use agora_api::secrets::hide_in_address;
 use agora_api::tools::browser::BrowserCall;
 use agora_api::{Code, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput};
+use agora_network::proxy::Port;
 use agora_runner::{Root, Runner};
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -59,6 +60,18 @@ pub struct Config {
     /// Opened when Chromium starts with no tabs to restore.
     pub autostart_urls: Vec<String>,
     pub max_tabs: usize,
+    pub network: Network,
+}
+
+/// What Chromium may do without its proxy, and whom it trusts.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Network {
+    /// Whether its loopback holds only the workspace's own programs, so that the proxy need not judge it.
+    pub has_own_localhost: bool,
+    /// Whether WebRTC may send UDP, which no proxy sees.
+    pub may_use_udp: bool,
+    /// Private certificate authorities, as Base64.
+    pub authorities: Vec<String>,
 }
 
 impl Default for Config {
@@ -70,6 +83,7 @@ impl Default for Config {
             args: vec![],
             autostart_urls: vec![],
             max_tabs: 32,
+            network: Network::default(),
         }
     }
 }
@@ -89,6 +103,8 @@ pub struct Browser(Arc<Shared>);
 struct Shared {
     config: Mutex<Config>,
     runner: Runner,
+    /// Chromium's way into the workspace's proxy.
+    proxy: Arc<Port>,
     notices: mpsc::Sender<Notice>,
     lifecycle: tokio::sync::Mutex<lifecycle::Lifecycle>,
     tabs: Mutex<Registry>,
@@ -102,6 +118,7 @@ impl Browser {
     pub fn new(
         config: Config,
         runner: Runner,
+        proxy: Arc<Port>,
         saved: Vec<Tab>,
         used: Numbering,
         notices: mpsc::Sender<Notice>,
@@ -111,6 +128,7 @@ impl Browser {
         Self(Arc::new(Shared {
             config: Mutex::new(config),
             runner,
+            proxy,
             notices,
             lifecycle: tokio::sync::Mutex::default(),
             listed: watch::Sender::new(tabs.saved()),

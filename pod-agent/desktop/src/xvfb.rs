@@ -13,7 +13,7 @@ use std::time::Duration;
 use agora_api::{Code, Error, Result, Size};
 use agora_runner::{Command, Process, Runner};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr, sockopt};
+use nix::sys::socket::{self, AddressFamily, UnixAddr, sockopt};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 use x11rb::protocol::xproto::{AccessControl, ConnectionExt as _, Family, HostMode};
@@ -34,20 +34,14 @@ pub struct Xvfb {
     runner: Runner,
     number: u32,
     cookie: [u8; 16],
-    /// X clients try this abstract address first, and anything on the pod's network could otherwise bind it and
+    /// X clients try this abstract address first, and any program in any container could otherwise bind it and
     /// pose as the server. It is bound but not listened on, so they go on to the socket file.
     _reservation: OwnedFd,
 }
 
 impl Xvfb {
     pub fn reserve(runner: Runner) -> Result<Self> {
-        let reservation = socket::socket(
-            AddressFamily::Unix,
-            SockType::Stream,
-            SockFlag::SOCK_CLOEXEC,
-            None,
-        )
-        .map_err(failed)?;
+        let reservation = runner.socket(AddressFamily::Unix).map_err(failed)?;
         let bind = |number| {
             socket::bind(
                 reservation.as_raw_fd(),

@@ -16,13 +16,16 @@ use std::process::ExitCode;
 
 /// The first argument with which standalone mode starts this same program as its runner.
 const AS_RUNNER: &str = "runner";
+/// The argument with which a pod-agent starts this same program to make its programs' network namespace.
+const AS_NAMESPACE_MAKER: &str = "namespace";
 
 fn main() -> ExitCode {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|first| first == AS_RUNNER)
-    {
+    let first = std::env::args_os().nth(1).unwrap_or_default();
+    if first == AS_RUNNER {
         return agora_runner::serve::main(std::env::args_os().skip(2));
+    }
+    if first == AS_NAMESPACE_MAKER {
+        return agora_runner::serve::namespace::main();
     }
     match start::run() {
         Ok(()) => ExitCode::SUCCESS,

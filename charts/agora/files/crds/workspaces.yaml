@@ -194,8 +194,8 @@ spec:
                     rule: self.matches('^--[a-z]')
                   - message: >-
                       may not open a debugging port, move the profile, weaken the sandbox, run a
-                      program or leave the display
-                    rule: "!self.matches('^--(remote-debugging|remote-allow-origins|user-data-dir|profile-directory|incognito|guest|temp-profile|no-sandbox|no-zygote|single-process|disable-setuid-sandbox|disable-namespace-sandbox|disable-seccomp-filter-sandbox|disable-gpu-sandbox|renderer-cmd-prefix|utility-cmd-prefix|zygote-cmd-prefix|gpu-launcher|browser-subprocess-path|headless|display|ozone-platform)')"
+                      program, leave the display or choose a proxy (for that, set spec.network.proxy)
+                    rule: "!self.matches('^--(remote-debugging|remote-allow-origins|user-data-dir|profile-directory|incognito|guest|temp-profile|no-sandbox|no-zygote|single-process|disable-setuid-sandbox|disable-namespace-sandbox|disable-seccomp-filter-sandbox|disable-gpu-sandbox|renderer-cmd-prefix|utility-cmd-prefix|zygote-cmd-prefix|gpu-launcher|browser-subprocess-path|headless|display|ozone-platform|proxy-)')"
                 maxItems: 64
                 type: array
               budget:
@@ -295,6 +295,80 @@ spec:
                 maxItems: 8
                 type: array
                 x-kubernetes-list-type: set
+              network:
+                default:
+                  public: true
+                  allow: []
+                  deny: []
+                  direct: false
+                description: >-
+                  What it may reach. By default that is the internet and its own `localhost`.
+                  Changes apply at once.
+                properties:
+                  allow:
+                    description: >-
+                      Hosts, such as `shop`, `*.corp.example`, `10.2.0.0/16` or `db.team:5432`. A
+                      private one needs an entry.
+                    items:
+                      maxLength: 262
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be one host (shop, *.corp.example), address or range (10.2.0.0/16), with a
+                          port from 1 to 65535 if you like (db.team:5432), and no scheme, path or letters
+                          outside ASCII
+                        rule: >-
+                          self.matches(r'^(?i)((([*][.])?([-a-z0-9_]+[.])*[0-9]*[-a-z_][-a-z0-9_]*[.]?|((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])(/(3[0-2]|[12]?[0-9]))?|[\[](([0-9a-f]{1,4}:){7}[0-9a-f]{1,4}|([0-9a-f]{1,4}(:[0-9a-f]{1,4}){0,6})?::([0-9a-f]{1,4}(:[0-9a-f]{1,4}){0,6})?)(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?[\]])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?|(([0-9a-f]{1,4}:){7}[0-9a-f]{1,4}|([0-9a-f]{1,4}(:[0-9a-f]{1,4}){0,6})?::([0-9a-f]{1,4}(:[0-9a-f]{1,4}){0,6})?)(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$')
+                    maxItems: 256
+                    type: array
+                  deny:
+                    description: Hosts that it may not reach, whatever else says that it may.
+                    items:
+                      maxLength: 262
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be one host (shop, *.corp.example), address or range (10.2.0.0/16), with a
+                          port from 1 to 65535 if you like (db.team:5432), and no scheme, path or letters
+                          outside ASCII
+                        rule: >-
+                          self.matches(r'^(?i)((([*][.])?([-a-z0-9_]+[.])*[0-9]*[-a-z_][-a-z0-9_]*[.]?|((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])(/(3[0-2]|[12]?[0-9]))?|[\[](([0-9a-f]{1,4}:){7}[0-9a-f]{1,4}|([0-9a-f]{1,4}(:[0-9a-f]{1,4}){0,6})?::([0-9a-f]{1,4}(:[0-9a-f]{1,4}){0,6})?)(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?[\]])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?|(([0-9a-f]{1,4}:){7}[0-9a-f]{1,4}|([0-9a-f]{1,4}(:[0-9a-f]{1,4}){0,6})?::([0-9a-f]{1,4}(:[0-9a-f]{1,4}){0,6})?)(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$')
+                    maxItems: 256
+                    type: array
+                  direct:
+                    default: false
+                    description: >-
+                      Programs use the pod's own network, if the chart's
+                      `workspaces.network.allowDirect` permits that.
+                    type: boolean
+                  proxy:
+                    description: "A company's proxy, which is then its way to the internet. Default: the chart's."
+                    properties:
+                      secretName:
+                        description: >-
+                          A Secret labelled `agora.dev/usable=true`, with the keys `username` and
+                          `password`.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                      url:
+                        description: Such as `http://proxy.corp:3128`.
+                        maxLength: 300
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            must be an http:// address with only a host and a port, such as
+                            http://proxy.corp:3128; its username and password are given apart
+                          rule: >-
+                            self.matches(r'^(?i)http://([-a-z0-9_.]+|\[[0-9a-f:]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?/?$')
+                    required:
+                    - url
+                    type: object
+                  public:
+                    default: true
+                    description: Whether it may reach the internet. If not, it reaches only what `allow` lists.
+                    type: boolean
+                type: object
               nodeAffinity:
                 description: As in a Pod's `affinity`.
                 properties:

@@ -66,6 +66,10 @@ impl Controller {
                 return Ok(vec![Refused::new(Some(Write::Start), error)?]);
             }
         }
+        let mut refused = Vec::new();
+        if let Err(error) = self.change_policy(plan.policy.as_ref()).await {
+            refused.push(Refused::new(None, error)?);
+        }
 
         self.webhook.announce(&workspace, plan.announcements);
         let workspace = self.store_status(workspace, plan.status).await?;
@@ -76,7 +80,7 @@ impl Controller {
             metrics::START_SECONDS.observe(time.as_secs_f64());
         }
 
-        let mut refused = self.change_cursors(&key, plan.cursors).await?;
+        refused.extend(self.change_cursors(&key, plan.cursors).await?);
         if refused.iter().any(|refused| refused.write.is_some()) {
             return Ok(refused);
         }

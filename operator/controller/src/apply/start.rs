@@ -8,7 +8,7 @@ use crate::{
     Controller,
     cluster::Error,
     objects::{self, ClaimMarks},
-    plan::start::{Policy, Start},
+    plan::{network::PolicyChange, start::Start},
     queue::Key,
 };
 
@@ -38,12 +38,7 @@ impl Controller {
             }
             Ok(())
         };
-        let write_policy = async {
-            match &start.policy {
-                Policy::Apply(policy) => cluster.apply(policy).await.map(drop),
-                Policy::Delete(policy) => cluster.delete(policy).await,
-            }
-        };
+        let write_policy = self.change_policy(start.policy.as_ref());
         tokio::try_join!(write_key, write_profile_claim, write_policy)?;
 
         let pod = cluster.ensure(&start.pod).await?;
@@ -52,5 +47,13 @@ impl Controller {
             self.queue.add_after(Key::of(workspace), REPLAN);
         }
         Ok(())
+    }
+
+    pub(super) async fn change_policy(&self, change: Option<&PolicyChange>) -> Result<(), Error> {
+        match change {
+            Some(PolicyChange::Apply(policy)) => self.cluster.apply(policy).await.map(drop),
+            Some(PolicyChange::Delete(policy)) => self.cluster.delete(policy).await,
+            None => Ok(()),
+        }
     }
 }

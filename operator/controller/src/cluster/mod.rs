@@ -5,11 +5,13 @@ mod write;
 
 use std::{fmt::Debug, sync::Arc};
 
-use agora_common::watch::{self, Health};
+use agora_common::watch::{self, Health, Selection};
 use agora_crds::{AgentModule, Cursor, Workspace, label};
 use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::api::{
     core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret},
+    discovery::v1::EndpointSlice,
+    networking::v1::NetworkPolicy,
     storage::v1::StorageClass,
 };
 use kube::{Api, Client, Resource, ResourceExt, core::DeserializeGuard};
@@ -27,6 +29,9 @@ pub struct Cluster {
     pub cursors: Arc<Cache<Cursor>>,
     pub pods: Arc<Cache<Pod>>,
     pub claims: Arc<Cache<PersistentVolumeClaim>>,
+    pub policies: Arc<Cache<NetworkPolicy>>,
+    /// The one object that lists the addresses of the API server.
+    pub api_server: Arc<Cache<EndpointSlice>>,
     /// The Secrets that the controller made.
     pub secrets: Arc<Cache<Secret>>,
     /// The Secrets that resources may name.
@@ -73,6 +78,8 @@ impl Cluster {
             cursors: owned(queue, |cursor| Some(cursor.workspace())),
             pods: owned(queue, labelled_workspace),
             claims: owned(queue, labelled_workspace),
+            policies: owned(queue, labelled_workspace),
+            api_server: shared(&shared_changed),
             secrets: owned(queue, labelled_workspace),
             usable_secrets: shared(&shared_changed),
             modules: shared(&shared_changed),
@@ -88,32 +95,42 @@ impl Cluster {
         settings: &Settings,
         health: &Arc<Health>,
     ) -> Vec<BoxFuture<'static, ()>> {
+        use Selection::{All, Labelled, Named};
+
         let client = &self.client;
+        let ours = Labelled(MANAGED);
         let served = settings.watch_namespaces.as_slice();
         let usable = format!("{}=true", label::USABLE);
         let watches = [
-            feed(&self.workspaces, watch::apis(client, served), "", health),
-            feed(&self.cursors, watch::apis(client, served), "", health),
-            feed(&self.pods, watch::apis(client, served), MANAGED, health),
-            feed(&self.claims, watch::apis(client, served), MANAGED, health),
-            feed(&self.secrets, watch::apis(client, served), MANAGED, health),
+            feed(&self.workspaces, watch::apis(client, served), All, health),
+            feed(&self.cursors, watch::apis(client, served), All, health),
+            feed(&self.pods, watch::apis(client, served), ours, health),
+            feed(&self.claims, watch::apis(client, served), ours, health),
+            feed(&self.policies, watch::apis(client, served), ours, health),
+            feed(
+                &self.api_server,
+                vec![Api::namespaced(client.clone(), "default")],
+                Named("kubernetes"),
+                health,
+            ),
+            feed(&self.secrets, watch::apis(client, served), ours, health),
             feed(
                 &self.usable_secrets,
                 watch::apis(client, served),
-                &usable,
+                Labelled(&usable),
                 health,
             ),
-            feed(&self.modules, vec![Api::all(client.clone())], "", health),
+            feed(&self.modules, vec![Api::all(client.clone())], All, health),
             feed(
                 &self.storage_classes,
                 vec![Api::all(client.clone())],
-                "",
+                All,
                 health,
             ),
             feed(
                 &self.config_maps,
                 vec![Api::namespaced(client.clone(), &settings.namespace)],
-                "",
+                All,
                 health,
             ),
         ];
@@ -124,7 +141,7 @@ impl Cluster {
 fn feed<K>(
     cache: &Arc<Cache<K>>,
     apis: Vec<Api<DeserializeGuard<K>>>,
-    labels: &str,
+    selection: Selection,
     health: &Arc<Health>,
 ) -> Vec<BoxFuture<'static, ()>>
 where
@@ -133,7 +150,7 @@ where
     let follow = |api: Api<DeserializeGuard<K>>| {
         let cache = cache.clone();
         let scope = api.namespace().unwrap_or_default().to_owned();
-        watch::follow(api, labels, health.clone(), move |event| {
+        watch::follow(api, selection, health.clone(), move |event| {
             cache.apply(&scope, event)
         })
         .boxed()

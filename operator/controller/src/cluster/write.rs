@@ -34,26 +34,20 @@ pub trait Kind:
     + Sync
     + 'static
 {
-    fn cache(cluster: &Cluster) -> Option<&Cache<Self>>;
+    fn cache(cluster: &Cluster) -> &Cache<Self>;
 }
 
 macro_rules! cached {
     ($($kind:ty => $field:ident),*) => {$(
         impl Kind for $kind {
-            fn cache(cluster: &Cluster) -> Option<&Cache<Self>> {
-                Some(&cluster.$field)
+            fn cache(cluster: &Cluster) -> &Cache<Self> {
+                &cluster.$field
             }
         }
     )*};
 }
 
-cached!(Workspace => workspaces, Cursor => cursors, Pod => pods, PersistentVolumeClaim => claims, Secret => secrets);
-
-impl Kind for NetworkPolicy {
-    fn cache(_: &Cluster) -> Option<&Cache<Self>> {
-        None
-    }
-}
+cached!(Workspace => workspaces, Cursor => cursors, Pod => pods, PersistentVolumeClaim => claims, Secret => secrets, NetworkPolicy => policies);
 
 #[derive(Debug, thiserror::Error)]
 #[error("could not {verb} {kind} {name}: {}", self.cause())]
@@ -116,7 +110,7 @@ impl Cluster {
 
     /// Creates `object`, or returns the one that the controller made before. A stranger's is an error.
     pub async fn ensure<K: Kind>(&self, object: &K) -> Result<K, Error> {
-        if let Some(known) = K::cache(self).and_then(|cache| cache.get(&Key::of(object))) {
+        if let Some(known) = K::cache(self).get(&Key::of(object)) {
             return Ok(K::clone(&known));
         }
         match self.create(object).await {
@@ -197,9 +191,7 @@ impl Cluster {
             name: sent.name_any(),
             error: error.into(),
         })?;
-        if let Some(cache) = K::cache(self) {
-            cache.learn(object.clone());
-        }
+        K::cache(self).learn(object.clone());
         Ok(object)
     }
 }

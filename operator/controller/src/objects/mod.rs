@@ -1,5 +1,6 @@
 //! The Kubernetes objects that a Workspace or a Cursor stands for. Pure: nothing here talks to the cluster.
 
+mod egress;
 mod network;
 mod pod;
 mod secrets;
@@ -13,7 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub use self::{network::*, pod::*, secrets::*, volume::*};
+pub use self::{egress::Layer, network::*, pod::*, secrets::*, volume::*};
 
 /// The label on everything that the controller makes. It adopts nothing without it.
 pub const MANAGED: &str = "app.kubernetes.io/managed-by=agora-operator";
@@ -41,9 +42,15 @@ pub fn is_owned_by(object: &impl ResourceExt, owner: &impl ResourceExt) -> bool 
         .any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
 }
 
-/// The name of a workspace's volume and NetworkPolicy, and of its pod unless that holds a named profile.
+/// The name of a workspace's volume and NetworkPolicy.
 pub fn workspace_object(workspace: &str) -> String {
     agora_common::retained::claim_name(workspace)
+}
+
+/// The name of a workspace's pod, unless that holds a named profile. Amazon's network plugin takes pods whose names
+/// differ only after the last dash for replicas, and merges their policies. So the name ends in a constant.
+pub fn workspace_pod(workspace: &str) -> String {
+    format!("{}-0", workspace_object(workspace))
 }
 
 /// The name of a profile's volume and of the pod that has it open. The API server allows one pod of a name, which

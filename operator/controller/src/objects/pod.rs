@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use agora_api::{
-    link::{self, TLS_PORT},
+    link::{HeadStart, METRICS_PORT, TLS_PORT},
     token::WorkspaceKey,
 };
 use agora_crds::{AgentModule, ObjectName, Workspace};
@@ -17,12 +17,15 @@ use serde_json::{Value, json};
 use super::{
     fingerprint, owned_metadata, profile_object,
     secrets::{KEY_FILE, key_secret_name},
-    typed, workspace_id, workspace_object,
+    typed, workspace_id, workspace_object, workspace_pod,
 };
 use crate::settings::Settings;
 
+/// It lets a container make namespaces: `agent` the programs' network, and `desktop` Chromium's sandbox.
 pub const SECCOMP_PROFILE: &str = "agora/chromium.json";
-pub(super) const METRICS_PORT: u16 = 9090;
+/// It lets a module's runner enter the programs' network, but make no namespace.
+pub const MODULE_SECCOMP_PROFILE: &str = "agora/module.json";
+const DIRECT_VARIABLE: &str = "AGORA_NETWORK_DIRECT";
 const MODULE_PREFIX: &str = "module-";
 const USER: u32 = 1000;
 const HOME: &str = "/home/agora";
@@ -37,7 +40,7 @@ const SPEC_ANNOTATION: &str = "agora.dev/spec";
 const COPY_ANNOTATION: &str = "agora.dev/profile-copy";
 const HEAD_START_ANNOTATION: &str = "agora.dev/head-start";
 /// The head start becomes an environment variable, whose length the kernel limits.
-const HEAD_START_BYTES: usize = 16 << 10;
+const HEAD_START_BYTES: usize = 96 << 10;
 
 /// Which browser profile a pod opens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,16 +89,25 @@ pub fn modules_of(pod: &Pod) -> impl Iterator<Item = &str> {
         .filter_map(|container| module_in(&container.name))
 }
 
+/// Whether its programs have the pod's own network because the Workspace asked for that.
+pub fn is_direct(pod: &Pod) -> bool {
+    let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    let agent = containers.filter(|container| container.name == "agent");
+    agent
+        .flat_map(|agent| agent.env.iter().flatten())
+        .any(|variable| variable.name == DIRECT_VARIABLE)
+}
+
 pub fn same_spec(a: &Pod, b: &Pod) -> bool {
     a.annotations().get(SPEC_ANNOTATION) == b.annotations().get(SPEC_ANNOTATION)
 }
 
 /// Lets the pod start its desktop before the link reaches it: the kubelet takes up to a second to publish its address.
-pub fn give_head_start(pod: &mut Pod, settings: &link::Settings) {
-    let settings = json!(settings).to_string();
-    if settings.len() <= HEAD_START_BYTES {
+pub fn give_head_start(pod: &mut Pod, head_start: &HeadStart) {
+    let head_start = json!(head_start).to_string();
+    if head_start.len() <= HEAD_START_BYTES {
         pod.annotations_mut()
-            .insert(HEAD_START_ANNOTATION.into(), settings);
+            .insert(HEAD_START_ANNOTATION.into(), head_start);
     }
 }
 
@@ -103,7 +115,7 @@ impl PodTemplate<'_> {
     pub fn pod(&self) -> Pod {
         let name = match self.profile {
             Profile::Named(profile) => profile_object(profile),
-            Profile::Own | Profile::CopyOf(_) => workspace_object(&self.workspace.name_any()),
+            Profile::Own | Profile::CopyOf(_) => workspace_pod(&self.workspace.name_any()),
         };
         let spec = self.spec();
         let mut metadata = owned_metadata(self.workspace, name, self.workspace);
@@ -179,9 +191,12 @@ impl PodTemplate<'_> {
                 &self.settings.browser_sandbox.to_string(),
             ),
         ]);
+        if self.settings.lets_go_direct(&self.workspace.spec) {
+            env.extend(variables([(DIRECT_VARIABLE, "true")]));
+        }
         let head_start = format!("metadata.annotations['{HEAD_START_ANNOTATION}']");
         env.push(json!({"name": "AGORA_HEAD_START", "valueFrom": {"fieldRef": {"fieldPath": head_start}}}));
-        self.container(json!({
+        self.container_with_profile(SECCOMP_PROFILE, json!({
             "name": "agent",
             "image": self.settings.pod_agent_image,
             "command": ["agora-pod-agent", "serve"],
@@ -214,7 +229,7 @@ impl PodTemplate<'_> {
             mounts.push(json!({"name": "tools", "mountPath": TOOLS, "readOnly": true}));
             runner = format!("{TOOLS}/agora-runner");
         }
-        let mut desktop = self.container(json!({
+        self.container_with_profile(SECCOMP_PROFILE, json!({
             "name": "desktop",
             "image": spec.image.as_deref().unwrap_or(&self.settings.desktop_image),
             "command": [runner, "--socket", "/run/agora/desktop.sock", "--home", HOME, "--profile", PROFILE],
@@ -227,12 +242,7 @@ impl PodTemplate<'_> {
                 },
             },
             "volumeMounts": mounts,
-        }));
-        if self.settings.browser_sandbox {
-            desktop["securityContext"]["seccompProfile"] =
-                json!({"type": "Localhost", "localhostProfile": SECCOMP_PROFILE});
-        }
-        desktop
+        }))
     }
 
     fn needs_runner_copied(&self) -> bool {
@@ -259,7 +269,7 @@ impl PodTemplate<'_> {
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()));
         let runner = format!("{TOOLS}/agora-runner");
-        self.container(json!({
+        self.container_with_profile(MODULE_SECCOMP_PROFILE, json!({
             "name": format!("{MODULE_PREFIX}{name}"),
             "image": spec.image,
             "command": [runner, "--socket", "/run/agora/runner.sock", "--home", HOME, "--profile", MODULE_HOME],
@@ -278,6 +288,16 @@ impl PodTemplate<'_> {
                 {"name": "tools", "mountPath": TOOLS, "readOnly": true},
             ],
         }))
+    }
+
+    /// The nodes have the chart's profiles only while the browser's sandbox is on.
+    fn container_with_profile(&self, profile: &str, container: Value) -> Value {
+        let mut container = self.container(container);
+        if self.settings.browser_sandbox {
+            container["securityContext"]["seccompProfile"] =
+                json!({"type": "Localhost", "localhostProfile": profile});
+        }
+        container
     }
 
     fn container(&self, mut container: Value) -> Value {

@@ -6,10 +6,12 @@
 
 use std::{env, fs, path::Path, sync::Arc};
 
+use agora_api::link::DeclaredNetwork;
 use agora_api::token::WorkspaceKey;
 use agora_crds::AgentModule;
 use clap::Parser;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use serde_json::from_value;
 
 use super::*;
@@ -78,6 +80,23 @@ fn pod(
     template.pod()
 }
 
+fn policy(workspace: &Workspace, settings: &Settings) -> NetworkPolicy {
+    let network = DeclaredNetwork {
+        sandbox: workspace.spec.sandbox,
+        cluster_ranges: settings
+            .sandbox_blocked_cidrs
+            .iter()
+            .map(ToString::to_string)
+            .collect(),
+        api_server: vec![
+            ([10, 96, 0, 1], 443).into(),
+            ([198, 51, 100, 1], 443).into(),
+        ],
+        ..DeclaredNetwork::default()
+    };
+    network_policy(workspace, settings, &network, Layer::Second)
+}
+
 fn assert_golden(name: &str, object: &impl Serialize) {
     let file = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("src/objects/golden")
@@ -106,10 +125,7 @@ fn a_sandbox_with_modules_gets_the_pod_and_the_policy_that_were_reviewed() {
         "sandbox-pod.yaml",
         &pod(&workspace, &settings, Profile::Own, &modules()),
     );
-    assert_golden(
-        "sandbox-policy.yaml",
-        &network_policy(&workspace, &settings),
-    );
+    assert_golden("sandbox-policy.yaml", &policy(&workspace, &settings));
 }
 
 #[test]
@@ -126,7 +142,7 @@ fn no_variant_of_an_object_loses_a_key() {
                 pod(&workspace, &settings, profile, &[]);
                 pod(&workspace, &settings, profile, &modules());
             }
-            network_policy(&workspace, &settings);
+            policy(&workspace, &settings);
             workspace_claim(&workspace, &settings);
             profile_claim(&workspace, "work");
 

@@ -7,6 +7,7 @@ use super::Wait;
 use crate::plan::observed::Observed;
 
 pub const REPOSITORY_SECRET: &str = "spec.repository.secretName";
+pub const PROXY_SECRET: &str = "spec.network.proxy.secretName";
 pub const HOST_SECRET: &str = "spec.autonomy.hostConnection.secretName";
 
 /// Each Secret that a spec names, with the field that names it.
@@ -19,9 +20,18 @@ pub fn named_secrets(spec: &WorkspaceSpec) -> impl Iterator<Item = (&'static str
         .autonomy
         .as_ref()
         .and_then(|autonomy| Some(&*autonomy.host_connection.as_ref()?.secret_name));
-    [(REPOSITORY_SECRET, repository), (HOST_SECRET, host)]
-        .into_iter()
-        .filter_map(|(field, name)| Some((field, name?)))
+    let proxy = spec
+        .network
+        .proxy
+        .as_ref()
+        .and_then(|proxy| proxy.secret_name.as_deref());
+    [
+        (REPOSITORY_SECRET, repository),
+        (HOST_SECRET, host),
+        (PROXY_SECRET, proxy),
+    ]
+    .into_iter()
+    .filter_map(|(field, name)| Some((field, name?)))
 }
 
 pub fn unusable_secret(field: &str, name: &str) -> String {
@@ -78,6 +88,11 @@ pub fn objection(observed: &Observed) -> Option<Wait> {
     if settings.sandboxes(spec) && spec.profile.is_some() {
         let message = "this cluster sandboxes every workspace, and a sandbox has a private profile: remove spec.profile";
         return Some(Wait::blocking("ProfileNotAllowed", message));
+    }
+    if spec.network.direct && !settings.allow_direct {
+        let message =
+            "spec.network.direct is true, which needs the chart's workspaces.network.allowDirect";
+        return Some(Wait::blocking("DirectNotAllowed", message));
     }
     let (field, name) =
         named_secrets(spec).find(|(_, name)| !observed.secrets.contains_key(*name))?;

@@ -1,13 +1,15 @@
 //! What a pod is told.
 
+use std::collections::BTreeMap;
+
 use agora_api::{
-    CursorId,
-    link::{Declared, DeclaredCursor, Settings},
+    CursorId, Result,
+    link::{Declared, DeclaredCursor, HeadStart, Reply, Settings},
 };
 use agora_crds::{ApiForm, Cursor};
 use kube::ResourceExt;
 
-use super::{admission, agents, copy, cursors, launches::Endings, lifecycle::Lifecycle};
+use super::{admission, agents, copy, cursors, launches::Endings, lifecycle::Lifecycle, network};
 use crate::{objects, plan::observed::Observed};
 
 pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
@@ -40,15 +42,41 @@ pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
         cursors: objects
             .map(|cursor| declared_cursor(cursor, &mut endings))
             .collect(),
-        replies: observed.link.replies.clone(),
+        replies: replies(observed),
         awaiting_import: copy::awaits_import(workspace, observed.pod.as_deref()),
         standby: lifecycle.standby,
         agents: agents::declared(observed),
+        network: network::declared(observed),
     }
 }
 
+pub fn head_start(observed: &Observed) -> HeadStart {
+    HeadStart::new(settings(observed), network::declared(observed))
+}
+
+/// A pod that knows no network rules would refuse a whole declaration in which a workspace has some.
+fn replies(observed: &Observed) -> BTreeMap<String, Result<Reply>> {
+    let mut replies = observed.link.replies.clone();
+    if observed
+        .report()
+        .is_none_or(|report| report.enforcement.is_none())
+    {
+        for reply in replies.values_mut().flatten() {
+            let workspaces = match reply {
+                Reply::Created(created) => std::slice::from_mut(&mut created.workspace),
+                Reply::Workspaces(workspaces) => workspaces,
+                Reply::Done => continue,
+            };
+            for workspace in workspaces {
+                workspace.config.network = Default::default();
+            }
+        }
+    }
+    replies
+}
+
 /// A running pod is told the nearest valid value in place of a bad one, and a condition names the field.
-pub fn settings(observed: &Observed) -> Settings {
+fn settings(observed: &Observed) -> Settings {
     let (config, _) = admission::checked_config(observed);
     Settings(config)
 }

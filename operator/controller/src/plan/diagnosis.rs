@@ -12,7 +12,7 @@ use kube::ResourceExt;
 
 use super::{Wait, deletion};
 use crate::{
-    objects::{self, SECCOMP_PROFILE},
+    objects::{self, MODULE_SECCOMP_PROFILE, SECCOMP_PROFILE},
     plan::observed::{Observed, is_deleted},
 };
 
@@ -100,7 +100,7 @@ pub fn container_problem(container: &ContainerStatus) -> Option<Wait> {
         _ if detail.contains("seccomp") => Wait::blocking(
             "SeccompProfileMissing",
             format!(
-                "the node lacks the seccomp profile {SECCOMP_PROFILE}: check the chart's seccomp DaemonSet and seccomp.kubeletRoot"
+                "the node lacks the seccomp profile {SECCOMP_PROFILE} or {MODULE_SECCOMP_PROFILE}: check the chart's seccomp DaemonSet and seccomp.kubeletRoot"
             ),
         ),
         "CrashLoopBackOff" => crashed(name, container.last_state.as_ref()?.terminated.as_ref()?),

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
-use super::{Step, Wait, admission, agents, copy, declared, deletion, diagnosis, volume};
+use super::{Step, Wait, admission, agents, copy, declared, deletion, diagnosis, network, volume};
 use crate::{
     objects::{self, FINALIZER, PodTemplate, Profile},
     plan::observed::{Observed, endpoint, has_ended, is_deleted},
@@ -253,9 +253,17 @@ fn run(observed: &Observed) -> Lifecycle {
             cause.unwrap_or("no reason given")
         ));
     }
+    if network::must_give_up_direct(observed) {
+        return replacing("its programs may no longer use the pod's own network");
+    }
     let Some(report) = observed.report() else {
         return await_pod(observed, pod);
     };
+    if let Some(wait) = network::open_sandbox(observed)
+        && report.status != PodPhase::Suspending
+    {
+        return starting(wait, []);
+    }
     match report.status {
         PodPhase::Suspending if !observed.link.drain.running => {
             replacing("the pod-agent is stopping")
@@ -324,7 +332,7 @@ fn start(observed: &Observed) -> Lifecycle {
     let mut pod = pod_for(observed, profile);
     let is_awaited = workspace.pending_wake().is_some() && workspace.spec.replicas > 0;
     if is_awaited && !copy::awaits_import(workspace, Some(&pod)) {
-        objects::give_head_start(&mut pod, &declared::settings(observed));
+        objects::give_head_start(&mut pod, &declared::head_start(observed));
     }
     Lifecycle {
         start: Some(pod),

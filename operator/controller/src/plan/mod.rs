@@ -9,8 +9,10 @@ mod declared;
 pub mod deletion;
 mod diagnosis;
 pub mod events;
+mod inherited_network;
 mod launches;
 mod lifecycle;
+pub mod network;
 pub mod observed;
 pub mod requests;
 pub mod start;
@@ -35,6 +37,7 @@ pub use self::{
 use self::{
     events::Event,
     lifecycle::Lifecycle,
+    network::PolicyChange,
     observed::{Attempt, Endpoint, Observed, Write, endpoint},
     start::Start,
 };
@@ -51,6 +54,8 @@ pub struct Plan {
     pub abandoned_pods: Vec<Arc<Pod>>,
     /// This comes before the status, so that the status never shows a pod that the API server refused.
     pub start: Option<Start>,
+    /// This brings the NetworkPolicy of a workspace that has started before up to date. A start writes its own.
+    pub policy: Option<PolicyChange>,
     /// The requests for a person that the webhook is to be called for. Calls for any others are given up.
     pub announcements: Vec<HumanRequest>,
     pub status: WorkspaceStatus,
@@ -98,11 +103,13 @@ pub fn plan(observed: &Observed) -> Plan {
     let recheck = recheck(observed, &lifecycle, &status);
     let start = match lifecycle.start {
         Some(pod) if !observed.refusals.contains_key(&Write::Start) => {
-            Some(start::start(observed, pod))
+            Some(start::start(observed, pod, &status))
         }
         _ => None,
     };
+    let keeps_policy = start.is_none() && network::keeps_policy(observed);
     Plan {
+        policy: network::policy_change(observed, &status).filter(|_| keeps_policy),
         link,
         abandoned_pods: deletion::abandoned(&observed.other_pods),
         start,

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    net::IpAddr,
+    net::{IpAddr, SocketAddr},
     sync::Arc,
 };
 
@@ -17,6 +17,7 @@ use agora_crds::{AgentModule, Cursor, HumanRequest, Workspace};
 use jiff::Timestamp;
 use k8s_openapi::api::{
     core::v1::{PersistentVolumeClaim, Pod, Secret},
+    networking::v1::NetworkPolicy,
     storage::v1::StorageClass,
 };
 use kube::{Resource, ResourceExt};
@@ -39,6 +40,9 @@ pub struct Observed {
     pub link: LinkState,
     pub claim: Option<Arc<PersistentVolumeClaim>>,
     pub profile_claim: Option<Arc<PersistentVolumeClaim>>,
+    pub policy: Option<Arc<NetworkPolicy>>,
+    /// The addresses of the API server: its Service's, and those behind that.
+    pub api_server: Vec<SocketAddr>,
     pub storage_classes: Vec<Arc<StorageClass>>,
     /// The other workspace that has the named profile open.
     pub profile_holder: Option<Source>,

@@ -7,11 +7,12 @@ use agora_api::{
     link::{Reply, Request},
 };
 use agora_common::convert;
-use agora_crds::{ApiForm, Budget, Cursor, CursorSpec, Workspace, WorkspaceSpec, label};
+use agora_crds::{ApiForm, Budget, Cursor, CursorSpec, Network, Workspace, WorkspaceSpec, label};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{Resource, ResourceExt};
 
 use super::{
+    inherited_network,
     observed::{Observed, ObservedNamespace, is_deleted},
     transfers::{Move, Transfer},
 };
@@ -180,8 +181,8 @@ pub fn local_name<'a>(asker: &Workspace, id: &'a WorkspaceId) -> Result<&'a str>
     check_name("workspace", id.name()).map(|()| id.name())
 }
 
-/// The new workspace has no more than its creator: the same image, placement and sandbox, no Secret, and no
-/// other workspace's logins.
+/// The new workspace has no more than its creator: the same image, placement, sandbox and proxy, no other Secret,
+/// and no other workspace's logins.
 pub fn created_spec(asker: &Workspace, request: &NewWorkspace) -> Result<WorkspaceSpec> {
     if request.reuse_data {
         return Err(forbidden(
@@ -202,10 +203,14 @@ pub fn created_spec(asker: &Workspace, request: &NewWorkspace) -> Result<Workspa
         max_tabs: asked.budget.max_tabs.min(own.budget.max_tabs),
         max_depth: asked.budget.max_depth.min(own.budget.max_depth),
     };
+    let sandbox = asked.sandbox || own.sandbox;
+    let network =
+        inherited_network::rules(&own.network.to_api(), &request.config.network, sandbox)?;
     Ok(WorkspaceSpec {
         start: request.start,
         budget,
-        sandbox: asked.sandbox || own.sandbox,
+        sandbox,
+        network: Network::from_api(&network),
         storage: own.storage,
         modules: own.modules,
         image: own.image,

@@ -1,12 +1,11 @@
 //! The objects that a start creates.
 
-use k8s_openapi::api::{
-    core::v1::{PersistentVolumeClaim, Pod, Secret},
-    networking::v1::NetworkPolicy,
-};
+use agora_crds::WorkspaceStatus;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 
 use super::{
     events::{self, Event},
+    network::{self, PolicyChange},
     observed::Observed,
 };
 use crate::objects::{self, ClaimMarks, Profile};
@@ -23,29 +22,17 @@ pub struct Start {
     pub event: Option<Event>,
     pub key: Secret,
     pub profile_claim: Option<PersistentVolumeClaim>,
-    pub policy: Policy,
+    pub policy: Option<PolicyChange>,
     /// The pod comes last, so that it never runs without its NetworkPolicy or waits for a retry of a mount.
     pub pod: Pod,
 }
 
-pub enum Policy {
-    Apply(NetworkPolicy),
-    /// The workspace needs no policy, but an earlier start may have left one.
-    Delete(NetworkPolicy),
-}
-
-pub fn start(observed: &Observed, pod: Pod) -> Start {
+pub fn start(observed: &Observed, pod: Pod, status: &WorkspaceStatus) -> Start {
     let workspace = &*observed.workspace;
     let settings = &*observed.settings;
     let profile_claim = match Profile::of(&pod) {
         Profile::Named(profile) => Some(objects::profile_claim(workspace, profile)),
         Profile::Own | Profile::CopyOf(_) => None,
-    };
-    let policy = objects::network_policy(workspace, settings);
-    let policy = if settings.network_policy || settings.sandboxes(&workspace.spec) {
-        Policy::Apply(policy)
-    } else {
-        Policy::Delete(policy)
     };
     Start {
         claim: objects::workspace_claim(workspace, settings),
@@ -54,7 +41,7 @@ pub fn start(observed: &Observed, pod: Pod) -> Start {
         event: events::data_reused(observed),
         key: objects::key_secret(workspace, &observed.key),
         profile_claim,
-        policy,
+        policy: network::policy_change(observed, status),
         pod,
     }
 }

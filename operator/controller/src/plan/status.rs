@@ -11,6 +11,7 @@ use super::{
     conditions::{condition, keep_transition_times, refuse, shortened, stored_time},
     copy,
     lifecycle::{self, Lifecycle},
+    network,
 };
 use crate::{
     objects,
@@ -192,6 +193,7 @@ fn conditions(
             unsandboxed,
         ));
     }
+    conditions.extend(network::enforced(observed));
     conditions.extend(of_copies);
     if lifecycle.phase.is_running() {
         conditions.extend(restart_required(observed));
@@ -254,8 +256,7 @@ fn restart_required(observed: &Observed) -> Option<Condition> {
             &message,
         ));
     }
-    let message =
-        "a change to its image, budget, profile, modules or scheduling applies at the next start";
+    let message = "a change to its image, budget, profile, modules, scheduling or network.direct applies at the next start";
     lifecycle::is_outdated(observed, observed.pod.as_deref()?)
         .then(|| condition(RESTART_REQUIRED, true, "PodOutdated", message))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use agora_api::extract::read_body;
 use agora_api::token::Claims;
-use agora_api::{Code, Error, Result, limits};
+use agora_api::{Code, Error, Result};
 use axum::body::Body;
 use jiff::Timestamp;
 use openidconnect::core::{
@@ -82,9 +82,10 @@ impl Oidc {
         let (Some(issuer), Some(origin)) = (&settings.oidc.issuer, settings.public_origin()) else {
             return Ok(None);
         };
-        let mut http = reqwest::Client::builder()
+        let mut http = settings
+            .outbound
+            .client()?
             .redirect(reqwest::redirect::Policy::none())
-            .pool_idle_timeout(limits::IDLE_CONNECTION)
             .timeout(PROVIDER_TIME);
         if let Some(pem) = &settings.oidc.ca {
             http = http.tls_certs_only(reqwest::Certificate::from_pem_bundle(pem.as_bytes())?);

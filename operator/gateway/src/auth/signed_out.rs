@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use agora_api::{Code, Result};
-use agora_common::watch::{Health, decoded, follow};
+use agora_common::watch::{Health, Selection, decoded, follow};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Patch, PatchParams, PostParams};
@@ -36,7 +36,7 @@ impl SignedOut {
         let selector = format!("{LABEL}={}", settings.release);
         tokio::spawn(follow::<ConfigMap, _>(
             watched,
-            &selector,
+            Selection::Labelled(&selector),
             health.clone(),
             move |event| {
                 if let Event::InitApply(map) | Event::Apply(map) = event

@@ -89,6 +89,10 @@ pub fn of(route: RouteId) -> Rule {
         | RouteId::ListLocks
         | RouteId::GetBoard
         | RouteId::ListTabs
+        | RouteId::GetNetwork
+        | RouteId::SetNetwork
+        | RouteId::AllowHost
+        | RouteId::GetNetworkStatus
         | RouteId::DeleteCursor
         | RouteId::GetCursorLogs
         | RouteId::CancelCursor

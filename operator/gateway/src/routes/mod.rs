@@ -6,6 +6,7 @@ mod installation;
 mod links;
 mod listing;
 mod mcp;
+mod network;
 mod system;
 mod workspaces;
 
@@ -160,6 +161,11 @@ async fn dispatch(call: Call) -> Result<Response> {
         | RouteId::ResizeScreen
         | RouteId::SetLayout
         | RouteId::ReturnControl => workspaces::act(&call).await,
+
+        RouteId::GetNetwork => json(network::read(&call).await?),
+        RouteId::SetNetwork => json(network::replace(&call).await?),
+        RouteId::AllowHost => json(network::allow(&call).await?),
+        RouteId::GetNetworkStatus => json(network::status(&call).await?),
 
         RouteId::WatchWebRtc => proxy::webrtc(call).await,
         RouteId::GetCursorLogs => proxy::forward_log(call).await,

@@ -12,7 +12,7 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{created, json};
+use super::{created, json, network};
 use crate::cache::{KnownWorkspace, no_workspace};
 use crate::call::{Call, WATCH_LAG};
 use crate::gateway::ask_kubernetes;
@@ -111,6 +111,7 @@ pub async fn create(call: &Call) -> Result<Response> {
     config.check(api::AllowedArgs::Listed(
         &call.gateway.settings.allowed_browser_args,
     ))?;
+    network::check(call, &config.network, config.sandbox)?;
     let id = call.full_id(&name)?;
     let namespace = id.namespace().unwrap_or_default();
     if !call.gateway.settings.serves(namespace) {

@@ -9,6 +9,7 @@ use super::Loop;
 use super::github::{Forge, Queue, Trouble, backed_off};
 use crate::git::Git;
 use crate::modules::{GLANCE, Purpose};
+use crate::outside::Http;
 
 /// How long the host's word on a token is taken for.
 const LOGIN_LIFE: Duration = Duration::from_secs(600);
@@ -149,10 +150,7 @@ impl Loop {
     }
 
     /// Every request to the host goes through here, so that none breaks its rate limit.
-    pub(super) async fn ask_host<T, F>(
-        &self,
-        ask: impl FnOnce(reqwest::Client) -> F,
-    ) -> Result<T, Trouble>
+    pub(super) async fn ask_host<T, F>(&self, ask: impl FnOnce(Http) -> F) -> Result<T, Trouble>
     where
         F: Future<Output = Result<T, Trouble>>,
     {
@@ -166,6 +164,7 @@ impl Loop {
         }
         let answer = ask(self
             .context
+            .outside
             .http()
             .map_err(|error| Trouble::Unavailable(error.message))?)
         .await;

@@ -6,10 +6,11 @@ use agora_api::agents::{HostConnection, Secret};
 use agora_api::{Error, Result};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::HeaderMap;
-use reqwest::{Client, StatusCode, Url};
+use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use crate::outside::Http;
 use crate::text::head;
 
 pub const GITHUB: &str = "https://api.github.com";
@@ -119,7 +120,7 @@ impl Forge {
         })
     }
 
-    pub async fn queue(&self, client: &Client) -> Result<Queue, Trouble> {
+    pub async fn queue(&self, http: &Http) -> Result<Queue, Trouble> {
         #[derive(Deserialize)]
         struct User {
             login: String,
@@ -128,9 +129,9 @@ impl Forge {
         struct Repository {
             id: u64,
         }
-        let (user, _) = self.get::<User>(client, self.url("/user")?).await?;
+        let (user, _) = self.get::<User>(http, self.url("/user")?).await?;
         let (Repository { id }, _) = self
-            .get(client, self.url(&format!("/repos/{}", self.repository))?)
+            .get(http, self.url(&format!("/repos/{}", self.repository))?)
             .await?;
         let name = format!("{}/repositories/{id}", self.api.to_lowercase());
         Ok(Queue {
@@ -141,7 +142,7 @@ impl Forge {
 
     pub async fn oldest(
         &self,
-        client: &Client,
+        http: &Http,
         login: &str,
         wanted: impl Fn(u64) -> bool,
     ) -> Result<Option<Issue>, Trouble> {
@@ -151,7 +152,7 @@ impl Forge {
         ))?;
         url.query_pairs_mut().append_pair("assignee", login);
         for _ in 0..PAGES {
-            let (issues, next) = self.get::<Vec<Issue>>(client, url.clone()).await?;
+            let (issues, next) = self.get::<Vec<Issue>>(http, url.clone()).await?;
             let found = issues
                 .into_iter()
                 .find(|issue| issue.pull_request.is_none() && wanted(issue.number));
@@ -177,11 +178,13 @@ impl Forge {
 
     async fn get<T: DeserializeOwned>(
         &self,
-        client: &Client,
+        http: &Http,
         url: Url,
     ) -> Result<(T, Option<Url>), Trouble> {
-        let unavailable = |error: reqwest::Error| Trouble::Unavailable(crate::causes(&error));
-        let request = client
+        let unavailable =
+            |error: reqwest::Error| Trouble::Unavailable(http.explain(&error).message);
+        let request = http
+            .client
             .get(url.clone())
             .bearer_auth(self.token.expose())
             .timeout(PATIENCE);

@@ -136,6 +136,8 @@ impl Context {
     ) -> Result<()> {
         check(repository)?;
         let step = format!("{} {}", args[0], repository.url);
+        let because = |cause: Error| Error::new(cause.code, format!("could not {step}: {cause}"));
+        self.outside.check(&repository.url).await.map_err(because)?;
         let Some(token) = repository.token.clone() else {
             return git
                 .run(&step, &[args, &["--", &repository.url, last]].concat())
@@ -146,7 +148,7 @@ impl Context {
             .username
             .as_deref()
             .map_or("x-access-token", str::trim);
-        let relay = Relay::open(self.http()?, &repository.url, username, token).await?;
+        let relay = Relay::open(&self.outside, &repository.url, username, token)?;
         let outcome = git
             .run(
                 &step,
@@ -154,7 +156,10 @@ impl Context {
             )
             .await;
         outcome.map(drop).map_err(|error| match relay.failure() {
-            Some(failure) => Error::new(error.code, format!("could not {step}: {failure}")),
+            Some(failure) => Error {
+                code: error.code,
+                ..because(failure)
+            },
             None => Error::new(
                 error.code,
                 error.message.replace(&relay.url, &repository.url),

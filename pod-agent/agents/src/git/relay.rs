@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use agora_api::agents::Secret;
-use agora_api::{Error, Result, listen, token};
+use agora_api::{Code, Error, Result, listen, token};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, State};
@@ -16,9 +16,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use bytes::Bytes;
 use parking_lot::Mutex;
-use reqwest::{Client, RequestBuilder};
-use tokio::net::TcpListener;
+use reqwest::RequestBuilder;
 use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::outside::{Http, Outside};
 
 const ADVERTISEMENT: &str = "/info/refs?service=git-upload-pack";
 const REQUEST_BYTES: usize = 16 << 20;
@@ -31,22 +32,22 @@ pub struct Relay {
 }
 
 struct Upstream {
-    client: Client,
+    http: Http,
     url: Mutex<String>,
     username: String,
     token: Secret,
-    failure: Mutex<Option<String>>,
+    failure: Mutex<Option<Error>>,
 }
 
 impl Relay {
-    pub async fn open(client: Client, url: &str, username: &str, token: Secret) -> Result<Self> {
+    pub fn open(outside: &Outside, url: &str, username: &str, token: Secret) -> Result<Self> {
         let failed = |error| Error::io("could not listen for git", &error);
-        let listener = TcpListener::bind(("127.0.0.1", 0)).await.map_err(failed)?;
+        let listener = outside.listen_for_programs().map_err(failed)?;
         let path = format!("/{}", token::random_secret());
         let address = format!("http://{}{path}", listener.local_addr().map_err(failed)?);
         let url = Mutex::new(url.trim_end_matches('/').into());
         let upstream = Arc::new(Upstream {
-            client,
+            http: outside.http()?,
             url,
             username: username.into(),
             token,
@@ -71,14 +72,16 @@ impl Relay {
     }
 
     /// What went wrong beyond the relay, which git cannot tell.
-    pub fn failure(&self) -> Option<String> {
+    pub fn failure(&self) -> Option<Error> {
         self.upstream.failure.lock().clone()
     }
 }
 
 async fn advertise(State(upstream): State<Arc<Upstream>>, headers: HeaderMap) -> Response {
     let url = format!("{}{ADVERTISEMENT}", upstream.url.lock());
-    upstream.forward(upstream.client.get(url), &headers).await
+    upstream
+        .forward(upstream.http.client.get(url), &headers)
+        .await
 }
 
 async fn upload_pack(
@@ -88,7 +91,7 @@ async fn upload_pack(
 ) -> Response {
     let url = format!("{}/git-upload-pack", upstream.url.lock());
     upstream
-        .forward(upstream.client.post(url).body(body), &headers)
+        .forward(upstream.http.client.post(url).body(body), &headers)
         .await
 }
 
@@ -109,11 +112,14 @@ impl Upstream {
                 )
                     .into_response();
             }
-            Ok(reply) => format!(
-                "its server answered {}; check the address and the credential",
-                reply.status()
-            ),
-            Err(error) => crate::causes(&error),
+            Ok(reply) => {
+                let status = reply.status();
+                Error::new(
+                    Code::Refused,
+                    format!("its server answered {status}; check the address and the credential"),
+                )
+            }
+            Err(error) => self.http.explain(&error),
         };
         *self.failure.lock() = Some(failure);
         StatusCode::BAD_GATEWAY.into_response()

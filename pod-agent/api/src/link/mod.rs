@@ -4,6 +4,7 @@
 //! be an added field with a default, and both sides ignore what they do not know.
 
 mod client;
+mod network;
 mod permit;
 mod settings;
 mod tls;
@@ -14,6 +15,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::client::PodClient;
+pub use self::network::{
+    Authorities, DeclaredNetwork, DeclaredProxy, Enforcement, Enforcer, HeadStart, ProxyLogin,
+};
 pub use self::permit::Permit;
 pub use self::settings::Settings;
 pub use self::tls::{crypto_provider, server_config};
@@ -27,6 +31,8 @@ use crate::{
 pub const LOCAL_PORT: u16 = 7788;
 /// TLS pinned to the workspace's key, for the gateway and the controller.
 pub const TLS_PORT: u16 = 7789;
+/// Plain HTTP, for Prometheus.
+pub const METRICS_PORT: u16 = 9090;
 
 /// `PUT` a [`Declared`]. The pod serves no call until it has one.
 pub const DECLARED: &str = "/link/v1/declared";
@@ -61,6 +67,7 @@ pub struct Declared {
     /// While set, the pod runs only to export: it starts no program and serves no call.
     pub standby: bool,
     pub agents: DeclaredAgents,
+    pub network: DeclaredNetwork,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -138,6 +145,8 @@ pub struct PodStatus {
     pub autonomy: LoopStatus,
     /// Whether this volume has ever completed an import.
     pub imported: bool,
+    /// It is absent from a pod of version 0.1, which applies no network rules.
+    pub enforcement: Option<Enforcement>,
     /// By id. Each stays until it is answered or its caller gives up, and may be seen many times.
     pub requests: BTreeMap<String, Request>,
 }

@@ -8,8 +8,15 @@ use serde_json::{Map, Value, json};
 use crate::{AllowedArgs, Config};
 
 /// The fields of [`Config`] and its budget that only the operator acts on. A pod is not sent them, and has their
-/// defaults.
-const NOT_SENT: [&str; 5] = ["profile", "ttl", "sandbox", "memory_mb", "cpu_percent"];
+/// defaults. The network travels apart, since rules that cannot be read must not fall back to the default.
+const NOT_SENT: [&str; 6] = [
+    "profile",
+    "ttl",
+    "sandbox",
+    "memory_mb",
+    "cpu_percent",
+    "network",
+];
 
 /// The [`Config`] that a pod acts on. A new field of that reaches the pod without any change here.
 ///

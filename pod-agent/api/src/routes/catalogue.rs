@@ -196,6 +196,24 @@ catalogue! {
     ListTabs: GET "/v1/workspaces/{id}/tabs" (WorkspaceInPath, Read, VIEWERS)
         .cursors_with(&[Permission::Browser]).gives::<List<Tab>>();
 
+    // The network
+
+    /// Read its network rules
+    GetNetwork: GET "/v1/workspaces/{id}/network" (WorkspaceInPath, Describe, VIEWERS)
+        .any_cursor().never_wakes().gives::<Network>();
+
+    /// Replace its network rules
+    SetNetwork: PUT "/v1/workspaces/{id}/network" (WorkspaceInPath, Change, ADMINS)
+        .never_wakes().takes::<Network>().gives::<Network>();
+
+    /// Add one host to `allow`
+    AllowHost: POST "/v1/workspaces/{id}/network/allow" (WorkspaceInPath, Change, ADMINS)
+        .never_wakes().takes::<AllowHost>().gives::<Network>();
+
+    /// Say whether its rules are enforced, and what they have refused
+    GetNetworkStatus: GET "/v1/workspaces/{id}/network/status" (WorkspaceInPath, Describe, VIEWERS)
+        .any_cursor().never_wakes().gives::<NetworkStatus>();
+
     // Cursors
 
     /// List cursors

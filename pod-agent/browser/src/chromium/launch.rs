@@ -8,6 +8,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::task::JoinHandle;
 
+use super::profile;
 use crate::Config;
 use crate::text::clip;
 
@@ -75,10 +76,8 @@ const FEATURES: [(&str, &str); 3] = [
     ),
 ];
 
-/// A new profile does not offer to save passwords or addresses, as the offers would cover the page,
-/// and does not send what is typed in the address bar to a search engine.
-const PREFERENCES: &str = r#"{"credentials_enable_service":false,"profile":{"password_manager_leak_detection":false},
-"autofill":{"profile_enabled":false,"credit_card_enabled":false},"search":{"suggest_enabled":false},"browser":{"custom_chrome_frame":false}}"#;
+/// These would cut Chromium off from the workspace's proxy. The proxy applies the first itself.
+const FOR_THE_PROXY: [&str; 2] = ["--host-resolver-rules", "--no-proxy-server"];
 
 const SANDBOX_FAILURES: [&str; 5] = [
     "No usable sandbox",
@@ -97,11 +96,11 @@ pub struct Launched {
     pub complaint: JoinHandle<String>,
 }
 
-pub async fn launch(config: &Config, runner: &Runner) -> Result<Launched> {
-    prepare_profile(runner)
+pub async fn launch(config: &Config, runner: &Runner, proxy: &str) -> Result<Launched> {
+    profile::prepare(runner, &config.network.authorities)
         .await
         .map_err(|error| Error::io("could not prepare the browser's profile", &error))?;
-    spawn(config, runner).await.map_err(|error| {
+    spawn(config, runner, proxy).await.map_err(|error| {
         Error::new(
             Code::Unavailable,
             format!("could not start {}: {error}", config.program),
@@ -109,10 +108,10 @@ pub async fn launch(config: &Config, runner: &Runner) -> Result<Launched> {
     })
 }
 
-async fn spawn(config: &Config, runner: &Runner) -> io::Result<Launched> {
+async fn spawn(config: &Config, runner: &Runner, proxy: &str) -> io::Result<Launched> {
     let profile = runner.path(Root::Profile).to_string_lossy();
     let command = Command::new(&config.program)
-        .args(arguments(config, &profile))
+        .args(arguments(config, &profile, proxy))
         .envs(MESA_SETTINGS)
         .envs(config.env.clone());
     let (command, errors) = command.pipe_from(&[2])?;
@@ -127,9 +126,18 @@ async fn spawn(config: &Config, runner: &Runner) -> io::Result<Launched> {
     })
 }
 
-fn arguments(config: &Config, profile: &str) -> Vec<String> {
+fn arguments(config: &Config, profile: &str, proxy: &str) -> Vec<String> {
     let mut arguments: Vec<String> = SWITCHES.map(String::from).into();
     arguments.push(format!("--user-data-dir={profile}"));
+    arguments.push(format!("--proxy-server={proxy}"));
+    arguments.push(match config.network.has_own_localhost {
+        // Left to itself, Chromium would also take link-local addresses past the proxy, which could not say why they fail.
+        true => "--proxy-bypass-list=<-loopback>;localhost;*.localhost;127.0.0.0/8;[::1]".into(),
+        false => "--proxy-bypass-list=<-loopback>".into(),
+    });
+    if !config.network.may_use_udp {
+        arguments.push("--webrtc-ip-handling-policy=disable_non_proxied_udp".into());
+    }
     if !config.sandbox {
         arguments.push("--no-sandbox".into());
     }
@@ -143,25 +151,13 @@ fn arguments(config: &Config, profile: &str) -> Vec<String> {
         }));
     }
     let is_merged = |arg: &&String| FEATURES.iter().any(|(switch, _)| arg.starts_with(switch));
-    arguments.extend(config.args.iter().filter(|arg| !is_merged(arg)).cloned());
+    let is_for_proxy = |arg: &&String| FOR_THE_PROXY.iter().any(|switch| arg.starts_with(switch));
+    let theirs = config
+        .args
+        .iter()
+        .filter(|arg| !is_merged(arg) && !is_for_proxy(arg));
+    arguments.extend(theirs.cloned());
     arguments
-}
-
-/// Only one Chromium ever has a profile, so any lock in it is a dead one's, and would hang this one.
-async fn prepare_profile(runner: &Runner) -> io::Result<()> {
-    for lock in ["SingletonLock", "SingletonSocket", "SingletonCookie"] {
-        runner.remove(Root::Profile, lock).await?;
-    }
-    if runner
-        .resolve(Root::Profile, "Default/Preferences")
-        .await
-        .is_err()
-    {
-        runner
-            .write(Root::Profile, "Default/Preferences", PREFERENCES.as_bytes())
-            .await?;
-    }
-    Ok(())
 }
 
 async fn keep_tail(mut errors: pipe::Receiver) -> String {
@@ -223,6 +219,7 @@ mod tests {
                     ..Config::default()
                 },
                 "/p",
+                "http://proxy",
             )
             .contains(&"--no-sandbox".into())
         };
@@ -235,7 +232,7 @@ mod tests {
             args: vec!["--enable-features=Theirs".into()],
             ..Config::default()
         };
-        let lists: Vec<_> = arguments(&config, "/p")
+        let lists: Vec<_> = arguments(&config, "/p", "http://proxy")
             .into_iter()
             .filter(|arg| arg.contains("--enable-features"))
             .collect();

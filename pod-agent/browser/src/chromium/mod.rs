@@ -5,6 +5,7 @@ mod cookies;
 mod downloads;
 pub mod events;
 mod launch;
+mod profile;
 mod routing;
 mod wire;
 
@@ -66,7 +67,7 @@ impl Chromium {
     pub async fn start(shared: &Arc<Shared>) -> Result<Arc<Self>> {
         let config = shared.config.lock().clone();
         let cookies = cookies::read(&shared.runner).await?;
-        let launched = launch::launch(&config, &shared.runner).await?;
+        let launched = launch::launch(&config, &shared.runner, &shared.proxy.url()).await?;
         let (session, pump) = Session::connect();
         let memory = Memory::new(shared.clone(), session.clone()).await;
         let chromium = Arc::new(Self {

@@ -56,7 +56,14 @@ impl Chromium {
             (Event::Challenged(challenge), Some(page)) => {
                 page.answer_challenge(&self.session.child(session), challenge)
             }
+            (Event::Failed(failed), Some(page)) => {
+                let cause = page.cause_of(&failed);
+                page.update(|activity| activity.failed(failed, cause, Instant::now()));
+            }
             (event, Some(page)) => {
+                if let Event::Navigated(navigated) = &event {
+                    page.show_cause(&navigated.frame);
+                }
                 if matches!(event, Event::Crashed(_)) && session == page.session.id() {
                     let cursor = self.shared.tabs.lock().owner(page.tab);
                     self.notify(Notice::TabCrashed {

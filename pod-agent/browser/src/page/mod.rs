@@ -10,6 +10,7 @@ mod files;
 mod input;
 mod report;
 mod requests;
+mod unreached;
 mod view;
 mod world;
 
@@ -40,6 +41,7 @@ pub use self::asked::SignIn;
 pub use self::files::{Handle, Takes};
 pub use self::input::{Point, Press};
 pub use self::report::{Report, dialog_note};
+pub use self::unreached::navigation_error;
 pub use self::view::{Reading, Scope, View};
 pub use self::world::{Evaluated, World};
 use crate::Shared;

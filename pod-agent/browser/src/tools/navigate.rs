@@ -17,7 +17,9 @@ use super::Turn;
 use crate::address;
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
-use crate::page::{Action, Activity, Expected, Health, Page, Report, SIGN_IN_FAILURE};
+use crate::page::{
+    Action, Activity, Expected, Health, Page, Report, SIGN_IN_FAILURE, navigation_error,
+};
 use crate::text::clip;
 
 const RESPONSE_LIMIT: Duration = Duration::from_secs(25);
@@ -59,10 +61,11 @@ impl Turn<'_> {
                 .page
                 .update(|activity| activity.forget(&Expected::Departure)),
             Some(cause) => {
-                return Err(Fault::refused(format!(
-                    "{} did not load: {cause}",
-                    clip(&url, 300)
-                )));
+                let url = clip(&url, 300);
+                return Err(match &action.page.activity().unreached {
+                    Some(failure) => navigation_error(&url, failure).into(),
+                    None => Fault::refused(format!("{url} did not load: {cause}")),
+                });
             }
         }
         action.settle().await?;

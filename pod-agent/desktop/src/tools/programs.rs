@@ -22,6 +22,7 @@ const EXEC_OUTPUT_BYTES: usize = 8 << 10;
 /// For a pipe that was handed to a process outside the tree, and so never closes.
 const DRAIN_TIME: Duration = Duration::from_secs(3);
 const COMMAND_BYTES: usize = 64 << 10;
+const REFUSALS_SHOWN: usize = 3;
 const LISTED_COMMAND_CHARS: usize = 200;
 
 fn app(command: String, args: Vec<String>) -> Result<App> {
@@ -163,6 +164,7 @@ impl Context<'_> {
             limit,
             &out.to_string(),
             &errors.to_string(),
+            &process.refusals(),
         ))
     }
 
@@ -217,7 +219,13 @@ fn describe(running: &Arc<Running>) -> (String, serde_json::Value) {
 }
 
 /// `exit` is `None` if time ran out.
-fn exec_report(exit: Option<Exit>, limit: Duration, stdout: &str, stderr: &str) -> ToolOutput {
+fn exec_report(
+    exit: Option<Exit>,
+    limit: Duration,
+    stdout: &str,
+    stderr: &str,
+    refusals: &[String],
+) -> ToolOutput {
     let mut text = exit.map_or(
         format!("timed out after {} ms and was killed", limit.as_millis()),
         |exit| exit.to_string(),
@@ -227,6 +235,13 @@ fn exec_report(exit: Option<Exit>, limit: Duration, stdout: &str, stderr: &str) 
         .filter(|(_, output)| !output.is_empty())
     {
         text += &format!("\n{name}:\n{}", output.trim_end_matches('\n'));
+    }
+    // Most programs say only that their proxy answered 403.
+    for refusal in refusals.iter().take(REFUSALS_SHOWN) {
+        text += &format!("\nnetwork_denied: {refusal}");
+    }
+    if let Some(more @ 1..) = refusals.len().checked_sub(REFUSALS_SHOWN) {
+        text += &format!("\nnetwork_denied: {more} more hosts were refused.");
     }
     let code = if let Some(Exit::Code(code)) = exit {
         Some(code)

@@ -10,7 +10,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agora_agents::{Agents, Config, Connect};
+use agora_agents::{Agents, Config, Connect, Outside};
 use agora_api::token::TokenHash;
 use agora_api::{Error, Result};
 use agora_runner::{Root, Roots, Runner, User};
@@ -18,12 +18,12 @@ use agora_runner::{Root, Roots, Runner, User};
 pub use self::launch::Launches;
 pub use self::switches::{Switches, read_modules_file};
 use crate::state::Ledger;
-use crate::workspace::{Mode, Setup};
+use crate::workspace::{Mode, Network, Setup};
 
 const MODULE_SOCKETS: &str = "/run/agora-modules";
 const MODULE_HOME: &str = "/home/module";
 
-pub fn open(setup: &Setup, ledger: &Ledger) -> Result<Agents> {
+pub fn open(setup: &Setup, ledger: &Ledger, network: &Network) -> Result<Agents> {
     let host = host::Cursors {
         workspace: setup.id.clone(),
         key: setup.key.clone(),
@@ -35,12 +35,17 @@ pub fn open(setup: &Setup, ledger: &Ledger) -> Result<Agents> {
         agora_agents::disinherit(&state)
             .map_err(|error| Error::io("could not forget earlier sessions", &error))?;
     }
+    let outside = Outside::new(network.proxy().clone(), network.authorities())
+        .map_err(|error| Error::io("could not open the proxy", &error))?;
+    let connect = module_runners(setup);
+    let network = Arc::new(network.clone());
     let config = Config {
         workspace: setup.id.clone(),
         url: setup.local_url.clone(),
         state,
         desktop: setup.runner.clone(),
-        modules: module_runners(setup),
+        modules: Box::new(move |id| Ok(connect(id)?.with_network(network.clone()))),
+        outside,
     };
     Agents::open(config, Arc::new(host))
 }

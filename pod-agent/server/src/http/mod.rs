@@ -7,6 +7,7 @@ mod events;
 mod files;
 mod link;
 mod links;
+mod network;
 mod streams;
 mod system;
 mod workspaces;
@@ -89,6 +90,11 @@ fn handler(route: &Route) -> MethodRouter<Workspace> {
         RouteId::ListLocks => on(method, workspaces::locks),
         RouteId::GetBoard => on(method, workspaces::board),
         RouteId::ListTabs => on(method, workspaces::tabs),
+
+        RouteId::GetNetwork => on(method, network::read),
+        RouteId::SetNetwork => on(method, network::replace),
+        RouteId::AllowHost => on(method, network::allow),
+        RouteId::GetNetworkStatus => on(method, network::status),
 
         RouteId::ListCursors => on(method, cursors::list),
         RouteId::CreateCursor => on(method, cursors::create),

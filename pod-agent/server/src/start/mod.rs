@@ -1,5 +1,6 @@
 //! The command line, and the life of the process from start to SIGTERM.
 
+mod network_options;
 mod pod;
 mod standalone;
 
@@ -9,13 +10,16 @@ use clap::{ArgAction, Args, Parser};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
+/// Each connection through the proxy takes two, and many machines start a process with 1024.
+const OPEN_FILES: u64 = 65_536;
+
 /// Hosts one Agora workspace: its API, desktop, browser and live view.
 #[derive(Parser)]
 #[command(version)]
 enum Command {
     /// Run in a workspace's pod, as the controller does.
     Serve(pod::Options),
-    /// Run one workspace, named `default`, on this programs, without Kubernetes.
+    /// Run one workspace, named `default`, on this machine, without Kubernetes.
     Standalone(Box<standalone::Options>),
 }
 
@@ -38,6 +42,7 @@ pub fn run() -> anyhow::Result<()> {
             .with_ansi(std::io::IsTerminal::is_terminal(&std::io::stderr()))
             .init(),
     }
+    rlimit::increase_nofile_limit(OPEN_FILES)?;
     let _ = agora_api::link::crypto_provider().install_default();
     // A node may have a hundred cores, and a thread for each would only cost memory.
     let runtime = tokio::runtime::Builder::new_multi_thread()

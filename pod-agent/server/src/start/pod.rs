@@ -1,23 +1,25 @@
 //! Starting in a pod, where the controller has put everything in its place.
 
+use std::fs::File;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agora_api::link::{self, LOCAL_PORT, TLS_PORT};
+use agora_api::link::{self, LOCAL_PORT, METRICS_PORT, TLS_PORT};
 use agora_api::listen;
 use agora_api::token::WorkspaceKey;
-use agora_runner::{Roots, Runner};
+use agora_runner::{Namespace, Roots, Runner};
 use anyhow::Context;
 use tokio::net::TcpListener;
 
-use crate::workspace::{Mode, Setup, Workspace};
+use crate::workspace::{Isolation, Mode, Place, Setup, Workspace};
 use crate::{http, metrics};
 
 const KEY: &str = "/etc/agora/workspace.key";
 const STATE: &str = "/var/lib/agora";
 const RUNNER_SOCKET: &str = "/run/agora/desktop.sock";
-const METRICS_PORT: u16 = 9090;
+/// It is on a volume that lasts as long as the pod, and so tells a restarted container from the first.
+const STARTED: &str = "/tmp/started";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -27,6 +29,18 @@ pub struct Options {
     /// Settings, as JSON, to start the desktop with before the controller connects. Empty waits for it.
     #[arg(long, env = "AGORA_HEAD_START", default_value = "")]
     head_start: String,
+    /// Let programs use the pod's own network.
+    #[arg(long, env = "AGORA_NETWORK_DIRECT")]
+    direct: bool,
+    #[arg(long, env = "KUBERNETES_SERVICE_HOST", hide = true)]
+    api_server_host: Option<String>,
+    #[arg(
+        long,
+        env = "KUBERNETES_SERVICE_PORT",
+        hide = true,
+        default_value_t = 443
+    )]
+    api_server_port: u16,
     #[command(flatten)]
     shared: super::Shared,
 }
@@ -48,6 +62,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         profile: "/var/lib/agora-profile".into(),
     };
     let tls = Arc::new(link::server_config(&key)).into();
+    let isolation = Arc::new(isolate(&options)?);
     let workspace = Workspace::open(Setup {
         id: options.workspace.as_str().into(),
         key,
@@ -56,14 +71,29 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         local_url: format!("http://{}", local.local_addr()?),
         runner: Runner::listen(Path::new(RUNNER_SOCKET), roots)
             .with_context(|| format!("could not listen at {RUNNER_SOCKET}"))?,
+        isolation: isolation.clone(),
         browser_sandbox: options.shared.browser_sandbox,
     })?;
-    if !options.head_start.is_empty() {
+    let router = http::router(workspace.clone());
+    if isolation.namespace().is_some() {
+        let inside = workspace
+            .network
+            .proxy()
+            .listen_for_programs(LOCAL_PORT)
+            .context("could not listen on the programs' loopback")?;
+        tokio::spawn(listen::serve(
+            inside,
+            router.clone(),
+            listen::Options::default(),
+        ));
+    }
+    // A restarted container is given what its pod was made with, which must not undo later settings and rules.
+    let is_first_start = File::create_new(STARTED).is_ok();
+    if is_first_start && !options.head_start.is_empty() {
         workspace.declaration.take_head_start(
             serde_json::from_str(&options.head_start).context("AGORA_HEAD_START is not valid")?,
         );
     }
-    let router = http::router(workspace.clone());
     tokio::spawn(listen::serve(
         local,
         router.clone(),
@@ -83,6 +113,40 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         listen::Options::default(),
     ));
     Ok(workspace)
+}
+
+fn isolate(options: &Options) -> anyhow::Result<Isolation> {
+    let api_server = options
+        .api_server_host
+        .as_ref()
+        .and_then(|host| host.parse().ok());
+    let place = Place {
+        own_addresses: own_addresses().context("could not list the pod's addresses")?,
+        api_server: api_server.map(|address| SocketAddr::new(address, options.api_server_port)),
+    };
+    if options.direct {
+        return Ok(Isolation::Direct(place));
+    }
+    let mut maker = std::process::Command::new(std::env::current_exe()?);
+    maker.arg(crate::AS_NAMESPACE_MAKER);
+    Ok(match Namespace::make(maker) {
+        Ok(namespace) => Isolation::Confined(namespace, place),
+        Err(error) => {
+            tracing::warn!(%error, "could not make a user namespace, so programs will have the pod's network");
+            Isolation::Unconfined(error, place)
+        }
+    })
+}
+
+/// The pod's addresses, apart from loopback.
+fn own_addresses() -> nix::Result<Vec<IpAddr>> {
+    let mut addresses = Vec::new();
+    for address in nix::ifaddrs::getifaddrs()?.filter_map(|interface| interface.address) {
+        addresses.extend(address.as_sockaddr_in().map(|v4| IpAddr::from(v4.ip())));
+        addresses.extend(address.as_sockaddr_in6().map(|v6| IpAddr::from(v6.ip())));
+    }
+    addresses.retain(|address| !address.is_loopback());
+    Ok(addresses)
 }
 
 /// On both IP versions, or on IPv4 alone where the kernel has no IPv6.

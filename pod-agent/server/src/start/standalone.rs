@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use agora_api::link::{Declared, Settings};
 use agora_api::token::{self, TokenHash, WorkspaceKey};
@@ -14,9 +15,10 @@ use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 
+use super::network_options::NetworkOptions;
 use crate::agents::read_modules_file;
 use crate::http;
-use crate::workspace::{Mode, Setup, Workspace};
+use crate::workspace::{Isolation, Mode, Setup, Workspace};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -50,6 +52,8 @@ pub struct Options {
     turn_secret: Option<String>,
     #[command(flatten)]
     config: ConfigOptions,
+    #[command(flatten)]
+    network: NetworkOptions,
     #[command(flatten)]
     shared: super::Shared,
 }
@@ -137,11 +141,13 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         ice_servers,
         turn_secret,
         config,
+        network,
         shared,
     } = options;
     let ice = agora_api::ice::IceConfig::new(&ice_servers, turn_secret.as_deref())?;
     let config = Config::from(config);
     config.check(agora_api::AllowedArgs::Listed(&allowed_browser_args))?;
+    let network = network.declared()?;
     let agents = modules
         .as_deref()
         .map(read_modules_file)
@@ -183,6 +189,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
             },
             user,
         )?,
+        isolation: Arc::new(Isolation::Standalone(listener.local_addr()?)),
         browser_sandbox: shared.browser_sandbox,
     })?;
     let created_at = Timestamp::try_from(fs::metadata(key_file)?.modified()?)?;
@@ -192,6 +199,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
             settings: Settings(config),
             created_at,
             agents,
+            network,
             ..Declared::default()
         })
         .await?;

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use agora_api::Result;
-use agora_api::link::{Declared, DeclaredCursor, Settings};
+use agora_api::link::{Declared, DeclaredCursor, HeadStart, Settings};
 use agora_api::token::TokenHash;
 use agora_coordination::Limits;
 use agora_coordination::lifecycle::Event;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::{Cursors, Lifecycle, Screen, Starter};
+use super::{Cursors, Lifecycle, Network, Screen, Starter};
 use crate::agents::{Launches, Switches};
 use crate::state::Ledger;
 
@@ -18,6 +18,7 @@ pub type LatestDeclared = watch::Receiver<Arc<Declared>>;
 
 pub struct Declaration {
     pub(super) latest: watch::Sender<Arc<Declared>>,
+    pub(super) network: Network,
     pub(super) ledger: Ledger,
     pub(super) lifecycle: Lifecycle,
     pub(super) cursors: Cursors,
@@ -30,6 +31,8 @@ pub struct Declaration {
 impl Declaration {
     pub async fn declare(&self, declared: Declared) -> Result<()> {
         let settings = &declared.settings;
+        self.network
+            .declare(&declared.network, &settings.browser_args);
         self.screen.declare(settings.size(), settings.layout);
         let to_launch = self.declare_cursors(&declared);
         let event = Event::Declared {
@@ -52,12 +55,8 @@ impl Declaration {
     }
 
     /// Starts the programs ahead of the first declaration. Calls still wait for that.
-    pub fn take_head_start(&self, settings: Settings) {
-        // A restarted container gets the settings that its pod was made with, which must not undo later ones.
-        let has_run = self.ledger.read().desktop.has_run;
-        if has_run && self.screen.would_change(settings.size(), settings.layout) {
-            return;
-        }
+    pub fn take_head_start(&self, HeadStart { settings, network }: HeadStart) {
+        self.network.declare(&network, &settings.browser_args);
         self.screen.declare(settings.size(), settings.layout);
         self.latest.send_replace(Arc::new(Declared {
             settings,

@@ -11,6 +11,7 @@ mod cursors;
 mod declaration;
 mod events;
 mod lifecycle;
+mod network;
 mod pointers;
 mod programs;
 mod screen;
@@ -38,6 +39,7 @@ pub use self::declaration::LatestDeclared;
 use self::events::Events;
 use self::lifecycle::Effects;
 pub use self::lifecycle::{Grant, HeldPrograms, Lifecycle, NotAdmitted};
+pub use self::network::{Isolation, Network, Place};
 pub use self::programs::Programs;
 use self::programs::Starter;
 use self::screen::Screen;
@@ -57,6 +59,7 @@ pub struct Workspace(Arc<Parts>);
 pub struct Parts {
     pub setup: Arc<Setup>,
     pub ledger: Ledger,
+    pub network: Network,
     pub agents: Arc<Agents>,
     pub lifecycle: Lifecycle,
     pub events: Events,
@@ -86,10 +89,12 @@ impl Deref for Workspace {
 impl Workspace {
     /// Opens the stored state. No call is served until something is declared.
     pub fn open(setup: Setup) -> anyhow::Result<Self> {
-        let setup = Arc::new(setup);
         let limits = declaration::limits(&Settings::default());
         let ledger = Ledger::open(&setup.state, setup.id.clone(), limits)?;
-        let agents = Arc::new(agents::open(&setup, &ledger)?);
+        let network = Network::open(&setup, &ledger)?;
+        let runner = setup.runner.with_network(Arc::new(network.clone()));
+        let setup = Arc::new(Setup { runner, ..setup });
+        let agents = Arc::new(agents::open(&setup, &ledger, &network)?);
         let (declare, declared) = watch::channel(Arc::default());
         let (lifecycle, owner) = Lifecycle::new(&setup, &ledger);
 
@@ -98,7 +103,7 @@ impl Workspace {
         let cursors = Cursors::open(&setup, &ledger, &lifecycle, &agents, &events, &control);
         let tabs = Tabs::new(&ledger, &lifecycle);
         let screen = Screen::new(&ledger, &lifecycle, &control);
-        let starter = Starter::new(&setup, &ledger, &declared);
+        let starter = Starter::new(&setup, &ledger, &network, &declared);
         let copies = Copies::new(&setup, &ledger, &lifecycle, &agents, &control, &tabs);
         let checkpoints = Checkpoints::new(&setup, &ledger, &lifecycle, &control, &tabs, &copies);
         let cluster = Cluster::new(&setup, &ledger, &declared, &cursors);
@@ -107,6 +112,7 @@ impl Workspace {
         let share_links = ShareLinks::open(&setup, &ledger);
         let declaration = Declaration {
             latest: declare,
+            network: network.clone(),
             ledger: ledger.clone(),
             lifecycle: lifecycle.clone(),
             cursors: cursors.clone(),
@@ -122,6 +128,7 @@ impl Workspace {
             agents: agents.clone(),
             declared: declared.clone(),
             control: control.clone(),
+            network: network.clone(),
             requests: cluster.open_requests(),
             viewers: starter.viewers(),
         };
@@ -135,11 +142,14 @@ impl Workspace {
             checkpoints: checkpoints.clone(),
             starter,
         }));
+        let callers = agents.clone();
+        tokio::spawn(network.clone().on_change(move || callers.try_hosts_again()));
         tokio::spawn(keep_up(control.clone(), cursors.clone()));
 
         Ok(Self(Arc::new(Parts {
             setup,
             ledger,
+            network,
             agents,
             lifecycle,
             events,

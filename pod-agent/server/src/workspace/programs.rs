@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{LatestDeclared, Lifecycle, Setup, control, pointers, tabs};
+use super::{LatestDeclared, Lifecycle, Network, Setup, control, pointers, tabs};
 use crate::state::{Ledger, State};
 
 const NOTICE_QUEUE: usize = 1024;
@@ -41,15 +41,22 @@ pub struct Programs {
 pub struct Starter {
     setup: Arc<Setup>,
     ledger: Ledger,
+    network: Network,
     declared: LatestDeclared,
     viewers: watch::Sender<usize>,
 }
 
 impl Starter {
-    pub(super) fn new(setup: &Arc<Setup>, ledger: &Ledger, declared: &LatestDeclared) -> Self {
+    pub(super) fn new(
+        setup: &Arc<Setup>,
+        ledger: &Ledger,
+        network: &Network,
+        declared: &LatestDeclared,
+    ) -> Self {
         Self {
             setup: setup.clone(),
             ledger: ledger.clone(),
+            network: network.clone(),
             declared: declared.clone(),
             viewers: watch::Sender::default(),
         }
@@ -92,7 +99,14 @@ impl Starter {
             state.desktop.has_run = true;
         });
         let config = self.browser_config(&desktop);
-        let browser = Browser::new(config, setup.runner.clone(), tabs, used, notices);
+        let browser = Browser::new(
+            config,
+            setup.runner.clone(),
+            self.network.browser_port(),
+            tabs,
+            used,
+            notices,
+        );
         let display = desktop.clone();
         browser.escape_with(move |bounds| control::press_escape(display.clone(), bounds));
 
@@ -148,6 +162,7 @@ impl Starter {
             args: settings.browser_args.clone(),
             autostart_urls: settings.autostart_urls.clone(),
             max_tabs: settings.budget.max_tabs as usize,
+            network: self.network.for_browser(),
             ..agora_browser::Config::default()
         }
     }

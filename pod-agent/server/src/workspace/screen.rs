@@ -52,7 +52,7 @@ impl Screen {
     }
 
     /// Whether declaring this size and layout would change the screen.
-    pub(super) fn would_change(&self, size: Size, layout: Layout) -> bool {
+    fn would_change(&self, size: Size, layout: Layout) -> bool {
         let saved = &self.ledger.read().desktop;
         saved.size.declare(size) != saved.size || saved.layout.declare(layout) != saved.layout
     }

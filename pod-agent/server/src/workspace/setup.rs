@@ -1,11 +1,14 @@
 //! What is fixed for the life of the process.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use agora_api::ice::IceConfig;
 use agora_api::token::{TokenHash, WorkspaceKey};
 use agora_api::{Code, Error, Result, WorkspaceId};
 use agora_runner::Runner;
+
+use super::Isolation;
 
 pub struct Setup {
     pub id: WorkspaceId,
@@ -16,6 +19,7 @@ pub struct Setup {
     /// Where programs in the workspace reach this API.
     pub local_url: String,
     pub runner: Runner,
+    pub isolation: Arc<Isolation>,
     pub browser_sandbox: bool,
 }
 

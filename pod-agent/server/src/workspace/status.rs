@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_agents::{Agents, Presence};
-use agora_api::link::{CursorReport, PodStatus, Report, Request};
+use agora_api::link::{CursorReport, Enforcement, PodStatus, Report, Request};
 use agora_api::{Config, CursorId};
 use agora_coordination::lifecycle::Summary;
 use futures::{Stream, StreamExt, stream};
@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::{Control, LatestDeclared, Lifecycle, Setup};
+use super::{Control, LatestDeclared, Lifecycle, Network, Setup};
 use crate::state::{Ledger, Written};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
@@ -38,6 +38,7 @@ pub struct Status {
     pub(super) agents: Arc<Agents>,
     pub(super) declared: LatestDeclared,
     pub(super) control: Control,
+    pub(super) network: Network,
     pub(super) requests: watch::Receiver<BTreeMap<String, Request>>,
     pub(super) viewers: watch::Receiver<usize>,
 }
@@ -50,6 +51,7 @@ struct Sources {
     written: watch::Receiver<Written>,
     declared: LatestDeclared,
     presence: watch::Receiver<Presence>,
+    enforcement: watch::Receiver<Enforcement>,
 }
 
 impl Sources {
@@ -62,6 +64,7 @@ impl Sources {
                 _ = self.written.changed() => {}
                 _ = self.declared.changed() => {}
                 _ = self.presence.changed() => {}
+                Ok(()) = self.enforcement.changed() => {}
                 () = sleep(HEARTBEAT - BATCH_GAP) => {}
             }
         };
@@ -82,6 +85,7 @@ impl Status {
         needs_you.truncate(NEEDS_YOU_SHOWN);
         let autonomy = self.agents.presence().borrow().autonomy.clone();
         let requests = self.requests.borrow().clone();
+        let enforcement = Some(self.network.enforcement().borrow().clone());
         let viewers = *self.viewers.borrow() as u32;
         let state = self.ledger.read();
         let takeover = state.team.control(Timestamp::now());
@@ -98,6 +102,7 @@ impl Status {
             wake_at: autonomy.next_poll_at,
             autonomy,
             imported: state.desktop.imported,
+            enforcement,
             requests,
         }
     }
@@ -107,7 +112,9 @@ impl Status {
         if let Some(failure) = &self.ledger.written().borrow().failure {
             return Some(failure.to_string());
         }
-        self.orphan()
+        self.network
+            .problem()
+            .or_else(|| self.orphan())
             .or_else(|| self.agents.presence().borrow().problem.clone())
     }
 
@@ -147,6 +154,7 @@ impl Status {
                 width: status.size.width,
                 height: status.size.height,
                 layout: status.layout,
+                network: self.network.rules(),
                 ..declared.settings.0.clone().without_secrets()
             },
             cursors: status.cursors,
@@ -170,6 +178,7 @@ impl Status {
             written: self.ledger.written(),
             declared: self.declared.clone(),
             presence: self.agents.presence(),
+            enforcement: self.network.enforcement(),
         };
         let first = self.news(&mut reported);
         let later = stream::unfold(

@@ -2,12 +2,12 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    agora.dev/spec: 34d9f70409
+    agora.dev/spec: 76203fe9aa
     kubectl.kubernetes.io/default-container: agent
   labels:
     agora.dev/workspace: demo
     app.kubernetes.io/managed-by: agora-operator
-  name: workspace-demo
+  name: workspace-demo-0
   namespace: team
   ownerReferences:
   - apiVersion: agora.dev/v1alpha1
@@ -50,6 +50,9 @@ spec:
         drop:
         - ALL
       readOnlyRootFilesystem: true
+      seccompProfile:
+        localhostProfile: agora/chromium.json
+        type: Localhost
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /etc/agora

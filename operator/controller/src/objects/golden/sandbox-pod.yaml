@@ -2,12 +2,12 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    agora.dev/spec: 7a7043d46c
+    agora.dev/spec: b7c6952803
     kubectl.kubernetes.io/default-container: agent
   labels:
     agora.dev/workspace: demo
     app.kubernetes.io/managed-by: agora-operator
-  name: workspace-demo
+  name: workspace-demo-0
   namespace: team
   ownerReferences:
   - apiVersion: agora.dev/v1alpha1
@@ -57,6 +57,9 @@ spec:
         drop:
         - ALL
       readOnlyRootFilesystem: true
+      seccompProfile:
+        localhostProfile: agora/chromium.json
+        type: Localhost
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /etc/agora
@@ -147,6 +150,9 @@ spec:
         drop:
         - ALL
       readOnlyRootFilesystem: true
+      seccompProfile:
+        localhostProfile: agora/module.json
+        type: Localhost
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /home/agora
@@ -197,6 +203,9 @@ spec:
         drop:
         - ALL
       readOnlyRootFilesystem: true
+      seccompProfile:
+        localhostProfile: agora/module.json
+        type: Localhost
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /home/agora

@@ -14,32 +14,64 @@ metadata:
     uid: uid
 spec:
   egress:
-  - to:
-    - ipBlock:
-        cidr: 0.0.0.0/0
-        except:
-        - 203.0.113.0/24
-        - 10.0.0.0/8
-        - 100.64.0.0/10
-        - 169.254.0.0/16
-        - 172.16.0.0/12
-        - 192.0.0.0/24
-        - 192.168.0.0/16
-        - 198.18.0.0/15
-        - 224.0.0.0/3
-    - ipBlock:
-        cidr: 2000::/3
-        except:
-        - 2001:db8::/32
   - ports:
     - port: 53
       protocol: UDP
     - port: 53
       protocol: TCP
+  - ports:
+    - port: 5353
+      protocol: UDP
+    - port: 5353
+      protocol: TCP
     to:
     - namespaceSelector:
         matchLabels:
-          kubernetes.io/metadata.name: kube-system
+          kubernetes.io/metadata.name: openshift-dns
+  - to:
+    - ipBlock:
+        cidr: 0.0.0.0/0
+        except:
+        - 0.0.0.0/8
+        - 10.0.0.0/8
+        - 100.64.0.0/10
+        - 168.63.129.16/32
+        - 169.254.0.0/16
+        - 172.16.0.0/12
+        - 192.0.0.0/24
+        - 192.168.0.0/16
+        - 198.18.0.0/15
+        - 198.51.100.1/32
+        - 203.0.113.0/24
+        - 224.0.0.0/3
+    - ipBlock:
+        cidr: 2000::/3
+        except:
+        - 2001::/23
+        - 2001:db8::/32
+  - ports:
+    - protocol: UDP
+    to:
+    - ipBlock:
+        cidr: 0.0.0.0/0
+        except:
+        - 0.0.0.0/8
+        - 10.0.0.0/8
+        - 100.64.0.0/10
+        - 168.63.129.16/32
+        - 169.254.0.0/16
+        - 172.16.0.0/12
+        - 192.0.0.0/24
+        - 192.168.0.0/16
+        - 198.18.0.0/15
+        - 198.51.100.1/32
+        - 203.0.113.0/24
+        - 224.0.0.0/3
+    - ipBlock:
+        cidr: 2000::/3
+        except:
+        - 2001::/23
+        - 2001:db8::/32
   ingress:
   - from:
     - namespaceSelector:

@@ -5,6 +5,7 @@ mod cursors;
 mod deletion;
 mod launches;
 mod lifecycle;
+mod network;
 mod problems;
 mod reporting;
 mod requests;
@@ -83,6 +84,8 @@ impl World {
             link: LinkState::default(),
             claim: None,
             profile_claim: None,
+            policy: None,
+            api_server: Vec::new(),
             storage_classes: Vec::new(),
             profile_holder: None,
             fork_source: None,

@@ -106,7 +106,8 @@ fn a_forced_sandbox_overrides_the_runtime_class_and_always_has_a_policy() {
             .as_deref(),
         Some("gvisor")
     );
-    let crate::plan::start::Policy::Apply(policy) = plan(&world.observed).start.unwrap().policy
+    let Some(crate::plan::network::PolicyChange::Apply(policy)) =
+        plan(&world.observed).start.unwrap().policy
     else {
         panic!("a sandbox got no policy")
     };

@@ -3,11 +3,14 @@
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use agora_network::proxy::Failure;
+
 use super::{Activity, CHOOSER_NOTE, DOCUMENTS, Expected, Health, Navigation, SIGN_IN_FAILURE};
 use crate::chromium::events::{
     Chooser, Dialog, Event, Failed, Frame, Logged, Remote, Requested, Responded,
 };
 use crate::page::asked::{self, SignIn};
+use crate::page::unreached;
 use crate::text::clip;
 
 const MAX_LOG_LINES: usize = 200;
@@ -79,7 +82,6 @@ impl Activity {
             Event::Responded(response) => self.responded(response, now),
             Event::Received(request) => self.requests.receive(&request.request_id, now),
             Event::Finished(request) => self.finished(&request.request_id, now),
-            Event::Failed(failure) => self.failed(failure, now),
             Event::SocketSent(socket) if self.requests.is_first_round() => {
                 self.expect(Expected::Answer(socket.request_id), now)
             }
@@ -134,6 +136,7 @@ impl Activity {
         (self.health, self.chooser) = (Health::Alive, None);
         self.app_link = None;
         self.frames.clear();
+        self.told_refusals.clear();
         self.requests.new_document();
         self.expected
             .retain(|what, _| matches!(what, Expected::Saving(_) | Expected::Popup));
@@ -157,6 +160,7 @@ impl Activity {
                 is_submission,
             });
             self.sign_in = None;
+            self.unreached = None;
             self.forget(&Expected::Departure);
             self.expect(Expected::Arrival, now);
         }
@@ -210,23 +214,37 @@ impl Activity {
         }
     }
 
-    fn failed(
+    /// `cause` is what the proxy knows of it.
+    pub fn failed(
         &mut self,
         Failed {
             request_id,
             error_text,
         }: Failed,
+        cause: Option<Failure>,
         now: Instant,
     ) {
+        let error_text = cause.as_ref().map_or(error_text, unreached::describe);
         let was_cancelled = error_text == "net::ERR_ABORTED";
-        self.report_request(&request_id, &error_text, !was_cancelled);
+        let is_refused = matches!(cause, Some(Failure::Refused(_)));
+        // A refusal is long, so it is told once and not with each request.
+        let result = if is_refused {
+            "network_denied"
+        } else {
+            &error_text
+        };
+        self.report_request(&request_id, result, !was_cancelled);
         self.requests.end(&request_id);
         let Some(navigation) = self
             .navigation
             .take_if(|navigation| navigation.request == request_id)
         else {
+            if is_refused {
+                self.note_refusal(error_text);
+            }
             return;
         };
+        self.unreached = cause;
         self.forget(&Expected::Arrival);
         match navigation.status {
             Some(200) if was_cancelled => self.expect(Expected::Download, now),

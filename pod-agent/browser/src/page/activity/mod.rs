@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use agora_api::{Error, TabId};
+use agora_network::proxy::Failure;
 
 pub use self::expected::Expected;
 use super::asked::SignIn;
@@ -51,6 +52,8 @@ pub struct Activity {
     /// How the current document arrived: its HTTP status, or why it did not.
     pub status: Option<u16>,
     pub failure: Option<String>,
+    /// Why the proxy did not carry the latest navigation, if it did not.
+    pub unreached: Option<Failure>,
     pub navigation: Option<Navigation>,
     pub dialog: Option<Dialog>,
     /// The current document answers a POST, which loading it again would repeat.
@@ -72,6 +75,8 @@ pub struct Activity {
     /// The latest link to another program, which is what a prompt that follows it is about.
     app_link: Option<String>,
     notes: Vec<String>,
+    /// The refusals of this document's requests that have been noted.
+    told_refusals: Vec<String>,
 }
 
 impl Activity {
@@ -84,6 +89,7 @@ impl Activity {
             url: address::storable(if url.starts_with("http") { "" } else { url }),
             status: None,
             failure: None,
+            unreached: None,
             navigation: None,
             dialog: None,
             is_submitted: false,
@@ -99,6 +105,7 @@ impl Activity {
             unprompted_popup: None,
             app_link: None,
             notes: Vec::new(),
+            told_refusals: Vec::new(),
         }
     }
 
@@ -113,6 +120,14 @@ impl Activity {
             .as_ref()
             .is_some_and(|sign_in| sign_in.is_for_page);
         !(self.is_blank() || is_departing || self.navigation.is_some() || asks_to_sign_in)
+    }
+
+    /// The start of the address that a request is for, while that is open.
+    pub fn url_of(&self, request: &str) -> Option<&str> {
+        match &self.navigation {
+            Some(navigation) if navigation.request == request => Some(&navigation.url),
+            _ => Some(self.requests.get(request)?.summary.split_once(' ')?.1),
+        }
     }
 
     fn expect_popup(&mut self, url: &str, now: Instant) {

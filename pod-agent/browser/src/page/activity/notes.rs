@@ -6,6 +6,8 @@ use crate::text::clip;
 
 const MAX_NOTES: usize = 8;
 const MAX_NOTE: usize = 400;
+/// A page with advertisements may be refused dozens of hosts.
+const REFUSALS_PER_DOCUMENT: usize = 3;
 
 impl Activity {
     /// Keeps something to tell in the next reply. Failed requests give way to anything else.
@@ -22,6 +24,16 @@ impl Activity {
             );
         }
         self.notes.push(clip(note, MAX_NOTE).into());
+    }
+
+    /// Tells of a host that one of the document's requests was refused.
+    pub(super) fn note_refusal(&mut self, refusal: String) {
+        if self.told_refusals.len() < REFUSALS_PER_DOCUMENT
+            && !self.told_refusals.contains(&refusal)
+        {
+            self.note(&format!("A request got {refusal}"));
+            self.told_refusals.push(refusal);
+        }
     }
 
     pub fn has_notes(&self) -> bool {

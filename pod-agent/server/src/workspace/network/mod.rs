@@ -1,0 +1,230 @@
+//! The workspace's network: its rules, the proxy that applies them, and what keeps programs from going round that.
+
+mod confinement;
+mod probe;
+mod refusals;
+mod settings;
+mod stored;
+
+use std::io;
+use std::sync::Arc;
+
+use agora_api::link::{DeclaredNetwork, Enforcement};
+use agora_api::{Error, NetworkStatus, Result};
+use agora_network::proxy::{Aliases, Client, Port, Proxy, Surroundings, system_resolver};
+use agora_runner::AddressFamily;
+use nix::sys::socket::{SockFlag, SockType, socket};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+pub use self::confinement::{Isolation, Place};
+use self::refusals::Refusals;
+use self::stored::StoredRules;
+use super::Setup;
+use crate::state::Ledger;
+
+const ALIASES_SWITCH: &str = "--host-resolver-rules=";
+
+#[derive(Clone)]
+pub struct Network(Arc<Inner>);
+
+struct Inner {
+    isolation: Arc<Isolation>,
+    proxy: Proxy,
+    browser: Arc<Port>,
+    /// It is absent until the first declaration, and no program starts before that.
+    current: watch::Sender<Option<Arc<Current>>>,
+    /// The private authorities, as PEM.
+    authorities: watch::Sender<String>,
+    enforcement: watch::Receiver<Enforcement>,
+    refusals: Arc<Mutex<Refusals>>,
+    /// What the API has set. Only standalone mode has this, since a pod's rules are those of its Workspace.
+    stored: Option<StoredRules>,
+}
+
+/// The rules in force.
+struct Current {
+    declared: DeclaredNetwork,
+    policy: agora_network::Policy,
+    /// What part of the declaration this pod cannot honour.
+    problem: Option<String>,
+}
+
+impl Network {
+    pub(super) fn open(setup: &Setup, ledger: &Ledger) -> anyhow::Result<Self> {
+        let isolation = setup.isolation.clone();
+        let refusals = Arc::new(Mutex::new(Refusals::default()));
+        let proxy = Proxy::new(surroundings(
+            isolation.clone(),
+            refusals.clone(),
+            ledger.clone(),
+        ));
+        let stored = setup
+            .is_standalone()
+            .then(|| StoredRules::open(&setup.state));
+        Ok(Self(Arc::new(Inner {
+            enforcement: probe::follow_enforcement(&isolation),
+            browser: proxy.open(Client::Browser)?.into(),
+            current: watch::Sender::default(),
+            authorities: watch::Sender::default(),
+            stored: stored.transpose()?,
+            isolation,
+            proxy,
+            refusals,
+        })))
+    }
+
+    pub fn proxy(&self) -> &Proxy {
+        &self.0.proxy
+    }
+
+    pub fn authorities(&self) -> watch::Receiver<String> {
+        self.0.authorities.subscribe()
+    }
+
+    pub fn browser_port(&self) -> Arc<Port> {
+        self.0.browser.clone()
+    }
+
+    /// Applies at once, to open connections too.
+    pub(super) fn declare(&self, declared: &DeclaredNetwork, browser_args: &[String]) {
+        let aliases = browser_args
+            .iter()
+            .rev()
+            .find_map(|arg| arg.strip_prefix(ALIASES_SWITCH));
+        self.0
+            .browser
+            .set_aliases(Aliases::parse(aliases.unwrap_or_default()));
+        match &self.0.stored {
+            Some(stored) => self.apply(stored.declare(declared)),
+            None => self.apply(declared.clone()),
+        }
+    }
+
+    fn apply(&self, declared: DeclaredNetwork) {
+        if self
+            .current()
+            .is_some_and(|current| current.declared == declared)
+        {
+            return;
+        }
+        let (settings, problem) = settings::read(&declared, &self.0.isolation);
+        let policy = settings.policy.clone();
+        if !declared
+            .proxy
+            .as_ref()
+            .is_some_and(|proxy| proxy.login_follows)
+        {
+            self.0.proxy.configure(settings);
+        }
+        self.0
+            .authorities
+            .send_replace(declared.authorities.to_pem());
+        self.0.current.send_replace(Some(
+            Current {
+                declared,
+                policy,
+                problem,
+            }
+            .into(),
+        ));
+    }
+
+    fn current(&self) -> Option<Arc<Current>> {
+        self.0.current.borrow().clone()
+    }
+
+    /// Calls `react` after each change of the rules.
+    pub(super) async fn on_change(self, react: impl Fn()) {
+        let mut changes = self.0.current.subscribe();
+        while changes.changed().await.is_ok() {
+            react();
+        }
+    }
+
+    pub fn rules(&self) -> agora_api::Network {
+        self.current()
+            .map(|current| current.declared.rules())
+            .unwrap_or_default()
+    }
+
+    /// Changes the rules of a standalone workspace, and returns them.
+    pub async fn change(
+        &self,
+        change: impl FnOnce(agora_api::Network) -> Result<agora_api::Network> + Send + 'static,
+    ) -> Result<agora_api::Network> {
+        let this = self.clone();
+        super::uninterrupted(async move {
+            let Some(stored) = &this.0.stored else {
+                let message =
+                    "a pod's rules are those of its Workspace; change them through the gateway";
+                return Err(Error::new(agora_api::Code::Forbidden, message));
+            };
+            let _turn = stored.turn().await;
+            let rules = change(this.rules())?;
+            this.apply(stored.set(rules.clone()).await?);
+            Ok(rules)
+        })
+        .await
+    }
+
+    pub(super) fn for_browser(&self) -> agora_browser::Network {
+        let authorities = self
+            .current()
+            .map(|current| current.declared.authorities.0.clone());
+        agora_browser::Network {
+            has_own_localhost: self.0.isolation.namespace().is_some(),
+            may_use_udp: matches!(*self.0.isolation, Isolation::Direct(_)),
+            authorities: authorities.unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn enforcement(&self) -> watch::Receiver<Enforcement> {
+        self.0.enforcement.clone()
+    }
+
+    pub(super) fn problem(&self) -> Option<String> {
+        self.current()?.problem.clone()
+    }
+
+    pub fn status(&self) -> NetworkStatus {
+        let Enforcement { by, message } = self.0.enforcement.borrow().clone();
+        let refused = self
+            .current()
+            .map(|current| self.0.refusals.lock().still_refused(&current.policy));
+        NetworkStatus {
+            enforced: by.is_enforcing(),
+            enforcement: Some(message),
+            refused: refused.unwrap_or_default(),
+        }
+    }
+}
+
+fn surroundings(
+    isolation: Arc<Isolation>,
+    refusals: Arc<Mutex<Refusals>>,
+    ledger: Ledger,
+) -> Surroundings {
+    let localhost = move |family: AddressFamily| -> io::Result<_> {
+        match isolation.namespace() {
+            Some(namespace) => namespace.socket(family),
+            None => Ok(socket(
+                family,
+                SockType::Stream,
+                SockFlag::SOCK_CLOEXEC,
+                None,
+            )?),
+        }
+    };
+    let on_refusal = move |refusal: &agora_network::Refusal| {
+        let notice = refusals.lock().note(refusal, jiff::Timestamp::now());
+        if let Some(notice) = notice {
+            ledger.announce(notice);
+        }
+    };
+    Surroundings {
+        localhost: Box::new(localhost),
+        resolver: system_resolver(),
+        on_refusal: Box::new(on_refusal),
+    }
+}
