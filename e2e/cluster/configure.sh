@@ -88,6 +88,13 @@ cluster.local:53 {
     kubeconfig $KUBECONFIG kubernetes-super-admin@kubernetes
   }
 }
+# Tests that play the internet answer for these names.
+test:53 {
+  bind $NODE_IP
+  forward . 127.0.0.1:5300 {
+    max_fails 0
+  }
+}
 END
   # 10.0.2.3 is where slirp4netns offers the host's resolver.
   [ "$network" = offline ] || cat >>"$STATE/Corefile" <<END

@@ -1,7 +1,9 @@
 apiVersion: agora.dev/v1alpha1
 kind: Workspace
 metadata: {name: demo}
-spec: {}
+spec:
+  # The shop is a Service in this cluster, and a workspace reaches a private host only if it is listed.
+  network: {allow: [shop]}
 ---
 apiVersion: agora.dev/v1alpha1
 kind: Cursor

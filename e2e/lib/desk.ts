@@ -28,9 +28,9 @@ export class Desk {
     this.token = token;
   }
 
-  /** Declares a Workspace, and a Cursor of the same name that may do everything. */
+  /** Declares a Workspace that may reach the shop, and a Cursor of the same name that may do everything. */
   static async declare(ns: Namespace, name: string, spec: object = {}): Promise<Desk> {
-    await ns.workspace(name, { modules: [], ...spec });
+    await ns.workspace(name, { modules: [], network: { allow: ["shop"] }, ...spec });
     return new Desk(
       ns,
       name,
