@@ -97,9 +97,27 @@ fn open(wanted: Wanted) -> io::Result<OwnedFd> {
 
 /// Moves this process into the namespaces for good: it has no capability over the ones that it leaves.
 pub(super) fn enter(user: OwnedFd, network: OwnedFd) -> io::Result<()> {
-    setns(user, CloneFlags::CLONE_NEWUSER).and_then(|()| setns(network, CloneFlags::CLONE_NEWNET)).map_err(|error| {
-        io::Error::other(format!(
+    let entered = setns(user, CloneFlags::CLONE_NEWUSER)
+        .and_then(|()| setns(network, CloneFlags::CLONE_NEWNET));
+    if let Err(error) = entered {
+        return Err(io::Error::other(format!(
             "could not enter the workspace's network ({error}); the container's seccomp profile must allow setns"
-        ))
-    })
+        )));
+    }
+    empty_bounding_set()
+}
+
+/// Entering a user namespace fills the set of capabilities that a program may ever gain, which a container has empty.
+#[expect(unsafe_code)]
+fn empty_bounding_set() -> io::Result<()> {
+    let mut capability: libc::c_ulong = 0;
+    loop {
+        // SAFETY: this call takes only numbers.
+        match Errno::result(unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability) }) {
+            Ok(_) => capability += 1,
+            // The kernel has no more.
+            Err(Errno::EINVAL) => return Ok(()),
+            Err(error) => return Err(error.into()),
+        }
+    }
 }
