@@ -12,7 +12,7 @@ use super::profile;
 use crate::Config;
 use crate::text::clip;
 
-const SWITCHES: [&str; 29] = [
+const SWITCHES: [&str; 31] = [
     "--remote-debugging-pipe",
     "--no-startup-window",
     "--no-first-run",
@@ -21,6 +21,10 @@ const SWITCHES: [&str; 29] = [
     "--hide-crash-restore-bubble",
     "--disable-background-networking",
     "--disable-component-update",
+    // Chromium calls these two services of its maker all the same, which would fill the list of refused hosts. It never
+    // connects to port 1. Pages on those hosts are not affected.
+    "--component-updater=url-source=http://127.0.0.1:1/",
+    "--gaia-url=http://127.0.0.1:1/",
     "--disable-component-extensions-with-background-pages",
     "--disable-default-apps",
     "--disable-sync",
@@ -68,6 +72,7 @@ const FEATURES: [(&str, &str); 3] = [
             "ProcessPerSiteUpToMainFrameThreshold,",
             // With this, a script that hangs while its tab moves within a site is out of the debugger's reach for good.
             "RenderDocument,",
+            "NetworkTimeServiceQuerying,AutofillServerCommunication,",
             "DestroyProfileOnBrowserClose,Translate,MediaRouter,PaintHolding,OptimizationHints,Prerender2,",
             // These draw parts of the toolbar as web pages, which costs a renderer of its own.
             "PreloadTopChromeWebUI,InitialWebUI,WebUIReloadButton,",
