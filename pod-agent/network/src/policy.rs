@@ -7,19 +7,6 @@ use ipnet::IpNet;
 use crate::address::{self, Kind, METADATA_RANGES};
 use crate::{Entry, Host, Reason, Refusal, Target};
 
-/// Names that end in one of these, or have no dot, never belong to the internet.
-const PRIVATE_SUFFIXES: [&str; 9] = [
-    "arpa",
-    "corp",
-    "home",
-    "internal",
-    "intranet",
-    "lan",
-    "local",
-    "localdomain",
-    "svc",
-];
-
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
     /// Whether the internet is open without an entry.
@@ -81,13 +68,16 @@ pub enum Zone {
 
 impl Policy {
     /// Judges a target before its name is looked up. A lookup tells a name server the name, so one that no answer
-    /// could make reachable is refused here.
+    /// could make reachable is refused here. Without the internet, so is one that a stranger's name server could be
+    /// asked for, even though it might lead into a listed range.
     pub fn judge_name(&self, target: &Target) -> Result<(), Refusal> {
         if matches!(target.host, Host::Address(_)) || target.host.is_localhost() {
             return Ok(());
         }
         self.check_not_denied(target, None)?;
-        let could_match = |entry: &Entry| entry.range().is_some() && entry.has_port(target.port);
+        let could_match = |entry: &Entry| {
+            entry.range().is_some() && entry.has_port(target.port) && target.host.is_private_name()
+        };
         if self.public
             || self
                 .allowed()
@@ -145,10 +135,10 @@ impl Policy {
     /// Judges a name that has no address here, before it is left to a company's proxy to find.
     pub fn judge_unresolved(&self, target: &Target) -> Result<(), Refusal> {
         self.check_not_denied(target, None)?;
-        let name = target.host.name().unwrap_or_default();
-        let zone = match name.rsplit_once('.') {
-            Some((_, last)) if !PRIVATE_SUFFIXES.contains(&last) => Zone::Public,
-            _ => Zone::Private,
+        let zone = if target.host.is_private_name() {
+            Zone::Private
+        } else {
+            Zone::Public
         };
         let is_listed = self.allowed().any(|entry| entry.matches(target, None));
         self.decide(target, zone, is_listed)

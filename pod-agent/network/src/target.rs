@@ -6,6 +6,17 @@ use std::net::IpAddr;
 use url::Url;
 
 const NAME_BYTES: usize = 253;
+/// No name on the internet ends in one of these.
+const PRIVATE_ENDINGS: [&str; 8] = [
+    "corp",
+    "home",
+    "internal",
+    "intranet",
+    "lan",
+    "local",
+    "localdomain",
+    "svc",
+];
 
 /// A host in its one spelling, so that rules need not know the others.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -45,6 +56,14 @@ impl Host {
             Self::Name(name) => Some(name.strip_suffix('.').unwrap_or(name)),
             Self::Address(_) => None,
         }
+    }
+
+    /// Whether it is a name that only a cluster's or a company's own name server can know.
+    pub(crate) fn is_private_name(&self) -> bool {
+        self.name().is_some_and(|name| {
+            name.rsplit_once('.')
+                .is_none_or(|(_, last)| PRIVATE_ENDINGS.contains(&last))
+        })
     }
 
     /// These names mean loopback, whatever a name server says of them.

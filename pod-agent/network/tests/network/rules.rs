@@ -270,7 +270,7 @@ fn a_sandbox_reaches_no_private_address_whoever_lists_it() {
 }
 
 #[test]
-fn a_name_that_could_never_be_reached_is_refused_before_any_lookup() {
+fn without_the_internet_no_name_is_looked_up_that_a_stranger_could_see() {
     let closed = Policy {
         public: false,
         ..allowing("shop 10.2.0.0/16:5432")
@@ -283,7 +283,10 @@ fn a_name_that_could_never_be_reached_is_refused_before_any_lookup() {
         Reason::NotListed
     );
     assert_eq!(closed.judge_name(&target("shop")), Ok(()));
-    assert_eq!(closed.judge_name(&target("db.team:5432")), Ok(()));
+    assert_eq!(closed.judge_name(&target("db.team.svc:5432")), Ok(()));
+    for unlisted in ["secret.leak.example:5432", "db.team.svc:22"] {
+        assert!(closed.judge_name(&target(unlisted)).is_err(), "{unlisted}");
+    }
 }
 
 #[test]
