@@ -15,6 +15,7 @@ use crate::objects::{self, Layer};
 use crate::settings::Settings;
 
 const BY_NAMESPACE: &str = "Namespace";
+const BY_POLICY: &str = "NetworkPolicy";
 const POD_OUTDATED: &str = "PodOutdated";
 
 /// A write that makes the stored policy the one that is wanted.
@@ -49,7 +50,15 @@ pub fn declared(observed: &Observed) -> DeclaredNetwork {
             .collect(),
         api_server: observed.api_server.clone(),
         authorities: settings.outbound.authorities(),
+        is_policy_recorded: stored_condition(observed).is_some_and(|it| it.reason == BY_POLICY),
     }
+}
+
+/// The condition `NetworkEnforced` as the API server has it, if there is a pod for it to speak of.
+fn stored_condition(observed: &Observed) -> Option<&Condition> {
+    observed.pod.as_ref()?;
+    let status = observed.workspace.status.as_ref()?;
+    status.condition(NETWORK_ENFORCED)
 }
 
 fn default_proxy(settings: &Settings) -> Option<DeclaredProxy> {
@@ -145,12 +154,7 @@ pub fn open_sandbox(observed: &Observed) -> Option<Wait> {
 pub fn enforced(observed: &Observed) -> Option<Condition> {
     observed.pod.as_ref()?;
     let Some(report) = observed.report() else {
-        return observed
-            .workspace
-            .status
-            .as_ref()?
-            .condition(NETWORK_ENFORCED)
-            .cloned();
+        return stored_condition(observed).cloned();
     };
     let Some(enforcement) = &report.enforcement else {
         return Some(condition(
@@ -162,7 +166,7 @@ pub fn enforced(observed: &Observed) -> Option<Condition> {
     };
     let (status, reason) = match enforcement.by {
         Enforcer::Namespace => ("True", BY_NAMESPACE),
-        Enforcer::NetworkPolicy => ("True", "NetworkPolicy"),
+        Enforcer::NetworkPolicy => ("True", BY_POLICY),
         Enforcer::Nothing => ("False", "NotEnforced"),
         Enforcer::Unknown => ("Unknown", "Testing"),
     };

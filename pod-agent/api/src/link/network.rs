@@ -51,6 +51,9 @@ pub struct DeclaredNetwork {
     pub cluster_ranges: Vec<String>,
     pub api_server: Vec<SocketAddr>,
     pub authorities: Authorities,
+    /// Whether the Workspace's stored status says that the pod cannot reach the API server. It could be stored only
+    /// while that server was up, so the pod learns from this that it has met a policy and not an outage.
+    pub is_policy_recorded: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -88,6 +91,7 @@ impl Default for DeclaredNetwork {
             cluster_ranges: Vec::new(),
             api_server: Vec::new(),
             authorities: Authorities::default(),
+            is_policy_recorded: false,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_agents::{Agents, Presence};
-use agora_api::link::{CursorReport, Enforcement, PodStatus, Report, Request};
+use agora_api::link::{CursorReport, PodStatus, Report, Request};
 use agora_api::{Config, CursorId};
 use agora_coordination::lifecycle::Summary;
 use futures::{Stream, StreamExt, stream};
@@ -51,7 +51,7 @@ struct Sources {
     written: watch::Receiver<Written>,
     declared: LatestDeclared,
     presence: watch::Receiver<Presence>,
-    enforcement: watch::Receiver<Enforcement>,
+    enforcement: watch::Receiver<super::network::Finding>,
 }
 
 impl Sources {
@@ -85,7 +85,7 @@ impl Status {
         needs_you.truncate(NEEDS_YOU_SHOWN);
         let autonomy = self.agents.presence().borrow().autonomy.clone();
         let requests = self.requests.borrow().clone();
-        let enforcement = Some(self.network.enforcement().borrow().clone());
+        let enforcement = Some(self.network.enforcement());
         let viewers = *self.viewers.borrow() as u32;
         let state = self.ledger.read();
         let takeover = state.team.control(Timestamp::now());
@@ -178,7 +178,7 @@ impl Status {
             written: self.ledger.written(),
             declared: self.declared.clone(),
             presence: self.agents.presence(),
-            enforcement: self.network.enforcement(),
+            enforcement: self.network.findings(),
         };
         let first = self.news(&mut reported);
         let later = stream::unfold(

@@ -208,6 +208,24 @@ fn the_condition_says_what_the_pod_found_and_an_open_sandbox_is_not_ready() {
 }
 
 #[test]
+fn a_pod_hears_that_its_finding_is_recorded_only_once_the_api_server_has_stored_it() {
+    let mut world = world(json!({"sandbox": true}), &[]);
+    let is_told = |world: &World| {
+        plan(&world.observed)
+            .link
+            .unwrap()
+            .1
+            .network
+            .is_policy_recorded
+    };
+    report(&mut world, Some(Enforcer::NetworkPolicy));
+    assert!(!is_told(&world));
+    let status = plan(&world.observed).status;
+    Arc::make_mut(&mut world.observed.workspace).status = Some(status);
+    assert!(is_told(&world));
+}
+
+#[test]
 fn a_pod_goes_as_soon_as_it_may_no_longer_be_direct() {
     let mut world = world(
         json!({"network": {"direct": true}}),

@@ -3,11 +3,13 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use agora_api::link::Enforcer;
 use agora_network::proxy::{Client, Port};
 use agora_runner::{Access, Namespace};
 use futures::future::BoxFuture;
+use tokio::time::timeout;
 
 use super::Network;
 
@@ -21,6 +23,8 @@ const PROXY_VARIABLES: [&str; 6] = [
     "all_proxy",
 ];
 const LOCALHOST: &str = "localhost,.localhost,127.0.0.1,::1";
+/// How long a sandbox's program waits for the pod to be sure that its NetworkPolicy is enforced.
+const FINDING_TIME: Duration = Duration::from_secs(10);
 
 /// The network that programs have. It is fixed for the life of the process.
 pub enum Isolation {
@@ -56,24 +60,31 @@ impl Network {
         let is_sandbox = self
             .current()
             .is_some_and(|current| current.declared.sandbox);
-        is_sandbox && self.0.enforcement.borrow().by == Enforcer::Nothing
+        is_sandbox && self.enforcement().by == Enforcer::Nothing
+    }
+
+    async fn check_enclosed(&self) -> io::Result<()> {
+        let mut findings = self.findings();
+        let _ = timeout(FINDING_TIME, findings.wait_for(|now| !now.is_tentative)).await;
+        let finding = findings.borrow();
+        let why = if finding.is_tentative {
+            "the pod cannot yet tell its NetworkPolicy from an outage of the API server"
+        } else if finding.enforcement.by == Enforcer::Nothing {
+            &finding.enforcement.message
+        } else {
+            return Ok(());
+        };
+        let message =
+            format!("a sandbox runs nothing unless its network rules are enforced, and {why}");
+        Err(io::Error::new(io::ErrorKind::PermissionDenied, message))
     }
 
     async fn admit_program(&self) -> io::Result<Arc<dyn Access>> {
-        // Both senders live as long as this does, or end only once their value is final.
+        // The sender lives as long as this does.
         let _ = self.0.current.subscribe().wait_for(Option::is_some).await;
         let current = self.current().expect("it has been waited for");
         if current.declared.sandbox {
-            let _ = self
-                .enforcement()
-                .wait_for(|now| now.by != Enforcer::Unknown)
-                .await;
-        }
-        if self.is_open_sandbox() {
-            let why = self.0.enforcement.borrow().message.clone();
-            let message =
-                format!("a sandbox runs nothing unless its network rules are enforced, and {why}");
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
+            self.check_enclosed().await?;
         }
         // A program that is to use the pod's own network needs the proxy only if that is the way to the internet.
         let goes_direct =
@@ -134,12 +145,12 @@ impl Access for ProgramAccess {
 
     fn withdrawn(&self) -> BoxFuture<'_, ()> {
         let mut rules = self.network.0.current.subscribe();
-        let mut enforcement = self.network.enforcement();
+        let mut findings = self.network.findings();
         Box::pin(async move {
             while !self.network.is_open_sandbox() {
                 tokio::select! {
                     _ = rules.changed() => {}
-                    Ok(()) = enforcement.changed() => {}
+                    Ok(()) = findings.changed() => {}
                 }
             }
         })

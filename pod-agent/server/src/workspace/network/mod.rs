@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use self::confinement::{Isolation, Place};
+pub use self::probe::Finding;
 use self::refusals::Refusals;
 use self::stored::StoredRules;
 use super::Setup;
@@ -36,7 +37,9 @@ struct Inner {
     current: watch::Sender<Option<Arc<Current>>>,
     /// The private authorities, as PEM.
     authorities: watch::Sender<String>,
-    enforcement: watch::Receiver<Enforcement>,
+    finding: watch::Receiver<Finding>,
+    /// Tells the probe when the controller has stored its finding.
+    is_policy_recorded: watch::Sender<bool>,
     refusals: Arc<Mutex<Refusals>>,
     /// What the API has set. Only standalone mode has this, since a pod's rules are those of its Workspace.
     stored: Option<StoredRules>,
@@ -62,8 +65,10 @@ impl Network {
         let stored = setup
             .is_standalone()
             .then(|| StoredRules::open(&setup.state));
+        let is_policy_recorded = watch::Sender::new(false);
         Ok(Self(Arc::new(Inner {
-            enforcement: probe::follow_enforcement(&isolation),
+            finding: probe::follow_enforcement(&isolation, is_policy_recorded.subscribe()),
+            is_policy_recorded,
             browser: proxy.open(Client::Browser)?.into(),
             current: watch::Sender::default(),
             authorities: watch::Sender::default(),
@@ -116,6 +121,11 @@ impl Network {
             .is_some_and(|proxy| proxy.login_follows)
         {
             self.0.proxy.configure(settings);
+        }
+        if *self.0.is_policy_recorded.borrow() != declared.is_policy_recorded {
+            self.0
+                .is_policy_recorded
+                .send_replace(declared.is_policy_recorded);
         }
         self.0
             .authorities
@@ -179,8 +189,12 @@ impl Network {
         }
     }
 
-    pub(super) fn enforcement(&self) -> watch::Receiver<Enforcement> {
-        self.0.enforcement.clone()
+    pub(super) fn enforcement(&self) -> Enforcement {
+        self.0.finding.borrow().enforcement.clone()
+    }
+
+    pub(super) fn findings(&self) -> watch::Receiver<Finding> {
+        self.0.finding.clone()
     }
 
     pub(super) fn problem(&self) -> Option<String> {
@@ -188,7 +202,7 @@ impl Network {
     }
 
     pub fn status(&self) -> NetworkStatus {
-        let Enforcement { by, message } = self.0.enforcement.borrow().clone();
+        let Enforcement { by, message } = self.enforcement();
         let refused = self
             .current()
             .map(|current| self.0.refusals.lock().still_refused(&current.policy));
