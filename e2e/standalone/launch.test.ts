@@ -25,6 +25,12 @@ const modules = [
     env: { FLAVOUR: "mint" },
     launch: { command: ["sh", "-c", "echo $FLAVOUR $HOME $AGORA_MODEL"] },
   },
+  {
+    id: "proxied",
+    enabled: true,
+    env: { HTTPS_PROXY: "http://mine.test:3128" },
+    launch: { command: ["sh", "-c", "echo $HTTPS_PROXY"] },
+  },
   { id: "off", launch: { command: ["true"] } },
   { id: "hollow", enabled: true, launch: { command: ["no-such-agent"] } },
   {
@@ -62,6 +68,11 @@ describe("launched agents", () => {
   test("a module runs with its own variables and home", async () => {
     const { id } = await launch({ launch: { adapter: "plain", model: "small" } });
     assert.equal(await logOf(pod.admin, id), `mint ${pod.stateDir}/modules/plain small\n`);
+  });
+
+  test("a module's own proxy does not take it round the workspace's", async () => {
+    const { id } = await launch({ launch: { adapter: "proxied" } });
+    assert.match(await logOf(pod.admin, id), /^http:\/\/127\.0\.0\.1:\d+\n$/);
   });
 
   test("an exit without a result fails the cursor with the end of its bounded log", async () => {

@@ -129,7 +129,8 @@ impl Runner {
         let mut access = None;
         if let Some(network) = &self.network {
             let granted = access.insert(network.admit().await?);
-            program.env.splice(..0, granted.variables());
+            // These come last, so that they replace a module's own.
+            program.env.extend(granted.variables());
             program.authorities = granted.authorities();
             if let Some(namespace) = network.namespace() {
                 program.is_confined = true;
