@@ -104,6 +104,11 @@ describe("the packaged chart", () => {
 
   test("names a misspelt value", async () => {
     await assert.rejects(helm("template", "agora", chart, "--set", "gateway.replcas=3"), /replcas/);
+    // This is what `--reuse-values` makes of a release that had no such values.
+    await assert.rejects(
+      helm("template", "agora", chart, "--set", "workspaces.network=null"),
+      /--reset-then-reuse-values/,
+    );
   });
 
   test("upgrades the resource types and both servers, keeping every token and the running desktop", async () => {

@@ -3,6 +3,9 @@
 {{- if and $oidc.issuer (not (include "agora.publicUrl" .)) }}
 {{- fail "oidc.issuer needs gateway.publicUrl, or a host on the Ingress or HTTPRoute" }}
 {{- end }}
+{{- if not .Values.workspaces.network }}
+{{- fail "workspaces.network is missing. To upgrade, use --reset-then-reuse-values: --reuse-values leaves out a new chart's defaults" }}
+{{- end }}
 {{- range .Values.workspaces.iceServers }}
 {{- if and (hasPrefix "turn" .) (not (contains "@" .)) (not $.Values.workspaces.turnSecretName) }}
 {{- fail (printf "workspaces.iceServers has %s, which needs workspaces.turnSecretName" .) }}
