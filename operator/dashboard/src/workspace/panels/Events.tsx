@@ -2,9 +2,10 @@
 import { Activity } from "lucide-preact";
 import { useState } from "preact/hooks";
 import type { WorkspaceEvent } from "../../api/types.ts";
-import { actorName, bare, person, words } from "../../ui/format.ts";
+import { actorName, bare, count, person, words } from "../../ui/format.ts";
 import { Empty, type Tone } from "../../ui/parts.tsx";
 import { KEPT_EVENTS, useCursorNames, usePage } from "../context.ts";
+import { reasonFor } from "../network/reasons.ts";
 
 type Names = (id: string | null | undefined) => string;
 type Line = [title: string, detail?: string | null | undefined, tone?: Tone];
@@ -69,6 +70,11 @@ const LINES: { [Event in WorkspaceEvent as Event["type"]]: (event: Event, who: N
     "urgent",
   ],
   "browser.download.finished": ({ path }) => ["A download finished", path],
+  "network.denied": ({ host, port, rule, count: times }) => [
+    `${host}:${port} was refused${times > 1 ? `, ${count(times, "time")} so far` : ""}`,
+    reasonFor(rule),
+    "urgent",
+  ],
   "desktop.restarted": ({ reason }) => ["The display restarted", reason, "bad"],
   "window.opened": ({ title }) => ["A window opened", title],
   "window.closed": () => ["A window closed"],
