@@ -35,7 +35,7 @@ interface Props {
   /** Any of `primary`, `urgent`, `danger` or `quiet`, and `small` or `large`. */
   class?: string;
   icon?: LucideIcon;
-  /** The name of a button that shows only its icon. */
+  /** The name of a button that shows only its icon, or whose words do not say what it acts on. */
   label?: string;
   busy?: boolean;
   disabled?: boolean;
@@ -84,6 +84,11 @@ interface FormProps {
   children?: ComponentChildren;
 }
 
+/** A form at the foot of a panel would otherwise show its problem below the edge. */
+function bringIntoSight(element: HTMLElement | null): void {
+  element?.scrollIntoView({ block: "nearest" });
+}
+
 export function Form({ submit, buttons, children }: FormProps) {
   const [problem, setProblem] = useState<string>();
   const [busy, run] = useAction(setProblem);
@@ -102,7 +107,7 @@ export function Form({ submit, buttons, children }: FormProps) {
     >
       {children}
       {problem && (
-        <p class="notice text" data-tone="bad" role="alert">
+        <p ref={bringIntoSight} class="notice text" data-tone="bad" role="alert">
           {problem}
         </p>
       )}
