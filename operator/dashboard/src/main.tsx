@@ -7,5 +7,6 @@ import "./styles/fleet.css";
 import "./styles/workspace.css";
 import "./styles/panels.css";
 import "./styles/agent.css";
+import "./styles/network.css";
 
 render(<App />, document.body);

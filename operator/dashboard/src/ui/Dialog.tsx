@@ -24,7 +24,8 @@ export function ignoreSecondClick(event: MouseEvent): void {
   event.stopPropagation();
 }
 
-function guardButtons(event: MouseEvent): void {
+/** For `onClickCapture`: no button within takes the second click of a double click. */
+export function guardButtons(event: MouseEvent): void {
   if (event.target instanceof Element && event.target.closest("button")) ignoreSecondClick(event);
 }
 

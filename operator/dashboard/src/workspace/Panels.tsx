@@ -7,6 +7,7 @@ import {
   MessageSquare,
   Moon,
   MousePointer2,
+  Network,
   Repeat,
   StickyNote,
 } from "lucide-preact";
@@ -17,6 +18,7 @@ import { route, setQuery } from "../state/route.ts";
 import { moveFocus } from "../ui/Menu.tsx";
 import { Contained, Empty } from "../ui/parts.tsx";
 import { usePage } from "./context.ts";
+import { NetworkPanel } from "./network/NetworkPanel.tsx";
 import { Board } from "./panels/Board.tsx";
 import { Checkpoints } from "./panels/Checkpoints.tsx";
 import { Cursors } from "./panels/Cursors.tsx";
@@ -25,6 +27,7 @@ import { Files } from "./panels/Files.tsx";
 import { Tabs } from "./panels/Tabs.tsx";
 
 const CURSORS = { id: "cursors", label: "Cursors", icon: MousePointer2, Panel: Cursors };
+const NETWORK = { id: "network", label: "Network", icon: Network, Panel: NetworkPanel };
 const PANELS = [
   CURSORS,
   { id: "agent", label: "Agent", icon: MessageSquare, Panel: AgentPanel },
@@ -34,7 +37,10 @@ const PANELS = [
   { id: "tabs", label: "Tabs", icon: AppWindow, Panel: Tabs },
   { id: "files", label: "Files", icon: Folder, Panel: Files },
   { id: "checkpoints", label: "Checkpoints", icon: History, Panel: Checkpoints },
+  NETWORK,
 ];
+/** The gateway answers for these itself, so they have something to show while there is no pod. */
+const WITHOUT_POD = [CURSORS, NETWORK];
 
 export function Panels() {
   const { workspace, rights } = usePage();
@@ -76,7 +82,7 @@ export function Panels() {
         tabindex={0}
       >
         <Contained>
-          {shown === CURSORS || hasPod(workspace) ? (
+          {WITHOUT_POD.includes(shown) || hasPod(workspace) ? (
             <shown.Panel />
           ) : (
             <Empty icon={Moon} title="Shown while it runs">
