@@ -140,6 +140,11 @@ impl Desktop {
         self.0.xvfb.name()
     }
 
+    /// Waits out a restart of the X server.
+    pub async fn wait_for_display(&self) -> Result<()> {
+        self.running().await.map(drop)
+    }
+
     /// A new connection to the X server. It breaks if the server dies; the next one waits for the restart.
     pub async fn connect(&self) -> Result<RustConnection> {
         self.running().await?;

@@ -145,6 +145,8 @@ impl Session {
     async fn browser(&self, call: BrowserCall, programs: &Programs) -> Result<ToolOutput> {
         let owner = owner(&self.actor);
         let files = self.workspace.cursors.files_of(&self.actor)?;
+        // Chromium ends with its display, and cannot start again before that is back.
+        programs.desktop.wait_for_display().await?;
         let outcome = if call.effect() == Effect::Input {
             let tab = programs.browser.target(&owner, &call).map(Surface::Tab);
             let next = match call {
