@@ -84,6 +84,8 @@ impl Policy {
                 .any(|entry| entry.matches(target, None) || could_match(entry))
         {
             Ok(())
+        } else if self.private == Private::Never && target.host.is_private_name() {
+            Err(self.refuse(target, Reason::Sandboxed))
         } else {
             Err(self.refuse(target, Reason::NotListed))
         }

@@ -22,7 +22,7 @@ const EXEC_OUTPUT_BYTES: usize = 8 << 10;
 /// For a pipe that was handed to a process outside the tree, and so never closes.
 const DRAIN_TIME: Duration = Duration::from_secs(3);
 const COMMAND_BYTES: usize = 64 << 10;
-const REFUSALS_SHOWN: usize = 3;
+const NETWORK_FAILURES_SHOWN: usize = 3;
 const LISTED_COMMAND_CHARS: usize = 200;
 
 fn app(command: String, args: Vec<String>) -> Result<App> {
@@ -164,7 +164,7 @@ impl Context<'_> {
             limit,
             &out.to_string(),
             &errors.to_string(),
-            &process.refusals(),
+            &process.network_failures(),
         ))
     }
 
@@ -224,7 +224,7 @@ fn exec_report(
     limit: Duration,
     stdout: &str,
     stderr: &str,
-    refusals: &[String],
+    network_failures: &[String],
 ) -> ToolOutput {
     let mut text = exit.map_or(
         format!("timed out after {} ms and was killed", limit.as_millis()),
@@ -236,12 +236,12 @@ fn exec_report(
     {
         text += &format!("\n{name}:\n{}", output.trim_end_matches('\n'));
     }
-    // Most programs say only that their proxy answered 403.
-    for refusal in refusals.iter().take(REFUSALS_SHOWN) {
-        text += &format!("\nnetwork_denied: {refusal}");
+    // Most programs say only that their proxy answered 403 or 502.
+    for failure in network_failures.iter().take(NETWORK_FAILURES_SHOWN) {
+        text += &format!("\n{failure}");
     }
-    if let Some(more @ 1..) = refusals.len().checked_sub(REFUSALS_SHOWN) {
-        text += &format!("\nnetwork_denied: {more} more hosts were refused.");
+    if let Some(more @ 1..) = network_failures.len().checked_sub(NETWORK_FAILURES_SHOWN) {
+        text += &format!("\n{more} more hosts were not reached.");
     }
     let code = if let Some(Exit::Code(code)) = exit {
         Some(code)

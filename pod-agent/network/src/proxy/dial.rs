@@ -59,7 +59,9 @@ pub async fn plan(port: &PortState, asked: &Target) -> Result<Plan, Failure> {
 /// An alias is judged by where it leads, so that it opens nothing. Only `deny` also counts for the name that it replaces.
 fn check_not_denied(settings: &Settings, asked: &Target) -> Result<(), Failure> {
     match settings.policy.judge_name(asked) {
-        Err(refusal) if refusal.reason != Reason::NotListed => Err(refusal.into()),
+        Err(refusal) if matches!(refusal.reason, Reason::Denied(_) | Reason::DeniedByChart(_)) => {
+            Err(refusal.into())
+        }
         _ => Ok(()),
     }
 }

@@ -31,9 +31,9 @@ impl From<Refusal> for Failure {
 }
 
 impl Failure {
-    /// A whole HTTP reply. Its header `Agora-Error` tells it from a reply of the server that was asked for.
-    pub(super) fn reply(&self) -> String {
-        let (status, code) = match self {
+    /// Its HTTP status, and the code that the API has for such an error.
+    fn kind(&self) -> (&'static str, &'static str) {
+        match self {
             Self::Refused(_) => ("403 Forbidden", "network_denied"),
             Self::NotResolved(_) | Self::NotConnected(..) | Self::Upstream(_) => {
                 ("502 Bad Gateway", "unavailable")
@@ -41,8 +41,19 @@ impl Failure {
             Self::TooMany => ("429 Too Many Requests", "limit_reached"),
             Self::NoRules => ("503 Service Unavailable", "unavailable"),
             Self::BadRequest(_) => ("400 Bad Request", "invalid_argument"),
-        };
-        let body = format!("{code}: {self}\n");
+        }
+    }
+
+    /// Its code and its words, as a program's user reads them.
+    pub fn line(&self) -> String {
+        let (_, code) = self.kind();
+        format!("{code}: {self}")
+    }
+
+    /// A whole HTTP reply. Its header `Agora-Error` tells it from a reply of the server that was asked for.
+    pub(super) fn reply(&self) -> String {
+        let (status, code) = self.kind();
+        let body = self.line() + "\n";
         format!(
             "HTTP/1.1 {status}\r\nAgora-Error: {code}\r\nContent-Type: text/plain; charset=utf-8\r\n\
              Content-Length: {}\r\nCache-Control: no-store\r\nConnection: close\r\n\r\n{body}",

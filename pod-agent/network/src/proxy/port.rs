@@ -151,15 +151,16 @@ impl Port {
         Some(failure.clone())
     }
 
-    /// What the client has been refused, oldest first.
-    pub fn refusals(&self) -> Vec<Refusal> {
-        let mut refusals = Vec::new();
+    /// Why the client has not reached what it asked for, each cause once and the refusals first.
+    pub fn failures(&self) -> Vec<Failure> {
+        let mut causes = Vec::new();
         for (_, failure) in self.state.failures.lock().iter() {
-            if let Failure::Refused(refusal) = failure {
-                refusals.push(refusal.clone());
+            if !causes.contains(failure) {
+                causes.push(failure.clone());
             }
         }
-        refusals
+        causes.sort_by_key(|failure| !matches!(failure, Failure::Refused(_)));
+        causes
     }
 
     /// Judges `url` as if the client asked for it, but connects to nothing.

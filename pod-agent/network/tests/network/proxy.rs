@@ -229,7 +229,7 @@ async fn a_name_that_is_not_listed_never_reaches_a_name_server() {
         .await;
     assert!(reply.contains("--public is false"), "{reply}");
     assert!(fixture.lookups.lock().is_empty());
-    assert_eq!(fixture.port.refusals().len(), 1);
+    assert_eq!(fixture.port.failures().len(), 1);
 }
 
 #[tokio::test]

@@ -270,6 +270,18 @@ fn a_sandbox_reaches_no_private_address_whoever_lists_it() {
 }
 
 #[test]
+fn a_sandbox_without_the_internet_is_offered_no_entry_for_a_private_name() {
+    let sandbox = Policy {
+        public: false,
+        private: Private::Never,
+        ..allowing("")
+    };
+    let remedy = |host| sandbox.judge_name(&target(host)).unwrap_err().remedy();
+    assert_eq!(remedy("shop"), None);
+    assert!(remedy("news.example").is_some());
+}
+
+#[test]
 fn without_the_internet_no_name_is_looked_up_that_a_stranger_could_see() {
     let closed = Policy {
         public: false,

@@ -17,14 +17,14 @@ pub trait Network: Send + Sync {
 
 /// One program's way out. It is kept until nothing is left of the program.
 pub trait Access: Send + Sync {
-    /// The variables that announce the proxy. A command's own come later, and so win.
+    /// The variables that announce the proxy. They replace a command's own.
     fn variables(&self) -> Vec<(String, String)>;
 
     /// Private certificate authorities as PEM, or nothing.
     fn authorities(&self) -> String;
 
-    /// A sentence for each host that the program was refused.
-    fn refusals(&self) -> Vec<String>;
+    /// A line for each reason why the program did not reach a host.
+    fn failures(&self) -> Vec<String>;
 
     /// Returns once the program may run no longer.
     fn withdrawn(&self) -> BoxFuture<'_, ()>;

@@ -217,11 +217,11 @@ impl Process {
         self.pid
     }
 
-    /// A sentence for each host that the network rules have refused it.
-    pub fn refusals(&self) -> Vec<String> {
+    /// A line for each reason why its proxy did not take it to a host.
+    pub fn network_failures(&self) -> Vec<String> {
         self.access
             .iter()
-            .flat_map(|access| access.refusals())
+            .flat_map(|access| access.failures())
             .collect()
     }
 

@@ -135,11 +135,11 @@ impl Access for ProgramAccess {
         self.network.0.authorities.borrow().clone()
     }
 
-    fn refusals(&self) -> Vec<String> {
+    fn failures(&self) -> Vec<String> {
         self.port
             .iter()
-            .flat_map(Port::refusals)
-            .map(|refusal| refusal.to_string())
+            .flat_map(Port::failures)
+            .map(|failure| failure.line())
             .collect()
     }
 
