@@ -12,6 +12,8 @@ describe("the manual's way to connect", () => {
   before(async () => {
     ns = await declareExample("connect");
     await ns.kubectl("apply", "--filename", "e2e/example/site.yaml");
+    const listed = JSON.stringify({ spec: { network: { allow: ["shop"] } } });
+    await ns.kubectl("patch", "workspace/research", "--type", "merge", "--patch", listed);
   });
   after(() => ns.delete());
 

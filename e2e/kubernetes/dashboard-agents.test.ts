@@ -63,6 +63,7 @@ before(async () => {
   });
   await ns.workspace("desk", {
     start: true,
+    network: { allow: [new URL(githubUrl).host] },
     repository: { url: `${githubUrl}/acme/shop.git`, secretName: "github" },
   });
   await Promise.all([grant(ns, "operator", "ana"), switchOffAutonomy()]);

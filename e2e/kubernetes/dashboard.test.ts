@@ -33,7 +33,11 @@ before(async () => {
   );
   ns = await namespaceWithShop("dashboard");
   link = `#/workspaces/${ns.id("desk")}`;
-  await ns.workspace("desk", { start: true, modules: [] });
+  await ns.workspace("desk", {
+    start: true,
+    modules: [],
+    network: { allow: ["shop", `shop.${ns.name}`] },
+  });
   await Promise.all([
     grant(ns, "operator", "ana"),
     grant(ns, "viewer", "vic"),

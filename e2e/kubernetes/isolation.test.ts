@@ -122,11 +122,11 @@ describe("an app that a cursor starts", () => {
   test("finds no CDP or X port, and nothing listening on an abstract socket", async () => {
     const listening = await app(`awk '$4 == "0A" { print $2 }' /proc/net/tcp /proc/net/tcp6`);
     const ports = listening.split("\n").map((address) => parseInt(address.split(":")[1]!, 16));
-    assert.deepEqual(
-      [...new Set(ports)].sort(),
-      [7788, 7789, 9090],
-      "only the pod-agent's API, link and metrics",
-    );
+    assert.ok(ports.includes(7788));
+    for (const port of ports.filter((port) => port !== 7788)) {
+      const reply = await app(`curl --silent http://127.0.0.1:${port}/json/version`);
+      assert.match(reply, /request to the workspace's proxy/, "only the API and the proxy listen");
+    }
     // The flag marks a listener. The abstract address is bound too, but only to reserve it.
     const sockets = await app(`awk '$4 == "00010000" { print $8 }' /proc/net/unix`);
     assert.match(sockets, /^\/tmp\/\.X11-unix\//m);
@@ -360,7 +360,7 @@ describe("the network policy", () => {
     await ns.workspace("sandboxed", { start: true, sandbox: true, modules: [] });
     const { policyTypes, egress } = await policy("sandboxed");
     assert.deepEqual(policyTypes, ["Ingress", "Egress"]);
-    const [internet, dns, ...others] = egress;
+    const internet = egress.find((rule: any) => rule.to?.[0].ipBlock);
     for (const range of [
       "10.0.0.0/8",
       "172.16.0.0/12",
@@ -370,7 +370,11 @@ describe("the network policy", () => {
     ]) {
       assert.ok(internet.to[0].ipBlock.except.includes(range), range);
     }
-    assert.deepEqual([dns.ports.map((it: any) => it.port), others], [[53, 53], []]);
+    const others = egress.filter(
+      (rule: any) => JSON.stringify(rule.to) !== JSON.stringify(internet.to),
+    );
+    const ports = others.flatMap((rule: any) => rule.ports.map((it: any) => it.port));
+    assert.deepEqual(ports, [53, 53, 5353, 5353], "nothing else but name servers");
   });
 });
 
@@ -445,7 +449,7 @@ describe("the right to create a Workspace", () => {
       await ns.kubectl(
         "get",
         "networkpolicy",
-        pod.metadata.name,
+        "workspace-forced",
         "--output",
         "jsonpath={.spec.policyTypes}",
       ),

@@ -29,6 +29,7 @@ const assign = (repository: string, issues: Issue[]) =>
   github.stdin.write(`${JSON.stringify({ [`acme/${repository}`]: issues })}\n`);
 const base = {
   modules: [coder],
+  network: { allow: [new URL(url).host] },
   repository: { url: `${url}/acme/shop.git`, secretName: "github" },
 };
 

@@ -41,7 +41,7 @@ export async function startShop(ns: Namespace): Promise<void> {
 
 /** Starts a workspace with the shop open, and resolves to the token of the cursor that opened it. */
 export async function startReader(ns: Namespace, workspace: string): Promise<string> {
-  await ns.workspace(workspace);
+  await ns.workspace(workspace, { network: { allow: ["shop"] } });
   const token = await ns.cursor(workspace, { workspace, permissions: ["browser"] });
   await ns.tool(workspace, token, "browser_open", { url: "http://shop/" });
   return token;

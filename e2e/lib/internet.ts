@@ -29,7 +29,9 @@ export class Internet {
     }
     const internet = new Internet();
     const socket = internet.#socket;
-    socket.on("message", (query, from) => socket.send(internet.#answer(query), from.port, from.address));
+    socket.on("message", (query, from) =>
+      socket.send(internet.#answer(query), from.port, from.address),
+    );
     await once(socket.bind(NAME_SERVER_PORT, "127.0.0.1"), "listening");
     return internet;
   }
