@@ -78,7 +78,11 @@ export class GitHub {
     const inRepository = /\.git(\/.*)/.exec(url.pathname)?.[1];
     const expected = inRepository ? `Basic ${btoa(`x-access-token:${TOKEN}`)}` : `Bearer ${TOKEN}`;
     if (request.headers.authorization !== expected)
-      return json(401, { message: "Bad credentials" });
+      return json(
+        401,
+        { message: "Bad credentials" },
+        { "www-authenticate": 'Basic realm="GitHub"' },
+      );
     if (inRepository) return this.#serveGit(inRepository, url, request, response);
 
     this.apiRequests++;

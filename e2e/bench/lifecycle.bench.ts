@@ -20,7 +20,7 @@ await using ns = await namespaceWithShop("bench");
 const storage = { onDelete: "Delete" };
 const desk = await Desk.signedIn(ns, "measured", { storage });
 const { spec } = await desk.pod();
-const runners = await processesIn(await desk.pod(), "agora-runner");
+const runners = processesIn(await desk.pod(), "agora-runner");
 assert.ok(runners.length > 0, "the pod has no runner");
 const runnerMb = pssMib(runners) * 1.048576;
 

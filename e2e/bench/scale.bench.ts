@@ -151,5 +151,5 @@ const growth = {
   against: `each of ${SIZES[0]}`,
   atMost: 1.5,
 };
-report("Scale", [...results.flatMap((result) => result.rows), growth, await running(RUNNING)]);
+report("Scale", [...results.flatMap((result) => result.rows), growth, running(RUNNING)]);
 agent.destroy();

@@ -46,6 +46,19 @@ export async function startProvider(callback: string, accounts: Accounts): Promi
   const bridge = spawn("e2e/cluster/in", ["socat", ...ends], { cwd: REPO, stdio: "ignore" });
 
   const issuer = `https://${NODE_IP}:${port}`;
+  const { client, answer } = providerAt(issuer, callback, accounts);
+  onHost.on("request", answer);
+  onNode.on("request", closingWhenIdle(answer));
+  const stop = async () => {
+    bridge.kill();
+    for (const server of [onHost, onNode]) server.close().closeAllConnections();
+    await rm(folder, { recursive: true, force: true });
+  };
+  return { issuer, certificate: tls.cert, client, [Symbol.asyncDispose]: stop };
+}
+
+/** The provider alone, for a test that serves it at `issuer` itself. */
+export function providerAt(issuer: string, callback: string, accounts: Accounts) {
   const client = { id: "agora", secret: randomBytes(16).toString("hex") };
   const provider = configure(
     issuer,
@@ -58,14 +71,7 @@ export async function startProvider(callback: string, accounts: Accounts): Promi
       ? interact(provider, request, response)
       : protocol(request, response));
   };
-  onHost.on("request", answer);
-  onNode.on("request", closingWhenIdle(answer));
-  const stop = async () => {
-    bridge.kill();
-    for (const server of [onHost, onNode]) server.close().closeAllConnections();
-    await rm(folder, { recursive: true, force: true });
-  };
-  return { issuer, certificate: tls.cert, client, [Symbol.asyncDispose]: stop };
+  return { client, answer };
 }
 
 async function selfSigned(folder: string): Promise<{ key: string; cert: string }> {

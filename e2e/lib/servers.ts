@@ -1,5 +1,6 @@
 // Finds, measures and kills the containers on the embedded cluster's node.
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { procFile } from "./bench.ts";
 import { eventually, kubectl, run } from "./cluster.ts";
 
 async function containerStatus(pod: any, name: string): Promise<any> {
@@ -71,19 +72,18 @@ async function metric(pods: any[], prefix: string): Promise<number> {
 export const controllerMetric = async (prefix: string) => metric([await leader()], prefix);
 export const gatewayMetric = async (prefix: string) => metric(await servers("gateway"), prefix);
 
-/** The node's ids of the processes named `program` in the pod. */
-export async function processesIn(pod: any, program: string): Promise<number[]> {
+/** The ids on this machine of the processes in the pod's containers, or of those that run `program`. */
+export function processesIn(pod: any, program?: string): number[] {
   const containers: string[] = pod.status.containerStatuses.map(
     (container: any) => container.containerID.split("://")[1],
   );
-  const pids = (await run("pgrep", ["--exact", program])).split("\n").map(Number);
-  return pids.filter((pid) =>
-    containers.some((id) => readFileSync(`/proc/${pid}/cgroup`, "utf8").includes(id)),
-  );
+  const isInPod = (pid: number) => containers.some((id) => procFile(pid, "cgroup").includes(id));
+  const isWanted = (pid: number) => !program || procFile(pid, "comm").trim() === program;
+  return readdirSync("/proc").map(Number).filter(Number.isInteger).filter(isInPod).filter(isWanted);
 }
 
 /** The most memory that the leading controller has ever had resident. */
 export async function controllerPeakMb(): Promise<number> {
-  const [pid] = await processesIn(await leader(), "agora-operator");
+  const [pid] = processesIn(await leader(), "agora-operator");
   return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1000;
 }

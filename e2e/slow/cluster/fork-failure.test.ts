@@ -11,7 +11,7 @@ test("a fork names the file that it cannot read, stops trying, and tries again w
   await using source = await Desk.declare(ns, "source");
   await source.shell("echo kept > notes.txt");
   // Only root can make a file that the workspace's user neither owns nor may read.
-  const [runner] = await processesIn(await source.pod(), "agora-runner");
+  const [runner] = processesIn(await source.pod(), "agora-runner");
   const foreign = `/proc/${runner}/root/home/agora/foreign`;
   writeFileSync(foreign, "x", { mode: 0o600 });
 
