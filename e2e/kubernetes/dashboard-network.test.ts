@@ -156,6 +156,13 @@ test("it says when the rules are not enforced, and shows a pod's words as text",
   await assertAccessible(page);
 });
 
+test("it does not say that nothing was refused when the pod has not answered", async (t) => {
+  const page = await newPage(t, door);
+  await page.route("**/network/status*", (route) => route.fulfill({ json: { refused: [] } }));
+  await signIn(page, door, "ada", `#/workspaces/${ns.id("desk")}?tab=network`);
+  await page.getByText("Waiting for the workspace").waitFor();
+});
+
 test("the rules of a suspended workspace are shown and changed without waking it", async (t) => {
   await desk.suspend();
   const { page, panel } = await openPanel(t, "ada");

@@ -1,5 +1,5 @@
 // What the workspace was refused, and the rules that decide it. Neither read wakes it or counts as use.
-import { Moon } from "lucide-preact";
+import { Hourglass, Moon } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { api, at, body } from "../../api/client.ts";
 import type { Api } from "../../api/types.ts";
@@ -43,7 +43,7 @@ export function NetworkPanel() {
       )}
       <Segments label="Show" options={VIEWS} value={view} pick={setView} />
       <Loaded query={query}>
-        {({ rules, status: { refused } }) => {
+        {({ rules, status: { refused, enforcement } }) => {
           if (view === "rules") {
             return (
               <>
@@ -51,6 +51,14 @@ export function NetworkPanel() {
                 <RuleList list="allow" entries={rules.allow} />
                 <RuleList list="deny" entries={rules.deny} />
               </>
+            );
+          }
+          // Every answer of a pod says how its rules are enforced.
+          if (isRunning && !enforcement) {
+            return (
+              <Empty icon={Hourglass} title="Waiting for the workspace">
+                It has not said which hosts it was refused.
+              </Empty>
             );
           }
           return isRunning ? (
