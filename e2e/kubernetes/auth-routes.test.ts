@@ -38,6 +38,8 @@ const TABLE: [readonly Caller[], string][] = [
     [...VIEWERS, ...OWN],
     "GET W, GET W/checkpoints, GET W/locks, GET W/board, GET /v1/events, GET /v1/events/stream, GET /v1/cursors",
   ],
+  [[...VIEWERS, ...OWN], "GET W/network, GET W/network/status"],
+  [ADMINS, "PUT W/network, POST W/network/allow"],
   [[...VIEWERS, ...ABLE], "GET W/tabs"],
   [
     [...VIEWERS, ...ABLE, "viewer token"],

@@ -109,7 +109,7 @@ test("rules that the API sets apply at once and outlast a restart, and only an a
   const conflict = await pod.admin.api("POST", "W/network/allow", { host: VAULT_HOST });
   assert.match(conflict.body.error, /deny lists "10.0.0.0\/8", which wins/);
   const rules = await pod.admin.must("PUT", "W/network", { public: false, allow: [VAULT_HOST] });
-  for (const _ of ["before", "after"]) {
+  for (let restarts = 0; restarts < 2; restarts++) {
     assert.deepEqual(await agent.must("GET", "W/network"), rules);
     assert.match(await navigate(VAULT), /This is the vault/);
     await assert.rejects(navigate(HOME), /--public is false/);
