@@ -55,7 +55,7 @@ fn add_rule(spec: &mut Value, field: &str, pointer: &str, rule: Rule) {
             value[VALIDATIONS] = json!([{
                 "rule": format!("self.matches(r'{}')", entry_pattern()),
                 "message": "must be one host (shop, *.corp.example), address or range (10.2.0.0/16), with a port from 1 to 65535 \
-                    if you like (db.team:5432), and no scheme, path or letters outside ASCII",
+                    if you like (db.team:5432), and no scheme, path, space or letters outside ASCII",
             }]);
         }
         // A schema cannot tell which addresses are private, so the controller checks that.
