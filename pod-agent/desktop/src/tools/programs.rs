@@ -238,7 +238,9 @@ fn exec_report(
     }
     // Most programs say only that their proxy answered 403 or 502.
     for failure in network_failures.iter().take(NETWORK_FAILURES_SHOWN) {
-        text += &format!("\n{failure}");
+        if !text.contains(failure) {
+            text += &format!("\n{failure}");
+        }
     }
     if let Some(more @ 1..) = network_failures.len().checked_sub(NETWORK_FAILURES_SHOWN) {
         text += &format!("\n{more} more hosts were not reached.");
