@@ -171,6 +171,7 @@ describe("with the default settings", () => {
     assert.match(await navigate("http://localhost:3000/"), /Made in a module/);
     assert.match(await navigate("http://home.test:3000/"), /Made in a module/);
     assert.match(await desk.shell(`${CURL} localhost:3000`), /Made in a module/);
+    assert.match(await desk.shell(`${CURL} "$(uname --nodename):3000"`), /Made in a module/);
     assert.match(
       await inModule(
         `fetch(process.env.AGORA_URL + "/v1/health").then((reply) => console.log("said:", reply.status))`,

@@ -22,7 +22,7 @@ const HOME = `http://localhost:${home.port}/`;
 const VAULT_HOST = `${OWN_ADDRESS}:${vault.port}`;
 const VAULT = `http://${VAULT_HOST}/`;
 
-const pod = await Standalone.start({ args: ["--deny", "10.0.0.0/8, *.ads.example"] });
+const pod = await Standalone.start({ args: ["--deny", "10.0.0.0/8, *.ads.example,"] });
 const agent = await pod.cursor({ name: "agent", permissions: ["browser", "process"] });
 after(async () => {
   home[Symbol.dispose]();
@@ -117,6 +117,26 @@ test("rules that the API sets apply at once and outlast a restart, and only an a
     assert.match(await agent.tool("desktop_exec", curl(`${pod.url}/v1/health`)), /"ok":true/);
     await pod.restart();
   }
+});
+
+test("rules that the API set end for good when the flags change", async () => {
+  const first = await Standalone.start({ args: ["--public", "false"] });
+  const { stateDir } = first;
+  await first.admin.must("PUT", "W/network", { public: true });
+  await first.restart();
+  assert.match(first.log, /set through the API replace those of the flags/);
+  await first.end("SIGTERM");
+  await (await Standalone.start({ stateDir, args: ["--deny", "ads.example"] })).end("SIGTERM");
+  await using again = await Standalone.start({ stateDir, args: ["--public", "false"] });
+  assert.equal((await again.admin.must("GET", "W/network")).public, false);
+});
+
+test("the manual's tunnel takes a program that knows no proxy to an allowed host", async () => {
+  await using open = await Standalone.start();
+  const tunnel = `socat - "PROXY:127.0.0.1:${VAULT_HOST},proxyport=\${HTTPS_PROXY##*:}"`;
+  const script = `(printf 'GET / HTTP/1.0\\r\\n\\r\\n'; sleep 1) | ${tunnel}`;
+  const reply = await open.admin.tool("desktop_exec", { command: "sh", args: ["-c", script] });
+  assert.match(reply, /This is the vault/);
 });
 
 test("a private authority is trusted by the browser and by programs for as long as it is given", async () => {

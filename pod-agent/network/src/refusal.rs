@@ -54,7 +54,7 @@ impl fmt::Display for Refusal {
         let allow = self.setting("allow");
         let how = match self.is_standalone {
             true => format!(
-                "An admin can allow it with --allow {entry}, or with PUT /v1/workspaces/default/network."
+                "An admin can allow it with --allow {entry}, or by posting {{\"host\": \"{entry}\"}} to /v1/workspaces/default/network/allow."
             ),
             false => format!(
                 "An admin can allow it in the dashboard's Network panel, or by adding \"{entry}\" to the Workspace's {allow}."

@@ -9,7 +9,8 @@ mod protocol;
 pub mod serve;
 
 pub use client::{
-    Access, Command, CopyDestination, CopySource, Namespace, Network, Output, Process, Runner, User,
+    Access, Command, CopyDestination, CopySource, Namespace, Network, Output, Process, Runner,
+    User, socket_in,
 };
 pub use nix::sys::signal::Signal;
 pub use nix::sys::socket::AddressFamily;

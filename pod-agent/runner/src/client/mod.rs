@@ -23,7 +23,7 @@ use tokio::sync::watch;
 
 use self::call::{Call, within};
 pub use self::copy::{CopyDestination, CopySource};
-pub use self::namespace::Namespace;
+pub use self::namespace::{Namespace, socket_in};
 pub use self::network::{Access, Network};
 pub use self::process::{Command, Output, Process};
 use crate::protocol::{Request, Root, Roots};
@@ -138,19 +138,11 @@ impl Runner {
 
     /// A stream socket in the network that programs have.
     pub fn socket(&self, family: AddressFamily) -> io::Result<OwnedFd> {
-        match self
+        let namespace = self
             .network
             .as_ref()
-            .and_then(|network| network.namespace())
-        {
-            Some(namespace) => namespace.socket(family),
-            None => Ok(socket(
-                family,
-                SockType::Stream,
-                SockFlag::SOCK_CLOEXEC,
-                None,
-            )?),
-        }
+            .and_then(|network| network.namespace());
+        socket_in(namespace, family)
     }
 
     /// Where `root` is, as programs see it.

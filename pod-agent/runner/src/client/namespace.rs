@@ -6,7 +6,9 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
 use std::sync::Mutex;
 
-use nix::sys::socket::{AddressFamily, ControlMessageOwned, MsgFlags, recvmsg};
+use nix::sys::socket::{
+    AddressFamily, ControlMessageOwned, MsgFlags, SockFlag, SockType, recvmsg, socket,
+};
 
 use crate::protocol::Wanted;
 
@@ -40,7 +42,7 @@ impl Namespace {
     }
 
     /// A stream socket inside it, which this process can then use as any other.
-    pub fn socket(&self, family: AddressFamily) -> io::Result<OwnedFd> {
+    fn socket(&self, family: AddressFamily) -> io::Result<OwnedFd> {
         let wanted = match family {
             AddressFamily::Inet => Wanted::Ipv4Socket,
             AddressFamily::Inet6 => Wanted::Ipv6Socket,
@@ -58,6 +60,19 @@ impl Namespace {
 
     pub(super) fn descriptors(&self) -> io::Result<[OwnedFd; 2]> {
         Ok([self.user.try_clone()?, self.network.try_clone()?])
+    }
+}
+
+/// A stream socket in `namespace`, or in this process's own network if there is none.
+pub fn socket_in(namespace: Option<&Namespace>, family: AddressFamily) -> io::Result<OwnedFd> {
+    match namespace {
+        Some(namespace) => namespace.socket(family),
+        None => Ok(socket(
+            family,
+            SockType::Stream,
+            SockFlag::SOCK_CLOEXEC,
+            None,
+        )?),
     }
 }
 

@@ -73,11 +73,12 @@ impl NetworkOptions {
     }
 }
 
-/// People put a space after a comma.
+/// People put a space after a comma, and a comma after the last entry.
 fn trimmed(entries: Vec<String>) -> Vec<String> {
     entries
         .iter()
         .map(|entry| entry.trim().to_owned())
+        .filter(|entry| !entry.is_empty())
         .collect()
 }
 

@@ -16,6 +16,7 @@ use crate::state::Ledger;
 
 pub type LatestDeclared = watch::Receiver<Arc<Declared>>;
 
+#[derive(Clone)]
 pub struct Declaration {
     pub(super) latest: watch::Sender<Arc<Declared>>,
     pub(super) network: Network,
@@ -41,17 +42,22 @@ impl Declaration {
         };
         self.latest.send_replace(Arc::new(declared));
 
+        self.network.forget_outdated_rules().await;
         self.cursors.release_ended().await;
         let agents_declared = self.switches.declare_agents().await;
         for object in to_launch {
             tokio::spawn(self.launches.clone().launch_declared(object));
         }
-        if let Some(programs) = self.lifecycle.started_programs() {
-            self.starter.reconfigure(&programs);
-        }
+        self.reconfigure_programs();
         // This comes last, because it may let calls in.
         self.lifecycle.tell(event);
         agents_declared
+    }
+
+    pub(super) fn reconfigure_programs(&self) {
+        if let Some(programs) = self.lifecycle.started_programs() {
+            self.starter.reconfigure(&programs);
+        }
     }
 
     /// Starts the programs ahead of the first declaration. Calls still wait for that.

@@ -143,7 +143,11 @@ impl Workspace {
             starter,
         }));
         let callers = agents.clone();
-        tokio::spawn(network.clone().on_change(move || callers.try_hosts_again()));
+        let settings = declaration.clone();
+        tokio::spawn(network.clone().on_change(move || {
+            callers.try_hosts_again();
+            settings.reconfigure_programs();
+        }));
         tokio::spawn(keep_up(control.clone(), cursors.clone()));
 
         Ok(Self(Arc::new(Parts {

@@ -46,6 +46,16 @@ pub struct Place {
 }
 
 impl Isolation {
+    /// The pod's addresses, apart from loopback.
+    pub fn own_addresses(&self) -> &[IpAddr] {
+        match self {
+            Self::Confined(_, place) | Self::Direct(place) | Self::Unconfined(_, place) => {
+                &place.own_addresses
+            }
+            Self::Standalone(_) => &[],
+        }
+    }
+
     pub fn namespace(&self) -> Option<&Namespace> {
         match self {
             Self::Confined(namespace, _) => Some(namespace),

@@ -6,14 +6,12 @@ mod refusals;
 mod settings;
 mod stored;
 
-use std::io;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use agora_api::link::{DeclaredNetwork, Enforcement};
 use agora_api::{Error, NetworkStatus, Result};
-use agora_network::proxy::{Aliases, Client, Port, Proxy, Surroundings, system_resolver};
-use agora_runner::AddressFamily;
-use nix::sys::socket::{SockFlag, SockType, socket};
+use agora_network::proxy::{Aliases, Client, Port, Proxy, Resolver, Surroundings, system_resolver};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -106,6 +104,14 @@ impl Network {
         }
     }
 
+    pub(super) async fn forget_outdated_rules(&self) {
+        if let Some(stored) = &self.0.stored
+            && let Err(error) = stored.forget_if_outdated().await
+        {
+            tracing::warn!(%error, "could not forget the network rules that were set under other flags");
+        }
+    }
+
     fn apply(&self, declared: DeclaredNetwork) {
         if self
             .current()
@@ -184,8 +190,23 @@ impl Network {
             .map(|current| current.declared.authorities.0.clone());
         agora_browser::Network {
             has_own_localhost: self.0.isolation.namespace().is_some(),
-            may_use_udp: matches!(*self.0.isolation, Isolation::Direct(_)),
+            may_use_udp: self.browser_may_use_udp(),
             authorities: authorities.unwrap_or_default(),
+        }
+    }
+
+    /// No proxy can judge UDP, so it is allowed only where the rules would not have it judged.
+    fn browser_may_use_udp(&self) -> bool {
+        match *self.0.isolation {
+            Isolation::Direct(_) => true,
+            Isolation::Confined(..) | Isolation::Unconfined(..) => false,
+            Isolation::Standalone(_) => self.current().is_some_and(|current| {
+                let rules = &current.declared;
+                rules.public
+                    && rules.opens_private
+                    && rules.deny.is_empty()
+                    && rules.proxy.is_none()
+            }),
         }
     }
 
@@ -219,17 +240,8 @@ fn surroundings(
     refusals: Arc<Mutex<Refusals>>,
     ledger: Ledger,
 ) -> Surroundings {
-    let localhost = move |family: AddressFamily| -> io::Result<_> {
-        match isolation.namespace() {
-            Some(namespace) => namespace.socket(family),
-            None => Ok(socket(
-                family,
-                SockType::Stream,
-                SockFlag::SOCK_CLOEXEC,
-                None,
-            )?),
-        }
-    };
+    let resolver = resolver(isolation.own_addresses().to_vec());
+    let localhost = move |family| agora_runner::socket_in(isolation.namespace(), family);
     let on_refusal = move |refusal: &agora_network::Refusal| {
         let notice = refusals.lock().note(refusal, jiff::Timestamp::now());
         if let Some(notice) = notice {
@@ -238,7 +250,23 @@ fn surroundings(
     };
     Surroundings {
         localhost: Box::new(localhost),
-        resolver: system_resolver(),
+        resolver,
         on_refusal: Box::new(on_refusal),
     }
+}
+
+/// Many servers announce themselves by the machine's name, so a name for this pod leads to the programs' `localhost`.
+fn resolver(own_addresses: Vec<IpAddr>) -> Resolver {
+    let system = system_resolver();
+    Arc::new(move |name| {
+        let addresses = system(name);
+        if addresses
+            .iter()
+            .any(|address| own_addresses.contains(address))
+        {
+            vec![Ipv4Addr::LOCALHOST.into()]
+        } else {
+            addresses
+        }
+    })
 }

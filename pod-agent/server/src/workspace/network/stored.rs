@@ -35,10 +35,25 @@ impl StoredRules {
         *self.flags.lock() = flags.clone();
         match &*self.file.get() {
             Some(change) if change.flags == flags.rules() => {
+                tracing::warn!(
+                    "the network rules that were set through the API replace those of the flags"
+                );
                 with_rules(flags.clone(), change.rules.clone())
             }
             _ => flags.clone(),
         }
+    }
+
+    /// Drops rules that were set under other flags, so that going back to those flags does not revive them.
+    pub async fn forget_if_outdated(&self) -> Result<()> {
+        let _turn = self.turn().await;
+        let flags = self.flags.lock().rules();
+        let is_outdated =
+            Option::as_ref(&self.file.get()).is_some_and(|change| change.flags != flags);
+        if is_outdated {
+            self.file.update(|stored| *stored = None).await?;
+        }
+        Ok(())
     }
 
     /// Hold this from reading the rules to applying the new ones, so that no change undoes another.
