@@ -236,8 +236,8 @@ test("it builds without the dashboard, X or GStreamer", async () => {
   );
   const needs = (name: string) =>
     packages.find((it: any) => it.name === name).dependencies.map((it: any) => it.name);
-  const heavy = [...needs("agora-cli"), ...needs("agora-api")].filter((name) =>
-    /^(agora-|gstreamer|x11rb)/.test(name),
-  );
-  assert.deepEqual(heavy, ["agora-api"]);
+  const heavy = ["agora-cli", "agora-api", "agora-network"]
+    .flatMap(needs)
+    .filter((name) => /^(agora-|gstreamer|x11rb)/.test(name));
+  assert.deepEqual(heavy, ["agora-api", "agora-network"]);
 });

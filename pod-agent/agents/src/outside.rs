@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::{Code, Error, Result, limits};
-use agora_network::proxy::{Client, Failure, Port, Proxy};
+use agora_proxy::{Client, Failure, Port, Proxy};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::sync::watch;

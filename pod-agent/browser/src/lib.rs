@@ -31,7 +31,7 @@ use std::time::Duration;
 use agora_api::secrets::hide_in_address;
 use agora_api::tools::browser::BrowserCall;
 use agora_api::{Code, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput};
-use agora_network::proxy::Port;
+use agora_proxy::Port;
 use agora_runner::{Root, Runner};
 use futures::future::join_all;
 use parking_lot::Mutex;

@@ -1,12 +1,11 @@
 //! What a workspace may reach.
 //!
 //! The rules do no IO: a [`Policy`] judges a [`Target`] and an address by its lists of [`Entry`], and gives a
-//! [`Refusal`] that says what to change. The [`proxy`] applies a policy to connections.
+//! [`Refusal`] that says what to change. The crate `agora-proxy` applies a policy to connections.
 
 mod address;
 mod entry;
 mod policy;
-pub mod proxy;
 mod refusal;
 mod target;
 

@@ -3,7 +3,7 @@
 use std::io;
 
 use agora_api::{Code, Error};
-use agora_network::proxy::Failure;
+use agora_proxy::Failure;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::EvaluateParams;
 use serde_json::json;
 

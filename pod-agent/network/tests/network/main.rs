@@ -1,3 +1,2 @@
 mod entries;
-mod proxy;
 mod rules;

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use agora_network::proxy::Failure;
+use agora_proxy::Failure;
 
 use super::{Activity, CHOOSER_NOTE, DOCUMENTS, Expected, Health, Navigation, SIGN_IN_FAILURE};
 use crate::chromium::events::{

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use agora_api::{Error, TabId};
-use agora_network::proxy::Failure;
+use agora_proxy::Failure;
 
 pub use self::expected::Expected;
 use super::asked::SignIn;

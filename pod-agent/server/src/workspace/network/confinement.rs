@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::link::Enforcer;
-use agora_network::proxy::{Client, Port};
+use agora_proxy::{Client, Port};
 use agora_runner::{Access, Namespace};
 use futures::future::BoxFuture;
 use tokio::time::timeout;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use agora_api::link::{DeclaredNetwork, Enforcement};
 use agora_api::{Error, NetworkStatus, Result};
-use agora_network::proxy::{Aliases, Client, Port, Proxy, Resolver, Surroundings, system_resolver};
+use agora_proxy::{Aliases, Client, Port, Proxy, Resolver, Surroundings, system_resolver};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 

@@ -6,8 +6,8 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use agora_api::link::{DeclaredNetwork, DeclaredProxy, METRICS_PORT, TLS_PORT};
 use agora_api::network::{entries, parse_proxy_url};
-use agora_network::proxy::{Login, Settings, Upstream};
 use agora_network::{Cluster, Entry, IpNet, Lists, Machine, Policy, Private};
+use agora_proxy::{Login, Settings, Upstream};
 
 use super::Isolation;
 

@@ -4,8 +4,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agora_network::proxy::{Aliases, Client, Login, Port, Proxy, Settings, Surroundings, Upstream};
 use agora_network::{Lists, Machine, Policy, Private, Target};
+use agora_proxy::{Aliases, Client, Login, Port, Proxy, Settings, Surroundings, Upstream};
 use nix::sys::socket::{SockFlag, SockType, socket};
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use super::port::Share;
-use crate::Host;
+use crate::port::Share;
+use agora_network::Host;
 
 /// How long an answer is used. The system's resolver does not say for how long it holds.
 const ANSWER_LIFE: Duration = Duration::from_secs(2);
@@ -36,7 +36,7 @@ pub fn system_resolver() -> Resolver {
     })
 }
 
-pub(super) struct Lookups {
+pub(crate) struct Lookups {
     resolver: Resolver,
     by_name: Mutex<HashMap<String, Lookup>>,
 }

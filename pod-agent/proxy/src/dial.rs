@@ -10,11 +10,11 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::timeout;
 
-use super::lookup::Lookups;
-use super::port::PortState;
-use super::route::{self, Route};
-use super::{Failure, Login, Settings, Shared, Upstream};
-use crate::{Entry, Reason, Target, Zone};
+use crate::lookup::Lookups;
+use crate::port::PortState;
+use crate::route::{self, Route};
+use crate::{Failure, Login, Settings, Shared, Upstream};
+use agora_network::{Entry, Reason, Target, Zone};
 
 /// How long connecting may take, with the lookup. It is less than a browser call waits for a site.
 pub const CONNECT_TIME: Duration = Duration::from_secs(20);

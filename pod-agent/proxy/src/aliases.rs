@@ -1,6 +1,6 @@
 //! Chromium's switch `--host-resolver-rules`. Chromium ignores it for whatever goes to a proxy, so the proxy applies it.
 
-use crate::Target;
+use agora_network::Target;
 
 /// Rules such as `MAP *.test 10.2.0.7:8080, EXCLUDE other.test`. As in Chromium, one that cannot be read is skipped.
 #[derive(Debug, Default)]
@@ -26,7 +26,7 @@ impl Aliases {
     }
 
     /// Where to go for `target`. There is nowhere if it is mapped to something that is no host, such as `~NOTFOUND`.
-    pub(super) fn apply(&self, target: &Target) -> Option<Target> {
+    pub(crate) fn apply(&self, target: &Target) -> Option<Target> {
         let host = target.host.to_string();
         let is_excluded = self.excluded.iter().any(|pattern| matches(pattern, &host));
         let applies = |pattern: &str| {

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::{Failure, Settings, Upstream};
-use crate::{Refusal, Target, Zone};
+use crate::{Failure, Settings, Upstream};
+use agora_network::{Refusal, Target, Zone};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Route {

@@ -11,8 +11,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Aliases, Failure, Shared, dial, session};
-use crate::{Refusal, Target};
+use crate::{Aliases, Failure, Shared, dial, session};
+use agora_network::{Refusal, Target};
 
 const FAILURES_KEPT: usize = 256;
 /// A client that is over its share is turned away no faster than this, so that it cannot keep a thread busy.
@@ -37,7 +37,7 @@ pub struct Port {
     _serving: DropGuard,
 }
 
-pub(super) struct PortState {
+pub(crate) struct PortState {
     pub proxy: Arc<Shared>,
     pub client: Client,
     pub aliases: Mutex<Arc<Aliases>>,
@@ -48,14 +48,14 @@ pub(super) struct PortState {
 }
 
 /// A client is sure of some places whatever others do, and may borrow a bounded number from a pool that all share.
-pub(super) struct Share {
+pub(crate) struct Share {
     sure: Arc<Semaphore>,
     may_borrow: Arc<Semaphore>,
     pool: Arc<Semaphore>,
 }
 
 /// Dropping it frees the place.
-pub(super) struct Place {
+pub(crate) struct Place {
     _own: OwnedSemaphorePermit,
     _borrowed: Option<OwnedSemaphorePermit>,
 }
@@ -100,7 +100,7 @@ impl Share {
 }
 
 impl Port {
-    pub(super) fn serve(
+    pub(crate) fn serve(
         proxy: Arc<Shared>,
         client: Client,
         listener: TcpListener,

@@ -39,7 +39,7 @@ pub use self::lookup::{Resolver, system_resolver};
 pub use self::port::{Client, Port};
 use self::pump::Pipes;
 pub use self::upstream::{Login, Upstream};
-use crate::{Policy, Refusal};
+use agora_network::{Policy, Refusal};
 
 /// The connections that all clients together may have beyond those that each is sure of.
 const SHARED_CONNECTIONS: usize = 2048;

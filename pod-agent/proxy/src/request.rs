@@ -7,9 +7,9 @@ use std::io;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::Failure;
-use super::route::Route;
-use crate::Target;
+use crate::Failure;
+use crate::route::Route;
+use agora_network::Target;
 
 /// Chromium sends addresses of up to 2 MiB, though few servers take a tenth of this.
 const HEAD_BYTES: u64 = 256 << 10;

@@ -13,12 +13,12 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::time::timeout;
 
-use super::dial::{self, CONNECT_TIME, Plan};
-use super::port::PortState;
-use super::pump::Pump;
-use super::request::{Plain, Request};
-use super::route::Route;
-use super::{Client, Failure};
+use crate::dial::{self, CONNECT_TIME, Plan};
+use crate::port::PortState;
+use crate::pump::Pump;
+use crate::request::{Plain, Request};
+use crate::route::Route;
+use crate::{Client, Failure};
 
 /// Chromium connects ahead of need, and keeps such a connection for a minute.
 const FIRST_REQUEST_TIME: Duration = Duration::from_secs(90);

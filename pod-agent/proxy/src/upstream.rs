@@ -6,8 +6,8 @@ use base64::prelude::*;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::Failure;
-use crate::Target;
+use crate::Failure;
+use agora_network::Target;
 
 const REPLY_BYTES: usize = 16 << 10;
 /// The length of `HTTP/1.1 200`.
@@ -39,12 +39,12 @@ impl fmt::Debug for Login {
 }
 
 impl Upstream {
-    pub(super) fn fail(&self, what: impl fmt::Display) -> Failure {
+    pub(crate) fn fail(&self, what: impl fmt::Display) -> Failure {
         Failure::Upstream(format!("({}) {what}", self.target))
     }
 
     /// The header that signs a request in, with its line ending. It is empty if there is no login.
-    pub(super) fn authorization(&self) -> String {
+    pub(crate) fn authorization(&self) -> String {
         match &self.login {
             Login::Basic { username, password } => {
                 format!(
@@ -57,7 +57,7 @@ impl Upstream {
     }
 
     /// Asks for a tunnel to `target`, and returns once `connection` is that tunnel.
-    pub(super) async fn tunnel(
+    pub(crate) async fn tunnel(
         &self,
         connection: &mut TcpStream,
         target: &Target,
@@ -88,7 +88,7 @@ impl Upstream {
 
     /// Waits for the reply to a plain request, and leaves it unread. The client must not be passed a demand for a
     /// password, since it would take that for a demand of the workspace's proxy.
-    pub(super) async fn check_reply(&self, connection: &TcpStream) -> Result<(), Failure> {
+    pub(crate) async fn check_reply(&self, connection: &TcpStream) -> Result<(), Failure> {
         let mut start = [0; STATUS_BYTES];
         match connection.peek(&mut start).await {
             Ok(_) if status(&start) == Some(407) => Err(self.wrong_login()),

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::{Refusal, Target};
+use agora_network::{Refusal, Target};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
@@ -51,7 +51,7 @@ impl Failure {
     }
 
     /// A whole HTTP reply. Its header `Agora-Error` tells it from a reply of the server that was asked for.
-    pub(super) fn reply(&self) -> String {
+    pub(crate) fn reply(&self) -> String {
         let (status, code) = self.kind();
         let body = self.line() + "\n";
         format!(
