@@ -196,12 +196,12 @@ describe("with an agent at work", () => {
   });
 
   test("a stranger's pod under a workspace's name is neither used nor deleted", async () => {
-    const stranger: any = plainPod("workspace-squatted", "setInterval(() => {}, 1000)");
+    const stranger: any = plainPod("workspace-squatted-0", "setInterval(() => {}, 1000)");
     stranger.metadata.labels = { "agora.dev/workspace": "squatted" };
     await ns.apply(stranger);
     await using desk = await Desk.declare(ns, "squatted");
     await assert.rejects(desk.tool("cursor_status"), /workspace-squatted.*Agora did not make it/);
-    await ns.kubectl("delete", "pod", "workspace-squatted");
+    await ns.kubectl("delete", "pod", "workspace-squatted-0");
     await desk.phase("Active");
   });
 

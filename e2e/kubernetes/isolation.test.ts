@@ -120,13 +120,19 @@ describe("an app that a cursor starts", () => {
   });
 
   test("finds no CDP or X port, and nothing listening on an abstract socket", async () => {
-    const listening = await app(`awk '$4 == "0A" { print $2 }' /proc/net/tcp /proc/net/tcp6`);
-    const ports = listening.split("\n").map((address) => parseInt(address.split(":")[1]!, 16));
-    assert.ok(ports.includes(7788));
-    for (const port of ports.filter((port) => port !== 7788)) {
-      const reply = await app(`curl --silent http://127.0.0.1:${port}/json/version`);
-      assert.match(reply, /request to the workspace's proxy/, "only the API and the proxy listen");
-    }
+    // One program does all this, since its own port of the proxy closes when it ends.
+    const replies = await app(`
+      for hex in $(awk '$4 == "0A" { sub(/.*:/, "", $2); print $2 }' /proc/net/tcp /proc/net/tcp6); do
+        echo "$((0x$hex)) $(curl --silent http://127.0.0.1:$((0x$hex))/json/version | head --lines 1)"
+      done`);
+    const others = replies
+      .split("\n")
+      .filter((line) => /^\d+ /.test(line) && !line.includes("request to the workspace's proxy"));
+    assert.deepEqual(
+      [...new Set(others.map((line) => parseInt(line)))],
+      [7788],
+      "only the API and the proxy listen",
+    );
     // The flag marks a listener. The abstract address is bound too, but only to reserve it.
     const sockets = await app(`awk '$4 == "00010000" { print $8 }' /proc/net/unix`);
     assert.match(sockets, /^\/tmp\/\.X11-unix\//m);
