@@ -138,7 +138,7 @@ test("a session streams through the gateway, and is resumed after a suspend with
 });
 
 test("a cursor with a worktree outlives a fork of its suspended workspace", async () => {
-  await ns.workspace("origin", { repository: base.repository, start: true });
+  await ns.workspace("origin", { repository: base.repository, network: base.network, start: true });
   await ns.cursor("branched", { workspace: "origin", worktree: {} });
   await eventually(
     "its worktree",

@@ -119,7 +119,11 @@ describe("a workspace", { concurrency: 2 }, () => {
     const old = await Desk.signedIn(ns, "again");
     await ns.kubectl("delete", "workspace", "again");
     await ns.condition("cursor/again", /^Ready=False WorkspaceNotFound/);
-    await ns.workspace("again", { modules: [], storage: { onDelete: "Delete" } });
+    await ns.workspace("again", {
+      modules: [],
+      network: { allow: ["shop"] },
+      storage: { onDelete: "Delete" },
+    });
     const token = await eventually("a new token", () =>
       ns.token("again").then((now) => now !== old.token && now),
     );
