@@ -5,6 +5,9 @@ import { cached, run } from "./peers.ts";
 
 const REPO = join(import.meta.dirname, "../..");
 
+/** The last commit in which a workspace's traffic went through no proxy. */
+export const LAST_WITHOUT_PROXY = "824c269";
+
 /** The folder of that commit's optimised binaries. The first call builds them, which takes as long as `make build`. */
 export async function builtAt(commit: string): Promise<string> {
   const id = (await run("git", ["-C", REPO, "rev-parse", "--verify", `${commit}^{commit}`])).trim();

@@ -10,6 +10,8 @@ import { createInterface } from "node:readline";
 export const POD_AGENT = join(process.env.AGORA_BIN_DIR ?? "dist/bin", "agora-pod-agent");
 
 export interface Options {
+  /** Default: the pod-agent in AGORA_BIN_DIR. */
+  program?: string;
   /** Flags after `standalone`. */
   args?: string[];
   env?: Record<string, string>;
@@ -150,7 +152,7 @@ export class Standalone {
       this.stateDir,
       ...(this.#options.args ?? []),
     ];
-    const child = spawn(POD_AGENT, args, {
+    const child = spawn(this.#options.program ?? POD_AGENT, args, {
       env: { ...process.env, ...this.#options.env },
       stdio: "pipe",
     });
