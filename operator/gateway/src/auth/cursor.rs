@@ -9,13 +9,16 @@ use std::time::Duration;
 use agora_api::token::{Claims, CursorClaims, invalid_token};
 use agora_api::{self as api, Me, Result};
 use jiff::Timestamp;
+use tokio::sync::Semaphore;
 
 use crate::cache::{Cache, KnownCursor, KnownWorkspace};
 use crate::gateway::Gateway;
 use crate::pod;
 
-/// How long after a pod makes a cursor its object may appear.
+/// How long after a token is made the objects that it names may appear.
 pub const MIRROR_LAG: Duration = Duration::from_secs(2);
+/// The places for tokens that wait for their workspace to appear. Anyone can take one, so they are few.
+static UNPROVEN_TOKENS: Semaphore = Semaphore::const_new(64);
 
 #[derive(Clone)]
 pub struct CursorCaller {
@@ -33,44 +36,38 @@ impl CursorCaller {
 
 pub async fn identify(gateway: &Gateway, token: &str) -> Result<CursorCaller> {
     let claims = CursorClaims::peek(token).ok_or_else(invalid_token)?;
-    let find = |cache: &Cache| {
-        cache
-            .cursor(&claims.cursor)
-            .filter(|known| is_named_by(known, &claims))
-    };
-    let known = find(&gateway.cache);
-    let issuer = gateway.cache.workspace(&claims.issuer);
-    let noted_uid = known.as_ref().and_then(|known| known.issuer.1.as_ref());
-    let uid = noted_uid
-        .or(issuer.as_ref().map(|workspace| &workspace.uid))
-        .ok_or_else(invalid_token)?;
-    gateway
-        .keys()
-        .workspace(uid)
-        .verify::<CursorClaims>(token, Timestamp::now())?;
+    let signer = check_signature(gateway, token, &claims).await?;
 
-    let known = match (known, &issuer) {
+    let cache = &gateway.cache;
+    let find = |cache: &Cache| {
+        object_named_by(cache, &claims)
+            .filter(|known| known.issuer.1.as_ref().is_none_or(|uid| *uid == signer))
+    };
+    let issuer = cache
+        .workspace(&claims.issuer)
+        .filter(|issuer| issuer.uid == signer);
+    let known = match (find(cache), &issuer) {
         (Some(known), _) => known,
         (None, Some(issuer)) => match ask_issuer(gateway, issuer, token, &claims).await? {
             Some(known) => known,
-            None => gateway
-                .cache
+            None => cache
                 .expect(MIRROR_LAG, find)
                 .await
                 .ok_or_else(invalid_token)?,
         },
         (None, None) => return Err(invalid_token()),
     };
-    let workspace = gateway
-        .cache
-        .workspace(&known.view.workspace)
-        .ok_or_else(invalid_token)?;
+
     // Only a transfer takes a token beyond the very object that signed it.
-    if workspace.id == claims.issuer
-        && workspace.uid != *known.issuer.1.as_ref().unwrap_or(&workspace.uid)
-    {
-        return Err(invalid_token());
-    }
+    let home = |cache: &Cache| {
+        cache
+            .workspace(&known.view.workspace)
+            .filter(|home| home.id != claims.issuer || home.uid == signer)
+    };
+    let workspace = cache
+        .expect(MIRROR_LAG, home)
+        .await
+        .ok_or_else(invalid_token)?;
     Ok(CursorCaller {
         token: token.into(),
         workspace,
@@ -78,12 +75,42 @@ pub async fn identify(gateway: &Gateway, token: &str) -> Result<CursorCaller> {
     })
 }
 
-fn is_named_by(known: &KnownCursor, claims: &CursorClaims) -> bool {
-    known.issuer.0 == claims.issuer
-        && known
-            .nonce
-            .as_ref()
-            .is_none_or(|nonce| *nonce == claims.nonce)
+/// Returns the UID of the Workspace whose key signed the token.
+///
+/// The first token of a new workspace can arrive before the watch reports that workspace, and looks
+/// like a forgery until then. So a token that names no known cursor is given a moment. It gets that
+/// whether or not its workspace exists, so the delay tells a stranger nothing.
+async fn check_signature(gateway: &Gateway, token: &str, claims: &CursorClaims) -> Result<String> {
+    let noted_signer = |cache: &Cache| object_named_by(cache, claims)?.issuer.1.clone();
+    let signer = |cache: &Cache| {
+        let uid = match noted_signer(cache) {
+            Some(uid) => uid,
+            None => cache.workspace(&claims.issuer)?.uid.clone(),
+        };
+        let key = gateway.keys().workspace(&uid);
+        let verified = key.verify::<CursorClaims>(token, Timestamp::now());
+        verified.is_ok().then_some(uid)
+    };
+    let may_be_early = noted_signer(&gateway.cache).is_none();
+    if let Some(uid) = signer(&gateway.cache) {
+        return Ok(uid);
+    }
+    if may_be_early
+        && let Ok(_place) = UNPROVEN_TOKENS.try_acquire()
+        && let Some(uid) = gateway.cache.expect(MIRROR_LAG, signer).await
+    {
+        return Ok(uid);
+    }
+    Err(invalid_token())
+}
+
+fn object_named_by(cache: &Cache, claims: &CursorClaims) -> Option<Arc<KnownCursor>> {
+    let known = cache.cursor(&claims.cursor)?;
+    let has_nonce = known
+        .nonce
+        .as_ref()
+        .is_none_or(|nonce| *nonce == claims.nonce);
+    (known.issuer.0 == claims.issuer && has_nonce).then_some(known)
 }
 
 /// A cursor that was spawned a moment ago has no object yet, but its pod knows it.

@@ -207,7 +207,8 @@ async fn viewer(gateway: &Gateway, token: &str) -> Result<(Caller, Option<Timest
     let claims: ViewerClaims = gateway.keys().sessions().verify(token, Timestamp::now())?;
     let workspace = gateway
         .cache
-        .workspace(&claims.workspace)
+        .expect(MIRROR_LAG, |cache| cache.workspace(&claims.workspace))
+        .await
         .ok_or_else(invalid_token)?;
     Box::pin(links::check(gateway, &workspace, &claims)).await?;
     let ends_at = claims.expires_at;
