@@ -2,9 +2,10 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { type AddressInfo, connect, createServer } from "node:net";
+import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { freePort } from "./free-port.ts";
 import { NODE_ADDRESS, OTHER_PUBLIC_ADDRESS } from "./internet.ts";
 import { soon } from "./poll.ts";
 
@@ -37,7 +38,7 @@ export class Squid {
 
   /** It serves only these logins, and leads only to `hosts`, which gives each name's address. */
   static async start(logins: Login[], hosts: Record<string, string>): Promise<Squid> {
-    const squid = new Squid(await freePort());
+    const squid = new Squid(await freePort(NODE_ADDRESS));
     squid.#configure(logins, hosts);
     await squid.resume();
     return squid;
@@ -116,12 +117,4 @@ export class Squid {
     await this.stop();
     rmSync(this.#folder, { recursive: true });
   }
-}
-
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, NODE_ADDRESS);
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }

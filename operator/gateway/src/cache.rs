@@ -19,6 +19,8 @@ use parking_lot::{Mutex, RwLock};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, broadcast, watch};
 
+use crate::stored::LastRead;
+
 /// How far a follower may fall behind before it has to list again.
 const BACKLOG: usize = 4096;
 
@@ -41,6 +43,7 @@ pub struct KnownWorkspace {
     pub woken_at: tokio::sync::Mutex<Option<String>>,
     /// Held while a share link is stored, so that this replica's writes do not conflict with each other.
     pub link_writes: tokio::sync::Mutex<()>,
+    pub last_read: LastRead,
 }
 
 pub struct KnownCursor {
@@ -226,6 +229,7 @@ impl Mirrored for Workspace {
                     pod: Mutex::default(),
                     woken_at: Default::default(),
                     link_writes: Default::default(),
+                    last_read: LastRead::default(),
                 };
                 let predecessor = cache
                     .workspaces

@@ -18,6 +18,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::cache::{KnownWorkspace, no_workspace};
 use crate::gateway::{Gateway, ask_kubernetes};
 use crate::metrics::{self, Counted};
+use crate::stored::{self, Stored};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -79,6 +80,11 @@ fn next_step(id: &WorkspaceId, workspace: &Workspace, waking: Waking) -> Result<
     }
 }
 
+/// Whether its owner has something to change before it takes calls, and so may just have done that.
+fn awaits_its_owner(workspace: &Workspace) -> bool {
+    workspace.spec.replicas == 0 || unmet(workspace, condition::READY).is_some()
+}
+
 pub fn running_at(workspace: &Workspace) -> Option<IpAddr> {
     workspace
         .status
@@ -135,7 +141,16 @@ impl<'a> Hold<'a> {
                 .borrow_and_update()
                 .clone()
                 .ok_or_else(|| no_workspace(&self.workspace.id))?;
-            let woken = match next_step(&self.workspace.id, &object, self.waking)? {
+            let step = match next_step(&self.workspace.id, &object, self.waking) {
+                Err(refusal) if awaits_its_owner(&object) => {
+                    self.confirm(refusal).await?;
+                    let awaited = "the gateway's watch has not reported its latest change";
+                    self.wait_until(self.deadline, awaited).await?;
+                    continue;
+                }
+                step => step?,
+            };
+            let woken = match step {
                 Step::Send(address) => return Ok(pod_at(self.gateway, self.workspace, address)),
                 Step::Wake => timeout_at(self.deadline, self.wake(&object))
                     .await
@@ -148,6 +163,16 @@ impl<'a> Hold<'a> {
                 Ok(()) => self.wait_until(self.deadline, awaited).await?,
                 Err(error) => self.pause(&error.message).await?,
             }
+        }
+    }
+
+    /// Fails with the refusal that holds now. It succeeds if only the cached copy would refuse the call.
+    async fn confirm(&self, refusal: Error) -> Result<()> {
+        let id = &self.workspace.id;
+        match stored::shared_read(self.gateway, self.workspace).await {
+            Stored::Same(object) => next_step(id, &object, self.waking).map(drop),
+            Stored::Successor { .. } | Stored::Gone => Err(no_workspace(id)),
+            Stored::Unknown => Err(refusal),
         }
     }
 

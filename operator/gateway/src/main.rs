@@ -14,6 +14,7 @@ mod pod;
 mod proxy;
 mod routes;
 mod settings;
+mod stored;
 
 use std::time::Duration;
 

@@ -27,8 +27,10 @@ use kube::Api;
 use super::rules::{self, Extra};
 use super::{Admission, Call, Incoming, WATCH_LAG, no_workspace_named};
 use crate::auth::{Access, Caller, MIRROR_LAG, Scope};
-use crate::cache::{KnownWorkspace, no_cursor, no_workspace};
-use crate::gateway::ask_kubernetes;
+use crate::cache::{Cache, KnownWorkspace, no_cursor, no_workspace};
+use crate::gateway::{Gateway, ask_kubernetes};
+use crate::hold::running_pod;
+use crate::stored::{self, Stored};
 
 /// An upload up to this size is kept, so that it can be sent again like any other call.
 const KEPT_UPLOAD_BYTES: u64 = 1 << 20;
@@ -295,6 +297,10 @@ async fn find(incoming: &Incoming, id: &WorkspaceId) -> Result<Arc<KnownWorkspac
         return Ok(home.clone());
     }
     if let Some(workspace) = gateway.cache.workspace(id) {
+        let acts = incoming.route.wakes || !incoming.request.method.is_safe();
+        if acts && running_pod(gateway, &workspace).is_none() {
+            return current_holder(gateway, workspace).await;
+        }
         return Ok(workspace);
     }
     let namespace = id.namespace().unwrap_or_default();
@@ -309,6 +315,25 @@ async fn find(incoming: &Incoming, id: &WorkspaceId) -> Result<Arc<KnownWorkspac
         .expect(patience, |cache| cache.workspace(id))
         .await
         .ok_or_else(|| no_workspace(id))
+}
+
+/// The workspace that has `known`'s name now. One with no pod can be deleted and made again sooner
+/// than the watch says so.
+async fn current_holder(
+    gateway: &Gateway,
+    known: Arc<KnownWorkspace>,
+) -> Result<Arc<KnownWorkspace>> {
+    let uid = match stored::shared_read(gateway, &known).await {
+        Stored::Same(_) | Stored::Unknown => return Ok(known),
+        Stored::Gone => return Err(no_workspace(&known.id)),
+        Stored::Successor { uid } => uid,
+    };
+    let successor = |cache: &Cache| cache.workspace(&known.id).filter(|found| found.uid == uid);
+    gateway
+        .cache
+        .expect(WATCH_LAG, successor)
+        .await
+        .ok_or_else(|| no_workspace(&known.id))
 }
 
 /// The least role with which a person may use `route` on a workspace.

@@ -14,6 +14,7 @@ use crate::call::Call;
 use crate::gateway::ask_kubernetes;
 use crate::hold::running_at;
 use crate::proxy;
+use crate::stored::{self, Stored};
 
 /// How often a change is tried, when others write the Workspace at the same time.
 const ATTEMPTS: u32 = 20;
@@ -24,7 +25,13 @@ const DELIVERY_POLL: Duration = Duration::from_millis(20);
 pub async fn read(call: &Call) -> Result<Network> {
     // Only the pod knows whether a cursor's token still counts.
     live(call).await?;
-    Ok(call.workspace()?.view()?.config.network)
+    // A client may edit this and put it back, which from an older copy would undo a change.
+    let known = call.workspace()?;
+    match stored::shared_read(&call.gateway, known).await {
+        Stored::Same(object) => Ok(object.spec.network.to_api()),
+        Stored::Successor { .. } | Stored::Gone => Err(no_workspace(&known.id)),
+        Stored::Unknown => Ok(known.view()?.config.network),
+    }
 }
 
 pub async fn status(call: &Call) -> Result<NetworkStatus> {
@@ -91,10 +98,7 @@ async fn store(
         call.gateway.kube.clone(),
         known.id.namespace().unwrap_or_default(),
     );
-    let object = ask_kubernetes("read the workspace", objects.get(known.id.name())).await?;
-    if object.uid().as_ref() != Some(&known.uid) {
-        return Err(no_workspace(&known.id));
-    }
+    let object = stored::read(&call.gateway, known).await?;
     let checked = edit(object.spec.network.to_api())
         .and_then(|rules| check(call, &rules, object.spec.sandbox).map(|()| rules));
     let rules = match checked {

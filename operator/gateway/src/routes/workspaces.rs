@@ -13,12 +13,13 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::{created, json, network};
-use crate::cache::{KnownWorkspace, no_workspace};
+use crate::cache::KnownWorkspace;
 use crate::call::{Call, WATCH_LAG};
 use crate::gateway::ask_kubernetes;
 use crate::hold::{Hold, Waking, running_at};
 use crate::pod;
 use crate::proxy;
+use crate::stored;
 
 pub async fn read(call: &Call) -> Result<Response> {
     let workspace = call.workspace()?;
@@ -146,7 +147,7 @@ pub async fn fork(call: &Call) -> Result<Response> {
     let source = call.workspace()?;
     // Authorisation has checked the name, and that the caller may create workspaces here.
     let Fork { name } = call.json()?;
-    let object = source.object().ok_or_else(|| no_workspace(&source.id))?;
+    let object = stored::read(&call.gateway, source).await?;
     if object.metadata.deletion_timestamp.is_some() {
         return Err(Error::new(
             Code::NotFound,

@@ -1,0 +1,115 @@
+// A call that follows a change is answered as after that change, though the gateway's watch has not yet reported it.
+import "../lib/on-node.ts";
+import assert from "node:assert/strict";
+import { after, before, describe, test } from "node:test";
+import { api, eventually, Namespace } from "../lib/cluster.ts";
+import { Desk } from "../lib/desk.ts";
+import { LateReplica } from "../lib/late-replica.ts";
+
+describe("a replica whose watch is late", () => {
+  let ns: Namespace;
+  let replica: LateReplica;
+
+  before(async () => {
+    [ns, replica] = await Promise.all([Namespace.create("late"), LateReplica.start()]);
+  });
+
+  after(async () => {
+    await replica[Symbol.asyncDispose]();
+    await ns.delete();
+  });
+
+  const at = (name: string, rest = "") => `/v1/workspaces/${ns.id(name)}${rest}`;
+  const status = ({ name, token }: Desk) =>
+    replica.api("POST", at(name, "/tools/cursor_status"), { token, body: {} });
+  const refusal = (desk: Desk, words: RegExp) =>
+    eventually(`a refusal like ${words}`, async () => words.test((await status(desk)).body.error));
+
+  /** Declares a workspace, and waits until the replica knows it. */
+  async function known(name: string, spec: object = {}): Promise<Desk> {
+    await ns.workspace(name, { modules: [], ...spec });
+    await eventually(name, async () => (await replica.api("GET", at(name))).status === 200);
+    return new Desk(ns, name, "");
+  }
+
+  test("serves a workspace that has just been released", async () => {
+    await using desk = await Desk.declare(ns, "held", { replicas: 0 });
+    await refusal(desk, /held suspended/);
+    const reply = await replica.justAfter(
+      () => desk.change({ replicas: 1 }),
+      () => status(desk),
+    );
+    assert.equal(reply.status, 200, reply.body.error);
+  });
+
+  test("serves a workspace whose spec has just been put right", async () => {
+    await using desk = await Desk.declare(ns, "broken", { storage: { className: "missing" } });
+    await refusal(desk, /no StorageClass missing/);
+    const reply = await replica.justAfter(
+      () => desk.change({ storage: { className: null } }),
+      () => status(desk),
+    );
+    assert.equal(reply.status, 200, reply.body.error);
+  });
+
+  test("takes the first token and the first share link of a new workspace", async () => {
+    const asCursor = await replica.justAfter(
+      () => Desk.declare(ns, "new"),
+      ({ token }) => replica.api("GET", "/v1/me", { token }),
+    );
+    assert.equal(asCursor.body.id, ns.id("new"), asCursor.body.error);
+
+    const asGuest = await replica.justAfter(
+      async () => {
+        await ns.workspace("shared");
+        return api("POST", "/v1/viewer-tokens", { body: { workspace: ns.id("shared") } });
+      },
+      (link) => replica.api("GET", at("shared", "/stream/jpeg"), { token: link.body.token }),
+    );
+    assert.match(asGuest.body.error, /a watch-only link cannot start it/);
+  });
+
+  test("acts on the workspace that has just been made again under a name", async () => {
+    await known("again");
+    const reply = await replica.justAfter(
+      async () => {
+        await ns.kubectl("delete", "workspace", "again");
+        await ns.workspace("again");
+      },
+      () => replica.api("POST", at("again", "/network/allow"), { body: { host: "shop" } }),
+    );
+    assert.equal(reply.status, 200, reply.body.error);
+    assert.deepEqual((await ns.find("workspace/again")).spec.network.allow, ["shop"]);
+  });
+
+  test("reads back the network rules that have just been set", async () => {
+    const desk = await known("rules");
+    const reply = await replica.justAfter(
+      () => desk.api("PUT", "/network", { public: false }),
+      () => replica.api("GET", at("rules", "/network")),
+    );
+    assert.equal(reply.body.public, false);
+  });
+
+  test("gives a fork no host that its source has just lost", async () => {
+    await using source = await known("source", { network: { allow: ["shop", "bank"] } });
+    await using fork = new Desk(ns, "fork", "");
+    const reply = await replica.justAfter(
+      () => source.change({ network: { allow: ["shop"] } }),
+      () => replica.api("POST", at("source", "/fork?wake=0"), { body: { name: fork.name } }),
+    );
+    assert.deepEqual(reply.body.config.network.allow, ["shop"]);
+  });
+
+  test("reads a workspace at most 20 times a second, however many calls it refuses", async () => {
+    await using desk = await Desk.declare(ns, "besieged", { replicas: 0 });
+    await refusal(desk, /held suspended/);
+    const began = performance.now();
+    const readsBefore = replica.reads;
+    const replies = await Promise.all(Array.from({ length: 200 }, () => status(desk)));
+    assert.deepEqual(new Set(replies.map((reply) => reply.status)), new Set([409]));
+    const reads = replica.reads - readsBefore;
+    const allowed = 1 + Math.ceil((performance.now() - began) / 50);
+    assert.ok(reads > 0 && reads <= allowed, `${reads} reads, where ${allowed} are allowed`);
+  });
+});
