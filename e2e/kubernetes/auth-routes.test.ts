@@ -177,23 +177,25 @@ test("the table has a row for every route of the OpenAPI document, and no other"
 
 test("each route lets in its callers, gives 401 to unknown ones and 403 to the rest", async () => {
   const wrong: string[] = [];
-  for (const [route, allowed] of ROWS) {
+  const isUnknown = (caller: Caller) => UNKNOWN.some((unknown) => unknown === caller);
+  const check = async (route: string, allowed: readonly Caller[], caller: Caller) => {
     const { method, path, body } = example(route);
-    const tries = EVERYONE.map(async (caller) => {
-      const reply = await api(method, path, { token: tokens[caller], body });
-      const expected = allowed.includes(caller)
-        ? "in"
-        : UNKNOWN.some((unknown) => unknown === caller)
-          ? 401
-          : 403;
-      const got =
-        [401, 403, 405].includes(reply.status) || reply.status >= 500 ? reply.status : "in";
-      if (got !== expected)
-        wrong.push(
-          `${route} as ${caller}: expected ${expected}, got ${reply.status} ${reply.body.error}`,
-        );
-    });
-    await Promise.all(tries);
+    const reply = await api(method, path, { token: tokens[caller], body });
+    const refusal = isUnknown(caller) ? 401 : 403;
+    const expected = allowed.includes(caller) ? "in" : refusal;
+    const got = [401, 403, 405].includes(reply.status) || reply.status >= 500 ? reply.status : "in";
+    if (got !== expected)
+      wrong.push(
+        `${route} as ${caller}: expected ${expected}, got ${reply.status} ${reply.body.error}`,
+      );
+  };
+  const known = EVERYONE.filter((caller) => !isUnknown(caller));
+  for (const [route, allowed] of ROWS) {
+    await Promise.all(known.map((caller) => check(route, allowed, caller)));
+  }
+  // A forged token is refused only after a wait, so these try all the routes at once.
+  for (const caller of UNKNOWN) {
+    await Promise.all([...ROWS].map(([route, allowed]) => check(route, allowed, caller)));
   }
   assert.deepEqual(wrong, []);
 });

@@ -9,8 +9,8 @@ use agora_api::token::{Claims, ViewerClaims};
 use agora_api::{Code, Error, Result, Role, ShareLink, withdrawn_share_link};
 use agora_crds::Workspace;
 use jiff::Timestamp;
-use kube::Api;
 use kube::api::{ObjectMeta, Patch, PatchParams};
+use kube::{Api, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -81,29 +81,20 @@ impl Stored {
     }
 }
 
-/// Refuses a token whose link has been ended, or whose maker has lost the role that it needs.
-pub async fn check(
-    gateway: &Gateway,
-    workspace: &KnownWorkspace,
-    claims: &ViewerClaims,
-) -> Result<()> {
+/// Returns the token's workspace. It refuses a token whose link has been ended, or whose maker has lost the role that
+/// it needs.
+pub async fn check(gateway: &Gateway, claims: &ViewerClaims) -> Result<Arc<KnownWorkspace>> {
     let key = annotation(&claims.link)?;
-    // Another replica may have made it a moment ago.
-    let sealed = gateway.cache.expect(MIRROR_LAG, |_| {
-        workspace
-            .object()?
-            .metadata
-            .annotations
-            .as_ref()?
-            .get(&key)
-            .cloned()
+    // Another replica may have made the link, and even its workspace, a moment ago.
+    let found = gateway.cache.expect(MIRROR_LAG, |cache| {
+        let workspace = cache.workspace(&claims.workspace)?;
+        let sealed = workspace.object()?.annotations().get(&key)?.clone();
+        Some((workspace, sealed))
     });
-    let stored = sealed
-        .await
-        .and_then(|sealed| open(gateway, workspace, &sealed))
-        .ok_or_else(withdrawn_share_link)?;
+    let (workspace, sealed) = found.await.ok_or_else(withdrawn_share_link)?;
+    let stored = open(gateway, &workspace, &sealed).ok_or_else(withdrawn_share_link)?;
     if stored.is_backed(gateway).await? {
-        Ok(())
+        Ok(workspace)
     } else {
         Err(withdrawn_share_link())
     }

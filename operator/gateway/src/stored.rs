@@ -9,6 +9,7 @@ use std::time::Duration;
 use agora_api::Result;
 use agora_common::watch::slim;
 use agora_crds::Workspace;
+use futures::future::BoxFuture;
 use kube::{Api, ResourceExt};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -34,41 +35,36 @@ pub enum Stored {
     Unknown,
 }
 
-/// The latest shared read of one workspace.
+/// When the latest shared read of one workspace began, and what it found.
 #[derive(Default)]
-pub struct LastRead(Mutex<Option<Read>>);
-
-struct Read {
-    began: Instant,
-    /// This is `None` if the caller that began the read left before it ended.
-    outcome: Option<Stored>,
-}
+pub struct LastRead(Arc<Mutex<Option<(Instant, Stored)>>>);
 
 /// Sees every write that had ended when it was called. Callers share a read, so a client that
 /// repeats a refused call cannot load the API server.
 pub async fn shared_read(gateway: &Gateway, workspace: &KnownWorkspace) -> Stored {
     let asked = Instant::now();
     let reading = async {
-        let mut last = workspace.last_read.0.lock().await;
-        if let Some(Read { began, outcome }) = &*last {
-            if let Some(outcome) = outcome
-                && *began >= asked
-            {
-                return outcome.clone();
-            }
-            sleep_until(*began + SPACING).await;
-        }
-        let read = last.insert(Read {
-            began: Instant::now(),
-            outcome: None,
+        let mut last = workspace.last_read.0.clone().lock_owned().await;
+        let next_turn = match &*last {
+            Some((began, stored)) if *began >= asked => return stored.clone(),
+            Some((began, _)) => *began + SPACING,
+            None => asked,
+        };
+        // Others wait for this read, so it goes on if its own caller leaves or runs out of time.
+        let request = fetch(gateway, workspace);
+        let read = tokio::spawn(async move {
+            sleep_until(next_turn).await;
+            let began = Instant::now();
+            let stored = match timeout(PATIENCE, request).await {
+                Ok(Ok(stored)) => stored,
+                Ok(Err(_)) | Err(_) => Stored::Unknown,
+            };
+            *last = Some((began, stored.clone()));
+            stored
         });
-        let stored = fetch(gateway, workspace).await.unwrap_or(Stored::Unknown);
-        read.outcome.insert(stored).clone()
+        read.await.unwrap_or(Stored::Unknown)
     };
-    // Boxed, or every call would be as large as a request to the API server.
-    timeout(PATIENCE, Box::pin(reading))
-        .await
-        .unwrap_or(Stored::Unknown)
+    timeout(PATIENCE, reading).await.unwrap_or(Stored::Unknown)
 }
 
 /// Reads the workspace for a call that goes on to write, and so cannot do without the API server.
@@ -79,17 +75,22 @@ pub async fn read(gateway: &Gateway, workspace: &KnownWorkspace) -> Result<Arc<W
     }
 }
 
-async fn fetch(gateway: &Gateway, workspace: &KnownWorkspace) -> Result<Stored> {
+/// The future borrows nothing. It is boxed, or every call would be as large as a request to the API server.
+fn fetch(gateway: &Gateway, workspace: &KnownWorkspace) -> BoxFuture<'static, Result<Stored>> {
     let namespace = workspace.id.namespace().unwrap_or_default();
     let objects = Api::<Workspace>::namespaced(gateway.kube.clone(), namespace);
-    let request = objects.get_opt(workspace.id.name());
-    let Some(mut object) = ask_kubernetes("read the workspace", request).await? else {
-        return Ok(Stored::Gone);
-    };
-    let uid = object.uid().unwrap_or_default();
-    if uid != workspace.uid {
-        return Ok(Stored::Successor { uid });
-    }
-    slim(&mut object);
-    Ok(Stored::Same(Arc::new(object)))
+    let name = workspace.id.name().to_owned();
+    let known_uid = workspace.uid.clone();
+    Box::pin(async move {
+        let found = ask_kubernetes("read the workspace", objects.get_opt(&name)).await?;
+        let Some(mut object) = found else {
+            return Ok(Stored::Gone);
+        };
+        let uid = object.uid().unwrap_or_default();
+        if uid != known_uid {
+            return Ok(Stored::Successor { uid });
+        }
+        slim(&mut object);
+        Ok(Stored::Same(Arc::new(object)))
+    })
 }

@@ -64,8 +64,14 @@ pub async fn identify(gateway: &Gateway, token: &str) -> Result<CursorCaller> {
             .workspace(&known.view.workspace)
             .filter(|home| home.id != claims.issuer || home.uid == signer)
     };
+    // Without its UID to go by, a wait could end with a later workspace of that name.
+    let patience = if known.view.workspace == claims.issuer {
+        MIRROR_LAG
+    } else {
+        Duration::ZERO
+    };
     let workspace = cache
-        .expect(MIRROR_LAG, home)
+        .expect(patience, home)
         .await
         .ok_or_else(invalid_token)?;
     Ok(CursorCaller {
@@ -78,12 +84,12 @@ pub async fn identify(gateway: &Gateway, token: &str) -> Result<CursorCaller> {
 /// Returns the UID of the Workspace whose key signed the token.
 ///
 /// The first token of a new workspace can arrive before the watch reports that workspace, and looks
-/// like a forgery until then. So a token that names no known cursor is given a moment. It gets that
-/// whether or not its workspace exists, so the delay tells a stranger nothing.
+/// like a forgery until then. So a token that does not verify is given a moment. It gets that
+/// whatever it names, so the delay tells a stranger nothing.
 async fn check_signature(gateway: &Gateway, token: &str, claims: &CursorClaims) -> Result<String> {
-    let noted_signer = |cache: &Cache| object_named_by(cache, claims)?.issuer.1.clone();
     let signer = |cache: &Cache| {
-        let uid = match noted_signer(cache) {
+        let noted = object_named_by(cache, claims).and_then(|known| known.issuer.1.clone());
+        let uid = match noted {
             Some(uid) => uid,
             None => cache.workspace(&claims.issuer)?.uid.clone(),
         };
@@ -91,12 +97,10 @@ async fn check_signature(gateway: &Gateway, token: &str, claims: &CursorClaims) 
         let verified = key.verify::<CursorClaims>(token, Timestamp::now());
         verified.is_ok().then_some(uid)
     };
-    let may_be_early = noted_signer(&gateway.cache).is_none();
     if let Some(uid) = signer(&gateway.cache) {
         return Ok(uid);
     }
-    if may_be_early
-        && let Ok(_place) = UNPROVEN_TOKENS.try_acquire()
+    if let Ok(_place) = UNPROVEN_TOKENS.try_acquire()
         && let Some(uid) = gateway.cache.expect(MIRROR_LAG, signer).await
     {
         return Ok(uid);

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use agora_api::extract::{bearer, stream_token};
 use agora_api::routes::Route;
-use agora_api::token::{Claims, CursorClaims, ViewerClaims, invalid_token};
+use agora_api::token::{Claims, CursorClaims, ViewerClaims};
 use agora_api::{Code, Error, Result, WorkspaceId, check_name};
 use http::request::Parts;
 use jiff::Timestamp;
@@ -205,12 +205,7 @@ pub async fn identify(gateway: &Gateway, credential: Credential) -> Result<Ident
 
 async fn viewer(gateway: &Gateway, token: &str) -> Result<(Caller, Option<Timestamp>)> {
     let claims: ViewerClaims = gateway.keys().sessions().verify(token, Timestamp::now())?;
-    let workspace = gateway
-        .cache
-        .expect(MIRROR_LAG, |cache| cache.workspace(&claims.workspace))
-        .await
-        .ok_or_else(invalid_token)?;
-    Box::pin(links::check(gateway, &workspace, &claims)).await?;
+    let workspace = Box::pin(links::check(gateway, &claims)).await?;
     let ends_at = claims.expires_at;
     Ok((Caller::Viewer { claims, workspace }, Some(ends_at)))
 }
