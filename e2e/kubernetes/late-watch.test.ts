@@ -5,13 +5,15 @@ import { after, before, describe, test } from "node:test";
 import { api, eventually, Namespace } from "../lib/cluster.ts";
 import { Desk } from "../lib/desk.ts";
 import { LateReplica } from "../lib/late-replica.ts";
+import { connect } from "../lib/mcp-clients.ts";
 
 describe("a replica whose watch is late", () => {
   let ns: Namespace;
   let replica: LateReplica;
 
   before(async () => {
-    [ns, replica] = await Promise.all([Namespace.create("late"), LateReplica.start()]);
+    ns = await Namespace.create("late");
+    replica = await LateReplica.start();
   });
 
   after(async () => {
@@ -82,6 +84,27 @@ describe("a replica whose watch is late", () => {
     assert.deepEqual((await ns.find("workspace/again")).spec.network.allow, ["shop"]);
   });
 
+  test("takes the token that a Cursor is given when its workspace is made again", async () => {
+    const first = await Desk.declare(ns, "reissued");
+    await ns.until("cursor/reissued", "name its issuer", (status) => status.issuerUid);
+    await eventually("the replica to know the cursor", async () => {
+      return (await replica.api("GET", "/v1/me", { token: first.token })).status === 200;
+    });
+    const reply = await replica.justAfter(
+      async () => {
+        await ns.kubectl("delete", "workspace", "reissued");
+        await Desk.declare(ns, "reissued");
+        return eventually("a new token", async () => {
+          const token = await ns.token("reissued");
+          return token !== first.token && token;
+        });
+      },
+      (token) => replica.api("GET", "/v1/me", { token }),
+    );
+    assert.equal(reply.status, 200, reply.body.error);
+    assert.equal((await replica.api("GET", "/v1/me", { token: first.token })).status, 401);
+  });
+
   test("reads back the network rules that have just been set", async () => {
     const desk = await known("rules");
     const reply = await replica.justAfter(
@@ -99,6 +122,78 @@ describe("a replica whose watch is late", () => {
       () => replica.api("POST", at("source", "/fork?wake=0"), { body: { name: fork.name } }),
     );
     assert.deepEqual(reply.body.config.network.allow, ["shop"]);
+  });
+
+  test("suspends a workspace that another replica has just started", async () => {
+    await using desk = await known("started");
+    const reply = await replica.justAfter(
+      () => desk.operate("start"),
+      () => replica.api("POST", at("started", "/suspend")),
+    );
+    assert.equal(reply.body.status, "suspended", reply.body.error);
+    assert.equal((await ns.find("workspace/started")).status.phase, "Suspended");
+  });
+
+  describe("follows a cursor that is transferred", () => {
+    let from: Desk;
+    let to: Desk;
+
+    before(async () => {
+      [from, to] = [await known("from"), await known("to")];
+      await Promise.all([from, to].map((desk) => replica.api("POST", at(desk.name, "/start"))));
+    });
+
+    /** Makes a cursor that the replica knows to be in the first workspace. */
+    async function mover(name: string) {
+      const { id, token } = (
+        await api("POST", "/v1/cursors", { body: { name, workspace: ns.id(from.name) } })
+      ).body;
+      assert.equal((await replica.api("GET", `/v1/cursors/${id}`)).status, 200);
+      const transfer = async () => {
+        const body = { workspace: ns.id(to.name) };
+        const reply = await api("POST", `/v1/cursors/${id}/transfer`, { body });
+        assert.equal(reply.status, 200, reply.body.error);
+      };
+      return { id, token, transfer };
+    }
+
+    test("with its own call to the new workspace, and refuses one to the old", async () => {
+      const { token, transfer } = await mover("rest");
+      const [inNew, inOld] = await replica.justAfter(transfer, () =>
+        Promise.all([to, from].map(({ name }) => status(new Desk(ns, name, token)))),
+      );
+      assert.equal(inNew!.status, 200, inNew!.body.error);
+      assert.equal(inOld!.body.error, `this token is for workspace ${ns.id("to")} alone`);
+    });
+
+    test("with its MCP calls, each of which runs once", async () => {
+      const { token, transfer } = await mover("mcp");
+      await using client = await connect("newer", replica.url, token);
+      await replica.justAfter(transfer, () =>
+        client.call("desktop_exec", { command: "sh", args: ["-c", "echo ran >> calls"] }),
+      );
+      assert.equal((await to.api("GET", "/files/calls")).body, "ran\n");
+      assert.equal((await from.api("GET", "/files/calls")).status, 404);
+    });
+
+    test("with the calls that it sends while it moves", async () => {
+      const { token, transfer } = await mover("busy");
+      await using client = await connect("older", replica.url, token);
+      let hasMoved = false;
+      const moving = transfer().finally(() => (hasMoved = true));
+      while (!hasMoved) {
+        assert.match(await client.call("cursor_status"), /busy/);
+      }
+      await moving;
+    });
+
+    test("with a person's call that names it", async () => {
+      const { id, transfer } = await mover("named");
+      const reply = await replica.justAfter(transfer, () =>
+        replica.api("POST", `/v1/cursors/${id}/transfer`, { body: { workspace: ns.id("from") } }),
+      );
+      assert.equal(reply.body.workspace, ns.id("from"), reply.body.error);
+    });
   });
 
   test("reads a workspace at most 20 times a second, however many calls it refuses", async () => {

@@ -8,11 +8,11 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { api, eventually, type Reply } from "./cluster.ts";
+import { api, eventually } from "./cluster.ts";
 import { freePort } from "./free-port.ts";
 
 /** How long after a call is sent the watches catch up. */
-const LAG_MS = 500;
+const LAG_MS = 300;
 
 export class LateReplica {
   /** How many times it has read one Workspace by name. */
@@ -21,16 +21,21 @@ export class LateReplica {
   readonly #server = createServer((incoming, reply) => this.#pass(incoming, reply));
   readonly #programs: ChildProcess[] = [];
   #caughtUp = Promise.resolve();
-  #url = "";
+  url = "";
 
   static async start(): Promise<LateReplica> {
     const replica = new LateReplica();
-    await replica.#start();
+    await replica.#start().catch(async (error) => {
+      await replica[Symbol.asyncDispose]();
+      throw error;
+    });
     return replica;
   }
 
   async #start(): Promise<void> {
     this.#spawn("kubectl", ["proxy", "--unix-socket", this.#socket]);
+    // The API server does not close an idle connection either.
+    this.#server.keepAliveTimeout = 0;
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
     const server = `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
     const kubeconfig = join(this.#folder, "kubeconfig");
@@ -47,7 +52,7 @@ export class LateReplica {
     this.#spawn("agora-gateway", ["--listen", calls, "--metrics-listen", probes], {
       KUBECONFIG: kubeconfig,
     });
-    this.#url = `http://${calls}`;
+    this.url = `http://${calls}`;
     await eventually("the replica", async () => (await fetch(`http://${probes}/readyz`)).ok);
   }
 
@@ -58,7 +63,7 @@ export class LateReplica {
   #spawn(program: string, args: string[], env: NodeJS.ProcessEnv = {}): void {
     const child = spawn("setpriv", ["--pdeathsig=KILL", program, ...args], {
       env: { ...process.env, ...env },
-      stdio: ["ignore", "ignore", "ignore"],
+      stdio: ["ignore", "ignore", "inherit"],
     });
     this.#programs.push(child);
   }
@@ -83,11 +88,11 @@ export class LateReplica {
   }
 
   api(method: string, path: string, options: { token?: string; body?: unknown } = {}) {
-    return api(method, path, { ...options, url: this.#url });
+    return api(method, path, { ...options, url: this.url });
   }
 
   /** Makes `call` when the replica has seen nothing of `change`. The call is given what `change` resolved to. */
-  async justAfter<T>(change: () => Promise<T>, call: (made: T) => Promise<Reply>): Promise<Reply> {
+  async justAfter<T, R>(change: () => Promise<T>, call: (made: T) => Promise<R>): Promise<R> {
     const { promise, resolve: catchUp } = Promise.withResolvers<void>();
     this.#caughtUp = promise;
     const made = await change().finally(() => void setTimeout(LAG_MS).then(catchUp));

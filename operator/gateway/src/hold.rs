@@ -16,6 +16,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use crate::cache::{KnownWorkspace, no_workspace};
+use crate::call::Incoming;
 use crate::gateway::{Gateway, ask_kubernetes};
 use crate::metrics::{self, Counted};
 use crate::stored::{self, Stored};
@@ -80,11 +81,6 @@ fn next_step(id: &WorkspaceId, workspace: &Workspace, waking: Waking) -> Result<
     }
 }
 
-/// Whether its owner has something to change before it takes calls, and so may just have done that.
-fn awaits_its_owner(workspace: &Workspace) -> bool {
-    workspace.spec.replicas == 0 || unmet(workspace, condition::READY).is_some()
-}
-
 pub fn running_at(workspace: &Workspace) -> Option<IpAddr> {
     workspace
         .status
@@ -122,10 +118,10 @@ pub struct Hold<'a> {
 }
 
 impl<'a> Hold<'a> {
-    pub fn new(gateway: &'a Gateway, workspace: &'a KnownWorkspace, waking: Waking) -> Self {
-        let deadline = Instant::now() + limits::WAIT;
+    pub fn new(call: &'a Incoming, workspace: &'a KnownWorkspace, waking: Waking) -> Self {
+        let deadline = Instant::from_std(call.arrived) + limits::WAIT;
         Self {
-            gateway,
+            gateway: &call.gateway,
             workspace,
             waking,
             object: workspace.follow(),
@@ -142,13 +138,13 @@ impl<'a> Hold<'a> {
                 .clone()
                 .ok_or_else(|| no_workspace(&self.workspace.id))?;
             let step = match next_step(&self.workspace.id, &object, self.waking) {
-                Err(refusal) if awaits_its_owner(&object) => {
+                Ok(step) => step,
+                Err(refusal) => {
                     self.confirm(refusal).await?;
                     let awaited = "the gateway's watch has not reported its latest change";
                     self.wait_until(self.deadline, awaited).await?;
                     continue;
                 }
-                step => step?,
             };
             let woken = match step {
                 Step::Send(address) => return Ok(pod_at(self.gateway, self.workspace, address)),

@@ -25,7 +25,7 @@ use jiff::Timestamp;
 use kube::Api;
 
 use super::rules::{self, Extra};
-use super::{Admission, Call, Incoming, WATCH_LAG, no_workspace_named};
+use super::{Admission, Call, Incoming, WATCH_LAG, no_workspace_named, transferred};
 use crate::auth::{Access, Caller, MIRROR_LAG, Scope};
 use crate::cache::{Cache, KnownWorkspace, no_cursor, no_workspace};
 use crate::gateway::{Gateway, ask_kubernetes};
@@ -257,6 +257,7 @@ async fn admit(incoming: &mut Incoming, id: &WorkspaceId) -> Result<Admission> {
     let id = incoming.full_id(id)?;
     incoming.asked_for = Some(id.clone());
     let scope = Scope::Workspace(id.clone());
+    transferred::catch_up(incoming, &id).await?;
     incoming.require(access_of(incoming.route), &scope).await?;
 
     let mut role = role_of(incoming.route);
@@ -297,8 +298,7 @@ async fn find(incoming: &Incoming, id: &WorkspaceId) -> Result<Arc<KnownWorkspac
         return Ok(home.clone());
     }
     if let Some(workspace) = gateway.cache.workspace(id) {
-        let acts = incoming.route.wakes || !incoming.request.method.is_safe();
-        if acts && running_pod(gateway, &workspace).is_none() {
+        if running_pod(gateway, &workspace).is_none() {
             return current_holder(gateway, workspace).await;
         }
         return Ok(workspace);

@@ -6,6 +6,7 @@
 mod authorise;
 mod incoming;
 mod rules;
+mod transferred;
 
 use std::ops::Deref;
 use std::sync::Arc;

@@ -6,6 +6,7 @@ use agora_api::mcp::{CALL_ID, CallId, SESSION_ID, ToolHost};
 use agora_api::tools::{Arguments, Tool};
 use agora_api::{Grant, Me, Permission, Permissions, Result, ToolOutput};
 use axum::response::Response;
+use bytes::Bytes;
 use http::{Method, StatusCode};
 
 use super::system;
@@ -60,12 +61,17 @@ impl ToolHost for Host {
 
     /// Another replica may have the call, so the notification goes on to the pod, where the two meet.
     async fn cancel(&self, _: CallId) {
-        let mut message = proxy::message_of(&self.0);
-        if let Some(session) = self.0.request.headers.get(SESSION_ID) {
-            message.headers.insert(SESSION_ID, session.clone());
-        }
+        let with_session = |call: &Call| {
+            let mut message = proxy::message_of(call)?;
+            if let Some(session) = call.request.headers.get(SESSION_ID) {
+                message.headers.insert(SESSION_ID, session.clone());
+            }
+            Ok(message)
+        };
         // A workspace that is not running has no call to cancel.
-        proxy::deliver_without_waking(&self.0, message).await.ok();
+        proxy::deliver_without_waking(&self.0, with_session)
+            .await
+            .ok();
     }
 }
 
@@ -81,16 +87,13 @@ async fn call_tool(
     } else {
         "?wake=0"
     };
-    let target = format!(
-        "/v1/workspaces/{}/tools/{}{query}",
-        call.workspace()?.id,
-        tool.name
-    );
-    let mut message = Message::new(
-        Method::POST,
-        target,
-        serde_json::Value::from(arguments).to_string().into(),
-    );
-    message.set_header(CALL_ID, id.as_str())?;
-    pod::decode(call.reservation(), proxy::deliver(call, message).await?).await
+    let body = Bytes::from(serde_json::Value::from(arguments).to_string());
+    let compose = |call: &Call| {
+        let workspace = &call.workspace()?.id;
+        let target = format!("/v1/workspaces/{workspace}/tools/{}{query}", tool.name);
+        let mut message = Message::new(Method::POST, target, body.clone());
+        message.set_header(CALL_ID, id.as_str())?;
+        Ok(message)
+    };
+    pod::decode(call.reservation(), proxy::deliver(call, compose).await?).await
 }

@@ -33,7 +33,7 @@ pub async fn read(call: &Call) -> Result<Response> {
 pub async fn act(call: &Call) -> Result<Response> {
     let live = pod::decode(
         call.reservation(),
-        proxy::deliver(call, proxy::message_of(call)).await?,
+        proxy::deliver(call, proxy::message_of).await?,
     )
     .await?;
     json(with_live(call.workspace()?.view()?, live))
@@ -69,7 +69,7 @@ pub async fn suspend(call: &Call) -> Result<Response> {
     let asked = async {
         pod::decode::<api::Workspace>(
             call.reservation(),
-            proxy::deliver(call, proxy::message_of(call)).await?,
+            proxy::deliver(call, proxy::message_of).await?,
         )
         .await
     };
@@ -221,7 +221,7 @@ async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Resp
         return created(convert::workspace(&object));
     };
     if object.spec.start && call.waking() == Waking::Allowed {
-        Hold::new(gateway, &workspace, Waking::Allowed)
+        Hold::new(call, &workspace, Waking::Allowed)
             .pod()
             .await
             .ok();

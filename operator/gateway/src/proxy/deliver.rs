@@ -1,0 +1,121 @@
+//! Getting a call to a pod that takes it.
+//!
+//! A call is sent again only when it is certain that no pod executed it, so each one runs at most once.
+
+use std::time::Duration;
+
+use agora_api::link::PodClient;
+use agora_api::tools::timing::WAITED;
+use agora_api::{Code, Error, NOT_EXECUTED, Result};
+use axum::response::Response;
+use http::StatusCode;
+
+use crate::audit::Audit;
+use crate::auth::Caller;
+use crate::call::Call;
+use crate::hold::{Hold, Waking};
+use crate::metrics;
+use crate::pod::{Message, refusal};
+
+/// How long a pod has to begin its reply. Checkpointing or restoring a large profile is the slowest call.
+const REPLY_TIME: Duration = Duration::from_secs(600);
+
+/// Makes the message for a call. A message is for one workspace, so a call that follows its cursor to another needs a
+/// new one.
+pub trait Compose: Fn(&Call) -> Result<Message> {}
+
+impl<F: Fn(&Call) -> Result<Message>> Compose for F {}
+
+/// Sends the message once the workspace runs.
+pub async fn deliver(call: &Call, compose: impl Compose) -> Result<Response> {
+    Ok(deliver_to(call, compose, call.waking()).await?.1)
+}
+
+/// Sends the message if the workspace runs or is on its way to.
+pub async fn deliver_without_waking(call: &Call, compose: impl Compose) -> Result<Response> {
+    Ok(deliver_to(call, compose, Waking::Declined).await?.1)
+}
+
+pub(super) async fn deliver_to(
+    call: &Call,
+    compose: impl Compose,
+    waking: Waking,
+) -> Result<(PodClient, Response)> {
+    match try_workspace(call, compose(call)?, waking).await? {
+        Some(answered) => Ok(answered),
+        // Boxed, since it is large and few calls come to it.
+        None => Box::pin(follow_cursor(call, compose, waking)).await,
+    }
+}
+
+/// Each round takes another transfer of the cursor, and all share the call's one deadline.
+async fn follow_cursor(
+    call: &Call,
+    compose: impl Compose,
+    waking: Waking,
+) -> Result<(PodClient, Response)> {
+    let action = format!(
+        "{} {}, after a transfer",
+        call.route.method,
+        call.request.uri.path()
+    );
+    loop {
+        let moved = call.in_new_workspace().await?;
+        // The call's own line, if it has one, names the workspace that the cursor has left.
+        let mut audit = Audit::begin(moved.caller(), &action);
+        audit.workspace.clone_from(&moved.asked_for);
+        if let Some((pod, reply)) = try_workspace(&moved, compose(&moved)?, waking).await? {
+            audit.end(reply.status());
+            return Ok((pod, reply));
+        }
+    }
+}
+
+/// Tries the pods of the workspace that the call was allowed into, until one takes it. `None` means that
+/// the cursor that led the call here has been transferred, and that nothing was executed.
+async fn try_workspace(
+    call: &Call,
+    mut message: Message,
+    waking: Waking,
+) -> Result<Option<(PodClient, Response)>> {
+    let mut hold = Hold::new(call, call.workspace()?, waking);
+    loop {
+        let pod = hold.pod().await?;
+        let waited_ms = u64::try_from(call.arrived.elapsed().as_millis()).unwrap_or(u64::MAX);
+        message.headers.insert(WAITED, waited_ms.into());
+        let token = call.token_for_pod()?;
+        let refusal = match message.send(&pod, &token, REPLY_TIME).await {
+            Ok(reply) if is_not_executed(&reply) => refusal(call.reservation(), reply).await,
+            Ok(reply) => {
+                let status = reply.status();
+                if call.missed_its_cursor(status).await? {
+                    return Ok(None);
+                }
+                check_assertion(call.caller(), status)?;
+                return Ok(Some((pod, reply)));
+            }
+            Err(error) if error.code == Code::NotExecuted => error,
+            Err(error) => return Err(error),
+        };
+        metrics::REPLAYS.inc();
+        hold.pause(&refusal.message).await?;
+        if call.caller_has_moved().await {
+            return Ok(None);
+        }
+    }
+}
+
+fn is_not_executed(reply: &Response) -> bool {
+    reply.status() == StatusCode::SERVICE_UNAVAILABLE && reply.headers().contains_key(NOT_EXECUTED)
+}
+
+/// A 401 sends a person back to sign-in, which a pod must not be able to do.
+fn check_assertion(caller: &Caller, status: StatusCode) -> Result<()> {
+    if status == StatusCode::UNAUTHORIZED && caller.home().is_none() {
+        return Err(Error::new(
+            Code::Unavailable,
+            "the pod refused the gateway's word; check the two nodes' clocks",
+        ));
+    }
+    Ok(())
+}
