@@ -85,3 +85,22 @@ test("a call that has been held too long for its program is refused, and a wait 
     /No new messages/,
   );
 });
+
+test("a route's wait is shortened too", async () => {
+  const agent = await pod.cursor();
+  const child = await agent.cursor();
+  // With all of its 50 s, either request would be cut off by the client.
+  const afterWake = {
+    headers: { "agora-waited-ms": "55900" },
+    signal: AbortSignal.timeout(30_000),
+  };
+  const body = JSON.stringify({ wait_ms: 50_000 });
+  const wait = await agent.fetch(`/v1/cursors/${child.id}/wait`, {
+    ...afterWake,
+    method: "POST",
+    body,
+  });
+  assert.equal(((await wait.json()) as any).id, child.id);
+  const events = await agent.fetch("/v1/events?types=cursor.failed&wait_ms=50000", afterWake);
+  assert.equal(events.status, 200, await events.text());
+});

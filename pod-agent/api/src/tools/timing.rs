@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use http::HeaderName;
+use http::{HeaderMap, HeaderName};
 
 use super::{BrowserCall, Call, DesktopCall, TeamCall, browser, desktop};
 use crate::{Code, Error, Result, limits};
@@ -20,6 +20,19 @@ const NEGLIGIBLE: Duration = Duration::from_secs(2);
 const OVERHEAD: Duration = Duration::from_secs(2);
 /// A call is not begun with less time than this.
 const SHORTEST_RUN: Duration = Duration::from_secs(5);
+
+/// How long the gateway has held the request with these headers.
+pub fn held(headers: &HeaderMap) -> Duration {
+    let held_ms = headers
+        .get(WAITED)
+        .and_then(|value| value.to_str().ok()?.parse().ok());
+    Duration::from_millis(held_ms.unwrap_or_default())
+}
+
+/// How long a call that has `waited` may still wait for what it came for.
+pub fn longest_wait(waited: Duration) -> Duration {
+    (REPLY_WITHIN - OVERHEAD).saturating_sub(waited)
+}
 
 /// How much longer a call that has `waited` may wait for its workspace.
 pub fn patience(waited: Duration) -> Duration {
@@ -55,7 +68,7 @@ impl Call {
         if left < SHORTEST_RUN {
             return Err(too_late(waited));
         }
-        let longest_wait = left - OVERHEAD;
+        let longest_wait = longest_wait(waited);
         if let Self::Desktop(DesktopCall::Exec(exec)) = self
             && limits::wait(exec.timeout_ms, limits::DEFAULT_WAIT) > longest_wait
         {

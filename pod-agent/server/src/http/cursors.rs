@@ -2,6 +2,7 @@
 
 use agora_api::extract::{Json as Body, Path};
 use agora_api::link::Permit;
+use agora_api::tools::timing;
 use agora_api::{
     Cancellation, CreatedCursor, Cursor, CursorId, List, Message, NewCursor, NewMessage, Result,
     Transfer, Wait, limits,
@@ -89,9 +90,11 @@ pub async fn transfer(
 pub async fn wait(
     Session { workspace, actor }: Session,
     Path(id): Id,
+    headers: HeaderMap,
     Body(request): Body<Wait>,
 ) -> One {
-    let wait = limits::wait(request.wait_ms, limits::DEFAULT_WAIT);
+    let time_left = timing::longest_wait(timing::held(&headers));
+    let wait = limits::wait(request.wait_ms, limits::DEFAULT_WAIT).min(time_left);
     Ok(Json(
         workspace
             .cursors

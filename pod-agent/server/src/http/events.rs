@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use agora_api::extract::Query;
+use agora_api::tools::timing;
 use agora_api::{Error, EventPage, EventsQuery, Result, limits};
 use agora_stream::Viewer;
 use axum::extract::State;
@@ -29,11 +30,11 @@ fn start(workspace: &Workspace, query: &EventsQuery) -> Option<u64> {
 pub async fn poll(
     State(workspace): State<Workspace>,
     Query(query): Query<EventsQuery>,
+    headers: HeaderMap,
 ) -> Result<Json<EventPage>> {
-    let (filter, wait) = (
-        Filter::new(query.types.as_deref())?,
-        limits::wait(query.wait_ms, Duration::ZERO),
-    );
+    let filter = Filter::new(query.types.as_deref())?;
+    let time_left = timing::longest_wait(timing::held(&headers));
+    let wait = limits::wait(query.wait_ms, Duration::ZERO).min(time_left);
     workspace
         .events
         .page(start(&workspace, &query), &filter, PAGE, wait)

@@ -1,11 +1,8 @@
 //! Routes about the server and the caller, and the two ways to call tools.
 
-use std::time::Duration;
-
 use agora_api::extract::{Json as Body, Path, read_body};
 use agora_api::mcp::{self, CallId};
-use agora_api::tools::timing::WAITED;
-use agora_api::tools::{Arguments, Tool};
+use agora_api::tools::{Arguments, Tool, timing};
 use agora_api::{Actor, Health, Me, Result, System, ToolOutput, openapi};
 use axum::Json;
 use axum::extract::{Request, State};
@@ -54,16 +51,12 @@ pub async fn call_tool(
     headers: HeaderMap,
     Body(arguments): Body<Arguments>,
 ) -> Result<Json<ToolOutput>> {
-    let held_ms = headers
-        .get(WAITED)
-        .and_then(|value| value.to_str().ok()?.parse().ok());
-    let held = Duration::from_millis(held_ms.unwrap_or_default());
     session
         .call_tool(
             Tool::named(&tool)?,
             arguments,
             CallId::in_headers(&headers),
-            held,
+            timing::held(&headers),
         )
         .await
         .map(Json)
