@@ -140,7 +140,7 @@ describe("a replica whose watch is late", () => {
 
     before(async () => {
       [from, to] = [await known("from"), await known("to")];
-      await Promise.all([from, to].map((desk) => replica.api("POST", at(desk.name, "/start"))));
+      await replica.api("POST", at("from", "/start"));
     });
 
     /** Makes a cursor that the replica knows to be in the first workspace. */
@@ -148,7 +148,7 @@ describe("a replica whose watch is late", () => {
       const { id, token } = (
         await api("POST", "/v1/cursors", { body: { name, workspace: ns.id(from.name) } })
       ).body;
-      assert.equal((await replica.api("GET", `/v1/cursors/${id}`)).status, 200);
+      await eventually(id, async () => (await replica.api("GET", `/v1/cursors/${id}`)).body.id);
       const transfer = async () => {
         const body = { workspace: ns.id(to.name) };
         const reply = await api("POST", `/v1/cursors/${id}/transfer`, { body });
@@ -157,13 +157,24 @@ describe("a replica whose watch is late", () => {
       return { id, token, transfer };
     }
 
+    test("with a call that it sends while its destination starts", async () => {
+      const { id, token, transfer } = await mover("early");
+      await using client = await connect("older", replica.url, token);
+      const moving = transfer();
+      await to.pod();
+      await client.call("cursor_report", { text: "on the way" });
+      await moving;
+      const cursor = (await replica.api("GET", `/v1/cursors/${id}`)).body;
+      assert.deepEqual([cursor.workspace, cursor.progress.text], [ns.id("to"), "on the way"]);
+    });
+
     test("with its own call to the new workspace, and refuses one to the old", async () => {
       const { token, transfer } = await mover("rest");
       const [inNew, inOld] = await replica.justAfter(transfer, () =>
-        Promise.all([to, from].map(({ name }) => status(new Desk(ns, name, token)))),
+        Promise.all([status(new Desk(ns, "to", token)), status(new Desk(ns, "from", token))]),
       );
-      assert.equal(inNew!.status, 200, inNew!.body.error);
-      assert.equal(inOld!.body.error, `this token is for workspace ${ns.id("to")} alone`);
+      assert.equal(inNew.status, 200, inNew.body.error);
+      assert.equal(inOld.body.error, `this token is for workspace ${ns.id("to")} alone`);
     });
 
     test("with its MCP calls, each of which runs once", async () => {
@@ -174,17 +185,6 @@ describe("a replica whose watch is late", () => {
       );
       assert.equal((await to.api("GET", "/files/calls")).body, "ran\n");
       assert.equal((await from.api("GET", "/files/calls")).status, 404);
-    });
-
-    test("with the calls that it sends while it moves", async () => {
-      const { token, transfer } = await mover("busy");
-      await using client = await connect("older", replica.url, token);
-      let hasMoved = false;
-      const moving = transfer().finally(() => (hasMoved = true));
-      while (!hasMoved) {
-        assert.match(await client.call("cursor_status"), /busy/);
-      }
-      await moving;
     });
 
     test("with a person's call that names it", async () => {

@@ -48,27 +48,28 @@ pub(super) async fn deliver_to(
     }
 }
 
-/// Each round takes another transfer of the cursor, and all share the call's one deadline.
+/// A call follows its cursor once, so no pod can send it round in circles.
 async fn follow_cursor(
     call: &Call,
     compose: impl Compose,
     waking: Waking,
 ) -> Result<(PodClient, Response)> {
+    let moved = call.in_new_workspace().await?;
+    // The call's own line, if it has one, names the workspace that the cursor has left.
     let action = format!(
         "{} {}, after a transfer",
         call.route.method,
         call.request.uri.path()
     );
-    loop {
-        let moved = call.in_new_workspace().await?;
-        // The call's own line, if it has one, names the workspace that the cursor has left.
-        let mut audit = Audit::begin(moved.caller(), &action);
-        audit.workspace.clone_from(&moved.asked_for);
-        if let Some((pod, reply)) = try_workspace(&moved, compose(&moved)?, waking).await? {
-            audit.end(reply.status());
-            return Ok((pod, reply));
-        }
-    }
+    let mut audit = Audit::begin(moved.caller(), action);
+    audit.workspace.clone_from(&moved.asked_for);
+
+    let Some((pod, reply)) = try_workspace(&moved, compose(&moved)?, waking).await? else {
+        let message = "the cursor was transferred again, so nothing was done; try again";
+        return Err(Error::new(Code::NotExecuted, message));
+    };
+    audit.end(reply.status());
+    Ok((pod, reply))
 }
 
 /// Tries the pods of the workspace that the call was allowed into, until one takes it. `None` means that

@@ -91,7 +91,11 @@ pub async fn peek_as<T: DeserializeOwned>(call: &Call, path: &str) -> Result<Opt
         Err(error) if error.code == Code::Unauthorized && call.caller().home().is_none() => {
             Ok(None)
         }
-        Err(error) if call.missed_its_cursor(error.code.status()).await? => Ok(None),
+        Err(error) if call.missed_its_cursor(error.code.status()).await? => {
+            // The cache may answer only a call that would be allowed where the cursor is now.
+            Box::pin(call.in_new_workspace()).await?;
+            Ok(None)
+        }
         answer => answer,
     }
 }
