@@ -1,5 +1,6 @@
 import { render } from "preact";
 import { App } from "./App.tsx";
+import { guardAgainstSlips } from "./ui/slips.ts";
 import "./styles/base.css";
 import "./styles/controls.css";
 import "./styles/shell.css";
@@ -9,4 +10,5 @@ import "./styles/panels.css";
 import "./styles/agent.css";
 import "./styles/network.css";
 
+guardAgainstSlips();
 render(<App />, document.body);

@@ -8,7 +8,7 @@ import { useQuery } from "../state/query.ts";
 import { go, route, workspaceLink } from "../state/route.ts";
 import type { Rights } from "../state/session.ts";
 import { Button, type Values } from "../ui/Button.tsx";
-import { closeDialog, Dialog, FormDialog, ignoreSecondClick, openDialog } from "../ui/Dialog.tsx";
+import { closeDialog, Dialog, FormDialog, openDialog } from "../ui/Dialog.tsx";
 import { bare, explain, words } from "../ui/format.ts";
 import type { Choice } from "../ui/Menu.tsx";
 import { Badge, Checkbox, Field, Input, type Tone } from "../ui/parts.tsx";
@@ -167,7 +167,7 @@ export function CreateDialog({ namespace }: { namespace: string }) {
 
 function RetainedData({ id }: { id: string }) {
   return (
-    <div class="notice" data-tone="urgent" onClickCapture={ignoreSecondClick}>
+    <div class="notice" data-tone="urgent">
       <p class="text" role="alert">
         A deleted workspace named {bare(id)} left its files and logins behind. They would come with
         this name, and anyone who uses the new workspace would have them. To start empty, choose

@@ -40,6 +40,8 @@ interface Props {
   busy?: boolean;
   disabled?: boolean;
   pressed?: boolean;
+  /** Each click of a double click counts, as on a button that turns pages. */
+  repeats?: boolean;
   children?: ComponentChildren;
 }
 
@@ -51,6 +53,7 @@ export function Button({
   busy,
   disabled,
   pressed,
+  repeats,
   children,
 }: Props) {
   const [running, run] = useAction();
@@ -62,6 +65,7 @@ export function Button({
       aria-label={label}
       aria-pressed={pressed}
       aria-busy={busy || running}
+      data-repeats={repeats || undefined}
       disabled={disabled}
       onClick={onClick && (() => run(onClick))}
     >

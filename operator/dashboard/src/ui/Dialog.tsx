@@ -17,18 +17,6 @@ export function closeDialog(): void {
 
 export const Dialogs = () => shown.value;
 
-/** The second click of a double click may land on whatever the first one has put there, so it must choose nothing. */
-export function ignoreSecondClick(event: MouseEvent): void {
-  if (event.detail < 2) return;
-  event.preventDefault();
-  event.stopPropagation();
-}
-
-/** For `onClickCapture`: no button within takes the second click of a double click. */
-export function guardButtons(event: MouseEvent): void {
-  if (event.target instanceof Element && event.target.closest("button")) ignoreSecondClick(event);
-}
-
 export function Dialog({
   title,
   wide,
@@ -51,12 +39,7 @@ export function Dialog({
     };
   }, []);
   return (
-    <dialog
-      ref={element}
-      class={wide ? "dialog wide" : "dialog"}
-      aria-labelledby={heading}
-      onClickCapture={guardButtons}
-    >
+    <dialog ref={element} class={wide ? "dialog wide" : "dialog"} aria-labelledby={heading}>
       <div class="row dialog-head">
         <h2 id={heading} class="grow clip">
           {title}

@@ -5,7 +5,6 @@ import { api, at, body } from "../../api/client.ts";
 import type { Api } from "../../api/types.ts";
 import { hasPod } from "../../fleet/lifecycle.tsx";
 import { useQuery } from "../../state/query.ts";
-import { guardButtons } from "../../ui/Dialog.tsx";
 import { sentence } from "../../ui/format.ts";
 import { Badge, Empty, Loaded, Segments } from "../../ui/parts.tsx";
 import { usePage } from "../context.ts";
@@ -30,7 +29,7 @@ export function NetworkPanel() {
   }, pulse);
   const status = isRunning ? query.data?.status : undefined;
   return (
-    <div class="network stack" onClickCapture={guardButtons}>
+    <div class="network stack">
       <div class="row">
         <h2 class="grow">Network</h2>
         {status && <Enforcement status={status} />}

@@ -9,7 +9,7 @@ import { usePage } from "../context.ts";
 import { reasonFor } from "./reasons.ts";
 import { addEntry, MOST_ENTRIES, type Rules } from "./requests.ts";
 import { RowAction } from "./RowAction.tsx";
-import { type SteadyRow, useSteadyRows } from "./steady-rows.ts";
+import { type SteadyRow, useSteadyRows } from "../../ui/steady-rows.ts";
 
 type Refused = Api["RefusedHost"];
 

@@ -6,7 +6,7 @@ import { toast } from "../../ui/Toasts.tsx";
 import { usePage } from "../context.ts";
 import { addEntry, type ListName, removeEntry } from "./requests.ts";
 import { RowAction } from "./RowAction.tsx";
-import { useSteadyRows } from "./steady-rows.ts";
+import { useSteadyRows } from "../../ui/steady-rows.ts";
 
 const WORDS = {
   allow: {

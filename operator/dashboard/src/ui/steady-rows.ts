@@ -1,7 +1,7 @@
 // The rows of a list that changes by itself, kept in place so that no button moves under the pointer.
 import { useState } from "preact/hooks";
 
-/** This bounds a page that stays open while new hosts keep coming. */
+/** This bounds a page that stays open while new items keep coming. */
 const MOST_ROWS = 512;
 
 export interface SteadyRow<T> {
