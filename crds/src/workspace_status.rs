@@ -79,6 +79,9 @@ pub struct HumanRequest {
     pub kind: HelpKind,
     /// The name of the Cursor that asks, if one does.
     pub cursor: Option<String>,
+    /// What that cursor is called in the dashboard.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// What it needs, in its own words.
     pub reason: String,
     /// When it asked.

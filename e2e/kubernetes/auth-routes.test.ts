@@ -67,7 +67,7 @@ const TABLE: [readonly Caller[], string][] = [
 
   [
     VIEWERS,
-    "GET W/agent, GET W/agent/events, GET W/agent/binding, GET W/agent/policy, GET W/agent/role",
+    "GET W/agent, GET W/agent/events, GET W/agent/sessions/{sid}/transcript, GET W/agent/binding, GET W/agent/policy, GET W/agent/role",
   ],
   [VIEWERS, "GET W/agent/host-connection, GET W/agent/autonomy, GET W/agent/loop"],
   [

@@ -96,6 +96,7 @@ pub fn workspace(object: &crds::Workspace) -> api::Workspace {
         cursor: request
             .cursor
             .map(|cursor| api::CursorId::new(&namespace, &cursor)),
+        name: request.name,
         reason: request.reason,
         since: request.since.0,
     };

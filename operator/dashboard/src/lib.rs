@@ -15,7 +15,16 @@ const FILES: &[File] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
 /// One route for each built file, and no fallback, so it merges into any other router.
 pub fn router() -> Router {
-    FILES.iter().fold(Router::new(), |router, file| {
+    serve(FILES.iter())
+}
+
+/// The same without the dashboard's own page, which needs a gateway.
+pub fn viewer_router() -> Router {
+    serve(FILES.iter().filter(|file| file.route() != "/"))
+}
+
+fn serve(files: impl Iterator<Item = &'static File>) -> Router {
+    files.fold(Router::new(), |router, file| {
         router.route(
             &file.route(),
             get(async |headers: HeaderMap| file.respond(&headers)),

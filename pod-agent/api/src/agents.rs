@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::autonomy::*;
 pub use self::module::*;
-pub use self::routes::{AgentEventsQuery, unaliased};
+pub use self::routes::*;
 pub use self::session::*;
 
 /// How Agora starts a cursor's agent.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Actor, CursorId, CursorStatus, Layout, NetworkRule, PostKind, Surface, TabId, WindowId,
+    Actor, Answer, CursorId, CursorStatus, Layout, NetworkRule, PostKind, Surface, TabId, WindowId,
     WorkspaceId,
 };
 
@@ -99,14 +99,19 @@ pub enum Notice {
     /// A cursor needs a person.
     #[serde(rename = "human.requested")]
     HumanRequested { cursor: CursorId, reason: String },
+    /// A cursor no longer needs a person, although none has answered.
+    #[serde(rename = "human.withdrawn")]
+    HumanWithdrawn { cursor: CursorId },
     /// Someone took control, and agents' input is refused.
     #[serde(rename = "control.taken")]
     ControlTaken { by: Actor },
-    /// Agents may act again. `expired` means that the holder vanished without returning it.
+    /// Agents may act again. An `outcome` answers the request of `cursor`, or every request if that is null. `expired` means that the holder vanished, which answers none.
     #[serde(rename = "control.returned")]
     ControlReturned {
         by: Actor,
         expired: bool,
+        cursor: Option<CursorId>,
+        outcome: Option<Answer>,
         note: Option<String>,
     },
 

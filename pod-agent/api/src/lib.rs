@@ -4,6 +4,7 @@
 //! permission checks of both the gateway and the pod-agent all come from them.
 
 pub mod agents;
+mod board;
 mod browser_rules;
 mod config;
 mod cursor;
@@ -11,6 +12,7 @@ mod duration;
 mod error;
 mod event;
 pub mod extract;
+mod files;
 pub mod ice;
 mod id;
 pub mod limits;
@@ -33,12 +35,14 @@ pub mod tools;
 mod unread;
 mod workspace;
 
+pub use board::*;
 pub use browser_rules::*;
 pub use config::*;
 pub use cursor::*;
 pub use duration::*;
 pub use error::*;
 pub use event::*;
+pub use files::*;
 pub use id::*;
 pub use network::{AllowHost, Network, NetworkRule, NetworkStatus, Proxy, RefusedHost};
 pub use rules::*;

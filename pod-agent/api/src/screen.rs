@@ -65,6 +65,16 @@ pub struct Rect {
     pub height: u32,
 }
 
+impl Rect {
+    pub fn overlaps(self, other: Self) -> bool {
+        let meet = |a: i32, a_length: u32, b: i32, b_length: u32| {
+            a < b + b_length as i32 && b < a + a_length as i32
+        };
+        meet(self.x, self.width, other.x, other.width)
+            && meet(self.y, self.height, other.y, other.height)
+    }
+}
+
 /// How the window manager arranges windows.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -7,7 +7,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CursorId, LabelledPointer, Size};
+use crate::{Actor, Attention, CursorId, LabelledPointer, Rect, ReturnControl, Size};
 
 /// A WebRTC offer to receive H.264 video, with all its candidates.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -37,8 +37,14 @@ pub enum StreamEvent {
     /// From now on the pictures are JPEGs of the followed cursor's tab, with its pointer at
     /// `pointer` in the picture's pixels.
     ShowingTab { pointer: Option<(i32, i32)> },
+    /// The followed cursor's tab is not on the screen, and cannot be pictured for now.
+    TabUnavailable { reason: String },
     /// From now on the pictures are of the screen again.
     ShowingScreen,
+    /// Who has control and who waits for a person. Only a viewer with `control` is told.
+    Handover(Handover),
+    /// The text field that has the focus in the tab on the screen, after the viewer's own input.
+    Field { field: Option<Field> },
     /// The answer to an `offer`.
     Answer(StreamAnswer),
     /// The answer to a `copy`.
@@ -47,6 +53,39 @@ pub enum StreamEvent {
     Problem { error: String },
     /// Sent every few seconds, since a page cannot see pings.
     Heartbeat,
+}
+
+/// The takeover and the requests for a person, as they concern one viewer.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct Handover {
+    pub holder: Option<Actor>,
+    /// Whether someone has control, and this viewer's input is taken.
+    pub yours: bool,
+    /// Whether `take_control` would take it from a holder who is someone else.
+    pub may_take_over: bool,
+    /// How long the takeover lasts without input. A time of day would depend on the viewer's clock.
+    pub expires_in_ms: Option<u64>,
+    pub requests: Vec<Attention>,
+}
+
+/// A text field of a page, in screen pixels. It never has the field's value.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct Field {
+    #[serde(flatten)]
+    pub bounds: Rect,
+    pub kind: FieldKind,
+    /// The origin of the frame that it is in.
+    pub origin: String,
+}
+
+/// What a field takes, as far as a password manager cares.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FieldKind {
+    Text,
+    Username,
+    Password,
+    Code,
 }
 
 /// What a viewer asks of the server.
@@ -61,7 +100,11 @@ pub enum StreamRequest {
     Offer(StreamOffer),
     /// Shows a cursor's tab in place of the screen while it works in one. `null` stops following.
     Follow { cursor: Option<CursorId> },
-    /// A person's input.
+    /// Takes control, and shows this cursor's tab or window. Input that follows lands after that.
+    TakeControl { cursor: Option<CursorId> },
+    /// Returns control once the input that was sent before has landed.
+    ReturnControl(ReturnControl),
+    /// A person's input. A press, the wheel or text takes control if nobody has it.
     Input(PersonInput),
 }
 

@@ -1,4 +1,4 @@
-//! How cursors and people keep out of each other's way: the board, locks and takeover.
+//! How cursors and people keep out of each other's way: locks, takeover and requests for a person.
 
 use std::fmt;
 
@@ -53,6 +53,9 @@ impl fmt::Display for Actor {
 pub struct Lock {
     pub surface: Surface,
     pub holder: Actor,
+    /// The `client` that took control, if it named itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
     /// 10 for agents, 100 for people and takeovers, 1000 for the admin token.
     pub priority: u32,
     #[schemars(with = "String")]
@@ -60,60 +63,56 @@ pub struct Lock {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub struct TakeControl {
-    /// Brings this cursor's tab to the front. Default: the one that has waited longest for a person.
+    /// Brings this cursor's tab or window to the front. Default: the one that has waited longest for a person.
     pub cursor: Option<CursorId>,
     /// Control returns by itself after this long, unless it is renewed or the person gives input. Default 300000.
     pub ttl_ms: Option<u64>,
+    /// Takes control from another person, or from another `client`.
+    pub take_over: bool,
+    /// Names the browser that takes control, in up to 64 bytes. Only a live view of the same person and `client` can then give input.
+    pub client: Option<String>,
+}
+
+/// Control, as it has just been taken or renewed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Takeover {
+    #[serde(flatten)]
+    pub lock: Lock,
+    /// The tab or window that was brought to the front. Null if the screen is as it was.
+    pub shown: Option<Surface>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReturnControl {
+    /// Answers this cursor's request alone. Default: every request, if the caller is a person.
+    pub cursor: Option<CursorId>,
+    /// Default: `done`.
+    pub outcome: Option<Outcome>,
     /// Passed to the agents in the `control.returned` event.
     pub note: Option<String>,
 }
 
+/// What becomes of a request for a person when control is returned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum PostKind {
-    Claim,
-    Finding,
-    Note,
-    Release,
+pub enum Outcome {
+    /// The person has done what was asked.
     Done,
+    /// The person will not or cannot do it.
+    Declined,
+    /// It stays in the queue.
+    Later,
 }
 
-impl fmt::Display for PostKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Post {
-    pub id: u64,
-    pub kind: PostKind,
-    pub topic: String,
-    pub text: String,
-    pub author: CursorId,
-    #[schemars(with = "String")]
-    pub time: Timestamp,
-}
-
-/// A work item that someone holds or has finished.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Claim {
-    pub topic: String,
-    pub holder: CursorId,
-    pub done: bool,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Board {
-    pub claims: Vec<Claim>,
-    pub posts: Vec<Post>,
+/// An [`Outcome`] that closes a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Done,
+    Declined,
 }
 
 /// One entry of the *needs you* queue.
@@ -121,6 +120,9 @@ pub struct Board {
 pub struct Attention {
     pub kind: AttentionKind,
     pub cursor: Option<CursorId>,
+    /// The name of the cursor that called `human_request`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     pub reason: String,
     #[schemars(with = "String")]
     pub since: Timestamp,

@@ -125,14 +125,3 @@ pub struct Restore {
     /// Default: the newest.
     pub checkpoint: Option<String>,
 }
-
-/// A file or folder under home.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct FileEntry {
-    /// Its path, relative to home.
-    pub id: String,
-    pub folder: bool,
-    pub bytes: u64,
-    #[schemars(with = "String")]
-    pub modified_at: Timestamp,
-}

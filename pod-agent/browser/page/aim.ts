@@ -160,6 +160,11 @@ export function whatIsAt({ x, y, scale }: Point & { scale: number }): string {
   return `${describe(control)}${isDisabled(control) ? " (disabled)" : ""} at ${x},${y}`;
 }
 
+export function middleOf(ref: number): Point {
+  const { left, top, right, bottom } = placeOf(resolve(ref));
+  return { x: (left + right) / 2, y: (top + bottom) / 2 };
+}
+
 export function boxOf(ref: number) {
   const element = resolve(ref);
   bearerOf(surfacesOf(element)[0] ?? element).scrollIntoView({

@@ -1,7 +1,7 @@
 // What the pod-agent calls in each frame. It runs in an isolated world: it shares the page's DOM,
 // but the page's scripts can neither see it nor change the built-ins that it uses.
 
-import { aim, boxOf, outOfFrame, reveal, whatIsAt } from "./aim.ts";
+import { aim, boxOf, middleOf, outOfFrame, reveal, whatIsAt } from "./aim.ts";
 import { Refusal } from "./dom.ts";
 import {
   aimOption,
@@ -34,7 +34,7 @@ const METHODS = {
     adoptRoots,
   },
   ...{ begin, settle, changed, drawn },
-  ...{ aim, aimWheel, boxOf, landing, outOfFrame, reveal, whatIsAt, wheelTravel },
+  ...{ aim, aimWheel, boxOf, landing, middleOf, outOfFrame, reveal, whatIsAt, wheelTravel },
   ...{
     focus,
     tookNoText,

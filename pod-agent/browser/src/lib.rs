@@ -6,6 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `registry`, `lifecycle` | The tabs, which outlive Chromium; starting and restarting it |
+//! | `front` | The tab that is in front, and pictures of the others |
 //! | `chromium` | One run of the process: the protocol, cookies and downloads |
 //! | `page` | One tab: what it is doing, reading it, and acting on it |
 //! | `memory`, `numbering` | What a tab keeps through a reload; the ids and refs that are used up |
@@ -16,6 +17,7 @@
 mod address;
 mod chromium;
 mod fault;
+mod front;
 mod keys;
 mod lifecycle;
 mod memory;
@@ -39,6 +41,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
 use crate::fault::Fault;
+pub use crate::front::TabPicture;
 use crate::memory::Cause;
 pub use crate::numbering::Numbering;
 use crate::page::Page;
@@ -86,12 +89,6 @@ impl Default for Config {
             network: Network::default(),
         }
     }
-}
-
-/// A tab that is not on the screen, with its cursor's pointer in the picture's pixels.
-pub struct TabPicture {
-    pub jpeg: Vec<u8>,
-    pub pointer: Option<(i32, i32)>,
 }
 
 /// Presses Escape on the display, in the browser's window that has these bounds.
@@ -157,6 +154,7 @@ impl Browser {
 
     /// Call before input through the display. Chromium then shows its own prompts, until a tool next acts on the tab.
     pub async fn hand_over(&self) {
+        self.0.tabs.lock().doubt_front();
         let pages = self.0.tabs.lock().pages();
         join_all(pages.iter().map(|page| page.hand_over())).await;
     }
@@ -253,28 +251,6 @@ impl Browser {
         }
     }
 
-    /// Shows a cursor's current tab, if it has one.
-    pub async fn bring_to_front(&self, cursor: &CursorId) -> Result<()> {
-        let Some(page) = self.current_page(cursor) else {
-            return Ok(());
-        };
-        Ok(timeout(BROWSER_LIMIT, self.0.show(&page))
-            .await
-            .map_err(|_| Fault::Silent)??)
-    }
-
-    /// Pictures a cursor's current tab, unless it has none or that tab is on the screen.
-    pub async fn capture(&self, cursor: &CursorId) -> Result<Option<TabPicture>> {
-        let page = self
-            .current_page(cursor)
-            .filter(|page| self.0.tabs.lock().front != Some(page.tab));
-        let Some(page) = page else { return Ok(None) };
-        Ok(Some(TabPicture {
-            jpeg: page.preview().await?,
-            pointer: page.pointer_of(cursor),
-        }))
-    }
-
     /// Closes every tab and opens these, as when a checkpoint is restored.
     pub async fn replace_tabs(&self, saved: Vec<Tab>) -> Result<()> {
         let chromium = self.0.running().await;
@@ -308,11 +284,6 @@ impl Browser {
     /// Like [`Self::stop`], for good.
     pub async fn shutdown(&self) {
         self.0.stop(true).await;
-    }
-
-    fn current_page(&self, cursor: &CursorId) -> Option<Arc<Page>> {
-        let tabs = self.0.tabs.lock();
-        tabs.page(tabs.current(cursor)?)
     }
 }
 
@@ -356,7 +327,7 @@ impl Shared {
 
     async fn show(&self, page: &Page) -> fault::Outcome<()> {
         page.activate().await?;
-        self.change_tabs(|tabs| tabs.front = Some(page.tab));
+        self.change_tabs(|tabs| tabs.put_in_front(page.tab));
         Ok(())
     }
 

@@ -52,7 +52,9 @@ pub struct Registry {
     just_lost: Vec<(Instant, Tab)>,
     pub numbering: Numbering,
     /// The tab that is on the screen.
-    pub front: Option<TabId>,
+    front: Option<TabId>,
+    /// Whether `front` was put there by us, and no input through the display can have switched tabs since.
+    is_front_ours: bool,
 }
 
 impl Registry {
@@ -147,6 +149,34 @@ impl Registry {
         Ok((id, evicted))
     }
 
+    pub fn front(&self) -> Option<TabId> {
+        self.front
+    }
+
+    pub fn put_in_front(&mut self, id: TabId) {
+        self.front = Some(id);
+        self.is_front_ours = true;
+    }
+
+    /// Notes a tab that has the address of the one that Chromium shows.
+    pub fn infer_front(&mut self, id: TabId) {
+        self.front = Some(id);
+        self.is_front_ours = false;
+    }
+
+    pub fn doubt_front(&mut self) {
+        self.is_front_ours = false;
+    }
+
+    /// Chromium tells of a switch of tabs only by the address, so one between two tabs at the same address goes unseen.
+    pub fn is_surely_in_front(&self, id: TabId) -> bool {
+        let Some(own) = self.get(id).filter(|_| self.front == Some(id)) else {
+            return false;
+        };
+        let at_its_address = self.entries.values().filter(|entry| entry.url == own.url);
+        self.is_front_ours || at_its_address.count() == 1
+    }
+
     pub fn is_front_spare(&self) -> bool {
         self.front
             .and_then(|id| self.entries.get(&id))
@@ -172,6 +202,7 @@ impl Registry {
         }
         if self.front == Some(id) {
             self.front = self.entries.keys().next_back().copied();
+            self.doubt_front();
         }
         Some(entry)
     }
@@ -211,9 +242,10 @@ impl Registry {
         let Some(entry) = self.entries.get_mut(&page.tab) else {
             return false;
         };
-        self.front = Some(page.tab);
+        let id = page.tab;
         entry.page = Some(page);
         entry.lost_by = None;
+        self.put_in_front(id);
         true
     }
 

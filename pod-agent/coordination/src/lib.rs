@@ -12,11 +12,15 @@ mod life;
 pub mod lifecycle;
 mod locks;
 mod record;
+mod requests;
 mod spawn;
+mod takeover;
 mod team;
 mod transfer;
 
 pub use board::HeldTopic;
 pub use record::{Record, cursor_name};
+pub use requests::{Medium, Place};
 pub use spawn::Recruit;
+pub use takeover::TAKEOVER_TIME;
 pub use team::{Changes, Limits, Saved, Team};

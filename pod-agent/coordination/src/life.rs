@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use agora_api::agents::Usage;
 use agora_api::limits::{self, check_size};
 use agora_api::link::Ending;
-use agora_api::{
-    Actor, Attention, AttentionKind, Code, CursorId, CursorStatus, Error, Notice, Progress, Result,
-};
+use agora_api::{Actor, Code, CursorId, CursorStatus, Error, Notice, Progress, Result};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -29,22 +27,26 @@ impl Team {
         }
     }
 
-    /// Sets a status that a cursor may give itself, which also withdraws its request for a person.
+    /// Sets a status that a cursor may give itself, unless it waits for a person. Returns the status that it has then.
     pub fn set_status(
         &mut self,
         id: &CursorId,
         status: CursorStatus,
         now: Timestamp,
-    ) -> Result<()> {
+    ) -> Result<CursorStatus> {
         use CursorStatus::{Blocked, Executing, Running, Thinking, Waiting};
         if !matches!(status, Running | Thinking | Executing | Waiting | Blocked) {
             return Err(Error::invalid(format!(
                 "a cursor cannot set its own status to {status}"
             )));
         }
-        self.record(id)?.check_active()?;
+        let record = self.record(id)?;
+        record.check_active()?;
+        if record.has_open_request() {
+            return Ok(CursorStatus::NeedsHuman);
+        }
         self.set_activity(id, status, None, now);
-        Ok(())
+        Ok(status)
     }
 
     pub fn report(&mut self, id: &CursorId, progress: Progress, now: Timestamp) -> Result<()> {
@@ -71,40 +73,6 @@ impl Team {
         self.record(id)?;
         self.edit(id).cursor.usage = Some(usage);
         Ok(())
-    }
-
-    pub fn request_human(&mut self, id: &CursorId, reason: String, now: Timestamp) -> Result<u64> {
-        check_size("the reason", &reason, limits::NOTE_BYTES)?;
-        if reason.trim().is_empty() {
-            return Err(Error::invalid(
-                "give a reason that tells the person what to do",
-            ));
-        }
-        self.record(id)?.check_active()?;
-        self.set_activity(id, CursorStatus::NeedsHuman, Some(reason.clone()), now);
-        let event = self.announce(Notice::HumanRequested {
-            cursor: id.clone(),
-            reason,
-        });
-        self.edit(id).events_from = event;
-        Ok(event)
-    }
-
-    /// The cursors that wait for a person, the one that has waited longest first.
-    pub fn needing_humans(&self) -> Vec<Attention> {
-        let waiting = self
-            .records()
-            .filter(|record| record.activity == CursorStatus::NeedsHuman);
-        let mut queue: Vec<_> = waiting
-            .map(|record| Attention {
-                kind: AttentionKind::HumanRequest,
-                cursor: Some(record.id().clone()),
-                reason: record.cursor.reason.clone().unwrap_or_default(),
-                since: record.since,
-            })
-            .collect();
-        queue.sort_by_key(|attention| attention.since);
-        queue
     }
 
     /// Its children live on, unless an ancestor is cancelled.
@@ -232,11 +200,11 @@ impl Team {
         if record.paused_by.is_some() {
             self.set_paused(id, None);
         }
-        self.release_all(id, now);
+        self.release_all(id);
     }
 
-    pub(crate) fn release_all(&mut self, id: &CursorId, now: Timestamp) {
-        self.release_locks_of(id, now);
+    pub(crate) fn release_all(&mut self, id: &CursorId) {
+        self.release_locks_of(id);
         self.release_claims_of(id);
         self.changes.released.push(id.clone());
     }

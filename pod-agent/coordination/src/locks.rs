@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use agora_api::limits::{self, check_size};
-use agora_api::{Actor, Code, CursorId, CursorStatus, Error, Lock, Notice, Result, Surface};
+use agora_api::{Actor, Code, CursorId, Error, Lock, Notice, Result, Surface};
 use jiff::Timestamp;
 
 use crate::Team;
@@ -20,11 +19,6 @@ impl Team {
 
     pub fn lock(&self, surface: Surface) -> Option<&Lock> {
         self.locks.get(&surface)
-    }
-
-    pub fn control(&self, now: Timestamp) -> Option<&Lock> {
-        self.lock(Surface::Workspace)
-            .filter(|lock| lock.expires_at > now)
     }
 
     /// Refuses input by `actor` if someone of its priority or more holds one of `surfaces`, or the
@@ -67,13 +61,11 @@ impl Team {
                 format!("a workspace holds {LOCKS} locks at most"),
             ));
         }
-        self.drop_locks(
-            |lock| surfaces.contains(&lock.surface) && lock.holder != *actor,
-            now,
-        );
+        self.drop_locks(|lock| surfaces.contains(&lock.surface) && lock.holder != *actor);
         let lock = Lock {
             surface,
             holder: actor.clone(),
+            client: None,
             priority: actor.priority(),
             expires_at,
         };
@@ -99,90 +91,31 @@ impl Team {
         if let Some(lock) = self.lock(surface).filter(theirs) {
             return Err(blocked_by(lock, now));
         }
-        self.surface_gone(surface, now);
+        self.surface_gone(surface);
         Ok(())
     }
 
     /// Drops the lock on a tab or window that has closed.
-    pub fn surface_gone(&mut self, surface: Surface, now: Timestamp) {
-        self.drop_locks(|lock| lock.surface == surface, now);
-    }
-
-    /// Takes or renews control. A person displaces a cursor, and the admin anyone.
-    pub fn take_control(&mut self, actor: &Actor, ttl: Duration, now: Timestamp) -> Result<Lock> {
-        let expires_at = lease_end(ttl, now)?;
-        self.check_actor(actor)?;
-        let stronger =
-            |lock: &&Lock| lock.holder != *actor && lock.holder.priority() >= actor.priority();
-        if let Some(lock) = self.control(now).filter(stronger) {
-            return Err(blocked_by(lock, now));
-        }
-        self.expire_locks(now);
-        let priority = actor.priority().max(Actor::HUMAN_PRIORITY);
-        let lock = Lock {
-            surface: Surface::Workspace,
-            holder: actor.clone(),
-            priority,
-            expires_at,
-        };
-        if self.put_lock(lock.clone()) {
-            self.announce(Notice::ControlTaken { by: actor.clone() });
-        }
-        Ok(lock)
-    }
-
-    /// Keeps a takeover from expiring before `until`, as while its holder is watching.
-    pub fn prolong_control(&mut self, until: Timestamp) {
-        if let Some(lock) = self
-            .lock(Surface::Workspace)
-            .filter(|lock| lock.expires_at < until)
-        {
-            self.put_lock(Lock {
-                expires_at: until,
-                ..lock.clone()
-            });
-        }
-    }
-
-    /// Any person may return another's control, and may answer waiting cursors without having
-    /// taken it. A cursor may return only its own.
-    pub fn return_control(
-        &mut self,
-        actor: &Actor,
-        note: Option<String>,
-        now: Timestamp,
-    ) -> Result<()> {
-        check_size(
-            "the note",
-            note.as_deref().unwrap_or_default(),
-            limits::NOTE_BYTES,
-        )?;
-        match self.lock(Surface::Workspace) {
-            Some(lock) if lock.holder != *actor && actor.cursor().is_some() => {
-                return Err(blocked_by(lock, now));
-            }
-            None if actor.cursor().is_some() || self.needing_humans().is_empty() => {}
-            _ => self.end_takeover(actor.clone(), false, note, now),
-        }
-        Ok(())
+    pub fn surface_gone(&mut self, surface: Surface) {
+        self.drop_locks(|lock| lock.surface == surface);
     }
 
     pub fn expire_locks(&mut self, now: Timestamp) {
-        self.drop_locks(|lock| lock.expires_at <= now, now);
+        self.drop_locks(|lock| lock.expires_at <= now);
     }
 
-    pub(crate) fn release_locks_of(&mut self, id: &CursorId, now: Timestamp) {
-        self.drop_locks(|lock| lock.holder.cursor() == Some(id), now);
+    pub(crate) fn release_locks_of(&mut self, id: &CursorId) {
+        self.drop_locks(|lock| lock.holder.cursor() == Some(id));
     }
 
-    fn check_actor(&self, actor: &Actor) -> Result<()> {
+    pub(crate) fn check_actor(&self, actor: &Actor) -> Result<()> {
         actor
             .cursor()
             .map_or(Ok(()), |id| self.record(id)?.check_active())
     }
 
     /// Says whether the surface has a new holder.
-    fn put_lock(&mut self, lock: Lock) -> bool {
+    pub(crate) fn put_lock(&mut self, lock: Lock) -> bool {
         let holder = lock.holder.clone();
         self.changes.locks.insert(lock.surface);
         self.locks
@@ -190,32 +123,25 @@ impl Team {
             .is_none_or(|old| old.holder != holder)
     }
 
-    fn drop_locks(&mut self, doomed: impl Fn(&Lock) -> bool, now: Timestamp) {
+    fn drop_locks(&mut self, doomed: impl Fn(&Lock) -> bool) {
         let dropped: Vec<_> = self.locks.extract_if(.., |_, lock| doomed(lock)).collect();
         for (surface, Lock { holder, .. }) in dropped {
             self.changes.locks.insert(surface);
-            match surface {
-                Surface::Workspace => self.end_takeover(holder, true, None, now),
-                _ => drop(self.announce(Notice::LockReleased { surface, holder })),
-            }
+            self.announce(match surface {
+                Surface::Workspace => Notice::ControlReturned {
+                    by: holder,
+                    expired: true,
+                    cursor: None,
+                    outcome: None,
+                    note: None,
+                },
+                Surface::Tab(_) | Surface::Window(_) => Notice::LockReleased { surface, holder },
+            });
         }
-    }
-
-    fn end_takeover(&mut self, by: Actor, expired: bool, note: Option<String>, now: Timestamp) {
-        self.locks.remove(&Surface::Workspace);
-        self.changes.locks.insert(Surface::Workspace);
-        for waiting in self
-            .needing_humans()
-            .into_iter()
-            .filter_map(|attention| attention.cursor)
-        {
-            self.set_activity(&waiting, CursorStatus::Running, None, now);
-        }
-        self.announce(Notice::ControlReturned { by, expired, note });
     }
 }
 
-fn lease_end(ttl: Duration, now: Timestamp) -> Result<Timestamp> {
+pub(crate) fn lease_end(ttl: Duration, now: Timestamp) -> Result<Timestamp> {
     if ttl.is_zero() || ttl > LONGEST_LEASE {
         return Err(Error::invalid(format!(
             "ttl_ms must be 1 to {}",
@@ -225,7 +151,7 @@ fn lease_end(ttl: Duration, now: Timestamp) -> Result<Timestamp> {
     Ok(now + ttl)
 }
 
-fn blocked_by(lock: &Lock, now: Timestamp) -> Error {
+pub(crate) fn blocked_by(lock: &Lock, now: Timestamp) -> Error {
     let Lock {
         surface, holder, ..
     } = lock;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::inbox::Inbox;
+use crate::requests::{Medium, Request};
 
 /// Told apart on both light and dark pages.
 const COLORS: [&str; 12] = [
@@ -29,6 +30,10 @@ pub struct Record {
     pub(crate) object: Option<Object>,
     /// `events_wait` starts after this event: the cursor's creation or its latest `human_request`.
     pub events_from: u64,
+    #[serde(default)]
+    pub(crate) request: Request,
+    #[serde(skip)]
+    pub medium: Medium,
     /// Set while a transfer to another workspace is under way.
     #[serde(skip)]
     pub(crate) leaving: bool,

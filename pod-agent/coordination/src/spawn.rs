@@ -89,6 +89,8 @@ impl Team {
             inbox: Default::default(),
             object: None,
             events_from,
+            request: Default::default(),
+            medium: Default::default(),
             leaving: false,
             progress_logged_at: None,
         });

@@ -68,9 +68,9 @@ impl Team {
         self.set_leaving(cursors, false);
     }
 
-    pub fn depart(&mut self, adoption: &Adoption, to: &WorkspaceId, now: Timestamp) {
+    pub fn depart(&mut self, adoption: &Adoption, to: &WorkspaceId) {
         for id in &adoption.cursors {
-            self.release_all(id, now);
+            self.release_all(id);
             self.remove(id);
             self.departed.insert(id.clone());
         }
@@ -121,7 +121,7 @@ impl Team {
         // The work is done on a clone, so that a refusal changes nothing.
         let mut next = self.clone();
         for member in next.subtree(root.id()) {
-            next.release_all(&member, now);
+            next.release_all(&member);
             next.remove(&member);
         }
         next.take_in(records, parent, now)?;
@@ -154,6 +154,8 @@ impl Team {
                 (self.workspace.clone(), self.last_event, now);
             // Kubernetes lists it here only later, and until then its absence must not look like a deletion.
             record.object = None;
+            // An open request stays open, but its tab and its events were the other workspace's.
+            record.request = Default::default();
             self.departed.remove(record.id());
             self.insert(record);
         }

@@ -6,6 +6,7 @@ mod apps;
 pub mod capture;
 mod clipboard;
 mod display;
+mod front;
 mod input;
 mod output;
 mod person;

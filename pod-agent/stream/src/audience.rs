@@ -125,10 +125,7 @@ mod tests {
 
     use super::*;
 
-    const WATCHER: Viewer = Viewer {
-        control: false,
-        until: None,
-    };
+    const WATCHER: Viewer = Viewer { until: None };
 
     #[test]
     fn a_full_audience_admits_again_once_a_viewer_leaves() {

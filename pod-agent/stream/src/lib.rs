@@ -11,6 +11,7 @@ mod flow;
 mod follow;
 mod multipart;
 mod pace;
+mod person;
 mod requests;
 mod routes;
 mod sdp;
@@ -18,7 +19,7 @@ mod socket;
 mod subscription;
 mod webrtc;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use agora_api::{CursorId, LabelledPointer};
@@ -34,12 +35,11 @@ use audience::Audience;
 use codec::Format;
 use feed::Feed;
 use follow::Followed;
+pub use person::{Person, Standing};
 
 /// What the caller's credential allows. Every request to [`Streams::router`] needs this extension.
 #[derive(Debug, Clone, Copy)]
 pub struct Viewer {
-    /// Whether input is accepted.
-    pub control: bool,
     /// When the stream is closed.
     pub until: Option<Timestamp>,
 }
@@ -55,12 +55,18 @@ pub struct TabPicture {
     pub pointer: Option<(i32, i32)>,
 }
 
-/// Pictures a cursor's current tab, or gives `None` if it has none or the screen shows it.
-pub type TabPictures = Arc<
-    dyn Fn(CursorId) -> BoxFuture<'static, agora_api::Result<Option<TabPicture>>> + Send + Sync,
->;
+/// What someone who follows a cursor is shown.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Sight {
+    #[default]
+    Screen,
+    Tab(TabPicture),
+    /// Its tab is not on the screen, and gives no picture for this reason.
+    Unavailable(String),
+}
 
-type Preparation = Box<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
+pub type Sights =
+    Arc<dyn Fn(CursorId) -> BoxFuture<'static, agora_api::Result<Sight>> + Send + Sync>;
 
 /// A workspace's live view. It holds no thread, connection or picture while nobody watches.
 #[derive(Clone)]
@@ -72,7 +78,6 @@ struct Shared {
     followed: Followed,
     audience: Audience,
     last_input: Mutex<Option<Instant>>,
-    before_press: OnceLock<Preparation>,
     h264: Feed,
     jpeg: Feed,
 }
@@ -91,15 +96,14 @@ impl Streams {
     pub fn new(
         desktop: Desktop,
         pointers: watch::Receiver<Vec<LabelledPointer>>,
-        tabs: TabPictures,
+        sights: Sights,
     ) -> Self {
         Self(Arc::new(Shared {
             h264: Feed::new(Format::H264, desktop.clone()),
             jpeg: Feed::new(Format::Jpeg, desktop.clone()),
-            followed: Followed::new(tabs),
+            followed: Followed::new(sights),
             audience: Audience::default(),
             last_input: Mutex::default(),
-            before_press: OnceLock::new(),
             desktop,
             pointers,
         }))
@@ -114,14 +118,6 @@ impl Streams {
     /// How many viewers are connected.
     pub fn viewers(&self) -> watch::Receiver<usize> {
         self.0.audience.count()
-    }
-
-    /// Sets what must be done before each key or button that a person presses reaches the display.
-    pub fn before_press(
-        &self,
-        prepare: impl Fn() -> BoxFuture<'static, ()> + Send + Sync + 'static,
-    ) {
-        self.0.before_press.get_or_init(|| Box::new(prepare));
     }
 
     /// When a person last used the mouse or keyboard, if that was since the previous call.

@@ -8,17 +8,16 @@ use std::future::pending;
 use std::time::Duration;
 
 use agora_api::extract::check_values;
-use agora_api::stream::{PersonInput, StreamEvent, StreamOffer, StreamRequest};
-use agora_desktop::PersonSeat;
+use agora_api::stream::{StreamEvent, StreamOffer, StreamRequest};
 use axum::extract::ws::{Message, WebSocket};
 use futures::StreamExt;
 use futures::stream::SplitStream;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
 
-use crate::Shared;
 use crate::audience::Ending;
 use crate::flow::{Allowance, Window};
+use crate::person::{self, Deed};
 use crate::routes::Visit;
 use crate::socket::Order;
 use crate::webrtc::Peer;
@@ -36,20 +35,20 @@ pub async fn serve(
     orders: mpsc::Sender<Order>,
     acknowledge: watch::Sender<u64>,
 ) -> Result<Infallible, Ending> {
-    let (inputs, queued) = mpsc::channel(MAX_QUEUED_INPUT);
+    let (deeds, queued) = mpsc::channel(MAX_QUEUED_INPUT);
     let (offers, offered) = watch::channel(None);
     let allowance = Allowance::new(Instant::now());
     let reader = Reader {
         visit,
         orders: &orders,
-        inputs,
+        deeds,
         offers,
         acknowledge,
         allowance,
     };
     tokio::select! {
         ending = reader.run(incoming) => ending,
-        () = perform(queued, &visit.shared, &orders) => Err(Ending::Left),
+        () = attend(queued, visit, &orders) => Err(Ending::Left),
         () = negotiate(offered, visit, &orders) => Err(Ending::Left),
     }
 }
@@ -57,7 +56,7 @@ pub async fn serve(
 struct Reader<'a> {
     visit: &'a Visit,
     orders: &'a mpsc::Sender<Order>,
-    inputs: mpsc::Sender<PersonInput>,
+    deeds: mpsc::Sender<Deed>,
     offers: watch::Sender<Option<StreamOffer>>,
     acknowledge: watch::Sender<u64>,
     allowance: Allowance,
@@ -92,15 +91,14 @@ impl Reader<'_> {
 
     fn handle(&mut self, request: StreamRequest) -> Result<(), Ending> {
         let order = match request {
-            StreamRequest::Input(_) if !self.visit.ticket.viewer.control => return Ok(()),
-            StreamRequest::Input(input) => {
-                // A page sends a release by itself, when it loses the focus.
-                if !matches!(input, PersonInput::Release) {
-                    *self.visit.shared.last_input.lock() = Some(std::time::Instant::now());
-                }
-                self.visit.shared.h264.note_input();
-                self.visit.shared.jpeg.note_input();
-                return self.inputs.try_send(input).map_err(|_| flood());
+            StreamRequest::Input(input) => return self.queue(Deed::Input(input)),
+            StreamRequest::TakeControl { cursor } => {
+                self.spend(SWITCH_COST)?;
+                return self.queue(Deed::TakeControl(cursor));
+            }
+            StreamRequest::ReturnControl(request) => {
+                self.spend(SWITCH_COST)?;
+                return self.queue(Deed::ReturnControl(request));
             }
             StreamRequest::Offer(offer) => {
                 self.spend(OFFER_COST)?;
@@ -113,6 +111,14 @@ impl Reader<'_> {
         };
         self.spend(SWITCH_COST)?;
         self.orders.try_send(order).map_err(|_| flood())
+    }
+
+    /// What a viewer sends who only watches is dropped.
+    fn queue(&self, deed: Deed) -> Result<(), Ending> {
+        match self.visit.person {
+            Some(_) => self.deeds.try_send(deed).map_err(|_| flood()),
+            None => Ok(()),
+        }
     }
 
     fn spend(&mut self, messages: u32) -> Result<(), Ending> {
@@ -131,44 +137,10 @@ fn flood() -> Ending {
     Ending::Misbehaved("too many messages".into())
 }
 
-/// Performs input in order, on a seat taken at the first of it.
-async fn perform(
-    mut inputs: mpsc::Receiver<PersonInput>,
-    shared: &Shared,
-    orders: &mpsc::Sender<Order>,
-) {
-    let mut seat = None;
-    while let Some(input) = inputs.recv().await {
-        let event = match apply(&mut seat, input, shared).await {
-            Ok(None) => continue,
-            Ok(Some(text)) => StreamEvent::Clipboard { text },
-            Err(error) => StreamEvent::Problem {
-                error: error.to_string(),
-            },
-        };
-        let _ = orders.send(Order::Tell(event)).await;
-    }
-}
-
-async fn apply(
-    seat: &mut Option<PersonSeat>,
-    input: PersonInput,
-    shared: &Shared,
-) -> agora_api::Result<Option<String>> {
-    let is_press = matches!(
-        input,
-        PersonInput::Button { down: true, .. } | PersonInput::Key { down: true, .. }
-    );
-    if is_press && let Some(prepare) = shared.before_press.get() {
-        prepare().await;
-    }
-    match seat {
-        Some(seat) => seat.apply(input).await,
-        None => {
-            seat.insert(shared.desktop.person_seat().await?)
-                .apply(input)
-                .await
-        }
+async fn attend(deeds: mpsc::Receiver<Deed>, visit: &Visit, orders: &mpsc::Sender<Order>) {
+    match &visit.person {
+        Some(person) => person::attend(&**person, deeds, &visit.shared, orders).await,
+        None => pending().await,
     }
 }
 

@@ -24,7 +24,7 @@ use crate::audience::Ticket;
 use crate::codec::Format;
 use crate::pace::Mode;
 use crate::webrtc::Peer;
-use crate::{Shared, Viewer, multipart, socket};
+use crate::{Shared, Standing, Viewer, multipart, socket};
 
 pub fn router(shared: Arc<Shared>) -> Router {
     Router::new()
@@ -38,6 +38,8 @@ pub fn router(shared: Arc<Shared>) -> Router {
 pub struct Visit {
     pub shared: Arc<Shared>,
     pub ticket: Ticket,
+    /// Absent if the viewer only watches.
+    pub person: Option<Standing>,
     pub mode: Mode,
     pub ice: IceServers,
 }
@@ -61,6 +63,7 @@ impl FromRequestParts<Arc<Shared>> for Visit {
         Ok(Self {
             shared: shared.clone(),
             ticket,
+            person: request.extensions.remove(),
             mode,
             ice: request.extensions.remove().unwrap_or_default(),
         })

@@ -20,7 +20,7 @@ use crate::flow::Window;
 use crate::follow::Pictures;
 use crate::routes::Visit;
 use crate::subscription::Subscription;
-use crate::{TabPicture, requests};
+use crate::{Sight, TabPicture, requests};
 
 const MAX_MESSAGE: usize = 1024 * 1024;
 const HEARTBEAT: Duration = Duration::from_secs(5);
@@ -114,13 +114,13 @@ impl<'a> Writer<'a> {
     ) -> Result<Infallible, Ending> {
         let Visit {
             shared,
-            ticket,
+            person,
             ice,
             ..
         } = self.visit;
         let ice_servers = ice.viewer.clone();
         self.tell(StreamEvent::Hello {
-            control: ticket.viewer.control,
+            control: person.is_some(),
             ice_servers,
         })
         .await?;
@@ -133,7 +133,7 @@ impl<'a> Writer<'a> {
             let pictureless = self.frames.is_none();
             tokio::select! {
                 frame = next_frame(&mut self.frames), if open && !self.showing_tab => self.show_frame(frame?).await?,
-                picture = next_tab(&mut self.followed), if open => self.show_tab(picture).await?,
+                sight = next_sight(&mut self.followed), if open => self.show(sight).await?,
                 Ok(()) = acknowledged.changed(), if !open => {}
                 Some(order) = orders.recv() => self.obey(order).await?,
                 Ok(()) = pointers.changed(), if open => {
@@ -167,7 +167,7 @@ impl<'a> Writer<'a> {
             }
             Order::Follow(cursor) => {
                 self.followed = cursor.map(|cursor| self.visit.shared.followed.follow(cursor));
-                self.show_tab(None).await?;
+                self.show(Sight::Screen).await?;
             }
         }
         Ok(())
@@ -184,16 +184,20 @@ impl<'a> Writer<'a> {
         self.send_picture(frame.data).await
     }
 
-    async fn show_tab(&mut self, picture: Option<TabPicture>) -> Result<(), Ending> {
-        let was_showing = std::mem::replace(&mut self.showing_tab, picture.is_some());
-        match picture {
-            Some(TabPicture { jpeg, pointer }) => {
+    async fn show(&mut self, sight: Sight) -> Result<(), Ending> {
+        let was_showing_tab = std::mem::replace(&mut self.showing_tab, sight != Sight::Screen);
+        match sight {
+            Sight::Tab(TabPicture { jpeg, pointer }) => {
                 self.resync();
                 self.tell(StreamEvent::ShowingTab { pointer }).await?;
                 self.send_picture(jpeg).await
             }
-            None if was_showing => self.tell(StreamEvent::ShowingScreen).await,
-            None => Ok(()),
+            Sight::Unavailable(reason) => {
+                self.resync();
+                self.tell(StreamEvent::TabUnavailable { reason }).await
+            }
+            Sight::Screen if was_showing_tab => self.tell(StreamEvent::ShowingScreen).await,
+            Sight::Screen => Ok(()),
         }
     }
 
@@ -238,7 +242,7 @@ async fn next_frame(frames: &mut Option<Subscription>) -> Result<Frame, Ending> 
     }
 }
 
-async fn next_tab(followed: &mut Option<Pictures>) -> Option<TabPicture> {
+async fn next_sight(followed: &mut Option<Pictures>) -> Sight {
     if let Some(pictures) = followed
         && pictures.changed().await.is_ok()
     {

@@ -47,6 +47,7 @@ pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
         standby: lifecycle.standby,
         agents: agents::declared(observed),
         network: network::declared(observed),
+        public_url: observed.settings.public_url.clone(),
     }
 }
 

@@ -119,6 +119,7 @@ fn take_report(status: &mut WorkspaceStatus, report: &PodStatus) {
                 .cursor
                 .as_ref()
                 .map(|cursor| shortened(cursor.name())),
+            name: attention.name.as_deref().map(shortened),
             reason: shortened(&attention.reason),
             since: stored_time(attention.since),
             notified: true,

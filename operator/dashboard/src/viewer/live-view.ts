@@ -2,11 +2,15 @@
 //
 // Pictures start on the WebSocket, as H.264 if this page can decode it and otherwise as JPEG. WebRTC is tried
 // alongside, and takes over only once it delivers a frame, so a blocked network costs the viewer no wait.
+import type { Api } from "../api/types.ts";
+import { CLIENT_ID } from "./client-id.ts";
 import { Connection, type Loss } from "./connection.ts";
 import { type Decoder, H264Decoder, JpegDecoder } from "./decoders.ts";
 import { Peer } from "./peer.ts";
 import {
   CLOSE_SERVER_ERROR,
+  type Field,
+  type Handover,
   type Input,
   type Pointer,
   type Size,
@@ -52,9 +56,12 @@ export interface State {
   size?: Size | undefined;
   /** Whether the server accepts this viewer's input. */
   control: boolean;
+  /** The latest that the server has said, which outlives a dropped connection. */
+  handover?: Handover | undefined;
+  field?: Field | undefined;
   pointers: Pointer[];
   /** Set while the canvas shows the followed cursor's tab in place of the screen. */
-  tab?: { pointer: [number, number] | null } | undefined;
+  tab?: { pointer: [number, number] | null; unavailable?: string } | undefined;
 }
 
 export const INITIAL_STATE: State = { status: "connecting", control: false, pointers: [] };
@@ -118,6 +125,15 @@ export class LiveView {
     this.#connection.send({ type: "follow", cursor });
   }
 
+  /** Takes control, and shows this cursor's tab or window. Input that follows lands after that. */
+  takeControl(cursor: string | null): void {
+    this.#connection.send({ type: "take_control", cursor });
+  }
+
+  returnControl(answer: Api["ReturnControl"]): void {
+    this.#connection.send({ type: "return_control", ...answer });
+  }
+
   /** While a tab is shown in place of the screen, input would land unseen, so only a release passes. */
   input(input: Input): void {
     if (!this.#state.control || (this.#state.tab && input.action !== "release")) return;
@@ -137,6 +153,7 @@ export class LiveView {
       `/v1/workspaces/${encodeURIComponent(workspace)}/stream/${this.#h264 ? "ws" : "jpeg"}`,
       location.href,
     );
+    url.searchParams.set("client", CLIENT_ID);
     if (observe) url.searchParams.set("mode", "observation");
     return url;
   }
@@ -155,6 +172,12 @@ export class LiveView {
         return this.#update({ pointers: event.items });
       case "showing_tab":
         return this.#setTab({ pointer: event.pointer });
+      case "tab_unavailable":
+        return this.#setTab({ pointer: null, unavailable: event.reason });
+      case "handover":
+        return this.#update({ handover: event });
+      case "field":
+        return this.#update({ field: event.field ?? undefined });
       case "showing_screen":
         return this.#setTab(undefined);
       case "answer":

@@ -123,6 +123,7 @@ pub fn of(route: RouteId) -> Rule {
         | RouteId::GetAgentLogin
         | RouteId::SendAgentLoginCode
         | RouteId::FollowAgentEvents
+        | RouteId::GetAgentTranscript
         | RouteId::GetAgentBinding
         | RouteId::SetAgentBinding
         | RouteId::GetAgentPolicy

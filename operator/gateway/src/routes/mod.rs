@@ -204,6 +204,7 @@ async fn dispatch(call: Call) -> Result<Response> {
         | RouteId::GetAgentLogin
         | RouteId::SendAgentLoginCode
         | RouteId::FollowAgentEvents
+        | RouteId::GetAgentTranscript
         | RouteId::GetAgentBinding
         | RouteId::SetAgentBinding
         | RouteId::GetAgentPolicy

@@ -273,6 +273,7 @@ impl Driver {
                 Attention {
                     kind,
                     cursor: Some(self.identity.cursor.clone()),
+                    name: None,
                     reason,
                     since,
                 }

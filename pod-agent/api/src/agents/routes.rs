@@ -19,3 +19,9 @@ pub fn unaliased(path: &str) -> Option<String> {
     )
     .then(|| format!("/v1/{rest}"))
 }
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct TranscriptQuery {}
+
+#[derive(Debug, Clone, Default, serde::Serialize, JsonSchema)]
+pub struct TranscriptPage {}

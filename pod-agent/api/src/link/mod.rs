@@ -68,6 +68,8 @@ pub struct Declared {
     pub standby: bool,
     pub agents: DeclaredAgents,
     pub network: DeclaredNetwork,
+    /// Where people reach the dashboard, if the chart says.
+    pub public_url: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -169,9 +169,9 @@ catalogue! {
 
     /// Take control from its agents
     TakeControl: POST "/v1/workspaces/{id}/control-take" (WorkspaceInPath, Change, OPERATORS)
-        .cursors_with(MANAGER).takes::<TakeControl>().gives::<Lock>();
+        .cursors_with(MANAGER).takes::<TakeControl>().gives::<Takeover>();
 
-    /// Return control
+    /// Return control, and answer requests for a person
     ReturnControl: POST "/v1/workspaces/{id}/control-return" (WorkspaceInPath, Change, OPERATORS)
         .cursors_with(MANAGER).takes::<ReturnControl>().gives::<Workspace>();
 
@@ -190,7 +190,7 @@ catalogue! {
 
     /// Read its board
     GetBoard: GET "/v1/workspaces/{id}/board" (WorkspaceInPath, Read, VIEWERS)
-        .any_cursor().gives::<Board>();
+        .any_cursor().query::<BoardQuery>().gives::<Board>();
 
     /// List its tabs
     ListTabs: GET "/v1/workspaces/{id}/tabs" (WorkspaceInPath, Read, VIEWERS)
@@ -272,15 +272,15 @@ catalogue! {
 
     /// List the home folder
     ListFiles: GET "/v1/workspaces/{id}/files" (WorkspaceInPath, Read, OPERATORS)
-        .cursors_with(FILES).gives::<List<FileEntry>>();
+        .cursors_with(FILES).query::<FilesQuery>().gives::<FilePage>();
 
     /// Download a file, or list a folder
     DownloadFile: GET "/v1/workspaces/{id}/files/{*path}" (WorkspaceInPath, Read, OPERATORS)
-        .cursors_with(FILES).gives_other(BYTES);
+        .cursors_with(FILES).query::<FilesQuery>().gives_other(BYTES);
 
     /// Upload a file
     UploadFile: PUT "/v1/workspaces/{id}/files/{*path}" (WorkspaceInPath, Change, OPERATORS)
-        .cursors_with(FILES).takes_other(BYTES).gives::<FileEntry>();
+        .cursors_with(FILES).query::<UploadQuery>().takes_other(BYTES).gives::<FileEntry>();
 
     /// Read or wait for events
     ListEvents: GET "/v1/events" (WorkspaceInQuery, Read, VIEWERS)
@@ -342,6 +342,11 @@ catalogue! {
     ResumeAgentSession: POST "/v1/workspaces/{id}/agent/sessions/{sid}/resume"
         (WorkspaceInPath, Change, OPERATORS)
         .gives::<AgentSession>();
+
+    /// Read a page of a session's transcript
+    GetAgentTranscript: GET "/v1/workspaces/{id}/agent/sessions/{sid}/transcript"
+        (WorkspaceInPath, Read, VIEWERS)
+        .query::<TranscriptQuery>().gives::<TranscriptPage>();
 
     /// Begin a turn
     PromptAgent: POST "/v1/workspaces/{id}/agent/messages" (WorkspaceInPath, Change, OPERATORS)

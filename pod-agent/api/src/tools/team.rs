@@ -91,6 +91,9 @@ pub struct Spawn {
 #[serde(deny_unknown_fields)]
 pub struct Status {
     pub status: Option<Activity>,
+    /// Take back your human_request.
+    #[serde(default)]
+    pub withdraw_request: bool,
 }
 
 // The statuses that a cursor may give itself.

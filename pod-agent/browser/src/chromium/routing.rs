@@ -217,7 +217,7 @@ impl Chromium {
         };
         self.shared.change_tabs(|tabs| {
             let hidden = tabs
-                .front
+                .front()
                 .and_then(|tab| tabs.page(tab))
                 .filter(|front| is_shown(front) == Some(false));
             let Some(hidden) = hidden else { return };
@@ -225,7 +225,7 @@ impl Chromium {
                 .pages()
                 .into_iter()
                 .filter(|page| page.context == hidden.context);
-            tabs.front = Some(
+            tabs.infer_front(
                 neighbours
                     .find(|page| is_shown(page) == Some(true))
                     .unwrap_or(hidden)

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use agora_api::CursorId;
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -136,6 +137,19 @@ impl<'a> Action<'a> {
             point: self.in_viewport(target, aim.point).await?,
             ..aim
         })
+    }
+
+    /// Shows a cursor's pointer on a ref that gets keys. The page sees no movement.
+    pub async fn point_at(&mut self, cursor: &CursorId, target: Ref) {
+        if let Ok(middle) = self.ask::<Point>(target, "middleOf", target).await
+            && let Ok((left, top)) = self.view.origin_of(self.page, target)
+        {
+            let point = Point {
+                x: left + middle.x,
+                y: top + middle.y,
+            };
+            self.page.place_pointer(cursor, point);
+        }
     }
 
     /// Carries a point from a ref's frame out to the tab's viewport.

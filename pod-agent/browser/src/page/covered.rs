@@ -178,7 +178,7 @@ impl Page {
         let _front = FRONT.lock().await;
         let in_front = {
             let tabs = shared.tabs.lock();
-            tabs.front
+            tabs.front()
                 .filter(|tab| *tab != self.tab)
                 .and_then(|tab| tabs.page(tab))
         };

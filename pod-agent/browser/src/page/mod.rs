@@ -7,6 +7,7 @@ mod covered;
 mod credentials;
 mod driving;
 mod files;
+mod focus;
 mod input;
 mod report;
 mod requests;

@@ -190,6 +190,12 @@ impl View {
         Ok((world, around))
     }
 
+    /// Where a ref's frame began in the tab's viewport at the last reading.
+    pub fn origin_of(&mut self, page: &Page, target: Ref) -> Outcome<(f64, f64)> {
+        let owner = self.owner_of(page, target)?;
+        Ok(self.frames[&owner].origin)
+    }
+
     /// Reads the page. What lies off the screen and shows no sign of change is taken from the last reading.
     pub async fn read(&mut self, page: &Arc<Page>, scope: &Scope) -> Outcome<Reading> {
         self.gather(page, scope, Memory::Use).await

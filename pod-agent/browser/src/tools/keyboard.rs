@@ -53,6 +53,7 @@ impl Turn<'_> {
         }: Fill,
     ) -> Outcome<Report> {
         check_size("text", &text, MAX_FILL_BYTES)?;
+        let cursor = self.cursor;
         let (target, mut action) = (Ref::parse(&r#ref)?, self.action());
         let world = action.world_of(target)?;
         action.begin().await?;
@@ -63,6 +64,7 @@ impl Turn<'_> {
                 json!({ "ref": target, "text": text }),
             )
             .await?;
+        action.point_at(cursor, target).await;
         Action::landed(replace_text(&action, &world, kind, &text).await)?;
         // A page may take a moment to rework the text, and what it makes of it decides whether it is submitted.
         action.settle().await?;
@@ -120,6 +122,7 @@ impl Turn<'_> {
         chords: &[Chord],
         is_text: bool,
     ) -> Outcome<Report> {
+        let cursor = self.cursor;
         let mut action = self.action();
         let request = json!({ "ref": target, "forText": is_text });
         let (label, world): (String, _) = match target {
@@ -132,6 +135,9 @@ impl Turn<'_> {
                 (world.call("focus", request).await?, world)
             }
         };
+        if let Some(target) = target {
+            action.point_at(cursor, target).await;
+        }
         action.begin().await?;
         for (index, chord) in chords.iter().enumerate() {
             let is_stopped = Action::landed(action.page.press(chord).await)?.is_none();
@@ -168,6 +174,7 @@ impl Turn<'_> {
                 "values may have at most {MAX_VALUES} entries"
             )));
         }
+        let cursor = self.cursor;
         let (target, mut action) = (Ref::parse(&r#ref)?, self.action());
         let world = action.world_of(target)?;
         action.begin().await?;
@@ -178,6 +185,7 @@ impl Turn<'_> {
                 json!({ "ref": target, "values": values }),
             )
             .await?;
+        action.point_at(cursor, target).await;
         Action::landed(match step {
             LastStep::Key { key } => action.page.press(&keys::parse(&key)?[0]).await,
             LastStep::Click => {

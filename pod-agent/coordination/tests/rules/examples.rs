@@ -166,36 +166,6 @@ fn a_tabs_lock_keeps_others_from_locking_its_window() {
 }
 
 #[test]
-fn a_person_who_vanishes_returns_control() {
-    let mut team = family();
-    let person = Actor::Human("on-call".into());
-    team.request_human(&"one".into(), "log in".into(), START)
-        .unwrap();
-    team.take_control(&person, MINUTE, START).unwrap();
-    assert_eq!(
-        team.check_input(&agent("two"), &[], START)
-            .unwrap_err()
-            .code,
-        Code::Locked
-    );
-    assert_eq!(
-        team.return_control(&agent("lead"), None, START)
-            .unwrap_err()
-            .code,
-        Code::Locked
-    );
-
-    team.expire_locks(START + MINUTE);
-    let returned = Notice::ControlReturned {
-        by: person,
-        expired: true,
-        note: None,
-    };
-    assert_eq!(team.take_changes().events.last().unwrap().1, returned);
-    assert_eq!(status(&team, "one"), CursorStatus::Running);
-}
-
-#[test]
 fn objects_may_be_declared_in_any_order_and_deleting_one_cancels_its_subtree() {
     let mut team = team("demo");
     declare(&mut team, &[object("child", Some("parent"))]);

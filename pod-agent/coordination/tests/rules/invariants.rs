@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use agora_api::{Actor, CursorId, CursorStatus, Permission, Permissions, PostKind, Surface, TabId};
+use agora_api::{
+    Actor, CursorId, CursorStatus, Permission, Permissions, PostKind, Surface, TabId, TakeControl,
+};
 use agora_coordination::{Changes, Record, Recruit, Team};
 use jiff::Timestamp;
 use proptest::prelude::*;
@@ -95,7 +97,7 @@ fn perform(
             other
                 .adopt(adoption.clone(), now)
                 .inspect_err(|_| team.stay(&adoption.cursors))?;
-            team.depart(&adoption, &"other".into(), now);
+            team.depart(&adoption, &"other".into());
         }
         Operation::Post(id, kind, topic) => {
             drop(team.post(&id, kind, topic, String::new(), now)?)
@@ -104,9 +106,15 @@ fn perform(
             drop(team.acquire(&actor, surface, &[], lease, now)?)
         }
         Operation::Release(actor, surface) => team.release(&actor, surface, now)?,
-        Operation::RequestHuman(id) => drop(team.request_human(&id, "log in".into(), now)?),
-        Operation::TakeControl(actor) => drop(team.take_control(&actor, lease, now)?),
-        Operation::ReturnControl(actor) => team.return_control(&actor, None, now)?,
+        Operation::RequestHuman(id) => drop(team.request_human(&id, "log in".into(), None, now)?),
+        Operation::TakeControl(actor) => {
+            let request = TakeControl {
+                ttl_ms: Some(lease.as_millis() as u64),
+                ..TakeControl::default()
+            };
+            team.take_control(&actor, &request, now)?;
+        }
+        Operation::ReturnControl(actor) => team.return_control(&actor, Default::default(), now)?,
         Operation::Expire => team.expire_locks(now),
     }
     Ok(())
@@ -195,6 +203,12 @@ fn check_step(
         assert!(
             old.is_live() || old.cursor.status == new.cursor.status,
             "an ending was rewritten"
+        );
+        let is_answer =
+            matches!(operation, Operation::ReturnControl(actor) if actor.cursor().is_none());
+        assert!(
+            !old.has_open_request() || new.has_open_request() || !new.is_live() || is_answer,
+            "{operation:?} dropped a request for a person"
         );
         assert_eq!(
             old.is_live() && !new.is_live(),

@@ -1,6 +1,7 @@
 mod board;
 mod examples;
 mod invariants;
+mod requests;
 
 use agora_api::token::TokenHash;
 use agora_api::{Actor, CursorBudget, CursorId, Permission};

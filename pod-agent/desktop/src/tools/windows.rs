@@ -160,7 +160,10 @@ fn act(
     match action {
         WindowAction::Close => return wm.close(x, window),
         WindowAction::Kill => return Ok(x.connection.kill_client(window.0)?.check()?),
-        WindowAction::Focus => seats.set_focus(holder, window),
+        WindowAction::Focus => {
+            seats.set_focus(holder, window);
+            wm.lift(window);
+        }
         WindowAction::Move => wm.place(window, to)?,
         WindowAction::Maximize => (wish.maximized, wish.fullscreen) = (true, false),
         WindowAction::Fullscreen => wish.fullscreen = true,

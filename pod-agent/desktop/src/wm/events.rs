@@ -73,7 +73,11 @@ impl WindowManager {
             .any(|other| other.browser && x.same_client(other.id().0, window.0));
         self.opened = self.opened.wrapping_add(1);
         self.clients.push(client);
-        self.by_use.push(window);
+        if self.may_rise(window) {
+            self.by_use.push(window);
+        } else {
+            self.by_use.insert(0, window);
+        }
         self.unmapped.push(window);
         self.stale = true;
         Ok(Some(News::Opened { window, parent }))
@@ -119,15 +123,21 @@ impl WindowManager {
             wish.position = Some((asked.x.unwrap_or(now.0), asked.y.unwrap_or(now.1)));
         }
         if asked.stack_mode == Some(StackMode::ABOVE) {
-            self.raise(window);
+            self.raise_at_its_request(window);
         }
         Ok(())
+    }
+
+    fn raise_at_its_request(&mut self, window: WindowId) {
+        if self.may_rise(window) {
+            self.raise(window);
+        }
     }
 
     fn obey(&mut self, x: &X, message: &ClientMessageEvent) -> Outcome {
         let (window, atoms, data) = (WindowId(message.window), &x.atoms, message.data.as_data32());
         if message.type_ == atoms._NET_ACTIVE_WINDOW {
-            self.raise(window);
+            self.raise_at_its_request(window);
         } else if message.type_ == atoms._NET_CLOSE_WINDOW {
             self.close(x, window)?;
         } else if message.type_ == atoms._NET_MOVERESIZE_WINDOW {
@@ -165,7 +175,7 @@ impl WindowManager {
                 ],
             );
             if wish.fills_screen() {
-                self.raise(window);
+                self.raise_at_its_request(window);
             }
         }
         Ok(())

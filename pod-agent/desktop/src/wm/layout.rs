@@ -52,13 +52,6 @@ pub fn whole(screen: Size) -> Rect {
     }
 }
 
-pub fn overlap(a: Rect, b: Rect) -> bool {
-    let meet = |a: i32, a_length: u32, b: i32, b_length: u32| {
-        a < b + b_length as i32 && b < a + a_length as i32
-    };
-    meet(a.x, a.width, b.x, b.width) && meet(a.y, a.height, b.y, b.height)
-}
-
 /// The place of each of `windows`, which are in the order that they were opened.
 /// A window that fills the screen keeps its tile, so that the others stay where they are.
 pub fn arrange(layout: Layout, screen: Size, windows: &[Wish]) -> Vec<Rect> {
@@ -212,7 +205,7 @@ mod tests {
         fn tiles_never_overlap_and_reach_the_far_corner(screen in screens(), count in 1..60u32) {
             let places = arrange(Layout::Tile, screen, &(0..count).map(normal).collect::<Vec<_>>());
             for (index, place) in places.iter().enumerate() {
-                prop_assert!(places[..index].iter().all(|other| !overlap(*place, *other)));
+                prop_assert!(places[..index].iter().all(|other| !place.overlaps(*other)));
             }
             let last = places[places.len() - 1];
             prop_assert_eq!((last.x as u32 + last.width, last.y as u32 + last.height), (screen.width, screen.height));

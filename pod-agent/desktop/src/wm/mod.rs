@@ -5,6 +5,7 @@
 mod client;
 mod events;
 mod ewmh;
+mod front;
 pub mod layout;
 
 use std::iter::successors;
@@ -19,6 +20,7 @@ use x11rb::protocol::xproto::{
 
 use self::client::{Client, Shown};
 pub use self::events::News;
+use self::front::Lifted;
 use crate::input::pool;
 use crate::x::{Outcome, X};
 use crate::{Config, Window, screen};
@@ -43,6 +45,7 @@ pub struct WindowManager {
     /// Back to front, as X has them.
     stack: Vec<WindowId>,
     active: Option<WindowId>,
+    lifted: Option<Lifted>,
     unmapped: Vec<WindowId>,
     opened: u32,
     /// Our own window, under all others.
@@ -68,6 +71,7 @@ impl WindowManager {
             by_use: Vec::new(),
             stack: Vec::new(),
             active: None,
+            lifted: None,
             unmapped: Vec::new(),
             opened: 0,
             floor: x.hidden_window(EventMask::NO_EVENT)?,
@@ -94,6 +98,7 @@ impl WindowManager {
     /// Also returns every window that was moved to the layout's care.
     pub fn set_layout(&mut self, layout: Layout) {
         (self.config.layout, self.stale) = (layout, true);
+        self.lifted = None;
         self.clients
             .iter_mut()
             .for_each(|client| client.wish.pinned = false);
@@ -169,18 +174,6 @@ impl WindowManager {
         successors(self.client(window).ok(), |client| {
             self.client(client.wish.parent?).ok()
         })
-    }
-
-    /// Brings a window to the front, with its dialogs above it.
-    pub fn raise(&mut self, window: WindowId) {
-        if self.by_use.last() == Some(&window) {
-            return;
-        }
-        let mut order = self.by_use.clone();
-        order.sort_by_cached_key(|&other| {
-            self.lineage(other).position(|client| client.id() == window)
-        });
-        (self.by_use, self.stale) = (order, true);
     }
 
     pub fn place(&mut self, window: WindowId, to: Placement) -> Result<()> {
@@ -259,7 +252,7 @@ impl WindowManager {
         for (client, &bounds) in self.clients.iter_mut().zip(&places) {
             let overlapped = places
                 .iter()
-                .filter(|&&other| layout::overlap(bounds, other))
+                .filter(|&&other| bounds.overlaps(other))
                 .nth(1)
                 .is_some();
             if overlapped || bounds.width > size.width || bounds.height > size.height {
@@ -281,14 +274,8 @@ impl WindowManager {
         Ok(())
     }
 
-    /// Tiles stay under whatever floats, which would otherwise be lost behind them for good.
     fn restack(&mut self, x: &X) -> Outcome {
-        let layout = self.config.layout;
-        let is_tile = |client: &Client| client.wish.follows(layout) && !client.wish.fills_screen();
-        let mut wanted = self.by_use.clone();
-        if layout == Layout::Tile {
-            wanted.sort_by_cached_key(|&window| !self.client(window).is_ok_and(is_tile));
-        }
+        let wanted = self.wanted_stack();
         let agreed = wanted
             .iter()
             .zip(&self.stack)

@@ -262,3 +262,7 @@ fn streamed(
     ];
     (headers, axum::body::Body::from_stream(body))
 }
+
+pub async fn transcript() -> Json<agora_api::agents::TranscriptPage> {
+    Json(Default::default())
+}

@@ -8,7 +8,7 @@ use agora_api::routes::{Action, People, Route, RouteId, Target};
 use agora_api::token::{
     Assertion, Claims, CursorClaims, Subject, TokenHash, ViewerClaims, invalid_token,
 };
-use agora_api::{Actor, Code, CursorId, Error, Result, Role, WorkspaceId};
+use agora_api::{Actor, Code, CursorId, Error, Result, Role, ShareLink, WorkspaceId};
 use agora_coordination::lifecycle;
 use agora_stream::Viewer;
 use axum::extract::{FromRequestParts, MatchedPath, Request, State};
@@ -20,7 +20,7 @@ use serde::Deserialize;
 
 use super::body;
 use crate::tools::Session;
-use crate::workspace::{Mode, NotAdmitted, Workspace};
+use crate::workspace::{Identity, Mode, NotAdmitted, Workspace};
 
 enum Caller {
     Cursor(CursorId),
@@ -116,6 +116,11 @@ pub async fn admit(
     let extensions = request.extensions_mut();
     extensions.insert(Wakes(wakes));
     extensions.insert(as_viewer(&caller));
+    if route.is_live_view
+        && let Some(person) = as_person(&caller)
+    {
+        extensions.insert(person);
+    }
     match caller {
         Caller::Cursor(id) => {
             extensions.insert(Actor::Cursor(id));
@@ -247,28 +252,38 @@ fn authorize_cursor(workspace: &Workspace, id: &CursorId, route: &Route) -> Resu
     }
 }
 
-/// A cursor only watches: its input must go through the tools, which obey locks and takeover.
 fn as_viewer(caller: &Caller) -> Viewer {
-    match caller {
-        Caller::Cursor(_) => Viewer {
-            control: false,
-            until: None,
-        },
-        Caller::Viewer(claims) => Viewer {
-            control: claims.control,
-            until: Some(claims.expires_at),
-        },
-        Caller::Vouched { subject, until } => Viewer {
-            control: !matches!(
-                subject,
-                Subject::User {
-                    role: Role::Viewer,
-                    ..
-                }
-            ),
-            until: *until,
-        },
-    }
+    let until = match caller {
+        Caller::Cursor(_) => None,
+        Caller::Viewer(claims) => Some(claims.expires_at),
+        Caller::Vouched { until, .. } => *until,
+    };
+    Viewer { until }
+}
+
+/// Who the caller is at the live view, if they may give input there. A cursor only watches: its
+/// input must go through the tools, which obey locks and takeover.
+fn as_person(caller: &Caller) -> Option<Identity> {
+    let actor = match caller {
+        Caller::Cursor(_) => return None,
+        Caller::Viewer(claims) if !claims.control => return None,
+        Caller::Viewer(claims) => {
+            let (_, own) = ShareLink::split_id(&claims.link).ok()?;
+            Actor::Human(format!("guest:{own}"))
+        }
+        Caller::Vouched {
+            subject: Subject::User {
+                role: Role::Viewer, ..
+            },
+            ..
+        } => return None,
+        Caller::Vouched { subject, .. } => subject.actor(),
+    };
+    Some(Identity {
+        actor,
+        client: None,
+        is_guest: matches!(caller, Caller::Viewer(_)),
+    })
 }
 
 impl FromRequestParts<Workspace> for Session {

@@ -15,7 +15,6 @@ pub async fn list(State(workspace): State<Workspace>) -> Json<List<ShareLink>> {
     })
 }
 
-/// There is no dashboard here, so the link is to the JPEG stream, which a browser shows as it is.
 pub async fn create(
     State(workspace): State<Workspace>,
     Body(request): Body<NewViewerToken>,
@@ -24,7 +23,7 @@ pub async fn create(
     let setup = &workspace.setup;
     let token = setup.key.sign(&ViewerClaims::from(&link));
     let url = format!(
-        "{}/v1/workspaces/{}/stream/jpeg?token={token}",
+        "{}/view#workspace={}&token={token}",
         setup.local_url, setup.id
     );
     Ok((StatusCode::CREATED, Json(ViewerToken { token, url, link })))

@@ -1,6 +1,7 @@
 //! The pod-agent's HTTP API.
 
 mod auth;
+mod board;
 mod body;
 mod cursors;
 mod events;
@@ -21,14 +22,14 @@ use tower::ServiceExt;
 
 pub use self::events::last_event_id;
 use crate::agents::routes as agents;
-use crate::workspace::Workspace;
+use crate::workspace::{Mode, Workspace};
 
 pub fn router(workspace: Workspace) -> Router {
     let mut api = Router::new();
     for route in Route::all() {
         api = api.route(route.path, handler(route));
     }
-    let api = api
+    let mut api = api
         .route_layer(middleware::from_fn_with_state(
             workspace.clone(),
             auth::admit,
@@ -46,7 +47,11 @@ pub fn router(workspace: Workspace) -> Router {
                 ),
             )
         })
-        .with_state(workspace);
+        .with_state(workspace.clone());
+    // In a cluster the gateway serves the viewer.
+    if let Mode::Standalone { .. } = workspace.setup.mode {
+        api = api.merge(agora_dashboard::viewer_router());
+    }
     Router::new().fallback_service(api.map_request(agents::unalias))
 }
 
@@ -88,7 +93,7 @@ fn handler(route: &Route) -> MethodRouter<Workspace> {
         RouteId::ListCheckpoints => on(method, workspaces::checkpoints),
         RouteId::DeleteCheckpoint => on(method, workspaces::delete_checkpoint),
         RouteId::ListLocks => on(method, workspaces::locks),
-        RouteId::GetBoard => on(method, workspaces::board),
+        RouteId::GetBoard => on(method, board::read),
         RouteId::ListTabs => on(method, workspaces::tabs),
 
         RouteId::GetNetwork => on(method, network::read),
@@ -132,6 +137,7 @@ fn handler(route: &Route) -> MethodRouter<Workspace> {
         RouteId::GetAgentLogin => on(method, agents::login),
         RouteId::SendAgentLoginCode => on(method, agents::give_login_code),
         RouteId::FollowAgentEvents => on(method, agents::events),
+        RouteId::GetAgentTranscript => on(method, agents::transcript),
         RouteId::GetAgentBinding => on(method, agents::binding),
         RouteId::SetAgentBinding => on(method, agents::set_binding),
         RouteId::GetAgentPolicy => on(method, agents::policy),

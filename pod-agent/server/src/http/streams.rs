@@ -1,22 +1,32 @@
 //! Hands stream requests to the live view.
 
+use std::sync::Arc;
+
 use agora_api::Result;
+use agora_api::extract::Query;
 use agora_api::ice::{ICE_SERVERS, IceServers};
 use agora_api::token::ViewerClaims;
-use agora_stream::Withdrawal;
+use agora_stream::{Standing, Withdrawal};
 use axum::Extension;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use futures::FutureExt;
 use jiff::Timestamp;
+use serde::Deserialize;
 use tower::ServiceExt;
 
 use super::auth::Wakes;
-use crate::workspace::{Mode, Workspace};
+use crate::workspace::{AtLiveView, Identity, Mode, Workspace};
+
+#[derive(Deserialize)]
+pub struct Options {
+    client: Option<String>,
+}
 
 pub async fn watch(
     State(workspace): State<Workspace>,
     Extension(Wakes(wakes)): Extension<Wakes>,
+    Query(Options { client }): Query<Options>,
     mut request: Request,
 ) -> Result<Response> {
     let programs = if wakes {
@@ -34,6 +44,11 @@ pub async fn watch(
             .boxed()
             .shared();
         request.extensions_mut().insert(withdrawal);
+    }
+    if let Some(identity) = request.extensions_mut().remove::<Identity>() {
+        let identity = Identity { client, ..identity };
+        let person: Standing = Arc::new(AtLiveView::new(workspace, programs.unheld(), identity));
+        request.extensions_mut().insert(person);
     }
     let Ok(response) = programs.stream_routes.clone().oneshot(request).await;
     Ok(response)

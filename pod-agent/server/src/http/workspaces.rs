@@ -2,8 +2,8 @@
 
 use agora_api::extract::{Json as Body, Path};
 use agora_api::{
-    Board, Checkpoint, Code, CreatedWorkspace, Error, Fork, List, Lock, NewCheckpoint,
-    NewWorkspace, Restore, Result, ReturnControl, SetLayout, Size, Tab, TakeControl,
+    Checkpoint, Code, CreatedWorkspace, Error, Fork, List, Lock, NewCheckpoint, NewWorkspace,
+    Restore, Result, ReturnControl, SetLayout, Size, Tab, TakeControl, Takeover,
 };
 use axum::Json;
 use axum::extract::State;
@@ -127,26 +127,14 @@ pub async fn layout(
 pub async fn take_control(
     Session { workspace, actor }: Session,
     Body(request): Body<TakeControl>,
-) -> Result<Json<Lock>> {
-    workspace
-        .control
-        .take_control(&actor, request)
-        .await
-        .map(Json)
+) -> Result<Json<Takeover>> {
+    workspace.takeovers.take(&actor, request).await.map(Json)
 }
 
 pub async fn return_control(
     Session { workspace, actor }: Session,
     Body(request): Body<ReturnControl>,
 ) -> Described {
-    workspace.control.return_control(&actor, request).await?;
+    workspace.takeovers.give_back(&actor, request).await?;
     Ok(Json(workspace.status.describe()))
-}
-
-pub async fn board(State(workspace): State<Workspace>) -> Json<Board> {
-    let team = &workspace.ledger.read().team;
-    Json(Board {
-        claims: team.claims().cloned().collect(),
-        posts: team.posts().cloned().collect(),
-    })
 }

@@ -62,9 +62,15 @@ impl Session {
         Ok(ToolOutput::text(format!("{text}\n{next}")).with_data(&created))
     }
 
-    pub(super) async fn status(&self, Status { status }: Status) -> Result<ToolOutput> {
+    pub(super) async fn status(&self, call: Status) -> Result<ToolOutput> {
         let id = own_cursor(&self.actor)?;
-        let Some(activity) = status else {
+        if call.withdraw_request {
+            self.workspace
+                .cursors
+                .commit(|state| state.team.withdraw_request(id, Timestamp::now()))
+                .await?;
+        }
+        let Some(activity) = call.status else {
             let (own, unread) = (self.get(id)?, self.workspace.ledger.read().team.unread(id));
             return Ok(ToolOutput {
                 text: format!("{}\nunread messages: {unread}", own.text),
@@ -78,10 +84,16 @@ impl Session {
             Activity::Waiting => CursorStatus::Waiting,
             Activity::Blocked => CursorStatus::Blocked,
         };
-        self.workspace
+        let status = self
+            .workspace
             .cursors
             .commit(|state| state.team.set_status(id, status, Timestamp::now()))
             .await?;
+        if status == CursorStatus::NeedsHuman {
+            return Ok(self.acknowledge(
+                "Your status stays needs_human, as your request still waits for a person. withdraw_request takes it back.",
+            ));
+        }
         Ok(self.acknowledge(&format!("Your status is {status}.")))
     }
 

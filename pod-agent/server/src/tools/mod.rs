@@ -9,8 +9,10 @@ mod workspaces;
 use std::time::{Duration, Instant};
 
 use agora_api::mcp::{CallId, ToolHost};
+use agora_api::tools::browser::TabAction;
 use agora_api::tools::{Arguments, BrowserCall, Call, DesktopCall, Effect, TeamCall, Tool, timing};
 use agora_api::{Actor, Code, Error, Grant, Result, Surface, ToolOutput};
+use agora_coordination::Medium;
 use agora_desktop::Next;
 use jiff::Timestamp;
 use tokio::time::timeout;
@@ -113,9 +115,12 @@ impl Session {
 
     async fn run(&self, call: Call, programs: Option<&Programs>) -> Result<ToolOutput> {
         if let Some(id) = self.actor.cursor() {
-            self.workspace
-                .ledger
-                .apply(|state| state.team.begin(id, Timestamp::now()));
+            self.workspace.ledger.apply(|state| {
+                state.team.begin(id, Timestamp::now());
+                if let Some(medium) = medium_of(&call) {
+                    state.team.note_medium(id, medium);
+                }
+            });
         }
         let programs = || programs.expect("`wake_for` gets them for a browser or desktop call");
         // These are boxed, or every waiting call would be as large as the largest tool.
@@ -148,18 +153,25 @@ impl Session {
         // Chromium ends with its display, and cannot start again before that is back.
         programs.desktop.wait_for_display().await?;
         let outcome = if call.effect() == Effect::Input {
-            let tab = programs.browser.target(&owner, &call).map(Surface::Tab);
+            let tab = programs.browser.target(&owner, &call);
+            let is_focus =
+                matches!(&call, BrowserCall::Action(order) if order.action == TabAction::Focus);
             let next = match call {
                 BrowserCall::Click(_) | BrowserCall::Press(_) => Next::MayCopy,
                 _ => Next::CopiesNothing,
             };
             let input = async {
                 programs.desktop.take_back_clipboard(next).await?;
-                programs.browser.call(&owner, call, files).await
+                let output = programs.browser.call(&owner, call, files).await?;
+                if is_focus && let Some(tab) = tab {
+                    programs.front.lift(tab).await?;
+                }
+                Ok(output)
             };
+            let surfaces = tab.map(Surface::Tab).into_iter().collect();
             self.workspace
                 .control
-                .guard_input(&self.actor, programs, tab.into_iter().collect(), input)
+                .guard_input(&self.actor, programs, surfaces, input)
                 .await
         } else {
             programs.browser.call(&owner, call, files).await
@@ -225,6 +237,21 @@ impl Session {
             TeamCall::WorkspaceInfo(_) => Ok(self.workspace_info()),
             TeamCall::WorkspaceOp(operation) => self.operate(operation).await,
         }
+    }
+}
+
+/// Where a call shows its cursor to be working. Starting a program or looking around shows nothing.
+fn medium_of(call: &Call) -> Option<Medium> {
+    match call {
+        Call::Desktop(
+            DesktopCall::Launch(_)
+            | DesktopCall::Exec(_)
+            | DesktopCall::Apps(_)
+            | DesktopCall::Clipboard(_),
+        )
+        | Call::Team(_) => None,
+        Call::Desktop(call) => (call.effect() == Effect::Input).then_some(Medium::Desktop),
+        Call::Browser(call) => (call.effect() == Effect::Input).then_some(Medium::Browser),
     }
 }
 

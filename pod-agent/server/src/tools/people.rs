@@ -56,16 +56,32 @@ impl Session {
 
     pub(super) async fn request_human(&self, reason: String) -> Result<ToolOutput> {
         let id = own_cursor(&self.actor)?;
+        let place = match self.workspace.lifecycle.programs_if_running().await? {
+            Some(programs) => programs.front.place_of(id).await,
+            None => None,
+        };
         let since = self
             .workspace
             .ledger
-            .commit(|state| state.team.request_human(id, reason, Timestamp::now()))
+            .commit(|state| {
+                state
+                    .team
+                    .request_human(id, reason, place, Timestamp::now())
+            })
             .await?;
+        let url = self.workspace.status.link_to_request(id);
+        let page = if url.starts_with('/') {
+            format!("{url} on Agora's dashboard")
+        } else {
+            url.clone()
+        };
         let call = format!(r#"events_wait with types: ["control.returned"], since: {since}"#);
         let text = format!(
-            "A person has been asked. Leave your tab as it is, and repeat {call} until that event comes."
+            "Your request waits for a person, who can answer it at {page}\n\
+             Leave your tab as it is, and repeat {call} until that event comes. \
+             Its outcome says whether they have done it or declined."
         );
-        Ok(ToolOutput::text(text).with_data(&serde_json::json!({ "since": since })))
+        Ok(ToolOutput::text(text).with_data(&serde_json::json!({ "since": since, "url": url })))
     }
 
     pub(super) async fn wait_for_events(

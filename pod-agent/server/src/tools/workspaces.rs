@@ -105,11 +105,11 @@ impl Session {
             }
             Operation::ControlTake => {
                 let take = TakeControl::default();
-                workspace.control.take_control(actor, take).await?;
+                workspace.takeovers.take(actor, take).await?;
             }
             Operation::ControlReturn => {
                 let give_back = ReturnControl::default();
-                workspace.control.return_control(actor, give_back).await?;
+                workspace.takeovers.give_back(actor, give_back).await?;
             }
             Operation::Thaw => {
                 workspace.lifecycle.programs().await?;

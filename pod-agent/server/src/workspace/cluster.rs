@@ -159,9 +159,7 @@ impl Cluster {
         }
         self.cursors
             .commit(|state| {
-                state
-                    .team
-                    .depart(&adoption, &moved.workspace, Timestamp::now());
+                state.team.depart(&adoption, &moved.workspace);
                 Ok(moved)
             })
             .await

@@ -1,28 +1,19 @@
-//! Who may give input: locks, takeover, and stopping calls that have lost the right midway.
+//! Who may give input: locks, and stopping calls that have lost the right midway.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agora_agents::Agents;
-use agora_api::tools::DesktopCall;
-use agora_api::tools::desktop::{Key, KeyAction};
-use agora_api::{
-    Actor, Attention, Code, CursorId, Error, Lock, Rect, Result, ReturnControl, Surface,
-    TakeControl,
-};
-use agora_browser::Browser;
-use agora_desktop::Desktop;
-use agora_stream::Streams;
+use agora_api::{Actor, Attention, Code, Error, Lock, Result, Surface};
+use agora_coordination::TAKEOVER_TIME;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::{Lifecycle, OnDrop, Programs, uninterrupted};
+use super::{Lifecycle, OnDrop, Programs};
 use crate::state::Ledger;
 
 const LOCK_TIME: Duration = Duration::from_secs(60);
-/// A takeover lasts this long past its latest renewal or the person's latest input.
-const TAKEOVER: Duration = Duration::from_secs(300);
 /// Input prolongs a takeover in steps of this, to spare the disk.
 const PROLONG_STEP: Duration = Duration::from_secs(10);
 
@@ -163,91 +154,6 @@ impl Control {
             .await
     }
 
-    /// Once this returns, no agent's input lands until control is returned. The holder repeats it to renew.
-    pub async fn take_control(&self, actor: &Actor, request: TakeControl) -> Result<Lock> {
-        let this = self.clone();
-        let actor = actor.clone();
-        uninterrupted(async move { this.take_or_renew(&actor, request).await }).await
-    }
-
-    async fn take_or_renew(&self, actor: &Actor, request: TakeControl) -> Result<Lock> {
-        let ttl = request.ttl_ms.map_or(TAKEOVER, Duration::from_millis);
-        let named = match &request.cursor {
-            Some(reference) => Some(self.ledger.read().team.find(actor, reference)?.id().clone()),
-            None => None,
-        };
-        // Earlier input counts towards the earlier takeover only.
-        self.prolong_takeover();
-        // A plain renewal needs nothing of the programs, so it does not interrupt a copy. Nor
-        // does a request that is going to be refused.
-        let is_plain_renewal = self.holds_control(actor) && named.is_none();
-        let programs = if is_plain_renewal {
-            None
-        } else {
-            self.check_not_in_the_way(actor)?;
-            Some(self.lifecycle.programs_for_takeover().await?)
-        };
-        let is_renewal = self.holds_control(actor);
-        let lock = self
-            .ledger
-            .apply(|state| state.team.take_control(actor, ttl, Timestamp::now()))?;
-        self.forbidden_input_stopped().await;
-        if let Some(programs) = programs {
-            let mut shown = named;
-            if !is_renewal {
-                let (interrupted, ()) =
-                    tokio::join!(programs.desktop.interrupt(), programs.browser.interrupt());
-                interrupted?;
-                shown = shown.or_else(|| self.longest_waiting_cursor());
-            }
-            if let Some(cursor) = shown
-                && let Err(error) = programs.browser.bring_to_front(&cursor).await
-            {
-                tracing::warn!(%error, %cursor, "could not bring the cursor's tab to the front");
-            }
-        }
-        self.ledger.flush().await?;
-        Ok(lock)
-    }
-
-    fn holds_control(&self, actor: &Actor) -> bool {
-        let state = self.ledger.read();
-        let takeover = state.team.control(Timestamp::now());
-        takeover.is_some_and(|lock| lock.holder == *actor)
-    }
-
-    fn longest_waiting_cursor(&self) -> Option<CursorId> {
-        let queue = self.needs_you();
-        queue.into_iter().find_map(|attention| attention.cursor)
-    }
-
-    pub async fn return_control(&self, actor: &Actor, request: ReturnControl) -> Result<()> {
-        self.ledger
-            .commit(|state| {
-                state
-                    .team
-                    .return_control(actor, request.note, Timestamp::now())
-            })
-            .await?;
-        if let Some(programs) = self.lifecycle.started_programs() {
-            programs.desktop.take_back_clipboard_soon();
-            // The person has most likely just logged in.
-            tokio::spawn(async move { programs.browser.flush().await });
-        }
-        Ok(())
-    }
-
-    pub(super) fn expire_locks(&self) {
-        let has_takeover_ended = self.ledger.apply(|state| {
-            let had_takeover = state.team.lock(Surface::Workspace).is_some();
-            state.team.expire_locks(Timestamp::now());
-            had_takeover && state.team.lock(Surface::Workspace).is_none()
-        });
-        if has_takeover_ended && let Some(programs) = self.lifecycle.started_programs() {
-            programs.desktop.take_back_clipboard_soon();
-        }
-    }
-
     pub(super) fn prolong_takeover(&self) {
         let Some(latest) = self
             .lifecycle
@@ -257,7 +163,7 @@ impl Control {
             return;
         };
         *self.last_input.lock() = Some(latest);
-        let until = Timestamp::now() + TAKEOVER - latest.elapsed();
+        let until = Timestamp::now() + TAKEOVER_TIME - latest.elapsed();
         self.ledger.apply(|state| {
             if state.team.control(until - PROLONG_STEP).is_none() {
                 state.team.prolong_control(until);
@@ -308,41 +214,4 @@ impl Control {
         }
         surfaces
     }
-}
-
-/// A person may click without taking control, and gets the browser's real prompts all the same.
-pub(super) fn hand_over_to_people(streams: &Streams, browser: Browser) {
-    streams.before_press(move || {
-        let browser = browser.clone();
-        browser.keep_front_tab();
-        Box::pin(async move { browser.hand_over().await })
-    });
-}
-
-/// Presses Escape in the browser's window that has these bounds. Only a real key closes Chromium's own prompts.
-pub(super) async fn press_escape(desktop: Desktop, bounds: Rect) -> Result<()> {
-    let windows = desktop
-        .windows()
-        .into_iter()
-        .filter(|window| window.browser);
-    let nearest = windows.min_by_key(|window| {
-        window.bounds.x.abs_diff(bounds.x) + window.bounds.y.abs_diff(bounds.y)
-    });
-    let window = nearest
-        .ok_or_else(|| Error::new(Code::NotFound, "the browser has no window on the screen"))?;
-    // A seat of its own leaves every cursor's focus where it was.
-    let presser = CursorId::from("browser");
-    let _seat = OnDrop::new({
-        let (desktop, presser) = (desktop.clone(), presser.clone());
-        move || drop(tokio::spawn(async move { desktop.release(&presser).await }))
-    });
-    let key = Key {
-        keys: "Escape".into(),
-        window: Some(window.id),
-        action: KeyAction::Press,
-    };
-    desktop
-        .call(&presser, DesktopCall::Key(key))
-        .await
-        .map(drop)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agora_api::{CursorId, EventPage, Result};
 use parking_lot::Mutex;
@@ -116,12 +116,34 @@ impl Events {
             }
             None => self.ledger.last_event(),
         };
-        let page = self
-            .page(since.or(Some(start)), &filter, most, wait)
-            .await?;
+        let deadline = Instant::now() + wait;
+        let mut since = since.unwrap_or(start);
+        let page = loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            let mut page = self.page(Some(since), &filter, most, left).await?;
+            let found = page.items.len();
+            if let Some(id) = cursor {
+                self.drop_false_answers(id, &mut page)?;
+            }
+            if found == 0 || !page.items.is_empty() || page.gap.is_some() {
+                break page;
+            }
+            since = page.next;
+        };
         if let Some(id) = cursor {
             self.bookmarks.lock().set(id, filter, page.next);
         }
         Ok(page)
+    }
+
+    /// A cursor that has asked for a person takes `control.returned` for its answer, so it is not
+    /// shown one that left its request open.
+    fn drop_false_answers(&self, cursor: &CursorId, page: &mut EventPage) -> Result<()> {
+        let state = self.ledger.read();
+        let record = state.team.record(cursor)?;
+        page.items.retain(|event| {
+            event.r#type != "control.returned" || !record.was_still_waiting_after(event.id)
+        });
+        Ok(())
     }
 }

@@ -10,8 +10,10 @@ mod copies;
 mod cursors;
 mod declaration;
 mod events;
+mod front;
 mod lifecycle;
 mod network;
+mod person;
 mod pointers;
 mod programs;
 mod screen;
@@ -19,6 +21,7 @@ mod setup;
 mod share_links;
 mod status;
 mod tabs;
+mod takeover;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -40,6 +43,7 @@ use self::events::Events;
 use self::lifecycle::Effects;
 pub use self::lifecycle::{Grant, HeldPrograms, Lifecycle, NotAdmitted};
 pub use self::network::{Isolation, Network, Place};
+pub use self::person::{AtLiveView, Identity};
 pub use self::programs::Programs;
 use self::programs::Starter;
 use self::screen::Screen;
@@ -47,6 +51,7 @@ pub use self::setup::{Mode, Setup};
 use self::share_links::ShareLinks;
 use self::status::Status;
 use self::tabs::Tabs;
+use self::takeover::Takeovers;
 use crate::agents::{self, Launches, Switches};
 use crate::state::Ledger;
 use crate::tools::Cancellations;
@@ -64,6 +69,7 @@ pub struct Parts {
     pub lifecycle: Lifecycle,
     pub events: Events,
     pub control: Control,
+    pub takeovers: Takeovers,
     pub cursors: Cursors,
     pub tabs: Tabs,
     pub screen: Screen,
@@ -100,6 +106,7 @@ impl Workspace {
 
         let events = Events::new(&ledger, &lifecycle);
         let control = Control::new(&ledger, &lifecycle, &agents);
+        let takeovers = Takeovers::new(&ledger, &lifecycle, &control);
         let cursors = Cursors::open(&setup, &ledger, &lifecycle, &agents, &events, &control);
         let tabs = Tabs::new(&ledger, &lifecycle);
         let screen = Screen::new(&ledger, &lifecycle, &control);
@@ -148,7 +155,7 @@ impl Workspace {
             callers.try_hosts_again();
             settings.reconfigure_programs();
         }));
-        tokio::spawn(keep_up(control.clone(), cursors.clone()));
+        tokio::spawn(keep_up(control.clone(), takeovers.clone(), cursors.clone()));
 
         Ok(Self(Arc::new(Parts {
             setup,
@@ -158,6 +165,7 @@ impl Workspace {
             lifecycle,
             events,
             control,
+            takeovers,
             cursors,
             tabs,
             screen,
@@ -175,11 +183,11 @@ impl Workspace {
 }
 
 /// Does what no call asks for: it prolongs and ends locks, and frees what ended cursors held.
-async fn keep_up(control: Control, cursors: Cursors) {
+async fn keep_up(control: Control, takeovers: Takeovers, cursors: Cursors) {
     loop {
         tokio::time::sleep(UPKEEP_INTERVAL).await;
         control.prolong_takeover();
-        control.expire_locks();
+        takeovers.expire_locks();
         cursors.release_ended().await;
     }
 }

@@ -9,13 +9,13 @@ use agora_api::{CursorId, Notice, Result, Surface};
 use agora_browser::{Browser, Numbering};
 use agora_coordination::lifecycle::Event;
 use agora_desktop::{Desktop, Scaling};
-use agora_stream::{Streams, TabPicture, TabPictures};
-use jiff::Timestamp;
+use agora_stream::{Sights, Streams};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{LatestDeclared, Lifecycle, Network, Setup, control, pointers, tabs};
+use super::front::{self, Front};
+use super::{LatestDeclared, Lifecycle, Network, Setup, pointers, tabs};
 use crate::state::{Ledger, State};
 
 const NOTICE_QUEUE: usize = 1024;
@@ -27,6 +27,7 @@ const RECORDING_GAP: Duration = Duration::from_millis(100);
 pub struct Programs {
     pub desktop: Desktop,
     pub browser: Browser,
+    pub front: Front,
     pub streams: Streams,
     pub stream_routes: axum::Router,
     ledger: Ledger,
@@ -108,15 +109,16 @@ impl Starter {
             notices,
         );
         let display = desktop.clone();
-        browser.escape_with(move |bounds| control::press_escape(display.clone(), bounds));
+        browser.escape_with(move |bounds| front::press_escape(display.clone(), bounds));
 
         let (labels, labelled) = watch::channel(Vec::new());
-        let streams = Streams::new(desktop.clone(), labelled, tab_pictures(browser.clone()));
-        control::hand_over_to_people(&streams, browser.clone());
+        let front = Front::new(&desktop, &browser, ledger);
+        let streams = Streams::new(desktop.clone(), labelled, sights(front.clone()));
         let programs = Arc::new(Programs {
             stream_routes: streams.router(),
             desktop,
             browser,
+            front,
             streams,
             ledger: ledger.clone(),
             recording: CancellationToken::new(),
@@ -276,7 +278,7 @@ async fn log_notices(ledger: Ledger, mut inbox: mpsc::Receiver<Notice>) {
             }
             state.team.announce(notice);
             if let Some(surface) = closed {
-                state.team.surface_gone(surface, Timestamp::now());
+                state.team.surface_gone(surface);
             }
         });
     }
@@ -320,15 +322,9 @@ async fn record(programs: Arc<Programs>, viewer_count: watch::Sender<usize>) {
     }
 }
 
-fn tab_pictures(browser: Browser) -> TabPictures {
+fn sights(front: Front) -> Sights {
     Arc::new(move |cursor| {
-        let browser = browser.clone();
-        Box::pin(async move {
-            let picture = browser.capture(&cursor).await?;
-            Ok(picture.map(|picture| TabPicture {
-                jpeg: picture.jpeg.into(),
-                pointer: picture.pointer,
-            }))
-        })
+        let front = front.clone();
+        Box::pin(async move { front.sight_of(&cursor).await })
     })
 }

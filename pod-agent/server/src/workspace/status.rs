@@ -165,6 +165,18 @@ impl Status {
         }
     }
 
+    /// The page where a person answers this cursor's request. It lets nobody in, since the cursor could use it too.
+    pub fn link_to_request(&self, cursor: &CursorId) -> String {
+        let id = &self.setup.id;
+        if self.setup.is_standalone() {
+            let base = &self.setup.local_url;
+            return format!("{base}/view#workspace={id}&request={cursor}");
+        }
+        let base = self.declared.borrow().public_url.clone();
+        let base = base.unwrap_or_default();
+        format!("{base}/#/workspaces/{id}?request={cursor}")
+    }
+
     pub fn all_reports(&self) -> Vec<Report> {
         self.news(&mut Reported::default())
     }

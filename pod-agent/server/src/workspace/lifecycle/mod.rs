@@ -242,6 +242,13 @@ impl Drop for Grant {
     }
 }
 
+impl HeldPrograms {
+    /// The programs without the hold on them, for a stream, which must not keep them from freezing or stopping.
+    pub fn unheld(&self) -> Arc<Programs> {
+        self.programs.clone()
+    }
+}
+
 impl Deref for HeldPrograms {
     type Target = Programs;
 

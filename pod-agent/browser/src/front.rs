@@ -1,0 +1,88 @@
+//! The tab that is in front, and pictures of those that are not.
+
+use std::sync::Arc;
+
+use agora_api::stream::Field;
+use agora_api::{Code, CursorId, Error, Rect, Result, TabId};
+use tokio::time::timeout;
+
+use crate::fault::{Fault, Outcome};
+use crate::page::{Health, Page};
+use crate::{BROWSER_LIMIT, Browser};
+
+/// A tab that is not on the screen, with its cursor's pointer in the picture's pixels.
+pub struct TabPicture {
+    pub jpeg: Vec<u8>,
+    pub pointer: Option<(i32, i32)>,
+}
+
+impl Browser {
+    pub fn current_tab(&self, cursor: &CursorId) -> Option<TabId> {
+        self.0.tabs.lock().current(cursor)
+    }
+
+    pub fn front_tab(&self) -> Option<TabId> {
+        self.0.tabs.lock().front()
+    }
+
+    pub fn is_surely_in_front(&self, tab: TabId) -> bool {
+        self.0.tabs.lock().is_surely_in_front(tab)
+    }
+
+    /// Says whether the tab is still open. Each tab that a start reopens comes to the front, so this waits for the last of them.
+    pub async fn bring_to_front(&self, tab: TabId) -> Result<bool> {
+        if self.0.tabs.lock().get(tab).is_none() {
+            return Ok(false);
+        }
+        self.0.chromium().await?;
+        let Ok(page) = self.page(tab) else {
+            return Ok(false);
+        };
+        in_time(self.0.show(&page)).await?;
+        Ok(true)
+    }
+
+    /// The bounds of the window that a tab is in.
+    pub async fn window_of(&self, tab: TabId) -> Result<Rect> {
+        in_time(self.page(tab)?.window()).await
+    }
+
+    /// Why a tab gives no picture, in words for a person.
+    pub fn obstacle_to_picture(&self, tab: TabId) -> Option<&'static str> {
+        let page = self.page(tab).ok()?;
+        let activity = page.activity();
+        if activity.health == Health::Crashed {
+            Some("its tab has crashed")
+        } else if activity.dialog.is_some() {
+            Some("its tab is waiting for the answer to a dialog")
+        } else {
+            None
+        }
+    }
+
+    pub async fn capture(&self, tab: TabId, cursor: &CursorId) -> Result<TabPicture> {
+        let page = self.page(tab)?;
+        Ok(TabPicture {
+            jpeg: page.preview().await?,
+            pointer: page.pointer_of(cursor),
+        })
+    }
+
+    /// The tab in front, with the text field that has its focus.
+    pub async fn focused_field(&self) -> Option<(TabId, Field)> {
+        in_time(self.0.running().await?.refresh_tabs()).await.ok()?;
+        let page = self.page(self.front_tab()?).ok()?;
+        let field = page.attend(page.focused_field()).await.ok()??;
+        Some((page.tab, field))
+    }
+
+    fn page(&self, tab: TabId) -> Result<Arc<Page>> {
+        let page = self.0.tabs.lock().page(tab);
+        page.ok_or_else(|| Error::new(Code::NotFound, format!("{tab} is not open")))
+    }
+}
+
+async fn in_time<T>(step: impl Future<Output = Outcome<T>>) -> Result<T> {
+    let outcome = timeout(BROWSER_LIMIT, step).await;
+    Ok(outcome.map_err(|_| Fault::Silent)??)
+}
