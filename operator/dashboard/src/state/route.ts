@@ -1,9 +1,11 @@
 // The address is in the fragment, so that the gateway serves one page and links survive sign-in.
-import { signal } from "@preact/signals";
+import { effect, signal } from "@preact/signals";
 
 export interface Route {
   /** Absent on the fleet page. */
   workspace?: string | undefined;
+  /** A page that is neither the fleet's nor a workspace's. */
+  page?: "data" | undefined;
   query: URLSearchParams;
 }
 
@@ -11,12 +13,25 @@ function current(): Route {
   const [path = "", query] = location.hash.slice(1).split("?");
   return {
     workspace: /^\/workspaces\/([a-z0-9][a-z0-9.-]*)$/.exec(path)?.[1],
+    page: path === "/data" ? "data" : undefined,
     query: new URLSearchParams(query),
   };
 }
 
 export const route = signal(current());
 addEventListener("hashchange", () => (route.value = current()));
+
+let fleetQuery = "";
+effect(() => {
+  const { workspace, page, query } = route.value;
+  if (!workspace && !page) fleetQuery = query.toString();
+});
+
+/** The list of workspaces as this tab last showed it, with its search, filters and page. */
+export const fleetLink = () => (fleetQuery ? `#/?${fleetQuery}` : "#/");
+
+export const storedDataLink = (namespace?: string) =>
+  namespace ? `#/data?namespace=${namespace}` : "#/data";
 
 export const workspaceLink = (id: string, tab?: string) =>
   `#/workspaces/${id}${tab ? `?tab=${tab}` : ""}`;
