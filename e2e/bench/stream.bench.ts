@@ -201,7 +201,10 @@ async function inTerminal(person: StreamClient, size: Size, rival: Contender): P
   ];
   person.input({ action: "text", text: "\n" }, { action: "key", keysym: 0xffe3, down: true });
   person.tap("d".charCodeAt(0));
-  person.input({ action: "release" });
+  person.send({ type: "return_control" });
+  await soon("control to be returned", async () => {
+    return (await stage.pod.admin.must("GET", "W")).controlled_by === null;
+  });
   return rows;
 }
 

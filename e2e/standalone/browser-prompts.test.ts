@@ -211,6 +211,7 @@ describe("a prompt that a person left open", () => {
     const asked = site.requests.length;
     person.click(600, 500);
     await soon("the person's click", () => site.requests.includes("/clicked", asked));
+    await pod.admin.must("POST", "W/control-return");
     // Unlike input, this would neither refuse nor close a prompt that is on its way.
     await soon("the prompt", async () =>
       (await ann.use("action", { action: "focus" })).includes("covers this tab"),

@@ -129,11 +129,6 @@ test("past the last seat a cursor is told to retry, a person still has one, and 
     (await window.events())
       .filter(({ kind }) => kind !== "MotionNotify")
       .map(({ kind, detail }) => `${kind} ${detail}`);
-  const viewer = await person();
-  viewer.input({ action: "text", text: "p" });
-  await soon("the person's key", async () => (await keys()).includes("KeyRelease p"));
-  viewer.socket.close();
-
   await first.end();
   await soon("a seat", () => late.call("desktop_type", { text: "a" }));
   const released = [
@@ -144,6 +139,12 @@ test("past the last seat a cursor is told to retry, a person still has one, and 
     "KeyRelease a",
   ];
   await becomes("the releases", async () => (await keys()).slice(-5), released);
+
+  const viewer = await person();
+  viewer.input({ action: "text", text: "p" });
+  await soon("the person's key", async () => (await keys()).includes("KeyRelease p"));
+  viewer.socket.close();
+  await desk.act("control-return");
 });
 
 test("going idle releases the keys that were held", async () => {

@@ -56,7 +56,11 @@ describe("the clipboard", () => {
     await stage.agent.tool("desktop_clipboard", { text: "the agent's own" });
     person = await stage.client("jpeg", { control: true });
   });
-  afterEach(() => person.socket.close());
+  const returnControl = () => stage.pod.admin.must("POST", "W/control-return");
+  afterEach(() => {
+    person.socket.close();
+    return returnControl();
+  });
 
   test("loses a pasted password when control is returned, for agents, their programs and other guests", async () => {
     await stage.pod.admin.must("POST", "W/control-take");
@@ -65,6 +69,7 @@ describe("the clipboard", () => {
     await stage.pod.admin.must("POST", "W/control-return");
     using guest = await stage.client("jpeg", { control: true });
     assert.equal(await copyOf(guest), "the agent's own");
+    await returnControl();
     assert.deepEqual(
       [await read(), await selection("primary")],
       ["the agent's own", "the agent's own"],
@@ -80,8 +85,9 @@ describe("the clipboard", () => {
     assert.equal(await copyOf(person), "the agent's own");
   });
 
-  test("loses what a guest pasted without taking control, before an agent can paste it into a page", async () => {
+  test("loses what a guest pasted after taking control by a click, before an agent can paste it into a page", async () => {
     await pastePassword();
+    await returnControl();
     await stage.agent.tool("browser_press", { keys: "ctrl+a ctrl+v" });
     assert.equal(await stage.run("field.value"), "the agent's own");
   });
@@ -117,6 +123,7 @@ describe("the clipboard", () => {
       chord(person, "a");
       chord(person, "c");
       assert.equal(await copyOf(person), "hunter2");
+      await returnControl();
     } finally {
       isBusy = false;
       await agent;
@@ -135,6 +142,7 @@ describe("the clipboard", () => {
     chord(person, "a");
     chord(person, "c");
     await soon("the guest's copy", async () => (await copyOf(person)) === "s3cret");
+    await returnControl();
     assert.deepEqual(
       [await read(), await selection("primary")],
       ["copied by the agent", "copied by the agent"],
@@ -216,6 +224,7 @@ test("an ended cursor's tab makes way for a new one, unless a person has typed i
   await soon("the typing", async () =>
     (await small.pod.admin.tool("browser_snapshot", { tab: used.id })).includes("half a letter"),
   );
+  await small.pod.admin.must("POST", "W/control-return");
   await small.openPage();
   assert.equal((await small.agent.must("GET", "W/tabs")).items[0].id, used.id);
 });

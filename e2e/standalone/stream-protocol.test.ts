@@ -1,7 +1,7 @@
 // The stream routes, as a client that is not our viewer sees them.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { after, before, test } from "node:test";
+import { after, afterEach, before, test } from "node:test";
 import { soon } from "../lib/poll.ts";
 import { Stage } from "../lib/stage.ts";
 import { isKeyframe, StreamClient } from "../lib/stream-client.ts";
@@ -15,7 +15,12 @@ before(async () => {
   stage = await Stage.start();
   await stage.openPage();
 });
+afterEach(() => stage.pod.admin.must("POST", "W/control-return"));
 after(() => stage.stop());
+
+/** Evaluates an expression in the agent's tab as the admin, whom a guest's takeover does not stop. */
+const peek = async (expression: string) =>
+  JSON.parse(await stage.pod.admin.tool("browser_eval", { tab: 1, expression }));
 
 const mapped = (name: string) => readFileSync(`/proc/${stage.pod.pid}/maps`, "utf8").includes(name);
 const capturing = () => mapped("agora-capture");
@@ -93,11 +98,8 @@ test("input from a watch-only token is dropped", async () => {
   await soon("the offer's refusal", () => watcher.count("problem") === 1);
   controller.click(500, 400);
   controller.input({ action: "text", text: "controller" });
-  await soon(
-    "the controller's text",
-    async () => (await stage.run("field.value")) === "controller",
-  );
-  assert.deepEqual(await stage.run("seen.map(({ x }) => x)"), [500, 500]);
+  await soon("the controller's text", async () => (await peek("field.value")) === "controller");
+  assert.deepEqual(await peek("seen.map(({ x }) => x)"), [500, 500]);
   assert.equal(watcher.count("clipboard"), 0);
 });
 
@@ -106,9 +108,9 @@ test("a disconnect releases the keys that the viewer held", async () => {
     using client = await stage.client("jpeg", { control: true });
     client.click(500, 400);
     client.input({ action: "key", keysym: LEFT_ARROW, down: true });
-    await soon("the key to be down", () => stage.run("held.has('ArrowLeft')"));
+    await soon("the key to be down", () => peek("held.has('ArrowLeft')"));
   }
-  await soon("the key to be up", () => stage.run("held.size === 0"));
+  await soon("the key to be up", () => peek("held.size === 0"));
 });
 
 test("every kind of stream closes when its token expires", async () => {

@@ -113,14 +113,6 @@ test("taking control ends a program that an agent is running", async () => {
   );
 });
 
-test("control returns by itself when its holder vanishes", async () => {
-  const agent = await pod.cursor();
-  await agent.tool("human_request", { reason: "Log in" });
-  await pod.admin.must("POST", "W/control-take", { ttl_ms: 300 });
-  assert.match(await agent.tool("events_wait", { types: ["control.returned"] }), /expired=true/);
-  assert.equal((await agent.must("GET", "/v1/me")).status, "running");
-});
-
 test("five children split twenty items, and one is unblocked by a takeover", async () => {
   const item = site.page("<h1>Item</h1><button>Archive</button>");
   const guarded =

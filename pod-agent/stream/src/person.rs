@@ -129,6 +129,8 @@ impl Hands<'_> {
     }
 
     async fn give(&mut self, input: PersonInput) -> Result<Option<String>> {
+        self.shared.h264.note_input();
+        self.shared.jpeg.note_input();
         if acts(&input) {
             self.person.prepare_to_act().await?;
         } else if !self.person.has_control() {
@@ -139,8 +141,6 @@ impl Hands<'_> {
         if input != PersonInput::Release {
             *self.shared.last_input.lock() = Some(Instant::now());
         }
-        self.shared.h264.note_input();
-        self.shared.jpeg.note_input();
         let seat = match &mut self.seat {
             Some(seat) => seat,
             None => self.seat.insert(self.shared.desktop.person_seat().await?),

@@ -64,8 +64,10 @@ impl AtLiveView {
     }
 
     fn request(&self) -> TakeControl {
+        // A takeover with no client at all would take everyone's input.
+        let client = self.identity.client.as_deref().unwrap_or("live-view");
         TakeControl {
-            client: self.identity.client.clone(),
+            client: Some(client.into()),
             ..TakeControl::default()
         }
     }
@@ -100,8 +102,8 @@ impl AtLiveView {
             ..self.request()
         };
         let actor = match holder {
-            // A script has taken control for this guest, and stays its holder.
-            Some(holder) if yours && holder != self.identity.actor => {
+            // This renews the takeover as it is, which may be one that a script has made for a guest.
+            Some(holder) if yours => {
                 request.client = None;
                 holder
             }
