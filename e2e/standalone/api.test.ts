@@ -175,3 +175,27 @@ test("programs work from a state folder inside a private one", async (t) => {
   await nested.admin.tool("desktop_exec", { command: "sh", args: ["-c", 'id -u > "$HOME/uid"'] });
   assert.notEqual((await readFile(join(nested.home, "uid"), "utf8")).trim(), "0");
 });
+
+test("a message with no text is refused, and reaches no inbox", async () => {
+  const agent = await pod.cursor();
+  for (const text of ["", "   ", "\n\t\u00a0"]) {
+    const { status, body } = await pod.admin.api("POST", `/v1/cursors/${agent.id}/message`, {
+      text,
+    });
+    assert.deepEqual([status, body.error], [400, "a message needs text"]);
+  }
+  const { id } = await pod.admin.must("POST", `/v1/cursors/${agent.id}/message`, { text: " a " });
+  assert.equal(id, 1);
+});
+
+test("the board is read whole, or from a post onwards", async () => {
+  const agent = await pod.cursor();
+  const claim = await agent.data("board_post", { kind: "claim", topic: "pears" });
+  const note = await agent.data("board_post", { kind: "note", topic: "pears", text: "ripe" });
+  const whole = await agent.must("GET", "W/board");
+  assert.deepEqual(whole.posts.slice(-2), [claim, note]);
+  assert.deepEqual(await agent.must("GET", `W/board?since=${claim.id}`), {
+    ...whole,
+    posts: [note],
+  });
+});

@@ -85,6 +85,13 @@ describe("launched agents", () => {
     assert.match(reason, /exit code 4[^]*400000\nthe end$/);
   });
 
+  test("a command that succeeds without a result is told why that is a failure", async () => {
+    const { id } = await launch({ launch: sh("true") });
+    const { status, reason } = await pod.admin.must("POST", `/v1/cursors/${id}/wait`, {});
+    assert.equal(status, "failed");
+    assert.match(reason, /exit code 0.*never said that its work was done.*cursor_complete/);
+  });
+
   test("a log can be followed while the agent runs, and cancelling its parent ends its whole tree", async () => {
     const parent = await pod.cursor();
     const { id, token } = await parent.data("cursor_spawn", {

@@ -50,4 +50,7 @@ pub struct Board {
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-pub struct BoardQuery {}
+pub struct BoardQuery {
+    /// Only posts with a higher id. Claims are always listed whole.
+    pub since: Option<u64>,
+}

@@ -44,6 +44,9 @@ impl Team {
         now: Timestamp,
     ) -> Result<Message> {
         check_size("the message", &text, limits::MESSAGE_BYTES)?;
+        if text.trim().is_empty() {
+            return Err(Error::invalid("a message needs text"));
+        }
         let parent = from.cursor().and_then(|own| self.lineage(own).nth(1));
         let recipient = match parent {
             Some(up)

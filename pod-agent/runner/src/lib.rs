@@ -5,6 +5,7 @@
 //! container, so its replies are bounded in size and time, and no descriptor ever travels from it.
 
 mod client;
+mod names;
 mod protocol;
 pub mod serve;
 
@@ -12,8 +13,10 @@ pub use client::{
     Access, Command, CopyDestination, CopySource, Namespace, Network, Output, Process, Runner,
     User, socket_in,
 };
+pub use names::name_from_text;
 pub use nix::sys::signal::Signal;
 pub use nix::sys::socket::AddressFamily;
 pub use protocol::{
-    BROWSER_FOLDERS, Entry, Exit, MAPPED_INODES, Programs, Room, Root, Roots, Round,
+    BROWSER_FOLDERS, Details, Entry, Exit, FolderPage, MAPPED_INODES, Obstacle, Programs, Room,
+    Root, Roots, Round,
 };

@@ -5,6 +5,7 @@
 //! [`Request`] and the last a [`Reply`]. Bulk data is a run of frames closed by an empty one, so a
 //! broken transfer never looks complete.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fmt, io};
@@ -75,7 +76,8 @@ pub enum Request {
     IsRunning(String),
     /// Replies with the variables that programs inherit.
     Environment,
-    File(Root, PathBuf, FileOperation),
+    /// The path travels as bytes, since it need not be UTF-8.
+    File(Root, OsString, FileOperation),
     /// Sends a tar archive, leaving out paths that start with any of `skip`.
     Archive {
         root: Root,
@@ -132,12 +134,26 @@ pub struct Room {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FileOperation {
     Describe,
+    /// Replies with [`Details`].
+    Inspect,
     List,
+    /// Sends a [`FolderPage`] as data, since it may not fit a frame.
+    Page {
+        after: Option<String>,
+        most: usize,
+    },
     Read,
-    Write,
+    Write(Existing),
     Remove,
     Rename(PathBuf),
     Resolve,
+}
+
+/// What a write does about a file that has its name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Existing {
+    Replace,
+    Refuse,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -216,6 +232,40 @@ pub struct Entry {
     pub folder: bool,
     pub bytes: u64,
     pub modified: SystemTime,
+}
+
+/// An entry as a person is shown it. A link that can be followed is described by what it leads to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Details {
+    /// [`crate::name_from_text`] gives the bytes of its name.
+    pub entry: Entry,
+    /// Where it points, if it is a link.
+    pub link: Option<String>,
+    pub obstacle: Option<Obstacle>,
+}
+
+/// Why an entry cannot be opened.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Obstacle {
+    BrokenLink,
+    LinkLoop,
+    LinkOutside,
+    /// It ends inside the root, but gets there from outside.
+    AbsoluteLink,
+    /// The root follows no link.
+    LinkForbidden,
+    Unreadable,
+    /// It is a pipe, a socket or a device.
+    Special,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FolderPage {
+    pub entries: Vec<Details>,
+    /// How many entries the whole folder has.
+    pub total: usize,
+    /// The `after` of the next page, if there is one.
+    pub next: Option<String>,
 }
 
 /// How a program ended.

@@ -67,7 +67,7 @@ impl Watched {
         self.log.save().await;
         self.report(&reader.usage);
         let reason = match self.log.end(REASON_BYTES) {
-            end if end.is_empty() => format!("{how}, and printed nothing"),
+            end if end.is_empty() => format!("{how}. It printed nothing"),
             end => format!("{how}. Its log ends:\n{end}"),
         };
         self.context
@@ -91,6 +91,10 @@ impl Watched {
             self.context.closing.is_cancelled() || *self.fate.borrow() == Fate::Suspended;
         match (suspended, self.process.stop(TERMINATION).await) {
             (true, _) => "the workspace was suspended before the agent gave a result".into(),
+            (false, exit) if exit.success() => format!(
+                "the agent ended without a result ({exit}). That counts as a failure, because it \
+                 never said that its work was done (with the cursor_complete tool)"
+            ),
             (false, exit) => format!("the agent ended without a result ({exit})"),
         }
     }

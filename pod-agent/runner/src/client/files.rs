@@ -9,9 +9,9 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::Runner;
 use super::call::Call;
-use crate::protocol::{Entry, FileOperation, Request, Root};
+use crate::protocol::{Details, Entry, Existing, FileOperation, FolderPage, Request, Root};
 
-/// The most that [`Runner::read`] holds in memory.
+/// The most that [`Runner::read`] or [`Runner::page`] holds in memory.
 const READ_BYTES: usize = 16 << 20;
 
 impl Runner {
@@ -29,6 +29,27 @@ impl Runner {
             .await
     }
 
+    /// Unlike [`Self::describe`], this succeeds for a link that cannot be followed, and says why.
+    pub async fn inspect(&self, root: Root, path: impl AsRef<Path>) -> io::Result<Details> {
+        self.file(root, path, FileOperation::Inspect)
+            .await?
+            .reply()
+            .await
+    }
+
+    /// Up to `most` entries of a folder of any size. `after` is the `next` of the page before.
+    pub async fn page(
+        &self,
+        root: Root,
+        path: impl AsRef<Path>,
+        after: Option<String>,
+        most: usize,
+    ) -> io::Result<FolderPage> {
+        let operation = FileOperation::Page { after, most };
+        let chunks = self.file(root, path, operation).await?.download();
+        Ok(serde_json::from_slice(&collect(chunks.boxed()).await?)?)
+    }
+
     /// The absolute path, free of links, of something that exists.
     pub async fn resolve(&self, root: Root, path: impl AsRef<Path>) -> io::Result<PathBuf> {
         self.file(root, path, FileOperation::Resolve)
@@ -38,14 +59,7 @@ impl Runner {
     }
 
     pub async fn read(&self, root: Root, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
-        let (mut chunks, mut contents) = (self.download(root, path).await?, Vec::new());
-        while let Some(chunk) = chunks.try_next().await? {
-            contents.extend_from_slice(&chunk);
-            if contents.len() > READ_BYTES {
-                return Err(io::ErrorKind::FileTooLarge.into());
-            }
-        }
-        Ok(contents)
+        collect(self.download(root, path).await?).await
     }
 
     pub async fn download(
@@ -80,7 +94,20 @@ impl Runner {
         path: impl AsRef<Path>,
         contents: impl Stream<Item = io::Result<Bytes>>,
     ) -> io::Result<Entry> {
-        self.file(root, path, FileOperation::Write)
+        self.file(root, path, FileOperation::Write(Existing::Replace))
+            .await?
+            .upload(contents)
+            .await
+    }
+
+    /// Like [`Self::upload`], but fails if the name is taken by the time that all has been written.
+    pub async fn upload_new(
+        &self,
+        root: Root,
+        path: impl AsRef<Path>,
+        contents: impl Stream<Item = io::Result<Bytes>>,
+    ) -> io::Result<Entry> {
+        self.file(root, path, FileOperation::Write(Existing::Refuse))
             .await?
             .upload(contents)
             .await
@@ -144,4 +171,15 @@ impl Runner {
         )
         .await
     }
+}
+
+async fn collect(mut chunks: BoxStream<'static, io::Result<Bytes>>) -> io::Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    while let Some(chunk) = chunks.try_next().await? {
+        contents.extend_from_slice(&chunk);
+        if contents.len() > READ_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+    }
+    Ok(contents)
 }

@@ -8,8 +8,9 @@ use std::path::{Component, Path, PathBuf};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 
+use super::browse;
 use super::channel::Channel;
-use crate::protocol::{BROWSER_FOLDERS, Entry, FileOperation, Root, Roots};
+use crate::protocol::{BROWSER_FOLDERS, Entry, Existing, FileOperation, Root, Roots};
 
 /// A longer listing would not fit a frame.
 const LISTED: usize = 2500;
@@ -30,11 +31,16 @@ pub fn perform(
     match operation {
         FileOperation::Describe => channel.reply(root.describe(path)),
         FileOperation::List => channel.reply(root.list(path)),
+        FileOperation::Inspect => channel.reply(browse::inspect(root, path)),
+        FileOperation::Page { after, most } => channel.send_data(|out| {
+            let page = browse::page(root, path, after.as_deref(), most)?;
+            Ok(serde_json::to_writer(out, &page)?)
+        }),
         FileOperation::Read => {
             channel.send_data(|out| io::copy(&mut root.open_file(path)?, out).map(drop))
         }
-        FileOperation::Write => {
-            let outcome = root.write(path, channel.incoming_data());
+        FileOperation::Write(existing) => {
+            let outcome = root.write(path, existing, channel.incoming_data());
             channel.reply(outcome)
         }
         FileOperation::Remove => channel.reply(root.remove(path)),
@@ -47,11 +53,11 @@ pub fn perform(
 }
 
 /// A path to exactly what `file` is, whatever has been renamed or linked since it was opened.
-fn held(file: &File) -> PathBuf {
+pub fn held(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
-fn entry(path: &Path, metadata: &Metadata) -> io::Result<Entry> {
+pub fn entry(path: &Path, metadata: &Metadata) -> io::Result<Entry> {
     let name = path
         .file_name()
         .unwrap_or_default()
@@ -76,10 +82,20 @@ pub fn remove_any(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Takes the name in one step, so a file that has appeared meanwhile is never replaced.
+fn rename_unless_taken(draft: &Path, target: &Path) -> io::Result<()> {
+    if fs::hard_link(draft, target).is_ok() {
+        return fs::remove_file(draft);
+    }
+    // Either the name is taken, and this fails too, or the volume has no hard links.
+    File::create_new(target)?;
+    fs::rename(draft, target)
+}
+
 #[derive(Clone, Copy)]
-struct Beneath<'a> {
-    folder: &'a Path,
-    root: Root,
+pub struct Beneath<'a> {
+    pub folder: &'a Path,
+    pub root: Root,
 }
 
 /// Whether `path` is one of the browser's folders or is inside one, provided that no part of it is a link.
@@ -94,7 +110,7 @@ fn is_in_browser_folder(path: &Path) -> bool {
 }
 
 impl Beneath<'_> {
-    fn open(self, path: &Path, flags: OFlag) -> io::Result<File> {
+    pub fn open(self, path: &Path, flags: OFlag) -> io::Result<File> {
         let path = Path::new(".").join(path.strip_prefix(self.folder).unwrap_or(path));
         let how = OpenHow::new().flags(flags | OFlag::O_CLOEXEC);
         let folder = File::open(self.folder)?;
@@ -127,7 +143,11 @@ impl Beneath<'_> {
     }
 
     /// Calls `act` with a path to `path`'s own name in its folder, so a link there is not followed.
-    fn in_folder<T>(self, path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    pub fn in_folder<T>(
+        self,
+        path: &Path,
+        act: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> io::Result<T> {
         let (folder, name) = path
             .parent()
             .zip(path.file_name())
@@ -185,9 +205,15 @@ impl Beneath<'_> {
     }
 
     /// Readers see the old contents or all of the new, even after a crash. A file keeps its mode.
-    fn write(self, path: &Path, mut contents: impl Read) -> io::Result<Entry> {
+    fn write(self, path: &Path, existing: Existing, mut contents: impl Read) -> io::Result<Entry> {
         self.create_folders(path.parent().unwrap_or(path))?;
         self.in_folder(path, |target| {
+            // These are refused before the contents have been sent in vain.
+            match fs::symlink_metadata(target) {
+                Ok(old) if old.is_dir() => return Err(Errno::EISDIR.into()),
+                Ok(_) if existing == Existing::Refuse => return Err(Errno::EEXIST.into()),
+                _ => {}
+            }
             let draft = target.with_file_name(format!("{DRAFT}{}", std::process::id()));
             remove_any(&draft)?;
             let mut file = File::create_new(&draft)?;
@@ -196,7 +222,10 @@ impl Beneath<'_> {
             }
             let written = io::copy(&mut contents, &mut file).and_then(|_| file.sync_all());
             written
-                .and_then(|()| fs::rename(&draft, target))
+                .and_then(|()| match existing {
+                    Existing::Replace => fs::rename(&draft, target),
+                    Existing::Refuse => rename_unless_taken(&draft, target),
+                })
                 .inspect_err(|_| drop(fs::remove_file(&draft)))?;
             File::open(target.with_file_name("."))?.sync_all()?;
             entry(path, &file.metadata()?)

@@ -6,6 +6,7 @@
 mod access;
 mod archive;
 mod authorities;
+mod browse;
 mod channel;
 mod copy;
 mod files;
@@ -143,7 +144,7 @@ fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result
             )))
         }
         Request::File(root, path, operation) => {
-            files::perform(channel, roots, root, &path, operation)
+            files::perform(channel, roots, root, path.as_ref(), operation)
         }
         Request::Archive { root, skip } => {
             let root = roots.path(root);
