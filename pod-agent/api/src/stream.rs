@@ -47,7 +47,7 @@ pub enum StreamEvent {
     Field { field: Option<Field> },
     /// The answer to an `offer`.
     Answer(StreamAnswer),
-    /// The answer to a `copy`.
+    /// The answer to a `copy`, `copy_new` or `copy_selection`. The text is empty if there is none.
     Clipboard { text: String },
     /// A request failed, and the stream goes on.
     Problem { error: String },
@@ -125,7 +125,12 @@ pub enum PersonInput {
     /// Puts text on the workspace's clipboard.
     SetClipboard { text: String },
     /// Asks for the clipboard, giving an app a moment to act on the keys sent just before.
+    /// In a terminal that has text selected, the answer is that text.
     Copy,
+    /// Asks for what an app has copied since the last Ctrl+C or Ctrl+X, which may be nothing.
+    CopyNew,
+    /// Copies what is selected and asks for it, with no key that would interrupt a terminal's program.
+    CopySelection,
     /// Releases every key and button that this viewer holds.
     Release,
 }

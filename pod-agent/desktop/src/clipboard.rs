@@ -22,8 +22,18 @@ use crate::x::{Outcome, X, latin1};
 /// One X request carries twice this, so we never need to send in parts.
 pub const MAX_BYTES: usize = limits::BODY_BYTES;
 
+/// Where X keeps text for other apps.
+#[derive(Debug, Clone, Copy)]
+pub enum Selection {
+    /// What was last copied.
+    Clipboard,
+    /// What was last selected, which is all that a terminal offers.
+    Primary,
+}
+
 /// A transfer from an app. Each has a window of its own, so that late parts of one cannot join another.
 struct Reading {
+    selection: Atom,
     bytes: Vec<u8>,
     target: Atom,
     in_parts: bool,
@@ -35,6 +45,8 @@ pub struct Clipboard {
     text: String,
     readings: HashMap<Window, Reading>,
     loan: Option<Loan>,
+    /// Whether an app has copied since a person last pressed keys that copy or paste.
+    has_new_copy: bool,
 }
 
 impl Clipboard {
@@ -53,6 +65,7 @@ impl Clipboard {
             text: String::new(),
             readings: HashMap::new(),
             loan: None,
+            has_new_copy: false,
         })
     }
 
@@ -67,23 +80,34 @@ impl Clipboard {
             .check()?)
     }
 
-    /// The text is empty if the clipboard holds none.
-    pub fn read(&mut self, x: &X) -> Outcome<oneshot::Receiver<Result<String>>> {
-        let (window, target) = (
-            x.hidden_window(EventMask::PROPERTY_CHANGE)?,
-            x.atoms.UTF8_STRING,
-        );
+    pub fn has_new_copy(&self) -> bool {
+        self.has_new_copy
+    }
+
+    /// The text is empty if the selection holds none.
+    pub fn read(
+        &mut self,
+        x: &X,
+        selection: Selection,
+    ) -> Outcome<oneshot::Receiver<Result<String>>> {
+        let selection = match selection {
+            Selection::Clipboard => x.atoms.CLIPBOARD,
+            Selection::Primary => AtomEnum::PRIMARY.into(),
+        };
+        let window = x.hidden_window(EventMask::PROPERTY_CHANGE)?;
+        let target = x.atoms.UTF8_STRING;
         let (reply, text) = oneshot::channel();
         self.readings.insert(
             window,
             Reading {
+                selection,
                 bytes: Vec::new(),
                 target,
                 in_parts: false,
                 reply,
             },
         );
-        ask(x, window, target)?;
+        ask(x, window, selection, target)?;
         Ok(text)
     }
 
@@ -95,6 +119,7 @@ impl Clipboard {
             }
             Event::SelectionNotify(answer) => self.receive(x, answer.requestor),
             Event::XfixesSelectionNotify(change) if ![self.owner, NONE].contains(&change.owner) => {
+                self.has_new_copy |= change.selection == x.atoms.CLIPBOARD;
                 self.app_has_set(x, change.selection)
             }
             Event::PropertyNotify(change) if change.state == Property::NEW_VALUE => {
@@ -191,7 +216,7 @@ impl Clipboard {
         match self.readings.get_mut(&window) {
             Some(reading) if reading.target == x.atoms.UTF8_STRING => {
                 reading.target = AtomEnum::STRING.into();
-                ask(x, window, reading.target)
+                ask(x, window, reading.selection, reading.target)
             }
             _ => self.finish(x, window, Ok(String::new())),
         }
@@ -238,13 +263,14 @@ impl Clipboard {
     }
 }
 
-fn ask(x: &X, window: Window, target: Atom) -> Outcome {
-    x.connection.convert_selection(
-        window,
-        x.atoms.CLIPBOARD,
-        target,
-        x.atoms.CLIPBOARD,
-        CURRENT_TIME,
-    )?;
+/// Whether the text that was last selected is in the app that has this window.
+pub fn has_selected_text(x: &X, window: Window) -> Outcome<bool> {
+    let primary = x.connection.get_selection_owner(AtomEnum::PRIMARY.into())?;
+    Ok(x.same_client(primary.reply()?.owner, window))
+}
+
+fn ask(x: &X, window: Window, selection: Atom, target: Atom) -> Outcome {
+    x.connection
+        .convert_selection(window, selection, target, x.atoms.CLIPBOARD, CURRENT_TIME)?;
     Ok(())
 }

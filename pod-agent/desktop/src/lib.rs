@@ -35,6 +35,7 @@ use x11rb::rust_connection::RustConnection;
 
 use self::apps::Apps;
 pub use self::clipboard::Next;
+use self::clipboard::Selection;
 use self::display::{Display, Published, Session};
 pub use self::person::PersonSeat;
 use self::supervisor::{Current, Supervisor};
@@ -277,8 +278,12 @@ impl Desktop {
     }
 
     async fn clipboard(&self) -> Result<String> {
+        self.selection(Selection::Clipboard).await
+    }
+
+    async fn selection(&self, selection: Selection) -> Result<String> {
         let text = self
-            .run(|session| session.clipboard.read(&session.x))
+            .run(move |session| session.clipboard.read(&session.x, selection))
             .await?;
         let late = |_| {
             Error::new(

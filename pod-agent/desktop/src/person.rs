@@ -7,16 +7,29 @@ use agora_api::stream::PersonInput;
 use agora_api::{Error, Result};
 use xkeysym::Keysym;
 
-use crate::Desktop;
-use crate::clipboard::{Clipboard, Next, PersonsInput};
+use crate::clipboard::{Clipboard, Next, PersonsInput, Selection, has_selected_text};
 use crate::display::Session;
 use crate::input::step::{self, Point, Step};
 use crate::input::{Holder, keys};
 use crate::play::play;
 use crate::x::{Outcome, X};
+use crate::{Desktop, Window};
 
 /// How long an app has to act on Ctrl+C before its clipboard is read.
 const COPY_TIME: Duration = Duration::from_millis(200);
+/// How long a busy app has to copy before it counts as having copied nothing. Later input waits meanwhile.
+const SLOW_COPY_TIME: Duration = Duration::from_secs(1);
+const COPY_POLL: Duration = Duration::from_millis(20);
+/// Parts of terminals' window classes. X has no other way to tell a terminal.
+const TERMINALS: [&str; 7] = [
+    "term",
+    "rxvt",
+    "konsole",
+    "kitty",
+    "alacritty",
+    "tilix",
+    "st-256color",
+];
 /// How long an agent's input waits for a person who keeps copying and pasting.
 const PATIENCE: Duration = Duration::from_secs(3);
 const BUTTONS: std::ops::RangeInclusive<u8> = 1..=9;
@@ -35,7 +48,7 @@ impl PersonSeat {
         }
     }
 
-    /// Returns the clipboard's text for [`PersonInput::Copy`].
+    /// Returns text for [`PersonInput::Copy`] and its kin.
     pub async fn apply(&mut self, input: PersonInput) -> Result<Option<String>> {
         if let Some(kind) = self.effect_on_clipboard(&input) {
             self.desktop.post(
@@ -71,23 +84,78 @@ impl PersonSeat {
             PersonInput::SetClipboard { text } => {
                 return self.set_clipboard(text).await.map(|()| None);
             }
-            PersonInput::Copy => {
-                tokio::time::sleep(COPY_TIME).await;
-                return self.desktop.clipboard().await.map(Some);
-            }
+            PersonInput::Copy => return self.copy().await.map(Some),
+            PersonInput::CopyNew => return self.copy_new().await.map(Some),
+            PersonInput::CopySelection => return self.copy_selection().await.map(Some),
             PersonInput::Release => {
                 self.let_go();
                 Vec::new()
             }
         };
-        play(
-            &self.desktop.running().await?,
-            &Holder::Person,
-            None,
-            &steps,
-        )
-        .await
-        .map(|()| None)
+        self.play(&steps).await.map(|()| None)
+    }
+
+    async fn play(&self, steps: &[Step]) -> Result<()> {
+        play(&self.desktop.running().await?, &Holder::Person, None, steps).await
+    }
+
+    async fn copy(&self) -> Result<String> {
+        tokio::time::sleep(COPY_TIME).await;
+        if let Some(terminal) = self.terminal().await
+            && let Some(text) = self.selected_in(terminal).await?
+        {
+            return Ok(text);
+        }
+        self.desktop.clipboard().await
+    }
+
+    async fn copy_new(&self) -> Result<String> {
+        // In a terminal, Ctrl+C is mostly an interrupt, and the person goes on typing.
+        let patience = match self.terminal().await {
+            Some(_) => COPY_TIME,
+            None => SLOW_COPY_TIME,
+        };
+        let deadline = Instant::now() + patience;
+        let has_new_copy = |session: &mut Session| Ok(session.clipboard.has_new_copy());
+        while !self.desktop.run(has_new_copy).await? {
+            if Instant::now() > deadline {
+                return Ok(String::new());
+            }
+            tokio::time::sleep(COPY_POLL).await;
+        }
+        self.desktop.clipboard().await
+    }
+
+    /// Ctrl+Insert copies as Ctrl+C does, and is no interrupt even to a terminal inside a page or an editor.
+    async fn copy_selection(&self) -> Result<String> {
+        if let Some(terminal) = self.terminal().await {
+            return Ok(self.selected_in(terminal).await?.unwrap_or_default());
+        }
+        let key = |keysym, down| Step::Key { keysym, down };
+        self.play(&[
+            key(Keysym::Control_L, true),
+            key(Keysym::Insert, true),
+            key(Keysym::Insert, false),
+            key(Keysym::Control_L, false),
+        ])
+        .await?;
+        self.copy_new().await
+    }
+
+    /// The window that the person's keys go to, if it is a terminal.
+    async fn terminal(&self) -> Option<Window> {
+        let window = self.desktop.focus_of_person().await?;
+        let class = window.class.to_lowercase();
+        let is_terminal = TERMINALS.iter().any(|part| class.contains(part));
+        is_terminal.then_some(window)
+    }
+
+    async fn selected_in(&self, window: Window) -> Result<Option<String>> {
+        let has_text = move |session: &mut Session| has_selected_text(&session.x, window.id.0);
+        if !self.desktop.run(has_text).await? {
+            return Ok(None);
+        }
+        self.desktop.selection(Selection::Primary).await.map(Some)
     }
 
     /// `None` if `input` can make no app copy or paste.
@@ -109,7 +177,7 @@ impl PersonSeat {
                 _ => Some(PersonsInput::Other),
             },
             PersonInput::Button { down: true, .. } => Some(PersonsInput::Other),
-            PersonInput::Copy => Some(PersonsInput::CopyOrPaste),
+            PersonInput::Copy | PersonInput::CopySelection => Some(PersonsInput::CopyOrPaste),
             PersonInput::Release => {
                 self.is_control_down = false;
                 None

@@ -34,7 +34,8 @@ export function Notice({
 function wordsFor(state: State, hasToken: boolean): Words | undefined {
   switch (state.status) {
     case "live":
-      return undefined;
+      if (!state.tab?.unavailable) return undefined;
+      return { title: "This cursor's tab cannot be shown", text: sentence(state.tab.unavailable) };
     case "connecting":
       return { title: "Connecting…" };
     case "reconnecting":

@@ -2,32 +2,33 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { sentence } from "../ui/format.ts";
-import { readClipboard, writeClipboard } from "./input/clipboard.ts";
-import { Keyboard } from "./input/keyboard.ts";
-import { KEYSYMS } from "./input/keysyms.ts";
-import { Pointing } from "./input/pointing.ts";
+import { InputButtons, TouchKeys, ZoomButtons } from "./Buttons.tsx";
+import { Follow, Pointers, shownPointers } from "./Cursors.tsx";
+import { useIsTaking, useProblem, useStayAboveKeyboard } from "./hooks.ts";
+import { Controls } from "./input/controls.ts";
 import { INITIAL_STATE, LiveView, type Options, type State } from "./live-view.ts";
 import { Notice } from "./Notice.tsx";
-import type { Input, Pointer, Size } from "./protocol.ts";
+import { PasswordForm } from "./PasswordForm.tsx";
+import type { Handover } from "./protocol.ts";
 import "./viewer.css";
+import "./toolbar.css";
 
 const TRANSPORT_NAMES = { webrtc: "WebRTC", websocket: "H.264", jpeg: "JPEG" };
-const TOUCH_KEYS = [
-  ["Esc", "Escape"],
-  ["Tab", "Tab"],
-  ["←", "ArrowLeft"],
-  ["↑", "ArrowUp"],
-  ["↓", "ArrowDown"],
-  ["→", "ArrowRight"],
-] as const;
-const PROBLEM_MS = 6000;
 
 export interface ViewerProps extends Options {
   /** False sends no input, even if the credential allows it. */
   input?: boolean | undefined;
+  /**
+   * A new promise for each press on Take control. From then on the viewer has the keyboard, whatever `input` says. It
+   * sends the keys when the promise gives true, and otherwise drops them.
+   */
+  taking?: Promise<boolean> | undefined;
   /** The id of the cursor to follow, until the person picks another. */
   follow?: string | undefined;
   onFollow?: (cursor: string | undefined) => void;
+  onHandover?: (handover: Handover | undefined) => void;
+  /** Gives the view, through which the page can take and return control. */
+  onView?: (view: LiveView | undefined) => void;
   /** More controls for the toolbar. */
   children?: ComponentChildren;
 }
@@ -39,238 +40,178 @@ export function Viewer({
   transport,
   wake,
   input = true,
+  taking,
   follow,
   onFollow,
+  onHandover,
+  onView,
   children,
 }: ViewerProps) {
+  const root = useRef<HTMLDivElement>(null);
+  const stage = useRef<HTMLDivElement>(null);
+  const screen = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
   const field = useRef<HTMLTextAreaElement>(null);
   const [view, setView] = useState<LiveView>();
+  const [controls, setControls] = useState<Controls>();
   const [state, setState] = useState(INITIAL_STATE);
-  const [keyboard, setKeyboard] = useState<Keyboard>();
   const [latched, setLatched] = useState(false);
+  const [isZoomed, setZoomed] = useState(false);
+  const [isFilling, setFilling] = useState(false);
   const [followed, setFollowed] = useState(follow);
   const [problem, setProblem] = useProblem();
-  const interactive = input && state.control && state.status === "live" && !state.tab;
+  useStayAboveKeyboard(root);
 
-  useEffect(() => {
-    if (!canvas.current) return;
-    const copied = (text: string) =>
-      text && writeClipboard(text).catch(() => setProblem("the browser refused to copy"));
-    const listener = { changed: setState, copied, problem: setProblem };
+  const isYours = state.handover?.yours ?? false;
+  const mayAct = input && takesInput(state);
+  const isInteractive = mayAct && state.status === "live";
+  const isTaking = useIsTaking(taking, view, state.status, mayAct && isYours);
+  const mayType = mayAct || isTaking;
+  // Someone who has control needs the screen itself, and the agents are stopped anyway.
+  const shown = isYours ? undefined : followed;
+
+  useLayoutEffect(() => {
+    if (!stage.current || !screen.current || !canvas.current || !field.current) return;
+    const mounted = new AbortController();
     const view = new LiveView(
       canvas.current,
       { workspace, token, observe, transport, wake },
-      listener,
+      { changed: setState, problem: setProblem },
+    );
+    const controls = new Controls(
+      {
+        stage: stage.current,
+        screen: screen.current,
+        canvas: canvas.current,
+        field: field.current,
+      },
+      view.outbox,
+      { problem: setProblem, unlatched: () => setLatched(false), zoomed: setZoomed },
+      mounted.signal,
     );
     setState(INITIAL_STATE);
     setView(view);
-    return () => view.close();
+    setControls(controls);
+    onView?.(view);
+    return () => {
+      mounted.abort();
+      view.close();
+      onView?.(undefined);
+      onHandover?.(undefined);
+    };
   }, [workspace, token, observe, transport, wake]);
 
+  useLayoutEffect(() => void onHandover?.(state.handover), [state.handover]);
   useEffect(() => setFollowed(follow), [follow]);
-  useEffect(() => view?.follow(followed ?? null), [view, followed]);
+  useLayoutEffect(() => view?.follow(shown ?? null), [view, shown]);
 
-  useEffect(() => {
-    if (!interactive || !view || !canvas.current || !field.current) return;
-    const attached = new AbortController();
-    const send = (input: Input) => view.input(input);
-    const keyboard = new Keyboard(
-      field.current,
-      { input: send, problem: setProblem, unlatched: () => setLatched(false) },
-      attached.signal,
-    );
-    const mouse = (event: MouseEvent) => {
-      if (event.type === "pointerdown") field.current?.focus({ preventScroll: true });
-      keyboard.match(event);
-    };
-    new Pointing(canvas.current, { input: send, mouse }, attached.signal);
-    setKeyboard(keyboard);
-    return () => {
-      attached.abort();
-      keyboard.release();
-      setKeyboard(undefined);
-    };
-  }, [view, interactive]);
-
-  useLayoutEffect(() => keyboard?.latchControl(latched), [keyboard, latched]);
+  useLayoutEffect(() => {
+    if (!controls) return;
+    controls.mayType = mayType;
+    controls.pointer.isOn = mayAct;
+  }, [controls, mayType, mayAct]);
+  useLayoutEffect(() => {
+    if (isTaking) controls?.focus();
+  }, [controls, taking]);
+  useLayoutEffect(() => {
+    if (isYours && mayAct) controls?.offerFocus();
+  }, [controls, isYours && mayAct]);
+  useLayoutEffect(() => {
+    if (!isInteractive) setFilling(false);
+  }, [isInteractive]);
+  useLayoutEffect(() => controls?.keyboard.latchControl(latched), [controls, latched]);
+  useLayoutEffect(() => {
+    if (state.size) controls?.pointer.camera.setPicture(state.size);
+  }, [controls, state.size]);
+  useLayoutEffect(
+    () => controls?.pointer.autoZoom.setField(isInteractive ? state.field : undefined),
+    [controls, state.field, isInteractive],
+  );
 
   const pick = (cursor: string | undefined) => {
     setFollowed(cursor);
     onFollow?.(cursor);
   };
-  const toggleKeyboard = () =>
-    document.activeElement === field.current ? field.current?.blur() : field.current?.focus();
 
   return (
     <div
+      ref={root}
       class="viewer"
       data-status={state.status}
       data-transport={state.transport}
-      data-interactive={Boolean(keyboard)}
+      data-interactive={isInteractive}
     >
-      <div class="viewer-stage">
-        <div
-          class="viewer-screen"
-          style={{ "--width": state.size?.width ?? 1280, "--height": state.size?.height ?? 800 }}
-        >
-          <canvas ref={canvas} role="img" aria-label={`The screen of ${workspace}`} />
-          {state.size && (
-            <Pointers
-              pointers={shownPointers(state, followed)}
-              size={state.size}
-              followed={followed}
-            />
-          )}
+      <div class="viewer-layout">
+        <div ref={stage} class="viewer-stage">
+          <div ref={screen} class="viewer-screen">
+            <canvas ref={canvas} role="img" aria-label={`The screen of ${workspace}`} />
+            {state.size && (
+              <Pointers pointers={shownPointers(state, shown)} size={state.size} followed={shown} />
+            )}
+          </div>
           <textarea
             ref={field}
-            hidden={!keyboard}
+            hidden={!mayType}
+            data-kind={state.field?.kind}
             aria-label="Type into the workspace. Shift+Escape leaves."
           />
+          <Notice state={state} hasToken={token !== undefined} retry={() => view?.reconnect()} />
+          {problem && (
+            <p class="viewer-problem" role="alert">
+              {sentence(problem)}
+            </p>
+          )}
         </div>
-        <Notice state={state} hasToken={token !== undefined} retry={() => view?.reconnect()} />
-        {problem && (
-          <p class="viewer-problem" role="alert">
-            {sentence(problem)}
-          </p>
-        )}
-      </div>
-      <div class="viewer-bar">
-        <span class="viewer-status" role="status">
-          {describe(state, interactive)}
-        </span>
-        {state.status !== "ended" && (
-          <Follow pointers={state.pointers} followed={followed} pick={pick} />
-        )}
-        {keyboard && (
-          <span class="viewer-buttons" onMouseDown={keepFocus}>
-            <button class="viewer-touch" onClick={toggleKeyboard}>
-              Keyboard
-            </button>
-            <button
-              title="Copy the workspace's clipboard to yours"
-              onClick={() => view?.input({ action: "copy" })}
-            >
-              Copy
-            </button>
-            <button
-              title="Paste your clipboard into the workspace"
-              onClick={() => pasteInto(keyboard)}
-            >
-              Paste
-            </button>
-          </span>
-        )}
-        {children}
-      </div>
-      {keyboard && (
-        <div class="viewer-bar viewer-keys viewer-touch" onMouseDown={keepFocus}>
-          <button aria-pressed={latched} onClick={() => setLatched(!latched)}>
-            Ctrl
-          </button>
-          {TOUCH_KEYS.map(([label, key]) => (
-            <button
-              key={key}
-              aria-label={key.startsWith("Arrow") ? key : undefined}
-              onClick={() => keyboard.tap(KEYSYMS[key])}
-            >
-              {label}
-            </button>
-          ))}
+        <div class="viewer-bar">
+          <Status state={state} isInteractive={isInteractive} />
+          {state.status !== "ended" && !isYours && (
+            <Follow pointers={state.pointers} followed={followed} pick={pick} />
+          )}
+          {controls && state.size && <ZoomButtons controls={controls} isZoomed={isZoomed} />}
+          {controls && mayAct && (
+            <>
+              <InputButtons controls={controls} openPassword={() => setFilling(isInteractive)} />
+              <TouchKeys controls={controls} latched={latched} setLatched={setLatched} />
+            </>
+          )}
+          {children}
         </div>
+      </div>
+      {controls && isFilling && (
+        <PasswordForm
+          field={state.field}
+          keyboard={controls.keyboard}
+          token={token}
+          closed={() => setFilling(false)}
+        />
       )}
     </div>
   );
 }
 
-/** Keeps the on-screen keyboard open while a button is pressed. */
-const keepFocus = (event: Event) => event.preventDefault();
-
-async function pasteInto(keyboard: Keyboard): Promise<void> {
-  const text = await readClipboard();
-  if (text) keyboard.paste(text);
+/**
+ * Whether input would reach the screen that is shown. A dropped connection does not end that, so the keyboard's focus
+ * and the buttons stay where they are.
+ */
+function takesInput({ control, handover, status, tab }: State): boolean {
+  if (!control || !handover || tab || status === "asleep" || status === "ended") return false;
+  return handover.yours || !handover.holder || handover.holder.kind === "cursor";
 }
 
-function useProblem() {
-  const [problem, setProblem] = useState<string>();
-  useEffect(() => {
-    const timer = setTimeout(() => setProblem(undefined), PROBLEM_MS);
-    return () => clearTimeout(timer);
-  }, [problem]);
-  return [problem, (error: string) => setProblem(error)] as const;
-}
-
-function describe({ status, transport, tab }: State, interactive: boolean): string {
-  if (status === "ended") return "Disconnected";
-  if (status === "asleep") return "Asleep";
-  if (status !== "live" || !transport) return "Connecting";
-  if (tab) return "Background tab · Watching";
-  return `${TRANSPORT_NAMES[transport]} · ${interactive ? "Interactive" : "Watching"}`;
-}
-
-/** A tab's picture has only its own cursor's pointer. */
-function shownPointers({ pointers, tab }: State, followed: string | undefined): Pointer[] {
-  if (!tab) return pointers;
-  if (!tab.pointer || !followed) return [];
-  const [x, y] = tab.pointer;
-  const known = pointers.find(({ cursor }) => cursor === followed);
-  return [{ cursor: followed, name: followed, color: "#5b6472", ...known, x, y }];
-}
-
-function Pointers({
-  pointers,
-  size,
-  followed,
-}: {
-  pointers: Pointer[];
-  size: Size;
-  followed: string | undefined;
-}) {
-  const onScreen = pointers.filter(
-    ({ x, y }) => x >= 0 && y >= 0 && x < size.width && y < size.height,
-  );
-  return onScreen.map(({ cursor, name, color, x, y }) => (
-    <div
-      key={cursor}
-      class="viewer-pointer"
-      data-dimmed={followed !== undefined && cursor !== followed}
-      data-flipped={x > size.width * 0.8}
-      style={{ left: `${(100 * x) / size.width}%`, top: `${(100 * y) / size.height}%`, color }}
-    >
-      <svg viewBox="0 0 14 18" aria-hidden="true">
-        <path d="M1 1v15l4.2-4.2H12z" />
-      </svg>
-      <span>
-        <span>{name}</span>
-      </span>
-    </div>
-  ));
-}
-
-function Follow({
-  pointers,
-  followed,
-  pick,
-}: {
-  pointers: Pointer[];
-  followed: string | undefined;
-  pick: (cursor?: string) => void;
-}) {
-  const names = new Map(pointers.map(({ cursor, name }) => [cursor, name]));
-  if (followed && !names.has(followed)) names.set(followed, followed);
-  if (names.size === 0) return null;
+function Status({ state, isInteractive }: { state: State; isInteractive: boolean }) {
+  const { status, transport, tab } = state;
+  const words = {
+    ended: "Disconnected",
+    asleep: "Asleep",
+    connecting: "Connecting",
+    reconnecting: "Connecting",
+    live: isInteractive ? "Interactive" : "Watching",
+  };
+  const source = tab ? "Background tab" : transport && TRANSPORT_NAMES[transport];
   return (
-    <select
-      aria-label="Follow a cursor"
-      value={followed ?? ""}
-      onChange={(event) => pick(event.currentTarget.value || undefined)}
-    >
-      <option value="">Whole screen</option>
-      {[...names].map(([cursor, name]) => (
-        <option key={cursor} value={cursor}>
-          Follow {name}
-        </option>
-      ))}
-    </select>
+    <span class="viewer-status" role="status">
+      {status === "live" && source && <span class="viewer-wide">{source} · </span>}
+      {words[status]}
+    </span>
   );
 }

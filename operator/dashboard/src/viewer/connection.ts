@@ -41,6 +41,8 @@ export class Connection {
   #attempt = new AbortController();
   #timer: ReturnType<typeof setTimeout> | undefined;
   #failures = 0;
+  /** When the server was last heard from, by `performance.now()`. */
+  heardAt = 0;
 
   /** `address` is asked again at each attempt. The token travels only in headers, since proxies log addresses. */
   constructor(address: () => URL, token: string | undefined, listener: Listener) {
@@ -71,8 +73,11 @@ export class Connection {
     this.#expectWithin(HANDSHAKE_MS);
   }
 
-  send(request: StreamRequest): void {
-    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(request));
+  /** Gives false, and sends nothing, while the socket is not open. */
+  send(request: StreamRequest): boolean {
+    if (this.#socket?.readyState !== WebSocket.OPEN) return false;
+    this.#socket.send(JSON.stringify(request));
+    return true;
   }
 
   close(): void {
@@ -89,6 +94,7 @@ export class Connection {
   }
 
   #receive(data: string | ArrayBuffer): void {
+    this.heardAt = performance.now();
     this.#expectWithin(SILENCE_MS);
     if (typeof data === "string") return this.#listener.event(JSON.parse(data) as StreamEvent);
     this.#failures = 0;

@@ -6,12 +6,12 @@ import type { Api } from "../api/types.ts";
 import { CLIENT_ID } from "./client-id.ts";
 import { Connection, type Loss } from "./connection.ts";
 import { type Decoder, H264Decoder, JpegDecoder } from "./decoders.ts";
+import { Outbox } from "./input/outbox.ts";
 import { Peer } from "./peer.ts";
 import {
   CLOSE_SERVER_ERROR,
   type Field,
   type Handover,
-  type Input,
   type Pointer,
   type Size,
   type StreamEvent,
@@ -68,13 +68,13 @@ export const INITIAL_STATE: State = { status: "connecting", control: false, poin
 
 export interface Listener {
   changed(state: State): void;
-  /** The workspace's clipboard, after a `copy`. */
-  copied(text: string): void;
   /** A request failed, and the view goes on. */
   problem(error: string): void;
 }
 
 export class LiveView {
+  /** Where the person's input goes. */
+  readonly outbox: Outbox;
   readonly #canvas: HTMLCanvasElement;
   readonly #options: Options;
   readonly #listener: Listener;
@@ -88,10 +88,10 @@ export class LiveView {
   #screen: Size | undefined;
   #iceServers: string[] = [];
   #followed: string | null = null;
-  #copying = false;
   #decoder: Decoder | undefined;
   #peer: Peer | undefined;
-  #onWebRtc = false;
+  /** Set while WebRTC carries the screen. */
+  #video: HTMLVideoElement | undefined;
   #webRtcRetry: ReturnType<typeof setTimeout> | undefined;
 
   constructor(canvas: HTMLCanvasElement, options: Options, listener: Listener) {
@@ -104,6 +104,7 @@ export class LiveView {
       picture: (data) => (this.#decoder ??= this.#newDecoder()).decode(data),
       lost: (loss) => this.#lost(loss),
     });
+    this.outbox = new Outbox(this.#connection, (error) => listener.problem(error));
     document.addEventListener("visibilitychange", () => this.#matchVisibility(), {
       signal: this.#lifetime.signal,
     });
@@ -134,13 +135,6 @@ export class LiveView {
     this.#connection.send({ type: "return_control", ...answer });
   }
 
-  /** While a tab is shown in place of the screen, input would land unseen, so only a release passes. */
-  input(input: Input): void {
-    if (!this.#state.control || (this.#state.tab && input.action !== "release")) return;
-    this.#copying ||= input.action === "copy";
-    this.#connection.send({ type: "input", ...input });
-  }
-
   close(): void {
     this.#lifetime.abort();
     this.#connection.close();
@@ -163,7 +157,8 @@ export class LiveView {
       case "hello":
         this.#wakeUnanswered = false;
         this.#iceServers = event.ice_servers;
-        this.#update({ control: event.control, tab: undefined });
+        this.outbox.interrupt();
+        this.#update({ control: event.control, tab: undefined, field: undefined });
         return this.#matchVisibility();
       case "screen":
         this.#screen = { width: event.width, height: event.height };
@@ -173,21 +168,24 @@ export class LiveView {
       case "showing_tab":
         return this.#setTab({ pointer: event.pointer });
       case "tab_unavailable":
-        return this.#setTab({ pointer: null, unavailable: event.reason });
+        this.#closeDecoder();
+        this.#erasePicture();
+        return this.#update({ status: "live", tab: { pointer: null, unavailable: event.reason } });
       case "handover":
+        this.outbox.learnControl(event);
         return this.#update({ handover: event });
       case "field":
         return this.#update({ field: event.field ?? undefined });
       case "showing_screen":
-        return this.#setTab(undefined);
+        this.#setTab(undefined);
+        // WebRTC would not repeat a still screen for over a second.
+        return this.#showVideo();
       case "answer":
         return this.#peer?.accept(event.sdp);
       case "clipboard":
-        // A workspace runs untrusted programs: it writes the person's clipboard only when asked.
-        if (this.#copying) this.#listener.copied(event.text);
-        this.#copying = false;
-        return;
+        return this.outbox.answerCopy(event.text);
       case "problem":
+        this.outbox.abandonCopies();
         return this.#listener.problem(event.error);
       case "heartbeat":
     }
@@ -207,22 +205,27 @@ export class LiveView {
     this.#peer ??= new Peer(this.#iceServers, {
       offer: (sdp) => this.#connection.send({ type: "offer", sdp }),
       show: (video) => {
-        this.#useWebRtc(true);
-        this.#showScreen(video, { width: video.videoWidth, height: video.videoHeight }, "webrtc");
+        this.#useWebRtc(video);
+        this.#showVideo();
       },
       failed: () => {
         this.#peer = undefined;
-        if (this.#onWebRtc)
-          this.#webRtcRetry = setTimeout(() => this.#tryWebRtc(), WEBRTC_RETRY_MS);
-        this.#useWebRtc(false);
+        if (this.#video) this.#webRtcRetry = setTimeout(() => this.#tryWebRtc(), WEBRTC_RETRY_MS);
+        this.#useWebRtc(undefined);
       },
     });
   }
 
-  #useWebRtc(use: boolean): void {
-    if (use === this.#onWebRtc) return;
-    this.#onWebRtc = use;
-    this.#connection.send({ type: "pictures", enabled: !use });
+  #useWebRtc(video: HTMLVideoElement | undefined): void {
+    if (video === this.#video) return;
+    this.#video = video;
+    this.#connection.send({ type: "pictures", enabled: !video });
+  }
+
+  #showVideo(): void {
+    const video = this.#video;
+    if (video)
+      this.#showScreen(video, { width: video.videoWidth, height: video.videoHeight }, "webrtc");
   }
 
   #newDecoder(): Decoder {
@@ -251,7 +254,7 @@ export class LiveView {
   }
 
   #showScreen(picture: CanvasImageSource, size: Size, transport: Transport): void {
-    if (this.#state.tab || this.#onWebRtc !== (transport === "webrtc")) return;
+    if (this.#state.tab || Boolean(this.#video) !== (transport === "webrtc")) return;
     // H.264 pads an odd screen by one pixel.
     const crop = (padded: number, real = padded) => (padded - real === 1 ? real : padded);
     this.#draw(
@@ -278,6 +281,7 @@ export class LiveView {
     if (loss.code === CLOSE_SERVER_ERROR && ++this.#serverErrors >= MAX_SERVER_ERRORS)
       this.#h264 = false;
     this.#stopPictures();
+    this.outbox.lose(loss);
     if (loss.kind === "dropped") {
       // The request to wake may never have arrived.
       this.#wakeUnanswered = false;
@@ -301,7 +305,7 @@ export class LiveView {
     clearTimeout(this.#webRtcRetry);
     this.#peer?.close();
     this.#peer = undefined;
-    this.#onWebRtc = false;
+    this.#video = undefined;
   }
 
   #closeDecoder(): void {

@@ -6,6 +6,11 @@ export interface Size {
   height: number;
 }
 
+export interface Point {
+  x: number;
+  y: number;
+}
+
 export interface Pointer {
   cursor: string;
   name: string;
@@ -48,13 +53,16 @@ export type StreamEvent =
   | { type: "problem"; error: string }
   | { type: "heartbeat" };
 
+/** The inputs that are answered by a `clipboard` event. */
+export type Copy = "copy" | "copy_new" | "copy_selection";
+
 export type Input =
   | { action: "move"; x: number; y: number }
   | { action: "button"; button: number; down: boolean }
   | { action: "wheel"; dx: number; dy: number }
   | { action: "key"; keysym: number; down: boolean }
   | { action: "text" | "set_clipboard"; text: string }
-  | { action: "copy" | "release" };
+  | { action: Copy | "release" };
 
 export type StreamRequest =
   | { type: "keyframe" }

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use x11rb::protocol::xproto::{Atom, AtomEnum, ConnectionExt as _};
 use x11rb::{CURRENT_TIME, NONE};
 
-use super::Clipboard;
+use super::{Clipboard, Selection};
 use crate::x::{Outcome, X};
 
 /// How long an app has to act on a person's copy or paste before an agent's input takes the clipboard back.
@@ -79,6 +79,7 @@ impl Clipboard {
         };
         if input == PersonsInput::CopyOrPaste {
             loan.last_shortcut = Some(now);
+            self.has_new_copy = false;
         }
         self.loan = Some(loan);
         Ok(())
@@ -163,6 +164,6 @@ impl Clipboard {
         {
             return Ok(handed_over(self.text.clone()));
         }
-        self.read(x)
+        self.read(x, Selection::Clipboard)
     }
 }

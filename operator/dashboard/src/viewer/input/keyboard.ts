@@ -2,7 +2,7 @@
 //
 // A key is sent as the character that it gave here, so the workspace need not know the person's layout. Modifiers
 // are sent only when a key or click needs them: those that merely chose the character, as AltGr does, never are.
-import type { Input } from "../protocol.ts";
+import type { Copy, Input } from "../protocol.ts";
 import { ALT, CONTROL, isCharacter, KEYSYMS, keysymOf, SHIFT, SUPER } from "./keysyms.ts";
 
 const APPLE = /Mac|iPhone|iPad/.test(navigator.userAgent);
@@ -10,6 +10,7 @@ const APPLE = /Mac|iPhone|iPad/.test(navigator.userAgent);
 const PADDING = "  ";
 /** What `keyCode` says of a key that an input method took. */
 const COMPOSING = 229;
+const COPY_KEYS = [..."cCxX"].map(keysymOf);
 /** Even with every character escaped, this fits in one message. */
 export const MAX_PASTE = 128 * 1024;
 
@@ -42,6 +43,8 @@ function chordOf(event: KeyboardEvent): { key: string; modifiers: number[] } {
 
 export interface KeyboardListener {
   input(input: Input): void;
+  /** Called within the key's own event, as a browser lets a page write its clipboard only then. */
+  copy(action: Copy): void;
   problem(error: string): void;
   /** The next key has used the Control that `latchControl` held for it. */
   unlatched(): void;
@@ -54,8 +57,7 @@ export class Keyboard {
   readonly #held = new Map<string, number>();
   #modifiers: number[] = [];
   #latched = false;
-  /** The shortcut that began the paste under way. */
-  #pasteChord: [keysym: number, modifiers: number[]] | undefined;
+  #isComposing = false;
 
   constructor(field: HTMLTextAreaElement, listener: KeyboardListener, signal: AbortSignal) {
     this.#field = field;
@@ -71,7 +73,10 @@ export class Keyboard {
       (event) => (event as InputEvent).isComposing || this.#sendTyped(),
       { signal },
     );
+    field.addEventListener("compositionstart", () => this.#setComposing(true), { signal });
     field.addEventListener("compositionend", () => this.#sendTyped(), { signal });
+    // Any press may move the workspace's focus or return control, so an unfinished word goes first.
+    addEventListener("pointerdown", () => this.#commit(), { signal, capture: true });
     field.addEventListener("paste", (event) => this.#pasted(event), { signal });
     field.addEventListener("blur", () => this.release(), { signal });
   }
@@ -87,19 +92,28 @@ export class Keyboard {
   }
 
   tap(keysym: number, modifiers: number[] = []): void {
-    this.#setModifiers(this.#withLatch(modifiers));
-    this.#key(keysym, true);
-    this.#key(keysym, false);
-    this.#setModifiers([]);
+    const held = this.#withLatch(modifiers);
+    this.#strike(keysym, held);
+    this.#fetchCopy(keysym, held);
   }
 
+  type(text: string): void {
+    this.#setModifiers([]);
+    this.#listener.input({ action: "text", text });
+  }
+
+  selectAll(): void {
+    this.#strike("a".charCodeAt(0), [CONTROL]);
+  }
+
+  /** Without text, the app pastes what the workspace's clipboard has, which may be a picture. */
   paste(text: string): void {
-    const [keysym, modifiers] = this.#pasteChord ?? ["v".charCodeAt(0), [CONTROL]];
-    this.#pasteChord = undefined;
+    if (!text) return this.#strike("v".charCodeAt(0), [CONTROL]);
     if (text.length > MAX_PASTE)
       return this.#listener.problem(`at most ${MAX_PASTE} characters can be pasted`);
-    if (text) this.#listener.input({ action: "set_clipboard", text });
-    this.tap(keysym, modifiers);
+    this.#listener.input({ action: "set_clipboard", text });
+    // Unlike Ctrl+V, this pastes in terminals too.
+    this.#strike(KEYSYMS.Insert, [SHIFT]);
   }
 
   release(): void {
@@ -114,16 +128,32 @@ export class Keyboard {
     if (keysym === undefined || event.isComposing || event.keyCode === COMPOSING) return;
     // Every other key goes to the workspace, so this is the keyboard's way out.
     if (key === "Escape" && event.shiftKey) return this.#field.blur();
-    const shortcut = modifiers.includes(CONTROL) ? key.toLowerCase() : undefined;
+    const isShortcut = (APPLE ? event.metaKey : event.ctrlKey) && !event.altKey;
     // The browser reveals its clipboard only in the paste event that this key goes on to cause.
-    if (shortcut === "v") return void (this.#pasteChord = [keysym, modifiers]);
+    if (isShortcut && key.toLowerCase() === "v") return;
     event.preventDefault();
+    // These only ever mean "copy", whereas Ctrl+C also interrupts a terminal's program.
+    if (isShortcut && key.toLowerCase() === (APPLE ? "c" : "insert")) {
+      this.#setModifiers([]);
+      if (!event.repeat) this.#listener.copy("copy_selection");
+      return;
+    }
     // macOS reports no release of a key pressed under Command.
-    if (event.metaKey || this.#latched) this.tap(keysym, modifiers);
+    if (event.metaKey || this.#latched) return this.tap(keysym, modifiers);
     // A repeat presses the same key again, so that its release still matches.
-    else this.#press(event.code, this.#held.get(event.code) ?? keysym, modifiers);
-    if ((shortcut === "c" || shortcut === "x") && !event.repeat)
-      this.#listener.input({ action: "copy" });
+    this.#press(event.code, this.#held.get(event.code) ?? keysym, modifiers);
+    if (!event.repeat) this.#fetchCopy(keysym, modifiers);
+  }
+
+  #fetchCopy(keysym: number, modifiers: number[]): void {
+    if (modifiers.includes(CONTROL) && COPY_KEYS.includes(keysym)) this.#listener.copy("copy_new");
+  }
+
+  #strike(keysym: number, modifiers: number[]): void {
+    this.#setModifiers(modifiers);
+    this.#key(keysym, true);
+    this.#key(keysym, false);
+    this.#setModifiers([]);
   }
 
   #press(code: string, keysym: number, modifiers: number[]): void {
@@ -144,9 +174,24 @@ export class Keyboard {
     this.paste(event.clipboardData?.getData("text/plain") ?? "");
   }
 
+  /** Losing the focus is the one thing that makes every input method finish its word, and not offer it again. */
+  #commit(): void {
+    if (!this.#isComposing) return;
+    this.#field.blur();
+    this.#sendTyped();
+    this.#field.focus({ preventScroll: true });
+  }
+
+  /** The field shows an unfinished word, since the workspace does not have it yet. */
+  #setComposing(isComposing: boolean): void {
+    this.#isComposing = isComposing;
+    this.#field.toggleAttribute("data-composing", isComposing);
+  }
+
   /** Sends whatever reached the field without a key: composed text, or an on-screen keyboard's. */
   #sendTyped(): void {
     const { value } = this.#field;
+    this.#setComposing(false);
     this.#field.value = PADDING;
     let kept = 0;
     while (kept < PADDING.length && value[kept] === PADDING[kept]) kept++;
@@ -154,9 +199,7 @@ export class Keyboard {
     const text = value.slice(kept);
     const keysym = this.#latched && isCharacter(text) ? keysymOf(text) : undefined;
     if (keysym !== undefined) return this.tap(keysym);
-    if (!text) return;
-    this.#setModifiers([]);
-    this.#listener.input({ action: "text", text });
+    if (text) this.type(text);
   }
 
   #withLatch(modifiers: number[]): number[] {
