@@ -126,6 +126,18 @@ export function sessionIn(pod: Standalone, state: string): Promise<any> {
   });
 }
 
+/** The events on all pages of a session's transcript. */
+export async function storedTranscript(pod: Standalone, session: string): Promise<any[]> {
+  const path = `W/agent/sessions/${session}/transcript`;
+  let page = await pod.admin.must("GET", path);
+  const events = page.events;
+  while (page.earlier !== null) {
+    page = await pod.admin.must("GET", `${path}?before=${page.earlier}`);
+    events.unshift(...page.events);
+  }
+  return events;
+}
+
 /** Collects a session's events until the pod goes away. */
 export class Transcript {
   readonly events: any[] = [];

@@ -3,7 +3,7 @@ import { cp, mkdtemp, readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
-import { startWith } from "../lib/agents.ts";
+import { startWith, storedTranscript } from "../lib/agents.ts";
 import { FIXTURES } from "../lib/fixtures.ts";
 import { eventually } from "../lib/poll.ts";
 import { Caller } from "../lib/standalone.ts";
@@ -44,6 +44,9 @@ for (const { version, folder } of FIXTURES) {
       (await pod.admin.must("GET", "W/agent")).history.map(({ id }: any) => id),
       [runs[0].session],
     );
+    const [prompt, answer, end] = await storedTranscript(pod, runs[0].session);
+    assert.match(prompt.text, /Issue #7: Count the pears/);
+    assert.deepEqual([answer.payload.update.content.text, end.stop_reason], ["three", "end_turn"]);
     assert.equal((await pod.admin.must("GET", "W/agent/policy")).rules[0].id, "reading");
 
     await pod.admin.must("POST", "W/restore", { checkpoint: "empty" });

@@ -132,14 +132,17 @@ impl Modules {
             detail,
             remedy,
         };
-        let (field, command) = match purpose {
-            Purpose::Session => ("acp", spec.acp.as_ref().map(|acp| &acp.command)),
-            Purpose::Launch => ("launch", spec.launch.as_ref().map(|launch| &launch.command)),
+        let (use_for, command) = match purpose {
+            Purpose::Session => ("sessions", spec.acp.as_ref().map(|acp| &acp.command)),
+            Purpose::Launch => (
+                "launches",
+                spec.launch.as_ref().map(|launch| &launch.command),
+            ),
         };
-        let fix = || format!("correct the module's image or its {field}.command");
+        let fix = || format!("correct the module's image or its command for {use_for}");
         let program = command.and_then(|command| command.first());
-        let program =
-            program.ok_or_else(|| missing(format!("module {id} has no {field} command"), fix()))?;
+        let program = program
+            .ok_or_else(|| missing(format!("module {id} has no command for {use_for}"), fix()))?;
 
         let down = || {
             missing(
@@ -257,13 +260,12 @@ fn usable<'a>(declared: &'a DeclaredAgents, id: &str) -> Result<&'a DeclaredModu
         None => (
             CapabilityNotEnabled,
             format!("module {id} is not enabled for this workspace"),
-            "add it to the workspace's spec.modules, or in standalone mode to the --modules file"
-                .into(),
+            "add it to the modules that the workspace may use".into(),
         ),
         Some(module) if !module.enabled => (
             CapabilityNotEnabled,
             format!("module {id} is not enabled"),
-            format!("enable it in the dashboard, or with PUT /v1/modules/{id}"),
+            "enable it as an administrator of the whole cluster".into(),
         ),
         Some(DeclaredModule {
             problem: Some(problem),

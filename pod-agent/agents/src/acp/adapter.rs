@@ -9,7 +9,7 @@ use std::time::Duration;
 use agent_client_protocol::JsonRpcMessage;
 use agent_client_protocol::v1::schema as acp;
 use agora_api::{Code, Error, Result};
-use agora_runner::{Command, Process, Runner};
+use agora_runner::{Command, Process, Runner, Signal};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -135,6 +135,11 @@ impl Adapter {
 
     pub fn refuse(&self, id: &Value, error: &acp::Error) -> Result<()> {
         self.send(json!({ "id": id, "error": error }))
+    }
+
+    /// Signals it and everything that it started.
+    pub fn signal(&self, signal: Signal) {
+        self.process.signal(signal);
     }
 
     /// Closes its input, then sends SIGTERM, then kills. Returns once its whole tree is gone.

@@ -1,22 +1,27 @@
 //! The workspace's one ACP session, and the history of earlier ones.
 
 mod adapter;
+mod branch;
+mod calls;
 mod chunks;
 mod conversation;
 mod events;
+mod origin;
 mod permissions;
 mod screen;
 mod session;
 mod sign_in;
+mod transcripts;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use agora_api::agents::{
     AgentOverview, AgentSession, PermissionAnswer, SavedSession, Secret, SessionState, SignIn,
+    TranscriptPage,
 };
 use agora_api::tools::Tool;
-use agora_api::{Code, CursorId, Error, Grant, Permission, Result, limits};
+use agora_api::{Actor, Code, CursorId, Error, Grant, Permission, Result, limits};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use parking_lot::Mutex;
@@ -24,12 +29,14 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use self::events::Events;
+use self::origin::Origin;
 pub(crate) use self::session::{Order, Session, TurnEnd, View};
 use crate::context::Context;
-use crate::modules::Purpose;
-use crate::text::Secrets;
+use crate::modules::{Purpose, display_name};
+use crate::text::{Secrets, head};
 use crate::{PATIENCE, Stored};
 
+const TITLE_BYTES: usize = 200;
 const PROMPT_BYTES: usize = 256 << 10;
 /// A session outlives any one result, so it must not end its own cursor.
 const WITHHELD_TOOLS: [&str; 2] = ["cursor_complete", "cursor_fail"];
@@ -55,10 +62,8 @@ pub struct Sessions {
 
 impl Sessions {
     pub(crate) fn open(context: Arc<Context>, folder: &Path) -> Result<Self> {
-        let (events, history) = (
-            Events::open(folder.join("transcript.json"))?,
-            Stored::open(folder.join("sessions.json"))?,
-        );
+        let events = Events::open(folder)?;
+        let history = Stored::open(folder.join("sessions.json"))?;
         Ok(Self {
             shared: Arc::new(Shared {
                 context,
@@ -89,25 +94,34 @@ impl Sessions {
         let agent = agent
             .or(self.shared.context.settings().agent)
             .ok_or_else(unnamed)?;
-        self.start_for_person(&agent, None).await
+        self.start_for_person(&agent, Origin::Person).await
     }
 
     pub async fn resume(&self, id: &str) -> Result<AgentSession> {
-        let saved = self
-            .shared
-            .history
-            .get()
-            .iter()
-            .find(|saved| saved.id == id)
-            .cloned();
-        let saved = saved.ok_or_else(|| {
-            Error::new(
-                Code::NotFound,
-                format!("the history has no session {id:.80?}"),
-            )
-        })?;
-        self.start_for_person(&saved.agent.clone(), Some(saved))
+        let saved = self.saved(id)?;
+        // A resumed session gets a new cursor, which would undo the pause of the one that it has.
+        if let Ok(current) = self.current().map(|session| session.now())
+            && current.paused
+            && current.id.as_deref() == Some(id)
+        {
+            return Err(conversation::paused());
+        }
+        self.start_for_person(&saved.agent.clone(), Origin::History(saved))
             .await
+    }
+
+    pub async fn transcript(&self, id: &str, before: Option<u64>) -> Result<TranscriptPage> {
+        // A session that has just opened may not be in the history yet.
+        if !self.shared.events.holds(id) {
+            self.saved(id)?;
+        }
+        self.shared.events.page(id, before).await
+    }
+
+    fn saved(&self, id: &str) -> Result<SavedSession> {
+        let history = self.shared.history.get();
+        let saved = history.iter().find(|saved| saved.id == id).cloned();
+        saved.ok_or_else(|| Error::new(Code::NotFound, "the history has no such session"))
     }
 
     pub async fn stop(&self) -> Result<AgentSession> {
@@ -127,8 +141,8 @@ impl Sessions {
         self.current()?.order(Order::Cancel).await
     }
 
-    pub async fn answer(&self, answer: PermissionAnswer) -> Result<AgentSession> {
-        self.current()?.order(Order::Answer(answer)).await
+    pub async fn answer(&self, answer: PermissionAnswer, by: Actor) -> Result<AgentSession> {
+        self.current()?.order(Order::Answer(answer, by)).await
     }
 
     pub async fn authenticate(&self) -> Result<AgentSession> {
@@ -203,15 +217,11 @@ impl Sessions {
 
     /// Call with the reservation. The session's cursor has `complete_task`.
     pub(crate) async fn start_for_task(&self, agent: &str, goal: &str) -> Result<Session> {
-        self.replace(agent, None, Some(goal)).await
+        self.replace(agent, Origin::Task(goal.into())).await
     }
 
     /// Waits for the session to open, but not for longer than any call may take.
-    async fn start_for_person(
-        &self,
-        agent: &str,
-        saved: Option<SavedSession>,
-    ) -> Result<AgentSession> {
+    async fn start_for_person(&self, agent: &str, origin: Origin) -> Result<AgentSession> {
         let deadline = Instant::now() + limits::WAIT;
         if let Some(bound) = self
             .shared
@@ -225,7 +235,7 @@ impl Sessions {
                 format!("the workspace is bound to {bound}; unbind it to use {agent:.80}"),
             ));
         }
-        let session = self.replace(agent, saved, None).await?;
+        let session = self.replace(agent, origin).await?;
         let _ = timeout_at(
             deadline,
             session.until(|view| view.session.state != SessionState::Starting),
@@ -241,12 +251,7 @@ impl Sessions {
         }
     }
 
-    async fn replace(
-        &self,
-        agent: &str,
-        saved: Option<SavedSession>,
-        task: Option<&str>,
-    ) -> Result<Session> {
+    async fn replace(&self, agent: &str, origin: Origin) -> Result<Session> {
         let (context, _awake) = (&self.shared.context, self.shared.context.stay_awake());
         let module = context
             .modules
@@ -254,28 +259,32 @@ impl Sessions {
             .await?;
         let folder = context.working_folder(PATIENCE).await?;
         let _turn = self.replacing.lock().await;
-        if task.is_none() {
+        let is_task = matches!(origin, Origin::Task(_));
+        if !is_task {
             self.check_unreserved()?;
+        }
+        // A refusal comes first, so that it leaves the current session running.
+        if let Some(branch) = origin.branch() {
+            branch::needs_switch(&folder, branch).await?;
         }
         if let Ok(earlier) = self.current() {
             earlier.stop().await;
         }
         context.check_open()?;
-        let goal = task.unwrap_or("Work with a person in the Agent tab");
-        let identity = context
-            .host
-            .create_cursor(agent, goal, self.grant(task.is_some()))?;
-        Ok(self
-            .current
-            .lock()
-            .insert(Session::spawn(
-                self.shared.clone(),
-                module,
-                folder,
-                identity,
-                saved,
-            ))
-            .clone())
+        if let Some(branch) = origin.branch() {
+            branch::return_to(context, &folder, branch).await?;
+        }
+        let name = origin
+            .title()
+            .unwrap_or_else(|| format!("{} session", display_name(&context.declared(), agent)));
+        let grant = self.grant(is_task);
+        let identity =
+            context
+                .host
+                .create_cursor(agent, &title_from(&name), origin.goal(), grant)?;
+        let session = Session::spawn(self.shared.clone(), module, folder, identity, &origin);
+        *self.current.lock() = Some(session.clone());
+        Ok(session)
     }
 
     fn grant(&self, task: bool) -> Grant {
@@ -324,4 +333,14 @@ impl Sessions {
             .clone()
             .ok_or_else(|| Error::new(Code::Conflict, "there is no session; start or resume one"))
     }
+}
+
+/// The first line of `text` that says anything, with an ellipsis if it is too long for a title.
+fn title_from(text: &str) -> String {
+    let line = text.trim().lines().next().unwrap_or_default();
+    let line = line.trim().replace(char::is_control, " ");
+    if line.len() <= TITLE_BYTES {
+        return line;
+    }
+    format!("{}…", head(&line, TITLE_BYTES - '…'.len_utf8()))
 }

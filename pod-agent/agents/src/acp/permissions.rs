@@ -1,30 +1,30 @@
 //! Permission requests. Each is answered exactly once: by the policy, a person or a cancellation.
 
-use std::collections::VecDeque;
-
 use agent_client_protocol::v1::schema::{self as acp, PermissionOptionKind as Kind};
 use agora_api::agents::{
     AgentEventBody, Decision, PermissionAnswer, PermissionDecision, PermissionRequest,
 };
-use agora_api::{AttentionKind, Code, Error, Result};
+use agora_api::{Actor, AttentionKind, Code, Error, Result};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::calls::Calls;
 use super::conversation::Conversation;
 use crate::policy::{self, ToolCall};
 
 pub const NO_MATCH: &str = "@no-match";
 const WAITING: usize = 16;
 const REQUEST_BYTES: usize = 512 << 10;
-const TOOL_CALLS_KEPT: usize = 64;
 const DECISIONS_KEPT: usize = 100;
 
 /// What is known of the current turn.
 #[derive(Default)]
 pub struct Permissions {
-    /// A request may name a tool call and leave out what earlier updates said of it.
-    calls: VecDeque<(acp::ToolCallId, ToolCall)>,
+    pub calls: Calls,
+    /// Those that a person has to answer.
     waiting: Vec<Asked>,
+    /// Those that the policy will answer once the session is no longer paused.
+    held: Vec<Asked>,
     unmatched: Option<String>,
 }
 
@@ -32,25 +32,11 @@ struct Asked {
     rpc_id: Value,
     shown: PermissionRequest,
     options: Vec<acp::PermissionOption>,
-    title: String,
+    call: ToolCall,
+    meta: Option<acp::Meta>,
 }
 
 impl Permissions {
-    pub fn note(&mut self, update: &acp::ToolCallUpdate) -> &ToolCall {
-        let known = self
-            .calls
-            .iter()
-            .position(|(id, _)| *id == update.tool_call_id);
-        let mut call = known
-            .and_then(|index| self.calls.remove(index))
-            .map(|(_, call)| call)
-            .unwrap_or_default();
-        call.learn(&update.fields);
-        self.calls.truncate(TOOL_CALLS_KEPT - 1);
-        self.calls.push_front((update.tool_call_id.clone(), call));
-        &self.calls[0].1
-    }
-
     /// The request that no rule matched, if that is what stopped the turn.
     pub fn unmatched(self) -> Option<String> {
         self.unmatched
@@ -59,7 +45,8 @@ impl Permissions {
 
 impl Conversation<'_> {
     pub async fn consider(&mut self, rpc_id: Value, params: &RawValue) -> Result<()> {
-        let fits = params.get().len() <= REQUEST_BYTES && self.permissions.waiting.len() < WAITING;
+        let unanswered = self.permissions.waiting.len() + self.permissions.held.len();
+        let fits = params.get().len() <= REQUEST_BYTES && unanswered < WAITING;
         let decoded = (
             serde_json::from_str::<acp::RequestPermissionRequest>(params.get()),
             serde_json::from_str(params.get()),
@@ -72,10 +59,12 @@ impl Conversation<'_> {
                 .adapter
                 .refuse(&rpc_id, &acp::Error::invalid_params().data(why));
         };
-        let call = self.permissions.note(&request.tool_call).clone();
+        let call = self.permissions.calls.note(&request.tool_call).clone();
+        let described = Value::Object(call.for_people);
         let shown = PermissionRequest {
             request_id: format!("{:016x}", rand::random::<u64>()),
             payload,
+            tool_call: (described.to_string().len() <= REQUEST_BYTES).then_some(described),
         };
         self.driver
             .shared
@@ -85,8 +74,21 @@ impl Conversation<'_> {
             rpc_id,
             shown,
             options: request.options,
-            title: call.title().into(),
+            call: call.for_policy,
+            meta: request.meta,
         };
+        self.judge(asked).await
+    }
+
+    pub async fn judge_held_requests(&mut self) -> Result<()> {
+        while !self.permissions.held.is_empty() && !self.is_paused() {
+            let asked = self.permissions.held.remove(0);
+            Box::pin(self.judge(asked)).await?;
+        }
+        Ok(())
+    }
+
+    async fn judge(&mut self, asked: Asked) -> Result<()> {
         let rules = self
             .driver
             .shared
@@ -95,7 +97,7 @@ impl Conversation<'_> {
             .policy
             .unwrap_or_default();
         if !self.is_working() {
-            return self.settle(&asked, None, "@cancelled");
+            return self.settle(&asked, None, "@cancelled", None);
         }
         if rules.is_empty() {
             self.permissions.waiting.push(asked);
@@ -104,21 +106,31 @@ impl Conversation<'_> {
         }
         let verdict = policy::judge(
             &rules,
-            &call,
-            request.meta.as_ref(),
+            &asked.call,
+            asked.meta.as_ref(),
             &self.driver.module.runner,
             self.driver.folder.folder(),
-        );
+        )
+        .await;
+        // This comes after the verdict, since a pause may begin while that is awaited.
+        if self.is_paused() {
+            self.permissions.held.push(asked);
+            return Ok(());
+        }
         // An "always" option would let later requests pass the policy unseen.
         let option = |kind| asked.options.iter().find(|option| option.kind == kind);
-        match verdict.await {
-            Some((Decision::Allow, rule)) => self.settle(&asked, option(Kind::AllowOnce), &rule),
-            Some((Decision::Deny, rule)) => self.settle(&asked, option(Kind::RejectOnce), &rule),
+        match verdict {
+            Some((Decision::Allow, rule)) => {
+                self.settle(&asked, option(Kind::AllowOnce), &rule, None)
+            }
+            Some((Decision::Deny, rule)) => {
+                self.settle(&asked, option(Kind::RejectOnce), &rule, None)
+            }
             None => {
-                self.settle(&asked, option(Kind::RejectOnce), NO_MATCH)?;
+                self.settle(&asked, option(Kind::RejectOnce), NO_MATCH, None)?;
                 let why = format!(
                     "no rule of the policy matches the request {:?}",
-                    asked.title
+                    asked.call.title()
                 );
                 self.driver
                     .shared
@@ -136,18 +148,13 @@ impl Conversation<'_> {
             request_id,
             option_id,
         }: &PermissionAnswer,
+        by: Actor,
     ) -> Result<()> {
-        let waiting = &mut self.permissions.waiting;
-        let gone = || {
-            Error::new(
-                Code::NotFound,
-                format!("no permission request {request_id:.40?} is waiting"),
-            )
-        };
+        let waiting = &self.permissions.waiting;
         let index = waiting
             .iter()
             .position(|asked| asked.shown.request_id == *request_id)
-            .ok_or_else(gone)?;
+            .ok_or_else(|| self.too_late(request_id))?;
         let options = &waiting[index].options;
         let Some(option) = options
             .iter()
@@ -160,17 +167,50 @@ impl Conversation<'_> {
                 known.join(", ")
             )));
         };
-        let asked = waiting.remove(index);
+        if allows(&option) {
+            self.check_unpaused()?;
+        }
+        let asked = self.permissions.waiting.remove(index);
         self.show_waiting();
-        self.settle(&asked, Some(&option), "@person")
+        self.settle(&asked, Some(&option), "@person", Some(by))
+    }
+
+    /// Says what became of a request that is not waiting.
+    fn too_late(&self, request_id: &str) -> Error {
+        let view = self.driver.view.borrow();
+        let decision = view.decisions.iter().find(|it| it.request_id == request_id);
+        let message = match decision {
+            Some(PermissionDecision {
+                by: Some(by),
+                decision,
+                ..
+            }) => {
+                let who = match by {
+                    // The prefix only tells the cluster where the name comes from.
+                    Actor::Human(name) => name.rsplit(':').next().unwrap_or(name),
+                    Actor::Admin | Actor::Cursor(_) => "the admin",
+                };
+                let how = match decision {
+                    Decision::Allow => "allowed",
+                    Decision::Deny => "rejected",
+                };
+                format!("this request was already {how} by {who}")
+            }
+            Some(decision) if decision.rule_id == "@cancelled" => {
+                "this request was withdrawn when its turn ended".into()
+            }
+            _ => "this request is not waiting for an answer".into(),
+        };
+        Error::new(Code::NotFound, message)
     }
 
     pub fn withdraw_requests(&mut self) -> Result<()> {
-        let waiting = std::mem::take(&mut self.permissions.waiting);
+        let mut waiting = std::mem::take(&mut self.permissions.waiting);
+        waiting.append(&mut self.permissions.held);
         self.show_waiting();
         waiting
             .iter()
-            .map(|asked| self.settle(asked, None, "@cancelled"))
+            .map(|asked| self.settle(asked, None, "@cancelled", None))
             .fold(Ok(()), Result::and)
     }
 
@@ -180,18 +220,18 @@ impl Conversation<'_> {
         asked: &Asked,
         option: Option<&acp::PermissionOption>,
         rule_id: &str,
+        by: Option<Actor>,
     ) -> Result<()> {
-        let allowed =
-            option.is_some_and(|option| matches!(option.kind, Kind::AllowOnce | Kind::AllowAlways));
         let decision = PermissionDecision {
             request_id: asked.shown.request_id.clone(),
-            decision: if allowed {
+            decision: if option.is_some_and(allows) {
                 Decision::Allow
             } else {
                 Decision::Deny
             },
             option_id: option.map(|option| option.option_id.to_string()),
             rule_id: rule_id.into(),
+            by,
         };
         self.driver
             .shared
@@ -216,10 +256,14 @@ impl Conversation<'_> {
         self.driver.need_person(
             waiting
                 .first()
-                .map(|asked| (AttentionKind::Permission, asked.title.clone())),
+                .map(|asked| (AttentionKind::Permission, asked.call.title().into())),
         );
         self.driver.show(|session| {
             session.permissions = waiting.iter().map(|asked| asked.shown.clone()).collect()
         });
     }
+}
+
+fn allows(option: &acp::PermissionOption) -> bool {
+    matches!(option.kind, Kind::AllowOnce | Kind::AllowAlways)
 }

@@ -8,12 +8,13 @@ use agora_api::agents::{
     AgentEventBody, AgentSession, PermissionAnswer, PermissionDecision, SavedSession, Secret,
     SessionState, SignIn,
 };
-use agora_api::{Attention, AttentionKind, Code, Error, Result};
+use agora_api::{Actor, Attention, AttentionKind, Code, Error, Result};
 use jiff::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::Shared;
+use super::origin::Origin;
 use crate::context::Awake;
 use crate::git::Git;
 use crate::modules::Module;
@@ -50,7 +51,7 @@ pub enum TurnEnd {
 pub enum Order {
     Prompt(String),
     Cancel,
-    Answer(PermissionAnswer),
+    Answer(PermissionAnswer, Actor),
     Authenticate,
     Code(Secret),
 }
@@ -90,22 +91,21 @@ impl Session {
         module: Module,
         folder: Git,
         identity: Identity,
-        saved: Option<SavedSession>,
+        origin: &Origin,
     ) -> Self {
         let session = AgentSession {
-            id: saved.as_ref().map(|saved| saved.id.clone()),
+            id: origin.saved().map(|saved| saved.id.clone()),
             agent: module.spec.id.clone(),
             state: SessionState::Starting,
-            title: saved.and_then(|saved| saved.title),
-            branch: None,
+            title: origin.title(),
+            branch: origin.branch().map(Into::into),
             cursor: Some(identity.cursor.clone()),
+            paused: false,
             permissions: Vec::new(),
             error: None,
         };
         let (context, resume) = (shared.context.clone(), session.id.clone());
-        if !resume.as_ref().is_some_and(|id| shared.events.holds(id)) {
-            shared.events.reset();
-        }
+        shared.events.begin(resume.as_deref());
         shared.events.push(AgentEventBody::State {
             session: session.clone(),
         });
@@ -179,7 +179,7 @@ impl Session {
 pub fn refusal(state: SessionState) -> Error {
     let why = match state {
         SessionState::Starting => "the session is still starting",
-        SessionState::WaitingForSignIn => "the agent is waiting for sign-in; call authenticate",
+        SessionState::WaitingForSignIn => "the agent is waiting for sign-in; authenticate first",
         SessionState::SigningIn => "a sign-in is under way; finish or cancel it",
         SessionState::Ready => "the agent is signed in and waiting for a prompt",
         SessionState::Running => "a turn is running; wait for it to end, or cancel it",
@@ -205,10 +205,7 @@ impl Driver {
                 _ => break None,
             }
         };
-        let ending = match &failure {
-            Some(error) => Ending::Failed(error.to_string()),
-            None => Ending::Cancelled("its session was stopped".into()),
-        };
+        let ending = self.ending(failure.as_ref());
         self.shared
             .context
             .host
@@ -226,6 +223,28 @@ impl Driver {
         );
     }
 
+    /// How the session's cursor ends. It is cancelled only if something was cut short.
+    fn ending(&self, failure: Option<&Error>) -> Ending {
+        let session = &self.view.borrow().session;
+        let subject = match &session.title {
+            Some(title) => format!("the session “{title}”"),
+            None => "the session".into(),
+        };
+        match (failure, session.state) {
+            (Some(error), _) => Ending::Failed(error.to_string()),
+            (None, SessionState::Ready) if session.title.is_none() => {
+                Ending::Closed("Closed before its first prompt".into())
+            }
+            (None, SessionState::Ready) => {
+                Ending::Closed(format!("Closed {subject} between turns"))
+            }
+            (None, SessionState::Running) => {
+                Ending::Cancelled(format!("{subject} was stopped during a turn"))
+            }
+            (None, _) => Ending::Cancelled(format!("{subject} was stopped before it was ready")),
+        }
+    }
+
     pub fn state(&self) -> SessionState {
         self.view.borrow().session.state
     }
@@ -233,7 +252,12 @@ impl Driver {
     pub fn enter(&mut self, state: SessionState, error: Option<Error>) {
         self.view
             .send_modify(|view| view.sign_in = SignIn::default());
-        self.show(|session| (session.state, session.error) = (state, error));
+        self.show(|session| {
+            session.state = state;
+            session.error = error;
+            // Only a running agent follows its cursor's pause.
+            session.paused &= matches!(state, SessionState::Ready | SessionState::Running);
+        });
         if state == SessionState::WaitingForSignIn {
             self.need_person(Some((
                 AttentionKind::SignIn,
@@ -284,6 +308,7 @@ impl Driver {
     /// Puts the session first in the history, with the branch as it is now. `replaces` leaves it.
     pub async fn record(&mut self, replaces: Option<String>) {
         let branch = self.folder.branch().await;
+        let branch = branch.or_else(|| self.view.borrow().session.branch.clone());
         self.show(|session| session.branch.clone_from(&branch));
         let AgentSession {
             id: Some(id),
@@ -308,8 +333,10 @@ impl Driver {
             );
             history.truncate(SESSIONS_KEPT);
         });
-        self.shared
-            .events
-            .extend(saved.await.err().map(AgentEventBody::Error));
+        let events = &self.shared.events;
+        match saved.await {
+            Ok(()) => events.keep_transcripts_of(&self.shared.history.get()),
+            Err(error) => events.push(AgentEventBody::Error(error)),
+        }
     }
 }

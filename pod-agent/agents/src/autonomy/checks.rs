@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use agora_api::agents::{Autonomy, Check, CheckId, DeclaredAutonomy, HostConnectionStatus};
+use agora_api::agents::{
+    Autonomy, Check, CheckId, DeclaredAutonomy, HostConnection, HostConnectionStatus,
+};
 use jiff::Timestamp;
 
 use super::Loop;
@@ -26,6 +28,14 @@ pub struct KnownLogin {
 }
 
 impl KnownLogin {
+    fn accepted(forge: Forge, queue: Queue) -> Self {
+        Self {
+            forge,
+            queue: Ok(queue),
+            at: Instant::now(),
+        }
+    }
+
     pub fn is_authorized(&self) -> bool {
         self.queue.is_ok()
     }
@@ -52,7 +62,7 @@ impl Loop {
             {
                 Ok(())
             }
-            None => Err("enable a module that speaks ACP".into()),
+            None => Err("enable an agent that can hold sessions".into()),
         };
         declared.switches.checklist(host, agent)
     }
@@ -100,6 +110,27 @@ impl Loop {
             login: outcome.ok().map(|(_, queue)| queue.login),
             problem,
         }
+    }
+
+    /// Asks the host about a connection that is not in force yet.
+    pub(super) async fn try_out(&self, connection: &HostConnection) -> Result<KnownLogin, Trouble> {
+        let current = self.context.settings();
+        let proposed = DeclaredAutonomy {
+            host_connection: Some(connection.clone()),
+            host_problem: None,
+            ..DeclaredAutonomy::default()
+        };
+        let forge = self.forge(&proposed).map_err(Trouble::Refused)?;
+        // A rate limit belongs to the token that met it.
+        let queue = if connection.token == current.host_connection.and_then(|it| it.token) {
+            self.ask_host(async |client| forge.queue(&client).await)
+                .await?
+        } else {
+            let http = self.context.outside.http();
+            let http = http.map_err(|error| Trouble::Unavailable(error.message))?;
+            forge.queue(&http).await?
+        };
+        Ok(KnownLogin::accepted(forge, queue))
     }
 
     /// Like `connect`, for those who only look, and may do so often.
@@ -207,7 +238,7 @@ impl Loop {
             .checked_out(patience)
             .await
             .map_err(|error| error.message)?;
-        git.ok_or_else(|| "give the workspace a repository, in spec.repository".into())
+        git.ok_or_else(|| "give the workspace a repository in its manifest".into())
     }
 
     fn forget_login(&self) {
@@ -218,13 +249,11 @@ impl Loop {
     fn forge(&self, settings: &DeclaredAutonomy) -> Remedy<Forge> {
         match (&settings.host_problem, &settings.host_connection) {
             _ if !self.context.declared().switches.forge => {
-                Err("the forge capability is off; set the chart's autonomy.forge".into())
+                Err("access to GitHub is switched off for all workspaces".into())
             }
-            (Some(problem), _) => Err(format!("the host connection has no token: {problem}")),
+            (Some(problem), _) => Err(format!("the connection to GitHub has no token: {problem}")),
             (None, Some(connection)) => Forge::new(connection).map_err(|error| error.message),
-            (None, None) => {
-                Err("connect the workspace to GitHub, in spec.autonomy.hostConnection".into())
-            }
+            (None, None) => Err("connect the workspace to GitHub".into()),
         }
     }
 }
@@ -233,12 +262,11 @@ pub fn bound_agent(settings: &DeclaredAutonomy) -> Remedy<&str> {
     settings
         .agent
         .as_deref()
-        .ok_or_else(|| "bind the workspace to an agent, in spec.autonomy.agent".into())
+        .ok_or_else(|| "bind the workspace to an agent".into())
 }
 
 pub fn policy_set(settings: &DeclaredAutonomy) -> Remedy {
-    let missing =
-        "set a policy, in spec.autonomy.policy; with an empty list of rules, a person decides";
+    let missing = "set a policy; with an empty list of rules, a person decides";
     let checked = crate::policy::check(settings.policy.as_ref().ok_or(missing)?);
     checked
         .and(super::settings::check_role(&settings.role))

@@ -6,7 +6,7 @@ use agora_api::agents::{
 };
 use agora_api::{Code, Error, Result};
 
-use super::github::Forge;
+use super::github::{Forge, GITHUB};
 use super::settings::{self, Override, Settings};
 use super::{Loop, poll_every};
 
@@ -50,6 +50,7 @@ impl Loop {
         Ok(self.role())
     }
 
+    /// A connection replaces another only once the host has accepted it. Otherwise the reply has its `problem`.
     pub async fn set_host_connection(
         &self,
         connection: Option<HostConnection>,
@@ -58,7 +59,24 @@ impl Loop {
             .clone()
             .map(|it| settings::with_token(it, &self.context.declared().autonomy));
         whole.as_ref().map(Forge::new).transpose()?;
-        *self.login.lock() = None;
+        let mut login = None;
+        if let Some(new) = &whole
+            && self.context.settings().host_connection.is_some()
+        {
+            match self.try_out(new).await {
+                Ok(accepted) => login = Some(accepted),
+                Err(trouble) => {
+                    return Ok(HostConnectionStatus {
+                        url: Some(new.url.clone().unwrap_or(GITHUB.into())),
+                        repository: Some(new.repository.clone()),
+                        authorized: false,
+                        login: None,
+                        problem: Some(format!("{trouble}. The earlier connection is kept")),
+                    });
+                }
+            }
+        }
+        *self.login.lock() = login;
         // A rate limit belongs to the token that met it.
         if whole.is_some_and(|new| {
             new.token

@@ -33,8 +33,12 @@ impl std::fmt::Display for Trouble {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Refused(why) => f.write_str(why),
-            Self::Limited(until) => write!(f, "the host's rate limit holds until {until:.0}"),
-            Self::Unavailable(why) => write!(f, "the host is unavailable: {why}"),
+            Self::Limited(until) => write!(
+                f,
+                "GitHub's rate limit holds until {}",
+                until.strftime("%H:%M:%S UTC on %-d %B")
+            ),
+            Self::Unavailable(why) => write!(f, "GitHub is unavailable: {why}"),
         }
     }
 }
@@ -78,7 +82,7 @@ impl Forge {
         };
         if api.len() > 2048 || !Url::parse(api).is_ok_and(is_plain) {
             return Err(Error::invalid(
-                "url must be an API's http or https address, such as https://HOST/api/v3, without credentials",
+                "the url must be an API's http or https address, such as https://HOST/api/v3, without credentials",
             ));
         }
         let is_name = |name: &str| {
@@ -200,19 +204,14 @@ impl Forge {
         }
         if !reply.status().is_success() {
             return Err(trouble(
-                url.path(),
                 reply.status(),
                 reply.headers(),
                 &String::from_utf8_lossy(&body),
                 Timestamp::now(),
             ));
         }
-        let foreign = |_| {
-            Trouble::Refused(format!(
-                "the reply to {} is not GitHub's; check the connection's url",
-                url.path()
-            ))
-        };
+        let foreign =
+            |_| Trouble::Refused("the reply is not GitHub's; check the API's address".into());
         Ok((
             serde_json::from_slice(&body).map_err(foreign)?,
             next_page(reply.headers()),
@@ -220,13 +219,7 @@ impl Forge {
     }
 }
 
-fn trouble(
-    path: &str,
-    status: StatusCode,
-    headers: &HeaderMap,
-    body: &str,
-    now: Timestamp,
-) -> Trouble {
+fn trouble(status: StatusCode, headers: &HeaderMap, body: &str, now: Timestamp) -> Trouble {
     let number = |name| headers.get(name)?.to_str().ok()?.parse::<i64>().ok();
     let spent = number("x-ratelimit-remaining") == Some(0);
     let reset = number("x-ratelimit-reset")
@@ -242,10 +235,10 @@ fn trouble(
                 .unwrap_or(DEFAULT_PAUSE)
                 .clamp(SignedDuration::from_secs(1), LONGEST_PAUSE),
         ),
-        401 => Trouble::Refused("the host refused the token; replace it".into()),
+        401 => Trouble::Refused("GitHub refused the token; replace it".into()),
         500.. | 408 => Trouble::Unavailable(format!("it answered {status}")),
         _ => Trouble::Refused(format!(
-            "the host answered {status} to {path}; check the repository, and that the token may read its issues"
+            "GitHub answered {status}; check the repository, and that the token may read its issues"
         )),
     }
 }
@@ -288,7 +281,6 @@ mod tests {
                 .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
                 .collect();
             match trouble(
-                "/user",
                 StatusCode::from_u16(status).unwrap(),
                 &headers,
                 body,

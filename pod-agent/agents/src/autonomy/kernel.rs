@@ -129,7 +129,7 @@ impl Kernel {
             }
             TurnEnd::Stopped(StopReason::EndTurn) => Outcome::settled(
                 Terminal::EndTurn,
-                "the agent ended its turn without calling complete_task",
+                "the agent ended its turn without saying that the task was done",
             ),
             TurnEnd::Stopped(StopReason::Cancelled) => {
                 Outcome::settled(Terminal::Cancelled, "its turn was cancelled")

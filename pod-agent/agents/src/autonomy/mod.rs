@@ -123,7 +123,7 @@ impl Loop {
     pub async fn complete_task(&self, cursor: &CursorId, summary: &str) -> Result<String> {
         limits::check_size("the summary", summary, limits::NOTE_BYTES)?;
         let summary = if summary.trim().is_empty() {
-            "the agent called complete_task"
+            "the agent said that the task was done"
         } else {
             summary
         };

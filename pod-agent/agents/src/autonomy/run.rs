@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use agora_api::Code;
 use agora_api::agents::{DeclaredAutonomy, Run, SessionState, Task, Terminal};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::Loop;
 use super::checks::{bound_agent, nothing_unsaved, policy_set};
@@ -119,9 +120,7 @@ impl Loop {
 
     async fn next_issue(&self, settings: &DeclaredAutonomy) -> Result<(String, Issue), Outcome> {
         if !self.context.declared().switches.autonomy {
-            return Err(blocked(
-                "autonomy is switched off; enable it in the dashboard, or with PUT /v1/autonomy",
-            ));
+            return Err(blocked("autonomy is switched off for the whole cluster"));
         }
         bound_agent(settings)
             .and(policy_set(settings))
@@ -218,8 +217,12 @@ impl Loop {
     async fn take_turn(&self, session: &Session, prompt: Option<(&str, Duration)>) -> Signal {
         if let Some((text, after)) = prompt {
             sleep(after).await;
-            // If it is refused, the session's state says why.
-            let _ = session.order(Order::Prompt(text.into())).await;
+            // If it is refused for any other reason than a pause, the session's state says why.
+            while let Err(refusal) = session.order(Order::Prompt(text.into())).await
+                && refusal.code == Code::Paused
+            {
+                session.until(|view| !view.session.paused).await;
+            }
         }
         let at_rest = |view: &View| match view.session.state {
             SessionState::Starting | SessionState::Running => false,
@@ -254,7 +257,7 @@ impl Loop {
             session
                 .until(|view| view.session.state != SessionState::Starting)
                 .await;
-            sleep(time.unwrap_or(Duration::MAX)).await;
+            spend_unpaused(session, time.unwrap_or(Duration::MAX)).await;
         };
         tokio::select! {
             signal = self.stopped() => signal,
@@ -307,6 +310,20 @@ impl Loop {
             .iter()
             .for_each(|cursor| self.context.host.end_cursor(cursor, ending.clone()));
         session.stop().await;
+    }
+}
+
+/// Returns once the session has had `time`, without counting the time for which it was paused.
+async fn spend_unpaused(session: &Session, mut time: Duration) {
+    let mut view = session.view.clone();
+    loop {
+        let since = Instant::now();
+        let pause = async { view.wait_for(|view| view.session.paused).await.is_ok() };
+        tokio::select! {
+            () = sleep(time) => return,
+            true = pause => time = time.saturating_sub(since.elapsed()),
+        }
+        session.until(|view| !view.session.paused).await;
     }
 }
 

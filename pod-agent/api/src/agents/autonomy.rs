@@ -57,15 +57,17 @@ impl Switches {
             }
         };
         let switch_on = match self.autonomy_pinned {
-            true => "AGORA_AUTONOMY turns it off: change the chart's autonomy.enabled",
-            false => "enable autonomy in the dashboard, or with PUT /v1/autonomy",
+            true => {
+                "autonomy was switched off when Agora was installed; ask whoever runs it to change that"
+            }
+            false => "an administrator of the whole cluster must enable autonomy",
         };
         let items = [
             (
                 CheckId::ForgeCapabilityEnabled,
                 unless(
                     self.forge,
-                    "set the chart's autonomy.forge (AGORA_FORGE) to true",
+                    "access to GitHub was switched off when Agora was installed; ask whoever runs it to change that",
                 ),
             ),
             (CheckId::HostConnectionAuthorized, host),

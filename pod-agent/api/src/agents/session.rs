@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{AgentDescriptor, Decision, LoopStatus, Secret};
-use crate::{CursorId, Error};
+use crate::{Actor, CursorId, Error};
 
 /// All that the Agent tab shows, but for the transcript.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -29,6 +29,9 @@ pub struct AgentSession {
     pub branch: Option<String>,
     /// The cursor that its tool calls are made as.
     pub cursor: Option<CursorId>,
+    /// Whether that cursor is paused. The agent is then stopped, begins no turn and is allowed nothing.
+    #[serde(default)]
+    pub paused: bool,
     /// Requests that block until someone answers.
     pub permissions: Vec<PermissionRequest>,
     /// Why it failed, or why the last sign-in did not work.
@@ -67,6 +70,9 @@ pub struct PermissionRequest {
     pub request_id: String,
     /// The parameters of ACP's `session/request_permission`: `toolCall` and `options`.
     pub payload: Value,
+    /// What is asked for: `toolCall`, with what earlier updates said of it. Null if that is over 512 KiB.
+    #[serde(default)]
+    pub tool_call: Option<Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -77,6 +83,9 @@ pub struct PermissionDecision {
     pub option_id: Option<String>,
     /// The policy's rule, or one of `@person`, `@no-match`, `@cancelled` and `@agora-tool`.
     pub rule_id: String,
+    /// Who answered, if a person did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Actor>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

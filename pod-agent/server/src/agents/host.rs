@@ -6,6 +6,7 @@ use agora_api::token::{TokenHash, WorkspaceKey};
 use agora_api::{CursorId, CursorStatus, Grant, Result, WorkspaceId, limits};
 use agora_coordination::Recruit;
 use jiff::Timestamp;
+use tokio::sync::watch;
 
 use crate::state::Ledger;
 use crate::workspace::new_identity;
@@ -17,11 +18,17 @@ pub struct Cursors {
 }
 
 impl Host for Cursors {
-    fn create_cursor(&self, adapter: &str, goal: &str, grant: Grant) -> Result<Identity> {
+    fn create_cursor(
+        &self,
+        adapter: &str,
+        name: &str,
+        goal: &str,
+        grant: Grant,
+    ) -> Result<Identity> {
         let identity = new_identity(&self.workspace, &self.key, adapter);
         let recruit = Recruit {
             id: identity.cursor.clone(),
-            name: adapter.into(),
+            name: name.into(),
             goal: goal.into(),
             parent: None,
             grant,
@@ -43,6 +50,15 @@ impl Host for Cursors {
             state.team.record(cursor)?.check_live()?;
             match ending {
                 Ending::Done(result) => state.team.complete(cursor, result, now),
+                Ending::Closed(result) => {
+                    let children = state.team.children(cursor);
+                    let children: Vec<_> = children.map(|child| child.id().clone()).collect();
+                    for child in &children {
+                        // Ending one may have pushed out another that had ended long ago.
+                        let _ = state.team.cancel(child, "its session was stopped", now);
+                    }
+                    state.team.complete(cursor, result.into(), now)
+                }
                 Ending::Failed(reason) => state.team.fail(cursor, note(&reason), now),
                 Ending::Cancelled(reason) => state.team.cancel(cursor, &note(&reason), now),
             }
@@ -63,5 +79,15 @@ impl Host for Cursors {
             return None;
         }
         cursor.reason.clone()
+    }
+
+    fn is_paused(&self, cursor: &CursorId) -> bool {
+        let state = self.ledger.read();
+        let record = state.team.record(cursor);
+        record.is_ok_and(|record| record.cursor.status == CursorStatus::Paused)
+    }
+
+    fn changes(&self) -> watch::Receiver<()> {
+        self.ledger.applied()
     }
 }

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use agora_api::agents::{
     self, AgentEventsQuery, AgentRole, Binding, HostConnection, LoginCode, Module,
-    PermissionAnswer, Policy, Prompt, SetActivation, SetEnabled, StartSession,
+    PermissionAnswer, Policy, Prompt, SetActivation, SetEnabled, StartSession, TranscriptQuery,
 };
 use agora_api::extract::{Json as Body, Path, Query};
 use agora_api::routes::LogsQuery;
@@ -20,7 +20,7 @@ use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 
 use crate::tools::Session;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, uninterrupted};
 
 type Here = State<Workspace>;
 
@@ -65,7 +65,19 @@ pub async fn resume_session(
     here: Here,
     Path((_, id)): Path<(String, String)>,
 ) -> Result<impl IntoResponse> {
-    here.agents.sessions.resume(&id).await.map(Json)
+    // A caller that leaves must not stop git halfway through the switch to the session's branch.
+    let sessions = here.agents.sessions.clone();
+    uninterrupted(async move { sessions.resume(&id).await })
+        .await
+        .map(Json)
+}
+
+pub async fn transcript(
+    here: Here,
+    Path((_, id)): Path<(String, String)>,
+    Query(TranscriptQuery { before }): Query<TranscriptQuery>,
+) -> Result<impl IntoResponse> {
+    here.agents.sessions.transcript(&id, before).await.map(Json)
 }
 
 pub async fn prompt(here: Here, Body(Prompt { text }): Body<Prompt>) -> Result<impl IntoResponse> {
@@ -77,10 +89,15 @@ pub async fn cancel_turn(here: Here) -> Result<impl IntoResponse> {
 }
 
 pub async fn answer_permission(
-    here: Here,
+    Session { workspace, actor }: Session,
     Body(answer): Body<PermissionAnswer>,
 ) -> Result<impl IntoResponse> {
-    here.agents.sessions.answer(answer).await.map(Json)
+    workspace
+        .agents
+        .sessions
+        .answer(answer, actor)
+        .await
+        .map(Json)
 }
 
 pub async fn authenticate(here: Here) -> Result<impl IntoResponse> {
@@ -261,8 +278,4 @@ fn streamed(
         ("x-content-type-options", "nosniff"),
     ];
     (headers, axum::body::Body::from_stream(body))
-}
-
-pub async fn transcript() -> Json<agora_api::agents::TranscriptPage> {
-    Json(Default::default())
 }

@@ -6,7 +6,7 @@ use agent_client_protocol::{schema::ProtocolVersion, v1::schema as acp};
 use agora_api::{Code, Error, Result};
 use serde_json::value::RawValue;
 
-use super::{Conversation, Step, decode};
+use super::{Conversation, Step, Updates, decode};
 use crate::acp::session::Driver;
 use crate::vendors::{Vendor, claude, codex};
 
@@ -76,7 +76,11 @@ impl Conversation<'_> {
                     .meta(meta),
             ),
             Some(id) if offers.load_session => {
-                self.repeating = shared.events.holds(&id);
+                self.updates = if shared.events.holds(&id) {
+                    Updates::Repeated
+                } else {
+                    Updates::Replayed
+                };
                 self.ask(
                     Step::Open,
                     &acp::LoadSessionRequest::new(id, cwd)
@@ -101,7 +105,7 @@ impl Conversation<'_> {
         agora_api::limits::check_size("the agent's session id", &id, 512)?;
         // One that was opened before a sign-in holds nothing.
         let unused = self.driver.view.borrow().session.id.clone();
-        self.repeating = false;
+        self.updates = Updates::New;
         self.driver.shared.events.belongs_to(&id);
         self.driver.show(|session| session.id = Some(id.clone()));
         self.driver.record(unused).await;

@@ -1,20 +1,24 @@
 //! The protocol with one process of the agent: the handshake, then one turn at a time.
 
 mod handshake;
+mod pause;
 mod turn;
+mod updates;
 
 use std::time::Duration;
 
 use agent_client_protocol::v1::schema as acp;
 use agora_api::agents::{AgentEventBody, SessionState};
 use agora_api::{Code, Error, Result};
+use agora_runner::Signal;
 use futures::future::OptionFuture;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
+pub use self::pause::paused;
+use self::updates::Updates;
 use super::adapter::{Adapter, Message};
 use super::chunks::Chunks;
 use super::permissions::Permissions;
@@ -24,7 +28,6 @@ use crate::vendors::{Vendor, codex};
 
 /// Lines that are not JSON-RPC are reported and skipped, up to this many.
 const GARBAGE_LINES: u32 = 20;
-const TITLE_BYTES: usize = 200;
 
 type Outcome<T = ()> = Result<T, Interruption>;
 
@@ -38,8 +41,9 @@ pub struct Conversation<'a> {
     awaited: Option<(u64, Step)>,
     /// When the agent has failed, and what it will then not have done.
     deadline: Option<(Instant, String)>,
-    /// Whether updates are a replay of what the transcript holds already.
-    repeating: bool,
+    updates: Updates,
+    /// Whether a pause has stopped the agent's processes.
+    is_stopped: bool,
     garbage: u32,
 }
 
@@ -69,7 +73,8 @@ impl Driver {
             chunks,
             awaited: None,
             deadline: None,
-            repeating: false,
+            updates: Updates::New,
+            is_stopped: false,
             garbage: 0,
         };
         let interruption = stop
@@ -92,6 +97,7 @@ impl Driver {
                 .push(AgentEventBody::TurnEnded { stop_reason });
         }
         let _ = conversation.withdraw_requests();
+        conversation.continue_processes();
         conversation.adapter.stop().await;
         interruption
     }
@@ -131,7 +137,9 @@ impl Driver {
 impl Conversation<'_> {
     async fn run(&mut self) -> Outcome {
         self.initialize()?;
+        let mut cursors = self.driver.shared.context.host.changes();
         loop {
+            self.follow_pause().await?;
             let due = self.deadline.as_ref().map(|(due, _)| *due);
             tokio::select! {
                 line = self.adapter.read() => match line? {
@@ -143,8 +151,13 @@ impl Conversation<'_> {
                         let _ = reply.send(Err(error.clone()));
                         return Err(error.into());
                     }
-                    let _ = reply.send(self.obey(order));
+                    let outcome = Box::pin(self.obey(order)).await;
+                    // Whoever is refused because of a pause must find the session paused.
+                    self.follow_pause().await?;
+                    let _ = reply.send(outcome);
                 }
+                Ok(()) = cursors.changed() => {}
+                () = tokio::time::sleep(pause::STOP_AGAIN), if self.is_stopped => self.adapter.signal(Signal::SIGSTOP),
                 Some(()) = OptionFuture::from(due.map(tokio::time::sleep_until)) => {
                     let (_, missed) = self.deadline.take().unzip();
                     return Err(self.adapter.failure(Code::Timeout, &missed.unwrap_or_default()).into());
@@ -153,12 +166,12 @@ impl Conversation<'_> {
         }
     }
 
-    fn obey(&mut self, order: Order) -> Result<()> {
+    async fn obey(&mut self, order: Order) -> Result<()> {
         match (order, self.driver.state()) {
-            (Order::Prompt(text), SessionState::Ready) => self.prompt(text),
+            (Order::Prompt(text), SessionState::Ready) => self.prompt(text).await,
             (Order::Cancel, SessionState::Running) => self.cancel(),
             (Order::Cancel, SessionState::Ready) => Ok(()),
-            (Order::Answer(answer), _) => self.answer(&answer),
+            (Order::Answer(answer, by), _) => self.answer(&answer, by),
             (_, state) => Err(refusal(state)),
         }
     }
@@ -225,53 +238,6 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    async fn update(&mut self, params: &RawValue) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Params<T> {
-            update: T,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Heading {
-            session_update: String,
-            title: Option<String>,
-            status: Option<Value>,
-        }
-        if !self.repeating {
-            for shown in self.chunks.pass(params.get()) {
-                self.driver.shared.events.push_update(&shown);
-            }
-        }
-        let Ok(Params::<Heading> { update }) = serde_json::from_str(params.get()) else {
-            return Ok(());
-        };
-        match (update.session_update.as_str(), update.title) {
-            ("tool_call" | "tool_call_update", _) => {
-                if let Ok(Params { update }) = serde_json::from_str(params.get()) {
-                    self.permissions.note(&update);
-                }
-                if self.is_working() && update.status.is_some_and(|status| status == "completed") {
-                    Box::pin(self.check_folder()).await?;
-                }
-            }
-            ("session_info_update", Some(title)) => {
-                let title = Some(head(title.trim(), TITLE_BYTES).into());
-                if title != self.driver.view.borrow().session.title {
-                    self.driver.show(|session| session.title = title);
-                    Box::pin(self.driver.record(None)).await;
-                }
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn show_waiting_chunks(&mut self) {
-        for shown in self.chunks.end_all() {
-            self.driver.shared.events.push_update(&shown);
-        }
-    }
-
     /// The folder changes while a session lasts, so this is done before each turn and after each tool call.
     async fn check_folder(&self) -> Result<()> {
         match self.vendor {
@@ -294,6 +260,8 @@ impl Conversation<'_> {
                 Err(Interruption::NeedsSignIn)
             }
             (Step::Prompt, response) => {
+                // The turn may have left the checkout on another branch, which a resume must return to.
+                self.driver.record(None).await;
                 let response = response.map_err(|error| explain(&error));
                 Ok(self.end_turn(
                     response.and_then(|result| decode(result).map_err(|error| error.message)),

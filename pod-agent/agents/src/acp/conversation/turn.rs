@@ -8,12 +8,20 @@ use agora_api::{Code, Error, Result};
 
 use super::{Conversation, Step};
 use crate::acp::session::TurnEnd;
+use crate::acp::title_from;
 
 /// How long a cancelled turn may go on before its process is ended.
 const CANCELLATION: Duration = Duration::from_secs(10);
 
 impl Conversation<'_> {
-    pub(super) fn prompt(&mut self, text: String) -> Result<()> {
+    pub(super) async fn prompt(&mut self, text: String) -> Result<()> {
+        self.check_unpaused()?;
+        if self.driver.view.borrow().session.title.is_none() {
+            let title = title_from(&self.driver.shared.secrets.lock().hide(&text));
+            self.driver.show(|session| session.title = Some(title));
+            self.driver.record(None).await;
+            self.check_unpaused()?;
+        }
         let whole = match self.driver.preface.trim() {
             "" => text.clone(),
             preface => format!("{preface}\n\n{text}"),
