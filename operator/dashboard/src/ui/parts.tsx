@@ -156,16 +156,24 @@ export function Checkbox({
   name,
   value,
   checked,
+  onChange,
   children,
 }: {
   name: string;
   value?: string;
   checked?: boolean;
+  onChange?: (isChecked: boolean) => void;
   children: ComponentChildren;
 }) {
   return (
     <label class="checkbox">
-      <input type="checkbox" name={name} value={value ?? "on"} defaultChecked={checked} />
+      <input
+        type="checkbox"
+        name={name}
+        value={value ?? "on"}
+        defaultChecked={checked}
+        onChange={(event) => onChange?.(event.currentTarget.checked)}
+      />
       <span>{children}</span>
     </label>
   );

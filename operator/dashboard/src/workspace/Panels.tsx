@@ -5,28 +5,32 @@ import {
   Folder,
   History,
   MessageSquare,
-  Moon,
   MousePointer2,
   Network,
   Repeat,
   StickyNote,
 } from "lucide-preact";
-import { AgentPanel } from "../agent/AgentPanel.tsx";
-import { AutonomyPanel } from "../agent/AutonomyPanel.tsx";
 import { hasPod } from "../fleet/lifecycle.tsx";
 import { route, setQuery } from "../state/route.ts";
 import { moveFocus } from "../ui/Menu.tsx";
-import { Contained, Empty } from "../ui/parts.tsx";
+import { Contained } from "../ui/parts.tsx";
 import { usePage } from "./context.ts";
-import { NetworkPanel } from "./network/NetworkPanel.tsx";
-import { Board } from "./panels/Board.tsx";
-import { Checkpoints } from "./panels/Checkpoints.tsx";
 import { Cursors } from "./panels/Cursors.tsx";
-import { Events } from "./panels/Events.tsx";
-import { Files } from "./panels/Files.tsx";
-import { Tabs } from "./panels/Tabs.tsx";
+import { isIn, uploadsTo } from "./panels/files/uploads.ts";
+import { lazy } from "./panels/Lazy.tsx";
+import { NotRunning } from "./panels/NotRunning.tsx";
+
+const AgentPanel = lazy(async () => (await import("../agent/AgentPanel.tsx")).AgentPanel);
+const AutonomyPanel = lazy(async () => (await import("../agent/AutonomyPanel.tsx")).AutonomyPanel);
+const Board = lazy(async () => (await import("./panels/Board.tsx")).Board);
+const Events = lazy(async () => (await import("./panels/Events.tsx")).Events);
+const Tabs = lazy(async () => (await import("./panels/Tabs.tsx")).Tabs);
+const Files = lazy(async () => (await import("./panels/Files.tsx")).Files);
+const Checkpoints = lazy(async () => (await import("./panels/Checkpoints.tsx")).Checkpoints);
+const NetworkPanel = lazy(async () => (await import("./network/NetworkPanel.tsx")).NetworkPanel);
 
 const CURSORS = { id: "cursors", label: "Cursors", icon: MousePointer2, Panel: Cursors };
+const FILES = { id: "files", label: "Files", icon: Folder, Panel: Files };
 const NETWORK = { id: "network", label: "Network", icon: Network, Panel: NetworkPanel };
 const PANELS = [
   CURSORS,
@@ -35,18 +39,21 @@ const PANELS = [
   { id: "board", label: "Board", icon: StickyNote, Panel: Board },
   { id: "events", label: "Events", icon: Activity, Panel: Events },
   { id: "tabs", label: "Tabs", icon: AppWindow, Panel: Tabs },
-  { id: "files", label: "Files", icon: Folder, Panel: Files },
+  FILES,
   { id: "checkpoints", label: "Checkpoints", icon: History, Panel: Checkpoints },
   NETWORK,
 ];
-/** The gateway answers for these itself, so they have something to show while there is no pod. */
-const WITHOUT_POD = [CURSORS, NETWORK];
+/** These have something to show while there is no pod: what the gateway knows, or how uploads ended. */
+const WITHOUT_POD = [CURSORS, FILES, NETWORK];
 
 export function Panels() {
   const { workspace, rights } = usePage();
   const offered = PANELS.filter(({ id }) => id !== "files" || rights.operate);
   const shown = offered.find(({ id }) => id === route.value.query.get("tab")) ?? CURSORS;
-  const agentWaits = workspace.needs_you.some(({ kind }) => kind !== "human_request");
+  const needsYou: Record<string, boolean> = {
+    agent: workspace.needs_you.some(({ kind }) => kind !== "human_request"),
+    files: uploadsTo(workspace.id).some((upload) => isIn(upload, "asking", "failed")),
+  };
   return (
     <section class="panels" aria-label="Details" data-tab={shown.id}>
       <div
@@ -67,9 +74,7 @@ export function Panels() {
           >
             <Icon />
             {label}
-            {id === "agent" && agentWaits && (
-              <span class="waits" role="img" aria-label="needs you" />
-            )}
+            {needsYou[id] && <span class="waits" role="img" aria-label="needs you" />}
           </button>
         ))}
       </div>
@@ -82,13 +87,7 @@ export function Panels() {
         tabindex={0}
       >
         <Contained>
-          {WITHOUT_POD.includes(shown) || hasPod(workspace) ? (
-            <shown.Panel />
-          ) : (
-            <Empty icon={Moon} title="Shown while it runs">
-              This is kept with the workspace, and looking does not wake it.
-            </Empty>
-          )}
+          {WITHOUT_POD.includes(shown) || hasPod(workspace) ? <shown.Panel /> : <NotRunning />}
         </Contained>
       </div>
     </section>

@@ -8,7 +8,7 @@ import type { Query } from "../state/query.ts";
 import type { Rights } from "../state/session.ts";
 import { bare } from "../ui/format.ts";
 
-export const KEPT_EVENTS = 200;
+const KEPT_EVENTS = 200;
 const BATCH_MS = 400;
 
 export interface Page {
@@ -30,7 +30,8 @@ export const usePage = () => useContext(PageContext);
 /** Gives a cursor's name, or for one that is forgotten the rest of its id. */
 export function useCursorNames(): (id: string) => string {
   const { cursors } = usePage();
-  return (id) => cursors.data?.find((cursor) => cursor.id === id)?.name ?? bare(id);
+  const names = new Map(cursors.data?.map(({ id, name }) => [id, name]));
+  return (id) => names.get(id) ?? bare(id);
 }
 
 /** The newest events, followed while the workspace has a pod. */

@@ -1,32 +1,56 @@
+// The states that a workspace can go back to.
 import { History, Plus, Trash2 } from "lucide-preact";
-import { api, at, hasCode, items } from "../../api/client.ts";
-import type { Api } from "../../api/types.ts";
+import { useState } from "preact/hooks";
+import { api, at, items } from "../../api/client.ts";
 import { useQuery } from "../../state/query.ts";
-import { Button, type Values } from "../../ui/Button.tsx";
-import { FormDialog, openDialog } from "../../ui/Dialog.tsx";
-import { bytes, count, moment } from "../../ui/format.ts";
-import { Ago, Checkbox, Empty, Field, Loaded } from "../../ui/parts.tsx";
-import { toast } from "../../ui/Toasts.tsx";
+import { isMe } from "../../state/session.ts";
+import { Button } from "../../ui/Button.tsx";
+import { openDialog } from "../../ui/Dialog.tsx";
+import { actorName, bytes, count } from "../../ui/format.ts";
+import { LongText } from "../../ui/LongText.tsx";
+import { Ago, Empty, Loaded } from "../../ui/parts.tsx";
 import { usePage } from "../context.ts";
+import { appItem, type Checkpoint, nameOf, tabItem } from "./checkpoints/contents.tsx";
+import { DeleteDialog, listTabs, RestoreDialog, TakeDialog } from "./checkpoints/dialogs.tsx";
+import { useNames } from "./words.ts";
+
+const newestFirst = (a: Checkpoint, b: Checkpoint) =>
+  Date.parse(b.created_at) - Date.parse(a.created_at);
+
+/** Why nothing can be restored now. A restore replaces every tab, so anyone else's lock forbids it. */
+function useHindrance(): string | undefined {
+  const { workspace, pulse } = usePage();
+  const who = useNames();
+  const locks = useQuery(
+    () => items(api.GET("/v1/workspaces/{id}/locks", at(workspace.id))),
+    pulse,
+  );
+  const lock = locks.data?.find(({ holder }) => !isMe(holder));
+  if (!lock) return undefined;
+  const name = lock.holder.kind === "cursor" ? who(lock.holder.name) : actorName(lock.holder);
+  const deed = lock.surface === "workspace" ? "has control" : "has locked a tab or a window";
+  return `${name} ${deed}, so nothing can be restored for now.`;
+}
 
 export function Checkpoints() {
   const { workspace, rights, pulse } = usePage();
-  const query = useQuery(
-    () => items(api.GET("/v1/workspaces/{id}/checkpoints", at(workspace.id))),
-    pulse,
-  );
-  const take = rights.operate && (
-    <Button class="small" icon={Plus} onClick={() => openDialog(<TakeDialog id={workspace.id} />)}>
-      Take checkpoint
-    </Button>
-  );
-  const newestFirst = (a: Api["Checkpoint"], b: Api["Checkpoint"]) =>
-    Date.parse(b.created_at) - Date.parse(a.created_at);
+  const read = async () =>
+    (await items(api.GET("/v1/workspaces/{id}/checkpoints", at(workspace.id)))).sort(newestFirst);
+  const query = useQuery(read, pulse);
+  const hindrance = useHindrance();
   return (
     <>
       <div class="row">
         <h2 class="grow">Checkpoints</h2>
-        {take}
+        {rights.operate && (
+          <Button
+            class="small"
+            icon={Plus}
+            onClick={async () => openDialog(<TakeDialog id={workspace.id} all={await read()} />)}
+          >
+            Take checkpoint
+          </Button>
+        )}
       </div>
       <Loaded query={query}>
         {(all) =>
@@ -35,11 +59,14 @@ export function Checkpoints() {
               A checkpoint records tabs, apps and the layout, and can copy the browser's logins too.
             </Empty>
           ) : (
-            <ul class="list">
-              {all.toSorted(newestFirst).map((checkpoint) => (
-                <Row key={checkpoint.id} checkpoint={checkpoint} />
-              ))}
-            </ul>
+            <>
+              <ul class="list checkpoints">
+                {all.map((checkpoint) => (
+                  <Row key={checkpoint.id} checkpoint={checkpoint} mayRestore={!hindrance} />
+                ))}
+              </ul>
+              {rights.operate && hindrance && <p class="text muted small-print">{hindrance}</p>}
+            </>
           )
         }
       </Loaded>
@@ -47,117 +74,58 @@ export function Checkpoints() {
   );
 }
 
-function Row({ checkpoint }: { checkpoint: Api["Checkpoint"] }) {
+function Row({ checkpoint, mayRestore }: { checkpoint: Checkpoint; mayRestore: boolean }) {
   const { workspace, rights } = usePage();
-  const { id, label, tabs, apps, snapshot_bytes: size, created_at } = checkpoint;
-  const facts = [
-    count(tabs.length, "tab"),
-    apps.length > 0 && count(apps.length, "app"),
-    size != null && `${bytes(size)} profile`,
-  ];
+  const { id } = workspace;
+  const size = checkpoint.snapshot_bytes;
+  const askToRestore = async () =>
+    openDialog(<RestoreDialog id={id} checkpoint={checkpoint} open={await listTabs(id)} />);
   return (
     <li>
-      <span class="mark">
-        <History />
-      </span>
-      <div class="grow">
-        <p class="clip">
-          <strong>{label || id}</strong>
-        </p>
-        <p class="muted small-print">
-          <Ago time={created_at} /> · {facts.filter(Boolean).join(" · ")}
-        </p>
+      <div class="row">
+        <div class="grow">
+          <strong>
+            <LongText lines={2}>{nameOf(checkpoint)}</LongText>
+          </strong>
+          <p class="muted small-print">
+            <Ago time={checkpoint.created_at} />
+            {size != null && ` · ${bytes(size)} profile`}
+          </p>
+        </div>
+        {rights.operate && mayRestore && (
+          <Button class="small" onClick={askToRestore}>
+            Restore
+          </Button>
+        )}
+        {rights.operate && (
+          <Button
+            class="quiet small"
+            icon={Trash2}
+            label="Delete"
+            onClick={() => openDialog(<DeleteDialog id={id} checkpoint={checkpoint} />)}
+          />
+        )}
       </div>
-      {rights.operate && (
-        <Button
-          class="small"
-          onClick={() => openDialog(<RestoreDialog id={workspace.id} checkpoint={checkpoint} />)}
-        >
-          Restore
-        </Button>
-      )}
-      {rights.operate && (
-        <Button
-          class="quiet small"
-          icon={Trash2}
-          label="Delete"
-          onClick={() => openDialog(<DeleteDialog id={workspace.id} checkpoint={checkpoint} />)}
-        />
-      )}
+      <Contents checkpoint={checkpoint} />
     </li>
   );
 }
 
-function TakeDialog({ id }: { id: string }) {
-  const take = async (values: Values) => {
-    const snapshot = values.has("snapshot");
-    await api
-      .POST("/v1/workspaces/{id}/checkpoint", {
-        ...at(id),
-        body: { label: values.text("label") || null, snapshot },
-      })
-      .catch((error) => {
-        if (!hasCode(error, "conflict")) throw error;
-        // Checkpoints with a profile and those without are counted apart, so only deleting one of the same kind makes room.
-        const kind = snapshot ? "with a profile" : "without a profile";
-        throw new Error(
-          `There is no room for another checkpoint ${kind}, and those that are kept all have labels. Delete one ${kind} from the list, then try again.`,
-        );
-      });
-  };
+function Contents({ checkpoint: { tabs, apps } }: { checkpoint: Checkpoint }) {
+  const [isOpen, setIsOpen] = useState(false);
+  if (tabs.length + apps.length === 0) return <p class="muted small-print">No tabs or apps</p>;
   return (
-    <FormDialog title="Take a checkpoint" verb="Take" submit={take}>
-      <Field label="Label">
-        <input name="label" placeholder="Optional" />
-      </Field>
-      <Checkbox name="snapshot">Also copy the browser profile, with its logins</Checkbox>
-    </FormDialog>
-  );
-}
-
-function RestoreDialog({ id, checkpoint }: { id: string; checkpoint: Api["Checkpoint"] }) {
-  const restore = async () => {
-    await api.POST("/v1/workspaces/{id}/restore", {
-      ...at(id),
-      body: { checkpoint: checkpoint.id },
-    });
-    toast("The checkpoint is restored.");
-  };
-  return (
-    <FormDialog
-      title={`Restore ${checkpoint.label || checkpoint.id}?`}
-      verb="Restore"
-      submit={restore}
-    >
-      <p class="muted">
-        The open tabs are replaced by the {count(checkpoint.tabs.length, "tab")} of the checkpoint.
-        {checkpoint.snapshot_bytes != null &&
-          " The browser profile is replaced too, so later logins are lost."}{" "}
-        Files stay as they are.
-      </p>
-    </FormDialog>
-  );
-}
-
-function DeleteDialog({ id, checkpoint }: { id: string; checkpoint: Api["Checkpoint"] }) {
-  const remove = async () => {
-    await api.DELETE("/v1/workspaces/{id}/checkpoints/{checkpoint}", {
-      params: { path: { id, checkpoint: checkpoint.id } },
-    });
-    toast("The checkpoint is deleted.");
-  };
-  return (
-    <FormDialog title="Delete this checkpoint?" verb="Delete" danger submit={remove}>
-      <p class="text">
-        <strong>
-          <bdi>{checkpoint.label || checkpoint.id}</bdi>
-        </strong>
-        , taken {moment(checkpoint.created_at)}
-      </p>
-      <p class="muted">
-        {checkpoint.snapshot_bytes != null && "Its copy of the browser profile goes with it. "}
-        This cannot be undone. The workspace's own tabs, logins and files stay as they are.
-      </p>
-    </FormDialog>
+    <details onToggle={(event) => setIsOpen(event.currentTarget.open)}>
+      <summary class="muted small-print">
+        {count(tabs.length, "tab")}
+        {apps.length > 0 && ` and ${count(apps.length, "app")}`}
+      </summary>
+      {isOpen && (
+        <ul class="losses">
+          {tabs.map(tabItem)}
+          {apps.map(appItem)}
+        </ul>
+      )}
+    </details>
   );
 }

@@ -1,104 +1,46 @@
 // The event log as a timeline, newest first.
 import { Activity } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { Fragment } from "preact";
+import { useMemo, useState } from "preact/hooks";
 import type { WorkspaceEvent } from "../../api/types.ts";
-import { actorName, bare, count, person, words } from "../../ui/format.ts";
-import { Empty, type Tone } from "../../ui/parts.tsx";
-import { KEPT_EVENTS, useCursorNames, usePage } from "../context.ts";
-import { reasonFor } from "../network/reasons.ts";
+import { useQuery } from "../../state/query.ts";
+import { count } from "../../ui/format.ts";
+import { LongText } from "../../ui/LongText.tsx";
+import { Empty, Loaded } from "../../ui/parts.tsx";
+import { usePage } from "../context.ts";
+import { CursorFilter } from "./CursorFilter.tsx";
+import { EventHistory, LOGGED_EVENTS } from "./events/history.ts";
+import { cursorsOf, describe, SUBJECTS } from "./events/lines.ts";
+import { Pager, usePages } from "./Pager.tsx";
+import { useNames } from "./words.ts";
 
-type Names = (id: string | null | undefined) => string;
-type Line = [title: string, detail?: string | null | undefined, tone?: Tone];
-
-/** Every type needs a line here, or the type check fails. */
-const LINES: { [Event in WorkspaceEvent as Event["type"]]: (event: Event, who: Names) => Line } = {
-  "workspace.started": () => ["The workspace started", null, "good"],
-  "workspace.active": () => ["The workspace is in use again"],
-  "workspace.idle": () => ["The workspace went idle"],
-  "workspace.frozen": () => ["The workspace was frozen"],
-  "workspace.suspended": () => ["The workspace was suspended"],
-  "workspace.resized": ({ width, height }) => [`The screen is now ${width}×${height}`],
-  "workspace.layout.changed": ({ layout }) => [`The layout is now ${layout}`],
-  "checkpoint.created": () => ["A checkpoint was taken"],
-  "checkpoint.restored": ({ checkpoint }) => ["A checkpoint was restored", checkpoint, "info"],
-  "cursor.created": ({ cursor, parent }, who) => [
-    parent ? `${who(parent)} spawned ${who(cursor)}` : `${who(cursor)} joined`,
-  ],
-  "cursor.status": ({ cursor, status }, who) => [
-    `${who(cursor)} is ${status === "needs_human" ? "waiting for a person" : status}`,
-  ],
-  "cursor.progress": ({ cursor, text, percent }, who) => [
-    `${who(cursor)} reported${percent == null ? "" : ` ${percent}%`}`,
-    text,
-  ],
-  "cursor.message": ({ cursor, from }, who) => [
-    `${who(cursor)} got a message`,
-    `From ${person(from)}`,
-  ],
-  "cursor.transferred": ({ cursor, workspace }, who) => [
-    `${who(cursor)} was moved`,
-    `Now in ${bare(workspace)}`,
-  ],
-  "cursor.done": ({ cursor }, who) => [`${who(cursor)} finished`, null, "good"],
-  "cursor.failed": ({ cursor, reason }, who) => [`${who(cursor)} failed`, reason, "bad"],
-  "cursor.cancelled": ({ cursor, reason }, who) => [`${who(cursor)} was cancelled`, reason],
-  "board.posted": ({ cursor, kind, topic }, who) => [
-    `${who(cursor)} posted on the board`,
-    `${words(kind)}: ${topic}`,
-  ],
-  "lock.acquired": ({ holder, surface }) => [`${actorName(holder)} locked ${surface}`],
-  "lock.released": ({ holder, surface }) => [`${actorName(holder)} released ${surface}`],
-  "human.requested": ({ cursor, reason }, who) => [
-    `${who(cursor)} asked for a person`,
-    reason,
-    "urgent",
-  ],
-  "control.taken": ({ by }) => [`${actorName(by)} took control`, null, "info"],
-  "control.returned": ({ by, expired, note }) => [
-    expired ? "The takeover expired" : `${actorName(by)} returned control`,
-    note,
-    "info",
-  ],
-  "browser.started": () => ["The browser started"],
-  "browser.crashed": ({ reason }) => ["The browser crashed", reason, "bad"],
-  "browser.tab.opened": ({ tab, cursor, url }, who) => [`${who(cursor)} opened tab ${tab}`, url],
-  "browser.tab.closed": ({ tab }) => [`Tab ${tab} closed`],
-  "browser.tab.crashed": ({ tab, reason }) => [`Tab ${tab} crashed`, reason, "bad"],
-  "browser.challenge.detected": ({ provider, url }) => [
-    `A page shows a challenge from ${provider}`,
-    url,
-    "urgent",
-  ],
-  "browser.download.finished": ({ path }) => ["A download finished", path],
-  "network.denied": ({ host, port, rule, count: times }) => [
-    `${host}:${port} was refused${times > 1 ? `, ${count(times, "time")} so far` : ""}`,
-    reasonFor(rule),
-    "urgent",
-  ],
-  "desktop.restarted": ({ reason }) => ["The display restarted", reason, "bad"],
-  "window.opened": ({ title }) => ["A window opened", title],
-  "window.closed": () => ["A window closed"],
-  "app.launched": ({ cursor, command }, who) => [`${who(cursor)} launched an app`, command],
-  "app.exited": ({ command, status }) => ["An app ended", `${command}: ${status}`],
-};
-
-/** A pod of another version may send a type that this page has not heard of. */
-function describe(event: WorkspaceEvent, who: Names): Line {
-  return Object.hasOwn(LINES, event.type) ? LINES[event.type](event as never, who) : [event.type];
-}
+const calendar = new Intl.DateTimeFormat([], { dateStyle: "full" });
+const clock = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
 
 export function Events() {
   const { events } = usePage();
-  const nameOf = useCursorNames();
+  return events.length === 0 ? <Empty icon={Activity} title="No events yet" /> : <Timeline />;
+}
+
+function Timeline() {
+  const { workspace, events } = usePage();
+  const history = useMemo(() => new EventHistory(workspace.id), [workspace.id]);
   const [subject, setSubject] = useState("");
-  if (events.length === 0) return <Empty icon={Activity} title="No events yet" />;
-  const subjects = [...new Set([subject, ...events.map(({ type }) => type.split(".")[0] ?? "")])]
-    .filter(Boolean)
-    .sort();
+  const [cursor, setCursor] = useState("");
+  const pages = usePages<number>(`${subject} ${cursor}`);
+  const view = `${subject} ${cursor} ${pages.start}`;
+  const matches = (event: WorkspaceEvent) =>
+    event.type.startsWith(subject) && (!cursor || cursorsOf(event).includes(cursor));
+  const read = async () => {
+    history.add(events);
+    return { view, ...(await history.page(pages.start ?? events.at(-1)?.id ?? 0, matches)) };
+  };
+  const { data, error } = useQuery(read, events, view);
+  const page = data?.view === view ? data : undefined;
   return (
     <>
-      <div class="row">
-        <h2 class="grow">Events</h2>
+      <h2>Events</h2>
+      <div class="narrowing row">
         <select
           class="small"
           aria-label="Subject"
@@ -106,41 +48,64 @@ export function Events() {
           onChange={(event) => setSubject(event.currentTarget.value)}
         >
           <option value="">Everything</option>
-          {subjects.map((name) => (
+          {Object.entries(SUBJECTS).map(([name, label]) => (
             <option key={name} value={name}>
-              {words(name)}
+              {label}
             </option>
           ))}
         </select>
+        <CursorFilter
+          value={cursor}
+          mentioned={[...history.known].flatMap(cursorsOf)}
+          pick={setCursor}
+        />
       </div>
-      <ol class="timeline">
-        {events
-          .filter(({ type }) => type.startsWith(subject))
-          .reverse()
-          .map((event) => {
-            const [title, detail, tone = "plain"] = describe(event, (id) =>
-              id ? nameOf(id) : "Someone",
-            );
-            return (
-              <li key={event.id} data-tone={tone}>
-                <div class="grow" title={event.type}>
-                  <p class="text">{title}</p>
-                  {detail && <p class="text muted small-print clamp">{detail}</p>}
-                </div>
-                <time class="muted small-print" datetime={event.time} title={event.time}>
-                  {clock.format(new Date(event.time))}
-                </time>
-              </li>
-            );
-          })}
-      </ol>
-      {events.length === KEPT_EVENTS && (
-        <p class="muted small-print">
-          These are the last {KEPT_EVENTS}. “agora events” has the rest.
-        </p>
-      )}
+      <Loaded query={{ data: page, error }}>
+        {({ events: shown, older, isCut }) => (
+          <>
+            {shown.length === 0 && <Empty icon={Activity} title="No events match" />}
+            <Days events={shown} />
+            {older === undefined && (
+              <p class="muted small-print">
+                {isCut
+                  ? `A workspace keeps its last ${count(LOGGED_EVENTS, "event")}. Older ones are gone.`
+                  : "There is nothing older."}
+              </p>
+            )}
+          </>
+        )}
+      </Loaded>
+      <Pager of="events" pages={pages} next={page?.older} byAge />
     </>
   );
 }
 
-const clock = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
+function Days({ events }: { events: WorkspaceEvent[] }) {
+  const who = useNames();
+  const days = Map.groupBy(events, ({ time }) => calendar.format(new Date(time)));
+  return [...days].map(([day, ofDay]) => (
+    <Fragment key={day}>
+      <h3 class="muted small-print">{day}</h3>
+      <ol class="timeline">
+        {ofDay.map((event) => {
+          const [title, detail, tone = "plain"] = describe(event, who);
+          return (
+            <li key={event.id} data-tone={tone}>
+              <div class="grow">
+                <p class="text">{title}</p>
+                {detail && (
+                  <p class="muted small-print">
+                    <LongText>{detail}</LongText>
+                  </p>
+                )}
+              </div>
+              <time class="muted small-print" datetime={event.time}>
+                {clock.format(new Date(event.time))}
+              </time>
+            </li>
+          );
+        })}
+      </ol>
+    </Fragment>
+  ));
+}

@@ -4,8 +4,10 @@ import { api, at, items } from "../../api/client.ts";
 import type { Api } from "../../api/types.ts";
 import { useQuery } from "../../state/query.ts";
 import { Button } from "../../ui/Button.tsx";
+import { LongText } from "../../ui/LongText.tsx";
 import { Empty, Loaded } from "../../ui/parts.tsx";
-import { useCursorNames, usePage } from "../context.ts";
+import { usePage } from "../context.ts";
+import { useNames } from "./words.ts";
 
 export function Tabs() {
   const { workspace, pulse } = usePage();
@@ -34,19 +36,21 @@ export function Tabs() {
 
 function Row({ tab: { id, title, url, owner, current, isolated } }: { tab: Api["Tab"] }) {
   const { followed, setFollowed } = usePage();
-  const nameOf = useCursorNames();
+  const nameOf = useNames();
   const facts = [`Tab ${id}`, owner ? nameOf(owner) : "no owner", isolated && "isolated"];
   return (
     <li>
       <span class="mark">{isolated ? <EyeOff /> : <Globe />}</span>
       <div class="grow">
-        <p class="clip" title={title}>
-          <strong>{title || "Untitled"}</strong>
+        <p>
+          <strong>
+            <LongText lines={2}>{title || "Untitled"}</LongText>
+          </strong>
         </p>
-        <p class="clip muted small-print" title={url}>
-          {url}
+        <p class="muted small-print">
+          <LongText lines={1}>{url}</LongText>
         </p>
-        <p class="clip muted small-print">{facts.filter(Boolean).join(" · ")}</p>
+        <p class="text muted small-print">{facts.filter(Boolean).join(" · ")}</p>
       </div>
       {owner && current && (
         <Button

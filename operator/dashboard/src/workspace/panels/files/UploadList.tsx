@@ -1,0 +1,122 @@
+// Each upload's progress, question or result.
+import { X } from "lucide-preact";
+import { Button } from "../../../ui/Button.tsx";
+import { bytes, count } from "../../../ui/format.ts";
+import { useHasBeenSeen } from "../../../ui/slips.ts";
+import { cancel, clearFinished, replace, retry } from "./uploader.ts";
+import { isIn, isOpen, type Upload, type UploadState, uploadsTo } from "./uploads.ts";
+
+export function UploadList({ workspace }: { workspace: string }) {
+  const all = uploadsTo(workspace);
+  const having = (state: UploadState["is"]) => all.filter((upload) => isIn(upload, state));
+  const asking = having("asking");
+  const failed = having("failed");
+  const open = all.filter(isOpen);
+  // An answer or a new question moves the rows, so nothing is replaced until they have been seen again.
+  const hasBeenSeen = useHasBeenSeen(asking.length);
+  if (all.length === 0) return null;
+  const summary = [
+    `${having("done").length} of ${count(all.length, "file")} uploaded`,
+    failed.length > 0 && `${failed.length} failed`,
+    asking.length > 0 && `${asking.length} to answer`,
+  ];
+  return (
+    <section class="uploads stack tight" aria-label="Uploads">
+      <div class="row">
+        <strong class="grow" role="status">
+          {summary.filter(Boolean).join(" · ")}
+        </strong>
+        <Button
+          class="quiet small"
+          disabled={open.length === all.length}
+          onClick={() => clearFinished(workspace)}
+        >
+          Clear finished
+        </Button>
+      </div>
+      <ul class="list" tabindex={0}>
+        {all.map((upload) => (
+          <Row key={upload} upload={upload} mayAnswer={hasBeenSeen} />
+        ))}
+      </ul>
+      {open.length > 1 && (
+        <div class="row">
+          {asking.length > 1 && (
+            <Button class="small" disabled={!hasBeenSeen} onClick={() => asking.forEach(replace)}>
+              Replace these {asking.length}
+            </Button>
+          )}
+          <span class="grow" />
+          <Button class="quiet small" onClick={() => open.forEach(cancel)}>
+            Cancel the rest
+          </Button>
+        </div>
+      )}
+    </section>
+  );
+}
+
+/** What stops an upload is always at the right, and what sends it is always below. */
+function Row({ upload, mayAnswer }: { upload: Upload; mayAnswer: boolean }) {
+  const { file, folder } = upload;
+  const state = upload.state.value;
+  return (
+    <li data-tone={TONES[state.is]}>
+      <div class="grow stack snug">
+        <p class="text">{[...folder, file.name].join("/")}</p>
+        {state.is === "sending" && (
+          <progress
+            max={file.size || 1}
+            value={state.bytes}
+            aria-label={`Upload of ${file.name}`}
+          />
+        )}
+        <p class="outcome text small-print">{inWords(state, file)}</p>
+        {state.is === "asking" && (
+          <Button key="replace" class="small" disabled={!mayAnswer} onClick={() => replace(upload)}>
+            Replace
+          </Button>
+        )}
+        {state.is === "failed" && (
+          <Button key="retry" class="small" onClick={() => retry(upload)}>
+            Try again
+          </Button>
+        )}
+      </div>
+      {isOpen(upload) && (
+        <Button
+          class="quiet small"
+          icon={X}
+          label={`Do not upload ${file.name}`}
+          onClick={() => cancel(upload)}
+        />
+      )}
+    </li>
+  );
+}
+
+const TONES = {
+  waiting: "plain",
+  sending: "plain",
+  asking: "urgent",
+  done: "good",
+  cancelled: "plain",
+  failed: "bad",
+};
+
+function inWords(state: UploadState, file: File): string {
+  switch (state.is) {
+    case "waiting":
+      return "Waiting for its turn";
+    case "sending":
+      return `${bytes(state.bytes)} of ${bytes(file.size)}`;
+    case "asking":
+      return state.question;
+    case "done":
+      return "Uploaded.";
+    case "cancelled":
+      return state.note;
+    case "failed":
+      return `Not uploaded. ${state.reason}`;
+  }
+}
