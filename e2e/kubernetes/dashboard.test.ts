@@ -124,11 +124,8 @@ for (const [name, device] of Object.entries({ desktop: DESKTOP, phone: PHONE }))
     await assertAccessible(page);
 
     await button(waiting, "Take control")[device === PHONE ? "tap" : "click"]();
-    await page
-      .getByRole("status")
-      .filter({ hasText: "You have control" })
-      .getByText(reason)
-      .waitFor();
+    await page.getByText("You have control", { exact: true }).waitFor();
+    await page.getByRole("status").getByText(reason).waitFor();
     await assert.rejects(bystander.tool("browser_navigate", { url: SHOP }), /ana@example.com/);
     await assertAccessible(page);
 
@@ -141,7 +138,7 @@ for (const [name, device] of Object.entries({ desktop: DESKTOP, phone: PHONE }))
     await eventually("the shop to accept it", async () =>
       (await shopper.tool("browser_snapshot")).includes("Signed in as demo"),
     );
-    await button(page, "Return control").click();
+    await button(page, "Done").click();
 
     await eventually("the agent to be told", async () =>
       (await shopper.tool("events_wait", { types: ["control.returned"], since })).includes(

@@ -2,13 +2,15 @@
 import { Hand, KeyRound, ShieldQuestion } from "lucide-preact";
 import { useState } from "preact/hooks";
 import type { Api, Workspace } from "../api/types.ts";
+import { askerOf } from "../handover/standing.ts";
 import { queue } from "../state/fleet.ts";
 import { go, workspaceLink } from "../state/route.ts";
 import { isMe, useRights } from "../state/session.ts";
 import { Button } from "../ui/Button.tsx";
-import { actorName, bare } from "../ui/format.ts";
+import { actorName } from "../ui/format.ts";
+import { LongText } from "../ui/LongText.tsx";
 import { Ago } from "../ui/parts.tsx";
-import { takeControl } from "../workspace/Control.tsx";
+import { takeControl } from "../workspace/takeover.ts";
 
 const FIRST = 4;
 const STEP = 20;
@@ -49,41 +51,41 @@ export function Queue() {
   );
 }
 
-function Entry({
-  workspace,
-  attention: { kind, cursor, reason, since },
-}: {
-  workspace: Workspace;
-  attention: Api["Attention"];
-}) {
+function Entry({ workspace, attention }: { workspace: Workspace; attention: Api["Attention"] }) {
+  const { kind, cursor, reason, since } = attention;
   const { operate } = useRights({ workspace: workspace.id });
   const { icon: Icon, wish, verb } = ATTENTION[kind];
-  const link = workspaceLink(workspace.id, kind === "human_request" ? undefined : "agent");
+  const isHandover = kind === "human_request";
+  const link = isHandover
+    ? `${workspaceLink(workspace.id)}?${new URLSearchParams({ request: cursor ?? "" })}`
+    : workspaceLink(workspace.id, "agent");
   const holder = workspace.controlled_by;
-  const take = () => (go(link), takeControl(workspace.id, cursor));
+  const take = () => {
+    go(link);
+    return takeControl(workspace.id, { cursor });
+  };
   return (
     <li>
       <span class="tile" data-tone="urgent">
         <Icon />
       </span>
       <div class="grow">
-        <p class="reason text">{reason}</p>
+        <strong>
+          <LongText>{reason}</LongText>
+        </strong>
         <p class="muted small-print">
-          {cursor && kind === "human_request" ? bare(cursor) : "An agent"} {wish} in{" "}
-          <a href={link}>{workspace.name}</a> · <Ago time={since} />
+          {isHandover ? askerOf(attention) : "An agent"} {wish} in{" "}
+          <a href={link}>{workspace.name}</a> of {workspace.namespace} · <Ago time={since} />
           {holder && <> · {isMe(holder) ? "You have" : `${actorName(holder)} has`} control</>}
         </p>
       </div>
-      {operate && kind === "human_request" && !holder ? (
+      {operate && isHandover && !holder && !workspace.held ? (
         <Button class="urgent large" onClick={take}>
           {verb}
         </Button>
       ) : (
-        <a
-          class={operate && kind !== "human_request" ? "button urgent large" : "button large"}
-          href={link}
-        >
-          {operate && kind !== "human_request" ? verb : "Open"}
+        <a class={operate && !isHandover ? "button urgent large" : "button large"} href={link}>
+          {operate && !isHandover ? verb : "Open"}
         </a>
       )}
     </li>

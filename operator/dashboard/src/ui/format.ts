@@ -26,7 +26,8 @@ export const person = (name: string) => name.slice(name.lastIndexOf(":") + 1);
 
 export function actorName(actor: Api["Actor"]): string {
   if (actor.kind === "admin") return "The admin";
-  return actor.kind === "human" ? person(actor.name) : bare(actor.name);
+  if (actor.kind === "cursor") return bare(actor.name);
+  return /^guest:[0-9a-f]{16}$/.test(actor.name) ? "A guest" : person(actor.name);
 }
 
 export function duration(ms: number): string {

@@ -1,14 +1,19 @@
 // The page behind a share link. Its options are in the fragment, which browsers keep out of requests and referrers.
 import { render } from "preact";
-import { TRANSPORTS } from "./live-view.ts";
+import { useState } from "preact/hooks";
+import "../styles/base.css";
+import "../styles/controls.css";
+import { SharedScreen } from "../handover/SharedScreen.tsx";
+import { Button, Form, type Values } from "../ui/Button.tsx";
+import { Dialogs } from "../ui/Dialog.tsx";
+import { Field } from "../ui/parts.tsx";
+import { guardAgainstSlips } from "../ui/slips.ts";
 import "./page.css";
 import { isWellFormed } from "./token.ts";
-import { Viewer } from "./Viewer.tsx";
 
-function Page() {
-  const link = new URLSearchParams(location.hash.slice(1));
+function Page({ link }: { link: URLSearchParams }) {
+  const [token, setToken] = useState(link.get("token") ?? undefined);
   const workspace = link.get("workspace");
-  const token = link.get("token") ?? undefined;
   if (!workspace || (token !== undefined && !isWellFormed(token))) {
     return (
       <p role="alert">
@@ -17,19 +22,47 @@ function Page() {
     );
   }
   document.title = `${workspace} · Agora`;
+  if (token === undefined && link.has("request")) return <AskForToken accept={setToken} />;
   return (
-    <Viewer
-      // Another link starts on a new canvas, so that it never shows the last one's picture.
-      key={`${workspace} ${token}`}
-      workspace={workspace}
-      token={token}
-      follow={link.get("follow") ?? undefined}
-      observe={link.get("mode") === "observation"}
-      transport={TRANSPORTS.find((transport) => transport === link.get("transport"))}
-    />
+    <>
+      <SharedScreen workspace={workspace} token={token} link={link} />
+      <Dialogs />
+    </>
   );
 }
 
-const show = () => render(<Page />, document.body);
+/** In standalone mode an agent passes on a link with no token, and there is no other way to sign in. */
+function AskForToken({ accept }: { accept(token: string): void }) {
+  const submit = async (values: Values) => {
+    const token = values.text("token");
+    const headers = { authorization: `Bearer ${token}` };
+    if (!isWellFormed(token) || !(await fetch("/v1/me", { headers })).ok)
+      throw new Error("that is not this workspace's admin token");
+    accept(token);
+  };
+  const buttons = (busy: boolean) => (
+    <Button class="primary" busy={busy}>
+      Open the screen
+    </Button>
+  );
+  return (
+    <main class="ask-for-token card stack">
+      <h1>An agent needs you</h1>
+      <Form submit={submit} buttons={buttons}>
+        <Field label="Admin token" hint="It is in the file admin.token of Agora's state folder.">
+          <input name="token" type="password" autocomplete="current-password" required />
+        </Field>
+      </Form>
+    </main>
+  );
+}
+
+function show(): void {
+  const fragment = location.hash.slice(1);
+  // Another link starts afresh, so that it never shows the last one's picture.
+  render(<Page key={fragment} link={new URLSearchParams(fragment)} />, document.body);
+}
+
+guardAgainstSlips();
 addEventListener("hashchange", show);
 show();

@@ -1,140 +1,57 @@
-// The bar above the screen: who has control, why a person is wanted, and the button that hands it over.
-import { Bot, Hand, MousePointer2, Undo2 } from "lucide-preact";
-import type { ComponentChildren } from "preact";
-import { api, at, items } from "../api/client.ts";
-import type { Api } from "../api/types.ts";
+// The handover bar of a workspace's page.
 import { hasPod } from "../fleet/lifecycle.tsx";
-import { useNow, useQuery } from "../state/query.ts";
+import { HandoverBar } from "../handover/HandoverBar.tsx";
+import { type Actions, type Standing, useExpiry } from "../handover/standing.ts";
+import { route, setQuery } from "../state/route.ts";
 import { isMe } from "../state/session.ts";
-import { Button } from "../ui/Button.tsx";
-import { actorName, count, duration } from "../ui/format.ts";
-import { Ago, type Tone } from "../ui/parts.tsx";
-import { useCursorNames, usePage } from "./context.ts";
+import type { Handover } from "../viewer/protocol.ts";
+import { usePage } from "./context.ts";
+import { attempt, keepControl, returnControl, takeControl } from "./takeover.ts";
 
-const WARNING_MS = 60_000;
+/** A takeover that someone else's script has made would take this page's input too, but is not this person's. */
+export const hasControl = (handover: Handover | undefined) =>
+  handover !== undefined && handover.yours && isMe(handover.holder);
 
-/** Brings the cursor's tab to the front. Repeating it renews the takeover. */
-export const takeControl = (id: string, cursor?: string | null) =>
-  api.POST("/v1/workspaces/{id}/control-take", { ...at(id), body: { cursor } });
+/** The live view's `handover` is the freshest account. The workspace's own stands in while there is no live view. */
+export function Control({ handover }: { handover: Handover | undefined }) {
+  const { workspace, rights, followed, setFollowed } = usePage();
+  const { id } = workspace;
+  const holder = (handover ? handover.holder : workspace.controlled_by) ?? undefined;
+  const isConnecting = !handover && isMe(holder);
+  const standing: Standing = {
+    holder,
+    isHere: hasControl(handover),
+    isSameAccount: isMe(holder),
+    isTaking: attempt.value?.workspace === id && (attempt.value.isUnderWay || isConnecting),
+    mayTakeOver: true,
+    expiresAt: useExpiry(handover),
+    requests:
+      handover?.requests ?? workspace.needs_you.filter(({ kind }) => kind === "human_request"),
+  };
+  const isRunning = hasPod(workspace) && workspace.status !== "frozen";
+  if (standing.requests.length === 0 && !isRunning) return null;
 
-export function Control() {
-  const { workspace, rights, setFollowed } = usePage();
-  const nameOf = useCursorNames();
-  const { id, controlled_by: holder } = workspace;
-  const [request, ...others] = workspace.needs_you.filter(({ kind }) => kind === "human_request");
-  const askerOf = (asked?: Api["Attention"]) => (asked?.cursor ? nameOf(asked.cursor) : "An agent");
-  const asker = askerOf(request);
-  // Returning control answers every request, so every reason is in sight.
-  const reason =
-    request &&
-    [request.reason, ...others.map((other) => `${askerOf(other)}: ${other.reason}`)].join("\n");
-  // A followed tab that is in the background takes no input.
-  const take = () => (setFollowed(undefined), takeControl(id, request?.cursor));
-  const button = rights.operate && (
-    <Button class={request && !holder ? "urgent" : ""} icon={MousePointer2} onClick={take}>
-      Take control
-    </Button>
-  );
-  const also = others.length > 0 && ` · ${count(others.length, "other")} waiting`;
-
-  if (!request && (!hasPod(workspace) || workspace.status === "frozen")) return null;
-  if (isMe(holder)) {
-    const giveBack = () => api.POST("/v1/workspaces/{id}/control-return", { ...at(id), body: {} });
-    const action = (
-      <Button class="primary" icon={Undo2} onClick={giveBack}>
-        Return control
-      </Button>
-    );
-    return (
-      <Bar
-        tone="info"
-        icon={MousePointer2}
-        title={
-          <>
-            You have control{request && ` · ${asker} asked`}
-            {also}
-          </>
-        }
-        reason={reason}
-        action={action}
-      >
-        <Expiry />
-      </Bar>
-    );
-  }
-  if (holder)
-    return (
-      <Bar
-        tone="info"
-        icon={Hand}
-        title={`${actorName(holder)} has control`}
-        reason={reason}
-        action={button}
-      />
-    );
-  if (request)
-    return (
-      <Bar
-        tone="urgent"
-        icon={Hand}
-        title={
-          <>
-            {asker} needs you · <Ago time={request.since} />
-            {also}
-          </>
-        }
-        reason={reason}
-        action={button}
-      />
-    );
+  const take = (cursor: string | undefined, take_over: boolean) => {
+    // A followed tab is only a picture, which takes no input.
+    setFollowed(undefined);
+    setQuery({ request: cursor ?? "" });
+    return takeControl(id, { cursor, take_over });
+  };
+  const actions: Actions = {
+    take: (cursor) => take(cursor, false),
+    takeOver: (cursor) => take(cursor, true),
+    keep: () => keepControl(id),
+    async giveBack(answer) {
+      await returnControl(id, answer);
+      setQuery({ request: "" });
+    },
+  };
   return (
-    <Bar tone="plain" icon={Bot} title="You are watching. Agents have control." action={button} />
-  );
-}
-
-interface BarProps {
-  tone: Tone;
-  icon: typeof Hand;
-  title: ComponentChildren;
-  reason?: string | undefined;
-  action: ComponentChildren;
-  children?: ComponentChildren;
-}
-
-function Bar({ tone, icon: Icon, title, reason, action, children }: BarProps) {
-  return (
-    <div class="control" data-tone={tone}>
-      <Icon />
-      <div class="grow" role="status">
-        <p class="control-title">{title}</p>
-        {reason && (
-          <p class="reason text" tabindex={0}>
-            {reason}
-          </p>
-        )}
-      </div>
-      {action}
-      {children}
-    </div>
-  );
-}
-
-/** Input renews a takeover by itself, so this shows only to someone who has stopped giving any. */
-function Expiry() {
-  const { workspace, pulse } = usePage();
-  const locks = useQuery(
-    () => items(api.GET("/v1/workspaces/{id}/locks", at(workspace.id))),
-    pulse,
-  ).data;
-  const takeover = locks?.find(({ surface }) => surface === "workspace");
-  const left = Date.parse(takeover?.expires_at ?? "") - useNow(1000);
-  if (!(left < WARNING_MS)) return null;
-  return (
-    <div class="expiry row">
-      <p class="grow">Control returns to the agents in {duration(left)}.</p>
-      <Button class="small" onClick={() => takeControl(workspace.id)}>
-        Keep control
-      </Button>
-    </div>
+    <HandoverBar
+      standing={standing}
+      actions={rights.operate && !workspace.held ? actions : undefined}
+      chosen={route.value.query.get("request") ?? undefined}
+      followed={followed}
+    />
   );
 }

@@ -1,12 +1,13 @@
 // The live view, or why there is none.
 import { Maximize, Monitor, Moon, Snowflake, TriangleAlert } from "lucide-preact";
 import { cannotStart, waking } from "../fleet/lifecycle.tsx";
-import { isMe } from "../state/session.ts";
 import { Button, Spinner } from "../ui/Button.tsx";
 import { sentence } from "../ui/format.ts";
 import { Empty } from "../ui/parts.tsx";
+import type { Handover } from "../viewer/protocol.ts";
 import { Viewer } from "../viewer/Viewer.tsx";
 import { usePage } from "./context.ts";
+import { attempt } from "./takeover.ts";
 
 const STATES = {
   created: {
@@ -28,7 +29,12 @@ const STATES = {
   },
 };
 
-export function Screen() {
+interface Props {
+  hasControl: boolean;
+  onHandover(handover: Handover | undefined): void;
+}
+
+export function Screen({ hasControl, onHandover }: Props) {
   const { workspace, followed, setFollowed } = usePage();
   const { id, status, problem, config } = workspace;
   if (status !== "active" && status !== "idle") return <Resting state={STATES[status]} />;
@@ -43,7 +49,9 @@ export function Screen() {
         <Viewer
           workspace={id}
           wake={false}
-          input={isMe(workspace.controlled_by)}
+          input={hasControl}
+          taking={attempt.value?.workspace === id ? attempt.value.isReady : undefined}
+          onHandover={onHandover}
           follow={followed}
           onFollow={setFollowed}
         >

@@ -6,18 +6,22 @@ import type { Workspace } from "../api/types.ts";
 import { hasPod, lifecycleChoices, Phase } from "../fleet/lifecycle.tsx";
 import { fleet } from "../state/fleet.ts";
 import { useNow, useQuery } from "../state/query.ts";
-import { isMe, useRights } from "../state/session.ts";
+import { fleetLink } from "../state/route.ts";
+import { useRights } from "../state/session.ts";
 import { Button } from "../ui/Button.tsx";
 import { openDialog } from "../ui/Dialog.tsx";
 import { count, explain } from "../ui/format.ts";
 import { Menu } from "../ui/Menu.tsx";
+import { Name } from "../ui/Name.tsx";
 import { Contained, Empty, Failure, Loading } from "../ui/parts.tsx";
+import type { Handover } from "../viewer/protocol.ts";
 import { ConnectDialog } from "./ConnectDialog.tsx";
 import { PageContext, useEvents, usePage } from "./context.ts";
-import { Control } from "./Control.tsx";
+import { Control, hasControl } from "./Control.tsx";
 import { Panels } from "./Panels.tsx";
 import { Screen } from "./Screen.tsx";
 import { ShareDialog } from "./ShareDialog.tsx";
+import { forgetAttempt } from "./takeover.ts";
 
 const POLL_MS = 5000;
 
@@ -36,6 +40,10 @@ export function WorkspacePage({ id }: { id: string }) {
   );
   const rights = useRights({ workspace: id }, now);
   const [followed, setFollowed] = useState<string>();
+  const [lastHandover, setHandover] = useState<Handover>();
+  const hasScreen = workspace?.status === "active" || workspace?.status === "idle";
+  const handover = hasScreen ? lastHandover : undefined;
+  useEffect(() => forgetAttempt, []);
   useEffect(() => setRunning(workspace !== undefined && hasPod(workspace)), [workspace]);
 
   if (hasCode(error, "not_found") || hasCode(error, "forbidden")) return <Missing error={error} />;
@@ -45,12 +53,12 @@ export function WorkspacePage({ id }: { id: string }) {
     <PageContext.Provider
       value={{ workspace, rights, cursors, events, pulse, followed, setFollowed }}
     >
-      <main class="workspace" data-controlling={hasPod(workspace) && isMe(workspace.controlled_by)}>
+      <main class="workspace" data-controlling={hasControl(handover)}>
         <Heading workspace={workspace} />
         <section class="stage" aria-label="Screen">
           <Contained>
-            <Control />
-            <Screen />
+            <Control handover={handover} />
+            <Screen hasControl={hasControl(handover)} onHandover={setHandover} />
           </Contained>
         </section>
         <Panels />
@@ -91,12 +99,14 @@ function Heading({ workspace }: { workspace: Workspace }) {
   ];
   return (
     <div class="heading row">
-      <a class="button quiet square" href="#/" aria-label="All workspaces">
+      <a class="button quiet square" href={fleetLink()} aria-label="All workspaces">
         <ArrowLeft />
       </a>
       <div class="grow">
         <div class="row">
-          <h1 class="clip">{name}</h1>
+          <h1>
+            <Name>{name}</Name>
+          </h1>
           <Phase workspace={workspace} />
         </div>
         <p class="muted small-print clip">{facts.filter(Boolean).join(" · ")}</p>

@@ -4,7 +4,7 @@ use agora_api::link::{DeclaredCursor, Ending};
 use agora_api::token::TokenHash;
 use agora_api::tools::Tool;
 use agora_api::{
-    Actor, Code, CursorBudget, CursorStatus, Grant, Notice, Permission, Surface, TabId, WindowId,
+    Actor, Code, CursorBudget, CursorStatus, Grant, Permission, Surface, TabId, WindowId,
     check_name,
 };
 use agora_coordination::{Recruit, Saved, Team, cursor_name};

@@ -1,0 +1,77 @@
+// A share link's screen with its handover bar. Its token opens nothing but the stream, so control is taken over that.
+import { useState } from "preact/hooks";
+import { type LiveView, TRANSPORTS } from "../viewer/live-view.ts";
+import type { Handover } from "../viewer/protocol.ts";
+import { Viewer } from "../viewer/Viewer.tsx";
+import { HandoverBar } from "./HandoverBar.tsx";
+import { type Actions, type Standing, useExpiry } from "./standing.ts";
+
+interface Props {
+  workspace: string;
+  token: string | undefined;
+  link: URLSearchParams;
+}
+
+export function SharedScreen({ workspace, token, link }: Props) {
+  const [view, setView] = useState<LiveView>();
+  const [handover, setHandover] = useState<Handover>();
+  const [followed, setFollowed] = useState(link.get("follow") ?? undefined);
+  const [chosen, setChosen] = useState(link.get("request") ?? undefined);
+  const [taking, setTaking] = useState<Promise<boolean>>();
+  const expiresAt = useExpiry(handover);
+
+  const take = (cursor: string | undefined) => {
+    setFollowed(undefined);
+    setChosen(cursor);
+    view?.takeControl(cursor ?? null);
+    // The stream keeps its order, so keys need not wait here for the tab to come to the front.
+    setTaking(Promise.resolve(true));
+  };
+  const actions: Actions = {
+    take,
+    takeOver: take,
+    keep: () => view?.takeControl(null),
+    giveBack(answer) {
+      view?.returnControl(answer);
+      setChosen(undefined);
+    },
+  };
+  return (
+    <main class="shared-screen">
+      {handover && (
+        <HandoverBar
+          standing={standingOf(handover, expiresAt)}
+          actions={actions}
+          chosen={chosen}
+          followed={followed}
+        />
+      )}
+      <div class="shared-viewer">
+        <Viewer
+          workspace={workspace}
+          token={token}
+          observe={link.get("mode") === "observation"}
+          transport={TRANSPORTS.find((transport) => transport === link.get("transport"))}
+          follow={followed}
+          taking={taking}
+          onFollow={setFollowed}
+          onHandover={setHandover}
+          onView={setView}
+        />
+      </div>
+    </main>
+  );
+}
+
+function standingOf(handover: Handover, expiresAt: number | undefined): Standing {
+  return {
+    holder: handover.holder ?? undefined,
+    isHere: handover.yours,
+    // Several people may have been sent one link, so its page takes nobody for itself.
+    isSameAccount: false,
+    isTaking: false,
+    mayTakeOver: handover.may_take_over,
+    expiresAt,
+    requests: handover.requests,
+  };
+}
