@@ -7,7 +7,7 @@ import type { Size } from "../../operator/dashboard/src/viewer/protocol.ts";
 import { soon } from "./poll.ts";
 import { type Caller, type Options, Standalone } from "./standalone.ts";
 import { StreamClient } from "./stream-client.ts";
-import { buildViewer, ViewerSite } from "./viewer-site.ts";
+import { ViewerSite } from "./viewer-site.ts";
 
 export type Colour = [red: number, green: number, blue: number];
 
@@ -34,10 +34,12 @@ export class Stage {
   }
 
   static async start(options?: Options): Promise<Stage> {
-    const [pod, files] = await Promise.all([Standalone.start(options), buildViewer()]);
-    files.set("/stage.html", readFileSync(join(import.meta.dirname, "stage.html")));
+    const pod = await Standalone.start(options);
+    const pages = new Map([
+      ["/stage", readFileSync(join(import.meta.dirname, "stage.html"), "utf8")],
+    ]);
     const agent = await pod.cursor({ workspace: "default", name: "performer" });
-    return new Stage(pod, await new ViewerSite(pod.url, files).start(), agent);
+    return new Stage(pod, await new ViewerSite(pod.url, pages).start(), agent);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -105,7 +107,7 @@ export class Stage {
   async watch(
     page: Page,
     options: Record<string, string> = {},
-    origin = this.site.url,
+    origin = this.pod.url,
   ): Promise<void> {
     const link = new URLSearchParams({
       workspace: "default",

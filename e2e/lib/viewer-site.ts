@@ -1,47 +1,25 @@
-// Stands where the gateway would for a standalone workspace: serves the built viewer, and proxies the API.
+// Stands where a gateway would before a standalone workspace, so that a test can restart it or stall it.
+// It forwards everything but the test's own pages.
 import { once } from "node:events";
 import { createServer, type IncomingMessage, request, type ServerResponse } from "node:http";
 import { type AddressInfo, connect, type Socket } from "node:net";
-import { extname, join } from "node:path";
 import type { Duplex } from "node:stream";
-import { build, type Rolldown } from "vite";
-
-const TYPES: Record<string, string> = {
-  ".html": "text/html",
-  ".js": "text/javascript",
-  ".css": "text/css",
-};
-
-/** The viewer's built files, by path. */
-export async function buildViewer(): Promise<Map<string, string | Uint8Array>> {
-  const root = join(import.meta.dirname, "../../operator/dashboard");
-  const options = { write: false, rolldownOptions: { input: join(root, "view.html") } };
-  const { output } = (await build({
-    root,
-    configFile: false,
-    logLevel: "error",
-    build: options,
-  })) as Rolldown.RolldownOutput;
-  return new Map(
-    output.map((file) => [`/${file.fileName}`, file.type === "chunk" ? file.code : file.source]),
-  );
-}
 
 export class ViewerSite {
   readonly #server = createServer((incoming, reply) => this.#serve(incoming, reply));
   readonly #sockets = new Set<Socket>();
   readonly #tunnels = new Map<Socket, Duplex>();
   readonly #api: URL;
-  readonly #files: Map<string, string | Uint8Array>;
+  readonly #pages: Map<string, string>;
   /** The address of each WebSocket handshake so far. */
   readonly handshakes: string[] = [];
   /** The address of each other request to the API so far. */
   readonly requests: string[] = [];
   port = 0;
 
-  constructor(api: string, files = new Map<string, string | Uint8Array>()) {
+  constructor(api: string, pages = new Map<string, string>()) {
     this.#api = new URL(api);
-    this.#files = files;
+    this.#pages = pages;
     this.#server.on("upgrade", (incoming, socket) => this.#tunnel(incoming, socket));
     this.#server.on("connection", (socket) =>
       this.#sockets.add(socket.on("close", () => this.#sockets.delete(socket))),
@@ -78,24 +56,14 @@ export class ViewerSite {
 
   #serve(incoming: IncomingMessage, reply: ServerResponse): void {
     const { url = "", method, headers } = incoming;
-    if (url.startsWith("/v1/")) {
-      this.requests.push(url);
-      const forwarded = request(new URL(url, this.#api), { method, headers }, (answer) =>
-        answer.pipe(reply.writeHead(answer.statusCode ?? 502, answer.headers)),
-      );
-      incoming.pipe(forwarded).on("error", () => reply.destroy());
-      reply.on("close", () => forwarded.destroy());
-      return;
-    }
-    const name = extname(url) ? url : `${url}.html`;
-    const file = this.#files.get(name);
-    const policy = url === "/view" ? { "content-security-policy": "default-src 'self'" } : {};
-    reply
-      .writeHead(file ? 200 : 404, {
-        "content-type": TYPES[extname(name)] ?? "text/plain",
-        ...policy,
-      })
-      .end(file);
+    const page = this.#pages.get(url);
+    if (page) return void reply.writeHead(200, { "content-type": "text/html" }).end(page);
+    if (url.startsWith("/v1/")) this.requests.push(url);
+    const forwarded = request(new URL(url, this.#api), { method, headers }, (answer) =>
+      answer.pipe(reply.writeHead(answer.statusCode ?? 502, answer.headers)),
+    );
+    incoming.pipe(forwarded).on("error", () => reply.destroy());
+    reply.on("close", () => forwarded.destroy());
   }
 
   #tunnel({ url = "", headers }: IncomingMessage, viewer: Duplex): void {

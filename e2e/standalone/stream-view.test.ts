@@ -89,7 +89,7 @@ test("a page that is not a secure context falls back to JPEG", async () => {
 
 test("the viewer comes back after a gateway restart, without waking anything", async () => {
   await using page = await stage.newPage();
-  await stage.watch(page, { transport: "websocket" });
+  await stage.watch(page, { transport: "websocket" }, stage.site.url);
   assert.doesNotMatch(stage.site.handshakes.at(-1) ?? "", /wake=0/);
   stage.site.stop();
   await page.getByText("The server cannot be reached.").waitFor();
@@ -107,7 +107,7 @@ test("a link with a wrong token, a damaged one or none says so in a person's wor
     "": "You may not see this screen",
   };
   for (const [token, notice] of Object.entries(notices)) {
-    await page.goto(`${stage.site.url}/view#workspace=default${token}`);
+    await page.goto(`${stage.pod.url}/view#workspace=default${token}`);
     await page.getByRole("alert").getByText(notice).waitFor();
     assert.doesNotMatch(await page.getByRole("alert").innerText(), /token|Bearer/);
   }
@@ -146,7 +146,7 @@ test("a link that is revoked while the gateway is away ends when that is back, a
     workspace: "default",
   });
   const [handshakes, requests] = [stage.site.handshakes.length, stage.site.requests.length];
-  await stage.watch(page, { token, transport: "jpeg" });
+  await stage.watch(page, { token, transport: "jpeg" }, stage.site.url);
   stage.site.stop();
   await stage.pod.admin.must("DELETE", `/v1/viewer-tokens/${id}`);
   await stage.site.start();
@@ -278,6 +278,26 @@ test("a followed tab stays in view when it is switched away from on the screen",
   await shows(page, [40, 40, 200]);
 });
 
+test("a followed tab that cannot be pictured gets a notice, and no other picture", async () => {
+  const [asking, front] = [await stage.cursor("asking"), await stage.cursor("in-front")];
+  await stage.openPage(asking);
+  await stage.paint([150, 30, 200], asking);
+  await asking.tool("browser_click", { x: 100, y: 100 });
+  await stage.openPage(front);
+  await front.tool("browser_action", { action: "focus" });
+  await stage.paint([20, 160, 160], front);
+  await asking.tool("browser_eval", { expression: "void setTimeout(() => confirm('Pay?'))" });
+
+  await using page = await stage.newPage();
+  await stage.watch(page, { transport: "jpeg" });
+  await shows(page, [20, 160, 160]);
+  await page.getByLabel("Follow a cursor").selectOption({ label: "Follow asking" });
+  await page.getByText("Its tab is waiting for the answer to a dialog.").waitFor();
+  await shows(page, [0, 0, 0]);
+  await page.getByLabel("Follow a cursor").selectOption({ label: "Whole screen" });
+  await shows(page, [20, 160, 160]);
+});
+
 test("a watch-only link waits while the workspace is asleep, and shows it once a link with control wakes it", async () => {
   await using driver = await stage.newPage();
   await using watcher = await stage.newPage();
@@ -287,7 +307,7 @@ test("a watch-only link waits while the workspace is asleep, and shows it once a
   });
   await stage.pod.admin.must("POST", "W/suspend");
   await watcher.goto(
-    `${stage.site.url}/view#workspace=default&transport=jpeg&token=${await stage.viewerToken()}`,
+    `${stage.pod.url}/view#workspace=default&transport=jpeg&token=${await stage.viewerToken()}`,
   );
   await watcher.getByText("This workspace is asleep").waitFor();
   assert.equal(await watcher.getByRole("button").count(), 0);

@@ -48,16 +48,19 @@ export function InputButtons({
   openPassword,
 }: {
   controls: Controls;
-  openPassword: () => void;
+  /** Absent without control, as the server then does not say whose field has the focus. */
+  openPassword: (() => void) | undefined;
 }) {
   return (
     <span class="viewer-buttons" onMouseDown={keepFocus}>
       <button class="viewer-touch" onClick={() => controls.toggleOnScreenKeyboard()}>
         Keyboard
       </button>
-      <button title="Fill in the focused field from your password manager" onClick={openPassword}>
-        Password
-      </button>
+      {openPassword && (
+        <button title="Fill in the focused field from your password manager" onClick={openPassword}>
+          Password
+        </button>
+      )}
       <button title="Copy the workspace's clipboard to yours" onClick={() => controls.copy("copy")}>
         Copy
       </button>

@@ -67,7 +67,7 @@ export function Viewer({
   const isInteractive = mayAct && state.status === "live";
   const isTaking = useIsTaking(taking, view, state.status, mayAct && isYours);
   const mayType = mayAct || isTaking;
-  // Someone who has control needs the screen itself, and the agents are stopped anyway.
+  // Someone who has control needs the screen itself, with no pointers of the stopped agents over its fields.
   const shown = isYours ? undefined : followed;
 
   useLayoutEffect(() => {
@@ -117,8 +117,10 @@ export function Viewer({
     if (isYours && mayAct) controls?.offerFocus();
   }, [controls, isYours && mayAct]);
   useLayoutEffect(() => {
-    if (!isInteractive) setFilling(false);
+    // The server lets go of every key when a connection ends.
+    if (!isInteractive) controls?.keyboard.release();
   }, [isInteractive]);
+  useLayoutEffect(() => setFilling(false), [isInteractive, isYours]);
   useLayoutEffect(() => controls?.keyboard.latchControl(latched), [controls, latched]);
   useLayoutEffect(() => {
     if (state.size) controls?.pointer.camera.setPicture(state.size);
@@ -145,7 +147,7 @@ export function Viewer({
         <div ref={stage} class="viewer-stage">
           <div ref={screen} class="viewer-screen">
             <canvas ref={canvas} role="img" aria-label={`The screen of ${workspace}`} />
-            {state.size && (
+            {state.size && !isYours && (
               <Pointers pointers={shownPointers(state, shown)} size={state.size} followed={shown} />
             )}
           </div>
@@ -170,7 +172,10 @@ export function Viewer({
           {controls && state.size && <ZoomButtons controls={controls} isZoomed={isZoomed} />}
           {controls && mayAct && (
             <>
-              <InputButtons controls={controls} openPassword={() => setFilling(isInteractive)} />
+              <InputButtons
+                controls={controls}
+                openPassword={isYours ? () => setFilling(isInteractive) : undefined}
+              />
               <TouchKeys controls={controls} latched={latched} setLatched={setLatched} />
             </>
           )}

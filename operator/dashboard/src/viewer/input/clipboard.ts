@@ -1,10 +1,15 @@
 // The person's own clipboard.
 
+export async function writeClipboard(text: string): Promise<void> {
+  if (isSecureContext) await navigator.clipboard.writeText(text);
+  else writeByCommand(text);
+}
+
 /**
  * Writes text that is still on its way, or leaves the clipboard alone if it turns out empty. WebKit allows a write
  * only during a key press or click, so this must be called in one.
  */
-export async function writeClipboard(coming: Promise<string>): Promise<void> {
+export async function writeWhenCopied(coming: Promise<string>): Promise<void> {
   try {
     const blob = coming.then((text) => {
       if (!text) throw new Error("nothing was copied");
@@ -15,7 +20,7 @@ export async function writeClipboard(coming: Promise<string>): Promise<void> {
     await navigator.clipboard.write([new ClipboardItem({ "text/plain": blob })]);
   } catch {
     const text = await coming;
-    if (text) writeByCommand(text);
+    if (text) await writeClipboard(text);
   }
 }
 

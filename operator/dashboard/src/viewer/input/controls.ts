@@ -2,7 +2,7 @@
 import type { Copy, Input } from "../protocol.ts";
 import { AutoZoom } from "../zoom/auto-zoom.ts";
 import { Camera } from "../zoom/camera.ts";
-import { readClipboard, writeClipboard } from "./clipboard.ts";
+import { readClipboard, writeWhenCopied } from "./clipboard.ts";
 import { Fingers } from "./fingers.ts";
 import { Keyboard } from "./keyboard.ts";
 import { Mouse } from "./mouse.ts";
@@ -92,7 +92,7 @@ export class Controls {
   /** Must be called during a key press or click. */
   copy(action: Copy): void {
     const copied = this.#outbox.copy(action);
-    writeClipboard(copied).catch(() => this.#listener.problem("the browser refused to copy"));
+    writeWhenCopied(copied).catch(() => this.#listener.problem("the browser refused to copy"));
   }
 
   async paste(): Promise<void> {

@@ -12,6 +12,8 @@ const MAX_AGE_MS = 30_000;
 /** Input that was sent this long before the server was last heard from counts as having arrived. */
 const ROUND_TRIP_MS = 1000;
 
+type Line = Pick<Connection, "send" | "heardAt">;
+
 interface Kept {
   inputs: Input[];
   characters: number;
@@ -23,7 +25,7 @@ interface Kept {
 const types = (input: Input) => "text" in input || (input.action === "key" && input.down);
 
 export class Outbox {
-  readonly #connection: Connection;
+  readonly #connection: Line;
   readonly #tell: (problem: string) => void;
   /** Whether the server has said, on this connection, who has control. */
   #isReady = false;
@@ -33,7 +35,7 @@ export class Outbox {
   /** Those who wait for a `clipboard` event, oldest first. The server's own queue bounds them. */
   readonly #copies: ((text: string) => void)[] = [];
 
-  constructor(connection: Connection, tell: (problem: string) => void) {
+  constructor(connection: Line, tell: (problem: string) => void) {
     this.#connection = connection;
     this.#tell = tell;
   }
@@ -81,7 +83,7 @@ export class Outbox {
     return isGranted;
   }
 
-  learnControl({ yours }: Handover): void {
+  learnControl({ yours }: Pick<Handover, "yours">): void {
     this.#isReady = true;
     if (this.#taking) return;
     if (yours) this.#deliver();
