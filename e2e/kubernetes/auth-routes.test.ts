@@ -31,6 +31,8 @@ const TABLE: [readonly Caller[], string][] = [
   [EVERYONE, "GET /v1/health"],
   [[...PEOPLE, ...CURSORS], "GET /v1/me, GET /v1/system, GET /v1/openapi.json, GET /v1/workspaces"],
   [PEOPLE, "GET /v1/modules, GET /v1/autonomy"],
+  [PEOPLE, "GET /v1/retained-volumes, GET /v1/profiles"],
+  [ADMINS, "DELETE /v1/retained-volumes/{id}, DELETE /v1/profiles/{id}"],
   [CLUSTER_ADMINS, "PUT /v1/modules/{id}, PUT /v1/autonomy"],
   [VIEWERS, "POST /v1/viewer-tokens, GET /v1/viewer-tokens, DELETE /v1/viewer-tokens/{id}"],
 
@@ -153,6 +155,7 @@ function example(route: string): { method: string; path: string; body: unknown }
     .replace("workspaces/{id}", `workspaces/${workspace}`)
     .replace("cursors/{id}", `cursors/${ns.id("able")}`)
     .replace("viewer-tokens/{id}", `viewer-tokens/${workspace}.${"0".repeat(16)}`)
+    .replace(/(retained-volumes|profiles)\/\{id\}/, `$1/${ns.id("absent")}`)
     .replace("{tool}", "browser_tabs")
     .replace(/\{.*?\}/g, "absent");
   const bodies: Record<string, object> = {

@@ -28,7 +28,7 @@ gateway:
   watched:
     - {apiGroups: [agora.dev], resources: [workspaces], verbs: [get, list, watch, create, patch, delete]}
     - {apiGroups: [agora.dev], resources: [cursors], verbs: [list, watch]}
-    - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
+    - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, delete]}
   own:
     - {apiGroups: [""], resources: [configmaps], verbs: [create, list, watch]}
     - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ .Release.Name }}-signed-out], verbs: [patch]}
@@ -36,6 +36,9 @@ gateway:
     - {apiGroups: [""], resources: [secrets], resourceNames: [{{ .Release.Name }}-keys], verbs: [get]}
   cluster:
     - {apiGroups: [agora.dev], resources: [agentmodules], verbs: [list, patch]}
+    {{- if not .Values.watchNamespaces }}
+    - {apiGroups: [""], resources: [namespaces], verbs: [list]}
+    {{- end }}
     - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
     - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- end }}

@@ -161,6 +161,9 @@ pub enum Lifecycle {
         /// Delete its volume too
         #[arg(long)]
         purge: bool,
+        /// Keep its volume, even if its manifest says to delete that
+        #[arg(long, conflicts_with = "purge")]
+        keep: bool,
     },
 }
 

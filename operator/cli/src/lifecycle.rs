@@ -92,10 +92,14 @@ pub async fn run(client: &Client, output: Output, command: Lifecycle) -> Result<
                 act(client, &workspace, "restore", &Restore { checkpoint }).await?;
             output.line(&restored, format_args!("restored {}", restored.id))
         }
-        Lifecycle::Delete { workspace, purge } => {
+        Lifecycle::Delete {
+            workspace,
+            purge,
+            keep,
+        } => {
             let request = client
                 .workspace(Method::DELETE, &workspace, &[])
-                .query(&[("purge", u8::from(purge))]);
+                .query(&[("purge", u8::from(purge)), ("keep", u8::from(keep))]);
             let deleted: Workspace = client.json(request).await?;
             match &deleted.problem {
                 Some(problem) => output.line(

@@ -61,7 +61,7 @@ pub fn unmet<'a>(workspace: &'a crds::Workspace, kind: &str) -> Option<&'a str> 
     )
 }
 
-fn created_at(object: &impl ResourceExt) -> Timestamp {
+pub(crate) fn created_at(object: &impl ResourceExt) -> Timestamp {
     object
         .creation_timestamp()
         .map(|time| time.0)
@@ -108,6 +108,7 @@ pub fn workspace(object: &crds::Workspace) -> api::Workspace {
             .or(awaited)
             .map(str::to_owned),
         held: object.spec.replicas == 0,
+        deleting: object.metadata.deletion_timestamp.is_some(),
         config: spec_in_force(object).to_api(),
         cursors: status.cursors.live,
         viewers: status.viewers,

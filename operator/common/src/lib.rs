@@ -3,8 +3,10 @@
 pub mod autonomy;
 pub mod convert;
 mod keys;
+pub mod managed;
 mod outbound;
 pub mod retained;
+pub mod stored_data;
 pub mod watch;
 
 use tracing_subscriber::EnvFilter;

@@ -27,6 +27,7 @@ mod screen;
 pub mod secrets;
 mod share_link;
 pub mod shares;
+mod stored_data;
 pub mod stream;
 mod system;
 mod team;
@@ -48,6 +49,7 @@ pub use network::{AllowHost, Network, NetworkRule, NetworkStatus, Proxy, Refused
 pub use rules::*;
 pub use screen::*;
 pub use share_link::*;
+pub use stored_data::*;
 pub use system::*;
 pub use team::*;
 pub use tools::ToolOutput;

@@ -46,6 +46,9 @@ pub struct Workspace {
     pub problem: Option<String>,
     /// Whether `spec.replicas` is 0, so that calls are refused instead of waking it.
     pub held: bool,
+    /// Whether it has been deleted, and is still stopping or waiting for a fork to copy it.
+    #[serde(default)]
+    pub deleting: bool,
     /// The values in force.
     pub config: Config,
     /// Cursors that have not ended.

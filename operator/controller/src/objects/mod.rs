@@ -8,6 +8,8 @@ mod secrets;
 mod tests;
 mod volume;
 
+use agora_common::managed::managed;
+pub use agora_common::managed::{MANAGED, is_managed};
 use agora_crds::{Workspace, label};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::{Serialize, de::DeserializeOwned};
@@ -16,23 +18,8 @@ use sha2::{Digest, Sha256};
 
 pub use self::{egress::Layer, network::*, pod::*, secrets::*, volume::*};
 
-/// The label on everything that the controller makes. It adopts nothing without it.
-pub const MANAGED: &str = "app.kubernetes.io/managed-by=agora-operator";
-
 /// Keeps a Workspace until its pod has saved and gone, and its volume has been dealt with.
 pub const FINALIZER: &str = "agora.dev/volume";
-
-fn managed() -> (&'static str, &'static str) {
-    MANAGED.split_once('=').expect("a label has a value")
-}
-
-pub fn is_managed(object: &impl ResourceExt) -> bool {
-    let (name, value) = managed();
-    object
-        .labels()
-        .get(name)
-        .is_some_and(|found| found == value)
-}
 
 /// This compares UIDs, since a name can pass to another object.
 pub fn is_owned_by(object: &impl ResourceExt, owner: &impl ResourceExt) -> bool {
@@ -56,7 +43,7 @@ pub fn workspace_pod(workspace: &str) -> String {
 /// The name of a profile's volume and of the pod that has it open. The API server allows one pod of a name, which
 /// is what keeps a second Chromium out of the profile.
 pub fn profile_object(profile: &str) -> String {
-    format!("profile-{profile}")
+    agora_common::stored_data::profile_claim_name(profile)
 }
 
 /// Ten hexadecimal digits that stand for `content`.

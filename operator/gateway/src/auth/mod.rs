@@ -4,6 +4,7 @@ mod access;
 mod browser;
 mod cursor;
 mod memo;
+mod namespaces;
 mod oidc;
 mod pages;
 mod reviews;

@@ -18,6 +18,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::browser::{ATTEMPT, SESSION, fits_in_cookies};
+use super::namespaces::Creatable;
 use super::oidc::{ATTEMPT_LIFE, Attempt};
 use super::{Access, Browser, Caller, Credential, Holder, Oidc, Scope, Session, identify};
 use crate::audit::Audit;
@@ -45,6 +46,7 @@ pub fn router() -> Router<Arc<Gateway>> {
         .route("/auth/token", post(with_token))
         .route("/auth/logout", post(logout))
         .route("/auth/role", get(role))
+        .route("/auth/creatable", get(creatable))
 }
 
 /// A person reads these errors in the dashboard, not as JSON.
@@ -223,15 +225,7 @@ async fn role(State(gateway): Shared, request: Parts) -> Result<Json<Value>> {
         workspace: Option<WorkspaceId>,
         namespace: Option<String>,
     }
-    let caller = identify(&gateway, Credential::of(&gateway, &request)?)
-        .await?
-        .caller;
-    if caller.home().is_some() {
-        return Err(Error::new(
-            Code::Forbidden,
-            "only people and service accounts have roles",
-        ));
-    }
+    let caller = role_holder(&gateway, &request).await?;
     let _reservation = gateway.shares.admit(&caller.to_string())?;
     let scope = match Query::of(&request.uri)? {
         Place {
@@ -250,6 +244,24 @@ async fn role(State(gateway): Shared, request: Parts) -> Result<Json<Value>> {
         }
     }
     Ok(Json(json!({"role": null})))
+}
+
+/// Lets the dashboard offer a new workspace only to those who may create one, even in a namespace that has none yet.
+async fn creatable(State(gateway): Shared, request: Parts) -> Result<Json<Creatable>> {
+    let caller = role_holder(&gateway, &request).await?;
+    let _reservation = gateway.shares.admit(&caller.to_string())?;
+    caller.creatable(&gateway).await.map(Json)
+}
+
+async fn role_holder(gateway: &Gateway, request: &Parts) -> Result<Caller> {
+    let identity = identify(gateway, Credential::of(gateway, request)?).await?;
+    if identity.caller.home().is_some() {
+        return Err(Error::new(
+            Code::Forbidden,
+            "only people and service accounts have roles",
+        ));
+    }
+    Ok(identity.caller)
 }
 
 #[cfg(test)]

@@ -159,6 +159,7 @@ async fn check_extra(
         Extra::NewWorkspace => check_new_workspace(incoming).await?,
         Extra::Fork => check_fork(incoming, in_url()?).await?,
         Extra::Transfer => check_transfer(incoming, in_url()?).await?,
+        Extra::StoredDataInPath => check_stored_data(incoming).await?,
         Extra::ClusterSwitch => incoming.require(Access::SWITCH, &Scope::Cluster).await?,
         Extra::NewCursor => return admit_new_cursor(incoming, by_url).await.map(Some),
         Extra::NewShareLink => return admit_new_share_link(incoming).await.map(Some),
@@ -180,6 +181,13 @@ async fn check_new_workspace(incoming: &mut Incoming) -> Result<()> {
     let scope = Scope::around(id.namespace());
     incoming.asked_for = Some(id);
     incoming.require(Access::CREATE, &scope).await
+}
+
+/// The data belongs to no workspace, so a role that is narrowed to some workspaces does not reach it.
+async fn check_stored_data(incoming: &Incoming) -> Result<()> {
+    let id = incoming.full_id(&incoming.id_in_path().into())?;
+    let scope = Scope::around(id.namespace());
+    incoming.require(access_of(incoming.route), &scope).await
 }
 
 /// As with a new workspace, the controller decides for a cursor.

@@ -33,6 +33,8 @@ pub enum Extra {
     NewShareLink,
     /// The link's id holds the id of its workspace.
     ShareLinkInPath,
+    /// The path names stored data, in a namespace where the caller must be allowed to delete workspaces.
+    StoredDataInPath,
     /// The call changes a setting for every namespace.
     ClusterSwitch,
 }
@@ -60,6 +62,12 @@ pub fn of(route: RouteId) -> Rule {
         RouteId::DeleteWorkspace => (LikeKubectl(Access::DELETE), Extra::None),
         RouteId::ListCursors => (LikeKubectl(Access::LIST_CURSORS), Extra::None),
         RouteId::GetCursor => (LikeKubectl(Access::GET_CURSOR), Extra::None),
+        RouteId::ListRetainedVolumes | RouteId::ListProfiles => {
+            (LikeKubectl(Access::LIST), Extra::None)
+        }
+        RouteId::DeleteRetainedVolume | RouteId::DeleteProfile => {
+            (LikeKubectl(Access::DELETE), Extra::StoredDataInPath)
+        }
 
         RouteId::ForkWorkspace => (OfRole, Extra::Fork),
         RouteId::CreateCursor => (OfRole, Extra::NewCursor),

@@ -10,9 +10,10 @@ use agora_api::{List, Permission, Result, WorkspaceId};
 use agora_common::convert::is_created_by;
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use serde_json::json;
 use tokio::sync::broadcast;
+use tokio::time::{Instant, sleep_until};
 
 use super::json;
 use crate::auth::{Access, Caller, Scope};
@@ -22,7 +23,8 @@ use crate::metrics::{self, Counted};
 
 /// Under the 15 s after which Envoy ends a silent reply.
 const HEARTBEAT: Duration = Duration::from_secs(10);
-const CHECKS_AT_ONCE: usize = 8;
+/// How often a watch checks that its caller may still see what it has shown.
+const REVIEW: Duration = Duration::from_secs(10);
 
 pub async fn workspaces(call: Call) -> Result<Response> {
     let WorkspacesQuery { namespace, watch } = call.query()?;
@@ -52,26 +54,9 @@ pub async fn allowed_among(
     access: Access,
     namespaces: BTreeSet<String>,
 ) -> Result<BTreeSet<String>> {
-    if call
-        .caller()
-        .may(&call.gateway, access, &Scope::Cluster)
-        .await?
-    {
-        return Ok(namespaces);
-    }
-    let check = async |namespace: String| {
-        let is_allowed = call
-            .caller()
-            .may(&call.gateway, access, &Scope::Namespace(namespace.clone()))
-            .await?;
-        Ok(is_allowed.then_some(namespace))
-    };
-    let checked: Result<Vec<_>> = stream::iter(namespaces)
-        .map(check)
-        .buffer_unordered(CHECKS_AT_ONCE)
-        .try_collect()
-        .await;
-    Ok(checked?.into_iter().flatten().collect())
+    call.caller()
+        .allowed_among(&call.gateway, access, namespaces)
+        .await
 }
 
 struct Listing {
@@ -128,6 +113,9 @@ struct Follower {
     listing: Arc<Listing>,
     changes: broadcast::Receiver<WorkspaceId>,
     shown: BTreeSet<WorkspaceId>,
+    /// Workspaces that were shown and that the caller may see no longer. Each is still to be reported as deleted.
+    lost: Vec<WorkspaceId>,
+    next_review: Instant,
     _open: Counted,
 }
 
@@ -135,7 +123,17 @@ impl Follower {
     /// A reader that falls too far behind is cut off, and lists afresh when it reconnects.
     async fn next(mut self) -> Option<(Event, Self)> {
         loop {
-            let id = self.changes.recv().await.ok()?;
+            if let Some(id) = self.lost.pop() {
+                self.shown.remove(&id);
+                return Some((deleted(&id), self));
+            }
+            let id = tokio::select! {
+                change = self.changes.recv() => change.ok()?,
+                () = sleep_until(self.next_review) => {
+                    self.review().await;
+                    continue;
+                }
+            };
             let workspace = self.listing.call.gateway.cache.workspace(&id);
             let visible = self
                 .listing
@@ -147,15 +145,29 @@ impl Follower {
                 return Some((event, self));
             }
             if self.shown.remove(&id) {
-                return Some((
-                    Event::default()
-                        .event("deleted")
-                        .data(json!({"id": id}).to_string()),
-                    self,
-                ));
+                return Some((deleted(&id), self));
             }
         }
     }
+
+    /// Losing a role changes no workspace, so nothing else would take the rows away.
+    async fn review(&mut self) {
+        let cache = &self.listing.call.gateway.cache;
+        let known = self.shown.iter().filter_map(|id| cache.workspace(id));
+        let known = known.collect();
+        // An API server that is down takes nothing away.
+        if let Ok(visible) = self.listing.visible(known).await {
+            let kept = visible.iter().map(|known| known.id.clone()).collect();
+            self.lost = self.shown.difference(&kept).cloned().collect();
+        }
+        self.next_review = Instant::now() + REVIEW;
+    }
+}
+
+fn deleted(id: &WorkspaceId) -> Event {
+    Event::default()
+        .event("deleted")
+        .data(json!({"id": id}).to_string())
 }
 
 fn shown(workspace: &KnownWorkspace) -> Option<Event> {
@@ -179,6 +191,8 @@ fn follow(
         listing: listing.clone(),
         changes,
         shown: ids,
+        lost: Vec::new(),
+        next_review: Instant::now() + REVIEW,
         _open: Counted::new(&metrics::STREAMS),
     };
     let first = workspaces

@@ -7,6 +7,7 @@ mod links;
 mod listing;
 mod mcp;
 mod network;
+mod stored_data;
 mod system;
 mod workspaces;
 
@@ -133,6 +134,11 @@ async fn dispatch(call: Call) -> Result<Response> {
         RouteId::ListShareLinks => json(links::list(&call).await?),
         RouteId::CreateShareLink => created(links::create(&call).await?),
         RouteId::DeleteShareLink => json(links::remove(&call).await?),
+
+        RouteId::ListRetainedVolumes => json(stored_data::volumes(&call).await?),
+        RouteId::DeleteRetainedVolume => json(stored_data::delete_volume(&call).await?),
+        RouteId::ListProfiles => json(stored_data::profiles(&call).await?),
+        RouteId::DeleteProfile => json(stored_data::delete_profile(&call).await?),
 
         RouteId::ListModules => json(List {
             items: installation::modules(&call).await?,

@@ -4,7 +4,7 @@ use agora_api::routes::DeleteQuery;
 use agora_api::{self as api, Code, Error, Fork, NewWorkspace, Result, WorkspaceId, limits};
 use agora_common::convert;
 use agora_common::retained::{self, Heir};
-use agora_crds::{ApiForm, Workspace, WorkspacePhase, WorkspaceSpec, annotation};
+use agora_crds::{ApiForm, OnDelete, Workspace, WorkspacePhase, WorkspaceSpec, annotation};
 use axum::response::Response;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
@@ -233,7 +233,10 @@ async fn make(call: &Call, id: &WorkspaceId, spec: WorkspaceSpec) -> Result<Resp
 /// is returned as it is by then, with a `problem` that says what it waits for.
 pub async fn delete(call: &Call) -> Result<Response> {
     let workspace = call.workspace()?;
-    let DeleteQuery { purge } = call.query()?;
+    let DeleteQuery { purge, keep } = call.query()?;
+    if purge && keep {
+        return Err(Error::invalid("give purge or keep, not both"));
+    }
     let last = workspace.view()?;
     let to_purge = if purge {
         live_claim(call, &workspace.id).await?
@@ -243,6 +246,9 @@ pub async fn delete(call: &Call) -> Result<Response> {
     let objects = objects_beside(call, &workspace.id);
     if purge {
         mark_for_purge(&objects, workspace).await?;
+    }
+    if keep {
+        mark_to_keep(&objects, workspace).await?;
     }
     remove(&objects, workspace).await?;
     timeout(limits::WAIT, workspace.follow().wait_for(Option::is_none))
@@ -258,6 +264,7 @@ pub async fn delete(call: &Call) -> Result<Response> {
     json(api::Workspace {
         status,
         problem: None,
+        deleting: false,
         viewers: 0,
         cursors: 0,
         needs_you: Vec::new(),
@@ -276,7 +283,7 @@ async fn check_purged(call: &Call, id: &WorkspaceId, claim: &PersistentVolumeCla
     }
     let message = format!(
         "workspace {id} is deleted, but its volume claim {} stays, since it holds an earlier workspace's logins and \
-         files: to be rid of those, delete the claim with kubectl",
+         files: to be rid of those, DELETE /v1/retained-volumes/{id}",
         claim.name_any()
     );
     Err(Error::new(Code::Conflict, message))
@@ -289,6 +296,20 @@ async fn mark_for_purge(objects: &Api<Workspace>, workspace: &KnownWorkspace) ->
     ask_kubernetes(
         "mark the volume for deletion",
         objects.patch_metadata(workspace.id.name(), &PatchParams::default(), &patch),
+    )
+    .await
+    .map(drop)
+}
+
+/// Takes back both ways of asking for a purge. The write names the UID, as a purge's does.
+async fn mark_to_keep(objects: &Api<Workspace>, workspace: &KnownWorkspace) -> Result<()> {
+    let patch = Patch::Merge(json!({
+        "metadata": {"uid": workspace.uid, "annotations": {annotation::PURGE: null}},
+        "spec": {"storage": {"onDelete": OnDelete::Retain}},
+    }));
+    ask_kubernetes(
+        "mark the volume to be kept",
+        objects.patch(workspace.id.name(), &PatchParams::default(), &patch),
     )
     .await
     .map(drop)

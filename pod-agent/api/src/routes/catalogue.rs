@@ -109,6 +109,24 @@ catalogue! {
     DeleteShareLink: DELETE "/v1/viewer-tokens/{id}" (NotInUrl, Change, VIEWERS)
         .never_wakes().gives::<ShareLink>();
 
+    // Data that outlives workspaces
+
+    /// List the volumes that deleted workspaces left
+    ListRetainedVolumes: GET "/v1/retained-volumes" (NotInUrl, Describe, VIEWERS)
+        .never_wakes().query::<NamespaceQuery>().gives::<List<RetainedVolume>>();
+
+    /// Delete the volume that a deleted workspace left
+    DeleteRetainedVolume: DELETE "/v1/retained-volumes/{id}" (NotInUrl, Change, ADMINS)
+        .never_wakes().gives::<RetainedVolume>();
+
+    /// List named profiles
+    ListProfiles: GET "/v1/profiles" (NotInUrl, Describe, VIEWERS)
+        .never_wakes().query::<NamespaceQuery>().gives::<List<Profile>>();
+
+    /// Delete a named profile that no workspace uses
+    DeleteProfile: DELETE "/v1/profiles/{id}" (NotInUrl, Change, ADMINS)
+        .never_wakes().gives::<Profile>();
+
     // Workspaces
 
     /// List workspaces

@@ -240,6 +240,10 @@ pub struct DeleteQuery {
     #[serde(deserialize_with = "flag")]
     #[schemars(with = "bool")]
     pub purge: bool,
+    /// Keep its volume, whatever `storage.onDelete` says. With neither this nor `purge`, that decides.
+    #[serde(deserialize_with = "flag")]
+    #[schemars(with = "bool")]
+    pub keep: bool,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@ mod files;
 mod link;
 mod links;
 mod network;
+mod stored_data;
 mod streams;
 mod system;
 mod workspaces;
@@ -73,6 +74,10 @@ fn handler(route: &Route) -> MethodRouter<Workspace> {
         RouteId::CreateShareLink => on(method, links::create),
         RouteId::ListShareLinks => on(method, links::list),
         RouteId::DeleteShareLink => on(method, links::remove),
+
+        RouteId::ListRetainedVolumes => on(method, stored_data::volumes),
+        RouteId::ListProfiles => on(method, stored_data::profiles),
+        RouteId::DeleteRetainedVolume | RouteId::DeleteProfile => on(method, stored_data::delete),
 
         RouteId::ListWorkspaces => on(method, workspaces::all),
         RouteId::CreateWorkspace => on(method, workspaces::create),

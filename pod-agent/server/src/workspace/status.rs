@@ -150,6 +150,7 @@ impl Status {
             ready: self.lifecycle.summary().problem.is_none(),
             problem: status.problem,
             held: false,
+            deleting: false,
             config: Config {
                 width: status.size.width,
                 height: status.size.height,

@@ -1,6 +1,7 @@
 //! `status.fork` and `status.profileCopy`, and the two conditions that sum them up for people.
 
 use agora_api::link::Contents;
+use agora_common::stored_data::profile_open_message;
 use agora_crds::{
     CopyPhase, CopyStatus, Workspace, WorkspacePhase,
     condition::{FORKED, PROFILE_SHARED},
@@ -152,7 +153,7 @@ fn profile_shared(profile: Profile, copy: Option<&CopyStatus>) -> Option<Conditi
     let has_copy = copy.is_some_and(|copy| copy.phase.is_finished());
     let (reason, message) = match profile {
         Profile::Own => return None,
-        Profile::Named(name) => ("Open", format!("logins are saved to the profile {name}")),
+        Profile::Named(name) => ("Open", profile_open_message(name)),
         Profile::CopyOf(name) if has_copy => (
             ONE_WAY_COPY,
             format!(
