@@ -196,7 +196,7 @@ test("a new workspace gets a deleted one's data only if the person ticks that, u
   await button(page, "New workspace").first().click();
   const name = page.getByLabel("Name", { exact: true });
   const reuse = page.getByLabel("Take the old files and logins");
-  await page.getByRole("dialog").getByLabel("Namespace").fill(ns.name);
+  await page.getByRole("dialog").getByLabel("Namespace").selectOption(ns.name);
   await name.fill("desk");
   await doubleClickOnto(button(page, "Create"), reuse);
   await page
@@ -237,6 +237,9 @@ describe("Delete", () => {
     await button(page, "Delete").click();
     await page.getByText(/Still deleting desk: .*waits for stuck/).waitFor({ timeout: 60_000 });
     assert.equal(await page.getByText("Deleted desk.").count(), 0);
+    const row = page.getByRole("row").filter({ has: page.getByRole("link", { name: "desk" }) });
+    await row.getByText("Deleting", { exact: true }).waitFor();
+    assert.equal(await row.getByText("Cannot start").or(row.getByRole("button")).count(), 0);
     await ns.kubectl("delete", "workspace", "stuck");
     await eventually("the source to go", async () => !(await ns.find("workspace/desk")));
   });
@@ -248,7 +251,7 @@ describe("Delete", () => {
     await askToDelete(page, "desk");
     await page.getByLabel("Also delete its volume").check();
     await button(page, "Delete").click();
-    await page.getByRole("alert").getByText("its volume claim workspace-desk stays").waitFor();
+    await page.getByRole("alert").getByText("they are an earlier workspace's").waitFor();
     const dialog = page.getByRole("dialog");
     const offered = dialog.locator(".buttons").getByRole("button");
     assert.deepEqual(await offered.allInnerTexts(), ["Close"]);

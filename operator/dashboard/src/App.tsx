@@ -1,4 +1,4 @@
-// Chooses between sign-in and the two pages, and frames them.
+// Chooses between sign-in and the pages, and frames them.
 import { Bell, ChevronDown, LogOut, WifiOff } from "lucide-preact";
 import { useEffect } from "preact/hooks";
 import { unauthorized } from "./api/client.ts";
@@ -7,11 +7,14 @@ import { FleetPage } from "./fleet/FleetPage.tsx";
 import { SignIn } from "./SignIn.tsx";
 import { disconnected, followFleet, queue } from "./state/fleet.ts";
 import { useNow, useQuery } from "./state/query.ts";
-import { route } from "./state/route.ts";
-import { identify, me, signOut } from "./state/session.ts";
+import { fleetLink, route } from "./state/route.ts";
+import { identify, me } from "./state/session.ts";
+import { signOut } from "./state/sign-out.ts";
 import { closeDialog, Dialogs } from "./ui/Dialog.tsx";
 import { person } from "./ui/format.ts";
+import { LazyPage } from "./ui/lazy.tsx";
 import { Menu } from "./ui/Menu.tsx";
+import { Name } from "./ui/Name.tsx";
 import { Contained, Failure, Loading, Logo } from "./ui/parts.tsx";
 import { Toasts } from "./ui/Toasts.tsx";
 import { WorkspacePage } from "./workspace/WorkspacePage.tsx";
@@ -31,9 +34,9 @@ function Identifying() {
 }
 
 function Shell({ caller }: { caller: Me }) {
-  const { workspace } = route.value;
+  const { workspace, page } = route.value;
   useEffect(followFleet, []);
-  useEffect(() => closeDialog, [workspace]);
+  useEffect(() => closeDialog, [workspace, page]);
   return (
     <>
       <TopBar caller={caller} workspace={workspace} />
@@ -43,8 +46,8 @@ function Shell({ caller }: { caller: Me }) {
           Disconnected. What you see may be out of date. Reconnecting…
         </p>
       )}
-      <Contained key={workspace}>
-        {workspace ? <WorkspacePage id={workspace} /> : <FleetPage />}
+      <Contained key={workspace ?? page}>
+        <Page />
       </Contained>
       <Dialogs />
       <Toasts />
@@ -52,13 +55,22 @@ function Shell({ caller }: { caller: Me }) {
   );
 }
 
+const loadStoredDataPage = async () => (await import("./fleet/StoredDataPage.tsx")).StoredDataPage;
+
+function Page() {
+  const { workspace, page } = route.value;
+  if (workspace) return <WorkspacePage id={workspace} />;
+  return page === "data" ? <LazyPage load={loadStoredDataPage} /> : <FleetPage />;
+}
+
 function TopBar({ caller, workspace }: { caller: Me; workspace: string | undefined }) {
   const name = caller.kind === "user" ? person(caller.name) : "admin";
   const waiting = queue.value.length;
   const elsewhere = queue.value.filter((entry) => entry.workspace.id !== workspace).length;
+  const subject = workspace ?? (route.value.page ? "Stored data" : "Workspaces");
   useEffect(() => {
-    document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${workspace ?? "Workspaces"} · Agora`;
-  }, [waiting, workspace]);
+    document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${subject} · Agora`;
+  }, [waiting, subject]);
   return (
     <header class="top row">
       <a class="brand row" href="#/">
@@ -66,8 +78,8 @@ function TopBar({ caller, workspace }: { caller: Me; workspace: string | undefin
         Agora
       </a>
       <span class="grow" />
-      {workspace && elsewhere > 0 && (
-        <a class="pill" data-tone="urgent" href="#/">
+      {(workspace || route.value.page) && elsewhere > 0 && (
+        <a class="pill" data-tone="urgent" href={fleetLink()}>
           <Bell />
           {elsewhere} waiting elsewhere
         </a>
@@ -77,7 +89,9 @@ function TopBar({ caller, workspace }: { caller: Me; workspace: string | undefin
         choices={[{ label: "Sign out", icon: LogOut, run: signOut }]}
       >
         <span class="avatar" data-initial={name.charAt(0)} />
-        <span class="clip roomy">{name}</span>
+        <span class="clip roomy">
+          <Name>{name}</Name>
+        </span>
         <ChevronDown />
       </Menu>
     </header>

@@ -2,6 +2,7 @@
 import type { paths } from "#api";
 import { signal } from "@preact/signals";
 import createClient from "openapi-fetch";
+import { learnClock } from "./clock.ts";
 import type { Api } from "./types.ts";
 
 /** Whether the gateway has refused this page's cookie, or the lack of one. */
@@ -35,6 +36,7 @@ export async function send(input: string | Request, init?: RequestInit): Promise
   const response = await fetch(request).catch(() => {
     throw new ApiError({ code: "unavailable", error: "the gateway cannot be reached" });
   });
+  learnClock(response);
   if (response.status === 401) unauthorized.value = true;
   if (!response.ok) throw await refusal(response);
   return response;

@@ -1,26 +1,18 @@
-// The first screen: who needs a person, then every workspace. Only one page of rows is ever in the document.
-import { ChevronLeft, ChevronRight, Monitor, Plus, Search, SearchX } from "lucide-preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+// The first screen: who needs a person, then every workspace.
+import { Database, Monitor, Plus, Search, SearchX } from "lucide-preact";
+import { useEffect, useRef } from "preact/hooks";
 import type { Workspace } from "../api/types.ts";
+import { type Creatable, useCreatable } from "../state/creatable.ts";
 import { fleet } from "../state/fleet.ts";
-import { route, setQuery, workspaceLink } from "../state/route.ts";
-import { isMe, useRights } from "../state/session.ts";
+import { route, setQuery, storedDataLink } from "../state/route.ts";
 import { Button } from "../ui/Button.tsx";
 import { openDialog } from "../ui/Dialog.tsx";
-import { actorName, count, sentence } from "../ui/format.ts";
-import { Menu } from "../ui/Menu.tsx";
-import { Ago, Badge, Empty, Loading, Segments } from "../ui/parts.tsx";
-import {
-  CreateDialog,
-  hasPod,
-  hasProblem,
-  isChanging,
-  lifecycleChoices,
-  Phase,
-} from "./lifecycle.tsx";
+import { count } from "../ui/format.ts";
+import { Empty, Loading, Segments } from "../ui/parts.tsx";
+import { hasPod, hasProblem, isChanging, loadDialogs } from "./lifecycle.tsx";
 import { Queue } from "./Queue.tsx";
+import { Table } from "./Table.tsx";
 
-const PAGE = 50;
 const SHOW = { "": "All", running: "Running", asleep: "Asleep", problems: "Problems" };
 
 interface Filter {
@@ -37,6 +29,9 @@ function filterIn(query: URLSearchParams): Filter {
     show: Object.hasOwn(SHOW, show) ? (show as Filter["show"]) : "",
   };
 }
+
+/** Other filters give other pages, so the list starts again at its first. */
+const setFilter = (changes: Partial<Filter>) => setQuery({ ...changes, page: "" });
 
 const isRunning = (workspace: Workspace) =>
   hasPod(workspace) || (isChanging(workspace) && workspace.ready);
@@ -57,16 +52,10 @@ function matches(workspace: Workspace, { q, namespace, show }: Filter): boolean 
 }
 
 export function FleetPage() {
-  const [all, filter] = [fleet.value, filterIn(route.value.query)];
-  const create = (
-    <Button
-      class="primary"
-      icon={Plus}
-      onClick={() => openDialog(<CreateDialog namespace={filter.namespace} />)}
-    >
-      New workspace
-    </Button>
-  );
+  const all = fleet.value;
+  const filter = filterIn(route.value.query);
+  const places = useCreatable(filter.namespace);
+  const create = places && <Create chosen={filter.namespace} places={places} />;
   if (!all)
     return (
       <main class="centred">
@@ -77,13 +66,17 @@ export function FleetPage() {
     <main class="fleet">
       <Queue />
       <section class="stack">
-        <div class="row">
+        <div class="row fleet-head">
           <div class="grow">
             <h1>Workspaces</h1>
             <p class="muted">
               {count(all.length, "workspace")} · {all.filter(isRunning).length} running
             </p>
           </div>
+          <a class="button quiet" href={storedDataLink()}>
+            <Database />
+            Stored data
+          </a>
           {all.length > 0 && create}
         </div>
         {all.length === 0 ? (
@@ -96,14 +89,35 @@ export function FleetPage() {
         ) : (
           <>
             <Filters all={all} filter={filter} />
-            <Table
-              key={JSON.stringify(filter)}
-              found={all.filter((workspace) => matches(workspace, filter))}
-            />
+            <Found found={all.filter((workspace) => matches(workspace, filter))} />
           </>
         )}
       </section>
     </main>
+  );
+}
+
+function Create({ chosen, places }: { chosen: string; places: Creatable }) {
+  const open = async () => {
+    const { CreateDialog } = await loadDialogs();
+    openDialog(<CreateDialog chosen={chosen} places={places} />);
+  };
+  return (
+    <Button class="primary" icon={Plus} onClick={open}>
+      New workspace
+    </Button>
+  );
+}
+
+function Found({ found }: { found: Workspace[] }) {
+  if (found.length > 0) return <Table found={found} />;
+  const clear = (
+    <Button onClick={() => setFilter({ q: "", namespace: "", show: "" })}>Clear the filters</Button>
+  );
+  return (
+    <div class="card">
+      <Empty icon={SearchX} title="No workspace matches" action={clear} />
+    </div>
   );
 }
 
@@ -135,14 +149,14 @@ function Filters({ all, filter }: { all: Workspace[]; filter: Filter }) {
           placeholder="Search"
           autocapitalize="none"
           value={filter.q}
-          onInput={(event) => setQuery({ q: event.currentTarget.value })}
+          onInput={(event) => setFilter({ q: event.currentTarget.value })}
         />
         <kbd aria-hidden="true">/</kbd>
       </div>
       <select
         aria-label="Namespace"
         value={filter.namespace}
-        onChange={(event) => setQuery({ namespace: event.currentTarget.value })}
+        onChange={(event) => setFilter({ namespace: event.currentTarget.value })}
       >
         <option value="">All namespaces</option>
         {namespaces.map((name) => (
@@ -153,123 +167,8 @@ function Filters({ all, filter }: { all: Workspace[]; filter: Filter }) {
         label="Show"
         options={SHOW}
         value={filter.show}
-        pick={(show) => setQuery({ show })}
+        pick={(show) => setFilter({ show })}
       />
     </search>
-  );
-}
-
-function Table({ found }: { found: Workspace[] }) {
-  const [wanted, setPage] = useState(0);
-  const last = Math.ceil(found.length / PAGE) - 1;
-  const page = Math.min(wanted, last);
-  if (found.length === 0) {
-    const clear = (
-      <Button onClick={() => setQuery({ q: "", namespace: "", show: "" })}>
-        Clear the filters
-      </Button>
-    );
-    return (
-      <div class="card">
-        <Empty icon={SearchX} title="No workspace matches" action={clear} />
-      </div>
-    );
-  }
-  const rows = found.slice(page * PAGE, (page + 1) * PAGE);
-  return (
-    <>
-      <div class="card">
-        <table class="workspaces">
-          <thead>
-            <tr>
-              <th>Name</th>
-              <th class="roomy">Namespace</th>
-              <th class="phase">Phase</th>
-              <th class="roomy number">Cursors</th>
-              <th class="roomy number">Viewers</th>
-              <th class="roomy age">Created</th>
-              <th class="actions">
-                <span class="unseen">Actions</span>
-              </th>
-            </tr>
-          </thead>
-          <tbody>
-            {rows.map((workspace) => (
-              <Row key={workspace.id} workspace={workspace} />
-            ))}
-          </tbody>
-        </table>
-      </div>
-      {last > 0 && (
-        <nav class="row" aria-label="Pages">
-          <p class="muted grow" role="status">
-            {page * PAGE + 1}–{page * PAGE + rows.length} of {found.length.toLocaleString("en")}
-          </p>
-          <Button
-            icon={ChevronLeft}
-            label="Previous page"
-            disabled={page === 0}
-            onClick={() => setPage(page - 1)}
-          />
-          <Button
-            icon={ChevronRight}
-            label="Next page"
-            disabled={page === last}
-            onClick={() => setPage(page + 1)}
-          />
-        </nav>
-      )}
-    </>
-  );
-}
-
-function Row({ workspace }: { workspace: Workspace }) {
-  const {
-    id,
-    name,
-    namespace,
-    cursors,
-    viewers,
-    problem,
-    needs_you,
-    controlled_by: holder,
-  } = workspace;
-  const rights = useRights({ namespace: namespace ?? "" });
-  return (
-    <tr>
-      <td>
-        <div class="row wrap">
-          <a class="name clip" href={workspaceLink(id)}>
-            {name}
-          </a>
-          {needs_you.length > 0 && <Badge tone="urgent">Needs you</Badge>}
-          {holder && (
-            <Badge tone="info">
-              {isMe(holder) ? "You have" : `${actorName(holder)} has`} control
-            </Badge>
-          )}
-        </div>
-        <p class="muted small-print clip cramped">
-          {namespace} · {count(cursors, "cursor")}
-        </p>
-        {problem && !workspace.held && (
-          <p class="muted small-print clip" title={problem}>
-            {sentence(problem)}
-          </p>
-        )}
-      </td>
-      <td class="roomy muted clip">{namespace}</td>
-      <td>
-        <Phase workspace={workspace} />
-      </td>
-      <td class="roomy number">{cursors || <span class="muted">–</span>}</td>
-      <td class="roomy number">{viewers || <span class="muted">–</span>}</td>
-      <td class="roomy muted age">
-        <Ago time={workspace.created_at} />
-      </td>
-      <td class="actions">
-        <Menu label={`Actions for ${name}`} choices={lifecycleChoices(workspace, rights)} />
-      </td>
-    </tr>
   );
 }

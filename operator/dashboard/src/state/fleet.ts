@@ -27,7 +27,10 @@ export function followFleet(): () => void {
   /** Each connection lists afresh, and the old list stays on screen until the new one is whole. */
   let listing = known;
   let outage: number | undefined;
+  let isStopped = false;
   const publish = batched(() => {
+    // A batch that was due must not bring the list back for the next person to sign in.
+    if (isStopped) return;
     fleet.value = [...known.values()].sort(
       (a, b) => collator.compare(a.name, b.name) || collator.compare(a.id, b.id),
     );
@@ -40,16 +43,22 @@ export function followFleet(): () => void {
     whileHidden: isMultiplexed(),
     silenceMs: SILENCE_MS,
     connected(isConnected) {
-      if (!isConnected)
-        return void (outage ??= window.setTimeout(() => (disconnected.value = true), OUTAGE_MS));
-      [listing, isSynced] = [new Map(), false];
+      if (isConnected) {
+        listing = new Map();
+        isSynced = false;
+      } else {
+        outage ??= window.setTimeout(() => (disconnected.value = true), OUTAGE_MS);
+      }
     },
     on: {
       workspace: (workspace: Workspace) => listing.set(workspace.id, workspace) && changed(),
       deleted: ({ id }: { id: string }) => listing.delete(id) && changed(),
       synced() {
         clearTimeout(outage);
-        [known, isSynced, outage, disconnected.value] = [listing, true, undefined, false];
+        outage = undefined;
+        disconnected.value = false;
+        known = listing;
+        isSynced = true;
         publish();
       },
     },
@@ -57,7 +66,9 @@ export function followFleet(): () => void {
   return () => {
     stop();
     clearTimeout(outage);
-    [fleet.value, disconnected.value] = [undefined, false];
+    isStopped = true;
+    fleet.value = undefined;
+    disconnected.value = false;
   };
 }
 

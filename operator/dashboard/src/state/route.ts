@@ -21,17 +21,26 @@ function current(): Route {
 export const route = signal(current());
 addEventListener("hashchange", () => (route.value = current()));
 
+const FLEET_QUERY = "agora-fleet-query";
+
+// The tab's storage carries this through a reload of another page. A browser may forbid storage, and then it is lost.
 let fleetQuery = "";
 effect(() => {
   const { workspace, page, query } = route.value;
-  if (!workspace && !page) fleetQuery = query.toString();
+  const isFleet = !workspace && !page;
+  if (isFleet) fleetQuery = query.toString();
+  try {
+    if (isFleet) sessionStorage.setItem(FLEET_QUERY, fleetQuery);
+    else fleetQuery = sessionStorage.getItem(FLEET_QUERY) ?? "";
+  } catch {
+    return;
+  }
 });
 
 /** The list of workspaces as this tab last showed it, with its search, filters and page. */
 export const fleetLink = () => (fleetQuery ? `#/?${fleetQuery}` : "#/");
 
-export const storedDataLink = (namespace?: string) =>
-  namespace ? `#/data?namespace=${namespace}` : "#/data";
+export const storedDataLink = (search?: string) => (search ? `#/data?q=${search}` : "#/data");
 
 export const workspaceLink = (id: string, tab?: string) =>
   `#/workspaces/${id}${tab ? `?tab=${tab}` : ""}`;

@@ -2,9 +2,11 @@
 import { signal } from "@preact/signals";
 import { api, body, send, unauthorized } from "../api/client.ts";
 import type { Api, Me } from "../api/types.ts";
-import { useQuery } from "./query.ts";
+import { useNow, useQuery } from "./query.ts";
 
-const ROLE_LIFE_MS = 30_000;
+/** With the gateway's own 3 s, these two take a button away within 20 s of its role. */
+const ROLE_LIFE_MS = 10_000;
+const ROLE_TICK_MS = 5000;
 
 type Role = "viewer" | "operator" | "admin" | null;
 
@@ -28,11 +30,6 @@ export async function signIn(token: string): Promise<void> {
   await identify();
 }
 
-export async function signOut(): Promise<void> {
-  await send("/auth/logout", { method: "POST" });
-  location.replace("/");
-}
-
 export function isMe(actor: Api["Actor"] | null | undefined): boolean {
   if (actor?.kind === "human") return me.value?.kind === "user" && me.value.name === actor.name;
   return actor?.kind === "admin" && me.value?.kind === "admin";
@@ -48,16 +45,17 @@ export function useRights(
   scope: { workspace?: string; namespace?: string },
   pulse?: unknown,
 ): Rights {
-  const role = useQuery(() => roleIn(new URLSearchParams(scope).toString()), pulse).data;
+  const place = new URLSearchParams(scope).toString();
+  const role = useQuery(() => roleIn(place), place, pulse, useNow(ROLE_TICK_MS)).data;
   return { operate: role === "operator" || role === "admin", administer: role === "admin" };
 }
 
 function roleIn(scope: string): Promise<Role> {
   if (me.value?.kind === "admin") return Promise.resolve("admin");
   const known = roles.get(scope);
-  if (known && known.until > Date.now()) return known.role;
+  if (known && known.until > performance.now()) return known.role;
   const role = send(`/auth/role?${scope}`).then(async (reply) => (await reply.json()).role);
-  roles.set(scope, { until: Date.now() + ROLE_LIFE_MS, role });
+  roles.set(scope, { until: performance.now() + ROLE_LIFE_MS, role });
   role.catch(() => roles.delete(scope));
   return role;
 }

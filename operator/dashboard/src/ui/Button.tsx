@@ -1,7 +1,7 @@
 // Buttons and forms that call the API: each is busy while it waits, and says why it failed.
 import { LoaderCircle, type LucideIcon } from "lucide-preact";
-import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { type ComponentChildren, createContext } from "preact";
+import { useContext, useRef, useState } from "preact/hooks";
 import { edits } from "../state/query.ts";
 import { explain } from "./format.ts";
 import { toast } from "./Toasts.tsx";
@@ -82,7 +82,12 @@ export interface Values {
   has(name: string): boolean;
 }
 
+/** Tells the dialog around a form when the form's request begins and ends. */
+export const UnderWay = createContext<(isUnderWay: boolean) => void>(() => {});
+
 interface FormProps {
+  /** Enter in a field does not submit it: that takes a press of its button. */
+  deliberate?: boolean | undefined;
   submit: (values: Values) => Promise<unknown>;
   buttons: (busy: boolean) => ComponentChildren;
   children?: ComponentChildren;
@@ -93,21 +98,39 @@ function bringIntoSight(element: HTMLElement | null): void {
   element?.scrollIntoView({ block: "nearest" });
 }
 
-export function Form({ submit, buttons, children }: FormProps) {
+function ignoreEnterInField(event: KeyboardEvent): void {
+  const isField = (event.target as Element).matches("input, select");
+  if (event.key === "Enter" && isField) event.preventDefault();
+}
+
+export function Form({ submit, buttons, deliberate, children }: FormProps) {
+  const element = useRef<HTMLFormElement>(null);
   const [problem, setProblem] = useState<string>();
-  const [busy, run] = useAction(setProblem);
-  const submitted = (form: HTMLFormElement) => {
-    const data = new FormData(form);
+  // The person may have left the page meanwhile, and must still hear of a failure.
+  const [busy, run] = useAction((text) =>
+    element.current ? setProblem(text) : toast(text, "bad"),
+  );
+  const setUnderWay = useContext(UnderWay);
+  const submitted = (event: SubmitEvent) => {
+    event.preventDefault();
+    const data = new FormData(event.currentTarget as HTMLFormElement);
     const all = (name: string) => data.getAll(name).map((value) => String(value).trim());
     setProblem(undefined);
-    return run(() =>
-      submit({ all, text: (name) => all(name)[0] ?? "", has: (name) => data.has(name) }),
-    );
+    return run(async () => {
+      setUnderWay(true);
+      try {
+        await submit({ all, text: (name) => all(name)[0] ?? "", has: (name) => data.has(name) });
+      } finally {
+        setUnderWay(false);
+      }
+    });
   };
   return (
     <form
+      ref={element}
       class="stack"
-      onSubmit={(event) => (event.preventDefault(), submitted(event.currentTarget))}
+      onSubmit={submitted}
+      onKeyDown={deliberate ? ignoreEnterInField : undefined}
     >
       {children}
       {problem && (

@@ -2,8 +2,11 @@
 import { signal } from "@preact/signals";
 import { X } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
-import { useId, useLayoutEffect, useRef } from "preact/hooks";
-import { Button, Form, type Values } from "./Button.tsx";
+import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Button, Form, UnderWay, type Values } from "./Button.tsx";
+
+/** The gateway answers within a minute, so after this the answer has been lost on the way. */
+const PATIENCE_MS = 70_000;
 
 const shown = signal<VNode | undefined>(undefined);
 
@@ -17,6 +20,7 @@ export function closeDialog(): void {
 
 export const Dialogs = () => shown.value;
 
+/** Closing it would not stop a request, so it stays open while that of a form in it is under way. */
 export function Dialog({
   title,
   wide,
@@ -28,27 +32,61 @@ export function Dialog({
 }) {
   const element = useRef<HTMLDialogElement>(null);
   const heading = useId();
+  const [isUnderWay, setUnderWay] = useState(false);
+  const isOverdue = useOverdue(isUnderWay);
+  const isHeld = isUnderWay && !isOverdue;
   useLayoutEffect(() => {
     const dialog = element.current;
     dialog?.showModal();
     dialog?.querySelector<HTMLElement>("input, textarea, select")?.focus();
-    dialog?.addEventListener("close", closeDialog);
-    return () => {
-      dialog?.removeEventListener("close", closeDialog);
-      dialog?.close();
-    };
+    return () => dialog?.close();
   }, []);
+  // A browser lets a page refuse Escape or a phone's Back only once in a row, and then closes the dialog anyway.
+  const closed = () => {
+    if (isHeld) element.current?.showModal();
+    else if (element.current) closeDialog();
+  };
   return (
-    <dialog ref={element} class={wide ? "dialog wide" : "dialog"} aria-labelledby={heading}>
+    <dialog
+      ref={element}
+      class={wide ? "dialog wide" : "dialog"}
+      aria-labelledby={heading}
+      onCancel={(event) => isHeld && event.preventDefault()}
+      onClose={closed}
+      onClickCapture={isUnderWay ? keepBoxesAsSent : undefined}
+    >
       <div class="row dialog-head">
-        <h2 id={heading} class="grow clip">
+        <h2 id={heading} class="grow text">
           {title}
         </h2>
-        <Button class="quiet" icon={X} label="Close" onClick={closeDialog} />
+        <Button class="quiet" icon={X} label="Close" disabled={isHeld} onClick={closeDialog} />
       </div>
-      {children}
+      <UnderWay.Provider value={setUnderWay}>{children}</UnderWay.Provider>
+      {isOverdue && (
+        <p class="notice overdue" data-tone="urgent" role="alert">
+          There is no answer yet. You can close this, but what you asked for may still happen.
+        </p>
+      )}
     </dialog>
   );
+}
+
+function useOverdue(isUnderWay: boolean): boolean {
+  const [isOverdue, setOverdue] = useState(false);
+  useEffect(() => {
+    if (!isUnderWay) return;
+    const timer = setTimeout(() => setOverdue(true), PATIENCE_MS);
+    return () => {
+      clearTimeout(timer);
+      setOverdue(false);
+    };
+  }, [isUnderWay]);
+  return isUnderWay && isOverdue;
+}
+
+/** Unticking a box would not change the request either. */
+function keepBoxesAsSent(event: MouseEvent): void {
+  if ((event.target as Element).matches("[type=checkbox], [type=radio]")) event.preventDefault();
 }
 
 interface FormDialogProps {
@@ -66,12 +104,14 @@ export function FormDialog({ title, verb, danger, submit, children }: FormDialog
     const asked = shown.value;
     const next = await submit(values);
     if (next === "stay") return;
-    // The person may have closed this one meanwhile, and opened another.
+    // The person may have left this one meanwhile, and opened another.
     if (next || shown.value === asked) shown.value = next ?? undefined;
   };
   const buttons = (busy: boolean) => (
     <>
-      <Button onClick={closeDialog}>{danger ? "Keep it" : "Cancel"}</Button>
+      <Button disabled={busy} onClick={closeDialog}>
+        {danger ? "Keep it" : "Cancel"}
+      </Button>
       <Button class={danger ? "danger" : "primary"} busy={busy}>
         {verb}
       </Button>
@@ -79,7 +119,7 @@ export function FormDialog({ title, verb, danger, submit, children }: FormDialog
   );
   return (
     <Dialog title={title}>
-      <Form submit={finish} buttons={buttons}>
+      <Form submit={finish} buttons={buttons} deliberate={danger}>
         {children}
       </Form>
     </Dialog>

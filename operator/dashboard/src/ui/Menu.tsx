@@ -3,6 +3,7 @@ import { Ellipsis, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Spinner, useAction } from "./Button.tsx";
+import { useSteadyRows } from "./steady-rows.ts";
 
 const MARGIN = 6;
 
@@ -23,11 +24,9 @@ export function Menu({
   choices: (Choice | false)[];
   children?: ComponentChildren;
 }) {
-  const [id, button, list] = [
-    useId(),
-    useRef<HTMLButtonElement>(null),
-    useRef<HTMLDivElement>(null),
-  ];
+  const id = useId();
+  const button = useRef<HTMLButtonElement>(null);
+  const list = useRef<HTMLDivElement>(null);
   const [open, setOpen] = useState(false);
   const [busy, run] = useAction();
   useLayoutEffect(() => {
@@ -37,7 +36,7 @@ export function Menu({
   }, [open]);
 
   const offered = choices.filter((choice) => choice !== false);
-  if (offered.length === 0) return null;
+  if (offered.length === 0 && !open) return null;
   const choose = (choice: Choice) => {
     list.current?.hidePopover();
     return run(choice.run);
@@ -63,19 +62,29 @@ export function Menu({
         onToggle={(event) => setOpen(event.newState === "open")}
         onKeyDown={moveFocus}
       >
-        {open &&
-          offered.map((choice) => (
-            <button
-              key={choice.label}
-              role="menuitem"
-              data-tone={choice.danger ? "bad" : undefined}
-              onClick={() => choose(choice)}
-            >
-              <choice.icon />
-              {choice.label}
-            </button>
-          ))}
+        {open && <Items offered={offered} choose={choose} />}
       </div>
+    </>
+  );
+}
+
+/** A choice that lapses while the menu is open keeps its place, so that Resume never appears where Suspend was. */
+function Items({ offered, choose }: { offered: Choice[]; choose(choice: Choice): unknown }) {
+  const { rows } = useSteadyRows(offered, ({ label }) => label);
+  return (
+    <>
+      {rows.map(({ key, item: choice, isListed }) => (
+        <button
+          key={key}
+          role="menuitem"
+          aria-disabled={!isListed}
+          data-tone={choice.danger ? "bad" : undefined}
+          onClick={() => isListed && choose(choice)}
+        >
+          <choice.icon />
+          {choice.label}
+        </button>
+      ))}
     </>
   );
 }

@@ -8,13 +8,22 @@ import { Dialog, FormDialog } from "../ui/Dialog.tsx";
 import { json, words } from "../ui/format.ts";
 import { Checkbox, Copyable, Field, Input, Segments } from "../ui/parts.tsx";
 
-const PERMISSIONS: Record<Api["Permission"], boolean> = {
-  browser: true,
-  desktop: false,
-  process: false,
-  spawn: false,
-  message: true,
-  workspace: false,
+const PERMISSIONS: Record<Api["Permission"], { usual: boolean; allows: string }> = {
+  browser: { usual: true, allows: "Use web pages, and so every login in this workspace." },
+  desktop: {
+    usual: false,
+    allows: "See the screen, use the mouse and keyboard, and reach every file.",
+  },
+  process: { usual: false, allows: "Run any program, and reach every file." },
+  spawn: { usual: false, allows: "Start other agents, with no more than its own permissions." },
+  message: {
+    usual: true,
+    allows: "Write to the agent that started it, and to those that it starts.",
+  },
+  workspace: {
+    usual: false,
+    allows: "Suspend, restore or take control of this workspace, and create others.",
+  },
 };
 const CLIENTS = { json: "JSON", claude: "Claude Code", codex: "Codex" };
 
@@ -69,9 +78,9 @@ export function ConnectDialog({ workspace }: { workspace: Workspace }) {
       </Field>
       <fieldset class="permissions">
         <legend>Permissions</legend>
-        {Object.entries(PERMISSIONS).map(([name, usual]) => (
+        {Object.entries(PERMISSIONS).map(([name, { usual, allows }]) => (
           <Checkbox key={name} name="permissions" value={name} checked={usual}>
-            {words(name)}
+            <strong>{words(name)}</strong> <span class="muted">{allows}</span>
           </Checkbox>
         ))}
       </fieldset>
