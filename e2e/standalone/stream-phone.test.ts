@@ -161,6 +161,7 @@ test("a password manager's values are typed into the focused field, and kept now
     await form.waitFor({ state: "detached" });
     await page.waitForSelector(".viewer textarea:focus");
   }
-  await person.sees("[user.value, pass.value]", ["ada", "córrect <horse>"]);
+  await page.keyboard.insertText("!");
+  await person.sees("[user.value, pass.value]", ["ada", "córrect <horse>!"]);
   assert.doesNotMatch(await stage.pod.admin.tool("desktop_clipboard"), /horse/);
 });

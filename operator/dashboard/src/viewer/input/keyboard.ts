@@ -78,6 +78,10 @@ export class Keyboard {
     // Any press may move the workspace's focus or return control, so an unfinished word goes first.
     addEventListener("pointerdown", () => this.#commit(), { signal, capture: true });
     field.addEventListener("paste", (event) => this.#pasted(event), { signal });
+    // A dialog that closes gives the focus back without the caret, and an input method then types nothing.
+    field.addEventListener("focus", () => field.setSelectionRange(PADDING.length, PADDING.length), {
+      signal,
+    });
     field.addEventListener("blur", () => this.release(), { signal });
   }
 
