@@ -62,7 +62,7 @@ function useRequestInHand(
 ): Request | undefined {
   const of = (cursor: string | null | undefined) =>
     requests.find((request) => request.cursor === cursor);
-  const inHand = useRef<string | null>();
+  const inHand = useRef<string | null | undefined>(undefined);
   if (!isHere) {
     const shown = followed ? of(followed) : (of(chosen) ?? requests[0]);
     inHand.current = shown?.cursor;
