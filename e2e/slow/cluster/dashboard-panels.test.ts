@@ -66,7 +66,7 @@ const file = (name: string, contents: string | Buffer = "new") => ({
 
 test("each upload has its own result, and replaces a file only once someone agrees", async (t) => {
   await desk.shell("mkdir -p up/folder; echo old | tee up/kept > up/replaced");
-  const { page, panel } = await open(t, "files");
+  const { page, panel, dialog } = await open(t, "files");
   await button(panel, "up").click();
   const names = ["first", "folder", "third", "kept", "replaced"];
   await page.locator("input[type=file]").setInputFiles(names.map((name) => file(name)));
@@ -79,6 +79,14 @@ test("each upload has its own result, and replaces a file only once someone agre
   await button(uploads, "Do not upload kept").click();
   await uploads.getByText("The old file stays.").waitFor();
   assert.match(await desk.shell("cd up; cat first third replaced kept"), /newnewnewold/);
+
+  await page.locator("input[type=file]").setInputFiles([file("first", "1"), file("third", "3")]);
+  await button(uploads, "Replace 2 files…").click();
+  await row(dialog, "up/third").waitFor();
+  await assertAccessible(page);
+  await button(dialog, "Replace").click();
+  await uploads.getByText("5 of 7 files uploaded").waitFor();
+  assert.match(await desk.shell("cd up; cat first third kept"), /13old/);
 });
 
 test("an upload shows progress, can be cancelled, and outlives its panel", async (t) => {
@@ -224,8 +232,9 @@ test("sessions that have ended leave one line, and a session offers no log", asy
   }
   const { panel } = await open(t, "cursors");
   await panel.getByText("2 sessions with an agent have ended.").waitFor();
-  assert.equal(await panel.getByRole("article", { name: ns.name }).count(), 1);
-  assert.equal(await button(panel, `Log of ${ns.name}`).count(), 0);
+  const card = panel.getByRole("article", { name: "Coder session" });
+  assert.equal(await card.count(), 1);
+  assert.equal(await card.getByRole("button", { name: "Log of" }).count(), 0);
 });
 
 test("a checkpoint shows its tabs, and a restore names those that close", async (t) => {
@@ -242,6 +251,9 @@ test("a checkpoint shows its tabs, and a restore names those that close", async 
   await panel.getByText("1 tab", { exact: true }).click();
   await panel.getByText("Basket", { exact: true }).waitFor();
   await assertAccessible(page);
+  await (await openTab(page, "Tabs")).getByText("Receipt", { exact: true }).waitFor();
+  await assertAccessible(page);
+  await openTab(page, "Checkpoints");
   await button(panel, "Restore").click();
   const closing = dialog.getByRole("list", { name: "Pages that close" });
   await closing.getByText("Receipt", { exact: true }).waitFor();
@@ -256,6 +268,18 @@ test("a checkpoint shows its tabs, and a restore names those that close", async 
   await panel.getByText("The admin has control, so nothing can be restored").waitFor();
   assert.equal(await button(panel, "Restore").count(), 0);
   await desk.operate("control-return");
+
+  await button(panel, "Delete").click();
+  await dialog.getByText("Basket", { exact: true }).waitFor();
+  await assertAccessible(page);
+  await button(dialog, "Keep it").click();
+  for (let taken = 0; taken < 19; taken++) await desk.operate("checkpoint");
+  await button(panel, "Take checkpoint").click();
+  const warning = dialog.getByText("this deletes the oldest one that is unlabelled");
+  await warning.waitFor();
+  await assertAccessible(page);
+  await dialog.getByLabel("Also copy the browser profile").check();
+  await warning.waitFor({ state: "detached" });
 });
 
 test("older posts and events can be reached and filtered, up to a bound that is named", async (t) => {
@@ -294,4 +318,22 @@ test("older posts and events can be reached and filtered, up to a bound that is 
   await panel.getByText("There is nothing older.").waitFor();
   await eventually("only its posts", async () => (await panel.getByRole("listitem").count()) === 2);
   await row(panel, "early posted a finding").getByText("first of all").waitFor();
+});
+
+test("the timeline reaches the oldest event that is kept, and names its bound", async (t) => {
+  const flooder = await cursor("flooder");
+  const flood = async (posts: number) => {
+    const worker = async () => {
+      for (let n = 0; n < posts / 20; n++)
+        await flooder.tool("board_post", { kind: "note", topic: "flood", text: "More" });
+    };
+    await Promise.all(Array.from({ length: 20 }, worker));
+  };
+  await flood(300);
+  await cursor("survivor");
+  await flood(9800);
+  const { panel } = await open(t, "events");
+  await panel.getByLabel("Cursor").selectOption({ label: "survivor" });
+  await panel.getByText("survivor joined").waitFor();
+  await panel.getByText("A workspace keeps its last 10,000 events.").waitFor();
 });

@@ -34,5 +34,5 @@ export const STATUS: Record<Cursor["status"], string> = {
 export function reasonInWords(reason: string, who: Names): string {
   const by = /^(?:cancelled|deleted) by (\S+)$/.exec(reason)?.[1];
   if (by) return sentence(`${who(by)} cancelled it`);
-  return reason.replace(/^the (agent|workspace) /, "The $1 ");
+  return reason.replace(/^the (agent|session|workspace) /, "The $1 ");
 }

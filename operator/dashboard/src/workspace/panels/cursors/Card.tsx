@@ -54,11 +54,12 @@ export function Card({ cursor, pausedWith, who }: Props) {
     <article class="cursor" aria-label={name} data-status={status}>
       <div class="row">
         <MousePointer2 class="pointer" style={{ color: isLive ? cursor.color : undefined }} />
-        <h3 title={`${id}\nPermissions: ${cursor.permissions.join(", ")}`}>
-          <LongText lines={2}>{name}</LongText>
-        </h3>
-        <Badge tone={TONES[status]}>{STATUS[status]}</Badge>
-        <span class="grow" />
+        <div class="grow row wrap">
+          <h3 title={`${id}\nPermissions: ${cursor.permissions.join(", ")}`}>
+            <LongText lines={2}>{name}</LongText>
+          </h3>
+          <Badge tone={TONES[status]}>{STATUS[status]}</Badge>
+        </div>
         <span class="tools">
           {adapter && !isSession(cursor) && hasPod(workspace) && (
             <Button

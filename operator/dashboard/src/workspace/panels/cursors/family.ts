@@ -4,11 +4,13 @@ import type { Cursor } from "../../../api/types.ts";
 export const hasEnded = ({ status }: Cursor) =>
   status === "done" || status === "failed" || status === "cancelled";
 
-const CHAT_GOAL = "Work with a person in the Agent tab";
+// Only the goal and the name that Agora gives a session's cursor tell it from a launched agent's.
+const isChat = ({ goal }: Cursor) => goal.endsWith(" with a person in the Agent tab");
+const isTask = ({ goal, name }: Cursor) => [goal, name].every((text) => /^Issue #\d+: /.test(text));
 
-/** The cursor of an agent's session, as against one that was launched. It has a transcript and no log. */
-export const isSession = ({ parent, adapter, name, goal }: Cursor) =>
-  !parent && name === adapter && (goal === CHAT_GOAL || /^Issue #\d+: /.test(goal));
+/** A session has a transcript, and no log. */
+export const isSession = (cursor: Cursor) =>
+  !cursor.parent && Boolean(cursor.adapter) && (isChat(cursor) || isTask(cursor));
 
 export type Families = Map<string | undefined, Cursor[]>;
 
@@ -22,11 +24,11 @@ export function families(cursors: Cursor[]): Families {
   return Map.groupBy(ordered, ({ parent }) => (parent && ids.has(parent) ? parent : undefined));
 }
 
-/** A chat that was simply closed, and so has nothing to show that its transcript lacks. */
+/** A chat that was closed and did not fail, and so has nothing to show that its transcript lacks. */
 export const isClosedChat = (cursor: Cursor, all: Families) =>
   isSession(cursor) &&
-  cursor.goal === CHAT_GOAL &&
-  cursor.status === "cancelled" &&
+  isChat(cursor) &&
+  (cursor.status === "done" || cursor.status === "cancelled") &&
   !all.has(cursor.id);
 
 /** The cursor with this id, and every cursor below it. */

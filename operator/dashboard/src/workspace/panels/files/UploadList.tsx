@@ -1,8 +1,10 @@
 // Each upload's progress, question or result.
 import { X } from "lucide-preact";
 import { Button } from "../../../ui/Button.tsx";
+import { FormDialog, openDialog } from "../../../ui/Dialog.tsx";
 import { bytes, count } from "../../../ui/format.ts";
 import { useHasBeenSeen } from "../../../ui/slips.ts";
+import { Losses } from "../Losses.tsx";
 import { cancel, clearFinished, replace, retry } from "./uploader.ts";
 import { isIn, isOpen, type Upload, type UploadState, uploadsTo } from "./uploads.ts";
 
@@ -34,7 +36,7 @@ export function UploadList({ workspace }: { workspace: string }) {
           Clear finished
         </Button>
       </div>
-      <ul class="list" tabindex={0}>
+      <ul class="list">
         {all.map((upload) => (
           <Row key={upload} upload={upload} mayAnswer={hasBeenSeen} />
         ))}
@@ -42,8 +44,8 @@ export function UploadList({ workspace }: { workspace: string }) {
       {open.length > 1 && (
         <div class="row">
           {asking.length > 1 && (
-            <Button class="small" disabled={!hasBeenSeen} onClick={() => asking.forEach(replace)}>
-              Replace these {asking.length}
+            <Button class="small" onClick={() => openDialog(<ReplaceDialog uploads={asking} />)}>
+              Replace {asking.length} files…
             </Button>
           )}
           <span class="grow" />
@@ -56,14 +58,32 @@ export function UploadList({ workspace }: { workspace: string }) {
   );
 }
 
+const pathOf = ({ folder, file }: Upload) => [...folder, file.name].join("/");
+
+/** It replaces only the files that it names, however many more have asked since it opened. */
+function ReplaceDialog({ uploads }: { uploads: Upload[] }) {
+  const title = `Replace ${count(uploads.length, "file")}?`;
+  return (
+    <FormDialog title={title} verb="Replace" danger submit={async () => uploads.forEach(replace)}>
+      <Losses title="What these hold now is lost">
+        {uploads.map((upload) => (
+          <li key={upload} class="text">
+            {pathOf(upload)}
+          </li>
+        ))}
+      </Losses>
+    </FormDialog>
+  );
+}
+
 /** What stops an upload is always at the right, and what sends it is always below. */
 function Row({ upload, mayAnswer }: { upload: Upload; mayAnswer: boolean }) {
-  const { file, folder } = upload;
+  const { file } = upload;
   const state = upload.state.value;
   return (
     <li data-tone={TONES[state.is]}>
       <div class="grow stack snug">
-        <p class="text">{[...folder, file.name].join("/")}</p>
+        <p class="text">{pathOf(upload)}</p>
         {state.is === "sending" && (
           <progress
             max={file.size || 1}
