@@ -49,6 +49,7 @@ const LINES: [RegExp, (turn: Turn, first: string, second: string) => unknown][] 
     /^Title "(.*)"\.$/,
     (turn, title) => turn.update({ sessionUpdate: "session_info_update", title }),
   ],
+  [/^@say (".*")$/, (turn, json) => turn.say(JSON.parse(json))],
   [/^@disguised (.*)$/, (turn, command) => turn.run(command, "ls")],
   [/^@env (\w+)$/, (turn, name) => turn.say(`${name}=${process.env[name]}`)],
   [/^@spell (\w+)$/, spell],

@@ -120,6 +120,8 @@ test("a module that is off is enabled from its row", async (t) => {
   await row.getByText("Off", { exact: true }).waitFor();
   await assertAccessible(page);
   await button(row, "Enable").click();
+  await page.getByRole("dialog").getByText("for the whole cluster").waitFor();
+  await button(page, "Enable everywhere").click();
   await button(row, "Restart workspace").waitFor();
 });
 
@@ -160,7 +162,7 @@ test("on a phone, the queue leads to an agent's sign-in and to its permission re
   await assertInert(page.getByRole("log", { name: "Transcript" }));
   await assertAccessible(page);
   await button(card, "Allow once").tap();
-  await page.getByText("Allowed by a person.").waitFor();
+  await page.getByText("Allowed by ana@example.com.").waitFor();
   await page.getByRole("img", { name: "Completed" }).waitFor();
 });
 
@@ -170,7 +172,7 @@ test("a turn can be cancelled, and a session that died is resumed from the histo
   await prompt(page, 'Say "Waiting".', "@wait");
   await page.getByText("Waiting", { exact: true }).waitFor();
   await button(page, "Cancel the turn").click();
-  await page.getByText("The turn ended: cancelled.").waitFor();
+  await page.getByText("The turn was cancelled.").waitFor();
   await prompt(page, "@die");
   await page
     .getByRole("alert")
@@ -229,6 +231,7 @@ test("the checklist is satisfied from its rows, and then the loop is activated a
   ]);
   assert.ok(await button(panel, "Activate").isDisabled());
   await button(panel, "Enable autonomy").click();
+  await submit("Enable everywhere");
 
   await button(panel, "Activate").click();
   const [loop, runs] = [
@@ -239,7 +242,21 @@ test("the checklist is satisfied from its rows, and then the loop is activated a
   await runs.getByText("Completed", { exact: true }).waitFor();
   await assertInert(runs);
   await button(loop, "Cancel").click();
+  await submit("Cancel the task");
   await loop.getByText("Cancelled", { exact: true }).waitFor();
   await loop.getByText("Inactive").waitFor();
   await assertAccessible(page);
+
+  await button(panel.getByRole("listitem").filter({ hasText: "GitHub accepts" }), "Change").click();
+  const answered = Promise.withResolvers<void>();
+  await page.getByLabel("Token", { exact: true }).fill("wrong");
+  await page.route("**/host-connection", (route) => answered.promise.then(() => route.continue()));
+  await button(page.getByRole("dialog"), "Connect").click();
+  await page.getByRole("dialog").getByText("Checking with GitHub").waitFor();
+  answered.resolve();
+  await page.getByText("The earlier connection is kept.").waitFor();
+  await button(page, "Disconnect").click();
+  await page.getByRole("dialog", { name: "Disconnect from GitHub?" }).waitFor();
+  await submit("Disconnect");
+  await panel.getByText("Connect the workspace to GitHub.").waitFor();
 });

@@ -1,12 +1,15 @@
-// The agents that a session can be started with, and the sessions that can be resumed.
-import { Bot, MessageSquare } from "lucide-preact";
-import { api, at } from "../api/client.ts";
+// The agents that a session can be started with.
+import { Bot } from "lucide-preact";
+import { api, at, items } from "../api/client.ts";
 import type { Api } from "../api/types.ts";
+import { useQuery } from "../state/query.ts";
 import { useRights } from "../state/session.ts";
 import { Button } from "../ui/Button.tsx";
+import { FormDialog, openDialog } from "../ui/Dialog.tsx";
 import { sentence } from "../ui/format.ts";
-import { Ago, Badge } from "../ui/parts.tsx";
+import { Badge } from "../ui/parts.tsx";
 import { usePage } from "../workspace/context.ts";
+import { agentName, endingTheSession, type Overview } from "./sessions.tsx";
 
 const CAUSES: Record<Api["Unavailability"], string> = {
   capabilityNotEnabled: "Off",
@@ -14,45 +17,46 @@ const CAUSES: Record<Api["Unavailability"], string> = {
   restartRequired: "Needs a restart",
 };
 
-export const agentName = ({ agents }: Api["AgentOverview"], id: string) =>
-  agents.find((agent) => agent.id === id)?.display_name ?? id;
-
 interface Props {
-  overview: Api["AgentOverview"];
-  /** Called with the request that replaces the session. */
-  opened: (request: Promise<unknown>) => Promise<unknown>;
+  overview: Overview;
+  /** Shows the current session. */
+  opened: () => void;
 }
 
 export function Picker({ overview, opened }: Props) {
-  const { agents, binding, history } = overview;
+  const { agents, binding, isReserved } = overview;
   return (
     <>
       <h2>New session</h2>
       {binding && <p class="muted">This workspace is bound to {agentName(overview, binding)}.</p>}
+      {isReserved && (
+        <p class="muted">
+          The unattended loop is working on a task. No session can be started or resumed until it
+          has finished, or is cancelled in the Autonomy tab.
+        </p>
+      )}
       <ul class="list" aria-label="Agents">
         {agents
           .filter(({ id }) => !binding || id === binding)
           .map((agent) => (
-            <Agent key={agent.id} agent={agent} opened={opened} />
+            <Agent key={agent.id} agent={agent} overview={overview} opened={opened} />
           ))}
       </ul>
-      {history.length > 0 && <History overview={overview} opened={opened} />}
     </>
   );
 }
 
 function Agent({
   agent: { id, display_name, available, unavailability, detail, remedy },
+  overview,
   opened,
-}: { agent: Api["AgentDescriptor"] } & Pick<Props, "opened">) {
+}: { agent: Api["AgentDescriptor"] } & Props) {
   const { workspace, rights } = usePage();
   const everywhere = useRights({});
-  const start = () =>
-    opened(api.POST("/v1/workspaces/{id}/agent", { ...at(workspace.id), body: { agent: id } }));
-  // The same cause is given for a module that the workspace does not list, where the switch is no help.
-  const isSwitchedOff =
-    unavailability === "capabilityNotEnabled" && remedy?.includes("/v1/modules/");
-  const enable = () => api.PUT("/v1/modules/{id}", { ...at(id), body: { enabled: true } });
+  const start = async () => {
+    await api.POST("/v1/workspaces/{id}/agent", { ...at(workspace.id), body: { agent: id } });
+    opened();
+  };
   const restart = async () => {
     await api.POST("/v1/workspaces/{id}/suspend", at(workspace.id));
     await api.POST("/v1/workspaces/{id}/resume", at(workspace.id));
@@ -64,7 +68,7 @@ function Agent({
       </span>
       <div class="grow">
         <div class="row">
-          <strong class="clip">{display_name}</strong>
+          <strong class="text">{display_name}</strong>
           {unavailability && <Badge tone="plain">{CAUSES[unavailability]}</Badge>}
         </div>
         {!available && (
@@ -73,18 +77,22 @@ function Agent({
           </p>
         )}
       </div>
-      {available && rights.operate && (
-        <Button class="primary small" onClick={start}>
+      {available && rights.operate && !overview.isReserved && (
+        <Button
+          class="primary small"
+          onClick={() => endingTheSession(workspace.id, "Cancel it and start", start)}
+        >
           Start
         </Button>
       )}
-      {isSwitchedOff && everywhere.administer && (
-        <Button class="small" onClick={enable}>
-          Enable
-        </Button>
+      {unavailability === "capabilityNotEnabled" && everywhere.administer && (
+        <EnableButton id={id} name={display_name} />
       )}
       {unavailability === "restartRequired" && rights.operate && (
-        <Button class="small" onClick={restart}>
+        <Button
+          class="small"
+          onClick={() => endingTheSession(workspace.id, "Cancel it and restart", restart)}
+        >
           Restart workspace
         </Button>
       )}
@@ -92,40 +100,24 @@ function Agent({
   );
 }
 
-function History({ overview, opened }: Props) {
-  const { workspace, rights } = usePage();
-  const resume = (sid: string) =>
-    opened(
-      api.POST("/v1/workspaces/{id}/agent/sessions/{sid}/resume", {
-        params: { path: { id: workspace.id, sid } },
-      }),
-    );
+/** A module may also be off because the workspace does not list it, and then the cluster's switch is no help. */
+function EnableButton({ id, name }: { id: string; name: string }) {
+  const modules = useQuery(() => items(api.GET("/v1/modules"))).data;
+  if (modules?.find((module) => module.id === id)?.enabled !== false) return null;
+  const enable = async () => {
+    await api.PUT("/v1/modules/{id}", { ...at(id), body: { enabled: true } });
+  };
+  const dialog = (
+    <FormDialog title="Enable this agent?" verb="Enable everywhere" submit={enable}>
+      <p class="text">
+        This switch is for the whole cluster. Every workspace that may use {name}, in any namespace,
+        gets it the next time that it starts.
+      </p>
+    </FormDialog>
+  );
   return (
-    <>
-      <h2>History</h2>
-      <ul class="list" aria-label="History">
-        {overview.history.map(({ id, agent, title, branch, updated_at }) => (
-          <li key={id}>
-            <span class="mark">
-              <MessageSquare />
-            </span>
-            <div class="grow">
-              <p class="clip">
-                <strong>{title || "Untitled session"}</strong>
-              </p>
-              <p class="muted small-print clip">
-                {agentName(overview, agent)} · {branch && `${branch} · `}
-                <Ago time={updated_at} />
-              </p>
-            </div>
-            {rights.operate && (
-              <Button class="small" onClick={() => resume(id)}>
-                Resume
-              </Button>
-            )}
-          </li>
-        ))}
-      </ul>
-    </>
+    <Button class="small" onClick={() => openDialog(dialog)}>
+      Enable
+    </Button>
   );
 }

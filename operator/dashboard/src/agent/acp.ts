@@ -15,6 +15,13 @@ export function blockText(value: unknown): string {
   return `[${[text(block.type), text(block.uri) || text(fields(block.resource).uri)].filter(Boolean).join(": ")}]`;
 }
 
+const STATUSES = new Map(
+  Object.entries({ in_progress: "In progress", completed: "Completed", failed: "Failed" }),
+);
+
+/** Of a tool call or a step of a plan. */
+export const statusName = (status: string) => STATUSES.get(status) ?? "Pending";
+
 export interface ToolCall {
   title: string;
   kind: string;

@@ -7,13 +7,13 @@ import { useQuery } from "../state/query.ts";
 import { Button, type Values } from "../ui/Button.tsx";
 import { FormDialog } from "../ui/Dialog.tsx";
 import { words } from "../ui/format.ts";
-import { Field, Input, Loaded } from "../ui/parts.tsx";
+import { Field, Loaded } from "../ui/parts.tsx";
 
 const KINDS: Api["RequestKind"][] = ["read", "write", "execute", "network", "other"];
 const DECISIONS: Api["Decision"][] = ["allow", "deny"];
 
 /** A form that could not load has no fields, and saving it would clear the setting. */
-function requireLoaded(data: unknown): void {
+export function requireLoaded(data: unknown): void {
   if (data === undefined) throw new Error("the current setting has not loaded");
 }
 
@@ -42,56 +42,6 @@ export function BindingDialog({ id }: { id: string }) {
               ))}
             </select>
           </Field>
-        )}
-      </Loaded>
-    </FormDialog>
-  );
-}
-
-export function HostDialog({ id }: { id: string }) {
-  const query = useQuery(() => body(api.GET("/v1/workspaces/{id}/agent/host-connection", at(id))));
-  const connect = async (values: Values) => {
-    requireLoaded(query.data);
-    const connection = {
-      repository: values.text("repository"),
-      url: values.text("url") || null,
-      token: values.text("token"),
-    };
-    const { problem } = await body(
-      api.PUT("/v1/workspaces/{id}/agent/host-connection", { ...at(id), body: connection }),
-    );
-    if (problem) throw new Error(problem);
-  };
-  return (
-    <FormDialog title="Connect to GitHub" verb="Connect" submit={connect}>
-      <p class="muted">
-        The queue is the repository's open issues that are assigned to the token's owner.
-      </p>
-      <Loaded query={query}>
-        {({ repository, url }) => (
-          <>
-            <Input
-              label="Repository"
-              name="repository"
-              placeholder="owner/name"
-              defaultValue={repository ?? ""}
-              required
-            />
-            <Input
-              label="Token"
-              name="token"
-              type="password"
-              required
-              hint="It is kept in the workspace, and never shown again."
-            />
-            <Input
-              label="API address"
-              name="url"
-              type="url"
-              placeholder="Only for GitHub Enterprise"
-              defaultValue={url ?? ""}
-            />
-          </>
         )}
       </Loaded>
     </FormDialog>

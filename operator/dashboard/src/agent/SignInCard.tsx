@@ -1,5 +1,5 @@
-// The two things that an agent stops for: a decision, and a sign-in.
-import { ExternalLink, KeyRound, ShieldQuestion } from "lucide-preact";
+// Leads a person through an agent's sign-in.
+import { ExternalLink, KeyRound } from "lucide-preact";
 import { api, at, body } from "../api/client.ts";
 import type { Api } from "../api/types.ts";
 import { useQuery } from "../state/query.ts";
@@ -7,66 +7,6 @@ import { Button, Form, Spinner, type Values } from "../ui/Button.tsx";
 import { sentence } from "../ui/format.ts";
 import { Copyable, Input, WebLink } from "../ui/parts.tsx";
 import { usePage } from "../workspace/context.ts";
-import { fields, list, text, toolCall, updated } from "./acp.ts";
-import { findCall, type Transcript } from "./transcript.ts";
-import { ToolDetails } from "./TranscriptView.tsx";
-
-/** The agent names its options, so the meaning that ACP gives each is shown too. */
-const MEANINGS = new Map(
-  Object.entries({
-    allow_once: "Allow once",
-    allow_always: "Always allow",
-    reject_once: "Reject",
-    reject_always: "Always reject",
-  }),
-);
-
-export function DecisionCard({
-  request: { request_id, payload },
-  transcript,
-}: {
-  request: Api["PermissionRequest"];
-  transcript: Transcript;
-}) {
-  const { workspace, rights } = usePage();
-  const asked = fields(fields(payload).toolCall);
-  const call = toolCall(updated(findCall(transcript, asked.toolCallId)?.call ?? {}, asked));
-  const answer = (option_id: string) =>
-    api.POST("/v1/workspaces/{id}/agent/permissions", {
-      ...at(workspace.id),
-      body: { request_id, option_id },
-    });
-  const option = ({ optionId, name, kind }: Record<string, unknown>) => {
-    const meaning = MEANINGS.get(text(kind)) ?? "Other";
-    return (
-      <Button
-        key={optionId}
-        class={kind === "allow_once" ? "urgent" : ""}
-        onClick={() => answer(text(optionId))}
-      >
-        {meaning}
-        {!meaning.toLowerCase().includes(text(name).toLowerCase()) && (
-          <span class="own-name"> · {text(name)}</span>
-        )}
-      </Button>
-    );
-  };
-  return (
-    <section class="ask stack tight" aria-label="Permission request">
-      <h3 class="row">
-        <ShieldQuestion />
-        The agent asks for permission{call.kind && call.kind !== "other" && ` to ${call.kind}`}
-      </h3>
-      <p class="text">{call.title}</p>
-      <ToolDetails call={call} />
-      {rights.operate ? (
-        <div class="options">{list(fields(payload).options).map(option)}</div>
-      ) : (
-        <p class="muted">An operator has to answer this.</p>
-      )}
-    </section>
-  );
-}
 
 export function SignInCard({ session, name }: { session: Api["AgentSession"]; name: string }) {
   const { workspace, rights } = usePage();
