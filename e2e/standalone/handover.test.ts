@@ -81,6 +81,7 @@ describe("a request", () => {
     await pod.admin.must("POST", "W/control-take", { ttl_ms: 100 });
     assert.match(await bystander.tool("events_wait", RETURNED), /expired=true/);
     assert.deepEqual(await queue(), ["asker"]);
+    await asker.tool("human_request", { reason: "Log in, please" });
     await pod.admin.must("POST", "W/control-return");
     const { items } = await asker.data("events_wait", { ...RETURNED, since });
     assert.deepEqual(
@@ -191,9 +192,30 @@ describe("taking control", () => {
     );
   });
 
-  test("says when there is nothing of the asker's to show", async () => {
-    await agent("other", site.page(FORM));
-    await ask(await agent("asker"));
+  test("says when there is nothing of the asker's to show, and takes no key before a click", async () => {
+    const wholePage = `<textarea aria-label="Word" style="position: fixed; inset: 0"></textarea>`;
+    const other = await agent("other", site.page(wholePage));
+    const asker = await agent("asker");
+    await asker.tool("desktop_click", { x: 600, y: 600 });
+    await ask(asker);
+    const { shown } = await pod.admin.must("POST", "W/control-take", { cursor: "asker" });
+    assert.equal(shown, null);
+    using person = await guest();
+    person.input({ action: "text", text: "secret" });
+    const { error } = await soon("the refusal", () => latest(person, "problem"));
+    assert.match(error, /click where you want to type/);
+    person.click(250, 200);
+    person.input({ action: "text", text: "meant" });
+    await typedInto(other, "meant");
+    assert.doesNotMatch(await other.tool("browser_snapshot"), /secret/);
+  });
+
+  test("does not show another's window in place of the asker's, which has closed", async () => {
+    const asker = await agent("asker");
+    const window = await floatingTerminal(asker);
+    await ask(asker);
+    await (await agent("other")).tool("desktop_launch", { command: "xterm" });
+    await pod.admin.tool("desktop_window", { window, action: "kill" });
     assert.equal((await pod.admin.must("POST", "W/control-take")).shown, null);
   });
 });

@@ -24,18 +24,30 @@ function connected() {
   return { outbox, type, seen };
 }
 
-test("keys wait for a takeover, and clicks do not", async () => {
+test("keys wait for a takeover", async () => {
   const { outbox, type, seen } = connected();
   const taking = Promise.withResolvers<boolean>();
   const settled = outbox.awaitControl(taking.promise);
   type("correct ");
-  outbox.put({ action: "button", button: 1, down: true });
   outbox.learnControl({ yours: false });
   assert.equal(seen.sent, "");
   taking.resolve(true);
   await settled;
   type("horse");
   assert.deepEqual(seen, { sent: "correct horse", told: [] });
+});
+
+test("after a click that was lost, no key is sent until the person clicks again", async () => {
+  const { outbox, type, seen } = connected();
+  const settled = outbox.awaitControl(Promise.resolve(true));
+  outbox.put({ action: "button", button: 1, down: true });
+  await settled;
+  type("secret");
+  assert.equal(seen.sent, "");
+  assert.match(seen.told.join(), /click the field again/);
+  outbox.put({ action: "button", button: 1, down: true });
+  type("secret");
+  assert.equal(seen.sent, "[other]secret");
 });
 
 test("keys are dropped, and the person told, if a takeover is refused or fails", async () => {
@@ -65,8 +77,9 @@ test("after a cut, no key is sent if there were too many, if they are old, or if
     spoil(viewer);
     viewer.type("secret");
     viewer.outbox.learnControl({ yours: true });
+    viewer.outbox.put({ action: "button", button: 1, down: true });
     viewer.type("later");
-    assert.equal(viewer.seen.sent, "later");
+    assert.equal(viewer.seen.sent, "[other]later");
     assert.match(viewer.seen.told.join(), /was not sent/);
   }
 });

@@ -65,6 +65,8 @@ pub struct Handover {
     pub may_take_over: bool,
     /// How long the takeover lasts without input. A time of day would depend on the viewer's clock.
     pub expires_in_ms: Option<u64>,
+    /// The cursor whose tab or window this takeover last brought to the front.
+    pub showing: Option<CursorId>,
     pub requests: Vec<Attention>,
 }
 

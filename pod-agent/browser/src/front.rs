@@ -21,8 +21,10 @@ impl Browser {
         self.0.tabs.lock().current(cursor)
     }
 
-    pub fn front_tab(&self) -> Option<TabId> {
-        self.0.tabs.lock().front()
+    pub fn front_tab_unless_anothers(&self, cursor: &CursorId) -> Option<TabId> {
+        let tabs = self.0.tabs.lock();
+        let is_free = |tab: &TabId| tabs.owner(*tab).is_none_or(|owner| owner == *cursor);
+        tabs.front().filter(is_free)
     }
 
     pub fn is_surely_in_front(&self, tab: TabId) -> bool {
@@ -71,7 +73,8 @@ impl Browser {
     /// The tab in front, with the text field that has its focus.
     pub async fn focused_field(&self) -> Option<(TabId, Field)> {
         in_time(self.0.running().await?.refresh_tabs()).await.ok()?;
-        let page = self.page(self.front_tab()?).ok()?;
+        let front = self.0.tabs.lock().front()?;
+        let page = self.page(front).ok()?;
         let field = page.attend(page.focused_field()).await.ok()??;
         Some((page.tab, field))
     }

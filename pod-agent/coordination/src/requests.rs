@@ -17,6 +17,8 @@ use crate::{Record, Team};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Request {
     place: Option<Place>,
+    /// The event that first announced it, before any rewording.
+    opened_by_event: u64,
     /// The event that answered or withdrew it.
     closed_by_event: u64,
 }
@@ -26,10 +28,12 @@ pub(crate) struct Request {
 #[serde(rename_all = "snake_case")]
 pub enum Place {
     Tab(TabId),
-    /// A resume gives windows new ids, so the window's class finds it again.
     Window {
         id: WindowId,
+        /// When the display that gave the id was started. After a resume, the class and title find the window again.
+        display_started_at: Timestamp,
         class: String,
+        title: String,
     },
 }
 
@@ -57,7 +61,7 @@ impl Record {
     /// Whether its request was still open after this event. A return of control that left it open
     /// must not look like the answer.
     pub fn was_still_waiting_after(&self, event: u64) -> bool {
-        event > self.events_from
+        event > self.request.opened_by_event
             && (self.has_open_request() || event < self.request.closed_by_event)
     }
 }
@@ -84,7 +88,11 @@ impl Team {
                 "give a reason that tells the person what to do",
             ));
         }
-        self.record(id)?.check_active()?;
+        let record = self.record(id)?;
+        record.check_active()?;
+        let opened_earlier = record
+            .has_open_request()
+            .then_some(record.request.opened_by_event);
         self.set_activity(id, CursorStatus::NeedsHuman, Some(reason.clone()), now);
         let event = self.announce(Notice::HumanRequested {
             cursor: id.clone(),
@@ -94,6 +102,7 @@ impl Team {
         record.events_from = event;
         record.request = Request {
             place,
+            opened_by_event: opened_earlier.unwrap_or(event),
             closed_by_event: 0,
         };
         Ok(event)

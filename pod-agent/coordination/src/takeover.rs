@@ -32,9 +32,10 @@ impl Team {
 
     /// Whether a person's input through the live view is part of the present takeover. One that
     /// names no client was made by a script, which may have made it for a guest.
-    pub fn takes_input_from(&self, actor: &Actor, client: Option<&str>, now: Timestamp) -> bool {
+    pub fn takes_input_from(&self, actor: &Actor, client: &str, now: Timestamp) -> bool {
         let is_open_to_all = |lock: &Lock| lock.holder.cursor().is_none() && lock.client.is_none();
-        self.holds_control(actor, client, now) || self.control(now).is_some_and(is_open_to_all)
+        self.holds_control(actor, Some(client), now)
+            || self.control(now).is_some_and(is_open_to_all)
     }
 
     /// A person displaces a cursor, and the admin anyone else. With `take_over`, so does any person.

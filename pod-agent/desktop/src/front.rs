@@ -26,7 +26,7 @@ impl Desktop {
         self.window(focus.await.ok()??)
     }
 
-    fn window(&self, id: WindowId) -> Option<Window> {
+    pub fn window(&self, id: WindowId) -> Option<Window> {
         self.windows().into_iter().find(|window| window.id == id)
     }
 

@@ -35,7 +35,7 @@ use audience::Audience;
 use codec::Format;
 use feed::Feed;
 use follow::Followed;
-pub use person::{Person, Standing};
+pub use person::{Act, Person, Standing};
 
 /// What the caller's credential allows. Every request to [`Streams::router`] needs this extension.
 #[derive(Debug, Clone, Copy)]

@@ -34,7 +34,7 @@ pub trait Person: Send + Sync {
     fn handovers(&self) -> BoxStream<'static, Handover>;
 
     /// Comes before each input that acts. It takes control if no person has it, and fails if another does.
-    fn prepare_to_act(&self) -> BoxFuture<'_, Result<()>>;
+    fn prepare_to_act(&self, act: Act) -> BoxFuture<'_, Result<()>>;
 
     fn take_control(&self, cursor: Option<CursorId>) -> BoxFuture<'_, Result<()>>;
 
@@ -42,6 +42,15 @@ pub trait Person: Send + Sync {
 
     /// The text field that this person's keys would reach.
     fn focused_field(&self) -> BoxFuture<'_, Option<Field>>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Act {
+    Click,
+    /// It lands wherever the focus is.
+    Type,
+    /// Scrolling, or using the clipboard.
+    Other,
 }
 
 pub enum Deed {
@@ -131,8 +140,8 @@ impl Hands<'_> {
     async fn give(&mut self, input: PersonInput) -> Result<Option<String>> {
         self.shared.h264.note_input();
         self.shared.jpeg.note_input();
-        if acts(&input) {
-            self.person.prepare_to_act().await?;
+        if let Some(act) = act_of(&input) {
+            self.person.prepare_to_act(act).await?;
         } else if !self.person.has_control() {
             self.held_back.note(input);
             return Ok(None);
@@ -152,14 +161,15 @@ impl Hands<'_> {
     }
 }
 
-/// Whether an input shows that the person means to use the workspace. A pointer that crosses the
-/// picture does not, and nor does the Alt of their own computer's Alt+Tab.
-fn acts(input: &PersonInput) -> bool {
+/// Gives `None` if an input does not show that the person means to use the workspace. A pointer that
+/// crosses the picture does not, and nor does the Alt of their own computer's Alt+Tab.
+fn act_of(input: &PersonInput) -> Option<Act> {
     match input {
-        PersonInput::Move { .. } | PersonInput::Release => false,
-        PersonInput::Button { down, .. } => *down,
-        PersonInput::Key { keysym, down } => *down && !is_modifier(*keysym),
-        _ => true,
+        PersonInput::Move { .. } | PersonInput::Release => None,
+        PersonInput::Button { down, .. } => down.then_some(Act::Click),
+        PersonInput::Key { keysym, down } => (*down && !is_modifier(*keysym)).then_some(Act::Type),
+        PersonInput::Text { .. } => Some(Act::Type),
+        _ => Some(Act::Other),
     }
 }
 

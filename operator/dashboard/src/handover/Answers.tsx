@@ -1,7 +1,9 @@
 // The buttons that give control back, and say what became of the request.
 import { Check, Undo2 } from "lucide-preact";
+import type { RefObject } from "preact";
+import { useEffect, useRef } from "preact/hooks";
 import { Button, type Values } from "../ui/Button.tsx";
-import { FormDialog, openDialog } from "../ui/Dialog.tsx";
+import { closeDialog, FormDialog, openDialog } from "../ui/Dialog.tsx";
 import { Field } from "../ui/parts.tsx";
 import { useHasBeenSeen } from "../ui/slips.ts";
 import { type Actions, askerOf, type Request } from "./standing.ts";
@@ -16,7 +18,16 @@ interface Props {
 }
 
 export function Answers({ request, isHere, giveBack }: Props) {
-  const hasBeenSeen = useHasBeenSeen(`${request?.cursor} ${request?.reason}`);
+  const subject = `${request?.cursor} ${request?.reason}`;
+  const hasBeenSeen = useHasBeenSeen(subject);
+  const isDeclining = useRef(false);
+  // The dialog is about this request as it stands. It closes if that changes, or if someone else takes control.
+  useEffect(
+    () => () => {
+      if (isDeclining.current) closeDialog();
+    },
+    [subject],
+  );
   const leave = () => giveBack({ outcome: "later" });
   if (!request) {
     if (!isHere) return null;
@@ -47,7 +58,9 @@ export function Answers({ request, isHere, giveBack }: Props) {
       <Button
         key="decline"
         class="quiet"
-        onClick={() => openDialog(<DeclineDialog request={request} giveBack={giveBack} />)}
+        onClick={() =>
+          openDialog(<DeclineDialog request={request} giveBack={giveBack} isOpen={isDeclining} />)
+        }
       >
         Decline
       </Button>
@@ -55,7 +68,19 @@ export function Answers({ request, isHere, giveBack }: Props) {
   );
 }
 
-function DeclineDialog({ request, giveBack }: { request: Request; giveBack: Actions["giveBack"] }) {
+interface DeclineProps {
+  request: Request;
+  giveBack: Actions["giveBack"];
+  isOpen: RefObject<boolean>;
+}
+
+function DeclineDialog({ request, giveBack, isOpen }: DeclineProps) {
+  useEffect(() => {
+    isOpen.current = true;
+    return () => {
+      isOpen.current = false;
+    };
+  }, []);
   const submit = async (values: Values) => {
     const note = values.text("note") || null;
     await giveBack({ cursor: request.cursor, outcome: "declined", note });

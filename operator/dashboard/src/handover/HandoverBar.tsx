@@ -44,6 +44,14 @@ export function HandoverBar({ standing, actions, chosen, followed }: Props) {
         {request && <LongText key={request.cursor}>{request.reason}</LongText>}
       </div>
       {mayAnswer && <Answers request={request} isHere={isHere} giveBack={actions.giveBack} />}
+      {isHere && request && request.cursor !== standing.showing && !standing.isTaking && (
+        <div class="handover-row row">
+          <Button class="small urgent" onClick={() => actions?.take(request.cursor ?? undefined)}>
+            Show its work
+          </Button>
+          <p class="grow">What is on the screen may be another agent's.</p>
+        </div>
+      )}
       {others.length > 0 && (
         <OtherRequests requests={others} help={mayAnswer ? actions.take : undefined} />
       )}

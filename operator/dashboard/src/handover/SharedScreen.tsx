@@ -72,6 +72,7 @@ function standingOf(handover: Handover, expiresAt: number | undefined): Standing
     isTaking: false,
     mayTakeOver: handover.may_take_over,
     expiresAt,
+    showing: handover.showing ?? undefined,
     requests: handover.requests,
   };
 }

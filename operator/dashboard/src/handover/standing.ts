@@ -17,6 +17,8 @@ export interface Standing {
   mayTakeOver: boolean;
   /** On the clock of `performance.now()`, which nobody can set wrong. */
   expiresAt: number | undefined;
+  /** The cursor whose work has been brought to the front. */
+  showing: string | undefined;
   /** Longest wait first. */
   requests: Request[];
 }

@@ -83,7 +83,7 @@ export function TouchKeys({
 }) {
   return (
     <span class="viewer-keys viewer-touch" onMouseDown={keepFocus}>
-      <button aria-pressed={latched} onClick={() => setLatched(!latched)}>
+      <button data-repeats aria-pressed={latched} onClick={() => setLatched(!latched)}>
         Ctrl
       </button>
       {TOUCH_KEYS.map(([label, key]) => (

@@ -27,6 +27,8 @@ export interface Handover {
   /** Whether `take_control` would take it from a holder who is someone else. */
   may_take_over: boolean;
   expires_in_ms: number | null;
+  /** The cursor whose tab or window this takeover last brought to the front. */
+  showing: string | null;
   requests: Api["Attention"][];
 }
 

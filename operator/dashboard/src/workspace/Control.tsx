@@ -25,6 +25,7 @@ export function Control({ handover }: { handover: Handover | undefined }) {
     isTaking: attempt.value?.workspace === id && (attempt.value.isUnderWay || isConnecting),
     mayTakeOver: true,
     expiresAt: useExpiry(handover),
+    showing: handover?.showing ?? undefined,
     requests:
       handover?.requests ?? workspace.needs_you.filter(({ kind }) => kind === "human_request"),
   };

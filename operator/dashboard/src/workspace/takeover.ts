@@ -27,7 +27,7 @@ export async function takeControl(workspace: string, request: Api["TakeControl"]
     attempt.value = isAsWanted ? { workspace, isReady, isUnderWay: false } : undefined;
   await taken;
   if (!isAsWanted)
-    toast("That agent has no tab or window to show, so the screen is as it was.", "bad");
+    toast("That agent has no tab or window to show, so click where you want to type.", "bad");
 }
 
 export function forgetAttempt(): void {

@@ -126,7 +126,7 @@ fn another_person_or_browser_gets_control_only_by_taking_over() {
         let mut team = two_requests();
         team.take_control(&person("ana"), &in_browser("laptop"), START)
             .unwrap();
-        assert!(!team.takes_input_from(&actor, Some(client), START));
+        assert!(!team.takes_input_from(&actor, client, START));
         let refusal = team.take_control(&actor, &in_browser(client), START);
         assert_eq!(refusal.unwrap_err().code, Code::Locked);
 
@@ -137,8 +137,8 @@ fn another_person_or_browser_gets_control_only_by_taking_over() {
         let by_cursor = team.take_control(&agent("lead"), &insisting, START);
         assert_eq!(by_cursor.unwrap_err().code, Code::Locked);
         team.take_control(&actor, &insisting, START).unwrap();
-        assert!(team.takes_input_from(&actor, Some(client), START));
-        assert!(!team.takes_input_from(&person("ana"), Some("laptop"), START));
+        assert!(team.takes_input_from(&actor, client, START));
+        assert!(!team.takes_input_from(&person("ana"), "laptop", START));
         assert_eq!(last_notice(&mut team), Notice::ControlTaken { by: actor });
     }
 }

@@ -281,7 +281,7 @@ fn as_person(caller: &Caller) -> Option<Identity> {
     };
     Some(Identity {
         actor,
-        client: None,
+        client: "live-view".into(),
         is_guest: matches!(caller, Caller::Viewer(_)),
     })
 }

@@ -46,6 +46,7 @@ pub async fn watch(
         request.extensions_mut().insert(withdrawal);
     }
     if let Some(identity) = request.extensions_mut().remove::<Identity>() {
+        let client = client.unwrap_or(identity.client);
         let identity = Identity { client, ..identity };
         let person: Standing = Arc::new(AtLiveView::new(workspace, programs.unheld(), identity));
         request.extensions_mut().insert(person);

@@ -3,7 +3,7 @@
 //! The browser knows which tab is in front within its windows, and the desktop knows which window
 //! is in front of the others. This is where the two are joined.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use agora_api::stream::Field;
 use agora_api::tools::DesktopCall;
@@ -13,6 +13,7 @@ use agora_browser::Browser;
 use agora_coordination::{Medium, Place};
 use agora_desktop::{Desktop, Window};
 use agora_stream::{Sight, TabPicture};
+use jiff::Timestamp;
 
 use super::OnDrop;
 use crate::state::Ledger;
@@ -27,7 +28,7 @@ pub struct Front {
     desktop: Desktop,
     browser: Browser,
     ledger: Ledger,
-    started_at: Instant,
+    started_at: Timestamp,
 }
 
 impl Front {
@@ -36,7 +37,7 @@ impl Front {
             desktop: desktop.clone(),
             browser: browser.clone(),
             ledger: ledger.clone(),
-            started_at: Instant::now(),
+            started_at: Timestamp::now(),
         }
     }
 
@@ -47,8 +48,18 @@ impl Front {
             return tab;
         }
         match self.desktop.focus_of(cursor).await {
-            Some(window) if window.browser => self.browser.front_tab().map(Place::Tab).or(tab),
-            Some(Window { id, class, .. }) => Some(Place::Window { id, class }),
+            Some(window) if window.browser => {
+                let in_front = self.browser.front_tab_unless_anothers(cursor);
+                in_front.map(Place::Tab).or(tab)
+            }
+            Some(Window {
+                id, class, title, ..
+            }) => Some(Place::Window {
+                id,
+                display_started_at: self.started_at,
+                class,
+                title,
+            }),
             None => tab,
         }
     }
@@ -85,17 +96,18 @@ impl Front {
                 }
                 (Surface::Tab(tab), self.window_of(tab).await?)
             }
-            Place::Window { id, class } => {
-                let patience = if self.desktop.restorable_apps().borrow().is_empty() {
-                    Duration::ZERO
+            Place::Window {
+                id,
+                display_started_at,
+                class,
+                title,
+            } => {
+                let window = if display_started_at == self.started_at {
+                    self.desktop.window(id)
                 } else {
-                    APP_START.saturating_sub(self.started_at.elapsed())
+                    self.reopened_window(&class, &title).await
                 };
-                let find = |windows: &[Window]| {
-                    let of_class = windows.iter().filter(|window| window.class == class);
-                    of_class.min_by_key(|window| window.id != id).cloned()
-                };
-                let Some(window) = self.desktop.wait_for_window(patience, find).await else {
+                let Some(window) = window else {
                     return Ok(None);
                 };
                 (Surface::Window(window.id), window)
@@ -103,6 +115,24 @@ impl Front {
         };
         self.desktop.present(window.id).await?;
         Ok(Some(surface))
+    }
+
+    /// Finds a window again after a resume, unless it could be mistaken for another app's.
+    async fn reopened_window(&self, class: &str, title: &str) -> Option<Window> {
+        let apps = self.desktop.restorable_apps().borrow().len();
+        if apps == 0 {
+            return None;
+        }
+        let patience = Timestamp::now().duration_until(self.started_at + APP_START);
+        let find = |windows: &[Window]| {
+            let mut alike = windows
+                .iter()
+                .filter(|window| window.class == class && (apps == 1 || window.title == title));
+            alike.next().filter(|_| alike.next().is_none()).cloned()
+        };
+        self.desktop
+            .wait_for_window(patience.try_into().unwrap_or_default(), find)
+            .await
     }
 
     /// Puts the window of a tab above all others.

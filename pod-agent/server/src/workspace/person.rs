@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use agora_api::stream::{Field, Handover};
 use agora_api::{Actor, Code, CursorId, Error, Result, ReturnControl, TakeControl};
-use agora_stream::Person;
+use agora_stream::{Act, Person};
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 
-use super::takeover::Show;
+use super::takeover::{Presented, Show};
 use super::{Programs, Workspace};
 
 /// A takeover that began with mere input ends this long after its viewer has left, which leaves
@@ -24,11 +24,11 @@ const BATCH_GAP: Duration = Duration::from_millis(25);
 const REQUESTS_SHOWN: usize = 32;
 
 /// Who is at a live view.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Identity {
     pub actor: Actor,
-    /// The browser that they use, if it says so.
-    pub client: Option<String>,
+    /// The browser that they use.
+    pub client: String,
     /// A guest has come by a share link, and cannot take control from another person.
     pub is_guest: bool,
 }
@@ -42,6 +42,7 @@ pub struct AtLiveView {
 
 impl AtLiveView {
     pub fn new(workspace: Workspace, programs: Arc<Programs>, identity: Identity) -> Self {
+        workspace.takeovers.present.lock().push(identity.clone());
         Self {
             workspace,
             programs,
@@ -64,15 +65,13 @@ impl AtLiveView {
     }
 
     fn request(&self) -> TakeControl {
-        // A takeover with no client at all would take everyone's input.
-        let client = self.identity.client.as_deref().unwrap_or("live-view");
         TakeControl {
-            client: Some(client.into()),
+            client: Some(self.identity.client.clone()),
             ..TakeControl::default()
         }
     }
 
-    async fn act(&self) -> Result<()> {
+    async fn act(&self, act: Act) -> Result<()> {
         let takeovers = &self.workspace.takeovers;
         if !self.has_control() {
             self.check_not_anothers()?;
@@ -83,6 +82,16 @@ impl AtLiveView {
             self.took_control_by_input.store(true, Ordering::Relaxed);
         }
         takeovers.settled().await;
+        if !self.has_control() {
+            return Err(Error::new(Code::Locked, "control has been returned"));
+        }
+        if *takeovers.presented.borrow() == Presented::Missed {
+            match act {
+                Act::Click => drop(takeovers.presented.send_replace(Presented::Nobody)),
+                Act::Type => return Err(nothing_to_show()),
+                Act::Other => {}
+            }
+        }
         self.programs.browser.keep_front_tab();
         self.programs.browser.hand_over().await;
         Ok(())
@@ -113,10 +122,7 @@ impl AtLiveView {
         let takeover = self.workspace.takeovers.take(&actor, request).await?;
         self.took_control_by_input.store(false, Ordering::Relaxed);
         if is_named && takeover.shown.is_none() {
-            return Err(Error::new(
-                Code::NotFound,
-                "that agent has no tab or window to show, so the screen is as it was",
-            ));
+            return Err(nothing_to_show());
         }
         Ok(())
     }
@@ -133,25 +139,35 @@ impl Person for AtLiveView {
     fn has_control(&self) -> bool {
         let Identity { actor, client, .. } = &self.identity;
         let team = &self.workspace.ledger.read().team;
-        team.takes_input_from(actor, client.as_deref(), Timestamp::now())
+        team.takes_input_from(actor, client, Timestamp::now())
     }
 
     fn handovers(&self) -> BoxStream<'static, Handover> {
         let workspace = self.workspace.clone();
         let identity = self.identity.clone();
-        let mut changes = workspace.ledger.applied();
-        changes.mark_changed();
-        let moments = stream::unfold((changes, Duration::ZERO), async |(mut changes, gap)| {
-            tokio::time::sleep(gap).await;
-            changes.changed().await.ok()?;
-            Some(((), (changes, BATCH_GAP)))
+        let sources = (
+            workspace.ledger.applied(),
+            workspace.takeovers.presented.subscribe(),
+        );
+        let changes = stream::unfold(sources, async |(mut state, mut presented)| {
+            tokio::time::sleep(BATCH_GAP).await;
+            tokio::select! {
+                changed = state.changed() => changed.ok()?,
+                changed = presented.changed() => changed.ok()?,
+            }
+            Some(((), (state, presented)))
         });
+        let moments = stream::iter([()]).chain(changes);
         let mut told = None;
         let news = move |()| {
             let now = Timestamp::now();
             let takeover = workspace.ledger.read().team.control(now).cloned();
             let handover = handover(&workspace, &identity, now);
-            let facts = Some((takeover, handover.requests.clone()));
+            let facts = Some((
+                takeover,
+                handover.showing.clone(),
+                handover.requests.clone(),
+            ));
             let is_news = told != facts;
             told = facts;
             std::future::ready(is_news.then_some(handover))
@@ -159,8 +175,8 @@ impl Person for AtLiveView {
         moments.filter_map(news).boxed()
     }
 
-    fn prepare_to_act(&self) -> BoxFuture<'_, Result<()>> {
-        self.act().boxed()
+    fn prepare_to_act(&self, act: Act) -> BoxFuture<'_, Result<()>> {
+        self.act(act).boxed()
     }
 
     fn take_control(&self, cursor: Option<CursorId>) -> BoxFuture<'_, Result<()>> {
@@ -178,7 +194,14 @@ impl Person for AtLiveView {
 
 impl Drop for AtLiveView {
     fn drop(&mut self) {
-        if !*self.took_control_by_input.get_mut() {
+        let has_another_socket = {
+            let mut present = self.workspace.takeovers.present.lock();
+            if let Some(index) = present.iter().position(|other| *other == self.identity) {
+                present.swap_remove(index);
+            }
+            present.contains(&self.identity)
+        };
+        if has_another_socket || !*self.took_control_by_input.get_mut() {
             return;
         }
         // Input that has not been counted yet would undo the shortening.
@@ -186,7 +209,7 @@ impl Drop for AtLiveView {
         let Identity { actor, client, .. } = &self.identity;
         let now = Timestamp::now();
         self.workspace.ledger.apply(|state| {
-            if state.team.holds_control(actor, client.as_deref(), now) {
+            if state.team.holds_control(actor, Some(client), now) {
                 state.team.shorten_control(now + TIME_TO_RECONNECT);
             }
         });
@@ -194,6 +217,10 @@ impl Drop for AtLiveView {
 }
 
 fn handover(workspace: &Workspace, identity: &Identity, now: Timestamp) -> Handover {
+    let showing = match &*workspace.takeovers.presented.borrow() {
+        Presented::Cursor(cursor) => Some(cursor.clone()),
+        Presented::Nobody | Presented::Missed => None,
+    };
     let team = &workspace.ledger.read().team;
     let takeover = team.control(now);
     let holder = takeover.map(|lock| lock.holder.clone());
@@ -204,11 +231,19 @@ fn handover(workspace: &Workspace, identity: &Identity, now: Timestamp) -> Hando
     requests.truncate(REQUESTS_SHOWN);
     Handover {
         holder,
-        yours: team.takes_input_from(&identity.actor, identity.client.as_deref(), now),
+        yours: team.takes_input_from(&identity.actor, &identity.client, now),
         may_take_over: !(identity.is_guest && is_another_persons),
         expires_in_ms: takeover.map(|lock| now.duration_until(lock.expires_at).as_millis() as u64),
+        showing: showing.filter(|_| takeover.is_some()),
         requests,
     }
+}
+
+fn nothing_to_show() -> Error {
+    Error::new(
+        Code::NotFound,
+        "that agent has no tab or window to show, so click where you want to type",
+    )
 }
 
 fn anothers() -> Error {

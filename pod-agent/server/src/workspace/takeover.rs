@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use agora_api::{Actor, CursorId, Result, ReturnControl, Surface, TakeControl, Takeover};
 use jiff::Timestamp;
-use tokio::sync::RwLock;
+use parking_lot::Mutex;
+use tokio::sync::{RwLock, watch};
 
-use super::{Control, Lifecycle, Programs, uninterrupted};
+use super::{Control, Identity, Lifecycle, Programs, uninterrupted};
 use crate::state::Ledger;
 
 /// What a new takeover brings to the front if it names no cursor.
@@ -16,6 +17,17 @@ pub enum Show {
     Nothing,
 }
 
+/// Whose work the present takeover has brought to the front.
+#[derive(Clone, Default, PartialEq)]
+pub enum Presented {
+    #[default]
+    Nobody,
+    Cursor(CursorId),
+    /// The cursor that was asked for had nothing to show. Keys would land in someone else's work,
+    /// so they are refused until the person has clicked.
+    Missed,
+}
+
 #[derive(Clone)]
 pub struct Takeovers {
     ledger: Ledger,
@@ -23,6 +35,9 @@ pub struct Takeovers {
     control: Control,
     /// Written while a takeover stops the agents and arranges the screen.
     under_way: Arc<RwLock<()>>,
+    pub(super) presented: watch::Sender<Presented>,
+    /// Who is at the live view and may give input, once for each socket.
+    pub(super) present: Arc<Mutex<Vec<Identity>>>,
 }
 
 impl Takeovers {
@@ -32,6 +47,8 @@ impl Takeovers {
             lifecycle: lifecycle.clone(),
             control: control.clone(),
             under_way: Arc::default(),
+            presented: watch::Sender::default(),
+            present: Arc::default(),
         }
     }
 
@@ -81,13 +98,19 @@ impl Takeovers {
         self.control.forbidden_input_stopped().await;
         let mut shown = None;
         if let Some(programs) = programs {
-            let mut cursor = named;
+            let mut cursor = named.clone();
             if !is_renewal {
+                self.presented.send_replace(Presented::Nobody);
                 stop_agents(&programs).await?;
                 cursor = cursor.or_else(|| self.shown_by_default(show));
             }
             if let Some(cursor) = cursor {
                 shown = bring_to_front(&programs, &cursor).await;
+                self.presented.send_replace(match shown {
+                    Some(_) => Presented::Cursor(cursor),
+                    None if named.is_some() => Presented::Missed,
+                    None => Presented::Nobody,
+                });
             }
         }
         drop(under_way);
@@ -121,6 +144,8 @@ impl Takeovers {
     }
 
     pub async fn give_back(&self, actor: &Actor, request: ReturnControl) -> Result<()> {
+        // A takeover that is halfway would go on to rearrange the screen under the agents.
+        self.settled().await;
         self.ledger
             .commit(|state| state.team.return_control(actor, request, Timestamp::now()))
             .await?;

@@ -31,6 +31,8 @@ export class Outbox {
   #isReady = false;
   #taking: Promise<boolean> | undefined;
   #kept: Kept | undefined;
+  /** Set from a click that was lost until one is sent. Keys are meant for whatever it would have focused. */
+  #needsClick = false;
   #typedAt: number | undefined;
   /** Those who wait for a `clipboard` event, oldest first. The server's own queue bounds them. */
   readonly #copies: ((text: string) => void)[] = [];
@@ -41,11 +43,15 @@ export class Outbox {
   }
 
   put(input: Input): void {
+    if (input.action === "button" && input.down) this.#needsClick = false;
+    if (this.#needsClick && types(input) && !this.#kept)
+      return this.#tell("your last click was not sent, so click the field again before you type");
     if (this.#send(input)) return;
     if (input.action === "move" || input.action === "wheel") return;
     if (input.action === "button") {
-      // The keys that follow are meant for whatever this click would have focused.
-      if (input.down && !this.#taking) this.#keeping().hasGap = true;
+      if (!input.down) return;
+      this.#keeping().hasGap = true;
+      this.#needsClick = true;
       return;
     }
     if (!this.#kept && !types(input)) return;
@@ -75,6 +81,7 @@ export class Outbox {
   /** Keeps keys until `taking` says whether this viewer has got control. */
   async awaitControl(taking: Promise<boolean>): Promise<boolean> {
     this.#taking = taking;
+    this.#needsClick = false;
     const isGranted = await taking.catch(() => false);
     if (this.#taking !== taking) return isGranted;
     this.#taking = undefined;
