@@ -239,7 +239,10 @@ describe("Delete", () => {
     assert.equal(await page.getByText("Deleted desk.").count(), 0);
     const row = page.getByRole("row").filter({ has: page.getByRole("link", { name: "desk" }) });
     await row.getByText("Deleting", { exact: true }).waitFor();
-    assert.equal(await row.getByText("Cannot start").or(row.getByRole("button")).count(), 0);
+    assert.equal(
+      await row.getByText("Cannot start", { exact: true }).or(row.getByRole("button")).count(),
+      0,
+    );
     await ns.kubectl("delete", "workspace", "stuck");
     await eventually("the source to go", async () => !(await ns.find("workspace/desk")));
   });
