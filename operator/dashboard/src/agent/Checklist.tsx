@@ -15,7 +15,7 @@ const CHECKS: Record<Api["CheckId"], string> = {
   forgeCapabilityEnabled: "Workspaces may reach GitHub",
   hostConnectionAuthorized: "GitHub accepts the token",
   agentAvailable: "An agent is available",
-  autonomyEnabled: "Autonomy is enabled for the cluster",
+  autonomyEnabled: "Autonomy is enabled",
   agentBound: "An agent is bound",
   policySet: "A policy is set",
   branchReady: "The branch is ready",

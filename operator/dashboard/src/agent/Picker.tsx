@@ -67,10 +67,10 @@ function Agent({
         <Bot />
       </span>
       <div class="grow">
-        <div class="row">
-          <strong class="text">{display_name}</strong>
+        <p class="text">
+          <strong>{display_name}</strong>{" "}
           {unavailability && <Badge tone="plain">{CAUSES[unavailability]}</Badge>}
-        </div>
+        </p>
         {!available && (
           <p class="muted small-print text">
             {[detail, remedy].flatMap((part) => (part ? [sentence(part)] : [])).join(" ")}
@@ -91,9 +91,10 @@ function Agent({
       {unavailability === "restartRequired" && rights.operate && (
         <Button
           class="small"
+          label="Restart workspace"
           onClick={() => endingTheSession(workspace.id, "Cancel it and restart", restart)}
         >
-          Restart workspace
+          Restart
         </Button>
       )}
     </li>
