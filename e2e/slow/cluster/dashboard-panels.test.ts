@@ -205,7 +205,7 @@ test("Resume is offered only where it works, and never in the place of Pause", a
   };
   assert.deepEqual(await offered("boss"), ["Send a message…", "Pause", "Cancel…"]);
   await choose(page, "boss", "Pause");
-  await panel.getByText("It stays paused until boss is resumed.").waitFor();
+  await panel.getByText("It waits until boss is resumed.").waitFor();
   assert.deepEqual(await offered("boss"), ["Resume", "Send a message…", "Cancel…"]);
   assert.deepEqual(await offered("aide"), ["Send a message…", "Cancel…"]);
 

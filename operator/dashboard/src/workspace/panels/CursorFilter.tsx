@@ -19,9 +19,11 @@ export function CursorFilter({ value, mentioned, pick }: Props) {
     .sort(([a], [b]) => a.localeCompare(b, undefined, { numeric: true }))
     .flatMap(([name, namesakes]) =>
       namesakes.map((id, index) => (
-        <option key={id} value={id}>
-          {namesakes.length > 1 ? `${name} (${index + 1})` : name}
-        </option>
+        <option
+          key={id}
+          value={id}
+          label={namesakes.length > 1 ? `${name} (${index + 1})` : name}
+        />
       )),
     );
   return (

@@ -92,7 +92,7 @@ export function Card({ cursor, pausedWith, who }: Props) {
       <Report cursor={cursor} />
       {pausedWith && isLive && (
         <p class="text muted">
-          It stays paused until <bdi>{pausedWith.name}</bdi> is resumed.
+          It waits until <bdi>{pausedWith.name}</bdi> is resumed.
         </p>
       )}
       {reason && (
