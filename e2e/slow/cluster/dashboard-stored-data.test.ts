@@ -193,3 +193,13 @@ test("a claim that is in use, needed by a fork, not Agora's or in another namesp
   assert.deepEqual((await api("GET", "/v1/retained-volumes", { token })).body.items, []);
   assert.equal((await api("GET", `/v1/profiles?namespace=${ns.name}`, { token })).status, 403);
 });
+
+test("the gateway's own account cannot delete a claim that is not Agora's", async () => {
+  await makeClaim(ns, "database", {});
+  const asGateway = "--as=system:serviceaccount:agora-system:agora-gateway";
+  await assert.rejects(
+    ns.kubectl("delete", "pvc", "database", "--wait=false", asGateway),
+    /only the claims that Agora made/,
+  );
+  await ns.kubectl("delete", "pvc", "database", "--wait=false");
+});
