@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agora_api::{FileEntry, WorkspaceId};
+use agora_api::{FilePage, List, WorkspaceId};
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::{Body, Method, RequestBuilder, Response};
 use tokio::io::AsyncWriteExt;
@@ -36,9 +36,17 @@ impl From<&str> for Location {
 
 pub async fn list(client: &Client, output: Output, folder: &str) -> Result<()> {
     let (workspace, path) = folder.split_once(':').unwrap_or((folder, ""));
-    let response = get(client, &workspace.into(), path).await?;
+    let workspace = WorkspaceId::from(workspace);
+    let response = get(client, &workspace, path).await?;
     ensure!(is_json(&response), "{path} is a file; `agora cp` copies it");
-    output.list::<FileEntry>(&response.json().await?)
+    let mut page: FilePage = response.json().await?;
+    let mut items = page.items;
+    while let Some(after) = page.next {
+        let next = request(client, Method::GET, &workspace, path)?.query(&[("after", after)]);
+        page = client.json(next).await?;
+        items.extend(page.items);
+    }
+    output.list(&List { items })
 }
 
 pub async fn copy(client: &Client, from: Location, to: Location) -> Result<()> {
