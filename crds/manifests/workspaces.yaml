@@ -860,6 +860,9 @@ spec:
                       - permission
                       - sign_in
                       type: string
+                    name:
+                      description: What that cursor is called in the dashboard.
+                      type: string
                     notified:
                       description: Whether the webhook has taken it.
                       type: boolean

@@ -330,6 +330,7 @@ test("looking at a suspended workspace wakes nothing, and Resume does", async (t
   await signIn(page, door, "ana", `${link}?tab=events`);
   await page.locator(LIVE).waitFor();
   await choose(page, "desk", "Suspend");
+  await button(page.getByRole("dialog"), "Suspend").click();
   await button(page, "Resume").waitFor();
   await page.reload();
   await button(page, "Resume").waitFor();

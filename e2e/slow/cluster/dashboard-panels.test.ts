@@ -208,6 +208,9 @@ test("Resume is offered only where it works, and never in the place of Pause", a
   await panel.getByText("It waits until boss is resumed.").waitFor();
   assert.deepEqual(await offered("boss"), ["Resume", "Send a message…", "Cancel…"]);
   assert.deepEqual(await offered("aide"), ["Send a message…", "Cancel…"]);
+  await api("POST", `/v1/cursors/${boss.id}/pause`);
+  await panel.getByText("only the admin can resume it").waitFor();
+  assert.deepEqual(await offered("boss"), ["Send a message…", "Cancel…"]);
 
   await choose(page, "aide", "Send a message…");
   await dialog.getByRole("textbox").fill("   ");

@@ -157,6 +157,7 @@ pub fn cursor(object: &crds::Cursor) -> api::Cursor {
                 .map(|launch| launch.adapter.to_string())
         }),
         created_at: created_at(object),
+        paused_by_admin: false,
         ended_at: status.ended_at.map(|time| time.0),
     }
 }

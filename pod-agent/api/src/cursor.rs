@@ -111,6 +111,9 @@ pub struct Cursor {
     #[serde(flatten)]
     pub grant: Grant,
     pub status: CursorStatus,
+    /// Whether the admin token has paused it, so that nobody else can resume it. A suspended workspace does not say.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused_by_admin: bool,
     /// Its pointer's colour, as `#rrggbb`.
     pub color: String,
     pub progress: Option<Progress>,

@@ -145,7 +145,9 @@ impl Team {
     }
 
     pub(crate) fn set_paused(&mut self, id: &CursorId, by: Option<u32>) {
-        self.edit(id).paused_by = by;
+        let record = self.edit(id);
+        record.paused_by = by;
+        record.cursor.paused_by_admin = by == Some(Actor::ADMIN_PRIORITY);
         self.subtree(id)
             .iter()
             .for_each(|member| self.refresh_status(member));

@@ -78,6 +78,7 @@ impl Team {
             adapter,
             created_at: now,
             ended_at: None,
+            paused_by_admin: false,
         };
         self.insert(Record {
             cursor,

@@ -1,5 +1,6 @@
 // The unattended loop: how it stands, the checklist that it must pass, and its recent runs.
 import { Play, RefreshCw, Square } from "lucide-preact";
+import { serverNow } from "../api/clock.ts";
 import { api, at, body } from "../api/client.ts";
 import type { Api } from "../api/types.ts";
 import { useNow, useQuery } from "../state/query.ts";
@@ -106,7 +107,7 @@ function Loop({
     active &&
     !task &&
     next_poll_at &&
-    `looks again in ${duration(Date.parse(next_poll_at) - Date.now())}`;
+    `looks again in ${duration(Date.parse(next_poll_at) - serverNow())}`;
   return (
     <section class="loop stack tight" aria-label="Loop">
       <div class="row">

@@ -79,7 +79,7 @@ function Entry({ workspace, attention }: { workspace: Workspace; attention: Api[
           {holder && <> · {isMe(holder) ? "You have" : `${actorName(holder)} has`} control</>}
         </p>
       </div>
-      {operate && isHandover && !holder && !workspace.held ? (
+      {operate && isHandover && !holder && !workspace.held && !workspace.deleting ? (
         <Button class="urgent large" onClick={take}>
           {verb}
         </Button>

@@ -50,7 +50,7 @@ export function Control({ handover }: { handover: Handover | undefined }) {
   return (
     <HandoverBar
       standing={standing}
-      actions={rights.operate && !workspace.held ? actions : undefined}
+      actions={rights.operate && !workspace.held && !workspace.deleting ? actions : undefined}
       chosen={route.value.query.get("request") ?? undefined}
       followed={followed}
     />

@@ -10,6 +10,7 @@ import { usePage } from "./context.ts";
 import { attempt } from "./takeover.ts";
 
 const STATES = {
+  deleting: { icon: Spinner, title: "Deleting…", text: "It goes once its pod has stopped." },
   created: {
     icon: Monitor,
     title: "Not started yet",
@@ -37,6 +38,7 @@ interface Props {
 export function Screen({ hasControl, onHandover }: Props) {
   const { workspace, followed, setFollowed } = usePage();
   const { id, status, problem, config } = workspace;
+  if (workspace.deleting) return <Resting state={STATES.deleting} />;
   if (status !== "active" && status !== "idle") return <Resting state={STATES[status]} />;
   return (
     <>
@@ -92,6 +94,7 @@ function Resting({
   const problem = workspace.problem && sentence(workspace.problem);
   const held =
     workspace.held &&
+    !workspace.deleting &&
     `It is held, so calls are refused. To release it: kubectl scale workspace ${workspace.name} --namespace ${workspace.namespace} --replicas=1`;
   return (
     <div class="resting" role="status">

@@ -118,7 +118,7 @@ function Heading({ workspace }: { workspace: Workspace }) {
       >
         Share
       </Button>
-      {rights.operate && (
+      {rights.operate && !workspace.held && !workspace.deleting && (
         <Button
           class="folding"
           icon={Plug}

@@ -12,6 +12,7 @@ import {
 import { api, at, hasCode } from "../../../api/client.ts";
 import type { Cursor } from "../../../api/types.ts";
 import { hasPod } from "../../../fleet/lifecycle.tsx";
+import { me } from "../../../state/session.ts";
 import { Button } from "../../../ui/Button.tsx";
 import { openDialog } from "../../../ui/Dialog.tsx";
 import { json, usage } from "../../../ui/format.ts";
@@ -95,6 +96,9 @@ export function Card({ cursor, pausedWith, who }: Props) {
           It waits until <bdi>{pausedWith.name}</bdi> is resumed.
         </p>
       )}
+      {isHeldByAdmin(cursor) && (
+        <p class="muted">The admin has paused it, and only the admin can resume it.</p>
+      )}
       {reason && (
         <p class="notice" data-tone={TONES[status]}>
           <LongText lines={6}>{reasonInWords(reason, who)}</LongText>
@@ -137,6 +141,10 @@ function Report({ cursor }: { cursor: Cursor }) {
   );
 }
 
+function isHeldByAdmin(cursor: Cursor): boolean {
+  return cursor.paused_by_admin === true && me.value?.kind !== "admin";
+}
+
 /** Resume comes before the message and Pause after it, so neither takes the other's place in an open menu. */
 function choices(
   cursor: Cursor,
@@ -148,8 +156,9 @@ function choices(
     return [{ label: "Forget…", icon: Trash2, danger: true, run }];
   }
   const isPaused = cursor.status === "paused";
+  const mayResume = !pausedWith && !isHeldByAdmin(cursor);
   return [
-    isPaused && !pausedWith && { label: "Resume", icon: Play, run: () => resume(cursor) },
+    isPaused && mayResume && { label: "Resume", icon: Play, run: () => resume(cursor) },
     {
       label: "Send a message…",
       icon: MessageSquare,
