@@ -169,7 +169,8 @@ describe("taking control", () => {
   });
 
   test("shows each asker's own tab or window after a resume", async () => {
-    const surfer = await agent("surfer", site.page(FORM));
+    const slowly = `<script src="/slow?ms=700"></script>${FORM}`;
+    const surfer = await agent("surfer", site.page(slowly));
     const typist = await agent("typist", site.page(FORM));
     await floatingTerminal(typist, { restore: true });
     await typist.tool("desktop_type", { text: "a" });
@@ -180,7 +181,6 @@ describe("taking control", () => {
 
     await pod.admin.must("POST", "W/control-take", { cursor: "surfer" });
     using person = await guest();
-    await soon("the page's field", () => Boolean(latest(person, "field")?.field));
     person.input({ action: "text", text: "sesame" });
     await typedInto(surfer, "sesame");
 

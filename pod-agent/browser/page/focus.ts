@@ -10,6 +10,12 @@ type FieldKind = "text" | "username" | "password" | "code";
 const TAKES_TEXT = /^(text|search|url|tel|email|password|number)$/;
 const SPEAKS_OF_USER = /user|login|account|e.?mail/i;
 
+/** The first callback comes before a frame is drawn, and so the second comes after it. */
+export async function nextFrame(): Promise<void> {
+  await new Promise(requestAnimationFrame);
+  await new Promise(requestAnimationFrame);
+}
+
 export function describeFocus() {
   const element = focusedElement();
   if (!element) return null;

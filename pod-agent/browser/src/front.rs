@@ -7,7 +7,7 @@ use agora_api::{Code, CursorId, Error, Rect, Result, TabId};
 use tokio::time::timeout;
 
 use crate::fault::{Fault, Outcome};
-use crate::page::{Health, Page};
+use crate::page::{Activity, Health, Page};
 use crate::{BROWSER_LIMIT, Browser};
 
 /// A tab that is not on the screen, with its cursor's pointer in the picture's pixels.
@@ -42,6 +42,18 @@ impl Browser {
         };
         in_time(self.0.show(&page)).await?;
         Ok(true)
+    }
+
+    /// Waits for a tab's page to arrive and be drawn, before which Chromium gives it no key. A slow page is given up on.
+    pub async fn wait_until_drawn(&self, tab: TabId) {
+        let Ok(page) = self.page(tab) else { return };
+        let drawn = async {
+            page.wait_while(Activity::loading_until).await?;
+            page.attend(page.next_frame()).await
+        };
+        if let Err(error) = in_time(drawn).await {
+            tracing::debug!(%error, %tab, "a person's keys do not wait for this tab");
+        }
     }
 
     /// The bounds of the window that a tab is in.

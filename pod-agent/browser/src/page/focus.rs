@@ -34,17 +34,23 @@ pub enum On {
 }
 
 impl Page {
+    /// Waits until the page has been drawn once more. That is also when it moves the focus to an `autofocus` field.
+    pub async fn next_frame(&self) -> Outcome<()> {
+        let context = world_in(&self.session, &self.target).await?;
+        let request = EvaluateParams {
+            await_promise: Some(true),
+            ..call("nextFrame", context)
+        };
+        self.session.send(request).await.map(drop)
+    }
+
     pub async fn focused_field(&self) -> Outcome<Option<Field>> {
         let mut session = self.session.clone();
         let mut frame = self.target.clone();
         // The corner of the present frame on the screen, and the screen's pixels for each of the page's.
         let mut placement = None;
         for _ in 0..MAX_FRAME_DEPTH {
-            let world = CreateIsolatedWorldParams {
-                world_name: Some(format!("agora-focus-{frame}")),
-                ..CreateIsolatedWorldParams::new(frame)
-            };
-            let context = session.send(world).await?.execution_context_id;
+            let context = world_in(&session, &frame).await?;
             let Some(focus) = describe(&session, context).await? else {
                 break;
             };
@@ -78,6 +84,14 @@ impl Page {
         }
         Ok(None)
     }
+}
+
+async fn world_in(session: &Session, frame: &str) -> Outcome<ExecutionContextId> {
+    let world = CreateIsolatedWorldParams {
+        world_name: Some(format!("agora-focus-{frame}")),
+        ..CreateIsolatedWorldParams::new(frame.to_owned())
+    };
+    Ok(session.send(world).await?.execution_context_id)
 }
 
 fn call(function: &str, context: ExecutionContextId) -> EvaluateParams {

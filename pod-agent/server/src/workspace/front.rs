@@ -3,6 +3,7 @@
 //! The browser knows which tab is in front within its windows, and the desktop knows which window
 //! is in front of the others. This is where the two are joined.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::stream::Field;
@@ -29,6 +30,8 @@ pub struct Front {
     browser: Browser,
     ledger: Ledger,
     started_at: Timestamp,
+    /// These load their pages again after the start, and lose any key that comes sooner.
+    reopened_tabs: Arc<[TabId]>,
 }
 
 impl Front {
@@ -38,6 +41,7 @@ impl Front {
             browser: browser.clone(),
             ledger: ledger.clone(),
             started_at: Timestamp::now(),
+            reopened_tabs: browser.tabs().borrow().iter().map(|tab| tab.id).collect(),
         }
     }
 
@@ -114,6 +118,12 @@ impl Front {
             }
         };
         self.desktop.present(window.id).await?;
+        if let Surface::Tab(tab) = surface
+            && self.reopened_tabs.contains(&tab)
+            && Timestamp::now() < self.started_at + APP_START
+        {
+            self.browser.wait_until_drawn(tab).await;
+        }
         Ok(Some(surface))
     }
 
