@@ -97,9 +97,6 @@ test("the queue's button wakes a workspace with the asker's tab in front", async
   await button(entry, "Take control").click();
   await page.locator('.viewer[data-status="live"][data-interactive="true"]').waitFor();
   await inControl(page);
-  await eventually("the page to load", async () =>
-    (await first.tool("browser_snapshot")).includes("focused"),
-  );
   await page.keyboard.type("after a nap");
   await typedInto(first, "after a nap");
   await button(page, "Later").click();
@@ -134,12 +131,15 @@ test("a second operator sees who has control, and can take over", async (t) => {
 test("only one browser with the admin token has control, and its countdown ignores a wrong clock", async (t) => {
   const [laptop, phone] = [await newPage(t, door), await newPage(t, door, PHONE)];
   await phone.clock.setSystemTime(Date.now() + 3_600_000);
-  await signIn(laptop, door, "admin", link);
+  await first.tool("human_request", { reason: "The older request" });
+  await second.tool("human_request", { reason: "The newer request" });
+  await signIn(laptop, door, "admin", `${link}?request=${ns.id("second")}`);
   await signIn(phone, door, "admin", link);
   await button(laptop, "Take control").click();
   await phone.getByText("You have control in another browser").waitFor();
   await button(phone, "Continue here").tap();
   await inControl(phone);
+  await phone.getByRole("status").getByText("The newer request").waitFor();
   await laptop.getByText("You have control in another browser").waitFor();
   assert.equal(await button(phone, "Keep control").count(), 0);
   await first.operate("control-take", { ttl_ms: 50_000 });

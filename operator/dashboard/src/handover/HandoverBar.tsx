@@ -29,16 +29,15 @@ interface Props {
 
 export function HandoverBar({ standing, actions, chosen, followed }: Props) {
   const { holder, isHere, requests } = standing;
-  const request = useRequestInHand(standing, chosen, followed);
+  const cursor = useCursorInHand(standing, chosen, followed);
+  const request = requests.find((waiting) => waiting.cursor === cursor);
   const others = requests.filter((other) => other !== request);
   const isFree = holder?.kind !== "human" && holder?.kind !== "admin";
   const mayAnswer = actions && (isHere || isFree);
   const tone = holder ? "info" : request ? "urgent" : "plain";
   return (
     <div class="handover" data-tone={tone} data-here={isHere}>
-      {actions && (
-        <Lead standing={standing} actions={actions} cursor={request?.cursor ?? followed} />
-      )}
+      {actions && <Lead standing={standing} actions={actions} cursor={cursor} />}
       <div class="handover-text" role="status">
         <Title standing={standing} request={request} />
         {request && <LongText key={request.cursor}>{request.reason}</LongText>}
@@ -46,7 +45,7 @@ export function HandoverBar({ standing, actions, chosen, followed }: Props) {
       {mayAnswer && <Answers request={request} isHere={isHere} giveBack={actions.giveBack} />}
       {isHere && request && request.cursor !== standing.showing && !standing.isTaking && (
         <div class="handover-row row">
-          <Button class="small urgent" onClick={() => actions?.take(request.cursor ?? undefined)}>
+          <Button class="small urgent" onClick={() => actions?.take(cursor)}>
             Show its work
           </Button>
           <p class="grow">What is on the screen may be another agent's.</p>
@@ -62,20 +61,22 @@ export function HandoverBar({ standing, actions, chosen, followed }: Props) {
   );
 }
 
-/** Once the person has control, this changes only when they choose, so that Done never answers a request that has just come. */
-function useRequestInHand(
-  { isHere, requests }: Standing,
+/**
+ * The cursor that the bar is about. Once the person has control it changes only when they choose, so that Done never
+ * answers a request that has just come.
+ */
+function useCursorInHand(
+  { isHere, showing, requests }: Standing,
   chosen: string | undefined,
   followed: string | undefined,
-): Request | undefined {
-  const of = (cursor: string | null | undefined) =>
-    requests.find((request) => request.cursor === cursor);
-  const inHand = useRef<string | null | undefined>(undefined);
-  if (!isHere) {
-    const shown = followed ? of(followed) : (of(chosen) ?? requests[0]);
-    inHand.current = shown?.cursor;
-  }
-  return isHere && chosen ? of(chosen) : of(inHand.current);
+): string | undefined {
+  const longestWaiting = requests[0]?.cursor ?? undefined;
+  const beforeControl = useRef(longestWaiting);
+  if (isHere) return chosen ?? showing ?? beforeControl.current;
+  const isChosenWaiting = requests.some(({ cursor }) => cursor === chosen);
+  const wanted = followed ?? (isChosenWaiting ? chosen : undefined);
+  beforeControl.current = wanted ?? showing ?? longestWaiting;
+  return beforeControl.current;
 }
 
 function Lead({

@@ -9,10 +9,12 @@ import { type Actions, type Standing, useExpiry } from "./standing.ts";
 interface Props {
   workspace: string;
   token: string | undefined;
+  /** Whether that is the admin token. */
+  isAdmin: boolean;
   link: URLSearchParams;
 }
 
-export function SharedScreen({ workspace, token, link }: Props) {
+export function SharedScreen({ workspace, token, isAdmin, link }: Props) {
   const [view, setView] = useState<LiveView>();
   const [handover, setHandover] = useState<Handover>();
   const [followed, setFollowed] = useState(link.get("follow") ?? undefined);
@@ -40,7 +42,7 @@ export function SharedScreen({ workspace, token, link }: Props) {
     <main class="shared-screen">
       {handover && (
         <HandoverBar
-          standing={standingOf(handover, expiresAt)}
+          standing={standingOf(handover, expiresAt, isAdmin)}
           actions={actions}
           chosen={chosen}
           followed={followed}
@@ -63,12 +65,12 @@ export function SharedScreen({ workspace, token, link }: Props) {
   );
 }
 
-function standingOf(handover: Handover, expiresAt: number | undefined): Standing {
+function standingOf(handover: Handover, expiresAt: number | undefined, isAdmin: boolean): Standing {
   return {
     holder: handover.holder ?? undefined,
     isHere: handover.yours,
-    // Several people may have been sent one link, so its page takes nobody for itself.
-    isSameAccount: false,
+    // A guest's link may have gone to several people, so a guest is never taken for the holder.
+    isSameAccount: isAdmin && handover.holder?.kind === "admin",
     isTaking: false,
     mayTakeOver: handover.may_take_over,
     expiresAt,

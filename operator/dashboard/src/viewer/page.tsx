@@ -11,8 +11,13 @@ import { guardAgainstSlips } from "../ui/slips.ts";
 import "./page.css";
 import { isWellFormed } from "./token.ts";
 
+/** The admin token is kept until the browser's tab is closed, so that a reload does not interrupt a takeover. */
+const ADMIN_TOKEN = "agora-admin-token";
+
 function Page({ link }: { link: URLSearchParams }) {
-  const [token, setToken] = useState(link.get("token") ?? undefined);
+  const needsAdmin = link.has("request") && !link.has("token");
+  const given = needsAdmin ? sessionStorage.getItem(ADMIN_TOKEN) : link.get("token");
+  const [token, setToken] = useState(given ?? undefined);
   const workspace = link.get("workspace");
   if (!workspace || (token !== undefined && !isWellFormed(token))) {
     return (
@@ -22,10 +27,10 @@ function Page({ link }: { link: URLSearchParams }) {
     );
   }
   document.title = `${workspace} · Agora`;
-  if (token === undefined && link.has("request")) return <AskForToken accept={setToken} />;
+  if (token === undefined && needsAdmin) return <AskForToken accept={setToken} />;
   return (
     <>
-      <SharedScreen workspace={workspace} token={token} link={link} />
+      <SharedScreen workspace={workspace} token={token} isAdmin={needsAdmin} link={link} />
       <Dialogs />
     </>
   );
@@ -38,6 +43,7 @@ function AskForToken({ accept }: { accept(token: string): void }) {
     const headers = { authorization: `Bearer ${token}` };
     if (!isWellFormed(token) || !(await fetch("/v1/me", { headers })).ok)
       throw new Error("that is not this workspace's admin token");
+    sessionStorage.setItem(ADMIN_TOKEN, token);
     accept(token);
   };
   const buttons = (busy: boolean) => (
