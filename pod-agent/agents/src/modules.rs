@@ -260,7 +260,7 @@ fn usable<'a>(declared: &'a DeclaredAgents, id: &str) -> Result<&'a DeclaredModu
         None => (
             CapabilityNotEnabled,
             format!("module {id} is not enabled for this workspace"),
-            "add it to the modules that the workspace may use".into(),
+            "add it to the modules that the workspace may use, and enable it if it is off".into(),
         ),
         Some(module) if !module.enabled => (
             CapabilityNotEnabled,

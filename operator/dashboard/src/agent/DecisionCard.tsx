@@ -52,6 +52,8 @@ export function DecisionCard({ request, layout, paused }: Props) {
     });
   const option = ({ optionId, name, kind }: Fields) => {
     const meaning = MEANINGS.get(text(kind)) ?? "Other";
+    const said = `${meaning} ${text(kind)}`.toLowerCase();
+    const ownWords = text(name).toLowerCase().split(" ");
     const isOffered = text(kind).startsWith("reject") || (isShown && !paused);
     return (
       <Button
@@ -61,7 +63,7 @@ export function DecisionCard({ request, layout, paused }: Props) {
         onClick={() => answer(text(optionId))}
       >
         {meaning}
-        {!meaning.toLowerCase().includes(text(name).toLowerCase()) && (
+        {!ownWords.every((word) => said.includes(word)) && (
           <span class="own-name"> · {text(name)}</span>
         )}
       </Button>

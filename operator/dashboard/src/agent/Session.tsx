@@ -61,11 +61,16 @@ export function Session(props: Props) {
   );
 }
 
+function badgeOf({ state, paused, permissions }: Api["AgentSession"]): [string, Tone] {
+  if (paused) return ["Paused", "urgent"];
+  return permissions.length > 0 ? ["Waiting for permission", "urgent"] : STATES[state];
+}
+
 function Head({ overview, session, pick }: Props) {
   const { workspace, rights } = usePage();
-  const { id, state, title, branch, paused } = session;
+  const { id, title, branch } = session;
   const name = agentName(overview, session.agent);
-  const [label, tone] = paused ? (["Paused", "urgent"] as const) : STATES[state];
+  const [label, tone] = badgeOf(session);
   const stop = () => api.DELETE("/v1/workspaces/{id}/agent", at(workspace.id));
   return (
     <div class="row session-head">
@@ -74,7 +79,7 @@ function Head({ overview, session, pick }: Props) {
           <LongText lines={1}>{title || name}</LongText>
         </h2>
         <p class="muted small-print text">
-          <Badge tone={tone} busy={!paused && (state === "running" || state === "starting")}>
+          <Badge tone={tone} busy={tone === "info"}>
             {label}
           </Badge>{" "}
           {[title && name, branch].filter(Boolean).join(" · ")}

@@ -1,8 +1,9 @@
 // The home folder. A file is only ever downloaded, never shown on this origin.
 import { ChevronRight, Upload } from "lucide-preact";
 import { Fragment } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import { hasPod } from "../../fleet/lifecycle.tsx";
+import { route, setQuery } from "../../state/route.ts";
 import { Button } from "../../ui/Button.tsx";
 import { usePage } from "../context.ts";
 import { Listing } from "./files/Listing.tsx";
@@ -10,9 +11,16 @@ import { startUploads } from "./files/uploader.ts";
 import { UploadList } from "./files/UploadList.tsx";
 import { NotRunning } from "./NotRunning.tsx";
 
+/** Anyone can write a link, and `..` in a request's path would lead to another route. */
+function folderInAddress(): string[] {
+  const names = route.value.query.get("folder")?.split("/") ?? [];
+  return names.filter((name) => !["", ".", ".."].includes(name));
+}
+
 export function Files() {
   const { workspace } = usePage();
-  const [folder, setFolder] = useState<string[]>([]);
+  const folder = folderInAddress();
+  const setFolder = (names: string[]) => setQuery({ folder: names.join("/") });
   const picker = useRef<HTMLInputElement>(null);
   const upload = (input: HTMLInputElement) => {
     startUploads(workspace.id, folder, [...(input.files ?? [])]);
