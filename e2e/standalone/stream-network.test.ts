@@ -49,6 +49,12 @@ after(() => stage.stop());
 test("with UDP blocked, the WebSocket shows the screen", async () => {
   using _blocked = dropUdp();
   await using page = await stage.newPage();
+  // The font comes after the stream has begun, and the page must finish loading well before WebRTC is given up.
+  page.setDefaultNavigationTimeout(25_000);
+  await page.route("**/*.woff2", async (route) => {
+    await uses(page, "websocket");
+    await route.continue();
+  });
   await stage.watch(page);
   await stage.showsChanges(page);
   await uses(page, "websocket");

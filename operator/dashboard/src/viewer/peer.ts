@@ -53,6 +53,10 @@ export class Peer {
   }
 
   async #offer(iceServers: string[]): Promise<void> {
+    // A video that waits for its first frame keeps its page loading, and on a blocked path no frame ever comes.
+    if (document.readyState !== "complete")
+      await new Promise((loaded) => addEventListener("load", loaded, { once: true }));
+    if (this.#closed) return;
     const connection = new RTCPeerConnection({
       iceServers: iceServers.map(iceServer),
       bundlePolicy: "max-bundle",
