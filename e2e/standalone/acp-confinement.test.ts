@@ -36,7 +36,11 @@ test("a module's credentials are hidden in logs and transcripts, however they ar
     "@spell STORED",
     "@spell AGORA_TOKEN",
     'Say " is made".',
+    `The key is ${SECRETS.MODEL_API_KEY}`,
   );
+  const { session } = await pod.admin.must("GET", "W/agent");
+  const stored = await pod.admin.must("GET", `W/agent/sessions/${session.id}/transcript`);
+  assert.match(JSON.stringify(stored), /The key is \[hidden\]/);
   assert.equal(transcript.said.join(""), `LISTED=${"[hidden]".repeat(5)} is made`);
 });
 

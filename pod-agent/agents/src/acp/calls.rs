@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use agent_client_protocol::v1::schema as acp;
 use serde_json::{Map, Value};
 
+use super::permissions::REQUEST_BYTES;
 use crate::policy::ToolCall;
 
 const KEPT: usize = 64;
@@ -14,10 +15,20 @@ const SHOWN_FIELDS: [&str; 5] = ["title", "kind", "locations", "rawInput", "cont
 #[derive(Default)]
 pub struct Calls(VecDeque<(acp::ToolCallId, Call)>);
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Call {
     pub for_policy: ToolCall,
-    pub for_people: Map<String, Value>,
+    /// `None` once it has been too large to show, so that it is not kept either.
+    pub for_people: Option<Map<String, Value>>,
+}
+
+impl Default for Call {
+    fn default() -> Self {
+        Self {
+            for_policy: ToolCall::default(),
+            for_people: Some(Map::new()),
+        }
+    }
 }
 
 impl Calls {
@@ -28,9 +39,14 @@ impl Calls {
             .map(|(_, call)| call)
             .unwrap_or_default();
         call.for_policy.learn(&update.fields);
-        if let Ok(Value::Object(mut fields)) = serde_json::to_value(&update.fields) {
+        if let Some(shown) = &mut call.for_people
+            && let Ok(Value::Object(mut fields)) = serde_json::to_value(&update.fields)
+        {
             fields.retain(|name, value| SHOWN_FIELDS.contains(&name.as_str()) && !value.is_null());
-            call.for_people.extend(fields);
+            shown.extend(fields);
+            if !serde_json::to_vec(shown).is_ok_and(|json| json.len() <= REQUEST_BYTES) {
+                call.for_people = None;
+            }
         }
         self.0.truncate(KEPT - 1);
         self.0.push_front((update.tool_call_id.clone(), call));

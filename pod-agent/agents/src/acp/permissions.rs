@@ -14,7 +14,7 @@ use crate::policy::{self, ToolCall};
 
 pub const NO_MATCH: &str = "@no-match";
 const WAITING: usize = 16;
-const REQUEST_BYTES: usize = 512 << 10;
+pub(super) const REQUEST_BYTES: usize = 512 << 10;
 const DECISIONS_KEPT: usize = 100;
 
 /// What is known of the current turn.
@@ -60,11 +60,10 @@ impl Conversation<'_> {
                 .refuse(&rpc_id, &acp::Error::invalid_params().data(why));
         };
         let call = self.permissions.calls.note(&request.tool_call).clone();
-        let described = Value::Object(call.for_people);
         let shown = PermissionRequest {
             request_id: format!("{:016x}", rand::random::<u64>()),
             payload,
-            tool_call: (described.to_string().len() <= REQUEST_BYTES).then_some(described),
+            tool_call: call.for_people.map(Value::Object),
         };
         self.driver
             .shared

@@ -31,6 +31,7 @@ impl Conversation<'_> {
             &acp::PromptRequest::new(self.session_id(), vec![whole.into()]),
         )?;
         self.driver.view.send_modify(|view| view.last_turn = None);
+        let text = self.driver.shared.secrets.lock().hide(text).into_owned();
         self.driver
             .shared
             .events

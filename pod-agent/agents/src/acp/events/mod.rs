@@ -127,6 +127,16 @@ impl Events {
             frames::migrate(ring.frames_after(0), last, &mut transcripts);
             ring.is_migrated = true;
         }
+        // If the disk was full at the last start, that run's ids were not set aside, but its transcripts have them.
+        let newest = transcripts.newest_part();
+        if newest > ring.last {
+            ring = Ring {
+                last: newest + IDS_PER_RUN,
+                start: newest + IDS_PER_RUN,
+                is_migrated: true,
+                ..Ring::default()
+            };
+        }
         let spent = ring.last + IDS_PER_RUN;
         // A full disk must not stop the workspace from starting, since only its API can make room.
         if let Err(error) = save(

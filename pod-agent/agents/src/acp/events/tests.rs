@@ -82,3 +82,17 @@ async fn a_stream_that_was_saved_without_transcripts_gives_each_session_its_own(
         }
     }
 }
+
+#[tokio::test]
+async fn a_transcript_survives_a_run_whose_ids_could_not_be_set_aside() {
+    let folder = tempfile::tempdir().unwrap();
+    let events = Events::open(folder.path()).unwrap();
+    events.belongs_to("a");
+    events.push_update("1");
+    let written = events.page("a", None).await.unwrap().events;
+    assert!(!written.is_empty());
+    std::fs::remove_file(folder.path().join("transcript.json")).unwrap();
+
+    let events = Events::open(folder.path()).unwrap();
+    assert_eq!(events.page("a", None).await.unwrap().events, written);
+}

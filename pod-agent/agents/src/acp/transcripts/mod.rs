@@ -93,6 +93,12 @@ impl Transcripts {
         }
     }
 
+    /// The highest id that any part begins with.
+    pub fn newest_part(&self) -> u64 {
+        let firsts = self.kept.values().flat_map(|kept| kept.parts.keys());
+        firsts.copied().max().unwrap_or(0)
+    }
+
     pub fn has(&self, session: &str) -> bool {
         self.kept.contains_key(&self.folder_of(session))
     }
