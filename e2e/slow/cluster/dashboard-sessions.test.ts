@@ -179,3 +179,12 @@ test("Markdown is formatted, loads nothing, and links only to the web", async (t
   assert.equal(await answer.locator("img, a:not([rel='noopener noreferrer'])").count(), 0);
   await assertAccessible(page);
 });
+
+test("a table that would have millions of cells is shown as it was written", async (t) => {
+  const table = `${"a|".repeat(1000)}\n${"-|".repeat(1000)}\n${"b\n".repeat(2000)}`;
+  await begin("Tabulate.", `@say ${JSON.stringify(table)}`);
+  const page = await open(t);
+  const answer = log(page).locator(".markdown");
+  await answer.getByText("a|a|a|").waitFor();
+  assert.equal(await answer.locator("table").count(), 0);
+});

@@ -8,6 +8,8 @@ import { Pieces } from "./pieces.ts";
 
 /** Some texts take the lexer quadratic time, so a longer piece is shown as it was written. */
 const LONGEST_PIECE = 20_000;
+/** Short rows are padded to their table's width, so a little text can make millions of cells. */
+const MOST_CELLS = 50_000;
 /** Deeper nesting would leave no room for the words. */
 const DEEPEST = 10;
 const ENTITIES = new Map(
@@ -28,10 +30,17 @@ export function Markdown({ source }: { source: string }) {
 
 function Piece({ source }: { source: string }) {
   return useMemo(() => {
-    const tokens = source.length <= LONGEST_PIECE && lex(source);
+    const tokens = source.length <= LONGEST_PIECE && cellsIn(source) <= MOST_CELLS && lex(source);
     if (tokens) return <>{render(tokens, 0)}</>;
     return /^(```|~~~)/m.test(source) ? <pre>{source}</pre> : <p class="text">{source}</p>;
   }, [source]);
+}
+
+/** The most cells that tables in this text could have. */
+function cellsIn(source: string): number {
+  const lines = source.split("\n");
+  const widest = lines.reduce((most, line) => Math.max(most, line.split("|").length), 0);
+  return widest * lines.length;
 }
 
 /** The lexer recurses, so enough nesting makes it throw. */

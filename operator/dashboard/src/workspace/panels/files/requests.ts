@@ -1,5 +1,5 @@
 // The requests that the Files panel makes.
-import { ApiError, hasCode, readUrl, send, unauthorized } from "../../../api/client.ts";
+import { ApiError, readUrl, send, unauthorized } from "../../../api/client.ts";
 import type { Api } from "../../../api/types.ts";
 import { explain, sentence } from "../../../ui/format.ts";
 
@@ -32,14 +32,14 @@ export async function list(
   return { ...page, items: page.items.filter((entry) => !/^\.{0,2}$/.test(nameOf(entry))) };
 }
 
-/** What has this name now, if anything does. */
+/** What has this name now, if that can be found out. It cannot while the workspace sleeps. */
 export async function find(workspace: string, path: string[]): Promise<Entry | undefined> {
-  try {
-    return await (await send(readUrl(address(workspace, path), { describe: 1 }))).json();
-  } catch (error) {
-    if (hasCode(error, "not_found")) return undefined;
-    throw error;
-  }
+  const reply = await send(readUrl(address(workspace, path), { describe: 1 })).catch(
+    () => undefined,
+  );
+  return reply?.json().catch(() => {
+    throw new Error("the workspace did not say what has this name; suspend and resume it");
+  });
 }
 
 /** A browser does not say why a download failed, so this first makes sure that it can begin. */

@@ -93,8 +93,8 @@ async function attempt(
   if (file.size > LARGEST_FILE) throw new Error("a file can be 4 GiB at most");
   const path = [...folder, file.name];
   // A browser reads a refusal only after it has sent everything, so it is quicker to look first.
-  // That may fail, as while the workspace sleeps, and the upload itself decides in any case.
-  const look = () => find(workspace, path).catch(() => undefined);
+  // The upload itself decides in any case.
+  const look = () => find(workspace, path);
   const old = await look();
   if (old && (isFolder(old) || !mayReplace)) return clash(old);
   const progress = (sent: number) => {
