@@ -78,5 +78,8 @@ test("a freeze that fails halfway thaws the programs that it had stopped", async
 
   assert.match((await freeze).body.error, /could not freeze/);
   await eventually("the module's agent to run again", () => !isStopped(agent));
-  assert.equal((await pod.admin.must("GET", "W")).status, "active");
+  // The status says frozen until every runner has answered the thaw, which is after the first program runs.
+  await eventually("the status to follow", async () => {
+    return (await pod.admin.must("GET", "W")).status === "active";
+  });
 });
