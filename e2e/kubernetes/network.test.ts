@@ -234,8 +234,11 @@ describe("a host that is listed", () => {
     await setRules({ allow: ["10.0.0.0/8"] });
     await navigate(NEWS);
     const before = vault.contacts;
-    await evaluate(webRtcTo(vaultAddress, 80));
-    await eventually("WebRTC to arrive", () => vault.contacts > before);
+    // An attempt hangs up after 2 s, which may be before it has connected.
+    await eventually("WebRTC to arrive", async () => {
+      await evaluate(webRtcTo(vaultAddress, 80));
+      return vault.contacts > before;
+    });
 
     const { podIP } = (await desk.pod()).status;
     const apiPort = new URL(await kubectl("config", "view", "--output", "jsonpath={..server}"))
