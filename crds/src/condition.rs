@@ -10,8 +10,12 @@ pub const BROWSER_SANDBOXED: &str = "BrowserSandboxed";
 pub const NETWORK_ENFORCED: &str = "NetworkEnforced";
 /// On a fork: whether the copy has arrived.
 pub const FORKED: &str = "Forked";
-/// With a named profile: true if the pod has the profile itself, false if it has a one-way copy.
+/// Present while there is a pod with a named profile: whether its logins reach the other members, and theirs reach it.
 pub const PROFILE_SHARED: &str = "ProfileShared";
+/// The reason of a `ProfileShared` that is false only because the pod or its keeper has just started.
+pub const JOINING: &str = "Joining";
+/// On a pool's member until it is claimed: whether its browser has started, with its profile's logins.
+pub const WARM: &str = "Warm";
 /// Present when the running pod differs from the one that the next start would make.
 pub const RESTART_REQUIRED: &str = "RestartRequired";
 /// Present when a part of a running workspace, such as a module, does not work.

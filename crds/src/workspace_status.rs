@@ -47,8 +47,8 @@ pub struct WorkspaceStatus {
     pub autonomy: Option<AutonomyStatus>,
     /// On a fork: how far the copy of its source has come.
     pub fork: Option<CopyStatus>,
-    /// While its pod has a one-way copy of a named profile: how far that copy has come.
-    pub profile_copy: Option<CopyStatus>,
+    /// The named profile that its pod was made for.
+    pub profile: Option<String>,
     /// The most MiB that its desktop needed in its latest run, if that was more than it requests anyway. The next pod requests this.
     pub memory_peak_mb: Option<u32>,
     /// When it asked to be started again.

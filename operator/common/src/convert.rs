@@ -100,15 +100,19 @@ pub fn workspace(object: &crds::Workspace) -> api::Workspace {
         reason: request.reason,
         since: request.since.0,
     };
+    let pool = crate::pools::pool_of(object);
     api::Workspace {
         id: api::WorkspaceId::new(&namespace, &name),
         status: status.phase,
         ready: unmet(object, condition::READY).is_none(),
         problem: unmet(object, condition::READY)
             .or(awaited)
+            .or(unshared_logins(object))
             .map(str::to_owned),
         held: object.spec.replicas == 0,
         deleting: object.metadata.deletion_timestamp.is_some(),
+        pool: pool.map(str::to_owned),
+        claimed: pool.is_some() && !crate::pools::is_unclaimed(object),
         config: spec_in_force(object).to_api(),
         cursors: status.cursors.live,
         viewers: status.viewers,
@@ -118,6 +122,15 @@ pub fn workspace(object: &crds::Workspace) -> api::Workspace {
         namespace: Some(namespace),
         name,
     }
+}
+
+/// Why a workspace's logins do not reach the other members of its profile, unless it is about to join them.
+pub fn unshared_logins(object: &crds::Workspace) -> Option<&str> {
+    let shared = object
+        .status
+        .as_ref()?
+        .condition(condition::PROFILE_SHARED)?;
+    (shared.status == "False" && shared.reason != condition::JOINING).then_some(&shared.message)
 }
 
 pub fn cursor(object: &crds::Cursor) -> api::Cursor {

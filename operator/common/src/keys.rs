@@ -43,6 +43,14 @@ impl Keys {
         WorkspaceKey::derive(&self.root, uid)
     }
 
+    /// A profile that is erased and named again has another claim, and so another key. No workspace's UID has a slash.
+    pub fn profile(&self, namespace: &str, name: &str, claim_uid: &str) -> WorkspaceKey {
+        WorkspaceKey::derive(
+            &self.root,
+            &format!("profile/{namespace}/{name}/{claim_uid}"),
+        )
+    }
+
     /// For cookies and share links. It depends on the admin token, so changing that ends them all.
     pub fn sessions(&self) -> WorkspaceKey {
         WorkspaceKey::derive(

@@ -5,7 +5,9 @@ pub mod convert;
 mod keys;
 pub mod managed;
 mod outbound;
+pub mod pools;
 pub mod retained;
+pub mod sites;
 pub mod stored_data;
 pub mod watch;
 

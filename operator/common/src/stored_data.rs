@@ -8,15 +8,10 @@ use kube::ResourceExt;
 use crate::convert::created_at;
 use crate::managed::is_managed;
 use crate::retained;
+use crate::sites::SiteList;
 
 pub fn profile_claim_name(profile: &str) -> String {
     format!("profile-{profile}")
-}
-
-/// The message of `ProfileShared` while a workspace's pod has `profile` open. It is the only record of that once the
-/// spec names another profile.
-pub fn profile_open_message(profile: &str) -> String {
-    format!("logins are saved to the profile {profile}")
 }
 
 /// `claim` as a deleted workspace's volume, if it is one. `neighbours` are the workspaces of its namespace.
@@ -44,7 +39,10 @@ pub fn retained_volume(
 pub fn profile(claim: &PersistentVolumeClaim, neighbours: &[&Workspace]) -> Option<Profile> {
     let name = name_after(claim, &profile_claim_name(""))?;
     let namespace = claim.namespace()?;
+    let sites = SiteList::on(claim);
     Some(Profile {
+        sites: sites.names,
+        site_count: sites.count,
         id: format!("{namespace}.{name}"),
         members: ids_where(neighbours, |workspace| uses_profile(workspace, name)),
         size: size(claim),
@@ -79,20 +77,17 @@ fn is_still_to_copy(fork: &Workspace, source: &str) -> bool {
     let Some(from) = &fork.spec.fork_from else {
         return false;
     };
+    let status = fork.status.as_ref();
+    let forked = status.and_then(|status| status.condition(condition::FORKED));
     let has_copy = fork.annotations().contains_key(annotation::FORKED)
-        || message_if_true(fork, condition::FORKED).is_some();
+        || forked.is_some_and(|forked| forked.status == "True");
     &*from.workspace == source && !has_copy
 }
 
 fn uses_profile(workspace: &Workspace, profile: &str) -> bool {
-    let open = profile_open_message(profile);
+    let status = workspace.status.as_ref();
     workspace.spec.profile.as_deref() == Some(profile)
-        || message_if_true(workspace, condition::PROFILE_SHARED) == Some(open.as_str())
-}
-
-fn message_if_true<'a>(workspace: &'a Workspace, kind: &str) -> Option<&'a str> {
-    let condition = workspace.status.as_ref()?.condition(kind)?;
-    (condition.status == "True").then_some(condition.message.as_str())
+        || status.is_some_and(|status| status.profile.as_deref() == Some(profile))
 }
 
 fn size(claim: &PersistentVolumeClaim) -> String {
@@ -124,8 +119,8 @@ mod tests {
         workspace
     }
 
-    fn set_true(workspace: &mut Workspace, kind: &str, message: &str) {
-        let condition = json!({"type": kind, "status": "True", "reason": "X", "message": message,
+    fn set_true(workspace: &mut Workspace, kind: &str) {
+        let condition = json!({"type": kind, "status": "True", "reason": "X", "message": "",
             "lastTransitionTime": "2026-01-01T00:00:00Z"});
         workspace.status = from_value(json!({"conditions": [condition]})).unwrap();
     }
@@ -149,7 +144,7 @@ mod tests {
         };
         let mut fork = workspace("copy", json!({"forkFrom": {"workspace": "left"}}));
         assert_eq!(needed_by(&fork), [WorkspaceId::new("team", "copy")]);
-        set_true(&mut fork, condition::FORKED, "");
+        set_true(&mut fork, condition::FORKED);
         assert!(needed_by(&fork).is_empty());
     }
 
@@ -158,8 +153,7 @@ mod tests {
         let naming = workspace("naming", json!({"profile": "shop"}));
         let other = workspace("other", json!({"profile": "bank"}));
         let mut moved = workspace("moved", json!({"profile": "bank"}));
-        let open = profile_open_message("shop");
-        set_true(&mut moved, condition::PROFILE_SHARED, &open);
+        moved.status = from_value(json!({"profile": "shop"})).unwrap();
         let shop = profile(&claim("profile-shop"), &[&moved, &naming, &other]).unwrap();
         let members: Vec<_> = shop.members.iter().map(WorkspaceId::name).collect();
         assert_eq!(members, ["moved", "naming"]);

@@ -12,7 +12,8 @@ use tokio::sync::{Mutex, broadcast::error::RecvError};
 use tracing::Instrument;
 
 use crate::{
-    cluster::{Cluster, Inquiries},
+    cluster::{Cluster, Error, Inquiries},
+    keepers::Keepers,
     link::Links,
     metrics,
     queue::{Key, Queue},
@@ -30,6 +31,7 @@ pub struct Controller {
     pub queue: Queue,
     pub links: Links,
     pub inquiries: Inquiries,
+    pub keepers: Keepers,
     /// The last pod of each workspace that was evicted, from its deletion until a reconcile has told of it.
     pub evicted_pods: parking_lot::Mutex<HashMap<Key, Arc<Pod>>>,
     pub webhook: Webhook,
@@ -54,6 +56,7 @@ impl Controller {
             webhook: Webhook::new(&settings, queue.clone())?,
             links: Links::default(),
             inquiries: Inquiries::new(cluster.client.clone(), queue.clone()),
+            keepers: Keepers::new(&cluster),
             evicted_pods: Default::default(),
             quota_turn: Mutex::new(()),
             settings,
@@ -74,16 +77,21 @@ impl Controller {
             self.queue.add(Key::of(&*workspace));
         }
         for cursor in self.cluster.cursors.all() {
-            self.queue
-                .add(Key::of(&*cursor).sibling(cursor.workspace()));
+            if cursor.first_workspace().is_some() {
+                self.queue
+                    .add(Key::of(&*cursor).sibling(cursor.workspace()));
+            }
         }
         let this = Arc::new(self);
-        let attempt = |key: Key| {
+        let reconcile = |key: Key| {
+            let this = this.clone();
             let span = tracing::info_span!("reconcile", workspace = %key);
-            this.clone().attempt(key).instrument(span)
+            async move { attempt(this.reconcile(&key)).await }.instrument(span)
         };
         tokio::join!(
-            backlog.work(&this.queue, attempt),
+            this.clone().keep_profiles(),
+            this.clone().keep_pools(),
+            backlog.work(&this.queue, reconcile),
             this.follow_shared_changes(),
             this.follow_evictions()
         );
@@ -113,6 +121,7 @@ impl Controller {
     async fn follow_shared_changes(&self) {
         loop {
             self.cluster.shared_changed.notified().await;
+            self.queue_pools();
             for key in self.running() {
                 self.queue.add(key);
             }
@@ -129,28 +138,29 @@ impl Controller {
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
     }
+}
 
-    async fn attempt(self: Arc<Self>, key: Key) -> bool {
-        let _timer = metrics::RECONCILE_SECONDS.start_timer();
-        let outcome = match tokio::time::timeout(RECONCILE_TIME, self.reconcile(&key)).await {
-            Ok(Ok(())) => "ok",
-            Ok(Err(error)) if error.is_stale() => "stale",
-            Ok(Err(error)) => {
-                tracing::warn!(workspace = %key, "{error}");
-                if error.is_refusal() {
-                    "refused"
-                } else {
-                    "error"
-                }
-            }
-            Err(_) => {
-                tracing::warn!(workspace = %key, "the API server did not answer in time");
+/// Runs one reconcile, counts it, and says whether it succeeded. The caller's span names the object in the log.
+pub async fn attempt(reconcile: impl Future<Output = Result<(), Error>>) -> bool {
+    let _timer = metrics::RECONCILE_SECONDS.start_timer();
+    let outcome = match tokio::time::timeout(RECONCILE_TIME, reconcile).await {
+        Ok(Ok(())) => "ok",
+        Ok(Err(error)) if error.is_stale() => "stale",
+        Ok(Err(error)) => {
+            tracing::warn!("{error}");
+            if error.is_refusal() {
+                "refused"
+            } else {
                 "error"
             }
-        };
-        metrics::RECONCILES.with_label_values(&[outcome]).inc();
-        outcome == "ok"
-    }
+        }
+        Err(_) => {
+            tracing::warn!("the API server did not answer in time");
+            "error"
+        }
+    };
+    metrics::RECONCILES.with_label_values(&[outcome]).inc();
+    outcome == "ok"
 }
 
 fn workspace_of(pod: &Pod) -> Option<Key> {

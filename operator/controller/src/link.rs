@@ -174,14 +174,14 @@ impl Link {
     }
 
     /// Streams an export of `source` into this pod, holding only what is in flight.
-    pub fn copy_from(&self, source: PodClient, contents: Contents, attempt: Attempt) {
+    pub fn copy_from(&self, source: PodClient, attempt: Attempt) {
         let shared = self.shared.clone();
         shared.state.lock().copy = CopyState::Running;
         self.spawn(async move {
             let destination = &shared.client;
             let copied = async {
-                let room = destination.room(contents).await?;
-                let export = source.export(contents, room).await?;
+                let room = destination.room(Contents::Everything).await?;
+                let export = source.export(Contents::Everything, room).await?;
                 destination.import(export).await
             };
             let outcome = match within(COPY_TIME, copied).await {

@@ -6,6 +6,7 @@
 mod apply;
 mod cluster;
 mod controller;
+mod keepers;
 mod keys;
 mod leader;
 mod link;
@@ -15,6 +16,7 @@ mod objects;
 mod observe;
 mod plan;
 mod pod_settings;
+mod pools;
 mod queue;
 mod reconcile;
 mod settings;
@@ -104,8 +106,11 @@ async fn serve_probes(
     let listener = TcpListener::bind(&addresses[..])
         .await
         .with_context(|| format!("could not listen on port {port}"))?;
-    let render =
-        async move || metrics::render((metrics::LEADER.get() == 1).then_some(&cluster.workspaces));
+    let render = async move || {
+        let is_leader = metrics::LEADER.get() == 1;
+        pools::metrics::record(is_leader.then_some(&cluster.pools));
+        metrics::render(is_leader.then_some(&cluster.workspaces))
+    };
     agora_api::listen::serve(
         listener,
         health.probes().route("/metrics", get(render)),

@@ -8,14 +8,13 @@ use std::{
 
 use agora_api::{CursorId, WorkspaceStatus as PodPhase, agents::Switches};
 use agora_common::{autonomy, convert::unmet};
-use agora_crds::{AgentModule, Workspace, condition, label};
+use agora_crds::{AgentModule, Workspace, condition};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
 
 use crate::{
-    Controller,
-    objects::{self, Profile},
+    Controller, objects,
     plan::{
         self,
         observed::{
@@ -41,12 +40,8 @@ pub fn workspace(
         .partition(|pod| objects::is_owned_by(&**pod, &*workspace));
     let pod = own_pods.into_iter().next();
     let link = link_state(controller, &key, pod.as_deref());
-    let profile = match pod.as_deref().map(Profile::of) {
-        Some(Profile::Named(profile) | Profile::CopyOf(profile)) => Some(profile),
-        Some(Profile::Own) => None,
-        None => workspace.spec.profile.as_deref(),
-    };
-    let profile = profile.map(|profile| key.sibling(&objects::profile_object(profile)));
+    let profile = pod.as_deref().and_then(objects::member_of);
+    let keeper = profile.map(|profile| controller.keepers.declared(&key.sibling(profile)));
     let modules = cluster.modules.all();
     let workspace_key = controller
         .keys
@@ -61,17 +56,12 @@ pub fn workspace(
         claim: cluster
             .claims
             .get(&key.sibling(&objects::workspace_object(&key.name))),
-        profile_claim: profile
-            .as_ref()
-            .and_then(|profile| cluster.claims.get(profile)),
         policy: cluster
             .policies
             .get(&key.sibling(&objects::workspace_object(&key.name))),
         api_server: api_server(controller),
         storage_classes: cluster.storage_classes.all(),
-        profile_holder: profile
-            .and_then(|profile| profile_holder(controller, &profile))
-            .filter(|holder| holder.workspace != key),
+        keeper: keeper.unwrap_or_default(),
         fork_source: plan::pending_fork_source(&workspace)
             .and_then(|name| cluster.workspaces.get(&key.sibling(name)))
             .filter(|source| plan::deletion::is_kept_for(source, &workspace))
@@ -239,25 +229,6 @@ fn pending_forks(controller: &Controller, source: &Arc<Workspace>) -> Vec<Arc<Wo
         }
     }
     pending
-}
-
-fn profile_holder(controller: &Controller, profile: &Key) -> Option<Source> {
-    let pod = controller.cluster.pods.get(profile)?;
-    let workspace = profile.sibling(pod.labels().get(label::WORKSPACE)?);
-    match controller.cluster.workspaces.get(&workspace) {
-        Some(holder)
-            if objects::is_owned_by(&*pod, &*holder)
-                && !is_deleted(&*holder)
-                && !is_deleted(&*pod) =>
-        {
-            Some(source(controller, &holder))
-        }
-        _ => Some(Source {
-            workspace,
-            state: SourceState::of_stopping(&pod, Timestamp::now()),
-            controlled_by: None,
-        }),
-    }
 }
 
 fn source(controller: &Controller, workspace: &Workspace) -> Source {

@@ -141,13 +141,7 @@ impl Settings {
     /// two for a node that has been lost, and an author may choose for how long.
     pub fn allows_toleration(&self, toleration: &Toleration) -> bool {
         let key = toleration.key.as_deref().unwrap_or_default();
-        let is_for_lost_node = toleration.effect.as_deref() == Some("NoExecute")
-            && [
-                "node.kubernetes.io/not-ready",
-                "node.kubernetes.io/unreachable",
-            ]
-            .contains(&key);
-        is_for_lost_node
+        is_for_lost_node(toleration)
             || self.pod.tolerations.contains(toleration)
             || is_listed(key, &self.pod.allowed_tolerations)
     }
@@ -174,6 +168,15 @@ impl Settings {
         let address = self.api_server_host.as_ref()?.parse().ok()?;
         Some(SocketAddr::new(address, self.api_server_port))
     }
+}
+
+pub fn is_for_lost_node(toleration: &Toleration) -> bool {
+    let taints = [
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+    ];
+    toleration.effect.as_deref() == Some("NoExecute")
+        && taints.contains(&toleration.key.as_deref().unwrap_or_default())
 }
 
 /// A trailing * in a pattern matches any ending.

@@ -30,6 +30,10 @@ pub struct Profile {
     pub name: String,
     /// The workspaces that name it or still have it open. While there is one, it cannot be deleted.
     pub members: Vec<WorkspaceId>,
+    /// The first 200 hosts that it holds data for, in order. A profile of version 0.1 lists none until a member has started.
+    pub sites: Vec<String>,
+    /// How many such hosts there are.
+    pub site_count: u32,
     /// The room that it takes, such as `5Gi`, however much of that is filled.
     pub size: String,
     #[schemars(with = "String")]

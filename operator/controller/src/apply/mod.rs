@@ -158,16 +158,10 @@ impl Controller {
                     link.drain(*drain);
                 }
             }
-            Step::Copy {
-                source,
-                contents,
-                attempt,
-            } => {
+            Step::Copy { source, attempt } => {
                 if let Some(link) = self.links.get(&key) {
                     match self.links.get(source) {
-                        Some(source) => {
-                            link.copy_from(source.client().clone(), *contents, *attempt)
-                        }
+                        Some(source) => link.copy_from(source.client().clone(), *attempt),
                         None => self.queue.add(key),
                     }
                 }

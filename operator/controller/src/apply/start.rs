@@ -32,14 +32,8 @@ impl Controller {
 
         // A caller may be waiting for this start, so the writes that do not depend on each other go out together.
         let write_key = cluster.ensure(&start.key);
-        let write_profile_claim = async {
-            if let Some(claim) = &start.profile_claim {
-                cluster.ensure(claim).await?;
-            }
-            Ok(())
-        };
         let write_policy = self.change_policy(start.policy.as_ref());
-        tokio::try_join!(write_key, write_profile_claim, write_policy)?;
+        tokio::try_join!(write_key, write_policy)?;
 
         let pod = match cluster.ensure(&start.pod).await {
             Err(error) if error.is_refusal() => {
@@ -49,13 +43,13 @@ impl Controller {
             outcome => outcome?,
         };
         if !objects::is_owned_by(&pod, workspace) {
-            // Another workspace has just opened the profile. The next plan knows of it.
+            // The pod is an earlier workspace's, which the watch had yet to report. The next plan knows of it.
             self.queue.add_after(Key::of(workspace), REPLAN);
         }
         Ok(())
     }
 
-    pub(super) async fn change_policy(&self, change: Option<&PolicyChange>) -> Result<(), Error> {
+    pub(crate) async fn change_policy(&self, change: Option<&PolicyChange>) -> Result<(), Error> {
         match change {
             Some(PolicyChange::Apply(policy)) => self.cluster.apply(policy).await.map(drop),
             Some(PolicyChange::Delete(policy)) => self.cluster.delete(policy).await,

@@ -18,6 +18,7 @@ pub struct Cache<K> {
     state: RwLock<State<K>>,
     workspace_of: fn(&K) -> Option<&str>,
     on_change: Box<dyn Fn(Key, Option<Key>) + Send + Sync>,
+    on_version: Box<dyn Fn(&K) + Send + Sync>,
 }
 
 struct State<K> {
@@ -61,6 +62,15 @@ impl<K: ResourceExt> Cache<K> {
             state: RwLock::new(state),
             workspace_of,
             on_change: Box::new(on_change),
+            on_version: Box::new(|_| {}),
+        }
+    }
+
+    /// `on_version` sees each version of an object twice: when it is stored, and when it is replaced or deleted.
+    pub fn showing(self, on_version: impl Fn(&K) + Send + Sync + 'static) -> Self {
+        Self {
+            on_version: Box::new(on_version),
+            ..self
         }
     }
 
@@ -221,6 +231,7 @@ impl<K: ResourceExt> Cache<K> {
                 .by_workspace
                 .insert((workspace.clone(), key.name.clone()));
         }
+        (self.on_version)(&object);
         state.objects.insert(key.clone(), Arc::new(object));
         (self.on_change)(key, workspace);
     }
@@ -235,6 +246,7 @@ impl<K: ResourceExt> Cache<K> {
                 .by_workspace
                 .remove(&(workspace.clone(), key.name.clone()));
         }
+        (self.on_version)(&object);
         (self.on_change)(key.clone(), workspace);
     }
 }

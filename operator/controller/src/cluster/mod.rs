@@ -7,7 +7,7 @@ mod write;
 use std::{fmt::Debug, sync::Arc};
 
 use agora_common::watch::{self, Health, Selection};
-use agora_crds::{AgentModule, Cursor, Workspace, label};
+use agora_crds::{AgentModule, Cursor, Workspace, WorkspacePool, label};
 use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::api::{
     core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret},
@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, broadcast};
 
 pub use self::{cache::Cache, inquiries::Inquiries, write::Error};
-use crate::{objects::MANAGED, plan, queue::Queue, settings::Settings};
+use crate::{objects::MANAGED, plan, pools, queue::{Key, Queue}, settings::Settings};
 
 /// If more pods than this are evicted at the same moment, the first of them get no Event.
 const EVICTIONS: usize = 1024;
@@ -31,6 +31,7 @@ pub struct Cluster {
     /// Indexed by the workspace that each is still to be copied from.
     pub workspaces: Arc<Cache<Workspace>>,
     pub cursors: Arc<Cache<Cursor>>,
+    pub pools: Arc<Cache<WorkspacePool>>,
     pub pods: Arc<Cache<Pod>>,
     pub claims: Arc<Cache<PersistentVolumeClaim>>,
     pub policies: Arc<Cache<NetworkPolicy>>,
@@ -49,6 +50,10 @@ pub struct Cluster {
     /// The last state of each evicted pod, when it is deleted. The kubelet may give its reason only a moment before
     /// that, too late for a reconcile to find it in the cache.
     pub evictions: broadcast::Sender<Arc<Pod>>,
+    /// The named profiles to reconcile.
+    pub profile_queue: Queue,
+    /// The pools to reconcile.
+    pub pool_queue: Queue,
 }
 
 fn labelled_workspace<K: ResourceExt>(object: &K) -> Option<&str> {
@@ -57,14 +62,39 @@ fn labelled_workspace<K: ResourceExt>(object: &K) -> Option<&str> {
 
 impl Cluster {
     pub fn new(client: Client, queue: &Queue) -> Self {
-        fn owned<K: ResourceExt>(
-            queue: &Queue,
-            workspace_of: fn(&K) -> Option<&str>,
-        ) -> Arc<Cache<K>> {
+        fn owned<K: ResourceExt>(queue: &Queue, workspace_of: fn(&K) -> Option<&str>) -> Cache<K> {
             let queue = queue.clone();
-            Arc::new(Cache::new(workspace_of, move |_, workspace| {
+            Cache::new(workspace_of, move |_, workspace| {
                 if let Some(key) = workspace {
                     queue.add(key);
+                }
+            })
+        }
+        /// Makes each change in `cache` queue the pool that it concerns, too.
+        fn pooled<K: ResourceExt + 'static>(
+            cache: Cache<K>,
+            pool_queue: &Queue,
+            pool_of: fn(&K) -> Option<Key>,
+        ) -> Arc<Cache<K>> {
+            let pool_queue = pool_queue.clone();
+            Arc::new(cache.showing(move |object| {
+                if let Some(pool) = pool_of(object) {
+                    pool_queue.add(pool);
+                }
+            }))
+        }
+        /// For the kinds that are made both for workspaces and for profiles.
+        fn made<K: ResourceExt>(queue: &Queue, profile_queue: &Queue) -> Arc<Cache<K>> {
+            let queue = queue.clone();
+            let cache = Cache::new(labelled_workspace, move |_, workspace| {
+                if let Some(key) = workspace {
+                    queue.add(key);
+                }
+            });
+            let profile_queue = profile_queue.clone();
+            Arc::new(cache.showing(move |object: &K| {
+                if let Some(profile) = crate::keepers::labelled_profile(object) {
+                    profile_queue.add(Key::of(object).sibling(profile));
                 }
             }))
         }
@@ -73,27 +103,36 @@ impl Cluster {
             Arc::new(Cache::new(|_| None, move |_, _| changed.notify_one()))
         }
         let shared_changed = Arc::new(Notify::new());
+        let profile_queue = Queue::default();
         let both = queue.clone();
+        let workspaces = Cache::new(plan::pending_fork_source, move |own, source| {
+            if let Some(source) = source {
+                both.add(source);
+            }
+            both.add(own);
+        });
+        let cursors = owned(queue, |cursor: &Cursor| {
+            cursor.first_workspace().map(|_| cursor.workspace())
+        });
+        let pool_queue = Queue::default();
         Self {
             client,
-            workspaces: Arc::new(Cache::new(plan::pending_fork_source, move |own, source| {
-                if let Some(source) = source {
-                    both.add(source);
-                }
-                both.add(own);
-            })),
-            cursors: owned(queue, |cursor| Some(cursor.workspace())),
-            pods: owned(queue, labelled_workspace),
-            claims: owned(queue, labelled_workspace),
-            policies: owned(queue, labelled_workspace),
+            workspaces: pooled(workspaces, &pool_queue, pools::of_workspace),
+            cursors: pooled(cursors, &pool_queue, pools::of_cursor),
+            pools: pooled(Cache::new(|_| None, |_, _| {}), &pool_queue, |pool| Some(Key::of(pool))),
+            pods: made(queue, &profile_queue),
+            claims: made(queue, &profile_queue),
+            policies: made(queue, &profile_queue),
             api_server: shared(&shared_changed),
-            secrets: owned(queue, labelled_workspace),
+            secrets: made(queue, &profile_queue),
             usable_secrets: shared(&shared_changed),
             modules: shared(&shared_changed),
             storage_classes: shared(&shared_changed),
             config_maps: shared(&shared_changed),
             shared_changed,
             evictions: broadcast::Sender::new(EVICTIONS),
+            profile_queue,
+            pool_queue,
         }
     }
 
@@ -120,6 +159,7 @@ impl Cluster {
         let watches = [
             feed(&self.workspaces, watch::apis(client, served), All, health),
             feed(&self.cursors, watch::apis(client, served), All, health),
+            feed(&self.pools, watch::apis(client, served), All, health),
             feed_and(
                 &self.pods,
                 watch::apis(client, served),

@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use super::{
     pod::{
         DIRECT_VARIABLE, HEAD_START_ANNOTATION, MODULE_PREFIX, MODULE_SECCOMP_PROFILE, PodModule,
-        PodTemplate, Profile, SECCOMP_PROFILE,
+        PodTemplate, SECCOMP_PROFILE,
     },
-    profile_object,
     resources::{Limits, desktop_request_mb, mebibytes},
     secrets::{KEY_FILE, key_secret_name},
     workspace_id, workspace_object,
 };
+use crate::settings::Settings;
 
 const HOME: &str = "/home/agora";
 const PROFILE: &str = "/var/lib/agora-profile";
@@ -48,6 +48,9 @@ impl PodTemplate<'_> {
         if self.settings.lets_go_direct(&self.workspace.spec) {
             env.extend(variables([(DIRECT_VARIABLE, "true")]));
         }
+        if let Some(profile) = self.profile() {
+            env.extend(variables([("AGORA_PROFILE", profile)]));
+        }
         let head_start = format!("metadata.annotations['{HEAD_START_ANNOTATION}']");
         env.push(json!({"name": "AGORA_HEAD_START", "valueFrom": {"fieldRef": {"fieldPath": head_start}}}));
         self.service(SECCOMP_PROFILE, json!({
@@ -65,12 +68,10 @@ impl PodTemplate<'_> {
         let spec = &self.workspace.spec;
         let shares = self.settings.pod.requests;
         let memory_mb = desktop_request_mb(&spec.budget, shares, last_peak_mb);
-        let profile = match self.profile {
-            Profile::Own => data("profile", PROFILE),
-            Profile::CopyOf(_) => data("profile-copy", PROFILE),
-            Profile::Named(_) => {
-                json!({"name": "profile", "subPath": "profile", "mountPath": PROFILE})
-            }
+        // A workspace that joins a profile does not bring its private logins in, and finds them again when it leaves.
+        let profile = match self.profile() {
+            Some(_) => data("profile-copy", PROFILE),
+            None => data("profile", PROFILE),
         };
         let mut mounts = vec![
             data("home", HOME),
@@ -113,13 +114,16 @@ impl PodTemplate<'_> {
     /// The runner comes from the chart's own desktop image, since a workspace's choice of image must not decide what
     /// runs beside a module's credentials.
     pub(super) fn copy_runner(&self) -> Value {
-        self.container(json!({
-            "name": "copy-runner",
-            "image": self.settings.desktop_image,
-            "command": ["cp", "/usr/local/bin/agora-runner", TOOLS],
-            "resources": Limits::COPY_RUNNER.resources(self.settings.pod.requests),
-            "volumeMounts": [{"name": "tools", "mountPath": TOOLS}],
-        }))
+        restricted(
+            self.settings,
+            json!({
+                "name": "copy-runner",
+                "image": self.settings.desktop_image,
+                "command": ["cp", "/usr/local/bin/agora-runner", TOOLS],
+                "resources": Limits::COPY_RUNNER.resources(self.settings.pod.requests),
+                "volumeMounts": [{"name": "tools", "mountPath": TOOLS}],
+            }),
+        )
     }
 
     pub(super) fn module(&self, (module, secret): &PodModule) -> Value {
@@ -150,16 +154,7 @@ impl PodTemplate<'_> {
 
     /// A container that runs for as long as the pod. None is of use without the pod-agent, which answers the probes of all.
     fn service(&self, profile: &str, container: Value) -> Value {
-        let mut container = self.container(container);
-        let probe = |path: &str, period: u32| {
-            json!({
-                "httpGet": {"path": path, "port": METRICS_PORT},
-                "initialDelaySeconds": 3,
-                "periodSeconds": period,
-                "timeoutSeconds": 10,
-                "failureThreshold": 6,
-            })
-        };
+        let mut container = restricted(self.settings, container);
         container["readinessProbe"] = probe("/readyz", 10);
         container["livenessProbe"] = probe("/livez", 30);
         // The nodes have the chart's profiles only while the browser's sandbox is on.
@@ -167,13 +162,6 @@ impl PodTemplate<'_> {
             container["securityContext"]["seccompProfile"] =
                 json!({"type": "Localhost", "localhostProfile": profile});
         }
-        container
-    }
-
-    fn container(&self, mut container: Value) -> Value {
-        container["imagePullPolicy"] = json!(self.settings.pull_policy);
-        container["terminationMessagePolicy"] = json!("FallbackToLogsOnError");
-        container["securityContext"] = json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
         container
     }
 
@@ -194,9 +182,6 @@ impl PodTemplate<'_> {
             scratch("tmp", self.desktop_limits()),
             memory("shm", self.desktop_limits()),
         ];
-        if let Profile::Named(profile) = self.profile {
-            volumes.push(claim("profile", profile_object(profile)));
-        }
         if self.needs_runner_copied() {
             volumes.push(scratch("tools", Limits::COPY_RUNNER));
         }
@@ -212,6 +197,24 @@ impl PodTemplate<'_> {
         }
         volumes
     }
+}
+
+/// Adds what every container of Agora's has.
+pub(super) fn restricted(settings: &Settings, mut container: Value) -> Value {
+    container["imagePullPolicy"] = json!(settings.pull_policy);
+    container["terminationMessagePolicy"] = json!("FallbackToLogsOnError");
+    container["securityContext"] = json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
+    container
+}
+
+pub(super) fn probe(path: &str, period: u32) -> Value {
+    json!({
+        "httpGet": {"path": path, "port": METRICS_PORT},
+        "initialDelaySeconds": 3,
+        "periodSeconds": period,
+        "timeoutSeconds": 10,
+        "failureThreshold": 6,
+    })
 }
 
 /// A folder of the workspace's volume.

@@ -3,6 +3,8 @@
 mod containers;
 mod egress;
 mod eviction;
+mod keeper;
+mod membership;
 mod network;
 mod placement;
 mod pod;
@@ -21,8 +23,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 pub use self::{
-    egress::Layer, eviction::*, network::*, pod::*, resources::desktop_request_mb, secrets::*,
-    volume::*,
+    egress::Layer, eviction::*, keeper::*, membership::*, network::*, pod::*,
+    resources::desktop_request_mb, secrets::*, volume::*,
 };
 
 /// Keeps a Workspace until its pod has saved and gone, and its volume has been dealt with.
@@ -41,14 +43,13 @@ pub fn workspace_object(workspace: &str) -> String {
     agora_common::retained::claim_name(workspace)
 }
 
-/// The name of a workspace's pod, unless that holds a named profile. Amazon's network plugin takes pods whose names
-/// differ only after the last dash for replicas, and merges their policies. So the name ends in a constant.
+/// The name of a workspace's pod. Amazon's network plugin takes pods whose names differ only after the last dash for
+/// replicas, and merges their policies. So the name ends in a constant.
 pub fn workspace_pod(workspace: &str) -> String {
     format!("{}-0", workspace_object(workspace))
 }
 
-/// The name of a profile's volume and of the pod that has it open. The API server allows one pod of a name, which
-/// is what keeps a second Chromium out of the profile.
+/// The name of a profile's volume.
 pub fn profile_object(profile: &str) -> String {
     agora_common::stored_data::profile_claim_name(profile)
 }

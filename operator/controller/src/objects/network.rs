@@ -6,21 +6,25 @@ use k8s_openapi::api::networking::v1::{NetworkPolicy, NetworkPolicySpec};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{Layer, egress::egress, owned_metadata, typed, workspace_object};
+use super::{Layer, egress::egress, keeper::to_keeper, owned_metadata, typed, workspace_object};
 use crate::settings::Settings;
 
+/// `profile` is the one whose keeper the pod may reach, whatever its rules say.
 pub fn network_policy(
     workspace: &Workspace,
     settings: &Settings,
     network: &DeclaredNetwork,
     layer: Layer,
+    profile: Option<&str>,
 ) -> NetworkPolicy {
     let name = workspace.name_any();
+    let mut egress = egress(network, layer);
+    egress.extend(profile.map(to_keeper));
     let mut spec: NetworkPolicySpec = typed(json!({
         "podSelector": {"matchLabels": {label::WORKSPACE: name}},
         "policyTypes": ["Ingress", "Egress"],
         "ingress": ingress(settings),
-        "egress": egress(network, layer),
+        "egress": egress,
     }));
     let extra = settings.extra_rules.clone();
     spec.ingress
@@ -58,18 +62,18 @@ fn namespace(name: &str) -> Value {
     json!({"matchLabels": {"kubernetes.io/metadata.name": name}})
 }
 
-fn ingress(settings: &Settings) -> Value {
-    let servers = json!({
+/// The peer that stands for those of this release's servers that `components` names.
+pub(super) fn servers(settings: &Settings, components: &[&str]) -> Value {
+    let pods = json!({
         "matchLabels": {"app.kubernetes.io/name": "agora", "app.kubernetes.io/instance": settings.release},
-        "matchExpressions": [
-            {"key": "app.kubernetes.io/component", "operator": "In", "values": ["controller", "gateway"]},
-        ],
+        "matchExpressions": [{"key": "app.kubernetes.io/component", "operator": "In", "values": components}],
     });
+    json!({"namespaceSelector": namespace(&settings.namespace), "podSelector": pods})
+}
+
+fn ingress(settings: &Settings) -> Value {
     let rule = |port: u16, from: Value| json!({"ports": [{"protocol": "TCP", "port": port}], "from": [from]});
-    let link = rule(
-        TLS_PORT,
-        json!({"namespaceSelector": namespace(&settings.namespace), "podSelector": servers}),
-    );
+    let link = rule(TLS_PORT, servers(settings, &["controller", "gateway"]));
     let scraper = settings.scraper_namespace.as_deref().map(namespace);
     [link]
         .into_iter()

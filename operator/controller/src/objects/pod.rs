@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use agora_api::{link::HeadStart, token::WorkspaceKey};
-use agora_crds::{AgentModule, ObjectName, Workspace};
+use agora_crds::{AgentModule, ObjectName, Workspace, label};
 use k8s_openapi::api::core::v1::{Pod, ServiceAccount};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use kube::ResourceExt;
+use kube::{ResourceExt, api::ObjectMeta};
 use serde_json::{Value, json};
 
 use super::{
-    Usage, eviction_marks, fingerprint, managed, owned_metadata, placement, profile_object,
+    Usage, eviction_marks, fingerprint, managed, owned_metadata, placement,
     resources::{desktop_request_mb, mebibytes},
     typed, workspace_pod,
 };
-use crate::settings::Settings;
+use crate::{pod_settings::PodSettings, settings::Settings};
 
 /// It lets a container make namespaces: `agent` the programs' network, and `desktop` Chromium's sandbox.
 pub const SECCOMP_PROFILE: &str = "agora/chromium.json";
@@ -23,39 +23,14 @@ pub const MODULE_SECCOMP_PROFILE: &str = "agora/module.json";
 pub(super) const DIRECT_VARIABLE: &str = "AGORA_NETWORK_DIRECT";
 pub(super) const MODULE_PREFIX: &str = "module-";
 /// A namespace's `default` account may have a cloud role or a mesh's identity, which agents must not get.
-const SERVICE_ACCOUNT: &str = "agora-workspace";
+pub(super) const SERVICE_ACCOUNT: &str = "agora-workspace";
 /// A pod that is deleted has this long to finish its longest call and to save afterwards.
 const GRACE_SECONDS: u32 = 75;
 /// The fingerprint of the pod as it was asked for, before the API server added its defaults.
 const SPEC_ANNOTATION: &str = "agora.dev/spec";
-const COPY_ANNOTATION: &str = "agora.dev/profile-copy";
 pub(super) const HEAD_START_ANNOTATION: &str = "agora.dev/head-start";
 /// The head start becomes an environment variable, whose length the kernel limits.
 const HEAD_START_BYTES: usize = 96 << 10;
-
-/// Which browser profile a pod opens.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Profile<'a> {
-    Own,
-    Named(&'a str),
-    /// A copy of a named profile that another pod has open.
-    CopyOf(&'a str),
-}
-
-impl<'a> Profile<'a> {
-    pub fn of(pod: &'a Pod) -> Self {
-        let named = pod
-            .metadata
-            .name
-            .as_deref()
-            .and_then(|name| name.strip_prefix(&profile_object("")));
-        let copy = pod
-            .annotations()
-            .get(COPY_ANNOTATION)
-            .map(|name| Self::CopyOf(name));
-        named.map(Self::Named).or(copy).unwrap_or(Self::Own)
-    }
-}
 
 /// A module that a pod runs, with its Secret if that may be used.
 pub type PodModule<'a> = (&'a Arc<AgentModule>, Option<&'a ObjectName>);
@@ -64,7 +39,6 @@ pub struct PodTemplate<'a> {
     pub workspace: &'a Workspace,
     pub settings: &'a Settings,
     pub key: &'a WorkspaceKey,
-    pub profile: Profile<'a>,
     pub modules: Vec<PodModule<'a>>,
 }
 
@@ -123,40 +97,75 @@ pub fn service_account(workspace: &Workspace) -> ServiceAccount {
     }))
 }
 
+/// A pod with the chart's labels and annotations. `asked` is the part of `spec` in which a change calls for a new pod.
+pub(super) fn marked_pod(
+    mut metadata: ObjectMeta,
+    spec: Value,
+    asked: Value,
+    usage: Usage,
+    chart: &PodSettings,
+) -> Pod {
+    let mut labels = chart.pod_labels.clone();
+    labels.extend(metadata.labels.take().unwrap_or_default());
+    metadata.labels = Some(labels);
+
+    let asked = json!([asked, chart.pod_labels, chart.pod_annotations]);
+    let annotations = metadata.annotations.insert(chart.pod_annotations.clone());
+    annotations.insert(SPEC_ANNOTATION.into(), fingerprint(asked.to_string()));
+    let mut pod = Pod {
+        metadata,
+        spec: typed(spec),
+        status: None,
+    };
+    for (name, value) in eviction_marks(&pod, usage, chart) {
+        pod.annotations_mut()
+            .extend(value.map(|value| (name.into(), value.into())));
+    }
+    pod
+}
+
+pub(super) fn priority_class(chart: &PodSettings) -> Option<&String> {
+    Some(&chart.priority_class_name).filter(|name| !name.is_empty())
+}
+
+pub(super) fn pull_secrets(settings: &Settings) -> Value {
+    let names = settings.pull_secrets.iter();
+    names.map(|name| json!({"name": name})).collect()
+}
+
+pub(super) fn security_context(chart: &PodSettings) -> Value {
+    json!({
+        "runAsNonRoot": true,
+        "runAsUser": chart.user_id,
+        "runAsGroup": chart.user_id,
+        "fsGroup": chart.user_id,
+        "fsGroupChangePolicy": "OnRootMismatch",
+        "seccompProfile": {"type": "RuntimeDefault"},
+    })
+}
+
 impl PodTemplate<'_> {
     pub fn pod(&self) -> Pod {
-        let name = match self.profile {
-            Profile::Named(profile) => profile_object(profile),
-            Profile::Own | Profile::CopyOf(_) => workspace_pod(&self.workspace.name_any()),
-        };
-        let chart = &self.settings.pod;
-        let mut metadata = owned_metadata(self.workspace, name, self.workspace);
-        let mut labels = chart.pod_labels.clone();
-        labels.extend(metadata.labels.take().unwrap_or_default());
-        metadata.labels = Some(labels);
-
+        let name = workspace_pod(&self.workspace.name_any());
+        let metadata = owned_metadata(self.workspace, name, self.workspace);
+        let last_run = self.workspace.status.as_ref();
+        let spec = self.spec(last_run.and_then(|status| status.memory_peak_mb));
         // What the last run used is left out of the fingerprint, since a change in that is no reason for a restart.
-        let asked = json!([self.spec(None), chart.pod_labels, chart.pod_annotations]);
-        let annotations = metadata.annotations.insert(chart.pod_annotations.clone());
-        annotations.insert(SPEC_ANNOTATION.into(), fingerprint(asked.to_string()));
-        annotations.insert(
+        let asked = self.spec(None);
+        let mut pod = marked_pod(metadata, spec, asked, Usage::InUse, &self.settings.pod);
+        pod.annotations_mut().insert(
             "kubectl.kubernetes.io/default-container".into(),
             "agent".into(),
         );
-        if let Profile::CopyOf(profile) = self.profile {
-            annotations.insert(COPY_ANNOTATION.into(), profile.into());
-        }
-        let last_run = self.workspace.status.as_ref();
-        let mut pod = Pod {
-            metadata,
-            spec: typed(self.spec(last_run.and_then(|status| status.memory_peak_mb))),
-            status: None,
-        };
-        for (name, value) in eviction_marks(&pod, Usage::InUse, chart) {
-            pod.annotations_mut()
-                .extend(value.map(|value| (name.into(), value.into())));
+        if let Some(profile) = self.profile() {
+            pod.labels_mut()
+                .insert(label::PROFILE.into(), profile.into());
         }
         pod
+    }
+
+    pub(super) fn profile(&self) -> Option<&str> {
+        self.workspace.spec.profile.as_deref()
     }
 
     fn spec(&self, last_peak_mb: Option<u32>) -> Value {
@@ -181,16 +190,9 @@ impl PodTemplate<'_> {
             "nodeSelector": placement::node_selector(spec, chart),
             "affinity": placement::node_affinity(spec, chart).map(|affinity| json!({"nodeAffinity": affinity})),
             "tolerations": placement::tolerations(spec, chart),
-            "priorityClassName": Some(&chart.priority_class_name).filter(|name| !name.is_empty()),
-            "imagePullSecrets": settings.pull_secrets.iter().map(|name| json!({"name": name})).collect::<Value>(),
-            "securityContext": {
-                "runAsNonRoot": true,
-                "runAsUser": chart.user_id,
-                "runAsGroup": chart.user_id,
-                "fsGroup": chart.user_id,
-                "fsGroupChangePolicy": "OnRootMismatch",
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "priorityClassName": priority_class(chart),
+            "imagePullSecrets": pull_secrets(settings),
+            "securityContext": security_context(chart),
             "initContainers": self.needs_runner_copied().then(|| [self.copy_runner()]),
             "containers": containers,
             "volumes": self.volumes(),

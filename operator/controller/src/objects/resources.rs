@@ -29,6 +29,13 @@ impl Limits {
         scratch_mb: 64,
     };
 
+    /// It has no more processor than the smallest `agent`, so that a LimitRange which admits a member admits this too.
+    pub const KEEPER: Self = Self {
+        millicores: 500,
+        memory_mb: 256,
+        scratch_mb: 0,
+    };
+
     /// It follows the budget, so that a LimitRange which admits the desktop admits this too. The live view's encoder
     /// needs half a core, and has no use for more than two.
     pub fn agent(budget: &Budget) -> Self {

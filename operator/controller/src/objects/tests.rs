@@ -63,17 +63,11 @@ fn modules() -> Vec<Arc<AgentModule>> {
     ]
 }
 
-fn pod(
-    workspace: &Workspace,
-    settings: &Settings,
-    profile: Profile,
-    modules: &[Arc<AgentModule>],
-) -> Pod {
+fn pod(workspace: &Workspace, settings: &Settings, modules: &[Arc<AgentModule>]) -> Pod {
     let template = PodTemplate {
         workspace,
         settings,
         key: &WorkspaceKey::derive(b"root", "uid"),
-        profile,
         modules: modules
             .iter()
             .map(|module| (module, module.spec.secret_name.as_ref()))
@@ -96,7 +90,8 @@ fn policy(workspace: &Workspace, settings: &Settings) -> NetworkPolicy {
         ],
         ..DeclaredNetwork::default()
     };
-    network_policy(workspace, settings, &network, Layer::Second)
+    let profile = workspace.spec.profile.as_deref();
+    network_policy(workspace, settings, &network, Layer::Second, profile)
 }
 
 fn assert_golden(name: &str, object: &impl Serialize) {
@@ -115,7 +110,7 @@ fn assert_golden(name: &str, object: &impl Serialize) {
 
 #[test]
 fn the_default_pod_is_the_one_that_was_reviewed() {
-    let pod = pod(&workspace(json!({})), &settings(&[]), Profile::Own, &[]);
+    let pod = pod(&workspace(json!({})), &settings(&[]), &[]);
     assert_golden("default-pod.yaml", &pod);
 }
 
@@ -123,27 +118,37 @@ fn the_default_pod_is_the_one_that_was_reviewed() {
 fn a_sandbox_with_modules_gets_the_pod_and_the_policy_that_were_reviewed() {
     let workspace = tuned_workspace();
     let settings = settings(&EVERY_OPTION);
-    assert_golden(
-        "sandbox-pod.yaml",
-        &pod(&workspace, &settings, Profile::Own, &modules()),
-    );
+    assert_golden("sandbox-pod.yaml", &pod(&workspace, &settings, &modules()));
     assert_golden("sandbox-policy.yaml", &policy(&workspace, &settings));
+}
+
+#[test]
+fn a_keeper_gets_the_pod_and_the_policy_that_were_reviewed() {
+    let settings = settings(&EVERY_OPTION);
+    let mut claim = profile_claim(&tuned_workspace(), "work", &settings);
+    claim.metadata.uid = Some("claim".into());
+    let keeper = KeeperTemplate {
+        profile: "work",
+        claim: &claim,
+        key: WorkspaceKey::derive(b"root", "claim"),
+        settings: &settings,
+    };
+    assert_golden("keeper-pod.yaml", &keeper.pod(None));
+    assert_golden("keeper-policy.yaml", &keeper.policy());
 }
 
 #[test]
 #[cfg(debug_assertions)]
 fn no_variant_of_an_object_loses_a_key() {
-    for workspace in [workspace(json!({})), tuned_workspace()] {
+    for workspace in [
+        workspace(json!({})),
+        workspace(json!({"profile": "work"})),
+        tuned_workspace(),
+    ] {
         for options in [&[][..], &EVERY_OPTION, &["--browser-sandbox=false"]] {
             let settings = settings(options);
-            for profile in [
-                Profile::Own,
-                Profile::Named("work"),
-                Profile::CopyOf("work"),
-            ] {
-                pod(&workspace, &settings, profile, &[]);
-                pod(&workspace, &settings, profile, &modules());
-            }
+            pod(&workspace, &settings, &[]);
+            pod(&workspace, &settings, &modules());
             policy(&workspace, &settings);
             workspace_claim(&workspace, &settings);
             profile_claim(&workspace, "work", &settings);

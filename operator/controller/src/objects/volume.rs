@@ -79,7 +79,7 @@ pub fn workspace_claim(workspace: &Workspace, settings: &Settings) -> Persistent
     claim
 }
 
-/// It takes its size and class from the first workspace to name the profile.
+/// It takes its size and class from the first member to start.
 pub fn profile_claim(
     workspace: &Workspace,
     profile: &str,

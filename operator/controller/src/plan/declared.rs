@@ -9,7 +9,9 @@ use agora_api::{
 use agora_crds::{ApiForm, Cursor};
 use kube::ResourceExt;
 
-use super::{admission, agents, copy, cursors, launches::Endings, lifecycle::Lifecycle, network};
+use super::{
+    admission, agents, copy, cursors, launches::Endings, lifecycle::Lifecycle, network, profile,
+};
 use crate::{objects, plan::observed::Observed};
 
 pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
@@ -48,6 +50,8 @@ pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
         agents: agents::declared(observed),
         network: network::declared(observed),
         public_url: observed.settings.public_url.clone(),
+        profile: profile::declared(observed),
+        waits_in_pool: agora_common::pools::is_unclaimed(workspace),
     }
 }
 

@@ -9,10 +9,11 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use super::{
-    Step, Wait, admission, agents, copy, declared, deletion, diagnosis, expiry, network, volume,
+    Step, Wait, admission, agents, copy, declared, deletion, diagnosis, expiry, network, profile,
+    volume,
 };
 use crate::{
-    objects::{self, FINALIZER, PodTemplate, Profile},
+    objects::{self, FINALIZER, PodTemplate},
     plan::observed::{Observed, endpoint, has_ended, is_deleted},
 };
 
@@ -172,6 +173,7 @@ fn is_wanted(observed: &Observed) -> bool {
                     && workspace.spec.start
                     && !workspace.annotations().contains_key(annotation::WOKEN)
                 || copy::needs_copy(observed)
+                || agora_common::pools::is_unclaimed(workspace)
                 || agents::is_loop_newly_requested(observed)
                 || agents::is_loop_due(observed)
                 || workspace.status.as_ref().is_some_and(|status| status.held)
@@ -179,7 +181,7 @@ fn is_wanted(observed: &Observed) -> bool {
     }
 }
 
-pub fn pod_for(observed: &Observed, profile: Profile) -> Pod {
+pub fn pod_for(observed: &Observed) -> Pod {
     let Observed {
         workspace,
         settings,
@@ -190,7 +192,6 @@ pub fn pod_for(observed: &Observed, profile: Profile) -> Pod {
         workspace,
         settings,
         key,
-        profile,
         modules: agents::pod_modules(observed),
     }
     .pod()
@@ -198,12 +199,7 @@ pub fn pod_for(observed: &Observed, profile: Profile) -> Pod {
 
 /// Whether the next start would make a different pod.
 pub fn is_outdated(observed: &Observed, pod: &Pod) -> bool {
-    let profile = match (Profile::of(pod), observed.workspace.spec.profile.as_deref()) {
-        (_, None) => Profile::Own,
-        (Profile::CopyOf(copied), Some(named)) if copied == named => Profile::CopyOf(named),
-        (_, Some(named)) => Profile::Named(named),
-    };
-    let next = pod_for(observed, profile);
+    let next = pod_for(observed);
     next.metadata.name != pod.metadata.name || !objects::same_spec(&next, pod)
 }
 
@@ -235,7 +231,7 @@ fn run(observed: &Observed) -> Lifecycle {
         return start(observed);
     };
     if is_deleted(pod) {
-        return starting(diagnosis::stopping(observed, pod), []);
+        return starting(diagnosis::stopping(&observed.evidence(), pod), []);
     }
     if has_ended(pod) {
         let cause = pod
@@ -249,6 +245,9 @@ fn run(observed: &Observed) -> Lifecycle {
     }
     if network::must_give_up_direct(observed) {
         return replacing("its programs may no longer use the pod's own network");
+    }
+    if profile::will_not_start(&observed.workspace, pod) {
+        return replacing("the pod is from before an upgrade and does not have its profile yet");
     }
     let Some(report) = observed.report() else {
         return await_pod(observed, pod);
@@ -317,13 +316,8 @@ fn start(observed: &Observed) -> Lifecycle {
             [Step::DeleteClaim],
         );
     }
-    let profile = match observed.workspace.spec.profile.as_deref() {
-        None => Profile::Own,
-        Some(named) if observed.profile_holder.is_some() => Profile::CopyOf(named),
-        Some(named) => Profile::Named(named),
-    };
     let workspace = &*observed.workspace;
-    let mut pod = pod_for(observed, profile);
+    let mut pod = pod_for(observed);
     let is_awaited = workspace.pending_wake().is_some() && workspace.spec.replicas > 0;
     if is_awaited && !copy::awaits_import(workspace, Some(&pod)) {
         objects::give_head_start(&mut pod, &declared::head_start(observed));
@@ -375,7 +369,7 @@ fn stop(observed: &Observed) -> Lifecycle {
     if is_deleted(pod) {
         return Lifecycle {
             phase,
-            wait: Some(diagnosis::stopping(observed, pod)),
+            wait: Some(diagnosis::stopping(&observed.evidence(), pod)),
             ..Lifecycle::default()
         };
     }

@@ -12,11 +12,14 @@ mod diagnosis;
 pub mod events;
 mod expiry;
 mod inherited_network;
+pub mod keeper;
 mod launches;
 mod lifecycle;
 mod neighbour;
 pub mod network;
 pub mod observed;
+pub mod pools;
+mod profile;
 pub mod requests;
 mod sandbox;
 pub mod start;
@@ -25,10 +28,11 @@ mod status;
 mod tests;
 pub mod transfers;
 mod volume;
+mod warmth;
 
 use std::{sync::Arc, time::Duration};
 
-use agora_api::link::{Contents, Declared, Drain, Request};
+use agora_api::link::{Declared, Drain, Request};
 use agora_crds::{Cursor, HumanRequest, WorkspaceStatus};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
@@ -86,7 +90,6 @@ pub enum Step {
     Drain(Drain),
     Copy {
         source: Key,
-        contents: Contents,
         attempt: Attempt,
     },
     DeletePod,

@@ -118,7 +118,8 @@ pub fn policy_change(observed: &Observed, status: &WorkspaceStatus) -> Option<Po
         true => Layer::Only,
         false => Layer::Second,
     };
-    let wanted = objects::network_policy(workspace, settings, &declared(observed), layer);
+    let profile = super::profile::reachable(observed);
+    let wanted = objects::network_policy(workspace, settings, &declared(observed), layer, profile);
     let is_current = stored.is_some_and(|stored| {
         stored.spec == wanted.spec && objects::is_owned_by(stored, workspace)
     });

@@ -9,7 +9,7 @@ use std::{
 use agora_api::{
     CursorId,
     agents::Switches,
-    link::{CursorReport, PodStatus, Reply},
+    link::{CursorReport, DeclaredProfile, PodStatus, Reply},
     token::WorkspaceKey,
 };
 use agora_common::Keys;
@@ -43,13 +43,12 @@ pub struct Observed {
     /// An earlier pod that was evicted, if no Event has said so yet.
     pub evicted_pod: Option<Arc<Pod>>,
     pub claim: Option<Arc<PersistentVolumeClaim>>,
-    pub profile_claim: Option<Arc<PersistentVolumeClaim>>,
     pub policy: Option<Arc<NetworkPolicy>>,
     /// The addresses of the API server: its Service's, and those behind that.
     pub api_server: Vec<SocketAddr>,
     pub storage_classes: Vec<Arc<StorageClass>>,
-    /// The other workspace that has the named profile open.
-    pub profile_holder: Option<Source>,
+    /// How to reach the keeper of the profile that its pod was made for.
+    pub keeper: DeclaredProfile,
     /// The workspace that this one is still to be copied from, if that exists.
     pub fork_source: Option<Source>,
     /// The names of the forks that are yet to get their copy of this one.

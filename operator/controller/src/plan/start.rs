@@ -8,7 +8,7 @@ use super::{
     network::{self, PolicyChange},
     observed::Observed,
 };
-use crate::objects::{self, ClaimMarks, Profile};
+use crate::objects::{self, ClaimMarks};
 
 /// A pod and all that it needs, in the order in which they are written.
 pub struct Start {
@@ -21,7 +21,6 @@ pub struct Start {
     /// This is published once the claim is marked as the workspace's own.
     pub event: Option<Event>,
     pub key: Secret,
-    pub profile_claim: Option<PersistentVolumeClaim>,
     pub policy: Option<PolicyChange>,
     /// All the workspaces of a namespace share it, so it is written only if the pod is refused without it.
     pub account: ServiceAccount,
@@ -34,17 +33,12 @@ pub struct Start {
 pub fn start(observed: &Observed, pod: Pod, status: &WorkspaceStatus) -> Start {
     let workspace = &*observed.workspace;
     let settings = &*observed.settings;
-    let profile_claim = match Profile::of(&pod) {
-        Profile::Named(profile) => Some(objects::profile_claim(workspace, profile, settings)),
-        Profile::Own | Profile::CopyOf(_) => None,
-    };
     Start {
         claim: objects::workspace_claim(workspace, settings),
         knows_of_claim: observed.claim.is_some(),
         marks: ClaimMarks::of(workspace, settings),
         event: events::data_reused(observed),
         key: objects::key_secret(workspace, &observed.key),
-        profile_claim,
         policy: network::policy_change(observed, status),
         account: objects::service_account(workspace),
         modest_pod: objects::with_usual_request(&pod, workspace, settings),

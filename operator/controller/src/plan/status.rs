@@ -13,7 +13,7 @@ use super::{
     degraded::degraded,
     expiry,
     lifecycle::{self, Lifecycle},
-    neighbour, network,
+    neighbour, network, profile, warmth,
 };
 use crate::{
     objects,
@@ -53,14 +53,13 @@ pub fn status(observed: &Observed, lifecycle: &Lifecycle) -> WorkspaceStatus {
         .filter(|cursor| !cursor.phase().has_ended())
         .count();
     let fork = copy::fork_status(observed, lifecycle);
-    let profile_copy = copy::profile_copy_status(observed, lifecycle);
-    let of_copies = copy::conditions(observed, fork.as_ref(), profile_copy.as_ref());
+    let forked = copy::forked(observed, fork.as_ref());
     let mut status = WorkspaceStatus {
         phase: lifecycle.phase,
         observed_generation: workspace.metadata.generation,
-        conditions: conditions(observed, lifecycle, of_copies),
+        conditions: conditions(observed, lifecycle, forked),
         fork,
-        profile_copy,
+        profile: profile::of_pod(observed).map(Into::into),
         replicas: pod.is_some().into(),
         held: is_held || stored.held && !lifecycle.is_wanted,
         acknowledged_wake,
@@ -187,7 +186,7 @@ fn forget_pod(status: &mut WorkspaceStatus, observed: &Observed, lifecycle: &Lif
 fn conditions(
     observed: &Observed,
     lifecycle: &Lifecycle,
-    of_copies: Vec<Condition>,
+    forked: Option<Condition>,
 ) -> Vec<Condition> {
     let unsandboxed = "the chart's browser.sandbox is false, so a page that exploits Chromium gets the desktop container";
     let mut conditions = vec![ready(observed, lifecycle), running(lifecycle)];
@@ -200,7 +199,9 @@ fn conditions(
         ));
     }
     conditions.extend(network::enforced(observed));
-    conditions.extend(of_copies);
+    conditions.extend(forked);
+    conditions.extend(profile::shared(observed));
+    conditions.extend(warmth::warm(observed, lifecycle));
     if lifecycle.phase.is_running() {
         conditions.extend(restart_required(observed));
         conditions.extend(degraded(observed));

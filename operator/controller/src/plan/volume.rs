@@ -60,7 +60,7 @@ pub fn upkeep(observed: &Observed) -> Option<Step> {
     }
     let can_grow = diagnosis::is_bound(claim)
         && !copy::has_outgrown_claim(observed)
-        && diagnosis::class_of(observed, claim)
+        && diagnosis::class_of(&observed.evidence(), claim)
             .is_some_and(|class| class.allow_volume_expansion == Some(true));
     (can_grow && objects::is_smaller(claim, &observed.workspace.spec.storage.size))
         .then_some(Step::GrowClaim)

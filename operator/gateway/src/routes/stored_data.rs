@@ -56,7 +56,9 @@ pub async fn delete_volume(call: &Call) -> Result<RetainedVolume> {
         let message = format!("these forks are still to copy it, so delete them first: {forks}");
         return Err(Error::new(Code::Conflict, message));
     }
-    found.delete().await?;
+    // The controller marks a workspace's claim before it starts a pod on it. So naming the version that was read
+    // spares a volume that a new workspace has taken since.
+    found.delete(found.claim.resource_version()).await?;
     Ok(volume)
 }
 
@@ -71,7 +73,9 @@ pub async fn delete_profile(call: &Call) -> Result<Profile> {
         let message = format!("these workspaces still use the profile {id}: {members}");
         return Err(Error::new(Code::Conflict, message));
     }
-    found.delete().await?;
+    // Any version will do, since a keeper that is stopping may still have its sites noted on the claim. A workspace
+    // that has named the profile meanwhile is never sent to the keeper of a deleted claim, and gets a new one.
+    found.delete(None).await?;
     Ok(profile)
 }
 
@@ -117,12 +121,11 @@ impl Found {
         describe(&self.claim, &neighbours)
     }
 
-    /// The controller marks a workspace's claim before it starts a pod on it. So naming the version that was read
-    /// spares a volume that a new workspace has taken since, as well as a later claim of the same name.
-    async fn delete(&self) -> Result<()> {
+    /// Deletes this very claim, and never a later one of the same name.
+    async fn delete(&self, resource_version: Option<String>) -> Result<()> {
         let as_read = Preconditions {
             uid: self.claim.uid(),
-            resource_version: self.claim.resource_version(),
+            resource_version,
         };
         let params = DeleteParams::background().preconditions(as_read);
         let name = self.claim.name_any();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agora_api::{Code, Error, link::Contents};
+use agora_api::{Code, Error};
 use agora_crds::{CopyPhase, CopyStatus};
 
 use super::{COPY_FAILED, status};
@@ -25,17 +25,17 @@ pub enum Standing {
 
 /// The stored status, with any failure that the link has met since. Its phase means something only
 /// if it is `Retrying` or `Failed`.
-pub fn progress(observed: &Observed, contents: Contents) -> CopyStatus {
+pub fn progress(observed: &Observed) -> CopyStatus {
     let workspace = &*observed.workspace;
     let generation = workspace.metadata.generation;
     let has_spec_changed = workspace
         .status
         .as_ref()
         .is_none_or(|status| status.observed_generation != generation);
-    let mut progress = match contents {
-        _ if has_spec_changed => CopyStatus::default(),
-        Contents::Everything => status::stored_fork(workspace),
-        Contents::Profile => status::stored_profile_copy(workspace),
+    let mut progress = if has_spec_changed {
+        CopyStatus::default()
+    } else {
+        status::stored_fork(workspace)
     };
     if let CopyState::Failed(attempt, error) = &observed.link.copy
         && attempt.generation == generation

@@ -1,4 +1,4 @@
-//! Copies from pod to pod: a fork's, and that of a named profile which another workspace has open.
+//! A fork's copy of its source, which goes from pod to pod.
 //!
 //! A copy counts as made only once its status is stored. Until then the pod is told to await it.
 
@@ -7,18 +7,19 @@ mod status;
 
 use std::time::Duration;
 
-use agora_api::{WorkspaceStatus as PodPhase, link::Contents};
+use agora_api::WorkspaceStatus as PodPhase;
 use agora_crds::{CopyPhase, Workspace, annotation};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use self::attempts::Standing;
-pub use self::status::{conditions, fork_status, profile_copy_status};
+pub use self::status::{fork_status, forked};
 use super::{
     Step, Wait, admission, diagnosis, lifecycle,
     observed::{Attempt, CopyState, Observed, Source, SourceState, is_deleted},
+    profile,
 };
-use crate::objects::{self, Profile};
+use crate::objects;
 
 const SOURCE_NOT_READY: &str = "SourceNotReady";
 const COPYING: &str = "Copying";
@@ -67,9 +68,8 @@ pub fn note_arrival(observed: &Observed) -> Option<Step> {
 }
 
 pub fn awaits_import(workspace: &Workspace, pod: Option<&Pod>) -> bool {
-    let needs_profile = matches!(pod.map(Profile::of), Some(Profile::CopyOf(_)));
-    let has_profile = status::stored_profile_copy(workspace).phase.is_finished();
-    pending_fork_source(workspace).is_some() || needs_profile && !has_profile
+    pending_fork_source(workspace).is_some()
+        || pod.is_some_and(|pod| profile::awaits_old_copy(workspace, pod))
 }
 
 /// Whether a fork asks for more space than the volume that was made for it has. That volume holds
@@ -89,7 +89,7 @@ pub fn fork_failure(observed: &Observed) -> Option<Wait> {
     if !needs_copy(observed) || has_arrived(observed) {
         return None;
     }
-    let progress = attempts::progress(observed, Contents::Everything);
+    let progress = attempts::progress(observed);
     match attempts::standing(&progress, observed) {
         Standing::GivenUp(wait) => Some(wait),
         Standing::MayTry | Standing::BackingOff(_) => None,
@@ -98,15 +98,6 @@ pub fn fork_failure(observed: &Observed) -> Option<Wait> {
 
 /// Why no pod should be made yet.
 pub fn obstacle(observed: &Observed) -> Option<Wait> {
-    if let Some(holder) = &observed.profile_holder
-        && holder.state == SourceState::Stopping
-    {
-        let message = format!(
-            "waiting for the workspace {} to close the profile",
-            holder.workspace.name
-        );
-        return Some(Wait::passing("ProfileClosing", message).recheck(POLL));
-    }
     let source = pending_fork_source(&observed.workspace)?;
     observed.fork_source.is_none().then(|| no_source(source))
 }
@@ -128,8 +119,8 @@ pub enum Next {
 
 /// Gives `None` if `pod`, which answers, awaits no copy, or cannot take one until its containers are up.
 pub fn next(observed: &Observed, pod: &Pod) -> Option<Next> {
-    if !awaits_import(&observed.workspace, Some(pod)) || diagnosis::essential_problem(pod).is_some()
-    {
+    let source = pending_fork_source(&observed.workspace)?;
+    if diagnosis::essential_problem(pod).is_some() {
         return None;
     }
     if let CopyState::Postponed(why) = &observed.link.copy {
@@ -146,33 +137,23 @@ pub fn next(observed: &Observed, pod: &Pod) -> Option<Next> {
     if lifecycle::is_outdated(observed, pod) && admission::objection(observed).is_none() {
         return Some(Next::ReplacePod("the pod is outdated and has no copy yet"));
     }
-    let next = match pending_fork_source(&observed.workspace) {
-        Some(name) => match &observed.fork_source {
-            Some(source) => next_from(observed, source, Contents::Everything),
-            None => Next::Wait(no_source(name)),
-        },
-        None => match &observed.profile_holder {
-            Some(holder) => next_from(observed, holder, Contents::Profile),
-            None => Next::ReplacePod("the profile is free now"),
-        },
-    };
-    Some(next)
+    Some(match &observed.fork_source {
+        Some(source) => next_from(observed, source),
+        None => Next::Wait(no_source(source)),
+    })
 }
 
-fn next_from(observed: &Observed, source: &Source, contents: Contents) -> Next {
-    let progress = attempts::progress(observed, contents);
+fn next_from(observed: &Observed, source: &Source) -> Next {
+    let progress = attempts::progress(observed);
     match attempts::standing(&progress, observed) {
         Standing::MayTry => {}
-        Standing::BackingOff(wait) => return Next::Wait(wait),
-        // The holder of a profile may close it, and that ends the need for a copy.
-        Standing::GivenUp(wait) => return Next::Wait(wait.recheck(SLOW_POLL)),
+        Standing::BackingOff(wait) | Standing::GivenUp(wait) => return Next::Wait(wait),
     }
     let name = &source.workspace.name;
     match &source.state {
         SourceState::Exporting => {
             let step = Step::Copy {
                 source: source.workspace.clone(),
-                contents,
                 attempt: Attempt {
                     generation: observed.workspace.metadata.generation,
                     number: progress.failures + 1,
@@ -194,10 +175,7 @@ fn next_from(observed: &Observed, source: &Source, contents: Contents) -> Next {
 /// The source may be waiting for a takeover to end, and nothing queues this workspace when one begins.
 fn under_way(observed: &Observed) -> Wait {
     let mut message = "the copy is under way".to_owned();
-    if let Some(source) = observed
-        .fork_source
-        .as_ref()
-        .or(observed.profile_holder.as_ref())
+    if let Some(source) = &observed.fork_source
         && let Some(holder) = &source.controlled_by
     {
         let name = &source.workspace.name;

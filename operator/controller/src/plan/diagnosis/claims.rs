@@ -7,6 +7,7 @@ use k8s_openapi::api::{core::v1::PersistentVolumeClaim, storage::v1::StorageClas
 use kube::ResourceExt;
 
 use super::{
+    Evidence,
     history::{any, is_error, occurrences},
     setup::PLUGINS_STARTING,
 };
@@ -18,22 +19,19 @@ use crate::{
 /// A volume that was made by hand binds within this time, with no StorageClass.
 const BINDING: Duration = Duration::from_secs(3);
 
-pub fn unbound(observed: &Observed) -> impl Iterator<Item = &PersistentVolumeClaim> {
-    [&observed.claim, &observed.profile_claim]
-        .into_iter()
-        .filter_map(|claim| claim.as_deref())
-        .filter(|claim| !is_bound(claim))
+pub fn unbound<'a>(evidence: &Evidence<'a>) -> Option<&'a PersistentVolumeClaim> {
+    evidence.claim.filter(|claim| !is_bound(claim))
 }
 
-pub fn problem(observed: &Observed) -> Option<Wait> {
-    unbound(observed)
-        .find_map(|claim| missing_class(observed, claim).or_else(|| failure(observed, claim)))
+pub fn problem(evidence: &Evidence) -> Option<Wait> {
+    let claim = unbound(evidence)?;
+    missing_class(evidence, claim).or_else(|| failure(evidence, claim))
 }
 
 /// Every first start has such a claim for a moment, so it is named only once the start is slow.
-pub fn provisioning(observed: &Observed) -> Option<Wait> {
-    observed.findings.as_ref()?;
-    let claim = unbound(observed).next()?;
+pub fn provisioning(evidence: &Evidence) -> Option<Wait> {
+    evidence.findings?;
+    let claim = unbound(evidence)?;
     let message = format!(
         "waiting for the StorageClass {} to provide a volume for the claim {}",
         class_name(claim).unwrap_or_default(),
@@ -42,10 +40,10 @@ pub fn provisioning(observed: &Observed) -> Option<Wait> {
     Some(Wait::passing("VolumeProvisioning", message))
 }
 
-fn failure(observed: &Observed, claim: &PersistentVolumeClaim) -> Option<Wait> {
+fn failure(evidence: &Evidence, claim: &PersistentVolumeClaim) -> Option<Wait> {
     let reasons = ["ProvisioningFailed"];
-    let failures = occurrences(observed, claim, &reasons, any)?;
-    let errors = occurrences(observed, claim, &reasons, is_error);
+    let failures = occurrences(evidence, claim, &reasons, any)?;
+    let errors = occurrences(evidence, claim, &reasons, is_error);
     let has_lasted = errors.is_some_and(|errors| errors.have_lasted(PLUGINS_STARTING));
     let message = format!(
         "the claim {} has no volume yet: {}",
@@ -68,11 +66,11 @@ fn class_name(claim: &PersistentVolumeClaim) -> Option<&str> {
 }
 
 pub fn class_of<'a>(
-    observed: &'a Observed,
+    evidence: &Evidence<'a>,
     claim: &PersistentVolumeClaim,
 ) -> Option<&'a StorageClass> {
     let name = class_name(claim)?;
-    observed
+    evidence
         .storage_classes
         .iter()
         .map(|class| &**class)
@@ -82,22 +80,22 @@ pub fn class_of<'a>(
 /// Whether the claim holds nothing yet, and the spec has been corrected since it was made.
 pub fn has_wrong_class(observed: &Observed, claim: &PersistentVolumeClaim) -> bool {
     let wanted = observed.settings.storage_class(&observed.workspace.spec);
-    let is_usable = wanted.is_none() && class_of(observed, claim).is_some();
+    let is_usable = wanted.is_none() && class_of(&observed.evidence(), claim).is_some();
     !is_bound(claim)
         && !objects::is_inherited(claim, &observed.workspace)
         && class_name(claim) != wanted
         && !is_usable
 }
 
-fn missing_class(observed: &Observed, claim: &PersistentVolumeClaim) -> Option<Wait> {
-    if class_of(observed, claim).is_some() {
+fn missing_class(evidence: &Evidence, claim: &PersistentVolumeClaim) -> Option<Wait> {
+    if class_of(evidence, claim).is_some() {
         return None;
     }
     let lack = match class_name(claim) {
         Some(class) => format!("there is no StorageClass {class}"),
         None => "the cluster has no default StorageClass".into(),
     };
-    let classes: Vec<_> = observed
+    let classes: Vec<_> = evidence
         .storage_classes
         .iter()
         .map(|class| class.name_any())
@@ -114,6 +112,6 @@ fn missing_class(observed: &Observed, claim: &PersistentVolumeClaim) -> Option<W
     );
     let since = claim.metadata.creation_timestamp.as_ref();
     Some(
-        Wait::passing("StorageClassNotFound", message).blocking_after(BINDING, since, observed.now),
+        Wait::passing("StorageClassNotFound", message).blocking_after(BINDING, since, evidence.now),
     )
 }

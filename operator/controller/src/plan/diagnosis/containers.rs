@@ -7,7 +7,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::Time,
 };
 
-use super::{history::occurrences, images, last_progress};
+use super::{Evidence, history::occurrences, images, last_progress};
 use crate::{
     objects::{self, MODULE_SECCOMP_PROFILE, SECCOMP_PROFILE},
     plan::{Wait, observed::Observed},
@@ -46,31 +46,32 @@ pub fn last_start(pod: &Pod) -> Option<&Time> {
 }
 
 /// Like [`essential_problem`], but blocking once it has lasted for longer than its kind does.
-pub fn problem(observed: &Observed, pod: &Pod) -> Option<Wait> {
+pub fn problem(evidence: &Evidence, pod: &Pod) -> Option<Wait> {
     let (container, wait) = essential(pod).find_map(|it| Some((it, container_problem(it)?)))?;
     Some(match wait.reason {
-        images::UNAVAILABLE => images::with_history(wait, observed, pod, container),
+        images::UNAVAILABLE => images::with_history(wait, evidence, pod, container),
         NO_SECCOMP_PROFILE => {
             let names_it = |message: &str| message.contains("seccomp");
-            match occurrences(observed, pod, &["Failed"], names_it) {
-                Some(it) => wait.blocking_after(INSTALLING, Some(&Time(it.first)), observed.now),
+            match occurrences(evidence, pod, &["Failed"], names_it) {
+                Some(it) => wait.blocking_after(INSTALLING, Some(&Time(it.first)), evidence.now),
                 None => wait,
             }
         }
         _ if wait.is_blocking => wait,
         _ => {
-            let since = last_progress(observed, pod);
-            wait.blocking_after(RESTARTING, Some(&since), observed.now)
+            let since = last_progress(evidence, pod);
+            wait.blocking_after(RESTARTING, Some(&since), evidence.now)
         }
     })
 }
 
 /// What the pod-agent says is wrong. Its time runs from the desktop container's start, however late that was.
 pub fn reported_problem(observed: &Observed, pod: &Pod) -> Option<Wait> {
+    let evidence = &observed.evidence();
     let wait = Wait::passing("DesktopFailed", observed.report()?.problem.as_ref()?);
-    let progress = last_progress(observed, pod);
+    let progress = last_progress(evidence, pod);
     let since = last_start(pod).max(Some(&progress));
-    Some(wait.blocking_after(RESTARTING, since, observed.now))
+    Some(wait.blocking_after(RESTARTING, since, evidence.now))
 }
 
 pub fn container_problem(container: &ContainerStatus) -> Option<Wait> {

@@ -3,18 +3,22 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Event;
+use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::ResourceExt;
 
-use super::{claims, essential_problem, nodes};
+use super::{Evidence, claims, essential_problem, nodes};
 use crate::plan::observed::{Observed, Question, has_ended};
 
 impl Observed {
-    /// What the watches do not tell of a pod that takes no calls. There is nothing to ask about one that works.
     pub fn question(&self) -> Option<Question> {
-        let pod = self.pod.as_deref().filter(|pod| !has_ended(pod))?;
-        let answers = self.report().is_some();
-        if answers && essential_problem(pod).is_none() {
+        self.evidence().question(self.pod.as_deref()?)
+    }
+}
+
+impl Evidence<'_> {
+    /// What the watches do not tell of a pod that takes no calls. There is nothing to ask about one that works.
+    pub fn question(&self, pod: &Pod) -> Option<Question> {
+        if has_ended(pod) || self.answers && essential_problem(pod).is_none() {
             return None;
         }
         let uid = pod.uid()?;
@@ -22,13 +26,13 @@ impl Observed {
         let mut events_of = Vec::new();
         if phase != Some("Running") {
             events_of.push(uid.clone());
-            events_of.extend(claims::unbound(self).filter_map(ResourceExt::uid));
+            events_of.extend(claims::unbound(self).and_then(ResourceExt::uid));
         }
         Some(Question {
             pod: uid,
             pod_version: pod.resource_version(),
             events_of,
-            node: nodes::name(pod).filter(|_| !answers).map(Into::into),
+            node: nodes::name(pod).filter(|_| !self.answers).map(Into::into),
         })
     }
 }
@@ -50,13 +54,13 @@ impl Occurrences<'_> {
 
 /// Sums up the Events about `object` that have one of `reasons`, and a message for which `counts` holds.
 pub fn occurrences<'a>(
-    observed: &'a Observed,
+    evidence: &Evidence<'a>,
     object: &impl ResourceExt,
     reasons: &[&str],
     counts: impl Fn(&str) -> bool,
 ) -> Option<Occurrences<'a>> {
     let mut found: Option<Occurrences> = None;
-    for event in &observed.findings.as_ref()?.events {
+    for event in &evidence.findings?.events {
         let reason = event.reason.as_deref().unwrap_or_default();
         let message = event.message.as_deref().unwrap_or_default().trim();
         let is_about_it = event.involved_object.uid == object.meta().uid;

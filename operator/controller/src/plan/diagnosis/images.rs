@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
-use super::history::occurrences;
-use crate::plan::{Wait, observed::Observed};
+use super::{Evidence, history::occurrences};
+use crate::plan::Wait;
 
 pub const UNAVAILABLE: &str = "ImageUnavailable";
 
@@ -62,13 +62,13 @@ pub fn unavailable(container: &ContainerStatus, reason: &str, detail: &str) -> W
 /// Adds what the Events say to a wait for an image: the cause, and whether it has lasted.
 pub fn with_history(
     wait: Wait,
-    observed: &Observed,
+    evidence: &Evidence,
     pod: &Pod,
     container: &ContainerStatus,
 ) -> Wait {
     let quoted = format!("\"{}\"", container.image);
     let names_it = |message: &str| message.contains(&quoted);
-    let Some(failures) = occurrences(observed, pod, &["Failed"], names_it) else {
+    let Some(failures) = occurrences(evidence, pod, &["Failed"], names_it) else {
         return wait;
     };
     if let Some(wait) = wrong_architecture(container, failures.message) {

@@ -5,6 +5,7 @@
 
 mod claims;
 mod containers;
+mod evidence;
 mod history;
 mod images;
 mod nodes;
@@ -13,18 +14,18 @@ mod stopping;
 
 use std::time::Duration;
 
-use agora_crds::condition::RUNNING;
 use k8s_openapi::{
     api::core::v1::{Pod, PodCondition},
     apimachinery::pkg::apis::meta::v1::Time,
 };
 use kube::ResourceExt;
 
-pub use self::nodes::UNSCHEDULABLE;
+pub use self::nodes::{UNSCHEDULABLE, name as node_name, unschedulable};
 pub use self::{
     claims::{class_of, has_wrong_class, is_bound},
     containers::{container_problem, containers, essential_problem},
-    stopping::{leftover, stopping, terminating},
+    evidence::Evidence,
+    stopping::{claim_terminating, leftover, stopping, terminating},
 };
 use super::{Wait, sandbox};
 use crate::plan::observed::Observed;
@@ -39,22 +40,37 @@ const DEADLINE: Duration = Duration::from_secs(600);
 const LISTENING: Duration = Duration::from_secs(10);
 
 pub fn diagnose(observed: &Observed, pod: &Pod) -> Wait {
-    let cause = nodes::problem(observed, pod)
-        .or_else(|| claims::problem(observed))
-        .or_else(|| nodes::unschedulable(pod))
-        .or_else(|| claims::provisioning(observed))
+    let evidence = &observed.evidence();
+    let cause = lack_of_place(evidence, pod)
         .or_else(|| sandbox::denied(observed, pod))
-        .or_else(|| containers::problem(observed, pod))
-        .or_else(|| setup::progress(observed, pod))
+        .or_else(|| containers::problem(evidence, pod))
+        .or_else(|| setup::progress(evidence, pod))
         .or_else(|| containers::reported_problem(observed, pod))
-        .or_else(|| unreachable(observed, pod));
+        .or_else(|| unreachable(evidence, pod));
     let starting = Wait::passing(POD_STARTING, STARTING);
     match cause {
-        Some(wait) => with_deadline(wait, observed, pod),
+        Some(wait) => with_deadline(wait, evidence, pod),
         // A pod that only exports for a fork stays like this for as long as the copy takes.
-        None if observed.report().is_some() => starting,
-        None => with_deadline(starting, observed, pod),
+        None if evidence.answers => starting,
+        None => with_deadline(starting, evidence, pod),
     }
+}
+
+/// What keeps a profile's keeper from answering, unless it has only just started.
+pub fn of_keeper(evidence: &Evidence, pod: &Pod) -> Option<Wait> {
+    lack_of_place(evidence, pod)
+        .or_else(|| containers::problem(evidence, pod))
+        .or_else(|| setup::progress(evidence, pod))
+        .or_else(|| unreachable(evidence, pod))
+        .filter(|wait| wait.reason != POD_STARTING)
+}
+
+/// Why the pod has no working node or no volume.
+fn lack_of_place(evidence: &Evidence, pod: &Pod) -> Option<Wait> {
+    nodes::problem(evidence, pod)
+        .or_else(|| claims::problem(evidence))
+        .or_else(|| nodes::unschedulable(pod))
+        .or_else(|| claims::provisioning(evidence))
 }
 
 /// Whether a pod with a changed spec might do better, so that this one should not be waited for.
@@ -78,12 +94,12 @@ pub fn is_stuck(wait: &Wait) -> bool {
     wait.is_blocking || follows_from_spec.contains(&wait.reason)
 }
 
-fn with_deadline(wait: Wait, observed: &Observed, pod: &Pod) -> Wait {
+fn with_deadline(wait: Wait, evidence: &Evidence, pod: &Pod) -> Wait {
     if wait.is_blocking {
         return wait;
     }
-    let since = last_progress(observed, pod);
-    let wait = wait.blocking_after(DEADLINE, Some(&since), observed.now);
+    let since = last_progress(evidence, pod);
+    let wait = wait.blocking_after(DEADLINE, Some(&since), evidence.now);
     if !wait.is_blocking {
         return wait;
     }
@@ -100,20 +116,18 @@ fn with_deadline(wait: Wait, observed: &Observed, pod: &Pod) -> Wait {
 }
 
 /// When the pod last took calls, or else came a step nearer to it: by being made, getting a node or getting a network.
-fn last_progress(observed: &Observed, pod: &Pod) -> Time {
-    let status = observed.workspace.status.as_ref();
-    let running = status.and_then(|status| status.condition(RUNNING));
-    let Some(stopped) = running.filter(|running| running.status == "False") else {
-        return Time(observed.now);
+fn last_progress(evidence: &Evidence, pod: &Pod) -> Time {
+    let Some(stopped) = evidence.out_of_work_since else {
+        return Time(evidence.now);
     };
-    let mut times = vec![stopped.last_transition_time.clone()];
+    let mut times = vec![stopped.clone()];
     times.extend(pod.creation_timestamp());
     for step in ["PodScheduled", "PodReadyToStartContainers"] {
         if let Some(done) = pod_condition(pod, step, "True") {
             times.extend(done.last_transition_time.clone());
         }
     }
-    times.into_iter().max().unwrap_or(Time(observed.now))
+    times.into_iter().max().unwrap_or(Time(evidence.now))
 }
 
 fn pod_condition<'a>(pod: &'a Pod, kind: &str, status: &str) -> Option<&'a PodCondition> {
@@ -123,12 +137,12 @@ fn pod_condition<'a>(pod: &'a Pod, kind: &str, status: &str) -> Option<&'a PodCo
         .find(|condition| condition.type_ == kind && condition.status == status)
 }
 
-fn unreachable(observed: &Observed, pod: &Pod) -> Option<Wait> {
-    let error = observed.link.error.as_ref()?;
+fn unreachable(evidence: &Evidence, pod: &Pod) -> Option<Wait> {
+    let error = evidence.link_error?;
     let starting = Wait::passing(POD_STARTING, STARTING).blocking_after(
         LISTENING,
         containers::last_start(pod),
-        observed.now,
+        evidence.now,
     );
     if !starting.is_blocking {
         return Some(starting);

@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::core::v1::Pod;
 
-use super::pod_condition;
-use crate::plan::{Wait, observed::Observed};
+use super::{Evidence, pod_condition};
+use crate::plan::Wait;
 
 pub const UNSCHEDULABLE: &str = "Unschedulable";
 pub const LOST: &str = "NodeLost";
@@ -36,12 +36,12 @@ pub fn unschedulable(pod: &Pod) -> Option<Wait> {
 }
 
 /// What is wrong with the node of a pod that does not answer. One that answers works, whatever its kubelet does.
-pub fn problem(observed: &Observed, pod: &Pod) -> Option<Wait> {
-    if observed.report().is_some() {
+pub fn problem(evidence: &Evidence, pod: &Pod) -> Option<Wait> {
+    if evidence.answers {
         return None;
     }
     let name = name(pod)?;
-    let node = observed.findings.as_ref()?.node.as_ref()?;
+    let node = evidence.findings?.node.as_ref()?;
     let conditions = node.status.as_ref()?.conditions.as_ref()?;
     let ready = conditions.iter().find(|it| it.type_ == "Ready")?;
     if ready.status == "True" {

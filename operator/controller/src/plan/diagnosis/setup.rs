@@ -7,13 +7,11 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::{
+    Evidence,
     history::{any, is_error, occurrences},
     nodes,
 };
-use crate::plan::{
-    Wait,
-    observed::{Observed, endpoint},
-};
+use crate::plan::{Wait, observed::endpoint};
 
 /// A node that has just joined has its storage and network plugins running within this time.
 pub const PLUGINS_STARTING: Duration = Duration::from_secs(120);
@@ -65,18 +63,18 @@ const STEPS: [Step; 4] = [
 ];
 
 /// Where a pod that is slow to get its address has got to.
-pub fn progress(observed: &Observed, pod: &Pod) -> Option<Wait> {
-    if observed.findings.is_none() || endpoint(pod).is_some() {
+pub fn progress(evidence: &Evidence, pod: &Pod) -> Option<Wait> {
+    if evidence.findings.is_none() || endpoint(pod).is_some() {
         return None;
     }
     let node = nodes::name(pod)?;
     for step in &STEPS {
-        if let Some(wait) = failure(observed, pod, node, step) {
+        if let Some(wait) = failure(evidence, pod, node, step) {
             return Some(wait);
         }
     }
-    let pulled = occurrences(observed, pod, &["Pulled"], any);
-    if let Some(pulling) = occurrences(observed, pod, &["Pulling"], any)
+    let pulled = occurrences(evidence, pod, &["Pulled"], any);
+    if let Some(pulling) = occurrences(evidence, pod, &["Pulling"], any)
         && pulled.as_ref().is_none_or(|it| it.last <= pulling.last)
     {
         let message = format!("the node {node} is busy: {}", pulling.message);
@@ -90,13 +88,13 @@ pub fn progress(observed: &Observed, pod: &Pod) -> Option<Wait> {
         .then(|| Wait::passing("VolumeAttaching", message))
 }
 
-fn failure(observed: &Observed, pod: &Pod, node: &str, step: &Step) -> Option<Wait> {
-    let failures = occurrences(observed, pod, step.failures, any)?;
-    let passed = occurrences(observed, pod, step.passed, any);
+fn failure(evidence: &Evidence, pod: &Pod, node: &str, step: &Step) -> Option<Wait> {
+    let failures = occurrences(evidence, pod, step.failures, any)?;
+    let passed = occurrences(evidence, pod, step.passed, any);
     if passed.is_some_and(|passed| passed.last >= failures.last) {
         return None;
     }
-    let errors = occurrences(observed, pod, step.failures, is_error);
+    let errors = occurrences(evidence, pod, step.failures, is_error);
     let has_lasted = match (errors, step.patience) {
         (Some(errors), Some(patience)) => errors.have_lasted(patience),
         _ => false,

@@ -3,25 +3,25 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 
-use super::{DEADLINE, nodes};
+use super::{DEADLINE, Evidence, nodes};
 use crate::plan::{
     Wait, deletion,
-    observed::{Observed, SourceState, is_deleted},
+    observed::{Observed, is_deleted},
 };
 
 /// A pod that is still there this long after its grace period is probably on a lost node.
 const TERMINATING: Duration = Duration::from_secs(30);
 
-/// Why the workspace's own pod, which has been deleted, is still there.
-pub fn stopping(observed: &Observed, pod: &Pod) -> Wait {
-    let Some(wait) = nodes::problem(observed, pod) else {
-        return terminating(pod, observed.now);
+/// Why a pod that has been deleted is still there.
+pub fn stopping(evidence: &Evidence, pod: &Pod) -> Wait {
+    let Some(wait) = nodes::problem(evidence, pod) else {
+        return terminating(pod, evidence.now);
     };
     let since = pod.metadata.deletion_timestamp.as_ref();
-    wait.blocking_after(DEADLINE, since, observed.now)
+    wait.blocking_after(DEADLINE, since, evidence.now)
 }
 
 pub fn terminating(pod: &Pod, now: Timestamp) -> Wait {
@@ -39,18 +39,6 @@ pub fn terminating(pod: &Pod, now: Timestamp) -> Wait {
                 nodes::remedy(nodes::name(pod).unwrap_or_default())
             ),
         ),
-    }
-}
-
-impl SourceState {
-    /// The state of a profile's holder whose pod is on its way out. Nobody is left to wait for one that never goes.
-    pub fn of_stopping(pod: &Pod, now: Timestamp) -> Self {
-        let wait = terminating(pod, now);
-        if wait.is_blocking {
-            Self::Broken(wait.message)
-        } else {
-            Self::Stopping
-        }
     }
 }
 
@@ -72,16 +60,17 @@ pub fn leftover(observed: &Observed) -> Option<Wait> {
         }
         return Some(terminating(pod, observed.now));
     }
-    let claim = [&observed.claim, &observed.profile_claim]
-        .into_iter()
-        .flatten()
-        .find(|claim| is_deleted(&***claim))?;
+    let claim = observed.claim.as_deref()?;
+    is_deleted(claim).then(|| claim_terminating(claim, observed.now))
+}
+
+pub fn claim_terminating(claim: &PersistentVolumeClaim, now: Timestamp) -> Wait {
     let message = format!(
         "waiting for the old volume claim {} to go",
         claim.name_any()
     );
     let since = claim.metadata.deletion_timestamp.as_ref();
     let wait = Wait::passing("VolumeTerminating", message);
-    let wait = wait.blocking_after(DEADLINE, since, observed.now);
-    Some(wait.recheck(Duration::from_secs(1)))
+    let wait = wait.blocking_after(DEADLINE, since, now);
+    wait.recheck(Duration::from_secs(1))
 }

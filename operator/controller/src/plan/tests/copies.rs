@@ -1,11 +1,11 @@
-//! Forks, and copies of a profile that another workspace has open.
+//! Forks.
 
 use std::time::Duration;
 
 use agora_api::{Code, Error};
 use agora_crds::{
     CopyPhase, CopyStatus, WorkspacePhase as Phase,
-    condition::{FORKED, PROFILE_SHARED, READY, RUNNING},
+    condition::{FORKED, READY, RUNNING},
 };
 use serde_json::json;
 
@@ -187,19 +187,4 @@ fn a_fork_whose_status_has_only_the_condition_is_not_copied_again() {
     world.finish();
     assert_eq!(world.copies.len(), 1);
     assert_eq!(world.fork_status().phase, CopyPhase::Copied);
-}
-
-#[test]
-fn a_profile_that_cannot_be_copied_is_opened_once_its_holder_has_closed_it() {
-    let mut world = World::new(json!({"profile": "work", "start": true}));
-    world.observed.profile_holder = source(SourceState::Exporting);
-    world.copy_failure = Some(Error::new(Code::DiskFull, "the volume is full"));
-    world.finish();
-    assert!(world.condition(READY).starts_with("Ready=False CopyFailed"));
-    assert!(plan(&world.observed).recheck.is_some());
-
-    world.observed.profile_holder = None;
-    world.finish();
-    assert_eq!(world.phase(), Phase::Active);
-    assert!(world.condition(PROFILE_SHARED).contains("=True Open"));
 }

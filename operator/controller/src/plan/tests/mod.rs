@@ -3,11 +3,14 @@
 mod copies;
 mod cursors;
 mod deletion;
+mod keeper;
 mod launches;
 mod lifecycle;
 mod neighbour;
 mod network;
+mod pools;
 mod problems;
+mod profile;
 mod reporting;
 mod requests;
 mod slow_starts;
@@ -87,11 +90,10 @@ impl World {
             findings: None,
             evicted_pod: None,
             claim: None,
-            profile_claim: None,
             policy: None,
             api_server: Vec::new(),
             storage_classes: Vec::new(),
-            profile_holder: None,
+            keeper: Default::default(),
             fork_source: None,
             pending_forks: Vec::new(),
             is_forked_from: false,

@@ -5,7 +5,6 @@ use std::time::Duration;
 use agora_crds::condition::{READY, RUNNING};
 
 use super::*;
-use crate::plan::observed::{Source, SourceState};
 
 impl World {
     /// A workspace whose pod has just been given the node `a`.
@@ -258,25 +257,6 @@ fn an_outdated_pod_that_is_out_of_reach_is_kept() {
             "{reason}"
         );
     }
-}
-
-#[test]
-fn a_profile_that_a_lost_node_has_open_is_not_waited_for_without_end() {
-    let holder = json!({"metadata": {"deletionTimestamp": NOW}, "spec": {"nodeName": "a"}});
-    let holder: Pod = from_value(holder).unwrap();
-    let mut world = World::new(json!({"start": true, "profile": "work"}));
-    let mut pass = |seconds| {
-        let now = NOW + Duration::from_secs(seconds);
-        world.observed.profile_holder = Some(Source {
-            workspace: crate::queue::Key::of(&workspace("other", json!({}))),
-            state: SourceState::of_stopping(&holder, now),
-            controlled_by: None,
-        });
-        world.finish();
-        world.condition(READY)
-    };
-    assert!(pass(1).starts_with("Ready=True"));
-    assert!(pass(30).contains("kubectl taint node a"));
 }
 
 #[test]
