@@ -7,7 +7,7 @@ use agora_api::{Code, Error, List, NamespaceQuery, Profile, Result, RetainedVolu
 use agora_common::managed::MANAGED;
 use agora_common::watch::apis;
 use agora_common::{retained, stored_data};
-use agora_crds::Workspace;
+use agora_crds::{Workspace, WorkspacePool};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::api::{DeleteParams, ListParams, Preconditions};
 use kube::{Api, ResourceExt};
@@ -73,10 +73,31 @@ pub async fn delete_profile(call: &Call) -> Result<Profile> {
         let message = format!("these workspaces still use the profile {id}: {members}");
         return Err(Error::new(Code::Conflict, message));
     }
+    refuse_if_in_a_pool(call, &profile).await?;
     // Any version will do, since a keeper that is stopping may still have its sites noted on the claim. A workspace
     // that has named the profile meanwhile is never sent to the keeper of a deleted claim, and gets a new one.
     found.delete(None).await?;
     Ok(profile)
+}
+
+/// A pool needs its profile even while it has no member.
+async fn refuse_if_in_a_pool(call: &Call, profile: &Profile) -> Result<()> {
+    let api = Api::<WorkspacePool>::namespaced(call.gateway.kube.clone(), &profile.namespace);
+    let all = ListParams::default();
+    let pools = ask_kubernetes("see which pools use the profile", api.list(&all)).await?;
+    let user = pools.iter().find(|pool| {
+        pool.metadata.deletion_timestamp.is_none()
+            && pool.spec.template.profile.as_deref() == Some(&profile.name)
+    });
+    let Some(pool) = user else {
+        return Ok(());
+    };
+    let message = format!(
+        "the template of the pool {} still names the profile {}",
+        pool.name_any(),
+        profile.id
+    );
+    Err(Error::new(Code::Conflict, message))
 }
 
 fn some_names(ids: &[WorkspaceId]) -> String {
