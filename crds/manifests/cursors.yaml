@@ -111,8 +111,17 @@ spec:
                 maxItems: 6
                 type: array
                 x-kubernetes-list-type: set
+              pool:
+                description: >-
+                  The WorkspacePool, in the same namespace, of which it claims a member to start
+                  in.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
               workspace:
-                description: The Workspace, in the same namespace, that it starts in.
+                description: >-
+                  The Workspace, in the same namespace, that it starts in. Give either this or
+                  `pool`.
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
@@ -135,8 +144,6 @@ spec:
                     minLength: 1
                     type: string
                 type: object
-            required:
-            - workspace
             type: object
             x-kubernetes-validations:
             - rule: "has(self.budget) ? has(oldSelf.budget) && self.budget == oldSelf.budget : !has(oldSelf.budget)"
@@ -154,12 +161,25 @@ spec:
             - rule: "has(self.permissions) ? has(oldSelf.permissions) && self.permissions == oldSelf.permissions : !has(oldSelf.permissions)"
               fieldPath: .permissions
               message: "cannot change: delete the Cursor and create it again"
+            - rule: "has(self.pool) ? has(oldSelf.pool) && self.pool == oldSelf.pool : !has(oldSelf.pool)"
+              fieldPath: .pool
+              message: "cannot change: delete the Cursor and create it again"
             - rule: "has(self.workspace) ? has(oldSelf.workspace) && self.workspace == oldSelf.workspace : !has(oldSelf.workspace)"
               fieldPath: .workspace
               message: "cannot change: delete the Cursor and create it again"
             - rule: "has(self.worktree) ? has(oldSelf.worktree) && self.worktree == oldSelf.worktree : !has(oldSelf.worktree)"
               fieldPath: .worktree
               message: "cannot change: delete the Cursor and create it again"
+            - rule: "!(has(self.pool) && has(self.workspace))"
+              fieldPath: .pool
+              message: "give pool or workspace, not both: a claim gets a workspace of the pool's choosing"
+            - rule: has(self.pool) || has(self.workspace)
+              fieldPath: .workspace
+              reason: FieldValueRequired
+              message: name a workspace, or a pool to claim one from
+            - rule: "!(has(self.pool) && has(self.parent))"
+              fieldPath: .parent
+              message: "give pool or parent, not both: a child is in its parent's workspace"
           status:
             description: What the cursor is now. Only the controller writes it.
             properties:
@@ -229,6 +249,9 @@ spec:
                 type: string
               issuerUid:
                 description: The UID of the Workspace whose key signed its token.
+                type: string
+              member:
+                description: "With `spec.pool`: the member that it claimed."
                 type: string
               observedGeneration:
                 description: The `metadata.generation` that this status describes.

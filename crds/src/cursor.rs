@@ -35,8 +35,10 @@ use crate::{CursorPhase, GitRef, Name, Permission, label, shared::shared_struct}
 )]
 #[serde(rename_all = "camelCase")]
 pub struct CursorSpec {
-    /// The Workspace, in the same namespace, that it starts in.
-    pub workspace: Name,
+    /// The Workspace, in the same namespace, that it starts in. Give either this or `pool`.
+    pub workspace: Option<Name>,
+    /// The WorkspacePool, in the same namespace, of which it claims a member to start in.
+    pub pool: Option<Name>,
     /// What it should achieve.
     #[serde(default)]
     #[schemars(length(max = limits::GOAL_BYTES))]
@@ -116,6 +118,8 @@ pub struct CursorStatus {
     pub conditions: Vec<Condition>,
     /// Where it is now, which a transfer changes.
     pub workspace: Option<String>,
+    /// With `spec.pool`: the member that it claimed.
+    pub member: Option<String>,
     /// The UID of the Workspace whose key signed its token.
     pub issuer_uid: Option<String>,
     /// Its parent now, which a transfer changes.
@@ -175,12 +179,20 @@ shared_struct! {
 }
 
 impl Cursor {
-    /// The name of the workspace that it is in now.
+    /// The name of the workspace that it began in, whose key signed its token. It has none while it waits for a
+    /// pool's member.
+    pub fn first_workspace(&self) -> Option<&str> {
+        let member = self.status.as_ref().and_then(|it| it.member.as_deref());
+        self.spec.workspace.as_deref().or(member)
+    }
+
+    /// The name of the workspace that it is in now. This is empty while it waits for a pool's member.
     pub fn workspace(&self) -> &str {
         self.status
             .as_ref()
             .and_then(|status| status.workspace.as_deref())
-            .unwrap_or(&self.spec.workspace)
+            .or(self.first_workspace())
+            .unwrap_or_default()
     }
 
     pub fn phase(&self) -> CursorPhase {

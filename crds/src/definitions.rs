@@ -4,20 +4,26 @@ use agora_api::{NAME_LENGTH, NAME_PATTERN};
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{AgentModule, Cursor, Workspace};
+use crate::{AgentModule, Cursor, Workspace, WorkspacePool};
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 /// A module's container is `module-<name>`, which must itself be a DNS label.
 const MODULE_NAME_LENGTH: usize = NAME_LENGTH - "module-".len();
 
-/// The definitions of Workspace, Cursor and AgentModule, ready to apply.
-pub fn definitions() -> [Value; 3] {
+/// A member's name is its pool's, a hyphen and ten digits.
+const POOL_NAME_LENGTH: usize = NAME_LENGTH - 11;
+
+/// The definitions of Workspace, Cursor, WorkspacePool and AgentModule, ready to apply.
+pub fn definitions() -> [Value; 4] {
     [
         definition::<Workspace>(NAME_LENGTH, |schema| {
             schema["properties"]["spec"]["default"] = json!({})
         }),
         definition::<Cursor>(NAME_LENGTH, fix_cursor_spec),
+        definition::<WorkspacePool>(POOL_NAME_LENGTH, |schema| {
+            schema["properties"]["spec"]["properties"]["template"]["default"] = json!({})
+        }),
         definition::<AgentModule>(MODULE_NAME_LENGTH, |_| {}),
     ]
 }
@@ -53,7 +59,25 @@ fn fix_cursor_spec(schema: &mut Value) {
             "message": "cannot change: delete the Cursor and create it again",
         })
     });
-    spec["x-kubernetes-validations"] = rules.collect();
+    let of_pools = [
+        json!({
+            "rule": "!(has(self.pool) && has(self.workspace))",
+            "fieldPath": ".pool",
+            "message": "give pool or workspace, not both: a claim gets a workspace of the pool's choosing",
+        }),
+        json!({
+            "rule": "has(self.pool) || has(self.workspace)",
+            "fieldPath": ".workspace",
+            "reason": "FieldValueRequired",
+            "message": "name a workspace, or a pool to claim one from",
+        }),
+        json!({
+            "rule": "!(has(self.pool) && has(self.parent))",
+            "fieldPath": ".parent",
+            "message": "give pool or parent, not both: a child is in its parent's workspace",
+        }),
+    ];
+    spec["x-kubernetes-validations"] = rules.chain(of_pools).collect();
     schema["x-kubernetes-validations"] = json!([{
         "rule": "!has(self.spec.parent) || self.spec.parent != self.metadata.name",
         "fieldPath": ".spec.parent",

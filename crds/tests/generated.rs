@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path, time::Duration};
 
-use agora_crds::{AgentModule, ApiForm, Cursor, Span, Workspace, definitions};
+use agora_crds::{AgentModule, ApiForm, Cursor, Span, Workspace, WorkspacePool, definitions};
 use serde_json::Value;
 
 fn assert_current(path: &str, wanted: &str) {
@@ -75,7 +75,8 @@ fn add_rows(page: &mut String, prefix: &str, object: &Value) {
         );
         let is_kubernetes_own =
             ["conditions", "nodeAffinity", "tolerations"].contains(&name.as_str());
-        if !is_kubernetes_own {
+        // A pool's template has the fields of a Workspace, which are listed already.
+        if !is_kubernetes_own && name != "template" {
             add_rows(page, &format!("{prefix}{name}."), field);
             add_rows(page, &format!("{prefix}{name}[]."), &field["items"]);
         }
@@ -135,6 +136,7 @@ fn examples_use_only_fields_that_exist() {
             let recoded = match manifest["kind"].as_str() {
                 Some("Workspace") => recode::<Workspace>(&manifest),
                 Some("Cursor") => recode::<Cursor>(&manifest),
+                Some("WorkspacePool") => recode::<WorkspacePool>(&manifest),
                 Some("AgentModule") => recode::<AgentModule>(&manifest),
                 _ => continue,
             };

@@ -48,7 +48,7 @@ Several releases can share a cluster. They find each other by their controllers'
 {{- if .Values.crds.install }}
 {{- $owner := include "agora.releaseOf" (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "workspaces.agora.dev") }}
 {{- if and $owner (ne $owner $this) }}
-{{- fail (printf "the resource types belong to the release %s; set crds.install=false, or, if that release is gone, hand them to this one with: kubectl annotate --overwrite crd workspaces.agora.dev cursors.agora.dev agentmodules.agora.dev meta.helm.sh/release-name=%s meta.helm.sh/release-namespace=%s" $owner .Release.Name .Release.Namespace) }}
+{{- fail (printf "the resource types belong to the release %s; set crds.install=false, or, if that release is gone, hand them to this one with: kubectl annotate --overwrite crd workspaces.agora.dev cursors.agora.dev workspacepools.agora.dev agentmodules.agora.dev meta.helm.sh/release-name=%s meta.helm.sh/release-namespace=%s" $owner .Release.Name .Release.Namespace) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -6,7 +6,8 @@ the release's namespace, and `cluster` for what has no namespace.
 controller:
   watched:
     - {apiGroups: [agora.dev], resources: [workspaces, cursors], verbs: [get, list, watch, create, patch, delete]}
-    - {apiGroups: [agora.dev], resources: [workspaces/status, cursors/status], verbs: [update]}
+    - {apiGroups: [agora.dev], resources: [workspacepools], verbs: [get, list, watch, patch]}
+    - {apiGroups: [agora.dev], resources: [workspaces/status, cursors/status, workspacepools/status], verbs: [update]}
     - {apiGroups: [agora.dev], resources: [workspaces/finalizers, cursors/finalizers], verbs: [update]}
     - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
     - {apiGroups: [""], resources: [serviceaccounts], verbs: [create]}
@@ -31,6 +32,7 @@ gateway:
   watched:
     - {apiGroups: [agora.dev], resources: [workspaces], verbs: [get, list, watch, create, patch, delete]}
     - {apiGroups: [agora.dev], resources: [cursors], verbs: [list, watch]}
+    - {apiGroups: [agora.dev], resources: [workspacepools], verbs: [get, list, watch, patch]}
     - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, delete]}
   own:
     - {apiGroups: [""], resources: [configmaps], verbs: [create, list, watch]}

@@ -1,4 +1,4 @@
-//! Prometheus metrics. No label takes its value from a user.
+//! Prometheus metrics. No label here takes its value from a user.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,4 @@
-//! Every Workspace and Cursor, as the watches last saw them.
+//! Every Workspace, Cursor and WorkspacePool, as the watches last saw them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
@@ -11,12 +11,13 @@ use agora_api::token::WorkspaceKey;
 use agora_api::{self as api, CursorId, WorkspaceId};
 use agora_common::convert;
 use agora_common::watch::{Health, Selection, apis, decoded, follow};
-use agora_crds::{Cursor, Workspace};
+use agora_crds::{Cursor, Workspace, WorkspacePool};
 use k8s_openapi::NamespaceResourceScope;
 use kube::runtime::watcher::Event;
 use kube::{Client, Resource, ResourceExt};
 use parking_lot::{Mutex, RwLock};
 use serde::de::DeserializeOwned;
+use tokio::sync::futures::Notified;
 use tokio::sync::{Notify, broadcast, watch};
 
 use crate::stored::LastRead;
@@ -27,6 +28,7 @@ const BACKLOG: usize = 4096;
 pub struct Cache {
     workspaces: RwLock<BTreeMap<WorkspaceId, Arc<KnownWorkspace>>>,
     cursors: RwLock<BTreeMap<CursorId, Arc<KnownCursor>>>,
+    pools: RwLock<BTreeMap<WorkspaceId, Arc<WorkspacePool>>>,
     changed_workspaces: broadcast::Sender<WorkspaceId>,
     changed: Notify,
 }
@@ -43,6 +45,8 @@ pub struct KnownWorkspace {
     pub woken_at: tokio::sync::Mutex<Option<String>>,
     /// Held while a share link is stored, so that this replica's writes do not conflict with each other.
     pub link_writes: tokio::sync::Mutex<()>,
+    /// The version of a pool's member that this replica last tried to claim. The lock sends rivals to other members.
+    pub claim_tried_at: tokio::sync::Mutex<Option<String>>,
     pub last_read: LastRead,
 }
 
@@ -93,11 +97,13 @@ impl Cache {
         let cache = Arc::new(Self {
             workspaces: RwLock::default(),
             cursors: RwLock::default(),
+            pools: RwLock::default(),
             changed_workspaces: broadcast::Sender::new(BACKLOG),
             changed: Notify::new(),
         });
         cache.mirror::<Workspace>(client, namespaces, health);
         cache.mirror::<Cursor>(client, namespaces, health);
+        cache.mirror::<WorkspacePool>(client, namespaces, health);
         cache
     }
 
@@ -116,6 +122,31 @@ impl Cache {
 
     pub fn cursors(&self) -> Vec<Arc<KnownCursor>> {
         self.cursors.read().values().cloned().collect()
+    }
+
+    pub fn pool(&self, id: &WorkspaceId) -> Option<Arc<WorkspacePool>> {
+        self.pools.read().get(id).cloned()
+    }
+
+    /// Lists the pools in order of id.
+    pub fn pools(&self) -> Vec<Arc<WorkspacePool>> {
+        self.pools.read().values().cloned().collect()
+    }
+
+    /// Lists the workspaces whose ids begin as those of the pool's members do.
+    pub fn workspaces_named_after(&self, pool: &WorkspaceId) -> Vec<Arc<KnownWorkspace>> {
+        let prefix = format!("{pool}-");
+        let workspaces = self.workspaces.read();
+        workspaces
+            .range(WorkspaceId::from(prefix.as_str())..)
+            .take_while(|(id, _)| id.as_str().starts_with(&prefix))
+            .map(|(_, workspace)| workspace.clone())
+            .collect()
+    }
+
+    /// Resolves at the first change to any object after this call.
+    pub fn changed(&self) -> Notified<'_> {
+        self.changed.notified()
     }
 
     /// The id of each workspace that comes, goes or looks different from now on.
@@ -229,6 +260,7 @@ impl Mirrored for Workspace {
                     pod: Mutex::default(),
                     woken_at: Default::default(),
                     link_writes: Default::default(),
+                    claim_tried_at: Default::default(),
                     last_read: LastRead::default(),
                 };
                 let predecessor = cache
@@ -251,9 +283,24 @@ impl Mirrored for Workspace {
     }
 }
 
+impl Mirrored for WorkspacePool {
+    fn store(mut self, id: &str, cache: &Cache) {
+        agora_common::watch::slim(&mut self);
+        cache.pools.write().insert(id.into(), Arc::new(self));
+    }
+
+    fn forget(id: &str, cache: &Cache) {
+        cache.pools.write().remove(&id.into());
+    }
+}
+
 impl Mirrored for Cursor {
     fn store(self, id: &str, cache: &Cache) {
-        let issuer = WorkspaceId::new(&self.namespace().unwrap_or_default(), &self.spec.workspace);
+        // One that waits for a pool's member is in no workspace, and has no token.
+        let Some(first) = self.first_workspace() else {
+            return Self::forget(id, cache);
+        };
+        let issuer = WorkspaceId::new(&self.namespace().unwrap_or_default(), first);
         let issuer_uid = self
             .status
             .as_ref()

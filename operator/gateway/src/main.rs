@@ -12,6 +12,7 @@ mod hold;
 mod links;
 mod metrics;
 mod pod;
+mod pools;
 mod proxy;
 mod routes;
 mod settings;

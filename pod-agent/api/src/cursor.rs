@@ -151,6 +151,9 @@ pub struct CursorBudget {
 pub struct NewCursor {
     /// Default: the caller's own.
     pub workspace: Option<WorkspaceId>,
+    /// In place of `workspace`: the pool to claim a member of, as `name` or `namespace.name`.
+    #[schemars(with = "Option<String>")]
+    pub pool: Option<WorkspaceId>,
     pub name: Option<String>,
     pub goal: String,
     /// Default: all but `workspace`. It gets only those that its parent has.

@@ -54,6 +54,8 @@ pub enum Code {
     LimitReached,
     /// Every input seat is in use. Try again shortly.
     SeatsBusy,
+    /// All the members that the pool may have are claimed. Try again shortly.
+    PoolFull,
     Timeout,
     Unavailable,
     /// Nothing was done, so the call is safe to repeat.
@@ -80,7 +82,7 @@ impl Code {
             | Self::Suspended => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Refused => StatusCode::UNPROCESSABLE_ENTITY,
-            Self::LimitReached | Self::SeatsBusy => StatusCode::TOO_MANY_REQUESTS,
+            Self::LimitReached | Self::SeatsBusy | Self::PoolFull => StatusCode::TOO_MANY_REQUESTS,
             Self::Timeout => StatusCode::GATEWAY_TIMEOUT,
             Self::Unavailable | Self::NotExecuted => StatusCode::SERVICE_UNAVAILABLE,
             Self::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
@@ -165,7 +167,9 @@ impl IntoResponse for Error {
             Code::Unauthorized => {
                 Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
             }
-            Code::SeatsBusy => Some([(header::RETRY_AFTER, HeaderValue::from_static("5"))]),
+            Code::SeatsBusy | Code::PoolFull => {
+                Some([(header::RETRY_AFTER, HeaderValue::from_static("5"))])
+            }
             _ => None,
         };
         (self.code.status(), extra, Json(self)).into_response()

@@ -49,6 +49,12 @@ pub struct Workspace {
     /// Whether it has been deleted, and is still stopping or waiting for a fork to copy it.
     #[serde(default)]
     pub deleting: bool,
+    /// The name of the pool that it is a member of.
+    #[serde(default)]
+    pub pool: Option<String>,
+    /// Whether it is a pool's member that has been claimed. One that has not waits for a claim.
+    #[serde(default)]
+    pub claimed: bool,
     /// The values in force.
     pub config: Config,
     /// Cursors that have not ended.

@@ -9,6 +9,7 @@
 //! | `loading`, `placeholders` | Loading a saved tab when it is needed, and what stands in for it until then |
 //! | `front` | The tab that is in front, and pictures of the others |
 //! | `chromium` | One run of the process: the protocol, cookies and downloads |
+//! | `sharing` | Keeping the logins in step with a named profile |
 //! | `page` | One tab: what it is doing, reading it, and acting on it |
 //! | `memory`, `numbering` | What a tab keeps through a reload; the ids and refs that are used up |
 //! | `text` | Pure rules for what a model reads: parts and differences |
@@ -16,9 +17,11 @@
 //! | `../page/*.ts` | The scripts that run beside each document |
 
 mod address;
+mod blank_tab;
 mod chromium;
 mod fault;
 mod front;
+mod journal;
 mod keys;
 mod lifecycle;
 mod loading;
@@ -27,6 +30,7 @@ mod numbering;
 mod page;
 mod placeholders;
 mod registry;
+mod sharing;
 mod text;
 mod tools;
 
@@ -36,6 +40,7 @@ use std::time::{Duration, Instant};
 use agora_api::secrets::hide_in_address;
 use agora_api::tools::browser::BrowserCall;
 use agora_api::{Code, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput};
+use agora_profile::Member;
 use agora_proxy::Port;
 use agora_runner::{Root, Runner};
 use futures::future::join_all;
@@ -49,6 +54,7 @@ use crate::memory::Cause;
 pub use crate::numbering::Numbering;
 use crate::page::Page;
 use crate::registry::{Entry, Registry};
+pub use crate::sharing::joining::bring_up_to_date;
 
 /// Every call returns within this, which is under the time that clients wait.
 const CALL_LIMIT: Duration = Duration::from_secs(49);
@@ -105,6 +111,8 @@ struct Shared {
     runner: Runner,
     /// Chromium's way into the workspace's proxy.
     proxy: Arc<Port>,
+    /// Present if the workspace names a profile.
+    member: Option<Member>,
     notices: mpsc::Sender<Notice>,
     lifecycle: tokio::sync::Mutex<lifecycle::Lifecycle>,
     crashed_at: Mutex<Option<Instant>>,
@@ -125,6 +133,7 @@ impl Browser {
         config: Config,
         runner: Runner,
         proxy: Arc<Port>,
+        member: Option<Member>,
         saved: Vec<Tab>,
         used: Numbering,
         notices: mpsc::Sender<Notice>,
@@ -135,6 +144,7 @@ impl Browser {
             config: Mutex::new(config),
             runner,
             proxy,
+            member,
             notices,
             lifecycle: tokio::sync::Mutex::default(),
             crashed_at: Mutex::default(),
@@ -198,12 +208,15 @@ impl Browser {
                 "the browser did not finish in time; look at the page before repeating",
             )
         };
-        timeout(
-            CALL_LIMIT,
-            Box::pin(tools::call(&self.0, cursor, call, files)),
-        )
-        .await
-        .map_err(|_| late())?
+        let calling = async {
+            if let Some(sharing) = self.0.ready().and_then(|chromium| chromium.sharing.clone())
+                && sharing.has_stalled()
+            {
+                sharing.catch_up().await;
+            }
+            Box::pin(tools::call(&self.0, cursor, call, files)).await
+        };
+        timeout(CALL_LIMIT, calling).await.map_err(|_| late())?
     }
 
     /// The existing tab that a call would act on.
@@ -306,6 +319,22 @@ impl Browser {
         Ok(timeout(BROWSER_LIMIT, chromium.save_all())
             .await
             .map_err(|_| Fault::Silent)??)
+    }
+
+    /// Gives the browser's folder the named profile's data for every site, and not only for those that it has been to.
+    pub async fn take_all_logins(&self) -> Result<()> {
+        let Some(member) = &self.0.member else {
+            return Ok(());
+        };
+        member.until_joined().await?;
+        let lifecycle = self.0.lifecycle.lock().await;
+        match lifecycle.started().and_then(|chromium| chromium.sharing.clone()) {
+            Some(sharing) => {
+                drop(lifecycle);
+                Ok(sharing.take_everything().await?)
+            }
+            None => bring_up_to_date(member, &self.0.runner).await,
+        }
     }
 
     /// Closes Chromium cleanly and keeps the tabs. The next call or [`Self::resume`] starts it again.

@@ -45,6 +45,8 @@ pub struct Registry {
     current: HashMap<CursorId, TabId>,
     just_lost: Vec<(Instant, Tab, State)>,
     pub numbering: Numbering,
+    /// The tab that was opened ahead of need, until a cursor opens one.
+    pub blank: Option<TabId>,
     /// The tab that is on the screen.
     front: Option<TabId>,
     /// Whether `front` was put there by us, and no input through the display can have switched tabs since.
@@ -156,6 +158,11 @@ impl Registry {
         };
         let at_its_address = self.entries.values().filter(|entry| entry.url == own.url);
         self.is_front_ours || at_its_address.count() == 1
+    }
+
+    /// Whether the profile has a window. Each isolated tab has one of its own.
+    pub fn has_window(&self) -> bool {
+        self.pages().iter().any(|page| !self.is_isolated(page.tab))
     }
 
     pub fn is_front_spare(&self) -> bool {

@@ -905,32 +905,9 @@ spec:
               podIP:
                 description: The address of its pod, unless that is stopping.
                 type: string
-              profileCopy:
-                description: "While its pod has a one-way copy of a named profile: how far that copy has come."
-                properties:
-                  cause:
-                    description: Why the last of them failed.
-                    type: string
-                  failures:
-                    description: How many attempts have failed since the spec last changed.
-                    minimum: 0
-                    type: integer
-                  phase:
-                    description: "`Pending` until this workspace can take the copy, then `Waiting` for its pod or its source. After `Failed`, only a change to the spec starts another attempt."
-                    enum:
-                    - Pending
-                    - Waiting
-                    - Copying
-                    - Retrying
-                    - Failed
-                    - Copied
-                    - SourceEmpty
-                    type: string
-                  retryAt:
-                    description: "While it is `Retrying`: when the next attempt begins."
-                    format: date-time
-                    type: string
-                type: object
+              profile:
+                description: The named profile that its pod was made for.
+                type: string
               replicas:
                 description: 1 while it has a pod.
                 minimum: 0

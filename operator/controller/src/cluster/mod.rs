@@ -20,7 +20,12 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, broadcast};
 
 pub use self::{cache::Cache, inquiries::Inquiries, write::Error};
-use crate::{objects::MANAGED, plan, pools, queue::{Key, Queue}, settings::Settings};
+use crate::{
+    objects::MANAGED,
+    plan, pools,
+    queue::{Key, Queue},
+    settings::Settings,
+};
 
 /// If more pods than this are evicted at the same moment, the first of them get no Event.
 const EVICTIONS: usize = 1024;
@@ -119,7 +124,9 @@ impl Cluster {
             client,
             workspaces: pooled(workspaces, &pool_queue, pools::of_workspace),
             cursors: pooled(cursors, &pool_queue, pools::of_cursor),
-            pools: pooled(Cache::new(|_| None, |_, _| {}), &pool_queue, |pool| Some(Key::of(pool))),
+            pools: pooled(Cache::new(|_| None, |_, _| {}), &pool_queue, |pool| {
+                Some(Key::of(pool))
+            }),
             pods: made(queue, &profile_queue),
             claims: made(queue, &profile_queue),
             policies: made(queue, &profile_queue),

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use agora_crds::{Cursor, Workspace};
+use agora_crds::{Cursor, Workspace, WorkspacePool, label};
 use k8s_openapi::{
     NamespaceResourceScope,
     api::{
@@ -12,7 +12,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Resource, ResourceExt,
-    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
+    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
     core::Status,
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -47,7 +47,7 @@ macro_rules! cached {
     )*};
 }
 
-cached!(Workspace => workspaces, Cursor => cursors, Pod => pods, PersistentVolumeClaim => claims, Secret => secrets, NetworkPolicy => policies);
+cached!(Workspace => workspaces, Cursor => cursors, WorkspacePool => pools, Pod => pods, PersistentVolumeClaim => claims, Secret => secrets, NetworkPolicy => policies);
 
 #[derive(Debug, thiserror::Error)]
 #[error("could not {verb} {kind} {name}: {}", self.cause())]
@@ -186,6 +186,38 @@ impl Cluster {
             Err(error) if !error.is_stale() => Err(error),
             _ => Ok(()),
         }
+    }
+
+    /// Deletes `object`, unless that has changed.
+    pub async fn delete_unchanged<K: Kind>(&self, object: &K) -> Result<(), Error> {
+        let params = DeleteParams::background().preconditions(Preconditions {
+            uid: object.uid(),
+            resource_version: object.resource_version(),
+        });
+        let reply = self.api(object).delete(&object.name_any(), &params).await;
+        match reply.map(|reply| reply.left()).transpose() {
+            Some(reply) => self.finish("delete", object, reply).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Reads `pool` from the API server, and then brings the cache up to date with its members. In that order, every
+    /// member that its status has counted is either in the cache or has been deleted.
+    pub async fn read_pool(&self, pool: &WorkspacePool) -> Result<WorkspacePool, Error> {
+        let Key { namespace, name } = Key::of(pool);
+        let failed = |error: kube::Error| Error {
+            verb: "read",
+            kind: WorkspacePool::kind(&()).into(),
+            name: name.clone(),
+            error: error.into(),
+        };
+        let pool = self.api(pool).get(&name).await.map_err(failed)?;
+        let params = ListParams::default().labels(&format!("{}={name}", label::POOL));
+        let workspaces = Api::<Workspace>::namespaced(self.client.clone(), &namespace);
+        for member in workspaces.list(&params).await.map_err(failed)? {
+            self.workspaces.learn(member);
+        }
+        Ok(pool)
     }
 
     fn api<K: Kind>(&self, object: &K) -> Api<K> {

@@ -65,7 +65,7 @@ impl Change {
 
 /// Whether its workspace is to create it from its spec, as against having made or adopted it.
 pub fn is_declared_here(cursor: &Cursor) -> bool {
-    !cursor.is_mirror() && cursor.workspace() == &*cursor.spec.workspace
+    !cursor.is_mirror() && cursor.first_workspace() == Some(cursor.workspace())
 }
 
 /// Only a pod gives a cursor its colour.
@@ -285,6 +285,7 @@ fn status(
         observed_generation: cursor.metadata.generation,
         conditions: vec![ready],
         workspace: Some(cursor.workspace().to_owned()),
+        member: cursor.status.as_ref().and_then(|it| it.member.clone()),
         ..status
     }
 }
@@ -330,7 +331,7 @@ fn mirror(workspace: &Workspace, cursor: &api::Cursor) -> Option<Cursor> {
         return None;
     }
     let spec = CursorSpec {
-        workspace: workspace.name_any().as_str().into(),
+        workspace: Some(workspace.name_any().as_str().into()),
         goal: cursor.goal.clone(),
         permissions: Some(cursor.grant.permissions.iter().copied().collect()),
         parent: cursor.parent.as_ref().map(|parent| parent.name().into()),

@@ -3,7 +3,8 @@
 //! It is deleted, unless a GitOps tool manages it. Such a tool would create it again, with a new `ttl` and perhaps an
 //! empty volume, for ever. So that Workspace is only stopped, and its deletion is left to the tool.
 
-use agora_crds::Workspace;
+use agora_common::pools;
+use agora_crds::{Workspace, annotation};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
@@ -19,10 +20,18 @@ const GITOPS_MARKS: [(&str, &str); 6] = [
     ("objectset.rio.cattle.io/hash", "Fleet"),
 ];
 
-/// When its `ttl` has passed.
+/// When its `ttl` has passed. For a pool's member that counts from the claim, so the time that it waited costs nothing.
 pub fn ends_at(observed: &Observed) -> Option<Timestamp> {
     let workspace = &*observed.workspace;
-    Some(workspace.creation_timestamp()?.0 + workspace.spec.ttl.as_ref()?.duration()?)
+    if pools::is_unclaimed(workspace) {
+        return None;
+    }
+    let created = workspace.creation_timestamp()?.0;
+    let claimed = pools::pool_of(workspace).and(pools::time(workspace, annotation::CLAIMED_AT));
+    let began = claimed.unwrap_or(created);
+    began
+        .checked_add(workspace.spec.ttl.as_ref()?.duration()?)
+        .ok()
 }
 
 /// When the controller deletes it.

@@ -299,7 +299,7 @@ pub fn creators_cursor(
     tree: Option<&str>,
 ) -> Cursor {
     let spec = CursorSpec {
-        workspace: workspace.name_any().as_str().into(),
+        workspace: Some(workspace.name_any().as_str().into()),
         goal: format!(
             "Use the workspace that an agent in {} created",
             asker.name_any()

@@ -211,7 +211,9 @@ impl Transfer<'_> {
         else {
             return Ok(Object::NotReady);
         };
-        if *object.spec.workspace == destination && Some(issuer) != self.to.metadata.uid.as_ref() {
+        if object.first_workspace() == Some(&destination)
+            && Some(issuer) != self.to.metadata.uid.as_ref()
+        {
             let message = format!(
                 "{id} began in an earlier workspace named {destination}, and the present one honours none of that \
                  one's tokens: create a new cursor there"

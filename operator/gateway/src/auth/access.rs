@@ -1,4 +1,4 @@
-//! The permissions that RBAC is asked about. The chart's three roles are made of them.
+//! The permissions that RBAC is asked about. The chart's roles are made of them.
 
 use std::fmt;
 
@@ -17,6 +17,7 @@ pub enum Scope {
     Cluster,
     Namespace(String),
     Workspace(WorkspaceId),
+    Pool(WorkspaceId),
 }
 
 impl Scope {
@@ -32,7 +33,7 @@ impl Scope {
         match self {
             Self::Cluster => None,
             Self::Namespace(namespace) => Some(namespace),
-            Self::Workspace(id) => id.namespace(),
+            Self::Workspace(id) | Self::Pool(id) => id.namespace(),
         }
     }
 }
@@ -46,6 +47,8 @@ impl Access {
     /// This allows changing a setting of the whole installation.
     pub const SWITCH: Self = Self("update", "agentmodules");
     pub const CREATE: Self = Self("create", "workspaces");
+    pub const LIST_POOLS: Self = Self("list", "workspacepools");
+    pub const CLAIM: Self = Self("create", "workspacepools/claim");
 
     pub fn of_role(role: Role) -> Self {
         match role {
@@ -68,6 +71,7 @@ impl Access {
             namespace: scope.namespace().map(Into::into),
             name: match scope {
                 Scope::Workspace(id) if resource == "workspaces" => Some(id.name().into()),
+                Scope::Pool(id) => Some(id.name().into()),
                 _ => None,
             },
             ..Default::default()

@@ -15,8 +15,8 @@ use agora_api::link::Permit;
 use agora_api::routes::{Cursors, Payload, People, Route, Target};
 use agora_api::tools::Tool;
 use agora_api::{
-    Code, Error, Fork, NewCursor, NewViewerToken, NewWorkspace, Permissions, Result, Role,
-    ShareLink, Transfer, WorkspaceId, check_name,
+    Code, Error, Fork, NewCursor, NewViewerToken, NewWorkspace, Permission, Permissions, Result,
+    Role, ShareLink, Transfer, WorkspaceId, check_name,
 };
 use agora_crds::Workspace;
 use axum::body::{Body, HttpBody};
@@ -161,7 +161,7 @@ async fn check_extra(
         Extra::Transfer => check_transfer(incoming, in_url()?).await?,
         Extra::StoredDataInPath => check_stored_data(incoming).await?,
         Extra::ClusterSwitch => incoming.require(Access::SWITCH, &Scope::Cluster).await?,
-        Extra::NewCursor => return admit_new_cursor(incoming, by_url).await.map(Some),
+        Extra::NewCursor => return admit_new_cursor(incoming, by_url).await,
         Extra::NewShareLink => return admit_new_share_link(incoming).await.map(Some),
         Extra::ShareLinkInPath => {
             let (workspace, _) = ShareLink::split_id(incoming.id_in_path())?;
@@ -219,6 +219,7 @@ async fn check_transfer(incoming: &mut Incoming, from: &KnownWorkspace) -> Resul
         .require(Access::of_role(Role::Operator), &scope)
         .await?;
     let to = find(incoming, &to).await?;
+    crate::pools::take_out(&incoming.gateway, &to).await?;
     let permit = Permit {
         from: from.uid.clone(),
         cursor: incoming.full_cursor_id(incoming.id_in_path())?,
@@ -231,20 +232,55 @@ async fn check_transfer(incoming: &mut Incoming, from: &KnownWorkspace) -> Resul
 }
 
 /// A new cursor goes in the workspace that the body names, or else in the caller's own, or else
-/// in its parent's.
-async fn admit_new_cursor(incoming: &mut Incoming, own: Option<Admission>) -> Result<Admission> {
+/// in its parent's. A claim from a pool has no workspace yet.
+async fn admit_new_cursor(
+    incoming: &mut Incoming,
+    own: Option<Admission>,
+) -> Result<Option<Admission>> {
     let request: NewCursor = incoming.json()?;
-    if let Some(id) = &request.workspace {
-        admit(incoming, id).await
-    } else if let Some(own) = own {
+    if let Some(pool) = request.checked_pool()? {
+        check_claim(incoming, pool, &request).await.map(|()| None)
+    } else if let Some(id) = &request.workspace {
+        admit(incoming, id).await.map(Some)
+    } else if own.is_some() {
         Ok(own)
     } else if let Some(parent) = &request.parent {
-        admit_by_cursor(incoming, parent.as_str()).await
+        admit_by_cursor(incoming, parent.as_str()).await.map(Some)
     } else {
         Err(Error::invalid(
-            "workspace: name the workspace that the cursor is for",
+            "workspace: name the workspace that the cursor is for, or a pool to claim one from",
         ))
     }
+}
+
+/// The right to claim gives one member. A cursor that could make further workspaces takes an operator's rights too.
+async fn check_claim(
+    incoming: &mut Incoming,
+    pool: &WorkspaceId,
+    request: &NewCursor,
+) -> Result<()> {
+    if incoming.caller().home().is_some() {
+        return Err(agora_api::cursor_may_not_claim());
+    }
+    let pool = incoming
+        .full_id(pool)
+        .map_err(|error| Error::invalid(format!("pool: {error}")))?;
+    incoming
+        .require(Access::CLAIM, &Scope::Pool(pool.clone()))
+        .await?;
+    let mut permissions = request.permissions.iter().flatten();
+    if permissions.any(|permission| *permission == Permission::Workspace) {
+        let scope = Scope::around(pool.namespace());
+        let allowed = incoming.require(Access::of_role(Role::Operator), &scope);
+        allowed.await.map_err(|error| Error {
+            message: format!(
+                "the permission `workspace` takes more than the right to claim: {error}"
+            ),
+            ..error
+        })?;
+    }
+    incoming.pool = Some(pool);
+    Ok(())
 }
 
 /// A link gives no more than its maker has.

@@ -30,6 +30,8 @@ pub struct Incoming {
     /// The workspace that the request asked for, whether or not that exists or allows the caller.
     /// It is only for the audit log.
     pub asked_for: Option<WorkspaceId>,
+    /// The pool that the caller has been allowed to claim from.
+    pub(super) pool: Option<WorkspaceId>,
     pub(super) reservation: Reservation,
 }
 
@@ -65,6 +67,7 @@ impl Incoming {
             params,
             body: Bytes::new(),
             asked_for: None,
+            pool: None,
             reservation,
         })
     }

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use agora_api::token::{Assertion, Subject};
 use agora_api::tools::Tool;
-use agora_api::{Code, Error, Result, Role};
+use agora_api::{Code, Error, Result, Role, WorkspaceId};
 use hyper::upgrade::OnUpgrade;
 use jiff::Timestamp;
 
@@ -64,6 +64,17 @@ impl Call {
         self.admission
             .as_ref()
             .map(|admission| &admission.workspace)
+    }
+
+    /// The pool that the caller was allowed to claim from, if the call is a claim.
+    pub fn pool(&self) -> Option<&WorkspaceId> {
+        self.incoming.pool.as_ref()
+    }
+
+    /// Lets this one call into the member that its claim got. The caller has no other right there.
+    pub fn enter_member(&mut self, workspace: Arc<KnownWorkspace>) {
+        let role = Role::Operator;
+        self.admission = Some(Admission { workspace, role });
     }
 
     /// Takes the caller's connection, which becomes usable once a 101 reply has been sent.

@@ -25,7 +25,7 @@ pub enum Extra {
     NewWorkspace,
     /// A fork creates a workspace in its source's namespace.
     Fork,
-    /// The body names the new cursor's workspace or parent.
+    /// The body names the new cursor's workspace, parent or pool.
     NewCursor,
     /// The body may name a second workspace, to which the cursor moves.
     Transfer,
@@ -65,6 +65,7 @@ pub fn of(route: RouteId) -> Rule {
         RouteId::ListRetainedVolumes | RouteId::ListProfiles => {
             (LikeKubectl(Access::LIST), Extra::None)
         }
+        RouteId::ListPools => (LikeKubectl(Access::LIST_POOLS), Extra::None),
         RouteId::DeleteRetainedVolume | RouteId::DeleteProfile => {
             (LikeKubectl(Access::DELETE), Extra::StoredDataInPath)
         }

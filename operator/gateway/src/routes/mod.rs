@@ -7,6 +7,7 @@ mod links;
 mod listing;
 mod mcp;
 mod network;
+mod pools;
 mod stored_data;
 mod system;
 mod workspaces;
@@ -140,6 +141,10 @@ async fn answer(
 )]
 async fn dispatch(call: Call) -> Result<Response> {
     let is_cursor = matches!(call.caller(), Caller::Cursor(_));
+    if crate::pools::is_for_unclaimed_member(&call) {
+        // Boxed, since it is large and few calls come to it.
+        Box::pin(crate::pools::note_direct_use(&call)).await?;
+    }
     match call.route.id {
         RouteId::GetHealth => health(),
         RouteId::GetMe => json(system::me(&call).await?),
@@ -162,6 +167,12 @@ async fn dispatch(call: Call) -> Result<Response> {
         RouteId::SwitchModule => json(installation::switch_module(&call).await?),
         RouteId::GetAutonomy => json(installation::autonomy(&call).await?),
         RouteId::SwitchAutonomy => json(installation::switch_autonomy(&call).await?),
+
+        RouteId::ListPools => json(pools::list(&call).await?),
+        RouteId::CreateCursor => match call.pool().cloned() {
+            Some(pool) => Box::pin(pools::claim(call, pool)).await,
+            None => proxy::forward(call).await,
+        },
 
         RouteId::ListCursors => cursors::list(&call).await,
         RouteId::GetCursor => cursors::read(&call).await,
@@ -199,7 +210,6 @@ async fn dispatch(call: Call) -> Result<Response> {
         | RouteId::ListLocks
         | RouteId::GetBoard
         | RouteId::ListTabs
-        | RouteId::CreateCursor
         | RouteId::DeleteCursor
         | RouteId::CancelCursor
         | RouteId::PauseCursor

@@ -6,6 +6,8 @@
 mod client;
 mod network;
 mod permit;
+mod pool;
+mod profile;
 mod settings;
 mod tls;
 
@@ -19,6 +21,8 @@ pub use self::network::{
     Authorities, DeclaredNetwork, DeclaredProxy, Enforcement, Enforcer, HeadStart, ProxyLogin,
 };
 pub use self::permit::Permit;
+pub use self::pool::Warmth;
+pub use self::profile::{DeclaredProfile, SITES, SITES_WAIT_SECONDS, Sharing, Sites};
 pub use self::settings::Settings;
 pub use self::tls::{crypto_provider, server_config};
 use crate::agents::{DeclaredAgents, Launch, LoopStatus, Worktree};
@@ -73,6 +77,10 @@ pub struct Declared {
     pub network: DeclaredNetwork,
     /// Where people reach the dashboard, if the chart says.
     pub public_url: Option<String>,
+    /// Present if the pod is a member of a named profile.
+    pub profile: Option<DeclaredProfile>,
+    /// While set, the pod keeps its browser started, never idles, and reports its [`Warmth`].
+    pub waits_in_pool: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -156,6 +164,10 @@ pub struct PodStatus {
     pub imported: bool,
     /// It is absent from a pod of version 0.1, which applies no network rules.
     pub enforcement: Option<Enforcement>,
+    /// It is absent from a pod that names no profile, and from one that is older than keepers.
+    pub profile: Option<Sharing>,
+    /// Present while it is [`Declared::waits_in_pool`].
+    pub warmth: Option<Warmth>,
     /// By id. Each stays until it is answered or its caller gives up, and may be seen many times.
     pub requests: BTreeMap<String, Request>,
 }

@@ -127,6 +127,10 @@ catalogue! {
     DeleteProfile: DELETE "/v1/profiles/{id}" (NotInUrl, Change, ADMINS)
         .never_wakes().gives::<Profile>();
 
+    /// List pools
+    ListPools: GET "/v1/pools" (NotInUrl, Describe, VIEWERS)
+        .never_wakes().query::<NamespaceQuery>().gives::<List<Pool>>();
+
     // Workspaces
 
     /// List workspaces

@@ -53,7 +53,10 @@ async fn create(
     is_isolated: bool,
 ) -> Result<TabId> {
     let chromium = shared.chromium().await?;
-    chromium.wait_for_cookies().await;
+    chromium.wait_for_logins().await;
+    if !is_isolated && let Some(tab) = shared.take_blank_tab(&cursor, &url) {
+        return Ok(tab);
+    }
     let tab = shared.add_tab(Some(cursor.clone()), &url, is_isolated)?;
     chromium
         .create_page(tab, is_isolated, Placing::Front)

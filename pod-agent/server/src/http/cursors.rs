@@ -25,6 +25,7 @@ pub async fn create(
     Session { workspace, actor }: Session,
     Body(request): Body<NewCursor>,
 ) -> Result<(StatusCode, Json<CreatedCursor>)> {
+    super::pools::check_claim(&workspace, &actor, &request)?;
     Ok((
         StatusCode::CREATED,
         Json(workspace.launches.create_cursor(&actor, request).await?),

@@ -9,6 +9,7 @@ mod files;
 mod link;
 mod links;
 mod network;
+mod pools;
 mod stored_data;
 mod streams;
 mod system;
@@ -77,6 +78,7 @@ fn handler(route: &Route) -> MethodRouter<Workspace> {
 
         RouteId::ListRetainedVolumes => on(method, stored_data::volumes),
         RouteId::ListProfiles => on(method, stored_data::profiles),
+        RouteId::ListPools => on(method, pools::list),
         RouteId::DeleteRetainedVolume | RouteId::DeleteProfile => on(method, stored_data::delete),
 
         RouteId::ListWorkspaces => on(method, workspaces::all),

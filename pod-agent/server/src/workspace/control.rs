@@ -1,6 +1,7 @@
 //! Who may give input: locks, and stopping calls that have lost the right midway.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use agora_agents::Agents;
@@ -25,6 +26,7 @@ pub struct Control {
     /// Who is giving input now, once for each call.
     inputs: watch::Sender<Vec<Actor>>,
     last_input: Arc<Mutex<Option<Instant>>>,
+    was_taken_over: Arc<AtomicBool>,
 }
 
 impl Control {
@@ -35,6 +37,7 @@ impl Control {
             agents: agents.clone(),
             inputs: watch::Sender::default(),
             last_input: Arc::default(),
+            was_taken_over: Arc::default(),
         }
     }
 
@@ -42,6 +45,16 @@ impl Control {
     pub(super) fn last_input(&self) -> Option<Instant> {
         self.prolong_takeover();
         *self.last_input.lock()
+    }
+
+    pub(super) fn note_takeover(&self) {
+        self.was_taken_over.store(true, Ordering::SeqCst);
+    }
+
+    /// Whether it has a cursor, live or ended, or anyone has taken control since the pod-agent started.
+    pub fn has_been_used(&self) -> bool {
+        let has_cursor = self.ledger.read().team.records().next().is_some();
+        has_cursor || self.was_taken_over.load(Ordering::SeqCst)
     }
 
     pub(super) fn is_held_by_a_person(&self) -> bool {

@@ -23,6 +23,7 @@ mod share_links;
 mod status;
 mod tabs;
 mod takeover;
+mod warmth;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -121,6 +122,7 @@ impl Workspace {
         let share_links = ShareLinks::open(&setup, &ledger);
         let declaration = Declaration {
             latest: declare,
+            member: setup.member.clone(),
             network: network.clone(),
             ledger: ledger.clone(),
             lifecycle: lifecycle.clone(),
@@ -141,6 +143,7 @@ impl Workspace {
             memory: Memory::start(&setup.runner, &ledger, &lifecycle, &tabs),
             requests: cluster.open_requests(),
             viewers: starter.viewers(),
+            warmth: starter.warmth(),
         };
         tokio::spawn(owner.run(Effects {
             setup: setup.clone(),

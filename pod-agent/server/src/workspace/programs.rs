@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use agora_api::link::Warmth;
 use agora_api::{CursorId, Notice, Result, Surface};
 use agora_browser::{Browser, Numbering};
 use agora_coordination::lifecycle::Event;
@@ -15,10 +16,13 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::front::{self, Front};
+use super::warmth::keep_warm;
 use super::{LatestDeclared, Lifecycle, Network, Setup, pointers, tabs};
 use crate::state::{Ledger, State};
 
 const NOTICE_QUEUE: usize = 1024;
+/// Long enough for the keeper of a named profile to be started again.
+const KEEPER_PATIENCE: Duration = Duration::from_secs(5);
 /// Chromium cannot be told to write local storage, but does so within this long of a change.
 const STORAGE_DELAY: Duration = Duration::from_millis(1500);
 /// A page that changes its title all the time must not keep the disk busy.
@@ -45,6 +49,7 @@ pub struct Starter {
     network: Network,
     declared: LatestDeclared,
     viewers: watch::Sender<usize>,
+    warmth: watch::Sender<Warmth>,
 }
 
 impl Starter {
@@ -60,12 +65,17 @@ impl Starter {
             network: network.clone(),
             declared: declared.clone(),
             viewers: watch::Sender::default(),
+            warmth: watch::Sender::default(),
         }
     }
 
     /// How many people watch the live view.
     pub(super) fn viewers(&self) -> watch::Receiver<usize> {
         self.viewers.subscribe()
+    }
+
+    pub(super) fn warmth(&self) -> watch::Receiver<Warmth> {
+        self.warmth.subscribe()
     }
 
     /// Tells the lifecycle that the programs are wanted, as soon as their container is up. Pulling
@@ -104,6 +114,7 @@ impl Starter {
             config,
             setup.runner.clone(),
             self.network.browser_port(),
+            setup.member.clone(),
             tabs,
             used,
             notices,
@@ -127,6 +138,11 @@ impl Starter {
         programs.follow(record(programs.clone(), self.viewers.clone()));
         programs.follow(pointers::follow(ledger.clone(), programs.clone(), labels));
         programs.follow(reopen(programs.browser.clone()));
+        programs.follow(keep_warm(
+            programs.browser.clone(),
+            self.declared.clone(),
+            self.warmth.clone(),
+        ));
         Ok(programs)
     }
 
@@ -146,8 +162,20 @@ impl Starter {
             *programs.reserved.lock() = Numbering::default();
             state.desktop.numbering = Some(programs.browser.numbering());
         });
-        programs.desktop.shutdown().await;
+        tokio::join!(programs.desktop.shutdown(), self.send_last_logins());
         self.viewers.send_replace(0);
+    }
+
+    /// What the keeper does not take in time stays on this volume, and is sent after the next start.
+    async fn send_last_logins(&self) {
+        let Some(member) = &self.setup.member else {
+            return;
+        };
+        for outcome in [member.until_sent(KEEPER_PATIENCE).await, member.save().await] {
+            if let Err(error) = outcome {
+                tracing::warn!(%error, "could not pass on the last changes to logins");
+            }
+        }
     }
 
     /// Gives a browser that has started the settings that are declared now.

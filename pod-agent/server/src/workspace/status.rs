@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_agents::{Agents, Presence};
-use agora_api::link::{CursorReport, PodStatus, Report, Request};
+use agora_api::link::{CursorReport, PodStatus, Report, Request, Sharing, Warmth};
 use agora_api::{Config, CursorId};
 use agora_coordination::lifecycle::Summary;
+use agora_profile::Member;
+use futures::future::OptionFuture;
 use futures::{Stream, StreamExt, stream};
 use jiff::Timestamp;
 use tokio::sync::watch;
@@ -42,6 +44,7 @@ pub struct Status {
     pub(super) memory: Memory,
     pub(super) requests: watch::Receiver<BTreeMap<String, Request>>,
     pub(super) viewers: watch::Receiver<usize>,
+    pub(super) warmth: watch::Receiver<Warmth>,
 }
 
 /// Everything whose change can be news.
@@ -49,9 +52,11 @@ struct Sources {
     lifecycle: watch::Receiver<Summary>,
     requests: watch::Receiver<BTreeMap<String, Request>>,
     viewers: watch::Receiver<usize>,
+    warmth: watch::Receiver<Warmth>,
     written: watch::Receiver<Written>,
     declared: LatestDeclared,
     presence: watch::Receiver<Presence>,
+    sharing: Option<watch::Receiver<Sharing>>,
     enforcement: watch::Receiver<super::network::Finding>,
     memory: watch::Receiver<agora_runner::MemoryReport>,
 }
@@ -62,10 +67,12 @@ impl Sources {
     async fn next_batch(&mut self) {
         let merged = async {
             sleep(BATCH_GAP).await;
+            let sharing = OptionFuture::from(self.sharing.as_mut().map(watch::Receiver::changed));
             tokio::select! {
                 _ = self.written.changed() => {}
                 _ = self.declared.changed() => {}
                 _ = self.presence.changed() => {}
+                Some(_) = sharing => {}
                 Ok(()) = self.enforcement.changed() => {}
                 Ok(()) = self.memory.changed() => {}
                 () = sleep(HEARTBEAT - BATCH_GAP) => {}
@@ -75,6 +82,7 @@ impl Sources {
             _ = self.lifecycle.changed() => {}
             _ = self.requests.changed() => {}
             _ = self.viewers.changed() => {}
+            Ok(()) = self.warmth.changed() => {}
             () = merged => {}
         }
     }
@@ -91,6 +99,11 @@ impl Status {
         let enforcement = Some(self.network.enforcement());
         let viewers = *self.viewers.borrow() as u32;
         let out_of_memory = self.memory.out_of_memory();
+        let waits_in_pool = self.declared.borrow().waits_in_pool;
+        let warmth = waits_in_pool.then(|| Warmth {
+            is_used: self.control.has_been_used(),
+            ..self.warmth.borrow().clone()
+        });
         let state = self.ledger.read();
         let takeover = state.team.control(Timestamp::now());
         PodStatus {
@@ -109,6 +122,12 @@ impl Status {
             autonomy,
             imported: state.desktop.imported,
             enforcement,
+            warmth,
+            profile: self
+                .setup
+                .member
+                .as_ref()
+                .map(|member| member.sharing().borrow().clone()),
             requests,
         }
     }
@@ -161,6 +180,8 @@ impl Status {
             },
             held: false,
             deleting: false,
+            pool: None,
+            claimed: false,
             config: Config {
                 width: status.size.width,
                 height: status.size.height,
@@ -198,9 +219,11 @@ impl Status {
             lifecycle: self.lifecycle.changes(),
             requests: self.requests.clone(),
             viewers: self.viewers.clone(),
+            warmth: self.warmth.clone(),
             written: self.ledger.written(),
             declared: self.declared.clone(),
             presence: self.agents.presence(),
+            sharing: self.setup.member.as_ref().map(Member::sharing),
             enforcement: self.network.findings(),
             memory: self.memory.changes(),
         };

@@ -84,6 +84,7 @@ impl Takeovers {
         // Earlier input counts towards the earlier takeover only.
         self.control.prolong_takeover();
         let named = self.check(actor, request)?;
+        self.control.note_takeover();
         // A plain renewal needs nothing of the programs, so it does not interrupt a copy.
         let programs = if self.is_renewal(actor, request) && named.is_none() {
             None

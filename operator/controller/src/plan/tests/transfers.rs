@@ -137,7 +137,7 @@ fn object(began_in: &str, is_in: &str, issuer_uid: Option<&str>) -> Option<Curso
     let mut cursor = Cursor::new(
         "child",
         CursorSpec {
-            workspace: began_in.into(),
+            workspace: Some(began_in.into()),
             ..Default::default()
         },
     );

@@ -34,6 +34,7 @@ pub struct Effects {
 impl Effects {
     pub(super) fn surroundings(&self) -> Surroundings {
         let settings = self.declared.borrow().settings.clone();
+        let waits_in_pool = self.declared.borrow().waits_in_pool;
         let is_watched = self
             .lifecycle
             .started_programs()
@@ -49,7 +50,11 @@ impl Effects {
                 suspend_after: settings.suspend_after,
             },
             freeze_on_idle: settings.freeze_on_idle,
-            is_attended: is_watched || is_worked_in || needs_a_person || is_taken_over,
+            is_attended: is_watched
+                || is_worked_in
+                || needs_a_person
+                || is_taken_over
+                || waits_in_pool,
             has_agents_at_work: team.has_agents_at_work(),
             is_loop_busy,
         }
