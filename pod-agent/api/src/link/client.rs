@@ -21,7 +21,7 @@ use tokio_util::io::StreamReader;
 
 use super::{
     ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, ROOM,
-    Report, STATUS, tls,
+    Report, SITES, STATUS, Sites, tls,
 };
 use crate::extract::{parse, read_body};
 use crate::token::{Assertion, Subject, WorkspaceKey};
@@ -151,7 +151,15 @@ impl PodClient {
             .map(drop)
     }
 
-    async fn link(&self, method: Method, path: &str, body: Body) -> Result<Body> {
+    /// Asks a profile's keeper. If `after` is the version of its sites, it waits a while for another.
+    pub async fn sites(&self, after: Option<u64>) -> Result<Sites> {
+        let query = after.map(|version| format!("?after={version}"));
+        let path = format!("{SITES}{}", query.unwrap_or_default());
+        parse(&read_body(self.link(Method::GET, &path, Body::empty()).await?).await?)
+    }
+
+    /// Sends a request that is signed with the key, and gives the body of a successful reply.
+    pub async fn link(&self, method: Method, path: &str, body: Body) -> Result<Body> {
         let token = self
             .key
             .sign(&Assertion::new(Subject::Controller, Timestamp::now()));
