@@ -151,6 +151,7 @@ pub enum FileOperation {
     },
     Read,
     Write(Existing),
+    Append,
     Remove,
     Rename(PathBuf),
     Resolve,

@@ -113,6 +113,18 @@ impl Runner {
             .await
     }
 
+    /// Adds to a file's end durably, and creates the file if its folder exists.
+    pub async fn append(
+        &self,
+        root: Root,
+        path: impl AsRef<Path>,
+        contents: impl Into<Bytes>,
+    ) -> io::Result<()> {
+        let mut call = self.file(root, path, FileOperation::Append).await?;
+        let appended = call.upload::<Entry>(stream::iter([Ok(contents.into())]));
+        appended.await.map(drop)
+    }
+
     /// Removes a file, a link or a whole folder. One that is already gone is no error.
     pub async fn remove(&self, root: Root, path: impl AsRef<Path>) -> io::Result<()> {
         self.file(root, path, FileOperation::Remove)

@@ -5,6 +5,7 @@ mod walk;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use nix::errno::Errno;
@@ -44,6 +45,10 @@ pub fn perform(
         }
         FileOperation::Write(existing) => {
             let outcome = root.write(path, existing, channel.incoming_data());
+            channel.reply(outcome)
+        }
+        FileOperation::Append => {
+            let outcome = root.append(path, channel.incoming_data());
             channel.reply(outcome)
         }
         FileOperation::Remove => channel.reply(root.remove(path)),
@@ -219,6 +224,24 @@ impl Beneath<'_> {
                 })
                 .inspect_err(|_| drop(fs::remove_file(&draft)))?;
             File::open(target.with_file_name("."))?.sync_all()?;
+            entry(path, &file.metadata()?)
+        })
+    }
+
+    /// A crash may leave only the first part of `contents`.
+    fn append(self, path: &Path, mut contents: impl Read) -> io::Result<Entry> {
+        self.in_folder(path, |target| {
+            let is_new = fs::symlink_metadata(target).is_err();
+            let mut file = File::options()
+                .append(true)
+                .create(true)
+                .custom_flags((OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK).bits())
+                .open(target)?;
+            io::copy(&mut contents, &mut file)?;
+            file.sync_data()?;
+            if is_new {
+                File::open(target.with_file_name("."))?.sync_all()?;
+            }
             entry(path, &file.metadata()?)
         })
     }
