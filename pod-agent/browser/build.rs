@@ -23,6 +23,7 @@ fn main() {
         "page/pdf.ts",
         "page/unreached.ts",
         "page/placeholder.ts",
+        "page/storage.ts",
     ])
     .args(["--bundle", "--format=iife", "--global-name=agora"])
     .args(["--target=es2024", "--log-level=warning"])

@@ -328,7 +328,10 @@ impl Browser {
         };
         member.until_joined().await?;
         let lifecycle = self.0.lifecycle.lock().await;
-        match lifecycle.started().and_then(|chromium| chromium.sharing.clone()) {
+        match lifecycle
+            .started()
+            .and_then(|chromium| chromium.sharing.clone())
+        {
             Some(sharing) => {
                 drop(lifecycle);
                 Ok(sharing.take_everything().await?)

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agora_api::{Code, Error, Notice, Result};
+use agora_profile::Member;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use crate::chromium::{Chromium, Placing};
 use crate::fault::Outcome;
 use crate::registry::Exit;
+use crate::sharing::{Sharing, joining};
 use crate::{Shared, address};
 
 /// After this many crashes in a row, each soon after its start, only a call starts Chromium again.
@@ -19,8 +21,17 @@ const QUICK: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Lifecycle {
     running: Option<Arc<Chromium>>,
+    /// A Chromium that was started while the profile's keeper had not answered. It has no page.
+    ahead: Option<Arc<Chromium>>,
     quick_crashes: u32,
     is_shut_down: bool,
+}
+
+impl Lifecycle {
+    /// The Chromium that has the profile's folder open.
+    pub fn started(&self) -> Option<&Arc<Chromium>> {
+        self.running.as_ref().or(self.ahead.as_ref())
+    }
 }
 
 impl Shared {
@@ -53,6 +64,11 @@ impl Shared {
     /// Boxed, since a start leads to a watch that leads to a start.
     fn start(self: Arc<Self>) -> BoxFuture<'static, Result<Arc<Chromium>>> {
         async move {
+            // The lock is not held meanwhile, so that a stop does not wait for the keeper.
+            if let Some(member) = self.member.as_ref().filter(|member| !member.has_joined()) {
+                let (joined, ()) = tokio::join!(member.until_joined(), self.start_ahead(member));
+                joined?;
+            }
             let mut lifecycle = self.lifecycle.lock().await;
             if lifecycle.is_shut_down {
                 return Err(Error::new(
@@ -64,7 +80,7 @@ impl Shared {
                 Some(chromium) if chromium.session.is_connected() => return Ok(chromium.clone()),
                 _ => self.collect_exited(&mut lifecycle).await,
             }
-            let chromium = Chromium::start(&self).await?;
+            let chromium = self.start_with_logins(lifecycle.ahead.take()).await?;
             lifecycle.running = Some(chromium.clone());
             self.notify(Notice::BrowserStarted);
             tokio::spawn(self.clone().restart_after(chromium.clone()));
@@ -74,6 +90,43 @@ impl Shared {
             Ok(chromium)
         }
         .boxed()
+    }
+
+    /// A wake then waits for the keeper and for Chromium at the same time.
+    async fn start_ahead(self: &Arc<Self>, member: &Member) {
+        let mut lifecycle = self.lifecycle.lock().await;
+        let has_none = lifecycle.ahead.is_none() && lifecycle.running.is_none();
+        if has_none
+            && !lifecycle.is_shut_down
+            && let Ok(Some(_)) = joining::joined_profile(member, &self.runner).await
+        {
+            lifecycle.ahead = Chromium::start(self).await.ok();
+        }
+    }
+
+    /// Gives a Chromium that may load pages.
+    async fn start_with_logins(
+        self: &Arc<Self>,
+        mut ahead: Option<Arc<Chromium>>,
+    ) -> Result<Arc<Chromium>> {
+        let is_usable = |chromium: &Chromium| {
+            let sharing = chromium.sharing.as_deref();
+            chromium.session.is_connected() && sharing.is_some_and(Sharing::is_of_current_profile)
+        };
+        if let Some(useless) = ahead.take_if(|chromium| !is_usable(chromium)) {
+            useless.close().await;
+        }
+        let chromium = match ahead {
+            Some(chromium) => chromium,
+            None => Chromium::start(self).await?,
+        };
+        if let Some(sharing) = &chromium.sharing
+            && let Err(error) = sharing.begin().await
+        {
+            chromium.close().await;
+            return Err(error.into());
+        }
+        Ok(chromium)
     }
 
     /// Waits out the Chromium that was running, and keeps its tabs.
@@ -150,7 +203,7 @@ impl Shared {
     pub(crate) async fn stop(&self, for_good: bool) {
         let mut lifecycle = self.lifecycle.lock().await;
         lifecycle.is_shut_down |= for_good;
-        if let Some(chromium) = &lifecycle.running {
+        if let Some(chromium) = lifecycle.ahead.take().or(lifecycle.running.clone()) {
             chromium.close().await;
         }
         self.collect_exited(&mut lifecycle).await;

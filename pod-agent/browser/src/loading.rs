@@ -71,7 +71,7 @@ impl Shared {
     }
 
     async fn load_in(&self, chromium: &Chromium, tab: TabId, need: Need) -> Outcome<()> {
-        chromium.wait_for_cookies().await;
+        chromium.wait_for_logins().await;
         let _opening = self.opening.lock().await;
         let Some(mut reopening) = self.tabs.lock().reopening(tab) else {
             return Ok(());

@@ -50,10 +50,16 @@ events! {
     Received(OfRequest) = "Network.dataReceived",
     Finished(OfRequest) = "Network.loadingFinished",
     Failed(Failed) = "Network.loadingFailed",
-    Intercepted(OfRequest) = "Fetch.requestPaused",
+    Intercepted(Paused) = "Fetch.requestPaused",
     Challenged(Challenged) = "Fetch.authRequired",
     SocketSent(OfRequest) = "Network.webSocketFrameSent",
     SocketReceived(OfRequest) = "Network.webSocketFrameReceived",
+    ItemAdded(ItemChanged) = "DOMStorage.domStorageItemAdded",
+    ItemUpdated(ItemChanged) = "DOMStorage.domStorageItemUpdated",
+    ItemRemoved(ItemChanged) = "DOMStorage.domStorageItemRemoved",
+    ItemsCleared(ItemChanged) = "DOMStorage.domStorageItemsCleared",
+    DatabaseWritten(OfStorage) = "Storage.indexedDBContentUpdated",
+    DatabasesChanged(OfStorage) = "Storage.indexedDBListUpdated",
     Logged(Logged) = "Runtime.consoleAPICalled",
     BindingCalled(BindingCalled) = "Runtime.bindingCalled",
     Remarked(Remarked) = "Log.entryAdded",
@@ -105,6 +111,10 @@ decoded! {
     Response { url: String, status: u16, headers: HashMap<String, String> }
     Responded { request_id: String, response: Response }
     OfRequest { request_id: String }
+    Paused { request_id: String, request: Request }
+    StorageId { storage_key: Option<String>, is_local_storage: bool }
+    ItemChanged { storage_id: StorageId, key: Option<String> }
+    OfStorage { storage_key: String }
     Failed { request_id: String, error_text: String }
     Challenge { source: Option<String>, origin: String }
     Challenged { request_id: String, auth_challenge: Challenge }

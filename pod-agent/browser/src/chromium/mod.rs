@@ -1,9 +1,10 @@
 //! One run of Chromium, from its start to its exit, and the pages that it has meanwhile.
 
 pub mod cdp;
-mod cookies;
+mod cookie_file;
 mod downloads;
 pub mod events;
+mod jar;
 mod launch;
 mod profile;
 mod renderers;
@@ -28,13 +29,16 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use self::cdp::Session;
+pub use self::cookie_file::CookieFile;
 use self::events::{Event, Target, decoded};
+pub use self::jar::Jar;
 use self::launch::Launched;
 pub use self::renderers::REPORT_DELAY;
 use crate::Shared;
 use crate::fault::{Fault, Outcome};
 use crate::memory::Memory;
 use crate::page::{self, Health, Page};
+use crate::sharing::{Ending, Sharing, joining};
 
 const START_LIMIT: Duration = Duration::from_secs(45);
 const EXIT_LIMIT: Duration = Duration::from_secs(5);
@@ -52,7 +56,10 @@ pub struct Chromium {
     renderers: Mutex<renderers::Renderers>,
     unfinished: Mutex<HashMap<String, routing::Download>>,
     downloads: downloads::Downloads,
-    jar: cookies::Jar,
+    jar: Arc<Jar>,
+    cookie_file: tokio::sync::Mutex<CookieFile>,
+    /// Present if the workspace names a profile.
+    pub sharing: Option<Arc<Sharing>>,
     pub memory: Memory,
     must_exit: watch::Sender<bool>,
     has_started: AtomicBool,
@@ -87,10 +94,24 @@ impl Chromium {
     /// Starts Chromium with the saved cookies and no tabs.
     pub async fn start(shared: &Arc<Shared>) -> Result<Arc<Self>> {
         let config = shared.config.lock().clone();
-        let cookies = cookies::read(&shared.runner).await?;
+        let membership = match &shared.member {
+            Some(member) => Some((member.clone(), joining::join(member, &shared.runner).await?)),
+            None => None,
+        };
+        let cookie_file = CookieFile::open(&shared.runner).await?;
         let launched = launch::launch(&config, &shared.runner, &shared.proxy.url()).await?;
         let (session, pump) = Session::connect();
         let memory = Memory::new(shared.clone(), session.clone()).await;
+        let jar = Arc::new(Jar::new(session.clone()));
+        let sharing = membership.map(|(member, profile)| {
+            Sharing::new(
+                member,
+                profile,
+                session.clone(),
+                jar.clone(),
+                shared.runner.clone(),
+            )
+        });
         let chromium = Arc::new(Self {
             session,
             shared: shared.clone(),
@@ -100,7 +121,9 @@ impl Chromium {
             renderers: Mutex::default(),
             unfinished: Mutex::default(),
             downloads: downloads::Downloads::default(),
-            jar: cookies::Jar::default(),
+            jar,
+            cookie_file: cookie_file.into(),
+            sharing: sharing.map(Arc::new),
             memory,
             must_exit: watch::Sender::new(false),
             has_started: AtomicBool::new(false),
@@ -109,7 +132,7 @@ impl Chromium {
             exit: watch::Sender::new(None),
         });
         tokio::spawn(chromium.clone().run(pump, launched));
-        let outcome = timeout(START_LIMIT, chromium.prepare(cookies)).await;
+        let outcome = timeout(START_LIMIT, chromium.prepare()).await;
         if let Ok(Ok(())) = outcome {
             chromium.has_started.store(true, Ordering::Relaxed);
             return Ok(chromium);
@@ -126,14 +149,19 @@ impl Chromium {
         ))
     }
 
-    async fn prepare(&self, cookies: cookies::Stored) -> Outcome<()> {
+    async fn prepare(&self) -> Outcome<()> {
         self.session
             .send(SetDiscoverTargetsParams {
                 discover: true,
                 filter: Some(page::only(&["page"])),
             })
             .await?;
-        self.jar.restore(&self.session, cookies).await?;
+        let saved = self.cookie_file.lock().await.cookies();
+        match (&self.sharing, saved) {
+            (Some(sharing), _) => sharing.restore_cookies().await?,
+            (None, Some(saved)) => self.jar.replace(&saved).await?,
+            (None, None) => {}
+        }
         downloads::allow(&self.session, &self.shared.runner, None).await?;
         self.session.send(page::attach_to("page")).await.map(drop)
     }
@@ -149,6 +177,7 @@ impl Chromium {
         let was_killed = tokio::select! {
             () = pump.run(replies, commands, |session, event| self.receive(session, event)) => false,
             () = self.keep_saving() => false,
+            () = self.keep_sharing() => false,
             _ = must_exit.wait_for(|must| *must) => true,
         };
         self.disconnected_at.get_or_init(Instant::now);
@@ -168,6 +197,16 @@ impl Chromium {
         )
         .await;
         drop(process);
+        if let Some(sharing) = &self.sharing {
+            let is_clean = self.was_closed() && !was_killed && status.is_ok();
+            sharing
+                .note_end(if is_clean {
+                    Ending::Clean
+                } else {
+                    Ending::Abrupt
+                })
+                .await;
+        }
         let complaint = timeout(EXIT_LIMIT, complaint)
             .await
             .ok()
@@ -185,7 +224,24 @@ impl Chromium {
     fn receive(self: &Arc<Self>, session: &str, event: Event) {
         let page = self.pages.lock().get(session).cloned();
         self.memory.observe(session, &event, page.as_ref());
+        if let Some(sharing) = &self.sharing {
+            let is_shared = |page: &&Page| {
+                self.shared
+                    .tabs
+                    .lock()
+                    .get(page.tab)
+                    .is_some_and(|tab| !tab.is_isolated)
+            };
+            sharing.observe(&event, page.as_deref().filter(is_shared));
+        }
         self.route(session, event);
+    }
+
+    async fn keep_sharing(&self) {
+        match &self.sharing {
+            Some(sharing) => sharing.follow().await,
+            None => std::future::pending().await,
+        }
     }
 
     /// Chromium has no event for a changed cookie, a switch of tabs or most changes of title.
@@ -196,7 +252,7 @@ impl Chromium {
         loop {
             ticks.tick().await;
             // The pages are being torn down, and what they report now is not what should come back.
-            if self.was_closed() {
+            if self.was_closed() || !self.has_started.load(Ordering::Relaxed) {
                 continue;
             }
             let outcome = self.save().await;
@@ -210,17 +266,33 @@ impl Chromium {
     /// Saves the cookies and what the pages have reported, and brings the tabs' addresses and titles up to date.
     async fn save(&self) -> Outcome<()> {
         self.refresh_tabs().await?;
-        let (cookies, pages) = tokio::join!(
-            self.jar.save(&self.session, &self.shared.runner),
-            self.memory.save()
-        );
+        let (cookies, pages) = tokio::join!(self.save_cookies(), self.memory.save());
         cookies.and(pages)
+    }
+
+    async fn save_cookies(&self) -> Outcome<()> {
+        let mut file = self.cookie_file.lock().await;
+        // Sharing reads them often enough.
+        let cookies = match self.sharing {
+            Some(_) => Some(self.jar.latest().await),
+            None => self.jar.read().await?,
+        };
+        match cookies {
+            Some(cookies) => Ok(file.save(&self.shared.runner, cookies).await?),
+            None => Ok(()),
+        }
     }
 
     /// Also saves what the pages have not reported yet.
     pub async fn save_all(&self) -> Outcome<()> {
-        self.memory.gather().await;
-        self.save().await
+        let share = async {
+            match &self.sharing {
+                Some(sharing) => sharing.flush().await,
+                None => Ok(()),
+            }
+        };
+        let (shared, ()) = tokio::join!(share, self.memory.gather());
+        self.save().await.and(shared)
     }
 
     pub async fn refresh_tabs(&self) -> Outcome<()> {
@@ -235,8 +307,22 @@ impl Chromium {
         Ok(())
     }
 
-    /// Makes the blank page of a tab that is in the registry.
+    /// Makes the blank page of a tab that is in the registry. It is ready to load an address.
     pub async fn create_page(
+        &self,
+        tab: TabId,
+        is_isolated: bool,
+        placing: Placing,
+    ) -> Outcome<Arc<Page>> {
+        let page = self.create_target(tab, is_isolated, placing).await?;
+        // Local storage can be written only once there is a page.
+        if placing != Placing::Placeholder && !is_isolated {
+            self.wait_for_logins().await;
+        }
+        Ok(page)
+    }
+
+    async fn create_target(
         &self,
         tab: TabId,
         is_isolated: bool,
@@ -244,10 +330,7 @@ impl Chromium {
     ) -> Outcome<Arc<Page>> {
         let _creating = self.creating.lock().await;
         let mut target = CreateTargetParams::new("about:blank");
-        let has_window = {
-            let tabs = self.shared.tabs.lock();
-            !is_isolated && tabs.pages().iter().any(|page| !tabs.is_isolated(page.tab))
-        };
+        let has_window = !is_isolated && self.shared.tabs.lock().has_window();
         let is_in_front = placing == Placing::Front || !has_window;
         target.background = Some(!is_in_front);
         if is_isolated && let Some(context) = self.context_of_ended(tab) {
@@ -286,9 +369,12 @@ impl Chromium {
         self.find_page(is_ended)?.context.clone()
     }
 
-    /// Returns at once, unless the last window has just closed and its session cookies are being put back.
-    pub async fn wait_for_cookies(&self) {
+    /// Returns at once, unless session cookies are being put back or another member has changed a login.
+    pub async fn wait_for_logins(&self) {
         self.jar.until_whole().await;
+        if let Some(sharing) = &self.sharing {
+            sharing.catch_up().await;
+        }
     }
 
     /// Saves what can be saved and ends the process. The registry keeps the tabs.
@@ -304,6 +390,9 @@ impl Chromium {
         if timeout(EXIT_LIMIT, self.exited()).await.is_err() {
             self.must_exit.send_replace(true);
             self.exited().await;
+        }
+        if let Some(sharing) = &self.sharing {
+            sharing.part().await;
         }
     }
 

@@ -11,7 +11,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::target::{
 };
 use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 
-use super::events::{Attached, DownloadBegan, DownloadMoved, Event, Target};
+use super::events::{Attached, DownloadBegan, DownloadMoved, Event, Paused, Target};
 use super::{Chromium, Placing};
 use crate::address;
 use crate::page::{Health, Page};
@@ -36,6 +36,8 @@ impl Chromium {
             (Event::Attached(attached), _) if is_left_alone(&attached.target_info) => {
                 self.release(session, attached.session_id)
             }
+            // This is a hidden page, which whoever attached to it looks after.
+            (Event::Attached(attached), None) if attached.target_info.r#type == "other" => {}
             (Event::Attached(attached), None) => self.adopt_page(attached),
             (Event::Attached(attached), Some(page)) => {
                 let frame = self.session.child(&attached.session_id);
@@ -49,10 +51,7 @@ impl Chromium {
             (Event::DownloadMoved(download), _) if download.state != "inProgress" => {
                 self.end_download(download)
             }
-            (Event::Intercepted(request), _) => self
-                .session
-                .child(session)
-                .post(ContinueRequestParams::new(request.request_id)),
+            (Event::Intercepted(request), _) => self.let_through(session, request),
             (Event::Challenged(challenge), Some(page)) => {
                 page.answer_challenge(&self.session.child(session), challenge)
             }
@@ -79,6 +78,18 @@ impl Chromium {
                 page.update(|activity| activity.apply(session, event, Instant::now()));
             }
             (_, None) => {}
+        }
+    }
+
+    fn let_through(&self, session: &str, request: Paused) {
+        let unanswered = match &self.sharing {
+            Some(sharing) => sharing.intercept(session, request),
+            None => Some(request),
+        };
+        if let Some(Paused { request_id, .. }) = unanswered {
+            self.session
+                .child(session)
+                .post(ContinueRequestParams::new(request_id));
         }
     }
 
@@ -210,11 +221,15 @@ impl Chromium {
         {
             self.notify(Notice::TabClosed { tab: page.tab });
         }
-        // The window has gone without an heir, and unloaded tabs still need their logins.
-        if was_in_profile && self.shared.heir_to_window(None).is_some() {
+        // The window has gone, and unloaded tabs or the profile's other members still need their logins.
+        let are_needed = match self.sharing {
+            Some(_) => !self.shared.tabs.lock().has_window(),
+            None => self.shared.heir_to_window(None).is_some(),
+        };
+        if was_in_profile && are_needed {
             self.jar.hold();
             let this = self.clone();
-            tokio::spawn(async move { this.jar.rescue(&this.session).await });
+            tokio::spawn(async move { this.jar.rescue().await });
         }
         // Chromium refuses this for the profile's own context, and so ends only isolated ones.
         if let (Some(context), None) = (

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use agora_api::link::{self, LOCAL_PORT, METRICS_PORT, TLS_PORT};
 use agora_api::listen;
-use agora_api::token::WorkspaceKey;
+use agora_profile::Member;
 use agora_runner::{Namespace, Roots, Runner};
 use anyhow::Context;
 use tokio::net::TcpListener;
@@ -16,8 +16,8 @@ use super::Denial;
 use crate::workspace::{Isolation, Mode, Place, Setup, Workspace};
 use crate::{http, metrics};
 
-const KEY: &str = "/etc/agora/workspace.key";
-const STATE: &str = "/var/lib/agora";
+pub const KEY: &str = "/etc/agora/workspace.key";
+pub const STATE: &str = "/var/lib/agora";
 const RUNNER_SOCKET: &str = "/run/agora/desktop.sock";
 /// It is on a volume that lasts as long as the pod, and so tells a restarted container from the first.
 const STARTED: &str = "/tmp/started";
@@ -30,6 +30,9 @@ pub struct Options {
     /// Settings, as JSON, to start the desktop with before the controller connects. Empty waits for it.
     #[arg(long, env = "AGORA_HEAD_START", default_value = "")]
     head_start: String,
+    /// The named profile that it shares its logins through.
+    #[arg(long, env = "AGORA_PROFILE")]
+    profile: Option<String>,
     /// Let programs use the pod's own network.
     #[arg(long, env = "AGORA_NETWORK_DIRECT")]
     direct: bool,
@@ -48,9 +51,7 @@ pub struct Options {
 
 pub async fn start(options: Options) -> anyhow::Result<Workspace> {
     let isolation = Arc::new(isolate(&options)?);
-    let key = WorkspaceKey::decode(
-        &std::fs::read_to_string(KEY).with_context(|| format!("could not read {KEY}"))?,
-    )?;
+    let key = super::read_key(Path::new(KEY))?;
     // The ports come first: the runner starts no program until it is connected, so none can take them.
     let local = TcpListener::bind((Ipv4Addr::LOCALHOST, LOCAL_PORT))
         .await
@@ -64,6 +65,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         profile: "/var/lib/agora-profile".into(),
     };
     let tls = Arc::new(link::server_config(&key)).into();
+    let join = |name: &String| Member::open(name, Path::new(STATE));
     let workspace = Workspace::open(Setup {
         id: options.workspace.as_str().into(),
         key,
@@ -74,6 +76,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
             .with_context(|| format!("could not listen at {RUNNER_SOCKET}"))?,
         isolation: isolation.clone(),
         browser_sandbox: options.shared.browser_sandbox,
+        member: options.profile.as_ref().map(join).transpose()?,
     })?;
     let router = http::router(workspace.clone());
     if isolation.namespace().is_some() {
@@ -156,7 +159,7 @@ fn own_addresses() -> nix::Result<Vec<IpAddr>> {
 }
 
 /// On both IP versions, or on IPv4 alone where the kernel has no IPv6.
-async fn bind_everywhere(port: u16) -> anyhow::Result<TcpListener> {
+pub async fn bind_everywhere(port: u16) -> anyhow::Result<TcpListener> {
     let addresses = [
         IpAddr::from(Ipv6Addr::UNSPECIFIED),
         Ipv4Addr::UNSPECIFIED.into(),

@@ -7,9 +7,10 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agora_api::link::{Declared, Settings};
+use agora_api::link::{Declared, DeclaredProfile, Settings};
 use agora_api::token::{self, TokenHash, WorkspaceKey};
 use agora_api::{Budget, Config, Delay, Layout};
+use agora_profile::Member;
 use agora_runner::{Roots, Runner, User};
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
@@ -50,6 +51,12 @@ pub struct Options {
     /// What short-lived passwords are made with, for each TURN server whose URL has none.
     #[arg(long, env = "AGORA_TURN_SECRET", hide_env_values = true)]
     turn_secret: Option<String>,
+    /// Share logins through the keeper at this address, which `agora-pod-agent keep` runs.
+    #[arg(long, value_name = "ADDRESS", requires = "profile_key")]
+    keeper: Option<SocketAddr>,
+    /// The file with that keeper's key.
+    #[arg(long, value_name = "FILE", requires = "keeper")]
+    profile_key: Option<PathBuf>,
     #[command(flatten)]
     config: ConfigOptions,
     #[command(flatten)]
@@ -140,6 +147,8 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         allowed_browser_args,
         ice_servers,
         turn_secret,
+        keeper,
+        profile_key,
         config,
         network,
         shared,
@@ -167,11 +176,24 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         User::unprivileged(),
     );
 
-    let folder = prepare(&state_dir, user)
+    let key = profile_key.as_deref().map(super::read_key).transpose()?;
+    let profile = key.map(|key| DeclaredProfile {
+        keeper,
+        key: key.encode(),
+        problem: None,
+    });
+    // As in a pod, the workspace's own logins stay apart from the shared ones.
+    let browser_folder = if profile.is_some() {
+        "profile-copy"
+    } else {
+        "profile"
+    };
+    let folder = prepare(&state_dir, browser_folder, user)
         .with_context(|| format!("could not prepare {}", state_dir.display()))?;
     let (token_file, key_file) = (folder.join("admin.token"), folder.join("state/root.key"));
     let mut runner = tokio::process::Command::new(std::env::current_exe()?);
     runner.arg(crate::AS_RUNNER);
+    let join = |keeper: SocketAddr| Member::open(&format!("at {keeper}"), &folder.join("state"));
     let workspace = Workspace::open(Setup {
         id: "default".into(),
         key: WorkspaceKey::derive(secret(&key_file)?.as_bytes(), "default"),
@@ -185,12 +207,13 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
             runner,
             Roots {
                 home: folder.join("home"),
-                profile: folder.join("profile"),
+                profile: folder.join(browser_folder),
             },
             user,
         )?,
         isolation: Arc::new(Isolation::Standalone(listener.local_addr()?)),
         browser_sandbox: shared.browser_sandbox,
+        member: keeper.map(join).transpose()?,
     })?;
     let created_at = Timestamp::try_from(fs::metadata(key_file)?.modified()?)?;
     workspace
@@ -200,6 +223,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
             created_at,
             agents,
             network,
+            profile,
             ..Declared::default()
         })
         .await?;
@@ -225,12 +249,12 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
 }
 
 /// Creates the folders, and lets `user` pass through to its own but not into the state.
-fn prepare(folder: &Path, user: Option<User>) -> io::Result<PathBuf> {
+fn prepare(folder: &Path, browser_folder: &str, user: Option<User>) -> io::Result<PathBuf> {
     DirBuilder::new()
         .recursive(true)
         .mode(0o711)
         .create(folder)?;
-    for private in ["state", "home", "profile"] {
+    for private in ["state", "home", browser_folder] {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)

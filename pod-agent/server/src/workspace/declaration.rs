@@ -7,6 +7,7 @@ use agora_api::link::{Declared, DeclaredCursor, HeadStart, Settings};
 use agora_api::token::TokenHash;
 use agora_coordination::Limits;
 use agora_coordination::lifecycle::Event;
+use agora_profile::Member;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
@@ -19,6 +20,7 @@ pub type LatestDeclared = watch::Receiver<Arc<Declared>>;
 #[derive(Clone)]
 pub struct Declaration {
     pub(super) latest: watch::Sender<Arc<Declared>>,
+    pub(super) member: Option<Member>,
     pub(super) network: Network,
     pub(super) ledger: Ledger,
     pub(super) lifecycle: Lifecycle,
@@ -31,6 +33,9 @@ pub struct Declaration {
 
 impl Declaration {
     pub async fn declare(&self, declared: Declared) -> Result<()> {
+        if let (Some(member), Some(profile)) = (&self.member, &declared.profile) {
+            member.declare(profile.clone());
+        }
         let settings = &declared.settings;
         self.network
             .declare(&declared.network, &settings.browser_args);

@@ -171,7 +171,10 @@ impl Starter {
         let Some(member) = &self.setup.member else {
             return;
         };
-        for outcome in [member.until_sent(KEEPER_PATIENCE).await, member.save().await] {
+        for outcome in [
+            member.until_sent(KEEPER_PATIENCE).await,
+            member.save().await,
+        ] {
             if let Err(error) = outcome {
                 tracing::warn!(%error, "could not pass on the last changes to logins");
             }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use agora_api::ice::IceConfig;
 use agora_api::token::{TokenHash, WorkspaceKey};
 use agora_api::{Code, Error, Result, WorkspaceId};
+use agora_profile::Member;
 use agora_runner::Runner;
 
 use super::Isolation;
@@ -21,6 +22,8 @@ pub struct Setup {
     pub runner: Runner,
     pub isolation: Arc<Isolation>,
     pub browser_sandbox: bool,
+    /// Present if the workspace names a profile.
+    pub member: Option<Member>,
 }
 
 pub enum Mode {

@@ -42,6 +42,7 @@ impl Copies {
     /// A failure after the first byte is written into the stream, for the importer to report.
     pub async fn export(&self, export: Export) -> Result<impl Stream<Item = Bytes> + use<>> {
         self.await_runner().await?;
+        self.take_all_logins().await?;
         let mut sources = Vec::new();
         for &(root, skip) in roots(export.contents) {
             let source = self.setup.runner.copy_from(root, skip).await;

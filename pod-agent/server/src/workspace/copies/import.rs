@@ -1,4 +1,4 @@
-//! Takes in the copy that a fork, or a workspace with a busy profile, begins with.
+//! Takes in the copy that a fork begins with.
 
 use std::collections::HashMap;
 use std::io;

@@ -12,6 +12,7 @@ use agora_agents::Agents;
 use agora_api::link::Contents;
 use agora_api::{App, Code, Error, Result, Tab};
 use agora_browser::Numbering;
+use agora_profile::folder::NOT_COPIED as NOT_OF_THE_PROFILE;
 use agora_runner::Root;
 use serde::{Deserialize, Serialize};
 
@@ -19,16 +20,6 @@ pub(super) use self::snapshot::check_snapshot;
 use super::{Control, Lifecycle, Setup, Tabs};
 use crate::state::Ledger;
 
-/// These are locks that belong to one Chromium, and caches that it rebuilds.
-const NOT_OF_THE_PROFILE: &[&str] = &[
-    "Singleton",
-    "Default/Cache",
-    "Default/Code Cache",
-    "Default/GPUCache",
-    "GrShaderCache",
-    "ShaderCache",
-    "BrowserMetrics",
-];
 const NOT_OF_HOME: &[&str] = &[".cache/chromium", ".cache/fontconfig"];
 const RUNNER_WAIT: Duration = Duration::from_secs(10);
 
@@ -105,6 +96,21 @@ impl Copies {
                 Err(Error::new(Code::Suspended, message))
             }
         }
+    }
+
+    /// A fork leaves its source's named profile, and so must find all its logins in the browser's folder.
+    async fn take_all_logins(&self) -> Result<()> {
+        let Some(member) = &self.setup.member else {
+            return Ok(());
+        };
+        if let Err(away) = member.until_joined().await {
+            return Err(Error::new(Code::Suspended, away.message));
+        }
+        if self.lifecycle.started_programs().is_none() {
+            return agora_browser::bring_up_to_date(member, &self.setup.runner).await;
+        }
+        let thawed = self.lifecycle.programs().await?;
+        thawed.browser.take_all_logins().await
     }
 
     /// A browser that is frozen or stopped saved before that.
