@@ -41,7 +41,7 @@ export class Desk {
   static async signedIn(ns: Namespace, name: string, spec: object = {}): Promise<Desk> {
     const desk = await Desk.declare(ns, name, spec);
     await desk.visit();
-    await desk.tool("browser_eval", { expression: SIGN_IN });
+    await desk.signIn();
     await desk.shell("echo buy pears > notes.txt");
     return desk;
   }
@@ -101,6 +101,11 @@ export class Desk {
       "the shop to load",
       async () => /Sign(ed)? in/.exec(await this.tool("browser_navigate", { url: SHOP }))?.[0],
     );
+  }
+
+  /** Signs in from the cursor's current tab, which must show the shop. */
+  async signIn(): Promise<void> {
+    await this.tool("browser_eval", { expression: SIGN_IN });
   }
 
   /** What the shop and local storage say in the cursor's current tab. Retries, since a call that meets a dying pod may fail. */

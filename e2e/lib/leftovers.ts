@@ -91,10 +91,10 @@ async function emptyNamespaces(): Promise<void> {
     (await items("namespaces", "--selector", TEST_LABEL)).map((it) => it.metadata.name),
   );
   await eventually(
-    "earlier tests' workspaces and cursors to go",
+    "earlier tests' pools, workspaces and cursors to go",
     async () => {
-      const left = (await items("workspaces,cursors", "--all-namespaces")).filter((it) =>
-        namespaces.has(it.metadata.namespace),
+      const left = (await items("workspacepools,workspaces,cursors", "--all-namespaces")).filter(
+        (it) => namespaces.has(it.metadata.namespace),
       );
       const collections = new Set(
         left.map(
