@@ -1,6 +1,6 @@
 //! The command line. Its comments are the help text.
 
-use agora_api::{CursorId, WorkspaceId};
+use agora_api::{CursorId, Permission, WorkspaceId};
 use clap::{Args, Parser, Subcommand};
 use reqwest::{Method, Url};
 use serde_json::Value;
@@ -69,6 +69,21 @@ pub enum Remote {
     Workspaces,
     /// List cursors, waking nothing
     Cursors { workspace: Option<WorkspaceId> },
+    /// List pools, with how many members wait and how many are claimed
+    Pools,
+    /// Make a cursor in a fresh member of a pool, and print its token
+    Claim(Claim),
+    /// List named profiles, with their members
+    Profiles,
+    /// List the sites that a named profile holds data for
+    Sites { profile: String },
+    /// Erase a named profile with all its logins, once no workspace or pool uses it
+    Erase {
+        profile: String,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
     /// Show a workspace's screen in the browser
     Open(Open),
     /// List the live links to a workspace's screen, waking nothing
@@ -143,7 +158,7 @@ pub enum Lifecycle {
         /// A note to recognise it by
         #[arg(long)]
         label: Option<String>,
-        /// Copy the browser profile too
+        /// Copy the browser profile too; a restore never rolls back a named profile's logins
         #[arg(long)]
         snapshot: bool,
     },
@@ -191,6 +206,20 @@ pub struct Doctor {
 }
 
 #[derive(Args)]
+pub struct Claim {
+    pub pool: String,
+    /// What the cursor is to do
+    #[arg(long, value_name = "TEXT", default_value = "")]
+    pub goal: String,
+    /// The cursor's name
+    #[arg(long)]
+    pub name: Option<String>,
+    /// What it may use, as in 'browser,message'; by default all but 'workspace'
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = permission)]
+    pub permissions: Option<Vec<Permission>>,
+}
+
+#[derive(Args)]
 pub struct Open {
     pub workspace: WorkspaceId,
     /// Let the link use the mouse and keyboard
@@ -233,6 +262,10 @@ fn web_address(text: &str) -> Result<Url, &'static str> {
     let url = text.parse::<Url>().ok();
     url.filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or("give a URL that starts with http:// or https://")
+}
+
+fn permission(text: &str) -> serde_json::Result<Permission> {
+    serde_json::from_value(text.into())
 }
 
 fn json(text: &str) -> serde_json::Result<Value> {

@@ -6,7 +6,7 @@ use agora_api::{
     Checkpoint, Code, Fork, NewCheckpoint, Restore, Workspace, WorkspaceId, WorkspaceStatus,
 };
 use anyhow::{Result, ensure};
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -146,20 +146,25 @@ async fn change(
     with_progress(client, id, settle).await
 }
 
-/// Repeats a call that was not executed, as when the pod takes longer to start than the gateway holds a call.
 async fn post<T: DeserializeOwned>(
     client: &Client,
     id: &WorkspaceId,
     action: &str,
     body: &impl Serialize,
 ) -> Result<T> {
+    let request = || client.workspace(Method::POST, id, &[action]).json(body);
+    until_executed(client, request).await
+}
+
+/// Repeats a call that was not executed, as when the pod takes longer to start than the gateway holds a call.
+pub async fn until_executed<T: DeserializeOwned>(
+    client: &Client,
+    request: impl Fn() -> RequestBuilder,
+) -> Result<T> {
     let deadline = Instant::now() + PATIENCE;
     let not_executed = |error: &agora_api::Error| error.code == Code::NotExecuted;
     loop {
-        match client
-            .json(client.workspace(Method::POST, id, &[action]).json(body))
-            .await
-        {
+        match client.json(request()).await {
             Err(error)
                 if error.downcast_ref().is_some_and(not_executed) && Instant::now() < deadline =>
             {

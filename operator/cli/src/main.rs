@@ -11,6 +11,8 @@ mod links;
 mod mcp;
 mod open;
 mod output;
+mod pools;
+mod profiles;
 mod progress;
 
 use std::io::{self, Write};
@@ -104,6 +106,15 @@ async fn remote(client: &Client, output: Output, command: Remote) -> Result<()> 
             }
             output.list(&cursors)
         }
+        Remote::Pools => pools::list(client, output).await,
+        Remote::Claim(claim) => pools::claim(client, output, claim).await,
+        Remote::Profiles => profiles::list(client, output).await,
+        Remote::Sites { profile } => profiles::sites(client, output, &profile).await,
+        Remote::Erase { profile, yes: true } => profiles::erase(client, output, &profile).await,
+        Remote::Erase {
+            profile,
+            yes: false,
+        } => profiles::ask_and_erase(client, output, &profile).await,
         Remote::Open(options) => open::open(client, output, options).await,
         Remote::Links { workspace } => links::list(client, output, &workspace).await,
         Remote::Revoke { link } => links::revoke(client, output, &link).await,

@@ -20,7 +20,7 @@ impl Output {
     /// Prints one line: `value` under `--json`, and otherwise `text`.
     pub fn line(self, value: &impl Serialize, text: impl Display) -> Result<()> {
         let line = if self.json {
-            serde_json::to_string(value)?
+            printable_json(value)?
         } else {
             printable(&text.to_string())
         };
@@ -42,7 +42,26 @@ pub fn note(text: impl Display) {
 }
 
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(steers_terminal, " ")
+}
+
+/// Whether a terminal may act on it: a control code, a line separator, or a mark that reorders the text around it.
+fn steers_terminal(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// JSON has to escape only some of those characters. This escapes the rest too, which changes no value.
+fn printable_json(value: &impl Serialize) -> Result<String> {
+    let mut json = String::new();
+    for character in serde_json::to_string(value)?.chars() {
+        if steers_terminal(character) {
+            json += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            json.push(character);
+        }
+    }
+    Ok(json)
 }
 
 /// Prints a reply as it arrives. A pipe gets its exact bytes, and a terminal no ASCII control codes.
@@ -108,7 +127,17 @@ impl Row for Workspace {
             .needs_you
             .first()
             .map(|attention| format!("needs you: {}", attention.reason));
-        let note = waiting.or_else(|| self.problem.clone()).unwrap_or_default();
+        let membership = self.pool.as_ref().map(|pool| {
+            if self.claimed {
+                format!("claimed from the pool {pool}")
+            } else {
+                format!("unclaimed in the pool {pool}")
+            }
+        });
+        let note = waiting
+            .or_else(|| self.problem.clone())
+            .or(membership)
+            .unwrap_or_default();
         vec![
             self.id.to_string(),
             self.status.to_string(),
@@ -212,6 +241,19 @@ mod tests {
             table(&["ID", "NOTE"], rows.into_iter()),
             "ID    NOTE\nañb   one two [2J x\nc\n"
         );
+    }
+
+    #[test]
+    fn a_name_cannot_be_made_to_read_as_another() {
+        assert_eq!(printable("a\u{202e}moc.knab\u{2069}"), "a moc.knab ");
+    }
+
+    #[test]
+    fn json_keeps_its_values_and_cannot_drive_the_terminal() {
+        let site = "ñ\\\x1b[2J\u{9b}2J\x7f\u{202e}";
+        let json = printable_json(&site).unwrap();
+        assert_eq!(json, r#""ñ\\\u001b[2J\u009b2J\u007f\u202e""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), site);
     }
 
     #[test]

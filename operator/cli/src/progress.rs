@@ -1,11 +1,12 @@
 //! Says what a slow call is waiting for.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use agora_api::{Workspace, WorkspaceId};
 use anyhow::Result;
 use reqwest::Method;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, interval_at, sleep};
 
 use crate::client::Client;
 use crate::output::note;
@@ -23,6 +24,19 @@ pub async fn with_progress<T>(
     tokio::select! {
         outcome = work => outcome,
         never = report(client, workspace) => match never {},
+    }
+}
+
+/// Awaits `work`. If that takes a while, `state` goes to standard error from time to time.
+pub async fn with_reminder<T>(state: &str, work: impl Future<Output = T>) -> T {
+    let start = Instant::now();
+    let mut reminders = interval_at(start + INTERVAL, REMINDER);
+    let mut work = pin!(work);
+    loop {
+        tokio::select! {
+            outcome = &mut work => return outcome,
+            _ = reminders.tick() => note(format_args!("[{} s] {state}", start.elapsed().as_secs())),
+        }
     }
 }
 
