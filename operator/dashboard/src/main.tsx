@@ -5,6 +5,7 @@ import "./styles/base.css";
 import "./styles/controls.css";
 import "./styles/shell.css";
 import "./styles/fleet.css";
+import "./styles/pools.css";
 import "./styles/workspace.css";
 import "./styles/panels.css";
 import "./styles/agent.css";

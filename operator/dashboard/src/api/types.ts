@@ -3,6 +3,8 @@ import type { components } from "#api";
 
 export type Api = components["schemas"];
 export type Workspace = Api["Workspace"];
+export type Pool = Api["Pool"];
+export type Profile = Api["Profile"];
 export type Cursor = Api["Cursor"];
 export type WorkspaceEvent = Pick<Api["Event"], "id" | "time"> & Api["Notice"];
 

@@ -79,7 +79,7 @@ export function CreateDialog({ chosen, places }: { chosen: string; places: Creat
         label="Browser profile"
         name="profile"
         placeholder="Its own"
-        hint="Workspaces that name one profile share its logins, including those that it already has."
+        hint="It gets the logins that this profile already has, and shares each later sign-in and sign-out with its other workspaces."
         {...NAME}
         required={false}
       />

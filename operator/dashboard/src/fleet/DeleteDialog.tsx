@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { api, body, hasCode } from "../api/client.ts";
 import type { Workspace } from "../api/types.ts";
 import { fleet } from "../state/fleet.ts";
+import { isUnclaimed } from "../state/pools.ts";
 import { fleetLink, go, route } from "../state/route.ts";
 import { Button } from "../ui/Button.tsx";
 import { closeDialog, Dialog, FormDialog } from "../ui/Dialog.tsx";
@@ -13,7 +14,9 @@ import { hasLeftData, LeftDataLink, someNames } from "./naming.tsx";
 export function DeleteDialog({ workspace: asked }: { workspace: Workspace }) {
   const workspace = fleet.value?.find(({ id }) => id === asked.id) ?? asked;
   const { id, name, namespace, config } = workspace;
-  const [purge, setPurge] = useState(false);
+  const [isTicked, setTicked] = useState(false);
+  // Nothing of a pool's member outlives it.
+  const purge = isTicked || Boolean(workspace.pool);
   const remove = async () => {
     // One of the two is always given, as the workspace's own manifest would otherwise decide.
     const params = { path: { id }, query: purge ? { purge } : { keep: true } };
@@ -33,14 +36,18 @@ export function DeleteDialog({ workspace: asked }: { workspace: Workspace }) {
       <p class="text">
         It is in the namespace <strong>{namespace}</strong>. This cannot be undone.
       </p>
-      <label class="checkbox">
-        <input
-          type="checkbox"
-          checked={purge}
-          onChange={(event) => setPurge(event.currentTarget.checked)}
-        />
-        <span>Also delete its volume, with its files{config.profile ? "" : " and logins"}</span>
-      </label>
+      {workspace.pool ? (
+        <p class="text">{poolFate(workspace)}</p>
+      ) : (
+        <label class="checkbox">
+          <input
+            type="checkbox"
+            checked={purge}
+            onChange={(event) => setTicked(event.currentTarget.checked)}
+          />
+          <span>Also delete its volume, with its files{config.profile ? "" : " and logins"}</span>
+        </label>
+      )}
       <Outcomes title="Lost" tone="bad" items={[purge && `${volume}.`, ...ending(workspace)]} />
       <Outcomes
         title="Kept"
@@ -74,13 +81,19 @@ function ending({ cursors, needs_you }: Workspace): (string | false)[] {
   ];
 }
 
+function poolFate(workspace: Workspace): string {
+  return isUnclaimed(workspace)
+    ? `It waits in the pool ${workspace.pool}, which makes another in its place. To have fewer, scale the pool.`
+    : `It was claimed from the pool ${workspace.pool}, so its volume goes with it.`;
+}
+
 function profileFate({ id, namespace, config: { profile } }: Workspace): string | false {
   if (!profile) return false;
   const others = (fleet.value ?? []).filter(
     (other) => other.id !== id && other.namespace === namespace && other.config.profile === profile,
   );
   const logins = `The logins in the browser profile ${profile}`;
-  if (others.length === 0) return `${logins}. You can delete the profile later, under Stored data.`;
+  if (others.length === 0) return `${logins}. You can erase the profile later, under Stored data.`;
   return `${logins}, which is also used by ${someNames(others.map((other) => other.id))}.`;
 }
 

@@ -1,60 +1,35 @@
-// The first screen: who needs a person, then every workspace.
-import { Database, Monitor, Plus, Search, SearchX } from "lucide-preact";
+// The first screen: who needs a person, then the pools, then the workspaces.
+import { Database, Monitor, Plus, Search, SearchX, X } from "lucide-preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { Workspace } from "../api/types.ts";
 import { type Creatable, useCreatable } from "../state/creatable.ts";
 import { fleet } from "../state/fleet.ts";
-import { route, setQuery, storedDataLink } from "../state/route.ts";
+import { usePools } from "../state/pools.ts";
+import { route, storedDataLink } from "../state/route.ts";
 import { Button } from "../ui/Button.tsx";
 import { openDialog } from "../ui/Dialog.tsx";
-import { count } from "../ui/format.ts";
+import { bare, count } from "../ui/format.ts";
 import { Empty, Loading, Segments } from "../ui/parts.tsx";
-import { hasPod, hasProblem, isChanging, loadDialogs } from "./lifecycle.tsx";
+import {
+  type Filter,
+  filterIn,
+  isLeftOut,
+  isRunning,
+  matches,
+  NO_FILTER,
+  setFilter,
+  SHOW,
+} from "./filter.ts";
+import { loadDialogs } from "./lifecycle.tsx";
+import { Pools } from "./Pools.tsx";
 import { Queue } from "./Queue.tsx";
 import { Table } from "./Table.tsx";
-
-const SHOW = { "": "All", running: "Running", asleep: "Asleep", problems: "Problems" };
-
-interface Filter {
-  q: string;
-  namespace: string;
-  show: keyof typeof SHOW;
-}
-
-function filterIn(query: URLSearchParams): Filter {
-  const show = query.get("show") ?? "";
-  return {
-    q: query.get("q") ?? "",
-    namespace: query.get("namespace") ?? "",
-    show: Object.hasOwn(SHOW, show) ? (show as Filter["show"]) : "",
-  };
-}
-
-/** Other filters give other pages, so the list starts again at its first. */
-const setFilter = (changes: Partial<Filter>) => setQuery({ ...changes, page: "" });
-
-const isRunning = (workspace: Workspace) =>
-  hasPod(workspace) || (isChanging(workspace) && workspace.ready);
-
-function matches(workspace: Workspace, { q, namespace, show }: Filter): boolean {
-  const shown = {
-    "": true,
-    running: isRunning(workspace),
-    asleep: !isRunning(workspace),
-    problems: hasProblem(workspace),
-  };
-  const terms = q.toLowerCase().split(/\s+/);
-  return (
-    shown[show] &&
-    (!namespace || workspace.namespace === namespace) &&
-    terms.every((term) => workspace.id.includes(term))
-  );
-}
 
 export function FleetPage() {
   const all = fleet.value;
   const filter = filterIn(route.value.query);
   const places = useCreatable(filter.namespace);
+  const pools = usePools();
   const create = places && <Create chosen={filter.namespace} places={places} />;
   if (!all)
     return (
@@ -65,6 +40,7 @@ export function FleetPage() {
   return (
     <main class="fleet">
       <Queue />
+      <Pools query={pools} chosen={filter.pool} />
       <section class="stack">
         <div class="row fleet-head">
           <div class="grow">
@@ -89,7 +65,8 @@ export function FleetPage() {
         ) : (
           <>
             <Filters all={all} filter={filter} />
-            <Found found={all.filter((workspace) => matches(workspace, filter))} />
+            {filter.pool && <ChosenPool id={filter.pool} />}
+            <Found all={all} filter={filter} />
           </>
         )}
       </section>
@@ -109,15 +86,40 @@ function Create({ chosen, places }: { chosen: string; places: Creatable }) {
   );
 }
 
-function Found({ found }: { found: Workspace[] }) {
-  if (found.length > 0) return <Table found={found} />;
-  const clear = (
-    <Button onClick={() => setFilter({ q: "", namespace: "", show: "" })}>Clear the filters</Button>
-  );
+function ChosenPool({ id }: { id: string }) {
   return (
-    <div class="card">
-      <Empty icon={SearchX} title="No workspace matches" action={clear} />
+    <div class="row">
+      <p class="grow text">
+        Members of the pool <strong>{bare(id)}</strong>
+      </p>
+      <Button class="small" icon={X} onClick={() => setFilter({ pool: "" })}>
+        Show all workspaces
+      </Button>
     </div>
+  );
+}
+
+function Found({ all, filter }: { all: Workspace[]; filter: Filter }) {
+  const matching = all.filter((workspace) => matches(workspace, filter));
+  const found = matching.filter((workspace) => !isLeftOut(workspace, filter));
+  const leftOut = matching.length - found.length;
+  if (matching.length === 0) {
+    const clear = <Button onClick={() => setFilter(NO_FILTER)}>Clear the filters</Button>;
+    return (
+      <div class="card">
+        <Empty icon={SearchX} title="No workspace matches" action={clear} />
+      </div>
+    );
+  }
+  return (
+    <>
+      {found.length > 0 && <Table found={found} />}
+      {leftOut > 0 && (
+        <p class="muted">
+          Not listed: {count(leftOut, "unclaimed pool member")}. A pool's name leads to its members.
+        </p>
+      )}
+    </>
   );
 }
 

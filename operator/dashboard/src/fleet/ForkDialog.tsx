@@ -8,7 +8,11 @@ import { FormDialog } from "../ui/Dialog.tsx";
 import { Input } from "../ui/parts.tsx";
 import { hasLeftData, LeftData, NAME } from "./naming.tsx";
 
-export function ForkDialog({ workspace: { id, name, namespace } }: { workspace: Workspace }) {
+export function ForkDialog({
+  workspace: { id, name, namespace, config },
+}: {
+  workspace: Workspace;
+}) {
   // This is the id under which a deleted workspace's data was found, until the person edits the name.
   const [taken, setTaken] = useState<string>();
   const fork = async (values: Values) => {
@@ -29,6 +33,8 @@ export function ForkDialog({ workspace: { id, name, namespace } }: { workspace: 
       <p class="muted text">
         The fork starts in the namespace {namespace}, with a copy of the home folder and the
         browser's logins. Nothing flows back.
+        {config.profile &&
+          ` It does not join the profile ${config.profile}, so later sign-ins and sign-outs there do not reach it.`}
       </p>
       <Input
         label="Name"

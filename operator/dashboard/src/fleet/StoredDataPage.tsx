@@ -1,28 +1,31 @@
 // The data that outlives workspaces: what deleted ones left, and named profiles.
 import { ArrowLeft, Search } from "lucide-preact";
-import type { ComponentChildren, VNode } from "preact";
+import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { api, at, items } from "../api/client.ts";
 import type { Api } from "../api/types.ts";
+import { usePools } from "../state/pools.ts";
 import { type Query, useNow, useQuery } from "../state/query.ts";
 import { fleetLink, route, setQuery } from "../state/route.ts";
 import { useRights } from "../state/session.ts";
 import { Button } from "../ui/Button.tsx";
 import { FormDialog, openDialog } from "../ui/Dialog.tsx";
-import { Ago, Loaded } from "../ui/parts.tsx";
+import { Loaded } from "../ui/parts.tsx";
 import { toast } from "../ui/Toasts.tsx";
 import { someNames } from "./naming.tsx";
+import { ProfileRow } from "./Profile.tsx";
+import { StoredFacts } from "./StoredFacts.tsx";
 
 const POLL_MS = 10_000;
 const STEP = 50;
 
 type Volume = Api["RetainedVolume"];
-type Profile = Api["Profile"];
 
 export function StoredDataPage() {
   const now = useNow(POLL_MS);
   const volumes = useQuery(() => items(api.GET("/v1/retained-volumes")), now);
   const profiles = useQuery(() => items(api.GET("/v1/profiles")), now);
+  const pools = usePools().data ?? [];
   const search = route.value.query.get("q") ?? "";
   return (
     <main class="fleet">
@@ -39,7 +42,7 @@ export function StoredDataPage() {
             <input
               type="search"
               aria-label="Search stored data"
-              placeholder="Search"
+              placeholder="Search names and sites"
               autocapitalize="none"
               value={search}
               onInput={(event) => setQuery({ q: event.currentTarget.value })}
@@ -53,31 +56,15 @@ export function StoredDataPage() {
         query={volumes}
         search={search}
       >
-        {(volume) => (
-          <Row
-            key={volume.id}
-            item={volume}
-            use={
-              volume.needed_by.length > 0 && `Still to be copied by ${someNames(volume.needed_by)}`
-            }
-            dialog={<DeleteVolumeDialog volume={volume} />}
-          />
-        )}
+        {(volume) => <VolumeRow key={volume.id} volume={volume} />}
       </Section>
       <Section
         title="Browser profiles"
-        about="Logins that workspaces share. A profile can be deleted once no workspace uses it."
+        about="Logins that workspaces share. Signing in or out in one of them does so in all the others."
         query={profiles}
         search={search}
       >
-        {(profile) => (
-          <Row
-            key={profile.id}
-            item={profile}
-            use={profile.members.length > 0 && `Used by ${someNames(profile.members)}`}
-            dialog={<DeleteProfileDialog profile={profile} />}
-          />
-        )}
+        {(profile) => <ProfileRow key={profile.id} profile={profile} pools={pools} />}
       </Section>
     </main>
   );
@@ -91,12 +78,14 @@ interface SectionProps<T> {
   children: (item: T) => ComponentChildren;
 }
 
-function Section<T extends { id: string }>(props: SectionProps<T>) {
+function Section<T extends { id: string; sites?: string[] }>(props: SectionProps<T>) {
   const { title, about, query, search, children: row } = props;
   const [limit, setLimit] = useState(STEP);
   const terms = search.toLowerCase().split(/\s+/);
   const list = (all: T[]) => {
-    const found = all.filter(({ id }) => terms.every((term) => id.includes(term)));
+    const found = all.filter(({ id, sites = [] }) =>
+      terms.every((term) => [id, ...sites].some((name) => name.includes(term))),
+    );
     if (found.length === 0)
       return <p class="card stored none muted">{all.length > 0 ? "None matches." : "None."}</p>;
     return (
@@ -121,38 +110,26 @@ function Section<T extends { id: string }>(props: SectionProps<T>) {
   );
 }
 
-/** `use` says what still needs the data, and then it cannot be deleted. */
-function Row({
-  item,
-  use,
-  dialog,
-}: {
-  item: Volume | Profile;
-  use: string | false;
-  dialog: VNode;
-}) {
-  const { name, namespace, size, created_at } = item;
+function VolumeRow({ volume }: { volume: Volume }) {
+  const { name, namespace, needed_by } = volume;
   const { administer } = useRights({ namespace });
+  const remove = () => openDialog(<DeleteVolumeDialog volume={volume} />);
   return (
     <li class="row">
       <div class="grow">
-        <strong class="text">{name}</strong>
-        <p class="muted small-print text">
-          {namespace} · {room(size)} · made <Ago time={created_at} />
-        </p>
-        {use && <p class="small-print text">{use}</p>}
+        <StoredFacts item={volume} />
+        {needed_by.length > 0 && (
+          <p class="small-print text">Still to be copied by {someNames(needed_by)}</p>
+        )}
       </div>
-      {administer && !use && (
-        <Button class="small" label={`Delete ${name}`} onClick={() => openDialog(dialog)}>
+      {administer && needed_by.length === 0 && (
+        <Button class="small" label={`Delete ${name}`} onClick={remove}>
           Delete…
         </Button>
       )}
     </li>
   );
 }
-
-/** Kubernetes' `5Gi` as "up to 5 GiB". */
-const room = (size: string) => `up to ${size.replace(/^([\d.]+)(\D*)$/, "$1 $2B")}`;
 
 function DeleteVolumeDialog({ volume: { id, name, namespace } }: { volume: Volume }) {
   const remove = async () => {
@@ -164,21 +141,6 @@ function DeleteVolumeDialog({ volume: { id, name, namespace } }: { volume: Volum
       <p class="text">
         It is in the namespace <strong>{namespace}</strong>. Its files, its own browser logins, its
         checkpoints, and its agents' sign-ins and history will be lost. This cannot be undone.
-      </p>
-    </FormDialog>
-  );
-}
-
-function DeleteProfileDialog({ profile: { id, name, namespace } }: { profile: Profile }) {
-  const remove = async () => {
-    await api.DELETE("/v1/profiles/{id}", at(id));
-    toast(`Deleted the profile ${name}.`);
-  };
-  return (
-    <FormDialog title={`Delete the profile ${name}?`} verb="Delete" danger submit={remove}>
-      <p class="text">
-        It is in the namespace <strong>{namespace}</strong>. Its logins, cookies and everything else
-        that sites have stored in it will be lost. This cannot be undone.
       </p>
     </FormDialog>
   );

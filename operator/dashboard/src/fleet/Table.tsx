@@ -1,6 +1,7 @@
 // The workspaces that match, a page at a time. Only that page's rows are ever in the document.
 import { ChevronLeft, ChevronRight } from "lucide-preact";
 import type { Api, Workspace } from "../api/types.ts";
+import { isUnclaimed } from "../state/pools.ts";
 import { route, setQuery, workspaceLink } from "../state/route.ts";
 import { isMe, useRights } from "../state/session.ts";
 import { Button } from "../ui/Button.tsx";
@@ -82,12 +83,13 @@ function Row({ workspace }: { workspace: Workspace }) {
   } = workspace;
   const rights = useRights({ namespace: namespace ?? "" });
   return (
-    <tr>
+    <tr data-unclaimed={isUnclaimed(workspace) || undefined}>
       <td>
         <div class="row wrap">
           <a class="name text" href={workspaceLink(id)}>
             {name}
           </a>
+          {workspace.pool && <Membership workspace={workspace} />}
           {needs_you.length > 0 && <Badge tone="urgent">Needs you</Badge>}
           {holder && <Holder holder={holder} />}
         </div>
@@ -113,6 +115,14 @@ function Row({ workspace }: { workspace: Workspace }) {
         <Menu label={`Actions for ${name}`} choices={lifecycleChoices(workspace, rights)} />
       </td>
     </tr>
+  );
+}
+
+function Membership({ workspace }: { workspace: Workspace }) {
+  return (
+    <span class="muted small-print text">
+      {isUnclaimed(workspace) ? "Unclaimed in" : "Claimed from"} the pool {workspace.pool}
+    </span>
   );
 }
 

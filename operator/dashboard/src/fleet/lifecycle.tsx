@@ -2,6 +2,7 @@
 import { GitFork, Pause, Play, Trash2 } from "lucide-preact";
 import { api, at, body } from "../api/client.ts";
 import type { Workspace } from "../api/types.ts";
+import { isUnclaimed } from "../state/pools.ts";
 import type { Rights } from "../state/session.ts";
 import { openDialog } from "../ui/Dialog.tsx";
 import { words } from "../ui/format.ts";
@@ -69,17 +70,19 @@ export function lifecycleChoices(workspace: Workspace, rights: Rights): (Choice 
     const Chosen = (await loadDialogs())[name];
     openDialog(<Chosen workspace={workspace} />);
   };
+  const remove = rights.administer && {
+    label: "Delete…",
+    icon: Trash2,
+    danger: true,
+    run: () => open("DeleteDialog"),
+  };
+  if (isUnclaimed(workspace)) return [remove];
   return [
     waking(workspace, rights),
     rights.operate &&
       hasPod(workspace) && { label: "Suspend", icon: Pause, run: () => suspend(workspace) },
     rights.administer && { label: "Fork…", icon: GitFork, run: () => open("ForkDialog") },
-    rights.administer && {
-      label: "Delete…",
-      icon: Trash2,
-      danger: true,
-      run: () => open("DeleteDialog"),
-    },
+    remove,
   ];
 }
 

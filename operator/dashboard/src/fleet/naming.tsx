@@ -32,6 +32,10 @@ export const LeftDataLink = ({ id }: { id: string }) => (
   <a href={storedDataLink(id)}>See or delete that data</a>
 );
 
+export const ProfileLink = ({ namespace, name }: { namespace: string; name: string }) => (
+  <a href={storedDataLink(`${namespace}.${name}`)}>profile {name}</a>
+);
+
 /** Says that a name comes with data, and then `consequence`. */
 export function LeftData({
   id,

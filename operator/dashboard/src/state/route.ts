@@ -42,6 +42,9 @@ export const fleetLink = () => (fleetQuery ? `#/?${fleetQuery}` : "#/");
 
 export const storedDataLink = (search?: string) => (search ? `#/data?q=${search}` : "#/data");
 
+/** The list of workspaces, with all the members of one pool and no others. */
+export const poolLink = (id: string) => `#/?pool=${id}`;
+
 export const workspaceLink = (id: string, tab?: string) =>
   `#/workspaces/${id}${tab ? `?tab=${tab}` : ""}`;
 

@@ -1,6 +1,7 @@
 // The live view, or why there is none.
-import { Maximize, Monitor, Moon, Snowflake, TriangleAlert } from "lucide-preact";
+import { Hourglass, Maximize, Monitor, Moon, Snowflake, TriangleAlert } from "lucide-preact";
 import { cannotStart, waking } from "../fleet/lifecycle.tsx";
+import { isUnclaimed } from "../state/pools.ts";
 import { Button, Spinner } from "../ui/Button.tsx";
 import { sentence } from "../ui/format.ts";
 import { Empty } from "../ui/parts.tsx";
@@ -17,6 +18,11 @@ const STATES = {
     text: "It starts at an agent's first call, and costs nothing until then.",
   },
   starting: { icon: Spinner, title: "Starting…", text: "Its pod is on the way." },
+  unclaimed: {
+    icon: Hourglass,
+    title: "Waiting in its pool",
+    text: "It is kept unused for the next cursor that claims one. Using it now would take it from the pool, so its screen appears once it is claimed.",
+  },
   frozen: {
     icon: Snowflake,
     title: "Frozen",
@@ -40,6 +46,7 @@ export function Screen({ hasControl, onHandover }: Props) {
   const { id, status, problem, config } = workspace;
   if (workspace.deleting) return <Resting state={STATES.deleting} />;
   if (status !== "active" && status !== "idle") return <Resting state={STATES[status]} />;
+  if (isUnclaimed(workspace)) return <Resting state={STATES.unclaimed} />;
   return (
     <>
       {problem && (

@@ -4,10 +4,12 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { api, at, body, hasCode, items } from "../api/client.ts";
 import type { Workspace } from "../api/types.ts";
 import { hasPod, lifecycleChoices, Phase } from "../fleet/lifecycle.tsx";
+import { ProfileLink } from "../fleet/naming.tsx";
 import { fleet } from "../state/fleet.ts";
+import { isUnclaimed, poolOf } from "../state/pools.ts";
 import { useNow, useQuery } from "../state/query.ts";
-import { fleetLink } from "../state/route.ts";
-import { useRights } from "../state/session.ts";
+import { fleetLink, poolLink } from "../state/route.ts";
+import { type Rights, useRights } from "../state/session.ts";
 import { Button } from "../ui/Button.tsx";
 import { openDialog } from "../ui/Dialog.tsx";
 import { count, explain } from "../ui/format.ts";
@@ -16,7 +18,7 @@ import { Name } from "../ui/Name.tsx";
 import { Contained, Empty, Failure, Loading } from "../ui/parts.tsx";
 import type { Handover } from "../viewer/protocol.ts";
 import { ConnectDialog } from "./ConnectDialog.tsx";
-import { PageContext, useEvents, usePage } from "./context.ts";
+import { PageContext, useEvents } from "./context.ts";
 import { Control, hasControl } from "./Control.tsx";
 import { Panels } from "./Panels.tsx";
 import { Screen } from "./Screen.tsx";
@@ -24,6 +26,7 @@ import { ShareDialog } from "./ShareDialog.tsx";
 import { forgetAttempt } from "./takeover.ts";
 
 const POLL_MS = 5000;
+const ONLY_LOOK: Rights = { operate: false, administer: false };
 
 export function WorkspacePage({ id }: { id: string }) {
   const listed = fleet.value?.find((workspace) => workspace.id === id);
@@ -38,7 +41,7 @@ export function WorkspacePage({ id }: { id: string }) {
     () => items(api.GET("/v1/cursors", { params: { query: { workspace: id } } })),
     pulse,
   );
-  const rights = useRights({ workspace: id }, now);
+  const granted = useRights({ workspace: id }, now);
   const [followed, setFollowed] = useState<string>();
   const [lastHandover, setHandover] = useState<Handover>();
   const hasScreen = workspace?.status === "active" || workspace?.status === "idle";
@@ -49,15 +52,17 @@ export function WorkspacePage({ id }: { id: string }) {
   if (hasCode(error, "not_found") || hasCode(error, "forbidden")) return <Missing error={error} />;
   if (!workspace)
     return <main class="centred">{error ? <Failure error={error} /> : <Loading />}</main>;
+  // Any change to an unclaimed member would take it from its pool, so its page offers none.
+  const rights = isUnclaimed(workspace) ? ONLY_LOOK : granted;
   return (
     <PageContext.Provider
       value={{ workspace, rights, cursors, events, pulse, followed, setFollowed }}
     >
       <main class="workspace" data-controlling={hasControl(handover)}>
-        <Heading workspace={workspace} />
+        <Heading workspace={workspace} rights={granted} />
         <section class="stage" aria-label="Screen">
           <Contained>
-            <Control handover={handover} />
+            {!isUnclaimed(workspace) && <Control handover={handover} />}
             <Screen hasControl={hasControl(handover)} onHandover={setHandover} />
           </Contained>
         </section>
@@ -88,15 +93,26 @@ function Missing({ error }: { error: unknown }) {
   );
 }
 
-function Heading({ workspace }: { workspace: Workspace }) {
-  const { rights } = usePage();
-  const { namespace, name, config, viewers } = workspace;
+function Facts({ workspace }: { workspace: Workspace }) {
+  const { namespace, config, viewers } = workspace;
+  const pool = poolOf(workspace);
   const facts = [
     namespace,
+    config.profile && <ProfileLink namespace={namespace ?? ""} name={config.profile} />,
+    pool && <a href={poolLink(pool)}>pool {workspace.pool}</a>,
     `${config.width}×${config.height}`,
-    config.profile && `profile ${config.profile}`,
     viewers > 0 && count(viewers, "viewer"),
   ];
+  return (
+    <p class="muted small-print facts">
+      {facts.filter(Boolean).map((fact, index) => [index > 0 && " · ", fact])}
+    </p>
+  );
+}
+
+function Heading({ workspace, rights }: { workspace: Workspace; rights: Rights }) {
+  const { name } = workspace;
+  const mayBeUsed = !isUnclaimed(workspace);
   return (
     <div class="heading row">
       <a class="button quiet square" href={fleetLink()} aria-label="All workspaces">
@@ -109,16 +125,18 @@ function Heading({ workspace }: { workspace: Workspace }) {
           </h1>
           <Phase workspace={workspace} />
         </div>
-        <p class="muted small-print clip">{facts.filter(Boolean).join(" · ")}</p>
+        <Facts workspace={workspace} />
       </div>
-      <Button
-        class="folding"
-        icon={Link2}
-        onClick={() => openDialog(<ShareDialog workspace={workspace} rights={rights} />)}
-      >
-        Share
-      </Button>
-      {rights.operate && !workspace.held && !workspace.deleting && (
+      {mayBeUsed && (
+        <Button
+          class="folding"
+          icon={Link2}
+          onClick={() => openDialog(<ShareDialog workspace={workspace} rights={rights} />)}
+        >
+          Share
+        </Button>
+      )}
+      {mayBeUsed && rights.operate && !workspace.held && !workspace.deleting && (
         <Button
           class="folding"
           icon={Plug}

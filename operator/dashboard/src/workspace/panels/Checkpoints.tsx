@@ -38,6 +38,7 @@ export function Checkpoints() {
     (await items(api.GET("/v1/workspaces/{id}/checkpoints", at(workspace.id)))).sort(newestFirst);
   const query = useQuery(read, pulse);
   const hindrance = useHindrance();
+  const { profile } = workspace.config;
   return (
     <>
       <div class="row">
@@ -46,7 +47,9 @@ export function Checkpoints() {
           <Button
             class="small"
             icon={Plus}
-            onClick={async () => openDialog(<TakeDialog id={workspace.id} all={await read()} />)}
+            onClick={async () =>
+              openDialog(<TakeDialog id={workspace.id} profile={profile} all={await read()} />)
+            }
           >
             Take checkpoint
           </Button>
@@ -56,7 +59,8 @@ export function Checkpoints() {
         {(all) =>
           all.length === 0 ? (
             <Empty icon={History} title="No checkpoints yet">
-              A checkpoint records tabs, apps and the layout, and can copy the browser's logins too.
+              A checkpoint records tabs, apps and the layout
+              {!profile && ", and can copy the browser's logins too"}.
             </Empty>
           ) : (
             <>
@@ -79,7 +83,14 @@ function Row({ checkpoint, mayRestore }: { checkpoint: Checkpoint; mayRestore: b
   const { id } = workspace;
   const size = checkpoint.snapshot_bytes;
   const askToRestore = async () =>
-    openDialog(<RestoreDialog id={id} checkpoint={checkpoint} open={await listTabs(id)} />);
+    openDialog(
+      <RestoreDialog
+        id={id}
+        profile={workspace.config.profile}
+        checkpoint={checkpoint}
+        open={await listTabs(id)}
+      />,
+    );
   return (
     <li>
       <div class="row">

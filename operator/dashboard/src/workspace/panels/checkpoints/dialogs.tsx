@@ -15,8 +15,14 @@ const ROOM = { withProfile: 3, without: 20 };
 
 export const listTabs = (id: string) => items(api.GET("/v1/workspaces/{id}/tabs", at(id)));
 
+interface Place {
+  id: string;
+  /** The named profile that the workspace shares its logins through. */
+  profile: string | null | undefined;
+}
+
 /** `all` is newest first. */
-export function TakeDialog({ id, all }: { id: string; all: Checkpoint[] }) {
+export function TakeDialog({ id, profile, all }: Place & { all: Checkpoint[] }) {
   const [snapshot, setSnapshot] = useState(false);
   const alike = all.filter((other) => !isAutomatic(other) && hasProfile(other) === snapshot);
   const isFull = alike.length >= (snapshot ? ROOM.withProfile : ROOM.without);
@@ -40,8 +46,13 @@ export function TakeDialog({ id, all }: { id: string; all: Checkpoint[] }) {
         <input name="label" placeholder="Optional" />
       </Field>
       <Checkbox name="snapshot" onChange={setSnapshot}>
-        Also copy the browser profile, with its logins
+        Also copy the browser profile{!profile && ", with its logins"}
       </Checkbox>
+      {profile && (
+        <p class="muted text">
+          Its logins are shared through the profile {profile}, and no checkpoint brings those back.
+        </p>
+      )}
       {displaced && (
         <p class="notice" data-tone="urgent" role="status">
           To make room, this deletes the oldest one that is unlabelled, taken{" "}
@@ -67,7 +78,12 @@ const Subject = ({ checkpoint }: { checkpoint: Checkpoint }) => (
 );
 
 /** Agents go on opening tabs while this is open, so it looks again before it acts. */
-export function RestoreDialog({ id, checkpoint, open }: Props & { open: Api["Tab"][] }) {
+export function RestoreDialog({
+  id,
+  profile,
+  checkpoint,
+  open,
+}: Props & Place & { open: Api["Tab"][] }) {
   const place = (tab: Api["Tab"]) => `${tab.id} ${tab.url}`;
   const kept = new Set(checkpoint.tabs.map(place));
   const lostOf = (tabs: Api["Tab"][]) => tabs.filter((tab) => !kept.has(place(tab)));
@@ -95,8 +111,10 @@ export function RestoreDialog({ id, checkpoint, open }: Props & { open: Api["Tab
         {checkpoint.apps.map(appItem)}
       </Losses>
       {hasProfile(checkpoint) && (
-        <p class="notice" data-tone="urgent">
-          The browser profile is replaced, so every login and cookie since then is lost.
+        <p class="notice text" data-tone="urgent">
+          {profile
+            ? `The logins that are shared through the profile ${profile} are not rolled back. The rest of this browser's data is replaced.`
+            : "The browser profile is replaced, so every login and cookie since then is lost."}
         </p>
       )}
       <p class="muted">
