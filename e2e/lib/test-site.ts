@@ -76,6 +76,13 @@ export class TestSite {
         return response
           .writeHead(200, { ...HTML, "set-cookie": searchParams.getAll("set") })
           .end("Done");
+      case "clear":
+        return response
+          .writeHead(302, {
+            "clear-site-data": '"storage"',
+            location: searchParams.get("then") ?? "/",
+          })
+          .end();
       case "whoami":
         return response.writeHead(200, HTML).end(`Cookies: ${request.headers.cookie ?? "none"}`);
       default: {

@@ -151,6 +151,76 @@ test("a member that only opened a database does not undo a later write, and a ke
   assert.equal(await bob.agent.value("get().then((key) => key.extractable)"), false);
 });
 
+test("a member that only made an empty database does not replace another's login", async () => {
+  await using profile = await started();
+  const [ann, bob] = [await profile.member(), await profile.member()];
+  await Promise.all([ann.agent.visit(page("shop.test")), bob.agent.visit(page("shop.test"))]);
+  await ann.agent.value("put('refresh')");
+  await ann.pod.end("SIGTERM");
+  await bob.agent.value("get()");
+  await bob.pod.restart();
+  assert.equal(await bob.agent.value("get()"), "refresh");
+});
+
+test("a sign-out by Clear-Site-Data travels, and so does what a frame stores as it is left", async () => {
+  await using profile = await started();
+  const [ann, bob] = [await profile.member(), await profile.member()];
+  await bob.agent.visit(page("id.localhost"));
+  await ann.agent.visit(page("id.localhost"));
+  await ann.agent.value("localStorage.token = 'one'");
+  await soon("the sign-in", () => bob.agent.value("localStorage.token === 'one'"));
+  await ann.agent.visit(page("app.localhost"));
+  await ann.agent.visit(`http://id.localhost/clear?then=${page("app.localhost")}`);
+  await soon("the sign-out", () => bob.agent.value("localStorage.length === 0"));
+
+  const frame = site.page(
+    "<script>onpagehide = () => localStorage.last = 'words'</script>",
+    "id.shop.test",
+  );
+  await bob.agent.visit(page("id.shop.test"));
+  await ann.agent.visit(site.page(`<iframe src="${frame}"></iframe>`, "www.shop.test"));
+  await ann.agent.visit(page("elsewhere.test"));
+  await soon("the frame's item", () => bob.agent.value("localStorage.last === 'words'"));
+});
+
+test("a page that keeps renewing its cookie never takes another member's new token back", async () => {
+  await using profile = await started();
+  const [ann, bob] = [await profile.member(), await profile.member()];
+  await Promise.all([ann.agent.visit(page("shop.test")), bob.agent.visit(page("shop.test"))]);
+  await bob.agent.value(
+    `let age = 9000; setInterval(() => document.cookie && (document.cookie += "; max-age=" + age++), 20)`,
+  );
+  for (let token = 0; token < 30; token++) {
+    await ann.agent.value(`document.cookie = "session=${token}; max-age=9000"`);
+    await soon("the token", () => bob.agent.value(`document.cookie === "session=${token}"`));
+    await bob.agent.value("new Promise((done) => setTimeout(done, 500))");
+    assert.equal(await ann.agent.value("document.cookie"), `session=${token}`);
+  }
+});
+
+test("while the keeper is away, a site whose IndexedDB it has says so, but loads in an isolated tab", async () => {
+  await using profile = await started();
+  const [ann, bob] = [await profile.member(), await profile.member()];
+  await signIn(ann.agent, "shop.test", "one");
+  await ann.pod.restart();
+  await ann.agent.visit(page("other.test"));
+  await bob.agent.visit(page("other.test"));
+  await inStep(ann, bob);
+  await profile.killKeeper();
+  assert.match(
+    await bob.agent.visit(page("shop.test")),
+    /503[^]*could not fetch the site's logins/,
+  );
+  assert.doesNotMatch(
+    await bob.agent.use("open", { url: page("shop.test"), isolated: true }),
+    /503/,
+  );
+  await bob.agent.use("open", { url: page("other.test") });
+  await profile.startKeeper();
+  await inStep(ann, bob);
+  assert.deepEqual(await loginAt(bob.agent, "shop.test"), login("one"));
+});
+
 test("an item that is too large stays whole where it was made, and the rest of its site is shared", async () => {
   await using profile = await started();
   const [ann, bob] = [await profile.member(), await profile.member()];

@@ -75,18 +75,20 @@ test("what a page stores as it leaves is in another member's first page of that 
   await bob.agent.visit(SHOP);
 });
 
-test("an isolated tab neither has the logins nor adds to them, and closing the last tab signs nobody out", async () => {
+test("an isolated tab neither has the logins nor adds to them, and closing the last tab loses nothing", async () => {
   const shop = tabOf(await bob.agent.use("tabs"));
   const isolated = tabOf(await bob.agent.use("open", { url: SHOP, isolated: true }));
   assert.deepEqual([await cookies(bob), await token(bob)], ["none", null]);
   await signIn(bob, "private");
   await bob.agent.use("action", { action: "close", tab: isolated });
+  await bob.agent.use("action", { action: "focus", tab: shop });
+  await setCookie(bob, "last=moment");
   await bob.agent.use("action", { action: "close", tab: shop });
+  await has(ann, "session=three; last=moment", "three");
   await bob.agent.visit(SHOP);
-  assert.deepEqual([await cookies(bob), await token(bob)], ["session=three", "three"]);
-  await bob.agent.value("localStorage.later = 1");
-  await soon("a later change", () => ann.agent.value("localStorage.later === '1'"));
-  assert.deepEqual([await cookies(ann), await token(ann)], ["session=three", "three"]);
+  assert.match(await cookies(bob), /session=three/);
+  await setCookie(bob, "last=; Max-Age=0");
+  await has(ann, "session=three", "three");
 });
 
 test("a change waits on a member's volume while the keeper is away, even through a kill", async () => {

@@ -44,17 +44,19 @@ export function read(origin: string, names: string[] | null): [string, string][]
   return found;
 }
 
-/** Says of each write whether it was made. One is not if a page has just changed the item, or the storage is full. */
-export function write(origin: string, writes: Write[]): boolean[] {
+function attempt([name, before, after]: Write): boolean {
+  if (item(name) !== before) return false;
+  try {
+    if (after === null) localStorage.removeItem(unescaped(name));
+    else localStorage.setItem(unescaped(name), unescaped(after));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Gives the names of the items that it did not write, because a page has just changed them or the storage is full. */
+export function write(origin: string, writes: Write[]): string[] {
   checkAt(origin);
-  return writes.map(([name, before, after]) => {
-    if (item(name) !== before) return false;
-    try {
-      if (after === null) localStorage.removeItem(unescaped(name));
-      else localStorage.setItem(unescaped(name), unescaped(after));
-      return true;
-    } catch {
-      return false;
-    }
-  });
+  return writes.filter((write) => !attempt(write)).map(([name]) => name);
 }

@@ -390,18 +390,29 @@ impl Shared {
     }
 
     fn dispose(self: &Arc<Self>, tab: TabId, entry: Entry) {
-        match (entry.page, self.heir_to_window(None)) {
-            (Some(page), Some(heir)) => {
+        let heir = self.heir_to_window(None);
+        match entry.page {
+            Some(page) if heir.is_some() || self.member.is_some() => {
                 let this = self.clone();
                 tokio::spawn(async move {
-                    this.keep_window_for(heir).await;
+                    this.prepare_close(heir).await;
                     page.close();
                 });
             }
-            (Some(page), None) => page.close(),
-            (None, _) => {}
+            Some(page) => page.close(),
+            None => {}
         }
         self.notify(Notice::TabClosed { tab });
+    }
+
+    /// Chromium forgets the session cookies as its last window closes. So the window is kept for an unloaded
+    /// `heir`, or else a named profile is first told of their latest changes.
+    async fn prepare_close(self: &Arc<Self>, heir: Option<TabId>) {
+        if let Some(heir) = heir {
+            self.keep_window_for(heir).await;
+        } else if let Some(sharing) = self.ready().and_then(|chromium| chromium.sharing.clone()) {
+            drop(timeout(BROWSER_LIMIT, sharing.look_now()).await);
+        }
     }
 
     async fn show(&self, page: &Page) -> fault::Outcome<()> {

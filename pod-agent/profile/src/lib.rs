@@ -25,7 +25,8 @@ pub use self::rules::{
 };
 pub use self::wire::Earlier;
 
-fn now() -> Millis {
+/// The time by this node's own clock.
+pub fn now() -> Millis {
     millis(std::time::SystemTime::now())
 }
 

@@ -107,11 +107,11 @@ decoded! {
     DialogClosed { result: bool }
     Chooser { backend_node_id: Option<i64> }
     Request { method: String, url: String }
-    Requested { request_id: String, loader_id: String, frame_id: Option<String>, r#type: Option<String>, request: Request }
+    Requested { request_id: String, loader_id: String, frame_id: Option<String>, r#type: Option<String>, request: Request, redirect_response: Option<Response> }
     Response { url: String, status: u16, headers: HashMap<String, String> }
     Responded { request_id: String, response: Response }
     OfRequest { request_id: String }
-    Paused { request_id: String, request: Request }
+    Paused { request_id: String, frame_id: String, request: Request }
     StorageId { storage_key: Option<String>, is_local_storage: bool }
     ItemChanged { storage_id: StorageId, key: Option<String> }
     OfStorage { storage_key: String }

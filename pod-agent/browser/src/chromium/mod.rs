@@ -232,7 +232,7 @@ impl Chromium {
                     .get(page.tab)
                     .is_some_and(|tab| !tab.is_isolated)
             };
-            sharing.observe(&event, page.as_deref().filter(is_shared));
+            sharing.observe(session, &event, page.as_deref().filter(is_shared));
         }
         self.route(session, event);
     }

@@ -11,6 +11,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::target::{
 };
 use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 
+use super::cdp::Session;
 use super::events::{Attached, DownloadBegan, DownloadMoved, Event, Paused, Target};
 use super::{Chromium, Placing};
 use crate::address;
@@ -82,13 +83,14 @@ impl Chromium {
     }
 
     fn let_through(&self, session: &str, request: Paused) {
+        let asker = self.find_page(|page| page.activity().has_frame(&request.frame_id));
+        let is_isolated = asker.is_some_and(|page| self.shared.tabs.lock().is_isolated(page.tab));
         let unanswered = match &self.sharing {
-            Some(sharing) => sharing.intercept(session, request),
-            None => Some(request),
+            Some(sharing) if !is_isolated => sharing.intercept(session, request),
+            Some(_) | None => Some(request),
         };
         if let Some(Paused { request_id, .. }) = unanswered {
-            self.session
-                .child(session)
+            self.session_of(session)
                 .post(ContinueRequestParams::new(request_id));
         }
     }
@@ -105,6 +107,15 @@ impl Chromium {
         }
     }
 
+    /// The browser's own events have no session's id.
+    fn session_of(&self, id: &str) -> Session {
+        if id.is_empty() {
+            self.session.clone()
+        } else {
+            self.session.child(id)
+        }
+    }
+
     pub(super) fn find_page(&self, test: impl Fn(&Page) -> bool) -> Option<Arc<Page>> {
         self.pages.lock().values().find(|page| test(page)).cloned()
     }
@@ -115,11 +126,7 @@ impl Chromium {
             .session
             .child(&session)
             .send(RunIfWaitingForDebuggerParams::default());
-        let parent = if parent.is_empty() {
-            self.session.clone()
-        } else {
-            self.session.child(parent)
-        };
+        let parent = self.session_of(parent);
         tokio::spawn(async move {
             drop(started.await);
             parent.post(

@@ -233,6 +233,7 @@ mod tests {
         };
         let (request_id, loader_id) = ("1".to_owned(), "L".to_owned());
         let event = Requested {
+            redirect_response: None,
             request_id,
             loader_id,
             frame_id: None,

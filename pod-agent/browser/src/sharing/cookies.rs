@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use agora_profile::{Cookie, CookieName, Edit, Key, Logins, Member, Value, edits};
 
 use super::Sharing;
+use super::races::Races;
 use crate::fault::Outcome;
 
 /// A session cookie that no page can touch. If it has gone, Chromium has lost its cookies, as when its network process
@@ -37,6 +38,7 @@ pub struct Cookies {
     /// What the browser holds, but for what its pages have done since the last turn.
     known: Arc<Logins>,
     is_behind: bool,
+    races: Races,
 }
 
 impl Cookies {
@@ -44,6 +46,7 @@ impl Cookies {
         Self {
             known,
             is_behind: true,
+            races: Races::default(),
         }
     }
 
@@ -65,10 +68,12 @@ impl Cookies {
             };
             self.record(member, held);
         }
-        if !self.is_behind {
+        let now = agora_profile::now();
+        if !self.is_behind && !self.races.is_renewal_due(now) {
             return Ok(());
         }
-        let writes = edits(&self.known, &wanted(member));
+        let mut writes = edits(&self.known, &wanted(member));
+        self.races.choose_writes(&mut writes, now);
         if !writes.is_empty() {
             jar.write(&writes).await?;
             self.assume(&writes);
@@ -87,6 +92,7 @@ impl Cookies {
         } else if !Arc::ptr_eq(&self.known, &held) {
             let mut edits = edits(&self.known, &held);
             edits.retain(|edit| edit.key != *WITNESS);
+            self.is_behind |= self.races.choose_edits(&mut edits, agora_profile::now());
             member.record(edits);
         }
         self.known = held;

@@ -48,6 +48,7 @@ pub async fn pass(sharing: Arc<Sharing>, paused: Paused) {
     let Paused {
         request_id,
         request,
+        ..
     } = paused;
     let origin = origin_of(&request.url).filter(|_| !request.url.ends_with(hidden_pages::PATH));
     let prepared = match origin {

@@ -4,7 +4,7 @@
 //! busy or gone. A hidden page's document is empty and comes from here, so the site hears nothing of it, and its tabs
 //! get the same `storage` events as from another tab.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::{self, FulfillRequestParams, HeaderEntry};
@@ -28,9 +28,9 @@ const SCRIPT: &str = include_str!(concat!(env!("OUT_DIR"), "/storage.js"));
 /// The path of a hidden page's address, by which the gate knows it.
 pub const PATH: &str = "/.agora-storage";
 /// Each has a process, and moving one to another site starts another.
-const MOST_PAGES: usize = 4;
+const MOST_PAGES: usize = 6;
 const UNUSED_LIMIT: Duration = Duration::from_secs(15);
-/// A page that was used this recently is probably at a site that keeps writing, so it is not moved if there is room.
+/// An origin that is wanted again this soon after its page was moved keeps writing, so it gets a page of its own.
 const BUSY: Duration = Duration::from_secs(3);
 const CALL_LIMIT: Duration = Duration::from_secs(5);
 
@@ -38,16 +38,18 @@ const CALL_LIMIT: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Interceptions(Mutex<HashSet<String>>);
 
-/// The least recently used comes first.
 #[derive(Default)]
-pub struct HiddenPages(Vec<HiddenPage>);
+pub struct HiddenPages {
+    /// The least recently used comes first.
+    pages: Vec<HiddenPage>,
+    /// The origins that a page was lately moved away from, and when.
+    left: HashMap<String, Instant>,
+}
 
 struct HiddenPage {
     target: TargetId,
     session: Session,
     origin: Option<String>,
-    /// How many calls it has had at that origin.
-    calls: u32,
     used_at: Instant,
 }
 
@@ -88,11 +90,15 @@ impl HiddenPages {
         arguments: serde_json::Value,
     ) -> Outcome<T> {
         let place = self.choose(sharing, origin).await?;
-        let outcome = timeout(CALL_LIMIT, self.0[place].call(origin, function, arguments)).await;
+        let outcome = timeout(
+            CALL_LIMIT,
+            self.pages[place].call(origin, function, arguments),
+        )
+        .await;
         let outcome = outcome.unwrap_or(Err(Fault::Silent));
-        let page = self.0.remove(place);
+        let page = self.pages.remove(place);
         if outcome.is_ok() {
-            self.0.push(page);
+            self.pages.push(page);
         } else {
             // Its successor is made first, since Chromium makes a hidden page only beside some other page.
             self.keep_few(sharing).await;
@@ -103,31 +109,35 @@ impl HiddenPages {
 
     /// Closes pages that are not used. One stays, so that storage can be read after the last tab has closed.
     pub async fn keep_few(&mut self, sharing: &Sharing) {
-        while self.0.len() > 1 && self.0[0].used_at.elapsed() > UNUSED_LIMIT {
-            self.0.remove(0).close(sharing);
+        while self.pages.len() > 1 && self.pages[0].used_at.elapsed() > UNUSED_LIMIT {
+            self.pages.remove(0).close(sharing);
         }
-        if self.0.is_empty() {
-            self.0.extend(HiddenPage::open(sharing).await.ok());
+        if self.pages.is_empty() {
+            self.pages.extend(HiddenPage::open(sharing).await.ok());
         }
     }
 
     async fn choose(&mut self, sharing: &Sharing, origin: &str) -> Outcome<usize> {
         if let Some(place) = self
-            .0
+            .pages
             .iter()
             .position(|page| page.origin.as_deref() == Some(origin))
         {
             return Ok(place);
         }
-        let is_free = |page: &HiddenPage| page.calls <= 2 || page.used_at.elapsed() > BUSY;
-        match self.0.iter().position(is_free) {
-            Some(place) => Ok(place),
-            None if self.0.len() == MOST_PAGES => Ok(0),
-            None => {
-                self.0.push(HiddenPage::open(sharing).await?);
-                Ok(self.0.len() - 1)
-            }
+        self.left.retain(|_, at| at.elapsed() < BUSY);
+        let needs_own_page = self.left.contains_key(origin) && self.pages.len() < MOST_PAGES;
+        if needs_own_page || self.pages.is_empty() {
+            self.pages.push(HiddenPage::open(sharing).await?);
+            return Ok(self.pages.len() - 1);
         }
+        self.left.extend(
+            self.pages[0]
+                .origin
+                .clone()
+                .map(|origin| (origin, Instant::now())),
+        );
+        Ok(0)
     }
 }
 
@@ -154,7 +164,6 @@ impl HiddenPage {
             target,
             session,
             origin: None,
-            calls: 0,
             used_at: Instant::now(),
         })
     }
@@ -171,9 +180,7 @@ impl HiddenPage {
                 .send(NavigateParams::new(format!("{origin}{PATH}")))
                 .await?;
             self.origin = Some(origin.into());
-            self.calls = 0;
         }
-        self.calls = self.calls.saturating_add(1);
         self.used_at = Instant::now();
         let evaluate = EvaluateParams {
             return_by_value: Some(true),

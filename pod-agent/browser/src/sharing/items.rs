@@ -1,6 +1,6 @@
 //! Shares the local storage of the origins that this browser has been to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use agora_profile::{Edit, Key, Logins, Member, Value, edits};
@@ -10,27 +10,47 @@ use super::Sharing;
 use super::hidden_pages::HiddenPages;
 use super::sightings::Names;
 use super::sites::{Sites, fingerprint};
-use crate::fault::Outcome;
+use crate::fault::{Fault, Outcome};
 
 /// Chromium has written an origin's items to its disk by this long after their last change.
 const WRITTEN_AFTER: Duration = Duration::from_secs(90);
-const MOST_ATTEMPTS: u32 = 3;
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_secs(600);
+/// The status tells of an origin once it has failed this many times in a row.
+const FAILURES_TOLD: u32 = 3;
 
 pub struct Items {
     pages: HiddenPages,
     /// What the browser holds, but for what its pages have done since. An origin whose storage is in doubt is missing.
     known: BTreeMap<String, Logins>,
+    /// The items that the profile would not take. They stay as their pages left them.
+    unshared: BTreeSet<Key>,
     due: BTreeMap<String, Due>,
     /// When each origin's storage was last changed, until Chromium has surely written it.
     changed_at: BTreeMap<String, Instant>,
 }
 
 /// What there is to do for one origin.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Due {
+    from: Instant,
     to_read: Names,
     has_news: bool,
+    /// The items that a write did not find as it expected.
+    contested: BTreeSet<String>,
     failures: u32,
+}
+
+impl Default for Due {
+    fn default() -> Self {
+        Self {
+            from: Instant::now(),
+            to_read: Names::default(),
+            has_news: false,
+            contested: BTreeSet::new(),
+            failures: 0,
+        }
+    }
 }
 
 impl Items {
@@ -38,6 +58,7 @@ impl Items {
         let mut items = Self {
             pages: HiddenPages::default(),
             known: BTreeMap::new(),
+            unshared: BTreeSet::new(),
             due: BTreeMap::new(),
             changed_at: BTreeMap::new(),
         };
@@ -67,24 +88,34 @@ impl Items {
     }
 
     pub fn is_behind(&self) -> bool {
-        self.due.values().any(|due| due.has_news)
+        self.due
+            .values()
+            .any(|due| due.has_news && due.failures == 0)
     }
 
-    /// One origin that fails does not hold up the others.
-    pub async fn take_turn(&mut self, sharing: &Sharing, sites: &mut Sites) {
-        for (origin, Due { to_read, .. }) in self.due.clone() {
-            let Err(error) = self.bring_in_step(sharing, sites, &origin, to_read).await else {
-                self.due.remove(&origin);
-                continue;
+    /// Takes the origins that have waited longest first, and begins none after `patience`. One that fails does not hold
+    /// up the others.
+    pub async fn take_turn(&mut self, sharing: &Sharing, sites: &mut Sites, patience: Duration) {
+        let began = Instant::now();
+        let mut ready = Vec::from_iter(self.due.clone());
+        ready.retain(|(_, due)| due.from <= began);
+        ready.sort_by_key(|(_, due)| due.from);
+        for (origin, due) in ready {
+            let next = match self.bring_in_step(sharing, sites, &origin, &due).await {
+                // An item is tried again only once, since the storage may just be full.
+                Ok(contested) => Some(Due {
+                    contested: &contested - &due.contested,
+                    ..Due::default()
+                })
+                .filter(|next| !next.contested.is_empty()),
+                Err(error) => Some(due.after_failure(&sharing.member, &origin, &error)),
             };
-            let due = self.due.entry(origin.clone()).or_default();
-            due.failures += 1;
-            if due.failures == MOST_ATTEMPTS {
-                self.due.remove(&origin);
-                let cause = format!("its local storage cannot be opened ({error})");
-                sharing
-                    .member
-                    .note_unshared(&Key::item(&origin, ""), &cause);
+            match next {
+                Some(next) => self.due.insert(origin, next),
+                None => self.due.remove(&origin),
+            };
+            if began.elapsed() > patience {
+                break;
             }
         }
         let is_written = |_: &String, at: &mut Instant| at.elapsed() > WRITTEN_AFTER;
@@ -101,57 +132,80 @@ impl Items {
         }
     }
 
+    /// Gives the names of the items that it could not write.
     async fn bring_in_step(
         &mut self,
         sharing: &Sharing,
         sites: &mut Sites,
         origin: &str,
-        to_read: Names,
-    ) -> Outcome<()> {
-        let member = &sharing.member;
-        let mut unshared = Vec::new();
-        match self.known.get(origin) {
+        due: &Due,
+    ) -> Outcome<BTreeSet<String>> {
+        if self.known.contains_key(origin) {
+            // A change that no event has told of is of an unknown age, so it must not beat the profile's.
+            let unexplained = Names::of(&due.contested - &due.to_read.named);
+            self.look(sharing, sites, origin, &unexplained).await?;
+            let changes = self.look(sharing, sites, origin, &due.to_read).await?;
+            for change in &changes {
+                self.unshared.remove(&change.key);
+            }
+            self.unshared.extend(
+                sharing
+                    .member
+                    .record(changes)
+                    .into_iter()
+                    .map(|refused| refused.key),
+            );
+        } else {
             // What a browser holds after a kill or a restore is no news to the profile, and is about to be replaced.
-            None => {
-                let held = self.read(sharing, origin, &Names::All).await?;
-                self.known.insert(origin.into(), held);
-                self.note_change(sites, origin);
-            }
-            Some(known) => {
-                let before = part_of(known, origin, &to_read);
-                let changes = edits(&before, &self.read(sharing, origin, &to_read).await?);
-                self.apply(sites, origin, &changes);
-                unshared = member.record(changes);
-            }
+            let held = self.read(sharing, origin, &Names::all()).await?;
+            self.known.insert(origin.into(), held);
+            self.note_change(sites, origin);
         }
-        // An item that cannot be shared counts as unchanged. No write then finds the value that it expects there.
-        let undone: Vec<_> = unshared.into_iter().map(reversed).collect();
-        self.apply(sites, origin, &undone);
+        self.write(sharing, sites, origin).await
+    }
 
-        let mut writes = edits(&self.known[origin], &member.items(origin));
-        writes.retain(|write| write.key.objection(write.before.as_ref()).is_none());
+    /// Reads some items, and gives what has changed.
+    async fn look(
+        &mut self,
+        sharing: &Sharing,
+        sites: &mut Sites,
+        origin: &str,
+        names: &Names,
+    ) -> Outcome<Vec<Edit>> {
+        let held = self.read(sharing, origin, names).await?;
+        let changes = edits(&part_of(&self.known[origin], origin, names), &held);
+        self.apply(sites, origin, &changes);
+        Ok(changes)
+    }
+
+    async fn write(
+        &mut self,
+        sharing: &Sharing,
+        sites: &mut Sites,
+        origin: &str,
+    ) -> Outcome<BTreeSet<String>> {
+        let mut writes = edits(&self.known[origin], &sharing.member.items(origin));
+        writes.retain(|Edit { key, before, .. }| {
+            !self.unshared.contains(key) && key.objection(before.as_ref()).is_none()
+        });
         if writes.is_empty() {
-            return Ok(());
+            return Ok(BTreeSet::new());
         }
         // This is noted first, since a kill may leave Chromium with either version.
         self.note_change(sites, origin);
         sites.save(&sharing.runner).await?;
         let arguments = json!([origin, writes.iter().map(as_argument).collect::<Vec<_>>()]);
-        let made: Vec<bool> = self.pages.call(sharing, origin, "write", arguments).await?;
-        let made = writes
-            .into_iter()
-            .zip(made)
-            .filter_map(|(write, is_made)| is_made.then_some(write));
-        self.apply(sites, origin, &made.collect::<Vec<_>>());
-        Ok(())
+        let missed: BTreeSet<String> = self.pages.call(sharing, origin, "write", arguments).await?;
+        writes.retain(|write| !missed.contains(name_of(&write.key)));
+        self.apply(sites, origin, &writes);
+        Ok(missed)
     }
 
     async fn read(&mut self, sharing: &Sharing, origin: &str, names: &Names) -> Outcome<Logins> {
-        let names = match names {
-            Names::Some(names) if names.is_empty() => return Ok(Logins::new()),
-            Names::Some(names) => Some(names),
-            Names::All => None,
-        };
+        if !names.has_all && names.named.is_empty() {
+            return Ok(Logins::new());
+        }
+        let names = (!names.has_all).then_some(&names.named);
         let items: Vec<(String, String)> = self
             .pages
             .call(sharing, origin, "read", json!([origin, names]))
@@ -183,11 +237,28 @@ impl Items {
     }
 }
 
+impl Due {
+    fn after_failure(self, member: &Member, origin: &str, error: &Fault) -> Self {
+        let failures = self.failures.saturating_add(1);
+        if failures >= FAILURES_TOLD {
+            let cause = format!("its local storage cannot be opened ({error})");
+            member.note_unshared(&Key::item(origin, ""), &cause);
+        }
+        let pause = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(self.failures));
+        Self {
+            from: Instant::now() + pause.min(LAST_RETRY),
+            failures,
+            ..self
+        }
+    }
+}
+
 fn part_of(items: &Logins, origin: &str, names: &Names) -> Logins {
-    let Names::Some(names) = names else {
+    if names.has_all {
         return items.clone();
-    };
+    }
     let found = names
+        .named
         .iter()
         .filter_map(|name| items.get_key_value(&Key::item(origin, name)));
     found
@@ -195,11 +266,10 @@ fn part_of(items: &Logins, origin: &str, names: &Names) -> Logins {
         .collect()
 }
 
-fn reversed(edit: Edit) -> Edit {
-    Edit {
-        key: edit.key,
-        before: edit.after,
-        after: edit.before,
+fn name_of(item: &Key) -> &str {
+    match item {
+        Key::Item { name, .. } => name,
+        Key::Cookie(_) | Key::Database { .. } => unreachable!("local storage has only items"),
     }
 }
 
@@ -209,10 +279,5 @@ fn as_argument(write: &Edit) -> serde_json::Value {
         Some(Value::Item(text)) => json!(text),
         Some(Value::Cookie(_) | Value::Database(_)) | None => json!(null),
     };
-    match &write.key {
-        Key::Item { name, .. } => json!([name, text(&write.before), text(&write.after)]),
-        Key::Cookie(_) | Key::Database { .. } => {
-            unreachable!("only items are written to local storage")
-        }
-    }
+    json!([name_of(&write.key), text(&write.before), text(&write.after)])
 }

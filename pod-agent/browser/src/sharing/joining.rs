@@ -2,19 +2,20 @@
 //!
 //! A folder says which profile it belongs to. One of any other, such as an erased profile of the same name, is replaced.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::{Code, Error, Result};
 use agora_profile::folder::{self, cookies, databases};
-use agora_profile::{Member, Written};
+use agora_profile::{Logins, Member, Written};
 use agora_runner::{Root, Runner};
 use serde::{Deserialize, Serialize};
 
 use super::databases::{send, take, unknown_version};
 use super::folder::ThroughRunner;
-use super::sites::Sites;
+use super::sites::{Sites, fingerprint};
 use crate::chromium::CookieFile;
 
 const FILE: &str = "agora-profile.json";
@@ -51,7 +52,7 @@ pub async fn join(member: &Member, runner: &Runner) -> Result<String> {
         .await
         .map_err(failed)?;
     if member.earlier().is_some() {
-        doubt_all_sites(member, runner).await?;
+        note_earlier_sites(runner).await?;
     }
     let membership = Membership {
         version: VERSION,
@@ -130,19 +131,22 @@ async fn offer_earlier_copy(member: &Member, runner: &Runner) -> Result<()> {
     member.until_sent(SENDING_LIMIT).await
 }
 
-/// The folder from version 0.1 has every site's data as it was then, so each is replaced with the profile's.
-async fn doubt_all_sites(member: &Member, runner: &Runner) -> Result<()> {
+/// Notes what the folder from version 0.1 holds, so that whatever has changed since is replaced before a page loads.
+async fn note_earlier_sites(runner: &Runner) -> Result<()> {
     let folder = ThroughRunner(runner);
-    let mut sites = Sites::open(runner).await?;
-    let items = folder::items(&folder).await.unwrap_or_default();
-    let with_items = items
-        .keys()
-        .filter_map(|key| key.origin().map(String::from));
-    for origin in with_items.chain(member.origins()) {
-        sites.edit(&origin);
+    let mut by_origin: BTreeMap<String, Logins> = BTreeMap::new();
+    for (key, value) in folder::items(&folder).await.unwrap_or_default() {
+        let origin = key.origin().unwrap_or_default().to_owned();
+        by_origin.entry(origin).or_default().insert(key, value);
     }
     for origin in databases::origins(&folder).await.unwrap_or_default() {
-        sites.edit(&origin).database = Some(unknown_version());
+        by_origin.entry(origin).or_default();
+    }
+    let mut sites = Sites::open(runner).await?;
+    for (origin, items) in by_origin {
+        let site = sites.edit(&origin);
+        site.items = Some(fingerprint(&items));
+        site.database = Some(unknown_version());
     }
     Ok(sites.save(runner).await?)
 }

@@ -8,6 +8,7 @@
 //! | `joining` | Making the browser's folder one of this profile's, before Chromium starts |
 //! | `sightings` | What the pages' events say about where to look |
 //! | `cookies`, `items`, `databases` | One kind of login each |
+//! | `races` | Rules for cookies that a site keeps renewing |
 //! | `sites` | The origins that this browser has been to, and what it holds for them |
 //! | `gate` | Holding a request until its origin has its data |
 //! | `hidden_pages` | The only way to an origin's local storage |
@@ -19,6 +20,7 @@ mod gate;
 mod hidden_pages;
 mod items;
 pub mod joining;
+mod races;
 mod sightings;
 mod sites;
 mod turn;
@@ -47,6 +49,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(300);
 const LONGEST_PAUSE: Duration = Duration::from_millis(700);
 /// With no page open, nothing but a service worker or the keeper can change anything.
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
+/// A regular turn leaves further sites to the next after this long, so that cookies do not wait behind them.
+const TURN_PATIENCE: Duration = Duration::from_millis(300);
 /// News that comes faster than this is taken in together.
 const NEWS_GAP: Duration = Duration::from_millis(100);
 /// What the keeper does not have by then stays on this volume, and is sent at the next start.
@@ -117,8 +121,10 @@ impl Sharing {
     }
 
     /// Sees each event before its page does. `page` is absent for an isolated tab, which shares nothing.
-    pub fn observe(&self, event: &Event, page: Option<&Page>) {
-        self.sightings.lock().observe(&self.browser, event, page);
+    pub fn observe(&self, session: &str, event: &Event, page: Option<&Page>) {
+        self.sightings
+            .lock()
+            .observe(&self.browser, session, event, page);
     }
 
     /// Answers a held request if it is the gate's or a hidden page's, and otherwise gives it back.
@@ -137,7 +143,7 @@ impl Sharing {
         let mut was_failing = false;
         loop {
             let began = Instant::now();
-            let outcome = self.take_turn().await;
+            let outcome = self.take_turn(TURN_PATIENCE).await;
             if let (Err(error), false) = (&outcome, was_failing)
                 && !matches!(error, Fault::Disconnected)
             {
@@ -158,9 +164,14 @@ impl Sharing {
     /// Call before a tab loads, once it has a page. It returns at once unless the browser is behind.
     pub async fn catch_up(&self) {
         let is_behind = self.member.has_news() || self.sightings.lock().is_behind;
-        if is_behind && let Err(error) = self.take_turn().await {
+        if is_behind && let Err(error) = self.take_turn(Duration::MAX).await {
             tracing::debug!(%error, "a tab loads after a turn that failed");
         }
+    }
+
+    /// Records what the browser has done, without waiting for the next turn.
+    pub async fn look_now(&self) -> Outcome<()> {
+        self.take_turn(TURN_PATIENCE).await
     }
 
     /// Whether the turns have stood still, as they do while the workspace is frozen.
@@ -172,7 +183,7 @@ impl Sharing {
     pub async fn flush(&self) -> Outcome<()> {
         self.jar.until_whole().await;
         self.sightings.lock().look_everywhere();
-        self.take_turn().await?;
+        self.take_turn(Duration::MAX).await?;
         Ok(self.member.save().await?)
     }
 
@@ -208,9 +219,9 @@ impl Sharing {
         }
     }
 
-    async fn take_turn(&self) -> Outcome<()> {
+    async fn take_turn(&self, patience: Duration) -> Outcome<()> {
         match &mut *self.turns.lock().await {
-            Some(turns) => turns.take(self).await,
+            Some(turns) => turns.take(self, patience).await,
             None => Ok(()),
         }
     }

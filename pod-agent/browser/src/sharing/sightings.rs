@@ -7,33 +7,42 @@ use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
 use chromiumoxide_cdp::cdp::browser_protocol::storage::TrackIndexedDbForOriginParams;
 
 use crate::chromium::cdp::Session;
-use crate::chromium::events::{Event, ItemChanged};
+use crate::chromium::events::{Event, ItemChanged, Response};
 use crate::page::Page;
 
 /// When more of an origin's items than this have changed, all are read.
 const MOST_NAMED: usize = 256;
 
 /// Which of an origin's items may have changed.
-#[derive(Debug, Clone)]
-pub enum Names {
-    Some(BTreeSet<String>),
-    All,
+#[derive(Debug, Clone, Default)]
+pub struct Names {
+    /// Those that an event has named.
+    pub named: BTreeSet<String>,
+    pub has_all: bool,
 }
 
 impl Names {
-    pub fn add(&mut self, more: Self) {
-        match (&mut *self, more) {
-            (Self::Some(names), Self::Some(more)) if names.len() + more.len() <= MOST_NAMED => {
-                names.extend(more)
-            }
-            _ => *self = Self::All,
+    pub fn of(named: BTreeSet<String>) -> Self {
+        Self {
+            named,
+            has_all: false,
         }
     }
-}
 
-impl Default for Names {
-    fn default() -> Self {
-        Self::Some(BTreeSet::new())
+    pub fn all() -> Self {
+        Self {
+            named: BTreeSet::new(),
+            has_all: true,
+        }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.has_all |= more.has_all;
+        if self.named.len() + more.named.len() <= MOST_NAMED {
+            self.named.extend(more.named);
+        } else {
+            self.has_all = true;
+        }
     }
 }
 
@@ -43,14 +52,16 @@ pub struct Found {
     pub loaded: BTreeSet<String>,
     pub changed: BTreeMap<String, Names>,
     /// Those that have written to IndexedDB.
-    pub databases: BTreeSet<String>,
+    pub written: BTreeSet<String>,
+    /// Those that have made, upgraded or deleted a database. A page does the first by merely looking for a login.
+    pub reshaped: BTreeSet<String>,
 }
 
 #[derive(Default)]
 pub struct Sightings {
     found: Found,
-    /// The origin that each tab shows, by its session.
-    showing: HashMap<String, String>,
+    /// The origins of each tab's page and frames, by its session.
+    showing: HashMap<String, BTreeSet<String>>,
     /// A page may write as it is left, when no event tells of that any more. So its origin is read in the turn after next.
     left: BTreeSet<String>,
     has_loaded_a_page: bool,
@@ -61,7 +72,13 @@ pub struct Sightings {
 }
 
 impl Sightings {
-    pub fn observe(&mut self, browser: &Session, event: &Event, page: Option<&Page>) {
+    pub fn observe(
+        &mut self,
+        browser: &Session,
+        session: &str,
+        event: &Event,
+        page: Option<&Page>,
+    ) {
         match (event, page) {
             (Event::Attached(attached), _)
                 if matches!(&*attached.target_info.r#type, "page" | "iframe") =>
@@ -71,22 +88,34 @@ impl Sightings {
                     .post(dom_storage::EnableParams::default());
                 self.has_had_a_page = true;
             }
-            (Event::Detached(detached), _) => {
-                self.left.extend(self.showing.remove(&detached.session_id))
-            }
-            (Event::Requested(request), Some(page)) if request.request_id == request.loader_id => {
-                self.has_loaded_a_page = true;
-                if let Some(origin) = origin_of(&request.request.url) {
-                    page.session
-                        .post(TrackIndexedDbForOriginParams::new(origin));
+            (Event::Detached(detached), _) => self.leave(&detached.session_id),
+            (Event::Requested(request), Some(page)) => {
+                if request.request_id == request.loader_id {
+                    self.has_loaded_a_page = true;
+                    if let Some(origin) = origin_of(&request.request.url) {
+                        page.session
+                            .post(TrackIndexedDbForOriginParams::new(origin));
+                    }
+                }
+                if let Some(redirect) = &request.redirect_response {
+                    self.note_response(redirect);
                 }
             }
+            (Event::Responded(responded), Some(_)) => self.note_response(&responded.response),
             (Event::Navigated(navigated), Some(page)) => {
-                let origin = origin_of(&navigated.frame.url);
-                self.has_loaded_a_page |= origin.is_some();
-                self.found.loaded.extend(origin.clone());
                 if navigated.frame.id == page.target {
-                    self.note_arrival(page.session.id(), origin);
+                    self.leave(session);
+                }
+                if let Some(origin) = origin_of(&navigated.frame.url) {
+                    self.has_loaded_a_page = true;
+                    self.found.loaded.insert(origin.clone());
+                    // A frame of another site has a session of its own, and its storage is not shared.
+                    if session == page.session.id() {
+                        self.showing
+                            .entry(session.into())
+                            .or_default()
+                            .insert(origin);
+                    }
                 }
             }
             (
@@ -96,11 +125,13 @@ impl Sightings {
                 | Event::ItemsCleared(item),
                 Some(_),
             ) => self.note_item(item),
-            (Event::DatabaseWritten(database) | Event::DatabasesChanged(database), Some(_)) => {
-                self.found
-                    .databases
-                    .extend(own_origin(&database.storage_key));
+            (Event::DatabaseWritten(database), Some(_)) => {
+                self.found.written.extend(own_origin(&database.storage_key))
             }
+            (Event::DatabasesChanged(database), Some(_)) => self
+                .found
+                .reshaped
+                .extend(own_origin(&database.storage_key)),
             _ => {}
         }
     }
@@ -117,23 +148,37 @@ impl Sightings {
 
     /// Has the next turn read every origin whose events may still be on their way.
     pub fn look_everywhere(&mut self) {
-        self.left.extend(self.showing.values().cloned());
+        self.left.extend(self.showing.values().flatten().cloned());
         self.look_where_left();
     }
 
     fn look_where_left(&mut self) {
-        let left = std::mem::take(&mut self.left);
-        self.found
-            .changed
-            .extend(left.into_iter().map(|origin| (origin, Names::All)));
+        for origin in std::mem::take(&mut self.left) {
+            self.found
+                .changed
+                .entry(origin)
+                .or_default()
+                .add(Names::all());
+        }
     }
 
-    fn note_arrival(&mut self, session: &str, origin: Option<String>) {
-        let before = match origin {
-            Some(origin) => self.showing.insert(session.into(), origin),
-            None => self.showing.remove(session),
+    fn leave(&mut self, session: &str) {
+        self.left
+            .extend(self.showing.remove(session).unwrap_or_default());
+    }
+
+    /// A site may sign out with a header that empties its storage, and no other event tells of that.
+    fn note_response(&mut self, response: &Response) {
+        let clears_storage = |(name, value): (&String, &String)| {
+            name.eq_ignore_ascii_case("clear-site-data")
+                && (value.contains("\"storage\"") || value.contains("\"*\""))
         };
-        self.left.extend(before);
+        if response.headers.iter().any(clears_storage)
+            && let Some(origin) = origin_of(&response.url)
+        {
+            self.found.written.insert(origin.clone());
+            self.left.insert(origin);
+        }
     }
 
     fn note_item(&mut self, item: &ItemChanged) {
@@ -145,8 +190,8 @@ impl Sightings {
         let is_usable =
             |name: &String| name.len() <= limits::ITEM_NAME_BYTES && !name.contains('\u{fffd}');
         let names = match item.key.clone().filter(is_usable) {
-            Some(name) => Names::Some([name].into()),
-            None => Names::All,
+            Some(name) => Names::of([name].into()),
+            None => Names::all(),
         };
         self.found.changed.entry(origin).or_default().add(names);
     }

@@ -1,6 +1,9 @@
 //! One turn of sharing, and what is kept from one to the next.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
+
+use agora_profile::Millis;
 
 use super::cookies::Cookies;
 use super::gate::Gate;
@@ -8,6 +11,8 @@ use super::items::Items;
 use super::sites::Sites;
 use super::{Ending, Sharing, databases};
 use crate::fault::Outcome;
+
+const LONG_AGO: Millis = 1;
 
 pub struct Turns {
     sites: Sites,
@@ -48,10 +53,11 @@ impl Turns {
                 tracing::warn!(%error, origin, "this site keeps the IndexedDB that it had");
             }
         }
-        self.take(sharing).await
+        self.take(sharing, Duration::MAX).await
     }
 
-    pub async fn take(&mut self, sharing: &Sharing) -> Outcome<()> {
+    /// See [`Items::take_turn`] for `patience`.
+    pub async fn take(&mut self, sharing: &Sharing, patience: Duration) -> Outcome<()> {
         let Sharing { member, runner, .. } = sharing;
         let news = member.take_news();
         if news.cookies {
@@ -75,7 +81,9 @@ impl Turns {
         let cookies = self.cookies.take_turn(sharing).await;
         let gate = self.gate.hold(&sharing.browser, &self.unvisited).await;
         if has_page {
-            self.items.take_turn(sharing, &mut self.sites).await;
+            self.items
+                .take_turn(sharing, &mut self.sites, patience)
+                .await;
         }
         sharing.sightings.lock().is_behind = self.is_behind();
         let sites = self.sites.save(runner).await;
@@ -95,7 +103,9 @@ impl Turns {
             self.visit(&origin);
         }
         if self.items.is_behind() {
-            self.items.take_turn(sharing, &mut self.sites).await;
+            self.items
+                .take_turn(sharing, &mut self.sites, Duration::MAX)
+                .await;
         }
         Ok(())
     }
@@ -125,8 +135,17 @@ impl Turns {
                 self.items.note_changed(origin, names);
             }
         }
-        for origin in &found.databases {
-            self.sites.edit(origin).written_at = Some(sharing.member.now());
+        for origin in found.reshaped.union(&found.written) {
+            if !self.sites.has(origin) {
+                continue;
+            }
+            let site = self.sites.edit(origin);
+            if found.written.contains(origin) {
+                site.written_at = Some(sharing.member.now());
+            } else {
+                // This replaces the version that the browser began with, and none that another member has sent since.
+                site.written_at.get_or_insert(LONG_AGO);
+            }
         }
     }
 

@@ -139,9 +139,7 @@ pub async fn close(shared: &Arc<Shared>, cursor: &CursorId, tab: TabId) -> Resul
             format!("{tab} belongs to {owner}; ask them to close it"),
         ));
     }
-    if let Some(heir) = shared.heir_to_window(Some(tab)) {
-        shared.keep_window_for(heir).await;
-    }
+    shared.prepare_close(shared.heir_to_window(Some(tab))).await;
     let page = shared.tabs.lock().page(tab);
     if let Some(page) = page
         && warns_before_closing(&page).await

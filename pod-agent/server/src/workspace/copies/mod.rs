@@ -110,7 +110,9 @@ impl Copies {
             return agora_browser::bring_up_to_date(member, &self.setup.runner).await;
         }
         let thawed = self.lifecycle.programs().await?;
-        thawed.browser.take_all_logins().await
+        thawed.browser.take_all_logins().await?;
+        thawed.let_browser_save(Some(Instant::now())).await;
+        Ok(())
     }
 
     /// A browser that is frozen or stopped saved before that.
