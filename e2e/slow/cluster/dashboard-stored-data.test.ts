@@ -105,7 +105,7 @@ test("Enter deletes nothing, and nothing pretends to stop a deletion that is und
   await dialog.waitFor({ state: "detached" });
 });
 
-test("a profile's logins are said to stay, and can be deleted once nobody uses them", async (t) => {
+test("a profile's logins are said to stay, and can be erased once nobody uses them", async (t) => {
   await makeClaim(ns, "profile-shop");
   await Promise.all(["buyer", "seller"].map((name) => ns.workspace(name, { profile: "shop" })));
   const page = await newPage(t, door);
@@ -124,6 +124,7 @@ test("a profile's logins are said to stay, and can be deleted once nobody uses t
   await page.getByRole("link", { name: "Stored data" }).click();
   const profiles = page.getByRole("region", { name: "Browser profiles" });
   await profiles.getByText("Used by seller").waitFor();
+  await profiles.getByText("No sites recorded").waitFor();
   assert.equal(await profiles.getByRole("button").count(), 0);
   await assertAccessible(page);
   const refused = await api("DELETE", `/v1/profiles/${ns.id("shop")}`);
@@ -131,8 +132,8 @@ test("a profile's logins are said to stay, and can be deleted once nobody uses t
   assert.match(refused.body.error, /seller/);
 
   await api("DELETE", `/v1/workspaces/${ns.id("seller")}`);
-  await button(profiles, "Delete shop").click();
-  await button(page.getByRole("dialog"), "Delete").click();
+  await button(profiles, "Erase shop").click();
+  await button(page.getByRole("dialog"), "Erase").click();
   await profiles.getByText("None.").waitFor();
   assert.equal(await hasClaim(ns, "profile-shop"), false);
 });
