@@ -97,22 +97,17 @@ describe("a workspace", { concurrency: 2 }, () => {
     await source.phase("Suspended");
   });
 
-  test("shares logins through a named profile, which only one browser opens and no purge touches", async () => {
-    await using holder = await Desk.signedIn(ns, "holder", { profile: "work" });
+  test("shares logins both ways through a named profile, which no purge touches", async () => {
+    await using first = await Desk.signedIn(ns, "first", { profile: "work" });
     await using second = await Desk.declare(ns, "second", { profile: "work" });
     await second.visit();
     assert.match(await second.login(), /Signed in as demo, three pears/);
-    await holder.condition(/^ProfileShared=True/);
-    await second.condition(/^ProfileShared=False OneWayCopy/);
     await second.tool("browser_eval", { expression: 'localStorage.basket = "one fig"' });
+    await eventually("the change to arrive", async () => /one fig/.test(await first.login()));
 
-    await holder.api("DELETE", "?purge=1");
-    await second.suspend();
-    await eventually(
-      "the holder's volume to go",
-      async () => !(await ns.find("pvc/workspace-holder")),
-    );
-    assert.match(await second.login(), /Signed in as demo, three pears/);
+    await first.api("DELETE", "?purge=1");
+    await eventually("its volume to go", async () => !(await ns.find("pvc/workspace-first")));
+    assert.equal((await ns.find("pvc/profile-work")).metadata.deletionTimestamp, undefined);
     await second.condition(/^ProfileShared=True/);
   });
 
