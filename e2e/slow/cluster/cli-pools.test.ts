@@ -89,7 +89,10 @@ test("erasing asks first, and only a yes on a terminal is agreement", async () =
 
   const said = await answering("y\n", "erase work");
   assert.match(said, /bank\.test, mail\.test, shop\.test and 1 more/);
-  assert.match(said, new RegExp(`Erase ${ns.id("work")} .*erased ${ns.id("work")}`, "s"));
+  assert.match(
+    said,
+    new RegExp(`Erase the profile ${ns.id("work")} .*erased ${ns.id("work")}`, "s"),
+  );
   assert.equal(await hasClaim(ns, "profile-work"), false);
 });
 

@@ -51,7 +51,7 @@ pub async fn ask_and_erase(client: &Client, output: Output, name: &str) -> Resul
     if profile.site_count > 0 {
         note(format_args!("{id} holds data for {}", sites_of(&profile)));
     }
-    let question = format!("Erase {id} with all its logins? This cannot be undone.");
+    let question = format!("Erase the profile {id} with all its logins? This cannot be undone.");
     ensure!(agrees(&question)?, "{id} was not erased");
     erase(client, output, id).await
 }
