@@ -13,7 +13,7 @@ DEV_BIN := $(CURDIR)/dist/dev
 BIN := $(if $(filter dev,$(PROFILE)),$(DEV_BIN),$(CURDIR)/dist/bin)
 # A Debian machine that is set up for development compiles the images' binaries itself. Any other does so in a container.
 ON_HOST := $(if $(ENGINE)$(ARCHITECTURES),,$(shell grep -qsx ID=debian /etc/os-release && command -v cargo >/dev/null && command -v micromamba))
-BINARIES := agora agora-operator agora-gateway agora-pod-agent agora-runner
+BINARIES := agora agora-operator agora-gateway agora-pod-agent agora-keeper agora-runner
 SCRIPTS = $(shell git grep -lE '^(\#!/bin/(ba)?sh|\# shellcheck shell=)')
 NODE_TEST := node --test --test-reporter=spec
 SLOW_TESTS = $(sort $(wildcard e2e/slow/$(ONLY)*.test.ts))

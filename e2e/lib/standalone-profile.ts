@@ -4,11 +4,13 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import type { BrowserAgent } from "./browser-agent.ts";
 import { agentOf } from "./browsing.ts";
 import { POD_AGENT, Standalone } from "./standalone.ts";
+
+const KEEPER = join(dirname(POD_AGENT), "agora-keeper");
 
 export interface Member {
   pod: Standalone;
@@ -40,7 +42,7 @@ export class StandaloneProfile {
   }
 
   async startKeeper(): Promise<void> {
-    const keeper = spawn(POD_AGENT, ["keep", "--state-dir", this.folder, "--listen", this.address]);
+    const keeper = spawn(KEEPER, ["--state-dir", this.folder, "--listen", this.address]);
     this.#keeper = keeper;
     keeper.stderr.on("data", (chunk) => (this.log += chunk));
     const ended = once(keeper, "close").then(() => []);

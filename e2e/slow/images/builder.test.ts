@@ -5,7 +5,14 @@ import { join } from "node:path";
 import { before, test } from "node:test";
 
 const REPO = join(import.meta.dirname, "../../..");
-const BINARIES = ["agora", "agora-operator", "agora-gateway", "agora-pod-agent", "agora-runner"];
+const BINARIES = [
+  "agora",
+  "agora-operator",
+  "agora-gateway",
+  "agora-pod-agent",
+  "agora-keeper",
+  "agora-runner",
+];
 const BUILDER = {
   BASE: "bootstrap",
   RUST_IMAGE: "localhost/rust",
@@ -57,6 +64,7 @@ test("a checkout becomes images whose programs find their libraries", () => {
     ["operator", "agora-operator"],
     ["operator", "agora-gateway"],
     ["pod-agent", "agora-pod-agent"],
+    ["pod-agent", "agora-keeper"],
     ["desktop", "agora-runner"],
   ]) {
     // The runner has no such flag, and so gives its usage as an error.

@@ -14,7 +14,7 @@ use std::{
 
 use agora_api::{
     Code, Error, Result,
-    link::{Contents, Declared, Drain, PodClient, Reply, Report, TLS_PORT},
+    link::{Declared, Drain, PodClient, Reply, Report, TLS_PORT},
     token::WorkspaceKey,
 };
 use agora_crds::Cursor;
@@ -180,8 +180,8 @@ impl Link {
         self.spawn(async move {
             let destination = &shared.client;
             let copied = async {
-                let room = destination.room(Contents::Everything).await?;
-                let export = source.export(Contents::Everything, room).await?;
+                let room = destination.room().await?;
+                let export = source.export(room).await?;
                 destination.import(export).await
             };
             let outcome = match within(COPY_TIME, copied).await {

@@ -1,7 +1,8 @@
 //! Connections: how many, for how long, and how they end. Every listener of every server has these limits.
 
 use std::any::Any;
-use std::net::IpAddr;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -77,6 +78,16 @@ impl Default for Options {
             stopping: CancellationToken::new(),
         }
     }
+}
+
+/// On both IP versions, or on IPv4 alone where the kernel has no IPv6.
+pub async fn bind_everywhere(port: u16) -> io::Result<TcpListener> {
+    let addresses = [
+        IpAddr::from(Ipv6Addr::UNSPECIFIED),
+        Ipv4Addr::UNSPECIFIED.into(),
+    ];
+    let bound = TcpListener::bind(&addresses.map(|ip| SocketAddr::new(ip, port))[..]).await;
+    bound.map_err(|error| io::Error::other(format!("could not listen on port {port}: {error}")))
 }
 
 pub async fn serve(mut listener: TcpListener, router: Router, options: Options) {

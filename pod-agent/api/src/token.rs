@@ -75,6 +75,13 @@ impl WorkspaceKey {
             .ok_or_else(|| Error::invalid("a workspace key is 32 bytes in URL-safe base64"))
     }
 
+    pub fn read(path: &std::path::Path) -> Result<Self> {
+        let step = format!("could not read a key from {}", path.display());
+        let text = std::fs::read_to_string(path).map_err(|error| Error::io(&step, &error))?;
+        let key = Self::decode(text.trim_start_matches('\u{feff}'));
+        key.map_err(|error| Error::invalid(format!("{step}: {error}")))
+    }
+
     pub(crate) fn subkey(&self, purpose: &str) -> [u8; 32] {
         mac(&self.0, purpose, &[]).finalize().into_bytes().into()
     }

@@ -1,7 +1,7 @@
 //! A profile's keeper: its pod, its key and its NetworkPolicy. The profile's claim owns all three, so they go with it.
 
 use agora_api::{
-    link::{METRICS_PORT, TLS_PORT},
+    link::{METRICS_PORT, STATE_PATH, TLS_PORT},
     token::WorkspaceKey,
 };
 use agora_crds::{WorkspaceSpec, label};
@@ -116,13 +116,13 @@ impl KeeperTemplate<'_> {
         let container = json!({
             "name": "keeper",
             "image": self.settings.pod_agent_image,
-            "command": ["agora-pod-agent", "keep"],
+            "command": ["agora-keeper"],
             "ports": [{"name": "link", "containerPort": TLS_PORT}, {"name": "probes", "containerPort": METRICS_PORT}],
             "resources": Limits::KEEPER.resources(self.settings.pod.requests),
             "livenessProbe": probe("/livez", 10),
             "volumeMounts": [
                 {"name": "key", "mountPath": "/etc/agora", "readOnly": true},
-                {"name": "profile", "mountPath": "/var/lib/agora"},
+                {"name": "profile", "mountPath": STATE_PATH},
             ],
         });
         restricted(self.settings, container)

@@ -20,12 +20,15 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
 use super::{
-    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, ROOM,
-    Report, SITES, STATUS, Sites, tls,
+    ADOPT, Adoption, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, IMPORT, ROOM, Report,
+    SITES, STATUS, Sites, tls,
 };
 use crate::extract::{parse, read_body};
 use crate::token::{Assertion, Subject, WorkspaceKey};
 use crate::{Code, CursorId, Error, Result, limits};
+
+/// A pod of version 0.1 could also copy its profile alone, and so must be told what a fork needs.
+const EVERYTHING: &str = "contents=everything";
 
 /// Pools connections to one pod. Callers set their own deadlines.
 #[derive(Clone)]
@@ -125,13 +128,13 @@ impl PodClient {
         parse(&read_body(self.link(Method::POST, DRAIN, json(&drain)).await?).await?)
     }
 
-    pub async fn room(&self, contents: Contents) -> Result<u64> {
-        let path = format!("{ROOM}?contents={}", in_query(contents));
+    pub async fn room(&self) -> Result<u64> {
+        let path = format!("{ROOM}?{EVERYTHING}");
         parse(&read_body(self.link(Method::GET, &path, Body::empty()).await?).await?)
     }
 
-    pub async fn export(&self, contents: Contents, room: u64) -> Result<Body> {
-        let path = format!("{EXPORT}?contents={}&room={room}", in_query(contents));
+    pub async fn export(&self, room: u64) -> Result<Body> {
+        let path = format!("{EXPORT}?{EVERYTHING}&room={room}");
         self.link(Method::GET, &path, Body::empty()).await
     }
 
@@ -174,13 +177,6 @@ impl PodClient {
             return Ok(response.into_body());
         }
         Err(parse(&read_body(response.into_body()).await?)?)
-    }
-}
-
-fn in_query(contents: Contents) -> &'static str {
-    match contents {
-        Contents::Profile => "profile",
-        Contents::Everything => "everything",
     }
 }
 

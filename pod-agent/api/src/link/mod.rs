@@ -38,6 +38,11 @@ pub const TLS_PORT: u16 = 7789;
 /// Plain HTTP, for Prometheus and the kubelet's probes.
 pub const METRICS_PORT: u16 = 9090;
 
+/// Where a pod-agent or a keeper finds its key.
+pub const KEY_PATH: &str = "/etc/agora/workspace.key";
+/// Where it finds its volume.
+pub const STATE_PATH: &str = "/var/lib/agora";
+
 /// The pod-agent's exit code on a node that denies user namespaces. The last line of its log is then the cause.
 pub const EXIT_NAMESPACES_DENIED: u8 = 78;
 
@@ -48,7 +53,7 @@ pub const STATUS: &str = "/link/v1/status";
 /// `POST` a [`Drain`]. The pod refuses new calls, finishes running ones, saves, and answers with
 /// all its [`Report`]s as a list. It may be repeated, and is never undone.
 pub const DRAIN: &str = "/link/v1/drain";
-/// `GET` how many bytes are free for a copy of `?contents=`.
+/// `GET` how many bytes are free for a fork's copy.
 pub const ROOM: &str = "/link/v1/room";
 /// `GET` a copy, with an [`Export`] as the query. It has its own checksums.
 pub const EXPORT: &str = "/link/v1/export";
@@ -232,16 +237,6 @@ pub struct Drain {
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 pub struct Export {
-    pub contents: Contents,
     /// The destination's free bytes. A copy that needs more gets `disk_full` before it begins.
     pub room: Option<u64>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Contents {
-    /// The browser profile, for a workspace that names a busy one.
-    Profile,
-    /// The profile, home and open tabs, for a fork. Never tokens or agents' credentials.
-    Everything,
 }

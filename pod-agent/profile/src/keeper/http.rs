@@ -1,6 +1,5 @@
 //! The keeper's routes. Each takes a token that is signed with the profile's key.
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
+use bytes::Bytes;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -120,7 +120,7 @@ async fn earlier_folder(State(keeper): State<Keeper>) -> Body {
     let packing =
         tokio::task::spawn_blocking(move || earlier::pack(&keeper.0.earlier_path, writer));
     // A failure breaks the reply off, so that no member takes a part for the whole.
-    let end = stream::once(async { io::Result::Ok(packing.await?.map(|()| Default::default())?) });
+    let end = stream::once(async { packing.await?.map(|()| Bytes::new()) });
     Body::from_stream(ReaderStream::with_capacity(reader, PIPE_BYTES).chain(end))
 }
 

@@ -7,7 +7,9 @@ use agora_api::link::Sites;
 use anyhow::Context;
 
 use super::files::Files;
-use crate::rules::{Change, Edit, Fingerprint, Head, Key, Logins, Master, Millis, Value, edits};
+use crate::rules::{
+    Change, Edit, Fingerprint, Head, Key, Logins, Master, Millis, Unsaved, Value, edits,
+};
 use crate::store::{Store, Writing};
 
 const HEAD: &str = "head";
@@ -128,7 +130,7 @@ impl Vault {
 
     /// Writes what has changed, together with whatever `more` writes.
     fn save(&mut self, more: impl FnOnce(&Writing) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let (head, rows) = self.master.take_unsaved();
+        let Unsaved { head, rows } = self.master.take_unsaved();
         self.is_ahead_of_disk = true;
         self.store.write(|writing| {
             if head.is_some() {

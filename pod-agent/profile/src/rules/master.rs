@@ -51,6 +51,13 @@ pub struct Feed {
     pub rows: Vec<Arc<Row>>,
 }
 
+/// What has changed since the last save.
+pub struct Unsaved {
+    pub head: Option<Head>,
+    /// Each row that has come or gone, by its number.
+    pub rows: Vec<(u64, Option<Arc<Row>>)>,
+}
+
 /// Which of the profile's limits an entry counts against.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Room {
@@ -233,16 +240,14 @@ impl Master {
         }
     }
 
-    /// The head if it has changed, and each row that has come or gone, by its number.
-    pub fn take_unsaved(&mut self) -> (Option<Head>, Vec<(u64, Option<Arc<Row>>)>) {
-        let head = std::mem::take(&mut self.is_head_unsaved).then(|| self.head.clone());
+    pub fn take_unsaved(&mut self) -> Unsaved {
         let numbers = std::mem::take(&mut self.unsaved).into_iter();
-        (
-            head,
-            numbers
+        Unsaved {
+            head: std::mem::take(&mut self.is_head_unsaved).then(|| self.head.clone()),
+            rows: numbers
                 .map(|number| (number, self.rows.get(&number).cloned()))
                 .collect(),
-        )
+        }
     }
 
     /// Whether `position` lies in this profile's own past.

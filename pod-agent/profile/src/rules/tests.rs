@@ -121,7 +121,7 @@ impl World {
     }
 
     fn save_keeper(&mut self) {
-        let (head, rows) = self.master.take_unsaved();
+        let Unsaved { head, rows } = self.master.take_unsaved();
         self.stored_head = head.unwrap_or(self.stored_head.clone());
         for (number, row) in rows {
             match row {

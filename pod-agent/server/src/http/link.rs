@@ -5,8 +5,8 @@ use std::pin::pin;
 
 use agora_api::extract::{Json as Body, Query};
 use agora_api::link::{
-    ADOPT, Adoption, Contents, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, Export, IMPORT,
-    ROOM, Report, STATUS,
+    ADOPT, Adoption, DECLARED, DISMISS, DRAIN, Declared, Drain, EXPORT, Export, IMPORT, ROOM,
+    Report, STATUS,
 };
 use agora_api::{Code, CursorId, Result};
 use agora_coordination::lifecycle::Caller;
@@ -15,7 +15,6 @@ use axum::extract::State;
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
 use futures::StreamExt;
-use serde::Deserialize;
 use tokio_util::io::StreamReader;
 
 use super::files::steady;
@@ -63,13 +62,8 @@ async fn drain(here: Here, Body(drain): Body<Drain>) -> Result<Json<Vec<Report>>
     Ok(Json(here.status.all_reports()))
 }
 
-#[derive(Deserialize)]
-struct RoomQuery {
-    contents: Contents,
-}
-
-async fn room(here: Here, Query(query): Query<RoomQuery>) -> Result<Json<u64>> {
-    here.copies.room(query.contents).await.map(Json)
+async fn room(here: Here) -> Result<Json<u64>> {
+    here.copies.room().await.map(Json)
 }
 
 async fn export(here: Here, Query(export): Query<Export>) -> Result<Stream> {

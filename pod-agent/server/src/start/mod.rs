@@ -1,16 +1,12 @@
 //! The command line, and the life of the process from start to SIGTERM.
 
 mod denial;
-mod keeper;
 mod network_options;
 mod pod;
 mod standalone;
 
-use std::path::Path;
 use std::time::Duration;
 
-use agora_api::token::WorkspaceKey;
-use anyhow::Context;
 use clap::{ArgAction, Args, Parser};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
@@ -28,8 +24,6 @@ enum Command {
     Serve(pod::Options),
     /// Run one workspace, named `default`, on this machine, without Kubernetes.
     Standalone(Box<standalone::Options>),
-    /// Keep a named profile: the logins that several workspaces share.
-    Keep(keeper::Options),
 }
 
 #[derive(Args)]
@@ -46,7 +40,7 @@ pub fn run() -> anyhow::Result<()> {
         .with_env_filter(filter)
         .with_writer(std::io::stderr);
     match command {
-        Command::Serve(_) | Command::Keep(_) => logs.json().flatten_event(true).init(),
+        Command::Serve(_) => logs.json().flatten_event(true).init(),
         Command::Standalone(_) => logs
             .with_ansi(std::io::IsTerminal::is_terminal(&std::io::stderr()))
             .init(),
@@ -63,25 +57,12 @@ pub fn run() -> anyhow::Result<()> {
     outcome
 }
 
-fn read_key(path: &Path) -> anyhow::Result<WorkspaceKey> {
-    let read = || anyhow::Ok(WorkspaceKey::decode(&std::fs::read_to_string(path)?)?);
-    read().with_context(|| format!("could not read a key from {}", path.display()))
-}
-
 async fn serve(command: Command) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let workspace = match command {
         Command::Serve(options) => pod::start(options).await?,
         Command::Standalone(options) => standalone::start(*options).await?,
-        // A keeper has nothing to finish, since it stores each change before it answers.
-        Command::Keep(options) => {
-            return tokio::select! {
-                kept = keeper::run(options) => kept,
-                _ = terminate.recv() => Ok(()),
-                _ = interrupt.recv() => Ok(()),
-            };
-        }
     };
     tokio::select! {
         _ = terminate.recv() => {}

@@ -1,12 +1,13 @@
 //! Starting in a pod, where the controller has put everything in its place.
 
 use std::fs::File;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agora_api::link::{self, LOCAL_PORT, METRICS_PORT, TLS_PORT};
-use agora_api::listen;
+use agora_api::link::{self, KEY_PATH, LOCAL_PORT, METRICS_PORT, STATE_PATH, TLS_PORT};
+use agora_api::listen::{self, bind_everywhere};
+use agora_api::token::WorkspaceKey;
 use agora_profile::Member;
 use agora_runner::{Namespace, Roots, Runner};
 use anyhow::Context;
@@ -16,8 +17,6 @@ use super::Denial;
 use crate::workspace::{Isolation, Mode, Place, Setup, Workspace};
 use crate::{http, metrics};
 
-pub const KEY: &str = "/etc/agora/workspace.key";
-pub const STATE: &str = "/var/lib/agora";
 const RUNNER_SOCKET: &str = "/run/agora/desktop.sock";
 /// It is on a volume that lasts as long as the pod, and so tells a restarted container from the first.
 const STARTED: &str = "/tmp/started";
@@ -51,7 +50,7 @@ pub struct Options {
 
 pub async fn start(options: Options) -> anyhow::Result<Workspace> {
     let isolation = Arc::new(isolate(&options)?);
-    let key = super::read_key(Path::new(KEY))?;
+    let key = WorkspaceKey::read(Path::new(KEY_PATH))?;
     // The ports come first: the runner starts no program until it is connected, so none can take them.
     let local = TcpListener::bind((Ipv4Addr::LOCALHOST, LOCAL_PORT))
         .await
@@ -65,12 +64,12 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         profile: "/var/lib/agora-profile".into(),
     };
     let tls = Arc::new(link::server_config(&key)).into();
-    let join = |name: &String| Member::open(name, Path::new(STATE));
+    let join = |name: &String| Member::open(name, Path::new(STATE_PATH));
     let workspace = Workspace::open(Setup {
         id: options.workspace.as_str().into(),
         key,
         mode: Mode::Pod,
-        state: PathBuf::from(STATE),
+        state: PathBuf::from(STATE_PATH),
         local_url: format!("http://{}", local.local_addr()?),
         runner: Runner::listen(Path::new(RUNNER_SOCKET), roots)
             .with_context(|| format!("could not listen at {RUNNER_SOCKET}"))?,
@@ -156,16 +155,4 @@ fn own_addresses() -> nix::Result<Vec<IpAddr>> {
     }
     addresses.retain(|address| !address.is_loopback());
     Ok(addresses)
-}
-
-/// On both IP versions, or on IPv4 alone where the kernel has no IPv6.
-pub async fn bind_everywhere(port: u16) -> anyhow::Result<TcpListener> {
-    let addresses = [
-        IpAddr::from(Ipv6Addr::UNSPECIFIED),
-        Ipv4Addr::UNSPECIFIED.into(),
-    ]
-    .map(|ip| SocketAddr::new(ip, port));
-    TcpListener::bind(&addresses[..])
-        .await
-        .with_context(|| format!("could not listen on port {port}"))
 }

@@ -51,7 +51,7 @@ pub struct Options {
     /// What short-lived passwords are made with, for each TURN server whose URL has none.
     #[arg(long, env = "AGORA_TURN_SECRET", hide_env_values = true)]
     turn_secret: Option<String>,
-    /// Share logins through the keeper at this address, which `agora-pod-agent keep` runs.
+    /// Share logins through the keeper at this address, which agora-keeper runs.
     #[arg(long, value_name = "ADDRESS", requires = "profile_key")]
     keeper: Option<SocketAddr>,
     /// The file with that keeper's key.
@@ -176,7 +176,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         User::unprivileged(),
     );
 
-    let key = profile_key.as_deref().map(super::read_key).transpose()?;
+    let key = profile_key.as_deref().map(WorkspaceKey::read).transpose()?;
     let profile = key.map(|key| DeclaredProfile {
         keeper,
         key: key.encode(),

@@ -21,8 +21,7 @@ spec:
   automountServiceAccountToken: false
   containers:
   - command:
-    - agora-pod-agent
-    - keep
+    - agora-keeper
     image: agora-pod-agent
     imagePullPolicy: IfNotPresent
     livenessProbe:

@@ -4,7 +4,7 @@ use std::io;
 use std::pin::pin;
 use std::time::{Duration, Instant, SystemTime};
 
-use agora_api::link::{Contents, Export};
+use agora_api::link::Export;
 use agora_api::{Code, Error, Result, Tab};
 use agora_runner::{CopySource, MAPPED_INODES, Programs, Root, Round};
 use bytes::Bytes;
@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use super::format::{self, Version};
-use super::{Copies, Heading, Manifest, roots};
+use super::{Contents, Copies, Heading, Manifest, roots};
 use crate::workspace::tabs;
 
 /// A reader that stalls for this long loses its copy, so that a pause never outlasts it.
@@ -31,7 +31,6 @@ const CONTROL_POLL: Duration = Duration::from_millis(250);
 /// One export that is under way.
 struct Exporter {
     copies: Copies,
-    contents: Contents,
     sources: Vec<(Root, CopySource)>,
     out: Output,
 }
@@ -44,7 +43,7 @@ impl Copies {
         self.await_runner().await?;
         self.take_all_logins().await?;
         let mut sources = Vec::new();
-        for &(root, skip) in roots(export.contents) {
+        for &(root, skip) in roots(Contents::Everything) {
             let source = self.setup.runner.copy_from(root, skip).await;
             sources.push((root, source.map_err(unreadable)?));
         }
@@ -54,7 +53,6 @@ impl Copies {
         let (sender, mut chunks) = mpsc::channel(16);
         let mut exporter = Exporter {
             copies: self.clone(),
-            contents: export.contents,
             sources,
             out: Output(sender),
         };
@@ -67,10 +65,7 @@ impl Copies {
         Ok(stream::poll_fn(move |context| chunks.poll_recv(context)))
     }
 
-    fn manifest(&self, contents: Contents) -> Manifest {
-        if contents == Contents::Profile {
-            return Manifest::of_profile();
-        }
+    fn manifest(&self) -> Manifest {
         // A fork has none of the source's cursors, so its tabs have no owners.
         let unowned = |tab: Tab| Tab {
             spare: tab.spare || tab.owner.is_some(),
@@ -82,7 +77,7 @@ impl Copies {
         tabs.retain(|tab| !tab.isolated);
         let apps = self.ledger.read().desktop.apps.clone();
         Manifest {
-            contents,
+            contents: Contents::Everything,
             tabs: tabs.into_iter().map(unowned).collect(),
             apps,
             numbering: Some(tabs::used_numbers(&self.ledger)),
@@ -140,7 +135,7 @@ impl Exporter {
         let pause = self.copies.lifecycle.pause();
         let pause = self.out.while_waiting(pause).await??;
         let paused = Instant::now();
-        let manifest = self.copies.manifest(self.contents);
+        let manifest = self.copies.manifest();
         let control = self.copies.control.clone();
         let in_a_persons_way = async {
             sleep(PAUSE_UNDER_A_PERSON).await;

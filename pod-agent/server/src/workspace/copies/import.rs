@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::io;
 use std::time::Duration;
 
-use agora_api::link::Contents;
 use agora_api::{Code, Error, Result};
 use agora_coordination::lifecycle::{Admission, Event, Summary};
 use agora_runner::{CopyDestination, Root};
@@ -12,17 +11,17 @@ use futures::future::try_join_all;
 use tokio::io::AsyncRead;
 
 use super::format::{Reader, Version};
-use super::{Copies, Heading, Manifest, roots};
+use super::{Contents, Copies, Heading, Manifest, roots};
 
 /// The controller may begin an import just before its declaration arrives.
 const DECLARATION_WAIT: Duration = Duration::from_secs(5);
 
 impl Copies {
     /// How many bytes are free for a copy. The profile and home may or may not share a volume.
-    pub async fn room(&self, contents: Contents) -> Result<u64> {
+    pub async fn room(&self) -> Result<u64> {
         self.await_runner().await?;
         let mut volumes = HashMap::new();
-        for &(root, _) in roots(contents) {
+        for &(root, _) in roots(Contents::Everything) {
             let room = self.setup.runner.room(root).await;
             let room = room.map_err(|error| Error::io("could not measure the volume", &error))?;
             volumes.insert(room.device, room.free_bytes);
@@ -47,11 +46,9 @@ impl Copies {
         })?;
         self.ledger
             .commit(|state| {
-                if manifest.contents == Contents::Everything {
-                    state.desktop.tabs = manifest.tabs;
-                    state.desktop.apps = manifest.apps;
-                    state.desktop.numbering = manifest.numbering;
-                }
+                state.desktop.tabs = manifest.tabs;
+                state.desktop.apps = manifest.apps;
+                state.desktop.numbering = manifest.numbering;
                 state.desktop.imported = true;
                 Ok(())
             })

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agora_agents::Agents;
-use agora_api::link::Contents;
 use agora_api::{App, Code, Error, Result, Tab};
 use agora_browser::Numbering;
 use agora_profile::folder::NOT_COPIED as NOT_OF_THE_PROFILE;
@@ -33,6 +32,15 @@ pub struct Copies {
     tabs: Tabs,
     /// Whether this process has completed an import. It is locked while one runs.
     has_imported: Arc<tokio::sync::Mutex<bool>>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Contents {
+    /// The browser's profile, for a snapshot.
+    Profile,
+    /// The profile, home and open tabs, for a fork. Never tokens or agents' credentials.
+    Everything,
 }
 
 /// What a copy has besides files.
