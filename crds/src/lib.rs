@@ -70,6 +70,8 @@ pub mod annotation {
     pub const PURGE: &str = "agora.dev/purge";
     /// On a pool's member: its number in the order in which the pool made them.
     pub const SERIAL: &str = "agora.dev/serial";
+    /// On a pool's member: the UID that its pool had when it made it. Its name follows from this and its number.
+    pub const POOL_UID: &str = "agora.dev/pool-uid";
     /// On a pool's member: the fingerprint of the template that it was made from.
     pub const TEMPLATE: &str = "agora.dev/template";
     /// On a pool's member: its pool's `keepAfter`, which still holds when the pool has been deleted.

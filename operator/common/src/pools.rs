@@ -8,8 +8,10 @@ use std::time::Duration;
 use agora_api as api;
 use agora_crds::{Cursor, Workspace, WorkspacePool, annotation, condition, label};
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::convert::created_at;
 
@@ -19,11 +21,26 @@ pub const CURSOR_DUE: Duration = Duration::from_secs(10);
 pub const USED: &str = "Used";
 /// The claim on a member that someone used without claiming it.
 pub const DIRECT: &str = "direct";
+/// The reason of a pool whose members no node can take.
+pub const MEMBERS_UNSCHEDULABLE: &str = "MembersUnschedulable";
+/// The reason of a pool whose places are held by members that are slow to go.
+pub const MEMBERS_STUCK_DELETING: &str = "MembersStuckDeleting";
 
-/// The pool that made it. A label alone makes no member, since a pool deletes its members' data.
+/// The pool that made it. A pool deletes its members' data, so neither the label nor a copy of a member's manifest
+/// under another name makes one. The UID is the member's own record, since a restore gives the pool a new one.
 pub fn pool_of(workspace: &Workspace) -> Option<&str> {
     let pool = workspace.labels().get(label::POOL)?;
-    serial(workspace).map(|_| pool.as_str())
+    let pool_uid = workspace.annotations().get(annotation::POOL_UID)?;
+    let name = member_name(pool, pool_uid, serial(workspace)?);
+    (workspace.metadata.name == Some(name)).then_some(pool.as_str())
+}
+
+/// No name is used twice, even by a later pool of this name, so a member never finds an earlier one's volume.
+pub fn member_name(pool: &str, pool_uid: &str, serial: u64) -> String {
+    let digest = Sha256::digest(format!("{pool_uid}/{serial}"));
+    let bytes = digest[..5].iter();
+    let suffix = bytes.fold(0, |sum, byte| (sum << 8) | u64::from(*byte));
+    format!("{pool}-{suffix:010x}")
 }
 
 /// A pool numbers its members from 1.
@@ -137,10 +154,30 @@ pub fn wants(pool: &WorkspacePool) -> impl Iterator<Item = (&str, Timestamp)> {
 
 /// Why the pool cannot start members with its present spec.
 pub fn problem(pool: &WorkspacePool) -> Option<&str> {
+    Some(&unreadiness(pool)?.message)
+}
+
+/// Whether its problem may end at any moment, so that a claim should wait. A claim that gave up would take its
+/// member's pod away from an autoscaler.
+pub fn is_held_up(pool: &WorkspacePool) -> bool {
+    unreadiness(pool)
+        .is_some_and(|it| [MEMBERS_UNSCHEDULABLE, MEMBERS_STUCK_DELETING].contains(&&*it.reason))
+}
+
+fn unreadiness(pool: &WorkspacePool) -> Option<&Condition> {
     let status = pool.status.as_ref()?;
     let mut conditions = status.conditions.iter();
     let ready = conditions.find(|it| it.type_ == condition::READY && it.status == "False")?;
-    (status.observed_generation == pool.metadata.generation).then_some(&ready.message)
+    (status.observed_generation == pool.metadata.generation).then_some(ready)
+}
+
+/// `member` is the one whose deletion began first.
+pub fn deleting_message(member: &Workspace) -> String {
+    format!(
+        "members that are still being deleted leave no room under spec.max: see what holds up Workspace {}, or raise \
+         spec.max",
+        member.name_any()
+    )
 }
 
 pub fn full_message(pool: &WorkspacePool) -> String {

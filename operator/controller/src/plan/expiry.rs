@@ -27,8 +27,9 @@ pub fn ends_at(observed: &Observed) -> Option<Timestamp> {
         return None;
     }
     let created = workspace.creation_timestamp()?.0;
-    let claimed = pools::pool_of(workspace).and(pools::time(workspace, annotation::CLAIMED_AT));
-    let began = claimed.unwrap_or(created);
+    // The claim counts for a member that has left its pool too. A copy of a manifest may name one from before it was made.
+    let claimed = pools::time(workspace, annotation::CLAIMED_AT);
+    let began = claimed.map_or(created, |claimed| claimed.max(created));
     began
         .checked_add(workspace.spec.ttl.as_ref()?.duration()?)
         .ok()

@@ -1,21 +1,19 @@
 //! One request's claim: it takes a member that is ready, or asks the controller for one and waits.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::token::random_secret;
 use agora_api::{Code, Error, Result, WorkspaceId};
-use agora_common::convert::unmet;
 use agora_common::pools::{self, Claim};
-use agora_crds::{Workspace, WorkspacePool, annotation, condition};
+use agora_crds::{Workspace, WorkspacePool, annotation};
 use jiff::Timestamp;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::{patch_member, write_claim};
+use super::{patch_member, waiting, write_claim};
 use crate::cache::KnownWorkspace;
 use crate::call::{Call, WATCH_LAG};
 use crate::gateway::{Gateway, ask_kubernetes};
@@ -61,14 +59,16 @@ impl<'a> Claimant<'a> {
     pub async fn claim(mut self) -> Result<Arc<KnownWorkspace>> {
         let deadline = self.call.waits_until();
         loop {
+            let began = Instant::now();
             let changed = self.gateway.cache.changed();
             let pool = self.find_pool().await?;
             let members = self.members();
-            if let Some(member) = self.take_one_of(&members).await? {
+            let ready = waiting::ready(&members);
+            if let Some(member) = self.take_one_of(&ready).await? {
                 return Ok(member);
             }
             // A member that still looks ready went to a rival or has changed, and the watch is about to say which.
-            if !members.iter().any(|(_, object)| pools::is_ready(object)) {
+            if ready.is_empty() {
                 if let Some(refusal) = refusal(self.pool, &pool, &members) {
                     self.withdraw().await;
                     return Err(refusal);
@@ -77,12 +77,15 @@ impl<'a> Claimant<'a> {
                 self.ask(&pool).await?;
             }
             if Instant::now() >= deadline {
-                return Err(self.too_late(&members));
+                return Err(self.too_late(&pool, &members));
             }
             let _held = Counted::new(&metrics::HELD);
             timeout_at(deadline.min(Instant::now() + RECHECK), changed)
                 .await
                 .ok();
+            if let Some(next) = waiting::next_pass(self.is_missed, began, deadline) {
+                sleep_until(next).await;
+            }
         }
     }
 
@@ -120,7 +123,6 @@ impl<'a> Claimant<'a> {
             .ok_or_else(|| Error::new(Code::NotFound, format!("there is no pool {}", self.pool)))
     }
 
-    /// The newest come first, since they have the latest template.
     fn members(&self) -> Vec<Member> {
         let mut members = Vec::new();
         for known in self.gateway.cache.workspaces_named_after(self.pool) {
@@ -130,12 +132,11 @@ impl<'a> Claimant<'a> {
                 members.push((known, object));
             }
         }
-        members.sort_by_key(|(_, object)| Reverse(pools::serial(object)));
         members
     }
 
-    async fn take_one_of(&self, members: &[Member]) -> Result<Option<Arc<KnownWorkspace>>> {
-        for (known, object) in members.iter().filter(|(_, object)| pools::is_ready(object)) {
+    async fn take_one_of(&self, ready: &[&Member]) -> Result<Option<Arc<KnownWorkspace>>> {
+        for (known, object) in ready {
             // This only saves writes that are sure to conflict. It is the write that decides.
             let Ok(mut tried) = known.claim_tried_at.try_lock() else {
                 continue;
@@ -189,14 +190,8 @@ impl<'a> Claimant<'a> {
             .map(drop)
     }
 
-    fn too_late(&self, members: &[Member]) -> Error {
-        let oldest = members.iter().rfind(|(_, it)| pools::is_unclaimed(it));
-        let cause = match oldest {
-            Some((_, member)) => unmet(member, condition::RUNNING)
-                .or_else(|| unmet(member, condition::WARM))
-                .unwrap_or("other claims came first"),
-            None => "the controller has not made one yet",
-        };
+    fn too_late(&self, pool: &WorkspacePool, members: &[Member]) -> Error {
+        let cause = waiting::cause(pool, members);
         let seconds = self.gateway.settings.longest_reply.wait().as_secs();
         let message = format!(
             "pool {} had no member ready within {seconds} s, so nothing was claimed; try again: {cause}",
@@ -212,7 +207,7 @@ fn refusal(id: &WorkspaceId, pool: &WorkspacePool, members: &[Member]) -> Option
     if claimed.count() >= pool.spec.max as usize {
         return Some(Error::new(Code::PoolFull, pools::full_message(pool)));
     }
-    let problem = pools::problem(pool)?;
+    let problem = pools::problem(pool).filter(|_| !pools::is_held_up(pool))?;
     // A pool with no replicas tries again only for a claim, so one that comes after the back-off is let through.
     let failure = pool.status.as_ref()?.failure.as_ref();
     if failure.is_some_and(|failure| failure.retry_at.0 <= Timestamp::now()) {

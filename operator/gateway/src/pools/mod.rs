@@ -2,6 +2,7 @@
 
 mod claim;
 mod direct;
+mod waiting;
 
 use agora_api::{Code, Result};
 use agora_common::pools::Claim;

@@ -3,7 +3,10 @@
 //! A Cursor gets its member in two steps. The member is claimed for it, and the next plan writes that member's name on
 //! the Cursor. That name is written once, so a second member that two leaders claim for it stays unused, and goes.
 
-use std::sync::Arc;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use agora_common::pools::{self, Claim};
 use agora_crds::{Cursor, CursorStatus, Workspace, WorkspacePool, annotation, condition::READY};
@@ -24,9 +27,39 @@ pub struct CursorChange {
     pub status: CursorStatus,
 }
 
+/// The members that have been claimed for Cursors which do not have them yet.
+#[derive(Default)]
+pub struct Pairs {
+    member_by_cursor: HashMap<String, String>,
+    members: HashSet<String>,
+}
+
+impl Pairs {
+    pub fn new(observed: &ObservedPool) -> Self {
+        let cursors = observed.cursors.iter().filter(|it| has_no_member(it));
+        let cursors: HashMap<_, _> = cursors.map(|it| (it.name_any(), it)).collect();
+        let mut pairs = Self::default();
+        for member in observed.members.iter().map(|member| &member.workspace) {
+            let name = pools::claimer(member).and_then(|claimer| claimer.split('/').nth(1));
+            if let Some(cursor) = name.and_then(|name| cursors.get(name))
+                && is_claimed_for(member, cursor)
+            {
+                let entry = pairs.member_by_cursor.entry(cursor.name_any());
+                entry.or_insert_with(|| member.name_any());
+                pairs.members.insert(member.name_any());
+            }
+        }
+        pairs
+    }
+
+    pub fn awaits_cursor(&self, member: &Workspace) -> bool {
+        self.members.contains(&member.name_any())
+    }
+}
+
 /// Whether `member` was claimed for `cursor`. A restore gives a Cursor a new UID, so one that names its member is
 /// known by its name. Anyone can write that annotation, so it never counts by itself.
-pub fn is_claimed_for(member: &Workspace, cursor: &Cursor) -> bool {
+fn is_claimed_for(member: &Workspace, cursor: &Cursor) -> bool {
     let Some(claimer) = pools::claimer(member) else {
         return false;
     };
@@ -39,24 +72,29 @@ pub fn is_claimed_for(member: &Workspace, cursor: &Cursor) -> bool {
     }
 }
 
-pub fn has_no_member(cursor: &Cursor) -> bool {
+fn has_no_member(cursor: &Cursor) -> bool {
     cursor.first_workspace().is_none() && !is_deleted(cursor)
 }
 
 /// Takes each Cursor a step towards its member, the oldest first. Returns those for which there is none yet.
 pub fn serve_cursors(
     observed: &ObservedPool,
+    pairs: &Pairs,
     stock: &mut Stock,
     plan: &mut PoolPlan,
 ) -> Vec<Arc<Cursor>> {
     let mut cursors = observed.cursors.clone();
     cursors.retain(|cursor| has_no_member(cursor));
-    cursors.sort_by_key(|cursor| cursor.creation_timestamp());
+    cursors.sort_by_cached_key(|cursor| (cursor.creation_timestamp(), cursor.name_any()));
+    // The newest member is taken first, since that has the latest template.
+    let mut ready = stock.unclaimed.clone();
+    ready.retain(|member| observed.pool.is_some() && member.is_ready());
+    ready.sort_by_cached_key(|member| member.serial());
+    let mut taken = HashSet::new();
     let mut waiting = Vec::new();
     for cursor in cursors {
-        let mut members = observed.members.iter().map(|member| &member.workspace);
-        if let Some(member) = members.find(|member| is_claimed_for(member, &cursor)) {
-            plan.cursors.push(bind(cursor, member.name_any()));
+        if let Some(member) = pairs.member_by_cursor.get(&cursor.name_any()) {
+            plan.cursors.push(bind(cursor, member.clone()));
         } else if let Some(named) = cursor.annotations().get(annotation::MEMBER) {
             let message = format!(
                 "its member was {named}, which the pool does not have for it: to claim another, create the Cursor \
@@ -65,7 +103,9 @@ pub fn serve_cursors(
             );
             let wait = Wait::blocking("MemberNotFound", message);
             tell(&[cursor], &wait, observed.now, plan);
-        } else if let Some(member) = take_ready(observed, stock) {
+        } else if let Some(member) = ready.pop() {
+            let member = member.workspace.clone();
+            taken.insert(member.name_any());
             let claim = Claim {
                 // Only a Cursor that has had to wait has a status by now.
                 is_missed: cursor.status.is_some(),
@@ -77,18 +117,11 @@ pub fn serve_cursors(
             waiting.push(cursor);
         }
     }
+    stock.claimed += taken.len();
+    stock
+        .unclaimed
+        .retain(|member| !taken.contains(&member.workspace.name_any()));
     waiting
-}
-
-/// Takes the newest member that is ready, since that has the latest template.
-fn take_ready(observed: &ObservedPool, stock: &mut Stock) -> Option<Arc<Workspace>> {
-    observed.pool.as_ref()?;
-    let members = stock.unclaimed.iter().enumerate();
-    let (index, _) = members
-        .filter(|(_, member)| member.is_ready())
-        .max_by_key(|(_, member)| member.serial())?;
-    stock.claimed += 1;
-    Some(stock.unclaimed.remove(index).workspace.clone())
 }
 
 /// The member's own plan takes the Cursor over from here, and issues its token.
@@ -104,11 +137,17 @@ fn bind(cursor: Arc<Cursor>, member: String) -> CursorChange {
     }
 }
 
-/// What a Cursor that has no member is waiting for.
-pub fn wait(pool: &WorkspacePool, stock: &Stock, problem: Option<Wait>) -> Wait {
-    if stock.claimed >= pool.spec.max as usize {
-        return Wait::blocking("PoolFull", pools::full_message(pool));
-    }
+/// What a Cursor waits for while the pool has no place for it. The message stays the same as the queue moves.
+pub fn wait_for_place(pool: &WorkspacePool) -> Wait {
+    let message = format!(
+        "every place in pool {} is claimed or goes to an earlier claim: wait for members to finish, or raise spec.max",
+        pool.name_any()
+    );
+    Wait::blocking("PoolFull", message)
+}
+
+/// What a Cursor waits for once the pool has a place for it.
+pub fn wait_for_member(pool: &WorkspacePool, problem: Option<Wait>) -> Wait {
     let name = pool.name_any();
     match problem {
         Some(problem) => {
@@ -145,11 +184,13 @@ pub fn tell(cursors: &[Arc<Cursor>], wait: &Wait, now: Timestamp, plan: &mut Poo
 
 /// Counts the requests that wait at a gateway for a member.
 pub fn count_wants(observed: &ObservedPool, pool: &WorkspacePool, plan: &mut PoolPlan) -> usize {
+    let members = observed.members.iter();
+    let claimers: HashSet<_> = members
+        .filter_map(|it| pools::claimer(&it.workspace))
+        .collect();
     let mut count = 0;
     for (id, until) in pools::wants(pool) {
-        let claimer = pools::api_claimer(id);
-        let mut members = observed.members.iter();
-        let is_served = members.any(|it| pools::claimer(&it.workspace) == Some(&claimer));
+        let is_served = claimers.contains(pools::api_claimer(id).as_str());
         if is_served || until <= observed.now {
             plan.spent_wants.push(pools::want_annotation(id));
         } else {

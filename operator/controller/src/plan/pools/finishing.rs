@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{Member, ObservedPool, claims};
+use super::{Member, ObservedPool, claims::Pairs};
 use crate::plan::observed::is_deleted;
 
 /// A pod's report does not queue its pool, so a member that waits for one is looked at this often.
@@ -24,7 +24,7 @@ pub enum Finish {
     Delete,
 }
 
-pub fn next(observed: &ObservedPool, member: &Member) -> Finish {
+pub fn next(observed: &ObservedPool, pairs: &Pairs, member: &Member) -> Finish {
     let workspace = &*member.workspace;
     let note = |name: &str, value: Value| {
         Finish::Note(json!({"metadata": {"annotations": {name: value}}}))
@@ -36,7 +36,7 @@ pub fn next(observed: &ObservedPool, member: &Member) -> Finish {
         return note(annotation::KEEP_AFTER, json!(pool.spec.keep_after));
     }
     let unused_since = pools::time(workspace, annotation::UNUSED_SINCE);
-    if is_in_use(observed, member) {
+    if is_in_use(pairs, member) {
         return match unused_since {
             Some(_) => note(annotation::UNUSED_SINCE, Value::Null),
             None => Finish::Keep,
@@ -62,16 +62,13 @@ pub fn next(observed: &ObservedPool, member: &Member) -> Finish {
     }
 }
 
-fn is_in_use(observed: &ObservedPool, member: &Member) -> bool {
+fn is_in_use(pairs: &Pairs, member: &Member) -> bool {
     let workspace = &*member.workspace;
     let has_live_cursor = member
         .cursors
         .iter()
         .any(|cursor| !cursor.phase().has_ended() && !is_deleted(&**cursor));
-    let awaits_cursor = observed
-        .cursors
-        .iter()
-        .any(|cursor| claims::has_no_member(cursor) && claims::is_claimed_for(workspace, cursor));
+    let awaits_cursor = pairs.awaits_cursor(workspace);
     let status = workspace.status.as_ref();
     has_live_cursor || awaits_cursor || status.is_some_and(|it| it.controlled_by.is_some())
 }

@@ -13,6 +13,7 @@ use crate::{
     objects::fingerprint,
     plan::{
         Wait, admission,
+        diagnosis::UNSCHEDULABLE,
         observed::{Observed, Snapshot},
         warmth::BROWSER_FAILED,
     },
@@ -62,13 +63,19 @@ impl Member {
             && self.condition(condition::RESTART_REQUIRED).is_none()
     }
 
-    /// The condition that says why it cannot get ready.
+    /// The condition that says why it cannot get ready. A lack of nodes is none, since an autoscaler needs the pod to stay.
     pub fn failure(&self) -> Option<&Condition> {
         let ready = self.condition(condition::READY);
         let warm = self.condition(condition::WARM);
         ready
-            .filter(|ready| ready.status == "False")
+            .filter(|ready| ready.status == "False" && ready.reason != UNSCHEDULABLE)
             .or(warm.filter(|warm| warm.reason == BROWSER_FAILED))
+    }
+
+    /// The condition that says why no node takes its pod.
+    pub fn lack_of_node(&self) -> Option<&Condition> {
+        self.condition(condition::RUNNING)
+            .filter(|running| running.reason == UNSCHEDULABLE)
     }
 
     fn condition(&self, kind: &str) -> Option<&Condition> {
@@ -88,10 +95,9 @@ pub fn last_serial(observed: &ObservedPool, pool: &WorkspacePool) -> u64 {
     serials.fold(stored, u64::max)
 }
 
-/// No name is used twice, even by a later pool of this name, so a member never finds an earlier one's volume.
 pub fn new_member(pool: &WorkspacePool, serial: u64) -> Workspace {
-    let suffix = fingerprint(format!("{}/{serial}", pool.uid().unwrap_or_default()));
-    let name = format!("{}-{suffix}", pool.name_any());
+    let pool_uid = pool.uid().unwrap_or_default();
+    let name = pools::member_name(&pool.name_any(), &pool_uid, serial);
     let mut member = Workspace::new(&name, pool.spec.template.clone());
     member.metadata.namespace = pool.namespace();
     member
@@ -100,6 +106,7 @@ pub fn new_member(pool: &WorkspacePool, serial: u64) -> Workspace {
     // The purge is not in the spec, which a fork of the member inherits.
     let annotations = [
         (annotation::SERIAL, serial.to_string()),
+        (annotation::POOL_UID, pool_uid),
         (annotation::TEMPLATE, template(pool)),
         (annotation::KEEP_AFTER, pool.spec.keep_after.to_string()),
         (annotation::PURGE, "true".to_owned()),

@@ -6,6 +6,7 @@
 mod claims;
 mod failure;
 mod finishing;
+mod hold_up;
 mod members;
 mod status;
 mod supply;
@@ -73,13 +74,14 @@ impl PoolPlan {
 pub fn plan(observed: &ObservedPool) -> PoolPlan {
     let mut plan = PoolPlan::default();
     let mut stock = Stock::default();
+    let pairs = claims::Pairs::new(observed);
     for member in &observed.members {
         let workspace = &member.workspace;
         if is_deleted(&**workspace) {
             stock.leaving += 1;
         } else if !pools::is_unclaimed(workspace) {
             stock.claimed += 1;
-            match finishing::next(observed, member) {
+            match finishing::next(observed, &pairs, member) {
                 Finish::Keep => {}
                 Finish::KeepUntil(time) => plan.recheck_at(time, observed.now),
                 Finish::Note(patch) => plan.patches.push((workspace.clone(), patch)),
@@ -95,7 +97,7 @@ pub fn plan(observed: &ObservedPool) -> PoolPlan {
         }
     }
 
-    let waiting_cursors = claims::serve_cursors(observed, &mut stock, &mut plan);
+    let waiting_cursors = claims::serve_cursors(observed, &pairs, &mut stock, &mut plan);
     let Some(pool) = observed.pool.as_deref() else {
         let unclaimed = stock.unclaimed.iter();
         plan.deletions
@@ -112,9 +114,22 @@ pub fn plan(observed: &ObservedPool) -> PoolPlan {
     let demand = waiting_cursors.len() + claims::count_wants(observed, pool, &mut plan);
     let failure = failure::next(observed, pool, &stock, demand);
     supply::adjust(observed, pool, &stock, demand, failure.as_ref(), &mut plan);
-    let problem = status::problem(observed, failure.as_ref());
-    let wait = claims::wait(pool, &stock, problem.clone());
-    claims::tell(&waiting_cursors, &wait, observed.now, &mut plan);
+    let hold_ups = hold_up::all(observed, pool, &stock, demand);
+    for delay in hold_ups.iter().filter_map(|wait| wait.recheck) {
+        plan.recheck_at(observed.now + delay, observed.now);
+    }
+    let problem = status::problem(observed, failure.as_ref(), hold_ups);
+    // A place that comes free changes the status of one Cursor, however many are behind it.
+    let places = (pool.spec.max as usize).saturating_sub(stock.claimed);
+    let (next, queued) = waiting_cursors.split_at(places.min(waiting_cursors.len()));
+    let wait = claims::wait_for_member(pool, problem.clone());
+    claims::tell(next, &wait, observed.now, &mut plan);
+    claims::tell(
+        queued,
+        &claims::wait_for_place(pool),
+        observed.now,
+        &mut plan,
+    );
     plan.status = Some(status::status(observed, pool, &stock, failure, problem));
     plan
 }

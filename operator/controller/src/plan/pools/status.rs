@@ -14,9 +14,16 @@ use crate::plan::{
 };
 
 /// Why the pool cannot start members.
-pub fn problem(observed: &ObservedPool, failure: Option<&PoolFailure>) -> Option<Wait> {
+pub fn problem(
+    observed: &ObservedPool,
+    failure: Option<&PoolFailure>,
+    hold_ups: Vec<Wait>,
+) -> Option<Wait> {
+    let hold_up = hold_ups.into_iter().find(|wait| wait.is_blocking);
+    // Once the next try is due, what holds that up is the newer cause.
+    let failure = failure.filter(|it| hold_up.is_none() || it.retry_at.0 > observed.now);
     let Some(failure) = failure else {
-        return observed.objection.clone();
+        return observed.objection.clone().or(hold_up);
     };
     let message = format!(
         "{} (try {}; the next is not before {})",
@@ -48,6 +55,13 @@ pub fn status(
         }
         None if ready >= pool.spec.replicas => {
             condition(READY, true, "Filled", "spec.replicas members wait")
+        }
+        None if stock.leaving > 0
+            && unclaimed == ready
+            && observed.members.len() >= pool.spec.max as usize =>
+        {
+            let message = "members start once those that are being deleted have gone, and left room under spec.max";
+            condition(READY, true, "Filling", message)
         }
         None => condition(READY, true, "Filling", "members are starting"),
     };

@@ -1,3 +1,4 @@
+mod hold_ups;
 mod races;
 mod world;
 
@@ -25,6 +26,7 @@ fn reason_of_cursor(world: &World, name: &str) -> String {
 fn running_member(template: serde_json::Value) -> super::World {
     let mut world = super::World::new(template);
     let member = template_member(&World::new(json!({})).pool.unwrap());
+    world.workspace().metadata.name = member.metadata.name;
     world.workspace().metadata.labels = member.metadata.labels;
     world.workspace().metadata.annotations = member.metadata.annotations;
     world.finish();
@@ -255,4 +257,24 @@ fn a_members_ttl_counts_from_its_claim() {
     assert!(workspace.labels().contains_key(agora_crds::label::CLAIMED));
     assert_eq!(expiry::ends_at(&world.observed), Some(NOW + 6 * hour));
     assert!(!world.declared().waits_in_pool);
+
+    world.workspace().labels_mut().clear();
+    assert_eq!(expiry::ends_at(&world.observed), Some(NOW + 6 * hour));
+    // A copy of its manifest that is made later has a whole ttl.
+    let copied = json!({"metadata": {"creationTimestamp": NOW + 9 * hour}});
+    change(&mut world.observed.workspace, copied);
+    assert_eq!(expiry::ends_at(&world.observed), Some(NOW + 10 * hour));
+}
+
+#[test]
+fn a_restored_member_is_still_one_and_a_renamed_copy_is_not() {
+    let mut world = World::filled(json!({}));
+    let (name, mut member) = world.members.pop_first().unwrap();
+    change(&mut member, json!({"metadata": {"uid": "restored"}}));
+    assert_eq!(pools::pool_of(&member), Some("pool"));
+    for other in ["mine", "pool-0123456789", &format!("{name}-copy")] {
+        change(&mut member, json!({"metadata": {"name": other}}));
+        assert_eq!(pools::pool_of(&member), None);
+        assert!(!pools::is_ready(&member));
+    }
 }
