@@ -28,6 +28,11 @@ use crate::{CursorPhase, GitRef, Name, Permission, label, shared::shared_struct}
     ),
     printcolumn(name = "Result", type_ = "string", json_path = ".status.result"),
     printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].reason"
+    ),
+    printcolumn(
         name = "Age",
         type_ = "date",
         json_path = ".metadata.creationTimestamp"

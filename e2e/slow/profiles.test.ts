@@ -287,7 +287,7 @@ test("a member of an erased profile starts empty, and one with another profile's
   const stranger = await profile.member(undefined, other);
   assert.match(
     await stranger.agent.refused("open", { url: page("shop.test") }),
-    /keeper of the profile .* is away .*loads no page/,
+    /keeper of the profile .* is away .*has another key.*loads no page/,
   );
 
   await profile.killKeeper();

@@ -72,7 +72,7 @@ impl WorkspaceKey {
             .and_then(|bytes| bytes.try_into().ok());
         bytes
             .map(Self)
-            .ok_or_else(|| Error::invalid("a workspace key is 32 bytes in URL-safe base64"))
+            .ok_or_else(|| Error::invalid("a key is 32 bytes in URL-safe base64"))
     }
 
     pub fn read(path: &std::path::Path) -> Result<Self> {

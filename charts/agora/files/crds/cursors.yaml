@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.result
       name: Result
       type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date

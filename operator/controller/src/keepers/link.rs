@@ -33,7 +33,7 @@ impl KeeperLink {
     /// Queues `profile` whenever there is news, until the link is dropped.
     pub fn open(profile: Key, to: (Endpoint, WorkspaceKey), queue: Queue) -> Self {
         let (pod, key) = &to;
-        let client = PodClient::new(SocketAddr::new(pod.address, TLS_PORT), key.clone());
+        let client = PodClient::to_keeper(SocketAddr::new(pod.address, TLS_PORT), key.clone());
         let heard = watch::Sender::new(Heard::Nothing);
         let following = follow(client.clone(), heard.clone(), profile, queue);
         Self {

@@ -35,6 +35,8 @@ const EVERYTHING: &str = "contents=everything";
 pub struct PodClient {
     address: SocketAddr,
     key: WorkspaceKey,
+    /// What errors call the pod.
+    peer: &'static str,
     http: Client<HttpsConnector<HttpConnector>, Body>,
 }
 
@@ -59,7 +61,19 @@ impl PodClient {
             .pool_idle_timeout(Duration::from_secs(20))
             .pool_max_idle_per_host(32)
             .build(tls.wrap_connector(tcp));
-        Self { address, key, http }
+        Self {
+            address,
+            key,
+            peer: "the workspace's pod",
+            http,
+        }
+    }
+
+    pub fn to_keeper(address: SocketAddr, key: WorkspaceKey) -> Self {
+        Self {
+            peer: "the keeper",
+            ..Self::new(address, key)
+        }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -87,12 +101,12 @@ impl PodClient {
             if error.is_connect() {
                 Error::new(
                     Code::NotExecuted,
-                    format!("could not reach the workspace's pod: {cause}"),
+                    format!("could not reach {}: {cause}", self.peer),
                 )
             } else {
                 Error::new(
                     Code::Unavailable,
-                    format!("lost the workspace's pod, so the call may have run: {cause}"),
+                    format!("lost {}, so the call may have run: {cause}", self.peer),
                 )
             }
         })?;

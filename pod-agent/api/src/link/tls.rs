@@ -74,9 +74,7 @@ impl ServerCertVerifier for Pinned {
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if presented.as_ref() != self.0.as_ref() {
-            return Err(Error::General(
-                "the peer is not this workspace's pod-agent".into(),
-            ));
+            return Err(Error::General("what answers there has another key".into()));
         }
         Ok(ServerCertVerified::assertion())
     }

@@ -29,7 +29,7 @@ impl Client {
         let address = declared
             .keeper
             .ok_or_else(|| away("its pod has not started"))?;
-        Ok(Self(PodClient::new(
+        Ok(Self(PodClient::to_keeper(
             address,
             WorkspaceKey::decode(&declared.key)?,
         )))
@@ -95,13 +95,9 @@ impl Client {
         wait: Duration,
     ) -> Result<Body> {
         match timeout(wait + SILENCE, self.0.link(method, path, body)).await {
-            Ok(Err(error)) if !matches!(error.code, Code::NotExecuted | Code::Unavailable) => {
-                Err(error)
-            }
-            Ok(Ok(reply)) => Ok(reply),
-            Ok(Err(_)) | Err(_) => {
-                Err(away(&format!("it does not answer at {}", self.0.address())))
-            }
+            Ok(Err(error)) if error.code == Code::NotExecuted => Err(away(&error.message)),
+            Ok(outcome) => outcome,
+            Err(_) => Err(away(&format!("it does not answer at {}", self.0.address()))),
         }
     }
 }
