@@ -77,7 +77,8 @@ RUN apt-get update \
 USER 1000:1000
 ENV GST_REGISTRY=/tmp/gst-registry.bin
 CMD ["agora-pod-agent", "serve"]
-COPY --from=binaries /agora-pod-agent /agora-keeper /usr/local/bin/
+# The pattern lets tests of an upgrade build this image from a release that had no keeper.
+COPY --from=binaries /agora-pod-agent /agora-keepe[r] /usr/local/bin/
 
 # The `desktop` container of a workspace pod. To offer more apps, build on it and name the result in `spec.image`.
 FROM --platform=$TARGETPLATFORM $BASE AS desktop

@@ -162,7 +162,8 @@ fn recheck(
 ) -> Option<Duration> {
     let mut delays = Vec::new();
     let times = [
-        status.expires_at.as_ref().map(|time| time.0),
+        // The status has this in whole seconds, which may be too early.
+        expiry::ends_at(observed),
         status.wake_at.as_ref().map(|time| time.0),
         degraded::ends_at(observed),
     ];

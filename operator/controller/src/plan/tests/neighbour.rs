@@ -183,6 +183,21 @@ fn without_a_user_id_the_cluster_chooses_one() {
 }
 
 #[test]
+fn a_ttl_that_ends_within_a_second_is_looked_at_again_when_it_ends() {
+    let mut world = World::running(json!({"ttl": "1h"}));
+    let claimed_at = world.observed.now + SignedDuration::from_millis(400);
+    let annotations = world.workspace().annotations_mut();
+    annotations.insert(
+        agora_crds::annotation::CLAIMED_AT.into(),
+        claimed_at.to_string(),
+    );
+    world.observed.now =
+        claimed_at + SignedDuration::from_hours(1) - SignedDuration::from_millis(300);
+    let recheck = crate::plan::plan(&world.observed).recheck;
+    assert_eq!(recheck, Some(std::time::Duration::from_millis(300)));
+}
+
+#[test]
 fn a_workspace_that_gitops_manages_stops_at_its_ttl_and_is_not_deleted() {
     let mut world = World::running(json!({"ttl": "1h"}));
     let labels = world.workspace().labels_mut();
