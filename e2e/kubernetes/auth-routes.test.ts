@@ -31,7 +31,7 @@ const TABLE: [readonly Caller[], string][] = [
   [EVERYONE, "GET /v1/health"],
   [[...PEOPLE, ...CURSORS], "GET /v1/me, GET /v1/system, GET /v1/openapi.json, GET /v1/workspaces"],
   [PEOPLE, "GET /v1/modules, GET /v1/autonomy"],
-  [PEOPLE, "GET /v1/retained-volumes, GET /v1/profiles"],
+  [PEOPLE, "GET /v1/retained-volumes, GET /v1/profiles, GET /v1/pools"],
   [ADMINS, "DELETE /v1/retained-volumes/{id}, DELETE /v1/profiles/{id}"],
   [CLUSTER_ADMINS, "PUT /v1/modules/{id}, PUT /v1/autonomy"],
   [VIEWERS, "POST /v1/viewer-tokens, GET /v1/viewer-tokens, DELETE /v1/viewer-tokens/{id}"],

@@ -119,3 +119,10 @@ describe("the browser", () => {
     assert.equal(await length(), typed);
   });
 });
+
+test("two cookies of one name are sent in the same order after a restart", async () => {
+  await bob.use("open", { url: "http://www.order.test/cookie?set=id=older" });
+  await bob.visit("http://www.order.test/cookie?set=id=newer;Domain=order.test;Max-Age=999");
+  await pod.restart();
+  assert.equal(await cookiesOf(bob, "www.order.test"), "id=older; id=newer");
+});

@@ -20,8 +20,8 @@ mod wire;
 
 pub use self::member::{Member, Written};
 pub use self::rules::{
-    Cookie, CookieName, Edit, File, Fingerprint, Key, Logins, Millis, News, Value, edits, limits,
-    origin_of,
+    Cookie, CookieName, Edit, File, Fingerprint, Key, Logins, Millis, News, Rank, Value, edits,
+    limits, origin_of,
 };
 pub use self::wire::Earlier;
 

@@ -112,12 +112,14 @@ impl CookieFile {
     }
 
     async fn rewrite(&mut self, runner: &Runner, cookies: Arc<Logins>) -> io::Result<()> {
-        let listed = cookies
+        let mut listed: Vec<_> = cookies
             .iter()
-            .filter_map(|(key, value)| Listed::of(key, value));
+            .filter_map(|(key, value)| Listed::of(key, value))
+            .collect();
+        listed.sort_by_key(|cookie| cookie.rank);
         let file = serde_json::to_vec(&Saved {
             version: VERSION,
-            cookies: listed.collect(),
+            cookies: listed,
         })?;
         runner.write(Root::Profile, FILE, &file).await?;
         self.file_bytes = file.len();

@@ -1,10 +1,11 @@
 //! Reads and writes the cookies of a running Chromium. Those of isolated tabs are not among them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use agora_profile::folder::cookies::{self, Listed};
-use agora_profile::{Edit, Logins, Value, edits};
+use agora_profile::{Edit, Key, Logins, Rank, Value, edits};
 use chromiumoxide_cdp::cdp::browser_protocol::storage::{GetCookiesParams, SetCookiesParams};
 use chromiumoxide_types::{Command, Method, MethodId};
 use serde::{Deserialize, Serialize};
@@ -76,7 +77,7 @@ impl Jar {
             return Ok(None);
         }
         if list.get() != latest.text {
-            latest.cookies = Arc::new(parse(&list));
+            latest.cookies = Arc::new(ranked(parse(&list), &latest.cookies));
             list.get().clone_into(&mut latest.text);
         }
         Ok(Some(latest.cookies.clone()))
@@ -84,13 +85,27 @@ impl Jar {
 
     /// Gives Chromium these cookies and no others. Those that it has already cost nothing.
     pub async fn replace(&self, wanted: &Logins) -> Outcome<()> {
-        let held = self.read().await?.unwrap_or_default();
-        let writes = edits(&held, wanted);
-        if !writes.is_empty() {
-            self.write(&writes).await?;
-            self.read().await?;
+        let mut held = Arc::unwrap_or_clone(self.read_ranked_as(wanted).await?.unwrap_or_default());
+        let differences = edits(&held, wanted);
+        if differences.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        // A cookie that is set now counts as new. So its namesakes are set afresh too, to keep their order.
+        let names: BTreeSet<_> = differences.iter().map(|edit| name_of(&edit.key)).collect();
+        let namesakes: Logins = held
+            .extract_if(.., |key, _| names.contains(&name_of(key)))
+            .collect();
+        self.write(&edits(&namesakes, &Logins::new())).await?;
+        self.write(&edits(&held, wanted)).await?;
+        self.read_ranked_as(wanted).await.map(drop)
+    }
+
+    async fn read_ranked_as(&self, cookies: &Logins) -> Outcome<Option<Arc<Logins>>> {
+        *self.latest.lock().await = Reading {
+            text: String::new(),
+            cookies: Arc::new(cookies.clone()),
+        };
+        self.read().await
     }
 
     pub async fn write(&self, edits: &[Edit]) -> Outcome<()> {
@@ -108,7 +123,7 @@ impl Jar {
             deleted.extend(before.filter(must_go).map(Listed::expired));
             set.extend(after);
         }
-        set.sort_by_key(Listed::is_secure);
+        set.sort_by_key(|cookie| (cookie.is_secure(), cookie.rank));
         deleted.sort_by_key(|cookie| !cookie.is_secure());
         let cookies = [deleted, set].concat();
         if cookies.is_empty()
@@ -181,6 +196,28 @@ impl Jar {
 
 fn parse(list: &RawValue) -> Logins {
     cookies::from_list(&decode::<Vec<_>>(list.get()).unwrap_or_default())
+}
+
+/// A cookie keeps its rank for as long as it keeps its value, as it keeps its age in Chromium. New ones come last.
+fn ranked(mut cookies: Logins, earlier: &Logins) -> Logins {
+    let after_all_earlier = agora_profile::now() * 1000;
+    for (key, value) in &mut cookies {
+        let Value::Cookie(cookie) = value else {
+            continue;
+        };
+        Arc::make_mut(cookie).rank = match earlier.get(key) {
+            Some(Value::Cookie(old)) if old.value == cookie.value => old.rank,
+            _ => Rank(after_all_earlier + cookie.rank.0),
+        };
+    }
+    cookies
+}
+
+fn name_of(key: &Key) -> Option<&str> {
+    match key {
+        Key::Cookie(cookie) => Some(&cookie.name),
+        Key::Item { .. } | Key::Database { .. } => None,
+    }
 }
 
 fn of_session(mut cookies: Logins) -> Logins {

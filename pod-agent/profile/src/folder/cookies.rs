@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Folder;
-use crate::{Cookie, CookieName, Key, Logins, Value};
+use crate::{Cookie, CookieName, Key, Logins, Rank, Value};
 
 pub const FILE: &str = "agora-cookies.json";
 
@@ -35,6 +35,9 @@ pub struct Listed {
     partition_key: Option<Partition>,
     #[serde(skip_serializing)]
     partition_key_opaque: Option<bool>,
+    /// A list shows this by its order.
+    #[serde(skip)]
+    pub rank: u64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -70,6 +73,7 @@ impl Listed {
                     has_cross_site_ancestor,
                 }),
             partition_key_opaque: None,
+            rank: cookie.rank.0,
         })
     }
 
@@ -111,6 +115,7 @@ impl Listed {
             priority: self.priority,
             source_scheme: self.source_scheme,
             source_port: self.source_port,
+            rank: Rank(self.rank),
         };
         Some((Key::Cookie(name), Value::Cookie(Arc::new(cookie))))
     }
@@ -118,12 +123,14 @@ impl Listed {
 
 /// One cookie that cannot be read does not cost the others.
 pub fn from_list(list: &[Box<RawValue>]) -> Logins {
-    let read = |cookie: &RawValue| {
-        serde_json::from_str::<Listed>(cookie.get())
-            .ok()?
-            .into_login()
+    let read = |(rank, cookie): (u64, &RawValue)| {
+        let listed = serde_json::from_str(cookie.get()).ok()?;
+        Listed { rank, ..listed }.into_login()
     };
-    list.iter().filter_map(|cookie| read(cookie)).collect()
+    (0..)
+        .zip(list.iter().map(Box::as_ref))
+        .filter_map(read)
+        .collect()
 }
 
 /// The cookies in the folder's file, if it has one.

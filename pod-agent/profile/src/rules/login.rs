@@ -61,6 +61,19 @@ pub struct Cookie {
     pub priority: Option<String>,
     pub source_scheme: Option<String>,
     pub source_port: Option<i32>,
+    #[serde(default)]
+    pub rank: Rank,
+}
+
+/// A browser sends older cookies first, and a site that gets two of one name goes by that. So cookies are set in the
+/// order of their ranks. Each browser ranks for itself, so a rank never makes two cookies differ.
+#[derive(Debug, Clone, Copy, Default, Eq, Serialize, Deserialize)]
+pub struct Rank(pub u64);
+
+impl PartialEq for Rank {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// One file of an origin's databases. Its contents travel apart, so that only changed files do.

@@ -9,6 +9,6 @@ mod replica;
 mod tests;
 
 pub use self::entry::{Change, Edit, Entry, Millis, Stamp, edits};
-pub use self::login::{Cookie, CookieName, File, Fingerprint, Key, Logins, Value, origin_of};
+pub use self::login::{Cookie, CookieName, File, Fingerprint, Key, Logins, Rank, Value, origin_of};
 pub use self::master::{Feed, Head, Master, Position, Unsaved};
 pub use self::replica::{News, Replica, Standing};

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    agora.dev/spec: c2f3305a34
+    agora.dev/spec: e67d66810f
     cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
     cost: b
   labels:
