@@ -22,25 +22,27 @@ pub enum Permission {
     Spawn,
     Message,
     Workspace,
+    Cdp,
 }
 
 pub type Permissions = BTreeSet<Permission>;
 
 impl Permission {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Desktop,
         Self::Browser,
         Self::Process,
         Self::Spawn,
         Self::Message,
         Self::Workspace,
+        Self::Cdp,
     ];
 
-    /// What a cursor gets when it asks for nothing in particular.
+    /// What a cursor gets when it asks for nothing in particular. That leaves out `cdp`, which can read cookies.
     pub fn defaults() -> Permissions {
         Self::ALL
             .into_iter()
-            .filter(|permission| *permission != Self::Workspace)
+            .filter(|permission| !matches!(permission, Self::Workspace | Self::Cdp))
             .collect()
     }
 }

@@ -6,6 +6,7 @@
 pub mod agents;
 mod board;
 mod browser_rules;
+mod cdp;
 mod config;
 mod cursor;
 mod duration;
@@ -39,6 +40,7 @@ mod workspace;
 
 pub use board::*;
 pub use browser_rules::*;
+pub use cdp::*;
 pub use config::*;
 pub use cursor::*;
 pub use duration::*;

@@ -116,6 +116,8 @@ pub fn of(route: RouteId) -> Rule {
         | RouteId::UploadFile
         | RouteId::ListEvents
         | RouteId::FollowEvents
+        | RouteId::SpeakCdp
+        | RouteId::GetCdpVersion
         | RouteId::WatchH264
         | RouteId::WatchJpeg
         | RouteId::WatchWebRtc

@@ -225,6 +225,8 @@ async fn dispatch(call: Call) -> Result<Response> {
         | RouteId::FollowEvents
         | RouteId::WatchH264
         | RouteId::WatchJpeg
+        | RouteId::SpeakCdp
+        | RouteId::GetCdpVersion
         | RouteId::GetAgentOverview
         | RouteId::StartAgentSession
         | RouteId::StopAgentSession

@@ -72,7 +72,9 @@ const FILES: &[Permission] = &[
     Permission::Browser,
     Permission::Process,
     Permission::Desktop,
+    Permission::Cdp,
 ];
+const AUTOMATION: &[Permission] = &[Permission::Cdp];
 
 const BYTES: &str = "application/octet-stream";
 
@@ -311,6 +313,16 @@ catalogue! {
     /// Follow events; a `gap` event names any that were dropped
     FollowEvents: GET "/v1/events/stream" (WorkspaceInQuery, Read, VIEWERS)
         .any_cursor().query::<EventsQuery>().gives_other("text/event-stream");
+
+    // Playwright, Puppeteer and other clients of the Chrome DevTools Protocol
+
+    /// Speak CDP over a WebSocket, to the caller's own tabs
+    SpeakCdp: GET "/v1/workspaces/{id}/cdp" (WorkspaceInPath, Change, OPERATORS)
+        .cursors_with(AUTOMATION).query_token().upgrades();
+
+    /// Describe the browser, and give the address of its WebSocket
+    GetCdpVersion: GET "/v1/workspaces/{id}/cdp/json/version" (WorkspaceInPath, Read, OPERATORS)
+        .cursors_with(AUTOMATION).query_token().gives::<CdpVersion>();
 
     // The live view
 

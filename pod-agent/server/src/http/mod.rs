@@ -3,6 +3,7 @@
 mod auth;
 mod board;
 mod body;
+mod cdp;
 mod cursors;
 mod events;
 mod files;
@@ -125,6 +126,8 @@ fn handler(route: &Route) -> MethodRouter<Workspace> {
         RouteId::UploadFile => on(method, files::upload),
         RouteId::ListEvents => on(method, events::poll),
         RouteId::FollowEvents => on(method, events::follow),
+        RouteId::SpeakCdp => on(method, cdp::speak),
+        RouteId::GetCdpVersion => on(method, cdp::version),
         RouteId::WatchH264 | RouteId::WatchJpeg | RouteId::WatchWebRtc => {
             on(method, streams::watch)
         }

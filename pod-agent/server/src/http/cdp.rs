@@ -1,0 +1,2 @@
+pub async fn speak() {}
+pub async fn version() {}
