@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::routes::{Payload, People, Route};
 use crate::stream::{StreamEvent, StreamRequest};
+use crate::tools::Tool;
 use crate::{Error, Notice};
 
 pub fn document() -> Value {
@@ -22,6 +23,8 @@ pub fn document() -> Value {
     schemas.subschema_for::<crate::agents::AgentEvent>();
     schemas.subschema_for::<StreamEvent>();
     schemas.subschema_for::<StreamRequest>();
+    let mut definitions = schemas.take_definitions(true);
+    definitions.insert("ToolArguments".into(), tool_arguments());
     json!({
         "openapi": "3.1.0",
         "info": { "title": "Agora", "version": env!("CARGO_PKG_VERSION") },
@@ -29,8 +32,25 @@ pub fn document() -> Value {
         "paths": paths,
         "components": {
             "securitySchemes": { "bearer": { "type": "http", "scheme": "bearer" } },
-            "schemas": schemas.take_definitions(true),
+            "schemas": definitions,
         },
+    })
+}
+
+/// One route serves every tool, so clients find each tool's arguments here, under its name.
+fn tool_arguments() -> Value {
+    let mut tools = Map::new();
+    for tool in Tool::all() {
+        let mut schema = tool.plain_schema();
+        schema.insert("description".into(), tool.description().into());
+        tools.insert(tool.name.into(), schema.into());
+    }
+    let names: Vec<&str> = Tool::all().map(|tool| tool.name).collect();
+    json!({
+        "type": "object",
+        "description": "The body of `callTool`, for each tool by its name.",
+        "properties": tools,
+        "required": names,
     })
 }
 
