@@ -3,7 +3,7 @@ import { defineConfig, globalIgnores } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  globalIgnores(["dist", "target", "**/*.generated.ts"]),
+  globalIgnores(["**/dist", "target", "**/*.generated.ts"]),
   js.configs.recommended,
   typescript.configs.recommended,
   {

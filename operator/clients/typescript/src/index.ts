@@ -1,0 +1,10 @@
+export { Agora, type ListOptions } from "./agora.js";
+export type { Cursor } from "./cursor.js";
+export type { Desktop, ToolResult } from "./desktop.js";
+export { AgoraError, ApiError, TransportError, ProxyError } from "./errors.js";
+export type { AgoraEvent, EventOptions, Gap } from "./events.js";
+export type { FileContent, Files, WriteOptions } from "./files.js";
+export type { Answer, PersonRequest } from "./person.js";
+export type { AgoraOptions } from "./settings.js";
+export type { CallOptions, Me, Schemas, ToolArguments, ToolName } from "./types.js";
+export type { DeleteOptions, Workspace } from "./workspace.js";
