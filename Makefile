@@ -19,7 +19,7 @@ NODE_TEST := node --test --test-reporter=spec
 SLOW_TESTS = $(sort $(wildcard e2e/slow/$(ONLY)*.test.ts))
 SLOW_CLUSTER_TESTS = $(sort $(wildcard e2e/slow/cluster/$(ONLY)*.test.ts))
 # Each of these installs one of the groups in e2e/install.
-NEEDS := $(addprefix needs-,build lint images cluster desktop tests slow registry builder bench clients vendors)
+NEEDS := $(addprefix needs-,build lint images cluster desktop tests slow registry builder bench python clients vendors)
 
 .PHONY: help up down build images bench check test lint test-rust test-standalone test-slow test-loop test-cluster install build-dev build-release
 .PHONY: try test-builder test-slow-standalone test-slow-cluster $(NEEDS)
@@ -51,7 +51,7 @@ check: lint test-rust ## Check formats, lints and types, and run the Rust tests
 
 test: install check test-standalone test-loop test-cluster ## Run every check and test but the slow ones
 
-lint: needs-build needs-lint ## Check formats, lints and types
+lint: needs-build needs-lint needs-python ## Check formats, lints and types
 	cargo fmt --all --check
 	npm run --silent prettier -- --check
 	shellcheck --external-sources --source-path=SCRIPTDIR:e2e:e2e/cluster $(SCRIPTS)
@@ -59,21 +59,22 @@ lint: needs-build needs-lint ## Check formats, lints and types
 	helm lint --strict charts/agora
 	eslint --max-warnings 0 .
 	npm run --silent typecheck
+	operator/clients/python/check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
 test-rust: needs-build needs-lint ## Run the Rust tests
 	cargo test --workspace --locked
 
-test-standalone: build-dev needs-tests ## Test a standalone workspace from outside (ONLY=name)
+test-standalone: build-dev needs-tests needs-python ## Test a standalone workspace from outside (ONLY=name)
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=2 e2e/standalone/$(ONLY)*.test.ts
 
 test-slow: $(if $(SLOW_TESTS),test-slow-standalone) $(if $(SLOW_CLUSTER_TESTS),test-slow-cluster) ## Run the long tests, and those with a model or a vendor's program (ONLY=name)
 	@$(if $^,:,$(error no test in e2e/slow/ or e2e/slow/cluster/ has a name that starts with "$(ONLY)"))
 
-test-slow-standalone: build-dev needs-tests needs-slow
+test-slow-standalone: build-dev needs-tests needs-python needs-slow
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=1 $(SLOW_TESTS)
 
-test-slow-cluster: build-dev needs-tests needs-cluster needs-slow needs-registry needs-vendors
+test-slow-cluster: build-dev needs-tests needs-python needs-cluster needs-slow needs-registry needs-vendors
 	AGORA_BIN_DIR=$(DEV_BIN) e2e/with-cluster $(NODE_TEST) --test-concurrency=1 $(SLOW_CLUSTER_TESTS)
 
 test-builder: needs-build needs-builder ## Compile in the images' builder, and run the Rust tests for arm64 under QEMU
@@ -86,7 +87,7 @@ test-cluster: build-dev needs-tests needs-cluster needs-clients ## Test on the e
 	AGORA_BIN_DIR=$(DEV_BIN) e2e/with-cluster $(NODE_TEST) --test-concurrency=1 e2e/kubernetes/$(ONLY)*.test.ts
 
 install: ## Install all that `make test` needs and this machine lacks
-	@e2e/install build lint tests cluster clients
+	@e2e/install build lint python tests cluster clients
 
 $(NEEDS): needs-%:
 	@e2e/install $*

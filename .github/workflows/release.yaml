@@ -1,4 +1,4 @@
-# A tag such as v0.2.0 publishes the images and the chart to GitHub's registry, and the `agora` command in a release.
+# A tag such as v0.2.0 publishes the images and the chart to GitHub's registry, and the `agora` command and the clients in a release.
 name: Release
 
 on:
@@ -21,14 +21,16 @@ jobs:
       registry: ${{ steps.names.outputs.registry }}
     steps:
       - uses: actions/checkout@v5
-      - name: Check that the tag, the crates and the chart agree
+      - name: Check that the tag, the crates, the chart and the clients agree
         id: names
         run: |
           version=${GITHUB_REF_NAME#v}
           if ! grep -qxF "version = \"$version\"" Cargo.toml ||
+            ! grep -qxF "version = \"$version\"" operator/clients/python/pyproject.toml ||
+            [ "$(jq --raw-output .version operator/clients/typescript/package.json)" != "$version" ] ||
             ! grep -qxF "version: $version" charts/agora/Chart.yaml ||
             ! grep -qxF "appVersion: $version" charts/agora/Chart.yaml; then
-            echo "::error::Set the versions in Cargo.toml and charts/agora/Chart.yaml to $version, and tag again."
+            echo "::error::Set the versions in Cargo.toml, charts/agora/Chart.yaml and operator/clients/ to $version, and tag again."
             exit 1
           fi
           # A registry takes only lower-case names.
@@ -89,8 +91,30 @@ jobs:
           name: ${{ matrix.name }}
           path: ${{ env.ARCHIVE }}
 
+  clients:
+    needs: version
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - name: Build the wheel
+        run: pip wheel --no-deps --wheel-dir dist/clients ./operator/clients/python
+      - name: Build the npm package
+        working-directory: operator/clients/typescript
+        run: npm pack --pack-destination "$GITHUB_WORKSPACE/dist/clients"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: clients
+          path: dist/clients/*
+
   publish:
-    needs: [version, images, command]
+    needs: [version, images, command, clients]
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
@@ -114,6 +138,6 @@ jobs:
       - name: Make the release
         working-directory: dist/release
         run: |
-          sha256sum -- *.tar.gz *.tgz >SHA256SUMS
+          sha256sum -- *.tar.gz *.tgz *.whl >SHA256SUMS
           gh release create "$GITHUB_REF_NAME" --verify-tag --title "Agora ${GITHUB_REF_NAME#v}" \
             --notes "The [changelog]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/CHANGELOG.md) lists what is new." ./*

@@ -129,7 +129,7 @@ function groupsOf(target: string): string[] {
 
 test("each target installs only what it needs", () => {
   assert.deepEqual(groupsOf("build"), ["build"]);
-  assert.deepEqual(groupsOf("check"), ["build", "lint"]);
+  assert.deepEqual(groupsOf("check"), ["build", "lint", "python"]);
   assert.deepEqual(groupsOf("images"), ["build", "images"]);
   assert.deepEqual(groupsOf("up"), ["build", "cluster"]);
   assert.deepEqual(groupsOf("down"), []);
