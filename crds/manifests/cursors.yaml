@@ -101,7 +101,7 @@ spec:
                 description: Refuse its calls.
                 type: boolean
               permissions:
-                description: "What it may do, narrowed to what its parent may. Default: everything except `workspace`."
+                description: "What it may do, narrowed to what its parent may. Default: everything except `workspace` and `cdp`."
                 items:
                   enum:
                   - desktop
@@ -110,8 +110,9 @@ spec:
                   - spawn
                   - message
                   - workspace
+                  - cdp
                   type: string
-                maxItems: 6
+                maxItems: 7
                 type: array
                 x-kubernetes-list-type: set
               pool:
@@ -273,6 +274,7 @@ spec:
                   - spawn
                   - message
                   - workspace
+                  - cdp
                   type: string
                 type: array
               phase:

@@ -48,7 +48,7 @@ pub struct CursorSpec {
     #[serde(default)]
     #[schemars(length(max = limits::GOAL_BYTES))]
     pub goal: String,
-    /// What it may do, narrowed to what its parent may. Default: everything except `workspace`.
+    /// What it may do, narrowed to what its parent may. Default: everything except `workspace` and `cdp`.
     #[schemars(length(max = Permission::ALL.len()), extend("x-kubernetes-list-type" = "set"))]
     pub permissions: Option<Vec<Permission>>,
     /// A Cursor in the same workspace.

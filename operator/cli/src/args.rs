@@ -214,7 +214,7 @@ pub struct Claim {
     /// The cursor's name
     #[arg(long)]
     pub name: Option<String>,
-    /// What it may use, as in 'browser,message'; by default all but 'workspace'
+    /// What it may use, as in 'browser,message'; by default all but 'workspace' and 'cdp'
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = permission)]
     pub permissions: Option<Vec<Permission>>,
 }

@@ -8,6 +8,14 @@ use kube::ResourceExt;
 /// What is said of a pod that an upgrade has left running, and that knows no network rules.
 pub const POD_WITHOUT_RULES: &str = "the pod is from a release that applies no network rules: suspend the workspace, and it starts with them";
 
+/// What is said of a pod that an upgrade has left running, and that is older than `permission`.
+pub fn pod_without(permission: api::Permission) -> String {
+    format!(
+        "the workspace's pod is from a release without the permission {permission}: suspend the workspace, and it \
+         starts with that"
+    )
+}
+
 /// The spec with the size and layout that the API may have changed since.
 fn spec_in_force(workspace: &crds::Workspace) -> crds::WorkspaceSpec {
     match workspace.status.as_ref().and_then(|status| status.screen) {

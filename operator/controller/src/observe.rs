@@ -52,6 +52,7 @@ pub fn workspace(
         now: Timestamp::now(),
         settings: controller.settings.clone(),
         key: workspace_key,
+        keys: controller.keys.clone(),
         has_started: cluster.secrets.get(&key_secret).is_some(),
         claim: cluster
             .claims

@@ -29,6 +29,15 @@ const CAPACITY: Capacity = Capacity {
     bytes: 120 << 20,
     on_refusal: |what| metrics::SHED.with_label_values(&[what]).inc(),
 };
+/// The gateway reads no body for these, so they need no bytes.
+const CDP_CONNECTIONS: Capacity = Capacity {
+    requests_per_party: 128,
+    requests: 1024,
+    bytes_per_party: 0,
+    bytes: 0,
+    on_refusal: |_| metrics::SHED.with_label_values(&["cdp"]).inc(),
+    ..CAPACITY
+};
 
 pub struct Gateway {
     pub settings: Settings,
@@ -40,6 +49,8 @@ pub struct Gateway {
     pub signed_out: SignedOut,
     pub large_sign_ins: LargeSignIns,
     pub shares: Shares,
+    /// Open CDP connections count here and not in `shares`, so that they cannot crowd out calls.
+    pub connections: Shares,
     pub ice: IceConfig,
     /// Cancelled when no more connections are accepted. Endless replies stop then.
     pub stopping: CancellationToken,
@@ -65,6 +76,7 @@ impl Gateway {
             signed_out: SignedOut::follow(&kube, &settings, &health),
             large_sign_ins: LargeSignIns::follow(&kube, &settings, &health),
             shares: Shares::new(CAPACITY),
+            connections: Shares::new(CDP_CONNECTIONS),
             ice: IceConfig::new(&settings.ice_servers, settings.turn_secret.as_deref())?,
             stopping: CancellationToken::new(),
             settings,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agora_api::agents::DeclaredAgents;
-use agora_api::{Code, Error, Result, WorkspaceId};
+use agora_api::{Code, Error, Permission, Result, WorkspaceId, cdp_url};
 use agora_runner::Runner;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -79,14 +79,19 @@ impl Context {
     }
 
     /// The variables by which any agent finds its workspace.
-    pub fn environment(&self, identity: &Identity, goal: &str) -> [(&'static str, String); 5] {
-        [
+    pub fn environment(&self, identity: &Identity, goal: &str) -> Vec<(&'static str, String)> {
+        let mut variables = vec![
             ("AGORA_URL", self.url.clone()),
             ("AGORA_TOKEN", identity.token.clone()),
             ("AGORA_CURSOR", identity.cursor.to_string()),
             ("AGORA_WORKSPACE", self.workspace.to_string()),
             // A variable ends at a NUL, which JSON allows in a goal.
             ("AGORA_GOAL", goal.replace('\0', "")),
-        ]
+        ];
+        if self.host.has_permission(&identity.cursor, Permission::Cdp) {
+            let url = cdp_url(&self.url, &self.workspace, Some(&identity.token));
+            variables.push(("AGORA_CDP_URL", url));
+        }
+        variables
     }
 }

@@ -1,7 +1,7 @@
 //! All that this crate needs of its workspace, and all that it tells it.
 
 use agora_api::agents::{LoopStatus, Usage};
-use agora_api::{Attention, CursorId, Grant, Result};
+use agora_api::{Attention, CursorId, Grant, Permission, Result};
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -22,6 +22,7 @@ pub trait Host: Send + Sync + 'static {
     fn awaits_person(&self, cursor: &CursorId) -> Option<String>;
     /// Whether the cursor or an ancestor is paused.
     fn is_paused(&self, cursor: &CursorId) -> bool;
+    fn has_permission(&self, cursor: &CursorId, permission: Permission) -> bool;
     /// Signals whenever a cursor may have changed.
     fn changes(&self) -> watch::Receiver<()>;
 }

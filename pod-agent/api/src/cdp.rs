@@ -2,6 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use url::form_urlencoded::byte_serialize;
+
+use crate::WorkspaceId;
 
 /// The browser and the address of its WebSocket, under the names that Chromium's own `/json/version` uses.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -17,4 +20,16 @@ pub struct CdpVersion {
     /// It has the caller's token if the request had that in its query.
     #[serde(rename = "webSocketDebuggerUrl")]
     pub web_socket_debugger_url: String,
+}
+
+/// The address of a workspace's WebSocket on the server at `base`, which is an `http` or `https` URL.
+/// With a token, it is all that a client needs.
+pub fn cdp_url(base: &str, workspace: &WorkspaceId, token: Option<&str>) -> String {
+    let base = base.trim_end_matches('/').replacen("http", "ws", 1);
+    let mut url = format!("{base}/v1/workspaces/{workspace}/cdp");
+    if let Some(token) = token {
+        url.push_str("?token=");
+        url.extend(byte_serialize(token.as_bytes()));
+    }
+    url
 }

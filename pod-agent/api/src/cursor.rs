@@ -158,7 +158,7 @@ pub struct NewCursor {
     pub pool: Option<WorkspaceId>,
     pub name: Option<String>,
     pub goal: String,
-    /// Default: all but `workspace`. It gets only those that its parent has.
+    /// Default: all but `workspace` and `cdp`. It gets only those that its parent has.
     pub permissions: Option<Permissions>,
     /// Default: the caller, if that is a cursor.
     pub parent: Option<CursorId>,

@@ -1,7 +1,7 @@
 //! A workspace's key, and a declared cursor's token. Both derive from the root key, so neither holds state.
 
 use agora_api::{
-    CursorId, WorkspaceId,
+    CursorId, Permission, WorkspaceId, cdp_url,
     token::{CursorClaims, WorkspaceKey},
 };
 use agora_crds::{Cursor, Workspace};
@@ -39,40 +39,52 @@ pub fn key_secret(workspace: &Workspace, key: &WorkspaceKey) -> Secret {
     )
 }
 
-/// The pod makes the same token from the same claims, and keeps its hash.
-pub fn cursor_token(cursor: &Cursor, workspace: &Workspace, key: &WorkspaceKey) -> String {
-    let nonce = cursor.uid().unwrap_or_default();
+/// The pod makes the same token from the same claims, and keeps its hash. `key` is that of the workspace in which the
+/// cursor began.
+pub fn cursor_token(cursor: &Cursor, key: &WorkspaceKey) -> String {
+    let namespace = cursor.namespace().unwrap_or_default();
     key.sign(&CursorClaims {
-        issuer: workspace_id(workspace),
+        issuer: WorkspaceId::new(&namespace, cursor.first_workspace().unwrap_or_default()),
         cursor: cursor_id(cursor),
-        nonce,
+        nonce: cursor.uid().unwrap_or_default(),
     })
 }
 
+/// `workspace` and `permissions` are those that the cursor has now. A transfer changes both, but not the token.
 pub fn token_secret(
     cursor: &Cursor,
+    token: &str,
     workspace: &Workspace,
-    key: &WorkspaceKey,
+    permissions: &[Permission],
     gateway_url: &str,
 ) -> Secret {
-    let variables = [
+    let id = workspace_id(workspace);
+    let mut variables = vec![
         ("AGORA_URL", gateway_url.to_owned()),
-        ("AGORA_TOKEN", cursor_token(cursor, workspace, key)),
+        ("AGORA_TOKEN", token.to_owned()),
         ("AGORA_CURSOR", cursor_id(cursor).to_string()),
-        ("AGORA_WORKSPACE", workspace_id(workspace).to_string()),
+        ("AGORA_WORKSPACE", id.to_string()),
         ("AGORA_GOAL", cursor.spec.goal.clone()),
     ];
+    if permissions.contains(&Permission::Cdp) {
+        variables.push(("AGORA_CDP_URL", cdp_url(gateway_url, &id, Some(token))));
+    }
     secret(
         owned_metadata(workspace, format!("{}-token", cursor.name_any()), cursor),
         variables,
     )
 }
 
-pub fn secret<const N: usize>(metadata: ObjectMeta, entries: [(&str, String); N]) -> Secret {
-    let data = entries.map(|(name, value)| (name.to_owned(), ByteString(value.into_bytes())));
+pub fn secret<'a>(
+    metadata: ObjectMeta,
+    entries: impl IntoIterator<Item = (&'a str, String)>,
+) -> Secret {
+    let data = entries
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), ByteString(value.into_bytes())));
     Secret {
         metadata,
-        data: Some(data.into()),
+        data: Some(data.collect()),
         ..Secret::default()
     }
 }

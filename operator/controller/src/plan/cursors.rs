@@ -2,9 +2,13 @@
 //!
 //! A pod's word counts only for the Cursors that are in its workspace.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, iter::successors, sync::Arc};
 
-use agora_api::{self as api, CursorId, check_name, limits, link::CursorReport};
+use agora_api::{
+    self as api, CursorId, check_name, limits,
+    link::{CursorReport, PodStatus},
+};
+use agora_common::convert::pod_without;
 use agora_crds::{
     Cursor, CursorPhase, CursorSpec, CursorStatus, Permission, Progress, Usage, Workspace,
     condition::READY, label,
@@ -17,6 +21,7 @@ use super::{
     Wait,
     conditions::{condition, keep_transition_times, refuse, shortened, stored_time},
     launches,
+    network::POD_OUTDATED,
 };
 use crate::{
     objects,
@@ -123,6 +128,21 @@ impl<'a> Family<'a> {
         ))
     }
 
+    /// Why `pod` will not create the cursor, if that or an ancestor asks for a permission that the pod does not know.
+    fn outdated_pod(&self, cursor: &'a Cursor, pod: &PodStatus) -> Option<Wait> {
+        let parent = |cursor: &&'a Cursor| self.0.get(cursor.spec.parent.as_deref()?).copied();
+        let lineage = successors(Some(cursor), parent).take(limits::DEPTH as usize);
+        for member in lineage.take_while(|member| !is_known_to_pod(member)) {
+            let mut asked = member.spec.permissions.iter().flatten();
+            if let Some(unknown) = asked.find(|permission| !pod.knows(**permission)) {
+                let name = member.name_any();
+                let message = format!("{name} is not created yet, as {}", pod_without(*unknown));
+                return Some(Wait::blocking(POD_OUTDATED, message));
+            }
+        }
+        None
+    }
+
     /// Changes `status` to what the pod will report at its next start, so that a suspended workspace shows it now.
     fn foresee(&self, cursor: &Cursor, status: &mut CursorStatus) {
         let parent = status.parent.as_deref().map(|parent| self.0.get(parent));
@@ -217,7 +237,8 @@ fn change(observed: &Observed, family: &Family, cursor: &Arc<Cursor>) -> Change 
         return Change::Forget(cursor.clone());
     }
     let obstacle = family.depth(cursor).err();
-    let needs_secret = is_declared_here(cursor) && obstacle.is_none();
+    let needs_secret = !cursor.is_mirror() && obstacle.is_none();
+    let obstacle = obstacle.or_else(|| family.outdated_pod(cursor, observed.report()?));
     let mut status = status(
         family,
         cursor,
@@ -235,10 +256,12 @@ fn change(observed: &Observed, family: &Family, cursor: &Arc<Cursor>) -> Change 
     if let Some(refusal) = observed.refusals.get(&Write::Token(cursor.name_any())) {
         refuse(&mut status.conditions, &Wait::refused(refusal));
     } else if needs_secret {
+        let issuer = status.issuer_uid.as_deref().unwrap_or_default();
         secret = Some(objects::token_secret(
             cursor,
+            &objects::cursor_token(cursor, &observed.keys.workspace(issuer)),
             &observed.workspace,
-            &observed.key,
+            &status.permissions,
             &observed.settings.gateway_url,
         ));
     }

@@ -35,15 +35,17 @@ pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
         .map(|(_, cursor)| cursor)
         .chain(short_lived);
     let mut endings = Endings::default();
+    let (cursors, newer_cursors) = objects
+        .map(|cursor| declared_cursor(cursor, &mut endings))
+        .partition(DeclaredCursor::suits_every_pod);
     Declared {
         settings: settings(observed),
         created_at: workspace
             .creation_timestamp()
             .map(|time| time.0)
             .unwrap_or_default(),
-        cursors: objects
-            .map(|cursor| declared_cursor(cursor, &mut endings))
-            .collect(),
+        cursors,
+        newer_cursors,
         replies: replies(observed),
         awaiting_import: copy::awaits_import(workspace, observed.pod.as_deref()),
         standby: lifecycle.standby,
@@ -100,9 +102,11 @@ fn declared_cursor(cursor: &Cursor, endings: &mut Endings) -> DeclaredCursor {
         } else {
             spec.goal.clone()
         },
+        // It has a mirror's permissions too, which may be fewer than those that the spec asks for.
         permissions: spec
             .permissions
             .as_ref()
+            .filter(|_| !mirror)
             .map(|permissions| permissions.iter().copied().collect()),
         parent: spec
             .parent

@@ -16,7 +16,7 @@ use crate::settings::Settings;
 
 const BY_NAMESPACE: &str = "Namespace";
 const BY_POLICY: &str = "NetworkPolicy";
-const POD_OUTDATED: &str = "PodOutdated";
+pub(super) const POD_OUTDATED: &str = "PodOutdated";
 
 /// A write that makes the stored policy the one that is wanted.
 pub enum PolicyChange {

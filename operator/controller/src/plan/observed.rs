@@ -31,6 +31,8 @@ pub struct Observed {
     pub settings: Arc<Settings>,
     pub workspace: Arc<Workspace>,
     pub key: WorkspaceKey,
+    /// A transferred cursor's token is signed with the key of the workspace that it began in.
+    pub keys: Keys,
     /// The pod that this very Workspace owns.
     pub pod: Option<Arc<Pod>>,
     /// The pods that are labelled with its name, but belong to something else or to nothing.

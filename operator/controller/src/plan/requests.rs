@@ -162,7 +162,7 @@ fn create(
     let created = CreatedWorkspace {
         workspace: convert::workspace(workspace),
         cursor: Some(objects::cursor_id(cursor)),
-        token: Some(objects::cursor_token(cursor, workspace, &key)),
+        token: Some(objects::cursor_token(cursor, &key)),
     };
     Ok(Answer::Reply(Ok(Reply::Created(created.into()))))
 }

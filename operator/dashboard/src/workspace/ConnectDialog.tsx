@@ -10,6 +10,11 @@ import { Checkbox, Copyable, Field, Input, Segments } from "../ui/parts.tsx";
 
 const PERMISSIONS: Record<Api["Permission"], { usual: boolean; allows: string }> = {
   browser: { usual: true, allows: "Use web pages, and so every login in this workspace." },
+  cdp: {
+    usual: false,
+    allows:
+      "Drive its own tabs with Playwright or Puppeteer. It can read cookies, and so copy every login.",
+  },
   desktop: {
     usual: false,
     allows: "See the screen, use the mouse and keyboard, and reach every file.",
@@ -46,8 +51,10 @@ export function ConnectDialog({ workspace }: { workspace: Workspace }) {
       permissions,
       launch,
     };
-    const { name, token } = await body(api.POST("/v1/cursors", { body: asked }));
-    return launch ? undefined : <Configuration name={name} token={token} />;
+    const made = await body(api.POST("/v1/cursors", { body: asked }));
+    if (launch) return undefined;
+    const cdpIn = permissions.includes("cdp") ? workspace.id : undefined;
+    return <Configuration name={made.name} token={made.token} cdpIn={cdpIn} />;
   };
   return (
     <FormDialog title="Connect an agent" verb={adapter ? "Launch" : "Create token"} submit={create}>
@@ -55,7 +62,7 @@ export function ConnectDialog({ workspace }: { workspace: Workspace }) {
         <Input label="Name" name="name" defaultValue="assistant" required />
         <Field label="Runs">
           <select value={adapter} onChange={(event) => setAdapter(event.currentTarget.value)}>
-            <option value="">Elsewhere, over MCP</option>
+            <option value="">Elsewhere, with a token</option>
             {modules.map(({ id, display_name }) => (
               <option key={id} value={id}>
                 Here: {display_name}
@@ -80,7 +87,8 @@ export function ConnectDialog({ workspace }: { workspace: Workspace }) {
         <legend>Permissions</legend>
         {Object.entries(PERMISSIONS).map(([name, { usual, allows }]) => (
           <Checkbox key={name} name="permissions" value={name} checked={usual}>
-            <strong>{words(name)}</strong> <span class="muted">{allows}</span>
+            <strong>{name === "cdp" ? "CDP" : words(name)}</strong>{" "}
+            <span class="muted">{allows}</span>
           </Checkbox>
         ))}
       </fieldset>
@@ -88,7 +96,14 @@ export function ConnectDialog({ workspace }: { workspace: Workspace }) {
   );
 }
 
-function Configuration({ name, token }: { name: string; token: string }) {
+interface Made {
+  name: string;
+  token: string;
+  /** The workspace's id, if the cursor may speak CDP there. */
+  cdpIn: string | undefined;
+}
+
+function Configuration({ name, token, cdpIn }: Made) {
   const [client, setClient] = useState<keyof typeof CLIENTS>("json");
   const url = `${location.origin}/mcp`;
   // A pod made the token, and two of these are pasted into a shell.
@@ -113,6 +128,18 @@ function Configuration({ name, token }: { name: string; token: string }) {
         </p>
         <Segments label="Client" options={CLIENTS} value={client} pick={setClient} />
         <Copyable label="MCP configuration" text={texts[client]} />
+        {cdpIn && (
+          <>
+            <p class="muted">
+              Give this address to Playwright, Puppeteer or browser-use. It holds the token, so keep
+              it secret.
+            </p>
+            <Copyable
+              label="CDP address"
+              text={`${location.origin.replace("http", "ws")}/v1/workspaces/${cdpIn}/cdp?token=${token}`}
+            />
+          </>
+        )}
       </div>
     </Dialog>
   );

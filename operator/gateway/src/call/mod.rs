@@ -12,6 +12,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agora_api::shares::Reservation;
 use agora_api::token::{Assertion, Subject};
 use agora_api::tools::Tool;
 use agora_api::{Code, Error, Result, Role, WorkspaceId};
@@ -75,6 +76,11 @@ impl Call {
     pub fn enter_member(&mut self, workspace: Arc<KnownWorkspace>) {
         let role = Role::Operator;
         self.admission = Some(Admission { workspace, role });
+    }
+
+    /// Gives back the call's place in its party's share, and keeps `place` instead.
+    pub fn move_to(&mut self, place: Reservation) {
+        self.incoming.reservation = place;
     }
 
     /// Takes the caller's connection, which becomes usable once a 101 reply has been sent.

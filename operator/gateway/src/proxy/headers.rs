@@ -4,7 +4,6 @@
 //! that works elsewhere, and it can set no cookie, redirect nobody and serve no page.
 
 use agora_api::NOT_EXECUTED;
-use agora_api::agents::unaliased;
 use agora_api::link::Permit;
 use agora_api::routes::{Payload, Route};
 use http::header::*;
@@ -66,9 +65,9 @@ pub fn for_pod(request: &HeaderMap, route: &Route) -> HeaderMap {
     }
 }
 
-/// The path under `/v1`, and the query without `token`.
+/// The path, and the query without `token`.
 pub fn target(uri: &Uri) -> String {
-    let path = unaliased(uri.path()).unwrap_or_else(|| uri.path().to_owned());
+    let path = uri.path().to_owned();
     let is_kept =
         |pair: &&str| url::form_urlencoded::parse(pair.as_bytes()).any(|(name, _)| name != "token");
     let pairs: Vec<_> = uri

@@ -3,6 +3,7 @@
 mod deliver;
 mod headers;
 mod relay;
+mod tunnel;
 
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 use self::deliver::deliver_to;
 pub use self::deliver::{deliver, deliver_without_waking};
+pub use self::relay::relay_cdp;
 use self::relay::{relay, relay_log, tether};
 use crate::call::Call;
 use crate::pod::{Message, peek};

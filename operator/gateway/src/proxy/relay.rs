@@ -1,6 +1,7 @@
 //! Carrying a pod's reply to the caller as it comes, in constant memory.
 
 use std::task::Poll;
+use std::time::Duration;
 
 use agora_api::extract::{STREAM_PROTOCOL, parse, protocol_token};
 use agora_api::stream::StreamAnswer;
@@ -18,21 +19,27 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
 use super::headers;
+use super::tunnel::tunnel;
 use crate::call::Call;
 use crate::metrics::{self, Counted};
 
-/// Small, so that a slow viewer's backlog stays where the pod can see it.
-const TUNNEL_BYTES: usize = 32 << 10;
+/// How long the pod has to say why it ends a CDP connection. It may hear of a deleted cursor later than the gateway.
+const CDP_CLOSING_TIME: Duration = Duration::from_secs(5);
 const ANSWER_BYTES: usize = 256 << 10;
 
 /// Passes the pod's reply on. The call keeps its place in its party's share until the reply has ended.
 pub fn relay(call: Call, reply: Response) -> Result<Response> {
-    relay_with(call, reply, whole_body)
+    relay_with(call, reply, whole_body, Duration::ZERO)
+}
+
+/// Like [`relay`], but a client that is no longer let in can still read why.
+pub fn relay_cdp(call: Call, reply: Response) -> Result<Response> {
+    relay_with(call, reply, whole_body, CDP_CLOSING_TIME)
 }
 
 /// Passes on a launched agent's log, which may be followed for longer than the caller is allowed.
 pub fn relay_log(call: Call, reply: Response) -> Result<Response> {
-    relay_with(call, reply, log_body)
+    relay_with(call, reply, log_body, Duration::ZERO)
 }
 
 /// Upgrades and endless media types are known from the reply itself. `carry` takes any other body.
@@ -40,6 +47,7 @@ fn relay_with(
     mut call: Call,
     mut reply: Response,
     carry: fn(Call, Body) -> Body,
+    closing_time: Duration,
 ) -> Result<Response> {
     let status = reply.status();
     let mut headers = headers::for_caller(status, reply.headers(), call.route);
@@ -61,7 +69,8 @@ fn relay_with(
                 HeaderValue::from_static(STREAM_PROTOCOL),
             );
         }
-        tokio::spawn(tunnel(call, caller, hyper::upgrade::on(&mut reply)));
+        let pod = hyper::upgrade::on(&mut reply);
+        tokio::spawn(upgraded(call, caller, pod, closing_time));
         Body::empty()
     } else if is_endless {
         let parts = reply.into_body().into_data_stream();
@@ -126,15 +135,16 @@ async fn stream_end(call: Call) {
     call.over().await;
 }
 
-/// Copies bytes, not messages: the stream's flow control relies on pings that go from end to end.
-async fn tunnel(call: Call, caller: OnUpgrade, pod: OnUpgrade) {
+async fn upgraded(call: Call, caller: OnUpgrade, pod: OnUpgrade, closing_time: Duration) {
     let Ok((caller, pod)) = tokio::try_join!(caller, pod) else {
         return;
     };
-    let mut caller = TokioIo::new(caller);
-    let mut pod = TokioIo::new(pod);
-    tokio::select! {
-        _ = tokio::io::copy_bidirectional_with_sizes(&mut caller, &mut pod, TUNNEL_BYTES, TUNNEL_BYTES) => {}
-        () = stream_end(call) => {}
-    }
+    let _open = Counted::new(&metrics::STREAMS);
+    tunnel(
+        TokioIo::new(caller),
+        TokioIo::new(pod),
+        call.over(),
+        closing_time,
+    )
+    .await;
 }

@@ -1,6 +1,7 @@
 //! From the catalogue of routes to handlers. The gateway answers some routes itself, and passes the
 //! rest to the pod.
 
+mod cdp;
 mod cursors;
 mod installation;
 mod links;
@@ -15,9 +16,8 @@ mod workspaces;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use agora_api::agents::unaliased;
 use agora_api::extract::Path;
-use agora_api::routes::{Route, RouteId};
+use agora_api::routes::{Route, RouteId, with_aliases};
 use agora_api::tools::timing::LONGEST_REPLY;
 use agora_api::{Code, Error, Health, List, Result};
 use axum::extract::{Request, State};
@@ -43,10 +43,6 @@ pub fn router(gateway: &Arc<Gateway>) -> Router {
         let handler = any(async move |State(gateway), Path(params), request| {
             answer(gateway, path, params, request).await
         });
-        let alias = path.replacen("/v1/", "/api/", 1);
-        if unaliased(&alias).is_some() {
-            api = api.route(&alias, handler.clone());
-        }
         api = api.route(path, handler);
     }
     let longest_reply = gateway.settings.longest_reply;
@@ -56,20 +52,22 @@ pub fn router(gateway: &Arc<Gateway>) -> Router {
             .insert(LONGEST_REPLY, longest_reply.header());
         response
     };
-    api.method_not_allowed_fallback(async || {
-        Error::new(Code::MethodNotAllowed, "this route takes another method")
-    })
-    .fallback(async || {
-        Error::new(
-            Code::NotFound,
-            "there is no such route; /v1/openapi.json lists them",
-        )
-    })
-    .layer(middleware::map_response(as_data))
-    .with_state(gateway.clone())
-    .merge(agora_dashboard::router())
-    .layer(middleware::map_response(tell_longest_reply))
-    .layer(middleware::from_fn(metrics::count))
+    let router = api
+        .method_not_allowed_fallback(async || {
+            Error::new(Code::MethodNotAllowed, "this route takes another method")
+        })
+        .fallback(async || {
+            Error::new(
+                Code::NotFound,
+                "there is no such route; /v1/openapi.json lists them",
+            )
+        })
+        .layer(middleware::map_response(as_data))
+        .with_state(gateway.clone())
+        .merge(agora_dashboard::router())
+        .layer(middleware::map_response(tell_longest_reply))
+        .layer(middleware::from_fn(metrics::count));
+    with_aliases(router)
 }
 
 /// Whatever a reply of the API holds, no browser may run it and no proxy may keep it or hold it back.
@@ -200,6 +198,9 @@ async fn dispatch(call: Call) -> Result<Response> {
         RouteId::AllowHost => json(network::allow(&call).await?),
         RouteId::GetNetworkStatus => json(network::status(&call).await?),
 
+        RouteId::SpeakCdp => cdp::connect(call).await,
+        RouteId::GetCdpVersion => json(cdp::version(&call).await?),
+
         RouteId::WatchWebRtc => proxy::webrtc(call).await,
         RouteId::GetCursorLogs => proxy::forward_log(call).await,
         RouteId::CreateCheckpoint
@@ -225,8 +226,6 @@ async fn dispatch(call: Call) -> Result<Response> {
         | RouteId::FollowEvents
         | RouteId::WatchH264
         | RouteId::WatchJpeg
-        | RouteId::SpeakCdp
-        | RouteId::GetCdpVersion
         | RouteId::GetAgentOverview
         | RouteId::StartAgentSession
         | RouteId::StopAgentSession

@@ -1,4 +1,4 @@
-//! The queries, the pages and the `/api/` alias of the routes for sessions, modules and autonomy.
+//! The queries and the pages of the routes for sessions, modules and autonomy.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,15 +28,4 @@ pub struct TranscriptPage {
     pub earlier: Option<u64>,
     /// The `after` with which the event stream continues the newest page. Null unless the stream is on this session.
     pub follow_after: Option<u64>,
-}
-
-/// These routes also answer under `/api/`. For such a path, with or without a query, its `/v1/` form.
-pub fn unaliased(path: &str) -> Option<String> {
-    let rest = path.strip_prefix("/api/")?;
-    let segments: Vec<_> = rest.split('?').next()?.split('/').collect();
-    matches!(
-        segments[..],
-        ["autonomy"] | ["modules", ..] | ["workspaces", _, "agent", ..]
-    )
-    .then(|| format!("/v1/{rest}"))
 }

@@ -5,6 +5,7 @@
 
 mod client;
 mod network;
+mod newer;
 mod permit;
 mod pool;
 mod profile;
@@ -70,8 +71,11 @@ pub const DISMISS: &str = "/link/v1/dismiss";
 pub struct Declared {
     pub settings: Settings,
     pub created_at: Timestamp,
-    /// Every Cursor object that is now in this workspace, mirrors included.
+    /// The Cursor objects that are now in this workspace, mirrors included, but for `newer_cursors`.
     pub cursors: Vec<DeclaredCursor>,
+    /// Those with a permission that not every pod knows. A pod creates the ones that it can read.
+    #[serde(deserialize_with = "newer::readable_cursors")]
+    pub newer_cursors: Vec<DeclaredCursor>,
     /// Answers to [`PodStatus::requests`], by id. Keep each until its request is gone.
     pub replies: BTreeMap<String, Result<Reply, Error>>,
     /// While set, the pod starts no program and serves no call until an import has succeeded.
@@ -86,6 +90,12 @@ pub struct Declared {
     pub profile: Option<DeclaredProfile>,
     /// While set, the pod keeps its browser started, never idles, and reports its [`Warmth`].
     pub waits_in_pool: bool,
+}
+
+impl Declared {
+    pub fn all_cursors(&self) -> impl Iterator<Item = &DeclaredCursor> {
+        self.cursors.iter().chain(&self.newer_cursors)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -173,6 +183,8 @@ pub struct PodStatus {
     pub profile: Option<Sharing>,
     /// Present while it is [`Declared::waits_in_pool`].
     pub warmth: Option<Warmth>,
+    /// The names of the permissions that it knows. A pod of version 0.1 lists none.
+    pub permissions: Vec<String>,
     /// By id. Each stays until it is answered or its caller gives up, and may be seen many times.
     pub requests: BTreeMap<String, Request>,
 }

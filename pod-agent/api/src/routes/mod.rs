@@ -5,6 +5,7 @@
 //! pod-agent build their routers from the rows, and choose handlers by matching on the id with no
 //! wildcard arm. So a new row does not compile until both servers say what to do with it.
 
+mod aliases;
 mod catalogue;
 
 use std::sync::LazyLock;
@@ -13,6 +14,7 @@ use http::Method;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 
+pub use self::aliases::with_aliases;
 pub use self::catalogue::RouteId;
 use crate::extract::flag;
 use crate::{Code, Error, Permission, Permissions, Result, Role};

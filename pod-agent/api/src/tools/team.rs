@@ -70,6 +70,20 @@ pub(crate) const HARMLESS: [&str; 8] = [
     "workspace_create",
 ];
 
+/// These can start an agent, load pages or report to a code host, and so reach beyond Agora.
+const OUTWARD: [&str; 5] = [
+    "cursor_spawn",
+    "cursor_control",
+    "workspace_create",
+    "workspace_op",
+    "complete_task",
+];
+
+/// Whether a tool deals only with Agora's own records. No tool of the browser or the desktop does.
+pub(crate) fn stays_within_agora(name: &str) -> bool {
+    TeamCall::TOOLS.iter().any(|tool| tool.name == name) && !OUTWARD.contains(&name)
+}
+
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
@@ -80,7 +94,7 @@ pub struct Spawn {
     pub name: Option<String>,
     #[serde(default)]
     pub goal: String,
-    /// Default: yours, without workspace.
+    /// Default: yours, without workspace and cdp.
     pub permissions: Option<Permissions>,
     pub budget: Option<CursorBudget>,
     pub launch: Option<Launch>,

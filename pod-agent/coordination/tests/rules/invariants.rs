@@ -38,7 +38,8 @@ fn operation() -> impl Strategy<Value = Operation> {
     let id = || select(&["a", "b", "c", "d", "e", "f", "g", "h"][..]).prop_map(CursorId::from);
     let actor = || prop_oneof![4 => id().prop_map(Actor::Cursor), 1 => select(vec![Actor::Human("on-call".into()), Actor::Admin])];
     let surface = || (0..2u32).prop_map(|tab| Surface::Tab(TabId(tab)));
-    let permissions = subsequence(Permission::ALL.to_vec(), 0..=6).prop_map(Permissions::from_iter);
+    let permissions = subsequence(Permission::ALL.to_vec(), 0..=Permission::ALL.len())
+        .prop_map(Permissions::from_iter);
     let kind = select(
         &[
             PostKind::Claim,

@@ -3,7 +3,7 @@
 use agora_agents::{Ending, Host, Identity};
 use agora_api::agents::Usage;
 use agora_api::token::{TokenHash, WorkspaceKey};
-use agora_api::{CursorId, CursorStatus, Grant, Result, WorkspaceId, limits};
+use agora_api::{CursorId, CursorStatus, Grant, Permission, Result, WorkspaceId, limits};
 use agora_coordination::Recruit;
 use jiff::Timestamp;
 use tokio::sync::watch;
@@ -85,6 +85,12 @@ impl Host for Cursors {
         let state = self.ledger.read();
         let record = state.team.record(cursor);
         record.is_ok_and(|record| record.cursor.status == CursorStatus::Paused)
+    }
+
+    fn has_permission(&self, cursor: &CursorId, permission: Permission) -> bool {
+        let state = self.ledger.read();
+        let record = state.team.record(cursor);
+        record.is_ok_and(|record| record.cursor.grant.permissions.contains(&permission))
     }
 
     fn changes(&self) -> watch::Receiver<()> {

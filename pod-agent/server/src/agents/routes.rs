@@ -3,14 +3,14 @@
 use std::convert::Infallible;
 
 use agora_api::agents::{
-    self, AgentEventsQuery, AgentRole, Binding, HostConnection, LoginCode, Module,
-    PermissionAnswer, Policy, Prompt, SetActivation, SetEnabled, StartSession, TranscriptQuery,
+    AgentEventsQuery, AgentRole, Binding, HostConnection, LoginCode, Module, PermissionAnswer,
+    Policy, Prompt, SetActivation, SetEnabled, StartSession, TranscriptQuery,
 };
 use agora_api::extract::{Json as Body, Path, Query};
 use agora_api::routes::LogsQuery;
 use agora_api::{Code, CursorId, Error, List, Result};
 use agora_stream::Viewer;
-use axum::extract::{Request, State};
+use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use bytes::Bytes;
@@ -23,18 +23,6 @@ use crate::tools::Session;
 use crate::workspace::{Workspace, uninterrupted};
 
 type Here = State<Workspace>;
-
-/// Gives a request under `/api/` its `/v1/` path.
-pub fn unalias(mut request: Request) -> Request {
-    let path = request
-        .uri()
-        .path_and_query()
-        .and_then(|path| agents::unaliased(path.as_str()));
-    if let Some(uri) = path.and_then(|path| path.parse().ok()) {
-        *request.uri_mut() = uri;
-    }
-    request
-}
 
 pub async fn modules(here: Here) -> impl IntoResponse {
     Json(List {

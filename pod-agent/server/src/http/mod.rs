@@ -16,12 +16,11 @@ mod streams;
 mod system;
 mod workspaces;
 
-use agora_api::routes::{Route, RouteId};
+use agora_api::routes::{Route, RouteId, with_aliases};
 use agora_api::{Code, Error};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use axum::{Router, middleware};
 use http::{Method, Uri};
-use tower::ServiceExt;
 
 pub use self::events::last_event_id;
 use crate::agents::routes as agents;
@@ -55,7 +54,7 @@ pub fn router(workspace: Workspace) -> Router {
     if let Mode::Standalone { .. } = workspace.setup.mode {
         api = api.merge(agora_dashboard::viewer_router());
     }
-    Router::new().fallback_service(api.map_request(agents::unalias))
+    with_aliases(api)
 }
 
 #[deny(

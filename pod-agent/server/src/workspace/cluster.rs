@@ -171,10 +171,14 @@ impl Cluster {
 
     /// A role's allow-list cannot follow a token into another workspace, so it bars making one.
     fn permissions_to_pass_on(&self, actor: &Actor) -> Result<agora_api::Permissions> {
-        let grant = self.cursors.grant(actor)?;
+        let mut grant = self.cursors.grant(actor)?;
         if grant.tools.is_some() {
             let message = "a cursor that is bound by a role cannot create or fork workspaces";
             return Err(Error::new(Code::Forbidden, message));
+        }
+        // A person may do anything, but a cursor gets `cdp` only where someone names it.
+        if actor.cursor().is_none() {
+            grant.permissions.remove(&Permission::Cdp);
         }
         Ok(grant.permissions)
     }

@@ -79,7 +79,7 @@ impl Declaration {
     /// Returns the new cursors that need an agent or a worktree.
     fn declare_cursors(&self, declared: &Declared) -> Vec<DeclaredCursor> {
         let may_start_programs = !declared.standby && !declared.awaiting_import;
-        let mut objects = declared.cursors.clone();
+        let mut objects: Vec<_> = declared.all_cursors().cloned().collect();
         let created = self.ledger.apply(|state| {
             // A pod that may start no program leaves new cursors that need one to a later declaration.
             objects.retain(|object| {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use agora_agents::{Agents, Presence};
 use agora_api::link::{CursorReport, PodStatus, Report, Request, Sharing, Warmth};
-use agora_api::{Config, CursorId};
+use agora_api::{Config, CursorId, Permission};
 use agora_coordination::lifecycle::Summary;
 use agora_profile::Member;
 use futures::future::OptionFuture;
@@ -123,6 +123,7 @@ impl Status {
             imported: state.desktop.imported,
             enforcement,
             warmth,
+            permissions: Permission::ALL.map(|it| it.to_string()).into(),
             profile: self
                 .setup
                 .member
@@ -149,7 +150,7 @@ impl Status {
         let declared = self.declared.borrow().clone();
         let state = self.ledger.read();
         let is_absent = |id: &CursorId| state.team.record(id).is_err();
-        for object in &declared.cursors {
+        for object in declared.all_cursors() {
             if !object.mirror
                 && is_absent(&object.id)
                 && let Some(parent) = &object.parent

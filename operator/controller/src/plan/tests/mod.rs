@@ -8,6 +8,7 @@ mod launches;
 mod lifecycle;
 mod neighbour;
 mod network;
+mod permissions;
 mod pools;
 mod problems;
 mod profile;
@@ -83,6 +84,7 @@ impl World {
             settings: settings(&[]).into(),
             workspace: workspace("demo", spec).into(),
             key: WorkspaceKey::derive(b"root", "demo"),
+            keys: namespace(&[]).keys,
             pod: None,
             has_started: false,
             other_pods: Vec::new(),
