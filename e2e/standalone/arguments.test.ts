@@ -255,6 +255,16 @@ test("the list for a browser-only cursor stays small", async (t) => {
   assert.ok(bytes <= BROWSER_LIST_BYTES, `${bytes} bytes`);
 });
 
+test("a tool is closed to the world only if it can neither read a page nor start anything", () => {
+  const open = tools.filter(({ annotations }) => annotations?.openWorldHint !== false);
+  const isOfScreen = ({ name }: { name: string }) => /^(browser_|desktop_|computer)/.test(name);
+  assert.deepEqual(open.filter(isOfScreen), tools.filter(isOfScreen));
+  assert.deepEqual(
+    open.filter((tool) => !isOfScreen(tool)).map(({ name }) => name),
+    ["cursor_spawn", "cursor_control", "workspace_create", "workspace_op"],
+  );
+});
+
 test("only tools that can end, remove or run something count as destructive", () => {
   const destructive = tools.filter(
     ({ annotations }) => !annotations?.readOnlyHint && annotations?.destructiveHint !== false,

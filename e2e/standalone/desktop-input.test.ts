@@ -115,6 +115,17 @@ test("computer takes Anthropic's whole tool_use block, whose name may be the act
   await becomes("the presses", async () => presses(await window.events()), ["1@100,110", "a", "b"]);
 });
 
+test("a toolset's block does what its name says, and the browser toolset's is refused", async () => {
+  const agent = await desk.agent();
+  const window = await agent.xev();
+  const block = (toolset_name: string, name: string, input: object) =>
+    agent.call("computer", { type: "tool_use", id: "toolu_1", toolset_name, name, input });
+  await assert.rejects(block("browser", "type", { text: "x" }), /of the "browser" toolset/);
+  await block("computer", "screenshot", { action: "type", text: "y" });
+  await block("computer", "key", { text: "z", repeat: 2 });
+  await becomes("the presses", async () => presses(await window.events()), ["z", "z"]);
+});
+
 test("computer takes OpenAI's actions as they are, singly or in a batch", async () => {
   const agent = await desk.agent();
   const window = await agent.xev();

@@ -206,12 +206,24 @@ impl<H: ToolHost> ServerHandler for Server<H> {
 
 fn describe(tool: &Tool) -> rmcp::model::Tool {
     let described = rmcp::model::Tool::new(tool.name, tool.description(), tool.input_schema());
-    match tool.effect {
-        Effect::Read => described.annotate(ToolAnnotations::new().read_only(true)),
-        Effect::Coordinate if team::HARMLESS.contains(&tool.name) => {
-            described.annotate(ToolAnnotations::new().destructive(false).open_world(false))
-        }
-        // MCP takes a tool with no hints to be destructive.
-        Effect::Coordinate | Effect::Input => described,
+    let hints = hints(tool);
+    if hints == ToolAnnotations::new() {
+        return described;
     }
+    described.annotate(hints)
+}
+
+/// MCP takes a tool to be destructive and to reach the outside world, so only what differs from that is said.
+fn hints(tool: &Tool) -> ToolAnnotations {
+    let hints = match tool.effect {
+        Effect::Read => ToolAnnotations::new().read_only(true),
+        Effect::Coordinate if team::HARMLESS.contains(&tool.name) => {
+            ToolAnnotations::new().destructive(false)
+        }
+        Effect::Coordinate | Effect::Input => ToolAnnotations::new(),
+    };
+    if team::stays_within_agora(tool.name) {
+        return hints.open_world(false);
+    }
+    hints
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::Arguments;
 use super::desktop::MouseButton;
+use crate::{Error, Result};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -60,15 +61,24 @@ fn describe_actions(schema: &mut Schema) {
 /// Takes the action out of one of Anthropic's `tool_use` blocks. Any other arguments are returned as they are.
 ///
 /// The computer toolset gives the action as the block's `name`. The older computer tool gives it inside `input`.
-pub(super) fn out_of_block(mut arguments: Arguments) -> Arguments {
+pub(super) fn out_of_block(mut arguments: Arguments) -> Result<Arguments> {
     let Some(Value::Object(input)) = arguments.get_mut("input") else {
-        return arguments;
+        return Ok(arguments);
     };
     let mut input = std::mem::take(input);
-    if let Some(name) = arguments.remove("name") {
-        input.entry("action").or_insert(name);
+    let toolset = arguments.get("toolset_name").and_then(Value::as_str);
+    // The browser toolset has members of the same names, whose points are not the screen's.
+    if let Some(other) = toolset.filter(|name| *name != "computer") {
+        return Err(Error::invalid(format!(
+            "this block is of the {other:.40?} toolset, and computer takes only the computer toolset's"
+        )));
     }
-    input
+    // A caller approves a toolset's block by its name, so nothing in the input may replace that.
+    let is_named_by_block = toolset.is_some() || !input.contains_key("action");
+    if is_named_by_block && let Some(name) = arguments.remove("name") {
+        input.insert("action".into(), name);
+    }
+    Ok(input)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -133,7 +133,7 @@ impl Tool {
     /// Takes every spelling of an argument that can mean only one thing, such as `"300"` for a number.
     pub fn parse(&self, arguments: Arguments) -> Result<Call> {
         let arguments = if self.name == "computer" {
-            computer::out_of_block(arguments)
+            computer::out_of_block(arguments)?
         } else {
             arguments
         };
