@@ -20,7 +20,7 @@ import { read } from "./read.ts";
 import { resolve } from "./refs.ts";
 import { begin, changed, drawn, settle } from "./settle.ts";
 import { observe, stamp } from "./watch.ts";
-import { aimWheel, wheelTravel } from "./wheel.ts";
+import { aimWheel, aimWheelAt, wheelTravel } from "./wheel.ts";
 
 const METHODS = {
   ...{
@@ -34,7 +34,18 @@ const METHODS = {
     adoptRoots,
   },
   ...{ begin, settle, changed, drawn },
-  ...{ aim, aimWheel, boxOf, landing, middleOf, outOfFrame, reveal, whatIsAt, wheelTravel },
+  ...{
+    aim,
+    aimWheel,
+    aimWheelAt,
+    boxOf,
+    landing,
+    middleOf,
+    outOfFrame,
+    reveal,
+    whatIsAt,
+    wheelTravel,
+  },
   ...{
     focus,
     tookNoText,

@@ -38,6 +38,15 @@ export function aimWheel(ref: number | null) {
     return !!hit && scrollerOf(hit) === scroller && (hit === target || !hit.matches(FRAMES));
   };
   const point = [start, ...(scroller ? pointsOn(scroller) : across)].find(movesIt) ?? start;
+  return watchWheel(point, scroller);
+}
+
+/** The wheel turns at this very point, and moves whichever box is under it. */
+export function aimWheelAt(point: Point) {
+  return watchWheel(point, scrollerOf(elementAt(point.x, point.y)));
+}
+
+function watchWheel(point: Point, scroller: Element | null) {
   const isOpaque =
     !!elementAt(point.x, point.y)?.matches(`${FRAMES}, canvas`) ||
     document.contentType === "application/pdf";

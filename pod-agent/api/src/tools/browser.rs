@@ -31,7 +31,7 @@ tools! {
         Select(Select) = "browser_select", Some(Permission::Browser), Effect::Input;
         /// Move the pointer over a ref or a point.
         Hover(Hover) = "browser_hover", Some(Permission::Browser), Effect::Input;
-        /// Scroll the page or a ref by pixels (default: one screen down). A ref alone is brought into view.
+        /// Scroll the page, a ref or a point by pixels (default: one screen down). A ref alone is brought into view.
         Scroll(Scroll) = "browser_scroll", Some(Permission::Browser), Effect::Input;
         /// Drag from a ref or a point to another.
         Drag(Drag) = "browser_drag", Some(Permission::Browser), Effect::Input;
@@ -163,6 +163,8 @@ pub struct Hover {
 #[serde(deny_unknown_fields)]
 pub struct Scroll {
     pub r#ref: Option<String>,
+    pub x: Option<f64>,
+    pub y: Option<f64>,
     pub dx: Option<f64>,
     pub dy: Option<f64>,
     pub tab: Option<TabId>,
@@ -225,6 +227,8 @@ pub struct Screenshot {
     pub r#ref: Option<String>,
     #[serde(default)]
     pub full_page: bool,
+    /// Enlarge this area: left, top, right, bottom.
+    pub zoom: Option<[f64; 4]>,
     #[serde(default)]
     pub format: PictureFormat,
     pub tab: Option<TabId>,

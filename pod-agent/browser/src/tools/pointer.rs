@@ -206,6 +206,10 @@ impl Turn<'_> {
 
     pub(super) async fn scroll(&mut self, call: Scroll) -> Outcome<Report> {
         let target = optional_ref(call.r#ref.as_ref())?;
+        let place = match (call.x, call.y) {
+            (None, None) => None,
+            (x, y) => Some(self.target("", call.r#ref.as_ref(), x, y)?),
+        };
         if [call.dx, call.dy]
             .into_iter()
             .flatten()
@@ -215,7 +219,11 @@ impl Turn<'_> {
                 "dx and dy must be within {MAX_SCROLL} pixels"
             )));
         }
-        let mut action = self.action();
+        let (cursor, mut action) = (self.cursor, self.action());
+        let given_point = match place {
+            Some(place) => Some(place.aim(&mut action, Purpose::Point).await?.point),
+            None => None,
+        };
         let world = match target {
             Some(target) => action.world_of(target)?,
             None => action.view.main_world(action.page).await?,
@@ -226,7 +234,13 @@ impl Turn<'_> {
             action.settle().await?;
             format!("Scrolled to {label}.")
         } else {
-            let Wheel { x, y, screen } = world.call("aimWheel", target).await?;
+            let Wheel { x, y, screen } = match given_point {
+                Some(point) => {
+                    action.page.place_pointer(cursor, point);
+                    world.call("aimWheelAt", point).await?
+                }
+                None => world.call("aimWheel", target).await?,
+            };
             let point = match target {
                 Some(target) => action.in_viewport(target, Point { x, y }).await?,
                 None => Point { x, y },

@@ -18,6 +18,8 @@ use crate::tools::{Turn, optional_ref};
 const MIN_SCALE: f64 = 0.5;
 /// The viewport's size is given without its scroll bars, which its picture has.
 const SCROLL_BAR: f64 = 16.0;
+/// Chromium draws the page again at a zoom's scale, so this bounds the work that a tiny area can ask for.
+const MAX_ZOOM: f64 = 10.0;
 
 decoded! {
     Area { x: f64, y: f64, width: f64, height: f64 }
@@ -105,6 +107,36 @@ impl Shot {
         }
     }
 
+    /// Enlarges a part of the viewport to fit the viewport's own picture. `points` is the scale of the caller's points.
+    fn of_zoom(edges: [f64; 4], points: f64, visible: &Visible) -> Outcome<Self> {
+        let (across, down) = (visible.client_width, visible.client_height);
+        let [left, top, right, bottom] = edges.map(|edge| edge / points);
+        let (width, height) = (right.min(across) - left, bottom.min(down) - top);
+        if left < 0.0 || top < 0.0 || width < 1.0 || height < 1.0 {
+            return Err(Fault::invalid(format!(
+                "zoom must be the left, top, right and bottom of an area in the viewport, which is {:.0}x{:.0}",
+                across * points,
+                down * points
+            )));
+        }
+        let enlarged = (across / width).min(down / height).min(MAX_ZOOM);
+        let mut remark =
+            format!("\nIt is enlarged {enlarged:.1} times. Your points are as before.");
+        if right > across + SCROLL_BAR || bottom > down + SCROLL_BAR {
+            remark += " It is cut at the edge of the viewport.";
+        }
+        Ok(Self {
+            area: Some(Area {
+                x: visible.page_x + left,
+                y: visible.page_y + top,
+                width,
+                height,
+            }),
+            scale: enlarged * Self::of_viewport(visible).scale,
+            remark,
+        })
+    }
+
     fn request(
         &self,
         visible: &Visible,
@@ -131,6 +163,9 @@ impl Shot {
 
 impl Turn<'_> {
     pub(in crate::tools) async fn screenshot(&mut self, call: Screenshot) -> Outcome<ToolOutput> {
+        if call.zoom.is_some() && (call.r#ref.is_some() || call.full_page) {
+            return Err(Fault::invalid("give zoom without ref or full_page"));
+        }
         let element = match optional_ref(call.r#ref.as_ref())? {
             Some(_) if call.full_page => {
                 return Err(Fault::invalid("give ref or full_page, not both"));
@@ -151,11 +186,12 @@ impl Turn<'_> {
             ..area
         });
         let area = area.or(call.full_page.then_some(whole));
-        let is_of_viewport = area.is_none();
-        let shot = area.map_or_else(
-            || Shot::of_viewport(&visible),
-            |area| Shot::of_area(area, &visible),
-        );
+        let is_of_viewport = area.is_none() && call.zoom.is_none();
+        let shot = match (area, call.zoom) {
+            (Some(area), _) => Shot::of_area(area, &visible),
+            (None, Some(edges)) => Shot::of_zoom(edges, self.view.scale(self.cursor), &visible)?,
+            (None, None) => Shot::of_viewport(&visible),
+        };
 
         let capture = async |format| -> Outcome<String> {
             Ok(page
