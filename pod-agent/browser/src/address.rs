@@ -43,6 +43,34 @@ pub fn parse(address: &str) -> Result<String> {
     Ok(url.into())
 }
 
+/// Checks an address that a program gave, which must have its scheme.
+pub fn parse_absolute(address: &str) -> Result<String> {
+    let url = Url::parse(address).map_err(|_| Error::invalid("Cannot navigate to invalid URL"))?;
+    let is_of_web = match url.scheme() {
+        "http" | "https" | "data" => true,
+        "about" => url.path() == "blank",
+        "blob" => url.origin().is_tuple(),
+        _ => false,
+    };
+    if !is_of_web {
+        let scheme = clip(url.scheme(), 40);
+        return Err(refusal(&format!("{scheme}: URLs cannot be opened")));
+    }
+    Ok(url.into())
+}
+
+/// Whether an address is that of a page of the browser or the machine. A link to another app is not.
+pub fn is_inside(url: &str) -> bool {
+    match url.split_once(':') {
+        Some(("blob" | "filesystem", inner)) => is_inside(inner),
+        Some(("chrome-error", _)) | None => false,
+        Some((scheme, _)) => {
+            scheme.starts_with("chrome")
+                || matches!(scheme, "file" | "devtools" | "view-source" | "isolated-app")
+        }
+    }
+}
+
 /// Refuses a page of the machine or the browser, which a person may have opened.
 pub fn check_readable(url: &str) -> Result<()> {
     match url.split_once(':').map_or("about", |(scheme, _)| scheme) {
@@ -66,7 +94,7 @@ pub fn storable(url: &str) -> String {
 fn refusal(cause: &str) -> Error {
     Error::new(
         Code::Forbidden,
-        format!("{cause}. Browser tools reach only http, https, data and about:blank"),
+        format!("{cause}. Agents reach only http, https, data and about:blank"),
     )
 }
 

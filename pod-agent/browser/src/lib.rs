@@ -9,6 +9,7 @@
 //! | `loading`, `placeholders` | Loading a saved tab when it is needed, and what stands in for it until then |
 //! | `front` | The tab that is in front, and pictures of the others |
 //! | `chromium` | One run of the process: the protocol, cookies and downloads |
+//! | `clients` | Playwright and other clients of the protocol, each with one cursor's tabs |
 //! | `sharing` | Keeping the logins in step with a named profile |
 //! | `page` | One tab: what it is doing, reading it, and acting on it |
 //! | `memory`, `numbering` | What a tab keeps through a reload; the ids and refs that are used up |
@@ -19,6 +20,7 @@
 mod address;
 mod blank_tab;
 mod chromium;
+mod clients;
 mod fault;
 mod front;
 mod journal;
@@ -48,6 +50,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
+pub use crate::clients::{Client, Command, Ending, Prepared};
 use crate::fault::Fault;
 pub use crate::front::TabPicture;
 use crate::memory::Cause;
@@ -256,7 +259,14 @@ impl Browser {
     /// Call after dropping the running calls. Once it returns, their input has landed and no button is held.
     pub async fn interrupt(&self) {
         let pages = self.0.tabs.lock().pages();
-        join_all(pages.iter().map(|page| page.interrupt())).await;
+        let clients = async {
+            if !pages.is_empty()
+                && let Some(chromium) = self.0.running().await
+            {
+                chromium.clients.interrupt().await;
+            }
+        };
+        tokio::join!(join_all(pages.iter().map(|page| page.interrupt())), clients);
     }
 
     /// The tabs, for the caller to store and to give back to [`Self::new`]. Their addresses hold secrets.
@@ -406,12 +416,12 @@ impl Shared {
     }
 
     /// Chromium forgets the session cookies as its last window closes. So the window is kept for an unloaded
-    /// `heir`, or else a named profile is first told of their latest changes.
+    /// `heir`, or else their latest changes are read first, to be put back afterwards.
     async fn prepare_close(self: &Arc<Self>, heir: Option<TabId>) {
         if let Some(heir) = heir {
             self.keep_window_for(heir).await;
-        } else if let Some(sharing) = self.ready().and_then(|chromium| chromium.sharing.clone()) {
-            drop(timeout(BROWSER_LIMIT, sharing.look_now()).await);
+        } else if let Some(chromium) = self.ready() {
+            drop(timeout(BROWSER_LIMIT, chromium.read_logins()).await);
         }
     }
 

@@ -281,7 +281,7 @@ impl Registry {
             .or_else(|| self.owned_by(cursor).next_back())
     }
 
-    fn owned_by(&self, cursor: &CursorId) -> impl DoubleEndedIterator<Item = TabId> {
+    pub fn owned_by(&self, cursor: &CursorId) -> impl DoubleEndedIterator<Item = TabId> {
         self.entries
             .iter()
             .filter(move |(_, entry)| entry.owner.as_ref() == Some(cursor))

@@ -5,6 +5,7 @@
 
 mod agents;
 mod caller;
+mod cdp;
 mod http;
 mod metrics;
 mod start;

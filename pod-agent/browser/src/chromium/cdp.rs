@@ -6,14 +6,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
 use chromiumoxide_types::Command;
 use futures::StreamExt;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use serde_json::value::RawValue;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::codec::FramedRead;
 
@@ -53,9 +55,26 @@ struct Calls {
     is_closed: bool,
 }
 
+impl Calls {
+    /// Chromium takes only ids that fit 31 bits, which a busy client uses up within days.
+    fn next_id(&mut self) -> u64 {
+        self.last_id = self.last_id % i32::MAX as u64 + 1;
+        self.last_id
+    }
+}
+
+enum Unsent {
+    Whole(Vec<u8>),
+    /// A client's parameters may be large, so they are written from where they were received.
+    Relayed {
+        head: String,
+        params: Bytes,
+    },
+}
+
 struct Connection {
     calls: Mutex<Calls>,
-    outbox: mpsc::UnboundedSender<Vec<u8>>,
+    outbox: mpsc::UnboundedSender<Unsent>,
     answered: Notify,
 }
 
@@ -78,13 +97,13 @@ struct Outgoing<'a, P> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Incoming<'a> {
-    id: Option<u64>,
-    method: Option<&'a str>,
-    session_id: Option<&'a str>,
-    params: Option<&'a RawValue>,
-    result: Option<&'a RawValue>,
-    error: Option<Refusal>,
+pub struct Incoming<'a> {
+    pub id: Option<u64>,
+    pub method: Option<&'a str>,
+    pub session_id: Option<&'a str>,
+    pub params: Option<&'a RawValue>,
+    pub result: Option<&'a RawValue>,
+    pub error: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -161,6 +180,20 @@ impl Session {
         drop(self.enqueue(&command.identifier(), &command));
     }
 
+    /// Sends a client's command, whose `params` are a JSON object. Returns the id that its reply will have.
+    pub fn relay(&self, method: &str, params: Bytes) -> u64 {
+        let mut calls = self.connection.calls.lock();
+        let id = calls.next_id();
+        let (method, session) = (json!(method), json!(self.id()));
+        let head = format!(r#"{{"id":{id},"method":{method},"sessionId":{session},"params":"#);
+        drop(
+            self.connection
+                .outbox
+                .send(Unsent::Relayed { head, params }),
+        );
+        id
+    }
+
     /// Whether Chromium answers a command by itself, before it reads the next, rather than by asking a page.
     pub async fn is_answered_at_once(&self, command: impl Command) -> bool {
         let Ok(reply) = self.enqueue_with_follower(&command.identifier(), &command) else {
@@ -174,7 +207,7 @@ impl Session {
         let (message, reply) = self.register(&mut calls, method, params, None)?;
         self.connection
             .outbox
-            .send(message)
+            .send(Unsent::Whole(message))
             .map_err(|_| Fault::Disconnected)?;
         Ok(reply)
     }
@@ -192,7 +225,7 @@ impl Session {
         )?;
         self.connection
             .outbox
-            .send([first, follower].concat())
+            .send(Unsent::Whole([first, follower].concat()))
             .map_err(|_| Fault::Disconnected)?;
         Ok(reply)
     }
@@ -212,8 +245,7 @@ impl Session {
         if calls.pending.len() >= MAX_PENDING && outruns.is_none() {
             return Err(Fault::Silent);
         }
-        calls.last_id += 1;
-        let id = calls.last_id;
+        let id = calls.next_id();
         let mut message = serde_json::to_vec(&Outgoing {
             id,
             method,
@@ -255,36 +287,48 @@ impl Session {
 /// Moves messages between the sessions and the pipe. Dropping it fails every call.
 pub struct Pump {
     connection: Arc<Connection>,
-    unsent: mpsc::UnboundedReceiver<Vec<u8>>,
+    unsent: mpsc::UnboundedReceiver<Unsent>,
 }
 
 impl Pump {
-    /// Runs until the pipe closes. `handle` gets each event with its session's id, and must not block.
+    /// Runs until the pipe closes. `divert` sees each message first, and says whether it has taken it.
+    /// `handle` gets each other event with its session's id. Neither may block.
     pub async fn run(
         mut self,
         replies: impl AsyncRead + Unpin,
-        mut commands: impl AsyncWrite + Unpin,
+        commands: impl AsyncWrite + Unpin,
+        divert: impl Fn(&Incoming<'_>) -> bool,
         handle: impl Fn(&str, Event),
     ) {
         let write = async {
-            let mut batch = Vec::new();
-            while self.unsent.recv_many(&mut batch, 256).await > 0
-                && commands.write_all(&batch.concat()).await.is_ok()
-            {
-                batch.clear();
+            let mut commands = BufWriter::with_capacity(64 << 10, commands);
+            while let Some(unsent) = self.unsent.recv().await {
+                match unsent {
+                    Unsent::Whole(message) => commands.write_all(&message).await?,
+                    Unsent::Relayed { head, params } => {
+                        for part in [head.as_bytes(), &params, b"}\0"] {
+                            commands.write_all(part).await?;
+                        }
+                    }
+                }
+                if self.unsent.is_empty() {
+                    commands.flush().await?;
+                }
             }
+            std::io::Result::Ok(())
         };
         let read = async {
             let mut messages = FramedRead::new(replies, Messages::default());
             while let Some(Ok(message)) = messages.next().await {
                 match serde_json::from_str(&String::from_utf8_lossy(&message)) {
+                    Ok(incoming) if divert(&incoming) => {}
                     Ok(incoming) => self.connection.receive(incoming, &handle),
                     Err(error) => tracing::debug!(%error, "skipped a message from Chromium"),
                 }
             }
         };
         tokio::select! {
-            () = write => {}
+            _ = write => {}
             () = read => {}
         }
     }
@@ -336,7 +380,8 @@ impl Connection {
         if let Some(earlier) = outruns {
             self.calls.lock().pending.remove(&earlier);
         }
-        let outcome = match (incoming.result, incoming.error) {
+        let refusal = incoming.error.and_then(|error| decode(error.get()).ok());
+        let outcome = match (incoming.result, refusal) {
             (Some(result), _) => Ok(result.to_owned()),
             (_, Some(Refusal { message })) if !GONE.iter().any(|sign| message.contains(sign)) => {
                 Err(Fault::Protocol { method, message })

@@ -34,7 +34,9 @@ use self::events::{Event, Target, decoded};
 pub use self::jar::Jar;
 use self::launch::Launched;
 pub use self::renderers::REPORT_DELAY;
+pub use self::wire::decode;
 use crate::Shared;
+use crate::clients::{self, Clients};
 use crate::fault::{Fault, Outcome};
 use crate::memory::Memory;
 use crate::page::{self, Health, Page};
@@ -61,6 +63,7 @@ pub struct Chromium {
     /// Present if the workspace names a profile.
     pub sharing: Option<Arc<Sharing>>,
     pub memory: Memory,
+    pub clients: Clients,
     must_exit: watch::Sender<bool>,
     has_started: AtomicBool,
     is_closing: AtomicBool,
@@ -125,6 +128,7 @@ impl Chromium {
             cookie_file: cookie_file.into(),
             sharing: sharing.map(Arc::new),
             memory,
+            clients: Clients::new(shared.clone()),
             must_exit: watch::Sender::new(false),
             has_started: AtomicBool::new(false),
             is_closing: AtomicBool::new(false),
@@ -153,7 +157,7 @@ impl Chromium {
         self.session
             .send(SetDiscoverTargetsParams {
                 discover: true,
-                filter: Some(page::only(&["page"])),
+                filter: Some(page::only(&clients::KINDS)),
             })
             .await?;
         let saved = self.cookie_file.lock().await.cookies();
@@ -174,13 +178,21 @@ impl Chromium {
             complaint,
         } = launched;
         let mut must_exit = self.must_exit.subscribe();
+        let pumping = pump.run(
+            replies,
+            commands,
+            |incoming| self.clients.hear(incoming),
+            |session, event| self.receive(session, event),
+        );
         let was_killed = tokio::select! {
-            () = pump.run(replies, commands, |session, event| self.receive(session, event)) => false,
+            () = pumping => false,
+            () = self.clients.follow_tabs() => false,
             () = self.keep_saving() => false,
             () = self.keep_sharing() => false,
             _ = must_exit.wait_for(|must| *must) => true,
         };
         self.disconnected_at.get_or_init(Instant::now);
+        self.clients.end_all(clients::Ending::BrowserCrashed);
         let pages = std::mem::take(&mut *self.pages.lock());
         pages
             .values()
@@ -314,7 +326,23 @@ impl Chromium {
         is_isolated: bool,
         placing: Placing,
     ) -> Outcome<Arc<Page>> {
-        let page = self.create_target(tab, is_isolated, placing).await?;
+        let context = match self.context_of_ended(tab) {
+            _ if !is_isolated => None,
+            Some(context) => Some(context),
+            None => Some(self.create_context().await?),
+        };
+        self.create_page_in(tab, context, placing).await
+    }
+
+    /// Like [`Self::create_page`]. Without a `context`, the page has the workspace's logins.
+    pub async fn create_page_in(
+        &self,
+        tab: TabId,
+        context: Option<String>,
+        placing: Placing,
+    ) -> Outcome<Arc<Page>> {
+        let is_isolated = context.is_some();
+        let page = self.create_target(tab, context, placing).await?;
         // Local storage can be written only once there is a page.
         if placing != Placing::Placeholder && !is_isolated {
             self.wait_for_logins().await;
@@ -322,33 +350,26 @@ impl Chromium {
         Ok(page)
     }
 
+    /// Makes a context without any logins. Its downloads go where all others do.
+    pub async fn create_context(&self) -> Outcome<String> {
+        let created = self.session.send(CreateBrowserContextParams::default());
+        let context = created.await?.browser_context_id.inner().clone();
+        downloads::allow(&self.session, &self.shared.runner, Some(context.clone())).await?;
+        Ok(context)
+    }
+
     async fn create_target(
         &self,
         tab: TabId,
-        is_isolated: bool,
+        context: Option<String>,
         placing: Placing,
     ) -> Outcome<Arc<Page>> {
         let _creating = self.creating.lock().await;
         let mut target = CreateTargetParams::new("about:blank");
-        let has_window = !is_isolated && self.shared.tabs.lock().has_window();
+        let has_window = context.is_none() && self.shared.tabs.lock().has_window();
         let is_in_front = placing == Placing::Front || !has_window;
         target.background = Some(!is_in_front);
-        if is_isolated && let Some(context) = self.context_of_ended(tab) {
-            target.browser_context_id = Some(context.into());
-        } else if is_isolated {
-            let context = self
-                .session
-                .send(CreateBrowserContextParams::default())
-                .await?
-                .browser_context_id;
-            downloads::allow(
-                &self.session,
-                &self.shared.runner,
-                Some(context.inner().clone()),
-            )
-            .await?;
-            target.browser_context_id = Some(context);
-        }
+        target.browser_context_id = context.map(Into::into);
         let (sender, page) = oneshot::channel();
         *self.awaited.lock() = Some(Awaited {
             tab,
@@ -377,8 +398,17 @@ impl Chromium {
         }
     }
 
+    /// Takes note of the cookies as they are now, and tells a named profile of any change.
+    pub async fn read_logins(&self) -> Outcome<()> {
+        match &self.sharing {
+            Some(sharing) => sharing.look_now().await,
+            None => self.jar.read().await.map(drop),
+        }
+    }
+
     /// Saves what can be saved and ends the process. The registry keeps the tabs.
     pub async fn close(&self) {
+        self.clients.end_all(clients::Ending::BrowserStopped);
         if !matches!(
             timeout(EXIT_LIMIT, self.save_all()).await,
             Ok(Ok(()) | Err(Fault::Disconnected))

@@ -37,8 +37,9 @@ impl Chromium {
             (Event::Attached(attached), _) if is_left_alone(&attached.target_info) => {
                 self.release(session, attached.session_id)
             }
-            // This is a hidden page, which whoever attached to it looks after.
-            (Event::Attached(attached), None) if attached.target_info.r#type == "other" => {}
+            // This is a hidden page or a client's session, which whoever asked for it looks after.
+            (Event::Attached(attached), None)
+                if !session.is_empty() || attached.target_info.r#type != "page" => {}
             (Event::Attached(attached), None) => self.adopt_page(attached),
             (Event::Attached(attached), Some(page)) => {
                 let frame = self.session.child(&attached.session_id);
@@ -163,12 +164,14 @@ impl Chromium {
         {
             page.keep_awake();
         }
-        page.run(
-            self.find_page(|opener| page.opener.as_ref() == Some(&opener.target))
-                .as_deref(),
-        );
+        if let Some(opener) = self.find_page(|opener| page.opener.as_ref() == Some(&opener.target))
+        {
+            page.take_after(&opener);
+        }
         self.pages.lock().insert(session_id, page.clone());
-        if !self.shared.change_tabs(|tabs| tabs.attach(page.clone())) {
+        let is_wanted = self.shared.change_tabs(|tabs| tabs.attach(page.clone()));
+        self.clients.welcome(&page);
+        if !is_wanted {
             page.close();
         } else if awaited.as_ref().is_none_or(|awaited| awaited.is_in_front) {
             self.shared.change_tabs(|tabs| tabs.put_in_front(tab));
@@ -228,12 +231,8 @@ impl Chromium {
         {
             self.notify(Notice::TabClosed { tab: page.tab });
         }
-        // The window has gone, and unloaded tabs or the profile's other members still need their logins.
-        let are_needed = match self.sharing {
-            Some(_) => !self.shared.tabs.lock().has_window(),
-            None => self.shared.heir_to_window(None).is_some(),
-        };
-        if was_in_profile && are_needed {
+        // The window has gone, and the next tab still needs its logins.
+        if was_in_profile && !self.shared.tabs.lock().has_window() {
             self.jar.hold();
             let this = self.clone();
             tokio::spawn(async move { this.jar.rescue().await });
@@ -242,7 +241,8 @@ impl Chromium {
         if let (Some(context), None) = (
             &page.context,
             self.find_page(|other| other.context == page.context),
-        ) {
+        ) && !self.clients.keeps_context(context)
+        {
             self.session
                 .post(DisposeBrowserContextParams::new(context.clone()));
         }
@@ -318,6 +318,12 @@ impl Chromium {
             page.iter().for_each(|page| {
                 page.update(|activity| activity.download_began(&guid, Instant::now()))
             });
+            let owner = page
+                .as_ref()
+                .and_then(|page| self.shared.tabs.lock().owner(page.tab));
+            if let Some(owner) = owner {
+                self.clients.download_began(owner);
+            }
             unfinished.insert(guid, Download { name, page });
         }
     }
@@ -336,6 +342,7 @@ impl Chromium {
                     .map_err(|e| e.to_string()),
                 _ => Err("it was interrupted".to_owned()),
             };
+            this.clients.download_ended(&guid, &saved);
             let note = match saved {
                 Ok(path) => {
                     let cursor = page

@@ -17,6 +17,16 @@ pub struct Messages {
     is_skipping: bool,
 }
 
+/// What stands in for a reply that is too large, so that whoever asked does not wait for ever.
+fn refusal_of(message: &[u8]) -> Option<BytesMut> {
+    let rest = message.strip_prefix(br#"{"id":"#)?;
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let id = str::from_utf8(&rest[..digits]).ok()?;
+    let cause = format!("the reply is larger than {} MiB", MAX_MESSAGE >> 20);
+    let refusal = format!(r#"{{"id":{id},"error":{{"code":-32000,"message":"{cause}"}}}}"#);
+    Some(refusal.as_str().into())
+}
+
 impl Decoder for Messages {
     type Item = BytesMut;
     type Error = io::Error;
@@ -32,12 +42,16 @@ impl Decoder for Messages {
                 return Ok(Some(message));
             }
         }
-        self.is_skipping |= buffer.len() > MAX_MESSAGE;
-        if self.is_skipping {
+        let mut refusal = None;
+        if !self.is_skipping && buffer.len() > MAX_MESSAGE {
+            self.is_skipping = true;
+            refusal = refusal_of(buffer);
+            *buffer = BytesMut::new();
+        } else if self.is_skipping {
             buffer.clear();
         }
         self.searched = buffer.len();
-        Ok(None)
+        Ok(refusal)
     }
 }
 

@@ -14,17 +14,26 @@ use chromiumoxide_cdp::cdp::browser_protocol::input::{
     CancelDraggingParams, DispatchKeyEventParams, DispatchKeyEventType as KeyStep,
     DispatchMouseEventParams, DispatchMouseEventType as MouseStep, InsertTextParams, MouseButton,
 };
+use chromiumoxide_cdp::cdp::browser_protocol::page::GetLayoutMetricsParams;
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
 use super::Page;
+use crate::chromium::events::decoded;
 use crate::fault::Outcome;
 use crate::keys::{self, Key};
 
 const INTERRUPT_LIMIT: Duration = Duration::from_secs(2);
+/// The tab strip and the address bar.
+const TOOLBARS_HEIGHT: f64 = 87.0;
 const DRAG_STEPS: u32 = 10;
 /// The key code that browsers report while an input method has the keyboard.
 const INPUT_METHOD_KEY: i64 = 229;
+
+decoded! {
+    Size { client_height: f64 }
+    Layout { layout_viewport: Size }
+}
 
 /// CSS pixels of the tab's viewport.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +55,13 @@ impl Press {
         count: 1,
         modifiers: 0,
     };
+}
+
+/// Whether a page knows its true size.
+#[derive(Clone, Copy)]
+pub enum Viewport {
+    Real,
+    Emulated,
 }
 
 #[derive(Default)]
@@ -108,6 +124,21 @@ impl Page {
 
     pub fn place_pointer(&self, cursor: &CursorId, at: Point) {
         self.mouse.lock().pointers.insert(cursor.clone(), at);
+    }
+
+    /// Finds where the viewport is on the screen, for pointers that no tool has placed.
+    pub async fn locate(&self, viewport: Viewport) -> Outcome<()> {
+        let window = self.window().await?;
+        let above = match viewport {
+            Viewport::Emulated => TOOLBARS_HEIGHT,
+            Viewport::Real => {
+                let layout = self.session.send_as(GetLayoutMetricsParams::default());
+                let Layout { layout_viewport } = self.attend(layout).await?;
+                f64::from(window.height) - layout_viewport.client_height
+            }
+        };
+        self.mouse.lock().origin = (f64::from(window.x), f64::from(window.y) + above);
+        Ok(())
     }
 
     pub async fn hover(&self, at: Point) -> Outcome<()> {

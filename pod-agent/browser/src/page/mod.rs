@@ -40,7 +40,7 @@ pub use self::action::{Action, Aim, Purpose, Ref};
 pub use self::activity::{Activity, CHOOSER_NOTE, Expected, Health, SIGN_IN_FAILURE};
 pub use self::asked::SignIn;
 pub use self::files::{Handle, Takes};
-pub use self::input::{Point, Press};
+pub use self::input::{Point, Press, Viewport};
 pub use self::report::{Report, dialog_note};
 pub use self::unreached::navigation_error;
 pub use self::view::{Reading, Scope, View};
@@ -139,11 +139,15 @@ impl Page {
         self.session.post(SetFocusEmulationEnabledParams::new(true));
     }
 
-    /// Lets a new page run. Agents drive it from its first script if they drive the page that opened it.
-    pub fn run(&self, opener: Option<&Self>) {
-        if opener.is_some_and(Self::is_driven) {
+    /// Agents drive a new page from its first script if they drive the page that opened it.
+    pub fn take_after(&self, opener: &Self) {
+        if opener.is_driven() {
             self.drive();
         }
+    }
+
+    /// Lets a new page run.
+    pub fn run(&self) {
         self.session
             .post(runtime::RunIfWaitingForDebuggerParams::default());
     }

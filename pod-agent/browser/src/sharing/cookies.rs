@@ -8,11 +8,13 @@ use super::Sharing;
 use super::races::Races;
 use crate::fault::Outcome;
 
+pub const WITNESS_DOMAIN: &str = "agora.invalid";
+
 /// A session cookie that no page can touch. If it has gone, Chromium has lost its cookies, as when its network process
 /// crashes. That must not sign every other member out.
 static WITNESS: LazyLock<Key> = LazyLock::new(|| {
     Key::Cookie(CookieName {
-        domain: "agora.invalid".into(),
+        domain: WITNESS_DOMAIN.into(),
         path: "/".into(),
         name: "witness".into(),
         partition: None,

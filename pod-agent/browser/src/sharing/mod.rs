@@ -34,6 +34,7 @@ use agora_runner::Runner;
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
+pub use self::cookies::WITNESS_DOMAIN;
 use self::hidden_pages::Interceptions;
 use self::sightings::Sightings;
 use self::sites::Sites;

@@ -8,7 +8,7 @@ mod prompts;
 mod read;
 mod reply;
 mod tabs;
-mod upload;
+pub mod upload;
 
 use std::sync::Arc;
 

@@ -9,7 +9,7 @@ use crate::fault::{Fault, Outcome};
 use crate::page::{Action, Handle, Press, Purpose, Ref, Report, Takes};
 use crate::text::clip;
 
-mod sources;
+pub mod sources;
 
 use self::sources::Source;
 

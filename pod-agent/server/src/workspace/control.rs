@@ -29,6 +29,11 @@ pub struct Control {
     was_taken_over: Arc<AtomicBool>,
 }
 
+/// While this is held, its input is among those that a takeover waits for.
+pub struct Listed {
+    _entry: OnDrop,
+}
+
 impl Control {
     pub(super) fn new(ledger: &Ledger, lifecycle: &Lifecycle, agents: &Arc<Agents>) -> Self {
         Self {
@@ -80,12 +85,8 @@ impl Control {
         surfaces: Vec<Surface>,
         input: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let surfaces = self.with_overlapping(actor, programs, surfaces).await;
-        // The call is listed before it is checked. So either the check sees a takeover, or the
-        // takeover sees this call and waits for it.
-        let _listed = self.list_input(actor);
         let mut changes = self.ledger.applied();
-        self.check_input(actor, &surfaces)?;
+        let _listed = self.admit_input(actor, programs, surfaces).await?;
         let forbidden = async {
             loop {
                 let _ = changes.changed().await;
@@ -102,6 +103,21 @@ impl Control {
             error = forbidden => Err(error),
             done = input => done,
         }
+    }
+
+    /// Checks that `actor` may act on `surfaces` now.
+    pub async fn admit_input(
+        &self,
+        actor: &Actor,
+        programs: &Programs,
+        surfaces: Vec<Surface>,
+    ) -> Result<Listed> {
+        let surfaces = self.with_overlapping(actor, programs, surfaces).await;
+        // The call is listed before it is checked. So either the check sees a takeover, or the
+        // takeover sees this call and waits for it.
+        let entry = self.list_input(actor);
+        self.check_input(actor, &surfaces)?;
+        Ok(Listed { _entry: entry })
     }
 
     pub fn check_input(&self, actor: &Actor, surfaces: &[Surface]) -> Result<()> {

@@ -37,6 +37,7 @@ use tokio::sync::watch;
 use self::checkpoints::Checkpoints;
 use self::cluster::Cluster;
 use self::control::Control;
+pub use self::control::Listed;
 use self::copies::Copies;
 pub use self::cursors::{Cursors, new_identity};
 use self::declaration::Declaration;

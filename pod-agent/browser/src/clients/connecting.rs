@@ -1,0 +1,177 @@
+//! Lets a client in, with its cursor's tabs loaded and ready to be attached.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
+
+use agora_api::{CdpVersion, Code, CursorId, Error, Result};
+use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
+use chromiumoxide_cdp::cdp::browser_protocol::target::{
+    AttachToBrowserTargetParams, DetachFromTargetParams, GetBrowserContextsParams,
+};
+use chromiumoxide_cdp::cdp::js_protocol::runtime::EvaluateParams;
+use futures::FutureExt;
+use futures::future::join_all;
+use serde::Deserialize;
+use tokio::time::timeout;
+
+use super::Client;
+use super::hub::{Clients, Hub};
+use super::peer::Peer;
+use crate::chromium::events::decoded;
+use crate::fault::{Fault, Outcome};
+use crate::loading::Need;
+use crate::page::{Activity, Health, Page};
+use crate::{BROWSER_LIMIT, Browser, CALL_LIMIT, Shared};
+
+const MAX_CLIENTS: usize = 64;
+const MAX_CLIENTS_OF_CURSOR: usize = 16;
+/// A page that takes longer than this to answer is left out until it does. Playwright would wait for it for ever.
+const ANSWER_LIMIT: Duration = Duration::from_secs(2);
+
+decoded! {
+    Contexts { default_browser_context_id: Option<String> }
+}
+
+impl Browser {
+    /// Starts Chromium if need be. The caller adds the address of the WebSocket.
+    pub async fn version(&self) -> Result<CdpVersion> {
+        let chromium = self.0.chromium().await?;
+        let asked = timeout(
+            BROWSER_LIMIT,
+            chromium.session.send(GetVersionParams::default()),
+        );
+        let version = asked.await.map_err(|_| Fault::Silent)??;
+        Ok(CdpVersion {
+            browser: version.product,
+            protocol_version: version.protocol_version,
+            user_agent: version.user_agent,
+            v8_version: version.js_version,
+            web_socket_debugger_url: String::new(),
+        })
+    }
+
+    /// Gives a client of the DevTools protocol its own view of the browser. That ends when it is dropped.
+    pub async fn connect(&self, cursor: &CursorId) -> Result<Client> {
+        // A task of its own, so that a caller who gives up leaves no session behind.
+        let connecting = tokio::spawn(connect(self.0.clone(), cursor.clone()));
+        let joined = timeout(CALL_LIMIT, connecting)
+            .await
+            .map_err(|_| Fault::Silent)?;
+        Ok(joined.map_err(|error| Error::new(Code::Internal, error.to_string()))??)
+    }
+}
+
+async fn connect(shared: Arc<Shared>, cursor: CursorId) -> Outcome<Client> {
+    let chromium = shared.chromium().await?;
+    let clients = &chromium.clients;
+    clients.lock().check_room(&cursor)?;
+    chromium.wait_for_logins().await;
+    let pages = load_tabs(&shared, &cursor).await;
+    let hung = join_all(pages.iter().map(|page| clients.unless_it_answers(page))).await;
+    let hung: HashSet<_> = hung.into_iter().flatten().collect();
+    let contexts = chromium
+        .session
+        .send_as(GetBrowserContextsParams::default());
+    let attached = chromium
+        .session
+        .send(AttachToBrowserTargetParams::default());
+    let contexts: Contexts = contexts.await?;
+    let id = attached.await?.session_id.inner().clone();
+
+    let mut hub = clients.lock();
+    if chromium.was_closed() || !chromium.session.is_connected() {
+        return Err(Fault::Disconnected);
+    }
+    if let Err(full) = hub.check_room(&cursor) {
+        chromium
+            .session
+            .post(DetachFromTargetParams::builder().session_id(id).build());
+        return Err(full.into());
+    }
+    // A page may have answered meanwhile.
+    let hung = hung
+        .into_iter()
+        .filter(|page| hub.probes.contains_key(page));
+    let peer = Peer::new(cursor.clone(), chromium.session.child(&id), hung.collect());
+    let outbox = peer.outbox.clone();
+    hub.shared_context = contexts.default_browser_context_id;
+    hub.peers.insert(id.clone(), peer);
+    hub.refresh();
+    drop(hub);
+    Ok(Client {
+        shared,
+        chromium,
+        cursor,
+        id,
+        outbox,
+        long_waits: AtomicUsize::new(0),
+    })
+}
+
+/// A client learns a tab's address from its page, so each must have arrived. One that a tool would refuse to load stays hidden.
+async fn load_tabs(shared: &Arc<Shared>, cursor: &CursorId) -> Vec<Arc<Page>> {
+    let own: Vec<_> = shared.tabs.lock().owned_by(cursor).collect();
+    let mut pages = Vec::new();
+    for tab in own {
+        match shared.load(tab, Need::Use).await {
+            Ok(()) => pages.extend(shared.tabs.lock().page(tab)),
+            Err(error) => tracing::debug!(%error, %tab, "a client is not shown this tab"),
+        }
+    }
+    let arrivals = pages
+        .iter()
+        .map(|page| page.wait_while(Activity::loading_until));
+    drop(timeout(BROWSER_LIMIT, join_all(arrivals)).await);
+    pages
+}
+
+impl Hub {
+    fn check_room(&self, cursor: &CursorId) -> Result<()> {
+        let own = self.peers.values().filter(|peer| peer.cursor == *cursor);
+        if own.count() < MAX_CLIENTS_OF_CURSOR && self.peers.len() < MAX_CLIENTS {
+            return Ok(());
+        }
+        Err(Error::new(
+            Code::LimitReached,
+            format!(
+                "a cursor can have {MAX_CLIENTS_OF_CURSOR} CDP connections, and a workspace {MAX_CLIENTS}; close one"
+            ),
+        ))
+    }
+}
+
+impl Clients {
+    /// Gives the page's target if a script keeps it busy, it shows a dialog or it has crashed.
+    async fn unless_it_answers(&self, page: &Arc<Page>) -> Option<String> {
+        let answer = self
+            .lock()
+            .probes
+            .entry(page.target.clone())
+            .or_insert_with(|| {
+                let asking = tokio::spawn(self.clone().show_once_it_answers(page.clone()));
+                asking.map(drop).boxed().shared()
+            })
+            .clone();
+        let is_blocked = page.activity().is_blocked();
+        let is_hung = is_blocked || timeout(ANSWER_LIMIT, answer).await.is_err();
+        is_hung.then(|| page.target.clone())
+    }
+
+    async fn show_once_it_answers(self, page: Arc<Page>) {
+        let is_gone = |health| matches!(health, Health::Closed | Health::BrowserLost);
+        page.until(|activity| !activity.is_blocked() || is_gone(activity.health))
+            .await;
+        drop(page.session.send(EvaluateParams::new("0")).await);
+        let mut hub = self.lock();
+        hub.probes.remove(&page.target);
+        let mut was_hidden = false;
+        for peer in hub.peers.values_mut() {
+            was_hidden |= peer.hung.remove(&page.target);
+        }
+        if was_hidden {
+            hub.refresh();
+        }
+    }
+}

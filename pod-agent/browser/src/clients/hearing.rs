@@ -1,0 +1,215 @@
+//! Passes Chromium's replies and events to the clients that they are for.
+//!
+//! This runs as the pipe is read, so clients get everything in Chromium's order. Nothing here waits.
+
+use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
+use serde_json::{Value, json};
+
+use super::hub::{Clients, Hub, SETUP_LIMIT};
+use super::message::{self, Refusal};
+use super::peer::{Asked, Peer, Then};
+use super::targets::text;
+use crate::chromium::cdp::Incoming;
+use crate::chromium::decode;
+use crate::sharing::WITNESS_DOMAIN;
+
+/// Backlogs are added up only once some client's is at least this.
+const NOTABLE_BACKLOG: usize = 1 << 20;
+
+impl Clients {
+    /// Returns whether the message was a client's, and so is of no concern to the rest of the browser.
+    pub fn hear(&self, incoming: &Incoming<'_>) -> bool {
+        let mut hub = self.lock();
+        let hearer = match (incoming.id, incoming.method.zip(incoming.params)) {
+            (Some(id), _) => hub.hear_reply(id, incoming),
+            (None, Some((method, params))) => {
+                let session = incoming.session_id.unwrap_or_default();
+                let hearer = hub.owner_of(session);
+                match &hearer {
+                    Some(id) => self.pass_event(&mut hub, id, session, method, params.get()),
+                    None => hub.overhear(session, method, params.get()),
+                }
+                hearer
+            }
+            (None, None) => None,
+        };
+        let peer = hearer.as_ref().and_then(|id| hub.peers.get(id));
+        if peer.is_some_and(|peer| peer.outbox.bytes() > NOTABLE_BACKLOG) {
+            hub.keep_backlog_in_bounds();
+        }
+        hearer.is_some()
+    }
+
+    fn pass_event(&self, hub: &mut Hub, id: &str, session: &str, method: &str, params: &str) {
+        let Some(peer) = hub.peers.get_mut(id) else {
+            return;
+        };
+        if !method.starts_with("Target.") {
+            if session != id {
+                peer.outbox.push(message::event(session, method, params));
+            }
+            return;
+        }
+        let params: Value = decode(params).unwrap_or_default();
+        let (child, info) = (text(&params, "sessionId"), &params["targetInfo"]);
+        match method {
+            "Target.detachedFromTarget" => peer.detach(child),
+            // The client is told once the command that asked for this has been answered.
+            "Target.attachedToTarget" if session == id => hub.targets.update(info),
+            "Target.attachedToTarget" => {
+                let is_part = matches!(text(info, "type"), "iframe" | "worker" | "worklet");
+                if is_part && !hub.targets.is_inside(info) {
+                    peer.add_child(session, &params);
+                    self.release_in_time(id, child);
+                } else {
+                    let run = RunIfWaitingForDebuggerParams::default();
+                    peer.root.child(child).post(run);
+                    peer.detach_in_chromium(session, child);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A frame or worker must not wait for ever for a client that is stuck, since a person may be using its tab.
+    fn release_in_time(&self, id: &str, session: &str) {
+        let (this, id, session) = (self.clone(), id.to_owned(), session.to_owned());
+        tokio::spawn(async move {
+            tokio::time::sleep(SETUP_LIMIT).await;
+            if let Some(peer) = this.lock().peers.get(&id)
+                && peer
+                    .sessions
+                    .get(&session)
+                    .is_some_and(|own| own.is_waiting)
+            {
+                let run = RunIfWaitingForDebuggerParams::default();
+                peer.root.child(&session).post(run);
+            }
+        });
+    }
+}
+
+impl Hub {
+    fn owner_of(&self, session: &str) -> Option<String> {
+        let owns =
+            |(id, peer): &(&String, &Peer)| *id == session || peer.sessions.contains_key(session);
+        let owner = self.peers.iter().find(owns).filter(|_| !session.is_empty());
+        owner.map(|(id, _)| id.clone())
+    }
+
+    /// Follows the targets and frames through the events of Agora's own sessions.
+    fn overhear(&mut self, session: &str, method: &str, params: &str) {
+        let read = || decode::<Value>(params).unwrap_or_default();
+        let has_changed = match (session, method) {
+            ("", "Target.targetCreated") => {
+                self.targets.add(read()["targetInfo"].take());
+                true
+            }
+            ("", "Target.targetInfoChanged") => {
+                self.targets.update(&read()["targetInfo"]);
+                true
+            }
+            ("", "Target.targetDestroyed") => {
+                self.targets.remove(text(&read(), "targetId"));
+                true
+            }
+            ("", "Target.targetCrashed") => {
+                self.peers
+                    .values()
+                    .for_each(|peer| peer.tell_of_crash(&read()));
+                false
+            }
+            (_, "Page.frameStartedNavigating") => {
+                let departure = read();
+                self.targets
+                    .depart(text(&departure, "frameId"), text(&departure, "url"))
+            }
+            (_, "Page.frameNavigated") => {
+                let frame = &read()["frame"];
+                self.targets.arrive(text(frame, "id"), text(frame, "url"))
+            }
+            ("", "Browser.downloadWillBegin" | "Browser.downloadProgress") => {
+                self.hear_of_download(method, read());
+                false
+            }
+            _ => false,
+        };
+        if has_changed {
+            self.refresh();
+        }
+    }
+
+    /// Returns the client that had asked.
+    fn hear_reply(&mut self, id: u64, incoming: &Incoming<'_>) -> Option<String> {
+        let (asker, Asked { caller, then, .. }) = self
+            .peers
+            .iter_mut()
+            .find_map(|(asker, peer)| Some((asker.clone(), peer.take_asked(id)?)))?;
+        let Some(result) = incoming.result.map(|result| result.get()) else {
+            let error = incoming.error.map_or("{}", |error| error.get());
+            if let Some(caller) = caller {
+                self.peers[&asker].outbox.push(caller.relay("error", error));
+            }
+            return Some(asker);
+        };
+        let read = || decode::<Value>(result).unwrap_or_default();
+        if matches!(then, Then::ListTargets(_) | Then::Describe(_)) {
+            // Chromium has no event for most changes of title.
+            for info in read()["targetInfos"].as_array().into_iter().flatten() {
+                self.targets.update(info);
+            }
+            self.refresh();
+        }
+        let peer = self.peers.get_mut(&asker)?;
+        let outcome = match then {
+            Then::Relay | Then::RelayAfterInput => {
+                if let Some(caller) = caller {
+                    peer.outbox.push(caller.relay("result", result));
+                }
+                return Some(asker);
+            }
+            Then::Attached {
+                parent,
+                target,
+                is_held,
+            } => {
+                let session = text(&read(), "sessionId").into();
+                peer.add_session(session, &parent, &target, is_held, caller);
+                return Some(asker);
+            }
+            Then::RelayCookies => Ok(without_witness(read())),
+            Then::Reply(result) => Ok(result),
+            Then::ListTargets(filter) => {
+                let listed = peer.seen.iter().filter(|target| filter.admits(target));
+                let infos: Vec<_> = listed.map(|target| target.describe()).collect();
+                Ok(json!({ "targetInfos": infos }))
+            }
+            Then::Describe(target) => describe(peer, &target),
+        };
+        peer.reply(&caller?, outcome);
+        Some(asker)
+    }
+}
+
+impl Peer {
+    fn tell_of_crash(&self, crash: &Value) {
+        for (id, session) in &self.sessions {
+            if let Some((_, told)) = &session.discovery
+                && told.contains_key(text(crash, "targetId"))
+            {
+                self.tell(id, "Target.targetCrashed", crash);
+            }
+        }
+    }
+}
+
+pub fn describe(peer: &Peer, target: &str) -> Result<Value, Refusal> {
+    Ok(json!({ "targetInfo": peer.find(target)?.describe() }))
+}
+
+fn without_witness(mut result: Value) -> Value {
+    if let Some(cookies) = result["cookies"].as_array_mut() {
+        cookies.retain(|cookie| cookie["domain"] != WITNESS_DOMAIN);
+    }
+    result
+}

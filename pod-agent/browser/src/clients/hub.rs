@@ -1,0 +1,254 @@
+//! All the clients of one run of Chromium.
+//!
+//! One lock guards them. It is never held across a wait, and is taken before the registry's.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use agora_api::CursorId;
+use chromiumoxide_cdp::cdp::browser_protocol::target::{
+    DetachFromTargetParams, DisposeBrowserContextParams,
+};
+use futures::future::{BoxFuture, Shared as SharedFuture};
+use parking_lot::{Mutex, MutexGuard};
+
+use super::downloads::Downloads;
+use super::orders::Contexts;
+use super::outbox::Ending;
+use super::peer::Peer;
+use super::targets::{Held, Kind, Seen, Targets};
+use crate::Shared;
+use crate::page::Page;
+
+/// A new page, frame or worker waits this long for a client to set it up.
+pub const SETUP_LIMIT: Duration = Duration::from_secs(5);
+/// When all clients together are further behind than this, the one that is furthest behind is closed.
+const MAX_BACKLOG: usize = 128 << 20;
+
+#[derive(Clone)]
+pub struct Clients(Arc<Mutex<Hub>>);
+
+pub struct Hub {
+    pub shared: Arc<Shared>,
+    pub targets: Targets,
+    /// By the id of each one's session with the browser.
+    pub peers: HashMap<String, Peer>,
+    pub downloads: Downloads,
+    pub shared_context: Option<String>,
+    /// The targets of new pages that wait for a client.
+    pub held: HashSet<String>,
+    /// The question that each hung page has yet to answer, by its target.
+    pub probes: HashMap<String, SharedFuture<BoxFuture<'static, ()>>>,
+}
+
+/// What becomes of a client's own contexts when it leaves.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leaving {
+    /// They end, if the client asked for that or they are empty.
+    Tidily,
+    /// Their tabs are saved with all others, since the client did not choose to leave.
+    ForAStop,
+}
+
+impl Clients {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self(Arc::new(Mutex::new(Hub {
+            shared,
+            targets: Targets::default(),
+            peers: HashMap::new(),
+            downloads: Downloads::default(),
+            shared_context: None,
+            held: HashSet::new(),
+            probes: HashMap::new(),
+        })))
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, Hub> {
+        self.0.lock()
+    }
+
+    /// Shows a new page to its owner's clients, and lets it run once they have set it up.
+    pub fn welcome(&self, page: &Arc<Page>) {
+        let mut hub = self.lock();
+        hub.look();
+        let is_wanted = |peer: &Peer| {
+            let seen = peer.find(&page.target);
+            seen.is_ok_and(|seen| peer.wants_held(seen))
+        };
+        if hub.peers.values().any(is_wanted) {
+            hub.held.insert(page.target.clone());
+            let (this, page) = (self.clone(), page.clone());
+            tokio::spawn(async move {
+                tokio::time::sleep(SETUP_LIMIT).await;
+                if this.lock().held.remove(&page.target) {
+                    page.run();
+                }
+            });
+        } else {
+            page.run();
+        }
+        hub.show();
+    }
+
+    /// Tabs change hands and are loaded without any event of Chromium's.
+    pub async fn follow_tabs(&self) {
+        let mut tabs = self.lock().shared.listed.subscribe();
+        while tabs.changed().await.is_ok() {
+            self.lock().refresh();
+        }
+    }
+
+    /// A context that a client has made lasts for as long as that client, even without pages.
+    pub fn keeps_context(&self, context: &str) -> bool {
+        let hub = self.lock();
+        hub.peers
+            .values()
+            .any(|peer| peer.contexts.contains_key(context))
+    }
+
+    pub fn end_all(&self, ending: Ending) {
+        let mut hub = self.lock();
+        for id in hub.peers.keys().cloned().collect::<Vec<_>>() {
+            hub.peers[&id].outbox.end(ending);
+            hub.remove(&id, Leaving::ForAStop);
+        }
+    }
+}
+
+impl Hub {
+    pub fn refresh(&mut self) {
+        self.look();
+        self.show();
+    }
+
+    /// Works out what each client may see now.
+    fn look(&mut self) {
+        let mut by_cursor = HashMap::new();
+        for peer in self.peers.values() {
+            by_cursor
+                .entry(peer.cursor.clone())
+                .or_insert_with(|| self.seen_by(&peer.cursor));
+        }
+        for peer in self.peers.values_mut() {
+            let seen: &Vec<Seen> = &by_cursor[&peer.cursor];
+            let is_hung = |page: &&Seen| page.kind == Kind::Page && peer.hung.contains(&page.id);
+            let hung: Vec<_> = seen.iter().filter(is_hung).map(|page| page.tab).collect();
+            let answering = seen.iter().filter(|target| !hung.contains(&target.tab));
+            peer.seen.truncate(1);
+            peer.seen.extend(answering.cloned());
+        }
+    }
+
+    pub fn show(&mut self) {
+        for peer in self.peers.values_mut() {
+            peer.show(&self.targets, &self.held);
+            for tab in std::mem::take(&mut peer.released) {
+                let page = self.shared.tabs.lock().page(tab);
+                page.inspect(|page| page.keep_awake());
+            }
+        }
+    }
+
+    fn seen_by(&self, cursor: &CursorId) -> Vec<Seen> {
+        let mut held = Vec::new();
+        let tabs = self.shared.tabs.lock();
+        for page in tabs
+            .pages()
+            .iter()
+            .filter(|page| !tabs.is_placeholder(page))
+        {
+            held.push(Held {
+                tab: page.tab,
+                target: page.target.clone(),
+                is_isolated: tabs.is_isolated(page.tab),
+                is_own: tabs.owner(page.tab).as_ref() == Some(cursor),
+            });
+        }
+        drop(tabs);
+        self.targets.seen_by(&held, &self.contexts_of(cursor).own)
+    }
+
+    /// A cursor's own contexts are those that its clients have made, and those of its isolated tabs.
+    pub fn contexts_of(&self, cursor: &CursorId) -> Contexts {
+        let clients = self.peers.values().filter(|peer| peer.cursor == *cursor);
+        let mut own: Vec<_> = clients
+            .flat_map(|peer| peer.contexts.keys().cloned())
+            .collect();
+        let tabs = self.shared.tabs.lock();
+        for page in tabs.pages() {
+            if tabs.is_isolated(page.tab) && tabs.owner(page.tab).as_ref() == Some(cursor) {
+                own.extend(page.context.clone());
+            }
+        }
+        own.sort();
+        own.dedup();
+        Contexts {
+            shared: self.shared_context.clone(),
+            own,
+        }
+    }
+
+    pub fn pages_in(&self, context: &str) -> Vec<Arc<Page>> {
+        let mut pages = self.shared.tabs.lock().pages();
+        pages.retain(|page| page.context.as_deref() == Some(context));
+        pages
+    }
+
+    /// Call before a context is disposed of, so that its tabs count as closed and not as lost.
+    pub fn give_up_context(&mut self, context: &str) {
+        for page in self.pages_in(context) {
+            page.update(|activity| activity.is_closing = true);
+        }
+        for peer in self.peers.values_mut() {
+            peer.contexts.remove(context);
+        }
+    }
+
+    /// Lets a new page run, if it was waiting.
+    pub fn release(&mut self, target: &str) {
+        if self.held.remove(target) {
+            let pages = self.shared.tabs.lock().pages();
+            let page = pages.iter().find(|page| page.target == target);
+            page.inspect(|page| page.run());
+        }
+    }
+
+    pub fn keep_backlog_in_bounds(&self) {
+        let outboxes = self.peers.values().map(|peer| &peer.outbox);
+        if outboxes.clone().map(|outbox| outbox.bytes()).sum::<usize>() > MAX_BACKLOG
+            && let Some(furthest_behind) = outboxes.max_by_key(|outbox| outbox.bytes())
+        {
+            furthest_behind.end(Ending::TooSlow);
+        }
+    }
+
+    pub fn remove(&mut self, id: &str, leaving: Leaving) {
+        let Some(mut peer) = self.peers.remove(id) else {
+            return;
+        };
+        peer.let_go_of_mouse();
+        let browser = peer.root.browser();
+        browser.post(
+            DetachFromTargetParams::builder()
+                .session_id(id.to_owned())
+                .build(),
+        );
+        for session in peer.sessions.values().filter(|own| own.kind == Kind::Page) {
+            self.release(&session.target);
+            let page = session
+                .tab
+                .and_then(|tab| self.shared.tabs.lock().page(tab));
+            page.inspect(|page| page.keep_awake());
+        }
+        if leaving == Leaving::ForAStop {
+            return;
+        }
+        for (context, ends_with_client) in peer.contexts {
+            if ends_with_client || self.pages_in(&context).is_empty() {
+                self.give_up_context(&context);
+                browser.post(DisposeBrowserContextParams::new(context));
+            }
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! A client's commands, and the replies and events that it is sent.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::text::clip;
+
+const MAX_NAME_BYTES: usize = 200;
+
+#[derive(Clone)]
+pub struct Command {
+    pub(super) caller: Caller,
+    pub(super) method: String,
+    /// A JSON object. Most are passed on unread.
+    pub(super) params: Bytes,
+}
+
+/// What a reply must repeat of its command.
+#[derive(Clone)]
+pub struct Caller {
+    id: i64,
+    /// It is empty for the connection's own session.
+    pub session: String,
+}
+
+/// Why a command is not carried out, under one of the protocol's codes.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Refusal {
+    code: i32,
+    pub message: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a> {
+    id: i64,
+    method: String,
+    session_id: Option<String>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+}
+
+impl Command {
+    /// The error says what is wrong with the message. It cannot be a reply, since it may have no id.
+    pub fn parse(message: &Bytes) -> Result<Self, String> {
+        let envelope: Envelope<'_> =
+            serde_json::from_slice(message).map_err(|error| error.to_string())?;
+        let session = envelope.session_id.unwrap_or_default();
+        if envelope.method.len().max(session.len()) > MAX_NAME_BYTES {
+            return Err("its method or sessionId is too long".into());
+        }
+        let params = match envelope.params.map(RawValue::get) {
+            None => Bytes::from_static(b"{}"),
+            Some(params) if params.starts_with('{') => message.slice_ref(params.as_bytes()),
+            Some(_) => return Err("its params are not an object".into()),
+        };
+        Ok(Self {
+            caller: Caller {
+                id: envelope.id,
+                session,
+            },
+            method: envelope.method,
+            params,
+        })
+    }
+
+    /// Parameters that have been judged are sent on from this reading of them, and never from the client's text.
+    /// So Chromium cannot read a repeated key differently.
+    pub(super) fn read_params(&self) -> Result<Value, Refusal> {
+        crate::chromium::decode(&String::from_utf8_lossy(&self.params))
+            .map_err(|error| Refusal::invalid(error.to_string()))
+    }
+}
+
+impl Caller {
+    pub fn reply(&self, outcome: Result<Value, Refusal>) -> Vec<u8> {
+        match outcome {
+            Ok(result) => self.relay("result", &result.to_string()),
+            Err(refusal) => self.relay("error", &json!(refusal).to_string()),
+        }
+    }
+
+    /// A reply whose `field`, which is `result` or `error`, holds this JSON.
+    pub fn relay(&self, field: &str, json: &str) -> Vec<u8> {
+        let head = format!(r#"{{"id":{},"{field}":"#, self.id);
+        [&head, json, &ending(&self.session)].concat().into()
+    }
+}
+
+pub fn event(session: &str, method: &str, params: &str) -> Vec<u8> {
+    let parts = [r#"{"method":""#, method, r#"","params":"#, params];
+    [&parts[..], &[&ending(session)]].concat().concat().into()
+}
+
+fn ending(session: &str) -> String {
+    match session {
+        "" => "}".into(),
+        session => format!(r#","sessionId":{}}}"#, json!(session)),
+    }
+}
+
+impl Refusal {
+    pub fn new(message: impl ToString) -> Self {
+        Self {
+            code: -32000,
+            message: message.to_string(),
+        }
+    }
+
+    pub fn invalid(message: impl ToString) -> Self {
+        Self {
+            code: -32602,
+            ..Self::new(message)
+        }
+    }
+
+    pub fn unlisted(method: &str, place: &str) -> Self {
+        let method = clip(method, 100);
+        Self {
+            code: -32601,
+            ..Self::new(format!(
+                "Agora does not allow '{method}' {place}, as other cursors share this browser"
+            ))
+        }
+    }
+
+    /// These two are Chromium's own words, which clients look for. Another cursor's target counts as unknown.
+    pub fn no_session() -> Self {
+        Self {
+            code: -32001,
+            ..Self::new("Session with given id not found.")
+        }
+    }
+
+    pub fn no_target() -> Self {
+        Self::invalid("No target with given id found")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &'static str) -> Result<Command, String> {
+        Command::parse(&Bytes::from_static(text.as_bytes()))
+    }
+
+    #[test]
+    fn a_reply_has_its_commands_id_and_session_as_text() {
+        let command = parse(r#"{"id":-7,"method":"A.b","sessionId":"\"x","params":null}"#).unwrap();
+        let reply: Value = serde_json::from_slice(&command.caller.reply(Ok(json!({})))).unwrap();
+        assert_eq!(reply, json!({"id": -7, "result": {}, "sessionId": "\"x"}));
+    }
+
+    #[test]
+    fn nothing_can_end_a_message_early_or_name_two_methods() {
+        for text in [
+            "{\"id\":1,\"method\":\"A.b\",\"params\":{\"a\":\"\0\"}}",
+            r#"{"id":1,"method":"A.b","method":"Browser.close"}"#,
+            r#"{"id":1,"method":"A.b","params":[]}"#,
+            r#"{"id":1,"method":"A.b"}{"id":2,"method":"Browser.close"}"#,
+            r#"{"method":"A.b"}"#,
+        ] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+}
