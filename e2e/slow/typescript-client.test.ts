@@ -2,12 +2,12 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { chromium, type Locator, type Page } from "playwright-core";
-import { AttachmentSite, digest } from "../lib/attachment-site.ts";
+import { AttachmentSite, digest, INVOICE } from "../lib/attachment-site.ts";
 import { soon } from "../lib/poll.ts";
 import { Standalone } from "../lib/standalone.ts";
 import { Project, REPO } from "../lib/typescript-client.ts";
@@ -89,4 +89,20 @@ test("a folder is listed whole, beyond one page", async () => {
   await cursor.files.write("Uploads/many/0", "");
   for (let name = 1; name < 2600; name++) await writeFile(`${pod.home}/Uploads/many/${name}`, "");
   assert.equal((await cursor.files.list("Uploads/many")).length, 2600);
+});
+
+test("a download is saved from an isolated context, and after its page has closed", async () => {
+  const browser = page.context().browser()!;
+  for (const context of [page.context(), await browser.newContext()]) {
+    const shop = await context.newPage();
+    await shop.goto(site.url);
+    const started = shop.waitForEvent("download");
+    await shop.getByRole("link").click();
+    const download = await started;
+    await download.failure();
+    await shop.close();
+    const saved = join(project.folder, crypto.randomUUID(), "invoice");
+    assert.match(await cursor.saveDownload(download, saved), /^Downloads\/No #1 50%/);
+    assert.equal(await readFile(saved, "utf8"), INVOICE);
+  }
 });

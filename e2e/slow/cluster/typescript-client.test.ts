@@ -82,7 +82,7 @@ test("a file of 60 MB goes into a page and comes back as a download, under any n
   const page = await browser.contexts()[0].newPage();
   await page.goto(SHOP);
   await page.setContent(`<a download="back.bin">Back</a>
-    <input type="file" onchange="document.querySelector('a').href = URL.createObjectURL(this.files[0])">`);
+    <input type="file" onchange="document.querySelector('a').href = window.URL.createObjectURL(this.files[0])">`);
   await cursor.setInputFiles(page.locator("input"), sent);
   const started = page.waitForEvent("download");
   await page.getByRole("link").click();

@@ -104,7 +104,7 @@ export function notAgora(reply: Reply): ProxyError {
 /** Each of Agora's JSON replies is an object. */
 export async function readJson<T>(reply: Reply): Promise<T> {
   if (!isJson(reply)) throw notAgora(reply);
-  const text = (await readAll(reply.chunks, LARGEST_JSON_BYTES)).toString();
+  const text = new TextDecoder().decode(await readAll(reply.chunks, LARGEST_JSON_BYTES));
   let value: unknown;
   try {
     value = JSON.parse(text);
@@ -115,7 +115,10 @@ export async function readJson<T>(reply: Reply): Promise<T> {
   return value as T;
 }
 
-export async function readAll(chunks: AsyncIterable<Uint8Array>, most: number): Promise<Buffer> {
+export async function readAll(
+  chunks: AsyncIterable<Uint8Array>,
+  most: number,
+): Promise<Uint8Array> {
   const parts = [];
   let size = 0;
   for await (const chunk of chunks) {
