@@ -30,7 +30,11 @@ export async function installWheel(): Promise<Wheel> {
   const packages = join(folder, "packages");
   const pip = (...args: string[]) =>
     execute(PYTHON, ["-m", "pip", ...args, "--no-deps", "--no-index", "--no-cache-dir"]);
-  await pip("wheel", "--no-build-isolation", "--wheel-dir", wheels, SOURCE);
+  // As with `python -m build`, the wheel comes from the source archive, which must hold all that it needs.
+  const archiving = ["-m", "hatchling", "build", "--target", "sdist", "--directory", folder];
+  await execute(PYTHON, archiving, { cwd: SOURCE });
+  const archive = join(folder, (await readdir(folder))[0]!);
+  await pip("wheel", "--no-build-isolation", "--wheel-dir", wheels, archive);
   const name = (await readdir(wheels))[0]!;
   await pip("install", "--target", packages, join(wheels, name));
 

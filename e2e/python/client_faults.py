@@ -17,6 +17,8 @@ from agora_client import Agora, AgoraError, ApiError, ProxyError, TransportError
 
 TOKEN = "a-token-that-must-stay-secret"
 OK = (200, {"text": "done"}, {})
+# An upload begins by waking the workspace and looking at its path.
+BEFORE_UPLOAD = (OK, (404, {"error": "no such file", "code": "not_found"}, {}))
 HANG_UP = "hang up"
 SILENCE = "silence"
 
@@ -130,13 +132,15 @@ class Faults(SyncHalf):
     def test_a_file_is_sent_again_whole_and_a_stream_never(self):
         files = self.workspace.files
         self.file.write_bytes(os.urandom(3 << 20))
-        self.script(OK, refusal("not_executed"), OK)
+        self.script(*BEFORE_UPLOAD, refusal("not_executed"), OK)
         self.do(files.upload(self.file, "a"))
-        bodies = [body for _, _, body in self.server.requests[1:]]
+        bodies = [body for _, _, body in self.server.requests[2:]]
         self.assertTrue(bodies == [self.file.read_bytes()] * 2)
 
-        self.script(OK, refusal("not_executed"), OK)
-        self.fails(AgoraError, "open it again", lambda: files.write("a", iter([b"x"])), requests=2)
+        self.script(*BEFORE_UPLOAD, refusal("not_executed"), OK)
+        self.fails(AgoraError, "open it again", lambda: files.write("a", iter([b"x"])), requests=3)
+        self.script(*BEFORE_UPLOAD, HANG_UP, OK)
+        self.fails(TransportError, "disk is full", lambda: files.upload(self.file, "a"), requests=3)
 
     def test_a_download_that_is_cut_short_leaves_the_old_file(self):
         self.file.write_text("old")

@@ -3,7 +3,7 @@
 import asyncio
 import os
 
-from agora_client import AsyncAgora
+from agora_client import ApiError, AsyncAgora
 
 
 async def main():
@@ -12,7 +12,7 @@ async def main():
         assert [it["id"] for it in await agora.workspaces()].count(workspace.id) == 1
         start = (await workspace.read_events(last=0))["next"]
         events = workspace.events(since=start, timeout=200)
-        cursor = await agora.create_cursor(workspace=workspace.id)
+        cursor = await agora.create_cursor(workspace=workspace.id, permissions=["browser"])
         followed = [await anext(events)]
 
         async def follow():
@@ -35,6 +35,11 @@ async def main():
 
         await cursor.files.write("Uploads/large #1?.bin", stream())
         assert await cursor.files.read("Uploads/large #1?.bin") == content
+        for path, body in (("Uploads/large #1?.bin", stream()), (".profile", content)):
+            try:
+                await cursor.files.write(path, body, only_new=True)
+            except ApiError as error:
+                print(error.code)
         await cursor.complete()
         await following
         logged = (await workspace.read_events(since=start))["items"]

@@ -37,6 +37,7 @@ describe("the Python client on a cluster", () => {
 
   test("follows events through a suspend, and wakes it with a large stream", async () => {
     const output = await wheel.runFile("client_suspend.py", await asServiceAccount("a", "admin"));
+    assert.match(output, /^conflict\nforbidden\n/);
     assert.match(output, /workspace\.suspended.* workspace\.started.* cursor\.done/);
   });
 

@@ -10,6 +10,7 @@ import httpx
 
 from ._errors import AgoraError, ApiError, ProxyError, TransportError
 
+FILE_TYPE = "application/octet-stream"
 LONGEST_PAUSE = 60.0
 
 
@@ -18,7 +19,7 @@ def is_json(reply: httpx.Response) -> bool:
 
 
 def is_file(reply: httpx.Response) -> bool:
-    return bool(reply.headers.get("content-type") == "application/octet-stream")
+    return bool(reply.headers.get("content-type") == FILE_TYPE)
 
 
 def parse_object(reply: httpx.Response, body: bytes) -> Any:

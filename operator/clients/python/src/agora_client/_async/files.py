@@ -8,15 +8,18 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import IO, cast
 
+import httpx
+
 from .. import types
-from .._errors import AgoraError, ApiError, ProxyError
+from .._errors import AgoraError, ApiError, ProxyError, TransportError
 from .._paths import HomePath, files_route, names_in
-from .._replies import is_file, is_json
+from .._replies import FILE_TYPE, is_file, is_json
 from .._runtime import AsyncStream, async_blocking, async_chunks
 from .._settings import LocalPath
 from .connection import AsyncConnection, read_all
 
 LARGEST_READ_BYTES = 1 << 30
+SMALL_BYTES = 64 << 10
 
 
 class AsyncFiles:
@@ -88,7 +91,7 @@ class AsyncFiles:
                 file.seek(0)
                 return async_chunks(file)
 
-            await self._wake()
+            await self._prepare(path, only_new=only_new)
             return await _put(self._connection, route, from_the_start, only_new=only_new)
 
     async def write(
@@ -98,13 +101,15 @@ class AsyncFiles:
         route = self._route(path)
         if isinstance(content, str | bytes | bytearray | memoryview):
             whole = content.encode() if isinstance(content, str) else bytes(content)
+            if len(whole) > SMALL_BYTES:
+                await self._prepare(path, only_new=only_new)
             return await _put(self._connection, route, lambda: whole, only_new=only_new)
+        await self._prepare(path, only_new=only_new)
         return await self._write_stream(route, content, only_new=only_new)
 
     async def _write_stream(
         self, route: str, stream: AsyncStream, *, only_new: bool
     ) -> types.FileEntry:
-        await self._wake()
         once = self._connection.changed(retries=0)
         try:
             return await _put(once, route, lambda: async_chunks(stream), only_new=only_new)
@@ -116,9 +121,22 @@ class AsyncFiles:
                 f"nothing was written, but the stream was read from, so open it again: {error.message}"
             ) from error
 
-    async def _wake(self) -> None:
-        """A small call waits out a wake, and can be repeated, so that a large body is sent once."""
+    async def _prepare(self, path: HomePath, *, only_new: bool) -> None:
+        """Waits out a wake, and finds the likely refusals, before a large body is sent.
+
+        A server that refuses a body hangs up while it is being sent, and its reply is often lost.
+        """
         await self._connection.json("GET", files_route(self._workspace, ""), query={"limit": 1})
+        try:
+            entry = await self.stat(path)
+        except ApiError as error:
+            if error.code == "not_found":
+                return
+            raise
+        if only_new:
+            raise ApiError({"code": "conflict", "error": f"{str(path)!r} exists already"}, 409)
+        if entry["folder"]:
+            raise AgoraError(f"{str(path)!r} is a folder, not a file")
 
     def _route(self, path: HomePath) -> str:
         if not names_in(path):
@@ -134,8 +152,16 @@ async def _put(
     only_new: bool,
 ) -> types.FileEntry:
     query = {"only_new": only_new}
-    async with connection.open("PUT", route, query, content, "application/octet-stream") as reply:
-        return cast(types.FileEntry, await connection.read_json(reply))
+    try:
+        async with connection.open("PUT", route, query, content, FILE_TYPE) as reply:
+            return cast(types.FileEntry, await connection.read_json(reply))
+    except TransportError as error:
+        if not isinstance(error.__cause__, httpx.ReadError | httpx.RemoteProtocolError):
+            raise
+        raise TransportError(
+            f"{error}. An upload is also cut off if the disk is full, the folder is read-only, "
+            "or the file is over 4 GiB or a front door's limit"
+        ) from error
 
 
 def open_regular_file(path: LocalPath) -> IO[bytes]:

@@ -9,15 +9,18 @@ from contextlib import closing
 from pathlib import Path
 from typing import IO, cast
 
+import httpx
+
 from .. import types
-from .._errors import AgoraError, ApiError, ProxyError
+from .._errors import AgoraError, ApiError, ProxyError, TransportError
 from .._paths import HomePath, files_route, names_in
-from .._replies import is_file, is_json
+from .._replies import FILE_TYPE, is_file, is_json
 from .._runtime import Stream, blocking, chunks
 from .._settings import LocalPath
 from .connection import Connection, read_all
 
 LARGEST_READ_BYTES = 1 << 30
+SMALL_BYTES = 64 << 10
 
 
 class Files:
@@ -89,7 +92,7 @@ class Files:
                 file.seek(0)
                 return chunks(file)
 
-            self._wake()
+            self._prepare(path, only_new=only_new)
             return _put(self._connection, route, from_the_start, only_new=only_new)
 
     def write(
@@ -99,11 +102,13 @@ class Files:
         route = self._route(path)
         if isinstance(content, str | bytes | bytearray | memoryview):
             whole = content.encode() if isinstance(content, str) else bytes(content)
+            if len(whole) > SMALL_BYTES:
+                self._prepare(path, only_new=only_new)
             return _put(self._connection, route, lambda: whole, only_new=only_new)
+        self._prepare(path, only_new=only_new)
         return self._write_stream(route, content, only_new=only_new)
 
     def _write_stream(self, route: str, stream: Stream, *, only_new: bool) -> types.FileEntry:
-        self._wake()
         once = self._connection.changed(retries=0)
         try:
             return _put(once, route, lambda: chunks(stream), only_new=only_new)
@@ -115,9 +120,22 @@ class Files:
                 f"nothing was written, but the stream was read from, so open it again: {error.message}"
             ) from error
 
-    def _wake(self) -> None:
-        """A small call waits out a wake, and can be repeated, so that a large body is sent once."""
+    def _prepare(self, path: HomePath, *, only_new: bool) -> None:
+        """Waits out a wake, and finds the likely refusals, before a large body is sent.
+
+        A server that refuses a body hangs up while it is being sent, and its reply is often lost.
+        """
         self._connection.json("GET", files_route(self._workspace, ""), query={"limit": 1})
+        try:
+            entry = self.stat(path)
+        except ApiError as error:
+            if error.code == "not_found":
+                return
+            raise
+        if only_new:
+            raise ApiError({"code": "conflict", "error": f"{str(path)!r} exists already"}, 409)
+        if entry["folder"]:
+            raise AgoraError(f"{str(path)!r} is a folder, not a file")
 
     def _route(self, path: HomePath) -> str:
         if not names_in(path):
@@ -133,8 +151,16 @@ def _put(
     only_new: bool,
 ) -> types.FileEntry:
     query = {"only_new": only_new}
-    with connection.open("PUT", route, query, content, "application/octet-stream") as reply:
-        return cast(types.FileEntry, connection.read_json(reply))
+    try:
+        with connection.open("PUT", route, query, content, FILE_TYPE) as reply:
+            return cast(types.FileEntry, connection.read_json(reply))
+    except TransportError as error:
+        if not isinstance(error.__cause__, httpx.ReadError | httpx.RemoteProtocolError):
+            raise
+        raise TransportError(
+            f"{error}. An upload is also cut off if the disk is full, the folder is read-only, "
+            "or the file is over 4 GiB or a front door's limit"
+        ) from error
 
 
 def open_regular_file(path: LocalPath) -> IO[bytes]:
