@@ -166,7 +166,10 @@ impl Chromium {
             (None, Some(saved)) => self.jar.replace(&saved).await?,
             (None, None) => {}
         }
-        downloads::allow(&self.session, &self.shared.runner, None).await?;
+        tokio::try_join!(
+            downloads::allow(&self.session, &self.shared.runner, None),
+            self.clients.prepare(&self.session),
+        )?;
         self.session.send(page::attach_to("page")).await.map(drop)
     }
 

@@ -185,7 +185,7 @@ impl Chromium {
     fn admit(&self, target: &Target) -> Option<TabId> {
         let opener = self
             .find_page(|page| target.opener_id.as_ref() == Some(&page.target))
-            .or_else(|| self.find_page(|page| page.activity().expects_popup(Instant::now())));
+            .or_else(|| self.first_to_expect(target));
         let (owner, is_isolated) = {
             let tabs = self.shared.tabs.lock();
             let twin = self.find_page(|page| page.context == target.browser_context_id);
@@ -200,6 +200,19 @@ impl Chromium {
                 .update(|activity| activity.popup_opened(admitted.as_ref().copied(), &target.url));
         }
         admitted.ok()
+    }
+
+    /// A link that is opened with Control or the middle button has no opener. Such tabs open in the order of asking.
+    fn first_to_expect(&self, target: &Target) -> Option<Arc<Page>> {
+        let (pages, now) = (self.pages.lock(), Instant::now());
+        let neighbours = pages
+            .values()
+            .filter(|page| page.context == target.browser_context_id);
+        let expecting =
+            neighbours.filter_map(|page| Some((page.activity().expects_popup_until(now)?, page)));
+        expecting
+            .min_by_key(|(until, _)| *until)
+            .map(|(_, page)| page.clone())
     }
 
     fn forget(self: &Arc<Self>, session: &str) {

@@ -36,6 +36,10 @@ impl Client {
         match order {
             Order::Pass => self.pass(hub, command),
             Order::PassAs(params) => {
+                if command.method == "Tracing.start" {
+                    session.wants_trace_as_stream =
+                        command.read_params()?["transferMode"] == "ReturnAsStream";
+                }
                 let params = params.to_string().into();
                 self.pass(hub, Command { params, ..command });
             }
@@ -61,7 +65,7 @@ impl Client {
             },
             Order::Attach(target) => {
                 let target = peer.find(&target)?.clone();
-                peer.attach(&caller.session.clone(), target, false, Some(caller));
+                peer.attach(&caller.session.clone(), target, Some(caller));
             }
             Order::Detach(ended) => {
                 if ended.is_empty() || !peer.sessions.contains_key(&ended) {
@@ -125,6 +129,9 @@ impl Client {
                         .outcome_of(&self.cursor, text(&params, "guid"))?,
                 );
                 peer.ask_browser(&command.method, &params, Some(caller), Then::Relay);
+            }
+            Order::ServeTrace => {
+                peer.reply(&caller, hub.trace.serve(&caller.session, &command.method))
             }
             Order::GetDownload(guid) => {
                 let saved = hub.downloads.outcome_of(&self.cursor, &guid)?;

@@ -5,7 +5,8 @@
 use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use serde_json::{Value, json};
 
-use super::hub::{Clients, Hub, SETUP_LIMIT};
+use super::holding::SETUP_LIMIT;
+use super::hub::{Clients, Hub};
 use super::message::{self, Refusal};
 use super::peer::{Asked, Peer, Then};
 use super::targets::text;
@@ -24,6 +25,10 @@ impl Clients {
             (Some(id), _) => hub.hear_reply(id, incoming),
             (None, Some((method, params))) => {
                 let session = incoming.session_id.unwrap_or_default();
+                if hub.holds.is_source(session) {
+                    self.hear_of_new_page(&mut hub, method, params.get());
+                    return true;
+                }
                 let hearer = hub.owner_of(session);
                 match &hearer {
                     Some(id) => self.pass_event(&mut hub, id, session, method, params.get()),
@@ -40,7 +45,27 @@ impl Clients {
         hearer.is_some()
     }
 
+    fn hear_of_new_page(&self, hub: &mut Hub, method: &str, params: &str) {
+        let params: Value = decode(params).unwrap_or_default();
+        match method {
+            "Target.attachedToTarget" => self.hear_of_spare(hub, &params),
+            "Target.detachedFromTarget" => {
+                for peer in hub.peers.values_mut() {
+                    peer.detach(text(&params, "sessionId"));
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn pass_event(&self, hub: &mut Hub, id: &str, session: &str, method: &str, params: &str) {
+        match method {
+            "Tracing.dataCollected" => return hub.gather_trace(session, params),
+            "Tracing.tracingComplete" => {
+                return hub.finish_trace(id, session, decode(params).unwrap_or_default());
+            }
+            _ => {}
+        }
         let Some(peer) = hub.peers.get_mut(id) else {
             return;
         };
@@ -168,13 +193,9 @@ impl Hub {
                 }
                 return Some(asker);
             }
-            Then::Attached {
-                parent,
-                target,
-                is_held,
-            } => {
+            Then::Attached(attachment) => {
                 let session = text(&read(), "sessionId").into();
-                peer.add_session(session, &parent, &target, is_held, caller);
+                peer.add_session(session, *attachment, caller);
                 return Some(asker);
             }
             Then::RelayCookies => Ok(without_witness(read())),

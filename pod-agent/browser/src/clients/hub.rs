@@ -2,9 +2,8 @@
 //!
 //! One lock guards them. It is never held across a wait, and is taken before the registry's.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use agora_api::CursorId;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
@@ -14,15 +13,15 @@ use futures::future::{BoxFuture, Shared as SharedFuture};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::downloads::Downloads;
+use super::holding::Holds;
 use super::orders::Contexts;
 use super::outbox::Ending;
 use super::peer::Peer;
 use super::targets::{Held, Kind, Seen, Targets};
+use super::trace::Trace;
 use crate::Shared;
 use crate::page::Page;
 
-/// A new page, frame or worker waits this long for a client to set it up.
-pub const SETUP_LIMIT: Duration = Duration::from_secs(5);
 /// When all clients together are further behind than this, the one that is furthest behind is closed.
 const MAX_BACKLOG: usize = 128 << 20;
 
@@ -36,8 +35,8 @@ pub struct Hub {
     pub peers: HashMap<String, Peer>,
     pub downloads: Downloads,
     pub shared_context: Option<String>,
-    /// The targets of new pages that wait for a client.
-    pub held: HashSet<String>,
+    pub holds: Holds,
+    pub trace: Trace,
     /// The question that each hung page has yet to answer, by its target.
     pub probes: HashMap<String, SharedFuture<BoxFuture<'static, ()>>>,
 }
@@ -59,36 +58,14 @@ impl Clients {
             peers: HashMap::new(),
             downloads: Downloads::default(),
             shared_context: None,
-            held: HashSet::new(),
+            holds: Holds::default(),
+            trace: Trace::default(),
             probes: HashMap::new(),
         })))
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Hub> {
         self.0.lock()
-    }
-
-    /// Shows a new page to its owner's clients, and lets it run once they have set it up.
-    pub fn welcome(&self, page: &Arc<Page>) {
-        let mut hub = self.lock();
-        hub.look();
-        let is_wanted = |peer: &Peer| {
-            let seen = peer.find(&page.target);
-            seen.is_ok_and(|seen| peer.wants_held(seen))
-        };
-        if hub.peers.values().any(is_wanted) {
-            hub.held.insert(page.target.clone());
-            let (this, page) = (self.clone(), page.clone());
-            tokio::spawn(async move {
-                tokio::time::sleep(SETUP_LIMIT).await;
-                if this.lock().held.remove(&page.target) {
-                    page.run();
-                }
-            });
-        } else {
-            page.run();
-        }
-        hub.show();
     }
 
     /// Tabs change hands and are loaded without any event of Chromium's.
@@ -123,7 +100,7 @@ impl Hub {
     }
 
     /// Works out what each client may see now.
-    fn look(&mut self) {
+    pub fn look(&mut self) {
         let mut by_cursor = HashMap::new();
         for peer in self.peers.values() {
             by_cursor
@@ -142,12 +119,9 @@ impl Hub {
 
     pub fn show(&mut self) {
         for peer in self.peers.values_mut() {
-            peer.show(&self.targets, &self.held);
-            for tab in std::mem::take(&mut peer.released) {
-                let page = self.shared.tabs.lock().page(tab);
-                page.inspect(|page| page.keep_awake());
-            }
+            peer.show(&self.targets, &mut self.holds);
         }
+        self.forget_orphaned_trace();
     }
 
     fn seen_by(&self, cursor: &CursorId) -> Vec<Seen> {
@@ -205,15 +179,6 @@ impl Hub {
         }
     }
 
-    /// Lets a new page run, if it was waiting.
-    pub fn release(&mut self, target: &str) {
-        if self.held.remove(target) {
-            let pages = self.shared.tabs.lock().pages();
-            let page = pages.iter().find(|page| page.target == target);
-            page.inspect(|page| page.run());
-        }
-    }
-
     pub fn keep_backlog_in_bounds(&self) {
         let outboxes = self.peers.values().map(|peer| &peer.outbox);
         if outboxes.clone().map(|outbox| outbox.bytes()).sum::<usize>() > MAX_BACKLOG
@@ -234,13 +199,15 @@ impl Hub {
                 .session_id(id.to_owned())
                 .build(),
         );
-        for session in peer.sessions.values().filter(|own| own.kind == Kind::Page) {
+        for (id, session) in peer
+            .sessions
+            .iter()
+            .filter(|(_, own)| own.kind == Kind::Page)
+        {
+            peer.detach_in_chromium(&session.through, id);
             self.release(&session.target);
-            let page = session
-                .tab
-                .and_then(|tab| self.shared.tabs.lock().page(tab));
-            page.inspect(|page| page.keep_awake());
         }
+        self.forget_orphaned_trace();
         if leaving == Leaving::ForAStop {
             return;
         }

@@ -13,7 +13,7 @@ use super::message::Command;
 use super::peer::{Peer, Then};
 use super::targets::Kind;
 use crate::Shared;
-use crate::page::{Point, Viewport};
+use crate::page::{Activity, Point, Viewport};
 
 /// How long a takeover waits for a page to take the input that it has been sent.
 const DELIVERY_LIMIT: Duration = Duration::from_secs(2);
@@ -65,6 +65,11 @@ impl Peer {
     pub fn follow_input(&mut self, shared: &Arc<Shared>, command: &Command) {
         let session = &command.caller.session;
         let params = || command.read_params().unwrap_or_default();
+        if command.is_input() {
+            let tab = self.sessions.get(session).and_then(|own| own.tab);
+            let page = tab.and_then(|tab| shared.tabs.lock().page(tab));
+            page.inspect(|page| page.update(Activity::allow_for_popup));
+        }
         match command.method.as_str() {
             "Input.dispatchMouseEvent" => self.follow_mouse(shared, session, params()),
             "Emulation.setDeviceMetricsOverride" => {

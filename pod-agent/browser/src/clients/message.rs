@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use crate::text::clip;
 
 const MAX_NAME_BYTES: usize = 200;
+/// Chromium reads 300 levels, and gives no reply to a message that has more.
+const MAX_DEPTH: usize = 290;
 
 #[derive(Clone)]
 pub struct Command {
@@ -64,6 +66,33 @@ impl Command {
             method: envelope.method,
             params,
         })
+    }
+
+    pub(super) fn check_depth(&self) -> Result<(), Refusal> {
+        let (mut depth, mut is_in_string, mut is_escaped) = (0, false, false);
+        if memchr::memchr2_iter(b'[', b'{', &self.params)
+            .nth(MAX_DEPTH)
+            .is_none()
+        {
+            return Ok(());
+        }
+        for byte in &self.params {
+            match byte {
+                _ if is_escaped => is_escaped = false,
+                b'\\' => is_escaped = true,
+                b'"' => is_in_string = !is_in_string,
+                _ if is_in_string => {}
+                b'[' | b'{' if depth == MAX_DEPTH => {
+                    return Err(Refusal::invalid(format!(
+                        "params are nested over {MAX_DEPTH} deep"
+                    )));
+                }
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth -= 1,
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Parameters that have been judged are sent on from this reading of them, and never from the client's text.

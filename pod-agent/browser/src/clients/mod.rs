@@ -9,13 +9,15 @@
 //! | `targets` | What a cursor may see |
 //! | `connecting`, `hub`, `peer` | Letting a client in; all clients; one of them |
 //! | `commands`, `hearing` | From a client to Chromium, and back |
-//! | `showing`, `downloads`, `input` | Targets and sessions; downloads; the pointer and takeovers |
+//! | `showing`, `holding` | Targets and sessions; new pages, which wait for their client |
+//! | `downloads`, `input`, `trace` | Downloads; the pointer and takeovers; performance traces |
 //! | `message`, `outbox` | The protocol's messages, and those that have yet to be sent |
 
 mod commands;
 mod connecting;
 mod downloads;
 mod hearing;
+mod holding;
 mod hub;
 mod input;
 mod message;
@@ -25,6 +27,7 @@ mod outbox;
 mod peer;
 mod showing;
 mod targets;
+mod trace;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -210,6 +213,7 @@ impl Client {
     fn judge(&self, hub: &Hub, command: &Command) -> Result<Order, Refusal> {
         let peer = hub.peers.get(&self.id);
         let session = peer.and_then(|peer| peer.sessions.get(&command.caller.session));
+        command.check_depth()?;
         let place = session.ok_or_else(Refusal::no_session)?.place;
         orders::judge(command, place, || hub.contexts_of(&self.cursor))
     }

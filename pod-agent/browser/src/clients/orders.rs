@@ -1,26 +1,12 @@
 //! What each command of a client comes to. These rules do no IO.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::message::{Command, Refusal};
-use super::methods;
 use super::targets::Filter;
+use super::{methods, trace};
 use crate::address;
-
-/// The categories of a trace that describe the traced page alone. Others name every tab's addresses.
-const TRACED: [&str; 10] = [
-    "devtools.timeline",
-    "blink.console",
-    "blink.user_timing",
-    "latencyInfo",
-    "toplevel",
-    "v8",
-    "v8.execute",
-    "disabled-by-default-devtools.screenshot",
-    "disabled-by-default-devtools.timeline",
-    "disabled-by-default-v8.cpu_profiler",
-];
 
 /// The session that a command was sent to.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -65,6 +51,7 @@ pub enum Order {
     HearOfDownloads(bool),
     CancelDownload(Value),
     GetDownload(String),
+    ServeTrace,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -133,11 +120,14 @@ fn judge_for_page(command: &Command, place: Place) -> Result<Order, Refusal> {
         "Page.setDownloadBehavior" | "Emulation.setFocusEmulationEnabled" => {
             return Ok(Order::Ignore);
         }
+        "IO.read" | "IO.close" if command.read_params()?["handle"] == trace::HANDLE => {
+            return Ok(Order::ServeTrace);
+        }
         "Page.bringToFront" => return Ok(Order::Show(None)),
         "Page.navigate" | "Fetch.continueRequest" => check_url,
         "Input.dispatchKeyEvent" => keep_key_in_page,
         "Input.synthesizeScrollGesture" => keep_scroll_short,
-        "Tracing.start" => keep_trace_to_page,
+        "Tracing.start" => trace::narrow,
         // Their files are checked next.
         "DOM.setFileInputFiles" | "Input.dispatchDragEvent" => |_| Ok(()),
         _ => return Ok(Order::Pass),
@@ -238,7 +228,7 @@ fn judge_for_browser(method: &str, params: Value, contexts: &Contexts) -> Result
     })
 }
 
-fn field<'a, T: Deserialize<'a>>(params: &'a Value, name: &str) -> Result<T, Refusal> {
+pub fn field<'a, T: Deserialize<'a>>(params: &'a Value, name: &str) -> Result<T, Refusal> {
     T::deserialize(&params[name]).map_err(|error| Refusal::invalid(format!("{name}: {error:.200}")))
 }
 
@@ -279,39 +269,10 @@ fn keep_scroll_short(params: &mut Value) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn keep_trace_to_page(params: &mut Value) -> Result<(), Refusal> {
-    let mut asked: Vec<String> =
-        field::<Option<_>>(&params["traceConfig"], "includedCategories")?.unwrap_or_default();
-    let listed: Option<String> = field(params, "categories")?;
-    asked.extend(
-        listed
-            .iter()
-            .flat_map(|list| list.split(','))
-            .map(Into::into),
-    );
-    let is_of_page = |category: &String| {
-        TRACED.contains(&category.as_str())
-            || category.starts_with("disabled-by-default-devtools.timeline.")
-    };
-    asked.retain(is_of_page);
-    if asked.is_empty() {
-        asked.push(TRACED[0].into());
-    }
-    let mut kept = json!({
-        "traceConfig": { "includedCategories": asked, "excludedCategories": ["*"] },
-        "tracingBackend": "chrome",
-    });
-    for name in ["transferMode", "streamFormat", "streamCompression"] {
-        if let Some(value) = params.get(name) {
-            kept[name] = value.clone();
-        }
-    }
-    *params = kept;
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn judged(place: Place, method: &str, params: &str) -> Result<Order, Refusal> {

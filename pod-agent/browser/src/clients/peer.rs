@@ -36,8 +36,6 @@ pub struct Peer {
     /// Its commands that a task of their own is carrying out.
     pub tasks: usize,
     pub hand: Hand,
-    /// Tabs from which it has just detached. That ends their emulation of focus, which has to be renewed.
-    pub released: Vec<TabId>,
     asked: HashMap<u64, Asked>,
     asked_bytes: usize,
     last_made_up: u64,
@@ -46,6 +44,8 @@ pub struct Peer {
 pub struct Attachment {
     /// The session that was told of this one.
     pub parent: Option<String>,
+    /// The session through which Chromium attached it. It is empty for one that only Agora knows of.
+    pub through: String,
     pub target: String,
     pub kind: Kind,
     pub tab: Option<TabId>,
@@ -59,6 +59,7 @@ pub struct Attachment {
     /// What it wants attached, and the targets for which that has been done.
     pub auto_attach: Option<(AutoAttach, HashSet<String>)>,
     pub hears_of_downloads: bool,
+    pub wants_trace_as_stream: bool,
 }
 
 pub struct Asked {
@@ -77,11 +78,7 @@ pub enum Then {
     Reply(Value),
     ListTargets(Filter),
     Describe(String),
-    Attached {
-        parent: String,
-        target: Seen,
-        is_held: bool,
-    },
+    Attached(Box<Attachment>),
 }
 
 impl Attachment {
@@ -93,6 +90,7 @@ impl Attachment {
         };
         Self {
             parent: parent.map(Into::into),
+            through: String::new(),
             target: target.id.clone(),
             kind: target.kind,
             tab: target.tab,
@@ -102,6 +100,7 @@ impl Attachment {
             discovery: None,
             auto_attach: None,
             hears_of_downloads: false,
+            wants_trace_as_stream: false,
         }
     }
 }
@@ -120,7 +119,6 @@ impl Peer {
             contexts_on_the_way: 0,
             tasks: 0,
             hand: Hand::default(),
-            released: Vec::new(),
             asked: HashMap::new(),
             asked_bytes: 0,
             last_made_up: 0,
@@ -179,7 +177,7 @@ impl Peer {
 
     /// Clients rely on hearing of the sessions that a command has led to before they get its reply.
     pub fn reply_after_attaching(&mut self, caller: Caller, result: Value) {
-        let is_attaching = |asked: &Asked| matches!(asked.then, Then::Attached { .. });
+        let is_attaching = |asked: &Asked| matches!(asked.then, Then::Attached(_));
         if self.asked.values().any(is_attaching) {
             self.ask_browser(
                 "Browser.getVersion",
@@ -221,8 +219,7 @@ impl Peer {
     pub fn abandon(&mut self, session: &str) {
         let is_lost = |asked: &Asked| {
             let is_its = |caller: &Caller| caller.session == session;
-            asked.caller.as_ref().is_some_and(is_its)
-                && !matches!(asked.then, Then::Attached { .. })
+            asked.caller.as_ref().is_some_and(is_its) && !matches!(asked.then, Then::Attached(_))
         };
         for (_, asked) in self.asked.extract_if(|_, asked| is_lost(asked)) {
             self.asked_bytes -= asked.bytes;

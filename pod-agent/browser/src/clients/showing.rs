@@ -3,20 +3,19 @@
 //! A client is never attached to another cursor's tab, not even for a moment. So it cannot hold one up,
 //! and a hung one cannot hold it up.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use chromiumoxide_cdp::cdp::browser_protocol::target::DetachFromTargetParams;
 use serde_json::{Value, json};
 
+use super::holding::Holds;
 use super::message::{Caller, Refusal};
-use super::orders::Place;
 use super::peer::{Attachment, MAX_SESSIONS, Peer, Then};
 use super::targets::{Kind, Seen, Targets};
 
 impl Peer {
-    /// Brings every session up to date with `seen`. `held` are the new pages that wait for a client.
-    pub fn show(&mut self, targets: &Targets, held: &HashSet<String>) {
+    /// Brings every session up to date with `seen`.
+    pub fn show(&mut self, targets: &Targets, holds: &mut Holds) {
         let is_out_of_sight = |session: &Attachment| match session.is_child {
             true => targets.is_inside_by_id(&session.target),
             false => self.find(&session.target).is_err(),
@@ -36,7 +35,7 @@ impl Peer {
             .filter(|(_, session)| is_looking(session));
         for session in looking.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             self.discover(&session);
-            self.auto_attach(&session, held);
+            self.auto_attach(&session, holds);
         }
     }
 
@@ -63,29 +62,41 @@ impl Peer {
         }
     }
 
-    fn auto_attach(&mut self, session: &str, held: &HashSet<String>) {
+    fn auto_attach(&mut self, session: &str, holds: &mut Holds) {
         let Some(parent) = self.sessions.get_mut(session) else {
             return;
         };
         let Some((wanted, done)) = &mut parent.auto_attach else {
             return;
         };
-        let is_below = |target: &Seen| match parent.kind {
+        let is_below = |target: &&Seen| match parent.kind {
             Kind::Tab => target.kind == Kind::Page && target.tab == parent.tab,
             _ => matches!(target.kind, Kind::Tab | Kind::Page | Kind::SiteWorker),
         };
         done.retain(|id| self.seen.iter().any(|seen| seen.id == *id));
         let mut new = Vec::new();
-        for target in &self.seen {
-            if is_below(target) && wanted.filter.admits(target) && done.insert(target.id.clone()) {
+        for target in self.seen.iter().filter(is_below) {
+            let is_ready = wanted.filter.admits(target) && !holds.awaits_spare(&target.id);
+            if is_ready && done.insert(target.id.clone()) {
                 new.push(target.clone());
             }
         }
         let holds_new_pages = wanted.holds_new_pages;
         for target in new {
-            let page = target.info["targetId"].as_str();
-            let is_held = holds_new_pages && page.is_some_and(|page| held.contains(page));
-            self.attach(session, target, is_held, None);
+            match holds_new_pages
+                .then(|| holds.take_spare(&target.id))
+                .flatten()
+            {
+                Some((spare, through)) => {
+                    let attachment = Attachment {
+                        through,
+                        is_waiting: true,
+                        ..Attachment::new(Some(session), &target)
+                    };
+                    self.add_session(spare, attachment, None);
+                }
+                None => self.attach(session, target, None),
+            }
         }
     }
 
@@ -103,7 +114,7 @@ impl Peer {
             })
     }
 
-    pub fn attach(&mut self, parent: &str, target: Seen, is_held: bool, caller: Option<Caller>) {
+    pub fn attach(&mut self, parent: &str, target: Seen, caller: Option<Caller>) {
         if let Some(caller) = caller
             .as_ref()
             .filter(|_| self.sessions.len() >= MAX_SESSIONS)
@@ -113,44 +124,40 @@ impl Peer {
         }
         if matches!(target.kind, Kind::Browser | Kind::Tab) {
             let session = self.make_up_session();
-            return self.add_session(session, parent, &target, is_held, caller);
+            return self.add_session(session, Attachment::new(Some(parent), &target), caller);
         }
         let params = json!({ "targetId": target.id, "flatten": true });
-        let then = Then::Attached {
-            parent: parent.into(),
-            target,
-            is_held,
+        let attachment = Attachment {
+            through: self.root.id().into(),
+            ..Attachment::new(Some(parent), &target)
         };
-        self.ask_browser("Target.attachToTarget", &params, caller, then);
+        self.ask_browser(
+            "Target.attachToTarget",
+            &params,
+            caller,
+            Then::Attached(attachment.into()),
+        );
     }
 
-    pub fn add_session(
-        &mut self,
-        session: String,
-        parent: &str,
-        target: &Seen,
-        is_held: bool,
-        caller: Option<Caller>,
-    ) {
+    pub fn add_session(&mut self, session: String, attachment: Attachment, caller: Option<Caller>) {
+        let parent = attachment.parent.clone().unwrap_or_default();
         // Either may have gone while Chromium was attaching.
-        let current = self.find(&target.id).cloned();
-        let Some(target) = current.ok().filter(|_| self.sessions.contains_key(parent)) else {
-            self.detach_in_chromium(self.root.id(), &session);
+        let target = self.find(&attachment.target).ok();
+        let Some(target) = target.filter(|_| self.sessions.contains_key(&parent)) else {
+            self.detach_in_chromium(&attachment.through, &session);
             if let Some(caller) = caller {
                 self.reply(&caller, Err(Refusal::no_target()));
             }
             return;
         };
-        let attachment = Attachment::new(Some(parent), &target);
-        self.sessions.insert(session.clone(), attachment);
         let mut info = target.describe();
         info["attached"] = true.into();
-        let params =
-            json!({ "sessionId": session, "targetInfo": info, "waitingForDebugger": is_held });
-        self.tell(parent, "Target.attachedToTarget", &params);
+        let params = json!({ "sessionId": session, "targetInfo": info, "waitingForDebugger": attachment.is_waiting });
+        self.tell(&parent, "Target.attachedToTarget", &params);
         if let Some(caller) = caller {
             self.reply(&caller, Ok(json!({ "sessionId": session })));
         }
+        self.sessions.insert(session, attachment);
     }
 
     /// Ends a session and those below it, and tells the client.
@@ -164,22 +171,20 @@ impl Peer {
             self.detach(&child);
         }
         let parent = ended.parent.unwrap_or_default();
-        match ended.place {
-            Place::Browser => {}
-            _ if ended.is_child => self.detach_in_chromium(&parent, session),
-            _ => self.detach_in_chromium(self.root.id(), session),
-        }
+        self.detach_in_chromium(&ended.through, session);
         self.hand.forget(session);
-        self.released.extend(ended.tab);
         let params = json!({ "sessionId": session, "targetId": ended.target });
         self.tell(&parent, "Target.detachedFromTarget", &params);
         self.abandon(session);
     }
 
     /// Chromium refuses this for a session that it has ended itself, which does no harm.
-    pub fn detach_in_chromium(&self, parent: &str, session: &str) {
+    pub fn detach_in_chromium(&self, through: &str, session: &str) {
+        if through.is_empty() {
+            return;
+        }
         let detach = DetachFromTargetParams::builder().session_id(session.to_owned());
-        self.root.child(parent).post(detach.build());
+        self.root.child(through).post(detach.build());
     }
 
     /// Takes on a frame or worker that Chromium has attached below one of the client's sessions.
@@ -189,6 +194,7 @@ impl Peer {
         };
         let child = Attachment {
             target: super::targets::text(&attached["targetInfo"], "targetId").into(),
+            through: parent.into(),
             kind: Kind::Part,
             tab: above.tab,
             place: above.place,

@@ -75,7 +75,7 @@ impl Activity {
         self.awaited_until(&[Expected::Departure, Expected::Arrival], now)
     }
 
-    fn awaited_until(&self, stages: &[Expected], now: Instant) -> Option<Instant> {
+    pub(super) fn awaited_until(&self, stages: &[Expected], now: Instant) -> Option<Instant> {
         stages
             .iter()
             .filter_map(|stage| self.expected.get(stage).copied())

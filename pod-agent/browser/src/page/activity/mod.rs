@@ -135,8 +135,14 @@ impl Activity {
         self.expect(Expected::Popup, now);
     }
 
-    pub fn expects_popup(&self, now: Instant) -> bool {
-        self.awaits(&Expected::Popup, now)
+    /// When the page gives up on the new tab that it has asked for, if it is waiting for one.
+    pub fn expects_popup_until(&self, now: Instant) -> Option<Instant> {
+        self.awaited_until(&[Expected::Popup], now)
+    }
+
+    /// Call before input that no tool gives. It may open another tab, whatever earlier input has opened.
+    pub fn allow_for_popup(&mut self) {
+        self.fulfilled.retain(|what| *what != Expected::Popup);
     }
 
     pub fn popup_opened(&mut self, tab: Result<TabId, &Error>, url: &str) {
