@@ -232,6 +232,21 @@ test("two cursors type into two Chromium windows at once, and one's Shift is not
   await becomes("both texts", () => Promise.all([shouted.value(), spoken.value()]), expected);
 });
 
+test("Chromium counts each press of a double or triple click", async () => {
+  const agent = await desk.agent();
+  const window = await editor(agent);
+  await clickInto(agent, window);
+  const evaluate = async (expression: string) =>
+    JSON.parse((await agent.call("browser_eval", { expression })).text);
+  await evaluate("onmousedown = (event) => counts.push(event.detail); window.counts = []");
+  const { x, y } = middle(await agent.box(window.id));
+  const counts = [2, 3, 2, 3, 2, 3];
+  for (const [index, count] of counts.entries())
+    await agent.call("desktop_click", { x: x + 20 * (index + 1), y, count });
+  const expected = counts.flatMap((count) => [1, 2, 3].slice(0, count));
+  await becomes("the counts", () => evaluate("counts"), expected);
+});
+
 test("every seat can type into Chromium's address bar", async () => {
   const [owner, ...others] = await agents(AGENT_SEATS);
   assert.ok(owner);

@@ -1,5 +1,7 @@
 //! Checks the input tools' arguments and turns them into steps. Nothing is sent unless all of a call is valid.
 
+use std::time::Duration;
+
 use agora_api::tools::desktop::{DesktopCall, Key, KeyAction, MouseButton};
 use agora_api::{Error, Result, Size, WindowId};
 use xkeysym::Keysym;
@@ -9,6 +11,8 @@ use crate::input::keys;
 use crate::input::step::{self, Point, Step};
 
 const MAX_CLICKS: u32 = 10;
+/// X gives times in milliseconds, and Chromium does not count a press that has the same time as the one before.
+const BETWEEN_CLICKS: Duration = Duration::from_millis(5);
 const MAX_NOTCHES: u32 = 200;
 const MAX_PATH_POINTS: usize = 1000;
 
@@ -89,7 +93,14 @@ pub fn click(
             "count must be 1 to {MAX_CLICKS}, not {count}"
         )));
     }
-    Ok(at(point, held, step::clicks(number(button), count)))
+    let mut clicks = Vec::new();
+    for index in 0..count {
+        if index > 0 {
+            clicks.push(Step::Pause(BETWEEN_CLICKS));
+        }
+        clicks.extend(step::clicks(number(button), 1));
+    }
+    Ok(at(point, held, clicks))
 }
 
 pub fn scroll(point: Option<Point>, dx: i32, dy: i32, held: &[Keysym]) -> Result<Vec<Step>> {
