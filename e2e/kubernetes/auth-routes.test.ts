@@ -57,6 +57,7 @@ const TABLE: [readonly Caller[], string][] = [
     "DELETE W/checkpoints/{checkpoint}, POST W/control-take, POST W/control-return, POST W/tools/{tool}, POST /v1/cursors",
   ],
   [[...OPERATORS, ...ABLE], "GET W/files, GET W/files/{path}, PUT W/files/{path}"],
+  [[...OPERATORS, ...ABLE], "GET W/cdp, GET W/cdp/json/version"],
   [[...ADMINS, ...ABLE], "POST W/fork"],
   [[...ADMINS, ...ABLE_ANYWHERE], "POST /v1/workspaces"],
   [ADMINS, "DELETE W"],
@@ -113,7 +114,7 @@ before(async () => {
   ]);
   await Promise.all(["held", "foreign"].map((name) => ns.workspace(name, { replicas: 0 })));
   await elsewhere.workspace("theirs");
-  const permissions = ["desktop", "browser", "process", "spawn", "message", "workspace"];
+  const permissions = ["desktop", "browser", "process", "spawn", "message", "workspace", "cdp"];
   const [able, none, foreign, link, foreignLink, viewer, operator, admin, noRole, adminElsewhere] =
     await Promise.all([
       ns.cursor("able", { workspace: "held", permissions }),
@@ -203,7 +204,7 @@ test("each route lets in its callers, gives 401 to unknown ones and 403 to the r
   assert.deepEqual(wrong, []);
 });
 
-test("a token in the query opens streams and nothing else", async () => {
+test("a token in the query opens streams and CDP, and nothing else", async () => {
   for (const route of ROWS.keys()) {
     const { method, path, body } = example(route);
     const { status } = await api(
@@ -213,7 +214,7 @@ test("a token in the query opens streams and nothing else", async () => {
     );
     assert.equal(
       status,
-      route.includes("/stream/") ? 409 : route.endsWith("/health") ? 200 : 401,
+      /\/(stream\/|cdp)/.test(route) ? 409 : route.endsWith("/health") ? 200 : 401,
       route,
     );
   }

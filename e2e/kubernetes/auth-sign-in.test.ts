@@ -160,12 +160,11 @@ test("a page of a sibling origin cannot use the cookie, for a call or a WebSocke
   );
   await page.context().grantPermissions(["local-network-access"]);
   await page.goto(sibling);
-  const failure = page.waitForEvent("console", (message) => message.text().includes("WebSocket"));
-  await page.evaluate(
-    (url) => void new WebSocket(url),
-    `${workspace.replace("https", "wss")}/stream/ws`,
-  );
-  assert.match((await failure).text(), /403/);
+  for (const path of ["/stream/ws", "/cdp"]) {
+    const failure = page.waitForEvent("console", (message) => message.text().includes(path));
+    await page.evaluate((url) => void new WebSocket(url), workspace.replace("https", "wss") + path);
+    assert.match((await failure).text(), /403/);
+  }
   const reply = page.waitForResponse(`${workspace}/start`);
   await page.setContent(
     `<form method="post" action="${workspace}/start"><button>Go</button></form>`,

@@ -214,9 +214,22 @@ test("a copied MCP configuration works, and its cursor can be messaged, paused a
   await button(page, "Connect an agent").click();
   await page.getByLabel("Goal").fill("Count the pears");
   await page.getByLabel("Spawn").check();
+  const cdp = page.getByLabel(/^CDP .*can read cookies/);
+  assert.equal(await cdp.isChecked(), false);
+  await cdp.check();
   await assertAccessible(page);
   await button(page, "Create token").click();
-  await button(page.getByRole("dialog"), "Copy").click();
+  const address = await page.getByRole("group", { name: "CDP address" }).innerText();
+  const version = await page.evaluate(async (address) => {
+    const socket = new WebSocket(address);
+    socket.onopen = () => socket.send(JSON.stringify({ id: 1, method: "Browser.getVersion" }));
+    return new Promise<string>((resolve) => {
+      socket.onmessage = ({ data }) => resolve(data);
+      socket.onclose = () => resolve("closed");
+    }).finally(() => socket.close());
+  }, address);
+  assert.match(version, /Chrome/);
+  await button(page.getByRole("dialog"), "Copy").first().click();
   await button(page, "Copied").waitFor();
   const { url, headers } = JSON.parse(await page.evaluate(() => navigator.clipboard.readText()))
     .mcpServers.agora;

@@ -3,6 +3,8 @@ import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
 import { request } from "node:http";
 import { after, before, describe, test } from "node:test";
+import { chromium } from "playwright-core";
+import { cdpCursor } from "../lib/cdp-cluster.ts";
 import {
   ADMIN_TOKEN,
   api,
@@ -148,6 +150,16 @@ describe("the gateway", { concurrency: true }, () => {
       await eventually("a frame", () =>
         messages.some((message) => message instanceof Blob),
       ).finally(() => socket.close());
+    });
+
+    test("Playwright drives a tab with the address in a Cursor's Secret", async () => {
+      await using browser = await chromium.connectOverCDP(await cdpCursor(ns, "script", "demo"));
+      await using page = await browser.contexts()[0]!.newPage();
+      await page.setContent(`<button onclick="this.append(' done')">Press</button>`);
+      await page.getByRole("button").click();
+      assert.equal(await page.getByRole("button").innerText(), "Press done");
+      const tabs = (await api("GET", at("demo", "/tabs"))).body.items;
+      assert.ok(tabs.some((tab: any) => tab.owner === ns.id("script")));
     });
 
     test("a page that a workspace wrote is served as a download that cannot run", async () => {

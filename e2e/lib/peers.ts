@@ -66,7 +66,7 @@ export async function documentation(): Promise<{ python: string; rust: string }>
   return folders;
 }
 
-const installPeers = () =>
+export const installPeers = () =>
   cached(PEERS.join(), (folder) =>
     run("npm", ["install", "--prefix", folder, "--ignore-scripts", "--no-audit", ...PEERS]),
   );
@@ -96,7 +96,6 @@ export class Mcp {
       join(cwd, "config.json"),
       JSON.stringify({ browser: { launchOptions: { args: browserArgs } } }),
     );
-    const cli = join(await installPeers(), "node_modules/@playwright/mcp/cli.js");
     const flags = [
       ...(display ? [] : ["--headless"]),
       "--isolated",
@@ -106,11 +105,26 @@ export class Mcp {
       "--config",
       "config.json",
     ];
+    return Mcp.#startPlaywright(flags, cwd, display ? { DISPLAY: display } : {});
+  }
+
+  /** Playwright MCP with its defaults, on the browser at a CDP address. */
+  static async playwrightOver(address: string): Promise<Mcp> {
+    const cwd = await mkdtemp(join(tmpdir(), "playwright-mcp-"));
+    return Mcp.#startPlaywright(["--cdp-endpoint", address], cwd, {});
+  }
+
+  static async #startPlaywright(
+    flags: string[],
+    cwd: string,
+    env: Record<string, string>,
+  ): Promise<Mcp> {
+    const cli = join(await installPeers(), "node_modules/@playwright/mcp/cli.js");
     const transport = new StdioClientTransport({
       command: process.execPath,
       args: [cli, ...flags],
       cwd,
-      env: display ? { DISPLAY: display } : {},
+      env,
     });
     const mcp = await Mcp.#connect(transport);
     mcp.pid = transport.pid!;

@@ -65,6 +65,16 @@ describe("launched agents", () => {
     assert.ok(usage.duration_ms > 0 && !pod.log.includes(token));
   });
 
+  test("a command has the CDP address only if its cursor has that permission", async () => {
+    const printed = async (permissions?: string[]) =>
+      logOf(pod.admin, (await launch({ permissions, launch: sh(`echo "$AGORA_CDP_URL"`) })).id);
+    assert.equal(await printed(), "\n");
+    assert.match(
+      await printed(["cdp"]),
+      /^ws:\/\/127\.0\.0\.1:\d+\/v1\/workspaces\/default\/cdp\?token=\[hidden\]\n$/,
+    );
+  });
+
   test("a module runs with its own variables and home", async () => {
     const { id } = await launch({ launch: { adapter: "plain", model: "small" } });
     assert.equal(await logOf(pod.admin, id), `mint ${pod.stateDir}/modules/plain small\n`);

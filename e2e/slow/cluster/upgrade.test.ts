@@ -1,6 +1,7 @@
 // The upgrade from the released chart and binaries, by the changelog's steps.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { cdpCursor, quietConnection } from "../../lib/cdp-cluster.ts";
 import { api } from "../../lib/cluster.ts";
 import { Desk, namespaceWithShop } from "../../lib/desk.ts";
 import { deployed, identity, installReleased, leaveReleased, upgrade } from "../../lib/released.ts";
@@ -35,6 +36,11 @@ test("an upgrade from the released version keeps a running workspace and a suspe
 
   await upgrade(["shop"]);
 
+  // The old pod cannot read this permission, which must hold up nothing else.
+  const address = await cdpCursor(ns, "script", "running");
+  await ns.condition("cursor/script", /^Ready=False PodOutdated: .*cdp: suspend the workspace/);
+  assert.match((await running.api("GET", "/cdp/json/version")).body.error, /suspend the workspace/);
+
   // Only the new controller is left to declare this cursor to the old pod.
   const later = await ns.cursor("later", { workspace: "running" });
   await ns.tool("running", later, "cursor_list");
@@ -59,4 +65,6 @@ test("an upgrade from the released version keeps a running workspace and a suspe
     );
   }
   await ns.tool("running", spawned.body.token, "cursor_list");
+  using _ = await quietConnection(address);
+  await ns.condition("cursor/script", /^Ready=True/);
 });
