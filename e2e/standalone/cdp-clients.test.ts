@@ -1,11 +1,14 @@
 // Unmodified Playwright and Puppeteer share the browser with each other, and with a cursor that uses the tools.
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { readFile, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { after, test } from "node:test";
+import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 import { Browsing } from "../lib/browsing.ts";
-import { BareClient, playwright, puppeteer, scripter } from "../lib/cdp.ts";
+import { BareClient, cdpUrl, playwright, puppeteer, scripter } from "../lib/cdp.ts";
+import { example } from "../lib/manual.ts";
 import { soon } from "../lib/poll.ts";
 
 const browsing = await Browsing.start();
@@ -15,14 +18,15 @@ after(() => browsing.stop());
 const tabsOf = async (id: string) =>
   (await pod.admin.must("GET", "W/tabs")).items.filter((tab: any) => tab.owner === id);
 
-test("a login outlives the script that made it and its last tab", async () => {
-  for (const url of ["cookie?set=who=ann", "whoami"]) {
-    await using script = await playwright(await scripter(pod, "brief"));
-    const page = await script.context.newPage();
-    await page.goto(`http://shop.test/${url}`);
-    assert.match((await page.textContent("body"))!, /Done|who=ann/);
-    await page.close();
-  }
+test("the manual's script has a login that outlived the last tab", async () => {
+  await using script = await playwright(await scripter(pod, "brief"));
+  const page = await script.context.newPage();
+  await page.goto("http://shop.test/cookie?set=who=ann");
+  await page.close();
+  const env = { ...process.env, AGORA_CDP_URL: cdpUrl(await scripter(pod, "script")) };
+  const args = ["--input-type=module", "--eval", example("cdp.md", "Connect", "js")];
+  const { stdout } = await promisify(execFile)(process.execPath, args, { env });
+  assert.equal(stdout, "Cookies: who=ann\n");
 });
 
 test("each client has the shared login and its own tabs, while all work at once", async () => {

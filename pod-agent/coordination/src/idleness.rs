@@ -51,13 +51,14 @@ impl Policy {
 }
 
 impl Team {
-    /// Whether any cursor has started, and has neither ended nor been paused.
+    /// Whether any cursor has called a tool or been launched, and has neither ended nor been paused.
     pub fn has_agents_at_work(&self) -> bool {
         self.live().any(|record| {
-            !matches!(
-                record.cursor.status,
-                CursorStatus::Pending | CursorStatus::Paused
-            )
+            !record.is_script
+                && !matches!(
+                    record.cursor.status,
+                    CursorStatus::Pending | CursorStatus::Paused
+                )
         })
     }
 }

@@ -25,6 +25,18 @@ impl Team {
         {
             self.set_activity(id, CursorStatus::Running, None, now);
         }
+        if self.cursors.get(id).is_some_and(|record| record.is_script) {
+            self.edit(id).is_script = false;
+        }
+    }
+
+    /// Like [`Self::begin`], for a command of a CDP client.
+    pub fn begin_as_script(&mut self, id: &CursorId, now: Timestamp) {
+        let record = self.cursors.get(id);
+        if record.is_some_and(|record| record.activity == CursorStatus::Pending) {
+            self.begin(id, now);
+            self.edit(id).is_script = true;
+        }
     }
 
     /// Sets a status that a cursor may give itself, unless it waits for a person. Returns the status that it has then.

@@ -32,6 +32,9 @@ pub struct Record {
     pub events_from: u64,
     #[serde(default)]
     pub(crate) request: Request,
+    /// Whether it has acted only through a CDP connection. A script needs no time to think between calls.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_script: bool,
     #[serde(skip)]
     pub medium: Medium,
     /// Set while a transfer to another workspace is under way.

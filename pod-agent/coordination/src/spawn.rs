@@ -91,6 +91,7 @@ impl Team {
             object: None,
             events_from,
             request: Default::default(),
+            is_script: false,
             medium: Default::default(),
             leaving: false,
             progress_logged_at: None,

@@ -47,7 +47,7 @@ impl Presence {
         };
         if let Some(id) = actor.cursor() {
             workspace.ledger.apply(|state| {
-                state.team.begin(id, Timestamp::now());
+                state.team.begin_as_script(id, Timestamp::now());
                 state.team.note_medium(id, Medium::Browser);
             });
         }
