@@ -6,7 +6,7 @@ import { chromium } from "playwright-core";
 import { parse } from "yaml";
 import { cdpCursor, quietConnection } from "../../lib/cdp-cluster.ts";
 import { CDP_PEERS, installPythonPeers } from "../../lib/cdp-peers.ts";
-import { ADMIN_TOKEN, eventually, type Namespace } from "../../lib/cluster.ts";
+import { eventually, type Namespace } from "../../lib/cluster.ts";
 import { Desk, namespaceWithShop, SHOP } from "../../lib/desk.ts";
 import { installPeers } from "../../lib/peers.ts";
 
@@ -107,19 +107,14 @@ test("quiet connections let the workspace suspend and are told so, and the next 
   const delays = { idleAfter: "5s", suspendAfter: "1s" };
   await ns.workspace("nap", { modules: [], network: { allow: ["shop"] }, ...delays });
   const address = await cdpCursor(ns, "sleeper", "nap");
-  const setPaused = (paused: boolean) =>
-    ns.kubectl("patch", "cursor/sleeper", "--type=merge", `--patch={"spec":{"paused":${paused}}}`);
   const url = `${SHOP}?by=sleeper`;
   const first = await chromium.connectOverCDP(address);
   await (await first.contexts()[0]!.newPage()).goto(url);
-  using quiet = await quietConnection(address.replace(/token=.*/, `token=${ADMIN_TOKEN}`));
+  using quiet = await quietConnection(address);
 
-  // A cursor that is at work would put off idleness for half an hour, with or without a connection.
-  await setPaused(true);
   await ns.phase("workspace/nap", "Suspended");
   assert.match((await quiet.closed).reason, /suspend/);
   assert.equal(first.isConnected(), false);
-  await setPaused(false);
 
   await using second = await chromium.connectOverCDP(address);
   const pages = second.contexts()[0]!.pages();
