@@ -67,19 +67,34 @@ test("under a takeover a routed tab still loads, and its dialogs and files are t
   const ann = await scripter(pod, "ann");
   await using script = await playwright(ann);
   await script.context.route("**/*", (route) => route.continue());
+  await script.context.route("**/forbidden", (route) => route.abort());
+  await script.context.addInitScript("window.early = true");
   const page = await script.context.newPage();
   let choosers = 0;
   page.on("filechooser", () => choosers++);
   await page.goto(COUNTER);
   const tab = await tabOf(ann);
   await admin.must("POST", "W/control-take");
+  const large = Promise.all(
+    [1, 2, 3].map(() =>
+      script.context.addCookies(
+        Array(300).fill({ name: "a", value: "x".repeat(4000), url: "http://a.test" }),
+      ),
+    ),
+  );
   const html = `<input type=file><button onclick="log.push(confirm('Sure?'))">Ask</button>
     <iframe src="${site.page("In a frame", "other.test")}"></iframe>`;
   const shown = await admin.tool("browser_navigate", { tab, url: site.page(html) });
   assert.match(shown, /In a frame/);
   await admin.tool("browser_click", { tab, ref: /\[(e\d+)\] button "Ask"/.exec(shown)![1] });
   await admin.tool("browser_dialog", { tab, accept: true });
+  const popup = site.page(
+    "<script>fetch('/forbidden').catch(() => (document.title = `Early ${window.early}`))</script>",
+  );
+  await admin.tool("browser_eval", { tab, expression: `void open("${popup}")` });
+  await soon("the popup's rules", async () => /Early true/.test(await admin.tool("browser_tabs")));
   await admin.must("POST", "W/control-return");
+  await large;
   assert.deepEqual(await page.evaluate("log"), [true]);
   await page.click("input");
   await soon("the script to be asked for files", () => choosers === 1);
@@ -113,6 +128,24 @@ test("a lock holds back the commands for one tab, and a pause all, in their orde
   assert.match((await client.closed).reason, /has ended as cancelled/);
   await admin.must("POST", "W/control-return");
   assert.deepEqual(await evaluate(tab, "log"), [1, 2, 3]);
+});
+
+test("a script that leaves during a takeover closes no tab until control is returned", async () => {
+  const ann = await scripter(pod, "ann");
+  const client = await BareClient.open(ann);
+  const { browserContextId } = await client.send("Target.createBrowserContext", {
+    disposeOnDetach: true,
+  });
+  await client.page(COUNTER, browserContextId);
+  const tab = await tabOf(ann);
+  await admin.must("POST", "W/control-take");
+  client.socket.close();
+  await client.closed;
+  for (const count of [1, 2, 3]) assert.equal(await evaluate(tab, "log.push(0)"), count);
+  await admin.must("POST", "W/control-return");
+  await soon("the tab to go", async () =>
+    (await admin.must("GET", "W/tabs")).items.every(({ id }: any) => id !== tab),
+  );
 });
 
 test("a tab takes its cursor's tools in the background after a script has left it", async () => {

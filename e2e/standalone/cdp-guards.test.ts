@@ -102,10 +102,19 @@ test("what would reach the whole browser is refused on every session, with the c
     ["Target.sendMessageToTarget", { message: "{}" }, /does not allow/],
     ["Target.attachToTarget", { targetId: own.targetId }, /flatten/],
     ["Extensions.loadUnpacked", { path: "/" }, /does not allow/],
-    ["Network.loadNetworkResource", { url: "file:///etc/hostname" }, /does not allow/],
+    [
+      "Network.loadNetworkResource",
+      { url: "file:///etc/hostname" },
+      /does not allow|cannot be opened/,
+    ],
     ["Input.setIgnoreInputEvents", { ignore: true }, /does not allow/],
     ["Target.createBrowserContext", { proxyServer: "direct://" }, /network rules/],
     ["Target.createBrowserContext", { proxyBypassList: "*" }, /network rules/],
+    [
+      "Storage.clearDataForOrigin",
+      { origin: "*", storageTypes: "all" },
+      /sign every cursor out|does not allow/,
+    ],
     ["Storage.clearCookies", {}, /sign every cursor out/],
     ["Network.clearBrowserCookies", {}, /sign every cursor out|does not allow/],
     ["Browser.grantPermissions", { permissions: ["clipboardReadWrite"] }, /name an origin/],
@@ -201,7 +210,14 @@ test("a client is shown neither the PDF viewer's own frame nor a page of the bro
   );
   await client.refusal("Target.attachToTarget", { targetId, flatten: true });
   await ann.tool("browser_navigate", { url: "http://site.test/plain.html" });
-  await client.send("Target.attachToTarget", { targetId, flatten: true });
+  const again = await soon("the tab", () =>
+    client.send("Target.attachToTarget", { targetId, flatten: true }),
+  );
+  const { entries } = await client.send("Page.getNavigationHistory", {}, again.sessionId);
+  assert.deepEqual(
+    entries.map(({ url }: any) => url),
+    ["http://site.test/plain.html"],
+  );
 });
 
 test("a page gets only the files that its cursor may read", async () => {
@@ -223,10 +239,15 @@ test("a page gets only the files that its cursor may read", async () => {
       await client.refusal("DOM.setFileInputFiles", { objectId, files }, own.sessionId),
       /cannot upload/,
     );
-    const drop = { type: "drop", x: 1, y: 1, data: { items: [], files, dragOperationsMask: 1 } };
+  }
+  for (const data of [
+    { items: [], files: ["Uploads/ok.txt"] },
+    { items: [{ mimeType: "text/uri-list", data: "file:///etc" }] },
+  ]) {
+    const drop = { type: "drop", x: 1, y: 1, data: { ...data, dragOperationsMask: 1 } };
     assert.match(
       await client.refusal("Input.dispatchDragEvent", drop, own.sessionId),
-      /cannot upload/,
+      /file: page/,
     );
   }
   await client.send(

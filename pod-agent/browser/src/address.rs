@@ -65,8 +65,11 @@ pub fn is_inside(url: &str) -> bool {
         Some(("blob" | "filesystem", inner)) => is_inside(inner),
         Some(("chrome-error", _)) | None => false,
         Some((scheme, _)) => {
-            scheme.starts_with("chrome")
-                || matches!(scheme, "file" | "devtools" | "view-source" | "isolated-app")
+            scheme.starts_with("chrome-")
+                || matches!(
+                    scheme,
+                    "chrome" | "file" | "devtools" | "view-source" | "isolated-app"
+                )
         }
     }
 }

@@ -50,7 +50,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
-pub use crate::clients::{Client, Command, Ending, Prepared};
+pub use crate::clients::{Client, Command, Ending, Leftovers, Prepared};
 use crate::fault::Fault;
 pub use crate::front::TabPicture;
 use crate::memory::Cause;

@@ -190,6 +190,7 @@ impl Chromium {
         let was_killed = tokio::select! {
             () = pumping => false,
             () = self.clients.follow_tabs() => false,
+            () = self.clients.check_histories() => false,
             () = self.keep_saving() => false,
             () = self.keep_sharing() => false,
             _ = must_exit.wait_for(|must| *must) => true,

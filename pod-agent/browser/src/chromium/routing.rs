@@ -244,8 +244,12 @@ impl Chromium {
         {
             self.notify(Notice::TabClosed { tab: page.tab });
         }
-        // The window has gone, and the next tab still needs its logins.
-        if was_in_profile && !self.shared.tabs.lock().has_window() {
+        // The window has gone, and the next tab still needs its logins. After a close that nobody announced they
+        // are a second old, and may undo a sign-out. That is risked only for unloaded tabs and other members.
+        let are_needed = was_asked_to_close
+            || self.sharing.is_some()
+            || self.shared.heir_to_window(None).is_some();
+        if was_in_profile && are_needed && !self.shared.tabs.lock().has_window() {
             self.jar.hold();
             let this = self.clone();
             tokio::spawn(async move { this.jar.rescue().await });

@@ -301,6 +301,7 @@ async fn open(
         }
     };
     shared.change_tabs(|tabs| tabs.focus(&cursor, page.tab));
+    chromium.clients.check_history(&page).await;
     chromium.clients.lock().refresh();
     page.start_loading(url);
     let target = if is_for_tab {

@@ -69,6 +69,7 @@ async fn connect(shared: Arc<Shared>, cursor: CursorId) -> Outcome<Client> {
     clients.lock().check_room(&cursor)?;
     chromium.wait_for_logins().await;
     let pages = load_tabs(&shared, &cursor).await;
+    join_all(pages.iter().map(|page| clients.check_history(page))).await;
     let hung = join_all(pages.iter().map(|page| clients.unless_it_answers(page))).await;
     let hung: HashSet<_> = hung.into_iter().flatten().collect();
     let contexts = chromium

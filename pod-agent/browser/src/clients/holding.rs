@@ -91,6 +91,10 @@ impl Clients {
     /// Shows a new page to its owner's clients, and lets it run once they have set it up.
     pub fn welcome(&self, page: &Arc<Page>) {
         let mut hub = self.lock();
+        // A person may have made it as a copy of another tab, with that one's history.
+        if hub.shared.tabs.lock().owner(page.tab).is_none() {
+            hub.targets.doubt(&page.target);
+        }
         hub.look();
         let is_wanted = |peer: &Peer| {
             let seen = peer.find(&page.target);

@@ -11,6 +11,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::target::{
 };
 use futures::future::{BoxFuture, Shared as SharedFuture};
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
 
 use super::downloads::Downloads;
 use super::holding::Holds;
@@ -37,17 +38,9 @@ pub struct Hub {
     pub shared_context: Option<String>,
     pub holds: Holds,
     pub trace: Trace,
+    pub has_history_to_check: Arc<Notify>,
     /// The question that each hung page has yet to answer, by its target.
     pub probes: HashMap<String, SharedFuture<BoxFuture<'static, ()>>>,
-}
-
-/// What becomes of a client's own contexts when it leaves.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Leaving {
-    /// They end, if the client asked for that or they are empty.
-    Tidily,
-    /// Their tabs are saved with all others, since the client did not choose to leave.
-    ForAStop,
 }
 
 impl Clients {
@@ -60,6 +53,7 @@ impl Clients {
             shared_context: None,
             holds: Holds::default(),
             trace: Trace::default(),
+            has_history_to_check: Arc::default(),
             probes: HashMap::new(),
         })))
     }
@@ -88,7 +82,7 @@ impl Clients {
         let mut hub = self.lock();
         for id in hub.peers.keys().cloned().collect::<Vec<_>>() {
             hub.peers[&id].outbox.end(ending);
-            hub.remove(&id, Leaving::ForAStop);
+            hub.remove(&id);
         }
     }
 }
@@ -101,6 +95,12 @@ impl Hub {
 
     /// Works out what each client may see now.
     pub fn look(&mut self) {
+        if self.peers.is_empty() {
+            return;
+        }
+        if !self.histories_to_check().is_empty() {
+            self.has_history_to_check.notify_one();
+        }
         let mut by_cursor = HashMap::new();
         for peer in self.peers.values() {
             by_cursor
@@ -188,9 +188,10 @@ impl Hub {
         }
     }
 
-    pub fn remove(&mut self, id: &str, leaving: Leaving) {
+    /// Ends a client's sessions and its empty contexts. Returns those with tabs that it wanted to end with it.
+    pub fn remove(&mut self, id: &str) -> Vec<String> {
         let Some(mut peer) = self.peers.remove(id) else {
-            return;
+            return Vec::new();
         };
         peer.let_go_of_mouse();
         let browser = peer.root.browser();
@@ -208,14 +209,14 @@ impl Hub {
             self.release(&session.target);
         }
         self.forget_orphaned_trace();
-        if leaving == Leaving::ForAStop {
-            return;
-        }
+        let mut doomed = Vec::new();
         for (context, ends_with_client) in peer.contexts {
-            if ends_with_client || self.pages_in(&context).is_empty() {
-                self.give_up_context(&context);
+            if self.pages_in(&context).is_empty() {
                 browser.post(DisposeBrowserContextParams::new(context));
+            } else if ends_with_client {
+                doomed.push(context);
             }
         }
+        doomed
     }
 }

@@ -68,6 +68,24 @@ impl Command {
         })
     }
 
+    pub fn size(&self) -> usize {
+        self.params.len()
+    }
+
+    /// A copy that keeps nothing of the message that it came in. `held` is dropped along with its parameters.
+    pub fn copied_with(&self, held: impl Send + 'static) -> Self {
+        struct Copied<T>(Vec<u8>, T);
+        impl<T> AsRef<[u8]> for Copied<T> {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+        Self {
+            params: Bytes::from_owner(Copied(self.params.to_vec(), held)),
+            ..self.clone()
+        }
+    }
+
     pub(super) fn check_depth(&self) -> Result<(), Refusal> {
         let (mut depth, mut is_in_string, mut is_escaped) = (0, false, false);
         if memchr::memchr2_iter(b'[', b'{', &self.params)

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 /// Each domain with its methods. Among those left out on purpose are `Input.setIgnoreInputEvents`, which would lock
-/// a person out, `Network.loadNetworkResource`, which reads files, and the `ServiceWorker` domain, which lists all sites.
+/// a person out, and the `ServiceWorker` domain, which lists all sites.
 const LISTED: &[(&str, &str)] = &[
     (
         "Accessibility",
@@ -107,7 +107,7 @@ const LISTED: &[(&str, &str)] = &[
         "Network",
         "clearBrowserCache clearBrowserCookies deleteCookies disable emulateNetworkConditions emulateNetworkConditionsByRule
          enable getAllCookies getCertificate getCookies getRequestPostData getResponseBody getSecurityIsolationStatus
-         overrideNetworkState replayXHR searchInResponseBody setAttachDebugStack setBlockedURLs setBypassServiceWorker
+         loadNetworkResource overrideNetworkState replayXHR searchInResponseBody setAttachDebugStack setBlockedURLs setBypassServiceWorker
          setCacheDisabled setCookie setCookies setExtraHTTPHeaders setUserAgentOverride streamResourceContent",
     ),
     (
@@ -121,7 +121,8 @@ const LISTED: &[(&str, &str)] = &[
          getResourceContent getResourceTree handleJavaScriptDialog navigate navigateToHistoryEntry printToPDF reload
          removeScriptToEvaluateOnNewDocument resetNavigationHistory screencastFrameAck searchInResource setBypassCSP
          setDocumentContent setDownloadBehavior setFontFamilies setFontSizes setInterceptFileChooserDialog
-         setLifecycleEventsEnabled setPrerenderingAllowed startScreencast stopLoading stopScreencast",
+         setLifecycleEventsEnabled setPrerenderingAllowed startScreenRecording startScreencast stopLoading
+         stopScreenRecording stopScreencast",
     ),
     ("Performance", "disable enable getMetrics setTimeDomain"),
     ("PerformanceTimeline", "enable"),
@@ -179,4 +180,24 @@ pub fn only_unblocks(method: &str) -> bool {
             | "Page.screencastFrameAck"
             | "Runtime.runIfWaitingForDebugger"
     )
+}
+
+/// Whether a method gives a new page, frame or worker the standing rules of its client, such as routes and scripts.
+/// For a target that is waiting to start, these pass too.
+pub fn sets_up(method: &str) -> bool {
+    let is_setting = ["Emulation.set", "Network.set", "Network.emulate"]
+        .iter()
+        .any(|start| method.starts_with(start));
+    (is_setting && !method.contains("Cookie"))
+        || method.ends_with(".enable")
+        || matches!(
+            method,
+            "Page.addScriptToEvaluateOnNewDocument"
+                | "Page.getFrameTree"
+                | "Page.setBypassCSP"
+                | "Page.setLifecycleEventsEnabled"
+                | "Runtime.addBinding"
+                | "Security.setIgnoreCertificateErrors"
+                | "Target.setAutoAttach"
+        )
 }

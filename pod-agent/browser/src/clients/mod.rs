@@ -6,7 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `methods`, `orders` | What a client may ask, and what each command comes to |
-//! | `targets` | What a cursor may see |
+//! | `targets`, `history` | What a cursor may see |
 //! | `connecting`, `hub`, `peer` | Letting a client in; all clients; one of them |
 //! | `commands`, `hearing` | From a client to Chromium, and back |
 //! | `showing`, `holding` | Targets and sessions; new pages, which wait for their client |
@@ -17,6 +17,7 @@ mod commands;
 mod connecting;
 mod downloads;
 mod hearing;
+mod history;
 mod holding;
 mod hub;
 mod input;
@@ -35,18 +36,20 @@ use std::time::Duration;
 
 use agora_api::{CursorId, TabId};
 use agora_runner::Root;
+use chromiumoxide_cdp::cdp::browser_protocol::target::DisposeBrowserContextParams;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 pub(crate) use self::hub::Clients;
-use self::hub::{Hub, Leaving};
+use self::hub::Hub;
 pub use self::message::Command;
 use self::message::Refusal;
 use self::orders::Order;
 pub use self::outbox::Ending;
 use self::outbox::Outbox;
 pub(crate) use self::targets::KINDS;
+use self::targets::Kind;
 use crate::Shared;
 use crate::chromium::Chromium;
 use crate::tools::upload::sources;
@@ -74,10 +77,30 @@ pub struct Prepared {
     order: Order,
 }
 
-impl Command {
-    /// Whether it only lets a page go on that is waiting for the client. See [`Client::unblock`].
-    pub fn only_unblocks(&self) -> bool {
-        methods::only_unblocks(&self.method)
+/// The contexts that a client wanted to end with it.
+pub struct Leftovers {
+    chromium: Arc<Chromium>,
+    contexts: Vec<String>,
+}
+
+impl Leftovers {
+    pub fn tabs(&self) -> Vec<TabId> {
+        let hub = self.chromium.clients.lock();
+        let pages = self
+            .contexts
+            .iter()
+            .flat_map(|context| hub.pages_in(context));
+        pages.map(|page| page.tab).collect()
+    }
+
+    /// Without this, their tabs stay the cursor's, and are saved with all others.
+    pub fn end(self) {
+        for context in self.contexts {
+            self.chromium.clients.lock().give_up_context(&context);
+            self.chromium
+                .session
+                .post(DisposeBrowserContextParams::new(context));
+        }
     }
 }
 
@@ -126,12 +149,21 @@ impl Client {
         self.run_or_refuse(&mut hub, command, Ok(order));
     }
 
-    /// Runs a command that [only unblocks](Command::only_unblocks) a page. That needs nobody's leave.
-    pub fn unblock(&self, command: Command) {
-        assert!(command.only_unblocks());
+    /// Runs a command at once if it only lets a page go on that is waiting for the client, which needs nobody's leave.
+    /// Any other is given back.
+    pub fn unblock(&self, command: Command) -> Option<Command> {
         let mut hub = self.chromium.clients.lock();
+        let peer = hub.peers.get(&self.id);
+        let session = peer.and_then(|peer| peer.sessions.get(&command.caller.session));
+        let is_new = session.is_some_and(|own| own.is_waiting || own.kind == Kind::Tab);
+        let unblocks =
+            methods::only_unblocks(&command.method) || is_new && methods::sets_up(&command.method);
+        if !unblocks {
+            return Some(command);
+        }
         let order = self.judge(&hub, &command);
         self.run_or_refuse(&mut hub, command, order);
+        None
     }
 
     pub fn refuse(&self, command: &Command, cause: impl ToString) {
@@ -176,20 +208,12 @@ impl Client {
         self.outbox.ended().await
     }
 
-    /// Ends its sessions, and the contexts that it asked to have ended. Dropping it does the same.
-    pub fn leave(&self) {
-        self.chromium
-            .clients
-            .lock()
-            .remove(&self.id, Leaving::Tidily);
-    }
-
-    /// Ends its sessions, and leaves all its tabs to be saved.
-    pub fn leave_for_a_stop(&self) {
-        self.chromium
-            .clients
-            .lock()
-            .remove(&self.id, Leaving::ForAStop);
+    /// Ends its sessions, as dropping it does.
+    pub fn leave(&self) -> Leftovers {
+        Leftovers {
+            contexts: self.chromium.clients.lock().remove(&self.id),
+            chromium: self.chromium.clone(),
+        }
     }
 
     async fn until_there_is_room(&self) {
@@ -223,10 +247,6 @@ impl Client {
         match (command.method.as_str(), &mut order) {
             ("DOM.setFileInputFiles", Order::PassAs(params)) => {
                 self.check_files(params.get_mut("files"), files).await?;
-            }
-            ("Input.dispatchDragEvent", Order::PassAs(params)) => {
-                self.check_files(params.pointer_mut("/data/files"), files)
-                    .await?;
             }
             ("Target.closeTarget" | "Page.close", _) => {
                 for tab in self.tabs_of(command) {

@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use url::Url;
 
 use super::message::{Command, Refusal};
-use super::targets::Filter;
+use super::targets::{Filter, text};
 use super::{methods, trace};
 use crate::address;
 
@@ -124,12 +125,15 @@ fn judge_for_page(command: &Command, place: Place) -> Result<Order, Refusal> {
             return Ok(Order::ServeTrace);
         }
         "Page.bringToFront" => return Ok(Order::Show(None)),
-        "Page.navigate" | "Fetch.continueRequest" => check_url,
+        "Page.navigate" | "Fetch.continueRequest" | "Network.loadNetworkResource" => check_url,
+        "Page.addScriptToEvaluateOnNewDocument" => keep_script_to_web,
+        "Storage.clearDataForOrigin" | "Storage.clearDataForStorageKey" => check_site,
+        "Input.dispatchDragEvent" => check_drag,
         "Input.dispatchKeyEvent" => keep_key_in_page,
         "Input.synthesizeScrollGesture" => keep_scroll_short,
         "Tracing.start" => trace::narrow,
-        // Their files are checked next.
-        "DOM.setFileInputFiles" | "Input.dispatchDragEvent" => |_| Ok(()),
+        // Its files are checked next.
+        "DOM.setFileInputFiles" => |_| Ok(()),
         _ => return Ok(Order::Pass),
     };
     let mut params = command.read_params()?;
@@ -245,6 +249,49 @@ fn must_be_flat() -> Refusal {
 fn check_url(params: &mut Value) -> Result<(), Refusal> {
     if let Some(url) = field::<Option<String>>(params, "url")? {
         params["url"] = address::parse_absolute(&url).map_err(Refusal::new)?.into();
+    }
+    Ok(())
+}
+
+/// Chromium takes anything that is not a site's origin to mean all sites.
+fn check_site(params: &mut Value) -> Result<(), Refusal> {
+    for name in ["origin", "storageKey"] {
+        let Some(site) = field::<Option<String>>(params, name)? else {
+            continue;
+        };
+        match Url::parse(&site) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") && !site.contains('*') => {
+                params[name] = url.as_str().into()
+            }
+            _ => return Err(signs_all_out()),
+        }
+    }
+    Ok(())
+}
+
+/// Chromium opens what is dropped on a page that does not take it, in a tab of its own.
+fn check_drag(params: &mut Value) -> Result<(), Refusal> {
+    let files: Option<Vec<String>> = field(&params["data"], "files")?;
+    let items: Vec<Value> = field(&params["data"], "items")?;
+    let is_inside = |line: &str| Url::parse(line).is_ok_and(|url| address::is_inside(url.as_str()));
+    let mut lines = items.iter().flat_map(|item| text(item, "data").lines());
+    if files.is_some_and(|files| !files.is_empty()) || lines.any(is_inside) {
+        return Err(Refusal::new(
+            "a dropped file could open as a file: page; use a file input, or the tool browser_upload",
+        ));
+    }
+    Ok(())
+}
+
+/// A client is detached as a person's `file:` or `chrome:` page sets out, but that page may arrive first.
+fn keep_script_to_web(params: &mut Value) -> Result<(), Refusal> {
+    const GUARD: &str =
+        "if (/^(file|devtools|chrome|chrome-(?!error).*):/.test(location.protocol)) throw 0;";
+    let source: String = field(params, "source")?;
+    let is_strict = source.trim_start().get(1..11) == Some("use strict");
+    let directive = if is_strict { r#""use strict";"# } else { "" };
+    if !source.is_empty() {
+        params["source"] = format!("{directive}{GUARD}{source}").into();
     }
     Ok(())
 }

@@ -27,6 +27,8 @@ pub struct Targets {
     known: Vec<Arc<Value>>,
     /// Frames that have set out for a page of the browser or the machine, where a client's scripts must not run.
     inside: HashSet<String>,
+    /// Those whose history may have such a page.
+    doubted: HashSet<String>,
 }
 
 /// A tab with a loaded page.
@@ -149,6 +151,22 @@ impl Targets {
     pub fn remove(&mut self, id: &str) {
         self.known.retain(|known| known["targetId"] != id);
         self.inside.remove(id);
+        self.doubted.remove(id);
+    }
+
+    pub fn doubt(&mut self, id: &str) {
+        self.doubted.insert(id.into());
+    }
+
+    pub fn may_be_cleared(&self, id: &str) -> bool {
+        self.doubted.contains(id) && !self.is_inside_by_id(id)
+    }
+
+    /// Notes that a tab's history has only pages of the web.
+    pub fn clear(&mut self, id: &str) {
+        if self.may_be_cleared(id) {
+            self.doubted.remove(id);
+        }
     }
 
     /// Notes that a frame has set out for `url`. Returns whether that changes what clients may see.
@@ -159,7 +177,10 @@ impl Targets {
     /// Like [`Self::depart`], for a frame that has its new document.
     pub fn arrive(&mut self, frame: &str, url: &str) -> bool {
         match address::is_inside(url) {
-            true => self.inside.insert(frame.into()),
+            true => {
+                self.doubt(frame);
+                self.inside.insert(frame.into())
+            }
             false => self.inside.remove(frame),
         }
     }
@@ -192,7 +213,10 @@ impl Targets {
                 info: info.clone(),
             };
             match text(info, "type") {
-                "page" => match tabs.iter().find(|tab| tab.target == id && tab.is_own) {
+                "page" => match tabs
+                    .iter()
+                    .find(|tab| tab.target == id && tab.is_own && !self.doubted.contains(id))
+                {
                     Some(held) => {
                         let page = Seen {
                             is_isolated: held.is_isolated,
@@ -264,14 +288,18 @@ mod tests {
     }
 
     #[test]
-    fn a_tab_is_hidden_from_setting_out_for_the_browsers_pages_until_it_has_left_them() {
+    fn a_tab_is_hidden_from_setting_out_for_the_browsers_pages_until_its_history_has_none() {
         let mut targets = Targets::default();
         targets.add(target("own", "page", "http://a/", None));
         assert!(!targets.depart("own", "mailto:a@b"));
         assert!(targets.depart("own", "chrome://settings/"));
         targets.depart("own", "http://a/");
         assert!(seen(&targets).is_empty());
+        targets.arrive("own", "chrome://settings/");
+        targets.clear("own");
         targets.arrive("own", "http://a/");
+        assert!(seen(&targets).is_empty());
+        targets.clear("own");
         assert_eq!(seen(&targets).len(), 2);
     }
 }

@@ -9,13 +9,18 @@ use std::time::Duration;
 use agora_api::{Actor, Code, Error, Result, Surface};
 use agora_browser::{Client, Command};
 use agora_desktop::Next;
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::presence::Presence;
 use crate::workspace::{Listed, Programs, Workspace};
 
 /// A command that has waited this long is refused.
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+const MAX_WAITING: usize = 2048;
+const MAX_WAITING_BYTES: usize = 80 << 20;
+/// For the waiting commands of all clients together.
+static WAITING_MEMORY: Semaphore = Semaphore::const_new(128 << 20);
 /// Locks expire without a signal.
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 /// A takeover lets a click that has begun finish, if it does so within this.
@@ -26,7 +31,6 @@ pub struct Gate<'a> {
     actor: &'a Actor,
     programs: Arc<Programs>,
     client: &'a Client,
-    /// The memory for the client's messages bounds this.
     waiting: VecDeque<Waiting>,
     presence: Presence,
     /// While a click is under way it is on the list of inputs that a takeover waits for, until this time.
@@ -63,10 +67,9 @@ impl<'a> Gate<'a> {
     }
 
     pub async fn submit(&mut self, command: Command) -> Result<()> {
-        if command.only_unblocks() {
-            self.client.unblock(command);
+        let Some(command) = self.client.unblock(command) else {
             return Ok(());
-        }
+        };
         let tabs = self.client.tabs_of(&command).into_iter().map(Surface::Tab);
         let new = Waiting {
             tabs: tabs.collect(),
@@ -75,9 +78,40 @@ impl<'a> Gate<'a> {
         };
         let is_behind_others = self.waiting.iter().any(|earlier| earlier.tabs == new.tabs);
         if is_behind_others || matches!(self.attempt(&new).await?, Attempt::Forbidden(_)) {
-            self.waiting.push_back(new);
+            self.hold_back(new);
         }
         Ok(())
+    }
+
+    /// A command that waits moves to memory that is set aside for that, so the socket goes on being read.
+    fn hold_back(
+        &mut self,
+        Waiting {
+            command,
+            tabs,
+            since,
+        }: Waiting,
+    ) {
+        let own: usize = self
+            .waiting
+            .iter()
+            .map(|earlier| earlier.command.size())
+            .sum();
+        let fits = self.waiting.len() < MAX_WAITING && own + command.size() <= MAX_WAITING_BYTES;
+        match WAITING_MEMORY.try_acquire_many(command.size() as u32) {
+            Ok(memory) if fits => {
+                let command = command.copied_with(memory);
+                self.waiting.push_back(Waiting {
+                    command,
+                    tabs,
+                    since,
+                });
+            }
+            _ => self.client.refuse(
+                &command,
+                "too many commands are waiting for a takeover, lock or pause to end",
+            ),
+        }
     }
 
     /// When [`Self::review`] is due, even if nothing changes.

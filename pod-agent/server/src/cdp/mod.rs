@@ -11,15 +11,15 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agora_api::{Actor, Code, Error, Permission, Result};
-use agora_browser::{Client, Command, Ending};
+use agora_api::{Actor, Code, Error, Permission, Result, Surface};
+use agora_browser::{Client, Command, Ending, Leftovers};
 use futures::{StreamExt, stream};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::time::{Instant, interval_at, sleep_until, timeout};
 use tungstenite::protocol::frame::coding::{CloseCode, Control};
 
-use self::gate::Gate;
+use self::gate::{Gate, LONGEST_WAIT};
 use self::socket::{Farewell, Reader, Writer};
 use crate::workspace::{Grant, Programs, Workspace};
 
@@ -43,6 +43,22 @@ pub struct Connection {
 
 impl Connection {
     pub async fn serve(self, stream: impl AsyncRead + AsyncWrite) {
+        let leftovers = self.converse(stream).await;
+        let (workspace, actor) = (self.workspace.clone(), self.actor.clone());
+        drop(self);
+        // A client that a drain has closed did not choose to leave, so all its tabs are saved.
+        if !workspace.lifecycle.is_closed() {
+            drop(
+                timeout(
+                    LONGEST_WAIT,
+                    end_when_allowed(&workspace, &actor, leftovers),
+                )
+                .await,
+            );
+        }
+    }
+
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite) -> Leftovers {
         let (reader, writer) = tokio::io::split(stream);
         let mut reader = Reader::new(reader);
         let (ping, pings) = watch::channel(Vec::new());
@@ -51,14 +67,16 @@ impl Connection {
         let farewell = tokio::select! {
             farewell = self.until_over(&mut reader, &ping) => farewell,
             outcome = &mut writing => {
-                return tracing::debug!(actor = %self.actor, ?outcome, "a CDP client has stopped reading");
+                tracing::debug!(actor = %self.actor, ?outcome, "a CDP client has stopped reading");
+                return self.client.leave();
             }
         };
         tracing::debug!(actor = %self.actor, ?farewell, "closing a CDP connection");
-        self.client.leave();
+        let leftovers = self.client.leave();
         end.send_replace(Some(farewell));
         let parting = async { tokio::join!(writing, reader.discard()) };
         drop(timeout(PARTING_TIME, parting).await);
+        leftovers
     }
 
     async fn until_over(
@@ -77,7 +95,6 @@ impl Connection {
             },
         }
         drop(timeout(FINISH_TIME, self.client.until_all_is_answered()).await);
-        self.client.leave_for_a_stop();
         Farewell::new(CloseCode::Away, STOPPED)
     }
 
@@ -169,6 +186,18 @@ impl Connection {
             ));
         }
         Ok(())
+    }
+}
+
+/// A script that gives up during a takeover must not close the tab that the person is working in.
+async fn end_when_allowed(workspace: &Workspace, actor: &Actor, leftovers: Leftovers) {
+    let mut changes = workspace.ledger.applied();
+    loop {
+        let tabs: Vec<_> = leftovers.tabs().into_iter().map(Surface::Tab).collect();
+        if tabs.is_empty() || workspace.control.check_input(actor, &tabs).is_ok() {
+            return leftovers.end();
+        }
+        drop(changes.changed().await);
     }
 }
 

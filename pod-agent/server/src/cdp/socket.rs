@@ -88,10 +88,6 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             ));
         }
         let mut message = Message::default();
-        // The client's own memory is free again once its earlier commands have run, which may be after a takeover.
-        if length <= OWN_BYTES {
-            drop(self.own.acquire_many(length.max(LEAST_COST) as u32).await);
-        }
         let rest = async {
             let (mut header, mut length) = (header, length);
             loop {
@@ -126,13 +122,14 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     async fn make_room(&mut self, message: &mut Message, length: usize) -> Result<(), Farewell> {
         let cost = length.max(LEAST_COST);
         message.cost = message.cost.saturating_add(cost);
-        let memory = match message.cost {
-            ..=OWN_BYTES => &self.own,
-            ..=MAX_MESSAGE => &*LARGE_MESSAGES,
-            _ => {
-                let reason = format!("a message is over {} MiB", MAX_MESSAGE >> 20);
-                return Err(Farewell::new(CloseCode::Size, reason));
-            }
+        if message.cost > MAX_MESSAGE {
+            let reason = format!("a message is over {} MiB", MAX_MESSAGE >> 20);
+            return Err(Farewell::new(CloseCode::Size, reason));
+        }
+        let memory = if message.cost <= OWN_BYTES {
+            &self.own
+        } else {
+            &*LARGE_MESSAGES
         };
         let granted = memory.clone().acquire_many_owned(cost as u32).await;
         message.memory.extend(granted);
