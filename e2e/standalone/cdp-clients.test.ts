@@ -119,6 +119,33 @@ test("Playwright has popups, frames, workers and routes from their first request
   await Promise.all([page.close(), behind.close()]);
 });
 
+test("a site's service worker runs for two cursors, and neither one's client is given it", async () => {
+  const [ann, bob] = [await scripter(pod, "ann"), await scripter(pod, "bob")];
+  const url = site.page("Plain", "both.localhost");
+  await bob.tool("browser_open", { url });
+  await using script = await playwright(ann);
+  const page = await script.context.newPage();
+  await page.goto(url);
+  await page.evaluate(
+    "navigator.serviceWorker.register('/offline-worker.js').then(() => navigator.serviceWorker.ready).then(() => {})",
+  );
+  assert.match(await bob.tool("browser_navigate", { url }), /From the worker/);
+  assert.deepEqual(script.context.serviceWorkers(), []);
+  await page.close();
+});
+
+test("Playwright goes offline and online again as a frame's session ends", async () => {
+  await using script = await playwright(await scripter(pod, "ann"));
+  const context = await script.browser.newContext();
+  const page = await context.newPage();
+  const url = site.page(`<iframe src="http://other.test/whoami"></iframe>`);
+  await page.goto(url);
+  await context.setOffline(true);
+  await assert.rejects(page.goto(url), /DISCONNECTED/);
+  await context.setOffline(false);
+  await (await context.newPage()).goto(url);
+});
+
 test("a new context has no logins, its own size and pictures, and ends with its client", async () => {
   const ann = await scripter(pod, "ann");
   const script = await playwright(ann);

@@ -26,11 +26,17 @@ type ToolCall<Name extends ToolName> =
     ? [args?: ToolArguments[Name], options?: CallOptions]
     : [args: ToolArguments[Name], options?: CallOptions];
 
+/** Connecting waits while a person has control, and the workspace gives up after this long. */
+const LONGEST_TAKEOVER_MS = 3_600_000;
+
 /** Playwright's `chromium`. */
 export interface PlaywrightChromium<Browser> {
   // This is `launch` because TypeScript cannot infer from the overloads of `connectOverCDP`.
   launch(): Promise<Browser>;
-  connectOverCDP(url: string, options: { headers: Record<string, string> }): Promise<unknown>;
+  connectOverCDP(
+    url: string,
+    options: { headers: Record<string, string>; timeout: number },
+  ): Promise<unknown>;
 }
 
 /** What one caller can do in one workspace. The caller has tabs and a seat of its own there. */
@@ -81,7 +87,10 @@ export abstract class Desktop {
     }
     const url = await this.#readyCdpAddress(options);
     const headers = { authorization: `Bearer ${this.#connection.settings.token()}` };
-    return (await chromium.connectOverCDP(url, { headers })) as Browser;
+    return (await chromium.connectOverCDP(url, {
+      headers,
+      timeout: LONGEST_TAKEOVER_MS,
+    })) as Browser;
   }
 
   /** The address for any CDP client, once the browser is ready for one. It holds the token. */

@@ -2,10 +2,9 @@
 //!
 //! This runs as the pipe is read, so clients get everything in Chromium's order. Nothing here waits.
 
-use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use serde_json::{Value, json};
 
-use super::holding::SETUP_LIMIT;
+use super::holding::{SETUP_LIMIT, let_run};
 use super::hub::{Clients, Hub};
 use super::message::{self, Refusal};
 use super::peer::{Asked, Peer, Then};
@@ -87,9 +86,7 @@ impl Clients {
                     peer.add_child(session, &params);
                     self.release_in_time(id, child);
                 } else {
-                    let run = RunIfWaitingForDebuggerParams::default();
-                    peer.root.child(child).post(run);
-                    peer.detach_in_chromium(session, child);
+                    peer.pass_over(session, child);
                 }
             }
             _ => {}
@@ -107,8 +104,7 @@ impl Clients {
                     .get(&session)
                     .is_some_and(|own| own.is_waiting)
             {
-                let run = RunIfWaitingForDebuggerParams::default();
-                peer.root.child(&session).post(run);
+                let_run(&peer.root.child(&session));
             }
         });
     }
@@ -170,10 +166,17 @@ impl Hub {
             .peers
             .iter_mut()
             .find_map(|(asker, peer)| Some((asker.clone(), peer.take_asked(id)?)))?;
+        if let Then::Detach { through, session } = &then {
+            self.peers[&asker].detach_in_chromium(through, session);
+        }
         let Some(result) = incoming.result.map(|result| result.get()) else {
             let error = incoming.error.map_or("{}", |error| error.get());
             if let Some(caller) = caller {
-                self.peers[&asker].outbox.push(caller.relay("error", error));
+                let reply = match decode::<Refusal>(error) {
+                    Ok(refusal) if refusal == Refusal::no_session() => caller.reply(Err(refusal)),
+                    _ => caller.relay("error", error),
+                };
+                self.peers[&asker].outbox.push(reply);
             }
             return Some(asker);
         };
@@ -187,7 +190,7 @@ impl Hub {
         }
         let peer = self.peers.get_mut(&asker)?;
         let outcome = match then {
-            Then::Relay | Then::RelayAfterInput => {
+            Then::Relay | Then::RelayAfterInput | Then::Detach { .. } => {
                 if let Some(caller) = caller {
                     peer.outbox.push(caller.relay("result", result));
                 }

@@ -8,11 +8,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
     AttachToBrowserTargetParams, DetachFromTargetParams,
 };
-use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use serde_json::Value;
 
 use super::hub::{Clients, Hub};
@@ -24,6 +24,13 @@ use crate::page::{self, Page};
 
 /// A new page, frame or worker waits this long for a client to set it up.
 pub const SETUP_LIMIT: Duration = Duration::from_secs(5);
+
+pub const RUN: &str = "Runtime.runIfWaitingForDebugger";
+
+/// Nothing is kept for the reply, which never comes if the session ends first.
+pub fn let_run(session: &Session) {
+    session.relay(RUN, Bytes::from_static(b"{}"));
+}
 
 #[derive(Default)]
 pub struct Holds {
@@ -66,9 +73,7 @@ impl Holds {
     fn end_spare(&mut self, page: &str) {
         if let (Some(Spare::Free(session)), Some(source)) = (self.spares.remove(page), &self.source)
         {
-            source
-                .child(&session)
-                .post(RunIfWaitingForDebuggerParams::default());
+            let_run(&source.child(&session));
             source.post(
                 DetachFromTargetParams::builder()
                     .session_id(session)
@@ -144,9 +149,7 @@ impl Hub {
         for peer in self.peers.values() {
             let sessions = peer.sessions.iter();
             for (session, _) in sessions.filter(|(_, own)| own.target == target && own.is_waiting) {
-                peer.root
-                    .child(session)
-                    .post(RunIfWaitingForDebuggerParams::default());
+                let_run(&peer.root.child(session));
             }
         }
         let pages = self.shared.tabs.lock().pages();

@@ -28,7 +28,7 @@ pub struct Caller {
 }
 
 /// Why a command is not carried out, under one of the protocol's codes.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Refusal {
     code: i32,
     pub message: String,
@@ -125,6 +125,11 @@ impl Caller {
     pub fn reply(&self, outcome: Result<Value, Refusal>) -> Vec<u8> {
         match outcome {
             Ok(result) => self.relay("result", &result.to_string()),
+            // Chromium sends this one to the connection's own session, and Playwright counts on that.
+            Err(refusal) if refusal == Refusal::no_session() && !self.session.is_empty() => {
+                let session = String::new();
+                Self { session, ..*self }.reply(Err(refusal))
+            }
             Err(refusal) => self.relay("error", &json!(refusal).to_string()),
         }
     }

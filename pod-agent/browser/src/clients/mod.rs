@@ -30,6 +30,7 @@ mod showing;
 mod targets;
 mod trace;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -52,6 +53,7 @@ pub(crate) use self::targets::KINDS;
 use self::targets::Kind;
 use crate::Shared;
 use crate::chromium::Chromium;
+use crate::text::clip;
 use crate::tools::upload::sources;
 
 /// So many of a client's commands may be in Chromium at once, which keeps its queue short for others.
@@ -265,6 +267,15 @@ impl Client {
         let Some(paths) = paths else { return Ok(()) };
         let given = Vec::<String>::deserialize(&*paths)
             .map_err(|_| Refusal::invalid("files must be a list of paths"))?;
+        let home = self.shared.runner.path(Root::Home);
+        let is_elsewhere =
+            |path: &&String| path.starts_with('/') && !Path::new(path).starts_with(home);
+        if let Some(path) = given.iter().find(is_elsewhere) {
+            let (path, home) = (clip(path, 200), home.display());
+            return Err(Refusal::new(format!(
+                "cannot upload {path:?}: the browser has only the workspace's files. Put it there first, and name it {home}/Uploads/NAME"
+            )));
+        }
         if !given.is_empty() {
             let found = sources::resolve(&self.shared.runner, root, &given).await;
             let real = found

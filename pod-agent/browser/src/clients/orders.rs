@@ -101,6 +101,9 @@ pub fn judge(
     if methods::is_listed(method) {
         return match place {
             Place::Browser if method == "Runtime.runIfWaitingForDebugger" => Ok(Order::Ignore),
+            Place::Browser if method == "Emulation.getScreenInfos" => {
+                Ok(Order::AskBrowser(command.read_params()?))
+            }
             Place::Browser => Err(Refusal::unlisted(method, "for the whole browser")),
             Place::Shared | Place::Isolated => judge_for_page(command, place),
         };

@@ -79,6 +79,11 @@ pub enum Then {
     ListTargets(Filter),
     Describe(String),
     Attached(Box<Attachment>),
+    /// The session is one that the client is not told of.
+    Detach {
+        through: String,
+        session: String,
+    },
 }
 
 impl Attachment {
@@ -218,6 +223,13 @@ impl Peer {
     /// Chromium never answers the commands of a session that has ended.
     pub fn abandon(&mut self, session: &str) {
         let is_lost = |asked: &Asked| {
+            if let Then::Detach {
+                session: own,
+                through,
+            } = &asked.then
+            {
+                return own == session || through == session;
+            }
             let is_its = |caller: &Caller| caller.session == session;
             asked.caller.as_ref().is_some_and(is_its) && !matches!(asked.then, Then::Attached(_))
         };

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use chromiumoxide_cdp::cdp::browser_protocol::target::DetachFromTargetParams;
 use serde_json::{Value, json};
 
-use super::holding::Holds;
+use super::holding::{Holds, RUN};
 use super::message::{Caller, Refusal};
 use super::peer::{Attachment, MAX_SESSIONS, Peer, Then};
 use super::targets::{Kind, Seen, Targets};
@@ -163,7 +163,7 @@ impl Peer {
     /// Ends a session and those below it, and tells the client.
     pub fn detach(&mut self, session: &str) {
         let Some(ended) = self.sessions.remove(session) else {
-            return;
+            return self.abandon(session);
         };
         let is_below = |other: &Attachment| other.parent.as_deref() == Some(session);
         let below = self.sessions.iter().filter(|(_, other)| is_below(other));
@@ -185,6 +185,15 @@ impl Peer {
         }
         let detach = DetachFromTargetParams::builder().session_id(session.to_owned());
         self.root.child(through).post(detach.build());
+    }
+
+    /// Ends a session that the client may not have. A service worker would wait for ever if that came before it had started.
+    pub fn pass_over(&mut self, through: &str, session: &str) {
+        let then = Then::Detach {
+            through: through.into(),
+            session: session.into(),
+        };
+        self.ask(&self.root.child(session), RUN, "{}".into(), None, then);
     }
 
     /// Takes on a frame or worker that Chromium has attached below one of the client's sessions.

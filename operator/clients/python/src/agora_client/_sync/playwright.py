@@ -58,11 +58,11 @@ def set_input_files(files: Files, locator: Locator, local_paths: Sequence[LocalP
 
 def _check_kind(value: object, kind: type) -> None:
     if not isinstance(value, kind):
-        raise TypeError(
-            f"expected a {kind.__module__}.{kind.__name__}, not a "
-            f"{type(value).__module__}.{type(value).__name__}. "
-            "Agora goes with Playwright's sync API, and AsyncAgora with the other"
-        )
+        given = type(value)
+        message = f"expected a {kind.__module__}.{kind.__name__}, not a {given.__module__}.{given.__name__}"
+        if given.__name__ == kind.__name__:
+            message += ". Agora goes with Playwright's sync API, and AsyncAgora with the other"
+        raise TypeError(message)
 
 
 def _place_for(local_path: LocalPath) -> str:
