@@ -146,6 +146,26 @@ test("Playwright goes offline and online again as a frame's session ends", async
   await (await context.newPage()).goto(url);
 });
 
+test("a client's routes, scripts and permissions end with its connection", async () => {
+  const ann = await scripter(pod, "ann");
+  const url = site.page("Real", "left.localhost");
+  const state =
+    "navigator.permissions.query({ name: 'geolocation' }).then(({ state }) => [state, window.early ?? false])";
+  const first = await playwright(ann);
+  await first.context.grantPermissions(["geolocation"], { origin: "http://left.localhost" });
+  await first.context.addInitScript("window.early = true");
+  const page = await first.context.newPage();
+  await page.goto(url);
+  assert.deepEqual(await page.evaluate(state), ["granted", true]);
+  await page.route("**/*", () => {});
+  await first.browser.close();
+  await using second = await playwright(ann);
+  const again = second.context.pages()[0]!;
+  await again.reload();
+  assert.deepEqual(await again.evaluate(state), ["prompt", false]);
+  await again.close();
+});
+
 test("a new context has no logins, its own size and pictures, and ends with its client", async () => {
   const ann = await scripter(pod, "ann");
   const script = await playwright(ann);

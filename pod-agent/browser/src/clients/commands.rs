@@ -44,6 +44,13 @@ impl Client {
                 self.pass(hub, Command { params, ..command });
             }
             Order::AskBrowser(params) => {
+                if matches!(
+                    &*command.method,
+                    "Browser.grantPermissions" | "Browser.setPermission"
+                ) {
+                    peer.permitted_in
+                        .insert(params["browserContextId"].as_str().map(Into::into));
+                }
                 peer.ask_browser(&command.method, &params, Some(caller), relaying(&command));
             }
             Order::Ignore => peer.reply(&caller, Ok(json!({}))),
@@ -146,7 +153,7 @@ impl Client {
             return;
         };
         peer.follow_input(&self.shared, &command);
-        let to = peer.root.child(&command.caller.session);
+        let to = peer.browser.child(&command.caller.session);
         let then = relaying(&command);
         peer.ask(
             &to,
@@ -208,7 +215,7 @@ impl Client {
             )));
         }
         peer.contexts_on_the_way += 1;
-        let (chromium, id) = (self.chromium.clone(), self.id.clone());
+        let (chromium, id) = (self.chromium.clone(), self.id);
         self.in_task(peer, caller, async move {
             let made = chromium.create_context().await;
             let mut hub = chromium.clients.lock();
@@ -235,7 +242,7 @@ impl Client {
         work: impl Future<Output = Result<Value, Refusal>> + Send + 'static,
     ) {
         peer.begin_task();
-        let (clients, id) = (self.chromium.clients.clone(), self.id.clone());
+        let (clients, id) = (self.chromium.clients.clone(), self.id);
         tokio::spawn(async move {
             let outcome = work.await;
             if let Some(peer) = clients.lock().peers.get_mut(&id) {

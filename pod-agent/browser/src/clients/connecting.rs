@@ -8,7 +8,7 @@ use std::time::Duration;
 use agora_api::{CdpVersion, Code, CursorId, Error, Result};
 use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
-    AttachToBrowserTargetParams, DetachFromTargetParams, GetBrowserContextsParams,
+    AttachToBrowserTargetParams, GetBrowserContextsParams,
 };
 use chromiumoxide_cdp::cdp::js_protocol::runtime::EvaluateParams;
 use futures::FutureExt;
@@ -19,6 +19,7 @@ use tokio::time::timeout;
 use super::Client;
 use super::hub::{Clients, Hub};
 use super::peer::Peer;
+use crate::chromium::cdp::Session;
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
 use crate::loading::Need;
@@ -54,7 +55,7 @@ impl Browser {
 
     /// Gives a client of the DevTools protocol its own view of the browser. That ends when it is dropped.
     pub async fn connect(&self, cursor: &CursorId) -> Result<Client> {
-        // A task of its own, so that a caller who gives up leaves no session behind.
+        // A task of its own, so that a caller who gives up leaves no tab half loaded.
         let connecting = tokio::spawn(connect(self.0.clone(), cursor.clone()));
         let joined = timeout(CALL_LIMIT, connecting)
             .await
@@ -72,33 +73,21 @@ async fn connect(shared: Arc<Shared>, cursor: CursorId) -> Outcome<Client> {
     join_all(pages.iter().map(|page| clients.check_history(page))).await;
     let hung = join_all(pages.iter().map(|page| clients.unless_it_answers(page))).await;
     let hung: HashSet<_> = hung.into_iter().flatten().collect();
-    let contexts = chromium
-        .session
-        .send_as(GetBrowserContextsParams::default());
-    let attached = chromium
-        .session
-        .send(AttachToBrowserTargetParams::default());
-    let contexts: Contexts = contexts.await?;
-    let id = attached.await?.session_id.inner().clone();
 
     let mut hub = clients.lock();
-    if chromium.was_closed() || !chromium.session.is_connected() {
-        return Err(Fault::Disconnected);
-    }
-    if let Err(full) = hub.check_room(&cursor) {
-        chromium
-            .session
-            .post(DetachFromTargetParams::builder().session_id(id).build());
-        return Err(full.into());
-    }
+    let is_running = !chromium.was_closed() && chromium.session.is_connected();
+    let browser = hub.browser.clone().filter(|_| is_running);
+    let browser = browser.ok_or(Fault::Disconnected)?;
+    hub.check_room(&cursor)?;
     // A page may have answered meanwhile.
     let hung = hung
         .into_iter()
         .filter(|page| hub.probes.contains_key(page));
-    let peer = Peer::new(cursor.clone(), chromium.session.child(&id), hung.collect());
+    let peer = Peer::new(cursor.clone(), browser, hung.collect());
     let outbox = peer.outbox.clone();
-    hub.shared_context = contexts.default_browser_context_id;
-    hub.peers.insert(id.clone(), peer);
+    hub.last_peer += 1;
+    let id = hub.last_peer;
+    hub.peers.insert(id, peer);
     hub.refresh();
     drop(hub);
     Ok(Client {
@@ -144,6 +133,19 @@ impl Hub {
 }
 
 impl Clients {
+    /// Call as Chromium starts. Attaching to the browser takes longer with each tab, so it is done once for all clients.
+    pub async fn prepare(&self, own: &Session) -> Outcome<()> {
+        let attach = || own.send(AttachToBrowserTargetParams::default());
+        let contexts = own.send_as::<Contexts, _>(GetBrowserContextsParams::default());
+        let (for_clients, for_spares, contexts) = tokio::try_join!(attach(), attach(), contexts)?;
+        let mut hub = self.lock();
+        hub.browser = Some(own.child(for_clients.session_id.inner()));
+        hub.shared_context = contexts.default_browser_context_id;
+        hub.holds
+            .attach_spares_through(own.child(for_spares.session_id.inner()));
+        Ok(())
+    }
+
     /// Gives the page's target if a script keeps it busy, it shows a dialog or it has crashed.
     async fn unless_it_answers(&self, page: &Arc<Page>) -> Option<String> {
         let answer = self

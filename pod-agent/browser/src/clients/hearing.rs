@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::holding::{SETUP_LIMIT, let_run};
 use super::hub::{Clients, Hub};
 use super::message::{self, Refusal};
-use super::peer::{Asked, Peer, Then};
+use super::peer::{Asked, Peer, PeerId, Then};
 use super::targets::text;
 use crate::chromium::cdp::Incoming;
 use crate::chromium::decode;
@@ -24,12 +24,13 @@ impl Clients {
             (Some(id), _) => hub.hear_reply(id, incoming),
             (None, Some((method, params))) => {
                 let session = incoming.session_id.unwrap_or_default();
-                if hub.holds.is_source(session) {
-                    self.hear_of_new_page(&mut hub, method, params.get());
+                let is_for_all = hub.browser.as_ref().is_some_and(|all| all.id() == session);
+                if is_for_all || hub.holds.is_source(session) {
+                    self.hear_of_session(&mut hub, session, method, params.get());
                     return true;
                 }
                 let hearer = hub.owner_of(session);
-                match &hearer {
+                match hearer {
                     Some(id) => self.pass_event(&mut hub, id, session, method, params.get()),
                     None => hub.overhear(session, method, params.get()),
                 }
@@ -37,17 +38,21 @@ impl Clients {
             }
             (None, None) => None,
         };
-        let peer = hearer.as_ref().and_then(|id| hub.peers.get(id));
+        let peer = hearer.and_then(|id| hub.peers.get(&id));
         if peer.is_some_and(|peer| peer.outbox.bytes() > NOTABLE_BACKLOG) {
             hub.keep_backlog_in_bounds();
         }
         hearer.is_some()
     }
 
-    fn hear_of_new_page(&self, hub: &mut Hub, method: &str, params: &str) {
+    fn hear_of_session(&self, hub: &mut Hub, through: &str, method: &str, params: &str) {
         let params: Value = decode(params).unwrap_or_default();
         match method {
-            "Target.attachedToTarget" => self.hear_of_spare(hub, &params),
+            "Target.attachedToTarget" if hub.holds.is_source(through) => {
+                self.hear_of_spare(hub, &params)
+            }
+            // The client is told once the command that asked for this has been answered.
+            "Target.attachedToTarget" => hub.targets.update(&params["targetInfo"]),
             "Target.detachedFromTarget" => {
                 for peer in hub.peers.values_mut() {
                     peer.detach(text(&params, "sessionId"));
@@ -57,7 +62,7 @@ impl Clients {
         }
     }
 
-    fn pass_event(&self, hub: &mut Hub, id: &str, session: &str, method: &str, params: &str) {
+    fn pass_event(&self, hub: &mut Hub, id: PeerId, session: &str, method: &str, params: &str) {
         match method {
             "Tracing.dataCollected" => return hub.gather_trace(session, params),
             "Tracing.tracingComplete" => {
@@ -65,21 +70,16 @@ impl Clients {
             }
             _ => {}
         }
-        let Some(peer) = hub.peers.get_mut(id) else {
+        let Some(peer) = hub.peers.get_mut(&id) else {
             return;
         };
         if !method.starts_with("Target.") {
-            if session != id {
-                peer.outbox.push(message::event(session, method, params));
-            }
-            return;
+            return peer.outbox.push(message::event(session, method, params));
         }
         let params: Value = decode(params).unwrap_or_default();
         let (child, info) = (text(&params, "sessionId"), &params["targetInfo"]);
         match method {
             "Target.detachedFromTarget" => peer.detach(child),
-            // The client is told once the command that asked for this has been answered.
-            "Target.attachedToTarget" if session == id => hub.targets.update(info),
             "Target.attachedToTarget" => {
                 let is_part = matches!(text(info, "type"), "iframe" | "worker" | "worklet");
                 if is_part && !hub.targets.is_inside(info) {
@@ -94,8 +94,8 @@ impl Clients {
     }
 
     /// A frame or worker must not wait for ever for a client that is stuck, since a person may be using its tab.
-    fn release_in_time(&self, id: &str, session: &str) {
-        let (this, id, session) = (self.clone(), id.to_owned(), session.to_owned());
+    fn release_in_time(&self, id: PeerId, session: &str) {
+        let (this, session) = (self.clone(), session.to_owned());
         tokio::spawn(async move {
             tokio::time::sleep(SETUP_LIMIT).await;
             if let Some(peer) = this.lock().peers.get(&id)
@@ -104,18 +104,17 @@ impl Clients {
                     .get(&session)
                     .is_some_and(|own| own.is_waiting)
             {
-                let_run(&peer.root.child(&session));
+                let_run(&peer.browser.child(&session));
             }
         });
     }
 }
 
 impl Hub {
-    fn owner_of(&self, session: &str) -> Option<String> {
-        let owns =
-            |(id, peer): &(&String, &Peer)| *id == session || peer.sessions.contains_key(session);
-        let owner = self.peers.iter().find(owns).filter(|_| !session.is_empty());
-        owner.map(|(id, _)| id.clone())
+    fn owner_of(&self, session: &str) -> Option<PeerId> {
+        let mut peers = self.peers.iter().filter(|_| !session.is_empty());
+        let (id, _) = peers.find(|(_, peer)| peer.sessions.contains_key(session))?;
+        Some(*id)
     }
 
     /// Follows the targets and frames through the events of Agora's own sessions.
@@ -161,11 +160,17 @@ impl Hub {
     }
 
     /// Returns the client that had asked.
-    fn hear_reply(&mut self, id: u64, incoming: &Incoming<'_>) -> Option<String> {
+    fn hear_reply(&mut self, id: u64, incoming: &Incoming<'_>) -> Option<PeerId> {
+        if self.unwanted_sessions.remove(&id)
+            && let Some((browser, result)) = self.browser.as_ref().zip(incoming.result)
+        {
+            let attached: Value = decode(result.get()).unwrap_or_default();
+            browser.relay("Target.detachFromTarget", attached.to_string().into());
+        }
         let (asker, Asked { caller, then, .. }) = self
             .peers
             .iter_mut()
-            .find_map(|(asker, peer)| Some((asker.clone(), peer.take_asked(id)?)))?;
+            .find_map(|(asker, peer)| Some((*asker, peer.take_asked(id)?)))?;
         if let Then::Detach { through, session } = &then {
             self.peers[&asker].detach_in_chromium(through, session);
         }

@@ -10,16 +10,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
-use chromiumoxide_cdp::cdp::browser_protocol::target::{
-    AttachToBrowserTargetParams, DetachFromTargetParams,
-};
+use chromiumoxide_cdp::cdp::browser_protocol::target::DetachFromTargetParams;
 use serde_json::Value;
 
 use super::hub::{Clients, Hub};
 use super::peer::Peer;
 use super::targets::text;
 use crate::chromium::cdp::Session;
-use crate::fault::Outcome;
 use crate::page::{self, Page};
 
 /// A new page, frame or worker waits this long for a client to set it up.
@@ -47,6 +44,12 @@ enum Spare {
 }
 
 impl Holds {
+    /// Call before there is any page. Chromium would attach to those too, which takes time and may disturb them.
+    pub fn attach_spares_through(&mut self, source: Session) {
+        source.post(page::attach_to("page"));
+        self.source = Some(source);
+    }
+
     pub fn is_source(&self, session: &str) -> bool {
         self.source
             .as_ref()
@@ -84,15 +87,6 @@ impl Holds {
 }
 
 impl Clients {
-    /// Call before there is any page. Chromium would attach to those too, and ending a session disturbs a page in use.
-    pub async fn prepare(&self, browser: &Session) -> Outcome<()> {
-        let attached = browser.send(AttachToBrowserTargetParams::default()).await?;
-        let source = browser.child(attached.session_id.inner());
-        self.lock().holds.source = Some(source.clone());
-        source.post(page::attach_to("page"));
-        Ok(())
-    }
-
     /// Shows a new page to its owner's clients, and lets it run once they have set it up.
     pub fn welcome(&self, page: &Arc<Page>) {
         let mut hub = self.lock();
@@ -149,7 +143,7 @@ impl Hub {
         for peer in self.peers.values() {
             let sessions = peer.sessions.iter();
             for (session, _) in sessions.filter(|(_, own)| own.target == target && own.is_waiting) {
-                let_run(&peer.root.child(session));
+                let_run(&peer.browser.child(session));
             }
         }
         let pages = self.shared.tabs.lock().pages();

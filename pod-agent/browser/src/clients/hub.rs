@@ -2,13 +2,12 @@
 //!
 //! One lock guards them. It is never held across a wait, and is taken before the registry's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use agora_api::CursorId;
-use chromiumoxide_cdp::cdp::browser_protocol::target::{
-    DetachFromTargetParams, DisposeBrowserContextParams,
-};
+use chromiumoxide_cdp::cdp::browser_protocol::browser::ResetPermissionsParams;
+use chromiumoxide_cdp::cdp::browser_protocol::target::DisposeBrowserContextParams;
 use futures::future::{BoxFuture, Shared as SharedFuture};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
@@ -17,10 +16,11 @@ use super::downloads::Downloads;
 use super::holding::Holds;
 use super::orders::Contexts;
 use super::outbox::Ending;
-use super::peer::Peer;
+use super::peer::{Peer, PeerId};
 use super::targets::{Held, Kind, Seen, Targets};
 use super::trace::Trace;
 use crate::Shared;
+use crate::chromium::cdp::Session;
 use crate::page::Page;
 
 /// When all clients together are further behind than this, the one that is furthest behind is closed.
@@ -32,8 +32,12 @@ pub struct Clients(Arc<Mutex<Hub>>);
 pub struct Hub {
     pub shared: Arc<Shared>,
     pub targets: Targets,
-    /// By the id of each one's session with the browser.
-    pub peers: HashMap<String, Peer>,
+    /// The session through which clients reach the browser. It is absent until Chromium has started.
+    pub browser: Option<Session>,
+    pub peers: HashMap<PeerId, Peer>,
+    pub last_peer: PeerId,
+    /// The commands that were attaching a client as it left. Their sessions must be ended.
+    pub unwanted_sessions: HashSet<u64>,
     pub downloads: Downloads,
     pub shared_context: Option<String>,
     pub holds: Holds,
@@ -48,7 +52,10 @@ impl Clients {
         Self(Arc::new(Mutex::new(Hub {
             shared,
             targets: Targets::default(),
+            browser: None,
             peers: HashMap::new(),
+            last_peer: 0,
+            unwanted_sessions: HashSet::new(),
             downloads: Downloads::default(),
             shared_context: None,
             holds: Holds::default(),
@@ -80,9 +87,9 @@ impl Clients {
 
     pub fn end_all(&self, ending: Ending) {
         let mut hub = self.lock();
-        for id in hub.peers.keys().cloned().collect::<Vec<_>>() {
+        for id in hub.peers.keys().copied().collect::<Vec<_>>() {
             hub.peers[&id].outbox.end(ending);
-            hub.remove(&id);
+            hub.remove(id);
         }
     }
 }
@@ -189,30 +196,27 @@ impl Hub {
     }
 
     /// Ends a client's sessions and its empty contexts. Returns those with tabs that it wanted to end with it.
-    pub fn remove(&mut self, id: &str) -> Vec<String> {
-        let Some(mut peer) = self.peers.remove(id) else {
+    pub fn remove(&mut self, id: PeerId) -> Vec<String> {
+        let Some(mut peer) = self.peers.remove(&id) else {
             return Vec::new();
         };
         peer.let_go_of_mouse();
-        let browser = peer.root.browser();
-        browser.post(
-            DetachFromTargetParams::builder()
-                .session_id(id.to_owned())
-                .build(),
-        );
-        for (id, session) in peer
-            .sessions
-            .iter()
-            .filter(|(_, own)| own.kind == Kind::Page)
-        {
+        // Ending a session undoes all that was set up through it, and ends those below it.
+        for (id, session) in peer.sessions.iter().filter(|(_, own)| !own.is_child) {
             peer.detach_in_chromium(&session.through, id);
             self.release(&session.target);
+        }
+        self.unwanted_sessions.extend(peer.attachings());
+        for context in peer.permitted_in {
+            peer.browser.post(ResetPermissionsParams {
+                browser_context_id: context.map(Into::into),
+            });
         }
         self.forget_orphaned_trace();
         let mut doomed = Vec::new();
         for (context, ends_with_client) in peer.contexts {
             if self.pages_in(&context).is_empty() {
-                browser.post(DisposeBrowserContextParams::new(context));
+                peer.browser.post(DisposeBrowserContextParams::new(context));
             } else if ends_with_client {
                 doomed.push(context);
             }

@@ -155,7 +155,7 @@ impl Peer {
     }
 
     fn tell_page(&mut self, session: &str, method: &str, params: &Value, then: Then) {
-        let to = self.root.child(session);
+        let to = self.browser.child(session);
         self.ask(&to, method, params.to_string().into(), None, then);
     }
 }
@@ -166,7 +166,7 @@ impl Clients {
         let mut busy = Vec::new();
         for (id, peer) in &mut self.lock().peers {
             peer.hand_over();
-            busy.push((id.clone(), peer.outbox.clone()));
+            busy.push((*id, peer.outbox.clone()));
         }
         let delivered = busy.iter().map(|(id, outbox)| {
             outbox.until(|| {

@@ -49,6 +49,7 @@ use self::message::Refusal;
 use self::orders::Order;
 pub use self::outbox::Ending;
 use self::outbox::Outbox;
+use self::peer::PeerId;
 pub(crate) use self::targets::KINDS;
 use self::targets::Kind;
 use crate::Shared;
@@ -68,7 +69,7 @@ pub struct Client {
     shared: Arc<Shared>,
     chromium: Arc<Chromium>,
     cursor: CursorId,
-    id: String,
+    id: PeerId,
     outbox: Arc<Outbox>,
     long_waits: AtomicUsize,
 }
@@ -213,7 +214,7 @@ impl Client {
     /// Ends its sessions, as dropping it does.
     pub fn leave(&self) -> Leftovers {
         Leftovers {
-            contexts: self.chromium.clients.lock().remove(&self.id),
+            contexts: self.chromium.clients.lock().remove(self.id),
             chromium: self.chromium.clone(),
         }
     }

@@ -19,10 +19,12 @@ const MAX_UNANSWERED: usize = 2048;
 const MAX_UNANSWERED_BYTES: usize = 160 << 20;
 pub const MAX_SESSIONS: usize = 1024;
 
+pub type PeerId = u64;
+
 pub struct Peer {
     pub cursor: CursorId,
-    /// Its own session with the browser. Chromium undoes all that the client has set up when this ends.
-    pub root: Session,
+    /// The session with the browser that all clients share.
+    pub browser: Session,
     pub outbox: Arc<Outbox>,
     /// By their ids. The connection's own has an empty one.
     pub sessions: HashMap<String, Attachment>,
@@ -33,6 +35,8 @@ pub struct Peer {
     /// The contexts that it has made, and whether each ends with the connection.
     pub contexts: HashMap<String, bool>,
     pub contexts_on_the_way: usize,
+    /// The contexts in which it has set permissions. `None` is the shared one.
+    pub permitted_in: HashSet<Option<String>>,
     /// Its commands that a task of their own is carrying out.
     pub tasks: usize,
     pub hand: Hand,
@@ -111,17 +115,18 @@ impl Attachment {
 }
 
 impl Peer {
-    pub fn new(cursor: CursorId, root: Session, hung: HashSet<String>) -> Self {
+    pub fn new(cursor: CursorId, browser: Session, hung: HashSet<String>) -> Self {
         let own = Attachment::new(None, &Seen::browser());
         Self {
             cursor,
-            root,
+            browser,
             outbox: Arc::default(),
             sessions: [(String::new(), own)].into(),
             seen: vec![Seen::browser()],
             hung,
             contexts: HashMap::new(),
             contexts_on_the_way: 0,
+            permitted_in: HashSet::new(),
             tasks: 0,
             hand: Hand::default(),
             asked: HashMap::new(),
@@ -176,14 +181,13 @@ impl Peer {
         caller: Option<Caller>,
         then: Then,
     ) {
-        let root = self.root.clone();
-        self.ask(&root, method, params.to_string().into(), caller, then);
+        let browser = self.browser.clone();
+        self.ask(&browser, method, params.to_string().into(), caller, then);
     }
 
     /// Clients rely on hearing of the sessions that a command has led to before they get its reply.
     pub fn reply_after_attaching(&mut self, caller: Caller, result: Value) {
-        let is_attaching = |asked: &Asked| matches!(asked.then, Then::Attached(_));
-        if self.asked.values().any(is_attaching) {
+        if self.attachings().next().is_some() {
             self.ask_browser(
                 "Browser.getVersion",
                 &json!({}),
@@ -193,6 +197,15 @@ impl Peer {
         } else {
             self.reply(&caller, Ok(result));
         }
+    }
+
+    /// The ids of the commands that are attaching it to a target.
+    pub fn attachings(&self) -> impl Iterator<Item = u64> {
+        let attaching = self
+            .asked
+            .iter()
+            .filter(|(_, asked)| matches!(asked.then, Then::Attached(_)));
+        attaching.map(|(id, _)| *id)
     }
 
     pub fn begin_task(&mut self) {

@@ -128,7 +128,7 @@ impl Peer {
         }
         let params = json!({ "targetId": target.id, "flatten": true });
         let attachment = Attachment {
-            through: self.root.id().into(),
+            through: self.browser.id().into(),
             ..Attachment::new(Some(parent), &target)
         };
         self.ask_browser(
@@ -184,7 +184,7 @@ impl Peer {
             return;
         }
         let detach = DetachFromTargetParams::builder().session_id(session.to_owned());
-        self.root.child(through).post(detach.build());
+        self.browser.child(through).post(detach.build());
     }
 
     /// Ends a session that the client may not have. A service worker would wait for ever if that came before it had started.
@@ -193,7 +193,7 @@ impl Peer {
             through: through.into(),
             session: session.into(),
         };
-        self.ask(&self.root.child(session), RUN, "{}".into(), None, then);
+        self.ask(&self.browser.child(session), RUN, "{}".into(), None, then);
     }
 
     /// Takes on a frame or worker that Chromium has attached below one of the client's sessions.

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::hub::Hub;
 use super::message::{self, Refusal};
 use super::orders::field;
+use super::peer::PeerId;
 
 const MAX_BYTES: usize = 48 << 20;
 const PIECE_BYTES: usize = 1 << 20;
@@ -142,11 +143,11 @@ impl Hub {
         }
     }
 
-    pub fn finish_trace(&mut self, id: &str, session: &str, mut completion: Value) {
+    pub fn finish_trace(&mut self, id: PeerId, session: &str, mut completion: Value) {
         // A trace may have had no events at all.
         self.gather_trace(session, "");
         let trace = std::mem::take(&mut self.trace);
-        let Some(peer) = self.peers.get(id) else {
+        let Some(peer) = self.peers.get(&id) else {
             return;
         };
         let events = trace.own_events().join(",");
