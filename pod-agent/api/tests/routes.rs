@@ -42,6 +42,8 @@ fn each_action_agrees_with_its_method() {
         let expected = match route.id {
             RouteId::SpeakMcp | RouteId::CallTool => Action::CallTool,
             RouteId::WaitForCursor => Action::Read,
+            // A WebSocket always begins with a GET.
+            RouteId::SpeakCdp => Action::Change,
             _ if route.method != Method::GET => Action::Change,
             _ if route.wakes => Action::Read,
             _ => Action::Describe,
