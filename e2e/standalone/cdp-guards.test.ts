@@ -277,6 +277,19 @@ test("a malformed client is closed alone, and told why", async () => {
   // This is JSON, but deeper than Chromium reads.
   const deep = JSON.parse(`${"[".repeat(1000)}${"]".repeat(1000)}`);
   await client.refusal("Runtime.evaluate", { expression: "1", deep }, own.sessionId);
+  const withNumber = (number: string) => ({
+    expression: '"\\\\", "[1e400"',
+    number: (JSON as any).rawJSON(number),
+  });
+  for (const number of ["1e400", "-1E+400", "9".repeat(400)]) {
+    assert.match(
+      await client.refusal("Runtime.evaluate", withNumber(number), own.sessionId),
+      /out of range/,
+    );
+  }
+  for (const number of ["1e-400", "-1.5e300", "9".repeat(30)]) {
+    await client.send("Runtime.evaluate", withNumber(number), own.sessionId);
+  }
   assert.equal(await own.evaluate("'half \\ud83d'.length"), 6);
 });
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::text::clip;
 
 const MAX_NAME_BYTES: usize = 200;
-/// Chromium reads 300 levels, and gives no reply to a message that has more.
+/// Chromium reads 300 levels.
 const MAX_DEPTH: usize = 290;
 
 #[derive(Clone)]
@@ -86,20 +86,14 @@ impl Command {
         }
     }
 
-    pub(super) fn check_depth(&self) -> Result<(), Refusal> {
-        let (mut depth, mut is_in_string, mut is_escaped) = (0, false, false);
-        if memchr::memchr2_iter(b'[', b'{', &self.params)
-            .nth(MAX_DEPTH)
-            .is_none()
-        {
-            return Ok(());
-        }
-        for byte in &self.params {
-            match byte {
-                _ if is_escaped => is_escaped = false,
-                b'\\' => is_escaped = true,
-                b'"' => is_in_string = !is_in_string,
-                _ if is_in_string => {}
+    /// Refuses the JSON that Chromium cannot read, to which it would give no reply.
+    pub(super) fn check_readable(&self) -> Result<(), Refusal> {
+        let mut depth = 0;
+        let mut rest = &self.params[..];
+        while let Some(first) = rest.first() {
+            let mut length = 1;
+            match first {
+                b'"' => length = string_length(rest),
                 b'[' | b'{' if depth == MAX_DEPTH => {
                     return Err(Refusal::invalid(format!(
                         "params are nested over {MAX_DEPTH} deep"
@@ -107,8 +101,19 @@ impl Command {
                 }
                 b'[' | b'{' => depth += 1,
                 b']' | b'}' => depth -= 1,
+                b'0'..=b'9' => {
+                    let is_of_number =
+                        |byte: &&u8| byte.is_ascii_digit() || b".eE+-".contains(byte);
+                    length = rest.iter().take_while(is_of_number).count();
+                    if serde_json::from_slice::<f64>(&rest[..length]).is_err() {
+                        return Err(Refusal::invalid(
+                            "params have a number that is out of range",
+                        ));
+                    }
+                }
                 _ => {}
             }
+            rest = &rest[length..];
         }
         Ok(())
     }
@@ -119,6 +124,18 @@ impl Command {
         crate::chromium::decode(&String::from_utf8_lossy(&self.params))
             .map_err(|error| Refusal::invalid(error.to_string()))
     }
+}
+
+/// The length of the JSON string with which `json` begins, with its quotes.
+fn string_length(json: &[u8]) -> usize {
+    let mut length = 1;
+    while let Some(offset) = memchr::memchr2(b'"', b'\\', &json[length..]) {
+        if json[length + offset] == b'"' {
+            return length + offset + 1;
+        }
+        length += offset + 2;
+    }
+    json.len()
 }
 
 impl Caller {

@@ -240,7 +240,7 @@ impl Client {
     fn judge(&self, hub: &Hub, command: &Command) -> Result<Order, Refusal> {
         let peer = hub.peers.get(&self.id);
         let session = peer.and_then(|peer| peer.sessions.get(&command.caller.session));
-        command.check_depth()?;
+        command.check_readable()?;
         let place = session.ok_or_else(Refusal::no_session)?.place;
         orders::judge(command, place, || hub.contexts_of(&self.cursor))
     }
