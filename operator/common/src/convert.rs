@@ -159,6 +159,7 @@ pub fn cursor(object: &crds::Cursor) -> api::Cursor {
             permissions: permissions(&object.spec, &status),
             tools: status.tools,
             task: status.task,
+            credentials: Default::default(),
         },
         status: status.phase,
         name: status.display_name.unwrap_or(name),

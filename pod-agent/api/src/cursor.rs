@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::agents::{Launch, Usage, Worktree};
-use crate::{CursorId, WorkspaceId};
+use crate::{CredentialNames, CursorId, WorkspaceId};
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
@@ -92,6 +92,9 @@ pub struct Grant {
     /// Whether it works on a task of the unattended loop, and so has `complete_task`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub task: bool,
+    /// The names of the credentials that it may use.
+    #[serde(default, skip_serializing_if = "CredentialNames::is_empty")]
+    pub credentials: CredentialNames,
 }
 
 impl From<Permissions> for Grant {
@@ -160,6 +163,9 @@ pub struct NewCursor {
     pub goal: String,
     /// Default: all but `workspace` and `cdp`. It gets only those that its parent has.
     pub permissions: Option<Permissions>,
+    /// The names of the workspace's credentials that it may use. Default: none. It gets only those that its parent has.
+    #[serde(skip_serializing_if = "CredentialNames::is_empty")]
+    pub credentials: CredentialNames,
     /// Default: the caller, if that is a cursor.
     pub parent: Option<CursorId>,
     pub budget: Option<CursorBudget>,

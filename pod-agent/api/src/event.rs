@@ -156,6 +156,16 @@ pub enum Notice {
         path: String,
     },
 
+    /// A site was given one of a credential's values. `by` says how.
+    #[serde(rename = "credential.used")]
+    CredentialUsed {
+        name: String,
+        key: String,
+        origin: String,
+        cursor: CursorId,
+        by: CredentialUse,
+    },
+
     /// The network rules refused a host. Each is logged once a minute at most, and `count` is the total so far.
     #[serde(rename = "network.denied")]
     NetworkDenied {
@@ -189,6 +199,16 @@ pub enum Notice {
         command: String,
         status: String,
     },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CredentialUse {
+    /// The value took the place of its stand-in in a request.
+    Request,
+    /// The value itself was put in a field.
+    Typing,
+    HttpAuthentication,
 }
 
 impl Notice {

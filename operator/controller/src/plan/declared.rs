@@ -51,6 +51,7 @@ pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
         standby: lifecycle.standby,
         agents: agents::declared(observed),
         network: network::declared(observed),
+        credentials: Vec::new(),
         public_url: observed.settings.public_url.clone(),
         profile: profile::declared(observed),
         waits_in_pool: agora_common::pools::is_unclaimed(workspace),
@@ -108,6 +109,7 @@ fn declared_cursor(cursor: &Cursor, endings: &mut Endings) -> DeclaredCursor {
             .as_ref()
             .filter(|_| !mirror)
             .map(|permissions| permissions.iter().copied().collect()),
+        credentials: Default::default(),
         parent: spec
             .parent
             .as_ref()

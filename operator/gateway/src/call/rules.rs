@@ -98,6 +98,7 @@ pub fn of(route: RouteId) -> Rule {
         | RouteId::ListLocks
         | RouteId::GetBoard
         | RouteId::ListTabs
+        | RouteId::ListCredentials
         | RouteId::GetNetwork
         | RouteId::SetNetwork
         | RouteId::AllowHost

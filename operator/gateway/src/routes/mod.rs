@@ -193,6 +193,8 @@ async fn dispatch(call: Call) -> Result<Response> {
         | RouteId::SetLayout
         | RouteId::ReturnControl => workspaces::act(&call).await,
 
+        RouteId::ListCredentials => proxy::forward(call).await,
+
         RouteId::GetNetwork => json(network::read(&call).await?),
         RouteId::SetNetwork => json(network::replace(&call).await?),
         RouteId::AllowHost => json(network::allow(&call).await?),

@@ -314,6 +314,7 @@ impl Sessions {
             permissions,
             tools: Some(tools().map(Into::into).collect()),
             task,
+            ..Grant::default()
         }
     }
 

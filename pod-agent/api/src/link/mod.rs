@@ -4,6 +4,7 @@
 //! be an added field with a default, and both sides ignore what they do not know.
 
 mod client;
+mod credentials;
 mod network;
 mod newer;
 mod permit;
@@ -18,6 +19,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::client::PodClient;
+pub use self::credentials::DeclaredCredential;
 pub use self::network::{
     Authorities, DeclaredNetwork, DeclaredProxy, Enforcement, Enforcer, HeadStart, ProxyLogin,
 };
@@ -28,8 +30,9 @@ pub use self::settings::Settings;
 pub use self::tls::{crypto_provider, server_config};
 use crate::agents::{DeclaredAgents, Launch, LoopStatus, Worktree};
 use crate::{
-    Actor, Attention, CreatedWorkspace, Cursor, CursorBudget, CursorId, CursorStatus, Error,
-    Layout, NewWorkspace, Permissions, Size, Workspace, WorkspaceId, WorkspaceStatus,
+    Actor, Attention, CreatedWorkspace, CredentialNames, Cursor, CursorBudget, CursorId,
+    CursorStatus, Error, Layout, NewWorkspace, Permissions, Size, Workspace, WorkspaceId,
+    WorkspaceStatus,
 };
 
 /// Plain HTTP on loopback, for agents inside the pod.
@@ -84,6 +87,7 @@ pub struct Declared {
     pub standby: bool,
     pub agents: DeclaredAgents,
     pub network: DeclaredNetwork,
+    pub credentials: Vec<DeclaredCredential>,
     /// Where people reach the dashboard, if the chart says.
     pub public_url: Option<String>,
     /// Present if the pod is a member of a named profile.
@@ -108,6 +112,8 @@ pub struct DeclaredCursor {
     pub mirror: bool,
     pub goal: String,
     pub permissions: Option<Permissions>,
+    #[serde(default, skip_serializing_if = "CredentialNames::is_empty")]
+    pub credentials: CredentialNames,
     pub parent: Option<CursorId>,
     pub budget: Option<CursorBudget>,
     pub paused: bool,

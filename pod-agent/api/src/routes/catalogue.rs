@@ -220,6 +220,10 @@ catalogue! {
     ListTabs: GET "/v1/workspaces/{id}/tabs" (WorkspaceInPath, Read, VIEWERS)
         .cursors_with(&[Permission::Browser]).gives::<List<Tab>>();
 
+    /// List its credentials, without their values
+    ListCredentials: GET "/v1/workspaces/{id}/credentials" (WorkspaceInPath, Describe, VIEWERS)
+        .never_wakes().gives::<List<Credential>>();
+
     // The network
 
     /// Read its network rules

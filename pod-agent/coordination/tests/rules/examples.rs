@@ -32,6 +32,7 @@ fn object(id: &str, parent: Option<&str>) -> DeclaredCursor {
         mirror: false,
         goal: String::new(),
         permissions: None,
+        credentials: [].into(),
         parent: parent.map(Into::into),
         budget: None,
         paused: false,
@@ -119,7 +120,7 @@ fn a_child_cannot_escape_its_parents_role() {
     let grant = Grant {
         tools: Some(vec!["cursor_*".into()]),
         task: true,
-        permissions: Permission::defaults(),
+        ..Permission::defaults().into()
     };
     team.spawn(
         Recruit {

@@ -102,6 +102,7 @@ fn handler(route: &Route) -> MethodRouter<Workspace> {
         RouteId::ListLocks => on(method, workspaces::locks),
         RouteId::GetBoard => on(method, board::read),
         RouteId::ListTabs => on(method, workspaces::tabs),
+        RouteId::ListCredentials => on(method, workspaces::credentials),
 
         RouteId::GetNetwork => on(method, network::read),
         RouteId::SetNetwork => on(method, network::replace),

@@ -35,6 +35,10 @@ pub async fn tabs(State(workspace): State<Workspace>) -> Json<List<Tab>> {
     list(workspace.tabs.list())
 }
 
+pub async fn credentials(State(workspace): State<Workspace>) -> Json<List<agora_api::Credential>> {
+    list(workspace.keyring.list())
+}
+
 fn list<T>(items: Vec<T>) -> Json<List<T>> {
     Json(List { items })
 }

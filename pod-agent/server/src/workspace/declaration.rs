@@ -7,6 +7,7 @@ use agora_api::link::{Declared, DeclaredCursor, HeadStart, Settings};
 use agora_api::token::TokenHash;
 use agora_coordination::Limits;
 use agora_coordination::lifecycle::Event;
+use agora_credentials::Keyring;
 use agora_profile::Member;
 use jiff::Timestamp;
 use tokio::sync::watch;
@@ -22,6 +23,7 @@ pub struct Declaration {
     pub(super) latest: watch::Sender<Arc<Declared>>,
     pub(super) member: Option<Member>,
     pub(super) network: Network,
+    pub(super) keyring: Keyring,
     pub(super) ledger: Ledger,
     pub(super) lifecycle: Lifecycle,
     pub(super) cursors: Cursors,
@@ -36,6 +38,7 @@ impl Declaration {
         if let (Some(member), Some(profile)) = (&self.member, &declared.profile) {
             member.declare(profile.clone());
         }
+        self.keyring.declare(&declared.credentials);
         let settings = &declared.settings;
         self.network
             .declare(&declared.network, &settings.browser_args);

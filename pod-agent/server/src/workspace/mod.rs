@@ -7,6 +7,7 @@ mod checkpoints;
 mod cluster;
 mod control;
 mod copies;
+mod credentials;
 mod cursors;
 mod declaration;
 mod events;
@@ -32,6 +33,7 @@ use std::time::Duration;
 use agora_agents::Agents;
 use agora_api::link::Settings;
 use agora_api::{Code, Error, Result};
+use agora_credentials::Keyring;
 use tokio::sync::watch;
 
 use self::checkpoints::Checkpoints;
@@ -69,6 +71,7 @@ pub struct Parts {
     pub setup: Arc<Setup>,
     pub ledger: Ledger,
     pub network: Network,
+    pub keyring: Keyring,
     pub agents: Arc<Agents>,
     pub lifecycle: Lifecycle,
     pub events: Events,
@@ -105,6 +108,7 @@ impl Workspace {
         let runner = setup.runner.with_network(Arc::new(network.clone()));
         let setup = Arc::new(Setup { runner, ..setup });
         let agents = Arc::new(agents::open(&setup, &ledger, &network)?);
+        let keyring = Keyring::new(credentials::grants(&ledger));
         let (declare, declared) = watch::channel(Arc::default());
         let (lifecycle, owner) = Lifecycle::new(&setup, &ledger);
 
@@ -114,7 +118,7 @@ impl Workspace {
         let cursors = Cursors::open(&setup, &ledger, &lifecycle, &agents, &events, &control);
         let tabs = Tabs::new(&ledger, &lifecycle);
         let screen = Screen::new(&ledger, &lifecycle, &control);
-        let starter = Starter::new(&setup, &ledger, &network, &declared);
+        let starter = Starter::new(&setup, &ledger, &network, &keyring, &declared);
         let copies = Copies::new(&setup, &ledger, &lifecycle, &agents, &control, &tabs);
         let checkpoints = Checkpoints::new(&setup, &ledger, &lifecycle, &control, &tabs, &copies);
         let cluster = Cluster::new(&setup, &ledger, &declared, &cursors);
@@ -125,6 +129,7 @@ impl Workspace {
             latest: declare,
             member: setup.member.clone(),
             network: network.clone(),
+            keyring: keyring.clone(),
             ledger: ledger.clone(),
             lifecycle: lifecycle.clone(),
             cursors: cursors.clone(),
@@ -168,6 +173,7 @@ impl Workspace {
             setup,
             ledger,
             network,
+            keyring,
             agents,
             lifecycle,
             events,

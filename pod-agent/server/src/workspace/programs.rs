@@ -9,6 +9,7 @@ use agora_api::link::Warmth;
 use agora_api::{CursorId, Notice, Result, Surface};
 use agora_browser::{Browser, Numbering};
 use agora_coordination::lifecycle::Event;
+use agora_credentials::Keyring;
 use agora_desktop::{Desktop, Scaling};
 use agora_stream::{Sights, Streams};
 use parking_lot::Mutex;
@@ -47,6 +48,7 @@ pub struct Starter {
     setup: Arc<Setup>,
     ledger: Ledger,
     network: Network,
+    keyring: Keyring,
     declared: LatestDeclared,
     viewers: watch::Sender<usize>,
     warmth: watch::Sender<Warmth>,
@@ -57,12 +59,14 @@ impl Starter {
         setup: &Arc<Setup>,
         ledger: &Ledger,
         network: &Network,
+        keyring: &Keyring,
         declared: &LatestDeclared,
     ) -> Self {
         Self {
             setup: setup.clone(),
             ledger: ledger.clone(),
             network: network.clone(),
+            keyring: keyring.clone(),
             declared: declared.clone(),
             viewers: watch::Sender::default(),
             warmth: watch::Sender::default(),
