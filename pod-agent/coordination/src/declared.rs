@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use agora_api::link::DeclaredCursor;
 use agora_api::token::TokenHash;
-use agora_api::{Actor, CursorId, CursorStatus, Permission};
+use agora_api::{
+    Actor, CredentialNames, CursorId, CursorStatus, Grant, MAX_CREDENTIALS, Permission,
+};
 use jiff::Timestamp;
 
 use crate::record::{Object, Record};
@@ -107,28 +109,39 @@ impl Team {
         }
     }
 
-    /// `spec.paused`, the only field that can change, acts when it does. In between, what the API set holds.
-    fn follow(
-        &mut self,
-        DeclaredCursor {
-            id, uid, paused, ..
-        }: &DeclaredCursor,
-    ) {
+    /// Of a spec, only `paused` and `credentials` can change, and each acts when it does.
+    /// In between, a pause or a resume through the API holds.
+    fn follow(&mut self, object: &DeclaredCursor) {
+        let id = &object.id;
         let Some(record) = self.cursors.get(id) else {
             return;
         };
         let seen = Object {
-            uid: uid.clone(),
-            paused: *paused,
+            uid: object.uid.clone(),
+            paused: object.paused,
+            credentials: (!object.mirror).then(|| asked_credentials(object)),
         };
-        let (before, live) = (record.object.clone(), record.is_live());
-        if before.as_ref() != Some(&seen) {
-            self.edit(id).object = Some(seen);
+        if record.object.as_ref() == Some(&seen) {
+            return;
         }
-        if live && *paused != before.is_some_and(|before| before.paused) {
-            self.set_paused(id, paused.then_some(Actor::HUMAN_PRIORITY));
+        let was_paused = record.object.as_ref().is_some_and(|before| before.paused);
+        let changes_pause = record.is_live() && seen.paused != was_paused;
+        let granted = &record.cursor.grant.credentials;
+        let changes_grant = seen.credentials.as_ref().is_some_and(|it| it != granted);
+        self.edit(id).object = Some(seen);
+        if changes_pause {
+            self.set_paused(id, object.paused.then_some(Actor::HUMAN_PRIORITY));
+        }
+        // This applies to a cursor that has ended too, since its children may live on.
+        if changes_grant {
+            self.fit_subtree(id);
         }
     }
+}
+
+fn asked_credentials(object: &DeclaredCursor) -> CredentialNames {
+    let names = object.credentials.iter().take(MAX_CREDENTIALS);
+    names.cloned().collect()
 }
 
 fn recruit(object: &DeclaredCursor, token: TokenHash) -> Recruit {
@@ -137,11 +150,14 @@ fn recruit(object: &DeclaredCursor, token: TokenHash) -> Recruit {
         name: object.id.name().into(),
         goal: object.goal.clone(),
         parent: object.parent.clone(),
-        grant: object
-            .permissions
-            .clone()
-            .unwrap_or_else(Permission::defaults)
-            .into(),
+        grant: Grant {
+            permissions: object
+                .permissions
+                .clone()
+                .unwrap_or_else(Permission::defaults),
+            credentials: asked_credentials(object),
+            ..Grant::default()
+        },
         budget: object.budget.unwrap_or_default(),
         adapter: object.launch.as_ref().map(|launch| launch.adapter.clone()),
         token,

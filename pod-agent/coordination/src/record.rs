@@ -2,7 +2,9 @@
 
 use agora_api::token::TokenHash;
 use agora_api::tools::Tool;
-use agora_api::{Code, Cursor, CursorBudget, CursorId, CursorStatus, Error, Grant, Result};
+use agora_api::{
+    Code, CredentialNames, Cursor, CursorBudget, CursorId, CursorStatus, Error, Grant, Result,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +51,9 @@ pub struct Record {
 pub(crate) struct Object {
     pub uid: String,
     pub paused: bool,
+    /// What its manifest asks for. A mirror has no say in that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credentials: Option<CredentialNames>,
 }
 
 impl Record {
@@ -112,6 +117,9 @@ pub(crate) fn narrow(grant: &mut Grant, parent: &Grant) {
     grant
         .permissions
         .retain(|permission| parent.permissions.contains(permission));
+    grant
+        .credentials
+        .retain(|name| parent.credentials.contains(name));
     let Some(inherited) = &parent.tools else {
         return;
     };

@@ -156,6 +156,8 @@ impl Team {
             record.object = None;
             // An open request stays open, but its tab and its events were the other workspace's.
             record.request = Default::default();
+            // A credential's name means something else in each workspace.
+            record.cursor.grant.credentials.clear();
             self.departed.remove(record.id());
             self.insert(record);
         }
@@ -165,7 +167,7 @@ impl Team {
 
     fn attach(&mut self, id: &CursorId, parent: Option<&CursorId>) {
         self.edit(id).cursor.parent = parent.cloned();
-        self.narrow_subtree(id);
+        self.fit_subtree(id);
         self.announce(Notice::CursorTransferred {
             cursor: id.clone(),
             parent: parent.cloned(),
@@ -173,9 +175,15 @@ impl Team {
         });
     }
 
-    /// Makes `id` and its descendants fit under their parents again, in permissions and pauses.
-    fn narrow_subtree(&mut self, id: &CursorId) {
+    /// Makes `id` and its descendants fit under their parents again, in grants and pauses.
+    ///
+    /// A declared cursor gets the credentials that its manifest asks for and its parent has. Any other only loses some.
+    pub(crate) fn fit_subtree(&mut self, id: &CursorId) {
         for member in self.subtree(id) {
+            let object = self.cursors[&member].object.as_ref();
+            if let Some(asked) = object.and_then(|object| object.credentials.clone()) {
+                self.edit(&member).cursor.grant.credentials = asked;
+            }
             let inherited = self
                 .lineage(&member)
                 .nth(1)

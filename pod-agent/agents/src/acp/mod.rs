@@ -21,7 +21,7 @@ use agora_api::agents::{
     TranscriptPage,
 };
 use agora_api::tools::Tool;
-use agora_api::{Actor, Code, CursorId, Error, Grant, Permission, Result, limits};
+use agora_api::{Actor, Code, CredentialNames, CursorId, Error, Grant, Permission, Result, limits};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use parking_lot::Mutex;
@@ -88,13 +88,18 @@ impl Sessions {
         }
     }
 
-    pub async fn start(&self, agent: Option<String>) -> Result<AgentSession> {
+    pub async fn start(
+        &self,
+        agent: Option<String>,
+        credentials: CredentialNames,
+    ) -> Result<AgentSession> {
         let unnamed =
             || Error::invalid("name the agent to start, since the workspace is bound to none");
         let agent = agent
             .or(self.shared.context.settings().agent)
             .ok_or_else(unnamed)?;
-        self.start_for_person(&agent, Origin::Person).await
+        self.start_for_person(&agent, Origin::Person(credentials))
+            .await
     }
 
     pub async fn resume(&self, id: &str) -> Result<AgentSession> {
@@ -277,7 +282,10 @@ impl Sessions {
         let name = origin
             .title()
             .unwrap_or_else(|| format!("{} session", display_name(&context.declared(), agent)));
-        let grant = self.grant(is_task);
+        let grant = Grant {
+            credentials: origin.credentials(),
+            ..self.grant(is_task)
+        };
         let identity =
             context
                 .host

@@ -8,7 +8,7 @@ use agora_api::agents::{
     AgentEventBody, AgentSession, PermissionAnswer, PermissionDecision, SavedSession, Secret,
     SessionState, SignIn,
 };
-use agora_api::{Actor, Attention, AttentionKind, Code, Error, Result};
+use agora_api::{Actor, Attention, AttentionKind, Code, CredentialNames, Error, Result};
 use jiff::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
@@ -82,6 +82,7 @@ pub struct Driver {
     /// The role's prompt, until a turn has carried it.
     pub preface: String,
     pub view: watch::Sender<View>,
+    credentials: CredentialNames,
     awake: Option<Awake>,
 }
 
@@ -138,6 +139,7 @@ impl Session {
                 resume,
                 preface,
                 view,
+                credentials: origin.credentials(),
                 awake,
             }
             .run(),
@@ -319,6 +321,7 @@ impl Driver {
         else {
             return;
         };
+        let credentials = self.credentials.clone();
         let saved = self.shared.history.update(move |history| {
             history.retain(|other| other.id != id && Some(&other.id) != replaces.as_ref());
             history.insert(
@@ -328,6 +331,7 @@ impl Driver {
                     agent,
                     title,
                     branch,
+                    credentials,
                     updated_at: Timestamp::now(),
                 },
             );

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{AgentDescriptor, Decision, LoopStatus, Secret};
-use crate::{Actor, CursorId, Error};
+use crate::{Actor, CredentialNames, CursorId, Error};
 
 /// All that the Agent tab shows, but for the transcript.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -94,6 +94,9 @@ pub struct SavedSession {
     pub agent: String,
     pub title: Option<String>,
     pub branch: Option<String>,
+    /// The credentials that it was granted, and gets again when it is resumed.
+    #[serde(default, skip_serializing_if = "CredentialNames::is_empty")]
+    pub credentials: CredentialNames,
     #[schemars(with = "String")]
     pub updated_at: Timestamp,
 }
@@ -140,6 +143,9 @@ pub enum AgentEventBody {
 pub struct StartSession {
     /// A module's id. Default: the bound one.
     pub agent: Option<String>,
+    /// The names of the workspace's credentials that the session may use. Default: none.
+    #[serde(default, skip_serializing_if = "CredentialNames::is_empty")]
+    pub credentials: CredentialNames,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::{Effect, tools};
 use crate::agents::{Launch, Worktree};
 use crate::{
-    Config, CursorBudget, CursorId, Layout, Permission, Permissions, PostKind, Surface, WorkspaceId,
+    Config, CredentialNames, CursorBudget, CursorId, Layout, Permission, Permissions, PostKind,
+    Surface, WorkspaceId,
 };
 
 tools! {
@@ -96,6 +97,8 @@ pub struct Spawn {
     pub goal: String,
     /// Default: yours, without workspace and cdp.
     pub permissions: Option<Permissions>,
+    /// Names of yours, such as "shop". Default: none.
+    pub credentials: Option<CredentialNames>,
     pub budget: Option<CursorBudget>,
     pub launch: Option<Launch>,
     pub worktree: Option<Worktree>,

@@ -25,7 +25,7 @@ fn status(team: &Team, id: &str) -> CursorStatus {
     team.record(&id.into()).unwrap().cursor.status
 }
 
-fn object(id: &str, parent: Option<&str>) -> DeclaredCursor {
+pub fn object(id: &str, parent: Option<&str>) -> DeclaredCursor {
     DeclaredCursor {
         id: id.into(),
         uid: format!("uid-{id}"),
@@ -42,7 +42,7 @@ fn object(id: &str, parent: Option<&str>) -> DeclaredCursor {
     }
 }
 
-fn declare(team: &mut Team, objects: &[DeclaredCursor]) {
+pub fn declare(team: &mut Team, objects: &[DeclaredCursor]) {
     team.declare(objects, |object| TokenHash::of(&object.uid), START);
 }
 

@@ -1,4 +1,5 @@
 mod board;
+mod credentials;
 mod examples;
 mod invariants;
 mod requests;

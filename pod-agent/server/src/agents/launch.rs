@@ -8,10 +8,13 @@ use agora_api::token::CursorClaims;
 use agora_api::{
     Actor, Code, CreatedCursor, CursorId, Error, NewCursor, Permission, Result, limits,
 };
+use agora_credentials::Keyring;
 use jiff::Timestamp;
 
 use crate::state::Ledger;
-use crate::workspace::{Cursors, Lifecycle, Programs, Setup, new_identity, uninterrupted};
+use crate::workspace::{
+    Cursors, Lifecycle, Programs, Setup, check_credential_names, new_identity, uninterrupted,
+};
 
 #[derive(Clone)]
 pub struct Launches {
@@ -20,6 +23,7 @@ pub struct Launches {
     lifecycle: Lifecycle,
     agents: Arc<Agents>,
     cursors: Cursors,
+    keyring: Keyring,
 }
 
 impl Launches {
@@ -29,6 +33,7 @@ impl Launches {
         lifecycle: &Lifecycle,
         agents: &Arc<Agents>,
         cursors: &Cursors,
+        keyring: &Keyring,
     ) -> Self {
         let launches = Self {
             setup: setup.clone(),
@@ -36,6 +41,7 @@ impl Launches {
             lifecycle: lifecycle.clone(),
             agents: agents.clone(),
             cursors: cursors.clone(),
+            keyring: keyring.clone(),
         };
         launches.fail_earlier_agents();
         launches
@@ -46,6 +52,7 @@ impl Launches {
         if let Some(workspace) = &request.workspace {
             self.setup.check_is(workspace)?;
         }
+        check_credential_names(&self.keyring, actor, &request.credentials)?;
         let name = request.name.as_deref().unwrap_or_default().trim();
         let identity = new_identity(&self.setup.id, &self.setup.key, name);
         if request.launch.is_none() && request.worktree.is_none() {

@@ -20,7 +20,7 @@ use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 
 use crate::tools::Session;
-use crate::workspace::{Workspace, uninterrupted};
+use crate::workspace::{Workspace, check_credential_names, uninterrupted};
 
 type Here = State<Workspace>;
 
@@ -39,10 +39,12 @@ pub async fn overview(here: Here) -> impl IntoResponse {
 }
 
 pub async fn start_session(
-    here: Here,
-    Body(StartSession { agent }): Body<StartSession>,
+    Session { workspace, actor }: Session,
+    Body(StartSession { agent, credentials }): Body<StartSession>,
 ) -> Result<impl IntoResponse> {
-    here.agents.sessions.start(agent).await.map(Json)
+    check_credential_names(&workspace.keyring, &actor, &credentials)?;
+    let sessions = &workspace.agents.sessions;
+    sessions.start(agent, credentials).await.map(Json)
 }
 
 pub async fn stop_session(here: Here) -> Result<impl IntoResponse> {

@@ -1,5 +1,6 @@
 //! The command line, and the life of the process from start to SIGTERM.
 
+mod credentials;
 mod denial;
 mod network_options;
 mod pod;

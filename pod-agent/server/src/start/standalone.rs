@@ -16,6 +16,7 @@ use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 
+use super::credentials::CredentialsFile;
 use super::network_options::NetworkOptions;
 use crate::agents::read_modules_file;
 use crate::http;
@@ -32,6 +33,9 @@ pub struct Options {
     /// Agent modules, and optionally a repository and the unattended loop, as YAML or JSON.
     #[arg(long, value_name = "FILE")]
     modules: Option<PathBuf>,
+    /// Logins that cursors may use but not read, as YAML or JSON. It is read again when it changes.
+    #[arg(long, value_name = "FILE")]
+    credentials: Option<PathBuf>,
     /// A switch that --browser-arg may name, beyond those that Agora allows. May be repeated.
     #[arg(
         long = "allow-browser-arg",
@@ -144,6 +148,7 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         listen,
         state_dir,
         modules,
+        credentials,
         allowed_browser_args,
         ice_servers,
         turn_secret,
@@ -162,6 +167,10 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         .map(read_modules_file)
         .transpose()?
         .unwrap_or_default();
+    let (credentials_file, credentials) = credentials
+        .map(|path| CredentialsFile::open(path, &state_dir))
+        .transpose()?
+        .unzip();
     let allowed = listen.ip().is_loopback()
         || std::env::var_os("AGORA_ALLOW_PUBLIC").is_some_and(|allow| allow == "1");
     ensure!(
@@ -223,10 +232,14 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
             created_at,
             agents,
             network,
+            credentials: credentials.unwrap_or_default(),
             profile,
             ..Declared::default()
         })
         .await?;
+    if let Some(file) = credentials_file {
+        file.follow(workspace.keyring.clone());
+    }
     tokio::spawn(agora_api::listen::serve(
         listener,
         http::router(workspace.clone()),

@@ -13,7 +13,7 @@ use agora_api::{
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Session, TEXT_BYTES, clipped, listing, quoted};
+use super::{Session, TEXT_BYTES, clipped, grants, listing, quoted};
 use crate::caller::own_cursor;
 
 const BRIEF: usize = 120;
@@ -24,14 +24,17 @@ impl Session {
             name,
             goal,
             permissions,
+            credentials,
             budget,
             launch,
             worktree,
         } = spawn;
+        let asked = credentials.unwrap_or_default();
         let request = NewCursor {
             name,
             goal,
             permissions,
+            credentials: asked.clone(),
             budget,
             launch,
             worktree,
@@ -42,11 +45,13 @@ impl Session {
             .launches
             .create_cursor(&self.actor, request)
             .await?;
-        let text = format!(
+        let mut lines = vec![format!(
             "Spawned {} with permissions: {}.",
             created.cursor.id,
             permissions_of(&created.cursor)
-        );
+        )];
+        lines.extend(grants::of_child(&asked, &created.cursor));
+        lines.extend(self.worktree_of(&created.cursor.id));
         let next = match created.cursor.adapter {
             Some(_) => "Its agent is running; cursor_wait gives its result.".into(),
             None => format!(
@@ -54,12 +59,8 @@ impl Session {
                 created.token
             ),
         };
-        let text = [Some(text), self.worktree_of(&created.cursor.id)]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("\n");
-        Ok(ToolOutput::text(format!("{text}\n{next}")).with_data(&created))
+        lines.push(next);
+        Ok(ToolOutput::text(lines.join("\n")).with_data(&created))
     }
 
     pub(super) async fn status(&self, call: Status) -> Result<ToolOutput> {
@@ -71,11 +72,12 @@ impl Session {
                 .await?;
         }
         let Some(activity) = call.status else {
-            let (own, unread) = (self.get(id)?, self.workspace.ledger.read().team.unread(id));
-            return Ok(ToolOutput {
-                text: format!("{}\nunread messages: {unread}", own.text),
-                ..own
-            });
+            let own = self.workspace.cursors.get(&self.actor, id)?;
+            let unread = self.workspace.ledger.read().team.unread(id);
+            let mut lines = self.describe(&own);
+            lines.extend(grants::of_own(&own, &self.workspace.keyring.list_for(id)));
+            lines.push(format!("unread messages: {unread}"));
+            return Ok(ToolOutput::text(lines.join("\n")).with_data(&own));
         };
         let status = match activity {
             Activity::Running => CursorStatus::Running,
@@ -214,11 +216,20 @@ impl Session {
 
     pub(super) fn get(&self, reference: &CursorId) -> Result<ToolOutput> {
         let cursor = self.workspace.cursors.get(&self.actor, reference)?;
+        let mut lines = self.describe(&cursor);
+        let credentials = &cursor.grant.credentials;
+        if !credentials.is_empty() {
+            lines.push(format!("credentials: {}", grants::joined(credentials)));
+        }
+        Ok(ToolOutput::text(lines.join("\n")).with_data(&cursor))
+    }
+
+    fn describe(&self, cursor: &Cursor) -> Vec<String> {
         let mut lines = vec![
-            line(&cursor, usize::MAX),
+            line(cursor, usize::MAX),
             format!("goal: {}", quoted(&cursor.goal)),
         ];
-        lines.push(format!("permissions: {}", permissions_of(&cursor)));
+        lines.push(format!("permissions: {}", permissions_of(cursor)));
         lines.extend(
             cursor
                 .parent
@@ -232,7 +243,7 @@ impl Session {
                 .as_ref()
                 .map(|usage| format!("usage: {}", serde_json::json!(usage))),
         );
-        Ok(ToolOutput::text(lines.join("\n")).with_data(&cursor))
+        lines
     }
 
     fn worktree_of(&self, id: &CursorId) -> Option<String> {

@@ -3,6 +3,7 @@
 mod board;
 mod cancellations;
 mod cursors;
+mod grants;
 mod people;
 mod workspaces;
 
@@ -66,11 +67,12 @@ impl Session {
                 None => std::future::pending().await,
             }
         };
-        let outcome = tokio::select! {
+        let mut outcome = tokio::select! {
             biased;
             () = cancelled => Err(Error::new(Code::Cancelled, "the call was cancelled")),
             outcome = self.check_and_run(tool, arguments, time) => outcome,
         };
+        workspace::hide_in_reply(&self.workspace.keyring, &mut outcome);
         metrics::count_call(
             tool,
             outcome.as_ref().err().map(|error| error.code),

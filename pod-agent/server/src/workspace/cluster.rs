@@ -123,11 +123,12 @@ impl Cluster {
             return Err(Error::new(Code::Forbidden, message));
         }
         let namespace = self.setup.id.namespace();
-        let moved = Cursor {
+        let mut moved = Cursor {
             workspace: to.within(namespace),
             parent: parent.map(|parent| parent.within(namespace)),
             ..cursor
         };
+        moved.grant.credentials.clear();
         let this = self.clone();
         let tree = self.tree_of(actor);
         uninterrupted(async move { this.send_away(moved, tree, permit).await }).await

@@ -146,11 +146,14 @@ impl Cursors {
             .as_deref()
             .map(str::trim)
             .filter(|name| !name.is_empty());
-        let grant = request
-            .permissions
-            .clone()
-            .unwrap_or_else(Permission::defaults)
-            .into();
+        let grant = Grant {
+            permissions: request
+                .permissions
+                .clone()
+                .unwrap_or_else(Permission::defaults),
+            credentials: request.credentials.clone(),
+            ..Grant::default()
+        };
         let cursor = self.commit(|state| {
             let parent = request.parent.as_ref().or(actor.cursor());
             let recruit = Recruit {
