@@ -1,6 +1,7 @@
 // Gets fields ready for real input, and checks afterwards what they hold.
 
 import { approach, covered, labelOf, layerOver, reach, refuseIfDisabled } from "./aim.ts";
+import { boxesFrom } from "./credentials.ts";
 import { Refusal, focusedElement, isWithin, quote, shorten, squeeze } from "./dom.ts";
 import {
   GAP_MARK,
@@ -23,7 +24,7 @@ import {
   textValueOf,
 } from "./roles.ts";
 import { isSameValue } from "./sameness.ts";
-import { MAX_BOXES, isSecret } from "./secrets.ts";
+import { MAX_BOXES, isSecret, markSecret } from "./secrets.ts";
 import { drawn } from "./settle.ts";
 import type { Point } from "./surfaces.ts";
 
@@ -123,8 +124,10 @@ function pick(input: HTMLInputElement, label: string, text: string): void {
  * Gets a field ready to be filled, and says how that goes on. A field's content is now selected. An editor keeps a
  * selection of its own, which only its own shortcut sets.
  */
-export function prepareFill({ ref, text }: { ref: number; text: string }) {
+export function prepareFill(request: { ref: number; text: string; isCredential: boolean }) {
+  const { ref, text } = request;
   const element = use(ref);
+  if (request.isCredential) markSecret(element);
   const label = labelOf(ref, element);
   const isPicked = element instanceof HTMLInputElement && element.type in PICKED;
   if (!isPicked && !takesText(element)) {
@@ -154,13 +157,7 @@ function isFirstOfBoxes(field: Element, text: string): boolean {
 }
 
 function textOfBoxes(first: Element, count: number): string {
-  const boxes = [
-    ...(first.getRootNode() as ParentNode).querySelectorAll<HTMLInputElement>(
-      "input[maxlength='1']",
-    ),
-  ];
-  return boxes
-    .slice(boxes.indexOf(first as HTMLInputElement))
+  return boxesFrom(first as HTMLInputElement)
     .slice(0, count)
     .map(({ value }) => value)
     .join("");

@@ -2,6 +2,7 @@
 // but the page's scripts can neither see it nor change the built-ins that it uses.
 
 import { aim, boxOf, middleOf, outOfFrame, reveal, whatIsAt } from "./aim.ts";
+import { describeForCredential, wasFieldClicked } from "./credentials.ts";
 import { Refusal } from "./dom.ts";
 import {
   aimOption,
@@ -18,6 +19,7 @@ import { landing } from "./guard.ts";
 import { adoptRoots, markListeners, partsToSearch, takeSuspects, whereToListen } from "./hints.ts";
 import { read } from "./read.ts";
 import { resolve } from "./refs.ts";
+import { typeValue } from "./seal.ts";
 import { begin, changed, drawn, settle } from "./settle.ts";
 import { observe, stamp } from "./watch.ts";
 import { aimWheel, aimWheelAt, wheelTravel } from "./wheel.ts";
@@ -34,6 +36,7 @@ const METHODS = {
     adoptRoots,
   },
   ...{ begin, settle, changed, drawn },
+  ...{ describeForCredential, wasFieldClicked, typeValue },
   ...{
     aim,
     aimWheel,

@@ -10,6 +10,7 @@
 //! | `front` | The tab that is in front, and pictures of the others |
 //! | `chromium` | One run of the process: the protocol, cookies and downloads |
 //! | `clients` | Playwright and other clients of the protocol, each with one cursor's tabs |
+//! | `credentials` | Putting values in the place of their stand-ins, on the way to a site |
 //! | `sharing` | Keeping the logins in step with a named profile |
 //! | `page` | One tab: what it is doing, reading it, and acting on it |
 //! | `memory`, `numbering` | What a tab keeps through a reload; the ids and refs that are used up |
@@ -21,6 +22,7 @@ mod address;
 mod blank_tab;
 mod chromium;
 mod clients;
+mod credentials;
 mod fault;
 mod front;
 mod journal;
@@ -41,14 +43,19 @@ use std::time::{Duration, Instant};
 
 use agora_api::secrets::hide_in_address;
 use agora_api::tools::browser::BrowserCall;
-use agora_api::{Code, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput};
+use agora_api::{
+    Code, CredentialUse, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput,
+};
+use agora_credentials::{Keyring, Reference};
 use agora_profile::Member;
 use agora_proxy::Port;
 use agora_runner::{Root, Runner};
 use futures::future::join_all;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
+use url::Url;
 
 pub use crate::clients::{Client, Command, Ending, Leftovers, Prepared};
 use crate::fault::Fault;
@@ -103,6 +110,17 @@ impl Default for Config {
     }
 }
 
+/// The other parts of the workspace that the browser uses.
+pub struct Surroundings {
+    pub runner: Runner,
+    /// Chromium's way into the workspace's proxy.
+    pub proxy: Arc<Port>,
+    /// Present if the workspace names a profile.
+    pub member: Option<Member>,
+    pub keyring: Keyring,
+    pub notices: mpsc::Sender<Notice>,
+}
+
 /// Presses Escape on the display, in the browser's window that has these bounds.
 type Escape = Arc<dyn Fn(Rect) -> futures::future::BoxFuture<'static, Result<()>> + Send + Sync>;
 
@@ -112,10 +130,9 @@ pub struct Browser(Arc<Shared>);
 struct Shared {
     config: Mutex<Config>,
     runner: Runner,
-    /// Chromium's way into the workspace's proxy.
     proxy: Arc<Port>,
-    /// Present if the workspace names a profile.
     member: Option<Member>,
+    keyring: Keyring,
     notices: mpsc::Sender<Notice>,
     lifecycle: tokio::sync::Mutex<lifecycle::Lifecycle>,
     crashed_at: Mutex<Option<Instant>>,
@@ -134,21 +151,19 @@ impl Browser {
     /// Starts nothing. The first call that needs Chromium starts it, and each `saved` tab loads when it is needed.
     pub fn new(
         config: Config,
-        runner: Runner,
-        proxy: Arc<Port>,
-        member: Option<Member>,
+        surroundings: Surroundings,
         saved: Vec<Tab>,
         used: Numbering,
-        notices: mpsc::Sender<Notice>,
     ) -> Self {
         let mut tabs = Registry::new(used);
         tabs.restore(saved, Cause::Resume);
         Self(Arc::new(Shared {
             config: Mutex::new(config),
-            runner,
-            proxy,
-            member,
-            notices,
+            runner: surroundings.runner,
+            proxy: surroundings.proxy,
+            member: surroundings.member,
+            keyring: surroundings.keyring,
+            notices: surroundings.notices,
             lifecycle: tokio::sync::Mutex::default(),
             crashed_at: Mutex::default(),
             opening: tokio::sync::Mutex::default(),
@@ -366,7 +381,12 @@ impl Shared {
     fn change_tabs<T>(&self, change: impl FnOnce(&mut Registry) -> T) -> T {
         let mut tabs = self.tabs.lock();
         let result = change(&mut tabs);
-        publish(&self.listed, tabs.saved());
+        let (mut saved, hider) = (tabs.saved(), self.keyring.hider(Timestamp::now()));
+        for tab in &mut saved {
+            hider.hide_in_place(&mut tab.url);
+            hider.hide_in_place(&mut tab.title);
+        }
+        publish(&self.listed, saved);
         publish(&self.pointers, tabs.pointers());
         result
     }
@@ -429,6 +449,16 @@ impl Shared {
         page.activate().await?;
         self.change_tabs(|tabs| tabs.put_in_front(page.tab));
         Ok(())
+    }
+
+    fn note_use(&self, cursor: &CursorId, reference: &Reference, site: &Url, by: CredentialUse) {
+        self.notify(Notice::CredentialUsed {
+            name: reference.name.clone(),
+            key: reference.key.clone(),
+            origin: site.origin().ascii_serialization(),
+            cursor: cursor.clone(),
+            by,
+        });
     }
 
     fn notify(&self, notice: Notice) {

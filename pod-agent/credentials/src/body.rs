@@ -44,7 +44,7 @@ impl<'a> Body<'a> {
         Self { bytes, parts }
     }
 
-    pub(crate) fn contains(&self, text: &str) -> bool {
+    pub fn contains(&self, text: &str) -> bool {
         memmem::find(self.bytes, text.as_bytes()).is_some()
     }
 

@@ -86,8 +86,17 @@ impl Hider {
         }
     }
 
-    pub fn finds(&self, text: &[u8]) -> bool {
-        self.0.iter().any(|search| !search.all_in(text).is_empty())
+    /// Like [`Self::hide_in_json`], for JSON that has not been parsed. It gives nothing if there is nothing to hide.
+    pub fn hide_in_json_text(&self, json: &[u8]) -> Option<String> {
+        if self.0.iter().all(|search| search.all_in(json).is_empty()) {
+            return None;
+        }
+        // JavaScript's strings may hold half of a surrogate pair, which cannot be parsed here.
+        let Ok(mut parsed) = serde_json::from_slice(json) else {
+            return Some(self.hide(&String::from_utf8_lossy(json)).into_owned());
+        };
+        self.hide_in_json(&mut parsed);
+        Some(parsed.to_string())
     }
 
     /// `text` with `mark` in place of each value, if it has any. Base64 is overwritten, so that it can still be decoded.

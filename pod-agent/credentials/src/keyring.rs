@@ -245,6 +245,11 @@ impl Keyring {
     }
 }
 
+/// What a keyring would list for `declared`. It makes no hider, so it is cheap.
+pub fn describe(declared: &DeclaredCredential) -> Credential {
+    Entry::new(declared).describe()
+}
+
 impl Held {
     fn entry(&self, name: &str) -> Result<&Entry> {
         let missing = || {
@@ -343,9 +348,14 @@ impl Entry {
     /// All that must be hidden of it.
     fn secrets(&self) -> Vec<String> {
         let mut secrets = Vec::new();
+        let is_username =
+            |text: &String| matches!(self.stored(USERNAME), Ok(Stored::Text(name)) if name == text);
         for (key, stored) in &self.values {
             match stored {
-                Ok(Stored::Text(text)) if key != USERNAME => secrets.push(text.clone()),
+                // Replies show the key and the username, so hiding a value that equals one would give it away.
+                Ok(Stored::Text(text)) if key != USERNAME && text != key && !is_username(text) => {
+                    secrets.push(text.clone())
+                }
                 Ok(Stored::Seed(seed)) => secrets.push(seed.base32.clone()),
                 Ok(Stored::Text(_)) | Err(_) => {}
             }

@@ -18,6 +18,6 @@ mod totp;
 
 pub use self::body::Body;
 pub use self::hiding::{HIDDEN, Hider};
-pub use self::keyring::{Keyring, Reference, Value};
+pub use self::keyring::{Keyring, Reference, Value, describe};
 pub use self::spellings::Echoes;
-pub use self::stand_in::{Field, Page, Scripted, StandIn, Swap};
+pub use self::stand_in::{Field, Scripted, Sender, StandIn, Swap};

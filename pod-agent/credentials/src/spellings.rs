@@ -173,6 +173,12 @@ pub fn in_base64(value: &str) -> Vec<String> {
     spellings
 }
 
+/// Whether a site's own addresses and markup may well have it, as with `admin` or `2024`. Replacing it there would break the site.
+fn is_commonplace(value: &str) -> bool {
+    let is_word = value.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
+    value.len() < 6 || is_word && value.len() <= DISTINCT_CHARACTERS
+}
+
 /// The values that one request has given a site, each with what a page may see in its place.
 #[derive(Default)]
 pub struct Echoes(Vec<(String, String)>);
@@ -180,7 +186,7 @@ pub struct Echoes(Vec<(String, String)>);
 impl Echoes {
     /// `stand_in` must have no character that needs escaping.
     pub fn add(&mut self, value: &str, stand_in: &str) {
-        if value.chars().count() >= MIN_CHARACTERS {
+        if !is_commonplace(value) {
             self.0.push((value.into(), stand_in.into()));
         }
     }

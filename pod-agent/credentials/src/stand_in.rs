@@ -15,12 +15,13 @@ use crate::{Reference, names};
 /// It has each kind of character that a page may insist on, and none that any format escapes.
 const PREFIX: &str = "Ag0-";
 const RANDOM_CHARACTERS: usize = 16;
+const MAX_NAMES: usize = 64;
 /// A stand-in that is this long is never met by chance.
 const UNIQUE_CHARACTERS: usize = 12;
 
 /// What a page's script has found out about the field to be filled.
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Field {
     /// Whether it is an `<input>` for one line of text, and no search box.
     pub is_line: bool,
@@ -47,7 +48,7 @@ pub enum Scripted {
 
 /// How a page has sent a request.
 #[derive(Debug, Clone, Copy)]
-pub struct Page {
+pub struct Sender {
     pub scripted: Scripted,
     /// Chromium writes a form in the page's own encoding, and all that a script sends in UTF-8.
     pub is_navigating: bool,
@@ -101,9 +102,23 @@ impl StandIn {
         }
     }
 
+    /// Takes the place of an earlier stand-in for the same value, if that fits this field too. Returns whether it does.
+    /// A page may compare two fields, as when a password is to be repeated.
+    pub fn continue_from(&mut self, earlier: &Self) -> bool {
+        let fits = earlier.reference == self.reference
+            && earlier.is_in_boxes == self.is_in_boxes
+            && earlier.text.len() == self.text.len();
+        if fits {
+            self.text.clone_from(&earlier.text);
+            self.own_names
+                .extend(earlier.own_names.iter().take(MAX_NAMES).cloned());
+        }
+        fits
+    }
+
     /// Puts `value` in the stand-in's place in a request to `url`, whose origin the caller has checked.
-    pub fn swap(&mut self, body: &Body<'_>, url: &Url, page: Page, value: &str) -> Swap {
-        let is_led_astray = page.scripted == Scripted::Yes
+    pub fn swap(&mut self, body: &Body<'_>, url: &Url, sender: Sender, value: &str) -> Swap {
+        let is_led_astray = sender.scripted == Scripted::Yes
             && self.path.as_deref().is_some_and(|path| path != url.path());
         let mut values = Vec::new();
         let mut is_misplaced = self.text.len() >= UNIQUE_CHARACTERS && body.contains(&self.text);
@@ -130,7 +145,7 @@ impl StandIn {
             return Swap::Misplaced;
         }
         self.path = Some(url.path().into());
-        let charset = if page.is_navigating {
+        let charset = if sender.is_navigating {
             self.charset
         } else {
             UTF_8
@@ -225,11 +240,11 @@ mod tests {
             .unwrap()
             .join(path)
             .unwrap();
-        let page = Page {
+        let sender = Sender {
             scripted: Scripted::Yes,
             is_navigating: true,
         };
-        match stand_in.swap(&Body::read(body.as_bytes(), kind), &url, page, value) {
+        match stand_in.swap(&Body::read(body.as_bytes(), kind), &url, sender, value) {
             Swap::Replaced(bytes) => String::from_utf8(bytes).unwrap(),
             other => format!("{other:?}"),
         }

@@ -119,7 +119,9 @@ pub enum Button {
 #[serde(deny_unknown_fields)]
 pub struct Fill {
     pub r#ref: String,
-    pub text: String,
+    pub text: Option<String>,
+    /// Or a credential, as "shop.password".
+    pub secret: Option<String>,
     /// Then press Enter.
     #[serde(default)]
     pub submit: bool,

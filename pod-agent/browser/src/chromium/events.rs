@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use chromiumoxide_cdp::cdp::browser_protocol::fetch::HeaderEntry;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -31,6 +32,8 @@ macro_rules! events {
 events! {
     Attached(Attached) = "Target.attachedToTarget",
     Detached(Detached) = "Target.detachedFromTarget",
+    TargetMade(TargetChanged) = "Target.targetCreated",
+    TargetGone(OfTarget) = "Target.targetDestroyed",
     TargetChanged(TargetChanged) = "Target.targetInfoChanged",
     Crashed(Nothing) = "Inspector.targetCrashed",
     Revived(Nothing) = "Inspector.targetReloadedAfterCrash",
@@ -51,6 +54,7 @@ events! {
     Finished(OfRequest) = "Network.loadingFinished",
     Failed(Failed) = "Network.loadingFailed",
     Intercepted(Paused) = "Fetch.requestPaused",
+    InterceptedUnread(OfRequest) = "Agora.requestPausedUnread",
     Challenged(Challenged) = "Fetch.authRequired",
     SocketSent(OfRequest) = "Network.webSocketFrameSent",
     SocketReceived(OfRequest) = "Network.webSocketFrameReceived",
@@ -87,6 +91,7 @@ decoded! {
         url: String,
         title: String,
         opener_id: Option<String>,
+        can_access_opener: Option<bool>,
         browser_context_id: Option<String>,
         embedder_data: Option<InStrip>,
     }
@@ -95,6 +100,7 @@ decoded! {
     Attached { session_id: String, target_info: Target }
     Detached { session_id: String }
     TargetChanged { target_info: Target }
+    OfTarget { target_id: String }
     DownloadBegan { frame_id: String, guid: String, suggested_filename: String }
     DownloadMoved { guid: String, state: String }
     NavigationRequested { frame_id: String, url: String, reason: String, disposition: String }
@@ -111,7 +117,20 @@ decoded! {
     Response { url: String, status: u16, headers: HashMap<String, String> }
     Responded { request_id: String, response: Response }
     OfRequest { request_id: String }
-    Paused { request_id: String, frame_id: String, request: Request }
+    BodyPart { bytes: Option<String> }
+    PausedRequest { method: String, url: String, headers: HashMap<String, String>, post_data_entries: Option<Vec<BodyPart>> }
+    /// A request that Chromium is holding, or with a status or an error, its response.
+    Paused {
+        request_id: String,
+        frame_id: String,
+        resource_type: String,
+        request: Box<PausedRequest>,
+        network_id: Option<String>,
+        redirected_request_id: Option<String>,
+        response_status_code: Option<u16>,
+        response_error_reason: Option<String>,
+        response_headers: Option<Vec<HeaderEntry>>,
+    }
     StorageId { storage_key: Option<String>, is_local_storage: bool }
     ItemChanged { storage_id: StorageId, key: Option<String> }
     OfStorage { storage_key: String }

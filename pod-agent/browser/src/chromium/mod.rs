@@ -4,6 +4,7 @@ pub mod cdp;
 mod cookie_file;
 mod downloads;
 pub mod events;
+mod guarding;
 mod jar;
 mod launch;
 mod profile;
@@ -37,6 +38,7 @@ pub use self::renderers::REPORT_DELAY;
 pub use self::wire::decode;
 use crate::Shared;
 use crate::clients::{self, Clients};
+use crate::credentials::{DevTools, StandIns};
 use crate::fault::{Fault, Outcome};
 use crate::memory::Memory;
 use crate::page::{self, Health, Page};
@@ -64,6 +66,8 @@ pub struct Chromium {
     pub sharing: Option<Arc<Sharing>>,
     pub memory: Memory,
     pub clients: Clients,
+    pub stand_ins: Arc<StandIns>,
+    pub devtools: DevTools,
     must_exit: watch::Sender<bool>,
     has_started: AtomicBool,
     is_closing: AtomicBool,
@@ -129,6 +133,8 @@ impl Chromium {
             sharing: sharing.map(Arc::new),
             memory,
             clients: Clients::new(shared.clone()),
+            stand_ins: Arc::new(StandIns::new(shared.clone())),
+            devtools: DevTools::default(),
             must_exit: watch::Sender::new(false),
             has_started: AtomicBool::new(false),
             is_closing: AtomicBool::new(false),
@@ -169,6 +175,8 @@ impl Chromium {
         tokio::try_join!(
             downloads::allow(&self.session, &self.shared.runner, None),
             self.clients.prepare(&self.session),
+            self.stand_ins.prepare(&self.session),
+            self.devtools.prepare(&self.session),
         )?;
         self.session.send(page::attach_to("page")).await.map(drop)
     }
@@ -237,8 +245,9 @@ impl Chromium {
         self.exit.send_replace(Some(reason + &status));
     }
 
-    fn receive(self: &Arc<Self>, session: &str, event: Event) {
+    fn receive(self: &Arc<Self>, session: &str, mut event: Event) {
         let page = self.pages.lock().get(session).cloned();
+        self.guard(session, &mut event, page.as_ref());
         self.memory.observe(session, &event, page.as_ref());
         if let Some(sharing) = &self.sharing {
             let is_shared = |page: &&Page| {
@@ -267,6 +276,7 @@ impl Chromium {
         let mut was_failing = false;
         loop {
             ticks.tick().await;
+            self.stand_ins.end_those_past(Instant::now());
             // The pages are being torn down, and what they report now is not what should come back.
             if self.was_closed() || !self.has_started.load(Ordering::Relaxed) {
                 continue;

@@ -54,8 +54,9 @@ impl Chromium {
                 self.end_download(download)
             }
             (Event::Intercepted(request), _) => self.let_through(session, request),
+            (Event::InterceptedUnread(it), _) => self.stand_ins.pass_unread(it.request_id),
             (Event::Challenged(challenge), Some(page)) => {
-                page.answer_challenge(&self.session.child(session), challenge)
+                page.answer_challenge(&self.session.child(session), challenge, &self.devtools)
             }
             (Event::Failed(failed), Some(page)) => {
                 let cause = page.cause_of(&failed);
@@ -85,6 +86,9 @@ impl Chromium {
 
     fn let_through(&self, session: &str, request: Paused) {
         let asker = self.find_page(|page| page.activity().has_frame(&request.frame_id));
+        if self.stand_ins.has_session(session) {
+            return self.stand_ins.answer(request, asker.as_ref());
+        }
         let is_isolated = asker.is_some_and(|page| self.shared.tabs.lock().is_isolated(page.tab));
         let unanswered = match &self.sharing {
             Some(sharing) if !is_isolated => sharing.intercept(session, request),
@@ -157,15 +161,19 @@ impl Chromium {
             session.post(RunIfWaitingForDebuggerParams::default());
             return self.session.post(CloseTargetParams::new(target.target_id));
         };
-        let page = Arc::new(Page::new(tab, &target, session, &self.shared));
+        let opener = self.find_page(|page| target.opener_id.as_ref() == Some(&page.target));
+        let relative = opener
+            .as_ref()
+            .filter(|_| target.can_access_opener != Some(false));
+        let family = relative.map(|it| it.family.clone()).unwrap_or_default();
+        let page = Arc::new(Page::new(tab, &target, session, family, &self.shared));
         if awaited
             .as_ref()
             .is_none_or(|awaited| awaited.placing != Placing::Placeholder)
         {
             page.keep_awake();
         }
-        if let Some(opener) = self.find_page(|opener| page.opener.as_ref() == Some(&opener.target))
-        {
+        if let Some(opener) = opener {
             page.take_after(&opener);
         }
         self.pages.lock().insert(session_id, page.clone());
@@ -228,6 +236,7 @@ impl Chromium {
             .lock()
             .retain(|_, other| !Arc::ptr_eq(other, &page));
         page.update(|activity| activity.end(Health::Closed));
+        self.unseal(&page);
         if self.was_closed() {
             return;
         }

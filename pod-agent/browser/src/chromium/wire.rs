@@ -27,6 +27,16 @@ fn refusal_of(message: &[u8]) -> Option<BytesMut> {
     Some(refusal.as_str().into())
 }
 
+/// What stands in for the news of an intercepted upload that is too large, so that the upload is not held for ever.
+fn summary_of(message: &[u8]) -> Option<BytesMut> {
+    let start = br#"{"method":"Fetch.requestPaused","params":{"requestId":""#;
+    let rest = message.strip_prefix(start)?;
+    let id = str::from_utf8(&rest[..memchr::memchr(b'"', rest)?]).ok()?;
+    let event =
+        format!(r#"{{"method":"Agora.requestPausedUnread","params":{{"requestId":"{id}"}}}}"#);
+    Some(event.as_str().into())
+}
+
 impl Decoder for Messages {
     type Item = BytesMut;
     type Error = io::Error;
@@ -45,7 +55,7 @@ impl Decoder for Messages {
         let mut refusal = None;
         if !self.is_skipping && buffer.len() > MAX_MESSAGE {
             self.is_skipping = true;
-            refusal = refusal_of(buffer);
+            refusal = refusal_of(buffer).or_else(|| summary_of(buffer));
             *buffer = BytesMut::new();
         } else if self.is_skipping {
             buffer.clear();

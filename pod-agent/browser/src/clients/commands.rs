@@ -5,6 +5,7 @@ use std::sync::Arc;
 use agora_api::{CursorId, TabId};
 use chromiumoxide_cdp::cdp::browser_protocol::target::DisposeBrowserContextParams;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::Client;
 use super::hearing::describe;
@@ -15,7 +16,7 @@ use super::peer::{Peer, Then};
 use super::targets::{self, BROWSER, Kind, tab_around, text};
 use crate::Shared;
 use crate::chromium::{Chromium, Placing};
-use crate::page::Page;
+use crate::page::{Covering, Login, Page};
 
 const MAX_CONTEXTS_OF_CLIENT: usize = 32;
 const MAX_CONTEXTS: usize = 64;
@@ -33,6 +34,9 @@ impl Client {
         let session = peer.sessions.get_mut(&caller.session);
         let session = session.ok_or_else(Refusal::no_session)?;
         let own_target = session.target.clone();
+        if matches!(order, Order::Pass | Order::PassAs(_)) {
+            self.prepare_page(session.tab, &command)?;
+        }
         match order {
             Order::Pass => self.pass(hub, command),
             Order::PassAs(params) => {
@@ -144,6 +148,26 @@ impl Client {
                 let saved = hub.downloads.outcome_of(&self.cursor, &guid)?;
                 self.in_task(peer, caller, async { Ok(json!({ "path": saved.await? })) });
             }
+        }
+        Ok(())
+    }
+
+    /// Any command for a page counts as a script in it.
+    fn prepare_page(&self, tab: Option<TabId>, command: &Command) -> Done {
+        let Some(page) = tab.and_then(|tab| self.shared.tabs.lock().page(tab)) else {
+            return Ok(());
+        };
+        page.family
+            .admit_script()
+            .map_err(|_| Refusal::no_session())?;
+        // No tool is there to load the page again once it has demanded a name and password.
+        if command.method == "Page.navigate"
+            && let Ok(url) = Url::parse(text(&command.read_params()?, "url"))
+            && let Some(name) = self.shared.keyring.login_for(&self.cursor, &url)
+        {
+            let cursor = self.cursor.clone();
+            let origin = url.origin().ascii_serialization();
+            page.offer_login(&origin, Login::Stored { cursor, name }, Covering::Documents);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use agora_api::CursorId;
+use agora_api::{CursorId, TabId};
 use chromiumoxide_cdp::cdp::browser_protocol::browser::ResetPermissionsParams;
 use chromiumoxide_cdp::cdp::browser_protocol::target::DisposeBrowserContextParams;
 use futures::future::{BoxFuture, Shared as SharedFuture};
@@ -77,6 +77,17 @@ impl Clients {
         }
     }
 
+    /// Call when a tab has been sealed, or is so no longer.
+    pub fn refresh(&self) {
+        self.lock().refresh();
+    }
+
+    pub fn has_session_in(&self, tab: TabId) -> bool {
+        let hub = self.lock();
+        let mut sessions = hub.peers.values().flat_map(|peer| peer.sessions.values());
+        sessions.any(|session| session.tab == Some(tab) && session.kind != Kind::Tab)
+    }
+
     /// A context that a client has made lasts for as long as that client, even without pages.
     pub fn keeps_context(&self, context: &str) -> bool {
         let hub = self.lock();
@@ -143,7 +154,7 @@ impl Hub {
                 tab: page.tab,
                 target: page.target.clone(),
                 is_isolated: tabs.is_isolated(page.tab),
-                is_own: tabs.owner(page.tab).as_ref() == Some(cursor),
+                is_own: tabs.owner(page.tab).as_ref() == Some(cursor) && !page.family.is_sealed(),
             });
         }
         drop(tabs);

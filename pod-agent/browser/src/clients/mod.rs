@@ -197,9 +197,15 @@ impl Client {
         self.outbox.until(|| self.unanswered() == 0).await;
     }
 
-    /// The next reply or event, as JSON. It counts as unsent until this is called again.
+    /// The next reply or event, as JSON without any credential's value. It counts as unsent until this is called again.
     pub fn next_message(&self) -> Option<Vec<u8>> {
-        self.outbox.take()
+        let message = self.outbox.take()?;
+        let hider = self.shared.keyring.hider(jiff::Timestamp::now());
+        Some(
+            hider
+                .hide_in_json_text(&message)
+                .map_or(message, String::into_bytes),
+        )
     }
 
     pub async fn until_there_is_a_message(&self) {

@@ -36,7 +36,7 @@ pub struct Held {
     pub tab: TabId,
     pub target: String,
     pub is_isolated: bool,
-    /// Whether it belongs to the cursor that is looking.
+    /// Whether it belongs to the cursor that is looking. One that holds a credential's real value is nobody's.
     pub is_own: bool,
 }
 

@@ -84,6 +84,8 @@ pub struct SignIn {
     pub origin: String,
     /// The tab's own document was denied, and not a frame or a request that the page made.
     pub is_for_page: bool,
+    /// A credential has been offered for it already.
+    pub is_answered: bool,
 }
 
 impl SignIn {
@@ -91,6 +93,7 @@ impl SignIn {
         Some(Self {
             origin: Url::parse(url).ok()?.origin().ascii_serialization(),
             is_for_page,
+            is_answered: false,
         })
     }
 

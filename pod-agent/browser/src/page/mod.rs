@@ -4,10 +4,11 @@ mod action;
 mod activity;
 mod asked;
 mod covered;
-mod credentials;
 mod driving;
+mod family;
 mod files;
 mod focus;
+mod http_auth;
 mod input;
 mod report;
 mod requests;
@@ -39,7 +40,9 @@ use tokio::time::{sleep, sleep_until};
 pub use self::action::{Action, Aim, Purpose, Ref};
 pub use self::activity::{Activity, CHOOSER_NOTE, Expected, Health, SIGN_IN_FAILURE};
 pub use self::asked::SignIn;
+pub use self::family::Family;
 pub use self::files::{Handle, Takes};
+pub use self::http_auth::{Covering, Login, intercept_nothing};
 pub use self::input::{Point, Press, Viewport};
 pub use self::report::{Report, dialog_note};
 pub use self::unreached::navigation_error;
@@ -69,7 +72,8 @@ pub struct Page {
     /// Held from finding a prompt to noting that it was closed.
     uncovering: tokio::sync::Mutex<()>,
     reach: Mutex<covered::Reach>,
-    credentials: Mutex<Option<credentials::Credentials>>,
+    offer: Mutex<Option<http_auth::Offer>>,
+    pub family: Arc<Family>,
 }
 
 decoded! {
@@ -110,7 +114,13 @@ fn watch_session(session: &Session) {
 }
 
 impl Page {
-    pub fn new(tab: TabId, target: &Target, session: Session, shared: &Arc<Shared>) -> Self {
+    pub fn new(
+        tab: TabId,
+        target: &Target,
+        session: Session,
+        family: Arc<Family>,
+        shared: &Arc<Shared>,
+    ) -> Self {
         session.post(inspector::EnableParams::default());
         watch_session(&session);
         Self {
@@ -130,13 +140,27 @@ impl Page {
             driving: Mutex::default(),
             uncovering: tokio::sync::Mutex::default(),
             reach: Mutex::default(),
-            credentials: Mutex::default(),
+            offer: Mutex::default(),
+            family,
         }
     }
 
     /// Without this, a tab in the background acknowledges input and loses it.
     pub fn keep_awake(&self) {
         self.session.post(SetFocusEmulationEnabledParams::new(true));
+    }
+
+    /// The page's next documents come from their server, whatever the site's service worker has stored.
+    pub fn bypass_worker(&self) {
+        for session in self.sessions() {
+            session.post(network::SetBypassServiceWorkerParams::new(true));
+        }
+    }
+
+    pub fn end_bypass_of_worker(&self) {
+        for session in self.sessions() {
+            session.post(network::SetBypassServiceWorkerParams::new(false));
+        }
     }
 
     /// Agents drive a new page from its first script if they drive the page that opened it.

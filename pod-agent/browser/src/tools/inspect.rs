@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use agora_api::tools::browser::Emulate;
 use agora_api::{Code, Error};
+use agora_credentials::Hider;
 use chromiumoxide_cdp::cdp::browser_protocol::emulation::{
     ClearDeviceMetricsOverrideParams, MediaFeature, SetDeviceMetricsOverrideParams,
     SetEmulatedMediaParams, SetLocaleOverrideParams, SetTimezoneOverrideParams,
@@ -17,6 +18,7 @@ use chromiumoxide_cdp::cdp::js_protocol::runtime::{
 };
 
 use super::Turn;
+use super::secret::sealed;
 use crate::chromium::events::Remote;
 use crate::fault::{Fault, Outcome};
 use crate::page::{Action, Evaluated, Page, Report, dialog_note};
@@ -36,10 +38,18 @@ const VIEWPORT_SIDES: std::ops::RangeInclusive<u32> = 100..=4000;
 impl Turn<'_> {
     pub(super) async fn eval(&mut self, expression: String) -> Outcome<String> {
         agora_api::limits::check_size("expression", &expression, MAX_EXPRESSION)?;
-        let outcome = self
-            .page
-            .attend_for(EVAL_LIMIT, evaluate(&self.page, expression))
-            .await;
+        let family = &self.page.family;
+        family.admit_script().map_err(|_| sealed("Scripts are"))?;
+        // A task of its own, so that the script's end is noted even if the caller has given up.
+        let page = self.page.clone();
+        let evaluating = tokio::spawn(async move {
+            let outcome = page
+                .attend_for(EVAL_LIMIT, evaluate(&page, expression))
+                .await;
+            page.family.note_script_ended();
+            outcome
+        });
+        let outcome = evaluating.await.unwrap_or(Err(Fault::Disconnected));
         self.page
             .session
             .post(ReleaseObjectGroupParams::new(EVAL_HANDLES));
@@ -211,13 +221,13 @@ async fn apply(page: &Page, size: Option<(u32, u32)>, call: Emulate) -> Outcome<
     }
 }
 
-pub fn logs(page: &Page, filter: Option<&str>) -> String {
+pub fn logs(page: &Page, filter: Option<&str>, hider: &Hider) -> String {
     let (activity, filter) = (page.activity(), filter.unwrap_or_default().to_lowercase());
     // Secrets are hidden first, or the filter would tell whether a guess at one is right.
     let log: Vec<String> = activity
         .log
         .iter()
-        .map(|line| agora_api::secrets::hide_in_log(line))
+        .map(|line| agora_api::secrets::hide_in_log(&hider.hide(line)))
         .collect();
     let matching: Vec<&str> = log
         .iter()

@@ -36,6 +36,28 @@ pub enum Filling {
     Boxes,
 }
 
+/// What a field is filled with.
+#[derive(Clone, Copy)]
+pub enum Entry<'a> {
+    Text(&'a str),
+    /// `of` is the reference that it stands for.
+    StandIn {
+        text: &'a str,
+        of: &'a str,
+    },
+    /// A credential's real value, for a page that is sealed.
+    Value {
+        text: &'a str,
+        of: &'a str,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Then {
+    Stay,
+    Submit,
+}
+
 decoded! {
     Prepared { label: String, kind: Filling }
     Difference { note: String, is_loss: bool }
@@ -43,51 +65,76 @@ decoded! {
 }
 
 impl Turn<'_> {
-    pub(super) async fn fill(
+    pub(super) async fn fill(&mut self, call: Fill) -> Outcome<Report> {
+        let target = Ref::parse(&call.r#ref)?;
+        let then = if call.submit {
+            Then::Submit
+        } else {
+            Then::Stay
+        };
+        // Some models give every argument, and leave those empty that they do not mean.
+        let secret = call.secret.filter(|secret| !secret.is_empty());
+        match (call.text.as_deref(), secret) {
+            (None | Some(""), Some(secret)) => self.fill_secret(target, &secret, then).await,
+            (Some(text), None) => {
+                check_size("text", text, MAX_FILL_BYTES)?;
+                self.fill_with(target, Entry::Text(text), then).await
+            }
+            (None, None) => Err(Fault::invalid("give text, or secret for a credential")),
+            (Some(_), Some(_)) => Err(Fault::invalid("give text or secret, not both")),
+        }
+    }
+
+    pub(super) async fn fill_with(
         &mut self,
-        Fill {
-            r#ref,
-            text,
-            submit,
-            ..
-        }: Fill,
+        target: Ref,
+        entry: Entry<'_>,
+        then: Then,
     ) -> Outcome<Report> {
-        check_size("text", &text, MAX_FILL_BYTES)?;
+        let (text, with) = match entry {
+            Entry::Text(text) => (text, String::new()),
+            Entry::StandIn { text, of } => (text, format!(" with a stand-in for {of}")),
+            Entry::Value { text, of } => (text, format!(" with {of}")),
+        };
         let cursor = self.cursor;
-        let (target, mut action) = (Ref::parse(&r#ref)?, self.action());
+        let mut action = self.action();
         let world = action.world_of(target)?;
         action.begin().await?;
-        let Prepared { label, kind } = action
-            .ask(
-                target,
-                "prepareFill",
-                json!({ "ref": target, "text": text }),
-            )
-            .await?;
+        let is_credential = !matches!(entry, Entry::Text(_));
+        let request = json!({ "ref": target, "text": text, "isCredential": is_credential });
+        let Prepared { label, kind } = action.ask(target, "prepareFill", &request).await?;
         action.point_at(cursor, target).await;
-        Action::landed(replace_text(&action, &world, kind, &text).await)?;
+        Action::landed(match entry {
+            // Keys go wherever the focus is when they arrive, which may be another site's frame by then.
+            Entry::Value { .. } => world.call("typeValue", &request).await,
+            Entry::Text(_) | Entry::StandIn { .. } => {
+                replace_text(&action, &world, kind, text).await
+            }
+        })?;
         // A page may take a moment to rework the text, and what it makes of it decides whether it is submitted.
         action.settle().await?;
         let difference = action
-            .check::<Option<Difference>>(&world, "checkFill", &text)
+            .check::<Option<Difference>>(&world, "checkFill", text)
             .await
             .flatten();
         let is_whole = difference
             .as_ref()
             .is_none_or(|difference| !difference.is_loss);
-        let ending = match submit {
-            false => "",
-            true if is_whole && !action.page.activity().is_blocked() => {
+        let ending = match then {
+            Then::Stay => "",
+            Then::Submit if is_whole && !action.page.activity().is_blocked() => {
                 Action::landed(action.page.press(&[Key::typing('\n')]).await)?;
                 action.settle().await?;
                 " and pressed Enter"
             }
-            true => ", but did not press Enter",
+            Then::Submit => ", but did not press Enter",
         };
         difference
             .into_iter()
             .for_each(|difference| action.note(difference.note));
-        action.report(format!("Filled {label}{ending}.")).await
+        action
+            .report(format!("Filled {label}{with}{ending}."))
+            .await
     }
 
     pub(super) async fn type_text(&mut self, call: Type) -> Outcome<Report> {
@@ -122,6 +169,7 @@ impl Turn<'_> {
         chords: &[Chord],
         is_text: bool,
     ) -> Outcome<Report> {
+        self.check_copying(chords)?;
         let cursor = self.cursor;
         let mut action = self.action();
         let request = json!({ "ref": target, "forText": is_text });

@@ -1,5 +1,6 @@
 //! The tools. Each takes its tab's turn, does one thing, and returns bounded text.
 
+mod http_auth;
 mod inspect;
 mod keyboard;
 mod navigate;
@@ -7,6 +8,7 @@ mod pointer;
 mod prompts;
 mod read;
 mod reply;
+mod secret;
 mod tabs;
 pub mod upload;
 
@@ -20,6 +22,7 @@ use agora_runner::Root;
 use tokio::sync::OwnedMutexGuard;
 
 use self::reply::{News, Secrecy};
+use self::secret::Sending;
 use crate::chromium::REPORT_DELAY;
 use crate::fault::{Fault, Outcome};
 use crate::loading::{Need, refusal};
@@ -124,7 +127,12 @@ async fn dispatch(
             turn.write(report, Scope::default())
         }
         (BrowserCall::Logs(logs), Some(tab)) => {
-            inspect::logs(&*page_of(shared, tab).await?, logs.filter.as_deref())
+            let hider = shared.keyring.hider(jiff::Timestamp::now());
+            inspect::logs(
+                &*page_of(shared, tab).await?,
+                logs.filter.as_deref(),
+                &hider,
+            )
         }
         (BrowserCall::Wait(wait), Some(tab)) => read::wait(shared, cursor, tab, wait).await?,
         (call, Some(tab)) => {
@@ -240,6 +248,7 @@ impl<'a> Turn<'a> {
         ) {
             self.await_document().await?;
         }
+        let sending = Sending::of(&call);
         let report = match call {
             BrowserCall::Snapshot(call) => return self.snapshot(call).await.map(ToolOutput::text),
             BrowserCall::Find(call) => return self.find(&call.query).await.map(ToolOutput::text),
@@ -267,6 +276,8 @@ impl<'a> Turn<'a> {
                 Err(Error::new(Code::Internal, "this tool takes no turn at a tab").into())
             }
         }?;
+        let mut report = self.sign_in_unasked(report).await?;
+        self.remind(sending, &mut report).await;
         Ok(ToolOutput::text(self.write(report, Scope::default())))
     }
 

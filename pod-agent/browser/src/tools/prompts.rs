@@ -1,16 +1,13 @@
 //! Answering whatever a tab is asking: a page's dialog, a server's demand to sign in, one of Chromium's own prompts,
 //! or a request for a file.
 
-use agora_api::limits::check_size;
 use agora_api::tools::browser::Dialog;
 use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 
 use super::Turn;
 use crate::chromium::events;
 use crate::fault::{Fault, Outcome};
-use crate::page::{Action, CHOOSER_NOTE, Handle, Report, SignIn};
-
-const MAX_CREDENTIALS_BYTES: usize = 4096;
+use crate::page::{Action, CHOOSER_NOTE, Handle, Report};
 
 impl Turn<'_> {
     pub(super) async fn answer(&mut self, Dialog { accept, text, .. }: Dialog) -> Outcome<Report> {
@@ -22,7 +19,7 @@ impl Turn<'_> {
             return self.answer_page(dialog, accept, text).await;
         }
         match sign_in {
-            Some(sign_in) if accept => self.sign_in(sign_in, &text.unwrap_or_default()).await,
+            Some(sign_in) if accept => self.sign_in(sign_in, text).await,
             Some(_) => self.decline_sign_in().await,
             None if self.page.is_covered().await => self.answer_chromium(accept).await,
             None => self.answer_chooser(accept).await,
@@ -54,31 +51,6 @@ impl Turn<'_> {
                 if accept { "Accepted" } else { "Dismissed" },
                 dialog.r#type
             ))
-            .await
-    }
-
-    async fn sign_in(
-        &mut self,
-        SignIn {
-            origin,
-            is_for_page,
-        }: SignIn,
-        text: &str,
-    ) -> Outcome<Report> {
-        check_size("text", text, MAX_CREDENTIALS_BYTES)?;
-        let (name, password) = text
-            .split_once(':')
-            .ok_or_else(|| Fault::invalid("to sign in, give text as \"name:password\""))?;
-        self.page.offer_credentials(&origin, name, password).await?;
-        if is_for_page && !self.page.activity().is_submitted {
-            return self
-                .reload(&format!("Gave {origin} the name and password."))
-                .await;
-        }
-        let mut action = self.action();
-        action.begin_unseen();
-        action
-            .finish(format!("{origin} will get the name and password when it next asks. Repeat what needed them."))
             .await
     }
 

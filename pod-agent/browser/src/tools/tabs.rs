@@ -35,7 +35,11 @@ pub async fn open(
         .await
         .map_err(|error| Error::new(Code::Internal, error.to_string()))??;
     let mut turn = Turn::take(shared, cursor, tab).await?;
-    let mut report = turn.navigate(&url).await.map_err(|fault| {
+    let arrived = async {
+        let report = turn.navigate(&url).await?;
+        turn.sign_in_unasked(report).await
+    };
+    let mut report = arrived.await.map_err(|fault| {
         let error = turn.page.explain(fault);
         Error {
             message: format!("{error} (in your new [{tab}])"),

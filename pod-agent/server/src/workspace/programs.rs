@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use agora_api::link::Warmth;
 use agora_api::{CursorId, Notice, Result, Surface};
-use agora_browser::{Browser, Numbering};
+use agora_browser::{Browser, Numbering, Surroundings};
 use agora_coordination::lifecycle::Event;
 use agora_credentials::Keyring;
 use agora_desktop::{Desktop, Scaling};
@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::front::{self, Front};
 use super::warmth::keep_warm;
-use super::{LatestDeclared, Lifecycle, Network, Setup, pointers, tabs};
+use super::{LatestDeclared, Lifecycle, Network, Setup, credentials, pointers, tabs};
 use crate::state::{Ledger, State};
 
 const NOTICE_QUEUE: usize = 1024;
@@ -96,7 +96,7 @@ impl Starter {
     pub(super) async fn start(&self) -> Result<Arc<Programs>> {
         let Self { ledger, setup, .. } = self;
         let (notices, inbox) = mpsc::channel(NOTICE_QUEUE);
-        tokio::spawn(log_notices(ledger.clone(), inbox));
+        tokio::spawn(log_notices(ledger.clone(), self.keyring.clone(), inbox));
 
         let saved = ledger.read().desktop.clone();
         let config = agora_desktop::Config {
@@ -114,15 +114,14 @@ impl Starter {
             state.desktop.has_run = true;
         });
         let config = self.browser_config(&desktop);
-        let browser = Browser::new(
-            config,
-            setup.runner.clone(),
-            self.network.browser_port(),
-            setup.member.clone(),
-            tabs,
-            used,
+        let surroundings = Surroundings {
+            runner: setup.runner.clone(),
+            proxy: self.network.browser_port(),
+            member: setup.member.clone(),
+            keyring: self.keyring.clone(),
             notices,
-        );
+        };
+        let browser = Browser::new(config, surroundings, tabs, used);
         let display = desktop.clone();
         browser.escape_with(move |bounds| front::press_escape(display.clone(), bounds));
 
@@ -296,8 +295,9 @@ async fn reopen(browser: Browser) {
     }
 }
 
-async fn log_notices(ledger: Ledger, mut inbox: mpsc::Receiver<Notice>) {
-    while let Some(notice) = inbox.recv().await {
+async fn log_notices(ledger: Ledger, keyring: Keyring, mut inbox: mpsc::Receiver<Notice>) {
+    while let Some(mut notice) = inbox.recv().await {
+        credentials::hide_in_notice(&keyring, &mut notice);
         let closed = match notice {
             Notice::TabClosed { tab } => Some(Surface::Tab(tab)),
             Notice::WindowClosed { window } => Some(Surface::Window(window)),

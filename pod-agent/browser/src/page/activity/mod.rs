@@ -122,6 +122,12 @@ impl Activity {
         !(self.is_blank() || is_departing || self.navigation.is_some() || asks_to_sign_in)
     }
 
+    /// Whether a request is the one for the main frame's next document.
+    pub fn is_navigation(&self, request: &str) -> bool {
+        let next = self.navigation.as_ref();
+        next.is_some_and(|navigation| navigation.request == request)
+    }
+
     /// The start of the address that a request is for, while that is open.
     pub fn url_of(&self, request: &str) -> Option<&str> {
         match &self.navigation {

@@ -1,0 +1,80 @@
+//! Follows the events that decide what becomes of stand-ins and of sealed tabs.
+
+use std::sync::Arc;
+
+use agora_credentials::Scripted;
+use jiff::Timestamp;
+
+use super::Chromium;
+use super::events::{Event, Target};
+use crate::page::Page;
+
+impl Chromium {
+    /// Sees each event before anything else does.
+    pub(super) fn guard(&self, session: &str, event: &mut Event, page: Option<&Arc<Page>>) {
+        match (event, page) {
+            (Event::TargetMade(it) | Event::TargetChanged(it), _) => {
+                self.note_devtools(&it.target_info)
+            }
+            (Event::TargetGone(it), _) => self.devtools.forget(&it.target_id),
+            // This is what a tab keeps on the volume, and a page may have a value in its session storage.
+            (Event::BindingCalled(call), _) => {
+                let hider = self.shared.keyring.hider(Timestamp::now());
+                if let Some(hidden) = hider.hide_in_json_text(call.payload.as_bytes()) {
+                    call.payload = hidden;
+                }
+            }
+            (Event::Requested(it), Some(page))
+                if it.request_id == it.loader_id
+                    && it.frame_id.as_ref() == Some(&page.target)
+                    && it.redirect_response.is_none() =>
+            {
+                let is_debugged = self.clients.has_session_in(page.tab) || self.devtools.is_open();
+                page.family.depart(match is_debugged {
+                    true => Scripted::Yes,
+                    false => Scripted::No,
+                });
+            }
+            (Event::Failed(it), Some(page)) if page.activity().is_navigation(&it.request_id) => {
+                self.stand_ins.note_abandoned(&it.request_id)
+            }
+            (Event::Navigated(it), Some(page))
+                if it.frame.id == page.target && session == page.session.id() =>
+            {
+                self.note_new_document(page)
+            }
+            _ => {}
+        }
+    }
+
+    fn note_new_document(&self, page: &Arc<Page>) {
+        let is_relative =
+            |other: &Page| other.target != page.target && Arc::ptr_eq(&other.family, &page.family);
+        // A popup's first document takes over the blank one's window, with all that its opener has put there.
+        let is_new_popup = page.opener.is_some() && page.activity().is_blank();
+        if !is_new_popup && self.find_page(is_relative).is_none() {
+            page.family.start_afresh();
+        }
+        self.stand_ins.note_new_document(page);
+        self.unseal(page);
+    }
+
+    pub(super) fn unseal(&self, page: &Page) {
+        if page.family.unseal(page.tab) {
+            page.end_bypass_of_worker();
+            self.clients.refresh();
+        }
+    }
+
+    fn note_devtools(&self, target: &Target) {
+        if !self.devtools.note(target) {
+            return;
+        }
+        let pages: Vec<_> = self.pages.lock().values().cloned().collect();
+        for page in pages {
+            if page.family.admit_script().is_err() {
+                self.devtools.close_all();
+            }
+        }
+    }
+}
