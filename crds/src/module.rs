@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Image, LaunchStyle, ObjectName, Span, shared::shared_struct};
+use crate::{ApiForm, Image, LaunchStyle, ObjectName, Span, shared::shared_struct};
 
 /// The image, and how to run the agent in it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,16 +41,29 @@ pub struct AgentModuleSpec {
     pub launch: Option<LaunchCommand>,
     /// The command that signs in to a subscription.
     pub login: Option<LoginCommand>,
-    /// Environment variables of its container.
+    /// Environment variables of its programs. Model keys are kept from them, as with `secretName`.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     /// A Secret in the workspace's namespace, labelled `agora.dev/usable=true`. Its keys become variables of this
-    /// container alone.
+    /// container alone, but for Claude's and Codex's model keys, which the pod-agent adds to their requests.
     pub secret_name: Option<ObjectName>,
     /// Memory limit of its container, in MiB.
     #[serde(default = "default_memory_mb")]
     #[schemars(range(min = 32, max = 1_048_576))]
     pub memory_mb: u32,
+}
+
+impl AgentModuleSpec {
+    /// Whether its model's settings go to the pod-agent, and not to its container.
+    pub fn is_relayed(&self) -> bool {
+        let commands = api::DeclaredModule {
+            acp: self.acp.to_api(),
+            launch: self.launch.to_api(),
+            login: self.login.to_api(),
+            ..Default::default()
+        };
+        commands.is_relayed()
+    }
 }
 
 fn default_memory_mb() -> u32 {

@@ -12,6 +12,7 @@ use tokio_util::task::TaskTracker;
 use crate::autonomy::Settings;
 use crate::git::Checkout;
 use crate::modules::Modules;
+use crate::sign_ins::SignIns;
 use crate::{Host, Identity, Outside, Presence, Stored};
 
 pub struct Context {
@@ -22,6 +23,7 @@ pub struct Context {
     pub modules: Modules,
     pub checkout: Checkout,
     pub settings: Stored<Settings>,
+    pub sign_ins: SignIns,
     pub declared: watch::Sender<Arc<DeclaredAgents>>,
     pub presence: watch::Sender<Presence>,
     /// Cancelled when the workspace drains. Every task in `tasks` then ends soon.

@@ -1,10 +1,15 @@
-//! Which values a module's programs can print that nobody should see.
+//! The credentials that a module's program is given, and which values it can print that nobody should see.
+
+use std::sync::Arc;
 
 use agora_api::Result;
+use agora_api::agents::is_model_key;
 use agora_runner::{Command, Root};
 use serde_json::Value;
 
-use crate::modules::{Environment, Module, TOKEN_FILE};
+use crate::context::Context;
+use crate::models::{self, Relays};
+use crate::modules::{Environment, Module};
 use crate::text::Secrets;
 use crate::vendors::codex;
 
@@ -12,9 +17,14 @@ use crate::vendors::codex;
 const SHORTEST: usize = 8;
 
 impl Module {
-    /// Gives `command` the token of the last sign-in, if the module's login command prints one, and
-    /// adds all of the module's credentials to `secrets`.
-    pub async fn signed_in(&self, command: Command, secrets: &mut Secrets) -> Result<Command> {
+    /// Gives `command` the way to its model, and adds all of the module's credentials to `secrets`. The relays must be
+    /// kept for as long as the program runs.
+    pub async fn signed_in(
+        &self,
+        context: &Arc<Context>,
+        command: Command,
+        secrets: &mut Secrets,
+    ) -> Result<(Command, Relays)> {
         let environment = self.environment().await?;
         add_variables(&environment, &self.spec.secret_variables, secrets);
         for path in [
@@ -31,19 +41,27 @@ impl Module {
                 secrets,
             );
         }
-        let printed = self
-            .spec
-            .login
-            .as_ref()
-            .and_then(|login| login.token.as_ref());
-        let (Some(printed), Ok(token)) =
-            (printed, self.runner.read(Root::Profile, TOKEN_FILE).await)
-        else {
-            return Ok(command);
-        };
-        let token = String::from_utf8_lossy(&token);
-        secrets.add(token.trim());
-        Ok(command.env(&printed.variable, token.trim()))
+        context.sign_ins.move_from_home(self).await?;
+        let settings = models::settings(context, &self.spec.id);
+        for (name, value) in &settings {
+            if is_model_key(name) && value.expose().len() >= SHORTEST {
+                secrets.add_withheld(value.expose());
+            }
+        }
+        let relays = Relays::open(context, self).await?;
+        let mut variables: Vec<(&str, String)> = relays.variables();
+        for (_, stand_in) in variables.iter().filter(|(name, _)| is_model_key(name)) {
+            secrets.add(stand_in);
+        }
+        // A token that no relay stands in for is the program's to hold.
+        if let Some(printed) = self.printed_token()
+            && !(self.spec.is_relayed() && is_model_key(&printed.variable))
+            && let Some(token) = context.sign_ins.token(&self.spec.id)
+        {
+            secrets.add(token.expose());
+            variables.push((&printed.variable, token.expose().into()));
+        }
+        Ok((command.envs(variables), relays))
     }
 }
 

@@ -11,9 +11,11 @@ mod credentials;
 mod git;
 mod host;
 mod launch;
+mod models;
 mod modules;
 mod outside;
 mod policy;
+mod sign_ins;
 mod stored;
 mod text;
 mod vendors;
@@ -66,10 +68,12 @@ pub struct Agents {
 }
 
 /// Deletes what an earlier workspace kept in `state`, apart from which tasks are done, so that none is repeated.
+/// Its modules' sign-ins stay too, as do those that are in their homes.
 pub fn disinherit(state: &Path) -> io::Result<()> {
     for entry in fs::read_dir(state)? {
         match entry? {
             entry if entry.file_name() == autonomy::JOURNAL => {}
+            entry if entry.file_name() == sign_ins::FILE => {}
             entry if entry.file_type()?.is_dir() => fs::remove_dir_all(entry.path())?,
             entry => fs::remove_file(entry.path())?,
         }
@@ -100,6 +104,7 @@ impl Agents {
             modules: modules::Modules::new(modules),
             checkout: git::Checkout::default(),
             settings: Stored::open(state.join("settings.json"))?,
+            sign_ins: sign_ins::SignIns::open(&state)?,
             declared: watch::Sender::default(),
             presence: watch::Sender::default(),
             closing: Default::default(),
@@ -119,7 +124,9 @@ impl Agents {
 
     pub async fn declare(&self, declared: DeclaredAgents) -> Result<()> {
         let (context, declared) = (&self.context, Arc::new(declared));
-        context.modules.connect(&declared);
+        for module in context.modules.connect(&declared) {
+            tokio::spawn(move_sign_in(context.clone(), module));
+        }
         let before = context.declared.send_replace(declared.clone());
         if before.repository != declared.repository && self.begun.load(Ordering::Relaxed) {
             self.check_out();
@@ -205,6 +212,18 @@ impl Agents {
         let context = self.context.clone();
         context.publish(|presence| presence.problem = None);
         tokio::spawn(async move { context.checked_out(START_PATIENCE).await.map(drop) });
+    }
+}
+
+/// Empties a module's home of its token as soon as its container is up. Each run makes sure of that too.
+async fn move_sign_in(context: Arc<Context>, module: modules::Module) {
+    let connected = context
+        .closing
+        .run_until_cancelled(module.runner.connected());
+    if let Some(Ok(())) = connected.await
+        && let Err(error) = context.sign_ins.move_from_home(&module).await
+    {
+        tracing::warn!(module = module.spec.id, %error, "could not move a sign-in out of a module's home");
     }
 }
 

@@ -5,14 +5,13 @@ use std::io;
 use std::time::Duration;
 
 use agora_api::agents::{
-    AgentDescriptor, DeclaredAgents, DeclaredModule, FIRST_PARTY, SCRIPTED, Unavailability,
+    AgentDescriptor, DeclaredAgents, DeclaredModule, FIRST_PARTY, PrintedToken, SCRIPTED,
+    Unavailability, is_model_key,
 };
 use agora_api::{Code, Error, Result, check_name};
 use agora_runner::{Command, Root, Runner};
 use parking_lot::Mutex;
 
-/// Where a token that a login command printed is kept, in the module's own home.
-pub const TOKEN_FILE: &str = ".agora-token";
 /// How long a listing waits for a container that is not up.
 pub(crate) const GLANCE: Duration = Duration::from_secs(2);
 
@@ -56,20 +55,26 @@ impl Modules {
         }
     }
 
-    /// A module that is switched off later keeps its runner, so that running agents can finish.
-    pub fn connect(&self, declared: &DeclaredAgents) {
+    /// A module that is switched off later keeps its runner, so that running agents can finish. Gives those that are new.
+    pub fn connect(&self, declared: &DeclaredAgents) -> Vec<Module> {
+        let mut new = Vec::new();
         let mut runners = self.runners.lock();
         for module in offered(declared).filter(|module| module.enabled && !module.restart_required)
         {
             if !runners.contains_key(&module.id) && check_name("module", &module.id).is_ok() {
                 match (self.connect)(&module.id) {
-                    Ok(runner) => drop(runners.insert(module.id.clone(), runner)),
+                    Ok(runner) => {
+                        runners.insert(module.id.clone(), runner.clone());
+                        let spec = module.clone();
+                        new.push(Module { spec, runner });
+                    }
                     Err(error) => {
                         tracing::warn!(module = module.id, %error, "could not reach a module's runner")
                     }
                 }
             }
         }
+        new
     }
 
     pub fn runners(&self) -> Vec<Runner> {
@@ -191,18 +196,46 @@ impl Modules {
 }
 
 impl Module {
-    /// Runs with the module's own home, where its credentials are.
+    /// Runs with the module's own home and variables.
     pub fn command(&self, words: &[impl AsRef<str>]) -> Command {
         let mut words = words.iter().map(AsRef::as_ref);
         let home = self.runner.path(Root::Profile).to_string_lossy();
         Command::new(words.next().unwrap_or_default())
             .args(words)
             .env("HOME", home)
-            .envs(&self.spec.env)
+            .envs(self.own_variables())
     }
 
     /// The variables that its programs get: the container's, and then the module's own.
     pub async fn environment(&self) -> Result<Environment> {
+        let mut environment = self.container_variables().await?;
+        environment.extend(self.own_variables());
+        Ok(environment)
+    }
+
+    pub async fn container_sets(&self, variable: &str) -> Result<bool> {
+        let variables = self.container_variables().await?;
+        Ok(variables
+            .get(variable)
+            .is_some_and(|value| !value.is_empty()))
+    }
+
+    pub fn printed_token(&self) -> Option<&PrintedToken> {
+        printed_token(&self.spec)
+    }
+
+    /// A base URL is among these, since a program that has no relay goes there by itself.
+    fn own_variables(&self) -> Environment {
+        let mut variables = self.spec.env.clone();
+        for (name, value) in &self.spec.model_settings {
+            if !is_model_key(name) {
+                variables.insert(name.clone(), value.expose().into());
+            }
+        }
+        variables
+    }
+
+    async fn container_variables(&self) -> Result<Environment> {
         let failed = |error| {
             Error::io(
                 format!("could not read the variables of module {}", self.spec.id),
@@ -210,8 +243,13 @@ impl Module {
             )
         };
         let inherited = self.runner.environment().await.map_err(failed)?;
-        Ok(inherited.into_iter().chain(self.spec.env.clone()).collect())
+        Ok(inherited.into_iter().collect())
     }
+}
+
+/// How the module's login command gives a token, if it prints one.
+pub fn printed_token(module: &DeclaredModule) -> Option<&PrintedToken> {
+    module.login.as_ref()?.token.as_ref()
 }
 
 /// Every declared module, but the scripted one outside development mode.

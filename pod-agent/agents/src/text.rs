@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
-const HIDDEN: &str = "[hidden]";
+pub const HIDDEN: &str = "[hidden]";
 
 pub struct Lines<R> {
     reader: BufReader<R>,
@@ -64,21 +64,25 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     }
 }
 
-/// Credentials that a program was given, and so may print.
+/// Credentials that must not be shown, in each of their spellings.
 #[derive(Clone, Default)]
-pub struct Secrets(Vec<String>);
+pub struct Secrets {
+    all: Vec<String>,
+    /// Those that the program was given, and so may print in pieces.
+    given: Vec<String>,
+}
 
 impl Secrets {
-    /// It is also hidden as JSON spells it, in a line of JSON and in JSON that such a line quotes.
+    /// Adds one that the program was given.
     pub fn add(&mut self, secret: &str) {
-        let once = escaped(secret);
-        for spelling in [escaped(&once), once, secret.to_owned()] {
-            if !spelling.is_empty() && !self.0.contains(&spelling) {
-                self.0.push(spelling);
-            }
-        }
-        // One may contain another.
-        self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        add_spellings(&mut self.all, secret);
+        add_spellings(&mut self.given, secret);
+    }
+
+    /// Adds one that the program does not have, but that a person may paste. It is hidden only when it comes whole:
+    /// if its start were held back, a program that reads its own log could guess it one byte at a time.
+    pub fn add_withheld(&mut self, secret: &str) {
+        add_spellings(&mut self.all, secret);
     }
 
     pub fn hide<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
@@ -86,7 +90,7 @@ impl Secrets {
             true => text.replace(secret, HIDDEN).into(),
             false => text,
         };
-        self.0.iter().fold(text.into(), hide)
+        self.all.iter().fold(text.into(), hide)
     }
 
     /// Takes from `pending` what can be shown now. An end that may be the start of a secret, or of a
@@ -106,7 +110,7 @@ impl Secrets {
     /// How many bytes at the end of `text` may be the start of a secret.
     pub fn unfinished(&self, text: &str) -> usize {
         let starts = self
-            .0
+            .given
             .iter()
             .flat_map(|secret| secret.char_indices().map(|(length, _)| &secret[..length]));
         starts
@@ -117,7 +121,20 @@ impl Secrets {
     }
 }
 
-fn escaped(text: &str) -> String {
+/// A secret is also hidden as JSON spells it, in a line of JSON and in JSON that such a line quotes.
+fn add_spellings(spellings: &mut Vec<String>, secret: &str) {
+    let once = escaped(secret);
+    for spelling in [escaped(&once), once, secret.to_owned()] {
+        if !spelling.is_empty() && !spellings.contains(&spelling) {
+            spellings.push(spelling);
+        }
+    }
+    // One may contain another.
+    spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
+}
+
+/// `text` as it stands between the quotes of a JSON string.
+pub fn escaped(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].into()
 }
@@ -150,6 +167,14 @@ mod tests {
             }
             assert_eq!(shown, "é agc_[hidden] agc 日本\n");
         }
+    }
+
+    #[test]
+    fn a_guess_at_a_withheld_secret_is_not_held_back() {
+        let mut secrets = Secrets::default();
+        secrets.add_withheld("made-up-key");
+        let mut pending = b"made-up-key made-up".to_vec();
+        assert_eq!(secrets.release(&mut pending), "[hidden] made-up");
     }
 
     #[tokio::test]

@@ -1,6 +1,7 @@
 //! Agents that Agora runs itself: launched ones, ACP sessions and the unattended loop.
 
 mod autonomy;
+mod model_settings;
 mod module;
 mod routes;
 mod session;
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::autonomy::*;
+pub use self::model_settings::*;
 pub use self::module::*;
 pub use self::routes::*;
 pub use self::session::*;

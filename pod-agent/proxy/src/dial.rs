@@ -1,7 +1,7 @@
 //! Connecting to a target. A name is looked up once, and the connection goes to an address that was judged.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -33,6 +33,15 @@ pub struct Plan {
 }
 
 pub async fn plan(port: &PortState, asked: &Target) -> Result<Plan, Failure> {
+    if port.proxy.own_ports.contains(asked) {
+        let address = Ipv4Addr::LOCALHOST.into();
+        return Ok(Plan {
+            asked: asked.clone(),
+            target: asked.clone(),
+            addresses: vec![address],
+            route: Route::Direct(vec![(address, Zone::Localhost)]),
+        });
+    }
     let settings = port.proxy.settings().await?;
     check_not_denied(&settings, asked)?;
     let aliases = port.aliases.lock().clone();
@@ -89,6 +98,7 @@ impl Plan {
             let route = check_not_denied(&settings, &self.asked)
                 .and_then(|()| route::choose(&settings, &self.target, &self.addresses));
             match (&self.route, route) {
+                _ if proxy.own_ports.contains(&self.asked) => {}
                 (Route::Direct(_), Ok(Route::Direct(_))) => {}
                 // A new password leaves alone what the old one opened.
                 (Route::Through(old), Ok(Route::Through(new))) if old.target == new.target => {}

@@ -9,12 +9,14 @@
 //! | `session`, `request` | One connection from a client, and the requests on it |
 //! | `route` | Judging a target's addresses, and choosing the way to it. Pure |
 //! | `lookup`, `aliases`, `dial`, `upstream` | Finding addresses and connecting, directly or through a company's proxy |
+//! | `own` | The pod-agent's own ports, which no rule closes |
 //! | `pump` | Moving bytes |
 
 mod aliases;
 mod dial;
 mod failure;
 mod lookup;
+mod own;
 mod port;
 mod pump;
 mod request;
@@ -36,6 +38,8 @@ pub use self::aliases::Aliases;
 pub use self::failure::Failure;
 use self::lookup::Lookups;
 pub use self::lookup::{Resolver, system_resolver};
+pub use self::own::OwnPort;
+use self::own::OwnPorts;
 pub use self::port::{Client, Port};
 use self::pump::Pipes;
 pub use self::upstream::{Login, Upstream};
@@ -74,6 +78,7 @@ struct Shared {
     localhost: Localhost,
     on_refusal: Box<dyn Fn(&Refusal) + Send + Sync>,
     lookups: Lookups,
+    own_ports: OwnPorts,
     pipes: Pipes,
     spare_connections: Arc<Semaphore>,
     spare_lookups: Arc<Semaphore>,
@@ -87,6 +92,7 @@ impl Proxy {
             localhost: surroundings.localhost,
             on_refusal: surroundings.on_refusal,
             lookups: Lookups::new(surroundings.resolver),
+            own_ports: OwnPorts::default(),
             pipes: Pipes::default(),
             spare_connections: Semaphore::new(SHARED_CONNECTIONS).into(),
             spare_lookups: Semaphore::new(SHARED_LOOKUPS).into(),
@@ -114,6 +120,11 @@ impl Proxy {
     /// Listens on the loopback of the workspace's programs. With port 0 it takes any that is free.
     pub fn listen_for_programs(&self, port: u16) -> io::Result<TcpListener> {
         listen(self.0.local_socket(Ipv4Addr::LOCALHOST.into())?, port)
+    }
+
+    /// Lets clients reach a port of [`Self::listen_for_programs`] whatever the rules say.
+    pub fn keep_reachable(&self, port: u16) -> OwnPort {
+        self.0.own_ports.add(port)
     }
 }
 

@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{
+    module_variables,
     pod::{
         DIRECT_VARIABLE, HEAD_START_ANNOTATION, MODULE_PREFIX, MODULE_SECCOMP_PROFILE, PodModule,
         PodTemplate, SECCOMP_PROFILE,
@@ -129,17 +130,13 @@ impl PodTemplate<'_> {
     pub(super) fn module(&self, (module, secret): &PodModule) -> Value {
         let name = module.name_any();
         let spec = &module.spec;
-        let own = spec
-            .env
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.as_str()));
         let runner = format!("{TOOLS}/agora-runner");
         self.service(MODULE_SECCOMP_PROFILE, json!({
             "name": format!("{MODULE_PREFIX}{name}"),
             "image": spec.image,
             "command": [runner, "--socket", "/run/agora/runner.sock", "--home", HOME, "--profile", MODULE_HOME],
-            "env": variables([("HOME", MODULE_HOME)].into_iter().chain(own)),
-            "envFrom": secret.map(|name| json!([{"secretRef": {"name": name, "optional": true}}])),
+            "env": module_variables::env(spec, *secret, MODULE_HOME),
+            "envFrom": module_variables::env_from(spec, *secret),
             "resources": self.module_limits(module).resources(self.settings.pod.requests),
             "volumeMounts": [
                 data("home", HOME),

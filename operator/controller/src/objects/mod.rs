@@ -5,6 +5,7 @@ mod egress;
 mod eviction;
 mod keeper;
 mod membership;
+mod module_variables;
 mod network;
 mod placement;
 mod pod;
@@ -23,8 +24,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 pub use self::{
-    egress::Layer, eviction::*, keeper::*, membership::*, network::*, pod::*,
-    resources::desktop_request_mb, secrets::*, volume::*,
+    egress::Layer, eviction::*, keeper::*, membership::*, module_variables::model_settings,
+    network::*, pod::*, resources::desktop_request_mb, secrets::*, volume::*,
 };
 
 /// Keeps a Workspace until its pod has saved and gone, and its volume has been dealt with.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use agora_api::{link::HeadStart, token::WorkspaceKey};
-use agora_crds::{AgentModule, ObjectName, Workspace, label};
-use k8s_openapi::api::core::v1::{Pod, ServiceAccount};
+use agora_crds::{AgentModule, Workspace, label};
+use k8s_openapi::api::core::v1::{Pod, Secret, ServiceAccount};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::{ResourceExt, api::ObjectMeta};
 use serde_json::{Value, json};
@@ -33,7 +33,7 @@ pub(super) const HEAD_START_ANNOTATION: &str = "agora.dev/head-start";
 const HEAD_START_BYTES: usize = 96 << 10;
 
 /// A module that a pod runs, with its Secret if that may be used.
-pub type PodModule<'a> = (&'a Arc<AgentModule>, Option<&'a ObjectName>);
+pub type PodModule<'a> = (&'a Arc<AgentModule>, Option<&'a Secret>);
 
 pub struct PodTemplate<'a> {
     pub workspace: &'a Workspace,

@@ -64,13 +64,14 @@ fn modules() -> Vec<Arc<AgentModule>> {
 }
 
 fn pod(workspace: &Workspace, settings: &Settings, modules: &[Arc<AgentModule>]) -> Pod {
+    let secret = Default::default();
     let template = PodTemplate {
         workspace,
         settings,
         key: &WorkspaceKey::derive(b"root", "uid"),
         modules: modules
             .iter()
-            .map(|module| (module, module.spec.secret_name.as_ref()))
+            .map(|module| (module, module.spec.secret_name.as_ref().map(|_| &secret)))
             .collect(),
     };
     template.pod()

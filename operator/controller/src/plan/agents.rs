@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use agora_api::{agents as api, link::PodStatus};
 use agora_crds::{AgentModule, ApiForm, Autonomy, AutonomyStatus, Repository, Span};
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 
 use super::{
@@ -31,10 +32,14 @@ fn enabled(observed: &Observed) -> impl Iterator<Item = &Arc<AgentModule>> {
 }
 
 pub fn pod_modules(observed: &Observed) -> Vec<PodModule<'_>> {
-    let is_usable = |name: &&agora_crds::ObjectName| observed.secrets.contains_key(&name.0);
     enabled(observed)
-        .map(|module| (module, module.spec.secret_name.as_ref().filter(is_usable)))
+        .map(|module| (module, usable_secret(observed, module)))
         .collect()
+}
+
+fn usable_secret<'a>(observed: &'a Observed, module: &AgentModule) -> Option<&'a Secret> {
+    let name = module.spec.secret_name.as_deref()?;
+    observed.secrets.get(name).map(Arc::as_ref)
 }
 
 fn problem(observed: &Observed, module: &AgentModule) -> Option<String> {
@@ -155,10 +160,9 @@ fn declared_module(observed: &Observed, module: &AgentModule) -> api::DeclaredMo
         .iter()
         .flat_map(|pod| objects::modules_of(pod))
         .any(|name| name == id);
-    let secret = spec
-        .secret_name
-        .as_deref()
-        .and_then(|name| observed.secrets.get(name)?.data.as_ref());
+    let secret = usable_secret(observed, module);
+    // The Secret may have named the server that a key in `env` is for.
+    let lacks_secret = spec.secret_name.is_some() && secret.is_none();
     api::DeclaredModule {
         display_name: spec.display_name.clone(),
         enabled: spec.enabled,
@@ -167,9 +171,14 @@ fn declared_module(observed: &Observed, module: &AgentModule) -> api::DeclaredMo
         login: spec.login.to_api(),
         env: Default::default(),
         secret_variables: secret
+            .and_then(|secret| secret.data.as_ref())
             .into_iter()
             .flat_map(|entries| entries.keys().cloned())
             .collect(),
+        model_settings: match has_container && !lacks_secret {
+            true => objects::model_settings(spec, secret),
+            false => Default::default(),
+        },
         restart_required: spec.enabled && !has_container,
         problem: problem(observed, module),
         id,

@@ -14,7 +14,6 @@ use tokio::time::{sleep, timeout};
 
 use super::screen;
 use super::session::{Driver, Order, refusal};
-use crate::modules::TOKEN_FILE;
 use crate::text::Secrets;
 
 /// With these, and no `DISPLAY`, the programs print their link instead of opening it.
@@ -109,12 +108,8 @@ impl Driver {
         };
         let token = screen::token(&text, &printed.prefix)
             .ok_or_else(|| why("the login command printed no token".into()))?;
-        let saved = self
-            .module
-            .runner
-            .write(Root::Profile, TOKEN_FILE, token)
-            .await;
-        saved.map_err(|error| Error::io("could not keep the token in the module's home", &error))
+        let sign_ins = &self.shared.context.sign_ins;
+        sign_ins.keep(&self.module.spec.id, token).await
     }
 
     /// Shows what it prints and types what it is given, until it ends.

@@ -26,8 +26,10 @@ use self::watch::{Fate, Watched};
 use crate::Identity;
 use crate::context::{Awake, Context};
 use crate::git::Worktrees;
+use crate::models::Relays;
 use crate::modules::{Module, Purpose};
 use crate::text::Secrets;
+use crate::vendors::codex_provider::Provider;
 use crate::vendors::{Vendor, codex};
 
 const COMMAND: &str = "command";
@@ -264,11 +266,12 @@ impl Prepared {
             cursor: self.cursor.clone(),
             token,
         };
-        let command = match self.command(program, &identity, goal, &mut secrets).await {
-            Ok(command) if program.module.is_none() => {
-                command.envs(display.map(|display| ("DISPLAY", display)))
-            }
-            Ok(command) => command,
+        let (command, relays) = match self.command(program, &identity, goal, &mut secrets).await {
+            Ok((command, relays)) if program.module.is_none() => (
+                command.envs(display.map(|display| ("DISPLAY", display))),
+                relays,
+            ),
+            Ok(prepared) => prepared,
             Err(error) => {
                 self.discard().await;
                 return Err(error);
@@ -315,6 +318,7 @@ impl Prepared {
         };
         launcher.context.tasks.clone().spawn(async move {
             watched.see_out(text, records).await;
+            drop(relays);
             launcher.worktrees.release(&watched.cursor).await;
             launcher.running.lock().remove(&watched.cursor);
             drop((watched, awake));
@@ -330,7 +334,7 @@ impl Prepared {
         identity: &Identity,
         goal: &str,
         secrets: &mut Secrets,
-    ) -> Result<Command> {
+    ) -> Result<(Command, Relays)> {
         let context = &self.launcher.context;
         let folder = self
             .worktree()
@@ -338,7 +342,7 @@ impl Prepared {
                 Path::new(&worktree.path)
             });
         let mut briefing = style::briefing(self.worktree());
-        let command = match &program.module {
+        let (command, relays) = match &program.module {
             Some(module) => {
                 match program.style {
                     LaunchStyle::Plain => {}
@@ -349,12 +353,21 @@ impl Prepared {
                     }
                 }
                 module
-                    .signed_in(module.command(&program.words), secrets)
+                    .signed_in(context, module.command(&program.words), secrets)
                     .await?
             }
-            None => Command::new(&program.words[0]).args(&program.words[1..]),
+            None => (
+                Command::new(&program.words[0]).args(&program.words[1..]),
+                Relays::default(),
+            ),
         };
-        Ok(command
+        let provider = match (&program.module, program.style) {
+            (Some(module), LaunchStyle::Codex) => {
+                Provider::choose(module, &relays, Purpose::Launch).await?
+            }
+            _ => None,
+        };
+        let command = command
             .args(style::arguments(
                 program.style,
                 &context.mcp_url(),
@@ -362,10 +375,12 @@ impl Prepared {
                 folder,
                 program.model.as_deref(),
             ))
+            .args(provider.iter().flat_map(Provider::arguments))
             .current_dir(folder)
             .envs(context.environment(identity, goal))
             .envs(program.model.as_ref().map(|model| ("AGORA_MODEL", model)))
-            .envs(self.worktree().into_iter().flat_map(port_variables)))
+            .envs(self.worktree().into_iter().flat_map(port_variables));
+        Ok((command, relays))
     }
 }
 

@@ -8,7 +8,6 @@ use agora_runner::Runner;
 use serde_json::json;
 
 use super::instructions;
-use crate::modules::TOKEN_FILE;
 
 const INSTRUCTIONS: [&str; 5] = [
     "CLAUDE.md",
@@ -36,12 +35,8 @@ pub fn launch_input(goal: &str) -> String {
 /// The `_meta` of a session. Other agents ignore it, so every agent gets it, whatever it calls itself.
 pub fn session_meta() -> Meta {
     // These also hold for the prompts that Claude writes to itself, such as a scheduled one.
-    let credentials = [
-        &format!("~/{TOKEN_FILE}"),
-        "~/.claude/.credentials.json",
-        "//proc/**/environ",
-    ]
-    .map(|path| format!("Read({path})"));
+    let credentials =
+        ["~/.claude/.credentials.json", "//proc/**/environ"].map(|path| format!("Read({path})"));
     let options = json!({ "settingSources": ["user"], "verbatimPrompts": true, "disallowedTools": credentials });
     Meta::from_iter([("claudeCode".into(), json!({ "options": options }))])
 }

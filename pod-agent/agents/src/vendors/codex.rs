@@ -8,6 +8,7 @@ use agora_api::{Code, Error, Result};
 use agora_runner::{Root, Runner};
 use serde_json::{Map, Value, json};
 
+use super::codex_provider::Provider;
 use super::instructions;
 use crate::modules::{Environment, Module};
 
@@ -30,32 +31,46 @@ pub fn launch_setting(folder: &Path) -> String {
     )
 }
 
-/// The variable that gives a session the checkout's instructions, after the module's own. Other agents ignore it.
+/// The variable that gives a session its provider, and the checkout's instructions after the module's own. Other
+/// agents ignore it.
 pub async fn session_variable(
     module: &Module,
     environment: &Environment,
     folder: &Path,
+    provider: Option<&Provider>,
 ) -> Option<(&'static str, String)> {
     let checkouts = instructions(&module.runner, folder).await;
-    if checkouts.is_empty() {
+    if checkouts.is_empty() && provider.is_none() {
         return None;
     }
-    let mut config: Map<String, Value> = match environment.get(SESSION_CONFIG) {
-        // The adapter reports a value that is not JSON.
-        Some(given) => serde_json::from_str(given).ok()?,
-        None => Map::new(),
-    };
-    let stored = read_config(&module.runner, &home(environment).join("config.toml"))
-        .await
-        .unwrap_or_default();
-    let stored: toml::Table = stored.parse().unwrap_or_default();
-    let modules = config
-        .get(PROMPT_KEY)
-        .and_then(Value::as_str)
-        .or_else(|| stored.get(PROMPT_KEY)?.as_str());
-    let both = format!("{}{checkouts}", modules.unwrap_or_default());
-    config.insert(PROMPT_KEY.into(), both.into());
+    let mut config = session_config(environment)?;
+    if let Some(provider) = provider {
+        provider.add_to(&mut config);
+    }
+    if !checkouts.is_empty() {
+        let stored = stored_config(module, environment).await;
+        let modules = config
+            .get(PROMPT_KEY)
+            .and_then(Value::as_str)
+            .or_else(|| stored.get(PROMPT_KEY)?.as_str());
+        let both = format!("{}{checkouts}", modules.unwrap_or_default());
+        config.insert(PROMPT_KEY.into(), both.into());
+    }
     Some((SESSION_CONFIG, Value::Object(config).to_string()))
+}
+
+/// What the module adds to each session's configuration. It is `None` if that is not JSON, which the adapter reports.
+pub fn session_config(environment: &Environment) -> Option<Map<String, Value>> {
+    match environment.get(SESSION_CONFIG) {
+        Some(given) => serde_json::from_str(given).ok(),
+        None => Some(Map::new()),
+    }
+}
+
+/// The module's `config.toml`. It is empty if it cannot be read, which Codex reports.
+pub async fn stored_config(module: &Module, environment: &Environment) -> toml::Table {
+    let stored = read_config(&module.runner, &home(environment).join("config.toml")).await;
+    stored.unwrap_or_default().parse().unwrap_or_default()
 }
 
 /// Marks `folder` as untrusted in the module's own configuration, and gives the `cwd` for a session there.

@@ -6,6 +6,7 @@
 
 pub mod claude;
 pub mod codex;
+pub mod codex_provider;
 mod cursor;
 mod git;
 mod instructions;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Secret;
 use crate::Delay;
 
 /// The modules that are listed even when they are off or missing, with their names.
@@ -30,6 +31,8 @@ pub struct DeclaredModule {
     pub env: BTreeMap<String, String>,
     /// The variables that come from its Secret. Their values are hidden in logs and transcripts.
     pub secret_variables: Vec<String>,
+    /// The keys to its model, and the variables that say where those go. Its container has none of them.
+    pub model_settings: BTreeMap<String, Secret>,
     /// It is enabled, but this pod has no container for it.
     pub restart_required: bool,
     /// Why it cannot run here, such as a missing Secret or image.

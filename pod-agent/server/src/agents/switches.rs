@@ -79,11 +79,11 @@ impl Switches {
 /// YAML or JSON.
 pub fn read_modules_file(path: &Path) -> anyhow::Result<DeclaredAgents> {
     let read = || {
-        let declared: DeclaredAgents = serde_saphyr::from_str(&std::fs::read_to_string(path)?)?;
-        declared
-            .modules
-            .iter()
-            .try_for_each(|module| check_name("the module id", &module.id))?;
+        let mut declared: DeclaredAgents = serde_saphyr::from_str(&std::fs::read_to_string(path)?)?;
+        for module in &mut declared.modules {
+            check_name("the module id", &module.id)?;
+            module.withhold_model_settings();
+        }
         anyhow::Ok(declared)
     };
     read().with_context(|| format!("could not read the modules in {}", path.display()))

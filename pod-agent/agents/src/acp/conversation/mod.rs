@@ -23,7 +23,10 @@ use super::adapter::{Adapter, Message};
 use super::chunks::Chunks;
 use super::permissions::Permissions;
 use super::session::{Driver, Interruption, Order, refusal};
+use crate::models::Relays;
+use crate::modules::Purpose;
 use crate::text::{Secrets, head};
+use crate::vendors::codex_provider::Provider;
 use crate::vendors::{Vendor, codex};
 
 /// Lines that are not JSON-RPC are reported and skipped, up to this many.
@@ -59,8 +62,8 @@ impl Driver {
     /// Runs the agent until it is interrupted or, with `None`, told to stop. Its processes are then gone.
     pub async fn converse(&mut self) -> Option<Interruption> {
         let vendor = Vendor::of_module(&self.module.spec);
-        let adapter = match self.start_agent(vendor).await {
-            Ok(adapter) => adapter,
+        let (adapter, relays) = match self.start_agent(vendor).await {
+            Ok(started) => started,
             Err(error) => return Some(error.into()),
         };
         let chunks = Chunks::new(self.shared.secrets.lock().clone());
@@ -99,10 +102,11 @@ impl Driver {
         let _ = conversation.withdraw_requests();
         conversation.continue_processes();
         conversation.adapter.stop().await;
+        drop(relays);
         interruption
     }
 
-    async fn start_agent(&self, vendor: Option<Vendor>) -> Result<Adapter> {
+    async fn start_agent(&self, vendor: Option<Vendor>) -> Result<(Adapter, Relays)> {
         let (module, folder) = (&self.module, self.folder.folder());
         if let Some(vendor) = vendor {
             vendor.check_folder(module, folder).await?;
@@ -118,19 +122,26 @@ impl Driver {
             .current_dir(folder)
             .envs(self.shared.context.environment(&self.identity, ""))
             .envs(super::sign_in::NO_BROWSER)
-            .envs(codex::KEEP_SERVERS)
-            .envs(codex::session_variable(module, &module.environment().await?, folder).await);
+            .envs(codex::KEEP_SERVERS);
         let mut secrets = Secrets::default();
         secrets.add(&self.identity.token);
-        let command = module.signed_in(command, &mut secrets).await?;
+        let context = &self.shared.context;
+        let (command, relays) = module.signed_in(context, command, &mut secrets).await?;
+        let environment = module.environment().await?;
+        let provider = Provider::choose(module, &relays, Purpose::Session).await?;
+        let provider = provider.as_ref();
+        let command = command
+            .envs(codex::session_variable(module, &environment, folder, provider).await)
+            .envs(provider.and_then(|_| Provider::overruling(&environment)));
         self.shared.secrets.lock().clone_from(&secrets);
         let started = Adapter::start(&module.runner, command, secrets).await;
-        started.map_err(|error| {
+        let adapter = started.map_err(|error| {
             Error::new(
                 Code::Unavailable,
                 format!("could not start the agent: {error}"),
             )
-        })
+        })?;
+        Ok((adapter, relays))
     }
 }
 
