@@ -45,7 +45,9 @@ spec:
           ready for `envFrom`.
         properties:
           spec:
-            description: What the cursor is for and what it may do. Only `paused` can change.
+            description: >-
+              What the cursor is for and what it may do. Only `paused` and `credentials` can
+              change.
             properties:
               budget:
                 description: Limits below the workspace's own.
@@ -61,6 +63,17 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              credentials:
+                description: >-
+                  The names of its workspace's credentials that it may use, narrowed to its
+                  parent's. It has none in a workspace that it is transferred to.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
               goal:
                 description: What it should achieve.
                 maxLength: 16384
@@ -194,7 +207,7 @@ spec:
                 description: The colour of its pointer.
                 type: string
               conditions:
-                description: "`Ready`."
+                description: "`Ready`, and `CredentialsGranted` if it asks for any."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -244,6 +257,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              credentials:
+                description: The credentials that it really has.
+                items:
+                  type: string
+                type: array
               displayName:
                 description: The name on its pointer.
                 type: string

@@ -240,6 +240,56 @@ spec:
                     minimum: 256
                     type: integer
                 type: object
+              credentials:
+                description: >-
+                  Logins that cursors use by name and cannot read. Changes, to their Secrets too,
+                  apply at once.
+                items:
+                  properties:
+                    name:
+                      description: "What cursors call it: the `shop` of `shop.password`."
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    origins:
+                      description: >-
+                        The only sites that get its values, such as `https://shop.example` or
+                        `https://*.shop.example:8443`.
+                      items:
+                        maxLength: 280
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            must be an origin, such as https://shop.example, http://shop:8080 or
+                            https://*.shop.example, with no path or login
+                          rule: >-
+                            self.matches(r'^(?i)https?://((\*\.[^\s/?#@:*.]+\.)?[^\s/?#@:*]+|\[[\w:.]+\])(:\d{1,5})?/?$')
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                    secretName:
+                      description: >-
+                        A Secret labelled `agora.dev/usable=true`, with the keys `username`,
+                        `password`, `totp` or any others.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    typed:
+                      default: false
+                      description: >-
+                        Type the real value in place of a stand-in, for a site that hashes or encrypts
+                        it in the page.
+                      type: boolean
+                  required:
+                  - name
+                  - origins
+                  - secretName
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               forkFrom:
                 description: Begin with a copy of another workspace's profile and home.
                 properties:
@@ -795,6 +845,29 @@ spec:
               controlledBy:
                 description: Who has taken control.
                 type: string
+              credentials:
+                description: What was found in the Secret of each of `spec.credentials`, without any value.
+                items:
+                  description: >-
+                    The gateway may read no Secret, so this is all that it knows of one while the
+                    workspace has no pod.
+                  properties:
+                    keys:
+                      description: The names of that Secret's keys.
+                      items:
+                        type: string
+                      type: array
+                    name:
+                      description: As in the spec.
+                      type: string
+                    problem:
+                      description: Why it, or one of its keys, cannot be used.
+                      type: string
+                    secretName:
+                      description: The Secret that was read for it.
+                      type: string
+                  type: object
+                type: array
               cursors:
                 description: How many cursors it has.
                 properties:

@@ -16,6 +16,12 @@ pub const PROFILE_SHARED: &str = "ProfileShared";
 pub const JOINING: &str = "Joining";
 /// On a pool's member until it is claimed: whether its browser has started, with its profile's logins.
 pub const WARM: &str = "Warm";
+/// On a Workspace that has credentials: whether all of them can be used.
+pub const CREDENTIALS_USABLE: &str = "CredentialsUsable";
+/// On a Cursor that asks for credentials: whether it has just those.
+pub const CREDENTIALS_GRANTED: &str = "CredentialsGranted";
+/// The reason of a condition that the workspace's next pod will put right.
+pub const POD_OUTDATED: &str = "PodOutdated";
 /// Present when the running pod differs from the one that the next start would make.
 pub const RESTART_REQUIRED: &str = "RestartRequired";
 /// Present when a part of a running workspace, such as a module, does not work.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CursorPhase, GitRef, Name, Permission, label, shared::shared_struct};
 
-/// What the cursor is for and what it may do. Only `paused` can change.
+/// What the cursor is for and what it may do. Only `paused` and `credentials` can change.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "agora.dev",
@@ -51,6 +51,10 @@ pub struct CursorSpec {
     /// What it may do, narrowed to what its parent may. Default: everything except `workspace` and `cdp`.
     #[schemars(length(max = Permission::ALL.len()), extend("x-kubernetes-list-type" = "set"))]
     pub permissions: Option<Vec<Permission>>,
+    /// The names of its workspace's credentials that it may use, narrowed to its parent's. It has none in a workspace that it is transferred to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = api::MAX_CREDENTIALS), extend("x-kubernetes-list-type" = "set"))]
+    pub credentials: Vec<Name>,
     /// A Cursor in the same workspace.
     pub parent: Option<Name>,
     /// Limits below the workspace's own.
@@ -118,7 +122,7 @@ pub struct CursorStatus {
     pub phase: CursorPhase,
     /// The `metadata.generation` that this status describes.
     pub observed_generation: Option<i64>,
-    /// `Ready`.
+    /// `Ready`, and `CredentialsGranted` if it asks for any.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// Where it is now, which a transfer changes.
@@ -135,6 +139,9 @@ pub struct CursorStatus {
     pub color: Option<String>,
     /// What it may really do.
     pub permissions: Vec<Permission>,
+    /// The credentials that it really has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<String>,
     /// The only tools that it may call, if a role limits them.
     pub tools: Option<Vec<String>>,
     /// Whether it works on a task of the unattended loop.

@@ -51,7 +51,8 @@ fn fix_cursor_spec(schema: &mut Value) {
         .as_object()
         .into_iter()
         .flat_map(|fields| fields.keys());
-    let rules = fields.filter(|field| *field != "paused").map(|field| {
+    let is_fixed = |field: &&String| !["paused", "credentials"].contains(&field.as_str());
+    let rules = fields.filter(is_fixed).map(|field| {
         let (new, old) = (format!("self.{field}"), format!("oldSelf.{field}"));
         json!({
             "rule": format!("has({new}) ? has({old}) && {new} == {old} : !has({old})"),

@@ -10,6 +10,7 @@
 
 mod autonomy;
 pub mod condition;
+mod credential;
 mod cursor;
 mod definitions;
 mod module;
@@ -22,6 +23,7 @@ mod workspace;
 mod workspace_status;
 
 pub use autonomy::*;
+pub use credential::*;
 pub use cursor::*;
 pub use definitions::definitions;
 pub use module::*;

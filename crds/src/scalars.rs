@@ -47,6 +47,14 @@ text!(
     #[schemars(length(max = 2048), regex(pattern = r"^https?://[^\s/@]+(/\S*)?$"))]
     HttpUrl
 );
+// The API server bounds what a rule may cost, so the controller checks the rest of an origin, such as a port's range.
+text!(
+    #[schemars(length(max = 280), extend("x-kubernetes-validations" = [{
+        "rule": r"self.matches(r'^(?i)https?://((\*\.[^\s/?#@:*.]+\.)?[^\s/?#@:*]+|\[[\w:.]+\])(:\d{1,5})?/?$')",
+        "message": "must be an origin, such as https://shop.example, http://shop:8080 or https://*.shop.example, with no path or login",
+    }]))]
+    Origin
+);
 text!(
     #[schemars(length(max = 255), regex(pattern = r"^[^-\s]\S*$"))]
     GitRef

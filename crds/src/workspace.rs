@@ -11,8 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ApiForm, Autonomy, GitRef, Image, Layout, Name, Network, ObjectName, Span, WorkspacePhase,
-    WorkspaceStatus, annotation, rules::add_config_rules, shared::shared_struct,
+    ApiForm, Autonomy, Credential, GitRef, Image, Layout, Name, Network, ObjectName, Span,
+    WorkspacePhase, WorkspaceStatus, annotation, rules::add_config_rules, shared::shared_struct,
 };
 
 shared_struct! {
@@ -107,6 +107,13 @@ shared_struct! {
         /// The AgentModules that get a container. Default: every enabled one.
         #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "set"))]
         pub modules: Option<Vec<Name>> = None,
+        /// Logins that cursors use by name and cannot read. Changes, to their Secrets too, apply at once.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        #[schemars(
+            length(max = api::MAX_CREDENTIALS),
+            extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"])
+        )]
+        pub credentials: Vec<Credential> = Vec::new(),
         /// A git repository to check out in its home.
         pub repository: Option<Repository> = None,
         /// The unattended loop.

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{HelpKind, Layout, WorkspacePhase, shared::phase};
+use crate::{CredentialStatus, HelpKind, Layout, WorkspacePhase, shared::phase};
 
 /// What the workspace is now. Only the controller writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +43,9 @@ pub struct WorkspaceStatus {
     pub controlled_by: Option<String>,
     /// The AgentModules that have a container in its pod.
     pub modules: Vec<String>,
+    /// What was found in the Secret of each of `spec.credentials`, without any value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<CredentialStatus>,
     /// The unattended loop, once there is anything to say of it.
     pub autonomy: Option<AutonomyStatus>,
     /// On a fork: how far the copy of its source has come.

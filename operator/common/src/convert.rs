@@ -33,7 +33,8 @@ fn spec_in_force(workspace: &crds::Workspace) -> crds::WorkspaceSpec {
     }
 }
 
-/// A fork starts at once, has a profile of its own, and does not take tasks from its source's queue.
+/// A fork starts at once, has a profile of its own, and does not take tasks from its source's queue. It names the
+/// same credentials.
 pub fn fork_spec(source: &crds::Workspace) -> crds::WorkspaceSpec {
     let fork_from = Some(crds::ForkSource {
         workspace: source.name_any().as_str().into(),
@@ -150,6 +151,16 @@ pub fn cursor(object: &crds::Cursor) -> api::Cursor {
     } else {
         object.spec.parent.as_deref()
     };
+    // Until it has been placed in a workspace, it shows those that it asks for.
+    let credentials = match status.workspace {
+        Some(_) => status.credentials.iter().cloned().collect(),
+        None => object
+            .spec
+            .credentials
+            .iter()
+            .map(|it| it.0.clone())
+            .collect(),
+    };
     api::Cursor {
         id: api::CursorId::new(&namespace, &name),
         workspace: api::WorkspaceId::new(&namespace, object.workspace()),
@@ -159,7 +170,7 @@ pub fn cursor(object: &crds::Cursor) -> api::Cursor {
             permissions: permissions(&object.spec, &status),
             tools: status.tools,
             task: status.task,
-            credentials: Default::default(),
+            credentials,
         },
         status: status.phase,
         name: status.display_name.unwrap_or(name),

@@ -2,6 +2,7 @@
 
 pub mod autonomy;
 pub mod convert;
+pub mod credentials;
 mod keys;
 pub mod managed;
 mod outbound;

@@ -131,7 +131,10 @@ impl Controller {
                     .status
                     .as_ref()
                     .is_some_and(|status| status.wake_at.is_some());
-                if has_loop || spec.repository.is_some() || spec.autonomy.is_some() {
+                let names_secrets = spec.repository.is_some()
+                    || spec.autonomy.is_some()
+                    || !spec.credentials.is_empty();
+                if has_loop || names_secrets {
                     self.queue.add(Key::of(&*workspace));
                 }
             }

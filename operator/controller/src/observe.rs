@@ -183,11 +183,13 @@ fn usable_secrets(
 ) -> BTreeMap<String, Arc<Secret>> {
     let key = Key::of(workspace);
     let of_workspace = plan::named_secrets(&workspace.spec).map(|(_, name)| name);
+    let credentials = workspace.spec.credentials.iter();
+    let of_credentials = credentials.map(|credential| &*credential.secret_name);
     let of_modules = modules
         .iter()
         .filter_map(|module| module.spec.secret_name.as_deref());
     let mut usable = BTreeMap::new();
-    for name in of_workspace.chain(of_modules) {
+    for name in of_workspace.chain(of_credentials).chain(of_modules) {
         if let Some(secret) = controller.cluster.usable_secrets.get(&key.sibling(name)) {
             usable.insert(name.to_owned(), secret);
         }

@@ -276,6 +276,56 @@ spec:
                         minimum: 256
                         type: integer
                     type: object
+                  credentials:
+                    description: >-
+                      Logins that cursors use by name and cannot read. Changes, to their Secrets too,
+                      apply at once.
+                    items:
+                      properties:
+                        name:
+                          description: "What cursors call it: the `shop` of `shop.password`."
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        origins:
+                          description: >-
+                            The only sites that get its values, such as `https://shop.example` or
+                            `https://*.shop.example:8443`.
+                          items:
+                            maxLength: 280
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must be an origin, such as https://shop.example, http://shop:8080 or
+                                https://*.shop.example, with no path or login
+                              rule: >-
+                                self.matches(r'^(?i)https?://((\*\.[^\s/?#@:*.]+\.)?[^\s/?#@:*]+|\[[\w:.]+\])(:\d{1,5})?/?$')
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                        secretName:
+                          description: >-
+                            A Secret labelled `agora.dev/usable=true`, with the keys `username`,
+                            `password`, `totp` or any others.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        typed:
+                          default: false
+                          description: >-
+                            Type the real value in place of a stand-in, for a site that hashes or encrypts
+                            it in the page.
+                          type: boolean
+                      required:
+                      - name
+                      - origins
+                      - secretName
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   forkFrom:
                     description: Begin with a copy of another workspace's profile and home.
                     properties:

@@ -8,10 +8,11 @@ use agora_api::{
     self as api, CursorId, check_name, limits,
     link::{CursorReport, PodStatus},
 };
-use agora_common::convert::pod_without;
+use agora_common::{convert::pod_without, credentials::POD_WITHOUT_CREDENTIALS};
 use agora_crds::{
-    Cursor, CursorPhase, CursorSpec, CursorStatus, Permission, Progress, Usage, Workspace,
-    condition::READY, label,
+    Cursor, CursorPhase, CursorSpec, CursorStatus, Name, Permission, Progress, Usage, Workspace,
+    condition::{POD_OUTDATED, READY},
+    label,
 };
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
@@ -20,8 +21,7 @@ use kube::{Resource, ResourceExt};
 use super::{
     Wait,
     conditions::{condition, keep_transition_times, refuse, shortened, stored_time},
-    launches,
-    network::POD_OUTDATED,
+    grants, launches,
 };
 use crate::{
     objects,
@@ -82,6 +82,12 @@ fn is_known_to_pod(cursor: &Cursor) -> bool {
             .is_some_and(|status| status.color.is_some())
 }
 
+/// Whether it is yet to be created, with credentials. A pod that is older than those must not hear of it, or its agent
+/// would be launched without them. One that the pod has already stays in its sight, or the pod would cancel it.
+pub fn begins_with_credentials(cursor: &Cursor) -> bool {
+    !is_known_to_pod(cursor) && !grants::declared(cursor).is_empty()
+}
+
 /// A restore from a backup brings such a mirror back, and no pod will ever know its cursor.
 fn is_ownerless_mirror(cursor: &Cursor) -> bool {
     cursor.is_mirror() && cursor.owner_references().is_empty()
@@ -102,6 +108,11 @@ impl<'a> Family<'a> {
 
     pub fn has(&self, id: &CursorId) -> bool {
         self.0.contains_key(id.name())
+    }
+
+    /// The present parent of the Cursor that has `status`.
+    fn parent(&self, status: &CursorStatus) -> Option<&'a Cursor> {
+        self.0.get(status.parent.as_deref()?).copied()
     }
 
     /// How many of its ancestors the pod must create before it, or why it cannot be created.
@@ -128,17 +139,21 @@ impl<'a> Family<'a> {
         ))
     }
 
-    /// Why `pod` will not create the cursor, if that or an ancestor asks for a permission that the pod does not know.
+    /// Why `pod` will not create the cursor, if that or an ancestor asks for something that the pod does not know.
     fn outdated_pod(&self, cursor: &'a Cursor, pod: &PodStatus) -> Option<Wait> {
         let parent = |cursor: &&'a Cursor| self.0.get(cursor.spec.parent.as_deref()?).copied();
         let lineage = successors(Some(cursor), parent).take(limits::DEPTH as usize);
         for member in lineage.take_while(|member| !is_known_to_pod(member)) {
             let mut asked = member.spec.permissions.iter().flatten();
-            if let Some(unknown) = asked.find(|permission| !pod.knows(**permission)) {
-                let name = member.name_any();
-                let message = format!("{name} is not created yet, as {}", pod_without(*unknown));
-                return Some(Wait::blocking(POD_OUTDATED, message));
-            }
+            let cause = match asked.find(|permission| !pod.knows(**permission)) {
+                Some(unknown) => pod_without(*unknown),
+                None if begins_with_credentials(member) && !pod.knows_credentials => {
+                    POD_WITHOUT_CREDENTIALS.to_owned()
+                }
+                None => continue,
+            };
+            let message = format!("{} is not created yet, as {cause}", member.name_any());
+            return Some(Wait::blocking(POD_OUTDATED, message));
         }
         None
     }
@@ -160,6 +175,7 @@ impl<'a> Family<'a> {
             permissions.sort();
             status.permissions = permissions;
         }
+        status.credentials = grants::foreseen(cursor, self.parent(status));
         let has_new_spec = status.observed_generation != cursor.metadata.generation;
         let is_orphan = parent.is_some_and(|parent| {
             parent.is_none_or(|parent| parent.phase() == CursorPhase::Cancelled)
@@ -252,6 +268,8 @@ fn change(observed: &Observed, family: &Family, cursor: &Arc<Cursor>) -> Change 
         // The pod is about to say, and a guess that it then contradicts would show as a cursor that ended and came back.
         status.phase = stored.phase;
     }
+    let granted = grants::granted(observed, cursor, family.parent(&status), &status);
+    status.conditions.extend(granted);
     let mut secret = None;
     if let Some(refusal) = observed.refusals.get(&Write::Token(cursor.name_any())) {
         refuse(&mut status.conditions, &Wait::refused(refusal));
@@ -325,6 +343,7 @@ fn reported(cursor: &api::Cursor) -> CursorStatus {
         display_name: Some(shortened(&cursor.name)),
         color: Some(shortened(&cursor.color)),
         permissions: cursor.grant.permissions.iter().copied().collect(),
+        credentials: grants::reported(cursor),
         tools: cursor.grant.tools.clone(),
         task: cursor.grant.task,
         adapter: cursor.adapter.clone(),
@@ -357,6 +376,7 @@ fn mirror(workspace: &Workspace, cursor: &api::Cursor) -> Option<Cursor> {
         workspace: Some(workspace.name_any().as_str().into()),
         goal: cursor.goal.clone(),
         permissions: Some(cursor.grant.permissions.iter().copied().collect()),
+        credentials: grants::reported(cursor).into_iter().map(Name).collect(),
         parent: cursor.parent.as_ref().map(|parent| parent.name().into()),
         ..CursorSpec::default()
     };

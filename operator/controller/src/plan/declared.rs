@@ -10,7 +10,8 @@ use agora_crds::{ApiForm, Cursor};
 use kube::ResourceExt;
 
 use super::{
-    admission, agents, copy, cursors, launches::Endings, lifecycle::Lifecycle, network, profile,
+    admission, agents, copy, credentials, cursors, grants, launches::Endings, lifecycle::Lifecycle,
+    network, profile,
 };
 use crate::{objects, plan::observed::Observed};
 
@@ -35,9 +36,16 @@ pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
         .map(|(_, cursor)| cursor)
         .chain(short_lived);
     let mut endings = Endings::default();
-    let (cursors, newer_cursors) = objects
-        .map(|cursor| declared_cursor(cursor, &mut endings))
-        .partition(DeclaredCursor::suits_every_pod);
+    let mut cursors = Vec::new();
+    let mut newer_cursors = Vec::new();
+    for object in objects {
+        let cursor = declared_cursor(object, &mut endings);
+        if cursor.suits_every_pod() && !cursors::begins_with_credentials(object) {
+            cursors.push(cursor);
+        } else {
+            newer_cursors.push(cursor);
+        }
+    }
     Declared {
         settings: settings(observed),
         created_at: workspace
@@ -51,7 +59,7 @@ pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
         standby: lifecycle.standby,
         agents: agents::declared(observed),
         network: network::declared(observed),
-        credentials: Vec::new(),
+        credentials: credentials::declared(observed),
         public_url: observed.settings.public_url.clone(),
         profile: profile::declared(observed),
         waits_in_pool: agora_common::pools::is_unclaimed(workspace),
@@ -109,7 +117,7 @@ fn declared_cursor(cursor: &Cursor, endings: &mut Endings) -> DeclaredCursor {
             .as_ref()
             .filter(|_| !mirror)
             .map(|permissions| permissions.iter().copied().collect()),
-        credentials: Default::default(),
+        credentials: grants::declared(cursor),
         parent: spec
             .parent
             .as_ref()

@@ -2,7 +2,7 @@
 
 use agora_crds::{
     WorkspacePhase, WorkspaceStatus,
-    condition::{DEGRADED, READY},
+    condition::{CREDENTIALS_USABLE, DEGRADED, READY},
 };
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -67,6 +67,13 @@ pub fn events(observed: &Observed, status: &WorkspaceStatus) -> Vec<Event> {
     let old_loss = stored.and_then(|stored| stored.condition(DEGRADED));
     if let Some(new) = status.condition(DEGRADED)
         && old_loss.is_none_or(|old| old.reason != new.reason)
+    {
+        events.push(Event::warning(&new.reason, new.message.clone()));
+    }
+    let old_usable = stored.and_then(|stored| stored.condition(CREDENTIALS_USABLE));
+    if let Some(new) = status.condition(CREDENTIALS_USABLE)
+        && new.status == "False"
+        && old_usable.is_none_or(|old| old.message != new.message)
     {
         events.push(Event::warning(&new.reason, new.message.clone()));
     }

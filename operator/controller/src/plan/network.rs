@@ -3,7 +3,8 @@
 use agora_api::agents::Secret;
 use agora_api::link::{DeclaredNetwork, DeclaredProxy, Enforcer, ProxyLogin};
 use agora_common::convert::POD_WITHOUT_RULES;
-use agora_crds::{Proxy, WorkspaceStatus, condition::NETWORK_ENFORCED};
+use agora_crds::condition::{NETWORK_ENFORCED, POD_OUTDATED};
+use agora_crds::{Proxy, WorkspaceStatus};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
@@ -16,7 +17,6 @@ use crate::settings::Settings;
 
 const BY_NAMESPACE: &str = "Namespace";
 const BY_POLICY: &str = "NetworkPolicy";
-pub(super) const POD_OUTDATED: &str = "PodOutdated";
 
 /// A write that makes the stored policy the one that is wanted.
 pub enum PolicyChange {

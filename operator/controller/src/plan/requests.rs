@@ -87,7 +87,12 @@ fn next_step(observed: &ObservedNamespace, id: &str, request: &Request) -> Resul
             tree,
         } => {
             check_name("workspace", name)?;
-            let wanted = requested_workspace(asker, id, name, convert::fork_spec(asker));
+            // Only a person may give a workspace credentials, and a pod's word that one asked is not enough.
+            let spec = WorkspaceSpec {
+                credentials: Vec::new(),
+                ..convert::fork_spec(asker)
+            };
+            let wanted = requested_workspace(asker, id, name, spec);
             create(observed, id, wanted, permissions, tree.as_deref())
         }
         Request::List => {

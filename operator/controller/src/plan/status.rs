@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use super::{
     Wait, admission, agents,
     conditions::{condition, keep_transition_times, refuse, shortened, stored_time},
-    copy,
+    copy, credentials,
     degraded::degraded,
     expiry,
     lifecycle::{self, Lifecycle},
@@ -58,6 +58,7 @@ pub fn status(observed: &Observed, lifecycle: &Lifecycle) -> WorkspaceStatus {
         phase: lifecycle.phase,
         observed_generation: workspace.metadata.generation,
         conditions: conditions(observed, lifecycle, forked),
+        credentials: credentials::statuses(observed),
         fork,
         profile: profile::of_pod(observed).map(Into::into),
         replicas: pod.is_some().into(),
@@ -76,6 +77,8 @@ pub fn status(observed: &Observed, lifecycle: &Lifecycle) -> WorkspaceStatus {
         expires_at: expiry::ends_at(observed).map(stored_time),
         ..stored
     };
+    let usable = credentials::usable(observed, &status.credentials);
+    status.conditions.extend(usable);
     status.autonomy = agents::autonomy_status(observed, report, lifecycle);
     match report {
         Some(report) => {
@@ -265,5 +268,5 @@ fn restart_required(observed: &Observed) -> Option<Condition> {
     }
     let message = "a change to its image, budget, profile, modules, scheduling or network.direct, or to the chart, applies at the next start";
     lifecycle::is_outdated(observed, observed.pod.as_deref()?)
-        .then(|| condition(RESTART_REQUIRED, true, "PodOutdated", message))
+        .then(|| condition(RESTART_REQUIRED, true, POD_OUTDATED, message))
 }

@@ -112,6 +112,8 @@ impl Transfer<'_> {
     fn moved(&self, cursor: &Cursor) -> MovedObject {
         let mut status = cursor.status.clone().unwrap_or_default();
         status.workspace = Some(self.to.name_any());
+        // The destination may have other credentials under the same names.
+        status.credentials.clear();
         if self.is_root(cursor) {
             let parent = self.adoption.parent.as_ref();
             status.parent = parent.map(|parent| parent.name().to_owned());

@@ -2,6 +2,7 @@
 //! rest to the pod.
 
 mod cdp;
+mod credentials;
 mod cursors;
 mod installation;
 mod links;
@@ -169,7 +170,10 @@ async fn dispatch(call: Call) -> Result<Response> {
         RouteId::ListPools => json(pools::list(&call).await?),
         RouteId::CreateCursor => match call.pool().cloned() {
             Some(pool) => Box::pin(pools::claim(call, pool)).await,
-            None => proxy::forward(call).await,
+            None => {
+                credentials::check_new_cursor(&call)?;
+                proxy::forward(call).await
+            }
         },
 
         RouteId::ListCursors => cursors::list(&call).await,
@@ -193,7 +197,7 @@ async fn dispatch(call: Call) -> Result<Response> {
         | RouteId::SetLayout
         | RouteId::ReturnControl => workspaces::act(&call).await,
 
-        RouteId::ListCredentials => proxy::forward(call).await,
+        RouteId::ListCredentials => json(credentials::list(&call).await?),
 
         RouteId::GetNetwork => json(network::read(&call).await?),
         RouteId::SetNetwork => json(network::replace(&call).await?),

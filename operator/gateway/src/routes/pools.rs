@@ -7,8 +7,8 @@ use agora_common::pools;
 use axum::response::Response;
 use kube::ResourceExt;
 
-use super::created;
 use super::listing::allowed_among;
+use super::{created, credentials};
 use crate::audit::Audit;
 use crate::auth::{Access, Scope};
 use crate::call::Call;
@@ -34,6 +34,7 @@ pub async fn list(call: &Call) -> Result<List<Pool>> {
 /// that nobody has used it.
 pub async fn claim(mut call: Call, pool: WorkspaceId) -> Result<Response> {
     let request: NewCursor = call.json()?;
+    credentials::check_claim(&call, &pool, &request)?;
     // A cursor with an agent or a worktree exists only once those are prepared.
     let mut cursor_time = pools::CURSOR_DUE;
     if request.launch.is_some() || request.worktree.is_some() {

@@ -76,7 +76,7 @@ pub struct Declared {
     pub created_at: Timestamp,
     /// The Cursor objects that are now in this workspace, mirrors included, but for `newer_cursors`.
     pub cursors: Vec<DeclaredCursor>,
-    /// Those with a permission that not every pod knows. A pod creates the ones that it can read.
+    /// Those with a permission that not every pod knows, and new ones with credentials. A pod creates the ones that it can read.
     #[serde(deserialize_with = "newer::readable_cursors")]
     pub newer_cursors: Vec<DeclaredCursor>,
     /// Answers to [`PodStatus::requests`], by id. Keep each until its request is gone.
@@ -191,6 +191,8 @@ pub struct PodStatus {
     pub warmth: Option<Warmth>,
     /// The names of the permissions that it knows. A pod of version 0.1 lists none.
     pub permissions: Vec<String>,
+    /// It is false from a pod that is older than credentials, which ignores all that is declared of them.
+    pub knows_credentials: bool,
     /// By id. Each stays until it is answered or its caller gives up, and may be seen many times.
     pub requests: BTreeMap<String, Request>,
 }

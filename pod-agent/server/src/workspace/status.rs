@@ -124,6 +124,7 @@ impl Status {
             enforcement,
             warmth,
             permissions: Permission::ALL.map(|it| it.to_string()).into(),
+            knows_credentials: true,
             profile: self
                 .setup
                 .member

@@ -1,8 +1,10 @@
 //! Plans are run against a small model of the cluster and the pod.
 
 mod copies;
+mod credentials;
 mod cursors;
 mod deletion;
+mod grants;
 mod keeper;
 mod launches;
 mod lifecycle;
