@@ -96,6 +96,22 @@ RUN apt-get update \
  && sed -i -E 's/^(passwd|group):.*/& extrausers/' /etc/nsswitch.conf \
  && rm -rf /var/lib/extrausers /var/lib/apt/lists/* \
  && ln -s /tmp/.agora-account /var/lib/extrausers
+# The addresses that the pod-agent blocks in the profile. As a policy, they also hold in a profile that an app has made.
+RUN mkdir -p /etc/chromium/policies/managed \
+ && printf '%s\n' '{"URLAllowlist": [], "IncognitoModeUrlAllowlist": [], "URLBlocklist": [' \
+      '"javascript://*", "chrome://extensions", "chrome://memory-internals", "chrome://net-export", "chrome://traces",' \
+      '"chrome://traces-internals", "chrome://tracing", "file:///dev", "file:///proc"]}' \
+      >/etc/chromium/policies/managed/00-agora.json
+# An app that the workspace's Chromium opens for a link or a download gets its home back, in a user namespace of its own.
+# It could otherwise read Chromium's memory.
+RUN mkdir -p /usr/local/lib/agora-openers \
+ && for opener in xdg-open xdg-email; do \
+      printf '%s\n' '#!/bin/sh' 'export HOME="$AGORA_APPS_HOME" PATH="${PATH#*:}"' \
+        'unset AGORA_APPS_HOME BREAKPAD_DUMP_LOCATION GSETTINGS_BACKEND' \
+        "exec unshare --map-current-user $opener \"\$@\"" >/usr/local/lib/agora-openers/$opener; \
+    done \
+ && chmod 755 /usr/local/lib/agora-openers/* \
+ && echo '[ -z "$AGORA_APPS_HOME" ] || PATH=/usr/local/lib/agora-openers:$PATH' >/etc/chromium.d/agora-openers
 USER 1000:1000
 ENV HOME=/home/agora LANG=C.UTF-8
 CMD ["agora-runner"]

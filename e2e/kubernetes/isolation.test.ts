@@ -15,6 +15,7 @@ import {
   Namespace,
 } from "../lib/cluster.ts";
 import { restoreChart } from "../lib/leftovers.ts";
+import { EVERY_WAY, INSPECT } from "../lib/walls.ts";
 
 const USABLE = { "agora.dev/usable": "true" };
 
@@ -218,6 +219,33 @@ describe("an app that a cursor starts", () => {
       { timeoutMs: 60_000 },
     );
     assert.doesNotMatch(await app("ps -e -ww -o args="), /--no-sandbox|--remote-debugging-port/);
+  });
+
+  test("can inspect other apps, but neither Chromium nor the runner", async () => {
+    const inspect = (pids: string) => app(`${INSPECT} ${pids}`);
+    assert.equal(await inspect("$(pgrep chromium) $(pgrep agora-runner)"), "");
+    assert.match(await app("prlimit --core --pid $(pgrep --oldest chromium)"), / [01] +[01] bytes/);
+    await ns.tool("demo", token, "desktop_launch", { command: "sleep", args: ["600"], wait_ms: 0 });
+    assert.equal(await inspect("$(pgrep sleep)"), EVERY_WAY);
+  });
+
+  test("gains nothing by having Chromium open it, or open a profile that it has made", async () => {
+    await app(`cat >opened <<'END' && chmod +x opened
+#!/bin/sh
+{ echo $HOME; ${INSPECT} $(pgrep chromium); } >/tmp/opened
+END`);
+    // This starts where Chromium runs, with the PATH that Debian's wrapper gives it.
+    const opened = await inContainer(
+      "desktop",
+      `export AGORA_APPS_HOME=$HOME BROWSER=$HOME/opened HOME=/; . /etc/chromium.d/agora-openers
+      xdg-open agora-test:link; cat /tmp/opened`,
+    );
+    assert.equal(opened.trim(), "/home/agora");
+
+    const read = async (file: string) => JSON.parse(await app(`cat ${file}`));
+    const { policy } = await read("/var/lib/agora-profile/Default/Preferences");
+    const { URLBlocklist } = await read("/etc/chromium/policies/managed/00-agora.json");
+    assert.deepEqual(URLBlocklist, policy.url_blocklist);
   });
 
   test("shares a pod with no Secret that lacks the usable label", () => {

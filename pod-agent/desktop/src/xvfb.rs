@@ -133,7 +133,8 @@ impl Xvfb {
         let screen = format!("{}x24", Size::MAX);
         let command =
             Command::new("sh").args(["-c", script, "sh", &self.name(), "-screen", "0", &screen]);
-        let command = command.args([
+        // It admits clients by their user. Among the apps, every other user would look like `nobody`, who may be ours.
+        let command = command.beside_browser().args([
             "-dpi",
             &DPI.to_string(),
             "-displayfd",

@@ -80,6 +80,8 @@ pub enum Request {
     IsRunning(String),
     /// Replies with the variables that programs inherit.
     Environment,
+    /// Replies with the paths in a folder outside the roots.
+    SystemFolder(PathBuf),
     /// The path travels as bytes, since it need not be UTF-8.
     File(Root, OsString, FileOperation),
     /// Sends a tar archive, leaving out paths that start with any of `skip`.
@@ -178,6 +180,19 @@ pub struct Program {
     pub authorities: String,
     /// Whether its container has a memory guard, to which it must yield the processor.
     pub is_guarded: bool,
+    pub side: Side,
+}
+
+/// Where a program runs in relation to the browser, whose memory holds the values of credentials.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Side {
+    /// It can inspect other apps, but neither the browser nor the runner.
+    #[default]
+    Apps,
+    /// Apps cannot inspect it, and it leaves no core dump.
+    Browser,
+    /// It is in a module's container, where no browser is to be seen.
+    Module,
 }
 
 /// What the pod-agent can ask of the process that made the namespaces. It sends the number as one byte.

@@ -1,6 +1,7 @@
 //! Starts the Chromium process, through the runner.
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use agora_api::{Code, Error, Result};
 use agora_runner::{Command, Process, Root, Runner};
@@ -12,7 +13,7 @@ use super::profile;
 use crate::Config;
 use crate::text::clip;
 
-const SWITCHES: [&str; 31] = [
+const SWITCHES: [&str; 32] = [
     "--remote-debugging-pipe",
     "--no-startup-window",
     "--no-first-run",
@@ -29,6 +30,8 @@ const SWITCHES: [&str; 31] = [
     "--disable-default-apps",
     "--disable-sync",
     "--disable-breakpad",
+    // The choices of chrome://flags are kept in the profile, where an app can write them.
+    "--no-experiments",
     "--password-store=basic",
     "--enable-aggressive-domstorage-flushing",
     // Agents work in tabs that nobody is looking at.
@@ -60,6 +63,20 @@ const MESA_SETTINGS: [(&str, &str); 3] = [
     ("MESA_SHADER_CACHE_DISABLE", "true"),
 ];
 
+/// Chromium and its libraries load code that files in a home folder name, so it gets a home that no app can write to.
+const NO_HOME: [(&str, &str); 5] = [
+    ("HOME", "/"),
+    ("XDG_CONFIG_HOME", ""),
+    ("XDG_DATA_HOME", ""),
+    ("GSETTINGS_BACKEND", "memory"),
+    // A crash dump holds memory. The crash handler gives up if it cannot make this folder, and no switch turns it off.
+    ("BREAKPAD_DUMP_LOCATION", "/dev/null/none"),
+];
+
+/// Where an image puts extensions for Debian's Chromium to load.
+const SYSTEM_EXTENSIONS: &str = "/usr/share/chromium/extensions";
+const ONLY_EXTENSIONS: &str = "--disable-extensions-except=";
+
 /// Chromium keeps only the last of each of these switches, so the user's lists are merged with ours.
 const FEATURES: [(&str, &str); 3] = [
     // The debugging pipe would set `navigator.webdriver`, and sites would then refuse a person who has taken over.
@@ -76,6 +93,8 @@ const FEATURES: [(&str, &str); 3] = [
             "ProcessPerSiteUpToMainFrameThreshold,",
             // With this, a script that hangs while its tab moves within a site is out of the debugger's reach for good.
             "RenderDocument,",
+            // With this, a setting in the profile or at chrome://inspect opens a debugging port.
+            "DevToolsAcceptDebuggingConnections,",
             "NetworkTimeServiceQuerying,AutofillServerCommunication,",
             "DestroyProfileOnBrowserClose,Translate,MediaRouter,PaintHolding,OptimizationHints,Prerender2,",
             // These draw parts of the toolbar as web pages, which costs a renderer of its own.
@@ -106,26 +125,39 @@ pub struct Launched {
 }
 
 pub async fn launch(config: &Config, runner: &Runner, proxy: &str) -> Result<Launched> {
-    profile::prepare(runner, &config.network.authorities)
+    let ((), extensions) = tokio::try_join!(
+        profile::prepare(runner, &config.network.authorities),
+        runner.system_folder(SYSTEM_EXTENSIONS),
+    )
+    .map_err(|error| Error::io("could not prepare the browser's profile", &error))?;
+    spawn(config, runner, proxy, &extensions)
         .await
-        .map_err(|error| Error::io("could not prepare the browser's profile", &error))?;
-    spawn(config, runner, proxy).await.map_err(|error| {
-        Error::new(
-            Code::Unavailable,
-            format!("could not start {}: {error}", config.program),
-        )
-    })
+        .map_err(|error| {
+            Error::new(
+                Code::Unavailable,
+                format!("could not start {}: {error}", config.program),
+            )
+        })
 }
 
-async fn spawn(config: &Config, runner: &Runner, proxy: &str) -> io::Result<Launched> {
+async fn spawn(
+    config: &Config,
+    runner: &Runner,
+    proxy: &str,
+    extensions: &[PathBuf],
+) -> io::Result<Launched> {
     let profile = runner.path(Root::Profile).to_string_lossy();
     let command = Command::new(&config.program)
+        .beside_browser()
         .args(arguments(config, &profile, proxy))
+        .args(only_extensions(extensions, &config.args))
+        .envs(NO_HOME)
+        .envs(uses_of_home(runner.path(Root::Home)))
         .envs(MESA_SETTINGS)
         .envs(config.env.clone());
     let (command, errors) = command.pipe_from(&[2])?;
-    let (command, commands) = command.pipe_to(3)?;
-    let (command, replies) = command.pipe_from(&[4])?;
+    let (command, commands) = command.private_pipe_to(3)?;
+    let (command, replies) = command.private_pipe_from(4)?;
     let process = runner.spawn(command).await?;
     Ok(Launched {
         process,
@@ -133,6 +165,38 @@ async fn spawn(config: &Config, runner: &Runner, proxy: &str) -> io::Result<Laun
         replies,
         complaint: tokio::spawn(keep_tail(errors)),
     })
+}
+
+/// The cache spares each start a survey of the fonts. The image gives the home back to the apps that Chromium opens.
+fn uses_of_home(home: &Path) -> [(&'static str, String); 2] {
+    let home = home.to_string_lossy();
+    [
+        ("XDG_CACHE_HOME", format!("{home}/.cache")),
+        ("AGORA_APPS_HOME", home.into()),
+    ]
+}
+
+/// An extension can read every request, and an app can put one in the profile. So only the image's are loaded, and those
+/// that the user's switches name.
+fn only_extensions(of_the_image: &[PathBuf], theirs: &[String]) -> Option<String> {
+    let has_own_rule =
+        |arg: &String| arg == "--disable-extensions" || arg.starts_with(ONLY_EXTENSIONS);
+    if theirs.iter().any(has_own_rule) {
+        return None;
+    }
+    let mut folders: Vec<&str> = of_the_image
+        .iter()
+        .filter_map(|path| path.to_str())
+        .collect();
+    folders.extend(
+        theirs
+            .iter()
+            .filter_map(|arg| arg.strip_prefix("--load-extension=")),
+    );
+    if folders.is_empty() {
+        return Some("--disable-extensions".into());
+    }
+    Some(format!("{ONLY_EXTENSIONS}{}", folders.join(",")))
 }
 
 fn arguments(config: &Config, profile: &str, proxy: &str) -> Vec<String> {
@@ -180,7 +244,9 @@ async fn keep_tail(mut errors: pipe::Receiver) -> String {
 
 /// Says why Chromium ended, from what it wrote. Once it has started, most of that is noise.
 pub fn explain(complaint: &str, had_started: bool) -> String {
-    let lines = || complaint.lines().filter(|line| !line.trim().is_empty());
+    // The crash handler complains at every start, since it is given no folder.
+    let says_something = |line: &&str| !line.trim().is_empty() && !line.contains("crashpad");
+    let lines = || complaint.lines().filter(says_something);
     let is_about_sandbox =
         |line: &&str| !had_started && SANDBOX_FAILURES.iter().any(|sign| line.contains(sign));
     if let Some(line) = lines().find(is_about_sandbox) {
@@ -211,7 +277,10 @@ mod tests {
             .contains("seccomp")
         );
         assert_eq!(
-            explain("[ERROR] Missing X server\n", false),
+            explain(
+                "[ERROR] Missing X server\nTry chrome_crashpad_handler --help\n",
+                false
+            ),
             "[ERROR] Missing X server"
         );
         assert_eq!(
@@ -234,6 +303,20 @@ mod tests {
             .contains(&"--no-sandbox".into())
         };
         assert!(Config::default().sandbox && !is_off(true) && is_off(false));
+    }
+
+    #[test]
+    fn only_the_images_extensions_and_those_that_the_user_names_are_loaded() {
+        let image = [PathBuf::from("/image/a")];
+        assert_eq!(only_extensions(&[], &[]).unwrap(), "--disable-extensions");
+        assert_eq!(
+            only_extensions(&image, &["--load-extension=/b,/c".into()]).unwrap(),
+            "--disable-extensions-except=/image/a,/b,/c"
+        );
+        assert_eq!(
+            only_extensions(&image, &["--disable-extensions".into()]),
+            None
+        );
     }
 
     #[test]

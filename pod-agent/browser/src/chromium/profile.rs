@@ -1,8 +1,10 @@
 //! Makes the profile ready for a start, with the settings for which Chromium has no switch.
 
 use std::io;
+use std::path::Path;
 
-use agora_runner::{Root, Runner};
+use agora_runner::{BROWSER_FOLDERS, Root, Runner};
+use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 const PREFERENCES: &str = "Default/Preferences";
@@ -10,43 +12,87 @@ const LOCAL_STATE: &str = "Local State";
 /// Chromium allows itself this many connections, but fewer to any one proxy. All tabs share the workspace's.
 const CONNECTIONS: u32 = 256;
 
+/// Only one Chromium ever has a profile, so any lock in it is a dead one's, and would hang this one.
+const LOCKS: [&str; 3] = ["SingletonLock", "SingletonSocket", "SingletonCookie"];
+/// Chromium loads the libraries in these folders. It downloads none here, so only an app can have put one there.
+const LIBRARY_FOLDERS: [&str; 2] = ["WidevineCdm", "screen_ai"];
+/// These settings name such libraries.
+const LIBRARY_SETTINGS: [&str; 2] = [
+    "accessibility.captions.soda_binary_path",
+    "on_device_translation.translate_kit_binary_path",
+];
+
+/// With these, whoever has Chromium's keyboard could script a page, or record requests or memory. A page's own
+/// `javascript:` links are not affected. The desktop's image has the same list as a policy, which no app can change.
+const BLOCKED_ADDRESSES: [&str; 9] = [
+    "javascript://*",
+    "chrome://extensions",
+    "chrome://memory-internals",
+    "chrome://net-export",
+    "chrome://traces",
+    "chrome://traces-internals",
+    "chrome://tracing",
+    "file:///dev",
+    "file:///proc",
+];
+
 /// `authorities` are the private ones to trust, as Base64.
 pub async fn prepare(runner: &Runner, authorities: &[String]) -> io::Result<()> {
-    // Only one Chromium ever has a profile, so any lock in it is a dead one's, and would hang this one.
-    let unlock = async {
-        for lock in ["SingletonLock", "SingletonSocket", "SingletonCookie"] {
-            runner.remove(Root::Profile, lock).await?;
-        }
-        Ok(())
-    };
-    let trust = |preferences: &mut Value| {
+    let unwanted = LOCKS.into_iter().chain(LIBRARY_FOLDERS);
+    let edit_preferences = |preferences: &mut Value| {
         set(
             preferences,
-            "certificates",
-            "ca_certificates",
+            "certificates.ca_certificates",
             json!(authorities),
-        )
-    };
-    let raise_limits = |state: &mut Value| {
-        set(
-            state,
-            "net",
-            "max_connections_per_proxy",
-            json!(CONNECTIONS),
         );
-        set(
-            state,
-            "net",
-            "max_connections_per_proxy_for_websocket",
-            json!(CONNECTIONS),
-        );
+        block_addresses(preferences);
+        start_dialogs_in(preferences, runner.path(Root::Home));
     };
     tokio::try_join!(
-        unlock,
-        change(runner, PREFERENCES, first_preferences(), trust),
-        change(runner, LOCAL_STATE, json!({}), raise_limits),
+        try_join_all(unwanted.map(|name| runner.remove(Root::Profile, name))),
+        change(runner, PREFERENCES, first_preferences(), edit_preferences),
+        change(runner, LOCAL_STATE, json!({}), edit_local_state),
     )
     .map(drop)
+}
+
+fn block_addresses(preferences: &mut Value) {
+    set(
+        preferences,
+        "policy.url_blocklist",
+        json!(BLOCKED_ADDRESSES),
+    );
+    remove(preferences, "policy.url_allowlist");
+    remove(preferences, "policy.incognito_mode_url_allowlist");
+}
+
+/// Chromium's own home is not the workspace's, so its file dialogs have to be told where that is.
+fn start_dialogs_in(preferences: &mut Value, home: &Path) {
+    let [downloads, _] = BROWSER_FOLDERS.map(|name| home.join(name));
+    for (name, folder) in [
+        ("download.default_directory", downloads.as_path()),
+        ("savefile.default_directory", downloads.as_path()),
+        ("selectfile.last_directory", home),
+    ] {
+        if find(preferences, name).is_none() {
+            set(preferences, name, json!(folder.to_string_lossy()));
+        }
+    }
+}
+
+fn edit_local_state(state: &mut Value) {
+    set(state, "net.max_connections_per_proxy", json!(CONNECTIONS));
+    set(
+        state,
+        "net.max_connections_per_proxy_for_websocket",
+        json!(CONNECTIONS),
+    );
+    // A guest's window, or another person's, would not have the blocked addresses.
+    set(state, "profile.browser_guest_enabled", json!(false));
+    set(state, "profile.add_person_enabled", json!(false));
+    for name in LIBRARY_SETTINGS {
+        remove(state, name);
+    }
 }
 
 /// A new profile does not offer to save passwords or addresses, as the offers would cover the page,
@@ -83,13 +129,52 @@ async fn change(
     Ok(())
 }
 
-fn set(file: &mut Value, group: &str, name: &str, value: Value) {
+/// A setting's name is its path in the file, with dots between the parts.
+fn find<'a>(file: &'a mut Value, name: &str) -> Option<&'a mut Value> {
+    name.split('.')
+        .try_fold(file, |group, part| group.get_mut(part))
+}
+
+fn set(file: &mut Value, name: &str, value: Value) {
     // An absent list is an empty one, and leaving it so saves a write.
-    if value == json!([]) && file.get(group).and_then(|group| group.get(name)).is_none() {
+    if value == json!([]) && find(file, name).is_none() {
         return;
     }
-    if !file[group].is_object() {
-        file[group] = json!({});
+    let mut place = file;
+    for part in name.split('.') {
+        if !place.is_object() {
+            *place = json!({});
+        }
+        place = &mut place[part];
     }
-    file[group][name] = value;
+    *place = value;
+}
+
+fn remove(file: &mut Value, name: &str) {
+    if let Some((group, last)) = name.rsplit_once('.')
+        && let Some(Value::Object(group)) = find(file, group)
+    {
+        group.remove(last);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_an_app_wrote_neither_opens_a_blocked_address_nor_names_a_library() {
+        for policy in [
+            json!(7),
+            json!({"url_allowlist": ["*"], "url_blocklist": []}),
+        ] {
+            let mut preferences = json!({"policy": policy, "kept": true});
+            block_addresses(&mut preferences);
+            let wanted = json!({"policy": {"url_blocklist": BLOCKED_ADDRESSES}, "kept": true});
+            assert_eq!(preferences, wanted);
+        }
+        let mut state = json!({"accessibility": {"captions": {"soda_binary_path": "/tmp/a.so"}}});
+        edit_local_state(&mut state);
+        assert_eq!(state["accessibility"], json!({"captions": {}}));
+    }
 }

@@ -11,7 +11,7 @@ mod process;
 use std::io::{self, IoSlice};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream as StdStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,6 +44,8 @@ pub struct Runner {
     network: Option<Arc<dyn Network>>,
     guard: Guard,
     has_container: bool,
+    /// Whether the browser is among the processes that its programs see, as it is on a standalone workspace's host.
+    can_see_browser: bool,
 }
 
 /// Whom a child runner becomes before it starts anything.
@@ -88,6 +90,7 @@ impl Runner {
             roots: roots.into(),
             guard,
             has_container: true,
+            can_see_browser: false,
             network: None,
         })
     }
@@ -140,8 +143,17 @@ impl Runner {
             roots: roots.into(),
             guard: Guard::default(),
             has_container: false,
+            can_see_browser: true,
             network: None,
         })
+    }
+
+    /// Says that its container is the one that has the browser, from which its apps must then be kept.
+    pub fn with_browser(self) -> Self {
+        Self {
+            can_see_browser: true,
+            ..self
+        }
     }
 
     /// Every program that it starts from now on gets its network from `network`.
@@ -214,6 +226,14 @@ impl Runner {
     /// The variables that programs inherit, which in a pod are the container's.
     pub async fn environment(&self) -> io::Result<Vec<(String, String)>> {
         self.call(&Request::Environment, Vec::new())
+            .await?
+            .reply()
+            .await
+    }
+
+    /// The paths in a folder of the container's own, such as one that its image has filled.
+    pub async fn system_folder(&self, folder: impl Into<PathBuf>) -> io::Result<Vec<PathBuf>> {
+        self.call(&Request::SystemFolder(folder.into()), Vec::new())
             .await?
             .reply()
             .await

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::call::{Call, within};
 use super::{Access, Runner};
-use crate::protocol::{Exit, Program, Request};
+use crate::protocol::{Exit, Program, Request, Side};
 
 /// A program to start. It inherits the container's environment, with `HOME` set, and starts in
 /// home. Standard streams that are not given are `/dev/null`.
@@ -66,6 +67,12 @@ impl Command {
         self
     }
 
+    /// Runs it where apps cannot inspect it. It can inspect the browser there, so it must run nothing that apps choose.
+    pub fn beside_browser(mut self) -> Self {
+        self.program.side = Side::Browser;
+        self
+    }
+
     /// Gives the program `descriptor` as `number`, from 0 to 4.
     pub fn fd(mut self, number: i32, descriptor: impl Into<OwnedFd>) -> Self {
         self.program.descriptors.push(number);
@@ -77,6 +84,24 @@ impl Command {
     pub fn pipe_to(self, number: i32) -> io::Result<(Self, pipe::Sender)> {
         let (ours, theirs) = pipe::pipe()?;
         Ok((self.fd(number, theirs.into_blocking_fd()?), ours))
+    }
+
+    /// Like [`Self::pipe_to`], but made of sockets, which nobody can open again through `/proc`.
+    pub fn private_pipe_to(self, number: i32) -> io::Result<(Self, pipe::Sender)> {
+        let (command, ours) = self.socket(number)?;
+        Ok((command, pipe::Sender::from_owned_fd_unchecked(ours)?))
+    }
+
+    /// The same for a pipe that the program writes to.
+    pub fn private_pipe_from(self, number: i32) -> io::Result<(Self, pipe::Receiver)> {
+        let (command, ours) = self.socket(number)?;
+        Ok((command, pipe::Receiver::from_owned_fd_unchecked(ours)?))
+    }
+
+    fn socket(self, number: i32) -> io::Result<(Self, OwnedFd)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        Ok((self.fd(number, theirs), ours.into()))
     }
 
     /// One pipe that the program writes to as each of `numbers`.
@@ -127,6 +152,9 @@ impl Runner {
             mut descriptors,
         } = command;
         program.is_guarded = self.is_guarded();
+        if !self.can_see_browser {
+            program.side = Side::Module;
+        }
         let mut access = None;
         if let Some(network) = &self.network {
             let granted = access.insert(network.admit().await?);

@@ -17,8 +17,9 @@ use nix::sys::wait::WaitStatus;
 use nix::unistd::{Pid, setsid};
 
 use super::channel::Channel;
+use super::wall::{self, AppsNamespace, Wall};
 use super::{Signals, authorities, guard, namespace, tree, wait_for};
-use crate::protocol::{Exit, Program, Roots};
+use crate::protocol::{Exit, Program, Roots, Side};
 
 /// Above every number that a program's descriptors may take.
 const SPARE_DESCRIPTORS: i32 = 64;
@@ -30,10 +31,11 @@ pub fn keep(
     program: Program,
     descriptors: Vec<OwnedFd>,
     roots: &Roots,
+    apps: &AppsNamespace,
 ) -> io::Result<()> {
     prctl::set_child_subreaper(true)?;
     let signals = Signals::block()?;
-    let pid = match start(program, descriptors, roots) {
+    let pid = match start(program, descriptors, roots, apps) {
         Ok(pid) => pid,
         Err(error) => return channel.reply(Err::<(), _>(error)),
     };
@@ -84,7 +86,12 @@ fn report(
 }
 
 #[expect(unsafe_code)]
-fn start(program: Program, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<Pid> {
+fn start(
+    program: Program,
+    mut descriptors: Vec<OwnedFd>,
+    roots: &Roots,
+    apps: &AppsNamespace,
+) -> io::Result<Pid> {
     if program.is_confined {
         let (network, user) = descriptors
             .pop()
@@ -92,6 +99,12 @@ fn start(program: Program, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::
             .ok_or(io::ErrorKind::InvalidInput)?;
         namespace::enter(user, network)?;
     }
+    let side = program.side;
+    let wall = match side {
+        Side::Apps if program.is_confined => Some(Wall::required(apps)?),
+        Side::Apps => Wall::if_possible(apps)?,
+        Side::Browser | Side::Module => None,
+    };
     let mut moves = Vec::new();
     for (descriptor, number) in descriptors.iter().zip(program.descriptors) {
         // Out of the way first, so that no move overwrites the source of a later one.
@@ -121,6 +134,13 @@ fn start(program: Program, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::
     let is_guarded = program.is_guarded;
     let prepare = move || {
         setsid()?;
+        // This comes before the moves, which may take the number of the wall's descriptor.
+        if let Some(wall) = &wall {
+            wall.enter()?;
+        }
+        if side == Side::Browser {
+            wall::forbid_core_dumps()?;
+        }
         if is_guarded {
             // SAFETY: it takes no pointer. If it fails, the program only keeps its priority.
             unsafe { nix::libc::nice(guard::PROGRAM_NICENESS) };

@@ -13,12 +13,14 @@ mod copy;
 mod files;
 mod guard;
 mod keeper;
+mod landlock;
 mod listing;
 pub mod namespace;
 mod options;
 mod replacement;
 mod tree;
 mod user;
+mod wall;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -37,6 +39,7 @@ use nix::unistd::{ForkResult, Pid, dup2_stdin, fork, getpid};
 use self::channel::Channel;
 use self::listing::Selection;
 use self::options::Options;
+use self::wall::AppsNamespace;
 use crate::protocol::{DESCRIPTORS, Request, Roots};
 
 const RECONNECT_MS: u8 = 20;
@@ -84,6 +87,7 @@ fn session(control: UnixStream, roots: &Roots, signals: &mut Signals) -> io::Res
         }
     }
     let runner = getpid();
+    let apps = AppsNamespace::new()?;
     loop {
         if signals.wait(Some(&control), PollTimeout::NONE)? {
             let Some(descriptors) = receive(&control) else {
@@ -93,7 +97,7 @@ fn session(control: UnixStream, roots: &Roots, signals: &mut Signals) -> io::Res
             // SAFETY: the runner has a single thread.
             if let Ok(ForkResult::Child) = unsafe { fork() } {
                 drop(control);
-                std::process::exit(work(runner, descriptors, roots).is_err().into());
+                std::process::exit(work(runner, descriptors, roots, &apps).is_err().into());
             }
         }
     }
@@ -125,10 +129,15 @@ fn receive(control: &UnixStream) -> Option<Vec<OwnedFd>> {
     )
 }
 
-fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result<()> {
+fn work(
+    runner: Pid,
+    mut descriptors: Vec<OwnedFd>,
+    roots: &Roots,
+    apps: &AppsNamespace,
+) -> io::Result<()> {
     let mut channel = Channel::new(descriptors.remove(0).into());
     match channel.receive()? {
-        Request::Start(program) => keeper::keep(channel, program, descriptors, roots),
+        Request::Start(program) => keeper::keep(channel, program, descriptors, roots, apps),
         Request::Connect(path) => {
             let socket = descriptors.first().ok_or(io::ErrorKind::InvalidInput)?;
             channel.reply(
@@ -146,6 +155,7 @@ fn work(runner: Pid, mut descriptors: Vec<OwnedFd>, roots: &Roots) -> io::Result
                 std::env::vars_os().map(|(name, value)| (text(name), text(value))),
             )))
         }
+        Request::SystemFolder(path) => channel.reply(files::system_folder(&path)),
         Request::File(root, path, operation) => {
             files::perform(channel, roots, root, path.as_ref(), operation)
         }

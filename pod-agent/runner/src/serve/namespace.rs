@@ -50,19 +50,25 @@ fn serve() -> io::Result<()> {
     }
 }
 
-fn errno(error: io::Error) -> i32 {
+pub(super) fn errno(error: io::Error) -> i32 {
     error.raw_os_error().unwrap_or(libc::EIO)
 }
 
-/// The user keeps its number inside, so files look the same, and a program that it starts there has no capability.
 fn make() -> io::Result<()> {
+    unshare_as_same_user(CloneFlags::CLONE_NEWNET)?;
+    raise_loopback()
+}
+
+/// Moves this process into a new user namespace, and into new namespaces of the kinds in `others`.
+///
+/// The user keeps its number inside, so files look the same, and a program that it starts there has no capability.
+pub(super) fn unshare_as_same_user(others: CloneFlags) -> io::Result<()> {
     let uid = geteuid();
     let gid = getegid();
-    unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNET)?;
+    unshare(CloneFlags::CLONE_NEWUSER | others)?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{uid} {uid} 1"))?;
-    fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))?;
-    raise_loopback()
+    fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))
 }
 
 #[expect(unsafe_code)]
@@ -109,7 +115,7 @@ pub(super) fn enter(user: OwnedFd, network: OwnedFd) -> io::Result<()> {
 
 /// Entering a user namespace fills the set of capabilities that a program may ever gain, which a container has empty.
 #[expect(unsafe_code)]
-fn empty_bounding_set() -> io::Result<()> {
+pub(super) fn empty_bounding_set() -> io::Result<()> {
     let mut capability: libc::c_ulong = 0;
     loop {
         // SAFETY: this call takes only numbers.

@@ -72,7 +72,8 @@ pub async fn start(options: Options) -> anyhow::Result<Workspace> {
         state: PathBuf::from(STATE_PATH),
         local_url: format!("http://{}", local.local_addr()?),
         runner: Runner::listen(Path::new(RUNNER_SOCKET), roots)
-            .with_context(|| format!("could not listen at {RUNNER_SOCKET}"))?,
+            .with_context(|| format!("could not listen at {RUNNER_SOCKET}"))?
+            .with_browser(),
         isolation: isolation.clone(),
         browser_sandbox: options.shared.browser_sandbox,
         member: options.profile.as_ref().map(join).transpose()?,

@@ -60,6 +60,17 @@ pub fn perform(
     }
 }
 
+/// The paths in a folder of the container's own. It has none if it does not exist.
+pub fn system_folder(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries?
+            .take(LISTED)
+            .map(|entry| Ok(entry?.path()))
+            .collect(),
+    }
+}
+
 /// A path to exactly what `file` is, whatever has been renamed or linked since it was opened.
 pub fn held(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
