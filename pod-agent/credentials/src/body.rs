@@ -13,6 +13,8 @@ pub struct Body<'a> {
     bytes: &'a [u8],
     /// In the order in which they are sent.
     pub(crate) parts: Vec<Part>,
+    /// If it is not, a server may find other fields in it.
+    pub(crate) is_as_declared: bool,
 }
 
 /// One named value.
@@ -32,16 +34,28 @@ enum Format {
 }
 
 impl<'a> Body<'a> {
-    /// Scripts often send JSON or a form under the wrong type, so the type only finds a multipart body's boundary.
+    /// Pages often send JSON or a form under the wrong type, so the body decides which of those it is.
     pub fn read(bytes: &'a [u8], content_type: &str) -> Self {
-        let parts = if let Some(boundary) = boundary_in(content_type) {
-            multipart_parts(bytes, boundary)
+        let (kind, parameters) = content_type.split_once(';').unwrap_or((content_type, ""));
+        let kind = kind.trim().to_lowercase();
+        let (parts, is_as_declared) = if kind == "multipart/form-data" {
+            (multipart_parts(bytes, parameters), true)
         } else if serde_json::from_slice::<IgnoredAny>(bytes).is_ok() {
-            json_parts(bytes)
+            (
+                json_parts(bytes),
+                kind.ends_with("json") || kind == "text/plain",
+            )
         } else {
-            form_parts(bytes)
+            (
+                form_parts(bytes),
+                kind == "application/x-www-form-urlencoded",
+            )
         };
-        Self { bytes, parts }
+        Self {
+            bytes,
+            parts,
+            is_as_declared,
+        }
     }
 
     pub fn contains(&self, text: &str) -> bool {
@@ -92,40 +106,33 @@ fn form_parts(bytes: &[u8]) -> Vec<Part> {
     parts
 }
 
-fn boundary_in(content_type: &str) -> Option<&str> {
-    let (kind, parameters) = content_type.split_once(';')?;
-    let is_multipart = kind.trim().eq_ignore_ascii_case("multipart/form-data");
-    parameter(parameters, "boundary").filter(|_| is_multipart)
-}
-
-/// The value of `wanted` in `a=1; b="2"`.
-fn parameter<'a>(parameters: &'a str, wanted: &str) -> Option<&'a str> {
-    let mut pairs = parameters
-        .split(';')
-        .filter_map(|pair| pair.split_once('='));
-    let (_, value) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
-    Some(value.trim().trim_matches('"'))
-}
-
-fn multipart_parts(bytes: &[u8], boundary: &str) -> Vec<Part> {
+/// Only what a browser writes is read. Servers differ on all else, so a value could land in another field.
+fn multipart_parts(bytes: &[u8], parameters: &str) -> Vec<Part> {
+    let Some(boundary) = parameters.trim().strip_prefix("boundary=") else {
+        return Vec::new();
+    };
+    let boundary = boundary.trim_matches('"');
+    if !boundary
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    {
+        return Vec::new();
+    }
     let delimiter = format!("--{boundary}");
     let starts: Vec<_> = memmem::find_iter(bytes, &delimiter)
         .filter(|&at| at == 0 || bytes[..at].ends_with(b"\r\n"))
         .collect();
     let read = |between: &[usize]| {
-        let (start, end) = (between[0] + delimiter.len(), between[1] - 2);
-        let head = &bytes[start..start + memmem::find(bytes.get(start..end)?, b"\r\n\r\n")?];
-        let is_disposition = |line: &&str| line.to_lowercase().starts_with("content-disposition:");
-        let disposition = str::from_utf8(head).ok()?.lines().find(is_disposition)?;
-        // A file is kept by the site, whatever its field is called.
-        if disposition.to_lowercase().contains("filename") {
-            return None;
-        }
-        let place = start + head.len() + 4..end;
+        let end = between[1] - 2;
+        let part = bytes.get(between[0] + delimiter.len()..end)?;
+        let rest = part.strip_prefix(b"\r\nContent-Disposition: form-data; name=\"")?;
+        let (name, rest) = rest.split_at(memchr::memchr3(b'"', b'\r', b'\n', rest)?);
+        // A file has more headers. A site keeps it, whatever its field is called.
+        let value = rest.strip_prefix(b"\"\r\n\r\n")?;
         Some(Part {
-            name: parameter(disposition, "name")?.into(),
-            value: String::from_utf8_lossy(&bytes[place.clone()]).into(),
-            place,
+            name: String::from_utf8_lossy(name).into(),
+            value: String::from_utf8_lossy(value).into(),
+            place: end - value.len()..end,
             format: Format::Multipart,
         })
     };

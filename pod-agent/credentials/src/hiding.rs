@@ -1,4 +1,7 @@
 //! Takes secret values out of text, however it spells them.
+//!
+//! An agent can print a guess and see whether it is hidden. So only a whole value counts, never a part of one, which
+//! would let the agent find it a character at a time.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,8 +13,6 @@ use serde_json::Value;
 use crate::spellings::{self, MIN_CHARACTERS};
 
 pub const HIDDEN: &str = "[hidden]";
-/// Replies mark with this where they have cut a text short, which may be within a value.
-const CUT: &str = "…";
 
 /// It is cheap to clone, and empty by default.
 #[derive(Clone, Default)]
@@ -132,7 +133,7 @@ impl Search {
         for (start, byte) in text.iter().enumerate() {
             for value in &self.by_first_byte[usize::from(*byte)] {
                 if may_begin(&text[start..], value) {
-                    found.extend(whole_or_cut(text, start, value).map(Found::Spelled));
+                    found.extend(spellings::spelled_at(text, start, value).map(Found::Spelled));
                 }
             }
         }
@@ -149,15 +150,6 @@ fn may_begin(text: &[u8], value: &str) -> bool {
         }
         _ => false,
     }
-}
-
-fn whole_or_cut(text: &[u8], start: usize, value: &str) -> Option<Range<usize>> {
-    let (count, end) = spellings::longest_spelling(text, start, value);
-    if count < MIN_CHARACTERS {
-        return None;
-    }
-    let is_cut = text[end..].starts_with(CUT.as_bytes());
-    spellings::spelled_at(text, start, value).or(is_cut.then_some(start..end))
 }
 
 impl Found {
@@ -199,7 +191,13 @@ mod tests {
     #[test]
     fn a_value_is_hidden_as_a_reply_shows_it() {
         assert_eq!(hide(" open  sesame ", "No: open sesame"), "No: [hidden]");
-        assert_eq!(hide("open-sesame", "No: open-se…"), "No: [hidden]…");
+    }
+
+    #[test]
+    fn a_guess_that_is_partly_right_looks_like_any_other() {
+        for guess in ["open-sesam", "open-sesam…", "pen-sesame", "open&x;sesame"] {
+            assert_eq!(hide("open-sesame", guess), guess);
+        }
     }
 
     #[test]

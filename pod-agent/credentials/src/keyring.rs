@@ -25,6 +25,7 @@ const MAX_RETIRED: usize = 256;
 /// No site takes a code for longer. Hiding it for ever would hide other numbers too.
 const CODE_LIFE: SignedDuration = SignedDuration::from_mins(5);
 const MAX_CODES: usize = 256;
+const MIN_HIDDEN_DIGITS: usize = 12;
 
 /// The `shop.password` of a tool call.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -345,15 +346,23 @@ impl Entry {
         Err(Error::new(Code::Forbidden, message))
     }
 
+    /// Hiding a value gives it away if replies are sure to have it, as they have the key and the username.
+    /// So it does with a short number, since an agent can print them all and see which one is hidden.
+    fn is_worth_hiding(&self, key: &str, value: &str) -> bool {
+        let is_username = matches!(self.stored(USERNAME), Ok(Stored::Text(name)) if name == value);
+        let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
+        !(key == USERNAME
+            || value == key
+            || is_username
+            || is_number && value.len() < MIN_HIDDEN_DIGITS)
+    }
+
     /// All that must be hidden of it.
     fn secrets(&self) -> Vec<String> {
         let mut secrets = Vec::new();
-        let is_username =
-            |text: &String| matches!(self.stored(USERNAME), Ok(Stored::Text(name)) if name == text);
         for (key, stored) in &self.values {
             match stored {
-                // Replies show the key and the username, so hiding a value that equals one would give it away.
-                Ok(Stored::Text(text)) if key != USERNAME && text != key && !is_username(text) => {
+                Ok(Stored::Text(text)) if self.is_worth_hiding(key, text) => {
                     secrets.push(text.clone())
                 }
                 Ok(Stored::Seed(seed)) => secrets.push(seed.base32.clone()),

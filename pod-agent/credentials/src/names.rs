@@ -47,9 +47,14 @@ fn words(name: &str) -> Vec<String> {
 }
 
 pub fn is_for_showing(name: &str) -> bool {
-    words(name)
-        .iter()
-        .any(|word| SHOWN_WORDS.contains(&word.as_str()))
+    let is_shown = |word: &String| SHOWN_WORDS.contains(&word.strip_suffix('s').unwrap_or(word));
+    words(name).iter().any(is_shown)
+}
+
+/// Whether every server takes it for one name. Some would end it at a `;` or a NUL.
+pub fn is_plain(name: &str) -> bool {
+    name.chars()
+        .all(|c| c.is_alphanumeric() || "_-.:$[]".contains(c))
 }
 
 /// Whether a field of this name is where a sign-in takes the value of `reference`.
@@ -74,7 +79,7 @@ pub fn are_numbered(names: &[&str]) -> bool {
     let first = names.first().map(|name| words(name));
     names
         .iter()
-        .all(|name| Some(words(name)) == first && !is_for_showing(name))
+        .all(|name| Some(words(name)) == first && is_plain(name) && !is_for_showing(name))
 }
 
 #[cfg(test)]

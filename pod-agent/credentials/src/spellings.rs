@@ -13,8 +13,15 @@ pub const MIN_CHARACTERS: usize = 4;
 const DISTINCT_CHARACTERS: usize = 8;
 /// How many times over a character may be escaped, as in JSON within JSON or an address within an address.
 const MAX_NESTING: usize = 3;
-/// The longest character reference in HTML that is looked for, such as `&DiacriticalGrave;`.
-const MAX_REFERENCE_BYTES: usize = 18;
+/// The longest character reference in HTML that is looked for, as in `&#x0001F600;`.
+const MAX_REFERENCE_BYTES: usize = 12;
+/// HTML's names for U+00A0 to U+00FF, in that order. Some servers write them.
+const LATIN_NAMES: &str = "nbsp iexcl cent pound curren yen brvbar sect uml copy ordf laquo not shy reg macr deg plusmn \
+    sup2 sup3 acute micro para middot cedil sup1 ordm raquo frac14 frac12 frac34 iquest Agrave Aacute Acirc Atilde Auml \
+    Aring AElig Ccedil Egrave Eacute Ecirc Euml Igrave Iacute Icirc Iuml ETH Ntilde Ograve Oacute Ocirc Otilde Ouml times \
+    Oslash Ugrave Uacute Ucirc Uuml Yacute THORN szlig agrave aacute acirc atilde auml aring aelig ccedil egrave eacute \
+    ecirc euml igrave iacute icirc iuml eth ntilde ograve oacute ocirc otilde ouml divide oslash ugrave uacute ucirc uuml \
+    yacute thorn yuml";
 
 /// Where `text` spells `value` from `start` on, if it does.
 pub fn spelled_at(text: &[u8], start: usize, value: &str) -> Option<Range<usize>> {
@@ -25,7 +32,7 @@ pub fn spelled_at(text: &[u8], start: usize, value: &str) -> Option<Range<usize>
 }
 
 /// How many of the characters of `value` follow `start`, and where they end.
-pub fn longest_spelling(text: &[u8], start: usize, value: &str) -> (usize, usize) {
+fn longest_spelling(text: &[u8], start: usize, value: &str) -> (usize, usize) {
     // A `%`, `&` or `\` may be itself or begin an escape, so every reading is followed.
     let (mut ends, mut next, mut count) = (vec![start], Vec::new(), 0);
     let mut previous = None;
@@ -105,15 +112,27 @@ fn percent_escaped(text: &[u8], bytes: &[u8]) -> Option<usize> {
     Some(at)
 }
 
-/// `&#38;`, `&#x26;` or `&amp;`. Any name counts for a character that is no letter or digit of ASCII, since
-/// a text that has all the rest of a value around it can mean nothing else.
+fn html_name(character: char) -> Option<&'static str> {
+    match character {
+        '&' => Some("amp"),
+        '<' => Some("lt"),
+        '>' => Some("gt"),
+        '"' => Some("quot"),
+        '\'' => Some("apos"),
+        '€' => Some("euro"),
+        '\u{a0}'..='ÿ' => LATIN_NAMES.split(' ').nth(character as usize - 0xa0),
+        _ => None,
+    }
+}
+
+/// `&#38;`, `&#x26;` or `&amp;`.
 fn referenced(text: &[u8], character: char) -> Option<usize> {
     let within = &text[..text.len().min(MAX_REFERENCE_BYTES)];
     let end = memchr::memchr(b';', within)?;
     let is_it = match &text[1..end] {
         [b'#', b'x' | b'X', digits @ ..] => hexadecimal(digits)? == u32::from(character),
         [b'#', digits @ ..] => str::from_utf8(digits).ok()?.parse() == Ok(u32::from(character)),
-        name => !character.is_ascii_alphanumeric() && name.iter().all(u8::is_ascii_alphanumeric),
+        name => name == html_name(character)?.as_bytes(),
     };
     is_it.then_some(end + 1)
 }

@@ -52,6 +52,7 @@ pub struct Sender {
     pub scripted: Scripted,
     /// Chromium writes a form in the page's own encoding, and all that a script sends in UTF-8.
     pub is_navigating: bool,
+    pub is_post: bool,
 }
 
 pub struct StandIn {
@@ -118,8 +119,8 @@ impl StandIn {
 
     /// Puts `value` in the stand-in's place in a request to `url`, whose origin the caller has checked.
     pub fn swap(&mut self, body: &Body<'_>, url: &Url, sender: Sender, value: &str) -> Swap {
-        let is_led_astray = sender.scripted == Scripted::Yes
-            && self.path.as_deref().is_some_and(|path| path != url.path());
+        let is_led_astray =
+            sender.scripted == Scripted::Yes && !self.is_on_course(body, url, sender);
         let mut values = Vec::new();
         let mut is_misplaced = self.text.len() >= UNIQUE_CHARACTERS && body.contains(&self.text);
         for (index, part) in body.parts.iter().enumerate() {
@@ -153,8 +154,18 @@ impl StandIn {
         Swap::Replaced(body.with(&values, charset))
     }
 
+    /// Whether a request that an agent's script may have made still looks like a sign-in.
+    fn is_on_course(&self, body: &Body<'_>, url: &Url, sender: Sender) -> bool {
+        let is_right_path = match &self.path {
+            Some(path) => path == url.path(),
+            None => !url.path().rsplit('/').take(2).any(names::is_for_showing),
+        };
+        is_right_path && sender.is_post && body.is_as_declared
+    }
+
     fn belongs_in(&self, name: &str) -> bool {
-        self.own_names.iter().any(|own| own == name) || names::is_for(name, &self.reference)
+        let is_own = self.own_names.iter().any(|own| own == name);
+        is_own || names::is_plain(name) && names::is_for(name, &self.reference)
     }
 
     /// What to send for `sent`, if that is the whole stand-in. A page may have put a code's digits in groups.
@@ -218,6 +229,7 @@ mod tests {
     use super::*;
 
     const VALUE: &str = "a&b=\"é\" \\";
+    const FORM: &str = "application/x-www-form-urlencoded";
     const MULTIPART: &str = "multipart/form-data; boundary=\"B\"";
 
     fn stand_in(key: &str, value: &str, field: Field, scripted: Scripted) -> StandIn {
@@ -231,6 +243,11 @@ mod tests {
 
     /// `§` stands for the stand-in, and `§1` for its first character. Gives the new body, or why there is none.
     fn send(stand_in: &mut StandIn, value: &str, path: &str, kind: &str, body: &str) -> String {
+        let kind = match kind {
+            "" if body.starts_with('{') => "application/json",
+            "" => FORM,
+            given => given,
+        };
         let mut body = body.to_owned();
         for (index, character) in stand_in.text.chars().enumerate().take(9) {
             body = body.replace(&format!("§{}", index + 1), &character.to_string());
@@ -243,6 +260,7 @@ mod tests {
         let sender = Sender {
             scripted: Scripted::Yes,
             is_navigating: true,
+            is_post: true,
         };
         match stand_in.swap(&Body::read(body.as_bytes(), kind), &url, sender, value) {
             Swap::Replaced(bytes) => String::from_utf8(bytes).unwrap(),
@@ -282,6 +300,17 @@ mod tests {
             ("", "password=my+§"),
             ("", "comment=password%3D§"),
             ("", "§"),
+            ("", "password;text=§"),
+            ("text/plain", "password=§"),
+            (FORM, r#"{"a": "&text=", "password": "§"}"#),
+            (
+                MULTIPART,
+                "--B\r\nContent-Disposition: form-data; a=\"; name=pass\"; name=\"text\"\r\n\r\n§\r\n--B--",
+            ),
+            (
+                MULTIPART,
+                "--Bx\r\nContent-Disposition: form-data; name=\"pass\"\r\n\r\n§\r\n--B--",
+            ),
             ("", r#"{"comment": "a&password=§&b"}"#),
             ("", r#"{"password": {"old": 1}, "text": ["§"]}"#),
             ("", r#"{"body": "{\"password\":\"§\"}"}"#),
@@ -317,6 +346,10 @@ mod tests {
         assert_eq!(send(&mut own, "x", "/in", "", "p=§"), "p=x");
         let mut doubted = stand_in("password", "x", field(), Scripted::Yes);
         assert_eq!(send(&mut doubted, "x", "/in", "", "p=§"), "Misplaced");
+        assert_eq!(
+            send(&mut doubted, "x", "/1/comments", "", "pass=§"),
+            "Misplaced"
+        );
     }
 
     #[test]

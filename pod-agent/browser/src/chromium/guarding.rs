@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use agora_credentials::Scripted;
+use agora_credentials::{Hider, Scripted};
 use jiff::Timestamp;
 
 use super::Chromium;
-use super::events::{Event, Target};
+use super::events::{Event, Remote, Target};
 use crate::page::Page;
+
+const DEVTOOLS_NOTE: &str = "DevTools was closed, as this page holds a typed credential's value.";
 
 impl Chromium {
     /// Sees each event before anything else does.
@@ -19,11 +21,18 @@ impl Chromium {
             (Event::TargetGone(it), _) => self.devtools.forget(&it.target_id),
             // This is what a tab keeps on the volume, and a page may have a value in its session storage.
             (Event::BindingCalled(call), _) => {
-                let hider = self.shared.keyring.hider(Timestamp::now());
-                if let Some(hidden) = hider.hide_in_json_text(call.payload.as_bytes()) {
+                if let Some(hidden) = self.hider().hide_in_json_text(call.payload.as_bytes()) {
                     call.payload = hidden;
                 }
             }
+            // These are cut short before any reply has them, and a part of a value would not be recognised.
+            (Event::Logged(it), _) => it.args.iter_mut().for_each(|it| self.hide_in(it)),
+            (Event::Threw(it), _) => {
+                if let Some(thrown) = &mut it.exception_details.exception {
+                    self.hide_in(thrown);
+                }
+            }
+            (Event::DialogOpened(it), _) => self.hider().hide_in_place(&mut it.message),
             (Event::Requested(it), Some(page))
                 if it.request_id == it.loader_id
                     && it.frame_id.as_ref() == Some(&page.target)
@@ -44,6 +53,20 @@ impl Chromium {
                 self.note_new_document(page)
             }
             _ => {}
+        }
+    }
+
+    fn hider(&self) -> Hider {
+        self.shared.keyring.hider(Timestamp::now())
+    }
+
+    fn hide_in(&self, remote: &mut Remote) {
+        let hider = self.hider();
+        if let Some(value) = &mut remote.value {
+            hider.hide_in_json(value);
+        }
+        if let Some(description) = &mut remote.description {
+            hider.hide_in_place(description);
         }
     }
 
@@ -74,6 +97,7 @@ impl Chromium {
         for page in pages {
             if page.family.admit_script().is_err() {
                 self.devtools.close_all();
+                page.update(|activity| activity.note(DEVTOOLS_NOTE));
             }
         }
     }

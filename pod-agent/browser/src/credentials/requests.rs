@@ -196,6 +196,7 @@ impl Filled {
         Some(Sender {
             scripted,
             is_navigating,
+            is_post: paused.request.method == "POST",
         })
     }
 

@@ -54,7 +54,7 @@ impl StandIns {
         };
         if held.location().is_some() {
             self.answer_redirect(state, browser, flight, held, &paused);
-        } else if held.is_text() {
+        } else if held.can_be_searched() {
             let reading = self
                 .clone()
                 .read(browser.clone(), flight.echoes.clone(), held);
@@ -174,16 +174,20 @@ impl Held {
         matches!(next.scheme(), "http" | "https").then_some(next)
     }
 
-    fn is_text(&self) -> bool {
+    /// A stream or a large download cannot be held until its end.
+    fn can_be_searched(&self) -> bool {
         let kind = self
             .header("content-type")
             .unwrap_or("text/")
             .to_lowercase();
-        let length = self.header("content-length").and_then(|it| it.parse().ok());
         let signs = ["text/", "json", "xml", "script", "urlencoded"];
-        signs.iter().any(|sign| kind.contains(sign))
-            && !kind.contains("event-stream")
-            && length.is_none_or(|length: u64| length <= MAX_BODY_BYTES)
+        match self
+            .header("content-length")
+            .and_then(|it| it.parse::<u64>().ok())
+        {
+            Some(length) => length <= MAX_BODY_BYTES,
+            None => signs.iter().any(|sign| kind.contains(sign)) && !kind.contains("event-stream"),
+        }
     }
 
     fn release(self, browser: &Session) {
