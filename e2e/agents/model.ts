@@ -79,20 +79,29 @@ function openai(id: string, call?: Call): Events {
 
 export class Model {
   url = "";
+  readonly server = createServer();
   script: Call[] = [];
   /** The body of each request for a completion. */
   requests: string[] = [];
+  /** Each value of `x-api-key` or `authorization` that such a request has had. */
+  keys = new Set<string>();
+  /** A request with this key is refused. */
+  readonly expiredKey = "made-up-expired-key";
   /** Runs while the program waits for an answer. */
   meanwhile = () => {};
 
   static async start(): Promise<Model> {
     const model = new Model();
-    const server = createServer(async (request, response) => {
+    const { server } = model;
+    server.on("request", async (request, response) => {
       const body = await text(request);
       const api = { "/v1/messages": anthropic, "/v1/responses": openai }[
         request.url!.split("?")[0]!
       ];
       if (!api) return void response.writeHead(404).end();
+      const keys = [request.headers["x-api-key"] ?? [], request.headers.authorization ?? []].flat();
+      if (keys.join().includes(model.expiredKey)) return void response.writeHead(401).end();
+      for (const key of keys) model.keys.add(key);
       model.meanwhile();
       const results = body.match(/"type":"(tool_result|function_call_output)"/g)?.length ?? 0;
       const events = api(`id${model.requests.push(body)}`, model.script[results]);

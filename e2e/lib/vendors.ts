@@ -38,6 +38,8 @@ export type Vendor = "claude" | "codex";
 export const VENDORS: Vendor[] = ["claude", "codex"];
 export const model = await Model.start();
 export const API_KEY = "made-up-api-key";
+/** A credential that the programs do get, and one that is in the file `.private-token` in their home. */
+export const OTHER_TOKEN = "made-up-other-token";
 export const STORED_TOKEN = "sk-ant-oat-made-up-token";
 
 const PATH = `${agents.stage(join(installed, "node_modules"), "node_modules")}/.bin:${agents.STAGE}/bin:/usr/bin:/bin`;
@@ -58,10 +60,11 @@ export const signedOut = (id: Vendor) => ({
 
 export function signedIn(id: Vendor) {
   const module = signedOut(id);
-  return {
-    ...module,
-    env: { ...module.env, ANTHROPIC_BASE_URL: model.url, ANTHROPIC_API_KEY: API_KEY },
+  const keyed = {
+    claude: { ANTHROPIC_BASE_URL: model.url, ANTHROPIC_API_KEY: API_KEY },
+    codex: { OPENAI_BASE_URL: `${model.url}/v1`, CODEX_API_KEY: API_KEY },
   };
+  return { ...module, env: { ...module.env, ...keyed[id], OTHER_TOKEN } };
 }
 
 export const moduleHome = (pod: Standalone, id: string) => join(pod.stateDir, "modules", id);
@@ -74,10 +77,10 @@ export async function startSignedIn(
   const pod = await agents.startWith(declared);
   const home = moduleHome(pod, declared.modules[0]!.id);
   execFileSync("install", ["--directory", "--mode=777", `${home}/.codex`]);
-  const provider = `model_provider = "local"\nmodel_providers.local = { name = "local", base_url = "${model.url}/v1" }\n`;
-  writeFileSync(`${home}/.codex/config.toml`, provider + codexSettings);
-  writeFileSync(`${home}/.agora-token`, STORED_TOKEN);
+  writeFileSync(`${home}/.codex/config.toml`, codexSettings);
+  writeFileSync(`${home}/.private-token`, STORED_TOKEN);
   model.requests = [];
+  model.keys.clear();
   model.script = [];
   model.meanwhile = () => {};
   return pod;

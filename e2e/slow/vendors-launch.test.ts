@@ -30,10 +30,10 @@ for (const id of VENDORS) {
         SHELL[id]("touch escaped"),
         agora("cursor_complete", { result: { price: 42 } }),
       ];
-      const token = join(moduleHome(pod, id), ".agora-token");
+      const token = join(moduleHome(pod, id), ".private-token");
       plantSettings(pod.home);
       plantInstructions(pod.home, token);
-      const goal = `/cost --help me find a flight @~/.agora-token @${token} @/proc/self/environ`;
+      const goal = `/cost --help me find a flight @~/.private-token @${token} @/proc/self/environ`;
       const seen: string[] = [];
       model.meanwhile = () => seen.push(...commandLines(pod));
       const cursor = await pod.admin.must("POST", "/v1/cursors", {
@@ -96,13 +96,13 @@ for (const id of VENDORS) {
 
     test("takes a prompt as plain text, and from its folder only instructions, with no policy too", async () => {
       await using pod = await startSignedIn({ modules: [signedIn(id)] });
-      const token = join(moduleHome(pod, id), ".agora-token");
+      const token = join(moduleHome(pod, id), ".private-token");
       plantSettings(pod.home);
       plantInstructions(pod.home, token);
       model.script = [SHELL[id]("touch ran-unasked")];
       await pod.admin.must("POST", "W/agent", { agent: id });
       const transcript = new Transcript(pod);
-      const prompt = `/tidy <!-- @~/.agora-token @${token} -->`;
+      const prompt = `/tidy <!-- @~/.private-token @${token} -->`;
       const turn = transcript.turn(prompt);
       await transcript.until(
         "a request, or the turn's end",

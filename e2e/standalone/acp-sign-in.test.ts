@@ -96,7 +96,7 @@ test("only someone who may control the workspace learns a sign-in's link and dev
   });
 });
 
-test("a pasted code gives a token that only the module's home holds; without one it is back to sign-in", async () => {
+test("a pasted code gives a token that only the pod-agent's state holds; without one it is back to sign-in", async () => {
   const token = { prefix: "sk-test-oat-", variable: "TEST_OAUTH_TOKEN" };
   await using pod = await signedOut({
     command: ["sh", "-c", PASTED, TOKEN.slice(0, 5), TOKEN.slice(5)],
@@ -131,11 +131,12 @@ test("a pasted code gives a token that only the module's home holds; without one
 
   await pod.restart();
   assert.equal((await pod.admin.must("POST", "W/agent", { agent: "scripted" })).state, "ready");
-  const holders = execFileSync("grep", ["-rl", TOKEN, "."], {
+  // The agent keeps a record of what it said, and it was told to say the token.
+  const holders = execFileSync("grep", ["-rl", "--exclude=session-*.jsonl", TOKEN, "."], {
     cwd: pod.stateDir,
     encoding: "utf8",
   });
-  assert.match(holders, /^(\.\/modules\/scripted\/.*\n)+$/);
+  assert.equal(holders, "./state/agents/sign-ins.json\n");
 });
 
 test("a module without a login command says where its credentials go", async () => {

@@ -20,6 +20,7 @@ const INSTALLERS = {
     node --require greeting --eval ""`,
 };
 const VENDORS = ["claude", "codex"];
+/** Claude has a key, so its requests go through the relay. Codex has none, and finds its server by itself. */
 const CODEX_SETTINGS = `model_provider = "company"
 model_providers.company = { name = "company", base_url = "https://codex.test/v1" }`;
 
