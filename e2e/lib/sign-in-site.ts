@@ -96,7 +96,7 @@ export class SignInSite {
         if (authorization) this.wrongLogins++;
         return response.writeHead(401, { ...HTML, "www-authenticate": "Basic" }).end("Denied");
       default:
-        return response.writeHead(200, HTML).end("Welcome");
+        return response.writeHead(200, { "content-type": "text/html" }).end("Welcome");
     }
   }
 }
