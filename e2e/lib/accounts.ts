@@ -1,10 +1,8 @@
 // Members of a named profile, and a site for them to sign in to.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { stripTypeScriptTypes } from "node:module";
-import { join } from "node:path";
 import { api, eventually, Namespace } from "./cluster.ts";
 import { Desk } from "./desk.ts";
+import { serve } from "./pod-server.ts";
 import { soon } from "./poll.ts";
 
 /** Two names for the one server, so that a browser can have two logins. */
@@ -12,26 +10,7 @@ export const HOSTS = ["accounts", "mail"];
 
 export async function namespaceWithAccounts(prefix: string): Promise<Namespace> {
   const ns = await Namespace.create(prefix);
-  const source = readFileSync(join(import.meta.dirname, "accounts-server.ts"), "utf8");
-  const metadata = { name: "accounts", labels: { app: "accounts" } };
-  const container = {
-    name: "server",
-    image: "localhost/agora-example:latest",
-    imagePullPolicy: "Never",
-    command: ["node", "--input-type=module", "--eval", stripTypeScriptTypes(source)],
-    readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1 },
-    securityContext: {
-      runAsNonRoot: true,
-      allowPrivilegeEscalation: false,
-      capabilities: { drop: ["ALL"] },
-      seccompProfile: { type: "RuntimeDefault" },
-    },
-  };
-  await ns.apply({ apiVersion: "v1", kind: "Pod", metadata, spec: { containers: [container] } });
-  const spec = { selector: metadata.labels, ports: [{ port: 80, targetPort: 8080 }] };
-  for (const name of HOSTS)
-    await ns.apply({ apiVersion: "v1", kind: "Service", metadata: { name }, spec });
-  await ns.kubectl("wait", "pod/accounts", "--for", "condition=Ready", "--timeout", "3m");
+  await serve(ns, "accounts-server.ts", HOSTS);
   return ns;
 }
 

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { cdpCursor, quietConnection } from "../../lib/cdp-cluster.ts";
 import { api } from "../../lib/cluster.ts";
+import { comesToList, credential, storeLogin } from "../../lib/credential-secrets.ts";
 import { Desk, namespaceWithShop } from "../../lib/desk.ts";
 import { deployed, identity, installReleased, leaveReleased, upgrade } from "../../lib/released.ts";
 
@@ -41,6 +42,19 @@ test("an upgrade from the released version keeps a running workspace and a suspe
   await ns.condition("cursor/script", /^Ready=False PodOutdated: .*cdp: suspend the workspace/);
   assert.match((await running.api("GET", "/cdp/json/version")).body.error, /suspend the workspace/);
 
+  // Nor does it know credentials. A cursor that it has already lives on when it is given one.
+  await storeLogin(ns, "shop", { password: "open sesame" });
+  await running.change({ credentials: [credential("shop")] });
+  await ns.cursor("buyer", { workspace: "running", credentials: ["shop"] });
+  const grant = JSON.stringify({ spec: { credentials: ["shop"] } });
+  await ns.kubectl("patch", "cursor", "running", "--type=merge", "--patch", grant);
+  await running.condition(/^CredentialsUsable=False PodOutdated/);
+  await ns.condition("cursor/buyer", /^Ready=False PodOutdated: .*without credentials/);
+  await ns.condition("cursor/running", /^CredentialsGranted=False PodOutdated/);
+  await comesToList(running, /suspend the workspace/);
+  const body = { workspace: ns.id("running"), credentials: ["shop"] };
+  assert.match((await api("POST", "/v1/cursors", { body })).body.error, /suspend the workspace/);
+
   // Only the new controller is left to declare this cursor to the old pod.
   const later = await ns.cursor("later", { workspace: "running" });
   await ns.tool("running", later, "cursor_list");
@@ -67,4 +81,8 @@ test("an upgrade from the released version keeps a running workspace and a suspe
   await ns.tool("running", spawned.body.token, "cursor_list");
   using _ = await quietConnection(address);
   await ns.condition("cursor/script", /^Ready=True/);
+  for (const name of ["buyer", "running"]) {
+    const { body } = await api("GET", `/v1/cursors/${ns.id(name)}`);
+    assert.deepEqual(body.credentials, ["shop"]);
+  }
 });
