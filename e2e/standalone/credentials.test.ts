@@ -284,6 +284,7 @@ describe("a value that the site repeats", () => {
     await signIn(form(PASSWORD_FIELD));
     const page = await ann.visit("http://shop.test/wrong");
     assert.match(page, /Not \[hidden\]/);
+    assert.match(await ann.use("find", { query: CANARY.slice(0, 4) }), /^Nothing on the page/);
     using client = await BareClient.open(annsCaller);
     await (await client.page("http://shop.test/wrong")).evaluate("document.body.innerHTML");
     assertNoCanary("a reply", [

@@ -46,7 +46,7 @@ use agora_api::tools::browser::BrowserCall;
 use agora_api::{
     Code, CredentialUse, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput,
 };
-use agora_credentials::{Keyring, Reference};
+use agora_credentials::{Hider, Keyring, Reference};
 use agora_profile::Member;
 use agora_proxy::Port;
 use agora_runner::{Root, Runner};
@@ -381,7 +381,7 @@ impl Shared {
     fn change_tabs<T>(&self, change: impl FnOnce(&mut Registry) -> T) -> T {
         let mut tabs = self.tabs.lock();
         let result = change(&mut tabs);
-        let (mut saved, hider) = (tabs.saved(), self.keyring.hider(Timestamp::now()));
+        let (mut saved, hider) = (tabs.saved(), self.hider());
         for tab in &mut saved {
             hider.hide_in_place(&mut tab.url);
             hider.hide_in_place(&mut tab.title);
@@ -449,6 +449,10 @@ impl Shared {
         page.activate().await?;
         self.change_tabs(|tabs| tabs.put_in_front(page.tab));
         Ok(())
+    }
+
+    fn hider(&self) -> Hider {
+        self.keyring.hider(Timestamp::now())
     }
 
     fn note_use(&self, cursor: &CursorId, reference: &Reference, site: &Url, by: CredentialUse) {

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use agora_credentials::{Hider, Scripted};
-use jiff::Timestamp;
+use agora_credentials::Scripted;
 
 use super::Chromium;
 use super::events::{Event, Remote, Target};
@@ -21,7 +20,11 @@ impl Chromium {
             (Event::TargetGone(it), _) => self.devtools.forget(&it.target_id),
             // This is what a tab keeps on the volume, and a page may have a value in its session storage.
             (Event::BindingCalled(call), _) => {
-                if let Some(hidden) = self.hider().hide_in_json_text(call.payload.as_bytes()) {
+                if let Some(hidden) = self
+                    .shared
+                    .hider()
+                    .hide_in_json_text(call.payload.as_bytes())
+                {
                     call.payload = hidden;
                 }
             }
@@ -32,7 +35,7 @@ impl Chromium {
                     self.hide_in(thrown);
                 }
             }
-            (Event::DialogOpened(it), _) => self.hider().hide_in_place(&mut it.message),
+            (Event::DialogOpened(it), _) => self.shared.hider().hide_in_place(&mut it.message),
             (Event::Requested(it), Some(page))
                 if it.request_id == it.loader_id
                     && it.frame_id.as_ref() == Some(&page.target)
@@ -56,12 +59,8 @@ impl Chromium {
         }
     }
 
-    fn hider(&self) -> Hider {
-        self.shared.keyring.hider(Timestamp::now())
-    }
-
     fn hide_in(&self, remote: &mut Remote) {
-        let hider = self.hider();
+        let hider = self.shared.hider();
         if let Some(value) = &mut remote.value {
             hider.hide_in_json(value);
         }

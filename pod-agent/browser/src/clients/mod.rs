@@ -200,7 +200,7 @@ impl Client {
     /// The next reply or event, as JSON without any credential's value. It counts as unsent until this is called again.
     pub fn next_message(&self) -> Option<Vec<u8>> {
         let message = self.outbox.take()?;
-        let hider = self.shared.keyring.hider(jiff::Timestamp::now());
+        let hider = self.shared.hider();
         Some(
             hider
                 .hide_in_json_text(&message)

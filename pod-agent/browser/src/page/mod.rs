@@ -21,6 +21,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use agora_api::{Code, CursorId, Error, Pointer, Rect, TabId};
+use agora_credentials::Hider;
 use base64::prelude::*;
 use chromiumoxide_cdp::cdp::browser_protocol::browser::GetWindowForTargetParams;
 use chromiumoxide_cdp::cdp::browser_protocol::emulation::SetFocusEmulationEnabledParams;
@@ -198,6 +199,11 @@ impl Page {
             .into_iter()
             .chain(self.frames.lock().values().cloned())
             .collect()
+    }
+
+    pub fn hider(&self) -> Hider {
+        let shared = self.shared.upgrade();
+        shared.map(|shared| shared.hider()).unwrap_or_default()
     }
 
     /// Do not hold the result across an await: events wait for it.

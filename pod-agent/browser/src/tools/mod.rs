@@ -127,7 +127,7 @@ async fn dispatch(
             turn.write(report, Scope::default())
         }
         (BrowserCall::Logs(logs), Some(tab)) => {
-            let hider = shared.keyring.hider(jiff::Timestamp::now());
+            let hider = shared.hider();
             inspect::logs(
                 &*page_of(shared, tab).await?,
                 logs.filter.as_deref(),

@@ -1,5 +1,6 @@
 //! One reading on its way through a tab's frames.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -109,7 +110,7 @@ impl View {
             url, title, scroll, ..
         } = self.read_frame(&mut gathering, start, 0, None).await?;
         let Gathering {
-            lines,
+            mut lines,
             is_partial,
             mut challenges,
             stamps,
@@ -121,7 +122,14 @@ impl View {
         }
         challenges.sort();
         challenges.dedup();
-        let (url, title) = (hide_in_address(&url), hide_in_address(&title));
+        // A credential's value leaves the reading before that is searched or cut into parts.
+        let hider = page.hider();
+        for line in &mut lines {
+            if let Cow::Owned(hidden) = hider.hide(&line.text) {
+                line.text = hidden.into();
+            }
+        }
+        let [url, title] = [url, title].map(|text| hide_in_address(&hider.hide(&text)));
         Ok(Reading {
             url,
             title,
