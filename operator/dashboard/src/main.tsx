@@ -10,6 +10,7 @@ import "./styles/workspace.css";
 import "./styles/panels.css";
 import "./styles/agent.css";
 import "./styles/network.css";
+import "./styles/credentials.css";
 
 guardAgainstSlips();
 render(<App />, document.body);

@@ -28,6 +28,11 @@ export function History({ overview, read, opened }: Props) {
             {agentName(overview, saved.agent)} · {saved.branch && `${saved.branch} · `}
             <Ago time={saved.updated_at} />
           </p>
+          {saved.credentials && (
+            <p class="muted small-print">
+              <LongText lines={2}>{`Credentials: ${saved.credentials.join(", ")}`}</LongText>
+            </p>
+          )}
         </div>
         {isCurrent && <Badge tone="good">Current</Badge>}
         <ResumeButton class="small" overview={overview} id={saved.id} opened={opened} />

@@ -1,5 +1,6 @@
 // The agents that a session can be started with.
 import { Bot } from "lucide-preact";
+import { useRef } from "preact/hooks";
 import { api, at, items } from "../api/client.ts";
 import type { Api } from "../api/types.ts";
 import { useQuery } from "../state/query.ts";
@@ -9,6 +10,8 @@ import { FormDialog, openDialog } from "../ui/Dialog.tsx";
 import { sentence } from "../ui/format.ts";
 import { Badge } from "../ui/parts.tsx";
 import { usePage } from "../workspace/context.ts";
+import { CredentialChoices } from "../workspace/credentials/CredentialChoices.tsx";
+import { granting } from "../workspace/credentials/query.ts";
 import { agentName, endingTheSession, type Overview } from "./sessions.tsx";
 
 const CAUSES: Record<Api["Unavailability"], string> = {
@@ -25,6 +28,10 @@ interface Props {
 
 export function Picker({ overview, opened }: Props) {
   const { agents, binding, isReserved } = overview;
+  const { workspace, rights } = usePage();
+  const choices = useRef<HTMLFormElement>(null);
+  const ticked = () => new FormData(choices.current ?? undefined).getAll("credentials") as string[];
+  const mayStart = rights.operate && !isReserved && agents.some(({ available }) => available);
   return (
     <>
       <h2>New session</h2>
@@ -39,9 +46,20 @@ export function Picker({ overview, opened }: Props) {
         {agents
           .filter(({ id }) => !binding || id === binding)
           .map((agent) => (
-            <Agent key={agent.id} agent={agent} overview={overview} opened={opened} />
+            <Agent
+              key={agent.id}
+              agent={agent}
+              overview={overview}
+              opened={opened}
+              ticked={ticked}
+            />
           ))}
       </ul>
+      {mayStart && (
+        <form ref={choices} class="session-grants" onSubmit={(event) => event.preventDefault()}>
+          <CredentialChoices workspace={workspace.id} />
+        </form>
+      )}
     </>
   );
 }
@@ -50,11 +68,13 @@ function Agent({
   agent: { id, display_name, available, unavailability, detail, remedy },
   overview,
   opened,
-}: { agent: Api["AgentDescriptor"] } & Props) {
+  ticked,
+}: { agent: Api["AgentDescriptor"]; ticked: () => string[] } & Props) {
   const { workspace, rights } = usePage();
   const everywhere = useRights({});
   const start = async () => {
-    await api.POST("/v1/workspaces/{id}/agent", { ...at(workspace.id), body: { agent: id } });
+    const body = { agent: id, ...granting(ticked()) };
+    await api.POST("/v1/workspaces/{id}/agent", { ...at(workspace.id), body });
     opened();
   };
   const restart = async () => {

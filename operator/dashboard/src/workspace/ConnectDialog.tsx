@@ -7,6 +7,8 @@ import type { Values } from "../ui/Button.tsx";
 import { Dialog, FormDialog } from "../ui/Dialog.tsx";
 import { json, words } from "../ui/format.ts";
 import { Checkbox, Copyable, Field, Input, Segments } from "../ui/parts.tsx";
+import { CredentialChoices } from "./credentials/CredentialChoices.tsx";
+import { granting } from "./credentials/query.ts";
 
 const PERMISSIONS: Record<Api["Permission"], { usual: boolean; allows: string }> = {
   browser: { usual: true, allows: "Use web pages, and so every login in this workspace." },
@@ -20,7 +22,10 @@ const PERMISSIONS: Record<Api["Permission"], { usual: boolean; allows: string }>
     allows: "See the screen, use the mouse and keyboard, and reach every file.",
   },
   process: { usual: false, allows: "Run any program, and reach every file." },
-  spawn: { usual: false, allows: "Start other agents, with no more than its own permissions." },
+  spawn: {
+    usual: false,
+    allows: "Start other agents, with no more than its own permissions and credentials.",
+  },
   message: {
     usual: true,
     allows: "Write to the agent that started it, and to those that it starts.",
@@ -50,6 +55,7 @@ export function ConnectDialog({ workspace }: { workspace: Workspace }) {
       goal: values.text("goal"),
       permissions,
       launch,
+      ...granting(values.all("credentials")),
     };
     const made = await body(api.POST("/v1/cursors", { body: asked }));
     if (launch) return undefined;
@@ -92,6 +98,7 @@ export function ConnectDialog({ workspace }: { workspace: Workspace }) {
           </Checkbox>
         ))}
       </fieldset>
+      <CredentialChoices workspace={workspace.id} />
     </FormDialog>
   );
 }

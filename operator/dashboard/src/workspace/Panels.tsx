@@ -4,6 +4,7 @@ import {
   AppWindow,
   Folder,
   History,
+  KeyRound,
   MessageSquare,
   MousePointer2,
   Network,
@@ -28,10 +29,19 @@ const Tabs = lazy(async () => (await import("./panels/Tabs.tsx")).Tabs);
 const Files = lazy(async () => (await import("./panels/Files.tsx")).Files);
 const Checkpoints = lazy(async () => (await import("./panels/Checkpoints.tsx")).Checkpoints);
 const NetworkPanel = lazy(async () => (await import("./network/NetworkPanel.tsx")).NetworkPanel);
+const CredentialsPanel = lazy(
+  async () => (await import("./credentials/CredentialsPanel.tsx")).CredentialsPanel,
+);
 
 const CURSORS = { id: "cursors", label: "Cursors", icon: MousePointer2, Panel: Cursors };
 const FILES = { id: "files", label: "Files", icon: Folder, Panel: Files };
 const NETWORK = { id: "network", label: "Network", icon: Network, Panel: NetworkPanel };
+const CREDENTIALS = {
+  id: "credentials",
+  label: "Credentials",
+  icon: KeyRound,
+  Panel: CredentialsPanel,
+};
 const PANELS = [
   CURSORS,
   { id: "agent", label: "Agent", icon: MessageSquare, Panel: AgentPanel },
@@ -42,9 +52,10 @@ const PANELS = [
   FILES,
   { id: "checkpoints", label: "Checkpoints", icon: History, Panel: Checkpoints },
   NETWORK,
+  CREDENTIALS,
 ];
 /** These have something to show while there is no pod: what the gateway knows, or how uploads ended. */
-const WITHOUT_POD = [CURSORS, FILES, NETWORK];
+const WITHOUT_POD = [CURSORS, FILES, NETWORK, CREDENTIALS];
 
 export function Panels() {
   const { workspace, rights } = usePage();
@@ -73,7 +84,7 @@ export function Panels() {
             onClick={() => setQuery({ tab: id })}
           >
             <Icon />
-            {label}
+            <span class="name-of-tab">{label}</span>
             {needsYou[id] && <span class="waits" role="img" aria-label="needs you" />}
           </button>
         ))}

@@ -109,6 +109,11 @@ export function Card({ cursor, pausedWith, who }: Props) {
           <LongText lines={8}>{json(result)}</LongText>
         </pre>
       )}
+      {cursor.credentials && (
+        <p class="muted small-print">
+          <LongText lines={2}>{`Credentials: ${cursor.credentials.join(", ")}`}</LongText>
+        </p>
+      )}
       {facts && <p class="muted small-print text">{facts}</p>}
     </article>
   );

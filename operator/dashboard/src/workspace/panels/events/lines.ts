@@ -70,6 +70,11 @@ const LINES: { [Event in WorkspaceEvent as Event["type"]]: (event: Event, who: N
     "urgent",
   ],
   "browser.download.finished": ({ path }) => ["A download finished", path],
+  "credential.used": ({ cursor, name, key, origin, by }, who) => [
+    `${who(cursor)} used ${name}.${key}`,
+    `${CREDENTIAL_USES[by]} ${origin}`,
+    "info",
+  ],
   "network.denied": ({ host, port, rule, count: times }) => [
     `${host}:${port} was refused${times > 1 ? `, ${count(times, "time")} so far` : ""}`,
     reasonFor(rule),
@@ -88,6 +93,7 @@ export const SUBJECTS = {
   board: "Board",
   browser: "Browser",
   checkpoint: "Checkpoints",
+  credential: "Credentials",
   cursor: "Cursors",
   desktop: "Display",
   lock: "Locks",
@@ -112,6 +118,12 @@ const POSTS: Record<Api["PostKind"], string> = {
   note: "posted a note",
   release: "gave up some work",
   done: "finished some work",
+};
+
+const CREDENTIAL_USES: Record<Api["CredentialUse"], string> = {
+  request: "Sent to",
+  typing: "Typed into a page of",
+  http_authentication: "Sent as HTTP authentication to",
 };
 
 const actor = (by: Api["Actor"], who: Names) =>
@@ -147,7 +159,7 @@ export function cursorsOf(event: WorkspaceEvent): string[] {
     "parent" in event && event.parent,
     "from" in event && event.from,
     "holder" in event && event.holder.kind === "cursor" && event.holder.name,
-    "by" in event && event.by.kind === "cursor" && event.by.name,
+    "by" in event && typeof event.by === "object" && event.by.kind === "cursor" && event.by.name,
   ];
   return ids.filter((id) => typeof id === "string");
 }
