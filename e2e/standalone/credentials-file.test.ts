@@ -1,13 +1,16 @@
 // The --credentials file, and granting what it holds to cursors.
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { chmod, mkdir, mkdtemp, rename, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { after, before, describe, test } from "node:test";
+import { promisify } from "node:util";
 import { SCRIPTED, startWith } from "../lib/agents.ts";
 import { soon } from "../lib/poll.ts";
-import { Standalone } from "../lib/standalone.ts";
+import { POD_AGENT, Standalone } from "../lib/standalone.ts";
 
+const run = promisify(execFile);
 const CANARY = "canary-7f3a9c";
 const folder = await mkdtemp(join(tmpdir(), "agora-credentials-"));
 after(() => rm(folder, { recursive: true }));
@@ -54,6 +57,14 @@ describe("the file", { concurrency: true }, () => {
     assert.match(await cursor.tool("cursor_status"), /first\.password/);
     assert.equal(pod.log.match(/the earlier ones stay/g)?.length, 1);
     assert.ok(!pod.log.includes(CANARY));
+  });
+
+  test("may be a pipe, which is read once", async () => {
+    const pipe = join(folder, "pipe");
+    await run("mkfifo", [pipe]);
+    const [pod] = await Promise.all([start(pipe), writeFile(pipe, listing("shop"))]);
+    await using _ = pod;
+    assert.deepEqual(await namesIn(pod), ["shop"]);
   });
 
   test("stops the start if it is bad, with a cause and no value", async () => {
@@ -120,6 +131,15 @@ describe("a grant", () => {
     assert.deepEqual(data.credentials, ["mail", "shop"]);
     assert.doesNotMatch(await (await cursor.cursor()).tool("cursor_status"), /credential/);
     assert.doesNotMatch(await (await pod.cursor()).tool("cursor_status"), /credential/);
+  });
+
+  test("can be chosen from what the agora command lists", async () => {
+    const agora = join(dirname(POD_AGENT), "agora");
+    const env = { AGORA_URL: pod.url, AGORA_TOKEN: pod.token };
+    const { stdout } = await run(agora, ["credentials", "default"], { env });
+    assert.match(stdout, /^shop +password,username +no +https:\/\/shop\.example$/m);
+    assert.match(stdout, /^mail: its totp /m);
+    assert.ok(!stdout.includes(CANARY));
   });
 
   test("of an unknown name is refused with the names to choose from", async () => {

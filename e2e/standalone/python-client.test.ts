@@ -12,6 +12,7 @@ import { example } from "../lib/manual.ts";
 import { soon } from "../lib/poll.ts";
 import { workspaceWithShop } from "../lib/python-shop.ts";
 import { installWheel, type Wheel } from "../lib/python.ts";
+import { podWithShopLogin } from "../lib/shop-login.ts";
 import type { Standalone } from "../lib/standalone.ts";
 
 describe("the Python client", () => {
@@ -50,6 +51,13 @@ print(pathlib.Path(agora_client.__file__).with_name("py.typed").exists(), "playw
   test("handles files, cursors and requests for a person", async () => {
     const env = { AGORA_URL: pod.url, AGORA_TOKEN: pod.token, WORKSPACE_HOME: pod.home };
     await wheel.runFile("client_workspace.py", env);
+  });
+
+  test("lists credentials and grants one", async () => {
+    await using own = await podWithShopLogin();
+    const env = { AGORA_URL: own.url, AGORA_TOKEN: own.token, AGORA_WORKSPACE: "default" };
+    const output = await wheel.run(example("python.md", "Credentials", "python"), env);
+    assert.match(output, /^\['shop'\]\n[^]*shop\.password for https:\/\/shop\.example/);
   });
 
   test("trusts a private authority only when told to", async () => {

@@ -10,6 +10,7 @@ import { inspect } from "node:util";
 import { AttachmentSite, digest, INVOICE } from "../lib/attachment-site.ts";
 import { answer, FaultyDoor, hangUp, refuse, staySilent } from "../lib/faulty-door.ts";
 import { soon } from "../lib/poll.ts";
+import { podWithShopLogin } from "../lib/shop-login.ts";
 import { Standalone } from "../lib/standalone.ts";
 import { examples, Project } from "../lib/typescript-client.ts";
 
@@ -64,9 +65,18 @@ after(() => Promise.all([project[Symbol.asyncDispose](), pod.stop()]));
 
 describe("the manual", { concurrency: true }, () => {
   test("its examples have the right types, and mistakes do not", async () => {
-    const others = ["In a pod", "Claim from a pool", "Workspaces"].map((it) => examples(it));
+    const others = ["In a pod", "Claim from a pool", "Workspaces", "Credentials"].map((it) =>
+      examples(it),
+    );
     const sources = [examples(...TOUR), ...others, MISTAKES];
     await project.checkTypes(sources, "--skipLibCheck", "--types", "node");
+  });
+
+  test("its example lists credentials and grants one", async () => {
+    await using own = await podWithShopLogin();
+    const env = { AGORA_URL: own.url, AGORA_TOKEN: own.token, AGORA_WORKSPACE: "default" };
+    const output = await project.run(examples("Credentials"), env);
+    assert.match(output, /^\[ 'shop' \]\n[^]*shop\.password for https:\/\/shop\.example/);
   });
 
   test("its examples run, from a signed-in page to the result", async () => {

@@ -4,6 +4,7 @@ import { after, test } from "node:test";
 import { hasClaim, makeClaim } from "../../lib/claims.ts";
 import { eventually, Namespace, run } from "../../lib/cluster.ts";
 import { cookieTrail } from "../../lib/cookie-trail.ts";
+import { credential, storeLogin } from "../../lib/credential-secrets.ts";
 import { serviceAccount } from "../../lib/gateway.ts";
 
 const SITES = ["bank.test", "mail.test", "shop.test", "wiki.test"];
@@ -39,7 +40,9 @@ test("a pool that cannot start says why, in the list and to a claim", async () =
 });
 
 test("a claim prints a token for a waiting member, and a full pool refuses the next", async () => {
-  await pool("browsers", { replicas: 1, max: 1, keepAfter: "1s", template: { profile: "work" } });
+  await storeLogin(ns, "shop", { password: "made-up-horse" });
+  const template = { profile: "work", credentials: [credential("shop")] };
+  await pool("browsers", { replicas: 1, max: 1, keepAfter: "1s", template });
   await eventually("a member", async () => (await json("pools")).items[0]?.waiting === 1);
   assert.deepEqual(cells(await agora("pools")), [
     ["POOL", "WAITING", "STARTING", "CLAIMED", "MAX", "MISSED", "PROFILE", "NOTE"],
@@ -49,9 +52,10 @@ test("a claim prints a token for a waiting member, and a full pool refuses the n
 
   const claimer = { AGORA_TOKEN: await serviceAccount(ns, "job", "claimer") };
   const asked = ["claim", "browsers", "--goal", "Sign in", "--permissions", "browser"];
-  const token = await run("agora", asked, "", claimer);
+  await assert.rejects(agora(...asked, "--credentials", "shop, mail"), /"mail"; it has shop/);
+  const token = await run("agora", [...asked, "--credentials", "shop"], "", claimer);
   const me = JSON.parse(await run("agora", ["api", "GET", "/v1/me"], "", { AGORA_TOKEN: token }));
-  assert.deepEqual([me.goal, me.permissions], ["Sign in", ["browser"]]);
+  assert.deepEqual([me.goal, me.permissions, me.credentials], ["Sign in", ["browser"], ["shop"]]);
   await ns.tool(me.workspace.split(".")[1], token, "browser_open", { url: trail.start });
 
   assert.match(await agora("workspaces"), /claimed from the pool browsers$/);

@@ -69,6 +69,8 @@ pub enum Remote {
     Workspaces,
     /// List cursors, waking nothing
     Cursors { workspace: Option<WorkspaceId> },
+    /// List a workspace's credentials, without their values, waking nothing
+    Credentials { workspace: WorkspaceId },
     /// List pools, with how many members wait and how many are claimed
     Pools,
     /// Make a cursor in a fresh member of a pool, and print its token
@@ -217,6 +219,9 @@ pub struct Claim {
     /// What it may use, as in 'browser,message'; by default all but 'workspace' and 'cdp'
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = permission)]
     pub permissions: Option<Vec<Permission>>,
+    /// The credentials that it may sign in with, as in 'shop,mail'; by default none
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub credentials: Vec<String>,
 }
 
 #[derive(Args)]

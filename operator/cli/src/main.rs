@@ -3,6 +3,7 @@
 mod args;
 mod client;
 mod cluster;
+mod credentials;
 mod doctor;
 mod files;
 mod follow;
@@ -106,6 +107,7 @@ async fn remote(client: &Client, output: Output, command: Remote) -> Result<()> 
             }
             output.list(&cursors)
         }
+        Remote::Credentials { workspace } => credentials::list(client, output, &workspace).await,
         Remote::Pools => pools::list(client, output).await,
         Remote::Claim(claim) => pools::claim(client, output, claim).await,
         Remote::Profiles => profiles::list(client, output).await,

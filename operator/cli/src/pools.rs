@@ -32,12 +32,17 @@ pub async fn list(client: &Client, output: Output) -> Result<()> {
 pub async fn claim(client: &Client, output: Output, claim: Claim) -> Result<()> {
     // A pool's id has the form of a workspace's, and a bare name is in the same namespace.
     let pool = client.workspace_id(&claim.pool.as_str().into());
-    let body = json!({
+    let mut body = json!({
         "pool": pool,
         "name": claim.name,
         "goal": claim.goal,
         "permissions": claim.permissions,
     });
+    // An older gateway refuses the field, even if it is empty.
+    if !claim.credentials.is_empty() {
+        let names = claim.credentials.iter().map(|name| name.trim());
+        body["credentials"] = names.filter(|name| !name.is_empty()).collect();
+    }
     let request = || client.request(Method::POST, ["cursors"]).json(&body);
     let waiting = format!("waiting for a member of {pool}");
     let made: CreatedCursor = with_reminder(&waiting, until_executed(client, request)).await?;

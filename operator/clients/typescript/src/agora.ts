@@ -76,6 +76,8 @@ export class Agora {
     }
     const fallback = fields.pool ? undefined : this.#connection.settings.workspace;
     const body = { ...fields, workspace: fields.workspace ?? fallback };
+    // A pod that is older than credentials refuses the field, even if it is empty.
+    if (!body.credentials?.length) delete body.credentials;
     const { token, ...info } = await this.request("POST", "/v1/cursors", { body, signal });
     return new Cursor(this.#connection.with({ token: () => token }), info);
   }

@@ -27,6 +27,12 @@ export class Workspace extends Desktop {
     return this.#connection.json("GET", "/v1/workspaces/{id}", this.#input(options));
   }
 
+  /** The credentials that its cursors can be granted, without their values. It wakes nothing. */
+  async credentials(options?: CallOptions): Promise<Schemas["Credential"][]> {
+    const input = this.#input(options);
+    return (await this.#connection.json("GET", "/v1/workspaces/{id}/credentials", input)).items;
+  }
+
   /** Wakes it. Any call that needs the workspace does so too. */
   resume(options?: CallOptions): Promise<Info> {
     return this.#connection.json("POST", "/v1/workspaces/{id}/resume", this.#input(options));

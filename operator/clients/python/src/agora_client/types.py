@@ -130,6 +130,7 @@ class Cursor(TypedDict):
     permissions: list[Permission]
     tools: NotRequired[list[str] | None]
     task: NotRequired[bool]
+    credentials: NotRequired[list[str]]
     status: CursorStatus
     paused_by_admin: NotRequired[bool]
     color: str
@@ -311,6 +312,18 @@ class Claim(TypedDict):
 PostKind: TypeAlias = Literal["claim", "finding", "note", "release", "done"]
 
 
+class Credential(TypedDict):
+    """
+    One of a workspace's credentials, without its values.
+    """
+
+    name: str
+    origins: list[str]
+    typed: bool
+    keys: list[str]
+    problem: NotRequired[str | None]
+
+
 class AllowHost(TypedDict):
     """
     One host to add to `allow`.
@@ -345,6 +358,7 @@ class CreatedCursor(TypedDict):
     permissions: list[Permission]
     tools: NotRequired[list[str] | None]
     task: NotRequired[bool]
+    credentials: NotRequired[list[str]]
     status: CursorStatus
     paused_by_admin: NotRequired[bool]
     color: str
@@ -531,11 +545,13 @@ class SavedSession(TypedDict):
     agent: str
     title: NotRequired[str | None]
     branch: NotRequired[str | None]
+    credentials: NotRequired[list[str]]
     updated_at: str
 
 
 class StartSession(TypedDict):
     agent: NotRequired[str | None]
+    credentials: NotRequired[list[str]]
 
 
 class AgentEvent1(TypedDict):
@@ -696,6 +712,9 @@ class SetActivation(TypedDict):
 
 
 Answer: TypeAlias = Literal["done", "declined"]
+
+
+CredentialUse: TypeAlias = Literal["http_authentication"] | Literal["request"] | Literal["typing"]
 
 
 class StreamEvent1(TypedDict):
@@ -1134,7 +1153,8 @@ class BrowserFillArguments(TypedDict):
     """
 
     ref: str
-    text: str
+    text: NotRequired[str]
+    secret: NotRequired[str]
     submit: NotRequired[bool]
     tab: NotRequired[int]
 
@@ -1564,6 +1584,7 @@ class CursorSpawnArguments(TypedDict):
     permissions: NotRequired[
         list[Literal["desktop", "browser", "process", "spawn", "message", "workspace", "cdp"]]
     ]
+    credentials: NotRequired[list[str]]
     budget: NotRequired[Budget1]
     launch: NotRequired[Launch1]
     worktree: NotRequired[Worktree1]
@@ -2110,6 +2131,21 @@ class BrowserDownloadFinishedEvent(TypedDict):
     path: str
 
 
+class CredentialUsedEvent(TypedDict):
+    """
+    A site was given one of a credential's values. `by` says how.
+    """
+
+    id: int
+    time: str
+    type: Literal["credential.used"]
+    name: str
+    key: str
+    origin: str
+    cursor: CursorId
+    by: CredentialUse
+
+
 class NetworkDeniedEvent(TypedDict):
     """
     The network rules refused a host. Each is logged once a minute at most, and `count` is the total so far.
@@ -2210,6 +2246,7 @@ class Me3(TypedDict):
     permissions: list[Permission]
     tools: NotRequired[list[str] | None]
     task: NotRequired[bool]
+    credentials: NotRequired[list[str]]
     status: CursorStatus
     paused_by_admin: NotRequired[bool]
     color: str
@@ -2330,6 +2367,14 @@ class TabList(TypedDict):
     items: list[Tab]
 
 
+class CredentialList(TypedDict):
+    """
+    Every list is wrapped, so that it can gain fields.
+    """
+
+    items: list[Credential]
+
+
 class RefusedHost(TypedDict):
     host: str
     port: int
@@ -2346,6 +2391,7 @@ class NewCursor(TypedDict):
     name: NotRequired[str | None]
     goal: NotRequired[str]
     permissions: NotRequired[list[Permission] | None]
+    credentials: NotRequired[list[str]]
     parent: NotRequired[CursorId | None]
     budget: NotRequired[CursorBudget | None]
     launch: NotRequired[Launch | None]
@@ -2690,6 +2736,7 @@ Event: TypeAlias = (
     | BrowserTabCrashedEvent
     | BrowserChallengeDetectedEvent
     | BrowserDownloadFinishedEvent
+    | CredentialUsedEvent
     | NetworkDeniedEvent
     | DesktopRestartedEvent
     | WindowOpenedEvent

@@ -115,6 +115,9 @@ class AsyncAgora:
         """Makes a cursor in a `workspace`, or claims a desktop for it from a `pool`."""
         if all(fields.get(place) is None for place in ("workspace", "pool", "parent")):
             fields["workspace"] = self._connection.settings.workspace
+        # A pod that is older than credentials refuses the field, even if it is empty.
+        if not fields.get("credentials"):
+            fields.pop("credentials", None)
         created = await self.request("POST", "/v1/cursors", fields)
         return AsyncCursor(self._connection.changed(credential=created["token"]), created)
 

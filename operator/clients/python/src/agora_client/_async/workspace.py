@@ -23,6 +23,11 @@ class AsyncWorkspace(AsyncDesktop):
         """Reads its state, and does not wake it."""
         return cast(types.Workspace, await self._connection.json("GET", self._route))
 
+    async def credentials(self) -> list[types.Credential]:
+        """Lists what its cursors can be granted, without values, and does not wake it."""
+        reply = await self._connection.json("GET", f"{self._route}/credentials")
+        return list(reply["items"])
+
     async def resume(self) -> types.Workspace:
         """Starts it now. Any call that needs it does so too."""
         return await self._operate("resume")

@@ -114,6 +114,9 @@ class Agora:
         """Makes a cursor in a `workspace`, or claims a desktop for it from a `pool`."""
         if all(fields.get(place) is None for place in ("workspace", "pool", "parent")):
             fields["workspace"] = self._connection.settings.workspace
+        # A pod that is older than credentials refuses the field, even if it is empty.
+        if not fields.get("credentials"):
+            fields.pop("credentials", None)
         created = self.request("POST", "/v1/cursors", fields)
         return Cursor(self._connection.changed(credential=created["token"]), created)
 

@@ -24,6 +24,11 @@ class Workspace(Desktop):
         """Reads its state, and does not wake it."""
         return cast(types.Workspace, self._connection.json("GET", self._route))
 
+    def credentials(self) -> list[types.Credential]:
+        """Lists what its cursors can be granted, without values, and does not wake it."""
+        reply = self._connection.json("GET", f"{self._route}/credentials")
+        return list(reply["items"])
+
     def resume(self) -> types.Workspace:
         """Starts it now. Any call that needs it does so too."""
         return self._operate("resume")
