@@ -11,7 +11,7 @@ const PROGRAMS_FOLDERS: [&str; 4] = ["home", "profile", "profile-copy", "modules
 const READ: u32 = 0o4;
 const ENTER: u32 = 0o1;
 
-/// Whether the file, or a link on the way to it, is among the workspace's own files.
+/// Whether the file, or a folder in its path, is among the workspace's own files.
 pub fn is_in_workspace(file: &Path, state_dir: &Path) -> bool {
     let Ok(state_dir) = state_dir.canonicalize() else {
         return false;

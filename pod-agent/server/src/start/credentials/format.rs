@@ -113,7 +113,7 @@ fn complaint(error: &Error) -> String {
         }
         Error::MultipleDocuments { .. } => "a second YAML document begins; use one list".into(),
         Error::InvalidUtf8Input | Error::IOError { .. } => "it is not UTF-8 text".into(),
-        _ => format!("this is not valid YAML or JSON; check the indentation, and {ADVICE}"),
+        _ => format!("this is not valid YAML or JSON; indent with spaces, and {ADVICE}"),
     };
     match error.location() {
         Some(place) => format!("line {}, column {}: {cause}", place.line(), place.column()),
