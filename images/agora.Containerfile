@@ -100,7 +100,7 @@ RUN apt-get update \
 RUN mkdir -p /etc/chromium/policies/managed \
  && printf '%s\n' '{"URLAllowlist": [], "IncognitoModeUrlAllowlist": [], "URLBlocklist": [' \
       '"javascript://*", "chrome://extensions", "chrome://memory-internals", "chrome://net-export", "chrome://traces",' \
-      '"chrome://traces-internals", "chrome://tracing", "file:///dev", "file:///proc"]}' \
+      '"chrome://traces-internals", "chrome://tracing"]}' \
       >/etc/chromium/policies/managed/00-agora.json
 # An app that the workspace's Chromium opens for a link or a download gets its home back, in a user namespace of its own.
 # It could otherwise read Chromium's memory.

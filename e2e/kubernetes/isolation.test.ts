@@ -246,6 +246,22 @@ END`);
     const { policy } = await read("/var/lib/agora-profile/Default/Preferences");
     const { URLBlocklist } = await read("/etc/chromium/policies/managed/00-agora.json");
     assert.deepEqual(URLBlocklist, policy.url_blocklist);
+    await app(`cd /var/lib/agora-profile; mkdir Other
+      echo '{"policy": {"url_allowlist": ["chrome://net-export"]}}' >Other/Preferences
+      chromium --user-data-dir=$PWD --profile-directory=Other 'data:text/html,<title>Other</title>'`);
+    const windows = () => ns.tool("demo", token, "desktop_windows");
+    const window = await eventually("its window", async () => {
+      return (await windows()).match(/win:(\d+)\] "Other/)?.[1];
+    });
+    await ns.tool("demo", token, "desktop_key", { keys: "ctrl+l", window: Number(window) });
+    await ns.tool("demo", token, "desktop_type", {
+      text: "chrome://net-export\n",
+      window: Number(window),
+    });
+    const [title] = await eventually("the page", async () => {
+      return (await windows()).match(/net-export\/ - |Network Log Export/) ?? false;
+    });
+    assert.equal(title, "net-export/ - ", "a blocked page has its address for a title");
   });
 
   test("shares a pod with no Secret that lacks the usable label", () => {

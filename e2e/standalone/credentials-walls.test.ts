@@ -1,9 +1,13 @@
 // A credential's value passes through Chromium, so neither apps nor its own window may lead into it.
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { readdir, readFile, readlink } from "node:fs/promises";
+import { createServer } from "node:https";
+import type { AddressInfo } from "node:net";
 import { after, before, test } from "node:test";
+import { Authority } from "../lib/authority.ts";
 import { refOf } from "../lib/browser-agent.ts";
 import { soon } from "../lib/poll.ts";
 import { type Caller, Standalone } from "../lib/standalone.ts";
@@ -85,37 +89,46 @@ test("Chromium takes no library, flag or NSS database from where apps write", as
     assert.equal((await read("maps")).match(/\S*libwidevinecdm\.so/)?.[0], undefined);
     assert.ok(!(await read("cmdline")).includes("ParallelDownloading"), "the flag took effect");
   }
+
+  // NSS opens its database, and the list of libraries beside it, for the first certificate.
+  using authority = new Authority("Unknown");
+  await using site = createServer(authority.issue("localhost")).listen(0, "127.0.0.1");
+  await once(site, "listening");
+  const url = `https://localhost:${(site.address() as AddressInfo).port}`;
+  assert.match((await ann.attempt("browser_navigate", { url })).body.error, /ERR_CERT/);
+  site.closeAllConnections();
   assert.deepEqual(await readdir(`${pod.home}/.pki/nssdb`), []);
 });
 
+/** Types an address into a tab that shows `PAGE`. */
 async function enterAddress(address: string): Promise<void> {
+  await ann.tool("browser_navigate", { url: PAGE });
+  await soon("the page", async () => (await title()) === "Plain");
   await ann.tool("desktop_key", { keys: "ctrl+l" });
   await ann.tool("desktop_type", { text: `${address}\n` });
 }
 
-/** The tab's title, once it is no longer `previous`. */
-const nextTitle = (previous: string) =>
+async function title(): Promise<string> {
+  const [window] = await ann.data("desktop_windows");
+  return window.title.replace(" - Chromium", "");
+}
+
+const nextTitle = () =>
   soon("another title", async () => {
-    const windows = await ann.data("desktop_windows");
-    const title: string = windows[0].title.replace(" - Chromium", "");
-    return title !== previous && title;
+    const now = await title();
+    return now !== "Plain" && now;
   });
 
 test("the address bar runs no script, though a page's own link does", async () => {
   await enterAddress("javascript:void(document.title+='+bar')");
   await ann.tool("browser_click", { ref: refOf(await ann.tool("browser_snapshot"), /Link/) });
-  assert.equal(await nextTitle("Plain"), "Plain+link");
+  assert.equal(await nextTitle(), "Plain+link");
 });
 
-for (const address of [
-  "chrome://net-export/",
-  "file:///proc/self/fd/",
-  `chrome-extension://${extensionId}/page.html`,
-])
+for (const address of ["chrome://net-export/", `chrome-extension://${extensionId}/page.html`])
   test(`the address bar does not open ${address.replace(extensionId, "planted")}`, async () => {
-    await ann.tool("browser_navigate", { url: PAGE });
     await enterAddress(address);
-    assert.equal(await nextTitle("Plain"), address);
+    assert.equal(await nextTitle(), address);
   });
 
 test("Chromium leaves no core file or crash dump when an app signals it", async () => {

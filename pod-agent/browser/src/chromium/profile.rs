@@ -24,7 +24,7 @@ const LIBRARY_SETTINGS: [&str; 2] = [
 
 /// With these, whoever has Chromium's keyboard could script a page, or record requests or memory. A page's own
 /// `javascript:` links are not affected. The desktop's image has the same list as a policy, which no app can change.
-const BLOCKED_ADDRESSES: [&str; 9] = [
+const BLOCKED_ADDRESSES: [&str; 7] = [
     "javascript://*",
     "chrome://extensions",
     "chrome://memory-internals",
@@ -32,8 +32,6 @@ const BLOCKED_ADDRESSES: [&str; 9] = [
     "chrome://traces",
     "chrome://traces-internals",
     "chrome://tracing",
-    "file:///dev",
-    "file:///proc",
 ];
 
 /// `authorities` are the private ones to trust, as Base64.
