@@ -208,6 +208,26 @@ test("codes go in split boxes, and what the site repeats is a stand-in", async (
   assert.match(await ann.value("document.title"), /^Ag0-/);
 });
 
+test("a field that would cut the value is refused", async () => {
+  const short = "<input type=password aria-label=Password maxlength=12>";
+  assert.match(await refusedFill(await ann.visit(site.page(short, ORIGIN))), /too short/);
+});
+
+test("a form that history sends again is still watched", async () => {
+  const page = await ann.visit(site.page(form(PASSWORD_FIELD, "action=/wrong"), ORIGIN));
+  await fillSecret(ann, page, "Password", "vault.password", true);
+  await ann.visit(HASHING);
+  await ann.visit(site.page("", ORIGIN));
+  await ann.use("eval", { expression: "history.go(-2)" });
+  site.posts.length = 0;
+  await soon("the form to be sent again", async () => {
+    await ann.send("browser_eval", { expression: "location.reload()" });
+    return site.posts.length > 0;
+  });
+  assert.equal(site.last.fields.password, PASSWORD);
+  await soon("the answer", async () => /^Ag0-/.test(await ann.value("document.title")));
+});
+
 test("no value is in a process's environment, a log, an event, a checkpoint or any file", async () => {
   const fields = `${PASSWORD_FIELD}<input name=token aria-label=Access>`;
   for (const [name, origin] of [

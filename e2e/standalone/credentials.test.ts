@@ -139,6 +139,18 @@ describe("a password", () => {
     });
   });
 
+  test("goes under any name that the page chooses, if the fill itself submits", async () => {
+    const unnamed = scripted(
+      `{ headers: { "content-type": "application/json" }, body: JSON.stringify(["ann", data.get("password")]) }`,
+    );
+    const page = await ann.visit(site.page(unnamed));
+    await fillSecret(ann, page, "Password", "shop.password");
+    assert.match(await ann.click(page, "Sign in"), /fill again with submit=true/);
+    assertNoCanary("a request", site.last);
+    await fillSecret(ann, page, "Password", "shop.password", true);
+    assert.deepEqual(site.last.fields, ["ann", PASSWORD]);
+  });
+
   test("that the page hashes is never sent, and the reply says so and names typed", async () => {
     const hashed = await signIn(scripted(`{ body: "hash=" + btoa(data.get("password")) }`));
     assert.match(hashed, /shop.password has not yet been replaced.*`typed: true`/);
@@ -179,6 +191,12 @@ describe("a one-time code", async () => {
       true,
     );
     isCurrent(Object.values(site.last.fields).join(""));
+    const spreading = `<script>const [first] = f.elements; first.maxLength = 6;
+      f.oninput = () => [...first.value].forEach((digit, index) => f.elements[index].value = digit)</script>`;
+    const page = await ann.visit(site.page(form(boxes + naming + spreading)));
+    await fillSecret(ann, page, "Digit 1", "shop.totp");
+    await ann.click(page, "Sign in");
+    isCurrent(Object.values(site.last.fields).join(""));
   });
 });
 
@@ -215,6 +233,11 @@ describe("a stand-in stays a stand-in", () => {
     await ann.value(`document.forms[0].text.type = "password"`);
     await fillSecret(ann, await ann.use("snapshot"), "Text", "shop.password", true);
     assert.match(site.last.raw, /^text=Ag0-/);
+  });
+
+  test("in a plain field that only its label calls secret", async () => {
+    await signIn(form("<input name=bio aria-label='Password'>"));
+    assert.match(site.last.raw, /^bio=Ag0-/);
   });
 
   test("in a redirect to another origin", async () => {

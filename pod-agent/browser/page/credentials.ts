@@ -34,14 +34,14 @@ function describeField(input: HTMLInputElement) {
   return {
     isLine: LINE_TYPES.test(input.type) && (input.type === "password" || !input.matches(SEARCHES)),
     isSecret: isSecret(input),
+    isMasked: getComputedStyle(input).getPropertyValue("-webkit-text-security") !== "none",
     isInSignIn: !!form && [...fields].some((it) => it.form === form && it.type === "password"),
     names: names.map((name) => name.slice(0, MAX_NAME).toWellFormed()),
     label: `${fieldName(input)} ${input.autocomplete}`.toWellFormed(),
     maxLength: input.maxLength > 0 ? input.maxLength : null,
     action: actionOf(form),
-    charset:
-      (form && Element.prototype.getAttribute.call(form, "accept-charset")) ||
-      document.characterSet,
+    charset: document.characterSet,
+    formCharset: form && Element.prototype.getAttribute.call(form, "accept-charset"),
   };
 }
 

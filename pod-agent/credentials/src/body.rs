@@ -38,6 +38,8 @@ impl<'a> Body<'a> {
     pub fn read(bytes: &'a [u8], content_type: &str) -> Self {
         let (kind, parameters) = content_type.split_once(';').unwrap_or((content_type, ""));
         let kind = kind.trim().to_lowercase();
+        let lower = parameters.to_lowercase();
+        let is_in_utf8 = !lower.contains("charset") || lower.contains("charset=utf-8");
         let (parts, is_as_declared) = if kind == "multipart/form-data" {
             (multipart_parts(bytes, parameters), true)
         } else if serde_json::from_slice::<IgnoredAny>(bytes).is_ok() {
@@ -54,7 +56,7 @@ impl<'a> Body<'a> {
         Self {
             bytes,
             parts,
-            is_as_declared,
+            is_as_declared: is_as_declared && is_in_utf8,
         }
     }
 

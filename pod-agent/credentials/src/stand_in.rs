@@ -27,6 +27,8 @@ pub struct Field {
     pub is_line: bool,
     /// Whether the page treats it as one for a password or a code.
     pub is_secret: bool,
+    /// Whether it shows dots for its text.
+    pub is_masked: bool,
     /// Whether its form has a field for a password.
     pub is_in_sign_in: bool,
     /// Its name and id, and those of the boxes that follow it.
@@ -37,6 +39,8 @@ pub struct Field {
     /// Where its form says that it is sent.
     pub action: Option<String>,
     pub charset: String,
+    /// The encoding that its form asks for instead, which a script can change.
+    pub form_charset: Option<String>,
 }
 
 /// Whether an agent has run a script in a document, and so may have changed what it says and sends.
@@ -63,6 +67,8 @@ pub struct StandIn {
     /// Where the site's own form sends it, or where it has been sent. No script can lead it elsewhere.
     path: Option<String>,
     is_in_boxes: bool,
+    /// While this is set, nobody has had the chance to put it in another field. So it is replaced under any name.
+    is_unseen: bool,
     charset: &'static Encoding,
 }
 
@@ -72,10 +78,22 @@ pub enum Swap {
     Absent,
     /// The stand-in is there, but not as a sign-in would send it.
     Misplaced,
+    /// It is in the right field, of a request that an agent's script may have aimed elsewhere.
+    Doubted,
     Replaced(Vec<u8>),
 }
 
 impl Field {
+    /// Whether typing would leave nothing of a value out.
+    pub fn has_room_for(&self, value: &str) -> bool {
+        match self.max_length {
+            // Each box has a name and an id.
+            Some(1) => value.chars().count() <= self.names.len() / 2,
+            Some(room) => value.encode_utf16().count() <= room,
+            None => true,
+        }
+    }
+
     /// Whether a site can be expected to keep what is put here to itself.
     pub fn is_for(&self, reference: &Reference) -> bool {
         let words = || self.names.iter().chain([&self.label]);
@@ -89,7 +107,11 @@ impl Field {
 
 impl StandIn {
     pub fn new(reference: Reference, value: &str, field: &Field, scripted: Scripted) -> Self {
-        let is_trusted = scripted == Scripted::No;
+        let is_unscripted = scripted == Scripted::No;
+        // A label alone does not show that a site keeps a password to itself.
+        let is_trusted = is_unscripted && (field.is_masked || !reference.is_password());
+        let form_charset = field.form_charset.as_ref().filter(|_| is_unscripted);
+        let charset = form_charset.unwrap_or(&field.charset);
         let action = field.action.as_deref().and_then(|url| Url::parse(url).ok());
         let mut own_names = field.names.clone();
         own_names.retain(|name| is_trusted && !name.is_empty());
@@ -97,9 +119,12 @@ impl StandIn {
             text: make_up(value, field.max_length),
             reference,
             own_names,
-            path: action.filter(|_| is_trusted).map(|url| url.path().into()),
+            path: action
+                .filter(|_| is_unscripted)
+                .map(|url| url.path().into()),
             is_in_boxes: field.max_length == Some(1),
-            charset: Encoding::for_label(field.charset.as_bytes()).unwrap_or(UTF_8),
+            is_unseen: is_trusted,
+            charset: Encoding::for_label(charset.as_bytes()).unwrap_or(UTF_8),
         }
     }
 
@@ -111,10 +136,16 @@ impl StandIn {
             && earlier.text.len() == self.text.len();
         if fits {
             self.text.clone_from(&earlier.text);
+            self.is_unseen = false;
             self.own_names
                 .extend(earlier.own_names.iter().take(MAX_NAMES).cloned());
         }
         fits
+    }
+
+    /// Call when the fill has ended, after which an agent can read the stand-in.
+    pub fn note_seen(&mut self) {
+        self.is_unseen = false;
     }
 
     /// Puts `value` in the stand-in's place in a request to `url`, whose origin the caller has checked.
@@ -142,8 +173,11 @@ impl StandIn {
         if values.is_empty() && !is_misplaced {
             return Swap::Absent;
         }
-        if values.is_empty() || is_led_astray {
+        if values.is_empty() {
             return Swap::Misplaced;
+        }
+        if is_led_astray {
+            return Swap::Doubted;
         }
         self.path = Some(url.path().into());
         let charset = if sender.is_navigating {
@@ -165,7 +199,9 @@ impl StandIn {
 
     fn belongs_in(&self, name: &str) -> bool {
         let is_own = self.own_names.iter().any(|own| own == name);
-        is_own || names::is_plain(name) && names::is_for(name, &self.reference)
+        let is_pages_own =
+            self.is_unseen && self.text.len() >= UNIQUE_CHARACTERS && !names::is_for_showing(name);
+        is_own || is_pages_own || names::is_plain(name) && names::is_for(name, &self.reference)
     }
 
     /// What to send for `sent`, if that is the whole stand-in. A page may have put a code's digits in groups.
@@ -187,7 +223,8 @@ impl StandIn {
 
     /// The first of the fields that have a character of the stand-in each, as a row of boxes sends them.
     fn row_among(&self, parts: &[Part]) -> Option<usize> {
-        if !self.is_in_boxes {
+        // The first box may take a whole code, and spread it over the others.
+        if !self.is_in_boxes && !self.text.bytes().all(|byte| byte.is_ascii_digit()) {
             return None;
         }
         parts.windows(self.text.len()).position(|row| {
@@ -323,32 +360,27 @@ mod tests {
                 "--B\r\nContent-Disposition: form-data; name=\"pass\"; filename=\"a\"\r\n\r\n§\r\n--B--",
             ),
         ] {
-            assert_eq!(
-                send(&mut password(), VALUE, "/", kind, body),
-                "Misplaced",
-                "{body}"
-            );
+            let sent = send(&mut password(), VALUE, "/", kind, body);
+            assert!(matches!(&*sent, "Misplaced" | "Doubted"), "{body}");
         }
     }
 
     #[test]
     fn a_fields_own_name_and_form_count_only_if_no_script_could_have_made_them() {
         let field = || Field {
+            is_masked: true,
             names: vec!["p".into()],
             action: Some("https://shop.example/in".into()),
             ..Field::default()
         };
         let mut own = stand_in("password", "x", field(), Scripted::No);
-        assert_eq!(
-            send(&mut own, "x", "/comment", "", "password=§"),
-            "Misplaced"
-        );
+        assert_eq!(send(&mut own, "x", "/comment", "", "password=§"), "Doubted");
         assert_eq!(send(&mut own, "x", "/in", "", "p=§"), "p=x");
         let mut doubted = stand_in("password", "x", field(), Scripted::Yes);
         assert_eq!(send(&mut doubted, "x", "/in", "", "p=§"), "Misplaced");
         assert_eq!(
             send(&mut doubted, "x", "/1/comments", "", "pass=§"),
-            "Misplaced"
+            "Doubted"
         );
     }
 

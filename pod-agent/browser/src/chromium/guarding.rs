@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use agora_credentials::Scripted;
+use chromiumoxide_cdp::cdp::browser_protocol::fetch::ContinueRequestParams;
+use url::Url;
 
 use super::Chromium;
-use super::events::{Event, Remote, Target};
+use super::events::{Event, Paused, Remote, Target};
+use crate::credentials::Asker;
 use crate::page::Page;
 
 const DEVTOOLS_NOTE: &str = "DevTools was closed, as this page holds a typed credential's value.";
@@ -50,6 +53,7 @@ impl Chromium {
             (Event::Failed(it), Some(page)) if page.activity().is_navigation(&it.request_id) => {
                 self.stand_ins.note_abandoned(&it.request_id)
             }
+            (Event::Finished(it), _) => self.stand_ins.note_abandoned(&it.request_id),
             (Event::Navigated(it), Some(page))
                 if it.frame.id == page.target && session == page.session.id() =>
             {
@@ -67,6 +71,31 @@ impl Chromium {
         if let Some(description) = &mut remote.description {
             hider.hide_in_place(description);
         }
+    }
+
+    /// Judges a request that was intercepted for the stand-ins. `page` is the one that has its frame.
+    pub(super) fn judge(&self, request: Paused, page: Option<Arc<Page>>) {
+        let origin_of = |url: &str| Url::parse(url).ok().map(|url| url.origin());
+        let is_scripted_user = |page: &Page| {
+            page.family.scripted() == Scripted::Yes
+                && origin_of(&page.activity().url) == origin_of(&request.request.url)
+        };
+        let asker = match page {
+            Some(page) => Asker::Page(page),
+            None if self.find_page(is_scripted_user).is_some() => Asker::Worker(Scripted::Yes),
+            None => Asker::Worker(Scripted::No),
+        };
+        self.stand_ins.answer(request, &asker);
+    }
+
+    /// Nothing says which session holds a request whose description was too large to read. The others refuse this.
+    pub(super) fn pass_unread(&self, request: String) {
+        for session in self.pages.lock().keys() {
+            self.session
+                .child(session)
+                .post(ContinueRequestParams::new(request.clone()));
+        }
+        self.stand_ins.pass_unread(request);
     }
 
     fn note_new_document(&self, page: &Arc<Page>) {

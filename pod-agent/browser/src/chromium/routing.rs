@@ -54,7 +54,7 @@ impl Chromium {
                 self.end_download(download)
             }
             (Event::Intercepted(request), _) => self.let_through(session, request),
-            (Event::InterceptedUnread(it), _) => self.stand_ins.pass_unread(it.request_id),
+            (Event::InterceptedUnread(it), _) => self.pass_unread(it.request_id),
             (Event::Challenged(challenge), Some(page)) => {
                 page.answer_challenge(&self.session.child(session), challenge, &self.devtools)
             }
@@ -87,7 +87,7 @@ impl Chromium {
     fn let_through(&self, session: &str, request: Paused) {
         let asker = self.find_page(|page| page.activity().has_frame(&request.frame_id));
         if self.stand_ins.has_session(session) {
-            return self.stand_ins.answer(request, asker.as_ref());
+            return self.judge(request, asker);
         }
         let is_isolated = asker.is_some_and(|page| self.shared.tabs.lock().is_isolated(page.tab));
         let unanswered = match &self.sharing {

@@ -34,16 +34,17 @@ use url::Url;
 
 pub use self::devtools::DevTools;
 use self::flights::Flights;
+pub use self::requests::Asker;
 use crate::Shared;
 use crate::chromium::Targets;
 use crate::chromium::cdp::Session;
 use crate::fault::{Fault, Outcome};
-use crate::page::{self, Page};
+use crate::page::{self, Page, Ref};
 
 /// A stand-in ends with its document, or after this long. That leaves a person time to solve a challenge.
 const LIFE: Duration = Duration::from_secs(15 * 60);
-/// Once it has been replaced it lasts only this long, for a form that is sent again.
-const LIFE_AFTER_USE: Duration = Duration::from_secs(2 * 60);
+/// Once it has been replaced it lasts only this long, for a page that sends it again with the second factor.
+const LIFE_AFTER_USE: Duration = Duration::from_secs(5 * 60);
 const MAX_FILLED: usize = 256;
 const MAX_REMINDERS: u8 = 3;
 /// A service worker that is starting or stopping may not answer, and needs no telling.
@@ -67,6 +68,7 @@ struct State {
 /// What a cursor has put in a page.
 pub struct Filling {
     pub cursor: CursorId,
+    pub field: Ref,
     pub stand_in: StandIn,
     pub origins: Vec<OriginRule>,
     /// The value, if the page got that. The stand-in then only takes its place where the site repeats it.
@@ -80,7 +82,24 @@ struct Filled {
     has_reached_site: bool,
     /// The site has repeated it in the tab's next document, as a form does after a wrong password.
     is_in_next_document: bool,
+    /// A form has sent the typed value, so the tab's history can send it again for as long as the tab lasts.
+    is_in_history: bool,
     reminders: u8,
+}
+
+/// Dropping it notes that the page's stand-ins can be read from now on.
+pub struct Unseen<'a> {
+    stand_ins: &'a StandIns,
+    page: Arc<Page>,
+}
+
+impl Drop for Unseen<'_> {
+    fn drop(&mut self) {
+        let mut state = self.stand_ins.state.lock();
+        for filled in state.filled.iter_mut().filter(|it| it.is_in(&self.page)) {
+            filled.filling.stand_in.note_seen();
+        }
+    }
 }
 
 impl Filled {
@@ -129,10 +148,13 @@ impl StandIns {
         let (origins, text);
         {
             let mut state = self.state.lock();
-            let is_same = |old: &mut Filled| {
-                old.is_in(page) && filling.stand_in.continue_from(&old.filling.stand_in)
+            let is_superseded = |old: &mut Filled| {
+                let (is_here, earlier) = (old.is_in(page) && !old.is_in_history, &old.filling);
+                is_here
+                    && (earlier.field == filling.field
+                        || filling.stand_in.continue_from(&earlier.stand_in))
             };
-            state.filled.extract_if(.., is_same).for_each(drop);
+            state.filled.extract_if(.., is_superseded).for_each(drop);
             if state.filled.len() == MAX_FILLED {
                 state.filled.remove(0);
             }
@@ -143,6 +165,7 @@ impl StandIns {
                 page: Arc::downgrade(page),
                 ends: Instant::now() + LIFE,
                 is_in_next_document: false,
+                is_in_history: false,
                 reminders: 0,
             });
             self.intercept(&mut state);
@@ -153,6 +176,14 @@ impl StandIns {
             timeout(WORKER_LIMIT, renew_in_workers(browser, &origins))
         );
         renewed.map(|()| text)
+    }
+
+    /// Hold the result for the length of a fill.
+    pub fn while_filling(&self, page: &Arc<Page>) -> Unseen<'_> {
+        Unseen {
+            stand_ins: self,
+            page: page.clone(),
+        }
     }
 
     /// Whether the page has a stand-in that no request has carried yet.
@@ -175,35 +206,47 @@ impl StandIns {
     }
 
     pub fn note_new_document(&self, page: &Page) {
-        self.end_where(|filled| {
-            filled.is_in(page) && !std::mem::take(&mut filled.is_in_next_document)
-        });
+        let has_gone =
+            |it: &mut Filled| it.is_in(page) && !std::mem::take(&mut it.is_in_next_document);
+        for filled in self.end_where(has_gone) {
+            if !filled.has_reached_site && filled.reminders < MAX_REMINDERS {
+                filled.tell(&filled.never_replaced("was never"));
+            }
+        }
     }
 
     pub fn end_those_past(&self, now: Instant) {
         self.state.lock().flights.forget_stale(now);
-        self.end_where(|filled| filled.ends <= now || filled.page.strong_count() == 0);
+        for filled in self.end_where(|filled| filled.ends <= now) {
+            let reference = &filled.filling.stand_in.reference;
+            if filled.filling.typed.is_none() {
+                filled.tell(&format!(
+                    "The stand-in for {reference} has expired. If the page still has to send it, fill its field again."
+                ));
+            }
+        }
     }
 
-    /// A tab's request for a document has failed, as the first of a double click does. No response will come.
+    /// Call before an upload, which interception would slow down. Whoever uploads has finished signing in.
+    pub fn end_those_used_in(&self, page: &Page) {
+        self.end_where(|filled| {
+            filled.is_in(page) && filled.has_reached_site && filled.filling.typed.is_none()
+        });
+    }
+
+    /// A request is over, though no last response has come, as with the first of a double click.
     pub fn note_abandoned(&self, network_id: &str) {
         self.state.lock().flights.abandon(network_id);
     }
 
-    fn end_where(&self, has_ended: impl FnMut(&mut Filled) -> bool) {
+    /// Those whose tabs have closed end too.
+    fn end_where(&self, mut has_ended: impl FnMut(&mut Filled) -> bool) -> Vec<Filled> {
         let mut state = self.state.lock();
-        let now = Instant::now();
-        for filled in state.filled.extract_if(.., has_ended) {
-            let reference = &filled.filling.stand_in.reference;
-            match filled.has_reached_site || filled.reminders == MAX_REMINDERS {
-                true => {}
-                false if filled.ends <= now => filled.tell(&format!(
-                    "The stand-in for {reference} has expired unused. Fill the field again."
-                )),
-                false => filled.tell(&filled.never_replaced("was never")),
-            }
-        }
+        let is_over =
+            |it: &mut Filled| it.page.strong_count() == 0 || !it.is_in_history && has_ended(it);
+        let ended = state.filled.extract_if(.., is_over).collect();
         self.intercept(&mut state);
+        ended
     }
 
     /// Has Chromium hold the requests that matter now. The lock keeps these commands in order with the answers to those.

@@ -18,6 +18,13 @@ use crate::page::Page;
 /// No sign-in is larger.
 const MAX_BODY_BYTES: usize = 1 << 20;
 
+/// Who has made a request.
+pub enum Asker {
+    Page(Arc<Page>),
+    /// A service worker, which may be sending it for any tab of its site. This says whether one of those is scripted.
+    Worker(Scripted),
+}
+
 /// A request's body as it is being changed.
 struct Cargo {
     body: Vec<u8>,
@@ -28,8 +35,8 @@ struct Cargo {
 }
 
 impl StandIns {
-    /// Answers a request or response that Chromium is holding. `asker` is absent for a service worker's.
-    pub fn answer(self: &Arc<Self>, paused: Paused, asker: Option<&Arc<Page>>) {
+    /// Answers a request or response that Chromium is holding.
+    pub fn answer(self: &Arc<Self>, paused: Paused, asker: &Asker) {
         let Some(browser) = self.session.get() else {
             return;
         };
@@ -57,7 +64,7 @@ impl StandIns {
         &self,
         state: &mut State,
         paused: &Paused,
-        asker: Option<&Arc<Page>>,
+        asker: &Asker,
         order: &mut ContinueRequestParams,
     ) {
         let (Ok(url), Some(body)) = (Url::parse(&paused.request.url), body_of(&paused.request))
@@ -72,9 +79,11 @@ impl StandIns {
             page: Weak::new(),
         };
         for filled in &mut state.filled {
-            let is_listed = filled.filling.origins.iter().any(|rule| rule.admits(&url));
-            if let Some(sender) = filled.sender_of(paused, asker).filter(|_| is_listed) {
-                filled.find_typed(&mut cargo);
+            if !filled.filling.origins.iter().any(|rule| rule.admits(&url)) {
+                continue;
+            }
+            filled.find_typed(&mut cargo, paused);
+            if let Some(sender) = filled.sender_of(paused, asker) {
                 self.swap(filled, &mut cargo, &paused.request, &url, sender);
             }
         }
@@ -123,8 +132,16 @@ impl StandIns {
         match filled.filling.stand_in.swap(&body, url, sender, &value) {
             Swap::Absent => {}
             Swap::Misplaced => filled.tell(&format!(
-                "A request had the stand-in for {reference} where a sign-in would not put it, so it stayed a stand-in."
+                "A request had the stand-in for {reference} where a sign-in would not put it, so it stayed a stand-in. \
+                 If that was the sign-in, reload the page and fill again with submit=true."
             )),
+            Swap::Doubted => {
+                filled.reminders = MAX_REMINDERS;
+                filled.tell(&format!(
+                    "The stand-in for {reference} was not replaced, as an agent's script has run in this site's page and \
+                     the request did not go as its form said. Reload the page, and sign in before you run any script."
+                ));
+            }
             Swap::Replaced(body) => {
                 cargo.body = body;
                 cargo.add(filled, &value);
@@ -181,17 +198,17 @@ impl StandIns {
 
 impl Filled {
     /// A stand-in counts only in its own tab, or in one that its form opens.
-    fn sender_of(&self, paused: &Paused, asker: Option<&Arc<Page>>) -> Option<Sender> {
+    fn sender_of(&self, paused: &Paused, asker: &Asker) -> Option<Sender> {
         let own = self.page.upgrade()?;
         let is_navigating = paused.resource_type == "Document";
         let scripted = match asker {
-            Some(asker) if Arc::ptr_eq(asker, &own) => own.family.scripted(),
-            Some(asker) if is_navigating && asker.opener.as_ref() == Some(&own.target) => {
+            Asker::Page(asker) if Arc::ptr_eq(asker, &own) => own.family.scripted(),
+            Asker::Page(asker) if is_navigating && asker.opener.as_ref() == Some(&own.target) => {
                 own.family.scripted()
             }
-            Some(_) => return None,
-            // A service worker may be sending it for any tab.
-            None => Scripted::Yes,
+            Asker::Page(_) => return None,
+            Asker::Worker(Scripted::Yes) => Scripted::Yes,
+            Asker::Worker(Scripted::No) => own.family.scripted(),
         };
         Some(Sender {
             scripted,
@@ -201,7 +218,7 @@ impl Filled {
     }
 
     /// A page may send a typed value as it is. The response is then watched like any other.
-    fn find_typed(&self, cargo: &mut Cargo) {
+    fn find_typed(&mut self, cargo: &mut Cargo, paused: &Paused) {
         let Some(value) = &self.filling.typed else {
             return;
         };
@@ -210,6 +227,7 @@ impl Filled {
         if let Some(without) = own.replace_in(&cargo.without_values) {
             cargo.without_values = without;
             cargo.add(self, value);
+            self.is_in_history |= paused.resource_type == "Document";
         }
     }
 }

@@ -21,6 +21,7 @@ use crate::chromium::events::Paused;
 /// A response that declares more than this is a download, and no answer to a sign-in.
 const MAX_BODY_BYTES: u64 = 16 << 20;
 const BODY_LIMIT: Duration = Duration::from_secs(120);
+const ECHO_NOTE: &str = "The site sent a credential's value back, and the page got its stand-in. If the page now fails, reload it.";
 /// These describe the response as it arrived. Chromium has decoded it and stored its cookies already.
 const SPENT_HEADERS: [&str; 4] = [
     "content-encoding",
@@ -122,7 +123,11 @@ impl StandIns {
             .flights
             .take(&held.id)
             .and_then(|it| it.page.upgrade());
-        if let Some(page) = page.filter(|_| held.is_document && cleaned.is_some()) {
+        let page = page.filter(|_| cleaned.is_some());
+        if let Some(page) = &page {
+            page.update(|activity| activity.note(ECHO_NOTE));
+        }
+        if let Some(page) = page.filter(|_| held.is_document) {
             for filled in state.filled.iter_mut().filter(|it| it.is_in(&page)) {
                 filled.is_in_next_document = filled.has_reached_site;
             }
@@ -176,17 +181,18 @@ impl Held {
 
     /// A stream or a large download cannot be held until its end.
     fn can_be_searched(&self) -> bool {
-        let kind = self
-            .header("content-type")
-            .unwrap_or("text/")
-            .to_lowercase();
-        let signs = ["text/", "json", "xml", "script", "urlencoded"];
+        let says = |name, word| {
+            self.header(name)
+                .is_some_and(|it| it.to_lowercase().contains(word))
+        };
         match self
             .header("content-length")
             .and_then(|it| it.parse::<u64>().ok())
         {
             Some(length) => length <= MAX_BODY_BYTES,
-            None => signs.iter().any(|sign| kind.contains(sign)) && !kind.contains("event-stream"),
+            None => {
+                !says("content-type", "event-stream") && !says("content-disposition", "attachment")
+            }
         }
     }
 

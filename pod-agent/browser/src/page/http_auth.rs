@@ -90,6 +90,16 @@ impl Page {
         *self.offer.lock() = Some(offer);
     }
 
+    /// Chromium now answers by itself, so a stored login needs no more interception.
+    pub fn withdraw_stored_login(&self) {
+        let is_stored = |offer: &mut Offer| matches!(offer.login, Login::Stored { .. });
+        if self.offer.lock().take_if(is_stored).is_some() {
+            for session in self.sessions() {
+                session.post(DisableParams::default());
+            }
+        }
+    }
+
     /// Has the page's documents take up all the interception that is on now, the whole browser's included.
     pub async fn renew_interception(&self) -> Outcome<()> {
         let own = self.offer.lock().as_ref().map(Offer::interception);

@@ -85,6 +85,8 @@ impl Turn<'_> {
         if again.is_some_and(|again| again.origin == *origin) {
             report.summary += " It refused them.";
             self.note_answered();
+        } else if demand.is_for_page && self.page.activity().navigation.is_none() {
+            self.page.withdraw_stored_login();
         }
         Ok(report)
     }

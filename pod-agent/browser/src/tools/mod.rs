@@ -266,7 +266,10 @@ impl<'a> Turn<'a> {
             BrowserCall::Type(call) => self.type_text(call).await,
             BrowserCall::Press(call) => self.press(call).await,
             BrowserCall::Select(call) => self.select(call).await,
-            BrowserCall::Upload(call) => self.upload(call, files).await,
+            BrowserCall::Upload(call) => {
+                self.chromium()?.stand_ins.end_those_used_in(&self.page);
+                self.upload(call, files).await
+            }
             BrowserCall::Dialog(call) => self.answer(call).await,
             BrowserCall::Emulate(call) => self.emulate(call).await,
             BrowserCall::Open(_)

@@ -92,15 +92,20 @@ impl Turn<'_> {
         }
         let chromium = self.chromium()?;
         if value.is_typed {
+            if !found.field.has_room_for(&value.text) {
+                return Err(refusal(&format!("{} is too short for {what}", found.label)));
+            }
             self.seal(&chromium, &found)?;
         }
         let scripted = self.page.family.scripted();
         let filling = Filling {
             cursor: cursor.clone(),
+            field: target,
             stand_in: StandIn::new(reference.clone(), &value.text, &found.field, scripted),
             origins: value.origins,
             typed: value.is_typed.then(|| value.text.clone()),
         };
+        let _unseen = chromium.stand_ins.while_filling(&self.page);
         let stand_in = chromium.stand_ins.add(&self.page, filling).await?;
         let entry = if value.is_typed {
             shared.note_use(cursor, &reference, &url, CredentialUse::Typing);
@@ -196,7 +201,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn chromium(&self) -> Outcome<Arc<Chromium>> {
+    pub(super) fn chromium(&self) -> Outcome<Arc<Chromium>> {
         self.shared.ready().ok_or(Fault::Disconnected)
     }
 }
