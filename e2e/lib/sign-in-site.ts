@@ -72,6 +72,9 @@ export class SignInSite {
     switch (route) {
       case "page":
         return response.writeHead(200, HTML).end(this.#pages[Number(index)]);
+      // After a bad certificate, Chromium asks for this to see whether it is behind a captive portal.
+      case "generate_204":
+        return response.writeHead(204).end();
       case "worker.js":
         return response.writeHead(200, { "content-type": "text/javascript" }).end(WORKER);
       case "redirect": {

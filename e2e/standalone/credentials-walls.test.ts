@@ -9,26 +9,33 @@ import type { AddressInfo } from "node:net";
 import { after, before, test } from "node:test";
 import { Authority } from "../lib/authority.ts";
 import { refOf } from "../lib/browser-agent.ts";
+import { PASSWORD, Vaulted } from "../lib/credentials.ts";
 import { soon } from "../lib/poll.ts";
 import { type Caller, Standalone } from "../lib/standalone.ts";
 import { assertWalledOff, chromiumPids, EVERY_WAY, INSPECT, shell } from "../lib/walls.ts";
 
 const PAGE = `data:text/html,<title>Plain</title><a href="javascript:void(document.title+='+link')">Link</a>`;
 
-const pod = await Standalone.start();
-after(() => pod.stop());
-const profile = `${pod.stateDir}/profile`;
-const extension = `${pod.home}/extension`;
+const values = { password: PASSWORD };
+const workspace = await Vaulted.start(() => [
+  { name: "shop", origins: ["http://shop.test"], values },
+]);
+after(() => workspace.stop());
+const { pod } = workspace;
 /** Chromium names an unpacked extension by the hash of its folder, in the letters a to p. */
-const extensionId = createHash("sha256")
-  .update(extension)
-  .digest("hex")
-  .slice(0, 32)
-  .replace(/./g, (digit) => "abcdefghijklmnop"[parseInt(digit, 16)]!);
+const extensionIn = (home: string) =>
+  createHash("sha256")
+    .update(`${home}/extension`)
+    .digest("hex")
+    .slice(0, 32)
+    .replace(/./g, (digit) => "abcdefghijklmnop"[parseInt(digit, 16)]!);
+const extensionId = extensionIn(pod.home);
 let ann: Caller;
 
 /** Leaves an extension, a flag and an exception in the profile, and names a library wherever Chromium would load one. */
-function planting(): string {
+function planting({ stateDir, home }: Standalone): string {
+  const profile = `${stateDir}/profile`;
+  const extension = `${home}/extension`;
   const widevine = `${profile}/WidevineCdm/9.0.0.0`;
   const module = {
     version: "9.0.0.0",
@@ -41,7 +48,7 @@ function planting(): string {
   const preferences = {
     extensions: {
       ui: { developer_mode: true },
-      settings: { [extensionId]: { location: 4, path: extension } },
+      settings: { [extensionIn(home)]: { location: 4, path: extension } },
     },
     policy: { url_allowlist: ["chrome://net-export", "javascript://*"] },
   };
@@ -61,7 +68,7 @@ function planting(): string {
 
 before(async () => {
   ann = await pod.cursor({ permissions: ["browser", "desktop", "process"] });
-  await shell(ann, planting());
+  await shell(ann, planting(pod));
   await ann.tool("browser_open", { url: PAGE });
 });
 
@@ -130,6 +137,20 @@ for (const address of ["chrome://net-export/", `chrome-extension://${extensionId
     await enterAddress(address);
     assert.equal(await nextTitle(), address);
   });
+
+test("a workspace without credentials keeps the extensions of its profile", async () => {
+  await using plain = await Standalone.start();
+  const bob = await plain.cursor();
+  await shell(bob, planting(plain));
+  await bob.tool("browser_open", { url: PAGE });
+  await soon("the extension's page", async () => {
+    await bob.tool("desktop_key", { keys: "ctrl+l" });
+    await bob.tool("desktop_type", {
+      text: `chrome-extension://${extensionIn(plain.home)}/page.html\n`,
+    });
+    return (await bob.tool("desktop_windows")).includes("Planted");
+  });
+});
 
 test("Chromium leaves no core file or crash dump when an app signals it", async () => {
   const [browser] = await chromiumPids(ann);

@@ -83,6 +83,8 @@ pub struct Config {
     pub autostart_urls: Vec<String>,
     pub max_tabs: usize,
     pub network: Network,
+    /// Whether it will handle credentials. It then loads no code from home or the profile, where apps can write.
+    pub has_credentials: bool,
 }
 
 /// What Chromium may do without its proxy, and whom it trusts.
@@ -106,6 +108,7 @@ impl Default for Config {
             autostart_urls: vec![],
             max_tabs: 32,
             network: Network::default(),
+            has_credentials: false,
         }
     }
 }

@@ -67,7 +67,9 @@ pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
 }
 
 pub fn head_start(observed: &Observed) -> HeadStart {
-    HeadStart::new(settings(observed), network::declared(observed))
+    let credentials = observed.workspace.spec.credentials.iter();
+    let names = credentials.map(|it| it.name.to_string()).collect();
+    HeadStart::new(settings(observed), network::declared(observed), names)
 }
 
 /// A pod that knows no network rules would refuse a whole declaration in which a workspace has some.

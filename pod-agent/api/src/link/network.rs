@@ -20,15 +20,22 @@ const AUTHORITIES_BYTES: usize = 512 << 10;
 pub struct HeadStart {
     pub settings: Settings,
     pub network: DeclaredNetwork,
+    /// The names of its credentials, since a browser that will handle any is started differently.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<String>,
 }
 
 impl HeadStart {
     /// It travels in an annotation, so it leaves out the proxy's login.
-    pub fn new(settings: Settings, mut network: DeclaredNetwork) -> Self {
+    pub fn new(settings: Settings, mut network: DeclaredNetwork, credentials: Vec<String>) -> Self {
         if let Some(proxy) = &mut network.proxy {
             proxy.login_follows = proxy.login.take().is_some();
         }
-        Self { settings, network }
+        Self {
+            settings,
+            network,
+            credentials,
+        }
     }
 }
 

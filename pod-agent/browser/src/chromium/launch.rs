@@ -13,7 +13,7 @@ use super::profile;
 use crate::Config;
 use crate::text::clip;
 
-const SWITCHES: [&str; 32] = [
+const SWITCHES: [&str; 31] = [
     "--remote-debugging-pipe",
     "--no-startup-window",
     "--no-first-run",
@@ -30,8 +30,6 @@ const SWITCHES: [&str; 32] = [
     "--disable-default-apps",
     "--disable-sync",
     "--disable-breakpad",
-    // The choices of chrome://flags are kept in the profile, where an app can write them.
-    "--no-experiments",
     "--password-store=basic",
     "--enable-aggressive-domstorage-flushing",
     // Agents work in tabs that nobody is looking at.
@@ -64,14 +62,14 @@ const MESA_SETTINGS: [(&str, &str); 3] = [
 ];
 
 /// Chromium and its libraries load code that files in a home folder name, so it gets a home that no app can write to.
-const NO_HOME: [(&str, &str); 5] = [
+const NO_HOME: [(&str, &str); 4] = [
     ("HOME", "/"),
     ("XDG_CONFIG_HOME", ""),
     ("XDG_DATA_HOME", ""),
     ("GSETTINGS_BACKEND", "memory"),
-    // A crash dump holds memory. The crash handler gives up if it cannot make this folder, and no switch turns it off.
-    ("BREAKPAD_DUMP_LOCATION", "/dev/null/none"),
 ];
+/// A crash dump holds memory. The crash handler gives up if it cannot make this folder, and no switch turns it off.
+const NO_DUMPS: [(&str, &str); 1] = [("BREAKPAD_DUMP_LOCATION", "/dev/null/none")];
 
 /// Where an image puts extensions for Debian's Chromium to load.
 const SYSTEM_EXTENSIONS: &str = "/usr/share/chromium/extensions";
@@ -126,7 +124,7 @@ pub struct Launched {
 
 pub async fn launch(config: &Config, runner: &Runner, proxy: &str) -> Result<Launched> {
     let ((), extensions) = tokio::try_join!(
-        profile::prepare(runner, &config.network.authorities),
+        profile::prepare(runner, config),
         runner.system_folder(SYSTEM_EXTENSIONS),
     )
     .map_err(|error| Error::io("could not prepare the browser's profile", &error))?;
@@ -147,14 +145,20 @@ async fn spawn(
     extensions: &[PathBuf],
 ) -> io::Result<Launched> {
     let profile = runner.path(Root::Profile).to_string_lossy();
-    let command = Command::new(&config.program)
+    let mut command = Command::new(&config.program)
         .beside_browser()
         .args(arguments(config, &profile, proxy))
-        .args(only_extensions(extensions, &config.args))
-        .envs(NO_HOME)
+        .envs(NO_DUMPS)
         .envs(uses_of_home(runner.path(Root::Home)))
         .envs(MESA_SETTINGS)
         .envs(config.env.clone());
+    if config.has_credentials {
+        command = command
+            // The choices of chrome://flags are kept in the profile, where an app can write them.
+            .args(["--no-experiments"])
+            .args(only_extensions(extensions, &config.args))
+            .envs(NO_HOME);
+    }
     let (command, errors) = command.pipe_from(&[2])?;
     let (command, commands) = command.private_pipe_to(3)?;
     let (command, replies) = command.private_pipe_from(4)?;

@@ -7,7 +7,10 @@ use agora_runner::{BROWSER_FOLDERS, Root, Runner};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
+use crate::Config;
+
 const PREFERENCES: &str = "Default/Preferences";
+const SESSIONS: &str = "Default/Sessions";
 const LOCAL_STATE: &str = "Local State";
 /// Chromium allows itself this many connections, but fewer to any one proxy. All tabs share the workspace's.
 const CONNECTIONS: u32 = 256;
@@ -34,24 +37,37 @@ const BLOCKED_ADDRESSES: [&str; 7] = [
     "chrome://tracing",
 ];
 
-/// `authorities` are the private ones to trust, as Base64.
-pub async fn prepare(runner: &Runner, authorities: &[String]) -> io::Result<()> {
-    let unwanted = LOCKS.into_iter().chain(LIBRARY_FOLDERS);
+pub async fn prepare(runner: &Runner, config: &Config) -> io::Result<()> {
+    let libraries = LIBRARY_FOLDERS
+        .into_iter()
+        .filter(|_| config.has_credentials);
+    let unwanted = LOCKS.into_iter().chain(libraries);
     let edit_preferences = |preferences: &mut Value| {
         set(
             preferences,
             "certificates.ca_certificates",
-            json!(authorities),
+            json!(config.network.authorities),
         );
         block_addresses(preferences);
         start_dialogs_in(preferences, runner.path(Root::Home));
     };
     tokio::try_join!(
         try_join_all(unwanted.map(|name| runner.remove(Root::Profile, name))),
+        keep_no_sessions(runner),
         change(runner, PREFERENCES, first_preferences(), edit_preferences),
         change(runner, LOCAL_STATE, json!({}), edit_local_state),
     )
     .map(drop)
+}
+
+/// Chromium would write each tab's history here, with what its forms held and sent, passwords included. Agora restores
+/// tabs by itself. No setting turns that off, but a file in the folder's place does.
+async fn keep_no_sessions(runner: &Runner) -> io::Result<()> {
+    if runner.read(Root::Profile, SESSIONS).await.is_err() {
+        runner.remove(Root::Profile, SESSIONS).await?;
+        runner.write(Root::Profile, SESSIONS, b"").await?;
+    }
+    Ok(())
 }
 
 fn block_addresses(preferences: &mut Value) {

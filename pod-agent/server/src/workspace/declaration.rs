@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agora_api::Result;
-use agora_api::link::{Declared, DeclaredCursor, HeadStart, Settings};
+use agora_api::link::{Declared, DeclaredCredential, DeclaredCursor, HeadStart, Settings};
 use agora_api::token::TokenHash;
 use agora_coordination::Limits;
 use agora_coordination::lifecycle::Event;
@@ -69,11 +69,21 @@ impl Declaration {
     }
 
     /// Starts the programs ahead of the first declaration. Calls still wait for that.
-    pub fn take_head_start(&self, HeadStart { settings, network }: HeadStart) {
+    pub fn take_head_start(&self, head_start: HeadStart) {
+        let HeadStart {
+            settings,
+            network,
+            credentials,
+        } = head_start;
+        let named = |name| DeclaredCredential {
+            name,
+            ..DeclaredCredential::default()
+        };
         self.network.declare(&network, &settings.browser_args);
         self.screen.declare(settings.size(), settings.layout);
         self.latest.send_replace(Arc::new(Declared {
             settings,
+            credentials: credentials.into_iter().map(named).collect(),
             ..Declared::default()
         }));
         self.starter.start_once_possible(&self.lifecycle);

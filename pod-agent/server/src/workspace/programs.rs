@@ -191,7 +191,8 @@ impl Starter {
     }
 
     fn browser_config(&self, desktop: &Desktop) -> agora_browser::Config {
-        let settings = &self.declared.borrow().settings;
+        let declared = self.declared.borrow().clone();
+        let settings = &declared.settings;
         agora_browser::Config {
             env: vec![("DISPLAY".into(), desktop.display())],
             sandbox: self.setup.browser_sandbox,
@@ -199,6 +200,7 @@ impl Starter {
             autostart_urls: settings.autostart_urls.clone(),
             max_tabs: settings.budget.max_tabs as usize,
             network: self.network.for_browser(),
+            has_credentials: !declared.credentials.is_empty(),
             ..agora_browser::Config::default()
         }
     }
