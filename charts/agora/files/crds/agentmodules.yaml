@@ -71,7 +71,9 @@ spec:
               env:
                 additionalProperties:
                   type: string
-                description: Environment variables of its container.
+                description: >-
+                  Environment variables of its programs. Model keys are kept from them, as with
+                  `secretName`.
                 type: object
               image:
                 description: "Any Linux image: the runner is copied in. It runs as user 1000 on a read-only root."
@@ -142,7 +144,7 @@ spec:
               secretName:
                 description: |-
                   A Secret in the workspace's namespace, labelled `agora.dev/usable=true`. Its keys become variables of this
-                  container alone.
+                  container alone, but for Claude's and Codex's model keys, which the pod-agent adds to their requests.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string

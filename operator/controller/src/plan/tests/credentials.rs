@@ -56,14 +56,16 @@ fn a_changed_secret_reaches_the_pod_that_runs_and_changes_no_object() {
 }
 
 #[test]
-fn a_pod_and_its_head_start_are_the_same_with_credentials_as_without() {
+fn a_pod_has_nothing_of_its_credentials_but_their_names_in_its_head_start() {
     let mut with = World::new(json!({"credentials": [credential("shop")]}));
     store(&mut with, "shop", [("password", CANARY)]);
     let pods = [with, World::new(json!({}))].map(|mut world| {
         world.wake();
         plan(&world.observed).start.unwrap().pod
     });
-    assert_eq!(pods[0], pods[1]);
+    let [with, without] = pods.map(|pod| json!(pod).to_string());
+    assert_eq!(with.replace(r#",\"credentials\":[\"shop\"]"#, ""), without);
+    assert_ne!(with, without);
 }
 
 #[test]
