@@ -16,9 +16,7 @@ await gitea.register({ name: "ann", password: PASSWORD });
 const values = { username: "ann", password: PASSWORD };
 const origins = ["http://shop.test", new URL(gitea.url).origin];
 await using vaulted = await Vaulted.start(() => [{ name: "shop", origins, values }]);
-await using plain = await Vaulted.start(() => []);
 const [agent] = await vaulted.cursor("agent", ["shop"]);
-const [other] = await plain.cursor("agent", []);
 
 const FIELDS = `<input name=user aria-label=Username>${PASSWORD_FIELD}`;
 const BY_SCRIPT = `<script>document.forms[0].onsubmit = async (event) => {
@@ -56,8 +54,12 @@ async function signInRow(
   return { name, unit: "ms", ours: secret, baseline: text, against: "with text", atMost: 1.15 };
 }
 
-/** Both browsers first sign in, so that whatever that leaves behind is counted. */
+/** Two new browsers first sign in, so that whatever that leaves behind is counted. */
 async function pageRow(): Promise<Row> {
+  await using fresh = await Vaulted.start(() => [{ name: "shop", origins, values }]);
+  await using plain = await Vaulted.start(() => []);
+  const [granted] = await fresh.cursor("agent", ["shop"]);
+  const [other] = await plain.cursor("agent", []);
   const busy = `<script>Promise.all(Array.from({ length: ${REQUESTS} }, (_, n) => fetch("/data/" + n)))
     .then(() => document.write("Loaded"))</script>`;
   const loader = async (workspace: Vaulted, reader: BrowserAgent, entry: object) => {
@@ -71,7 +73,7 @@ async function pageRow(): Promise<Row> {
       });
   };
   const { ours, baseline } = await interleave(ROUNDS, {
-    ours: await loader(vaulted, agent, { secret: "shop.password" }),
+    ours: await loader(fresh, granted, { secret: "shop.password" }),
     baseline: await loader(plain, other, { text: PASSWORD }),
   });
   const name = `A listed origin's page with ${REQUESTS} requests`;

@@ -151,6 +151,18 @@ describe("a password", () => {
     assert.deepEqual(site.last.fields, ["ann", PASSWORD]);
   });
 
+  test("gets no false advice if its form goes elsewhere, or its field is overwritten", async () => {
+    const elsewhere = await signIn(form(PASSWORD_FIELD, "action=http://evil.test/in"));
+    assert.match(elsewhere, /goes to http:\/\/evil.test, which the credential does not list/);
+    const page = await ann.visit(
+      site.page(form("<input type=email name=token aria-label=Access>")),
+    );
+    await fillSecret(ann, page, "Access", "shop.token");
+    assert.equal(await ann.value("document.forms[0].checkValidity()"), true);
+    assert.match(await ann.fill(page, "Access", "a@b.test"), /value="a@b.test"/);
+    assert.doesNotMatch(await ann.click(page, "Sign in"), /stand-in/);
+  });
+
   test("that the page hashes is never sent, and the reply says so and names typed", async () => {
     const hashed = await signIn(scripted(`{ body: "hash=" + btoa(data.get("password")) }`));
     assert.match(hashed, /shop.password has not yet been replaced.*`typed: true`/);
@@ -371,6 +383,7 @@ test("a fill that may not be made is refused with its cause, and nothing is type
   const ref = refOf(await ann.use("snapshot"), "Password");
   assert.match(await ann.refused("fill", { ref, secret: "shop.password", text: "a" }), /not both/);
   assert.match(await ann.refused("fill", { ref }), /give text, or secret/);
+  assert.match(await ann.refused("fill", { ref, text: "shop.password" }), /give it as secret/);
   assert.deepEqual(site.posts, []);
 });
 

@@ -57,6 +57,9 @@ impl FromStr for OriginRule {
         let (scheme, rest) = text
             .split_once("://")
             .ok_or_else(|| refuse("must begin with https:// or http://"))?;
+        if rest.contains("://") {
+            return Err(refuse("is more than one; put a comma between them"));
+        }
         let domain = rest.strip_prefix("*.");
         let url = Url::parse(&format!("{scheme}://{}", domain.unwrap_or(rest)))
             .map_err(|error| refuse(&format!("cannot be read: {error}")))?;

@@ -34,6 +34,7 @@ function describeField(input: HTMLInputElement) {
   return {
     isLine: LINE_TYPES.test(input.type) && (input.type === "password" || !input.matches(SEARCHES)),
     isSecret: isSecret(input),
+    isForEmail: input.type === "email",
     isMasked: getComputedStyle(input).getPropertyValue("-webkit-text-security") !== "none",
     isInSignIn: !!form && [...fields].some((it) => it.form === form && it.type === "password"),
     names: names.map((name) => name.slice(0, MAX_NAME).toWellFormed()),

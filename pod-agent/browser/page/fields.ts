@@ -24,7 +24,7 @@ import {
   textValueOf,
 } from "./roles.ts";
 import { isSameValue } from "./sameness.ts";
-import { MAX_BOXES, isSecret, markSecret } from "./secrets.ts";
+import { MAX_BOXES, isSecret, noteFilling } from "./secrets.ts";
 import { drawn } from "./settle.ts";
 import type { Point } from "./surfaces.ts";
 
@@ -127,7 +127,7 @@ function pick(input: HTMLInputElement, label: string, text: string): void {
 export function prepareFill(request: { ref: number; text: string; isCredential: boolean }) {
   const { ref, text } = request;
   const element = use(ref);
-  if (request.isCredential) markSecret(element);
+  noteFilling(element, request.isCredential);
   const label = labelOf(ref, element);
   const isPicked = element instanceof HTMLInputElement && element.type in PICKED;
   if (!isPicked && !takesText(element)) {

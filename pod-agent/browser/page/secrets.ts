@@ -19,7 +19,16 @@ export function markSecret(element: Element): void {
   secrets.add(element);
 }
 
+/** Any field is secret for as long as it holds a credential or its stand-in. */
+const holders = new WeakSet<Element>();
+
+export function noteFilling(element: Element, isCredential: boolean): void {
+  if (isCredential) holders.add(element);
+  else holders.delete(element);
+}
+
 export function isSecret(element: Element): boolean {
+  if (holders.has(element)) return true;
   if (!secrets.has(element) && (saysItIsSecret(element) || isBoxOfCode(element)))
     secrets.add(element);
   return secrets.has(element);

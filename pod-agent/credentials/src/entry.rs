@@ -9,7 +9,7 @@ use agora_api::{
 use base64::prelude::*;
 use url::Url;
 
-use crate::reference::{PASSWORD, TOTP, USERNAME};
+use crate::reference::{PASSWORD, TOTP, USERNAME, key_of};
 use crate::totp::Seed;
 
 const MIN_HIDDEN_DIGITS: usize = 12;
@@ -46,7 +46,7 @@ impl Entry {
             origins: origins.unwrap_or_default(),
             is_typed: declared.typed,
             values: values
-                .map(|(key, value)| (key.clone(), Stored::read(key, &value.0)))
+                .map(|(key, value)| (key_of(key), Stored::read(&key_of(key), &value.0)))
                 .collect(),
             problem,
         }
@@ -142,6 +142,9 @@ impl Stored {
             .trim_matches(['\r', '\n']);
         let fault = match text {
             "" => "is empty".into(),
+            "true" | "false" if key == "typed" => {
+                "belongs beside origins, and not among the values".into()
+            }
             _ if text.len() > MAX_CREDENTIAL_VALUE_BYTES => {
                 format!("is longer than {MAX_CREDENTIAL_VALUE_BYTES} bytes")
             }

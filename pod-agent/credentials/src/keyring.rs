@@ -235,6 +235,21 @@ mod tests {
     }
 
     #[test]
+    fn keys_count_in_capitals_too_and_a_misplaced_typed_is_pointed_out() {
+        let keyring = Keyring::new(|_, _| true);
+        keyring.declare(&shop(&[("TOTP", "GEZDGNBVGY3TQOJQ"), ("typed", "true")]));
+        assert_eq!(value(&keyring, "shop.totp").unwrap().len(), 6);
+        assert_eq!(value(&keyring, "shop.TOTP").unwrap().len(), 6);
+        assert!(
+            keyring.list()[0]
+                .problem
+                .as_ref()
+                .unwrap()
+                .contains("beside origins")
+        );
+    }
+
+    #[test]
     fn one_bad_key_leaves_the_others_usable_and_is_not_quoted() {
         let keyring = Keyring::new(|_, _| true);
         keyring.declare(&shop(&[("password", "sesame-1"), ("totp", "sesame-1!")]));

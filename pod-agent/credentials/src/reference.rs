@@ -8,6 +8,13 @@ pub const USERNAME: &str = "username";
 pub const PASSWORD: &str = "password";
 pub const TOTP: &str = "totp";
 
+/// Secrets often have their keys in capitals. The three that mean something count however they are written.
+pub fn key_of(written: &str) -> String {
+    let mut known = [USERNAME, PASSWORD, TOTP].into_iter();
+    let key = known.find(|key| key.eq_ignore_ascii_case(written));
+    key.unwrap_or(written).into()
+}
+
 /// The `shop.password` of a tool call.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reference {
@@ -21,7 +28,7 @@ impl Reference {
         match text.trim().split_once('.') {
             Some((name, key)) if !name.is_empty() && !key.is_empty() => Ok(Self {
                 name: name.into(),
-                key: key.into(),
+                key: key_of(key),
             }),
             _ => Err(Error::invalid(
                 "secret must name a credential and one of its keys, as in \"shop.password\"; cursor_status lists yours",

@@ -27,6 +27,7 @@ pub struct Field {
     pub is_line: bool,
     /// Whether the page treats it as one for a password or a code.
     pub is_secret: bool,
+    pub is_for_email: bool,
     /// Whether it shows dots for its text.
     pub is_masked: bool,
     /// Whether its form has a field for a password.
@@ -115,8 +116,12 @@ impl StandIn {
         let action = field.action.as_deref().and_then(|url| Url::parse(url).ok());
         let mut own_names = field.names.clone();
         own_names.retain(|name| is_trusted && !name.is_empty());
+        let mut text = make_up(value, field.max_length);
+        if field.is_for_email {
+            text = format!("{}@example.invalid", text.to_lowercase());
+        }
         Self {
-            text: make_up(value, field.max_length),
+            text,
             reference,
             own_names,
             path: action

@@ -82,6 +82,10 @@ impl Clients {
         self.lock().refresh();
     }
 
+    pub fn service_workers(&self, test: impl Fn(&url::Url) -> bool) -> Vec<String> {
+        self.lock().targets.service_workers(test)
+    }
+
     pub fn has_session_in(&self, tab: TabId) -> bool {
         let hub = self.lock();
         let mut sessions = hub.peers.values().flat_map(|peer| peer.sessions.values());

@@ -154,6 +154,16 @@ impl Targets {
         self.doubted.remove(id);
     }
 
+    /// The ids of the service workers whose addresses pass a test.
+    pub fn service_workers(&self, test: impl Fn(&Url) -> bool) -> Vec<String> {
+        let passes = |info: &&Arc<Value>| {
+            info["type"] == "service_worker"
+                && Url::parse(text(info, "url")).is_ok_and(|url| test(&url))
+        };
+        let workers = self.known.iter().filter(passes);
+        workers.map(|info| text(info, "targetId").into()).collect()
+    }
+
     pub fn doubt(&mut self, id: &str) {
         self.doubted.insert(id.into());
     }

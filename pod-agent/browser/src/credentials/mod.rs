@@ -25,18 +25,16 @@ use agora_credentials::StandIn;
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::{self, RequestPattern};
 use chromiumoxide_cdp::cdp::browser_protocol::network::ResourceType;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
-    AttachToBrowserTargetParams, AttachToTargetParams, DetachFromTargetParams, GetTargetsParams,
+    AttachToBrowserTargetParams, AttachToTargetParams, DetachFromTargetParams,
 };
 use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::timeout;
-use url::Url;
 
 pub use self::devtools::DevTools;
 use self::flights::Flights;
 pub use self::requests::Asker;
 use crate::Shared;
-use crate::chromium::Targets;
 use crate::chromium::cdp::Session;
 use crate::fault::{Fault, Outcome};
 use crate::page::{self, Page, Ref};
@@ -71,6 +69,8 @@ pub struct Filling {
     pub field: Ref,
     pub stand_in: StandIn,
     pub origins: Vec<OriginRule>,
+    /// Where the field's form says that it is sent, if that is not among them.
+    pub unlisted_action: Option<String>,
     /// The value, if the page got that. The stand-in then only takes its place where the site repeats it.
     pub typed: Option<String>,
 }
@@ -114,10 +114,16 @@ impl Filled {
     }
 
     fn never_replaced(&self, when: &str) -> String {
+        let reference = &self.filling.stand_in.reference;
+        let advice = match &self.filling.unlisted_action {
+            Some(origin) => format!(
+                "Its form goes to {origin:.100}, which the credential does not list. `typed` is not meant for that."
+            ),
+            None => "If the page hashes, encrypts or checks it by itself, whoever declares the credential must set `typed: true`.".into(),
+        };
         format!(
-            "The stand-in for {} {when} replaced in a request, so the site has not had the value. If the page hashes, \
-             encrypts or checks it by itself, whoever declares the credential must set `typed: true`.",
-            self.filling.stand_in.reference
+            "The stand-in for {reference} {when} replaced in the body of a request to a listed origin, so the site has \
+             not had the value. {advice}"
         )
     }
 }
@@ -142,10 +148,15 @@ impl StandIns {
         self.session.get().is_some_and(|own| own.id() == id)
     }
 
-    /// Makes a stand-in live in a page, and returns the text to fill in. Once this returns, no request escapes it.
-    pub async fn add(&self, page: &Arc<Page>, mut filling: Filling) -> Outcome<String> {
+    /// Makes a stand-in live in a page, and returns the text to fill in. `workers` are the service workers of its origins.
+    pub async fn add(
+        &self,
+        page: &Arc<Page>,
+        mut filling: Filling,
+        workers: Vec<String>,
+    ) -> Outcome<String> {
         let browser = self.session.get().ok_or(Fault::Disconnected)?;
-        let (origins, text);
+        let text;
         {
             let mut state = self.state.lock();
             let is_superseded = |old: &mut Filled| {
@@ -158,7 +169,7 @@ impl StandIns {
             if state.filled.len() == MAX_FILLED {
                 state.filled.remove(0);
             }
-            (origins, text) = (filling.origins.clone(), filling.stand_in.text.clone());
+            text = filling.stand_in.text.clone();
             state.filled.push(Filled {
                 has_reached_site: filling.typed.is_some(),
                 filling,
@@ -171,11 +182,16 @@ impl StandIns {
             self.intercept(&mut state);
         }
         // Interception reaches only the documents and workers that start later, unless they are told to look again.
-        let (renewed, _) = tokio::join!(
-            page.renew_interception(),
-            timeout(WORKER_LIMIT, renew_in_workers(browser, &origins))
-        );
-        renewed.map(|()| text)
+        page.renew_interception();
+        // Each is a task, so that its session is ended even if the caller gives up.
+        let renew = |worker| tokio::spawn(renew_in_worker(browser.clone(), worker));
+        drop(timeout(WORKER_LIMIT, join_all(workers.into_iter().map(renew))).await);
+        Ok(text)
+    }
+
+    /// A field has been given other text, so its stand-in is no longer meant to be sent.
+    pub fn note_overwritten(&self, page: &Page, field: Ref) {
+        self.end_where(|it| it.is_in(page) && it.filling.field == field && !it.has_reached_site);
     }
 
     /// Hold the result for the length of a fill.
@@ -288,27 +304,14 @@ fn patterns_of(origin: &str) -> [RequestPattern; 4] {
 }
 
 /// A site's service worker may send the page's requests for it.
-async fn renew_in_workers(browser: &Session, origins: &[OriginRule]) -> Outcome<()> {
-    let filter = Some(page::only(&["service_worker"]));
-    let Targets { mut target_infos } = browser.send_as(GetTargetsParams { filter }).await?;
-    target_infos.retain(|worker| {
-        Url::parse(&worker.url).is_ok_and(|url| origins.iter().any(|rule| rule.admits(&url)))
-    });
-    // Each is a task, so that its session is ended even if nobody waits for that.
-    let renew = |worker: String| {
-        let browser = browser.clone();
-        tokio::spawn(async move {
-            let attach = AttachToTargetParams {
-                flatten: Some(true),
-                ..AttachToTargetParams::new(worker)
-            };
-            let id = browser.send(attach).await?.session_id;
-            let renewed = browser.child(id.inner()).send(page::intercept_nothing());
-            drop(timeout(WORKER_LIMIT, renewed).await);
-            browser.post(DetachFromTargetParams::builder().session_id(id).build());
-            Outcome::Ok(())
-        })
+async fn renew_in_worker(browser: Session, worker: String) -> Outcome<()> {
+    let attach = AttachToTargetParams {
+        flatten: Some(true),
+        ..AttachToTargetParams::new(worker)
     };
-    join_all(target_infos.into_iter().map(|it| renew(it.target_id))).await;
+    let id = browser.send(attach).await?.session_id;
+    let renewed = browser.child(id.inner()).send(page::intercept_nothing());
+    drop(timeout(WORKER_LIMIT, renewed).await);
+    browser.post(DetachFromTargetParams::builder().session_id(id).build());
     Ok(())
 }

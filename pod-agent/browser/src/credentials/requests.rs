@@ -133,7 +133,7 @@ impl StandIns {
             Swap::Absent => {}
             Swap::Misplaced => filled.tell(&format!(
                 "A request had the stand-in for {reference} where a sign-in would not put it, so it stayed a stand-in. \
-                 If that was the sign-in, reload the page and fill again with submit=true."
+                 If that was the sign-in, reload the page, keep scripts and CDP clients off it, and fill again with submit=true."
             )),
             Swap::Doubted => {
                 filled.reminders = MAX_REMINDERS;

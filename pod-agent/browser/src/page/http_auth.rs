@@ -12,8 +12,6 @@ use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
     DisableParams, EnableParams, RequestPattern,
 };
 use chromiumoxide_cdp::cdp::browser_protocol::network::ResourceType;
-use futures::FutureExt;
-use futures::future::join_all;
 use jiff::Timestamp;
 use url::Url;
 
@@ -21,7 +19,6 @@ use super::Page;
 use crate::chromium::cdp::Session;
 use crate::chromium::events::Challenged;
 use crate::credentials::DevTools;
-use crate::fault::Outcome;
 
 const MAX_ANSWERED: usize = 256;
 
@@ -101,16 +98,15 @@ impl Page {
     }
 
     /// Has the page's documents take up all the interception that is on now, the whole browser's included.
-    pub async fn renew_interception(&self) -> Outcome<()> {
+    /// Chromium does that before it reads the next command.
+    pub fn renew_interception(&self) {
         let own = self.offer.lock().as_ref().map(Offer::interception);
-        let mut replies = Vec::new();
         for session in self.sessions() {
-            replies.push(session.send(own.clone().unwrap_or_else(intercept_nothing)));
+            session.post(own.clone().unwrap_or_else(intercept_nothing));
             if own.is_none() {
                 session.post(DisableParams::default());
             }
         }
-        self.attend(join_all(replies).map(Ok)).await.map(drop)
     }
 
     pub fn answer_challenge(&self, session: &Session, challenged: Challenged, tools: &DevTools) {

@@ -27,7 +27,7 @@ impl Turn<'_> {
         };
         let login =
             login.ok_or_else(|| Fault::invalid("to sign in, give text as \"name:password\""))?;
-        let what = self.offer(&demand, login).await?;
+        let what = self.offer(&demand, login);
         if demand.is_for_page && !self.page.activity().is_submitted {
             return self.reload_with(&demand, &what).await;
         }
@@ -44,7 +44,7 @@ impl Turn<'_> {
         else {
             return Ok(report);
         };
-        let what = self.offer(&demand, login).await?;
+        let what = self.offer(&demand, login);
         // A page that has only just arrived has nothing in it to lose.
         let may_reload = demand.is_for_page || report.is_new_document();
         if may_reload && !self.page.activity().is_submitted {
@@ -68,14 +68,14 @@ impl Turn<'_> {
     }
 
     /// Returns what a reply calls the login.
-    async fn offer(&self, demand: &SignIn, login: Login) -> Outcome<String> {
+    fn offer(&self, demand: &SignIn, login: Login) -> String {
         let what = match &login {
             Login::Given { .. } => "the name and password".into(),
             Login::Stored { name, .. } => format!("{name}.username and {name}.password"),
         };
         self.page.offer_login(&demand.origin, login, Covering::All);
-        self.page.renew_interception().await?;
-        Ok(what)
+        self.page.renew_interception();
+        what
     }
 
     async fn reload_with(&mut self, demand: &SignIn, what: &str) -> Outcome<Report> {

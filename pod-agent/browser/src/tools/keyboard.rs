@@ -78,6 +78,7 @@ impl Turn<'_> {
             (None | Some(""), Some(secret)) => self.fill_secret(target, &secret, then).await,
             (Some(text), None) => {
                 check_size("text", text, MAX_FILL_BYTES)?;
+                self.check_not_reference(text)?;
                 self.fill_with(target, Entry::Text(text), then).await
             }
             (None, None) => Err(Fault::invalid("give text, or secret for a credential")),
@@ -96,13 +97,16 @@ impl Turn<'_> {
             Entry::StandIn { text, of } => (text, format!(" with a stand-in for {of}")),
             Entry::Value { text, of } => (text, format!(" with {of}")),
         };
-        let cursor = self.cursor;
+        let is_credential = !matches!(entry, Entry::Text(_));
+        let (cursor, chromium) = (self.cursor, self.shared.ready());
         let mut action = self.action();
         let world = action.world_of(target)?;
         action.begin().await?;
-        let is_credential = !matches!(entry, Entry::Text(_));
         let request = json!({ "ref": target, "text": text, "isCredential": is_credential });
         let Prepared { label, kind } = action.ask(target, "prepareFill", &request).await?;
+        if let Some(chromium) = chromium.filter(|_| !is_credential) {
+            chromium.stand_ins.note_overwritten(action.page, target);
+        }
         action.point_at(cursor, target).await;
         Action::landed(match entry {
             // Keys go wherever the focus is when they arrive, which may be another site's frame by then.

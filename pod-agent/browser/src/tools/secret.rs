@@ -86,8 +86,8 @@ impl Turn<'_> {
         }
         if !found.field.is_for(&reference) {
             return Err(refusal(&format!(
-                "{} is no field for a password, a code or {:?}, and a site may show what goes there",
-                found.label, reference.key
+                "{} is no field for a password or another secret, and a site may show what goes there",
+                found.label
             )));
         }
         let chromium = self.chromium()?;
@@ -98,7 +98,16 @@ impl Turn<'_> {
             self.seal(&chromium, &found)?;
         }
         let scripted = self.page.family.scripted();
+        let is_listed = |url: &Url| value.origins.iter().any(|rule| rule.admits(url));
+        let workers = chromium.clients.service_workers(is_listed);
+        let action = found
+            .field
+            .action
+            .as_deref()
+            .and_then(|url| Url::parse(url).ok());
+        let unlisted_action = action.filter(|url| !is_listed(url));
         let filling = Filling {
+            unlisted_action: unlisted_action.map(|url| url.origin().ascii_serialization()),
             cursor: cursor.clone(),
             field: target,
             stand_in: StandIn::new(reference.clone(), &value.text, &found.field, scripted),
@@ -106,7 +115,7 @@ impl Turn<'_> {
             typed: value.is_typed.then(|| value.text.clone()),
         };
         let _unseen = chromium.stand_ins.while_filling(&self.page);
-        let stand_in = chromium.stand_ins.add(&self.page, filling).await?;
+        let stand_in = chromium.stand_ins.add(&self.page, filling, workers).await?;
         let entry = if value.is_typed {
             shared.note_use(cursor, &reference, &url, CredentialUse::Typing);
             Entry::Value {
@@ -120,6 +129,18 @@ impl Turn<'_> {
             }
         };
         self.fill_with(target, entry, then).await
+    }
+
+    /// Refuses a reference that was given as text, which a site would count as a wrong password.
+    pub(super) fn check_not_reference(&self, text: &str) -> Outcome<()> {
+        match Reference::parse(text) {
+            Ok(it) if self.shared.keyring.check(self.cursor, &it).is_ok() => {
+                Err(Fault::invalid(format!(
+                    "{it} names one of your credentials, so give it as secret, not as text. browser_type types those very words"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Makes sure that no agent's script is in the page, and keeps them out from now on.

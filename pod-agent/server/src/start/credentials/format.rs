@@ -103,14 +103,13 @@ fn complaint(error: &Error) -> String {
         Error::DuplicateMappingKey { .. } => "duplicate key; give each only once".into(),
         Error::NullIntoString { .. } => format!("a value is missing; {ADVICE}"),
         Error::InvalidScalar { .. } => "typed must be true or false".into(),
-        Error::Unexpected { expected, .. } => {
-            let wanted = match *expected {
-                "sequence start" => "a list",
-                "mapping start" => "fields, as in name: value",
-                _ => "text",
-            };
-            format!("expected {wanted}; {ADVICE}")
-        }
+        Error::Unexpected { expected, .. } => match *expected {
+            "sequence start" => "expected a list, as in [one, two]".into(),
+            "mapping start" => {
+                "expected fields, as in name: value, with a space after the colon".into()
+            }
+            _ => format!("expected text; {ADVICE}"),
+        },
         Error::MultipleDocuments { .. } => "a second YAML document begins; use one list".into(),
         Error::InvalidUtf8Input | Error::IOError { .. } => "it is not UTF-8 text".into(),
         _ => format!("this is not valid YAML or JSON; indent with spaces, and {ADVICE}"),
