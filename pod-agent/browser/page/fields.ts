@@ -1,6 +1,6 @@
 // Gets fields ready for real input, and checks afterwards what they hold.
 
-import { approach, covered, labelOf, layerOver, reach, refuseIfDisabled } from "./aim.ts";
+import { approach, covered, labelOf, layerOver, middleOf, reach, refuseIfDisabled } from "./aim.ts";
 import { boxesFrom } from "./credentials.ts";
 import { Refusal, focusedElement, isWithin, quote, shorten, squeeze } from "./dom.ts";
 import {
@@ -137,17 +137,18 @@ export function prepareFill(request: { ref: number; text: string; isCredential: 
   }
   refuseIfReadOnly(element, label);
   takeFocus(element, label);
+  const prepared = { label, middle: middleOf(ref) };
   if (isPicked) {
     pick(element, label, text);
-    return { label, kind: "set" };
+    return { ...prepared, kind: "set" };
   }
   const editor = editorOf(element);
   valueBefore = editor && drawnBy(editor);
-  if (editor || hasEditContext(element)) return { label, kind: "editor" };
+  if (editor || hasEditContext(element)) return { ...prepared, kind: "editor" };
   if (isTextField(element)) element.select();
   else getSelection()?.selectAllChildren(element);
-  if (isFirstOfBoxes(element, text)) return { label, kind: "boxes" };
-  return { label, kind: isEditor(element) ? "editor" : "field" };
+  if (isFirstOfBoxes(element, text)) return { ...prepared, kind: "boxes" };
+  return { ...prepared, kind: isEditor(element) ? "editor" : "field" };
 }
 
 /** A code that is split over boxes is typed, and the page moves the focus on from each to the next. */

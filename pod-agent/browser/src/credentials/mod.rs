@@ -87,7 +87,7 @@ struct Filled {
     reminders: u8,
 }
 
-/// Dropping it notes that the page's stand-ins can be read from now on.
+/// Dropping it ends a fill, after which the page's stand-ins can be read.
 pub struct Unseen<'a> {
     stand_ins: &'a StandIns,
     page: Arc<Page>,
@@ -95,6 +95,7 @@ pub struct Unseen<'a> {
 
 impl Drop for Unseen<'_> {
     fn drop(&mut self) {
+        self.page.end_own_interception();
         let mut state = self.stand_ins.state.lock();
         for filled in state.filled.iter_mut().filter(|it| it.is_in(&self.page)) {
             filled.filling.stand_in.note_seen();

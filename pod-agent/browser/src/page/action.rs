@@ -141,9 +141,14 @@ impl<'a> Action<'a> {
 
     /// Shows a cursor's pointer on a ref that gets keys. The page sees no movement.
     pub async fn point_at(&mut self, cursor: &CursorId, target: Ref) {
-        if let Ok(middle) = self.ask::<Point>(target, "middleOf", target).await
-            && let Ok((left, top)) = self.view.origin_of(self.page, target)
-        {
+        if let Ok(middle) = self.ask(target, "middleOf", target).await {
+            self.show_pointer(cursor, target, middle);
+        }
+    }
+
+    /// Like [`Self::point_at`], given the ref's middle in its own frame.
+    pub fn show_pointer(&mut self, cursor: &CursorId, target: Ref, middle: Point) {
+        if let Ok((left, top)) = self.view.origin_of(self.page, target) {
             let point = Point {
                 x: left + middle.x,
                 y: top + middle.y,

@@ -90,10 +90,9 @@ impl Page {
     /// Chromium now answers by itself, so a stored login needs no more interception.
     pub fn withdraw_stored_login(&self) {
         let is_stored = |offer: &mut Offer| matches!(offer.login, Login::Stored { .. });
-        if self.offer.lock().take_if(is_stored).is_some() {
-            for session in self.sessions() {
-                session.post(DisableParams::default());
-            }
+        let withdrawn = self.offer.lock().take_if(is_stored);
+        if withdrawn.is_some() {
+            self.end_own_interception();
         }
     }
 
@@ -103,7 +102,13 @@ impl Page {
         let own = self.offer.lock().as_ref().map(Offer::interception);
         for session in self.sessions() {
             session.post(own.clone().unwrap_or_else(intercept_nothing));
-            if own.is_none() {
+        }
+    }
+
+    /// Turns off what [`Self::renew_interception`] had to turn on. The whole browser's interception stays.
+    pub fn end_own_interception(&self) {
+        if self.offer.lock().is_none() {
+            for session in self.sessions() {
                 session.post(DisableParams::default());
             }
         }

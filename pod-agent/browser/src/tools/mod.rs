@@ -1,5 +1,6 @@
 //! The tools. Each takes its tab's turn, does one thing, and returns bounded text.
 
+mod fill;
 mod http_auth;
 mod inspect;
 mod keyboard;

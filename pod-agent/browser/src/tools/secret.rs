@@ -10,13 +10,13 @@ use serde::Deserialize;
 use url::Url;
 
 use super::Turn;
-use super::keyboard::{Entry, Then};
+use super::fill::{Entry, Then, fill_field};
 use crate::chromium::Chromium;
 use crate::chromium::events::decoded;
 use crate::credentials::Filling;
 use crate::fault::{Fault, Outcome};
 use crate::keys::{self, Chord};
-use crate::page::{Ref, Report};
+use crate::page::{Page, Ref, Report};
 
 decoded! {
     /// `origin` is that of the field's own frame, or "null" if a sandbox has taken it away.
@@ -60,10 +60,19 @@ impl Turn<'_> {
             .keyring
             .check(cursor, &reference)
             .map_err(not_typed)?;
-        let found: Found = self
-            .action()
-            .ask(target, "describeForCredential", target)
-            .await?;
+        let (page, chromium) = (self.page.clone(), shared.ready());
+        let mut action = self.action();
+        let world = action.world_of(target)?;
+        // Asking in turn would often cost a whole frame.
+        let (begun, found) = tokio::join!(
+            action.begin(),
+            world.call::<Found>("describeForCredential", target)
+        );
+        let found = begun.and(found).map_err(|fault| match fault {
+            Fault::Gone => target.stale(),
+            fault => fault,
+        })?;
+        let chromium = chromium.ok_or(Fault::Disconnected)?;
         let url = Url::parse(&found.origin).map_err(|_| {
             let cause =
                 "the field's frame is sandboxed or has no site, so it is of no listed origin";
@@ -78,9 +87,8 @@ impl Turn<'_> {
         })?;
         let what = reference.to_string();
         if !reference.is_secret() {
-            let report = self
-                .fill_with(target, Entry::Text(&value.text), then)
-                .await?;
+            chromium.stand_ins.note_overwritten(&page, target);
+            let report = fill_field(action, cursor, target, Entry::Text(&value.text), then).await?;
             shared.note_use(cursor, &reference, &url, CredentialUse::Typing);
             return Ok(report);
         }
@@ -90,22 +98,21 @@ impl Turn<'_> {
                 found.label
             )));
         }
-        let chromium = self.chromium()?;
         if value.is_typed {
             if !found.field.has_room_for(&value.text) {
                 return Err(refusal(&format!("{} is too short for {what}", found.label)));
             }
-            self.seal(&chromium, &found)?;
+            seal(&page, &chromium, &found)?;
         }
-        let scripted = self.page.family.scripted();
+        let scripted = page.family.scripted();
         let is_listed = |url: &Url| value.origins.iter().any(|rule| rule.admits(url));
         let workers = chromium.clients.service_workers(is_listed);
-        let action = found
+        let form = found
             .field
             .action
             .as_deref()
             .and_then(|url| Url::parse(url).ok());
-        let unlisted_action = action.filter(|url| !is_listed(url));
+        let unlisted_action = form.filter(|url| !is_listed(url));
         let filling = Filling {
             unlisted_action: unlisted_action.map(|url| url.origin().ascii_serialization()),
             cursor: cursor.clone(),
@@ -114,8 +121,8 @@ impl Turn<'_> {
             origins: value.origins,
             typed: value.is_typed.then(|| value.text.clone()),
         };
-        let _unseen = chromium.stand_ins.while_filling(&self.page);
-        let stand_in = chromium.stand_ins.add(&self.page, filling, workers).await?;
+        let _unseen = chromium.stand_ins.while_filling(&page);
+        let stand_in = chromium.stand_ins.add(&page, filling, workers).await?;
         let entry = if value.is_typed {
             shared.note_use(cursor, &reference, &url, CredentialUse::Typing);
             Entry::Value {
@@ -128,7 +135,7 @@ impl Turn<'_> {
                 of: &what,
             }
         };
-        self.fill_with(target, entry, then).await
+        fill_field(action, cursor, target, entry, then).await
     }
 
     /// Refuses a reference that was given as text, which a site would count as a wrong password.
@@ -141,38 +148,6 @@ impl Turn<'_> {
             }
             _ => Ok(()),
         }
-    }
-
-    /// Makes sure that no agent's script is in the page, and keeps them out from now on.
-    fn seal(&self, chromium: &Chromium, found: &Found) -> Outcome<()> {
-        let page = &self.page;
-        if !found.is_from_server || !page.activity().url.starts_with("http") {
-            return Err(refusal(
-                "this credential is typed, and a script has made this document; navigate to the site's own page",
-            ));
-        }
-        if found.has_worker {
-            page.bypass_worker();
-            return Err(refusal(
-                "this credential is typed, and the page came through a service worker, whose stored copies an agent \
-                 could have changed. Reload it, which now goes past the worker, and fill again",
-            ));
-        }
-        if page.family.seal(page.tab).is_err() {
-            let first = if chromium.clients.has_session_in(page.tab) {
-                "Disconnect the CDP client, reload"
-            } else if chromium.devtools.is_open() {
-                "Close DevTools, reload"
-            } else {
-                "Reload"
-            };
-            return Err(refusal(&format!(
-                "this credential is typed, and an agent's script or a debugger has been in this page, its opener or \
-                 its popup. {first} or use a new tab, and fill before you run any script"
-            )));
-        }
-        chromium.clients.refresh();
-        Ok(())
     }
 
     /// Says so if an action that may have sent a form has left a stand-in as it was.
@@ -225,6 +200,37 @@ impl Turn<'_> {
     pub(super) fn chromium(&self) -> Outcome<Arc<Chromium>> {
         self.shared.ready().ok_or(Fault::Disconnected)
     }
+}
+
+/// Makes sure that no agent's script is in the page, and keeps them out from now on.
+fn seal(page: &Page, chromium: &Chromium, found: &Found) -> Outcome<()> {
+    if !found.is_from_server || !page.activity().url.starts_with("http") {
+        return Err(refusal(
+            "this credential is typed, and a script has made this document; navigate to the site's own page",
+        ));
+    }
+    if found.has_worker {
+        page.bypass_worker();
+        return Err(refusal(
+            "this credential is typed, and the page came through a service worker, whose stored copies an agent \
+                 could have changed. Reload it, which now goes past the worker, and fill again",
+        ));
+    }
+    if page.family.seal(page.tab).is_err() {
+        let first = if chromium.clients.has_session_in(page.tab) {
+            "Disconnect the CDP client, reload"
+        } else if chromium.devtools.is_open() {
+            "Close DevTools, reload"
+        } else {
+            "Reload"
+        };
+        return Err(refusal(&format!(
+            "this credential is typed, and an agent's script or a debugger has been in this page, its opener or \
+                 its popup. {first} or use a new tab, and fill before you run any script"
+        )));
+    }
+    chromium.clients.refresh();
+    Ok(())
 }
 
 /// The refusal of `what` on a tab that holds a real value.
