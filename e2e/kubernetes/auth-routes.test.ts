@@ -41,6 +41,7 @@ const TABLE: [readonly Caller[], string][] = [
     "GET W, GET W/checkpoints, GET W/locks, GET W/board, GET /v1/events, GET /v1/events/stream, GET /v1/cursors",
   ],
   [[...VIEWERS, ...OWN], "GET W/network, GET W/network/status"],
+  [VIEWERS, "GET W/credentials"],
   [ADMINS, "PUT W/network, POST W/network/allow"],
   [[...VIEWERS, ...ABLE], "GET W/tabs"],
   [
