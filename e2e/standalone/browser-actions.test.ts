@@ -163,6 +163,12 @@ describe("an action is refused, and the page gets nothing, when its target", () 
 });
 
 describe("input", () => {
+  test("fills a field that takes another name as it gets the focus", async () => {
+    const page = await visit(`<input placeholder=Search onfocus="placeholder = 'Type a city'">`);
+    await agent.fill(page, "Search", "Oslo");
+    assert.equal(await agent.value("document.querySelector('input').value"), "Oslo");
+  });
+
   test("fills each kind of field, and says when the text was not kept", async () => {
     const page = await agent.visit("http://site.test/fields.html");
     assert.match(

@@ -161,7 +161,11 @@ export function whatIsAt({ x, y, scale }: Point & { scale: number }): string {
 }
 
 export function middleOf(ref: number): Point {
-  const { left, top, right, bottom } = placeOf(resolve(ref));
+  return middleOfElement(resolve(ref));
+}
+
+export function middleOfElement(element: Element): Point {
+  const { left, top, right, bottom } = placeOf(element);
   return { x: (left + right) / 2, y: (top + bottom) / 2 };
 }
 

@@ -1,6 +1,14 @@
 // Gets fields ready for real input, and checks afterwards what they hold.
 
-import { approach, covered, labelOf, layerOver, middleOf, reach, refuseIfDisabled } from "./aim.ts";
+import {
+  approach,
+  covered,
+  labelOf,
+  layerOver,
+  middleOfElement,
+  reach,
+  refuseIfDisabled,
+} from "./aim.ts";
 import { boxesFrom } from "./credentials.ts";
 import { Refusal, focusedElement, isWithin, quote, shorten, squeeze } from "./dom.ts";
 import {
@@ -137,7 +145,7 @@ export function prepareFill(request: { ref: number; text: string; isCredential: 
   }
   refuseIfReadOnly(element, label);
   takeFocus(element, label);
-  const prepared = { label, middle: middleOf(ref) };
+  const prepared = { label, middle: middleOfElement(element) };
   if (isPicked) {
     pick(element, label, text);
     return { ...prepared, kind: "set" };
