@@ -124,6 +124,22 @@ describe("a password", () => {
     }
   });
 
+  test("is written in the character set that its form asks for", async () => {
+    await signIn(form(PASSWORD_FIELD, "action=/in accept-charset=ISO-8859-1"));
+    assert.equal(site.last.raw, `password=${CANARY}+%26%3D%2B%22%E9%5C%3C%25`);
+  });
+
+  test("holds up no upload, even one too large for Chromium to describe", async () => {
+    const size = 40 << 20;
+    const upload = `<button onclick="fetch('/files', { method: 'POST', body: 'x'.repeat(${size}) })">Upload</button>`;
+    const page = await ann.visit(site.page(form(PASSWORD_FIELD) + upload));
+    await fillSecret(ann, page, "Password", "shop.password");
+    await ann.click(page, "Upload");
+    await soon("the upload", () => site.last.raw.length === size);
+    await ann.click(page, "Sign in");
+    assert.equal(site.last.fields.password, PASSWORD);
+  });
+
   test("is the same in a field that repeats it, and another key goes in its own field", async () => {
     const fields = `${PASSWORD_FIELD}<input type=password name=again aria-label=Again><input name=apiToken aria-label=Access>`;
     const page = await ann.visit(
@@ -245,6 +261,21 @@ describe("a stand-in stays a stand-in", () => {
     await ann.value(`document.forms[0].text.type = "password"`);
     await fillSecret(ann, await ann.use("snapshot"), "Text", "shop.password", true);
     assert.match(site.last.raw, /^text=Ag0-/);
+  });
+
+  test("on an unlikely path, from a service worker that a scripted tab shares", async () => {
+    const origin = `http://localhost:${site.port}`;
+    const [eve] = await workspace.cursor("eve", []);
+    await eve.visit(site.page("", origin));
+    await eve.value(
+      `navigator.serviceWorker.register("/worker.js"); await navigator.serviceWorker.ready; 0`,
+    );
+    const unlikely = scripted(AS_JSON, "/comments");
+    assert.match(await signIn(unlikely, origin), /was not replaced, as an agent's script has run/);
+    assertNoCanary("a request", site.last);
+    await eve.use("action", { action: "close" });
+    await signIn(unlikely, origin);
+    assert.equal(site.last.fields.password, PASSWORD);
   });
 
   test("in a plain field that only its label calls secret", async () => {
