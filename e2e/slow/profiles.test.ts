@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { startGitea } from "../lib/applications/gitea.ts";
-import { procFile, processTree } from "../lib/bench.ts";
+import { median, procFile, processTree } from "../lib/bench.ts";
 import type { BrowserAgent } from "../lib/browser-agent.ts";
 import { agentOf } from "../lib/browsing.ts";
 import { builtAt, RELEASED } from "../lib/earlier-build.ts";
@@ -256,9 +256,10 @@ test("with 3,000 cookies, changing one writes a few blocks, whether the profile 
     const isAgora = (pid: number) => /agora-/.test(procFile(pid, "comm"));
     const pids = [pod.pid, bob.pod.pid, profile.keeperPid].flatMap(processTree).filter(isAgora);
     // The runner's count includes that of the workers which it has waited for.
+    // `write_bytes` would count a whole folio of the page cache, up to megabytes, for each small write.
     const written = () =>
       pids.reduce(
-        (sum, pid) => sum + Number(/^write_bytes: (\d+)/m.exec(procFile(pid, "io"))?.[1] ?? 0),
+        (sum, pid) => sum + Number(/^wchar: (\d+)/m.exec(procFile(pid, "io"))?.[1] ?? 0),
         0,
       );
     const change = async (value: number) => {
@@ -266,11 +267,15 @@ test("with 3,000 cookies, changing one writes a few blocks, whether the profile 
       const folder = join(pod.stateDir, pod === alone ? "profile" : "profile-copy");
       await soon("the change to be saved", () => savedIn(folder).includes(`change${value}"`));
     };
-    await change(-1);
-    const before = written();
-    for (let value = 0; value < CHANGES; value++) await change(value);
-    const each = (written() - before) / CHANGES;
-    assert.ok(each > 0 && each < 150_000, `each change wrote ${each} bytes`);
+    const amounts = [];
+    for (let value = 0; value < CHANGES; value++) {
+      const before = written();
+      await change(value);
+      amounts.push(written() - before);
+    }
+    // The first changes overlap with saving the 3,000, and now and then SQLite empties its log.
+    const usual = median(amounts);
+    assert.ok(usual > 0 && usual < 150_000, `the changes wrote ${amounts.join(", ")} bytes`);
     await pod.restart("SIGKILL");
     assert.match(await agent.value("document.cookie"), /c0=change9\b/);
     assert.equal(await agent.value("document.cookie.split(';').length"), 100);
