@@ -230,10 +230,8 @@ impl Browser {
             )
         };
         let calling = async {
-            if let Some(sharing) = self.0.ready().and_then(|chromium| chromium.sharing.clone())
-                && sharing.has_stalled()
-            {
-                sharing.catch_up().await;
+            if let Some(sharing) = self.0.ready().and_then(|chromium| chromium.sharing.clone()) {
+                sharing.catch_up_after_standstill().await;
             }
             Box::pin(tools::call(&self.0, cursor, call, files)).await
         };
@@ -365,6 +363,13 @@ impl Browser {
                 Ok(sharing.take_everything().await?)
             }
             None => bring_up_to_date(member, &self.0.runner).await,
+        }
+    }
+
+    /// Call before Chromium is frozen. The next call then waits for what other members have changed meanwhile.
+    pub fn note_freeze(&self) {
+        if let Some(sharing) = self.0.ready().and_then(|chromium| chromium.sharing.clone()) {
+            sharing.note_freeze();
         }
     }
 

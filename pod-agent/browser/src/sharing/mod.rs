@@ -27,6 +27,7 @@ mod turn;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use agora_profile::Member;
@@ -68,6 +69,8 @@ pub struct Sharing {
     turns: tokio::sync::Mutex<Option<Turns>>,
     /// When the last regular turn that has ended began.
     last_turn: Mutex<Instant>,
+    /// No call has caught up since the workspace was frozen.
+    was_frozen: AtomicBool,
     jar: Arc<Jar>,
     runner: Runner,
 }
@@ -96,6 +99,7 @@ impl Sharing {
             interceptions: Interceptions::default(),
             turns: tokio::sync::Mutex::default(),
             last_turn: Mutex::new(Instant::now()),
+            was_frozen: AtomicBool::new(false),
             jar,
             runner,
         }
@@ -175,9 +179,17 @@ impl Sharing {
         self.take_turn(TURN_PATIENCE).await
     }
 
-    /// Whether the turns have stood still, as they do while the workspace is frozen.
-    pub fn has_stalled(&self) -> bool {
-        self.last_turn.lock().elapsed() > 2 * IDLE_PAUSE
+    pub fn note_freeze(&self) {
+        self.was_frozen.store(true, Ordering::Relaxed);
+    }
+
+    /// Call before a tool acts. It catches up only if the turns have stood still, so a busy profile slows no call.
+    pub async fn catch_up_after_standstill(&self) {
+        let has_stalled = self.last_turn.lock().elapsed() > 2 * IDLE_PAUSE;
+        if has_stalled || self.was_frozen.load(Ordering::Relaxed) {
+            self.catch_up().await;
+            self.was_frozen.store(false, Ordering::Relaxed);
+        }
     }
 
     /// Returns once all that the browser has done is on this workspace's volume.

@@ -129,6 +129,7 @@ impl Effects {
     async fn freeze(&self, programs: &Programs) -> Result<()> {
         programs.streams.disconnect_all();
         programs.let_browser_save(self.control.last_input()).await;
+        programs.browser.note_freeze();
         self.stop_processes().await
     }
 
