@@ -2,12 +2,13 @@
 
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::pin::pin;
 use std::time::{Duration, SystemTime};
 
 use agora_runner::{
     Command, CopyDestination, CopySource, Programs, Root, Roots, Round, Runner, User,
 };
-use futures::{TryStreamExt, stream};
+use futures::{TryStreamExt, poll, stream};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -152,6 +153,20 @@ async fn what_its_owner_cannot_read_is_copied_and_stays_locked_on_both_sides() {
     let copied = to.inventory().await;
     assert!(copied.contains("./closed/inner/file f 0 "), "{copied}");
     assert_eq!(copied, from.inventory().await);
+}
+
+#[tokio::test]
+async fn a_folder_that_is_locked_during_a_round_waits_for_the_last() {
+    let (from, to) = (Home::new(), Home::new());
+    from.shell("mkdir -p d/inner; for n in $(seq 200); do echo $n >d/$n; ln -s $n d/link$n; done")
+        .await;
+    let mut copy = Copy::begin(&from, &to).await;
+    let mut locking = pin!(from.shell("for n in $(seq 100); do chmod 0 d; chmod 755 d; done"));
+    while poll!(&mut locking).is_pending() {
+        copy.round(Programs::Running).await.unwrap();
+    }
+    copy.finish().await;
+    assert_eq!(to.inventory().await, from.inventory().await);
 }
 
 #[tokio::test]

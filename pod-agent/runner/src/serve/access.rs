@@ -1,7 +1,7 @@
 //! Reaching files that the runner's user owns but has taken its own permissions from, as `chmod 0`
 //! or Go's read-only module cache do.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -36,15 +36,20 @@ impl Drop for Unlocked {
 }
 
 /// Whether `error` is one that [`Unlocked`] would get round.
-///
-/// An NFS server may act as a file's owner for a user with another id, which only a `chmod` can tell.
 pub fn is_locked_by_owner(path: &Path, error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::PermissionDenied
-        && fs::symlink_metadata(path).is_ok_and(|found| {
-            let is_own = found.uid() == nix::unistd::geteuid().as_raw();
-            !found.is_symlink()
-                && (is_own || fs::set_permissions(path, found.permissions()).is_ok())
-        })
+        && fs::symlink_metadata(path).is_ok_and(|found| !found.is_symlink() && is_own(path, &found))
+}
+
+/// Whether `path` is known to be another user's. It is not if it has gone, or is in a locked folder.
+pub fn is_foreign(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| !found.is_symlink() && !is_own(path, &found))
+}
+
+/// An NFS server may act as a file's owner for a user with another id, which only a `chmod` can tell.
+fn is_own(path: &Path, found: &Metadata) -> bool {
+    found.uid() == nix::unistd::geteuid().as_raw()
+        || fs::set_permissions(path, found.permissions()).is_ok()
 }
 
 /// Runs `open`, and once more with `path` unlocked if its owner has locked it.

@@ -13,7 +13,7 @@ use nix::unistd::{Whence, lseek};
 
 use super::{Attributes, Change, Pulse};
 use crate::protocol::{CHUNK_BYTES, Programs, Round};
-use crate::serve::access::{Unlocked, is_locked_by_owner, open_unlocking};
+use crate::serve::access::{Unlocked, is_foreign, open_unlocking};
 use crate::serve::listing::{Selection, unreadable};
 
 /// A file's times move in steps, so a second write within one step leaves no trace. A step is
@@ -180,6 +180,7 @@ impl Walk<'_> {
             Err(error) if has_vanished(&error) || error.kind() == io::ErrorKind::InvalidInput => {
                 return Ok(before);
             }
+            Err(error) if self.is_locked_for_now(name, &error) => return Ok(before),
             Err(error) => return Err(unreadable(name, &error)),
         };
         let modified = Attributes::of(found)?.modified;
@@ -282,13 +283,16 @@ impl Walk<'_> {
         match opened {
             Ok(opened) => Ok(Some(opened)),
             Err(error) if has_vanished(&error) => Ok(None),
-            Err(error)
-                if self.programs == Programs::Running && is_locked_by_owner(&path, &error) =>
-            {
-                Ok(None)
-            }
+            Err(error) if self.is_locked_for_now(name, &error) => Ok(None),
             Err(error) => Err(unreadable(name, &error)),
         }
+    }
+
+    /// A running program may lock a file, or any folder above it, at any moment.
+    fn is_locked_for_now(&self, name: &Path, error: &io::Error) -> bool {
+        self.programs == Programs::Running
+            && error.kind() == io::ErrorKind::PermissionDenied
+            && !is_foreign(&self.files.path(name))
     }
 
     /// Frees a name at the destination, if anything was sent under it.
