@@ -2,9 +2,8 @@
 
 use agora_api::secrets::hide_in_address;
 use agora_api::{Code, Error, Result};
+use agora_outline::clip;
 use url::Url;
-
-use crate::text::clip;
 
 pub const BLANK: &str = "about:blank";
 const MAX_BYTES: usize = 2 << 20;

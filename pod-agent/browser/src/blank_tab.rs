@@ -3,10 +3,10 @@
 //! Chromium's first window and first renderer cost far more than any later tab.
 
 use agora_api::{CursorId, Notice, Result, TabId, secrets::hide_in_address};
+use agora_outline::clip;
 
 use crate::chromium::Placing;
 use crate::registry::Entry;
-use crate::text::clip;
 use crate::{Browser, Shared, address};
 
 impl Browser {

@@ -1,6 +1,7 @@
 //! Why a step inside the browser did not finish.
 
 use agora_api::{Code, Error};
+use agora_outline::Ref;
 
 pub type Outcome<T> = Result<T, Fault>;
 
@@ -27,6 +28,10 @@ pub enum Fault {
 impl Fault {
     pub fn refused(message: impl Into<String>) -> Self {
         Error::new(Code::Refused, message).into()
+    }
+
+    pub fn stale(target: Ref) -> Self {
+        target.stale("the page that it was on has gone").into()
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

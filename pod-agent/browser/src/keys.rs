@@ -1,8 +1,7 @@
 //! Keys as the protocol wants them, from the names that models write. The layout is US.
 
 use agora_api::{Error, Result};
-
-use crate::text::clip;
+use agora_outline::clip;
 
 pub const ALT: i64 = 1;
 pub const CONTROL: i64 = 2;

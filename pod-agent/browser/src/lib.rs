@@ -14,7 +14,6 @@
 //! | `sharing` | Keeping the logins in step with a named profile |
 //! | `page` | One tab: what it is doing, reading it, and acting on it |
 //! | `memory`, `numbering` | What a tab keeps through a reload; the ids and refs that are used up |
-//! | `text` | Pure rules for what a model reads: parts and differences |
 //! | `tools` | One function for each tool |
 //! | `../page/*.ts` | The scripts that run beside each document |
 
@@ -35,7 +34,6 @@ mod page;
 mod placeholders;
 mod registry;
 mod sharing;
-mod text;
 mod tools;
 
 use std::sync::Arc;
@@ -416,7 +414,7 @@ impl Shared {
         self.notify(Notice::TabOpened {
             tab,
             cursor: owner,
-            url: hide_in_address(&text::clip(url, 2000)),
+            url: hide_in_address(&agora_outline::clip(url, 2000)),
         });
         Ok(tab)
     }

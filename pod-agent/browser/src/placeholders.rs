@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::{Tab, TabId, Unloaded};
+use agora_outline::clip;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::EvaluateParams;
 use serde::Deserialize;
 use serde_json::json;
@@ -16,7 +17,6 @@ use crate::chromium::{Chromium, Placing};
 use crate::fault::Outcome;
 use crate::loading::Need;
 use crate::page::{Health, Page};
-use crate::text::clip;
 use crate::{BROWSER_LIMIT, Browser, Shared};
 
 const SCRIPT: &str = include_str!(concat!(env!("OUT_DIR"), "/placeholder.js"));

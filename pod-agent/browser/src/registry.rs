@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agora_api::{Code, CursorId, Error, Pointer, Result, Tab, TabId};
+use agora_outline::clip;
 
 use self::unloaded::State;
 pub use self::unloaded::{Exit, Reopening};
@@ -16,7 +17,6 @@ use crate::address;
 use crate::memory::{Cause, Submission, Submissions, TabMemory};
 use crate::numbering::Numbering;
 use crate::page::{Page, View};
-use crate::text::clip;
 
 /// A browser that is told to quit closes its tabs first. Those closed this shortly before it ends come back.
 const LAST_MOMENTS: Duration = Duration::from_secs(2);

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use agora_api::{Code, Error, Result};
+use agora_outline::clip;
 use agora_runner::{Command, Process, Root, Runner};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -11,7 +12,6 @@ use tokio::task::JoinHandle;
 
 use super::profile;
 use crate::Config;
-use crate::text::clip;
 
 const SWITCHES: [&str; 31] = [
     "--remote-debugging-pipe",

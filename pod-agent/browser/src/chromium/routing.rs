@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use agora_api::{Notice, TabId};
+use agora_outline::clip;
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::ContinueRequestParams;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
     CloseTargetParams, DetachFromTargetParams, DisposeBrowserContextParams,
@@ -16,7 +17,6 @@ use super::events::{Attached, DownloadBegan, DownloadMoved, Event, Paused, Targe
 use super::{Chromium, Placing};
 use crate::address;
 use crate::page::{Health, Page};
-use crate::text::clip;
 
 const MAX_DOWNLOADS: usize = 256;
 

@@ -1,11 +1,10 @@
 //! A client's commands, and the replies and events that it is sent.
 
+use agora_outline::clip;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-
-use crate::text::clip;
 
 const MAX_NAME_BYTES: usize = 200;
 /// Chromium reads 300 levels.

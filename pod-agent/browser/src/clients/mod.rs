@@ -36,6 +36,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use agora_api::{CursorId, TabId};
+use agora_outline::clip;
 use agora_runner::Root;
 use chromiumoxide_cdp::cdp::browser_protocol::target::DisposeBrowserContextParams;
 use serde::Deserialize;
@@ -54,7 +55,6 @@ pub(crate) use self::targets::KINDS;
 use self::targets::Kind;
 use crate::Shared;
 use crate::chromium::Chromium;
-use crate::text::clip;
 use crate::tools::upload::sources;
 
 /// So many of a client's commands may be in Chromium at once, which keeps its queue short for others.

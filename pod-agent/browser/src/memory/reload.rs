@@ -1,9 +1,9 @@
 //! What the first reply about a reloaded tab says. Pure.
 
 use agora_api::{CursorId, TabId};
+use agora_outline::clip;
 
 use super::kept::Saved;
-use crate::text::clip;
 
 /// Any further cursors are told at every call, until the tab's owner has moved on.
 const MAX_TOLD: usize = 256;

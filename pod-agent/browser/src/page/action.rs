@@ -1,10 +1,10 @@
 //! One action on a tab: aim, send input, wait until the page is at rest, and say what changed.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agora_api::CursorId;
+use agora_outline::Ref;
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,44 +17,11 @@ use super::{
 };
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
-use crate::text::clip;
 
 const MAX_ROUNDS: usize = 6;
 /// After this long, no new round starts.
 const ROUNDS_LIMIT: Duration = Duration::from_secs(8);
 const SETTLE_LIMIT: Duration = Duration::from_secs(30);
-
-/// The `e3` of a snapshot.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub struct Ref(pub u32);
-
-impl Ref {
-    pub fn parse(text: &str) -> Outcome<Self> {
-        let number = text
-            .trim()
-            .trim_matches(['[', ']', '@'])
-            .strip_prefix('e')
-            .and_then(|number| number.parse().ok());
-        number.map(Self).ok_or_else(|| {
-            Fault::invalid(format!(
-                "{:?} is not a ref; give one from a snapshot, such as e3",
-                clip(text, 60)
-            ))
-        })
-    }
-
-    pub fn stale(self) -> Fault {
-        Fault::refused(format!(
-            "{self} is stale: the page that it was on has gone. Take a new snapshot."
-        ))
-    }
-}
-
-impl fmt::Display for Ref {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "e{}", self.0)
-    }
-}
 
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -105,7 +72,7 @@ impl<'a> Action<'a> {
         let world = self.world_of(target)?;
         world.call(method, argument).await.map_err(|fault| {
             if matches!(fault, Fault::Gone) {
-                target.stale()
+                Fault::stale(target)
             } else {
                 fault
             }

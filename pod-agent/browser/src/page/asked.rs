@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use agora_outline::clip;
 use url::Url;
 
 use crate::chromium::events::{Logged, Response};
-use crate::text::clip;
 
 /// The first argument of the console messages by which `page/wrap.ts` reports.
 const MARK: &str = "agora-asked";

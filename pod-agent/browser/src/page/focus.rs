@@ -4,6 +4,7 @@
 
 use agora_api::Rect;
 use agora_api::stream::{Field, FieldKind};
+use agora_outline::clip;
 use chromiumoxide_cdp::cdp::browser_protocol::dom::DescribeNodeParams;
 use chromiumoxide_cdp::cdp::browser_protocol::page::CreateIsolatedWorldParams;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{
@@ -15,7 +16,6 @@ use super::{Evaluated, Page, Point};
 use crate::chromium::cdp::Session;
 use crate::chromium::events::{Remote, decoded};
 use crate::fault::Outcome;
-use crate::text::clip;
 
 const SCRIPT: &str = include_str!(concat!(env!("OUT_DIR"), "/focus.js"));
 const MAX_FRAME_DEPTH: usize = 8;

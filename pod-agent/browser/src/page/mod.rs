@@ -38,7 +38,9 @@ use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until};
 
-pub use self::action::{Action, Aim, Purpose, Ref};
+pub use agora_outline::Ref;
+
+pub use self::action::{Action, Aim, Purpose};
 pub use self::activity::{Activity, CHOOSER_NOTE, Expected, Health, SIGN_IN_FAILURE};
 pub use self::asked::SignIn;
 pub use self::family::Family;

@@ -1,11 +1,12 @@
 //! The text of a reply about a page. It never passes [`MAX_REPLY`].
 
+use agora_outline::changes::changes;
+use agora_outline::parts::{PART_BYTES, Parts};
+use agora_outline::{MAX_REPLY, clip, fitting};
+
 use super::view::Effects;
 use super::{Reading, Scope, View};
 use crate::chromium::events::Dialog;
-use crate::text::changes::changes;
-use crate::text::parts::{PART_BYTES, Parts};
-use crate::text::{MAX_REPLY, clip, fitting};
 
 const MAX_NOTES_BYTES: usize = 5000;
 /// More change than this is easier to read as a snapshot.

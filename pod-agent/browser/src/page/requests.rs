@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use agora_outline::clip;
+
 use crate::chromium::events::{Requested, Response};
-use crate::text::clip;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 /// For a request that may well be a long poll: one made while loading, or to a polled address.

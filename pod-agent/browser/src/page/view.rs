@@ -12,14 +12,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use agora_api::CursorId;
+use agora_outline::Line;
+use agora_outline::parts::Parts;
 
 use self::gather::Memory;
 pub use self::news::{Effects, News};
 use super::{Page, Ref, World};
 use crate::address;
 use crate::fault::{Fault, Outcome};
-use crate::text::Line;
-use crate::text::parts::Parts;
 
 const MAX_SCALES: usize = 1000;
 
@@ -170,7 +170,7 @@ impl View {
         owner
             .map(|(id, _)| id.clone())
             .ok_or_else(|| match target.0 {
-                number @ 1.. if number <= self.last_ref => target.stale(),
+                number @ 1.. if number <= self.last_ref => Fault::stale(target),
                 _ => Fault::refused(format!(
                     "{target} is not a ref of {}. Take a snapshot to get refs.",
                     page.tab
@@ -184,7 +184,7 @@ impl View {
         let mut frame = &self.frames[&owner];
         let (world, mut around) = (frame.world.clone(), Vec::new());
         while let Some((outer, slot)) = &frame.parent {
-            frame = self.frames.get(outer).ok_or_else(|| target.stale())?;
+            frame = self.frames.get(outer).ok_or_else(|| Fault::stale(target))?;
             around.push((frame.world.clone(), *slot));
         }
         Ok((world, around))

@@ -108,7 +108,7 @@ impl<T> Evaluated<T> {
                 Code::Internal,
                 format!(
                     "could not read the page: {}",
-                    crate::text::clip(&thrown.print(), 400)
+                    agora_outline::clip(&thrown.print(), 400)
                 ),
             )
             .into()),

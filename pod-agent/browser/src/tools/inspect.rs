@@ -7,6 +7,7 @@ use std::time::Duration;
 use agora_api::tools::browser::Emulate;
 use agora_api::{Code, Error};
 use agora_credentials::Hider;
+use agora_outline::{MAX_REPLY, clip, fitting};
 use chromiumoxide_cdp::cdp::browser_protocol::emulation::{
     ClearDeviceMetricsOverrideParams, MediaFeature, SetDeviceMetricsOverrideParams,
     SetEmulatedMediaParams, SetLocaleOverrideParams, SetTimezoneOverrideParams,
@@ -22,7 +23,6 @@ use super::secret::sealed;
 use crate::chromium::events::Remote;
 use crate::fault::{Fault, Outcome};
 use crate::page::{Action, Evaluated, Page, Report, dialog_note};
-use crate::text::{MAX_REPLY, clip, fitting};
 
 const EVAL_LIMIT: Duration = Duration::from_secs(30);
 const MAX_EXPRESSION: usize = 1 << 20;

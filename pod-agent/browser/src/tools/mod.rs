@@ -19,6 +19,7 @@ use agora_api::secrets::{hide_in_address, hide_in_text};
 use agora_api::tools::Effect;
 use agora_api::tools::browser::{BrowserCall, TabAction};
 use agora_api::{Code, CursorId, Error, Notice, Result, TabId, ToolOutput};
+use agora_outline::clip;
 use agora_runner::Root;
 use tokio::sync::OwnedMutexGuard;
 
@@ -28,7 +29,6 @@ use crate::chromium::REPORT_DELAY;
 use crate::fault::{Fault, Outcome};
 use crate::loading::{Need, refusal};
 use crate::page::{Action, Activity, Health, Page, Ref, Report, Scope, View};
-use crate::text::clip;
 use crate::{Shared, address};
 
 /// A cursor's turn at a tab.
@@ -212,7 +212,7 @@ async fn page_of(shared: &Arc<Shared>, tab: TabId) -> Result<Arc<Page>> {
 }
 
 fn optional_ref(text: Option<&String>) -> Outcome<Option<Ref>> {
-    text.map(|text| Ref::parse(text)).transpose()
+    Ok(text.map(|text| Ref::parse(text)).transpose()?)
 }
 
 impl Drop for Turn<'_> {

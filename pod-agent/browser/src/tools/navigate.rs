@@ -4,6 +4,7 @@
 use std::time::{Duration, Instant};
 
 use agora_api::tools::browser::TabAction;
+use agora_outline::clip;
 use chromiumoxide_cdp::cdp::browser_protocol::page::{
     CrashParams, GetNavigationHistoryParams, HandleJavaScriptDialogParams, NavigateParams,
     NavigateToHistoryEntryParams, ReloadParams, StopLoadingParams,
@@ -20,7 +21,6 @@ use crate::fault::{Fault, Outcome};
 use crate::page::{
     Action, Activity, Expected, Health, Page, Report, SIGN_IN_FAILURE, navigation_error,
 };
-use crate::text::clip;
 
 const RESPONSE_LIMIT: Duration = Duration::from_secs(25);
 /// A page that is about to be left gets this long to finish its script.

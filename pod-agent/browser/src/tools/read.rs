@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use agora_api::tools::browser::{Snapshot, Wait};
 use agora_api::{Code, CursorId, Error, Result, TabId};
+use agora_outline::changes::changes;
+use agora_outline::search::{contains, search, words_of};
+use agora_outline::{Line, Place, clip};
 
 use super::{Turn, optional_ref};
 use crate::Shared;
 use crate::fault::{Fault, Outcome};
 use crate::page::{Activity, Reading, Report, Scope};
-use crate::text::changes::changes;
-use crate::text::search::{contains, search, words_of};
-use crate::text::{Line, Place, clip};
 
 const MAX_QUERY: usize = 1000;
 const MAX_WAIT: Duration = Duration::from_secs(45);

@@ -6,12 +6,12 @@ use std::time::Duration;
 use agora_api::secrets::{hide_in_address, hide_in_log, hide_in_text};
 use agora_api::tools::browser::{BrowserCall, TabAction};
 use agora_api::{CursorId, TabId};
+use agora_outline::{MAX_REPLY, clip};
 use tokio::time::timeout;
 
 use crate::Shared;
 use crate::loading::{Need, refusal};
 use crate::page::Activity;
-use crate::text::{MAX_REPLY, clip};
 
 /// The first call on a reloaded tab waits this long for the page, and then for fields that it draws late.
 const LOAD_LIMIT: Duration = Duration::from_secs(10);

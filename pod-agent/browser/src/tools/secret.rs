@@ -69,7 +69,7 @@ impl Turn<'_> {
             world.call::<Found>("describeForCredential", target)
         );
         let found = begun.and(found).map_err(|fault| match fault {
-            Fault::Gone => target.stale(),
+            Fault::Gone => Fault::stale(target),
             fault => fault,
         })?;
         let chromium = chromium.ok_or(Fault::Disconnected)?;

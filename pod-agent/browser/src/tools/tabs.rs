@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::{Code, CursorId, Error, Result, Tab, TabId, ToolOutput, Unloaded};
+use agora_outline::{MAX_REPLY, clip, fitting};
 use chromiumoxide_cdp::cdp::browser_protocol::page::CloseParams;
 use serde_json::json;
 use tokio::time::timeout;
@@ -11,7 +12,6 @@ use tokio::time::timeout;
 use super::{Turn, no_such_tab};
 use crate::chromium::Placing;
 use crate::page::{Activity, Page, Scope};
-use crate::text::{MAX_REPLY, clip, fitting};
 use crate::{Shared, address};
 
 /// A page gets this long to warn of unsaved changes before its tab is closed.

@@ -1,13 +1,13 @@
 //! Giving files to a page.
 
 use agora_api::tools::browser::Upload;
+use agora_outline::clip;
 use agora_runner::Root;
 
 use super::pointer::Target;
 use super::{Turn, optional_ref};
 use crate::fault::{Fault, Outcome};
 use crate::page::{Action, Handle, Press, Purpose, Ref, Report, Takes};
-use crate::text::clip;
 
 pub mod sources;
 
@@ -100,7 +100,7 @@ async fn drop_on(action: &mut Action<'_>, target: Ref, sources: &[Source]) -> Ou
     let element = world
         .handle("resolve", target)
         .await?
-        .ok_or_else(|| target.stale())?;
+        .ok_or_else(|| Fault::stale(target))?;
     if !Handle::new(action.page, &world, element)
         .drop_files(&world, aim.point, paths(sources))
         .await?

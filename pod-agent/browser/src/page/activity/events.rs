@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use agora_outline::clip;
 use agora_proxy::Failure;
 
 use super::{Activity, CHOOSER_NOTE, DOCUMENTS, Expected, Health, Navigation, SIGN_IN_FAILURE};
@@ -12,7 +13,6 @@ use crate::chromium::events::{
 };
 use crate::page::asked::{self, SignIn};
 use crate::page::unreached;
-use crate::text::clip;
 
 const MAX_LOG_LINES: usize = 200;
 const MAX_LOG_LINE: usize = 600;

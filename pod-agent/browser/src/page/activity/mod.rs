@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use agora_api::{Error, TabId};
+use agora_outline::clip;
 use agora_proxy::Failure;
 
 pub use self::expected::Expected;
@@ -16,7 +17,6 @@ use super::asked::SignIn;
 use super::requests::Requests;
 use crate::address;
 use crate::chromium::events::Dialog;
-use crate::text::clip;
 
 pub const CHOOSER_NOTE: &str = "The page asks for a file. Give one with browser_upload.";
 /// How a navigation fails when the server wants a name and password.

@@ -1,8 +1,9 @@
 //! What the next reply tells the agent about its page.
 
+use agora_outline::clip;
+
 use super::{Activity, Expected};
 use crate::page::asked;
-use crate::text::clip;
 
 const MAX_NOTES: usize = 8;
 const MAX_NOTE: usize = 400;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use agora_api::secrets::{hide_in_address, hide_in_text};
 use agora_api::{Code, Error};
+use agora_outline::{Line, Place};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde::Deserialize;
@@ -19,7 +20,6 @@ use crate::address;
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
 use crate::page::{Activity, Page, Ref};
-use crate::text::{Line, Place};
 
 const MAX_FRAMES: usize = 200;
 const MAX_FRAME_DEPTH: usize = 8;
@@ -74,7 +74,7 @@ impl View {
         memory: Memory,
     ) -> Outcome<Reading> {
         match (self.gather_once(page, scope, memory).await, scope.root) {
-            (Err(Fault::Gone), Some(root)) => Err(root.stale()),
+            (Err(Fault::Gone), Some(root)) => Err(Fault::stale(root)),
             (Err(Fault::Gone), None) => {
                 self.frames.clear();
                 page.wait_while(Activity::loading_until).await?;

@@ -1,10 +1,10 @@
 //! What readings have learnt that their lines do not show, kept until a reply tells it.
 
+use agora_outline::search::contains;
+use agora_outline::{Line, clip};
 use serde::Deserialize;
 
 use crate::chromium::events::decoded;
-use crate::text::search::contains;
-use crate::text::{Line, clip};
 
 const MAX_PASSED: usize = 5;
 const MAX_MESSAGE: usize = 400;

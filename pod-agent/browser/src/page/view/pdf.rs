@@ -6,6 +6,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use agora_outline::{clip, pdf};
 use agora_runner::{Command, Runner};
 use base64::prelude::*;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::EvaluateParams;
@@ -19,7 +20,6 @@ use tokio::time::{sleep, timeout};
 use crate::chromium::cdp::Session;
 use crate::chromium::events::Remote;
 use crate::page::{Evaluated, Page};
-use crate::text::{clip, pdf};
 
 const SCRIPT: &str = include_str!(concat!(env!("OUT_DIR"), "/pdf.js"));
 const OPENING_LIMIT: Duration = Duration::from_secs(10);

@@ -3,6 +3,7 @@
 use agora_api::ToolOutput;
 use agora_api::limits::{PICTURE_BYTES, PICTURE_SIDE, picture_scale};
 use agora_api::tools::browser::{PictureFormat, Screenshot};
+use agora_outline::clip;
 use chromiumoxide_cdp::cdp::browser_protocol::page::{
     CaptureScreenshotFormat, CaptureScreenshotParams, GetLayoutMetricsParams, Viewport,
 };
@@ -11,7 +12,6 @@ use serde::Deserialize;
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
 use crate::page::{Point, Ref};
-use crate::text::clip;
 use crate::tools::{Turn, optional_ref};
 
 /// Text cannot be read in a picture that is shrunk by more, so a longer page is cut.

@@ -5,11 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use agora_api::Error;
+use agora_outline::clip;
 use agora_runner::{Root, Runner};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::fault::{Fault, Outcome};
-use crate::text::clip;
 
 const MAX_SOURCES: usize = 100;
 /// For all the folders of one call together.

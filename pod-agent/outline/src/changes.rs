@@ -1,18 +1,16 @@
-//! What changed between two readings of a page.
+//! What changed between two readings of a page or an app.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use similar::DiffTag;
 
-use super::{Line, clip, compare};
+use super::{BARRED, Line, clip, compare};
 
 /// What has gone matters less than what is there, so it is summarised.
 const MAX_REMOVED: usize = 12;
 const MAX_REMOVED_BYTES: usize = 120;
 const GAP: &str = "[The page is too large";
-/// The state of every control behind a modal dialog, which is told once for them all.
-const BARRED: &str = " disabled by dialog";
 
 /// One line for each change, in reading order: `+` is new, `~` is a control's new state, and `-` has gone.
 pub fn changes(old: &[Line], new: &[Line]) -> Vec<String> {

@@ -7,7 +7,7 @@ const MAX_BYTES: usize = 8000;
 const MAX_MATCHES: usize = 40;
 const MAX_MATCH_BYTES: usize = 500;
 const MAX_CONTEXT_BYTES: usize = 120;
-/// A sentence with links in it is several lines.
+/// Words that belong together may be on several lines, as a label and its button are.
 const MAX_SPAN: usize = 5;
 
 pub fn words_of(query: &str) -> Vec<String> {
@@ -112,7 +112,9 @@ fn searchable(line: &Line) -> String {
     for piece in line.pieces() {
         match piece {
             Piece::Text(words) => text += words,
-            Piece::Control { role, name, states } => {
+            Piece::Control {
+                role, name, states, ..
+            } => {
                 text += &format!(
                     " {role} \"{name}\"{}",
                     states.split(" href=\"").next().unwrap_or(states)

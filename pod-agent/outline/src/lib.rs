@@ -1,17 +1,22 @@
-//! What a model reads: the lines of a page, cut into parts or compared. Pure, and bounded.
+//! What a model reads: the lines of a page or an app, cut into parts, compared or searched. Pure, and bounded.
 
 pub mod changes;
+pub mod csv;
 mod line;
 pub mod parts;
 pub mod pdf;
+mod reference;
 pub mod search;
+mod target;
 
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp};
 
-pub use self::line::{Line, Piece, Place, escape_refs};
+pub use self::line::{BARRED, Line, Piece, Place, escape_refs};
+pub use self::reference::Ref;
+pub use self::target::Target;
 
 /// No reply's text is longer.
 pub const MAX_REPLY: usize = 12_000;
@@ -40,6 +45,11 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
         "{}…",
         &text[..text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()))]
     ))
+}
+
+/// Others' text, quoted on one line so that it cannot pass for ours.
+pub fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
 }
 
 /// As many of the first lines as fit in `limit` bytes.

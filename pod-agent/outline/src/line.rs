@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// The last state of every control behind a modal dialog.
+pub const BARRED: &str = " disabled by dialog";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Place {
     OffScreen,
@@ -10,7 +13,7 @@ pub enum Place {
     Pinned,
 }
 
-/// Some text, one control, or a table's row with any number of both.
+/// Some text, one control, or a sentence or a table's row with any number of both.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Line {
     pub text: Box<str>,
@@ -22,6 +25,8 @@ pub enum Piece<'a> {
     Text(&'a str),
     /// `states` is all that follows the name, such as ` value="Ann" required`.
     Control {
+        /// Such as `[e3]`.
+        id: &'a str,
         role: &'a str,
         name: String,
         states: &'a str,
@@ -52,7 +57,7 @@ fn next_ref(text: &str) -> Option<(usize, &str)> {
 }
 
 /// The JSON string that `text` starts with, and its length there.
-fn quoted(text: &str) -> Option<(String, usize)> {
+pub(crate) fn quoted(text: &str) -> Option<(String, usize)> {
     let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
     Some((strings.next()?.ok()?, strings.byte_offset()))
 }
@@ -95,7 +100,12 @@ impl Line {
                     .flatten()
                     .unwrap_or_default();
                 let (states, after) = rest[length..].split_at(length_of_states(&rest[length..]));
-                pieces.push(Piece::Control { role, name, states });
+                pieces.push(Piece::Control {
+                    id,
+                    role,
+                    name,
+                    states,
+                });
                 rest = after.strip_prefix(" ·").unwrap_or(after);
             }
         }
@@ -134,6 +144,7 @@ mod tests {
         assert_eq!(row.words(), r"\[e9] x | A | [e2] b ripe | Qty | end");
         let states = r#" value="3 | 4" required"#;
         assert!(row.pieces().contains(&Piece::Control {
+            id: "[e3]",
             role: "textbox",
             name: "Qty".into(),
             states
