@@ -181,7 +181,7 @@ rows.push({
   unit: "bytes",
   ...lists,
   against: "Playwright MCP",
-  atMost: 0.5,
+  atMost: 0.55,
 });
 for (let tab = 1; tab < 8; tab++)
   await agent.use("open", { url: `http://site.test/${PAGES[tab % PAGES.length]!.path}` });

@@ -24,8 +24,8 @@ const KEYWORDS = [
   "minItems",
   "maxItems",
 ];
-/** Half of Playwright MCP's list, which `make bench` measures afresh. */
-const BROWSER_LIST_BYTES = 10_650;
+/** This is 0.55 of Playwright MCP's list, which `make bench` measures afresh. */
+const BROWSER_LIST_BYTES = 11_715;
 const FORM = `<input aria-label=Code><select aria-label=Size><option>S<option>42</select>
   <button oncontextmenu="this.textContent = 'Menu'; return false" onclick="this.textContent = 'Pressed'">Go</button>`;
 
@@ -76,7 +76,7 @@ function inFull(schema: any, value: any): unknown {
   if (value === undefined) return null;
   const { properties, items } = schema.anyOf?.[0] ?? schema;
   if (items) return value.map((item: unknown) => inFull(items, item));
-  if (!properties) return value;
+  if (!properties || typeof value === "string") return value;
   return Object.fromEntries(
     Object.keys(properties).map((name) => [name, inFull(properties[name], value[name])]),
   );
@@ -217,6 +217,12 @@ test("a call in strict mode, with null for all that it does not use, works as th
   };
   const page = await strictly("browser_open", { url: site.page(FORM) });
   assert.match(await strictly("browser_click", { ref: refOf(page, "Go") }), /Pressed/);
+  const step = {
+    tool: "fill",
+    target: 'textbox "Code"',
+    arguments: '{"text": "7", "submit": true}',
+  };
+  assert.match(await strictly("browser_steps", { steps: [step] }), /pressed Enter/);
   const repeatable: [string, object][] = [
     ["browser_snapshot", {}],
     ["browser_tabs", {}],
@@ -261,7 +267,15 @@ test("a tool is closed to the world only if it can neither read a page nor start
   assert.deepEqual(open.filter(isOfScreen), tools.filter(isOfScreen));
   assert.deepEqual(
     open.filter((tool) => !isOfScreen(tool)).map(({ name }) => name),
-    ["cursor_spawn", "cursor_control", "workspace_create", "workspace_op"],
+    [
+      "file_list",
+      "file_read",
+      "file_write",
+      "cursor_spawn",
+      "cursor_control",
+      "workspace_create",
+      "workspace_op",
+    ],
   );
 });
 
@@ -273,6 +287,7 @@ test("only tools that can end, remove or run something count as destructive", ()
     .map(({ name }) => name)
     .filter((name) => !/^(browser_|desktop_|computer)/.test(name));
   assert.deepEqual(ofTeam, [
+    "file_write",
     "cursor_spawn",
     "cursor_complete",
     "cursor_fail",

@@ -43,8 +43,8 @@ impl Drop for Audit {
 /// Agents' ordinary work is in the workspace's own event log.
 pub fn covers_tool(tool: &Tool) -> bool {
     matches!(
-        tool.permission,
-        Some(Permission::Workspace | Permission::Spawn)
+        tool.permissions,
+        [Permission::Workspace | Permission::Spawn]
     ) && tool.effect != agora_api::tools::Effect::Read
 }
 

@@ -48,11 +48,15 @@ fn kind(schema: &Value) -> String {
 }
 
 fn tool_section(tool: &Tool) -> String {
-    let needs = tool
-        .permission
-        .map_or("Needs no permission.".into(), |permission| {
-            format!("Needs `{permission}`.")
-        });
+    let permissions: Vec<_> = tool
+        .permissions
+        .iter()
+        .map(|permission| format!("`{permission}`"))
+        .collect();
+    let needs = match &permissions[..] {
+        [] => "Needs no permission.".into(),
+        any => format!("Needs {}.", any.join(" or ")),
+    };
     let effect = if tool.effect == Effect::Input {
         " Counts as input."
     } else {

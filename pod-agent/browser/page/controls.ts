@@ -160,5 +160,11 @@ function isOnlyText(element: Element, content: Item[]): boolean {
 function dissolve(items: Item[], index: number): void {
   const [control] = items.splice(index, 1);
   const first = items[index];
-  if (first?.continues && !control!.continues) items[index] = { ...first, continues: false };
+  if (!first) return;
+  const { continues, flowsOn } = control!;
+  items[index] = {
+    ...first,
+    continues: first.continues && continues,
+    flowsOn: first.flowsOn && flowsOn,
+  };
 }

@@ -18,6 +18,8 @@ export interface Item {
   row: Element | null;
   /** It goes on the same line as the item before it, as in a table's row. */
   continues: boolean;
+  /** The page lays it out after the item before it with no break between, as a link in a sentence. */
+  flowsOn: boolean;
   /** Its content follows as items of their own. */
   isArea: boolean;
   scrolls: boolean;
@@ -52,6 +54,7 @@ export function newItem(
     pinned: sight.pinned,
     row,
     continues: false,
+    flowsOn: false,
     isArea: false,
     scrolls: false,
     isStruck: false,
@@ -75,6 +78,7 @@ export class Lines {
   length = 0;
   #open: Item | null = null;
   #isMidLine = false;
+  #isFlowing = false;
   #wantsSpace = false;
   #blankLines = 0;
   /** A list's number, which waits for the first words of its item. */
@@ -112,6 +116,16 @@ export class Lines {
     const words = this.#open?.text.slice(start).trim();
     if (!this.#open || !words || this.items.length !== count) return;
     this.#open.text = this.#open.text.slice(0, start) + before + words + after;
+  }
+
+  /** Like `enclose`, but white space at either end of the words stays, outside the signs. */
+  encloseWords(before: string, after: string, addContent: () => void): void {
+    const [count, start] = [this.items.length, this.#open?.text.length ?? 0];
+    addContent();
+    if (!this.#open || this.items.length !== count) return;
+    const { text } = this.#open;
+    const enclosed = text.slice(start).replace(/\S(?:.*\S)?/s, (words) => before + words + after);
+    this.#open.text = text.slice(0, start) + enclosed;
   }
 
   space(): void {
@@ -153,7 +167,7 @@ export class Lines {
     this.#endText();
     this.flushMarker();
     item.continues = indent !== null || (inRow && this.#isMidLine);
-    this.items.push(item);
+    this.#pushInFlow(item);
     this.#blankLines = 0;
     this.#isMidLine = inRow;
   }
@@ -167,6 +181,7 @@ export class Lines {
   endLine(): void {
     this.#endText();
     this.#isMidLine = false;
+    this.#isFlowing = false;
   }
 
   /** A line break in preformatted text, where an empty line counts too. */
@@ -209,6 +224,12 @@ export class Lines {
     item.text = text.replaceAll(KEPT_SPACE, " ");
     item.continues = this.#isMidLine;
     this.#isMidLine = true;
+    this.#pushInFlow(item);
+  }
+
+  #pushInFlow(item: Item): void {
+    item.flowsOn = this.#isFlowing;
+    this.#isFlowing = true;
     this.items.push(item);
   }
 }

@@ -10,8 +10,8 @@ const MAX_TEXT = 3_000_000;
 const MIN_GAP = 2;
 const WORD_START = /^[\p{L}\p{N}]/u;
 const WORD_END = /[\p{L}\p{N}]$/u;
-/** Characters that draw nothing, and those that `lines.ts` uses as marks. */
-const UNDRAWN = /[\u200b\u00ad\ufeff\ufdd0\ufdd1\r]/g;
+/** Characters that draw nothing, and those that `lines.ts` and `transcript.ts` use as marks. */
+const UNDRAWN = /[\u200b\u00ad\ufeff\ufdd0-\ufdd4\r]/g;
 
 /** Text that was laid out at its last reading, but could not be seen. */
 const unseenTexts = new WeakSet<Node>();

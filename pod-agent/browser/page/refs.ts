@@ -94,8 +94,40 @@ export function refFor(element: Element, byText: boolean, place: Place | null): 
   const id = next++;
   entries.set(element, { id, byText, signature, place, warned: false });
   elements.set(id, new WeakRef(element));
-  forgetter.register(element, id);
+  forgetter.register(element, id, element);
   return id;
+}
+
+/** What a control is known by, whichever element draws it. */
+export function identity(element: Element, byText: boolean, place: Place | null): string {
+  return identityFrom(element, signatureOf(element, byText), place);
+}
+
+/** The identity that an element had when it was last read. */
+export function identityOf(element: Element): string | null {
+  const entry = entries.get(element);
+  return entry ? identityFrom(element, entry.signature, entry.place) : null;
+}
+
+/** A page's own data in a control, such as the key of a record, says which one it acts on. */
+function identityFrom(element: Element, signature: string, place: Place | null): string {
+  const data = [...element.attributes].filter(({ name }) =>
+    /^(data-|on|value$|formaction$)/.test(name),
+  );
+  const isOfRecord = holdsValue(element) ? data.filter(({ name }) => name !== "value") : data;
+  const words = place?.key.map(({ text }) => text);
+  return JSON.stringify([signature, words, isOfRecord.map(({ value }) => value)]);
+}
+
+/** Gives the ref of an element that has gone to the one that is drawn in its place. */
+export function handOver(old: Element, heir: Element): void {
+  const entry = entries.get(old)!;
+  entries.delete(old);
+  entries.set(heir, { ...entry, place: null });
+  elements.set(entry.id, new WeakRef(heir));
+  forgetter.unregister(old);
+  forgetter.register(heir, entry.id, heir);
+  if (lastUsed?.deref() === old) lastUsed = new WeakRef(heir);
 }
 
 /** The ref that an element already has, or else a new one. */

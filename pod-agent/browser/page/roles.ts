@@ -149,6 +149,18 @@ function selectValue(select: HTMLSelectElement): string[] {
   return [`value=${value}`, `options=${listOptions([...select.options])}`];
 }
 
+/** What a field shows, in full, for a file. A secret shows nothing. */
+export function shownValue(element: Element): string {
+  if (element instanceof HTMLSelectElement)
+    return [...element.selectedOptions].map(({ label }) => label).join(", ");
+  if (element.matches("input:is([type=checkbox], [type=radio])"))
+    return checkedState(element) ?? "";
+  const hasValue = element instanceof HTMLInputElement || isTextField(element) || isEditor(element);
+  if (!hasValue || element.matches("[type=file]") || editorOf(element) || isSecret(element))
+    return "";
+  return textValueOf(element).replace(/[\r\ufdd0-\ufdd4]/g, "");
+}
+
 function valueOf(element: Element, isWanted: (value: string) => boolean): string[] {
   if (element instanceof HTMLSelectElement) return selectValue(element);
   if (element instanceof HTMLInputElement && element.type === "file") {

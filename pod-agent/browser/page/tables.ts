@@ -36,15 +36,22 @@ export function hasRowSpans(element: Element, tag: string): boolean {
 
 /** The columns of one row. */
 export class Columns {
+  readonly row: Element;
   /** For each column, how many rows a cell still fills, this one included. */
   #filled: number[];
   #next = 0;
   #last = 0;
 
   /** `filled` is shared by the rows of one section, which must come in order. */
-  constructor(filled: number[]) {
+  constructor(row: Element, filled: number[]) {
+    this.row = row;
     this.#filled = filled;
     filled.forEach((rows, column) => (filled[column] = rows - 1));
+  }
+
+  /** The column of the cell that was placed last. */
+  get current(): number {
+    return this.#last;
   }
 
   /** Places the next cell, and returns how many columns after the last one it starts. */

@@ -29,11 +29,11 @@ import { echoesOfSecrets } from "./secrets.ts";
 import { boxOf, hasArea, touches, viewport } from "./sight.ts";
 import { stackedChildren } from "./stacks.ts";
 import { Columns, hasRowSpans, isCell, isTableRow, readsAsOneLine } from "./tables.ts";
+import type { Transcript } from "./transcript.ts";
 
-const MAX_ITEMS = 200_000;
-const MAX_CHARS = 3_000_000;
+const SNAPSHOT_BOUNDS = { items: 200_000, chars: 3_000_000, ms: 8000 };
+const FILE_BOUNDS = { items: 1_000_000, chars: 10_000_000, ms: 12_000 };
 const MAX_DEPTH = 400;
-const MAX_MS = 8000;
 /** Smaller frames are there to track, not to be read. */
 const MIN_FRAME_SIDE = 5;
 
@@ -72,11 +72,16 @@ export class Walk {
   /** Counts what can change without a trace in the block around it, which then must not be remembered. */
   #volatiles = 0;
   #visited = 0;
-  #deadline = performance.now() + MAX_MS;
+  #transcript: Transcript | null;
+  #bounds: typeof SNAPSHOT_BOUNDS;
+  #deadline: number;
   #isSpent = false;
 
   /** Only readings after `distrusted` are remembered from. With Infinity, this one is not remembered either. */
-  constructor(root: Element, distrusted: number) {
+  constructor(root: Element, distrusted: number, transcript: Transcript | null = null) {
+    this.#transcript = transcript;
+    this.#bounds = transcript ? FILE_BOUNDS : SNAPSHOT_BOUNDS;
+    this.#deadline = performance.now() + this.#bounds.ms;
     this.#secrets.push(...echoesOfSecrets(root));
     this.#element(root, outermost(root, distrusted));
     this.#lines.endLine();
@@ -108,6 +113,8 @@ export class Walk {
     if (scope.isFixed) this.#volatiles++;
     if (mayBeMask(element, scope)) this.masks.push(element);
 
+    if (this.#transcript && scope.columns && isCell(tag, role, display))
+      return this.#transcribeCell(element, tag, role, scope, outer);
     const inCell = isCell(tag, role, display) && this.#enterCell(element, scope);
     // A grid lays out the cells of a row that has no box of its own.
     const hasLines =
@@ -125,7 +132,8 @@ export class Walk {
   /** Once a reading has reached its bounds, it goes on only with what is on the screen. */
   #skips(element: Element, { sight, depth }: Scope): boolean {
     const isLate = ++this.#visited % 1024 === 0 && performance.now() > this.#deadline;
-    this.#isSpent ||= isLate || this.items.length >= MAX_ITEMS || this.#lines.length >= MAX_CHARS;
+    const { items, chars } = this.#bounds;
+    this.#isSpent ||= isLate || this.items.length >= items || this.#lines.length >= chars;
     if (depth <= MAX_DEPTH) {
       if (!this.#isSpent) return false;
       const box = boxOf(element);
@@ -176,7 +184,7 @@ export class Walk {
     this.#content(element, tag, role, scope, outer);
     this.#lines.endLine();
     if (scope.display === "list-item") this.#lines.flushMarker();
-    if (isRow) this.#dropIfEmpty(firstItem);
+    if (isRow && !this.#transcript) this.#dropIfEmpty(firstItem);
 
     const isSteady =
       volatiles === this.#volatiles + this.#counters.uses && !scope.isFixed && !hadMarker;
@@ -196,8 +204,25 @@ export class Walk {
   #enterRow(row: Element, scope: Scope): void {
     const filled = this.#rowSpans.get(row.parentNode) ?? [];
     this.#rowSpans.set(row.parentNode, filled);
-    scope.columns = new Columns(filled);
-    scope.inRow = readsAsOneLine(row);
+    scope.columns = new Columns(row, filled);
+    scope.inRow = !this.#transcript && readsAsOneLine(row);
+  }
+
+  #transcribeCell(
+    element: Element,
+    tag: string,
+    role: string | null,
+    scope: Scope,
+    outer: Scope,
+  ): void {
+    const columns = scope.columns!;
+    scope.columns = null;
+    columns.place(element);
+    this.#lines.endLine();
+    const cell = { element, row: columns.row, column: columns.current, from: this.items.length };
+    this.#content(element, tag, role, scope, outer);
+    this.#lines.endLine();
+    this.#transcript!.cells.push({ ...cell, to: this.items.length });
   }
 
   /** Marks the borders before a cell. Returns whether it is in a row at all. */
@@ -308,7 +333,8 @@ export class Walk {
   #addField(field: Element, role: string, shownBy: Element, scope: Scope): Item {
     const item = newItem(field, role, scope, isOnScreen(shownBy, scope));
     item.text = fieldName(field);
-    this.#lines.addControl(item, scope.inRow);
+    if (this.#transcript && role !== "iframe") this.#transcript.addField(field, this.#lines, scope);
+    else this.#lines.addControl(item, scope.inRow);
     return item;
   }
 
@@ -329,7 +355,8 @@ export class Walk {
     const standsIn = !!field && needsStandIn(field) && standInOf(field) === label;
     if (standsIn) this.#addField(field, roleOf(field)!, label, scope);
     const isListed = standsIn || !!field?.checkVisibility({ visibilityProperty: true });
-    const isName = !!field && isListed && holdsValue(field) && !givenName(field);
+    const isName =
+      !this.#transcript && !!field && isListed && holdsValue(field) && !givenName(field);
     const isShort = label.textContent.trim().length <= MAX_NAME;
     scope.inControl = true;
     scope.isMuted ||= isName && isShort && !scope.isStruck && !hasStruckText(label);
@@ -345,6 +372,12 @@ export class Walk {
       });
       if (role === "iframe") this.#lines.endLine();
       return;
+    }
+    if (this.#transcript) {
+      return this.#transcript.addControl(element, this.#lines, () => {
+        if (!this.#graphic(element, element.localName, null, scope))
+          this.#children(element, element.localName, scope);
+      });
     }
     const item = newItem(element, role, scope, isOnScreen(element, scope));
     item.scrolls = scrolls;

@@ -6,9 +6,11 @@ import type { Item } from "./lines.ts";
 import { currentReading, isUnchangedSince } from "./memory.ts";
 import { Modal } from "./modal.ts";
 import { MAX_NAME, fieldName } from "./names.ts";
-import { type Place, anyRefFor, refFor, refOf } from "./refs.ts";
+import { keepRefsOfRedrawn } from "./redrawn.ts";
+import { type Place, anyRefFor, identity, refFor, refOf } from "./refs.ts";
 import { holdsValue, statesOf } from "./roles.ts";
 import { RowKeys, seenWords, separate } from "./rows.ts";
+import { laterInSentences } from "./sentences.ts";
 import { contentOrigin, placeOf } from "./surfaces.ts";
 
 const MAX_LINE = 1000;
@@ -32,11 +34,15 @@ export interface Written {
   isRepeated: boolean;
 }
 
-interface Slot {
+export interface Slot {
   line: number;
   ref: number;
   origin: [number, number];
   focused: boolean;
+}
+
+export function slotOf(frame: Element, line: number, ref: number): Slot {
+  return { line, ref, origin: contentOrigin(frame), focused: frame === focusedElement() };
 }
 
 const destinations = new WeakMap<Item, string | null>();
@@ -109,6 +115,7 @@ export class Writer {
   #options: Options;
   #isPlain: boolean;
   #repeated: Map<Item, Element | null>;
+  #inSentences: Set<Item>;
   #modal: Modal | null;
   #keys = new RowKeys();
   #last: Item | undefined;
@@ -119,7 +126,9 @@ export class Writer {
     this.#options = options;
     this.#isPlain = options.root === null && options.words.length === 0;
     this.#repeated = findRepeated(items);
+    this.#inSentences = laterInSentences(items);
     this.#modal = Modal.among(items);
+    if (options.root === null) keepRefsOfRedrawn(items, (item) => this.#identify(item));
     for (const item of items) {
       if (item.role) this.#control(item, item.role);
       else this.#text(item);
@@ -129,7 +138,7 @@ export class Writer {
 
   #push(item: Item, words: string): void {
     const mark = !item.onScreen ? "-" : item.pinned ? "p" : "s";
-    const line = item.continues ? this.lines.at(-1) : undefined;
+    const line = item.continues || this.#inSentences.has(item) ? this.lines.at(-1) : undefined;
     if (line !== undefined && line.length + words.length <= MAX_ROW) {
       const isIndent = !/\S/.test(line.slice(1));
       // A dot ends a control's states, so that the words after it are not taken for more of them.
@@ -173,9 +182,7 @@ export class Writer {
     const { ref, words } = this.#stillTrue(item) ?? this.#describe(item, role);
     const barred = this.#modal?.bars(item) && !item.isArea ? " disabled by dialog" : "";
     this.#push(item, words + barred + this.#box(element));
-    if (role !== "iframe") return;
-    const focused = element === this.#focused;
-    this.frames.push({ line: this.lines.length - 1, ref, origin: contentOrigin(element), focused });
+    if (role === "iframe") this.frames.push(slotOf(element, this.lines.length - 1, ref));
   }
 
   #stillTrue(item: Item): Written | null {
@@ -195,7 +202,7 @@ export class Writer {
     if (isField && item.written) item.text = fieldName(element);
     const { text } = item;
     const place = this.#placeOf(item);
-    const ref = refFor(element, !item.isArea && place?.row !== element, place);
+    const ref = refFor(element, isKnownByText(item, place), place);
     const words = [`[e${ref}]`, role];
     if (text || !item.isArea) words.push(quote(shorten(text, MAX_NAME)));
     words.push(
@@ -233,6 +240,11 @@ export class Writer {
     return written;
   }
 
+  #identify(item: Item): string {
+    const place = this.#placeOf(item);
+    return identity(item.element, isKnownByText(item, place), place);
+  }
+
   /** A link is identified by where it leads; other controls by their row. */
   #placeOf(item: Item): Place | null {
     // The words around an editor's field are the editor's own text, which changes.
@@ -248,6 +260,10 @@ export class Writer {
     const numbers = [left + origin[0], top + origin[1], right - left, bottom - top];
     return ` @${numbers.map((number) => Math.round(number * scale)).join()}`;
   }
+}
+
+function isKnownByText(item: Item, place: Place | null): boolean {
+  return !item.isArea && place?.row !== item.element;
 }
 
 function scrollState(element: Element, role: string): string {

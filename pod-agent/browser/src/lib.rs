@@ -14,7 +14,7 @@
 //! | `sharing` | Keeping the logins in step with a named profile |
 //! | `page` | One tab: what it is doing, reading it, and acting on it |
 //! | `memory`, `numbering` | What a tab keeps through a reload; the ids and refs that are used up |
-//! | `tools` | One function for each tool |
+//! | `tools`, `steps` | One function for each tool; the reply to several in a row |
 //! | `../page/*.ts` | The scripts that run beside each document |
 
 mod address;
@@ -34,6 +34,7 @@ mod page;
 mod placeholders;
 mod registry;
 mod sharing;
+mod steps;
 mod tools;
 
 use std::sync::Arc;
@@ -45,6 +46,7 @@ use agora_api::{
     Code, CredentialUse, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput,
 };
 use agora_credentials::{Hider, Keyring, Reference};
+use agora_outline::{Ref, Target};
 use agora_profile::Member;
 use agora_proxy::Port;
 use agora_runner::{Root, Runner};
@@ -63,6 +65,8 @@ pub use crate::numbering::Numbering;
 use crate::page::Page;
 use crate::registry::{Entry, Registry};
 pub use crate::sharing::joining::bring_up_to_date;
+pub use crate::steps::Run;
+use crate::tools::Caller;
 
 /// Every call returns within this, which is under the time that clients wait.
 const CALL_LIMIT: Duration = Duration::from_secs(49);
@@ -221,6 +225,68 @@ impl Browser {
         call: BrowserCall,
         files: Root,
     ) -> Result<ToolOutput> {
+        let caller = Caller {
+            cursor,
+            files,
+            step: None,
+        };
+        self.perform(caller, call).await
+    }
+
+    /// Makes a call as the next step of `run`. What it changes on the page is told with the run's reply.
+    pub async fn step(
+        &self,
+        cursor: &CursorId,
+        call: BrowserCall,
+        files: Root,
+        run: &mut Run,
+    ) -> Result<()> {
+        let findings = Mutex::new(run.next());
+        let caller = Caller {
+            cursor,
+            files,
+            step: Some(&findings),
+        };
+        run.tab = call.tab();
+        let output = self.perform(caller, call).await?;
+        run.add(output, findings.into_inner());
+        Ok(())
+    }
+
+    /// The one control of a tab that a step's target describes.
+    pub async fn find(
+        &self,
+        cursor: &CursorId,
+        tab: Option<TabId>,
+        target: &Target,
+    ) -> Result<Ref> {
+        Box::pin(tools::steps::find(
+            &self.0,
+            Caller::reading(cursor),
+            tab,
+            target,
+        ))
+        .await
+    }
+
+    /// `stop` says where and why the steps stopped, if they did.
+    pub async fn reply_to_steps(
+        &self,
+        cursor: &CursorId,
+        run: Run,
+        stop: Option<&str>,
+    ) -> ToolOutput {
+        let text = Box::pin(tools::steps::reply(
+            &self.0,
+            Caller::reading(cursor),
+            &run,
+            stop,
+        ))
+        .await;
+        run.into_output(text)
+    }
+
+    async fn perform(&self, caller: Caller<'_>, call: BrowserCall) -> Result<ToolOutput> {
         let late = || {
             Error::new(
                 Code::Timeout,
@@ -231,7 +297,7 @@ impl Browser {
             if let Some(sharing) = self.0.ready().and_then(|chromium| chromium.sharing.clone()) {
                 sharing.catch_up_after_standstill().await;
             }
-            Box::pin(tools::call(&self.0, cursor, call, files)).await
+            Box::pin(tools::call(&self.0, caller, call)).await
         };
         timeout(CALL_LIMIT, calling).await.map_err(|_| late())?
     }

@@ -85,6 +85,16 @@ impl Line {
         next_ref(&self.text).map(|(_, id)| id)
     }
 
+    /// The ref that the text at this byte belongs to, or follows.
+    pub fn last_ref_before(&self, end: usize) -> Option<&str> {
+        let (mut last, mut rest) = (None, &self.text[..end]);
+        while let Some((at, id)) = next_ref(rest) {
+            last = Some(id);
+            rest = &rest[at + id.len()..];
+        }
+        last
+    }
+
     pub fn pieces(&self) -> Vec<Piece<'_>> {
         let (mut pieces, mut rest) = (Vec::new(), &*self.text);
         while let Some((at, id)) = next_ref(rest) {

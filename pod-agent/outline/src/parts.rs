@@ -144,6 +144,29 @@ impl Parts {
     }
 }
 
+/// Cuts a text at line breaks where it can. Put together again, the parts are the text exactly.
+pub fn of_text(mut text: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    while text.len() > PART_BYTES {
+        let most = &text[..text.floor_char_boundary(PART_BYTES)];
+        let end = most.rfind('\n').filter(|at| *at > PART_BYTES / 2);
+        let (part, rest) = text.split_at(end.map_or(most.len(), |at| at + 1));
+        parts.push(part);
+        text = rest;
+    }
+    parts.push(text);
+    parts
+}
+
+/// The last line of one part among several.
+pub fn footer(number: u32, count: u32) -> String {
+    if number < count {
+        format!("[Part {number} of {count}. Next: page={}]", number + 1)
+    } else {
+        format!("[Part {number} of {count}, the last.]")
+    }
+}
+
 /// The start of the longest stretch on screen: the content, and not a sidebar.
 fn main_run(lines: &[Line]) -> usize {
     let mut start = 0;
@@ -198,6 +221,14 @@ mod tests {
             }
             prop_assert_eq!(given.len(), page.len());
             prop_assert!(page.iter().all(|line| given.contains(&&*line.text)));
+        }
+
+        #[test]
+        fn a_text_is_the_sum_of_its_parts(lengths in prop::collection::vec(0..9000usize, 0..8)) {
+            let text: String = lengths.iter().map(|length| "é".repeat(*length) + "\n").collect();
+            let parts = of_text(&text);
+            prop_assert!(parts.iter().all(|part| part.len() <= PART_BYTES));
+            prop_assert_eq!(parts.concat(), text);
         }
 
         #[test]

@@ -87,7 +87,7 @@ pub fn search(lines: &[Line], words: &[String]) -> Option<String> {
     let phrase = words.join(" ");
     matches.sort_by_cached_key(|at| {
         (
-            lines[*at].words().to_lowercase() != phrase,
+            !is_named(&lines[*at], &phrase),
             !lower[*at].contains(&phrase),
         )
     });
@@ -104,6 +104,12 @@ pub fn search(lines: &[Line], words: &[String]) -> Option<String> {
         }
     };
     Some(format!("{count}\n{}", shown.join("\n\n")))
+}
+
+/// Whether the phrase is all that the line says, or the whole name of one of its controls.
+fn is_named(line: &Line, phrase: &str) -> bool {
+    let has_name = |piece: &Piece<'_>| matches!(piece, Piece::Control { name, .. } if name.to_lowercase() == phrase);
+    line.words().to_lowercase() == phrase || line.pieces().iter().any(has_name)
 }
 
 /// A line without its refs and addresses, both as it is written and without its marks.
@@ -166,7 +172,7 @@ fn around(line: &Line, word: &str) -> String {
         Some(start) => {
             format!(
                 "{} …{}",
-                line.control().unwrap_or_default(),
+                line.last_ref_before(start).unwrap_or_default(),
                 clip(&line.text[start..], MAX_MATCH_BYTES)
             )
         }

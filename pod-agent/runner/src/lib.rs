@@ -10,8 +10,8 @@ mod protocol;
 pub mod serve;
 
 pub use client::{
-    Access, Command, CopyDestination, CopySource, MemoryReport, Namespace, Network, Output,
-    Process, Runner, User, socket_in,
+    Access, Command, CopyDestination, CopySource, MemoryReport, Namespace, Network, OUTPUT_BYTES,
+    Output, Process, Runner, User, socket_in,
 };
 pub use names::name_from_text;
 pub use nix::sys::signal::Signal;

@@ -6,6 +6,7 @@
 mod agents;
 mod caller;
 mod cdp;
+mod files;
 mod http;
 mod metrics;
 mod start;

@@ -68,12 +68,7 @@ const ADMINS: People = People::With(Role::Admin);
 const MANAGER: &[Permission] = &[Permission::Workspace];
 const PARENT: &[Permission] = &[Permission::Spawn];
 const WATCHER: &[Permission] = &[Permission::Desktop];
-const FILES: &[Permission] = &[
-    Permission::Browser,
-    Permission::Process,
-    Permission::Desktop,
-    Permission::Cdp,
-];
+const FILES: &[Permission] = crate::tools::files::FILE_PERMISSIONS;
 const AUTOMATION: &[Permission] = &[Permission::Cdp];
 
 const BYTES: &str = "application/octet-stream";

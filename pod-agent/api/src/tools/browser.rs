@@ -10,49 +10,49 @@ use super::{Effect, tools};
 use crate::{Permission, TabId};
 
 tools! {
-    BrowserCall {
-        /// Open a new tab, make it your current tab and get its snapshot.
-        Open(Open) = "browser_open", Some(Permission::Browser), Effect::Input;
+    BrowserCall in Browser {
+        /// Open a new current tab and get its snapshot.
+        Open(Open) = "browser_open", &[Permission::Browser], Effect::Input;
         /// Load a URL and get its snapshot.
-        Navigate(Navigate) = "browser_navigate", Some(Permission::Browser), Effect::Input;
-        /// Read the page, from what is on screen, with a ref such as e3 for each control.
-        Snapshot(Snapshot) = "browser_snapshot", Some(Permission::Browser), Effect::Read;
-        /// Find the snapshot lines that contain some words, anywhere on the page.
-        Find(Find) = "browser_find", Some(Permission::Browser), Effect::Read;
-        /// Click a ref or a point. Like every action, it waits for the page and reports what changed.
-        Click(Click) = "browser_click", Some(Permission::Browser), Effect::Input;
+        Navigate(Navigate) = "browser_navigate", &[Permission::Browser], Effect::Input;
+        /// Read the page, with a ref such as e3 for each control.
+        Snapshot(Snapshot) = "browser_snapshot", &[Permission::Browser], Effect::Read;
+        /// Search the whole page for words.
+        Find(Find) = "browser_find", &[Permission::Browser], Effect::Read;
+        /// Click a ref or a point. Every action waits, and reports what changed.
+        Click(Click) = "browser_click", &[Permission::Browser], Effect::Input;
         /// Replace a field's content.
-        Fill(Fill) = "browser_fill", Some(Permission::Browser), Effect::Input;
-        /// Type key by key where the focus is.
-        Type(Type) = "browser_type", Some(Permission::Browser), Effect::Input;
+        Fill(Fill) = "browser_fill", &[Permission::Browser], Effect::Input;
+        /// Type key by key at the focus.
+        Type(Type) = "browser_type", &[Permission::Browser], Effect::Input;
         /// Press keys or chords, such as "ctrl+a" or "Tab Enter".
-        Press(Press) = "browser_press", Some(Permission::Browser), Effect::Input;
+        Press(Press) = "browser_press", &[Permission::Browser], Effect::Input;
         /// Choose options of a select, by label or value.
-        Select(Select) = "browser_select", Some(Permission::Browser), Effect::Input;
-        /// Move the pointer over a ref or a point.
-        Hover(Hover) = "browser_hover", Some(Permission::Browser), Effect::Input;
-        /// Scroll the page, a ref or a point by pixels (default: one screen down). A ref alone is brought into view.
-        Scroll(Scroll) = "browser_scroll", Some(Permission::Browser), Effect::Input;
+        Select(Select) = "browser_select", &[Permission::Browser], Effect::Input;
+        /// Hover over a ref or a point.
+        Hover(Hover) = "browser_hover", &[Permission::Browser], Effect::Input;
+        /// Scroll by pixels (default: a screen down). A ref alone is brought into view.
+        Scroll(Scroll) = "browser_scroll", &[Permission::Browser], Effect::Input;
         /// Drag from a ref or a point to another.
-        Drag(Drag) = "browser_drag", Some(Permission::Browser), Effect::Input;
-        /// Give files or a folder from home to a file input, the button that asks for them, or a drop zone.
-        Upload(Upload) = "browser_upload", Some(Permission::Browser), Effect::Input;
-        /// Answer the dialog or prompt that a reply named.
-        Dialog(Dialog) = "browser_dialog", Some(Permission::Browser), Effect::Input;
-        /// Wait for text to appear or go, for a URL, or else for any change.
-        Wait(Wait) = "browser_wait", Some(Permission::Browser), Effect::Read;
-        /// Run JavaScript in the page and get its awaited value as JSON.
-        Eval(Eval) = "browser_eval", Some(Permission::Browser), Effect::Input;
+        Drag(Drag) = "browser_drag", &[Permission::Browser], Effect::Input;
+        /// Give files or a folder from home to a file input, its button or a drop zone.
+        Upload(Upload) = "browser_upload", &[Permission::Browser], Effect::Input;
+        /// Answer a dialog or prompt.
+        Dialog(Dialog) = "browser_dialog", &[Permission::Browser], Effect::Input;
+        /// Wait for text to appear or go, a URL, or else any change.
+        Wait(Wait) = "browser_wait", &[Permission::Browser], Effect::Read;
+        /// Run JavaScript and get its awaited value as JSON.
+        Eval(Eval) = "browser_eval", &[Permission::Browser], Effect::Input;
         /// Picture the viewport, a ref or the whole page.
-        Screenshot(Screenshot) = "browser_screenshot", Some(Permission::Browser), Effect::Read;
+        Screenshot(Screenshot) = "browser_screenshot", &[Permission::Browser], Effect::Read;
         /// List the tabs and their owners.
-        Tabs(Tabs) = "browser_tabs", Some(Permission::Browser), Effect::Read;
-        /// Use a tab's history, close it, or focus it: make it your current tab and show it.
-        Action(Action) = "browser_action", Some(Permission::Browser), Effect::Input;
-        /// Override a tab's device settings. What you omit returns to normal.
-        Emulate(Emulate) = "browser_emulate", Some(Permission::Browser), Effect::Input;
-        /// Read the latest console messages, errors and requests.
-        Logs(Logs) = "browser_logs", Some(Permission::Browser), Effect::Read;
+        Tabs(Tabs) = "browser_tabs", &[Permission::Browser], Effect::Read;
+        /// Act on a tab. focus shows it and makes it your current tab.
+        Action(Action) = "browser_action", &[Permission::Browser], Effect::Input;
+        /// Emulate a device. What you omit returns to normal.
+        Emulate(Emulate) = "browser_emulate", &[Permission::Browser], Effect::Input;
+        /// Read recent console messages and requests.
+        Logs(Logs) = "browser_logs", &[Permission::Browser], Effect::Read;
     }
 }
 
@@ -60,7 +60,7 @@ tools! {
 #[serde(deny_unknown_fields)]
 pub struct Open {
     pub url: Option<String>,
-    /// Share no cookies or storage, and save none.
+    /// Share and save no logins.
     #[serde(default)]
     pub isolated: bool,
 }
@@ -77,11 +77,13 @@ pub struct Navigate {
 pub struct Snapshot {
     /// Read only this element.
     pub r#ref: Option<String>,
-    /// A part of a long page, from 1.
+    /// A long page's part, from 1.
     pub page: Option<u32>,
-    /// Add positions, as @x,y,width,height.
+    /// Add @x,y,width,height.
     #[serde(default)]
     pub boxes: bool,
+    /// Write it whole to a file: Downloads/a.csv (a table), .md or .pdf.
+    pub save: Option<String>,
     pub tab: Option<TabId>,
 }
 
@@ -229,7 +231,7 @@ pub struct Screenshot {
     pub r#ref: Option<String>,
     #[serde(default)]
     pub full_page: bool,
-    /// Enlarge this area: left, top, right, bottom.
+    /// Enlarge left, top, right, bottom.
     pub zoom: Option<[f64; 4]>,
     #[serde(default)]
     pub format: PictureFormat,
@@ -285,7 +287,6 @@ pub struct Emulate {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Logs {
-    /// Only lines that contain this.
     pub filter: Option<String>,
     pub tab: Option<TabId>,
 }

@@ -12,37 +12,37 @@ use super::{Effect, tools};
 use crate::{Permission, WindowId};
 
 tools! {
-    DesktopCall {
+    DesktopCall in Desktop {
         /// Picture the screen, a region, or one window even if covered. All your coordinates are
         /// pixels of your latest picture of the whole screen.
-        Screenshot(Screenshot) = "desktop_screenshot", Some(Permission::Desktop), Effect::Read;
+        Screenshot(Screenshot) = "desktop_screenshot", &[Permission::Desktop], Effect::Read;
         /// List the open windows, front to back, with their geometry.
-        Windows(Windows) = "desktop_windows", Some(Permission::Desktop), Effect::Read;
+        Windows(Windows) = "desktop_windows", &[Permission::Desktop], Effect::Read;
         /// Focus, move, maximize, restore or close a window.
-        Window(Window) = "desktop_window", Some(Permission::Desktop), Effect::Input;
+        Window(Window) = "desktop_window", &[Permission::Desktop], Effect::Input;
         /// Click with your own pointer. The clicked window gets your keyboard focus.
-        Click(Click) = "desktop_click", Some(Permission::Desktop), Effect::Input;
+        Click(Click) = "desktop_click", &[Permission::Desktop], Effect::Input;
         /// Move your pointer, to hover.
-        Move(Move) = "desktop_move", Some(Permission::Desktop), Effect::Input;
+        Move(Move) = "desktop_move", &[Permission::Desktop], Effect::Input;
         /// Press at x,y, move to to_x,to_y and release.
-        Drag(Drag) = "desktop_drag", Some(Permission::Desktop), Effect::Input;
+        Drag(Drag) = "desktop_drag", &[Permission::Desktop], Effect::Input;
         /// Turn the mouse wheel at x,y.
-        Scroll(Scroll) = "desktop_scroll", Some(Permission::Desktop), Effect::Input;
+        Scroll(Scroll) = "desktop_scroll", &[Permission::Desktop], Effect::Input;
         /// Type any Unicode text with your own keyboard. A newline presses Enter.
-        Type(Type) = "desktop_type", Some(Permission::Desktop), Effect::Input;
+        Type(Type) = "desktop_type", &[Permission::Desktop], Effect::Input;
         /// Press keys or chords, such as "ctrl+s" or "Tab Tab Enter".
-        Key(Key) = "desktop_key", Some(Permission::Desktop), Effect::Input;
+        Key(Key) = "desktop_key", &[Permission::Desktop], Effect::Input;
         /// Start a program that keeps running, and focus its window. No shell is involved.
-        Launch(Launch) = "desktop_launch", Some(Permission::Process), Effect::Input;
+        Launch(Launch) = "desktop_launch", &[Permission::Process], Effect::Input;
         /// Run a program to its end and get its exit code and output. No shell is involved.
-        Exec(Exec) = "desktop_exec", Some(Permission::Process), Effect::Input;
+        Exec(Exec) = "desktop_exec", &[Permission::Process], Effect::Input;
         /// List the launched apps, or stop one.
-        Apps(Apps) = "desktop_apps", Some(Permission::Process), Effect::Input;
+        Apps(Apps) = "desktop_apps", &[Permission::Process], Effect::Input;
         /// Read the shared clipboard, or set it by giving text.
-        Clipboard(Clipboard) = "desktop_clipboard", Some(Permission::Desktop), Effect::Input;
+        Clipboard(Clipboard) = "desktop_clipboard", &[Permission::Desktop], Effect::Input;
         /// Perform a computer-use action in Anthropic's form (action) or OpenAI's (type, or
         /// actions), and get a screenshot of the result.
-        Computer(Computer) = "computer", Some(Permission::Desktop), Effect::Input;
+        Computer(Computer) = "computer", &[Permission::Desktop], Effect::Input;
     }
 }
 

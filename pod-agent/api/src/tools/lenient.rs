@@ -59,7 +59,7 @@ impl Lenient {
 }
 
 /// The limit on a request's values does not see those inside a string, so it applies again here.
-fn json_in<T: serde::de::DeserializeOwned>(text: &str) -> Option<T> {
+pub(super) fn json_in<T: serde::de::DeserializeOwned>(text: &str) -> Option<T> {
     crate::extract::check_values(text.as_bytes()).ok()?;
     serde_json::from_str(text).ok()
 }

@@ -3,8 +3,10 @@
 pub mod browser;
 pub mod computer;
 pub mod desktop;
+pub mod files;
 mod lenient;
 mod schema;
+pub mod steps;
 pub mod team;
 pub mod timing;
 
@@ -14,7 +16,9 @@ use serde_json::{Map, Value};
 
 pub use self::browser::BrowserCall;
 pub use self::desktop::DesktopCall;
+pub use self::files::FileCall;
 use self::lenient::Lenient;
+pub use self::steps::StepsCall;
 pub use self::team::TeamCall;
 use crate::{Code, Error, Grant, Permission, Result};
 
@@ -25,7 +29,7 @@ pub type Arguments = Map<String, Value>;
 pub enum Effect {
     /// Changes nothing.
     Read,
-    /// Changes cursors, the board or locks, but nothing on the desktop.
+    /// Changes cursors, the board, locks or files, but nothing on the desktop.
     Coordinate,
     /// Acts on the desktop, so locks, a pause and a takeover refuse it.
     Input,
@@ -34,7 +38,8 @@ pub enum Effect {
 #[derive(Debug)]
 pub struct Tool {
     pub name: &'static str,
-    pub permission: Option<Permission>,
+    /// A cursor needs one of these, if there are any.
+    pub permissions: &'static [Permission],
     pub effect: Effect,
     doc: &'static str,
     schema: fn() -> Arguments,
@@ -45,31 +50,16 @@ pub struct Tool {
 #[derive(Debug, Clone)]
 pub enum Call {
     Browser(BrowserCall),
+    Steps(StepsCall),
     Desktop(DesktopCall),
+    File(FileCall),
     Team(TeamCall),
 }
 
-impl From<BrowserCall> for Call {
-    fn from(call: BrowserCall) -> Self {
-        Self::Browser(call)
-    }
-}
-
-impl From<DesktopCall> for Call {
-    fn from(call: DesktopCall) -> Self {
-        Self::Desktop(call)
-    }
-}
-
-impl From<TeamCall> for Call {
-    fn from(call: TeamCall) -> Self {
-        Self::Team(call)
-    }
-}
-
-/// Declares a family of tools as an enum of calls. A variant's doc comment is what models read.
+/// Declares a family of tools as an enum of calls, which one variant of [`Call`] holds.
+/// A variant's doc comment is what models read.
 macro_rules! tools {
-    ($family:ident { $($(#[doc = $doc:literal])+ $variant:ident($arguments:ty) = $name:literal, $permission:expr, $effect:expr;)+ }) => {
+    ($family:ident in $kind:ident { $($(#[doc = $doc:literal])+ $variant:ident($arguments:ty) = $name:literal, $permissions:expr, $effect:expr;)+ }) => {
         #[derive(Debug, Clone)]
         pub enum $family {
             $($(#[doc = $doc])+ $variant($arguments),)+
@@ -78,11 +68,11 @@ macro_rules! tools {
         impl $family {
             pub(super) const TOOLS: &[$crate::tools::Tool] = &[$($crate::tools::Tool {
                 name: $name,
-                permission: $permission,
+                permissions: $permissions,
                 effect: $effect,
                 doc: concat!($($doc),+),
                 schema: $crate::tools::schema::lean::<$arguments>,
-                parse: |arguments| Ok(Self::$variant($crate::extract::decode(arguments)?).into()),
+                parse: |arguments| Ok($crate::tools::Call::$kind(Self::$variant($crate::extract::decode(arguments)?))),
             },)+];
 
             pub fn effect(&self) -> $crate::tools::Effect {
@@ -97,9 +87,15 @@ use tools;
 
 impl Tool {
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        [BrowserCall::TOOLS, DesktopCall::TOOLS, TeamCall::TOOLS]
-            .into_iter()
-            .flatten()
+        [
+            BrowserCall::TOOLS,
+            StepsCall::TOOLS,
+            DesktopCall::TOOLS,
+            FileCall::TOOLS,
+            TeamCall::TOOLS,
+        ]
+        .into_iter()
+        .flatten()
     }
 
     pub fn named(name: &str) -> Result<&'static Self> {
@@ -144,15 +140,18 @@ impl Tool {
     /// The one rule for both listing and calling.
     pub fn check(&self, grant: &Grant) -> Result<()> {
         let name = self.name;
-        let refusal = match (self.permission, &grant.tools) {
+        let is_held = |needed| grant.permissions.contains(needed);
+        let refusal = match &grant.tools {
             _ if name == "complete_task" && grant.task => return Ok(()),
             _ if name == "complete_task" => {
                 format!("{name} is for tasks of the unattended loop; use cursor_complete")
             }
-            (Some(needed), _) if !grant.permissions.contains(&needed) => {
+            _ if !self.permissions.is_empty() && !self.permissions.iter().any(is_held) => {
+                let needed: Vec<_> = self.permissions.iter().map(ToString::to_string).collect();
+                let needed = needed.join(" or ");
                 format!("{name} needs the {needed} permission, which this cursor lacks")
             }
-            (_, Some(allowed)) if !allowed.iter().any(|pattern| self.matches(pattern)) => {
+            Some(allowed) if !allowed.iter().any(|pattern| self.matches(pattern)) => {
                 format!("this cursor's role does not allow {name}")
             }
             _ => return Ok(()),

@@ -48,7 +48,13 @@ pub(super) fn allow_strict_mode(schema: &mut Map<String, Value>) {
             continue;
         };
         allow_strict_mode(property);
-        if !property.contains_key("type") {
+        if let Some(Value::Array(choices)) = property.get_mut("anyOf") {
+            choices
+                .iter_mut()
+                .filter_map(Value::as_object_mut)
+                .for_each(allow_strict_mode);
+            choices.push(json!({ "type": "null" }));
+        } else if !property.contains_key("type") {
             property.insert("anyOf".into(), any_json(LIST_DEPTH).into());
         } else if !required.contains(&name.as_str().into()) {
             allow_null(property);

@@ -12,50 +12,50 @@ use crate::{
 };
 
 tools! {
-    TeamCall {
+    TeamCall in Team {
         /// Create a child cursor with a goal. With launch, Agora starts its agent; without, you get
         /// its token to hand over.
-        Spawn(Spawn) = "cursor_spawn", Some(Permission::Spawn), Effect::Coordinate;
+        Spawn(Spawn) = "cursor_spawn", &[Permission::Spawn], Effect::Coordinate;
         /// Get your goal and state, or set your status.
-        Status(Status) = "cursor_status", None, Effect::Coordinate;
+        Status(Status) = "cursor_status", &[], Effect::Coordinate;
         /// Report progress.
-        Report(Report) = "cursor_report", None, Effect::Coordinate;
+        Report(Report) = "cursor_report", &[], Effect::Coordinate;
         /// Finish with any JSON result, giving up your tabs and locks.
-        Complete(Complete) = "cursor_complete", None, Effect::Coordinate;
+        Complete(Complete) = "cursor_complete", &[], Effect::Coordinate;
         /// Give up.
-        Fail(Fail) = "cursor_fail", None, Effect::Coordinate;
+        Fail(Fail) = "cursor_fail", &[], Effect::Coordinate;
         /// Read your new messages.
-        Inbox(Inbox) = "cursor_inbox", None, Effect::Coordinate;
+        Inbox(Inbox) = "cursor_inbox", &[], Effect::Coordinate;
         /// Message your parent (to: "parent") or a descendant.
-        Message(Message) = "cursor_message", Some(Permission::Message), Effect::Coordinate;
+        Message(Message) = "cursor_message", &[Permission::Message], Effect::Coordinate;
         /// List yourself and your descendants as a tree.
-        List(Nothing) = "cursor_list", Some(Permission::Spawn), Effect::Read;
+        List(Nothing) = "cursor_list", &[Permission::Spawn], Effect::Read;
         /// Get a descendant's status, progress and whole result.
-        Get(Get) = "cursor_get", Some(Permission::Spawn), Effect::Read;
+        Get(Get) = "cursor_get", &[Permission::Spawn], Effect::Read;
         /// Wait until cursors end, and get their results. Call again if some still run.
-        Wait(Wait) = "cursor_wait", Some(Permission::Spawn), Effect::Read;
+        Wait(Wait) = "cursor_wait", &[Permission::Spawn], Effect::Read;
         /// Pause, resume, cancel or transfer a descendant, with its subtree.
-        Control(Control) = "cursor_control", Some(Permission::Spawn), Effect::Coordinate;
+        Control(Control) = "cursor_control", &[Permission::Spawn], Effect::Coordinate;
         /// Read the shared board's claims and posts.
-        BoardRead(BoardRead) = "board_read", None, Effect::Read;
+        BoardRead(BoardRead) = "board_read", &[], Effect::Read;
         /// Post on the board. Claim a topic before working on it; only one claim wins.
-        BoardPost(BoardPost) = "board_post", None, Effect::Coordinate;
+        BoardPost(BoardPost) = "board_post", &[], Effect::Coordinate;
         /// Lock a surface (tab:3, win:5) against others' input.
-        ControlSurface(ControlSurface) = "control_surface", None, Effect::Coordinate;
+        ControlSurface(ControlSurface) = "control_surface", &[], Effect::Coordinate;
         /// Ask a person to take over, as for a login or CAPTCHA.
-        HumanRequest(HumanRequest) = "human_request", None, Effect::Coordinate;
+        HumanRequest(HumanRequest) = "human_request", &[], Effect::Coordinate;
         /// Wait for events, such as control.returned or cursor.*.
-        EventsWait(EventsWait) = "events_wait", None, Effect::Read;
+        EventsWait(EventsWait) = "events_wait", &[], Effect::Read;
         /// List this workspace and those made from it.
-        WorkspaceList(Nothing) = "workspace_list", Some(Permission::Workspace), Effect::Read;
+        WorkspaceList(Nothing) = "workspace_list", &[Permission::Workspace], Effect::Read;
         /// Create a workspace, and get a token for a cursor in it.
-        WorkspaceCreate(WorkspaceCreate) = "workspace_create", Some(Permission::Workspace), Effect::Coordinate;
+        WorkspaceCreate(WorkspaceCreate) = "workspace_create", &[Permission::Workspace], Effect::Coordinate;
         /// Describe this workspace.
-        WorkspaceInfo(Nothing) = "workspace_info", None, Effect::Read;
+        WorkspaceInfo(Nothing) = "workspace_info", &[], Effect::Read;
         /// Act on this workspace. fork takes name and gives a token for the logged-in copy.
-        WorkspaceOp(WorkspaceOp) = "workspace_op", Some(Permission::Workspace), Effect::Coordinate;
+        WorkspaceOp(WorkspaceOp) = "workspace_op", &[Permission::Workspace], Effect::Coordinate;
         /// End your assigned task, once its work is committed.
-        CompleteTask(CompleteTask) = "complete_task", None, Effect::Coordinate;
+        CompleteTask(CompleteTask) = "complete_task", &[], Effect::Coordinate;
     }
 }
 

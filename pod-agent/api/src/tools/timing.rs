@@ -79,6 +79,11 @@ impl Allowance {
         self.left().saturating_sub(SHORTEST_RUN)
     }
 
+    /// How long one more step of a call may take, unless there is too little time to begin it.
+    pub fn for_step(self) -> Option<Duration> {
+        Some(self.left()).filter(|left| *left >= SHORTEST_RUN)
+    }
+
     fn left(self) -> Duration {
         self.whole
             .saturating_sub(TRANSIT)
@@ -126,10 +131,8 @@ impl Call {
             }
             exec.timeout_ms = u64::try_from(limit.as_millis()).ok();
         }
-        if let Some((wait_ms, default)) = self.wait()
-            && limits::wait(*wait_ms, default) > longest_wait
-        {
-            *wait_ms = u64::try_from(longest_wait.as_millis()).ok();
+        if let Some((wait_ms, default)) = self.wait() {
+            shorten(wait_ms, default, longest_wait);
         }
         Ok(Some(time.left()))
     }
@@ -150,6 +153,25 @@ impl Call {
             }
             _ => None,
         }
+    }
+}
+
+impl BrowserCall {
+    /// Fits a step that waits into what is left of its call.
+    pub fn shorten_wait(&mut self, time: Allowance) {
+        if let Self::Wait(call) = self {
+            shorten(
+                &mut call.timeout_ms,
+                browser::Wait::DEFAULT,
+                time.longest_wait(),
+            );
+        }
+    }
+}
+
+fn shorten(wait_ms: &mut Option<u64>, default: Duration, longest: Duration) {
+    if limits::wait(*wait_ms, default) > longest {
+        *wait_ms = u64::try_from(longest.as_millis()).ok();
     }
 }
 

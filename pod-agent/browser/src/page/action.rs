@@ -47,6 +47,7 @@ pub struct Action<'a> {
     /// The frame that the input goes to, if it is not the main one.
     inner: Option<World>,
     notes: Vec<String>,
+    is_doubtful: bool,
     /// Closes the prompts that the action raises. It runs from when the action begins.
     uncovering: Option<JoinHandle<()>>,
 }
@@ -58,6 +59,7 @@ impl<'a> Action<'a> {
             view,
             inner: None,
             notes: Vec::new(),
+            is_doubtful: false,
             uncovering: None,
         }
     }
@@ -219,6 +221,12 @@ impl<'a> Action<'a> {
         self.notes.push(note.into());
     }
 
+    /// Notes that the page did not take the action as it was meant, which ends a run of steps.
+    pub fn doubt(&mut self, note: impl Into<String>) {
+        self.note(note);
+        self.is_doubtful = true;
+    }
+
     /// Waits for the page's scripts and for its requests by turns, since each can start the other.
     pub async fn settle(&mut self) -> Outcome<()> {
         let started = Instant::now();
@@ -261,6 +269,7 @@ impl<'a> Action<'a> {
                     complaints,
                     is_downloading,
                 }) => {
+                    self.is_doubtful |= !complaints.is_empty();
                     self.notes.extend(
                         complaints
                             .iter()
@@ -303,6 +312,7 @@ impl<'a> Action<'a> {
                 )),
             }
         }
+        report.is_doubtful = self.is_doubtful;
         report.notes = std::mem::take(&mut self.notes);
         report.notes.extend(self.page.update(Activity::take_notes));
         let activity = self.page.activity();
@@ -311,6 +321,10 @@ impl<'a> Action<'a> {
         }
         report.notes.extend(unfinished(&activity));
         if report.is_new_document() {
+            // A demand for a password is no failure, since the next step may answer it.
+            let is_error =
+                activity.status.is_some_and(|status| status >= 400) && activity.sign_in.is_none();
+            report.is_doubtful |= is_error || activity.failure.is_some();
             report.notes.splice(
                 0..0,
                 activity

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use agora_api::CursorId;
 use agora_outline::Line;
 use agora_outline::parts::Parts;
+use serde::Serialize;
 
 use self::gather::Memory;
 pub use self::news::{Effects, News};
@@ -30,6 +31,23 @@ pub struct Scope {
     /// Lines get positions, multiplied by this.
     pub boxes: Option<f64>,
     pub words: Vec<String>,
+    pub form: Form,
+}
+
+/// How a reading's lines are written. Those for a file are described in `page/transcribe.ts`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    #[default]
+    Snapshot,
+    Markdown,
+    Tables,
+}
+
+/// What the agent knew of a document when steps began to change it.
+pub enum Untold {
+    Since(Reading),
+    Everything,
 }
 
 #[derive(Clone)]
@@ -39,6 +57,8 @@ pub struct Reading {
     pub lines: Arc<[Line]>,
     /// Some of the page could not be read, and lines say where.
     pub is_partial: bool,
+    /// The reason is that a document was too large.
+    pub is_cut: bool,
     pub challenges: Vec<String>,
     /// How far down the page is scrolled, and how far it can be.
     pub scroll: (i64, i64),
@@ -67,6 +87,8 @@ pub struct View {
     focused: Option<String>,
     /// The last plain reading of this document.
     pub seen: Option<Reading>,
+    /// Present while steps have read the page, and no reply has told of it yet.
+    pub untold: Option<Untold>,
     /// The snapshot whose parts are being read.
     pub parts: Option<(Scope, Reading, Parts)>,
     /// The challenges on this document that have been announced.
@@ -92,6 +114,11 @@ impl View {
     /// Whether this is still about the document that the page has.
     pub fn is_current(&self, page: &Page) -> bool {
         self.document == page.activity().document
+    }
+
+    /// Whether steps have left something to tell of the page.
+    pub fn has_untold_change(&self, page: &Page) -> bool {
+        self.untold.is_some() && self.is_current(page)
     }
 
     fn catch_up(&mut self, page: &Page) {

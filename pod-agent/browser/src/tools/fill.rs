@@ -68,7 +68,7 @@ impl Turn<'_> {
             (Some(text), None) => {
                 check_size("text", text, MAX_FILL_BYTES)?;
                 self.check_not_reference(text)?;
-                let (cursor, chromium) = (self.cursor, self.shared.ready());
+                let (cursor, chromium) = (self.caller.cursor, self.shared.ready());
                 let mut action = self.action();
                 action.world_of(target)?;
                 action.begin().await?;
@@ -128,9 +128,17 @@ pub async fn fill_field(
         }
         Then::Submit => ", but did not press Enter",
     };
-    difference
-        .into_iter()
-        .for_each(|difference| action.note(difference.note));
+    match difference {
+        Some(Difference {
+            note,
+            is_loss: true,
+        }) => action.doubt(note),
+        Some(Difference {
+            note,
+            is_loss: false,
+        }) => action.note(note),
+        None => {}
+    }
     action
         .report(format!("Filled {label}{with}{ending}."))
         .await

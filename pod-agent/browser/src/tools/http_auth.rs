@@ -62,8 +62,8 @@ impl Turn<'_> {
     fn stored_login(&self, demand: &SignIn) -> Option<Login> {
         let url = Url::parse(&demand.origin).ok()?;
         Some(Login::Stored {
-            cursor: self.cursor.clone(),
-            name: self.shared.keyring.login_for(self.cursor, &url)?,
+            cursor: self.caller.cursor.clone(),
+            name: self.shared.keyring.login_for(self.caller.cursor, &url)?,
         })
     }
 

@@ -60,7 +60,7 @@ impl Turn<'_> {
         is_text: bool,
     ) -> Outcome<Report> {
         self.check_copying(chords)?;
-        let cursor = self.cursor;
+        let cursor = self.caller.cursor;
         let mut action = self.action();
         let request = json!({ "ref": target, "forText": is_text });
         let (label, world): (String, _) = match target {
@@ -82,7 +82,7 @@ impl Turn<'_> {
             let is_leaving =
                 !action.view.is_current(action.page) || action.page.activity().navigation.is_some();
             if (is_stopped || is_leaving) && index + 1 < chords.len() {
-                action.note(format!(
+                action.doubt(format!(
                     "Only the first {} of {} keys were sent, as the page then moved on.",
                     index + 1,
                     chords.len()
@@ -92,7 +92,7 @@ impl Turn<'_> {
         }
         let is_plain_text = is_text && chords.iter().flatten().all(|key| key.name != "Enter");
         if is_plain_text && action.check(&world, "tookNoText", ()).await == Some(true) {
-            action.note("The field took none of the text.");
+            action.doubt("The field took none of the text.");
         }
         action
             .finish(format!(
@@ -112,7 +112,7 @@ impl Turn<'_> {
                 "values may have at most {MAX_VALUES} entries"
             )));
         }
-        let cursor = self.cursor;
+        let cursor = self.caller.cursor;
         let (target, mut action) = (Ref::parse(&r#ref)?, self.action());
         let world = action.world_of(target)?;
         action.begin().await?;
@@ -150,7 +150,7 @@ impl Turn<'_> {
             .await
             .flatten();
         if let Some(note) = difference {
-            action.note(note);
+            action.doubt(note);
         }
         action.report(format!("Chose in {label}.")).await
     }

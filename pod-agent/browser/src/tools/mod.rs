@@ -9,7 +9,9 @@ mod pointer;
 mod prompts;
 mod read;
 mod reply;
+mod save;
 mod secret;
+pub mod steps;
 mod tabs;
 pub mod upload;
 
@@ -21,6 +23,7 @@ use agora_api::tools::browser::{BrowserCall, TabAction};
 use agora_api::{Code, CursorId, Error, Notice, Result, TabId, ToolOutput};
 use agora_outline::clip;
 use agora_runner::Root;
+use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
 use self::reply::{News, Secrecy};
@@ -29,22 +32,43 @@ use crate::chromium::REPORT_DELAY;
 use crate::fault::{Fault, Outcome};
 use crate::loading::{Need, refusal};
 use crate::page::{Action, Activity, Health, Page, Ref, Report, Scope, View};
+use crate::steps::Findings;
 use crate::{Shared, address};
+
+/// Who makes a call, and how.
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    pub cursor: &'a CursorId,
+    /// The files that it may upload and write.
+    pub files: Root,
+    /// Present if the call is one step of several. Its reply then leaves out the page, and puts here what else it learnt.
+    pub step: Option<&'a Mutex<Findings>>,
+}
+
+impl<'a> Caller<'a> {
+    pub fn reading(cursor: &'a CursorId) -> Self {
+        Self {
+            cursor,
+            files: Root::BrowserFiles,
+            step: None,
+        }
+    }
+}
 
 /// A cursor's turn at a tab.
 struct Turn<'a> {
     shared: &'a Arc<Shared>,
-    cursor: &'a CursorId,
+    caller: Caller<'a>,
     page: Arc<Page>,
     view: OwnedMutexGuard<View>,
 }
 
 pub async fn call(
     shared: &Arc<Shared>,
-    cursor: &CursorId,
+    caller: Caller<'_>,
     call: BrowserCall,
-    files: Root,
 ) -> Result<ToolOutput> {
+    let cursor = caller.cursor;
     let tab = call.tab().or_else(|| shared.tabs.lock().current(cursor));
     let (secrecy, news) = (Secrecy::of(&call), News::of(&call, tab));
     let is_of_page = !matches!(call, BrowserCall::Tabs(_) | BrowserCall::Logs(_));
@@ -55,7 +79,7 @@ pub async fn call(
     let may_act =
         call.effect() == Effect::Input && !opens && tab.is_some_and(|tab| !is_refused(shared, tab));
     news.wait(shared, cursor).await;
-    let mut outcome = dispatch(shared, cursor, call, tab, files).await;
+    let mut outcome = dispatch(shared, caller, call, tab).await;
     let used = if opens {
         shared
             .tabs
@@ -94,26 +118,21 @@ pub async fn call(
 
 async fn dispatch(
     shared: &Arc<Shared>,
-    cursor: &CursorId,
+    caller: Caller<'_>,
     call: BrowserCall,
     tab: Option<TabId>,
-    files: Root,
 ) -> Result<ToolOutput> {
+    let cursor = caller.cursor;
     // These take no turn, so they work while another call holds the tab.
     let text = match (call, tab) {
         (BrowserCall::Tabs(_), _) => return tabs::list(shared, cursor).await,
         (BrowserCall::Open(open), _) => {
-            return tabs::open(shared, cursor, open.url.as_deref(), open.isolated).await;
+            return tabs::open(shared, caller, open.url.as_deref(), open.isolated).await;
         }
         (BrowserCall::Navigate(to), None) => {
-            return tabs::open(shared, cursor, Some(&to.url), false).await;
+            return tabs::open(shared, caller, Some(&to.url), false).await;
         }
-        (_, None) => {
-            return Err(Error::new(
-                Code::NotFound,
-                "you have no tab yet; use browser_open, or see browser_tabs",
-            ));
-        }
+        (_, None) => return Err(no_tab()),
         (BrowserCall::Action(order), Some(tab)) if order.action == TabAction::Close => {
             tabs::close(shared, cursor, tab).await?
         }
@@ -122,7 +141,7 @@ async fn dispatch(
         {
             shared.load(tab, Need::Reload).await?;
             News::OnceRestored(tab).wait(shared, cursor).await;
-            let mut turn = Turn::take(shared, cursor, tab).await?;
+            let mut turn = Turn::take(shared, caller, tab).await?;
             let report = turn.arrive("Reloaded.").await;
             let report = report.map_err(|fault| turn.page.explain(fault))?;
             turn.write(report, Scope::default())
@@ -135,7 +154,7 @@ async fn dispatch(
                 &hider,
             )
         }
-        (BrowserCall::Wait(wait), Some(tab)) => read::wait(shared, cursor, tab, wait).await?,
+        (BrowserCall::Wait(wait), Some(tab)) => read::wait(shared, caller, tab, wait).await?,
         (call, Some(tab)) => {
             if let BrowserCall::Navigate(to) = &call
                 && is_refused(shared, tab)
@@ -143,9 +162,9 @@ async fn dispatch(
                 address::parse(&to.url)?;
                 shared.load(tab, Need::Leave).await?;
             }
-            let mut turn = Turn::take(shared, cursor, tab).await?;
+            let mut turn = Turn::take(shared, caller, tab).await?;
             return turn
-                .run(call, files)
+                .run(call)
                 .await
                 .map_err(|fault| turn.page.explain(fault));
         }
@@ -193,6 +212,13 @@ async fn conclude(
     }
 }
 
+fn no_tab() -> Error {
+    Error::new(
+        Code::NotFound,
+        "you have no tab yet; use browser_open, or see browser_tabs",
+    )
+}
+
 fn no_such_tab(tab: TabId) -> Error {
     Error::new(
         Code::NotFound,
@@ -226,7 +252,7 @@ impl Drop for Turn<'_> {
 }
 
 impl<'a> Turn<'a> {
-    async fn take(shared: &'a Arc<Shared>, cursor: &'a CursorId, tab: TabId) -> Result<Self> {
+    async fn take(shared: &'a Arc<Shared>, caller: Caller<'a>, tab: TabId) -> Result<Self> {
         let view = shared
             .tabs
             .lock()
@@ -236,13 +262,13 @@ impl<'a> Turn<'a> {
         let view = view.lock_owned().await;
         Ok(Self {
             shared,
-            cursor,
+            caller,
             page: page_of(shared, tab).await?,
             view,
         })
     }
 
-    async fn run(&mut self, call: BrowserCall, files: Root) -> Outcome<ToolOutput> {
+    async fn run(&mut self, call: BrowserCall) -> Outcome<ToolOutput> {
         if !matches!(
             call,
             BrowserCall::Navigate(_) | BrowserCall::Action(_) | BrowserCall::Dialog(_)
@@ -269,7 +295,7 @@ impl<'a> Turn<'a> {
             BrowserCall::Select(call) => self.select(call).await,
             BrowserCall::Upload(call) => {
                 self.chromium()?.stand_ins.end_those_used_in(&self.page);
-                self.upload(call, files).await
+                self.upload(call, self.caller.files).await
             }
             BrowserCall::Dialog(call) => self.answer(call).await,
             BrowserCall::Emulate(call) => self.emulate(call).await,
@@ -304,7 +330,7 @@ impl<'a> Turn<'a> {
         // Here the rest of the reply can make room for the note.
         report.notes.splice(
             ..0,
-            reply::reload_note(self.shared, self.cursor, self.page.tab),
+            reply::reload_note(self.shared, self.caller.cursor, self.page.tab),
         );
         if let Some(reading) = report.reading.as_ref().filter(|_| scope.root.is_none()) {
             let (tab, url) = (self.page.tab, &reading.url);
@@ -313,7 +339,7 @@ impl<'a> Turn<'a> {
                 .iter()
                 .filter(|provider| !self.view.announced.contains(provider))
             {
-                let (cursor, provider) = (Some(self.cursor.clone()), provider.clone());
+                let (cursor, provider) = (Some(self.caller.cursor.clone()), provider.clone());
                 self.shared.notify(Notice::ChallengeDetected {
                     tab,
                     cursor,
@@ -325,6 +351,18 @@ impl<'a> Turn<'a> {
             self.shared
                 .change_tabs(|tabs| tabs.retitle(tab, &reading.title));
         }
-        report.write(&mut self.view, scope)
+        let Some(findings) = self.caller.step else {
+            return report.write(&mut self.view, scope);
+        };
+        let mut findings = findings.lock();
+        let is_left_for_the_end = findings.is_last && scope == Scope::default();
+        if !report.is_snapshot || is_left_for_the_end {
+            return report.write_step(&mut self.view, &mut findings);
+        }
+        // The reply may have to cut this snapshot, so it does not count as having told what the steps changed.
+        let untold = self.view.untold.take();
+        let snapshot = report.write(&mut self.view, scope);
+        self.view.untold = untold;
+        snapshot
     }
 }

@@ -82,7 +82,8 @@ impl Turn<'_> {
             TabAction::Focus | TabAction::Close => {
                 let tab = self.page.tab;
                 self.shared.show(&self.page).await?;
-                self.shared.change_tabs(|tabs| tabs.focus(self.cursor, tab));
+                self.shared
+                    .change_tabs(|tabs| tabs.focus(self.caller.cursor, tab));
                 self.arrive(&format!("Your current tab is [{tab}].")).await
             }
         }

@@ -74,9 +74,9 @@ impl Target {
             Action::landed(action.page.click(aim.point, press).await)?;
             match self.landing(action).await {
                 Landing::Landed => {}
-                Landing::Unseen => action.note("The click was sent, but the target was not seen to get it."),
+                Landing::Unseen => action.doubt("The click was sent, but the target was not seen to get it."),
                 Landing::Slipped => {
-                    action.note("The target moved while the button was down, so the page may not have counted a click.")
+                    action.doubt("The target moved while the button was down, so the page may not have counted a click.")
                 }
                 Landing::Missed { cause } if attempts.next().is_none() => {
                     return Err(Fault::refused(format!("Not clicked: {cause}")));
@@ -126,9 +126,10 @@ impl Turn<'_> {
     ) -> Outcome<Target> {
         match (optional_ref(text)?, x, y) {
             (Some(target), None, None) => Ok(Target::Ref(target)),
-            (None, Some(x), Some(y)) => {
-                Ok(Target::Point(Point { x, y }, self.view.scale(self.cursor)))
-            }
+            (None, Some(x), Some(y)) => Ok(Target::Point(
+                Point { x, y },
+                self.view.scale(self.caller.cursor),
+            )),
             _ => Err(Fault::invalid(format!(
                 "give either {prefix}ref, or both {prefix}x and {prefix}y"
             ))),
@@ -140,7 +141,7 @@ impl Turn<'_> {
         let modifiers = keys::modifiers(call.modifiers.as_deref().unwrap_or_default())?;
         let count = Some(call.count.unwrap_or(1)).filter(|count| (1..=3).contains(count));
         let count = count.ok_or_else(|| Fault::invalid("count must be 1, 2 or 3"))?;
-        let (cursor, mut action) = (self.cursor, self.action());
+        let (cursor, mut action) = (self.caller.cursor, self.action());
         let label = target
             .click(
                 &mut action,
@@ -157,7 +158,7 @@ impl Turn<'_> {
 
     pub(super) async fn hover(&mut self, call: Hover) -> Outcome<Report> {
         let target = self.target("", call.r#ref.as_ref(), call.x, call.y)?;
-        let (cursor, mut action) = (self.cursor, self.action());
+        let (cursor, mut action) = (self.caller.cursor, self.action());
         let Aim { point, label, .. } = target.aim(&mut action, Purpose::Point).await?;
         action.begin().await?;
         action.page.place_pointer(cursor, point);
@@ -168,7 +169,7 @@ impl Turn<'_> {
     pub(super) async fn drag(&mut self, call: Drag) -> Outcome<Report> {
         let source = self.target("", call.r#ref.as_ref(), call.x, call.y)?;
         let destination = self.target("to_", call.to_ref.as_ref(), call.to_x, call.to_y)?;
-        let (cursor, mut action) = (self.cursor, self.action());
+        let (cursor, mut action) = (self.caller.cursor, self.action());
         source.aim(&mut action, Purpose::Grab).await?;
         let Aim {
             point: mut to,
@@ -219,7 +220,7 @@ impl Turn<'_> {
                 "dx and dy must be within {MAX_SCROLL} pixels"
             )));
         }
-        let (cursor, mut action) = (self.cursor, self.action());
+        let (cursor, mut action) = (self.caller.cursor, self.action());
         let given_point = match place {
             Some(place) => Some(place.aim(&mut action, Purpose::Point).await?.point),
             None => None,

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agora_api::tools::browser::{Snapshot, Wait};
-use agora_api::{Code, CursorId, Error, Result, TabId};
+use agora_api::{Code, Error, Result, TabId};
 use agora_outline::changes::changes;
 use agora_outline::search::{contains, search, words_of};
 use agora_outline::{Line, Place, clip};
 
-use super::{Turn, optional_ref};
+use super::{Caller, Turn, optional_ref};
 use crate::Shared;
 use crate::fault::{Fault, Outcome};
 use crate::page::{Activity, Reading, Report, Scope};
@@ -29,11 +29,14 @@ enum Look {
 
 impl Turn<'_> {
     pub(super) async fn snapshot(&mut self, call: Snapshot) -> Outcome<String> {
-        let boxes = call.boxes.then(|| self.view.scale(self.cursor));
+        if let Some(path) = call.save.as_deref().filter(|path| !path.is_empty()) {
+            return self.save(path, optional_ref(call.r#ref.as_ref())?).await;
+        }
+        let boxes = call.boxes.then(|| self.view.scale(self.caller.cursor));
         let scope = Scope {
             root: optional_ref(call.r#ref.as_ref())?,
             boxes,
-            words: Vec::new(),
+            ..Scope::default()
         };
         match call.page.unwrap_or(1) {
             0 => Err(Fault::invalid("page counts from 1")),
@@ -52,6 +55,7 @@ impl Turn<'_> {
 
     async fn first_part(&mut self, scope: Scope) -> Outcome<String> {
         let mut report = Report::default();
+        report.is_snapshot = true;
         report.compare(None, self.read(&scope).await?);
         report.notes = self.page.update(Activity::take_notes);
         report.notes.extend(self.page.activity().failure.clone());
@@ -187,7 +191,7 @@ fn not_found(reading: &Reading, query: &str) -> String {
 /// Takes the tab's turn only to look, so that others can bring about what it waits for.
 pub async fn wait(
     shared: &Arc<Shared>,
-    cursor: &CursorId,
+    caller: Caller<'_>,
     tab: TabId,
     wait: Wait,
 ) -> Result<String> {
@@ -201,7 +205,7 @@ pub async fn wait(
     let deadline = Instant::now() + limit;
     let mut advice = GO_ON;
     loop {
-        let mut turn = Turn::take(shared, cursor, tab).await?;
+        let mut turn = Turn::take(shared, caller, tab).await?;
         let (page, started) = (turn.page.clone(), Instant::now());
         let until_loaded = |activity: &Activity, now| {
             activity

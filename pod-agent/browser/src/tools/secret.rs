@@ -54,7 +54,7 @@ impl Turn<'_> {
         secret: &str,
         then: Then,
     ) -> Outcome<Report> {
-        let (shared, cursor) = (self.shared, self.cursor);
+        let (shared, cursor) = (self.shared, self.caller.cursor);
         let reference = Reference::parse(secret)?;
         shared
             .keyring
@@ -141,7 +141,7 @@ impl Turn<'_> {
     /// Refuses a reference that was given as text, which a site would count as a wrong password.
     pub(super) fn check_not_reference(&self, text: &str) -> Outcome<()> {
         match Reference::parse(text) {
-            Ok(it) if self.shared.keyring.check(self.cursor, &it).is_ok() => {
+            Ok(it) if self.shared.keyring.check(self.caller.cursor, &it).is_ok() => {
                 Err(Fault::invalid(format!(
                     "{it} names one of your credentials, so give it as secret, not as text. browser_type types those very words"
                 )))

@@ -9,7 +9,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::page::CloseParams;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{Turn, no_such_tab};
+use super::{Caller, Turn, no_such_tab};
 use crate::chromium::Placing;
 use crate::page::{Activity, Page, Scope};
 use crate::{Shared, address};
@@ -19,7 +19,7 @@ const WARNING_LIMIT: Duration = Duration::from_secs(2);
 
 pub async fn open(
     shared: &Arc<Shared>,
-    cursor: &CursorId,
+    caller: Caller<'_>,
     url: Option<&str>,
     is_isolated: bool,
 ) -> Result<ToolOutput> {
@@ -27,14 +27,14 @@ pub async fn open(
     // A task of its own, so that a dropped call leaves no tab without a page.
     let creation = tokio::spawn(create(
         shared.clone(),
-        cursor.clone(),
+        caller.cursor.clone(),
         url.clone(),
         is_isolated,
     ));
     let tab = creation
         .await
         .map_err(|error| Error::new(Code::Internal, error.to_string()))??;
-    let mut turn = Turn::take(shared, cursor, tab).await?;
+    let mut turn = Turn::take(shared, caller, tab).await?;
     let arrived = async {
         let report = turn.navigate(&url).await?;
         turn.sign_in_unasked(report).await

@@ -18,7 +18,7 @@ impl Turn<'_> {
         let target = optional_ref(call.r#ref.as_ref())?;
         let sources = sources::resolve(&self.shared.runner, root, &call.files).await?;
         let names = clip(&call.files.join(", "), 300).into_owned();
-        let (cursor, mut action) = (self.cursor, self.action());
+        let (cursor, mut action) = (self.caller.cursor, self.action());
         let page = action.page;
         let input = match target {
             None => {

@@ -28,7 +28,7 @@ use self::memory::Guard;
 pub use self::memory::MemoryReport;
 pub use self::namespace::{Namespace, socket_in};
 pub use self::network::{Access, Network};
-pub use self::process::{Command, Output, Process};
+pub use self::process::{Command, OUTPUT_BYTES, Output, Process};
 use crate::protocol::{Request, Root, Roots};
 
 /// How long a call waits for a runner whose container is starting again.

@@ -17,6 +17,9 @@ use super::call::{Call, within};
 use super::{Access, Runner};
 use crate::protocol::{Exit, Program, Request, Side};
 
+/// How much of each stream [`Runner::output`] keeps.
+pub const OUTPUT_BYTES: usize = 1 << 20;
+
 /// A program to start. It inherits the container's environment, with `HOME` set, and starts in
 /// home. Standard streams that are not given are `/dev/null`.
 #[derive(Debug)]
@@ -209,7 +212,10 @@ impl Runner {
 
 async fn collect(mut pipe: pipe::Receiver) -> io::Result<String> {
     let mut kept = Vec::new();
-    (&mut pipe).take(1 << 20).read_to_end(&mut kept).await?;
+    (&mut pipe)
+        .take(OUTPUT_BYTES as u64)
+        .read_to_end(&mut kept)
+        .await?;
     tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
     Ok(String::from_utf8_lossy(&kept).into())
 }

@@ -2,9 +2,10 @@
 
 use agora_api::tools::team::{BoardPost, BoardRead};
 use agora_api::{Board, Claim, Post, PostKind, Result, ToolOutput};
+use agora_outline::quote;
 use jiff::Timestamp;
 
-use super::{Session, TEXT_BYTES, fit, quoted};
+use super::{Session, TEXT_BYTES, fit};
 use crate::caller::own_cursor;
 
 impl Session {
@@ -38,7 +39,7 @@ impl Session {
             .map(str::trim)
             .filter(|topic| team.is_archived(topic))
         {
-            lines.insert(0, format!("{} done long ago", quoted(topic)));
+            lines.insert(0, format!("{} done long ago", quote(topic)));
         }
         let (posts, left_out) = fit(board.posts.iter().map(post_line), TEXT_BYTES / 2);
         board.posts.truncate(posts.len());
@@ -69,7 +70,7 @@ impl Session {
             .ledger
             .commit(|state| state.team.post(id, kind, &topic, text, Timestamp::now()))
             .await?;
-        let topic = quoted(&post.topic);
+        let topic = quote(&post.topic);
         let text = match kind {
             PostKind::Claim => format!("{topic} is yours. Post done or release when you finish."),
             PostKind::Release => format!("Released {topic}."),
@@ -89,7 +90,7 @@ fn claim_line(
 ) -> String {
     format!(
         "{} {} by {holder}",
-        quoted(topic),
+        quote(topic),
         if *done { "done" } else { "claimed" }
     )
 }
@@ -104,9 +105,5 @@ fn post_line(
         ..
     }: &Post,
 ) -> String {
-    format!(
-        "#{id} {kind} {} by {author}: {}",
-        quoted(topic),
-        quoted(text)
-    )
+    format!("#{id} {kind} {} by {author}: {}", quote(topic), quote(text))
 }

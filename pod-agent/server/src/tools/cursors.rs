@@ -10,10 +10,11 @@ use agora_api::{
     Cursor, CursorId, CursorStatus, Error, NewCursor, Progress, Result, ToolOutput, Transfer,
     limits,
 };
+use agora_outline::quote;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Session, TEXT_BYTES, clipped, grants, listing, quoted};
+use super::{Session, TEXT_BYTES, clipped, grants, listing};
 use crate::caller::own_cursor;
 
 const BRIEF: usize = 120;
@@ -162,7 +163,7 @@ impl Session {
                     "#{} from {}: {}",
                     message.id,
                     message.from,
-                    quoted(&message.text)
+                    quote(&message.text)
                 )
             })
             .collect();
@@ -227,7 +228,7 @@ impl Session {
     fn describe(&self, cursor: &Cursor) -> Vec<String> {
         let mut lines = vec![
             line(cursor, usize::MAX),
-            format!("goal: {}", quoted(&cursor.goal)),
+            format!("goal: {}", quote(&cursor.goal)),
         ];
         lines.push(format!("permissions: {}", permissions_of(cursor)));
         lines.extend(
@@ -364,7 +365,7 @@ impl Session {
 fn line(cursor: &Cursor, room: usize) -> String {
     let detail = match (&cursor.result, &cursor.reason, &cursor.progress) {
         (Some(result), _, _) => format!(" result: {result}"),
-        (None, Some(reason), _) => format!(" reason: {}", quoted(reason)),
+        (None, Some(reason), _) => format!(" reason: {}", quote(reason)),
         (
             None,
             None,
@@ -372,7 +373,7 @@ fn line(cursor: &Cursor, room: usize) -> String {
                 text,
                 percent: Some(percent),
             }),
-        ) => format!(" {percent}% {}", quoted(text)),
+        ) => format!(" {percent}% {}", quote(text)),
         (
             None,
             None,
@@ -380,7 +381,7 @@ fn line(cursor: &Cursor, room: usize) -> String {
                 text,
                 percent: None,
             }),
-        ) => format!(" {}", quoted(text)),
+        ) => format!(" {}", quote(text)),
         (None, None, None) => String::new(),
     };
     let shown = clipped(&detail, room);
@@ -392,7 +393,7 @@ fn line(cursor: &Cursor, room: usize) -> String {
     format!(
         "[{}] {} {}{shown}{rest}",
         cursor.id,
-        quoted(&cursor.name),
+        quote(&cursor.name),
         cursor.status
     )
 }

@@ -3,8 +3,10 @@
 mod board;
 mod cancellations;
 mod cursors;
+mod files;
 mod grants;
 mod people;
+mod steps;
 mod workspaces;
 
 use std::time::Instant;
@@ -12,14 +14,18 @@ use std::time::Instant;
 use agora_api::mcp::{CallId, ToolHost};
 use agora_api::tools::browser::TabAction;
 use agora_api::tools::timing::Allowance;
-use agora_api::tools::{Arguments, BrowserCall, Call, DesktopCall, Effect, TeamCall, Tool};
+use agora_api::tools::{
+    Arguments, BrowserCall, Call, DesktopCall, Effect, StepsCall, TeamCall, Tool,
+};
 use agora_api::{Actor, Code, Error, Grant, Result, Surface, ToolOutput};
+use agora_browser::Run;
 use agora_coordination::Medium;
 use agora_desktop::Next;
 use jiff::Timestamp;
 use tokio::time::timeout;
 
 pub use self::cancellations::Cancellations;
+pub use self::files::Documents;
 use crate::caller::{own_cursor, owner};
 use crate::metrics;
 use crate::workspace::{self, HeldPrograms, Programs, Workspace};
@@ -95,10 +101,10 @@ impl Session {
         let time = time.after(arrived.elapsed());
         let (_in_use, programs) = awake.map_err(|_| time.too_late())??;
         match call.fit(time)? {
-            Some(limit) => timeout(limit, self.run(call, programs.as_deref()))
+            Some(limit) => timeout(limit, self.run(call, programs.as_deref(), time))
                 .await
                 .map_err(|_| time.cut_short())?,
-            None => self.run(call, programs.as_deref()).await,
+            None => self.run(call, programs.as_deref(), time).await,
         }
     }
 
@@ -106,29 +112,43 @@ impl Session {
     async fn wake_for(&self, call: &Call) -> Result<(workspace::Grant, Option<HeldPrograms>)> {
         let lifecycle = &self.workspace.lifecycle;
         match call {
-            Call::Browser(_) | Call::Desktop(_) => {
+            Call::Browser(_) | Call::Steps(_) | Call::Desktop(_) => {
                 // Asking for both at once takes one trip to the lifecycle's task, and not two.
                 let (in_use, programs) =
                     tokio::try_join!(lifecycle.begin_use(), lifecycle.programs())?;
                 Ok((in_use, Some(programs)))
             }
-            Call::Team(_) => Ok((lifecycle.begin_use().await?, None)),
+            Call::File(_) | Call::Team(_) => Ok((lifecycle.begin_use().await?, None)),
         }
     }
 
-    async fn run(&self, call: Call, programs: Option<&Programs>) -> Result<ToolOutput> {
+    /// Shows the caller as working, and where.
+    fn note_work(&self, call: &Call) {
         if let Some(id) = self.actor.cursor() {
             self.workspace.ledger.apply(|state| {
                 state.team.begin(id, Timestamp::now());
-                if let Some(medium) = medium_of(&call) {
+                if let Some(medium) = medium_of(call) {
                     state.team.note_medium(id, medium);
                 }
             });
         }
+    }
+
+    async fn run(
+        &self,
+        call: Call,
+        programs: Option<&Programs>,
+        time: Allowance,
+    ) -> Result<ToolOutput> {
+        self.note_work(&call);
         let programs = || programs.expect("`wake_for` gets them for a browser or desktop call");
         // These are boxed, or every waiting call would be as large as the largest tool.
         match call {
-            Call::Browser(call) => Box::pin(self.browser(call, programs())).await,
+            Call::Browser(call) => Box::pin(self.browser(call, None, programs())).await,
+            Call::Steps(StepsCall::Steps(call)) => {
+                Box::pin(self.steps(call, programs(), time)).await
+            }
+            Call::File(call) => Box::pin(self.file(call)).await,
             Call::Desktop(call) => Box::pin(self.desktop(call, programs())).await,
             Call::Team(call) => Box::pin(self.team(call)).await,
         }
@@ -142,6 +162,9 @@ impl Session {
         let state = self.workspace.ledger.read();
         let record = state.team.record(id)?;
         match (call, effect) {
+            (Call::Browser(BrowserCall::Snapshot(call)), _) if call.save.is_some() => {
+                record.check_active()
+            }
             (Call::Team(TeamCall::Status(_)), _) if !record.is_live() => Ok(()),
             (Call::Team(TeamCall::Status(_) | TeamCall::Inbox(_)), _) | (_, Effect::Read) => {
                 record.check_live()
@@ -150,11 +173,25 @@ impl Session {
         }
     }
 
-    async fn browser(&self, call: BrowserCall, programs: &Programs) -> Result<ToolOutput> {
+    /// A call that is a step adds its output to its `run`.
+    async fn browser(
+        &self,
+        call: BrowserCall,
+        run: Option<&mut Run>,
+        programs: &Programs,
+    ) -> Result<ToolOutput> {
         let owner = owner(&self.actor);
         let files = self.workspace.cursors.files_of(&self.actor)?;
         // Chromium ends with its display, and cannot start again before that is back.
         programs.desktop.wait_for_display().await?;
+        let perform = async |call| match run {
+            Some(run) => programs
+                .browser
+                .step(&owner, call, files, run)
+                .await
+                .map(|()| ToolOutput::default()),
+            None => programs.browser.call(&owner, call, files).await,
+        };
         let outcome = if call.effect() == Effect::Input {
             let tab = programs.browser.target(&owner, &call);
             let is_focus =
@@ -165,7 +202,7 @@ impl Session {
             };
             let input = async {
                 programs.desktop.take_back_clipboard(next).await?;
-                let output = programs.browser.call(&owner, call, files).await?;
+                let output = perform(call).await?;
                 if is_focus && let Some(tab) = tab {
                     programs.front.lift(tab).await?;
                 }
@@ -177,7 +214,7 @@ impl Session {
                 .guard_input(&self.actor, programs, surfaces, input)
                 .await
         } else {
-            programs.browser.call(&owner, call, files).await
+            perform(call).await
         };
         programs.reserve_numbers().await;
         outcome
@@ -259,6 +296,8 @@ fn medium_of(call: &Call) -> Option<Medium> {
             | DesktopCall::Apps(_)
             | DesktopCall::Clipboard(_),
         )
+        | Call::Steps(_)
+        | Call::File(_)
         | Call::Team(_) => None,
         Call::Desktop(call) => (call.effect() == Effect::Input).then_some(Medium::Desktop),
         Call::Browser(call) => (call.effect() == Effect::Input).then_some(Medium::Browser),
@@ -288,11 +327,6 @@ fn listing(lines: impl IntoIterator<Item = String>, empty: &str, more: &str) -> 
         (lines, 0) => lines.join("\n"),
         (lines, left_out) => format!("{}\n… and {left_out} more; {more}", lines.join("\n")),
     }
-}
-
-/// Others' text, quoted on one line so that it cannot pass for ours.
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
 }
 
 /// At most `characters` of `text`, with a mark if it was cut.

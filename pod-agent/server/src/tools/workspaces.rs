@@ -5,8 +5,9 @@ use agora_api::{
     Checkpoint, CreatedWorkspace, Error, NewCheckpoint, NewWorkspace, Restore, Result,
     ReturnControl, Size, TakeControl, ToolOutput, Workspace,
 };
+use agora_outline::quote;
 
-use super::{Session, listing, quoted};
+use super::{Session, listing};
 
 impl Session {
     pub(super) async fn list_workspaces(&self) -> Result<ToolOutput> {
@@ -178,7 +179,7 @@ fn checkpoints(checkpoints: &[Checkpoint]) -> ToolOutput {
          }| {
             let label = label
                 .as_ref()
-                .map(|label| format!(" {}", quoted(label)))
+                .map(|label| format!(" {}", quote(label)))
                 .unwrap_or_default();
             format!(
                 "[{id}]{label} {} tabs{}",

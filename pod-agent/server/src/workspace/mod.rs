@@ -63,7 +63,7 @@ use self::tabs::Tabs;
 use self::takeover::Takeovers;
 use crate::agents::{self, Launches, Switches};
 use crate::state::Ledger;
-use crate::tools::Cancellations;
+use crate::tools::{Cancellations, Documents};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -92,6 +92,7 @@ pub struct Parts {
     pub share_links: ShareLinks,
     pub status: Status,
     pub cancellations: Cancellations,
+    pub documents: Documents,
 }
 
 impl Deref for Workspace {
@@ -194,6 +195,7 @@ impl Workspace {
             share_links,
             status,
             cancellations: Cancellations::default(),
+            documents: Documents::default(),
         })))
     }
 }

@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::news::drop_shown;
 use super::patch::Patch;
-use super::{Effects, Reading, Scope, View};
+use super::{Effects, Form, Reading, Scope, View};
 use crate::address;
 use crate::chromium::events::decoded;
 use crate::fault::{Fault, Outcome};
@@ -61,6 +61,7 @@ struct Gathering<'a> {
     memory: Memory,
     lines: Vec<Line>,
     is_partial: bool,
+    is_cut: bool,
     challenges: Vec<String>,
     stamps: Vec<(String, String)>,
     frames_deadline: Option<Instant>,
@@ -101,6 +102,7 @@ impl View {
             memory,
             lines,
             is_partial: false,
+            is_cut: false,
             challenges,
             stamps,
             frames_deadline: None,
@@ -112,6 +114,7 @@ impl View {
         let Gathering {
             mut lines,
             is_partial,
+            is_cut,
             mut challenges,
             stamps,
             ..
@@ -135,6 +138,7 @@ impl View {
             title,
             lines: lines.into(),
             is_partial,
+            is_cut,
             challenges,
             scroll,
             stamps,
@@ -158,6 +162,7 @@ impl View {
                 .challenges
                 .extend(document.challenges.iter().cloned());
             gathering.is_partial |= document.is_cut;
+            gathering.is_cut |= document.is_cut;
             if document.is_pdf {
                 // An embedded PDF is read by `read_slot`, outside the short time that a frame has.
                 if depth == 0 {
@@ -195,7 +200,12 @@ impl View {
                     let place = outer
                         .filter(|_| line.place == Place::OnScreen)
                         .unwrap_or(line.place);
-                    gathering.add(Line { place, ..line });
+                    let text = match gathering.scope.form {
+                        Form::Snapshot => line.text,
+                        // Indented, it keeps its columns, and cannot pass for markup or for a table's row.
+                        Form::Markdown | Form::Tables => format!("    {}", line.text).into(),
+                    };
+                    gathering.add(Line { text, place });
                 }
             }
             Err(cause) => gathering.leave_out(&format!("[This PDF cannot be read: {cause}.]")),
@@ -306,6 +316,7 @@ impl View {
                 "root": root,
                 "boxes": gathering.scope.boxes.map(|scale| json!({ "origin": frame.origin, "scale": scale })),
                 "words": gathering.scope.words,
+                "form": gathering.scope.form,
             });
             let mut document: Document = frame
                 .world
@@ -341,6 +352,7 @@ impl View {
 impl Gathering<'_> {
     fn add(&mut self, line: Line) {
         if self.lines.len() == MAX_LINES {
+            self.is_cut = true;
             self.leave_out(
                 "[The page is too large to read whole, so only the screen is given from here on.]",
             );

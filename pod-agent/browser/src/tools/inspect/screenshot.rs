@@ -189,7 +189,9 @@ impl Turn<'_> {
         let is_of_viewport = area.is_none() && call.zoom.is_none();
         let shot = match (area, call.zoom) {
             (Some(area), _) => Shot::of_area(area, &visible),
-            (None, Some(edges)) => Shot::of_zoom(edges, self.view.scale(self.cursor), &visible)?,
+            (None, Some(edges)) => {
+                Shot::of_zoom(edges, self.view.scale(self.caller.cursor), &visible)?
+            }
             (None, None) => Shot::of_viewport(&visible),
         };
 
@@ -209,7 +211,7 @@ impl Turn<'_> {
             None => ("image/jpeg", capture(CaptureScreenshotFormat::Jpeg).await?),
         };
         if is_of_viewport {
-            self.view.set_scale(self.cursor, shot.scale);
+            self.view.set_scale(self.caller.cursor, shot.scale);
         }
         let text = format!(
             "Picture of [{}] {}{}",
