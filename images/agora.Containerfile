@@ -84,7 +84,7 @@ COPY --from=binaries /agora-pod-agent /agora-keepe[r] /usr/local/bin/
 FROM --platform=$TARGETPLATFORM $BASE AS desktop
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      xvfb chromium xterm git curl ca-certificates procps poppler-utils libegl1 libgl1-mesa-dri \
+      xvfb chromium xterm git curl ca-certificates procps poppler-utils dbus-daemon at-spi2-core libegl1 libgl1-mesa-dri \
       fonts-dejavu-core fonts-liberation fonts-noto-cjk fonts-noto-color-emoji \
  && useradd --uid 1000 --user-group --create-home --shell /bin/bash agora \
  && rm -rf /var/lib/apt/lists/*

@@ -36,9 +36,7 @@ describe("a snapshot", () => {
       <pre>one\ntwo</pre><img alt=Logo width=9 height=9>`);
     assert.deepEqual(body(page), [
       "## Order",
-      "Read the",
-      'link "terms"',
-      "first.",
+      'Read the link "terms" · first.',
       "Item | Price",
       "Pears | 3",
       'textbox "Name" value="Ann" required',

@@ -67,6 +67,16 @@ test("targets are found on the page as it is by then, in frames too, and a new p
   assert.ok(reply.endsWith(`URL: ${last}\nTitle: Test\n# Done`), reply);
 });
 
+test("a run that ends in a search gives no snapshot, and the next reply makes up for it", async () => {
+  const url = site.page(`<p>Intro<p>More<p>Far away${button("Go")}`);
+  const found = await steps(
+    { tool: "navigate", arguments: { url } },
+    { tool: "find", arguments: { query: "button" } },
+  );
+  assert.ok(found.includes(url) && !found.includes("Intro"), found);
+  assert.match(await steps(click('button "Go"')), /Intro/);
+});
+
 test("an ambiguous or missing target stops the steps, and the reply says what was done and what fits", async () => {
   const row = (name: string) => `<li>${name} <button onclick="log.push('${name}')">Remove</button>`;
   await agent.visit(

@@ -1,9 +1,9 @@
 // In a real Gitea, a new user registers, makes a repository, edits a file, opens an issue and merges a pull request.
-// Gitea's API says what was really done. Each script takes the last two in the order that saves it a call.
+// Gitea's API says what was really done.
 import assert from "node:assert/strict";
 import { type Account, type Gitea, startGitea } from "../applications/gitea.ts";
-import { controls, refOf } from "../browser-agent.ts";
-import type { AgoraModel } from "./agora-model.ts";
+import { controls } from "../browser-agent.ts";
+import { type AgoraModel, click, find, type Step } from "./agora-model.ts";
 import type { Job } from "./job.ts";
 import { byName, type PlaywrightModel } from "./playwright-model.ts";
 
@@ -19,55 +19,67 @@ for it, and merge that. Under Issues, open a new issue with the title "${ISSUE}"
 
 const emailOf = ({ name }: Account) => `${name}@example.com`;
 
+/** Each call ends by searching the page that it arrives at, as Playwright MCP's script does in a call of its own. */
 async function withAgora(model: AgoraModel, url: string, account: Account): Promise<void> {
-  const home = await model.use("navigate", { url });
-  const signUp = await model.click(home, "Register");
-  const dashboard = await model.steps(
-    ["fill", { ref: refOf(signUp, "Username"), text: account.name }],
-    ["fill", { ref: refOf(signUp, "Email Address"), text: emailOf(account) }],
-    ["fill", { ref: refOf(signUp, "Password"), text: PASSWORD }],
-    ["fill", { ref: refOf(signUp, "Confirm Password"), text: PASSWORD, submit: true }],
-  );
+  const fill = (name: string, text: string, submit = false): Step => [
+    "fill",
+    { target: `textbox "${name}"`, text, submit },
+  ];
+  const lastUrlIn = (reply: string) => reply.match(/(?<=URL: )\S+/g)!.at(-1)!;
+  const lastNamed = (reply: string, name: RegExp) =>
+    controls(reply.replace(/^ {3}/gm, "")).findLast(({ line }) => name.test(line))!.ref;
 
-  const settings = await model.click(
-    await model.showing(/link "New Repository"/, dashboard),
-    "New Repository",
+  await model.steps(["navigate", { url }], find("link register"));
+  await model.steps(click('link "Register"'), find("textbox"));
+  await model.steps(
+    fill("Username", account.name),
+    fill("Email Address", emailOf(account)),
+    fill("Password", PASSWORD),
+    fill("Confirm Password", PASSWORD, true),
+    find("link new repository"),
+  );
+  const settings = await model.steps(
+    click('link "New Repository"'),
+    find("textbox repository"),
+    find("checkbox initialize"),
+    find("button create repository"),
   );
   const repository = await model.steps(
-    ["fill", { ref: refOf(settings, "Repository Name"), text: REPOSITORY }],
-    ["click", { ref: refOf(settings, /checkbox "Initialize Repository/) }],
-    ["click", { ref: refOf(settings, "Create Repository") }],
+    fill("Repository Name", REPOSITORY),
+    ["click", { ref: lastNamed(settings, /checkbox "Initialize/) }],
+    click('button "Create Repository"'),
+    find("link edit file"),
+    find("link issues"),
+    find("new pull request"),
   );
-
-  const editor = await model.showing(
-    /"Editor content"/,
-    await model.click(repository, "Edit File"),
+  // The site's bar and the repository's both have a link "Issues", so only a ref can tell them apart.
+  const editor = await model.steps(
+    ["click", { ref: lastNamed(repository, /link "Issues"/) }],
+    find("link new issue"),
+    ["navigate", { url: lastUrlIn(repository) }],
+    click('link "Edit File"'),
+    find("textbox editor"),
+    find("radio new branch"),
   );
   // The commit button takes a new name once the radio is chosen, so Enter submits the form. The page that follows has
   // a button with the same name as one on the repository's page.
-  const proposal = await model.steps(
-    ["fill", { ref: refOf(editor, "Editor content"), text: EDITED_README }],
-    ["click", { ref: refOf(editor, /radio "Create a new branch/) }],
-    ["press", { keys: "Enter" }],
-    ["click", { target: 'button "New Pull Request"' }],
-  );
-  const pullRequest = await model.showing(
-    /button "Create merge commit"/,
-    await model.click(proposal, "Create Pull Request"),
-  );
-
-  // The site's bar and the repository's both have a link "Issues", so only a ref can tell them apart.
-  const link = controls(pullRequest).findLast(({ name }) => name === "Issues");
-  const issues = await model.use("click", { ref: link?.ref });
-  // The pull request's form has shown the field "Title". The first click on the merge button opens a form, which
-  // has a button of the same name.
   await model.steps(
-    ["click", { ref: refOf(issues, "New Issue") }],
-    ["fill", { target: 'textbox "Title"', text: ISSUE, submit: true }],
-    ["click", { target: 'link "Pull Requests 1"' }],
-    ["click", { target: 'link "Update README.md"' }],
-    ["click", { target: 'button "Create merge commit"' }],
-    ["click", { target: 'button "Create merge commit"' }],
+    fill("Editor content", EDITED_README),
+    ["click", { ref: lastNamed(editor, /radio "Create a new branch/) }],
+    ["press", { keys: "Enter" }],
+    click('button "New Pull Request"'),
+    find("textbox title"),
+    find("button create pull request"),
+  );
+  await model.steps(click('button "Create Pull Request"'), find("button merge"));
+  // The first click on the merge button opens a form, which has a button of the same name.
+  await model.steps(
+    click('button "Create merge commit"'),
+    click('button "Create merge commit"'),
+    ["navigate", { url: /URL: (\S+)/.exec(editor)![1] }],
+    click('link "New Issue"'),
+    fill("Title", ISSUE, true),
+    find(ISSUE),
   );
 }
 

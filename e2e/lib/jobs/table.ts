@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Step } from "./agora-model.ts";
+import { find, type Step } from "./agora-model.ts";
 import { type Job, servePages } from "./job.ts";
 import type { PlaywrightModel } from "./playwright-model.ts";
 
@@ -93,7 +93,7 @@ export async function startTableJob(source: "snapshots" | "responses"): Promise<
     instructions: "Extract every row of the table of orders, from all of its pages.",
 
     async withAgora(model) {
-      const first = await model.use("navigate", { url: site.url });
+      const first = await model.steps(["navigate", { url: site.url }], find("link"));
       // The first page says how many there are, so one call can save them all.
       const length = Number(/Page 1 of (\d+)/.exec(first)?.[1]);
       const files = Array.from({ length }, (_, index) => `Downloads/${source}-${index + 1}.csv`);

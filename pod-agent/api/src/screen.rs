@@ -66,6 +66,19 @@ pub struct Rect {
 }
 
 impl Rect {
+    /// The part of it that is inside `outer`, which may be empty.
+    pub fn within(self, outer: Self) -> Self {
+        let (x, y) = (self.x.max(outer.x), self.y.max(outer.y));
+        let right = (self.x + self.width as i32).min(outer.x + outer.width as i32);
+        let bottom = (self.y + self.height as i32).min(outer.y + outer.height as i32);
+        Self {
+            x,
+            y,
+            width: (right - x).max(0) as u32,
+            height: (bottom - y).max(0) as u32,
+        }
+    }
+
     pub fn overlaps(self, other: Self) -> bool {
         let meet = |a: i32, a_length: u32, b: i32, b_length: u32| {
             a < b + b_length as i32 && b < a + a_length as i32

@@ -77,6 +77,7 @@ export function read(request: Request) {
       Math.round(scrollY),
       Math.max(0, (document.scrollingElement?.scrollHeight ?? 0) - innerHeight),
     ],
+    window: [outerWidth, outerHeight],
     stamp: stamp(),
     passed: takePassed(),
     effects: otherEffects(),

@@ -239,6 +239,38 @@ fn unknown(kind: &str, name: &str, examples: &str) -> Error {
     ))
 }
 
+/// A chord that uses the clipboard.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shortcut {
+    Copy,
+    Paste,
+}
+
+impl Shortcut {
+    pub(crate) fn of(chord: &Chord) -> Option<Self> {
+        let held = chord.iter().fold(0, |bits, key| bits | key.modifier);
+        let (has_command, has_shift) = (held & (CONTROL | META) != 0, held & SHIFT != 0);
+        chord
+            .iter()
+            .find_map(|key| match key.name.to_lowercase().as_str() {
+                "c" | "x" | "insert" if has_command => Some(Self::Copy),
+                "delete" if has_shift => Some(Self::Copy),
+                "v" if has_command => Some(Self::Paste),
+                "insert" if has_shift => Some(Self::Paste),
+                _ => None,
+            })
+    }
+}
+
+/// Those among the keys of a `browser_press`, in order. Keys that cannot be read have none, and the tool refuses them.
+pub fn shortcuts_in(keys: &str) -> Vec<Shortcut> {
+    parse(keys)
+        .unwrap_or_default()
+        .iter()
+        .filter_map(Shortcut::of)
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

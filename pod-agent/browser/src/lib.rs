@@ -60,6 +60,7 @@ use url::Url;
 pub use crate::clients::{Client, Command, Ending, Leftovers, Prepared};
 use crate::fault::Fault;
 pub use crate::front::TabPicture;
+pub use crate::keys::{Shortcut, shortcuts_in};
 use crate::memory::Cause;
 pub use crate::numbering::Numbering;
 use crate::page::Page;
@@ -248,6 +249,10 @@ impl Browser {
             step: Some(&findings),
         };
         run.tab = call.tab();
+        run.ends_in_choice = match &call {
+            BrowserCall::Snapshot(call) => call.save.is_some() || call.r#ref.is_some(),
+            call => matches!(call, BrowserCall::Find(_)),
+        };
         let output = self.perform(caller, call).await?;
         run.add(output, findings.into_inner());
         Ok(())

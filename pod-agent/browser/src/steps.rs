@@ -33,6 +33,8 @@ pub struct Run {
     image: Option<Image>,
     /// The tab that the last step named, if it did not use the current one.
     pub(crate) tab: Option<TabId>,
+    /// The last step searched the page or saved it. The caller has said what it wants of a new page, and gets no more.
+    pub(crate) ends_in_choice: bool,
 }
 
 impl Run {
@@ -42,6 +44,7 @@ impl Run {
             done: Vec::new(),
             image: None,
             tab: None,
+            ends_in_choice: false,
         }
     }
 

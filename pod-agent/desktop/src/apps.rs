@@ -7,11 +7,13 @@ use std::time::{Duration, Instant};
 
 use agora_api::{App, Code, CursorId, Error, Notice, Result};
 use agora_runner::{Command, Exit, Process, Runner};
+use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::net::unix::pipe;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use x11rb::wrapper::ConnectionExt as _;
 
+use crate::accessibility::{Bus, SessionBus};
 use crate::display::Display;
 use crate::output::Excerpt;
 use crate::supervisor::Current;
@@ -34,14 +36,23 @@ pub struct Running {
     pub launch: Launch,
     pub process: Process,
     pub output: Excerpt,
+    /// Absent in an image that has no D-Bus.
+    session_bus: Option<SessionBus>,
     /// Set once the app has ended, with all that it started.
     pub exit: watch::Sender<Option<Exit>>,
     _slot: OwnedSemaphorePermit,
 }
 
+impl Running {
+    async fn stop_bus(&self) {
+        OptionFuture::from(self.session_bus.as_ref().map(SessionBus::stop)).await;
+    }
+}
+
 pub struct Apps {
     pub runner: Runner,
     pub restorable: watch::Sender<Vec<App>>,
+    pub bus: Bus,
     display_name: String,
     current: Current,
     notices: mpsc::Sender<Notice>,
@@ -63,6 +74,7 @@ impl Apps {
         Arc::new(Self {
             runner,
             restorable,
+            bus: Bus::default(),
             display_name,
             current,
             notices,
@@ -145,26 +157,43 @@ impl Apps {
     }
 
     pub async fn stop_all(&self) {
-        futures::future::join_all(
-            self.take_all()
-                .iter()
-                .map(|running| running.process.stop(STOP_TIME)),
-        )
+        futures::future::join_all(self.take_all().iter().map(async |running| {
+            running.process.stop(STOP_TIME).await;
+            running.stop_bus().await;
+        }))
         .await;
+        self.bus.stop().await;
     }
 
     async fn start(&self, launch: Launch) -> Result<(Arc<Running>, pipe::Receiver, Display)> {
         let (_slot, display) = (self.slot()?, self.current.wait().await?);
         let unable = |error| could_not_start(&launch.app, &error);
-        let (command, output) = self
-            .command(&launch.app)
-            .pipe_from(&[1, 2])
-            .map_err(unable)?;
-        let process = self.runner.spawn(command).await.map_err(unable)?;
+        let prepared = self
+            .bus
+            .prepare(&self.runner, &display, &self.display_name)
+            .await;
+        let session_bus = prepared
+            .inspect_err(
+                |error| tracing::debug!(%error, "the app starts without D-Bus, and so has no text"),
+            )
+            .ok();
+        let mut command = self.command(&launch.app);
+        if let Some(bus) = &session_bus {
+            command = bus.offer_to(command);
+        }
+        let (command, output) = command.pipe_from(&[1, 2]).map_err(unable)?;
+        let process = match self.runner.spawn(command).await {
+            Ok(process) => process,
+            Err(error) => {
+                OptionFuture::from(session_bus.as_ref().map(SessionBus::stop)).await;
+                return Err(unable(error));
+            }
+        };
         let running = Running {
             launch,
             process,
             output: Excerpt::new(LOG_BYTES),
+            session_bus,
             exit: watch::Sender::default(),
             _slot,
         };
@@ -219,6 +248,7 @@ impl Apps {
                 running.process.emptied().await;
             }
             running.process.kill().await;
+            running.stop_bus().await;
             exit
         };
         let (exit, ()) = tokio::join!(ended, running.output.fill(output));

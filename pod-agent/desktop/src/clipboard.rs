@@ -1,5 +1,7 @@
 //! The clipboard: offers our text to apps, and reads theirs.
 
+mod authors;
+mod intent;
 mod loan;
 
 use std::collections::HashMap;
@@ -15,6 +17,8 @@ use x11rb::protocol::xproto::{
 use x11rb::wrapper::ConnectionExt as _;
 use x11rb::{CURRENT_TIME, NONE};
 
+pub use self::authors::{Authors, Means};
+pub use self::intent::Intent;
 use self::loan::Loan;
 pub use self::loan::{Next, PersonsInput};
 use crate::x::{Outcome, X, latin1};
@@ -23,7 +27,7 @@ use crate::x::{Outcome, X, latin1};
 pub const MAX_BYTES: usize = limits::BODY_BYTES;
 
 /// Where X keeps text for other apps.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Selection {
     /// What was last copied.
     Clipboard,
@@ -57,7 +61,9 @@ impl Clipboard {
             x.connection.xfixes_select_selection_input(
                 owner,
                 selection,
-                SelectionEventMask::SET_SELECTION_OWNER,
+                SelectionEventMask::SET_SELECTION_OWNER
+                    | SelectionEventMask::SELECTION_WINDOW_DESTROY
+                    | SelectionEventMask::SELECTION_CLIENT_CLOSE,
             )?;
         }
         Ok(Self {
@@ -78,6 +84,10 @@ impl Clipboard {
         Ok(x.connection
             .set_selection_owner(self.owner, x.atoms.CLIPBOARD, CURRENT_TIME)?
             .check()?)
+    }
+
+    pub fn is_ours(&self, owner: Window) -> bool {
+        owner == self.owner
     }
 
     pub fn has_new_copy(&self) -> bool {

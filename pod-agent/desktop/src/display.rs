@@ -4,9 +4,11 @@
 //! server stalls no other work; and a job whose sender has given up is never started.
 
 use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::{Code, Error, Pointer, Result};
+use parking_lot::Mutex;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -15,7 +17,8 @@ use x11rb::connection::Connection;
 use x11rb::protocol::Event;
 use x11rb::rust_connection::RustConnection;
 
-use crate::clipboard::Clipboard;
+use crate::clipboard::{Authors, Clipboard};
+use crate::drawing::Drawing;
 use crate::input::Seats;
 use crate::wm::WindowManager;
 use crate::x::{Outcome, X};
@@ -34,6 +37,7 @@ type Job = Box<dyn FnOnce(&mut Session) + Send>;
 pub struct Published {
     pub windows: watch::Sender<Vec<Window>>,
     pub pointers: watch::Sender<Vec<Pointer>>,
+    pub authors: Arc<Mutex<Authors>>,
 }
 
 pub struct Session {
@@ -41,6 +45,7 @@ pub struct Session {
     pub wm: WindowManager,
     pub seats: Seats,
     pub clipboard: Clipboard,
+    pub drawing: Drawing,
 }
 
 #[derive(Clone)]
@@ -123,6 +128,7 @@ impl Session {
         Ok(Self {
             seats: Seats::new(&x)?,
             clipboard: Clipboard::new(&x)?,
+            drawing: Drawing::new(&x)?,
             wm,
             x,
         })
@@ -149,13 +155,13 @@ impl Session {
             if *published.pointers.borrow() != pointers {
                 published.pointers.send_replace(pointers);
             }
-            let caught_up = self.catch_up()?;
+            let caught_up = self.catch_up(published)?;
             tokio::select! {
                 job = jobs.recv() => match job {
                     Some(job) => job(&mut self),
                     None => return Ok(()),
                 },
-                _ = tidy.tick() => log(self.seats.tidy(&self.x).and_then(|()| self.clipboard.tidy(&self.x))),
+                _ = tidy.tick() => log(self.tidy()),
                 ready = socket.readable() => ready.map(|()| forget_readiness(&socket))?,
                 () = std::future::ready(()), if !caught_up => {}
             }
@@ -163,19 +169,29 @@ impl Session {
     }
 
     /// Handles waiting events. Returns whether none is left, with all our requests sent.
-    fn catch_up(&mut self) -> Outcome<bool> {
+    fn catch_up(&mut self, published: &Published) -> Outcome<bool> {
         for _ in 0..EVENTS_PER_TURN {
             self.wm.settle(&self.x)?;
             self.x.connection.flush()?;
             let Some(event) = self.x.connection.poll_for_event()? else {
                 return Ok(true);
             };
-            log(self.handle(&event));
+            log(self.handle(&event, published));
         }
         self.wm.settle(&self.x).map(|()| false)
     }
 
-    fn handle(&mut self, event: &Event) -> Outcome {
+    fn tidy(&mut self) -> Outcome {
+        self.seats.tidy(&self.x)?;
+        self.clipboard.tidy(&self.x)?;
+        self.drawing.tidy(&self.x)
+    }
+
+    fn handle(&mut self, event: &Event, published: &Published) -> Outcome {
+        if let Event::XfixesSelectionNotify(change) = event {
+            self.attribute_copy(&published.authors, change);
+        }
+        self.drawing.handle(&self.x, event)?;
         self.clipboard.handle(&self.x, event)?;
         if let Some(news) = self.wm.handle(&self.x, event)? {
             self.seats.follow(&self.x, news);

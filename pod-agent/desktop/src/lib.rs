@@ -2,17 +2,21 @@
 //!
 //! [`Desktop`] knows nothing of permissions or locks: its caller checks those first, with [`Desktop::targets`].
 
+mod accessibility;
 mod apps;
 pub mod capture;
 mod clipboard;
 mod display;
+mod drawing;
 mod front;
 mod input;
 mod output;
 mod person;
 mod picture;
 mod play;
+mod rest;
 mod screen;
+mod sharing;
 mod supervisor;
 mod tools;
 mod wm;
@@ -22,7 +26,7 @@ mod xvfb;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agora_api::{
     App, Code, CursorId, Error, Layout, Notice, Pointer, Rect, Result, Size, WindowId,
@@ -33,11 +37,12 @@ use serde::Serialize;
 use tokio::sync::{mpsc, watch};
 use x11rb::rust_connection::RustConnection;
 
+use self::accessibility::Refs;
 use self::apps::Apps;
-pub use self::clipboard::Next;
-use self::clipboard::Selection;
+pub use self::clipboard::{Intent, Means, Next, Selection};
 use self::display::{Display, Published, Session};
 pub use self::person::PersonSeat;
+pub use self::sharing::ClipboardUse;
 use self::supervisor::{Current, Supervisor};
 pub use self::tools::Scaling;
 use self::x::Outcome;
@@ -63,6 +68,17 @@ pub struct Window {
     pub browser: bool,
     #[serde(flatten)]
     pub bounds: Rect,
+    /// The window that it is a dialog of.
+    #[serde(skip)]
+    pub parent: Option<WindowId>,
+    /// Whether it only says that its app is starting.
+    #[serde(skip)]
+    pub is_splash: bool,
+    /// No other window has this, though a later one may have the same id.
+    #[serde(skip)]
+    pub serial: u64,
+    #[serde(skip)]
+    pub opened: Instant,
 }
 
 /// One workspace's desktop. Its X server is restarted if it dies. Dropping the last clone ends it and the apps.
@@ -78,6 +94,11 @@ struct Shared {
     apps: Arc<Apps>,
     callers: Mutex<HashMap<CursorId, Arc<tools::Caller>>>,
     scalings: watch::Sender<BTreeMap<CursorId, Scaling>>,
+    refs: Mutex<Refs>,
+    reserved_refs: watch::Sender<u32>,
+    users: Mutex<tools::Users>,
+    /// Held by a call whose keys copy or paste.
+    clipboard_turn: Arc<tokio::sync::Mutex<()>>,
     /// Spares agents' input a trip to the display's thread, which alone writes it.
     is_clipboard_lent: Arc<AtomicBool>,
     interruptions: watch::Sender<()>,
@@ -115,6 +136,10 @@ impl Desktop {
             layout: watch::Sender::new(config.layout),
             callers: Mutex::default(),
             scalings: watch::Sender::default(),
+            refs: Mutex::default(),
+            reserved_refs: watch::Sender::default(),
+            users: Mutex::default(),
+            clipboard_turn: Arc::default(),
             is_clipboard_lent: Arc::default(),
             interruptions: watch::Sender::default(),
             stop: watch::Sender::default(),
@@ -216,6 +241,7 @@ impl Desktop {
         self.0
             .scalings
             .send_if_modified(|scalings| scalings.remove(cursor).is_some());
+        self.0.published.authors.lock().forget(cursor);
         let cursor = cursor.clone();
         self.post(move |session| session.seats.forget(&session.x, &cursor));
     }
@@ -247,6 +273,16 @@ impl Desktop {
 
     pub fn restore_scalings(&self, scalings: BTreeMap<CursorId, Scaling>) {
         self.0.scalings.send_replace(scalings);
+    }
+
+    /// A number above every ref that has been given out. It must outlast a suspend, or an old ref could name a new control.
+    pub fn reserved_refs(&self) -> watch::Receiver<u32> {
+        self.0.reserved_refs.subscribe()
+    }
+
+    pub fn restore_reserved_refs(&self, reserved: u32) {
+        self.0.refs.lock().skip_to(reserved);
+        self.0.reserved_refs.send_replace(reserved);
     }
 
     pub async fn person_seat(&self) -> Result<PersonSeat> {

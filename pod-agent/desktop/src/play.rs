@@ -3,19 +3,23 @@
 use std::time::Duration;
 
 use agora_api::{Code, Error, Result};
+use futures::future::try_join_all;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::display::Display;
 use crate::input::Holder;
 use crate::input::step::Step;
+use crate::rest::has_read_events;
 
 const BATCH_STEPS: usize = 128;
 /// How long a batch waits for the app to read the one before.
 const READ_TIME: Duration = Duration::from_secs(2);
 const SPARE_KEY_RETRY: Duration = Duration::from_millis(20);
+/// How long typing waits for apps to read the spare keys that they were sent.
+const SPARE_KEY_TIME: Duration = Duration::from_secs(10);
 /// No batch starts after this, so that the caller learns how far it got before it gives up.
-const PLAY_TIME: Duration = Duration::from_secs(45);
+const PLAY_TIME: Duration = Duration::from_secs(40);
 
 /// Permission to send input, which lasts until the next interruption.
 #[derive(Clone)]
@@ -70,6 +74,7 @@ pub async fn play(
             .then_some((display, holder)),
     );
     let (deadline, mut done) = (Instant::now() + PLAY_TIME, 0);
+    let mut last_progress = Instant::now();
     while let Some(&next) = steps.get(done) {
         if Instant::now() > deadline {
             return Err(partway(
@@ -96,7 +101,13 @@ pub async fn play(
             batch.copied().collect(),
         )
         .await;
-        done += sent.map_err(|error| partway(error, &steps[..done]))?;
+        match sent.map_err(|error| partway(error, &steps[..done]))? {
+            0 => {
+                let freeing = free_spare_keys(display, last_progress).await;
+                freeing.map_err(|error| partway(error, &steps[..done]))?;
+            }
+            count => (done, last_progress) = (done + count, Instant::now()),
+        }
     }
     unfinished.0 = None;
     Ok(())
@@ -119,10 +130,38 @@ async fn send(
     if let Some(read) = progress.read.filter(|_| is_agent) {
         let _ = timeout(READ_TIME, read).await;
     }
-    if progress.done == 0 {
-        sleep(SPARE_KEY_RETRY).await;
-    }
     Ok(progress.done)
+}
+
+/// Takes back the spare keycodes of the apps that have read them. To reuse any other could change a character.
+async fn free_spare_keys(display: &Display, stuck_since: Instant) -> Result<()> {
+    let (windows, stamp) = display
+        .run(|session| Ok(session.seats.behind_with_keys()))
+        .await?;
+    if stuck_since.elapsed() > SPARE_KEY_TIME {
+        let windows: Vec<_> = windows.iter().map(ToString::to_string).collect();
+        let message = format!(
+            "typing stopped, as {} has not read the special characters that it was sent; wait for it, or paste the rest",
+            windows.join(" or ")
+        );
+        return Err(Error::new(Code::Timeout, message));
+    }
+    let free = async |window| {
+        // The answer to a ping frees them by itself.
+        let ping = display
+            .run(move |it| it.seats.ping_app(&it.x, &it.wm, window))
+            .await?;
+        if ping.is_none() && has_read_events(display, window).await? {
+            display.post(move |session| {
+                session.seats.read_up_to(window, stamp);
+                Ok(())
+            });
+        }
+        Result::<()>::Ok(())
+    };
+    try_join_all(windows.into_iter().map(free)).await?;
+    sleep(SPARE_KEY_RETRY).await;
+    Ok(())
 }
 
 fn partway(mut error: Error, done: &[Step]) -> Error {

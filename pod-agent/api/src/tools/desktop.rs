@@ -16,17 +16,22 @@ tools! {
         /// Picture the screen, a region, or one window even if covered. All your coordinates are
         /// pixels of your latest picture of the whole screen.
         Screenshot(Screenshot) = "desktop_screenshot", &[Permission::Desktop], Effect::Read;
+        /// Read an app's window as text, with a ref such as e3 for each control. A sheet gives its cells in view.
+        Snapshot(Snapshot) = "desktop_snapshot", &[Permission::Desktop], Effect::Read;
+        /// Wait for a window, or for text to appear or go in your app.
+        Wait(Wait) = "desktop_wait", &[Permission::Desktop], Effect::Read;
         /// List the open windows, front to back, with their geometry.
         Windows(Windows) = "desktop_windows", &[Permission::Desktop], Effect::Read;
         /// Focus, move, maximize, restore or close a window.
         Window(Window) = "desktop_window", &[Permission::Desktop], Effect::Input;
-        /// Click with your own pointer. The clicked window gets your keyboard focus.
+        /// Click a ref or a point with your own pointer, which gives its window your keyboard focus. Every action
+        /// waits for the app, and reports the windows and text that changed.
         Click(Click) = "desktop_click", &[Permission::Desktop], Effect::Input;
         /// Move your pointer, to hover.
         Move(Move) = "desktop_move", &[Permission::Desktop], Effect::Input;
         /// Press at x,y, move to to_x,to_y and release.
         Drag(Drag) = "desktop_drag", &[Permission::Desktop], Effect::Input;
-        /// Turn the mouse wheel at x,y.
+        /// Turn the mouse wheel over a ref or a point.
         Scroll(Scroll) = "desktop_scroll", &[Permission::Desktop], Effect::Input;
         /// Type any Unicode text with your own keyboard. A newline presses Enter.
         Type(Type) = "desktop_type", &[Permission::Desktop], Effect::Input;
@@ -74,6 +79,34 @@ pub struct Windows {}
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct Snapshot {
+    /// Default: the window that has your focus.
+    pub window: Option<WindowId>,
+    /// Read only this control.
+    pub r#ref: Option<String>,
+    /// A long snapshot's part, from 1.
+    pub page: Option<u32>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// Its id, or part of its title.
+    pub window: Option<String>,
+    pub text: Option<String>,
+    /// Text that must go, or "true" to wait for the window to close.
+    pub gone: Option<String>,
+    /// Default 10000, at most 45000.
+    pub timeout_ms: Option<u64>,
+}
+
+impl Wait {
+    pub const DEFAULT: std::time::Duration = std::time::Duration::from_secs(10);
+    pub const LONGEST: std::time::Duration = std::time::Duration::from_secs(45);
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Window {
     pub window: WindowId,
     /// `move` takes any of x, y, width and height. `restore` returns the window to the layout.
@@ -101,8 +134,11 @@ pub enum WindowAction {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Click {
-    pub x: i32,
-    pub y: i32,
+    pub r#ref: Option<String>,
+    /// With a sheet's ref, such as B7.
+    pub cell: Option<String>,
+    pub x: Option<i32>,
+    pub y: Option<i32>,
     #[serde(default)]
     pub button: MouseButton,
     /// 2 for a double click, 3 for a triple click.
@@ -152,8 +188,9 @@ pub struct Drag {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scroll {
-    pub x: i32,
-    pub y: i32,
+    pub r#ref: Option<String>,
+    pub x: Option<i32>,
+    pub y: Option<i32>,
     /// Wheel notches to the right; negative for left.
     #[serde(default)]
     pub dx: i32,
@@ -169,6 +206,10 @@ pub struct Scroll {
 #[serde(deny_unknown_fields)]
 pub struct Type {
     pub text: String,
+    /// The field to type in. The text of a one-line field is replaced.
+    pub r#ref: Option<String>,
+    /// With a sheet's ref, such as B7.
+    pub cell: Option<String>,
     /// Default: the window that has your focus.
     pub window: Option<WindowId>,
 }
@@ -202,12 +243,13 @@ pub struct Launch {
     /// Start it again whenever the workspace resumes.
     #[serde(default)]
     pub restore: bool,
-    /// How long to wait for its window. Default 5000, at most 50000.
+    /// How long to wait for its window. Default 5000, or 40000 once it shows a splash screen.
     pub wait_ms: Option<u64>,
 }
 
 impl Launch {
     pub const DEFAULT_WAIT: std::time::Duration = std::time::Duration::from_secs(5);
+    pub const WAIT_WITH_SPLASH: std::time::Duration = std::time::Duration::from_secs(40);
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

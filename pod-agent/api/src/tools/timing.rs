@@ -148,6 +148,9 @@ impl Call {
             Self::Browser(BrowserCall::Wait(call)) => {
                 Some((&mut call.timeout_ms, browser::Wait::DEFAULT))
             }
+            Self::Desktop(DesktopCall::Wait(call)) => {
+                Some((&mut call.timeout_ms, desktop::Wait::DEFAULT))
+            }
             Self::Desktop(DesktopCall::Launch(call)) => {
                 Some((&mut call.wait_ms, desktop::Launch::DEFAULT_WAIT))
             }

@@ -68,6 +68,11 @@ const NO_HOME: [(&str, &str); 4] = [
     ("XDG_DATA_HOME", ""),
     ("GSETTINGS_BACKEND", "memory"),
 ];
+/// Apps can read whatever is on the accessibility bus, and the browser tools have no use for it.
+const NO_ACCESSIBILITY_BUS: [(&str, &str); 2] = [
+    ("NO_AT_BRIDGE", "1"),
+    ("AT_SPI_BUS_ADDRESS", "unix:path=/dev/null"),
+];
 /// A crash dump holds memory. The crash handler gives up if it cannot make this folder, and no switch turns it off.
 const NO_DUMPS: [(&str, &str); 1] = [("BREAKPAD_DUMP_LOCATION", "/dev/null/none")];
 
@@ -149,6 +154,7 @@ async fn spawn(
         .beside_browser()
         .args(arguments(config, &profile, proxy))
         .envs(NO_DUMPS)
+        .envs(NO_ACCESSIBILITY_BUS)
         .envs(uses_of_home(runner.path(Root::Home)))
         .envs(MESA_SETTINGS)
         .envs(config.env.clone());

@@ -49,7 +49,7 @@ pub use self::http_auth::{Covering, Login, intercept_nothing};
 pub use self::input::{Point, Press, Viewport};
 pub use self::report::{Report, dialog_note};
 pub use self::unreached::navigation_error;
-pub use self::view::{Form, Reading, Scope, View};
+pub use self::view::{Form, Reading, Scope, Untold, View};
 pub use self::world::{Evaluated, World};
 use crate::Shared;
 use crate::chromium::cdp::Session;

@@ -6,23 +6,22 @@ mod gather;
 mod news;
 mod patch;
 mod pdf;
+mod sizes;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use agora_api::CursorId;
 use agora_outline::Line;
 use agora_outline::parts::Parts;
 use serde::Serialize;
 
 use self::gather::Memory;
 pub use self::news::{Effects, News};
+use self::sizes::Sizes;
 use super::{Page, Ref, World};
 use crate::address;
 use crate::fault::{Fault, Outcome};
-
-const MAX_SCALES: usize = 1000;
 
 /// What to read, and what to add to it. The default is what changes are measured against.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -94,7 +93,7 @@ pub struct View {
     /// The challenges on this document that have been announced.
     pub announced: Vec<String>,
     pub news: News,
-    scales: HashMap<CursorId, f64>,
+    pub sizes: Sizes,
 }
 
 impl View {
@@ -123,11 +122,11 @@ impl View {
 
     fn catch_up(&mut self, page: &Page) {
         if !self.is_current(page) {
-            let scales = std::mem::take(&mut self.scales);
+            let sizes = std::mem::take(&mut self.sizes);
             *self = Self {
                 document: page.activity().document,
                 last_ref: self.last_ref,
-                scales,
+                sizes,
                 ..Self::default()
             };
         }
@@ -231,18 +230,6 @@ impl View {
     /// Reads all of the page anew.
     pub async fn read_afresh(&mut self, page: &Arc<Page>, scope: &Scope) -> Outcome<Reading> {
         self.gather(page, scope, Memory::Ignore).await
-    }
-
-    /// How many of the pixels in a cursor's last picture of the viewport one of the page's is.
-    pub fn scale(&self, cursor: &CursorId) -> f64 {
-        self.scales.get(cursor).copied().unwrap_or(1.0)
-    }
-
-    pub fn set_scale(&mut self, cursor: &CursorId, scale: f64) {
-        if self.scales.len() >= MAX_SCALES {
-            self.scales.clear();
-        }
-        self.scales.insert(cursor.clone(), scale);
     }
 
     /// Whether a reading's content is still what the page has. Far cheaper than another reading.

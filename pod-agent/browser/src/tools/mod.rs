@@ -298,7 +298,10 @@ impl<'a> Turn<'a> {
                 self.upload(call, self.caller.files).await
             }
             BrowserCall::Dialog(call) => self.answer(call).await,
-            BrowserCall::Emulate(call) => self.emulate(call).await,
+            BrowserCall::Emulate(call) => {
+                self.view.sizes.expect_change();
+                self.emulate(call).await
+            }
             BrowserCall::Open(_)
             | BrowserCall::Tabs(_)
             | BrowserCall::Logs(_)
@@ -332,6 +335,7 @@ impl<'a> Turn<'a> {
             ..0,
             reply::reload_note(self.shared, self.caller.cursor, self.page.tab),
         );
+        report.notes.extend(self.view.sizes.take_news());
         if let Some(reading) = report.reading.as_ref().filter(|_| scope.root.is_none()) {
             let (tab, url) = (self.page.tab, &reading.url);
             for provider in reading

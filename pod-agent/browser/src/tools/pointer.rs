@@ -117,8 +117,8 @@ fn just_past(from: Point, to: Point) -> Point {
 
 impl Turn<'_> {
     /// `prefix` is that of the arguments' names.
-    fn target(
-        &self,
+    async fn target(
+        &mut self,
         prefix: &str,
         text: Option<&String>,
         x: Option<f64>,
@@ -126,10 +126,18 @@ impl Turn<'_> {
     ) -> Outcome<Target> {
         match (optional_ref(text)?, x, y) {
             (Some(target), None, None) => Ok(Target::Ref(target)),
-            (None, Some(x), Some(y)) => Ok(Target::Point(
-                Point { x, y },
-                self.view.scale(self.caller.cursor),
-            )),
+            (None, Some(x), Some(y)) => {
+                let (cursor, sizes) = (self.caller.cursor, &mut self.view.sizes);
+                if let Ok(window) = self.page.window().await
+                    && let Some(news) =
+                        sizes.outdates_picture(cursor, (window.width, window.height))
+                {
+                    return Err(Fault::refused(format!(
+                        "Nothing was done. {news} Take a new screenshot."
+                    )));
+                }
+                Ok(Target::Point(Point { x, y }, sizes.scale(cursor)))
+            }
             _ => Err(Fault::invalid(format!(
                 "give either {prefix}ref, or both {prefix}x and {prefix}y"
             ))),
@@ -137,7 +145,7 @@ impl Turn<'_> {
     }
 
     pub(super) async fn click(&mut self, call: Click) -> Outcome<Report> {
-        let target = self.target("", call.r#ref.as_ref(), call.x, call.y)?;
+        let target = self.target("", call.r#ref.as_ref(), call.x, call.y).await?;
         let modifiers = keys::modifiers(call.modifiers.as_deref().unwrap_or_default())?;
         let count = Some(call.count.unwrap_or(1)).filter(|count| (1..=3).contains(count));
         let count = count.ok_or_else(|| Fault::invalid("count must be 1, 2 or 3"))?;
@@ -157,7 +165,7 @@ impl Turn<'_> {
     }
 
     pub(super) async fn hover(&mut self, call: Hover) -> Outcome<Report> {
-        let target = self.target("", call.r#ref.as_ref(), call.x, call.y)?;
+        let target = self.target("", call.r#ref.as_ref(), call.x, call.y).await?;
         let (cursor, mut action) = (self.caller.cursor, self.action());
         let Aim { point, label, .. } = target.aim(&mut action, Purpose::Point).await?;
         action.begin().await?;
@@ -167,8 +175,10 @@ impl Turn<'_> {
     }
 
     pub(super) async fn drag(&mut self, call: Drag) -> Outcome<Report> {
-        let source = self.target("", call.r#ref.as_ref(), call.x, call.y)?;
-        let destination = self.target("to_", call.to_ref.as_ref(), call.to_x, call.to_y)?;
+        let source = self.target("", call.r#ref.as_ref(), call.x, call.y).await?;
+        let destination = self
+            .target("to_", call.to_ref.as_ref(), call.to_x, call.to_y)
+            .await?;
         let (cursor, mut action) = (self.caller.cursor, self.action());
         source.aim(&mut action, Purpose::Grab).await?;
         let Aim {
@@ -209,7 +219,7 @@ impl Turn<'_> {
         let target = optional_ref(call.r#ref.as_ref())?;
         let place = match (call.x, call.y) {
             (None, None) => None,
-            (x, y) => Some(self.target("", call.r#ref.as_ref(), x, y)?),
+            (x, y) => Some(self.target("", call.r#ref.as_ref(), x, y).await?),
         };
         if [call.dx, call.dy]
             .into_iter()

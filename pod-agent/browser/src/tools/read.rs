@@ -32,7 +32,9 @@ impl Turn<'_> {
         if let Some(path) = call.save.as_deref().filter(|path| !path.is_empty()) {
             return self.save(path, optional_ref(call.r#ref.as_ref())?).await;
         }
-        let boxes = call.boxes.then(|| self.view.scale(self.caller.cursor));
+        let boxes = call
+            .boxes
+            .then(|| self.view.sizes.scale(self.caller.cursor));
         let scope = Scope {
             root: optional_ref(call.r#ref.as_ref())?,
             boxes,

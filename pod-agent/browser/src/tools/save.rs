@@ -106,7 +106,7 @@ impl Turn<'_> {
         Ok(Saved {
             bytes: csv::write(&rows).into(),
             what: format!(
-                "{} rows of {columns} columns, from {},",
+                "{} rows of {columns} columns, the first being {},",
                 rows.len(),
                 first_row(&rows)
             ),

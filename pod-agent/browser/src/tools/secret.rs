@@ -15,7 +15,7 @@ use crate::chromium::Chromium;
 use crate::chromium::events::decoded;
 use crate::credentials::Filling;
 use crate::fault::{Fault, Outcome};
-use crate::keys::{self, Chord};
+use crate::keys::{self, Chord, Shortcut};
 use crate::page::{Page, Ref, Report};
 
 decoded! {
@@ -181,16 +181,7 @@ impl Turn<'_> {
 
     /// Refuses the keys that copy, while the tab holds a real value.
     pub(super) fn check_copying(&self, chords: &[Chord]) -> Outcome<()> {
-        let copies = |chord: &Chord| {
-            let held = chord.iter().fold(0, |bits, key| bits | key.modifier);
-            chord
-                .iter()
-                .any(|key| match key.name.to_lowercase().as_str() {
-                    "c" | "x" | "insert" => held & (keys::CONTROL | keys::META) != 0,
-                    "delete" => held & keys::SHIFT != 0,
-                    _ => false,
-                })
-        };
+        let copies = |chord: &Chord| Shortcut::of(chord) == Some(Shortcut::Copy);
         if self.page.family.is_sealed() && chords.iter().any(copies) {
             return Err(sealed("Copying is"));
         }

@@ -11,7 +11,7 @@ use super::reply::{News, Secrecy};
 use super::{Caller, Turn, no_tab};
 use crate::Shared;
 use crate::fault::Outcome;
-use crate::page::{Reading, Ref, Report, Scope};
+use crate::page::{Reading, Ref, Report, Scope, Untold};
 use crate::steps::Run;
 
 /// How long the reply waits for the tab's turn, and then for one more look at the page.
@@ -52,7 +52,9 @@ pub async fn reply(
     let Some(Ok(mut turn)) = turn else {
         return run.head(None, stop);
     };
-    if !turn.view.has_untold_change(&turn.page) {
+    let is_new = matches!(turn.view.untold, Some(Untold::Everything));
+    if !turn.view.has_untold_change(&turn.page) || (is_new && run.ends_in_choice && stop.is_none())
+    {
         return run.head(None, stop);
     }
     // A step that was refused or cut short has left no reading of its own.

@@ -1,10 +1,9 @@
 //! Finds a key for any keysym, lending a spare keycode to one that the keyboard lacks.
 //!
 //! An app looks a keycode up when it reads the event, not when the key was pressed. So a lent keycode keeps its
-//! meaning until every app that was sent it has answered a ping, or, for apps that answer none, until time is up.
+//! meaning until every app that was sent it is known to have read it, however long that takes.
 
-use std::collections::{BTreeMap, HashMap};
-use std::time::Instant;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use agora_api::WindowId;
 use x11rb::connection::Connection;
@@ -48,7 +47,6 @@ pub struct Lease {
     pub window: WindowId,
     /// The stamp of the ping that follows the keys.
     pub stamp: u32,
-    pub until: Instant,
     /// Chromium goes by the keycode of a media key, whatever its keysym: it would go back or reload. So it
     /// gets the few keycodes that were unused, and other apps, which may hold them for long, get the rest.
     pub for_browser: bool,
@@ -127,13 +125,13 @@ impl Keymap {
     }
 
     /// `None` while every spare keycode is leased. Call [`Self::send`] before pressing the key.
-    pub fn lend(&mut self, keysym: Keysym, lease: Lease, now: Instant) -> Option<Stroke> {
+    pub fn lend(&mut self, keysym: Keysym, lease: Lease) -> Option<Stroke> {
         let usable = self
             .spares
             .iter()
             .filter(|(_, spare)| spare.was_media_key != lease.for_browser);
         let bound = usable.clone().find(|(_, spare)| spare.keysym == keysym);
-        let free = usable.filter(|(_, spare)| spare.leases.iter().all(|lease| lease.until <= now));
+        let free = usable.filter(|(_, spare)| spare.leases.is_empty());
         let keycode = *bound
             .or_else(|| free.min_by_key(|(_, spare)| spare.last_stamp))?
             .0;
@@ -142,12 +140,15 @@ impl Keymap {
             spare.keysym = keysym;
             self.unsent.insert(keycode, keysym);
         }
-        spare
-            .leases
-            .retain(|old| old.window != lease.window && old.until > now);
+        spare.leases.retain(|old| old.window != lease.window);
         spare.leases.push(lease);
         spare.last_stamp = lease.stamp;
         Some(Stroke::Lent(keycode))
+    }
+
+    pub fn borrowers(&self) -> Vec<WindowId> {
+        let leases = self.spares.values().flat_map(|spare| &spare.leases);
+        Vec::from_iter(BTreeSet::from_iter(leases.map(|lease| lease.window)))
     }
 
     /// Ends the leases of the keys sent to `window` up to the ping with this stamp.
@@ -197,32 +198,26 @@ fn read(x: &X) -> Outcome<Vec<(Keycode, Vec<u32>)>> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     #[test]
-    fn a_lent_key_keeps_its_meaning_until_every_reader_has_answered_or_time_is_up() {
+    fn a_lent_key_keeps_its_meaning_until_every_reader_has_answered() {
         let mut keymap = Keymap {
             spares: [(200, Spare::default())].into(),
             ..Keymap::default()
         };
-        let now = Instant::now();
-        let until = now + Duration::from_secs(1);
         let lease = |window, stamp| Lease {
             window: WindowId(window),
             stamp,
-            until,
             for_browser: true,
         };
         let lent = Some(Stroke::Lent(200));
-        assert_eq!(keymap.lend(Keysym::eacute, lease(1, 1), now), lent);
-        assert_eq!(keymap.lend(Keysym::eacute, lease(2, 2), now), lent);
+        assert_eq!(keymap.lend(Keysym::eacute, lease(1, 1)), lent);
+        assert_eq!(keymap.lend(Keysym::eacute, lease(2, 2)), lent);
         keymap.acknowledge(WindowId(1), 1);
         keymap.acknowledge(WindowId(2), 1);
-        assert_eq!(keymap.lend(Keysym::ntilde, lease(1, 3), now), None);
+        assert_eq!(keymap.lend(Keysym::ntilde, lease(1, 3)), None);
         keymap.acknowledge(WindowId(2), 2);
-        assert_eq!(keymap.lend(Keysym::ntilde, lease(1, 3), now), lent);
-        assert_eq!(keymap.lend(Keysym::eacute, lease(1, 4), until), lent);
+        assert_eq!(keymap.lend(Keysym::ntilde, lease(1, 3)), lent);
     }
 }

@@ -162,6 +162,72 @@ impl Seats {
         Ok(targets)
     }
 
+    /// The window that the last of `steps` would go to, as things stand.
+    pub fn reached(
+        &self,
+        x: &X,
+        wm: &WindowManager,
+        holder: &Holder,
+        steps: &[Step],
+    ) -> Outcome<Option<WindowId>> {
+        for step in steps.iter().rev() {
+            match *step {
+                Step::Focus(window)
+                | Step::Move(step::Point {
+                    within: Some(window),
+                    ..
+                }) => return Ok(Some(window)),
+                Step::Move(point) => return wm.window_at(x, (point.x, point.y)),
+                Step::Button { .. } | Step::Key { .. } | Step::Char(_) | Step::Pause(_) => {}
+            }
+        }
+        if steps.iter().any(|step| matches!(step, Step::Button { .. })) {
+            return wm.window_at(x, self.position(holder));
+        }
+        Ok(self.window_for_keys(wm, holder).ok())
+    }
+
+    pub fn window_for_keys(
+        &self,
+        wm: &WindowManager,
+        holder: &Holder,
+    ) -> agora_api::Result<WindowId> {
+        self.hands
+            .get(holder)
+            .map_or(Focus::Unset, |hand| hand.focus)
+            .window(wm)
+    }
+
+    /// Pings the app that made `window`. The answer ends once it has read all that it was sent, if it can say so.
+    pub fn ping_app(
+        &mut self,
+        x: &X,
+        wm: &WindowManager,
+        window: WindowId,
+    ) -> Outcome<Option<oneshot::Receiver<()>>> {
+        self.stamp = self.stamp.wrapping_add(1);
+        for window in wm.windows_of_app(x, window) {
+            if wm
+                .client(window)?
+                .tell(x, x.atoms._NET_WM_PING, self.stamp)?
+            {
+                let (waiter, answer) = oneshot::channel();
+                self.pings.push(Ping {
+                    window,
+                    stamp: self.stamp,
+                    waiter,
+                });
+                return Ok(Some(answer));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The windows whose apps may not have read all the spare keys that they were sent, and the stamp of the latest input.
+    pub fn behind_with_keys(&self) -> (Vec<WindowId>, u32) {
+        (self.keymap.borrowers(), self.stamp)
+    }
+
     pub fn position(&self, holder: &Holder) -> (i32, i32) {
         self.hands
             .get(holder)
@@ -305,7 +371,8 @@ impl Seats {
             .for_each(|hand| hand.focus = Focus::On(window));
     }
 
-    fn read_up_to(&mut self, window: WindowId, stamp: u32) {
+    /// The app has read every key up to the input with this stamp.
+    pub fn read_up_to(&mut self, window: WindowId, stamp: u32) {
         self.keymap.acknowledge(window, stamp);
         self.pings
             .retain(|ping| ping.window != window || ping.stamp > stamp);

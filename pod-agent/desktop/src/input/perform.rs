@@ -1,6 +1,6 @@
 //! Carries out one holder's steps on its seat.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use agora_api::WindowId;
 use x11rb::errors::ReplyOrIdError;
@@ -15,9 +15,6 @@ use super::step::{Point, Step, is_wheel};
 use crate::wm::{self, WindowManager};
 use crate::x::{Fault, Outcome, X};
 
-/// How long an app has to read a lent key, if it answers pings and if it does not.
-const LEASE_WITH_PING: Duration = Duration::from_secs(20);
-const LEASE_WITHOUT_PING: Duration = Duration::from_secs(2);
 const SPACER_PINGS: usize = 4;
 
 pub struct Performer<'a> {
@@ -136,24 +133,10 @@ impl Performer<'_> {
         steps: &[Step],
         window: Option<WindowId>,
     ) -> Outcome<Vec<Option<Stroke>>> {
-        let now = Instant::now();
-        let lease = window.map(|window| {
-            let pings = self
-                .wm
-                .client(window)
-                .is_ok_and(|client| client.understands(self.x.atoms._NET_WM_PING));
-            let until = now
-                + if pings {
-                    LEASE_WITH_PING
-                } else {
-                    LEASE_WITHOUT_PING
-                };
-            Lease {
-                window,
-                stamp: self.stamp,
-                until,
-                for_browser: self.browser.is_with(self.holder),
-            }
+        let lease = window.map(|window| Lease {
+            window,
+            stamp: self.stamp,
+            for_browser: self.browser.is_with(self.holder),
         });
         self.keymap.reload(self.x)?;
         let strokes = steps.iter().map_while(|&step| {
@@ -162,7 +145,7 @@ impl Performer<'_> {
             };
             match (self.keymap.fixed(keysym), lease) {
                 (None, Some(lease)) if step.presses().is_some() => {
-                    self.keymap.lend(keysym, lease, now).map(Some)
+                    self.keymap.lend(keysym, lease).map(Some)
                 }
                 (fixed, _) => Some(fixed),
             }

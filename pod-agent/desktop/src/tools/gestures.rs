@@ -6,7 +6,9 @@ use agora_api::tools::desktop::{DesktopCall, Key, KeyAction, MouseButton};
 use agora_api::{Error, Result, Size, WindowId};
 use xkeysym::Keysym;
 
+use super::aiming::Aim;
 use super::view::View;
+use crate::accessibility::Role;
 use crate::input::keys;
 use crate::input::step::{self, Point, Step};
 
@@ -16,13 +18,23 @@ const BETWEEN_CLICKS: Duration = Duration::from_millis(5);
 const MAX_NOTCHES: u32 = 200;
 const MAX_PATH_POINTS: usize = 1000;
 
-/// The steps of an input tool, or none for any other.
-pub fn of_call(call: &DesktopCall, view: &View, screen: Size) -> Result<Vec<Step>> {
+/// The steps of an input tool, or none for any other. `aim` is for a call that names a control.
+pub fn of_call(
+    call: &DesktopCall,
+    view: &View,
+    screen: Size,
+    aim: Option<&Aim>,
+) -> Result<Vec<Step>> {
     let point = |x, y, in_image| view.frame(screen, in_image)?.point(x, y);
+    let target = |x, y, in_image| match (aim, x, y) {
+        (Some(aim), None, None) => Ok(aim.point),
+        (None, Some(x), Some(y)) => point(x, y, in_image),
+        _ => Err(Error::invalid("give either ref, or both x and y")),
+    };
     let held = |modifiers: &Option<String>| modifiers.as_deref().map_or(Ok(Vec::new()), chord);
     match call {
         DesktopCall::Click(call) => click(
-            Some(point(call.x, call.y, call.in_image)?),
+            Some(target(call.x, call.y, call.in_image)?),
             call.button,
             call.count.unwrap_or(1),
             &held(&call.modifiers)?,
@@ -39,15 +51,37 @@ pub fn of_call(call: &DesktopCall, view: &View, screen: Size) -> Result<Vec<Step
             Err(Error::invalid("give dx or dy, in wheel notches"))
         }
         DesktopCall::Scroll(call) => scroll(
-            Some(point(call.x, call.y, call.in_image)?),
+            Some(target(call.x, call.y, call.in_image)?),
             call.dx,
             call.dy,
             &held(&call.modifiers)?,
         ),
-        DesktopCall::Type(call) => Ok(in_window(call.window, text(&call.text)?)),
+        DesktopCall::Type(call) => match aim {
+            Some(aim) => Ok([enter(aim, call.text.is_empty())?, text(&call.text)?].concat()),
+            None => Ok(in_window(call.window, text(&call.text)?)),
+        },
         DesktopCall::Key(call) => key(call),
         _ => Ok(Vec::new()),
     }
+}
+
+/// Makes a control ready for text: a one-line field to have its text replaced, and a longer one to be added to.
+fn enter(aim: &Aim, is_to_be_emptied: bool) -> Result<Vec<Step>> {
+    let control = aim.control();
+    let has_lines = control.is_multi_line || control.role == Role::Document;
+    let keys = match (control.sheet.is_some(), has_lines) {
+        (true, _) => "",
+        // A click would move a caret that has been put somewhere on purpose.
+        (_, true) if control.is_focused => return Ok(vec![Step::Focus(aim.window.id)]),
+        (_, true) => "ctrl+End",
+        (_, false) if is_to_be_emptied => "ctrl+a Delete",
+        (_, false) => "ctrl+a",
+    };
+    let mut steps = click(Some(aim.point), MouseButton::Left, 1, &[])?;
+    if !keys.is_empty() {
+        steps.extend(taps(&keys::of_chords(keys)?));
+    }
+    Ok(steps)
 }
 
 /// One chord, or none if the text is blank.

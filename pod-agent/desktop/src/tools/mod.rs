@@ -1,14 +1,21 @@
 //! The `desktop_` tools and `computer`.
 
+mod aftermath;
+mod aiming;
 mod computer;
 mod gestures;
+mod input;
 mod programs;
+mod reading;
 mod screenshot;
+mod typing;
+mod users;
 mod view;
+mod waiting;
 mod windows;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agora_api::tools::Effect;
 use agora_api::tools::computer::Computer;
@@ -17,16 +24,21 @@ use agora_api::{Code, CursorId, Error, Result, Size, ToolOutput, WindowId};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use self::aftermath::Detail;
 use self::computer::{Answer, Plan};
+use self::reading::Sight;
+pub use self::users::Users;
 pub use self::view::Scaling;
 use self::view::{Frame, View};
 use crate::Desktop;
+use crate::clipboard::{Intent, Means, Selection};
 use crate::input::Holder;
 use crate::input::step::Step;
 use crate::play::{Permit, play};
+use crate::rest::Lag;
 
 const DEFAULT_CLIPBOARD_CHARS: usize = 50_000;
-/// How long apps have to draw the result of a `computer` action before it is pictured.
+/// The least time that apps have to draw the result of a `computer` action before it is pictured.
 const DRAW_TIME: Duration = Duration::from_millis(250);
 
 /// What is kept for a cursor between its calls.
@@ -36,6 +48,9 @@ pub struct Caller {
     part: Mutex<Option<Frame>>,
     /// Held while it sends input, so that two of its own calls do not interleave.
     turn: tokio::sync::Mutex<()>,
+    sight: Mutex<Sight>,
+    /// When its last call ended. It cannot know of a window that has opened since.
+    last_call: Mutex<Option<Instant>>,
     ended: watch::Sender<bool>,
 }
 
@@ -52,6 +67,7 @@ struct Context<'a> {
     cursor: &'a CursorId,
     caller: Arc<Caller>,
     permit: Permit,
+    began: Instant,
 }
 
 impl Desktop {
@@ -62,19 +78,27 @@ impl Desktop {
             call.effect() == Effect::Input,
             context.caller.ended.subscribe(),
         );
-        tokio::select! {
+        let outcome = tokio::select! {
             biased;
             interrupted = context.permit.clone().revoked(), if acts => Err(interrupted),
             () = async { drop(ended.wait_for(|ended| *ended).await) } => {
                 Err(Error::new(Code::CursorEnded, "this cursor has ended"))
             }
             output = context.perform(call) => output,
-        }
+        };
+        *context.caller.last_call.lock() = Some(Instant::now());
+        outcome
     }
 
     /// The windows that `call` would press a key or a button in, move or close, if it were made now.
     pub async fn targets(&self, cursor: &CursorId, call: &DesktopCall) -> Result<Vec<WindowId>> {
         let context = self.context(cursor);
+        if let Some((id, ..)) = input::target_of(call)? {
+            let window = context.window_with(id)?.id;
+            return self
+                .run(move |it| Ok(it.wm.lineage(window).map(|client| client.id()).collect()))
+                .await;
+        }
         let steps = match call {
             DesktopCall::Window(call) => return Ok(context.windows_acted_on(call)),
             DesktopCall::Apps(call) if matches!(call.action, AppsAction::Stop) => {
@@ -85,7 +109,7 @@ impl Desktop {
                 return Ok(of_app.map(|window| window.id).collect());
             }
             DesktopCall::Computer(call) => context.plan(call).await?.steps,
-            call => context.steps(call)?,
+            call => context.steps(call, None)?,
         };
         if steps.is_empty() {
             return Ok(Vec::new());
@@ -111,6 +135,7 @@ impl Desktop {
             desktop: self,
             cursor,
             caller,
+            began: Instant::now(),
             permit: Permit(self.0.interruptions.subscribe()),
         }
     }
@@ -120,6 +145,8 @@ impl Context<'_> {
     async fn perform(&self, call: DesktopCall) -> Result<ToolOutput> {
         match call {
             DesktopCall::Screenshot(call) => self.screenshot(&call).await,
+            DesktopCall::Snapshot(call) => self.snapshot(call).await,
+            DesktopCall::Wait(call) => self.wait(call).await,
             DesktopCall::Windows(_) => self.windows().await,
             DesktopCall::Window(call) => self.window(call).await,
             DesktopCall::Launch(call) => self.launch(call).await,
@@ -157,10 +184,6 @@ impl Context<'_> {
         self.view().screen(self.size())
     }
 
-    fn steps(&self, call: &DesktopCall) -> Result<Vec<Step>> {
-        gestures::of_call(call, &self.view(), self.size())
-    }
-
     async fn play(&self, steps: &[Step]) -> Result<()> {
         let _turn = self.caller.turn.lock().await;
         play(
@@ -170,21 +193,6 @@ impl Context<'_> {
             steps,
         )
         .await
-    }
-
-    async fn input(&self, call: &DesktopCall, done: &str) -> Result<ToolOutput> {
-        self.play(&self.steps(call)?).await?;
-        let holder = self.holder();
-        let focus = self.desktop.run(move |session| {
-            Ok(session
-                .seats
-                .focus(&holder)
-                .and_then(|id| session.wm.describe(id).ok()))
-        });
-        Ok(ToolOutput::text(match focus.await? {
-            Some(window) => format!("{done}. Your focus: {}", windows::name(&window)),
-            None => format!("{done}."),
-        }))
     }
 
     async fn position(&self) -> Result<(i32, i32)> {
@@ -202,10 +210,35 @@ impl Context<'_> {
     /// Its pictures keep the scale of the caller's latest one.
     async fn computer(&self, call: &Computer) -> Result<ToolOutput> {
         let Plan { steps, answer } = self.plan(call).await?;
-        self.play(&steps).await?;
-        if !steps.is_empty() {
-            tokio::time::sleep(DRAW_TIME).await;
+        let notes = self.play_for_picture(&steps).await?;
+        let output = self.answer(answer).await?;
+        let note = Some(notes.join("\n")).filter(|note| !note.is_empty());
+        Ok(ToolOutput { note, ..output })
+    }
+
+    /// Returns what the picture of the result may not show.
+    async fn play_for_picture(&self, steps: &[Step]) -> Result<Vec<String>> {
+        if steps.is_empty() {
+            return Ok(Vec::new());
         }
+        let before = self.desktop.windows();
+        let window = self.window_reached_by(steps.to_vec()).await?;
+        let intent = input::intent(steps, window.as_ref(), None);
+        let clipboard = self
+            .desktop
+            .use_clipboard(self.cursor, Means::Seat, intent)
+            .await?;
+        self.play(steps).await?;
+        let (aftermath, ()) = tokio::join!(
+            self.aftermath(before, window, Lag::after(steps), Detail::Windows),
+            tokio::time::sleep(DRAW_TIME)
+        );
+        let mut notes = self.window_news(&aftermath?);
+        notes.extend(clipboard.warning());
+        Ok(notes)
+    }
+
+    async fn answer(&self, answer: Answer) -> Result<ToolOutput> {
         match answer {
             Answer::Screenshot => {
                 self.whole_screen(
@@ -225,6 +258,14 @@ impl Context<'_> {
 
     async fn clipboard(&self, call: Clipboard) -> Result<ToolOutput> {
         if let Some(text) = call.text {
+            let intent = Intent {
+                copies: true,
+                pastes: Vec::new(),
+            };
+            let _turn = self
+                .desktop
+                .use_clipboard(self.cursor, Means::Program, intent)
+                .await?;
             let permit = self.permit.clone();
             self.desktop
                 .run(move |session| {
@@ -233,6 +274,14 @@ impl Context<'_> {
                         .set(&session.x, permit.check().map(|()| text)?)
                 })
                 .await?;
+            for selection in [Selection::Clipboard, Selection::Primary] {
+                self.desktop
+                    .0
+                    .published
+                    .authors
+                    .lock()
+                    .set(selection, vec![self.cursor.clone()]);
+            }
             return Ok(ToolOutput::text("The clipboard is set."));
         }
         let mut text = self.desktop.clipboard().await?;
@@ -254,6 +303,16 @@ impl Context<'_> {
             let more = text.split_off(end).chars().count();
             text += &format!("\n[{more} more characters; raise max_chars to read them]");
         }
-        Ok(ToolOutput::text(text))
+        let note = self
+            .desktop
+            .0
+            .published
+            .authors
+            .lock()
+            .tell(self.cursor, Selection::Clipboard);
+        Ok(ToolOutput {
+            note,
+            ..ToolOutput::text(text)
+        })
     }
 }

@@ -10,13 +10,19 @@ use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{sleep, timeout};
 
+use super::aftermath::Detail;
 use super::{Context, windows};
 use crate::Window;
 use crate::apps::{Launch, Running, could_not_start};
+use crate::clipboard::{Intent, Means};
 use crate::output::Excerpt;
+use crate::rest::Lag;
 
 /// A window from another process is taken for the app's only if no window of its own comes in this time.
 const STRANGER_WAIT: Duration = Duration::from_millis(300);
+/// It leaves time to read the window within a call.
+const LONGEST_LAUNCH: Duration = Duration::from_secs(45);
+const SPLASH_CHECK: Duration = Duration::from_secs(1);
 /// Of the start and of the end of each stream.
 const EXEC_OUTPUT_BYTES: usize = 8 << 10;
 /// For a pipe that was handed to a process outside the tree, and so never closes.
@@ -46,12 +52,12 @@ fn app(command: String, args: Vec<String>) -> Result<App> {
 
 impl Context<'_> {
     pub(super) async fn launch(&self, call: tools::Launch) -> Result<ToolOutput> {
-        let before: Vec<_> = self
+        let before = self.desktop.windows();
+        let known: Vec<_> = before.iter().map(|window| window.id).collect();
+        let _copying = self
             .desktop
-            .windows()
-            .iter()
-            .map(|window| window.id)
-            .collect();
+            .use_clipboard(self.cursor, Means::Program, Intent::default())
+            .await?;
         let launch = Launch {
             app: app(call.command, call.args)?,
             restore: call.restore,
@@ -60,14 +66,16 @@ impl Context<'_> {
         let running = self.desktop.0.apps.launch(launch).await?;
         let (pid, mut exit) = (running.process.pid(), running.exit.subscribe());
         let window = tokio::select! {
-            window = self.window_of(pid, &before) => Some(window),
+            window = self.window_of(pid, &known) => Some(window),
             () = async { drop(exit.wait_for(Option::is_some).await) } => None,
-            () = sleep(limits::wait(call.wait_ms, tools::Launch::DEFAULT_WAIT)) => None,
+            () = self.give_up_on_window(call.wait_ms) => None,
         };
-        let window = window.map(|window| self.as_seen(window));
         let exit = *running.exit.borrow();
         let outcome = match (&window, exit) {
-            (Some(window), _) => self.focus_new(window).await?,
+            (Some(window), _) => return self.greet(pid, before, window.clone()).await,
+            (None, None) if self.has_shown_splash() => {
+                "It is still starting. Use desktop_wait for its window.".to_owned()
+            }
             (None, None) => "It has no window yet.".to_owned(),
             (None, Some(exit)) if exit.success() => {
                 format!("It has already ended.\n{}", running.output)
@@ -84,15 +92,56 @@ impl Context<'_> {
         Ok(ToolOutput::text(text).with_data(&json!({ "pid": pid, "window": window })))
     }
 
-    async fn focus_new(&self, window: &Window) -> Result<String> {
-        let (holder, id) = (self.holder(), window.id);
+    fn has_shown_splash(&self) -> bool {
         self.desktop
-            .run(move |session| {
-                session.seats.set_focus(holder, session.wm.client(id)?.id());
-                Ok(())
-            })
+            .windows()
+            .iter()
+            .any(|window| window.is_splash && window.opened > self.began)
+    }
+
+    /// Unless the caller has set a limit, an app that shows a splash screen gets longer, since its window is sure to come.
+    async fn give_up_on_window(&self, wait_ms: Option<u64>) {
+        sleep(limits::wait(wait_ms, tools::Launch::DEFAULT_WAIT).min(LONGEST_LAUNCH)).await;
+        while wait_ms.is_none()
+            && self.has_shown_splash()
+            && self.began.elapsed() < tools::Launch::WAIT_WITH_SPLASH
+        {
+            sleep(SPLASH_CHECK).await;
+        }
+    }
+
+    /// Gives the caller the app's first window, in front of any that would cover it, and reads it.
+    async fn greet(&self, pid: u32, before: Vec<Window>, window: Window) -> Result<ToolOutput> {
+        let (holder, id) = (self.holder(), window.id);
+        let focusing = self.desktop.run(move |session| {
+            session
+                .wm
+                .lift_unless_presenting(session.wm.client(id)?.id());
+            let foremost = session
+                .wm
+                .active()
+                .filter(|active| session.wm.lineage(*active).any(|it| it.id() == id));
+            session.seats.set_focus(holder, foremost.unwrap_or(id));
+            Ok(())
+        });
+        focusing.await?;
+        let mut aftermath = self
+            .aftermath(
+                before,
+                Some(window.clone()),
+                Lag::None,
+                Detail::WindowsAndText,
+            )
             .await?;
-        Ok(format!("Your focus: {}", windows::line(window)))
+        let window = aftermath.focus.clone().unwrap_or(window);
+        aftermath.take_as_known(&window);
+        let window = self.as_seen(window);
+        let head = format!(
+            "Launched with pid {pid}. Your focus: {}",
+            windows::line(&window)
+        );
+        Ok(ToolOutput::text(self.report(vec![head], &aftermath))
+            .with_data(&json!({ "pid": pid, "window": window })))
     }
 
     /// A script's window carries another pid, so one that no app accounts for will do. That guess is not made
@@ -105,7 +154,11 @@ impl Context<'_> {
                 changes.borrow_and_update().clone(),
                 self.desktop.0.apps.list(),
             );
-            let new = || windows.iter().filter(|window| !before.contains(&window.id));
+            let new = || {
+                windows
+                    .iter()
+                    .filter(|window| !before.contains(&window.id) && !window.is_splash)
+            };
             let is_accounted_for = |window: &Window| {
                 let old_pid = |other: &Window| {
                     before.contains(&other.id) && other.pid.is_some() && other.pid == window.pid
@@ -133,6 +186,10 @@ impl Context<'_> {
     pub(super) async fn exec(&self, call: tools::Exec) -> Result<ToolOutput> {
         let (apps, app) = (&self.desktop.0.apps, app(call.command, call.args)?);
         let (_slot, unable) = (apps.slot()?, |error| could_not_start(&app, &error));
+        let _copying = self
+            .desktop
+            .use_clipboard(self.cursor, Means::Program, Intent::default())
+            .await?;
         let (command, mut stdin) = apps.command(&app).pipe_to(0).map_err(unable)?;
         let (command, stdout) = command.pipe_from(&[1]).map_err(unable)?;
         let (command, stderr) = command.pipe_from(&[2]).map_err(unable)?;

@@ -8,9 +8,11 @@ use x11rb::protocol::xproto::ConnectionExt as _;
 use x11rb::wrapper::ConnectionExt as _;
 
 use super::Context;
+use super::aftermath::Detail;
 use crate::Window;
 use crate::display::Session;
 use crate::input::Holder;
+use crate::rest::Lag;
 use crate::wm::Placement;
 use crate::x::Outcome;
 
@@ -78,6 +80,7 @@ impl Context<'_> {
 
     pub(super) async fn window(&self, call: tools::Window) -> Result<ToolOutput> {
         let (id, action, placement) = (call.window, call.action, self.placement(&call)?);
+        let before = self.desktop.windows();
         let (holder, permit) = (self.holder(), self.permit.clone());
         let window = self.desktop.run(move |session| {
             permit.check()?;
@@ -86,21 +89,47 @@ impl Context<'_> {
             session.x.connection.sync()?;
             Ok(session.wm.describe(id)?)
         });
-        let window = self.as_seen(window.await?);
-        if !matches!(action, WindowAction::Close | WindowAction::Kill) {
-            return Ok(ToolOutput::text(line(&window)).with_data(&window));
+        let window = window.await?;
+        if matches!(action, WindowAction::Close | WindowAction::Kill) {
+            return self
+                .await_closing(before, window)
+                .await
+                .map(ToolOutput::text);
         }
+        let aftermath = self
+            .aftermath(
+                before,
+                Some(window.clone()),
+                Lag::None,
+                Detail::WindowsAndText,
+            )
+            .await?;
+        let window = self.as_seen(window);
+        Ok(ToolOutput::text(self.report(vec![line(&window)], &aftermath)).with_data(&window))
+    }
+
+    async fn await_closing(&self, before: Vec<Window>, window: Window) -> Result<String> {
+        let is_open = |windows: &[Window]| windows.iter().any(|it| it.serial == window.serial);
+        let is_question = |it: &Window| it.pid == window.pid && it.opened > self.began;
         let mut windows = self.desktop.0.published.windows.subscribe();
-        let closed = windows.wait_for(|windows| windows.iter().all(|window| window.id != id));
-        Ok(ToolOutput::text(
-            match tokio::time::timeout(CLOSE_TIME, closed).await {
-                Ok(_) => format!("Closed {}", name(&window)),
-                Err(_) => format!(
-                    "{} was asked to close and is still open; it may be asking something",
-                    name(&window)
-                ),
-            },
-        ))
+        let answered =
+            windows.wait_for(|windows| !is_open(windows) || windows.iter().any(is_question));
+        drop(tokio::time::timeout(CLOSE_TIME, answered).await);
+        let question = self.desktop.windows().into_iter().find(is_question);
+        let detail = if question.is_some() {
+            Detail::WindowsAndText
+        } else {
+            Detail::Windows
+        };
+        let aftermath = self.aftermath(before, question, Lag::None, detail).await?;
+        let mut head = Vec::new();
+        if is_open(&aftermath.after) {
+            head.push(format!(
+                "{} was asked to close and is still open; it may be asking something",
+                name(&window)
+            ));
+        }
+        Ok(self.report(head, &aftermath))
     }
 
     fn placement(&self, call: &tools::Window) -> Result<Placement> {

@@ -1,5 +1,8 @@
 //! One managed window: what its app says about it, and what X has been told.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
 use agora_api::{Rect, Size, WindowId};
 use x11rb::NONE;
 use x11rb::connection::Connection;
@@ -19,6 +22,9 @@ const BORDER_COLOUR: u32 = 0x59_6273;
 /// ICCCM's `NormalState`.
 const NORMAL_STATE: u32 = 1;
 
+/// It goes on counting when the display restarts.
+static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
+
 /// What X shows of a window.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Shown {
@@ -37,6 +43,9 @@ pub struct Client {
     pub pid: Option<u32>,
     /// Chromium, or an app built on it.
     pub browser: bool,
+    pub is_splash: bool,
+    pub serial: u64,
+    pub opened: Instant,
     /// `None` until X is next told, which it is even if nothing differs.
     pub shown: Option<Shown>,
     protocols: Vec<Atom>,
@@ -66,6 +75,11 @@ impl Client {
                 .take(MAX_TITLE_CHARS)
                 .collect(),
             pid: x.numbers(id.0, x.atoms._NET_WM_PID)?.first().copied(),
+            is_splash: x
+                .numbers(id.0, x.atoms._NET_WM_WINDOW_TYPE)?
+                .contains(&x.atoms._NET_WM_WINDOW_TYPE_SPLASH),
+            serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
+            opened: Instant::now(),
             shown: None,
             protocols: Vec::new(),
             redirected: false,

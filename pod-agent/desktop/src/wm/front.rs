@@ -53,6 +53,13 @@ impl WindowManager {
         self.stale = true;
     }
 
+    /// Lifts a new app's window, unless that would cover the page that a person is being shown.
+    pub fn lift_unless_presenting(&mut self, window: WindowId) {
+        if self.may_rise(window) {
+            self.lift(window);
+        }
+    }
+
     pub fn present(&mut self, window: WindowId) -> Result<()> {
         self.client(window)?;
         self.lift(window);

@@ -21,6 +21,7 @@ use x11rb::protocol::xproto::{
 use self::client::{Client, Shown};
 pub use self::events::News;
 use self::front::Lifted;
+use crate::drawing::popups_of;
 use crate::input::pool;
 use crate::x::{Outcome, X};
 use crate::{Config, Window, screen};
@@ -150,6 +151,30 @@ impl WindowManager {
         Ok(self.in_frame(found).or_else(owner))
     }
 
+    /// The managed windows of the app that made `window`, which may have closed. The foremost comes first.
+    pub fn windows_of_app(&self, x: &X, window: WindowId) -> Vec<WindowId> {
+        let all = self.by_use.iter().rev().copied();
+        all.filter(|other| x.same_client(other.0, window.0))
+            .collect()
+    }
+
+    /// A window of a browser that has a menu open, unless `window` is that browser's too.
+    pub fn browser_with_menu(&self, x: &X, window: WindowId) -> Outcome<Option<WindowId>> {
+        let is_other_browser =
+            |client: &&Client| client.browser && !x.same_client(client.id().0, window.0);
+        let Some(browser) = self.clients.iter().find(is_other_browser) else {
+            return Ok(None);
+        };
+        let is_menu = |popup| {
+            let types = x.numbers(popup, x.atoms._NET_WM_WINDOW_TYPE);
+            types.is_ok_and(|types| types.contains(&x.atoms._NET_WM_WINDOW_TYPE_MENU))
+        };
+        Ok(popups_of(x, browser.id())?
+            .into_iter()
+            .any(is_menu)
+            .then_some(browser.id()))
+    }
+
     fn in_frame(&self, frame: xproto::Window) -> Option<WindowId> {
         self.clients
             .iter()
@@ -161,8 +186,16 @@ impl WindowManager {
     pub fn uncover(&mut self, x: &X, window: WindowId, position: (i32, i32)) -> Outcome {
         self.raise(window);
         self.settle(x)?;
+        if self
+            .managed_at(x, position)?
+            .is_some_and(|found| found != window)
+        {
+            self.lift(window);
+            self.settle(x)?;
+        }
+        let is_own_menu = x.same_client(x.window_at(position)?, window.0);
         let cause = match self.window_at(x, position)? {
-            Some(found) if found == window => return Ok(()),
+            Some(found) if found == window || is_own_menu => return Ok(()),
             Some(found) => format!("{found} is at that point of {window}; move or close it"),
             None => format!("that point is no longer inside {window}; take another screenshot"),
         };
@@ -227,21 +260,18 @@ impl WindowManager {
     }
 
     pub fn describe(&self, id: WindowId) -> Result<Window> {
-        let Client {
-            title,
-            class,
-            pid,
-            browser,
-            ..
-        } = self.client(id)?;
-        let (title, class) = (title.clone(), class.clone());
+        let client = self.client(id)?;
         Ok(Window {
             id,
-            title,
-            class,
-            pid: *pid,
-            browser: *browser,
+            title: client.title.clone(),
+            class: client.class.clone(),
+            pid: client.pid,
+            browser: client.browser,
             bounds: self.bounds(id)?,
+            parent: client.wish.parent,
+            is_splash: client.is_splash,
+            serial: client.serial,
+            opened: client.opened,
         })
     }
 

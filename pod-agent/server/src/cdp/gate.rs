@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use agora_api::{Actor, Code, Error, Result, Surface};
 use agora_browser::{Client, Command};
-use agora_desktop::Next;
+use agora_desktop::{Intent, Means, Next};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
@@ -173,6 +173,11 @@ impl<'a> Gate<'a> {
             self.programs
                 .desktop
                 .take_back_clipboard(Next::MayCopy)
+                .await?;
+            // What the page copies next is taken to be this cursor's.
+            let (desktop, cursor) = (&self.programs.desktop, crate::caller::owner(actor));
+            desktop
+                .use_clipboard(&cursor, Means::Browser, Intent::default())
                 .await?;
         }
         let listed = match control

@@ -23,6 +23,8 @@ pub struct SavedDesktop {
     pub numbering: Option<Numbering>,
     pub apps: Vec<App>,
     pub scalings: BTreeMap<CursorId, Scaling>,
+    /// No ref up to this may be given to an app's control again.
+    pub reserved_refs: u32,
     pub has_run: bool,
     pub imported: bool,
 }

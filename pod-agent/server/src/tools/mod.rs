@@ -18,9 +18,9 @@ use agora_api::tools::{
     Arguments, BrowserCall, Call, DesktopCall, Effect, StepsCall, TeamCall, Tool,
 };
 use agora_api::{Actor, Code, Error, Grant, Result, Surface, ToolOutput};
-use agora_browser::Run;
+use agora_browser::{Run, Shortcut};
 use agora_coordination::Medium;
-use agora_desktop::Next;
+use agora_desktop::{Intent, Means, Next, Selection};
 use jiff::Timestamp;
 use tokio::time::timeout;
 
@@ -184,6 +184,7 @@ impl Session {
         let files = self.workspace.cursors.files_of(&self.actor)?;
         // Chromium ends with its display, and cannot start again before that is back.
         programs.desktop.wait_for_display().await?;
+        let is_step = run.is_some();
         let perform = async |call| match run {
             Some(run) => programs
                 .browser
@@ -202,7 +203,20 @@ impl Session {
             };
             let input = async {
                 programs.desktop.take_back_clipboard(next).await?;
-                let output = perform(call).await?;
+                let mut clipboard = None;
+                if next == Next::MayCopy || matches!(call, BrowserCall::Eval(_)) {
+                    let intent = clipboard_intent(&call);
+                    clipboard = Some(
+                        programs
+                            .desktop
+                            .use_clipboard(&owner, Means::Browser, intent)
+                            .await?,
+                    );
+                }
+                let mut output = perform(call).await?;
+                if !is_step && output.note.is_none() {
+                    output.note = clipboard.and_then(|clipboard| clipboard.warning());
+                }
                 if is_focus && let Some(tab) = tab {
                     programs.front.lift(tab).await?;
                 }
@@ -284,6 +298,19 @@ impl Session {
             TeamCall::WorkspaceInfo(_) => Ok(self.workspace_info()),
             TeamCall::WorkspaceOp(operation) => self.operate(operation).await,
         }
+    }
+}
+
+fn clipboard_intent(call: &BrowserCall) -> Intent {
+    let BrowserCall::Press(press) = call else {
+        return Intent::default();
+    };
+    let shortcuts = agora_browser::shortcuts_in(&press.keys);
+    Intent {
+        copies: shortcuts.contains(&Shortcut::Copy),
+        pastes: Vec::from_iter(
+            (shortcuts.first() == Some(&Shortcut::Paste)).then_some(Selection::Clipboard),
+        ),
     }
 }
 

@@ -105,6 +105,7 @@ impl Starter {
         };
         let desktop = Desktop::start(config, setup.runner.clone(), notices.clone()).await?;
         desktop.restore_apps(saved.apps).await;
+        desktop.restore_reserved_refs(saved.reserved_refs);
         desktop.restore_scalings(scalings_to_restore(&ledger.read()));
 
         let tabs = tabs::to_reopen(&ledger.read(), saved.tabs);
@@ -328,11 +329,13 @@ async fn record(programs: Arc<Programs>, viewer_count: watch::Sender<usize>) {
     let mut tabs = programs.browser.tabs();
     let mut apps = programs.desktop.restorable_apps();
     let mut scalings = programs.desktop.scalings();
+    let mut refs = programs.desktop.reserved_refs();
     let mut viewers = programs.streams.viewers();
     // This task may start after their first changes.
     tabs.mark_changed();
     apps.mark_changed();
     scalings.mark_changed();
+    refs.mark_changed();
     viewers.mark_changed();
     loop {
         tokio::select! {
@@ -349,6 +352,10 @@ async fn record(programs: Arc<Programs>, viewer_count: watch::Sender<usize>) {
             Ok(()) = scalings.changed() => {
                 let scalings = scalings.borrow().clone();
                 ledger.apply(|state| state.desktop.scalings = scalings);
+            }
+            Ok(()) = refs.changed() => {
+                let reserved = *refs.borrow();
+                ledger.apply(|state| state.desktop.reserved_refs = reserved);
             }
             Ok(()) = viewers.changed() => {
                 let count = *viewers.borrow();

@@ -49,6 +49,7 @@ decoded! {
         has_suspects: bool,
         challenges: Vec<String>,
         scroll: (i64, i64),
+        window: (u32, u32),
         stamp: String,
         passed: Vec<Vec<String>>,
         effects: Option<Effects>,
@@ -109,7 +110,11 @@ impl View {
         };
         self.focused.take_if(|_| scope.root.is_none());
         let Document {
-            url, title, scroll, ..
+            url,
+            title,
+            scroll,
+            window,
+            ..
         } = self.read_frame(&mut gathering, start, 0, None).await?;
         let Gathering {
             mut lines,
@@ -122,6 +127,9 @@ impl View {
         if self.frames.len() > 2 * MAX_FRAMES && scope.root.is_none() {
             self.frames
                 .retain(|id, _| stamps.iter().any(|(read, _)| read == id));
+        }
+        if scope.root.is_none() {
+            self.sizes.note(window);
         }
         challenges.sort();
         challenges.dedup();

@@ -190,7 +190,7 @@ impl Turn<'_> {
         let shot = match (area, call.zoom) {
             (Some(area), _) => Shot::of_area(area, &visible),
             (None, Some(edges)) => {
-                Shot::of_zoom(edges, self.view.scale(self.caller.cursor), &visible)?
+                Shot::of_zoom(edges, self.view.sizes.scale(self.caller.cursor), &visible)?
             }
             (None, None) => Shot::of_viewport(&visible),
         };
@@ -211,7 +211,15 @@ impl Turn<'_> {
             None => ("image/jpeg", capture(CaptureScreenshotFormat::Jpeg).await?),
         };
         if is_of_viewport {
-            self.view.set_scale(self.caller.cursor, shot.scale);
+            let window = self
+                .page
+                .window()
+                .await
+                .ok()
+                .map(|it| (it.width, it.height));
+            self.view
+                .sizes
+                .note_picture(self.caller.cursor, shot.scale, window);
         }
         let text = format!(
             "Picture of [{}] {}{}",

@@ -1,0 +1,522 @@
+//! Writes a window's tree as the lines of a snapshot, in the form that pages have.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use agora_api::Rect;
+use agora_api::secrets::hide_in_text;
+use agora_outline::{BARRED, Line, Place, Ref, clip, escape_refs, quote};
+
+use super::refs::{Identity, Refs};
+use super::tables::{Sheet, Table};
+use super::vocabulary::{Role, State};
+use super::{Content, Node, Tree};
+use crate::Window;
+
+const MAX_NAME: usize = 200;
+const MAX_VALUE: usize = 300;
+const MAX_LINE: usize = 1000;
+const MAX_ROW: usize = 3000;
+/// A group lends its name to the controls in it that have none, if it has no more than a field and its button.
+const MAX_NAMED_BY_GROUP: usize = 2;
+/// A field with one of these in its name is secret, even while its app shows what it holds.
+const SECRET_WORDS: [&str; 5] = ["password", "passphrase", "passcode", "pin", "secret"];
+const PARTIAL: &str = "[The window has too much to read whole, so some is missing.]";
+
+pub struct Reading {
+    pub lines: Arc<[Line]>,
+    pub controls: HashMap<Ref, Control>,
+    pub is_partial: bool,
+    /// Whether a modal dialog keeps input from the window.
+    pub is_barred: bool,
+}
+
+pub struct Control {
+    /// Such as `[e3] button "Save"`.
+    pub label: String,
+    pub name: String,
+    pub role: Role,
+    /// The part of it that is in view.
+    pub bounds: Rect,
+    pub is_disabled: bool,
+    pub is_read_only: bool,
+    pub is_focused: bool,
+    pub is_multi_line: bool,
+    pub is_in_menu: bool,
+    /// All of its text, unless that is secret.
+    pub value: Option<String>,
+    pub sheet: Option<Sheet>,
+    /// Its own line, and those of what is in it.
+    pub lines: Range<usize>,
+}
+
+impl Reading {
+    pub fn has_open_menu(&self) -> bool {
+        self.controls.values().any(|control| control.is_in_menu)
+    }
+}
+
+/// What a node hands down to those in it.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    clip: Option<Rect>,
+    is_in_menu: bool,
+    /// The nearest group that has a name.
+    group: Option<&'a Node>,
+    /// The words of the table's row or the list's entry, which tell its controls from those of the others.
+    row: &'a str,
+}
+
+struct Writer<'a> {
+    window: &'a Window,
+    refs: &'a mut Refs,
+    is_barred: bool,
+    is_partial: bool,
+    lines: Vec<String>,
+    controls: HashMap<Ref, Control>,
+    /// The label on the last line, which may be there to name the control after it.
+    label: Option<String>,
+}
+
+pub fn write(tree: &Tree, window: &Window, refs: &mut Refs) -> Reading {
+    let mut writer = Writer {
+        window,
+        refs,
+        is_barred: tree.is_barred,
+        is_partial: tree.is_partial,
+        lines: Vec::new(),
+        controls: HashMap::new(),
+        label: None,
+    };
+    for root in &tree.roots {
+        let scope = Scope {
+            clip: None,
+            is_in_menu: root.role == Role::Popup,
+            group: None,
+            row: "",
+        };
+        writer.children(root, scope);
+    }
+    let Writer {
+        mut lines,
+        controls,
+        is_partial,
+        ..
+    } = writer;
+    if tree.is_partial {
+        lines.push(PARTIAL.into());
+    }
+    refs.trim(window.id, |id| controls.contains_key(id));
+    let line = |text: String| Line {
+        text: hide_in_text(&text).into(),
+        place: Place::OnScreen,
+    };
+    Reading {
+        lines: lines.into_iter().map(line).collect(),
+        controls,
+        is_partial,
+        is_barred: tree.is_barred,
+    }
+}
+
+impl Writer<'_> {
+    fn children(&mut self, node: &Node, scope: Scope<'_>) {
+        for child in in_reading_order(node.children()) {
+            self.node(child, scope);
+        }
+    }
+
+    fn node(&mut self, node: &Node, outer: Scope<'_>) {
+        let is_popup = matches!(node.role, Role::Menu | Role::Popup);
+        let scope = Scope {
+            clip: match node.role {
+                Role::ScrollPane | Role::Table => Some(node.bounds),
+                _ => outer.clip.filter(|_| !is_popup),
+            },
+            is_in_menu: outer.is_in_menu || is_popup,
+            group: if node.name.trim().is_empty() {
+                outer.group
+            } else {
+                Some(node)
+            },
+            ..outer
+        };
+        match node.role {
+            Role::Label => self.label(node),
+            Role::Text => self.long_text(node),
+            // What cannot be typed into, and has no name, is only the app's way to show a text.
+            Role::Field
+                if !node.states.has(State::Editable) && node.states.has(State::MultiLine) =>
+            {
+                self.long_text(node)
+            }
+            Role::Progress => self.text(&format!("(progress: {} {})", node.name, node.value)),
+            Role::Menu if node.name.is_empty() || is_list_of_items(node) => {
+                self.children(node, scope)
+            }
+            Role::ScrollPane if scrolls_controls(node) => {
+                self.control(node, "scrollable", outer, scope)
+            }
+            role => match role.word() {
+                Some(word) => self.control(node, word, outer, scope),
+                None => self.children(node, scope),
+            },
+        }
+    }
+
+    fn label(&mut self, node: &Node) {
+        let count = self.lines.len();
+        self.text(&node.name);
+        self.label = (self.lines.len() == count + 1).then(|| squeezed(&node.name));
+    }
+
+    fn text(&mut self, text: &str) {
+        self.label = None;
+        for line in text
+            .lines()
+            .map(str::trim_end)
+            .filter(|line| !line.is_empty())
+        {
+            let mut rest = line;
+            while !rest.is_empty() {
+                let (piece, after) = rest.split_at(rest.floor_char_boundary(MAX_LINE));
+                self.lines.push(escape_refs(piece));
+                rest = after;
+            }
+        }
+    }
+
+    fn long_text(&mut self, node: &Node) {
+        self.text(&node.value);
+        if let Some(length) = node.full_length {
+            self.is_partial = true;
+            self.lines.push(format!(
+                "[That is the part around the caret, of {length} characters.]"
+            ));
+        }
+    }
+
+    fn control(&mut self, node: &Node, word: &str, outer: Scope<'_>, scope: Scope<'_>) {
+        let name = self.name_of(node, outer);
+        let start = self.lines.len();
+        let (id, words) = self.describe(node, word, &name, outer);
+        self.lines.push(words);
+        match &node.content {
+            Content::Sheet(sheet) => self.lines.extend(sheet_lines(sheet)),
+            Content::Table(table) => self.table(table, scope),
+            Content::Children(_) if has_own_lines(node) && !is_secret(node, &name) => {
+                self.long_text(node)
+            }
+            Content::Children(children) => {
+                let is_entry = matches!(node.role, Role::Option | Role::Cell);
+                let row = if is_entry { &name } else { scope.row };
+                // What is in a control often only repeats its name or its value.
+                let is_news = |child: &&Node| {
+                    has_control(child) || ![&name, &node.value].contains(&&words_in(child))
+                };
+                for child in in_reading_order(children).into_iter().filter(is_news) {
+                    self.node(child, Scope { row, ..scope });
+                }
+            }
+        }
+        self.label = None;
+        if let Some(control) = self.controls.get_mut(&id) {
+            control.lines = start..self.lines.len();
+        }
+    }
+
+    /// Its own name, or else the words in it, the label before it, or the name of its group. A label that names it is dropped.
+    fn name_of(&mut self, node: &Node, scope: Scope<'_>) -> String {
+        let label = self.label.take();
+        let mut name = squeezed(&node.name);
+        if node.role == Role::Combobox && name == squeezed(&node.value) {
+            name.clear();
+        }
+        // A list's entry is often named by its tooltip.
+        if let (Role::Option, [only]) = (node.role, node.children()) {
+            name = Some(words_in(only))
+                .filter(|words| !words.is_empty())
+                .unwrap_or(name);
+        }
+        let is_field = node.role.takes_text() || matches!(node.role, Role::Combobox | Role::Slider);
+        let is_area = matches!(
+            node.role,
+            Role::Table | Role::Document | Role::ScrollPane | Role::Canvas
+        );
+        if name.is_empty() && !is_field && !is_area {
+            name = words_in(node);
+        }
+        if let Some(label) = label.filter(|label| {
+            *label == name || (name.is_empty() && (is_field || node.role == Role::Toggle))
+        }) {
+            self.lines.pop();
+            name = label;
+        }
+        match scope.group {
+            Some(group)
+                if name.is_empty() && !is_area && count_controls(group) <= MAX_NAMED_BY_GROUP =>
+            {
+                squeezed(&group.name)
+            }
+            _ => name,
+        }
+    }
+
+    /// Gives the control a ref, and returns that with its words in a line.
+    fn describe(&mut self, node: &Node, word: &str, name: &str, scope: Scope<'_>) -> (Ref, String) {
+        let identity = Identity {
+            address: node.address.clone(),
+            role: node.role,
+            words: format!("{name}\n{}", scope.row),
+        };
+        let id = self.refs.of(self.window.id, self.window.serial, identity);
+        let label = format!("[{id}] {word} {}", quote(&clip(name, MAX_NAME)));
+        let has = |state| node.states.has(state);
+        let is_secret = is_secret(node, name);
+        let control = Control {
+            label: label.clone(),
+            name: name.into(),
+            role: node.role,
+            bounds: scope
+                .clip
+                .map_or(node.bounds, |clip| node.bounds.within(clip)),
+            is_disabled: !has(State::Sensitive) && !has(State::Enabled),
+            is_read_only: node.role.takes_text()
+                && node.role != Role::Spinner
+                && !has(State::Editable),
+            is_focused: has(State::Focused),
+            is_multi_line: has(State::MultiLine),
+            is_in_menu: scope.is_in_menu,
+            value: (!is_secret).then(|| node.value.clone()),
+            sheet: match &node.content {
+                Content::Sheet(sheet) => Some(sheet.clone()),
+                Content::Children(_) | Content::Table(_) => None,
+            },
+            lines: self.lines.len()..self.lines.len() + 1,
+        };
+        let states = [
+            (has(State::Indeterminate), "mixed"),
+            (has(State::Checked) && node.role != Role::Toggle, "checked"),
+            (
+                (has(State::Checked) || has(State::Pressed)) && node.role == Role::Toggle,
+                "pressed",
+            ),
+            (
+                has(State::Selected) && !matches!(node.role, Role::Menu | Role::MenuItem),
+                "selected",
+            ),
+            (
+                has(State::Expanded) || (node.role == Role::Menu && !node.children().is_empty()),
+                "expanded",
+            ),
+            (has(State::Expandable) && !has(State::Expanded), "collapsed"),
+            (control.is_disabled, "disabled"),
+            (control.is_read_only, "read-only"),
+            (has(State::Required), "required"),
+            (has(State::Invalid), "invalid"),
+            (control.is_focused && node.role.takes_text(), "focused"),
+        ];
+        let mut words = label + &value_words(node, is_secret);
+        for (_, state) in states.into_iter().filter(|(holds, _)| *holds) {
+            words.extend([" ", state]);
+        }
+        if self.is_barred && !scope.is_in_menu {
+            words += BARRED;
+        }
+        self.controls.insert(id, control);
+        (id, words)
+    }
+
+    /// A row's first cell has the row's ref. Other cells have one only if they can be ticked.
+    fn table(&mut self, table: &Table, scope: Scope<'_>) {
+        let headers = table.headers.iter().map(|header| {
+            self.describe(header, "columnheader", &words_in(header), scope)
+                .1
+        });
+        let headers: Vec<_> = headers.collect();
+        self.row(headers);
+        for (_, cells) in &table.rows {
+            let texts: Vec<_> = cells
+                .iter()
+                .map(|cell| cell.as_ref().map(words_in).unwrap_or_default())
+                .collect();
+            let row = &texts.join("\n");
+            let first = texts.iter().position(|text| !text.is_empty()).unwrap_or(0);
+            let mut words = Vec::new();
+            for (column, (cell, text)) in cells.iter().zip(&texts).enumerate() {
+                words.push(match cell {
+                    Some(cell)
+                        if column == first || (column < first && cell.children().is_empty()) =>
+                    {
+                        self.describe(cell, "cell", text, Scope { row, ..scope }).1
+                    }
+                    Some(cell) if cell.states.has(State::Checked) => {
+                        self.describe(cell, "cell", text, Scope { row, ..scope }).1
+                    }
+                    _ => cell_text(text),
+                });
+            }
+            self.row(words);
+        }
+        if let (Some((first, _)), Some((last, _))) = (table.rows.first(), table.rows.last())
+            && table.rows.len() < table.row_count as usize
+        {
+            let (first, last, count) = (first + 1, last + 1, table.row_count);
+            self.lines.push(format!(
+                "[Rows {first} to {last} of {count} are in view. Scroll for the others.]"
+            ));
+        }
+    }
+
+    fn row(&mut self, cells: Vec<String>) {
+        if !cells.is_empty() {
+            self.lines.push(row_line(&cells));
+        }
+    }
+}
+
+fn value_words(node: &Node, is_secret: bool) -> String {
+    match &node.content {
+        Content::Sheet(sheet) => format!(" showing={}", sheet.range()),
+        _ if is_secret && node.value.is_empty() => " secret".into(),
+        _ if is_secret => " secret filled".into(),
+        _ if has_own_lines(node) => " editor".into(),
+        _ if node.value.is_empty() => String::new(),
+        _ if node.value.len() > MAX_VALUE => {
+            format!(
+                " value={} length={}",
+                quote(&clip(&node.value, MAX_VALUE)),
+                node.value.chars().count()
+            )
+        }
+        _ => format!(" value={}", quote(&node.value)),
+    }
+}
+
+/// The columns' letters, and then each row that has anything in it, after its number.
+fn sheet_lines(sheet: &Sheet) -> Vec<String> {
+    let used = |row: &Vec<String>| {
+        row.iter()
+            .rposition(|text| !text.is_empty())
+            .map_or(0, |last| last + 1)
+    };
+    let width = sheet.texts.iter().map(used).max().unwrap_or_default();
+    if width == 0 {
+        return vec!["[The cells in view are empty.]".into()];
+    }
+    let letters = sheet.columns[..width]
+        .iter()
+        .map(|column| column.label.clone());
+    let mut lines = vec![row_line(&Vec::from_iter(
+        [String::new()].into_iter().chain(letters),
+    ))];
+    for (row, texts) in sheet
+        .rows
+        .iter()
+        .zip(&sheet.texts)
+        .filter(|(_, texts)| used(texts) > 0)
+    {
+        let cells = texts[..used(texts)].iter().map(|text| cell_text(text));
+        lines.push(row_line(&Vec::from_iter(
+            [row.label.clone()].into_iter().chain(cells),
+        )));
+    }
+    lines
+}
+
+fn cell_text(text: &str) -> String {
+    escape_refs(&clip(&squeezed(text), MAX_VALUE)).replace('|', "\\|")
+}
+
+/// An empty cell leaves one space between its borders, as on a page.
+fn row_line(cells: &[String]) -> String {
+    let mut line = String::new();
+    for (column, cell) in cells.iter().enumerate() {
+        line += if column > 0 { " |" } else { "" };
+        if !cell.is_empty() {
+            line.extend([" ", cell]);
+        }
+    }
+    clip(line.trim_start(), MAX_ROW).into_owned()
+}
+
+/// Whether a field's text follows it as lines, so that a change to one line is told as that.
+fn has_own_lines(node: &Node) -> bool {
+    node.role == Role::Field
+        && node.states.has(State::MultiLine)
+        && (node.value.contains('\n') || node.value.len() > MAX_VALUE)
+}
+
+fn is_secret(node: &Node, name: &str) -> bool {
+    let name = name.to_lowercase();
+    let mut words = name.split(|character: char| !character.is_alphabetic());
+    let is_named_so =
+        !node.states.has(State::MultiLine) && words.any(|word| SECRET_WORDS.contains(&word));
+    node.role == Role::Password || (node.role == Role::Field && is_named_so)
+}
+
+/// GTK gives the role of a menu both to the item that opens one and to the list that a combo box drops.
+fn is_list_of_items(menu: &Node) -> bool {
+    menu.children()
+        .iter()
+        .any(|item| item.bounds.within(menu.bounds) == item.bounds)
+}
+
+/// Tables and texts say for themselves that they have more.
+fn scrolls_controls(pane: &Node) -> bool {
+    let has = |wanted: &[Role]| {
+        pane.children()
+            .iter()
+            .any(|child| wanted.contains(&child.role))
+    };
+    has(&[Role::ScrollBar]) && !has(&[Role::Table, Role::Field, Role::Document, Role::Spreadsheet])
+}
+
+/// The buttons that a combo box or a button is made of are no controls of their own.
+fn has_control(node: &Node) -> bool {
+    (node.role.word().is_some() && node.role != Role::Toggle)
+        || node.children().iter().any(has_control)
+}
+
+fn count_controls(group: &Node) -> usize {
+    let count = |node: &Node| {
+        if node.role.word().is_some() {
+            1
+        } else {
+            count_controls(node)
+        }
+    };
+    group.children().iter().map(count).sum()
+}
+
+fn words_in(node: &Node) -> String {
+    if !node.name.is_empty() {
+        return squeezed(&node.name);
+    }
+    let words = node
+        .children()
+        .iter()
+        .filter(|child| !child.role.takes_text())
+        .map(words_in);
+    squeezed(&words.collect::<Vec<_>>().join(" "))
+}
+
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// From the top, and from the left among those that are side by side. Toolkits list a grid's widgets in any order.
+fn in_reading_order(nodes: &[Node]) -> Vec<&Node> {
+    let mut nodes: Vec<_> = nodes.iter().collect();
+    nodes.sort_by_key(|node| node.bounds.y);
+    let mut start = 0;
+    while let Some(first) = nodes.get(start) {
+        let bottom = first.bounds.y + first.bounds.height as i32;
+        let is_beside = |node: &&&Node| node.bounds.y + node.bounds.height as i32 / 2 < bottom;
+        let end = start + nodes[start..].iter().take_while(is_beside).count().max(1);
+        nodes[start..end].sort_by_key(|node| node.bounds.x);
+        start = end;
+    }
+    nodes
+}

@@ -1,0 +1,81 @@
+//! Checks that an app shows the text that was typed into it. Apps complete, correct and cut what they are given.
+
+use agora_outline::{Piece, clip, quote};
+
+use super::aiming::Aim;
+use crate::accessibility::Reading;
+
+const MAX_CHECKED: usize = 200;
+const MAX_QUOTED: usize = 100;
+
+/// A note for the reply, if the window as it now reads does not have `text` as it was typed.
+pub fn difference(text: &str, aim: Option<&Aim>, reading: &Reading) -> Option<String> {
+    let is_one_piece = !text.contains(['\n', '\r', '\t']);
+    match aim.filter(|aim| aim.control().role.takes_text() && !aim.control().is_multi_line) {
+        // Enter or Tab sends the field off, and the app may then put anything in it.
+        Some(_) if !is_one_piece => None,
+        Some(aim) => {
+            let value = reading.controls.get(&aim.id)?.value.as_ref()?;
+            (value != text).then(|| {
+                format!(
+                    "The field does not hold just what was typed, but {}.",
+                    quoted(value)
+                )
+            })
+        }
+        None if has_secret_field(reading) => None,
+        None => {
+            let shown = all_text(reading);
+            let pieces = text.split(['\n', '\r', '\t']).map(squeezed);
+            // A sheet shows a formula's result.
+            let mut checked = pieces
+                .filter(|piece| !piece.is_empty() && !piece.starts_with('='))
+                .take(MAX_CHECKED);
+            let missing = checked.find(|piece| !has_whole(&shown, piece))?;
+            Some(format!(
+                "The window does not show {} as it was typed. Check what became of it.",
+                quoted(&missing)
+            ))
+        }
+    }
+}
+
+fn quoted(text: &str) -> String {
+    quote(&clip(text, MAX_QUOTED))
+}
+
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn has_secret_field(reading: &Reading) -> bool {
+    reading
+        .controls
+        .values()
+        .any(|control| control.value.is_none())
+}
+
+fn all_text(reading: &Reading) -> String {
+    let mut text = String::new();
+    for piece in reading.lines.iter().flat_map(|line| line.pieces()) {
+        match piece {
+            Piece::Text(words) => text += &words.replace("\\|", "|").replace("\\[", "["),
+            Piece::Control { name, .. } => text += &name,
+        }
+        text.push(' ');
+    }
+    for value in reading
+        .controls
+        .values()
+        .filter_map(|control| control.value.as_ref())
+    {
+        text.extend([value, " "]);
+    }
+    squeezed(&text)
+}
+
+/// Whether `shown` has the piece with no letter after it, which would be the app's own completion.
+fn has_whole(shown: &str, piece: &str) -> bool {
+    let mut found = shown.match_indices(piece);
+    found.any(|(at, _)| !shown[at + piece.len()..].starts_with(char::is_alphabetic))
+}
