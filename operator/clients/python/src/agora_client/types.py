@@ -1097,7 +1097,7 @@ PersonInput: TypeAlias = (
 
 class BrowserOpenArguments(TypedDict):
     """
-    Open a new tab, make it your current tab and get its snapshot.
+    Open a new current tab and get its snapshot.
     """
 
     url: NotRequired[str]
@@ -1115,18 +1115,19 @@ class BrowserNavigateArguments(TypedDict):
 
 class BrowserSnapshotArguments(TypedDict):
     """
-    Read the page, from what is on screen, with a ref such as e3 for each control.
+    Read the page, with a ref such as e3 for each control.
     """
 
     ref: NotRequired[str]
     page: NotRequired[int]
     boxes: NotRequired[bool]
+    save: NotRequired[str]
     tab: NotRequired[int]
 
 
 class BrowserFindArguments(TypedDict):
     """
-    Find the snapshot lines that contain some words, anywhere on the page.
+    Search the whole page for words.
     """
 
     query: str
@@ -1135,7 +1136,7 @@ class BrowserFindArguments(TypedDict):
 
 class BrowserClickArguments(TypedDict):
     """
-    Click a ref or a point. Like every action, it waits for the page and reports what changed.
+    Click a ref or a point. Every action waits, and reports what changed.
     """
 
     ref: NotRequired[str]
@@ -1161,7 +1162,7 @@ class BrowserFillArguments(TypedDict):
 
 class BrowserTypeArguments(TypedDict):
     """
-    Type key by key where the focus is.
+    Type key by key at the focus.
     """
 
     text: str
@@ -1191,7 +1192,7 @@ class BrowserSelectArguments(TypedDict):
 
 class BrowserHoverArguments(TypedDict):
     """
-    Move the pointer over a ref or a point.
+    Hover over a ref or a point.
     """
 
     ref: NotRequired[str]
@@ -1202,7 +1203,7 @@ class BrowserHoverArguments(TypedDict):
 
 class BrowserScrollArguments(TypedDict):
     """
-    Scroll the page, a ref or a point by pixels (default: one screen down). A ref alone is brought into view.
+    Scroll by pixels (default: a screen down). A ref alone is brought into view.
     """
 
     ref: NotRequired[str]
@@ -1229,7 +1230,7 @@ class BrowserDragArguments(TypedDict):
 
 class BrowserUploadArguments(TypedDict):
     """
-    Give files or a folder from home to a file input, the button that asks for them, or a drop zone.
+    Give files or a folder from home to a file input, its button or a drop zone.
     """
 
     ref: NotRequired[str]
@@ -1239,7 +1240,7 @@ class BrowserUploadArguments(TypedDict):
 
 class BrowserDialogArguments(TypedDict):
     """
-    Answer the dialog or prompt that a reply named.
+    Answer a dialog or prompt.
     """
 
     accept: bool
@@ -1249,7 +1250,7 @@ class BrowserDialogArguments(TypedDict):
 
 class BrowserWaitArguments(TypedDict):
     """
-    Wait for text to appear or go, for a URL, or else for any change.
+    Wait for text to appear or go, a URL, or else any change.
     """
 
     text: NotRequired[str]
@@ -1261,7 +1262,7 @@ class BrowserWaitArguments(TypedDict):
 
 class BrowserEvalArguments(TypedDict):
     """
-    Run JavaScript in the page and get its awaited value as JSON.
+    Run JavaScript and get its awaited value as JSON.
     """
 
     expression: str
@@ -1282,7 +1283,7 @@ class BrowserScreenshotArguments(TypedDict):
 
 class BrowserActionArguments(TypedDict):
     """
-    Use a tab's history, close it, or focus it: make it your current tab and show it.
+    Act on a tab. focus shows it and makes it your current tab.
     """
 
     action: Literal["back", "forward", "reload", "focus", "close"]
@@ -1291,7 +1292,7 @@ class BrowserActionArguments(TypedDict):
 
 class BrowserEmulateArguments(TypedDict):
     """
-    Override a tab's device settings. What you omit returns to normal.
+    Emulate a device. What you omit returns to normal.
     """
 
     width: NotRequired[int]
@@ -1307,10 +1308,33 @@ class BrowserEmulateArguments(TypedDict):
 
 class BrowserLogsArguments(TypedDict):
     """
-    Read the latest console messages, errors and requests.
+    Read recent console messages and requests.
     """
 
     filter: NotRequired[str]
+    tab: NotRequired[int]
+
+
+class Arguments(TypedDict):
+    """
+    Any of that tool's, or their JSON.
+    """
+
+    text: NotRequired[str]
+
+
+class Step(TypedDict):
+    tool: str
+    target: NotRequired[str]
+    arguments: NotRequired[Arguments | str]
+
+
+class BrowserStepsArguments(TypedDict):
+    """
+    Run up to 50 browser tools in one call, until one is refused. Use it for a whole form: fill each field, then click its button.
+    """
+
+    steps: list[Step]
     tab: NotRequired[int]
 
 
@@ -1333,6 +1357,27 @@ class DesktopScreenshotArguments(TypedDict):
     format: NotRequired[Literal["png", "jpeg"]]
 
 
+class DesktopSnapshotArguments(TypedDict):
+    """
+    Read an app's window as text, with a ref such as e3 for each control. A sheet gives its cells in view.
+    """
+
+    window: NotRequired[int]
+    ref: NotRequired[str]
+    page: NotRequired[int]
+
+
+class DesktopWaitArguments(TypedDict):
+    """
+    Wait for a window, or for text to appear or go in your app.
+    """
+
+    window: NotRequired[str]
+    text: NotRequired[str]
+    gone: NotRequired[str]
+    timeout_ms: NotRequired[int]
+
+
 class DesktopWindowArguments(TypedDict):
     """
     Focus, move, maximize, restore or close a window.
@@ -1348,11 +1393,13 @@ class DesktopWindowArguments(TypedDict):
 
 class DesktopClickArguments(TypedDict):
     """
-    Click with your own pointer. The clicked window gets your keyboard focus.
+    Click a ref or a point with your own pointer, which gives its window your keyboard focus. Every action waits for the app, and reports the windows and text that changed.
     """
 
-    x: int
-    y: int
+    ref: NotRequired[str]
+    cell: NotRequired[str]
+    x: NotRequired[int]
+    y: NotRequired[int]
     button: NotRequired[Literal["left", "middle", "right", "back", "forward"]]
     count: NotRequired[int]
     modifiers: NotRequired[str]
@@ -1385,11 +1432,12 @@ class DesktopDragArguments(TypedDict):
 
 class DesktopScrollArguments(TypedDict):
     """
-    Turn the mouse wheel at x,y.
+    Turn the mouse wheel over a ref or a point.
     """
 
-    x: int
-    y: int
+    ref: NotRequired[str]
+    x: NotRequired[int]
+    y: NotRequired[int]
     dx: NotRequired[int]
     dy: NotRequired[int]
     modifiers: NotRequired[str]
@@ -1402,6 +1450,8 @@ class DesktopTypeArguments(TypedDict):
     """
 
     text: str
+    ref: NotRequired[str]
+    cell: NotRequired[str]
     window: NotRequired[int]
 
 
@@ -1543,6 +1593,33 @@ class ComputerArguments(TypedDict):
     duration: NotRequired[float]
     region: NotRequired[list[int]]
     actions: NotRequired[list[Action]]
+
+
+class FileListArguments(TypedDict):
+    """
+    List a folder of home.
+    """
+
+    path: NotRequired[str]
+    page: NotRequired[int]
+
+
+class FileReadArguments(TypedDict):
+    """
+    Read text, a PDF or a picture.
+    """
+
+    path: str
+    page: NotRequired[int]
+
+
+class FileWriteArguments(TypedDict):
+    """
+    Write a text file.
+    """
+
+    path: str
+    text: str
 
 
 class Budget1(TypedDict):

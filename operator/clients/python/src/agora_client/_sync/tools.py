@@ -18,7 +18,7 @@ class Tools:
         self._call = desktop.call
 
     def browser_open(self, **arguments: Unpack[types.BrowserOpenArguments]) -> ToolResult:
-        """Open a new tab, make it your current tab and get its snapshot."""
+        """Open a new current tab and get its snapshot."""
         return self._call("browser_open", arguments)
 
     def browser_navigate(self, **arguments: Unpack[types.BrowserNavigateArguments]) -> ToolResult:
@@ -26,15 +26,15 @@ class Tools:
         return self._call("browser_navigate", arguments)
 
     def browser_snapshot(self, **arguments: Unpack[types.BrowserSnapshotArguments]) -> ToolResult:
-        """Read the page, from what is on screen, with a ref such as e3 for each control."""
+        """Read the page, with a ref such as e3 for each control."""
         return self._call("browser_snapshot", arguments)
 
     def browser_find(self, **arguments: Unpack[types.BrowserFindArguments]) -> ToolResult:
-        """Find the snapshot lines that contain some words, anywhere on the page."""
+        """Search the whole page for words."""
         return self._call("browser_find", arguments)
 
     def browser_click(self, **arguments: Unpack[types.BrowserClickArguments]) -> ToolResult:
-        """Click a ref or a point. Like every action, it waits for the page and reports what changed."""
+        """Click a ref or a point. Every action waits, and reports what changed."""
         return self._call("browser_click", arguments)
 
     def browser_fill(self, **arguments: Unpack[types.BrowserFillArguments]) -> ToolResult:
@@ -42,7 +42,7 @@ class Tools:
         return self._call("browser_fill", arguments)
 
     def browser_type(self, **arguments: Unpack[types.BrowserTypeArguments]) -> ToolResult:
-        """Type key by key where the focus is."""
+        """Type key by key at the focus."""
         return self._call("browser_type", arguments)
 
     def browser_press(self, **arguments: Unpack[types.BrowserPressArguments]) -> ToolResult:
@@ -54,11 +54,11 @@ class Tools:
         return self._call("browser_select", arguments)
 
     def browser_hover(self, **arguments: Unpack[types.BrowserHoverArguments]) -> ToolResult:
-        """Move the pointer over a ref or a point."""
+        """Hover over a ref or a point."""
         return self._call("browser_hover", arguments)
 
     def browser_scroll(self, **arguments: Unpack[types.BrowserScrollArguments]) -> ToolResult:
-        """Scroll the page, a ref or a point by pixels (default: one screen down). A ref alone is brought into view."""
+        """Scroll by pixels (default: a screen down). A ref alone is brought into view."""
         return self._call("browser_scroll", arguments)
 
     def browser_drag(self, **arguments: Unpack[types.BrowserDragArguments]) -> ToolResult:
@@ -66,19 +66,19 @@ class Tools:
         return self._call("browser_drag", arguments)
 
     def browser_upload(self, **arguments: Unpack[types.BrowserUploadArguments]) -> ToolResult:
-        """Give files or a folder from home to a file input, the button that asks for them, or a drop zone."""
+        """Give files or a folder from home to a file input, its button or a drop zone."""
         return self._call("browser_upload", arguments)
 
     def browser_dialog(self, **arguments: Unpack[types.BrowserDialogArguments]) -> ToolResult:
-        """Answer the dialog or prompt that a reply named."""
+        """Answer a dialog or prompt."""
         return self._call("browser_dialog", arguments)
 
     def browser_wait(self, **arguments: Unpack[types.BrowserWaitArguments]) -> ToolResult:
-        """Wait for text to appear or go, for a URL, or else for any change."""
+        """Wait for text to appear or go, a URL, or else any change."""
         return self._call("browser_wait", arguments)
 
     def browser_eval(self, **arguments: Unpack[types.BrowserEvalArguments]) -> ToolResult:
-        """Run JavaScript in the page and get its awaited value as JSON."""
+        """Run JavaScript and get its awaited value as JSON."""
         return self._call("browser_eval", arguments)
 
     def browser_screenshot(
@@ -92,22 +92,34 @@ class Tools:
         return self._call("browser_tabs")
 
     def browser_action(self, **arguments: Unpack[types.BrowserActionArguments]) -> ToolResult:
-        """Use a tab's history, close it, or focus it: make it your current tab and show it."""
+        """Act on a tab. focus shows it and makes it your current tab."""
         return self._call("browser_action", arguments)
 
     def browser_emulate(self, **arguments: Unpack[types.BrowserEmulateArguments]) -> ToolResult:
-        """Override a tab's device settings. What you omit returns to normal."""
+        """Emulate a device. What you omit returns to normal."""
         return self._call("browser_emulate", arguments)
 
     def browser_logs(self, **arguments: Unpack[types.BrowserLogsArguments]) -> ToolResult:
-        """Read the latest console messages, errors and requests."""
+        """Read recent console messages and requests."""
         return self._call("browser_logs", arguments)
+
+    def browser_steps(self, **arguments: Unpack[types.BrowserStepsArguments]) -> ToolResult:
+        """Run up to 50 browser tools in one call, until one is refused. Use it for a whole form: fill each field, then click its button."""
+        return self._call("browser_steps", arguments)
 
     def desktop_screenshot(
         self, **arguments: Unpack[types.DesktopScreenshotArguments]
     ) -> ToolResult:
         """Picture the screen, a region, or one window even if covered. All your coordinates are pixels of your latest picture of the whole screen."""
         return self._call("desktop_screenshot", arguments)
+
+    def desktop_snapshot(self, **arguments: Unpack[types.DesktopSnapshotArguments]) -> ToolResult:
+        """Read an app's window as text, with a ref such as e3 for each control. A sheet gives its cells in view."""
+        return self._call("desktop_snapshot", arguments)
+
+    def desktop_wait(self, **arguments: Unpack[types.DesktopWaitArguments]) -> ToolResult:
+        """Wait for a window, or for text to appear or go in your app."""
+        return self._call("desktop_wait", arguments)
 
     def desktop_windows(self) -> ToolResult:
         """List the open windows, front to back, with their geometry."""
@@ -118,7 +130,7 @@ class Tools:
         return self._call("desktop_window", arguments)
 
     def desktop_click(self, **arguments: Unpack[types.DesktopClickArguments]) -> ToolResult:
-        """Click with your own pointer. The clicked window gets your keyboard focus."""
+        """Click a ref or a point with your own pointer, which gives its window your keyboard focus. Every action waits for the app, and reports the windows and text that changed."""
         return self._call("desktop_click", arguments)
 
     def desktop_move(self, **arguments: Unpack[types.DesktopMoveArguments]) -> ToolResult:
@@ -130,7 +142,7 @@ class Tools:
         return self._call("desktop_drag", arguments)
 
     def desktop_scroll(self, **arguments: Unpack[types.DesktopScrollArguments]) -> ToolResult:
-        """Turn the mouse wheel at x,y."""
+        """Turn the mouse wheel over a ref or a point."""
         return self._call("desktop_scroll", arguments)
 
     def desktop_type(self, **arguments: Unpack[types.DesktopTypeArguments]) -> ToolResult:
@@ -160,6 +172,18 @@ class Tools:
     def computer(self, **arguments: Unpack[types.ComputerArguments]) -> ToolResult:
         """Perform a computer-use action in Anthropic's form (action) or OpenAI's (type, or actions), and get a screenshot of the result."""
         return self._call("computer", arguments)
+
+    def file_list(self, **arguments: Unpack[types.FileListArguments]) -> ToolResult:
+        """List a folder of home."""
+        return self._call("file_list", arguments)
+
+    def file_read(self, **arguments: Unpack[types.FileReadArguments]) -> ToolResult:
+        """Read text, a PDF or a picture."""
+        return self._call("file_read", arguments)
+
+    def file_write(self, **arguments: Unpack[types.FileWriteArguments]) -> ToolResult:
+        """Write a text file."""
+        return self._call("file_write", arguments)
 
     def cursor_spawn(self, **arguments: Unpack[types.CursorSpawnArguments]) -> ToolResult:
         """Create a child cursor with a goal. With launch, Agora starts its agent; without, you get its token to hand over."""

@@ -4,9 +4,9 @@ import { cpSync, mkdtempDisposableSync, readFileSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
-import { api, eventually, helm, kubectl, Namespace, REPO, run } from "../lib/cluster.ts";
-import { example } from "../lib/manual.ts";
-import { SYSTEM } from "../lib/servers.ts";
+import { api, eventually, helm, kubectl, Namespace, REPO, run } from "../../lib/cluster.ts";
+import { example } from "../../lib/manual.ts";
+import { SYSTEM } from "../../lib/servers.ts";
 
 const WAIT = ["--wait", "--timeout", "5m"];
 
