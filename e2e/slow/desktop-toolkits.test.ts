@@ -30,11 +30,14 @@ afterEach(() => desk.clear());
 
 test("FeatherPad, of Qt 5, saves a file through its menu and its dialog", async () => {
   await reader.launch("featherpad");
-  assert.match(await reader.type(/textbox "" focused/, "one\ntwo"), /^\+ one\n\+ two$/m);
+  assert.match(
+    await reader.type(/textbox "" editor/, "One (A_B)!\ntwo"),
+    /^\+ One \(A_B\)!\n\+ two$/m,
+  );
   await reader.click("File");
   assert.match(await reader.click(/menuitem "Save As/), /^Opened /m);
   await reader.type(/textbox "File name/, "plume.txt\n");
-  assert.equal(await desk.file("plume.txt"), "one\ntwo\n");
+  assert.equal(await desk.file("plume.txt"), "One (A_B)!\ntwo\n");
 });
 
 test("a form of Qt 6 is filled, says what a field cut off, hides its password and scrolls its table", async () => {

@@ -43,10 +43,12 @@ test("in a list that is drawn again, each ref stays with its own row", async () 
 test("a control that looks the same but is about something else gets a new ref", async () => {
   for (const card of [
     `<p>\${fruit[count]}</p><button onclick="count++">Buy</button>`,
+    `<p>Order item \${count}?</p><p>It cannot be undone.</p><button onclick="count++">Buy</button>`,
+    `<p>Invoice \${1041 + count}</p><a href="#" onclick="count++">Buy</a>`,
     `<button data-id=\${count} onclick="count++">Buy</button>`,
   ]) {
     const page = await agent.visit(redrawing(card));
-    assert.match(await agent.click(page, "Buy"), /^\+ \[e\d+\] button "Buy"/m);
+    assert.match(await agent.click(page, "Buy"), /^\+ \[e\d+\] \w+ "Buy"/m);
     assert.match(await agent.refused("click", { ref: refOf(page, "Buy") }), /stale/);
   }
 });

@@ -52,6 +52,18 @@ test("a cell has what a person sees in it, in full, and no formula or secret", a
   ]);
 });
 
+test("a column that its table has collapsed is left out", async () => {
+  await agent.visit(
+    site.page(
+      `<table><col><col style="visibility: collapse"><col><tr><td>a<td>b<td>c<tr><td>d<td>e<td>f</table>`,
+    ),
+  );
+  assert.deepEqual(await table(), [
+    ["a", "c"],
+    ["d", "f"],
+  ]);
+});
+
 test("a table far larger than any reply is saved whole", async () => {
   const rows = Array.from({ length: 3000 }, (_, n) => [`Item ${n}`, `${n}`, "ripe"]);
   await agent.visit(
@@ -72,6 +84,22 @@ test("of several tables none is guessed at, and a ref in one or from the refusal
   const framed = /\[(e\d+)\] table of 2 rows, from "Framed"/.exec(refusal)![1];
   assert.deepEqual(await table({ ref: framed }), [["Framed"], ["Open Framed"]]);
   assert.deepEqual(await table({ ref: refOf(page, "Open Own") }), [["Own"], ["Open Own"]]);
+});
+
+test("a table with another in a cell is saved by its own ref, and one that would be vast is refused", async () => {
+  const page = await agent.visit(
+    site.page(
+      `<table><tr><td><button>a</button><td>b<tr><td>c<td><table><tr><td>d<tr><td>e</table></table>`,
+    ),
+  );
+  assert.deepEqual(await table({ ref: refOf(page, "a") }), [
+    ["a", "b"],
+    ["c", "d\ne"],
+  ]);
+  await agent.visit(
+    site.page(`<table><tr>${"<td colspan=100>a".repeat(160)}${"<tr><td>b".repeat(400)}</table>`),
+  );
+  assert.match(await agent.refused("snapshot", { save: "Downloads/t.csv" }), /too large/);
 });
 
 test("a grid that draws only some rows, in pieces, is put together and said to be partial", async () => {
@@ -95,7 +123,7 @@ test("a grid that draws only some rows, in pieces, is put together and said to b
 test("text is saved as Markdown, in which the page's own text is no markup", async () => {
   await agent.visit(
     site.page(`<h1>Fruit</h1><p>Read the <a href="/terms">terms </a>first. ![x](y) &lt;b&gt;<p hidden>No
-      <ul><li>Pears<li>Apples</ul><pre>if a:\n    b</pre><table><tr><th>A<th>B<tr><td>1|2<td>3</table>
+      <ul><li>Pears<li>Apples<ol><li>Red</ol></ul><p>1. No list</p><pre>if a:\n    b</pre><table><tr><th>A<th>B<tr><td>1|2<td>3</table>
       <label>Name <input value=Ann></label><iframe srcdoc="In a frame"></iframe>`),
   );
   await agent.use("snapshot", { save: "~/Downloads/page.md" });
@@ -106,7 +134,9 @@ test("text is saved as Markdown, in which the page's own text is no markup", asy
       "Read the [terms](http://site.test/terms) first. !\\[x\\](y) \\<b>",
       "- Pears",
       "- Apples",
-      "    if a:\n        b",
+      "    1. Red",
+      "1\\. No list",
+      "```\nif a:\n    b\n```",
       "| A | B |\n| --- | --- |\n| 1\\|2 | 3 |",
       "Name Ann",
       "In a frame",

@@ -110,17 +110,18 @@ test("a form is not sent after a field has lost some of its text, or left after 
   );
   assert.match(
     await stopped(fill("Code", "12345"), click('button "Leave"')),
-    /was cut[^]*Stopped at step 2/,
+    /was cut[^]*Stopped at step 1 of 2/,
   );
   assert.match(
     await stopped(click('button "Send"'), click('button "Leave"')),
-    /Invalid .*City[^]*Stopped at step 2/,
+    /Invalid .*City[^]*Stopped at step 1 of 2/,
   );
   assert.deepEqual(await agent.value("log"), []);
+  assert.match(await stopped(click('button "Send"')), /Invalid .*City/);
   const failing = { tool: "navigate", arguments: { url: "http://site.test/status/500?body=Oops" } };
   assert.match(
     await stopped(failing, { tool: "action", arguments: { action: "back" } }),
-    /HTTP 500\nStopped at step 2[^]*Oops/,
+    /HTTP 500\nStopped at step 1[^]*Oops/,
   );
 });
 

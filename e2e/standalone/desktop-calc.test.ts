@@ -111,7 +111,7 @@ test("a sum is added to a CSV, saved as xlsx and uploaded, while another cursor 
 test("Calc's own completion of a cell is told, and a cell out of view is refused", async () => {
   const ref = clerk.ref("Sheet fruit");
   const typed = await clerk.use("type", { ref, cell: "A6", text: "Pea\n" });
-  assert.match(typed, /does not show "Pea" as it was typed[^]*^\+ 6 \| Pears$/m);
+  assert.match(typed, /does not show "Pea" as it was typed, but "Pears"[^]*^\+ 6 \| Pears$/m);
   assert.match(await clerk.refused("click", { ref, cell: "A900" }), /shows A1:\w+, and not "A900"/);
   await clerk.key("ctrl+shift+F5");
   await clerk.use("type", { text: "A900\n" });
@@ -119,4 +119,27 @@ test("Calc's own completion of a cell is told, and a cell out of view is refused
     await clerk.use("type", { ref, cell: "B900", text: "far\n" }),
     /^\+ 900 \| \| far$/m,
   );
+});
+
+test("a merged title neither hides the columns under it nor moves their cells", async () => {
+  const ref = clerk.ref("Sheet fruit");
+  await clerk.key("ctrl+Home");
+  await clerk.key("ctrl+shift+F5");
+  await clerk.use("type", { text: "D1:G1\n" });
+  await clerk.click("Merge Cells");
+  assert.match(
+    await clerk.use("type", { ref, cell: "D3", text: "d\te\n" }),
+    /^\+ 3 \| Apples \| 4 \| \| d \| e$/m,
+  );
+});
+
+test("a cell that is still being edited is said to be, and an error does not read as an empty cell", async () => {
+  const ref = clerk.ref("Sheet fruit");
+  const editing = await clerk.use("type", { ref, cell: "A8", text: "=1/0" });
+  assert.match(editing, /Cell A8 is being edited, and holds "=1\/0"/);
+  assert.doesNotMatch(editing, /^- /m);
+  assert.match(await clerk.refused("type", { ref, cell: "A9", text: "5\n" }), /still being edited/);
+  assert.match(await clerk.key("Enter"), /^\+ 8 \| \(error or blank\)$/m);
+  await clerk.use("click", { ref, cell: "B5" });
+  assert.match(await clerk.key("F2"), /holds "=SUM\(B2:B4\)"/);
 });

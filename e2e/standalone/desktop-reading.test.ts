@@ -49,6 +49,13 @@ test("a form reads in order, is filled by ref, and never shows its password", as
   assert.match(await reader.refused("click", { ref: ok }), /stale/);
 });
 
+test("a field is named by the label beside it, though its app ties another to it", async () => {
+  await reader.launch("sh", "-c", "exec zenity --password --username >login");
+  await reader.type("Username:", "Ann");
+  await reader.type("Password:", "hunter2\n");
+  assert.equal(await desk.file("login"), "Ann|hunter2\n");
+});
+
 test("a long list gives the rows in view, which are scrolled and chosen by ref", async () => {
   const rows = Array.from({ length: 900 }, (_, n) => `'Item ${n + 1}' ${n + 1}`).join(" ");
   const launched = await reader.launch(
@@ -64,6 +71,17 @@ test("a long list gives the rows in view, which are scrolled and chosen by ref",
   await reader.click(`Item ${first + 1}`);
   await reader.click("OK");
   assert.equal(await desk.file("chosen"), `Item ${first + 1}\n`);
+});
+
+test("each box of a checklist can be ticked", async () => {
+  await reader.launch(
+    "sh",
+    "-c",
+    "exec zenity --list --checklist --column=Buy --column=Fruit FALSE Pears FALSE Plums >ticked",
+  );
+  assert.match(await reader.click(/checkbox "Plums"/), /checkbox "Plums" checked/);
+  await reader.click("OK");
+  assert.equal(await desk.file("ticked"), "Plums\n");
 });
 
 test("menus and dialogs are followed, and what is disabled or behind a dialog is refused", async () => {

@@ -1,9 +1,10 @@
 // Puts the cells of a transcript together into the tables of data that they belong to.
 
-import { closest, parentOf } from "./dom.ts";
+import { Refusal, closest, parentOf } from "./dom.ts";
 import type { Cell } from "./transcript.ts";
 
-const MAX_COLUMNS = 16_384;
+/** Of a table's rows times its columns, since every row is filled out to the longest. */
+const MAX_CELLS = 5_000_000;
 
 export interface Grid {
   element: Element;
@@ -40,13 +41,16 @@ function rowsOf(cells: Cell[]): Grid["rows"] {
         .sort(([one], [other]) => one - other)
         .map(([, row]) => row)
     : [...Map.groupBy(cells, ({ row }) => row).values()].sort(byPart);
-  const hasColumnNumbers = cells.every(({ element }) => numberOf(element, "aria-colindex"));
+  const columnOf = (cell: Cell) => (numberOf(cell.element, "aria-colindex") ?? cell.column + 1) - 1;
+  const columns = cells.reduce((most, cell) => Math.max(most, columnOf(cell) + 1), 0);
+  if (rows.length * columns > MAX_CELLS)
+    throw new Refusal(
+      `Nothing was saved: a table here has ${rows.length} rows of ${columns} columns, which is too large.`,
+    );
   return rows.map((row) => {
     const placed: Cell[] = [];
-    for (const cell of row) {
-      const column = hasColumnNumbers ? numberOf(cell.element, "aria-colindex")! - 1 : cell.column;
-      if (column < MAX_COLUMNS) placed[column] = cell;
-    }
+    // Each piece of a row counts its columns from the first, if it does not number them.
+    for (const cell of row) placed[placed[columnOf(cell)] ? placed.length : columnOf(cell)] = cell;
     return Array.from(placed);
   });
 }
@@ -58,8 +62,8 @@ function byPart([one]: Cell[], [other]: Cell[]): number {
   return rank(one!) - rank(other!);
 }
 
-/** The tables that hold data, in reading order. One that has no header and has others in it only lays out the page. */
-export function gridsOf(cells: Cell[]): Grid[] {
+/** The tables that hold data, in reading order. One that has no header and has others in it only lays out the page, unless it was `chosen`. */
+export function gridsOf(cells: Cell[], chosen: Element | null): Grid[] {
   const tables = new Map<Element | null, Element | null>();
   const tableOf = ({ row }: Cell) => {
     const section = parentOf(row);
@@ -72,7 +76,7 @@ export function gridsOf(cells: Cell[]): Grid[] {
   for (const [element, own] of byTable) {
     if (!element || element.matches("[role=presentation], [role=none]")) continue;
     const hasHeader = own.some((cell) => cell.element.matches("th, [role$=header]"));
-    if (outers.has(element) && !hasHeader) continue;
+    if (outers.has(element) && !hasHeader && element !== chosen) continue;
     const rows = rowsOf(own).filter((row) => row.some((cell) => cell && cell.to > cell.from));
     if (rows.length > 0) grids.push({ element, rows });
   }

@@ -77,7 +77,8 @@ export function read(request: Request) {
       Math.round(scrollY),
       Math.max(0, (document.scrollingElement?.scrollHeight ?? 0) - innerHeight),
     ],
-    window: [outerWidth, outerHeight],
+    // A new tab gives its viewport's size until it has been told its window's.
+    window: outerHeight === innerHeight ? [0, 0] : [outerWidth, outerHeight],
     stamp: stamp(),
     passed: takePassed(),
     effects: otherEffects(),

@@ -7,17 +7,28 @@ import { handOver, identityOf, refOf } from "./refs.ts";
 /** The items of the last reading of the whole page. */
 let earlier: Item[] = [];
 
+const MAX_CONTEXT_LINES = 5;
+const SMALL_COUNT = /(?<![\d#.,-])\d{1,3}(?![\d.,-]\d|\d)/g;
+
+/** A control that has neither a row nor an address is about the words before it. A count among them may change, but not in a question. */
+function contextOf({ row, element }: Item, words: string[]): string {
+  if (row || /^(?!#?$|javascript:)/.test(element.getAttribute("href") ?? "")) return "";
+  const text = words.slice(-MAX_CONTEXT_LINES).join("\n");
+  return text.includes("?") ? text : text.replace(SMALL_COUNT, "0");
+}
+
 /** Groups some controls by all that a person could tell them apart by. */
 function byLooks(items: Item[], identity: (item: Item) => string | null): Map<string, Item[]> {
   const groups = new Map<string, Item[]>();
-  let words = "";
+  let words: string[] = [];
+  let isAfterControl = false;
   for (const item of items) {
-    if (!item.role) words = item.text || words;
+    if (!item.role && isAfterControl) words = [];
+    if (!item.role) words.push(item.text);
+    isAfterControl = !!item.role;
     const own = item.role && identity(item);
     if (!own) continue;
-    // A control that is in no row belongs to the words before it. A count among them may change.
-    const isPlaced = item.row !== null || item.role === "link";
-    const key = [item.role, item.text, own, isPlaced ? "" : words.replace(/\d+/g, "0")].join("\n");
+    const key = [item.role, item.text, own, contextOf(item, words)].join("\n");
     const group = groups.get(key);
     if (group) group.push(item);
     else groups.set(key, [item]);

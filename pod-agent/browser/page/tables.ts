@@ -1,6 +1,7 @@
 // Keeps each cell of a table in its true column, whatever the cells around it span.
 
 import { squeeze } from "./dom.ts";
+import type { Box } from "./sight.ts";
 
 const MAX_ROW_TEXT = 1500;
 const MAX_SPAN = 100;
@@ -17,6 +18,13 @@ export function isCell(tag: string, role: string | null, display: string): boole
     tag === "th" ||
     (role !== null && CELL_ROLES.has(role))
   );
+}
+
+/** A `<col>` can hide its cells, whose own style then says nothing of it. */
+export function isInCollapsedColumn(cell: Element, box: Box | null): boolean {
+  if (!box || box.right > box.left) return false;
+  const columns = cell.closest("table")?.querySelectorAll(":scope > colgroup > col") ?? [];
+  return [...columns].some((column) => getComputedStyle(column).visibility === "collapse");
 }
 
 /** Whether a row holds data, and so reads as one line. Others lay out whole parts of a page. */
@@ -57,7 +65,8 @@ export class Columns {
   /** Places the next cell, and returns how many columns after the last one it starts. */
   place(cell: Element): number {
     while ((this.#filled[this.#next] ?? 0) > 0) this.#next++;
-    const { colSpan = Number(cell.getAttribute("aria-colspan")) || 1, rowSpan = 1 } =
+    const declared = (span: string) => Number(cell.getAttribute(span)) || 1;
+    const { colSpan = declared("aria-colspan"), rowSpan = declared("aria-rowspan") } =
       cell as Partial<HTMLTableCellElement>;
     const [column, before] = [this.#next, this.#last];
     this.#last = column;

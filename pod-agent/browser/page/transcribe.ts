@@ -32,7 +32,7 @@ function areaRef(element: Element): number {
 /** For each table a line with its ref and the rows that it claims, and then a line for each row. Tabs part the fields. */
 export function asTables(items: Item[], cells: Cell[], only: Element | null): Output {
   const output = new Output();
-  const grids = gridsOf(cells);
+  const grids = gridsOf(cells, only);
   const chosen = grids.filter(({ element }) => element === only);
   // A single row is more often a toolbar than data, so it counts only if there is nothing else.
   const tall = grids.filter(({ rows }) => rows.length > 1);
@@ -80,22 +80,36 @@ function paragraph(item: Item, last: Item | undefined): string {
   const text = escaped(item.text.trim());
   if (item.heading) return `${"#".repeat(item.heading)} ${text}`;
   const startsListItem = item.row?.localName === "li" && item.row !== last?.row;
-  if (startsListItem && /^\d+\. /.test(text)) return text;
-  const plain = text.replace(/^(?:[#>]|[-+](?= |$)|(?=(?:--|==|~~~)))/, "\\$&");
-  return startsListItem ? `- ${plain}` : plain;
+  const indent = "    ".repeat(Math.max(0, listDepth(item.element) - Number(startsListItem)));
+  if (startsListItem && /^\d+\. /.test(text)) return indent + text;
+  const plain = text
+    .replace(/^(?:[#>]|[-+](?= |$)|(?=(?:--|==|~~~)))/, "\\$&")
+    .replace(/^(\d+)([.)] )/, "$1\\$2");
+  return indent + (startsListItem ? `- ${plain}` : plain);
+}
+
+function listDepth(element: Element): number {
+  const item = element.closest("li");
+  return item?.parentElement ? 1 + listDepth(item.parentElement) : 0;
 }
 
 export function asMarkdown(items: Item[], cells: Cell[]): Output {
   const output = new Output();
   const tables = new Map<number, Grid>();
   const inTable = new Uint8Array(items.length);
-  for (const grid of gridsOf(cells)) {
+  for (const grid of gridsOf(cells, null)) {
     const own = grid.rows.flat().filter((cell) => cell && cell.to > cell.from) as Cell[];
     // The outer table's cell has the text of one that is inside it.
     if (inTable[own[0]!.from]) continue;
     for (const { from, to } of own) inTable.fill(1, from, to);
     tables.set(own[0]!.from, grid);
   }
+  // No line of code may be able to close its own block.
+  const longest = items.reduce(
+    (most, { text }) => Math.max(most, /^\s*(`*)/.exec(text)![1]!.length),
+    2,
+  );
+  const fence = "`".repeat(longest + 1);
   let isInCode = false;
   items.forEach((item, index) => {
     const table = tables.get(index);
@@ -104,12 +118,15 @@ export function asMarkdown(items: Item[], cells: Cell[]): Output {
       !table &&
       !item.role &&
       (item.isVerbatim ? !!item.element.closest("pre") : isInCode && !item.text);
+    if (isInCode && !isCode) output.add(fence);
     if (!(isCode && isInCode)) output.add("");
+    if (isCode && !isInCode) output.add(fence);
     isInCode = isCode;
     if (table) addTable(output, table, items);
     if (item.role) output.addFrame(item.element);
-    else if (isCode) output.add(`    ${item.text.replace(new RegExp(LINKS, "g"), "$1")}`);
+    else if (isCode) output.add(item.text.replace(new RegExp(LINKS, "g"), "$1"));
     else if (!table) output.add(paragraph(item, items[index - 1]));
   });
+  if (isInCode) output.add(fence);
   return output;
 }

@@ -28,7 +28,14 @@ import {
 import { echoesOfSecrets } from "./secrets.ts";
 import { boxOf, hasArea, touches, viewport } from "./sight.ts";
 import { stackedChildren } from "./stacks.ts";
-import { Columns, hasRowSpans, isCell, isTableRow, readsAsOneLine } from "./tables.ts";
+import {
+  Columns,
+  hasRowSpans,
+  isCell,
+  isInCollapsedColumn,
+  isTableRow,
+  readsAsOneLine,
+} from "./tables.ts";
 import type { Transcript } from "./transcript.ts";
 
 const SNAPSHOT_BOUNDS = { items: 200_000, chars: 3_000_000, ms: 8000 };
@@ -113,6 +120,7 @@ export class Walk {
     if (scope.isFixed) this.#volatiles++;
     if (mayBeMask(element, scope)) this.masks.push(element);
 
+    if (scope.display === "table-cell" && isInCollapsedColumn(element, scope.box)) return;
     if (this.#transcript && scope.columns && isCell(tag, role, display))
       return this.#transcribeCell(element, tag, role, scope, outer);
     const inCell = isCell(tag, role, display) && this.#enterCell(element, scope);

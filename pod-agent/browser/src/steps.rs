@@ -79,7 +79,10 @@ impl Run {
             let is_gone = |text: &&str| page.is_none_or(|lines| !contains(lines, text));
             let shown = findings.shown.iter().map(String::as_str);
             let gone: Vec<_> = shown.filter(is_gone).collect();
-            let mut entry = format!("{number}. {}", if text.is_empty() { "Done." } else { text });
+            let mut entry = format!(
+                "{number}. {}",
+                if text.is_empty() { "Loaded." } else { text }
+            );
             // The page's part gives the last address.
             if let Some(address) = &findings.address
                 && (page.is_none()

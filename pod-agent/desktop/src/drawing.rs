@@ -8,7 +8,7 @@ use x11rb::protocol::Event;
 use x11rb::protocol::damage::{ConnectionExt as _, Damage, ReportLevel};
 use x11rb::protocol::res::ConnectionExt as _;
 use x11rb::protocol::xproto::{
-    ConnectionExt as _, EXPOSE_EVENT, EventMask, ExposeEvent, MapState, Window,
+    AtomEnum, ConnectionExt as _, EXPOSE_EVENT, EventMask, ExposeEvent, MapState, Window,
 };
 
 use crate::wm::WindowManager;
@@ -117,6 +117,15 @@ pub fn popups_of(x: &X, app: WindowId) -> Outcome<Vec<Window>> {
         (attributes.map_state == MapState::VIEWABLE).then_some(window)
     });
     Ok(shown.collect())
+}
+
+/// Whether one of the popups that an app is showing says that it belongs to `window`.
+pub fn has_popup(x: &X, window: WindowId) -> Outcome<bool> {
+    let is_its = |popup| {
+        x.numbers(popup, AtomEnum::WM_TRANSIENT_FOR)
+            .is_ok_and(|owner| owner == [window.0])
+    };
+    Ok(popups_of(x, window)?.into_iter().any(is_its))
 }
 
 /// Whether the app that made a window is still connected, though the window may have closed.

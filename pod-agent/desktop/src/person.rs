@@ -96,7 +96,14 @@ impl PersonSeat {
     }
 
     async fn play(&self, steps: &[Step]) -> Result<()> {
-        play(&self.desktop.running().await?, &Holder::Person, None, steps).await
+        play(
+            &self.desktop.running().await?,
+            &Holder::Person,
+            None,
+            steps,
+            std::time::Instant::now(),
+        )
+        .await
     }
 
     async fn copy(&self) -> Result<String> {

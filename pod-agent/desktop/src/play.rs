@@ -18,8 +18,8 @@ const READ_TIME: Duration = Duration::from_secs(2);
 const SPARE_KEY_RETRY: Duration = Duration::from_millis(20);
 /// How long typing waits for apps to read the spare keys that they were sent.
 const SPARE_KEY_TIME: Duration = Duration::from_secs(10);
-/// No batch starts after this, so that the caller learns how far it got before it gives up.
-const PLAY_TIME: Duration = Duration::from_secs(40);
+/// No batch starts this long after its call began, so that the caller learns how far it got before it gives up.
+const PLAY_TIME: Duration = Duration::from_secs(45);
 
 /// Permission to send input, which lasts until the next interruption.
 #[derive(Clone)]
@@ -66,6 +66,7 @@ pub async fn play(
     holder: &Holder,
     permit: Option<&Permit>,
     steps: &[Step],
+    call_began: std::time::Instant,
 ) -> Result<()> {
     let mut unfinished = Unfinished(
         steps
@@ -73,7 +74,7 @@ pub async fn play(
             .any(|step| step.holds())
             .then_some((display, holder)),
     );
-    let (deadline, mut done) = (Instant::now() + PLAY_TIME, 0);
+    let (deadline, mut done) = (Instant::from_std(call_began) + PLAY_TIME, 0);
     let mut last_progress = Instant::now();
     while let Some(&next) = steps.get(done) {
         if Instant::now() > deadline {

@@ -26,11 +26,12 @@ const BUTTON_TIME: Duration = Duration::from_millis(250);
 const LAST_STEPS: usize = 6;
 const REDRAW_TIME: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Rest {
     Reached,
     StillDrawing,
     NotAnswering,
+    NotAwaited,
 }
 
 /// How long an app may take to begin what it was asked, while it looks idle.

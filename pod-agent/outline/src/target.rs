@@ -6,6 +6,8 @@ use crate::line::{BARRED, quoted};
 use crate::{Line, Piece, Ref, clip};
 
 const MAX_TARGET_BYTES: usize = 1000;
+/// Those that a snapshot does not use.
+const QUOTES: [char; 3] = ['\'', '“', '”'];
 const MAX_LISTED: usize = 8;
 const MAX_LISTED_BYTES: usize = 200;
 
@@ -53,7 +55,11 @@ impl Target {
             id,
             role: Some(role).filter(|role| !role.is_empty()),
             name: name.as_deref().map(squeezed),
-            states: states_of(states),
+            states: states_of(&if states.contains('"') {
+                states.into()
+            } else {
+                states.replace(QUOTES, "\"")
+            }),
         })
     }
 
@@ -135,10 +141,16 @@ fn name_at_start_of(text: &str) -> Option<(String, &str)> {
     if let Some((name, length)) = quoted(text) {
         return Some((name, &text[length..]));
     }
-    let mut quotes = [('\'', '\''), ('“', '”')].into_iter();
-    let (name, rest) =
-        quotes.find_map(|(opening, closing)| text.strip_prefix(opening)?.rsplit_once(closing))?;
-    Some((name.into(), rest))
+    let rest = text.strip_prefix(QUOTES)?;
+    // An apostrophe inside the name is followed by a letter, and the closing quote by a space or by nothing.
+    let is_end = |(at, quote): &(usize, &str)| {
+        rest[at + quote.len()..]
+            .chars()
+            .next()
+            .is_none_or(char::is_whitespace)
+    };
+    let (at, quote) = rest.match_indices(QUOTES).find(is_end)?;
+    Some((rest[..at].into(), &rest[at + quote.len()..]))
 }
 
 /// Splits at the spaces that are outside quotes.
@@ -207,6 +219,7 @@ mod tests {
         }
         assert_eq!(find(r#"link "Bob's \"best\"""#), Ok(4));
         assert_eq!(find(r#"button "Remove" in "Apples""#), Ok(5));
+        assert_eq!(find("button 'Remove' in 'Pears'"), Ok(3));
         assert_eq!(find(r#"button "Delete""#), Ok(7));
     }
 

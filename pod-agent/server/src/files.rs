@@ -195,7 +195,8 @@ fn reworded(error: io::Error) -> io::Error {
 }
 
 fn step(verb: &str, path: &str) -> String {
-    format!("could not {verb} ~/{path:.300}")
+    let home = if path.starts_with('/') { "" } else { "~/" };
+    format!("could not {verb} {home}{path:.300}")
 }
 
 fn failed(verb: &str, root: Root, path: &str) -> impl Fn(io::Error) -> Error {

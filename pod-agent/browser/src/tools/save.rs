@@ -103,6 +103,8 @@ impl Turn<'_> {
                  Scroll it, or go to its next page, and save the rest."
             )
         });
+        let unread = "Only part of the page could be read, so it may have other tables.";
+        let caution = caution.or_else(|| reading.is_partial.then(|| unread.into()));
         Ok(Saved {
             bytes: csv::write(&rows).into(),
             what: format!(

@@ -8,10 +8,11 @@
 //! | `object`, `vocabulary` | One of an app's objects and the questions it answers; the numbers of roles and states |
 //! | `windows` | Which app and which of its objects an X window is |
 //! | `walk`, `tables` | Reading a window's objects into a tree of [`Node`]s |
-//! | `write`, `refs` | Turning that tree into lines with refs, without IO |
+//! | `write`, `labels`, `refs` | Turning that tree into lines with refs, without IO |
 
 mod bus;
 mod daemon;
+mod labels;
 mod object;
 mod refs;
 mod session;
@@ -31,7 +32,7 @@ pub use self::session::SessionBus;
 pub use self::tables::Sheet;
 pub use self::vocabulary::Role;
 use self::vocabulary::States;
-pub use self::windows::read;
+pub use self::windows::{Menus, read};
 pub use self::write::{Control, Reading, write};
 
 /// A window as its app describes it.

@@ -1,5 +1,6 @@
 //! One object of an app, and the questions that AT-SPI lets us ask it. No answer is trusted, and none is waited for long.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use agora_api::Rect;
@@ -180,11 +181,27 @@ impl<'a> Object<'a> {
         Ok(labels.and_then(|(_, labels)| self.other(labels.into_iter().next()?)))
     }
 
+    async fn attribute(&self, name: &str) -> Answer<String> {
+        let mut all: HashMap<String, String> =
+            or_default(self.call(ACCESSIBLE, "GetAttributes", &()).await)?;
+        Ok(all.remove(name).unwrap_or_default())
+    }
+
     /// Whether GTK draws it, as opposed to the app that GTK hosts.
     pub async fn is_of_gtk(&self) -> Answer<bool> {
-        let attributes: std::collections::HashMap<String, String> =
-            or_default(self.call(ACCESSIBLE, "GetAttributes", &()).await)?;
-        Ok(attributes.get("toolkit").is_some_and(|name| name == "gtk"))
+        Ok(self.attribute("toolkit").await? == "gtk")
+    }
+
+    /// Of a cell of LibreOffice's. The formula itself is of no use, since it comes cut at its first colon.
+    pub async fn has_formula(&self) -> Answer<bool> {
+        Ok(!self.attribute("Formula").await?.is_empty())
+    }
+
+    /// Whether its first action is to be ticked, which is all that tells a box in a table of GTK's from an empty cell.
+    pub async fn toggles(&self) -> Answer<bool> {
+        let action: String =
+            or_default(self.call("org.a11y.atspi.Action", "GetName", &(0,)).await)?;
+        Ok(action == "toggle")
     }
 
     pub async fn child_count(&self) -> Answer<i32> {

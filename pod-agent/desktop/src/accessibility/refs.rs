@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use agora_api::WindowId;
+use agora_api::{Rect, WindowId};
 use agora_outline::Ref;
 
 use super::object::Address;
 use super::vocabulary::Role;
+use crate::Window;
 
 /// Beyond this, a window's refs that its last reading did not have are forgotten.
 const MAX_KEPT: usize = 20_000;
@@ -25,10 +26,13 @@ pub struct Refs {
     windows: HashMap<WindowId, Known>,
 }
 
+#[derive(Default)]
 struct Known {
     /// X gives the id of a window that has closed to a later one.
     serial: u64,
     refs: HashMap<Identity, Ref>,
+    /// Apps make some controls anew at each change. One with the same role and words in the same place is the same.
+    by_place: HashMap<(Role, String, Rect), Ref>,
 }
 
 impl Refs {
@@ -53,22 +57,36 @@ impl Refs {
         found.map(|(window, _)| *window)
     }
 
-    pub(super) fn of(&mut self, window: WindowId, serial: u64, identity: Identity) -> Ref {
-        let refs = HashMap::new();
-        let known = self.windows.entry(window).or_insert(Known { serial, refs });
-        *known.refs.entry(identity).or_insert_with(|| {
-            self.last += 1;
-            Ref(self.last)
-        })
+    pub(super) fn of(&mut self, window: &Window, identity: Identity, bounds: Rect) -> Ref {
+        let known = self.windows.entry(window.id).or_insert_with(|| Known {
+            serial: window.serial,
+            ..Known::default()
+        });
+        let place = (identity.role, identity.words.clone(), bounds);
+        // Fields and rows that look alike hold different things, so only buttons are known by their place.
+        let is_button = matches!(identity.role, Role::Button | Role::Toggle);
+        let id = *known.refs.entry(identity).or_insert_with(|| {
+            known.by_place.get(&place).copied().unwrap_or_else(|| {
+                self.last += 1;
+                Ref(self.last)
+            })
+        });
+        if is_button {
+            known.by_place.insert(place, id);
+        }
+        id
     }
 
-    pub(super) fn trim(&mut self, window: WindowId, is_current: impl Fn(&Ref) -> bool) {
-        if let Some(known) = self
-            .windows
-            .get_mut(&window)
-            .filter(|it| it.refs.len() > MAX_KEPT)
-        {
-            known.refs.retain(|_, id| is_current(id));
+    /// Call after each reading. Only a control that it had can hand its ref on.
+    pub(super) fn trim(&mut self, window: WindowId, place_of: impl Fn(&Ref) -> Option<Rect>) {
+        let Some(known) = self.windows.get_mut(&window) else {
+            return;
+        };
+        known
+            .by_place
+            .retain(|(.., bounds), id| place_of(id) == Some(*bounds));
+        if known.refs.len() > MAX_KEPT {
+            known.refs.retain(|_, id| place_of(id).is_some());
         }
     }
 }

@@ -12,6 +12,7 @@ use super::walk::{AT_ONCE, Scope, Walk};
 /// No screen shows more than these.
 const MAX_ROWS: usize = 150;
 const MAX_COLUMNS: usize = 100;
+const CORNER: u32 = 20;
 /// How a long table is searched for a cell that is in view.
 const SAMPLE_STEP: u32 = 40;
 const MAX_SAMPLES: usize = 10;
@@ -43,18 +44,29 @@ pub struct Band {
 }
 
 impl Sheet {
-    /// Where a cell such as `B7` is, if it is in view.
+    /// The top left corner of a cell such as `B7`, if it is in view. A band may seem wider than it is, but begins where it says.
     pub fn place_of(&self, cell: &str) -> Option<Rect> {
-        let name = cell.trim().replace('$', "").to_ascii_uppercase();
-        let (column, row) = split_name(&name)?;
-        let column = self.columns.iter().find(|band| band.label == column)?;
-        let row = self.rows.iter().find(|band| band.label == row)?;
+        let (row, column) = self.find(cell)?;
+        let (row, column) = (&self.rows[row], &self.columns[column]);
         Some(Rect {
             x: column.start,
             y: row.start,
-            width: column.length,
-            height: row.length,
+            width: column.length.min(CORNER),
+            height: row.length.min(CORNER),
         })
+    }
+
+    pub fn text_of(&self, cell: &str) -> Option<&str> {
+        let (row, column) = self.find(cell)?;
+        Some(&self.texts[row][column])
+    }
+
+    /// The positions of a cell's row and column among those in view.
+    fn find(&self, cell: &str) -> Option<(usize, usize)> {
+        let name = cell.trim().replace('$', "").to_ascii_uppercase();
+        let (column, row) = split_name(&name)?;
+        let position = |bands: &[Band], label| bands.iter().position(|band| band.label == label);
+        Some((position(&self.rows, row)?, position(&self.columns, column)?))
     }
 
     /// Such as `A1:P32`.
@@ -67,7 +79,7 @@ impl Sheet {
 }
 
 /// The letters and the digits of a cell's name. Some versions put a word before it.
-fn split_name(name: &str) -> Option<(&str, &str)> {
+pub fn split_name(name: &str) -> Option<(&str, &str)> {
     name.split_whitespace().find_map(|word| {
         let (letters, digits) = word.split_at(word.find(|it: char| it.is_ascii_digit())?);
         let is_name = (1..=3).contains(&letters.len())
@@ -109,19 +121,53 @@ async fn text_at(walk: &Walk, sheet: &Object<'_>, row: i32, column: i32) -> Answ
     if walk.is_spent() {
         return Ok(String::new());
     }
-    match sheet.cell(row, column).await? {
-        Some(cell) => Ok(walk.count(cell.text(0, -1).await?)),
-        None => Ok(String::new()),
+    let Some(cell) = sheet.cell(row, column).await? else {
+        return Ok(String::new());
+    };
+    let text = cell.text(0, -1).await?;
+    // LibreOffice gives no text for an error, which must not pass for an empty cell.
+    if text.is_empty() && cell.has_formula().await? {
+        return Ok("(error or blank)".into());
     }
+    Ok(walk.count(text))
 }
 
-/// Goes along the sheet's edge from one cell to the next, which passes over rows that are hidden or filtered out.
+/// The rows or the columns in view. A number is missing if it is hidden, but also where a merged cell has been crossed,
+/// so the sheet is then crossed again elsewhere.
 async fn bands(
     walk: &Walk,
     sheet: &Object<'_>,
     bounds: Rect,
     scope: Scope,
     axis: Axis,
+) -> Answer<Vec<Band>> {
+    let breadth = match axis {
+        Axis::Down => bounds.width,
+        Axis::Across => bounds.height,
+    };
+    let mut found: Vec<Band> = Vec::new();
+    for inset in [1, breadth as i32 - 2, breadth as i32 / 2] {
+        found.extend(cross(walk, sheet, bounds, scope, axis, inset).await?);
+        found.sort_by_key(|band| (band.index, band.length));
+        found.dedup_by_key(|band| band.index);
+        if found
+            .array_windows()
+            .all(|[one, next]| one.index + 1 == next.index)
+        {
+            break;
+        }
+    }
+    Ok(found)
+}
+
+/// Goes from one cell to the next, `inset` pixels from the sheet's edge.
+async fn cross(
+    walk: &Walk,
+    sheet: &Object<'_>,
+    bounds: Rect,
+    scope: Scope,
+    axis: Axis,
+    inset: i32,
 ) -> Answer<Vec<Band>> {
     let along = |rect: Rect| match axis {
         Axis::Down => (rect.y, rect.height),
@@ -136,8 +182,8 @@ async fn bands(
     let mut bands: Vec<Band> = Vec::new();
     while at + 1 < end && bands.len() < most && !walk.is_spent() {
         let (x, y) = match axis {
-            Axis::Down => (bounds.x + 1, at + 1),
-            Axis::Across => (at + 1, bounds.y + 1),
+            Axis::Down => (bounds.x + inset, at + 1),
+            Axis::Across => (at + 1, bounds.y + inset),
         };
         let Some(cell) = sheet
             .at_point((x - scope.shift.0, y - scope.shift.1), origin)

@@ -138,6 +138,8 @@ pub enum State {
     Indeterminate = 32,
     Required = 33,
     Invalid = 36,
+    Checkable = 41,
+    ReadOnly = 43,
 }
 
 #[derive(Debug, Clone, Copy, Default)]

@@ -251,6 +251,8 @@ impl Walk {
             value(object, role, self.toolkit),
             count
         )?;
+        let is_box = role == Role::Cell && name.is_empty() && object.toggles().await?;
+        let role = if is_box { Role::Checkbox } else { role };
         let node = Node {
             address: object.address.clone(),
             role,

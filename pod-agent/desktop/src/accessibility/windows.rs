@@ -24,8 +24,15 @@ struct TopLevel<'a> {
     bounds: Rect,
 }
 
+/// Whether the menus that a process has open are a window's own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Menus {
+    Own,
+    OfAnotherWindow,
+}
+
 /// `siblings` are the other windows of the same process.
-pub async fn read(bus: &Bus, window: &Window, siblings: &[Window]) -> Answer<Tree> {
+pub async fn read(bus: &Bus, window: &Window, siblings: &[Window], menus: Menus) -> Answer<Tree> {
     let pid = window.pid.ok_or(Unreadable::NoTree)?;
     let connection = bus.connection().ok_or(Unreadable::NoTree)?;
     let app = app_of(&connection, pid).await.ok_or(Unreadable::NoTree)?;
@@ -51,7 +58,8 @@ pub async fn read(bus: &Bus, window: &Window, siblings: &[Window]) -> Answer<Tre
     let has_dialog = siblings.iter().any(|other| other.parent == Some(window.id));
     let is_barred = tops.iter().any(is_modal) && (has_dialog || !is_modal(&own));
     let is_popup = |top: &TopLevel<'_>| {
-        matches!(top.role, Role::Popup | Role::Menu)
+        menus == Menus::Own
+            && matches!(top.role, Role::Popup | Role::Menu)
             && siblings
                 .iter()
                 .all(|other| likeness(top, other, toolkit) == 0)

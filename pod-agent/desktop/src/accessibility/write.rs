@@ -8,8 +8,10 @@ use agora_api::Rect;
 use agora_api::secrets::hide_in_text;
 use agora_outline::{BARRED, Line, Place, Ref, clip, escape_refs, quote};
 
+use super::labels;
+use super::object::Address;
 use super::refs::{Identity, Refs};
-use super::tables::{Sheet, Table};
+use super::tables::{Sheet, Table, split_name};
 use super::vocabulary::{Role, State};
 use super::{Content, Node, Tree};
 use crate::Window;
@@ -30,6 +32,8 @@ pub struct Reading {
     pub is_partial: bool,
     /// Whether a modal dialog keeps input from the window.
     pub is_barred: bool,
+    /// Says that a sheet's cell is being edited, and what it holds so far.
+    pub edited_cell: Option<String>,
 }
 
 pub struct Control {
@@ -77,6 +81,9 @@ struct Writer<'a> {
     controls: HashMap<Ref, Control>,
     /// The label on the last line, which may be there to name the control after it.
     label: Option<String>,
+    /// The labels that are beside fields, by the field's address.
+    beside: HashMap<&'a Address, &'a Node>,
+    edited_cell: Option<String>,
 }
 
 pub fn write(tree: &Tree, window: &Window, refs: &mut Refs) -> Reading {
@@ -88,6 +95,8 @@ pub fn write(tree: &Tree, window: &Window, refs: &mut Refs) -> Reading {
         lines: Vec::new(),
         controls: HashMap::new(),
         label: None,
+        beside: tree.roots.iter().flat_map(labels::beside).collect(),
+        edited_cell: None,
     };
     for root in &tree.roots {
         let scope = Scope {
@@ -102,12 +111,15 @@ pub fn write(tree: &Tree, window: &Window, refs: &mut Refs) -> Reading {
         mut lines,
         controls,
         is_partial,
+        edited_cell,
         ..
     } = writer;
     if tree.is_partial {
         lines.push(PARTIAL.into());
     }
-    refs.trim(window.id, |id| controls.contains_key(id));
+    refs.trim(window.id, |id| {
+        controls.get(id).map(|control| control.bounds)
+    });
     let line = |text: String| Line {
         text: hide_in_text(&text).into(),
         place: Place::OnScreen,
@@ -117,6 +129,7 @@ pub fn write(tree: &Tree, window: &Window, refs: &mut Refs) -> Reading {
         controls,
         is_partial,
         is_barred: tree.is_barred,
+        edited_cell,
     }
 }
 
@@ -143,7 +156,17 @@ impl Writer<'_> {
             ..outer
         };
         match node.role {
+            Role::Label
+                if self
+                    .beside
+                    .values()
+                    .any(|label| label.address == node.address) => {}
             Role::Label => self.label(node),
+            Role::Spreadsheet => {
+                self.edited_cell = edited_cell(node);
+                self.is_partial |= self.edited_cell.is_some();
+                self.children(node, scope);
+            }
             Role::Text => self.long_text(node),
             // What cannot be typed into, and has no name, is only the app's way to show a text.
             Role::Field
@@ -203,7 +226,10 @@ impl Writer<'_> {
         let (id, words) = self.describe(node, word, &name, outer);
         self.lines.push(words);
         match &node.content {
-            Content::Sheet(sheet) => self.lines.extend(sheet_lines(sheet)),
+            Content::Sheet(sheet) => match &self.edited_cell {
+                Some(remark) => self.lines.push(remark.clone()),
+                None => self.lines.extend(sheet_lines(sheet)),
+            },
             Content::Table(table) => self.table(table, scope),
             Content::Children(_) if has_own_lines(node) && !is_secret(node, &name) => {
                 self.long_text(node)
@@ -229,6 +255,9 @@ impl Writer<'_> {
     /// Its own name, or else the words in it, the label before it, or the name of its group. A label that names it is dropped.
     fn name_of(&mut self, node: &Node, scope: Scope<'_>) -> String {
         let label = self.label.take();
+        if let Some(beside) = self.beside.get(&node.address) {
+            return squeezed(&beside.name);
+        }
         let mut name = squeezed(&node.name);
         if node.role == Role::Combobox && name == squeezed(&node.value) {
             name.clear();
@@ -247,9 +276,9 @@ impl Writer<'_> {
         if name.is_empty() && !is_field && !is_area {
             name = words_in(node);
         }
-        if let Some(label) = label.filter(|label| {
-            *label == name || (name.is_empty() && (is_field || node.role == Role::Toggle))
-        }) {
+        if let Some(label) =
+            label.filter(|label| *label == name || (name.is_empty() && labels::takes_label(node)))
+        {
             self.lines.pop();
             name = label;
         }
@@ -270,7 +299,7 @@ impl Writer<'_> {
             role: node.role,
             words: format!("{name}\n{}", scope.row),
         };
-        let id = self.refs.of(self.window.id, self.window.serial, identity);
+        let id = self.refs.of(self.window, identity, node.bounds);
         let label = format!("[{id}] {word} {}", quote(&clip(name, MAX_NAME)));
         let has = |state| node.states.has(state);
         let is_secret = is_secret(node, name);
@@ -283,8 +312,7 @@ impl Writer<'_> {
                 .map_or(node.bounds, |clip| node.bounds.within(clip)),
             is_disabled: !has(State::Sensitive) && !has(State::Enabled),
             is_read_only: node.role.takes_text()
-                && node.role != Role::Spinner
-                && !has(State::Editable),
+                && (has(State::ReadOnly) || (node.role != Role::Spinner && !has(State::Editable))),
             is_focused: has(State::Focused),
             is_multi_line: has(State::MultiLine),
             is_in_menu: scope.is_in_menu,
@@ -346,12 +374,11 @@ impl Writer<'_> {
             let mut words = Vec::new();
             for (column, (cell, text)) in cells.iter().zip(&texts).enumerate() {
                 words.push(match cell {
-                    Some(cell)
-                        if column == first || (column < first && cell.children().is_empty()) =>
-                    {
-                        self.describe(cell, "cell", text, Scope { row, ..scope }).1
+                    Some(cell) if cell.role == Role::Checkbox => {
+                        self.describe(cell, "checkbox", &texts[first], Scope { row, ..scope })
+                            .1
                     }
-                    Some(cell) if cell.states.has(State::Checked) => {
+                    Some(cell) if column == first || cell.states.has(State::Checkable) => {
                         self.describe(cell, "cell", text, Scope { row, ..scope }).1
                     }
                     _ => cell_text(text),
@@ -382,6 +409,9 @@ fn value_words(node: &Node, is_secret: bool) -> String {
         _ if is_secret && node.value.is_empty() => " secret".into(),
         _ if is_secret => " secret filled".into(),
         _ if has_own_lines(node) => " editor".into(),
+        _ if node.role == Role::Field && node.states.has(State::MultiLine) => {
+            format!(" editor value={}", quote(&node.value))
+        }
         _ if node.value.is_empty() => String::new(),
         _ if node.value.len() > MAX_VALUE => {
             format!(
@@ -392,6 +422,20 @@ fn value_words(node: &Node, is_secret: bool) -> String {
         }
         _ => format!(" value={}", quote(&node.value)),
     }
+}
+
+/// LibreOffice puts the cell that is being edited beside the sheet, and meanwhile gives no cell's text.
+fn edited_cell(spreadsheet: &Node) -> Option<String> {
+    let is_editor = |node: &&Node| {
+        node.role == Role::Group && node.children().iter().any(|line| line.role == Role::Text)
+    };
+    let editor = spreadsheet.children().iter().find(is_editor)?;
+    let (column, row) = split_name(&editor.name)?;
+    let text: Vec<_> = editor.children().iter().map(|line| &*line.value).collect();
+    Some(format!(
+        "[Cell {column}{row} is being edited, and holds {}. The sheet cannot be read until Enter or Escape ends that.]",
+        quote(&clip(&text.join("\n"), MAX_VALUE))
+    ))
 }
 
 /// The columns' letters, and then each row that has anything in it, after its number.

@@ -8,7 +8,7 @@ use crate::input::step::Step;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Intent {
     pub copies: bool,
-    /// The selections that it may paste before it has copied anything.
+    /// The selections that it may paste. Keys that copy first are no excuse, since nothing may be selected.
     pub pastes: Vec<Selection>,
 }
 
@@ -28,7 +28,6 @@ impl Intent {
                     intent.copies = true
                 }
                 Keysym::Delete if has_shift => intent.copies = true,
-                _ if intent.copies => {}
                 Keysym::v | Keysym::V if has_control => intent.pastes.push(Selection::Clipboard),
                 // Terminals paste the one, and other apps the other.
                 Keysym::Insert if has_shift => intent

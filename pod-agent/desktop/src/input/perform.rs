@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use agora_api::WindowId;
 use x11rb::errors::ReplyOrIdError;
-use x11rb::protocol::xproto::Keycode;
+use x11rb::protocol::xproto::{Keycode, ModMask};
 use x11rb::wrapper::ConnectionExt as _;
 use xkeysym::Keysym;
 
 use super::hand::{BrowserKeyboard, Focus, Hand, Holder, track};
 use super::keymap::{Keymap, Lease, Stroke};
-use super::pool::Device;
+use super::pool::{CORE, Device};
 use super::step::{Point, Step, is_wheel};
 use crate::wm::{self, WindowManager};
 use crate::x::{Fault, Outcome, X};
@@ -207,7 +207,19 @@ impl Performer<'_> {
             // The server repeats nothing by itself, so this is the person's own keyboard repeating.
             self.send(stroke.keycode(), false)?;
         }
-        self.send(stroke.keycode(), true)?;
+        let is_shifted = if toggled.is_empty() {
+            !held.is_empty()
+        } else {
+            to
+        };
+        if is_shifted && !self.browser.is_with(self.holder) {
+            // Qt 5 reads every key by the state of the core keyboard, whichever keyboard it came from.
+            CORE.lock(self.x, ModMask::SHIFT)?;
+            self.send(stroke.keycode(), true)?;
+            CORE.unlock(self.x)?;
+        } else {
+            self.send(stroke.keycode(), true)?;
+        }
         toggled.iter().try_for_each(|&shift| self.send(shift, !to))
     }
 

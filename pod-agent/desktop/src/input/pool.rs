@@ -136,12 +136,17 @@ impl Device {
 
     /// Turns Caps Lock and its like off.
     pub fn unlock(self, x: &X) -> Outcome {
+        self.lock(x, ModMask::default())
+    }
+
+    /// Makes these its only locked modifiers. That sends no key to any window.
+    pub fn lock(self, x: &X, modifiers: ModMask) -> Outcome {
         let (all, none) = (ModMask::from(0xffu16), ModMask::default());
         self.select(x)?;
         x.connection.xkb_latch_lock_state(
             xkb::ID::USE_CORE_KBD.into(),
             all,
-            none,
+            modifiers,
             false,
             xkb::Group::M1,
             none,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use agora_api::{Result, WindowId};
 use agora_outline::{MAX_REPLY, fitting};
 use futures::future::try_join_all;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Context, windows};
 use crate::Window;
@@ -49,6 +49,26 @@ impl Aftermath {
 impl Context<'_> {
     /// `acted_on` is the window that got the input, and `before` lists those that were open until then.
     pub(super) async fn aftermath(
+        &self,
+        before: Vec<Window>,
+        acted_on: Option<Window>,
+        lag: Lag,
+        detail: Detail,
+    ) -> Result<Aftermath> {
+        let observing = self.observe(before.clone(), acted_on, lag, detail);
+        match timeout_at(self.deadline(), observing).await {
+            Ok(aftermath) => aftermath,
+            Err(_) => Ok(Aftermath {
+                before,
+                after: self.desktop.windows(),
+                rest: Rest::NotAwaited,
+                focus: self.desktop.focus_of(self.cursor).await,
+                subject: None,
+            }),
+        }
+    }
+
+    async fn observe(
         &self,
         before: Vec<Window>,
         acted_on: Option<Window>,
@@ -173,6 +193,7 @@ impl Context<'_> {
         lines.extend(news);
         match aftermath.rest {
             Rest::Reached => {}
+            Rest::NotAwaited => lines.push("The call had no time left to see the result. Use desktop_snapshot or desktop_screenshot.".into()),
             Rest::StillDrawing => lines.push("The app is still drawing. Use desktop_wait for what you expect.".into()),
             Rest::NotAnswering => lines.push("The app does not answer, and may not have acted yet. Use desktop_wait or desktop_screenshot.".into()),
         }

@@ -56,6 +56,11 @@ impl Aim {
                 return refuse("is covered by an open menu; choose from it, or press Escape");
             }
             Purpose::Click | Purpose::Type if control.is_disabled => return refuse("is disabled"),
+            Purpose::Type if control.sheet.is_some() && reading.edited_cell.is_some() => {
+                return refuse(
+                    "has a cell that is still being edited; press Enter to keep that, or Escape",
+                );
+            }
             Purpose::Type if control.is_read_only => return refuse("is read-only"),
             Purpose::Type if control.sheet.is_some() && !takes_keys => {
                 return refuse("is a sheet, so give the cell to type in");
@@ -72,7 +77,7 @@ impl Aim {
                 ),
                 None => {
                     let cause = format!(
-                        "shows {}, and not {:?}; scroll there, or press ctrl+shift+F5 and type its name and Enter",
+                        "shows {}, and not {:?}; unless that is hidden, scroll there, or press ctrl+shift+F5 and type its name and Enter",
                         sheet.range(),
                         clip(cell, 40)
                     );

@@ -42,11 +42,13 @@ impl Context<'_> {
     pub(super) async fn input(&self, call: &DesktopCall, done: &str) -> Result<ToolOutput> {
         let before = self.desktop.windows();
         let target = target_of(call)?;
-        let window = match target {
-            Some((id, ..)) => Some(self.window_with(id)?),
-            None => self.window_reached_by(self.steps(call, None)?).await?,
+        let reached = async || match target {
+            Some((id, ..)) => self.window_with(id).map(Some),
+            None => self.window_reached_by(self.steps(call, None)?).await,
         };
-        let turn = self.take_turn_at(window.as_ref()).await?;
+        let turn = self.take_turn_at(reached().await?.as_ref()).await?;
+        // The cursor whose turn it was may have opened a dialog.
+        let window = reached().await?;
         let aim = match target {
             Some((id, cell, purpose)) => {
                 let (window, reading) = self.locate(id).await?;
@@ -79,7 +81,7 @@ impl Context<'_> {
             (call, &window, &aftermath.subject)
             && subject.id == window.id
         {
-            notes.extend(typing::difference(&typed.text, aim.as_ref(), reading));
+            notes.extend(typing::difference(typed, aim.as_ref(), reading));
         }
         notes.extend(clipboard.warning());
         let mut summary = match (&aim, call) {
@@ -108,7 +110,10 @@ impl Context<'_> {
     }
 
     /// A window has one caret, so two cursors' keys must not be mixed in it.
-    async fn take_turn_at(&self, window: Option<&Window>) -> Result<Option<OwnedMutexGuard<()>>> {
+    pub(super) async fn take_turn_at(
+        &self,
+        window: Option<&Window>,
+    ) -> Result<Option<OwnedMutexGuard<()>>> {
         let Some(window) = window else {
             return Ok(None);
         };
@@ -153,16 +158,21 @@ impl Context<'_> {
             return Err(Error::new(Code::Refused, message));
         }
         let mut notes = Vec::new();
-        if !matches!(call, DesktopCall::Move(_) | DesktopCall::Scroll(_))
-            && let Some(other) = self.desktop.0.users.lock().take_over(window, self.cursor)
-            && is_unaimed_text
-        {
-            notes.push(format!("Another cursor ({other}) has used this window since you did, so its caret may have moved. Check where the text went."));
+        if !matches!(call, DesktopCall::Move(_) | DesktopCall::Scroll(_)) {
+            notes.extend(self.take_over(window).filter(|_| is_unaimed_text));
         }
         if matches!(call, DesktopCall::Click(_) | DesktopCall::Drag(_)) || has_ref {
             self.check_no_menu_in_the_way(window.id).await?;
         }
         Ok(notes)
+    }
+
+    /// Makes the caller a window's latest user, and returns what it must be told before it trusts the caret.
+    pub(super) fn take_over(&self, window: &Window) -> Option<String> {
+        let other = self.desktop.0.users.lock().take_over(window, self.cursor)?;
+        Some(format!(
+            "Another cursor ({other}) has used this window since you did, so its caret may have moved. Check where the text went."
+        ))
     }
 
     /// Chromium takes every pointer while one of its menus is open, so a click on another app would only close the menu.

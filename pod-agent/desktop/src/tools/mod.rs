@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use agora_api::tools::Effect;
 use agora_api::tools::computer::Computer;
 use agora_api::tools::desktop::{AppsAction, Clipboard, DesktopCall, PictureFormat};
-use agora_api::{Code, CursorId, Error, Result, Size, ToolOutput, WindowId};
+use agora_api::{Code, CursorId, Error, Result, Size, ToolOutput, WindowId, limits};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -163,6 +163,11 @@ impl Context<'_> {
         }
     }
 
+    /// When the call must stop waiting and reading, so that it is answered within a client's minute.
+    fn deadline(&self) -> tokio::time::Instant {
+        (self.began + limits::WAIT).into()
+    }
+
     fn holder(&self) -> Holder {
         Holder::Agent(self.cursor.clone())
     }
@@ -191,6 +196,7 @@ impl Context<'_> {
             &self.holder(),
             Some(&self.permit),
             steps,
+            self.began,
         )
         .await
     }
@@ -223,17 +229,30 @@ impl Context<'_> {
         }
         let before = self.desktop.windows();
         let window = self.window_reached_by(steps.to_vec()).await?;
+        let is_typing = steps.iter().any(|step| matches!(step, Step::Char(_)));
+        // Other actions may hold or wait for many seconds, and would keep everyone else from the window meanwhile.
+        let turn = self
+            .take_turn_at(window.as_ref().filter(|_| is_typing))
+            .await?;
+        let used = window
+            .as_ref()
+            .filter(|_| is_typing || steps.iter().any(|step| step.holds()));
+        let caret = used
+            .and_then(|window| self.take_over(window))
+            .filter(|_| is_typing);
         let intent = input::intent(steps, window.as_ref(), None);
         let clipboard = self
             .desktop
             .use_clipboard(self.cursor, Means::Seat, intent)
             .await?;
         self.play(steps).await?;
+        drop(turn);
         let (aftermath, ()) = tokio::join!(
             self.aftermath(before, window, Lag::after(steps), Detail::Windows),
             tokio::time::sleep(DRAW_TIME)
         );
         let mut notes = self.window_news(&aftermath?);
+        notes.extend(caret);
         notes.extend(clipboard.warning());
         Ok(notes)
     }

@@ -9,7 +9,8 @@ use agora_outline::parts::{PART_BYTES, Parts, footer};
 use agora_outline::{Line, MAX_REPLY, Place, Ref, escape_refs, fitting};
 
 use super::{Context, windows};
-use crate::accessibility::{self, Control, Reading, Unreadable};
+use crate::accessibility::{self, Control, Menus, Reading, Unreadable};
+use crate::drawing::has_popup;
 use crate::{Window, wm};
 
 /// How many windows a cursor's last sight of is remembered.
@@ -49,8 +50,15 @@ impl Sight {
     /// The changes where those are known and few, and otherwise the first part of a snapshot. It fits in `room` bytes.
     pub fn tell(&mut self, window: &Window, reading: &Reading, room: usize) -> Vec<String> {
         let room = room.saturating_sub(RESERVED_BYTES);
+        // The rows are still there, and their changes are told once they can be read again.
+        if let Some(remark) = &reading.edited_cell {
+            return vec![remark.clone()];
+        }
         if let Some(before) = self.replace(window, reading.lines.clone()) {
-            let changes = changes(&before, &reading.lines);
+            let mut changes = changes(&without_closed_menu(&before, reading), &reading.lines);
+            if changes.is_empty() && before != reading.lines && before.len() > reading.lines.len() {
+                changes.push("The menu has closed.".into());
+            }
             if fitting(&changes, MAX_CHANGES_BYTES.min(room)).len() == changes.len() {
                 return changes;
             }
@@ -60,6 +68,19 @@ impl Sight {
         self.parts = Some((window.serial, None, parts));
         vec![text]
     }
+}
+
+/// The items of a menu that has closed would otherwise hide what choosing one of them did.
+fn without_closed_menu(before: &[Line], now: &Reading) -> Vec<Line> {
+    let is_gone_item = |line: &&Line| {
+        let id = line.control().and_then(|id| Ref::parse(id).ok());
+        line.text.contains("] menuitem ") && id.is_some_and(|id| !now.controls.contains_key(&id))
+    };
+    before
+        .iter()
+        .filter(|line| !is_gone_item(line))
+        .cloned()
+        .collect()
 }
 
 fn part(parts: &Parts, number: u32) -> String {
@@ -102,7 +123,15 @@ impl Context<'_> {
         let open = self.desktop.windows();
         let is_sibling = |other: &&Window| other.pid == window.pid && other.id != window.id;
         let siblings: Vec<_> = open.iter().filter(is_sibling).cloned().collect();
-        let tree = accessibility::read(&shared.apps.bus, window, &siblings).await?;
+        let id = window.id;
+        let menus = if siblings.is_empty()
+            || self.desktop.run(move |it| has_popup(&it.x, id)).await == Ok(true)
+        {
+            Menus::Own
+        } else {
+            Menus::OfAnotherWindow
+        };
+        let tree = accessibility::read(&shared.apps.bus, window, &siblings, menus).await?;
 
         let mut refs = shared.refs.lock();
         let open: Vec<_> = self

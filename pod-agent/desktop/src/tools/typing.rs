@@ -1,5 +1,8 @@
 //! Checks that an app shows the text that was typed into it. Apps complete, correct and cut what they are given.
 
+use std::collections::HashSet;
+
+use agora_api::tools::desktop::Type;
 use agora_outline::{Piece, clip, quote};
 
 use super::aiming::Aim;
@@ -9,7 +12,15 @@ const MAX_CHECKED: usize = 200;
 const MAX_QUOTED: usize = 100;
 
 /// A note for the reply, if the window as it now reads does not have `text` as it was typed.
-pub fn difference(text: &str, aim: Option<&Aim>, reading: &Reading) -> Option<String> {
+pub fn difference(call: &Type, aim: Option<&Aim>, reading: &Reading) -> Option<String> {
+    // The reply gives the text of a cell that is being edited, and no other can be read meanwhile.
+    if reading.edited_cell.is_some() {
+        return None;
+    }
+    let text = call.text.as_str();
+    if let Some(note) = aim.and_then(|aim| difference_in_cell(call, aim, reading)) {
+        return Some(note);
+    }
     let is_one_piece = !text.contains(['\n', '\r', '\t']);
     match aim.filter(|aim| aim.control().role.takes_text() && !aim.control().is_multi_line) {
         // Enter or Tab sends the field off, and the app may then put anything in it.
@@ -31,13 +42,56 @@ pub fn difference(text: &str, aim: Option<&Aim>, reading: &Reading) -> Option<St
             let mut checked = pieces
                 .filter(|piece| !piece.is_empty() && !piece.starts_with('='))
                 .take(MAX_CHECKED);
-            let missing = checked.find(|piece| !has_whole(&shown, piece))?;
+            let cells = whole_values(reading);
+            let missing = checked.find(|piece| match &cells {
+                Some(cells) => !cells.contains(piece),
+                None => !has_whole(&shown, piece),
+            })?;
             Some(format!(
                 "The window does not show {} as it was typed. Check what became of it.",
                 quoted(&missing)
             ))
         }
     }
+}
+
+/// Checks the cell that was aimed at, once a key has left it.
+fn difference_in_cell(call: &Type, aim: &Aim, reading: &Reading) -> Option<String> {
+    let (cell, sheet) = (
+        call.cell.as_deref()?,
+        reading.controls.get(&aim.id)?.sheet.as_ref()?,
+    );
+    let (typed, _) = call.text.split_once(['\n', '\r', '\t'])?;
+    let shown = sheet.text_of(cell)?;
+    let differs = !typed.is_empty() && !typed.starts_with('=') && shown != typed;
+    differs.then(|| {
+        format!(
+            "The cell does not show {} as it was typed, but {}.",
+            quoted(typed),
+            quoted(shown)
+        )
+    })
+}
+
+/// What the cells and fields of a window with a sheet hold. Text is only right there if it is all of one.
+fn whole_values(reading: &Reading) -> Option<HashSet<String>> {
+    let sheet = reading
+        .controls
+        .values()
+        .find_map(|control| control.sheet.as_ref())?;
+    let fields = reading
+        .controls
+        .values()
+        .filter_map(|control| control.value.as_ref());
+    Some(
+        sheet
+            .texts
+            .iter()
+            .flatten()
+            .chain(fields)
+            .map(|text| squeezed(text))
+            .collect(),
+    )
 }
 
 fn quoted(text: &str) -> String {

@@ -6,7 +6,7 @@ use agora_api::tools::desktop::Wait;
 use agora_api::{Code, Error, Result, ToolOutput, limits};
 use agora_outline::search::contains;
 use agora_outline::{MAX_REPLY, clip, quote};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::reading::unreadable;
 use super::{Context, windows};
@@ -23,9 +23,11 @@ impl Context<'_> {
         let awaited = Awaited::of(&call)?;
         let limit = limits::wait(call.timeout_ms, Wait::DEFAULT).min(Wait::LONGEST);
         let deadline = Instant::now() + limit;
+        let mut saw = awaited.at_first_look();
         loop {
             let started = Instant::now();
-            if let Some(reply) = self.look_for(&awaited).await? {
+            let looked = timeout_at(self.deadline(), self.look_for(&awaited, &saw)).await;
+            if let Some(reply) = looked.unwrap_or(Ok(None))? {
                 return Ok(ToolOutput::text(reply));
             }
             if Instant::now() >= deadline {
@@ -35,6 +37,7 @@ impl Context<'_> {
                 );
                 return Err(Error::new(Code::Timeout, message));
             }
+            saw = format!("Saw {awaited}.");
             // Reading takes at most half of an app's time.
             sleep(
                 started
@@ -47,7 +50,7 @@ impl Context<'_> {
     }
 
     /// The reply, if what is awaited has come about.
-    async fn look_for(&self, awaited: &Awaited<'_>) -> Result<Option<String>> {
+    async fn look_for(&self, awaited: &Awaited<'_>, saw: &str) -> Result<Option<String>> {
         let mut candidates = self.desktop.windows();
         let focus = self.desktop.focus_of(self.cursor).await;
         match (awaited.window, &focus) {
@@ -55,9 +58,10 @@ impl Context<'_> {
             (None, Some(focus)) => candidates.retain(|window| window.pid == focus.pid),
             (None, None) => candidates.retain(|window| !window.browser),
         }
-        let saw = format!("Saw {awaited}.");
         if awaited.window_is_to_go {
-            return Ok(candidates.is_empty().then_some(saw));
+            return Ok(candidates
+                .is_empty()
+                .then(|| "No such window is open now.".into()));
         }
         let mut found = None;
         for window in candidates.into_iter().filter(|window| !window.is_splash) {
@@ -83,10 +87,11 @@ impl Context<'_> {
             }
         }
         let Some((window, reading)) = found else {
-            return Ok((awaited.text.is_none() && awaited.gone.is_some()).then_some(saw));
+            let absent = "No such window is open, so that text does not show.";
+            return Ok((awaited.text.is_none() && awaited.gone.is_some()).then(|| absent.into()));
         };
         let mut reply = vec![
-            saw,
+            saw.to_owned(),
             format!("Window: {}", windows::line(&self.as_seen(window.clone()))),
         ];
         if let Ok(reading) = reading {
@@ -139,6 +144,19 @@ impl<'a> Awaited<'a> {
             text,
             gone,
         })
+    }
+}
+
+impl Awaited<'_> {
+    /// A text that is absent from the start may have been misspelt, so it is not said to have gone.
+    fn at_first_look(&self) -> String {
+        match self.gone {
+            Some(text) => format!(
+                "{} did not show when the wait began.",
+                quote(&clip(text, 100))
+            ),
+            None => format!("Saw {self}."),
+        }
     }
 }
 

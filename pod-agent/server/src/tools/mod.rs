@@ -309,7 +309,9 @@ fn clipboard_intent(call: &BrowserCall) -> Intent {
     Intent {
         copies: shortcuts.contains(&Shortcut::Copy),
         pastes: Vec::from_iter(
-            (shortcuts.first() == Some(&Shortcut::Paste)).then_some(Selection::Clipboard),
+            shortcuts
+                .contains(&Shortcut::Paste)
+                .then_some(Selection::Clipboard),
         ),
     }
 }

@@ -18,6 +18,8 @@ use crate::workspace::Programs;
 /// What the steps leave of a call's time, so that the reply can still say how far they got.
 const REPLY_TIME: Duration = Duration::from_secs(5);
 
+const MAX_RETRIES: usize = 3;
+
 struct Step {
     planned: Planned,
     targets: Vec<(&'static str, Target)>,
@@ -42,7 +44,7 @@ impl Session {
             .await;
         let stop = outcome
             .err()
-            .map(|error| stopped(error, &steps, run.done()));
+            .map(|error| stopped(error, &steps, run.done() - usize::from(run.is_in_doubt())));
         let message = stop.as_ref().map(|error| &*error.message);
         let output = programs
             .browser
@@ -68,10 +70,6 @@ impl Session {
     ) -> Result<()> {
         let started = Instant::now();
         for step in steps {
-            if run.is_in_doubt() {
-                let cause = "it was not run, as the step before did not go as it was meant to";
-                return Err(Error::new(Code::Refused, cause));
-            }
             if let Some(tab) = tab {
                 step.planned.default_to(tab);
             }
@@ -89,6 +87,12 @@ impl Session {
                 let cause = "the call's time ran out during it; it may be partly done, so look before repeating";
                 Error::new(Code::Timeout, cause)
             })??;
+            if run.is_in_doubt() {
+                return Err(Error::new(
+                    Code::Refused,
+                    "the page did not take it as it was meant",
+                ));
+            }
         }
         Ok(())
     }
@@ -105,14 +109,25 @@ impl Session {
             .tool
             .check(&self.workspace.cursors.grant(&self.actor)?)?;
         let (owner, tab) = (owner(&self.actor), planned.call()?.tab());
-        for (argument, target) in &step.targets {
-            let found = programs.browser.find(&owner, tab, target).await?;
-            planned.set(argument, found.to_string());
+        let mut retries = 0..MAX_RETRIES;
+        loop {
+            let mut stale = Vec::new();
+            for (argument, target) in &step.targets {
+                let found = programs.browser.find(&owner, tab, target).await?;
+                planned.set(argument, found.to_string());
+                stale.push(format!("{found} is stale"));
+            }
+            let mut call = planned.call()?;
+            call.shorten_wait(time);
+            self.note_work(&Call::Browser(call.clone()));
+            match self.browser(call, Some(run), programs).await {
+                // The page has drawn the target again since it was found, and has had no input.
+                Err(error)
+                    if stale.iter().any(|start| error.message.starts_with(start))
+                        && retries.next().is_some() => {}
+                outcome => return outcome.map(drop),
+            }
         }
-        let mut call = planned.call()?;
-        call.shorten_wait(time);
-        self.note_work(&Call::Browser(call.clone()));
-        self.browser(call, Some(run), programs).await.map(drop)
     }
 }
 
@@ -137,7 +152,7 @@ fn changes_current_tab(call: &BrowserCall) -> bool {
     }
 }
 
-/// Words the error that ended the steps, of which `done` were done.
+/// Words the error that ended the steps, of which `done` went well.
 fn stopped(error: Error, steps: &[Step], done: usize) -> Error {
     let (number, count) = (done + 1, steps.len());
     let name = steps.get(done).map_or("", |step| step.planned.name());

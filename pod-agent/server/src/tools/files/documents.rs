@@ -13,6 +13,7 @@ use futures::TryStreamExt;
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use super::{part, picture};
 use crate::files::Files;
@@ -20,6 +21,7 @@ use crate::files::Files;
 const MAX_FILE_BYTES: usize = 32 << 20;
 /// For all the texts that are kept together. The latest is kept whatever its size.
 const KEPT_BYTES: usize = 16 << 20;
+const TURN_TIME: Duration = Duration::from_secs(15);
 const CONVERSION_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Documents {
@@ -56,7 +58,10 @@ impl Documents {
         if let Some(document) = self.kept(&entry).filter(|_| number > 1) {
             return document.part(number);
         }
-        let _turn = self.turn.acquire().await;
+        let busy = |_| Error::new(Code::Unavailable, "other files are being read; try again");
+        let _turn = timeout(TURN_TIME, self.turn.acquire())
+            .await
+            .map_err(busy)?;
         let unreadable = |code, cause: &str| {
             Error::new(code, format!("could not read ~/{:.300}: {cause}", entry.id))
         };

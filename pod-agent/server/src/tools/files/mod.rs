@@ -64,6 +64,9 @@ fn part(text: &str, number: usize) -> Result<String> {
 
 async fn write(files: &Files<'_>, call: Write) -> Result<ToolOutput> {
     let path = files.in_home(&call.path);
+    if call.path.ends_with('/') {
+        return Err(Error::invalid("path must name a file, and not end in /"));
+    }
     let existed = files.describe(&path).await.is_ok();
     let contents = futures::stream::iter([Ok(call.text.into())]);
     let entry = files.write(&path, contents).await?;
@@ -79,6 +82,11 @@ async fn write(files: &Files<'_>, call: Write) -> Result<ToolOutput> {
 async fn list(files: &Files<'_>, call: List) -> Result<ToolOutput> {
     let path = files.in_home(call.path.as_deref().unwrap_or_default());
     let number = page_number(call.page)?;
+    if files.describe(&path).await.is_ok_and(|entry| !entry.folder) {
+        return Err(Error::invalid(format!(
+            "~/{path:.300} is a file; file_read reads it"
+        )));
+    }
     let mut lines = Vec::new();
     let mut query = FilesQuery::default();
     let total = loop {
