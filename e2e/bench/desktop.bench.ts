@@ -30,8 +30,8 @@ try {
     return timeUntil(async () => (await terminal.typed()).length === wanted, send);
   };
   const ourClick = () => agent.call("desktop_click", { x: 900, y: 400 });
-  const peersClick = () =>
-    desk.x("xdotool", "mousemove", "900", "400", "click", "--delay", "0", "1");
+  await desk.x("xdotool", "mousemove", "900", "400");
+  const peersClick = () => desk.x("xdotool", "click", "--delay", "0", "1");
   const click = await interleave(ROUNDS, {
     ours: () => timeGrowth(CLICK_REPORT_LENGTH, ourClick),
     peer: () => timeGrowth(CLICK_REPORT_LENGTH, peersClick),

@@ -45,7 +45,10 @@ def main() -> None:
         app = next(app for app in pyatspi.Registry.getDesktop(0) if app.name == "soffice")
         for window in app:
             walk(window, rows, columns, found)
-        print(json.dumps({"seconds": time.perf_counter() - started, "found": found[-2000:]}), flush=True)
+        print(
+            json.dumps({"seconds": time.perf_counter() - started, "found": found[-2000:]}),
+            flush=True,
+        )
 
 
 main()

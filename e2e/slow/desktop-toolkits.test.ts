@@ -22,6 +22,14 @@ form.addRow(table)
 window.show()
 app.exec()`;
 
+const GTK4_FORM = `
+import gi
+gi.require_version("Gtk", "4.0")
+from gi.repository import Gtk
+app = Gtk.Application(application_id="test.form")
+app.connect("activate", lambda app: Gtk.ApplicationWindow(application=app, title="Form", child=Gtk.Entry(visibility=False)).present())
+app.run()`;
+
 const desk = await Desk.start();
 after(() => desk.pod.stop());
 let reader: AppReader;
@@ -67,4 +75,11 @@ test("GTK 4's demonstrations are typed in and clicked, and hide their passwords"
   const typed = await reader.type(/textbox .* secret/, "hunter2");
   assert.ok(/secret filled/.test(typed) && !typed.includes("hunter"), typed);
   assert.match(await reader.click("Page 2"), /tab "Page 2" selected/);
+});
+
+test("a field of GTK 4 that hides its text is secret, though it calls itself an ordinary one", async () => {
+  await reader.launch("/usr/bin/python3", "-c", GTK4_FORM);
+  await reader.use("snapshot");
+  const typed = await reader.type(/textbox/, "hunter2");
+  assert.ok(/secret filled/.test(typed) && !typed.includes("hunter"), typed);
 });

@@ -25,7 +25,7 @@ const KEYWORDS = [
   "maxItems",
 ];
 /** This is 0.55 of Playwright MCP's list, which `make bench` measures afresh. */
-const BROWSER_LIST_BYTES = 11_715;
+const BROWSER_LIST_BYTES = 11_659;
 const FORM = `<input aria-label=Code><select aria-label=Size><option>S<option>42</select>
   <button oncontextmenu="this.textContent = 'Menu'; return false" onclick="this.textContent = 'Pressed'">Go</button>`;
 

@@ -27,13 +27,13 @@ tools! {
         Type(Type) = "browser_type", &[Permission::Browser], Effect::Input;
         /// Press keys or chords, such as "ctrl+a" or "Tab Enter".
         Press(Press) = "browser_press", &[Permission::Browser], Effect::Input;
-        /// Choose options of a select, by label or value.
+        /// Choose options by label or value.
         Select(Select) = "browser_select", &[Permission::Browser], Effect::Input;
         /// Hover over a ref or a point.
         Hover(Hover) = "browser_hover", &[Permission::Browser], Effect::Input;
         /// Scroll by pixels (default: a screen down). A ref alone is brought into view.
         Scroll(Scroll) = "browser_scroll", &[Permission::Browser], Effect::Input;
-        /// Drag from a ref or a point to another.
+        /// Drag a ref or a point to another.
         Drag(Drag) = "browser_drag", &[Permission::Browser], Effect::Input;
         /// Give files or a folder from home to a file input, its button or a drop zone.
         Upload(Upload) = "browser_upload", &[Permission::Browser], Effect::Input;
@@ -43,9 +43,9 @@ tools! {
         Wait(Wait) = "browser_wait", &[Permission::Browser], Effect::Read;
         /// Run JavaScript and get its awaited value as JSON.
         Eval(Eval) = "browser_eval", &[Permission::Browser], Effect::Input;
-        /// Picture the viewport, a ref or the whole page.
+        /// Picture the viewport, a ref or the page.
         Screenshot(Screenshot) = "browser_screenshot", &[Permission::Browser], Effect::Read;
-        /// List the tabs and their owners.
+        /// List tabs and their owners.
         Tabs(Tabs) = "browser_tabs", &[Permission::Browser], Effect::Read;
         /// Act on a tab. focus shows it and makes it your current tab.
         Action(Action) = "browser_action", &[Permission::Browser], Effect::Input;
@@ -209,7 +209,7 @@ pub struct Wait {
     pub gone: Option<String>,
     /// Part of the URL.
     pub url: Option<String>,
-    /// Default 10000, at most 45000.
+    /// Default 10000, up to 45000.
     pub timeout_ms: Option<u64>,
     pub tab: Option<TabId>,
 }

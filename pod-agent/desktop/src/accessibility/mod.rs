@@ -8,14 +8,16 @@
 //! | `object`, `vocabulary` | One of an app's objects and the questions it answers; the numbers of roles and states |
 //! | `windows` | Which app and which of its objects an X window is |
 //! | `walk`, `tables` | Reading a window's objects into a tree of [`Node`]s |
-//! | `write`, `labels`, `refs` | Turning that tree into lines with refs, without IO |
+//! | `write`, `labels`, `rows`, `shape`, `refs` | Turning that tree into lines with refs, without IO |
 
 mod bus;
 mod daemon;
 mod labels;
 mod object;
 mod refs;
+mod rows;
 mod session;
+mod shape;
 mod tables;
 mod vocabulary;
 mod walk;

@@ -14,6 +14,7 @@ use super::vocabulary::{Role, States};
 /// An app that answers nothing for this long counts as hung.
 const ANSWER_TIME: Duration = Duration::from_secs(2);
 const NO_OBJECT: &str = "/org/a11y/atspi/null";
+const BY_LINE: u32 = 3;
 const LABELLED_BY: u32 = 2;
 /// Apps give the least integer as the place of what is not drawn.
 const FAR_AWAY: i32 = 1 << 20;
@@ -257,6 +258,13 @@ impl<'a> Object<'a> {
     /// An `end` of -1 is the end of the text.
     pub async fn text(&self, start: i32, end: i32) -> Answer<String> {
         or_default(self.call(TEXT, "GetText", &(start, end)).await)
+    }
+
+    /// The first line as it is laid out, which has dots where a field hides its text.
+    pub async fn drawn_line(&self) -> Answer<String> {
+        let (line, ..): (String, i32, i32) =
+            or_default(self.call(TEXT, "GetStringAtOffset", &(0, BY_LINE)).await)?;
+        Ok(line)
     }
 
     pub async fn number(&self) -> Answer<Option<f64>> {

@@ -230,6 +230,11 @@ impl Walk {
         if role == Role::Ornament || !is_drawn {
             return Ok(None);
         }
+        // GTK 4 gives a field that hides its text the role of any other, and gives that text too.
+        let is_masked = self.toolkit == Toolkit::Gtk4
+            && role == Role::Field
+            && is_mask(&object.drawn_line().await?);
+        let role = if is_masked { Role::Password } else { role };
         self.mend_shift(object, role, said, scope).await?;
         let bounds = scope.place(said);
         let is_popup = matches!(role, Role::Menu | Role::Popup);
@@ -304,6 +309,11 @@ impl Walk {
         let nodes = futures::future::try_join_all(reading).await?;
         Ok(nodes.into_iter().flatten().collect())
     }
+}
+
+fn is_mask(line: &str) -> bool {
+    line.contains(['•', '●', '*', '✱', '✻', '∙'])
+        && line.chars().filter(|it| it.is_alphanumeric()).count() <= 1
 }
 
 /// A control without a name is known by its label, or else by its tooltip.

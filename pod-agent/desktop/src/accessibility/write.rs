@@ -11,7 +11,12 @@ use agora_outline::{BARRED, Line, Place, Ref, clip, escape_refs, quote};
 use super::labels;
 use super::object::Address;
 use super::refs::{Identity, Refs};
-use super::tables::{Sheet, Table, split_name};
+use super::rows::{cell_text, edited_cell, row_line, sheet_lines};
+use super::shape::{
+    count_controls, has_control, in_reading_order, is_list_of_items, scrolls_controls, squeezed,
+    words_in,
+};
+use super::tables::{Sheet, Table};
 use super::vocabulary::{Role, State};
 use super::{Content, Node, Tree};
 use crate::Window;
@@ -19,7 +24,6 @@ use crate::Window;
 const MAX_NAME: usize = 200;
 const MAX_VALUE: usize = 300;
 const MAX_LINE: usize = 1000;
-const MAX_ROW: usize = 3000;
 /// A group lends its name to the controls in it that have none, if it has no more than a field and its button.
 const MAX_NAMED_BY_GROUP: usize = 2;
 /// A field with one of these in its name is secret, even while its app shows what it holds.
@@ -296,7 +300,12 @@ impl Writer<'_> {
     fn describe(&mut self, node: &Node, word: &str, name: &str, scope: Scope<'_>) -> (Ref, String) {
         let identity = Identity {
             address: node.address.clone(),
-            role: node.role,
+            // A field of GTK 4's is known to be a password's only once it has text.
+            role: if node.role == Role::Password {
+                Role::Field
+            } else {
+                node.role
+            },
             words: format!("{name}\n{}", scope.row),
         };
         let id = self.refs.of(self.window, identity, node.bounds);
@@ -424,67 +433,6 @@ fn value_words(node: &Node, is_secret: bool) -> String {
     }
 }
 
-/// LibreOffice puts the cell that is being edited beside the sheet, and meanwhile gives no cell's text.
-fn edited_cell(spreadsheet: &Node) -> Option<String> {
-    let is_editor = |node: &&Node| {
-        node.role == Role::Group && node.children().iter().any(|line| line.role == Role::Text)
-    };
-    let editor = spreadsheet.children().iter().find(is_editor)?;
-    let (column, row) = split_name(&editor.name)?;
-    let text: Vec<_> = editor.children().iter().map(|line| &*line.value).collect();
-    Some(format!(
-        "[Cell {column}{row} is being edited, and holds {}. The sheet cannot be read until Enter or Escape ends that.]",
-        quote(&clip(&text.join("\n"), MAX_VALUE))
-    ))
-}
-
-/// The columns' letters, and then each row that has anything in it, after its number.
-fn sheet_lines(sheet: &Sheet) -> Vec<String> {
-    let used = |row: &Vec<String>| {
-        row.iter()
-            .rposition(|text| !text.is_empty())
-            .map_or(0, |last| last + 1)
-    };
-    let width = sheet.texts.iter().map(used).max().unwrap_or_default();
-    if width == 0 {
-        return vec!["[The cells in view are empty.]".into()];
-    }
-    let letters = sheet.columns[..width]
-        .iter()
-        .map(|column| column.label.clone());
-    let mut lines = vec![row_line(&Vec::from_iter(
-        [String::new()].into_iter().chain(letters),
-    ))];
-    for (row, texts) in sheet
-        .rows
-        .iter()
-        .zip(&sheet.texts)
-        .filter(|(_, texts)| used(texts) > 0)
-    {
-        let cells = texts[..used(texts)].iter().map(|text| cell_text(text));
-        lines.push(row_line(&Vec::from_iter(
-            [row.label.clone()].into_iter().chain(cells),
-        )));
-    }
-    lines
-}
-
-fn cell_text(text: &str) -> String {
-    escape_refs(&clip(&squeezed(text), MAX_VALUE)).replace('|', "\\|")
-}
-
-/// An empty cell leaves one space between its borders, as on a page.
-fn row_line(cells: &[String]) -> String {
-    let mut line = String::new();
-    for (column, cell) in cells.iter().enumerate() {
-        line += if column > 0 { " |" } else { "" };
-        if !cell.is_empty() {
-            line.extend([" ", cell]);
-        }
-    }
-    clip(line.trim_start(), MAX_ROW).into_owned()
-}
-
 /// Whether a field's text follows it as lines, so that a change to one line is told as that.
 fn has_own_lines(node: &Node) -> bool {
     node.role == Role::Field
@@ -498,69 +446,4 @@ fn is_secret(node: &Node, name: &str) -> bool {
     let is_named_so =
         !node.states.has(State::MultiLine) && words.any(|word| SECRET_WORDS.contains(&word));
     node.role == Role::Password || (node.role == Role::Field && is_named_so)
-}
-
-/// GTK gives the role of a menu both to the item that opens one and to the list that a combo box drops.
-fn is_list_of_items(menu: &Node) -> bool {
-    menu.children()
-        .iter()
-        .any(|item| item.bounds.within(menu.bounds) == item.bounds)
-}
-
-/// Tables and texts say for themselves that they have more.
-fn scrolls_controls(pane: &Node) -> bool {
-    let has = |wanted: &[Role]| {
-        pane.children()
-            .iter()
-            .any(|child| wanted.contains(&child.role))
-    };
-    has(&[Role::ScrollBar]) && !has(&[Role::Table, Role::Field, Role::Document, Role::Spreadsheet])
-}
-
-/// The buttons that a combo box or a button is made of are no controls of their own.
-fn has_control(node: &Node) -> bool {
-    (node.role.word().is_some() && node.role != Role::Toggle)
-        || node.children().iter().any(has_control)
-}
-
-fn count_controls(group: &Node) -> usize {
-    let count = |node: &Node| {
-        if node.role.word().is_some() {
-            1
-        } else {
-            count_controls(node)
-        }
-    };
-    group.children().iter().map(count).sum()
-}
-
-fn words_in(node: &Node) -> String {
-    if !node.name.is_empty() {
-        return squeezed(&node.name);
-    }
-    let words = node
-        .children()
-        .iter()
-        .filter(|child| !child.role.takes_text())
-        .map(words_in);
-    squeezed(&words.collect::<Vec<_>>().join(" "))
-}
-
-fn squeezed(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// From the top, and from the left among those that are side by side. Toolkits list a grid's widgets in any order.
-fn in_reading_order(nodes: &[Node]) -> Vec<&Node> {
-    let mut nodes: Vec<_> = nodes.iter().collect();
-    nodes.sort_by_key(|node| node.bounds.y);
-    let mut start = 0;
-    while let Some(first) = nodes.get(start) {
-        let bottom = first.bounds.y + first.bounds.height as i32;
-        let is_beside = |node: &&&Node| node.bounds.y + node.bounds.height as i32 / 2 < bottom;
-        let end = start + nodes[start..].iter().take_while(is_beside).count().max(1);
-        nodes[start..end].sort_by_key(|node| node.bounds.x);
-        start = end;
-    }
-    nodes
 }

@@ -1182,7 +1182,7 @@ class BrowserPressArguments(TypedDict):
 
 class BrowserSelectArguments(TypedDict):
     """
-    Choose options of a select, by label or value.
+    Choose options by label or value.
     """
 
     ref: str
@@ -1216,7 +1216,7 @@ class BrowserScrollArguments(TypedDict):
 
 class BrowserDragArguments(TypedDict):
     """
-    Drag from a ref or a point to another.
+    Drag a ref or a point to another.
     """
 
     ref: NotRequired[str]
@@ -1271,7 +1271,7 @@ class BrowserEvalArguments(TypedDict):
 
 class BrowserScreenshotArguments(TypedDict):
     """
-    Picture the viewport, a ref or the whole page.
+    Picture the viewport, a ref or the page.
     """
 
     ref: NotRequired[str]

@@ -54,7 +54,7 @@ class AsyncTools:
         return await self._call("browser_press", arguments)
 
     async def browser_select(self, **arguments: Unpack[types.BrowserSelectArguments]) -> ToolResult:
-        """Choose options of a select, by label or value."""
+        """Choose options by label or value."""
         return await self._call("browser_select", arguments)
 
     async def browser_hover(self, **arguments: Unpack[types.BrowserHoverArguments]) -> ToolResult:
@@ -66,7 +66,7 @@ class AsyncTools:
         return await self._call("browser_scroll", arguments)
 
     async def browser_drag(self, **arguments: Unpack[types.BrowserDragArguments]) -> ToolResult:
-        """Drag from a ref or a point to another."""
+        """Drag a ref or a point to another."""
         return await self._call("browser_drag", arguments)
 
     async def browser_upload(self, **arguments: Unpack[types.BrowserUploadArguments]) -> ToolResult:
@@ -88,11 +88,11 @@ class AsyncTools:
     async def browser_screenshot(
         self, **arguments: Unpack[types.BrowserScreenshotArguments]
     ) -> ToolResult:
-        """Picture the viewport, a ref or the whole page."""
+        """Picture the viewport, a ref or the page."""
         return await self._call("browser_screenshot", arguments)
 
     async def browser_tabs(self) -> ToolResult:
-        """List the tabs and their owners."""
+        """List tabs and their owners."""
         return await self._call("browser_tabs")
 
     async def browser_action(self, **arguments: Unpack[types.BrowserActionArguments]) -> ToolResult:

@@ -50,7 +50,7 @@ class Tools:
         return self._call("browser_press", arguments)
 
     def browser_select(self, **arguments: Unpack[types.BrowserSelectArguments]) -> ToolResult:
-        """Choose options of a select, by label or value."""
+        """Choose options by label or value."""
         return self._call("browser_select", arguments)
 
     def browser_hover(self, **arguments: Unpack[types.BrowserHoverArguments]) -> ToolResult:
@@ -62,7 +62,7 @@ class Tools:
         return self._call("browser_scroll", arguments)
 
     def browser_drag(self, **arguments: Unpack[types.BrowserDragArguments]) -> ToolResult:
-        """Drag from a ref or a point to another."""
+        """Drag a ref or a point to another."""
         return self._call("browser_drag", arguments)
 
     def browser_upload(self, **arguments: Unpack[types.BrowserUploadArguments]) -> ToolResult:
@@ -84,11 +84,11 @@ class Tools:
     def browser_screenshot(
         self, **arguments: Unpack[types.BrowserScreenshotArguments]
     ) -> ToolResult:
-        """Picture the viewport, a ref or the whole page."""
+        """Picture the viewport, a ref or the page."""
         return self._call("browser_screenshot", arguments)
 
     def browser_tabs(self) -> ToolResult:
-        """List the tabs and their owners."""
+        """List tabs and their owners."""
         return self._call("browser_tabs")
 
     def browser_action(self, **arguments: Unpack[types.BrowserActionArguments]) -> ToolResult:
