@@ -14,11 +14,12 @@
 //! | `sharing` | Keeping the logins in step with a named profile |
 //! | `page` | One tab: what it is doing, reading it, and acting on it |
 //! | `memory`, `numbering` | What a tab keeps through a reload; the ids and refs that are used up |
-//! | `tools`, `steps` | One function for each tool; the reply to several in a row |
+//! | `calls`, `tools`, `steps` | The ways in for a call; one function for each tool; the reply to several in a row |
 //! | `../page/*.ts` | The scripts that run beside each document |
 
 mod address;
 mod blank_tab;
+mod calls;
 mod chromium;
 mod clients;
 mod credentials;
@@ -41,15 +42,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agora_api::secrets::hide_in_address;
-use agora_api::tools::browser::BrowserCall;
-use agora_api::{
-    Code, CredentialUse, CursorId, Error, Notice, Pointer, Rect, Result, Tab, TabId, ToolOutput,
-};
+use agora_api::{CredentialUse, CursorId, Notice, Pointer, Rect, Result, Tab, TabId};
 use agora_credentials::{Hider, Keyring, Reference};
-use agora_outline::{Ref, Target};
 use agora_profile::Member;
 use agora_proxy::Port;
-use agora_runner::{Root, Runner};
+use agora_runner::Runner;
 use futures::future::join_all;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -67,7 +64,6 @@ use crate::page::Page;
 use crate::registry::{Entry, Registry};
 pub use crate::sharing::joining::bring_up_to_date;
 pub use crate::steps::Run;
-use crate::tools::Caller;
 
 /// Every call returns within this, which is under the time that clients wait.
 const CALL_LIMIT: Duration = Duration::from_secs(49);
@@ -217,102 +213,6 @@ impl Browser {
             return Ok(());
         }
         self.0.chromium().await.map(drop)
-    }
-
-    /// Runs a tool, which may upload from `files`. Dropping the future sends no more input; see [`Self::interrupt`].
-    pub async fn call(
-        &self,
-        cursor: &CursorId,
-        call: BrowserCall,
-        files: Root,
-    ) -> Result<ToolOutput> {
-        let caller = Caller {
-            cursor,
-            files,
-            step: None,
-        };
-        self.perform(caller, call).await
-    }
-
-    /// Makes a call as the next step of `run`. What it changes on the page is told with the run's reply.
-    pub async fn step(
-        &self,
-        cursor: &CursorId,
-        call: BrowserCall,
-        files: Root,
-        run: &mut Run,
-    ) -> Result<()> {
-        let findings = Mutex::new(run.next());
-        let caller = Caller {
-            cursor,
-            files,
-            step: Some(&findings),
-        };
-        run.tab = call.tab();
-        run.ends_in_choice = match &call {
-            BrowserCall::Snapshot(call) => call.save.is_some() || call.r#ref.is_some(),
-            call => matches!(call, BrowserCall::Find(_)),
-        };
-        let output = self.perform(caller, call).await?;
-        run.add(output, findings.into_inner());
-        Ok(())
-    }
-
-    /// The one control of a tab that a step's target describes.
-    pub async fn find(
-        &self,
-        cursor: &CursorId,
-        tab: Option<TabId>,
-        target: &Target,
-    ) -> Result<Ref> {
-        Box::pin(tools::steps::find(
-            &self.0,
-            Caller::reading(cursor),
-            tab,
-            target,
-        ))
-        .await
-    }
-
-    /// `stop` says where and why the steps stopped, if they did.
-    pub async fn reply_to_steps(
-        &self,
-        cursor: &CursorId,
-        run: Run,
-        stop: Option<&str>,
-    ) -> ToolOutput {
-        let text = Box::pin(tools::steps::reply(
-            &self.0,
-            Caller::reading(cursor),
-            &run,
-            stop,
-        ))
-        .await;
-        run.into_output(text)
-    }
-
-    async fn perform(&self, caller: Caller<'_>, call: BrowserCall) -> Result<ToolOutput> {
-        let late = || {
-            Error::new(
-                Code::Timeout,
-                "the browser did not finish in time; look at the page before repeating",
-            )
-        };
-        let calling = async {
-            if let Some(sharing) = self.0.ready().and_then(|chromium| chromium.sharing.clone()) {
-                sharing.catch_up_after_standstill().await;
-            }
-            Box::pin(tools::call(&self.0, caller, call)).await
-        };
-        timeout(CALL_LIMIT, calling).await.map_err(|_| late())?
-    }
-
-    /// The existing tab that a call would act on.
-    pub fn target(&self, cursor: &CursorId, call: &BrowserCall) -> Option<TabId> {
-        match call {
-            BrowserCall::Open(_) | BrowserCall::Tabs(_) => None,
-            _ => call.tab().or_else(|| self.0.tabs.lock().current(cursor)),
-        }
     }
 
     /// Each tab with the bounds of the window that it is in. They are empty if it has no window yet.
