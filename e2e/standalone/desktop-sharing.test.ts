@@ -51,6 +51,17 @@ test("text goes whole to a window that two cursors type in, and the second is to
   assert.match(await ann.use("type", { text: "end" }), /Another cursor .* caret may have moved/);
 });
 
+test("text is refused once if a dialog has taken the focus since the cursor's last call", async () => {
+  const window = focusOf(await ann.launch("mousepad"));
+  assert.match(await bob.use("key", { window, keys: "ctrl+o" }), /^Opened /m);
+  assert.match(
+    await ann.refused("type", { text: "for the editor" }),
+    /Nothing was typed: the dialog/,
+  );
+  await ann.key("Escape");
+  assert.match(await ann.use("type", { text: "for the editor" }), /value="for the editor"/);
+});
+
 test("a terminal that stalls while it is sent many different characters gets each one right", async () => {
   const agent = await desk.agent();
   const terminal = await agent.terminal();
