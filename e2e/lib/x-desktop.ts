@@ -122,9 +122,7 @@ export class Desk {
     await Promise.all(this.#agents.splice(0).map((agent) => agent.end()));
     const janitor = await this.agent();
     const { data } = await janitor.call<{ pid: number }[]>("desktop_apps");
-    await Promise.allSettled(
-      data.map(({ pid }) => janitor.call("desktop_apps", { action: "stop", pid })),
-    );
+    await Promise.all(data.map(({ pid }) => janitor.call("desktop_apps", { action: "stop", pid })));
     await becomes(
       "the apps' windows to close",
       async () => (await janitor.windows()).filter((window) => !window.browser),

@@ -86,6 +86,26 @@ test("apps are listed until they end or are stopped, and leave no zombies", asyn
   );
 });
 
+test("stopping an app that has just ended, or twice at once, says how it ended", async () => {
+  const agent = await desk.agent();
+  const stop = async (pid: number | null) =>
+    (await agent.call("desktop_apps", { action: "stop", pid })).text;
+  const terminal = await agent.terminal();
+  await agent.call("desktop_window", { window: terminal.id, action: "kill" });
+  await becomes("its end", () => apps(agent), []);
+  assert.match(await stop(terminal.pid), /^\d+ had already ended \(exit code \d+\)/);
+
+  const slow = "trap 'sleep 1; exit 7' TERM; echo >trapped; sleep 600 & wait";
+  const { data } = await agent.call<{ pid: number }>("desktop_launch", {
+    ...shell(slow),
+    wait_ms: 0,
+  });
+  await soon("the trap", () => desk.file("trapped"));
+  const [again, first] = (await Promise.all([stop(data.pid), stop(data.pid)])).sort();
+  assert.equal(first, `Stopped ${data.pid} (exit code 7).`);
+  assert.match(again!, /had already ended \(exit code 7\)/);
+});
+
 test("a program that cannot run says why, and running any needs the process permission", async () => {
   const [agent, limited] = [await desk.agent(), await desk.agent(["desktop"])];
   for (const tool of ["desktop_launch", "desktop_exec"]) {

@@ -1,6 +1,5 @@
 //! Launched programs, and which of them to start again after a suspend or a crash of the display.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,11 +10,13 @@ use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::net::unix::pipe;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
+use tokio::time::timeout;
 use x11rb::wrapper::ConnectionExt as _;
 
 use crate::accessibility::{Bus, SessionBus};
 use crate::display::Display;
 use crate::output::Excerpt;
+use crate::roster::Roster;
 use crate::supervisor::Current;
 
 const MAX_PROGRAMS: usize = 128;
@@ -49,6 +50,13 @@ impl Running {
     }
 }
 
+/// What came of asking for an app to be stopped.
+pub enum Stopped {
+    Now(Exit),
+    /// It had ended by itself, or another call had stopped it.
+    Already(Exit),
+}
+
 pub struct Apps {
     pub runner: Runner,
     pub restorable: watch::Sender<Vec<App>>,
@@ -57,7 +65,7 @@ pub struct Apps {
     current: Current,
     notices: mpsc::Sender<Notice>,
     slots: Arc<Semaphore>,
-    running: Mutex<BTreeMap<u32, Arc<Running>>>,
+    roster: Mutex<Roster>,
 }
 
 impl Apps {
@@ -79,7 +87,7 @@ impl Apps {
             current,
             notices,
             slots,
-            running: Mutex::default(),
+            roster: Mutex::default(),
         })
     }
 
@@ -102,7 +110,7 @@ impl Apps {
     }
 
     pub fn list(&self) -> Vec<Arc<Running>> {
-        self.running.lock().values().cloned().collect()
+        self.roster.lock().list()
     }
 
     pub async fn launch(self: &Arc<Self>, launch: Launch) -> Result<Arc<Running>> {
@@ -134,26 +142,34 @@ impl Apps {
         }
     }
 
-    pub async fn stop(&self, pid: u32) -> Result<Exit> {
-        let missing = || {
-            Error::new(
-                Code::NotFound,
-                format!("no launched app has pid {pid}; desktop_apps lists them"),
-            )
+    pub async fn stop(&self, pid: u32) -> Result<Stopped> {
+        let Some(running) = self.roster.lock().retire(pid) else {
+            return self.earlier_exit(pid).await.map(Stopped::Already);
         };
-        let running = self.running.lock().remove(&pid).ok_or_else(missing)?;
         self.forget(&running.launch);
         // In a task of its own, so that the app ends even if the caller goes away.
         let stopping = tokio::spawn(async move { running.process.stop(STOP_TIME).await });
-        Ok(stopping.await.unwrap_or(Exit::Lost))
+        Ok(Stopped::Now(stopping.await.unwrap_or(Exit::Lost)))
+    }
+
+    /// Waits for the app if another call is still stopping it.
+    async fn earlier_exit(&self, pid: u32) -> Result<Exit> {
+        let Some(mut ending) = self.roster.lock().ending_of(pid) else {
+            let message = format!("no launched app has pid {pid}; desktop_apps lists them");
+            return Err(Error::new(Code::NotFound, message));
+        };
+        drop(timeout(2 * STOP_TIME, ending.wait_for(Option::is_some)).await);
+        let exit = *ending.borrow();
+        exit.ok_or_else(|| {
+            let message = format!("{pid} has been told to stop, and its end has not been seen yet");
+            Error::new(Code::Timeout, message)
+        })
     }
 
     /// Gives up every app and starts no more, leaving the list of restorable ones as it is.
     pub fn take_all(&self) -> Vec<Arc<Running>> {
         self.slots.close();
-        std::mem::take(&mut *self.running.lock())
-            .into_values()
-            .collect()
+        self.roster.lock().take_all()
     }
 
     pub async fn stop_all(&self) {
@@ -198,9 +214,7 @@ impl Apps {
             _slot,
         };
         let running = Arc::new(running);
-        self.running
-            .lock()
-            .insert(running.process.pid(), running.clone());
+        self.roster.lock().add(running.clone());
         Ok((running, output, display))
     }
 
@@ -252,12 +266,10 @@ impl Apps {
             exit
         };
         let (exit, ()) = tokio::join!(ended, running.output.fill(output));
-        let listed = self
-            .running
-            .lock()
-            .extract_if(pid..=pid, |_, listed| Arc::ptr_eq(listed, running))
-            .count()
-            > 0;
+        let listed = {
+            let mut roster = self.roster.lock();
+            roster.has(running) && roster.retire(pid).is_some()
+        };
         running.exit.send_replace(Some(exit));
         let _ = self
             .notices

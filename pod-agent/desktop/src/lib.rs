@@ -15,6 +15,7 @@ mod person;
 mod picture;
 mod play;
 mod rest;
+mod roster;
 mod screen;
 mod sharing;
 mod supervisor;

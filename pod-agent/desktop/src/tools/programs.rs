@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::aftermath::Detail;
 use super::{Context, windows};
 use crate::Window;
-use crate::apps::{Launch, Running, could_not_start};
+use crate::apps::{Launch, Running, Stopped, could_not_start};
 use crate::clipboard::{Intent, Means};
 use crate::output::Excerpt;
 use crate::rest::Lag;
@@ -231,10 +231,12 @@ impl Context<'_> {
             let pid = call
                 .pid
                 .ok_or_else(|| Error::invalid("stop needs the app's pid"))?;
-            return Ok(ToolOutput::text(format!(
-                "Stopped {pid} ({}).",
-                apps.stop(pid).await?
-            )));
+            return Ok(ToolOutput::text(match apps.stop(pid).await? {
+                Stopped::Now(exit) => format!("Stopped {pid} ({exit})."),
+                Stopped::Already(exit) => {
+                    format!("{pid} had already ended ({exit}); desktop_apps lists those that run.")
+                }
+            }));
         }
         let (lines, data): (Vec<_>, Vec<_>) = apps.list().iter().map(describe).unzip();
         let text = if lines.is_empty() {
