@@ -246,12 +246,7 @@ impl Session {
         if call.effect() != Effect::Input {
             return programs.desktop.call(&owner, call).await;
         }
-        let locked = !self.workspace.control.locks().is_empty();
-        let windows = if locked {
-            programs.desktop.targets(&owner, &call).await?
-        } else {
-            Vec::new()
-        };
+        let windows = programs.desktop.targets(&owner, &call).await?;
         let surfaces = windows.into_iter().map(Surface::Window).collect();
         let next = match &call {
             DesktopCall::Clipboard(clipboard) if clipboard.text.is_none() => Next::CopiesNothing,

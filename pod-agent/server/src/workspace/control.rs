@@ -8,13 +8,15 @@ use agora_agents::Agents;
 use agora_api::{Actor, Attention, Code, Error, Lock, Result, Surface};
 use agora_coordination::TAKEOVER_TIME;
 use jiff::Timestamp;
-use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::time::timeout;
 
-use super::{Lifecycle, OnDrop, Programs};
+use super::inputs::{Input, Inputs, Listed};
+use super::{Lifecycle, Programs};
 use crate::state::Ledger;
 
 const LOCK_TIME: Duration = Duration::from_secs(60);
+/// How long others' calls may go on at a surface that has just been locked, before they are stopped.
+const FINISHING_TIME: Duration = Duration::from_secs(5);
 /// Input prolongs a takeover in steps of this, to spare the disk.
 const PROLONG_STEP: Duration = Duration::from_secs(10);
 
@@ -23,15 +25,8 @@ pub struct Control {
     ledger: Ledger,
     lifecycle: Lifecycle,
     agents: Arc<Agents>,
-    /// Who is giving input now, once for each call.
-    inputs: watch::Sender<Vec<Actor>>,
-    last_input: Arc<Mutex<Option<Instant>>>,
+    inputs: Inputs,
     was_taken_over: Arc<AtomicBool>,
-}
-
-/// While this is held, its input is among those that a takeover waits for.
-pub struct Listed {
-    _entry: OnDrop,
 }
 
 impl Control {
@@ -40,8 +35,7 @@ impl Control {
             ledger: ledger.clone(),
             lifecycle: lifecycle.clone(),
             agents: agents.clone(),
-            inputs: watch::Sender::default(),
-            last_input: Arc::default(),
+            inputs: Inputs::default(),
             was_taken_over: Arc::default(),
         }
     }
@@ -49,7 +43,7 @@ impl Control {
     /// When an agent or a person last gave input.
     pub(super) fn last_input(&self) -> Option<Instant> {
         self.prolong_takeover();
-        *self.last_input.lock()
+        self.inputs.latest()
     }
 
     pub(super) fn note_takeover(&self) {
@@ -77,7 +71,7 @@ impl Control {
     }
 
     /// Runs `input` if `actor` may act on `surfaces`. It is dropped the moment that someone else
-    /// takes control, or the cursor is paused or ends.
+    /// takes control, or the cursor is paused or ends, or it has held up a new lock for too long.
     pub async fn guard_input<T>(
         &self,
         actor: &Actor,
@@ -86,23 +80,25 @@ impl Control {
         input: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let mut changes = self.ledger.applied();
-        let _listed = self.admit_input(actor, programs, surfaces).await?;
+        let listed = self.admit_input(actor, programs, surfaces).await?;
         let forbidden = async {
             loop {
                 let _ = changes.changed().await;
                 if let Err(error) = self.check_input(actor, &[]) {
-                    return Error {
-                        message: format!("the call was stopped partway: {error}"),
-                        ..error
-                    };
+                    return error;
                 }
             }
         };
-        tokio::select! {
+        let reason = tokio::select! {
             biased;
-            error = forbidden => Err(error),
-            done = input => done,
-        }
+            reason = forbidden => reason,
+            reason = listed.told_to_stop() => reason,
+            done = input => return done,
+        };
+        Err(Error {
+            message: format!("the call was stopped partway: {reason}"),
+            ..reason
+        })
     }
 
     /// Checks that `actor` may act on `surfaces` now.
@@ -113,11 +109,11 @@ impl Control {
         surfaces: Vec<Surface>,
     ) -> Result<Listed> {
         let surfaces = self.with_overlapping(actor, programs, surfaces).await;
-        // The call is listed before it is checked. So either the check sees a takeover, or the
-        // takeover sees this call and waits for it.
-        let entry = self.list_input(actor);
+        // The call is listed before it is checked. So either the check sees a takeover or a lock,
+        // or that sees this call and waits for it.
+        let listed = self.inputs.list(actor, &surfaces);
         self.check_input(actor, &surfaces)?;
-        Ok(Listed { _entry: entry })
+        Ok(listed)
     }
 
     pub fn check_input(&self, actor: &Actor, surfaces: &[Surface]) -> Result<()> {
@@ -145,6 +141,7 @@ impl Control {
             .collect()
     }
 
+    /// Returns once no input that the lock forbids can reach the surface, even if it was asked for earlier.
     pub async fn acquire(
         &self,
         actor: &Actor,
@@ -174,13 +171,38 @@ impl Control {
         }
         let overlapping = programs.overlapping(&[surface]).await;
         let ttl = ttl_ms.map_or(LOCK_TIME, Duration::from_millis);
-        self.ledger
-            .commit(|state| {
-                state
-                    .team
-                    .acquire(actor, surface, &overlapping, ttl, Timestamp::now())
+        let lease = |ttl| {
+            let overlapping = &overlapping;
+            self.ledger.commit(move |state| {
+                let now = Timestamp::now();
+                state.team.acquire(actor, surface, overlapping, ttl, now)
             })
-            .await
+        };
+        let is_at_surface = |input: &Input| {
+            let is_guarded = |it: &Surface| *it == surface || overlapping.contains(it);
+            input.actor != *actor && input.surfaces.iter().any(is_guarded)
+        };
+        let lock = lease(ttl).await?;
+        if !self.inputs.any(is_at_surface) {
+            return Ok(lock);
+        }
+        // The lock must outlast the wait, and its own time starts only afterwards.
+        lease(ttl.max(2 * FINISHING_TIME)).await?;
+        self.let_finish(|input| {
+            let refusal = || self.check_input(&input.actor, &[surface]).err();
+            is_at_surface(input).then(refusal)?
+        })
+        .await;
+        lease(ttl).await
+    }
+
+    /// Waits for the inputs that would now get a `refusal`, and stops those that take too long.
+    async fn let_finish(&self, refusal: impl Fn(&Input) -> Option<Error>) {
+        let ended = || self.inputs.ended(|input| refusal(input).is_some());
+        if timeout(FINISHING_TIME, ended()).await.is_err() {
+            self.inputs.stop(&refusal);
+            ended().await;
+        }
     }
 
     pub(super) fn prolong_takeover(&self) {
@@ -191,7 +213,7 @@ impl Control {
         else {
             return;
         };
-        *self.last_input.lock() = Some(latest);
+        self.inputs.note(latest);
         let until = Timestamp::now() + TAKEOVER_TIME - latest.elapsed();
         self.ledger.apply(|state| {
             if state.team.control(until - PROLONG_STEP).is_none() {
@@ -202,26 +224,8 @@ impl Control {
 
     /// Returns once every running input is by someone who may still give it.
     pub(super) async fn forbidden_input_stopped(&self) {
-        let all_allowed = |inputs: &Vec<Actor>| {
-            inputs
-                .iter()
-                .all(|actor| self.check_input(actor, &[]).is_ok())
-        };
-        let _ = self.inputs.subscribe().wait_for(all_allowed).await;
-    }
-
-    fn list_input(&self, actor: &Actor) -> OnDrop {
-        self.inputs.send_modify(|inputs| inputs.push(actor.clone()));
-        let this = self.clone();
-        let actor = actor.clone();
-        OnDrop::new(move || {
-            *this.last_input.lock() = Some(Instant::now());
-            this.inputs.send_modify(|inputs| {
-                if let Some(index) = inputs.iter().position(|listed| *listed == actor) {
-                    inputs.swap_remove(index);
-                }
-            });
-        })
+        let is_forbidden = |input: &Input| self.check_input(&input.actor, &[]).is_err();
+        self.inputs.ended(is_forbidden).await;
     }
 
     /// Asking Chromium where its tabs are takes time, so it is done only if a lock could depend on it.

@@ -1,0 +1,87 @@
+// A lock is granted only once the input that others had already asked for can no longer reach its surface.
+import assert from "node:assert/strict";
+import { after, afterEach, test } from "node:test";
+import { soon } from "../lib/poll.ts";
+import { type Agent, becomes, Desk, middle } from "../lib/x-desktop.ts";
+
+const desk = await Desk.start();
+afterEach(() => desk.clear());
+after(() => desk.pod.stop());
+
+const lock = (holder: Agent, surface: string, more: object = {}) =>
+  holder.call<{ expires_at: string }>("control_surface", { op: "acquire", surface, ...more });
+
+/** One call that presses "a", pauses and presses "b". */
+const typeSlowly = (typist: Agent, seconds: number) =>
+  typist.call("computer", {
+    actions: [
+      { action: "key", text: "a" },
+      { action: "wait", duration: seconds },
+      { action: "key", text: "b" },
+    ],
+  });
+
+test("a window's lock lets another's typing finish first, and then lasts as long as was asked", async () => {
+  const [holder, typist] = [await desk.agent(), await desk.agent()];
+  const terminal = await typist.terminal();
+  const started = Date.now();
+  const typing = typeSlowly(typist, 2);
+  await becomes("the start", terminal.typed, "a");
+
+  const { data } = await lock(holder, `win:${terminal.id}`, { ttl_ms: 1500 });
+  const expiry = Date.parse(data.expires_at);
+  assert.ok(expiry >= started + 2000 + 1500, "the wait used up the lock's time");
+  assert.ok(expiry <= Date.now() + 1500, "the lock lasts longer than was asked");
+  await holder.call("desktop_type", { window: terminal.id, text: "mine" });
+  await typing;
+  await becomes("both texts", terminal.typed, "abmine");
+});
+
+test("a lock stops another's call that goes on for too long, and none in another window", async () => {
+  const [holder, typist, neighbour] = [await desk.agent(), await desk.agent(), await desk.agent()];
+  const [terminal, beside] = [await typist.terminal(), await neighbour.terminal()];
+  const stopped = assert.rejects(typeSlowly(typist, 30), /locked: .*stopped partway.*win:/);
+  const untouched = assert.rejects(typeSlowly(neighbour, 30), /cursor_ended/);
+  await becomes("both starts", () => Promise.all([terminal.typed(), beside.typed()]), ["a", "a"]);
+
+  await lock(holder, `win:${terminal.id}`);
+  await stopped;
+  await holder.call("desktop_type", { window: terminal.id, text: "mine" });
+  await becomes("the holder's text", terminal.typed, "amine");
+  await neighbour.end();
+  await untouched;
+});
+
+test("a tab's lock waits for another's script, and for keys that are sent to its window", async () => {
+  const [holder, other] = [await desk.agent(), await desk.agent()];
+  const page = `<title>Idle</title><body onkeydown="document.title += event.key; pressed = performance.timeOrigin + event.timeStamp">`;
+  await other.call("browser_open", { url: `data:text/html,${page}` });
+  const [{ id }] = (await desk.pod.admin.must("GET", "W/tabs")).items.filter(({ url }: any) =>
+    url.startsWith("data:"),
+  );
+  const surface = `tab:${id}`;
+  const titled = (start: string) =>
+    soon(`the title ${start}`, async () =>
+      (await holder.windows()).find(({ title }) => title.startsWith(start)),
+    );
+  const evaluate = async (agent: Agent, expression: string) =>
+    Number((await agent.call("browser_eval", { tab: id, expression })).text);
+
+  const script = evaluate(
+    other,
+    `document.title = "Busy", new Promise((done) => setTimeout(() => done(Date.now()), 1000))`,
+  );
+  const window = await titled("Busy");
+  await lock(holder, surface);
+  const first = Date.now();
+  assert.ok((await script) <= first, "the script went on under the lock");
+  await holder.call("control_surface", { op: "release", surface });
+
+  await other.call("desktop_click", middle(window));
+  const typing = typeSlowly(other, 1);
+  await titled("Busya");
+  await lock(holder, surface);
+  const second = Date.now();
+  await Promise.all([typing, titled("Busyab")]);
+  assert.ok((await evaluate(holder, "pressed")) <= second, "a key arrived under the lock");
+});
