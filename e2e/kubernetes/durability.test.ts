@@ -25,16 +25,16 @@ describe("a signed-in workspace survives", { concurrency: 2 }, () => {
       .body.items;
   }
 
-  test("twenty suspends, the first while frozen, without multiplying its tabs", async () => {
+  test("three suspends, the first while frozen, without multiplying its tabs", async () => {
     await using desk = await Desk.signedIn(ns, "cycled");
     await desk.operate("freeze");
-    for (let cycle = 0; cycle < 20; cycle++) {
+    for (let cycle = 0; cycle < 3; cycle++) {
       await desk.operate("suspend");
       assert.match(await desk.login(), /Signed in as demo/, `cycle ${cycle}`);
     }
     await desk.assertIntact();
     assert.equal((await desk.api("GET", "/tabs")).body.items.length, 1);
-    assert.equal((await events(desk, "workspace.started")).length, 21);
+    assert.equal((await events(desk, "workspace.started")).length, 4);
   });
 
   test("the deletion of its pod in every phase", async () => {

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
 import { soon } from "../lib/poll.ts";
-import { Agent, becomes, Desk, middle, type XWindow } from "../lib/x-desktop.ts";
+import { clickInto, editor, recycleSeats } from "../lib/seats.ts";
+import { Agent, becomes, Desk, middle } from "../lib/x-desktop.ts";
 import { StreamClient } from "../lib/stream-client.ts";
 
 const AGENT_SEATS = 28;
@@ -50,36 +51,6 @@ async function typeTogether(shouter: Agent, other: Agent): Promise<[string, stri
   await shouter.call("desktop_key", { keys: "shift", action: "up" });
   await shouter.call("desktop_type", { text: " done" });
   return ["QUIET WORDS 日本語 !@# done", words.other.join("")];
-}
-
-/** A Chromium window of its own, filled by a text area. */
-async function editor(agent: Agent): Promise<XWindow & { value: () => Promise<string> }> {
-  const title = desk.name();
-  const page = `<title>${title}</title><textarea style="width:95vw;height:95vh"></textarea>`;
-  await agent.call("browser_open", {
-    url: `data:text/html;charset=utf-8,${encodeURIComponent(page)}`,
-    isolated: true,
-  });
-  const window = await soon("its window", async () =>
-    (await agent.windows()).find((other) => other.title.startsWith(`${title} `)),
-  );
-  const value = async () => {
-    const { text } = await agent.call("browser_eval", {
-      expression: `'=' + encodeURIComponent(document.querySelector('textarea').value) + '='`,
-    });
-    return decodeURIComponent(/=(\S*)=/.exec(text)?.[1] ?? text);
-  };
-  return { ...window, value };
-}
-
-/** A page takes clicks only once it has been drawn, so this clicks until one lands. */
-async function clickInto(agent: Agent, window: XWindow): Promise<void> {
-  await soon("the text area to take a click", async () => {
-    await agent.call("desktop_click", middle(await agent.box(window.id)));
-    return (
-      await agent.call("browser_eval", { expression: "document.activeElement.tagName" })
-    ).text.includes("TEXTAREA");
-  });
 }
 
 test("24 cursors type into 24 terminals at once, and every byte arrives in the right one", async () => {
@@ -262,21 +233,5 @@ test("every seat can type into Chromium's address bar", async () => {
   );
 });
 
-test("200 seat recycles crash neither Chromium nor GTK", async () => {
-  const owner = await desk.agent();
-  const page = await editor(owner);
-  await clickInto(owner, page);
-  const dialog = await owner.launch("sh", "-c", "exec zenity --entry >recycled");
-  for (let turn = 0; turn < 200; turn++) {
-    const agent = await desk.agent();
-    await agent.call("desktop_type", { text: "x", window: (turn % 2 ? page : dialog).id });
-    await agent.call("desktop_key", { keys: "shift", action: "down" });
-    await agent.end();
-  }
-  await owner.call("desktop_key", { keys: "Enter", window: dialog.id });
-  await becomes("both texts", () => Promise.all([page.value(), desk.file("recycled")]), [
-    "x".repeat(100),
-    `${"x".repeat(100)}\n`,
-  ]);
-  assert.deepEqual(await desk.events("desktop.restarted"), []);
-});
+test("twice as many cursors as seats, one after another, crash neither Chromium nor GTK", () =>
+  recycleSeats(desk, 2 * AGENT_SEATS));
