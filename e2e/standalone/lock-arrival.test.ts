@@ -1,6 +1,7 @@
 // A lock is granted only once the input that others had already asked for can no longer reach its surface.
 import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
+import { tabOf } from "../lib/browser-agent.ts";
 import { soon } from "../lib/poll.ts";
 import { type Agent, becomes, Desk, middle } from "../lib/x-desktop.ts";
 
@@ -85,3 +86,49 @@ test("a tab's lock waits for another's script, and for keys that are sent to its
   await Promise.all([typing, titled("Busyab")]);
   assert.ok((await evaluate(holder, "pressed")) <= second, "a key arrived under the lock");
 });
+
+test("a tab's lock leaves a call in another tab of its window alone", async () => {
+  const [holder, other] = [await desk.agent(), await desk.agent()];
+  const tab = tabOf((await holder.call("browser_open")).text);
+  await other.call("browser_open");
+  // With a window locked, calls in tabs are checked against their own windows too.
+  await lock(holder, `win:${(await holder.terminal()).id}`);
+  const script = other.call("browser_eval", {
+    expression: `document.title = "Elsewhere", new Promise(() => {})`,
+  });
+  const untouched = assert.rejects(script, /cursor_ended/);
+  await soon("the script", async () =>
+    (await holder.windows()).some(({ title }) => title.startsWith("Elsewhere")),
+  );
+  await lock(holder, `tab:${tab}`);
+  await other.end();
+  await untouched;
+});
+
+const interruptions: [string, RegExp, (pid: number | null) => Promise<unknown>][] = [
+  [
+    "its window closes",
+    /not_found: win:\d+ is not open/,
+    (pid) => desk.pod.admin.tool("desktop_apps", { action: "stop", pid }),
+  ],
+  ["a person takes control", /locked: .*taken control/, () => desk.act("control-take")],
+];
+for (const [what, refusal, interrupt] of interruptions) {
+  test(`a cursor is refused and holds no lock if ${what} while it waits`, async () => {
+    const [holder, typist] = [await desk.agent(), await desk.agent()];
+    const terminal = await typist.terminal();
+    const stopped = assert.rejects(typeSlowly(typist, 30));
+    await becomes("the start", terminal.typed, "a");
+    const locked = async () =>
+      (await desk.pod.admin.must("GET", "W/locks")).items.map(({ surface }: any) => surface);
+
+    const refused = assert.rejects(lock(holder, `win:${terminal.id}`), refusal);
+    await becomes("the lock", locked, [`win:${terminal.id}`]);
+    await interrupt(terminal.pid);
+    await refused;
+    await desk.act("control-return");
+    await typist.end();
+    await stopped;
+    assert.deepEqual(await locked(), []);
+  });
+}

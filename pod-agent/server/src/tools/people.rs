@@ -133,7 +133,10 @@ fn lock_line(
 ) -> String {
     format!(
         "{surface} is locked by {holder} for {:.0} s",
-        Timestamp::now().duration_until(*expires_at).as_secs_f64()
+        Timestamp::now()
+            .duration_until(*expires_at)
+            .as_secs_f64()
+            .ceil()
     )
 }
 

@@ -108,11 +108,13 @@ impl Control {
         programs: &Programs,
         surfaces: Vec<Surface>,
     ) -> Result<Listed> {
-        let surfaces = self.with_overlapping(actor, programs, surfaces).await;
+        let guarded = self
+            .with_overlapping(actor, programs, surfaces.clone())
+            .await;
         // The call is listed before it is checked. So either the check sees a takeover or a lock,
         // or that sees this call and waits for it.
         let listed = self.inputs.list(actor, &surfaces);
-        self.check_input(actor, &surfaces)?;
+        self.check_input(actor, &guarded)?;
         Ok(listed)
     }
 
@@ -149,26 +151,7 @@ impl Control {
         ttl_ms: Option<u64>,
     ) -> Result<Lock> {
         let programs = self.lifecycle.programs().await?;
-        let exists = match surface {
-            Surface::Tab(id) => programs
-                .browser
-                .tabs()
-                .borrow()
-                .iter()
-                .any(|tab| tab.id == id),
-            Surface::Window(id) => programs
-                .desktop
-                .windows()
-                .iter()
-                .any(|window| window.id == id),
-            Surface::Workspace => true,
-        };
-        if !exists {
-            return Err(Error::new(
-                Code::NotFound,
-                format!("{surface} is not open; see browser_tabs and desktop_windows"),
-            ));
-        }
+        check_open(&programs, surface)?;
         let overlapping = programs.overlapping(&[surface]).await;
         let ttl = ttl_ms.map_or(LOCK_TIME, Duration::from_millis);
         let lease = |ttl| {
@@ -183,24 +166,40 @@ impl Control {
             input.actor != *actor && input.surfaces.iter().any(is_guarded)
         };
         let lock = lease(ttl).await?;
-        if !self.inputs.any(is_at_surface) {
-            return Ok(lock);
+        let granting = async {
+            if !self.inputs.any(is_at_surface) {
+                return Ok(lock);
+            }
+            // The lock must outlast the wait, and its own time starts only afterwards.
+            lease(ttl.max(2 * FINISHING_TIME)).await?;
+            self.let_finish(surface, is_at_surface).await;
+            check_open(&programs, surface)?;
+            lease(ttl).await
+        };
+        let granted = granting.await;
+        // The surface may have closed meanwhile, or a person may have taken control. A refused caller holds nothing.
+        let granted = check_open(&programs, surface).and(granted);
+        if granted.is_err() {
+            let now = Timestamp::now();
+            drop(
+                self.ledger
+                    .apply(|state| state.team.release(actor, surface, now)),
+            );
         }
-        // The lock must outlast the wait, and its own time starts only afterwards.
-        lease(ttl.max(2 * FINISHING_TIME)).await?;
-        self.let_finish(|input| {
-            let refusal = || self.check_input(&input.actor, &[surface]).err();
-            is_at_surface(input).then(refusal)?
-        })
-        .await;
-        lease(ttl).await
+        granted
     }
 
-    /// Waits for the inputs that would now get a `refusal`, and stops those that take too long.
-    async fn let_finish(&self, refusal: impl Fn(&Input) -> Option<Error>) {
+    /// Waits for the inputs that the lock on `surface` forbids, and stops those that take too long.
+    async fn let_finish(&self, surface: Surface, is_at_surface: impl Fn(&Input) -> bool) {
+        let refusal = |input: &Input| {
+            if !is_at_surface(input) {
+                return None;
+            }
+            self.check_input(&input.actor, &[surface]).err()
+        };
         let ended = || self.inputs.ended(|input| refusal(input).is_some());
         if timeout(FINISHING_TIME, ended()).await.is_err() {
-            self.inputs.stop(&refusal);
+            self.inputs.stop(refusal);
             ended().await;
         }
     }
@@ -247,4 +246,22 @@ impl Control {
         }
         surfaces
     }
+}
+
+fn check_open(programs: &Programs, surface: Surface) -> Result<()> {
+    let is_open = match surface {
+        Surface::Tab(id) => programs
+            .browser
+            .tabs()
+            .borrow()
+            .iter()
+            .any(|tab| tab.id == id),
+        Surface::Window(id) => programs.desktop.window(id).is_some(),
+        Surface::Workspace => true,
+    };
+    if is_open {
+        return Ok(());
+    }
+    let message = format!("{surface} is not open; see browser_tabs and desktop_windows");
+    Err(Error::new(Code::NotFound, message))
 }
