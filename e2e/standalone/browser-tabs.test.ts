@@ -93,6 +93,17 @@ describe("agents that share a browser", () => {
     await ann.use("eval", { expression: "setTimeout(close)" });
     await soon("the tab to close", async () => !(await ann.use("tabs")).includes(`[tab:${tab}]`));
   });
+
+  test("are told whether a script's tab closed or moved on before it gave a value", async () => {
+    const never = (script: string) => ({ expression: `${script}, new Promise(() => {})` });
+    await bob.visit(site.page(FORM));
+    assert.match(await bob.use("eval", never("location.reload()")), /navigated away/);
+    const tab = tabOf(await bob.use("open", { url: site.page(FORM) }));
+    const refusal = bob.refused("eval", never(`document.title = "Waiting"`));
+    await soon("the script", async () => (await bob.use("tabs")).includes("Waiting"));
+    await bob.use("action", { action: "close", tab });
+    assert.match(await refusal, /has closed; see browser_tabs/);
+  });
 });
 
 describe("files", () => {

@@ -17,12 +17,13 @@ use chromiumoxide_cdp::cdp::js_protocol::runtime::{
     CallArgument, CallFunctionOnParams, EvaluateParams, ReleaseObjectGroupParams,
     TerminateExecutionParams,
 };
+use tokio::time::timeout;
 
 use super::Turn;
 use super::secret::sealed;
 use crate::chromium::events::Remote;
 use crate::fault::{Fault, Outcome};
-use crate::page::{Action, Evaluated, Page, Report, dialog_note};
+use crate::page::{Action, Activity, Evaluated, Health, Page, Report, dialog_note};
 
 const EVAL_LIMIT: Duration = Duration::from_secs(30);
 const MAX_EXPRESSION: usize = 1 << 20;
@@ -32,6 +33,7 @@ const TO_JSON: &str = concat!(
     include_str!(concat!(env!("OUT_DIR"), "/value.js")),
     "return agora.toJson(this, limit); }"
 );
+const DEPARTURE_TIME: Duration = Duration::from_secs(2);
 const EVAL_HANDLES: &str = "agora-eval";
 const VIEWPORT_SIDES: std::ops::RangeInclusive<u32> = 100..=4000;
 
@@ -42,6 +44,7 @@ impl Turn<'_> {
         family.admit_script().map_err(|_| sealed("Scripts are"))?;
         // A task of its own, so that the script's end is noted even if the caller has given up.
         let page = self.page.clone();
+        let document = page.activity().document;
         let evaluating = tokio::spawn(async move {
             let outcome = page
                 .attend_for(EVAL_LIMIT, evaluate(&page, expression))
@@ -62,6 +65,13 @@ impl Turn<'_> {
             (Ok((json, _)), _) => Ok(json),
             (Err(Fault::Blocked), Some(dialog)) => Ok(format!("The script is paused. {dialog}")),
             (Err(Fault::Gone), _) => {
+                // Chromium ends the script before it says whether the tab has closed or moved on.
+                let is_known =
+                    |it: &Activity| it.health != Health::Alive || it.document != document;
+                drop(timeout(DEPARTURE_TIME, self.page.until(is_known)).await);
+                if self.page.activity().health != Health::Alive {
+                    return Err(Fault::Gone);
+                }
                 Ok("The page navigated away before the script gave a value.".into())
             }
             (Err(Fault::Silent), _) => {
