@@ -30,6 +30,9 @@ pub enum Place {
     Tab(TabId),
     Window {
         id: WindowId,
+        /// Tells the window from a later one that has its id.
+        #[serde(default)]
+        serial: u64,
         /// When the display that gave the id was started. After a resume, the class and title find the window again.
         display_started_at: Timestamp,
         class: String,

@@ -109,8 +109,9 @@ impl Supervisor {
 
     async fn report_windows(&self) {
         let (mut windows, mut before) = (self.published.windows.subscribe(), Vec::new());
-        let lacks =
-            |list: &[Window], window: &Window| list.iter().all(|other| other.id != window.id);
+        let lacks = |list: &[Window], window: &Window| {
+            list.iter().all(|other| other.serial != window.serial)
+        };
         // This may start after the first window has opened.
         windows.mark_changed();
         while windows.changed().await.is_ok() {

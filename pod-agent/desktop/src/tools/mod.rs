@@ -5,6 +5,7 @@ mod aiming;
 mod computer;
 mod gestures;
 mod input;
+mod known_windows;
 mod programs;
 mod reading;
 mod screenshot;
@@ -26,6 +27,7 @@ use tokio::sync::watch;
 
 use self::aftermath::Detail;
 use self::computer::{Answer, Plan};
+use self::known_windows::KnownWindows;
 use self::reading::Sight;
 pub use self::users::Users;
 pub use self::view::Scaling;
@@ -49,6 +51,7 @@ pub struct Caller {
     /// Held while it sends input, so that two of its own calls do not interleave.
     turn: tokio::sync::Mutex<()>,
     sight: Mutex<Sight>,
+    known_windows: Mutex<KnownWindows>,
     /// When its last call ended. It cannot know of a window that has opened since.
     last_call: Mutex<Option<Instant>>,
     ended: watch::Sender<bool>,
@@ -74,6 +77,7 @@ impl Desktop {
     /// Cancel safe: input stops within one batch of steps, and a program that `desktop_exec` runs is killed.
     pub async fn call(&self, cursor: &CursorId, call: DesktopCall) -> Result<ToolOutput> {
         let context = self.context(cursor);
+        let named = context.window_named_by(&call)?;
         let (acts, mut ended) = (
             call.effect() == Effect::Input,
             context.caller.ended.subscribe(),
@@ -87,6 +91,7 @@ impl Desktop {
             output = context.perform(call) => output,
         };
         *context.caller.last_call.lock() = Some(Instant::now());
+        context.note_windows(named.as_ref(), &outcome);
         outcome
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::tools::desktop::{self as tools, AppsAction};
-use agora_api::{App, Code, Error, Result, ToolOutput, WindowId, limits};
+use agora_api::{App, Code, Error, Result, ToolOutput, limits};
 use agora_runner::Exit;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
@@ -53,7 +53,7 @@ fn app(command: String, args: Vec<String>) -> Result<App> {
 impl Context<'_> {
     pub(super) async fn launch(&self, call: tools::Launch) -> Result<ToolOutput> {
         let before = self.desktop.windows();
-        let known: Vec<_> = before.iter().map(|window| window.id).collect();
+        let known: Vec<_> = before.iter().map(|window| window.serial).collect();
         let _copying = self
             .desktop
             .use_clipboard(self.cursor, Means::Program, Intent::default())
@@ -145,8 +145,8 @@ impl Context<'_> {
     }
 
     /// A script's window carries another pid, so one that no app accounts for will do. That guess is not made
-    /// for a browser, which opens windows for others.
-    async fn window_of(&self, pid: u32, before: &[WindowId]) -> Window {
+    /// for a browser, which opens windows for others. `before` has the serial numbers of the windows from before the launch.
+    async fn window_of(&self, pid: u32, before: &[u64]) -> Window {
         let mut changes = self.desktop.0.published.windows.subscribe();
         let mut waited = false;
         loop {
@@ -157,11 +157,11 @@ impl Context<'_> {
             let new = || {
                 windows
                     .iter()
-                    .filter(|window| !before.contains(&window.id) && !window.is_splash)
+                    .filter(|window| !before.contains(&window.serial) && !window.is_splash)
             };
             let is_accounted_for = |window: &Window| {
                 let old_pid = |other: &Window| {
-                    before.contains(&other.id) && other.pid.is_some() && other.pid == window.pid
+                    before.contains(&other.serial) && other.pid.is_some() && other.pid == window.pid
                 };
                 window.browser
                     || windows.iter().any(old_pid)

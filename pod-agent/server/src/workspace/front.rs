@@ -53,9 +53,14 @@ impl Front {
                 in_front.map(Place::Tab).or(tab)
             }
             Some(Window {
-                id, class, title, ..
+                id,
+                serial,
+                class,
+                title,
+                ..
             }) => Some(Place::Window {
                 id,
+                serial,
                 display_started_at: self.started_at,
                 class,
                 title,
@@ -98,12 +103,13 @@ impl Front {
             }
             Place::Window {
                 id,
+                serial,
                 display_started_at,
                 class,
                 title,
             } => {
                 let window = if display_started_at == self.started_at {
-                    self.desktop.window(id)
+                    self.desktop.window(id).filter(|it| it.serial == serial)
                 } else {
                     self.reopened_window(&class, &title).await
                 };
