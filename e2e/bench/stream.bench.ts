@@ -2,10 +2,10 @@
 // CPU counts the pod-agent, Xvfb and the baseline's process, but not the apps or the viewers.
 // BENCH_SECONDS sets the length of each sample.
 import { execFileSync, spawn } from "node:child_process";
-import { readFileSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import type { Size } from "../../operator/dashboard/src/viewer/protocol.ts";
-import { cpuPercent, median, processTree, report, type Row } from "../lib/bench.ts";
+import { cpuPercent, median, procFile, processTree, report, type Row } from "../lib/bench.ts";
 import { soon } from "../lib/poll.ts";
 import { Stage } from "../lib/stage.ts";
 import type { StreamClient } from "../lib/stream-client.ts";
@@ -36,10 +36,7 @@ const stage = await Stage.start();
 const display = /:\d+/.exec(
   await stage.agent.tool("desktop_exec", { command: "printenv", args: ["DISPLAY"] }),
 )?.[0];
-const xvfb =
-  processTree(stage.pod.pid).find(
-    (pid) => readFileSync(`/proc/${pid}/comm`, "utf8") === "Xvfb\n",
-  ) ?? 0;
+const xvfb = processTree(stage.pod.pid).find((pid) => procFile(pid, "comm") === "Xvfb\n") ?? 0;
 
 const ours =
   (viewers: number): Contender =>

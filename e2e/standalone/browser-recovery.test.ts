@@ -5,6 +5,7 @@ import { after, describe, test } from "node:test";
 import { processTree } from "../lib/bench.ts";
 import { refOf, tabOf } from "../lib/browser-agent.ts";
 import { Browsing } from "../lib/browsing.ts";
+import { unlessGone } from "../lib/passing.ts";
 import { soon } from "../lib/poll.ts";
 
 const browsing = await Browsing.start({ args: ["--autostart-url=http://start.test/whoami"] });
@@ -12,13 +13,8 @@ const [ann, bob] = [await browsing.agent("ann"), await browsing.agent("bob")];
 const { site, pod } = browsing;
 after(() => browsing.stop());
 
-function commandOf(pid: number): string {
-  try {
-    return readFileSync(`/proc/${pid}/cmdline`, "utf8");
-  } catch {
-    return "";
-  }
-}
+const commandOf = (pid: number) =>
+  unlessGone(() => readFileSync(`/proc/${pid}/cmdline`, "utf8")) ?? "";
 
 /** This workspace's own Chromium processes of one kind. */
 const chromiums = (kind: RegExp) => processTree(pod.pid).filter((pid) => kind.test(commandOf(pid)));
@@ -28,7 +24,7 @@ const RENDERER = /--type=renderer/;
 const savedCookies = () => readFileSync(join(pod.stateDir, "profile/agora-cookies.json"), "utf8");
 const savedTabs = () =>
   globSync(join(pod.stateDir, "profile/agora-tabs/*/*.json"))
-    .map((file) => readFileSync(file, "utf8"))
+    .map((file) => unlessGone(() => readFileSync(file, "utf8")))
     .join();
 const cookiesOf = async (agent: typeof ann, host = "site.test") =>
   /Cookies: (.*)/.exec(await agent.visit(`http://${host}/whoami`))![1];
@@ -44,10 +40,8 @@ describe("the browser", () => {
         .exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]!
         .trim()
         .split(/\s+/).length;
-    const renderers = chromiums(RENDERER);
-    assert.ok(
-      renderers.length > 0 && renderers.every((pid) => namespaces(pid) > namespaces(pod.pid)),
-    );
+    const depths = chromiums(RENDERER).flatMap((pid) => unlessGone(() => namespaces(pid)) ?? []);
+    assert.ok(depths.length > 0 && depths.every((depth) => depth > namespaces(pod.pid)));
   });
 
   test("keeps logins, logouts and each agent's tabs through a kill", async () => {
@@ -92,7 +86,7 @@ describe("the browser", () => {
 
   test("says that a tab has crashed, and a reload brings it back", async () => {
     await ann.visit(site.page("Fragile"));
-    for (const pid of chromiums(RENDERER)) process.kill(pid, "SIGKILL");
+    for (const pid of chromiums(RENDERER)) unlessGone(() => process.kill(pid, "SIGKILL"));
     await soon("the crash to be seen", async () =>
       /has crashed/.test(await ann.refused("snapshot")),
     );

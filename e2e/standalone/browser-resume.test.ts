@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { type BrowserAgent, controls, refOf, tabOf } from "../lib/browser-agent.ts";
 import { Browsing } from "../lib/browsing.ts";
+import { unlessGone } from "../lib/passing.ts";
 import { soon } from "../lib/poll.ts";
 
 const browsing = await Browsing.start();
@@ -14,7 +15,7 @@ const folder = join(pod.stateDir, "profile/agora-tabs");
 const files = () => globSync("*/*.json", { cwd: folder });
 const saved = () =>
   files()
-    .map((name) => readFileSync(join(folder, name), "utf8"))
+    .map((name) => unlessGone(() => readFileSync(join(folder, name), "utf8")))
     .join();
 const asked = (path: string) => site.requests.filter((request) => request === path).length;
 const numbers = (reply: string) => controls(reply).map(({ ref }) => Number(ref.slice(1)));

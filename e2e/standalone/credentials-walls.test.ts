@@ -156,7 +156,8 @@ test("Chromium leaves no core file or crash dump when an app signals it", async 
   const [browser] = await chromiumPids(ann);
   await shell(ann, `prlimit --core=unlimited --pid ${browser}; kill -ABRT ${browser}`);
   await soon("Chromium's end", () => !existsSync(`/proc/${browser}`));
-  const files = await readdir(pod.stateDir, { recursive: true });
+  // Chromium is starting again, so a folder may go while it is being listed.
+  const files = await soon("a listing", () => readdir(pod.stateDir, { recursive: true }));
   assert.deepEqual(
     files.filter((file) => /\/core[.\d]*$|\.dmp$/.test(file)),
     [],
