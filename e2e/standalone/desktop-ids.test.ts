@@ -1,7 +1,8 @@
 // X gives a closed app's window ids to the next app. Nothing that was meant for the old window reaches the new one.
 import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
-import { type Agent, becomes, Desk } from "../lib/x-desktop.ts";
+import { soon } from "../lib/poll.ts";
+import { type Agent, becomes, Desk, type XWindow } from "../lib/x-desktop.ts";
 
 const desk = await Desk.start();
 afterEach(() => desk.clear());
@@ -28,17 +29,21 @@ test("input for a closed window is refused once, and the id's new window gets no
     [await desk.agent(), "desktop_click", { x: 5, y: 5, in_image: true }],
     [await desk.agent(), "desktop_key", { window, keys: "x" }],
     [await desk.agent(), "desktop_type", { window, text: "stale" }],
+    [await desk.agent(), "control_surface", { op: "acquire", surface: `win:${window}` }],
   ];
   for (const [agent] of stale) await agent.call("desktop_screenshot", { window });
   const terminal = await inherit(old, heir);
 
+  // Neither of these replies is about the new window, though each has its id.
+  await owner.call("events_wait", { types: ["window.closed"] });
+  await owner.call("control_surface", { op: "release", surface: `win:${window}` });
   for (const [agent, tool, args] of stale)
     await assert.rejects(agent.call(tool, args), /conflict: .*knew by this id has closed/, tool);
   await owner.call("desktop_type", { window, text: "meant" });
   await becomes("the text", terminal.typed, "meant");
 });
 
-test("a cursor that has heard of the new window in any way, or never knew the old one, is not refused", async () => {
+test("a cursor that has heard of the new window or never knew the old one, is not refused", async () => {
   const ways: ((agent: Agent) => Promise<unknown>)[] = [
     (agent) => agent.windows(),
     (agent) => agent.sh("wmctrl -l"),
@@ -70,12 +75,17 @@ test("a person is not shown the window that has inherited the asker's id", async
 test("a launch finds its window though the app before it had the same id a moment ago", async () => {
   const agent = await desk.agent();
   const old = await agent.terminal();
-  // The old window is open as the launch begins, and has closed before the new app connects.
-  const script = `kill ${old.pid}; while xprop -id ${old.id}; do sleep 0.05; done; sleep 0.2; exec xterm -T Heir`;
-  const { data } = await agent.call<{ window: { title: string } | null }>("desktop_launch", {
+  // The old window is open as the launch begins, and the new app is the first to connect after it has closed.
+  const script = `until [ -e go ]; do sleep 0.05; done; exec xterm -T Heir`;
+  const launching = agent.call<{ window: XWindow | null }>("desktop_launch", {
     command: "sh",
     args: ["-c", script],
     wait_ms: 20_000,
   });
-  assert.equal(data.window?.title, "Heir");
+  await soon("the launch", async () => (await agent.call("desktop_apps")).text.includes("Heir"));
+  await agent.call("desktop_apps", { action: "stop", pid: old.pid });
+  await becomes("its window to close", () => agent.windows(), []);
+  await agent.sh("touch go");
+  const { window } = (await launching).data;
+  assert.deepEqual([window?.id, window?.title], [old.id, "Heir"]);
 });

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
 import { tabOf } from "../lib/browser-agent.ts";
 import { soon } from "../lib/poll.ts";
-import { type Agent, becomes, Desk, middle } from "../lib/x-desktop.ts";
+import { type Agent, becomes, Desk, middle, type XWindow } from "../lib/x-desktop.ts";
 
 const desk = await Desk.start();
 afterEach(() => desk.clear());
@@ -55,7 +55,7 @@ test("a lock stops another's call that goes on for too long, and none in another
 
 test("a tab's lock waits for another's script, and for keys that are sent to its window", async () => {
   const [holder, other] = [await desk.agent(), await desk.agent()];
-  const page = `<title>Idle</title><body onkeydown="document.title += event.key; pressed = performance.timeOrigin + event.timeStamp">`;
+  const page = `<title>Idle</title><script>onmousedown = () => (clicks = 1)</script><body onkeydown="document.title += event.key; pressed = performance.timeOrigin + event.timeStamp">`;
   await other.call("browser_open", { url: `data:text/html,${page}` });
   const [{ id }] = (await desk.pod.admin.must("GET", "W/tabs")).items.filter(({ url }: any) =>
     url.startsWith("data:"),
@@ -78,7 +78,11 @@ test("a tab's lock waits for another's script, and for keys that are sent to its
   assert.ok((await script) <= first, "the script went on under the lock");
   await holder.call("control_surface", { op: "release", surface });
 
-  await other.call("desktop_click", middle(window));
+  // A page takes clicks only once it has been drawn.
+  await soon("the page to take a click", async () => {
+    await other.call("desktop_click", middle(window));
+    return (await evaluate(other, "window.clicks ?? 0")) > 0;
+  });
   const typing = typeSlowly(other, 1);
   await titled("Busya");
   await lock(holder, surface);
@@ -105,30 +109,55 @@ test("a tab's lock leaves a call in another tab of its window alone", async () =
   await untouched;
 });
 
-const interruptions: [string, RegExp, (pid: number | null) => Promise<unknown>][] = [
+const interruptions: [string, RegExp, (window: XWindow) => Promise<unknown>][] = [
   [
     "its window closes",
     /not_found: win:\d+ is not open/,
-    (pid) => desk.pod.admin.tool("desktop_apps", { action: "stop", pid }),
+    ({ pid }) => desk.pod.admin.tool("desktop_apps", { action: "stop", pid }),
   ],
   ["a person takes control", /locked: .*taken control/, () => desk.act("control-take")],
+  [
+    "the admin releases it",
+    /conflict: the lock on .* was lost/,
+    ({ id }) => desk.pod.admin.tool("control_surface", { op: "release", surface: `win:${id}` }),
+  ],
 ];
+const locked = async () =>
+  (await desk.pod.admin.must("GET", "W/locks")).items.map(({ surface }: any) => surface);
+
 for (const [what, refusal, interrupt] of interruptions) {
   test(`a cursor is refused and holds no lock if ${what} while it waits`, async () => {
     const [holder, typist] = [await desk.agent(), await desk.agent()];
     const terminal = await typist.terminal();
     const stopped = assert.rejects(typeSlowly(typist, 30));
     await becomes("the start", terminal.typed, "a");
-    const locked = async () =>
-      (await desk.pod.admin.must("GET", "W/locks")).items.map(({ surface }: any) => surface);
 
     const refused = assert.rejects(lock(holder, `win:${terminal.id}`), refusal);
     await becomes("the lock", locked, [`win:${terminal.id}`]);
-    await interrupt(terminal.pid);
-    await refused;
-    await desk.act("control-return");
+    await interrupt(terminal);
     await typist.end();
-    await stopped;
+    await Promise.all([refused, stopped]);
+    await desk.act("control-return");
     assert.deepEqual(await locked(), []);
   });
 }
+
+test("a cursor that hangs up while it waits holds no lock", async () => {
+  const [holder, typist] = [await desk.pod.cursor(), await desk.agent()];
+  const terminal = await typist.terminal();
+  const ended = assert.rejects(typeSlowly(typist, 30), /cursor_ended/);
+  await becomes("the start", terminal.typed, "a");
+  const [surface, caller] = [`win:${terminal.id}`, new AbortController()];
+  const asking = holder.fetch("W/tools/control_surface", {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ op: "acquire", surface, ttl_ms: 600_000 }),
+    signal: caller.signal,
+  });
+  await becomes("the lock", locked, [surface]);
+  caller.abort();
+  await assert.rejects(asking, /abort/i);
+  await becomes("no lock", locked, []);
+  await typist.end();
+  await ended;
+});

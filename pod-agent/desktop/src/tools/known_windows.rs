@@ -51,13 +51,33 @@ impl KnownWindows {
 }
 
 impl Desktop {
-    /// Takes a cursor to know the windows whose ids are in `reply`, which may hold events or a teammate's message.
-    pub fn note_told(&self, cursor: &CursorId, reply: &str) {
-        let Some(caller) = self.0.callers.lock().get(cursor).cloned() else {
-            return;
+    /// Takes a cursor to know the window that has an id now.
+    pub fn note_told(&self, cursor: &CursorId, id: WindowId) {
+        let caller = self.0.callers.lock().get(cursor).cloned();
+        if let (Some(caller), Some(window)) = (caller, self.window(id)) {
+            caller.known_windows.lock().note(&window);
+        }
+    }
+
+    /// Refuses, once, an id by which the cursor knows an earlier window.
+    pub fn check_meant(&self, cursor: &CursorId, id: WindowId) -> Result<()> {
+        let caller = self.0.callers.lock().get(cursor).cloned();
+        let (Some(caller), Some(window)) = (caller, self.window(id)) else {
+            return Ok(());
         };
-        let open = self.windows();
-        caller.known_windows.lock().note_those_in(reply, &open);
+        // Many programs share the admin's token, so what one of them was told says nothing of the next.
+        let is_shared = *cursor == CursorId::admin();
+        let mut known = caller.known_windows.lock();
+        if is_shared || !known.mistakes(&window) {
+            return Ok(());
+        }
+        known.note(&window);
+        let message = format!(
+            "Nothing was done: the window that you knew by this id has closed, and a new one has it: {}. \
+             Repeat the call if you mean that one.",
+            windows::name(&window)
+        );
+        Err(Error::new(Code::Conflict, message))
     }
 }
 
@@ -83,36 +103,29 @@ impl Context<'_> {
             | DesktopCall::Clipboard(_)
             | DesktopCall::Computer(_) => None,
         };
-        let Some(window) = id.and_then(|id| self.desktop.window(id)) else {
+        let Some(id) = id else {
             return Ok(None);
         };
-        // Many programs share the admin's token, so what one of them was told says nothing of the next.
-        let is_shared = *self.cursor == CursorId::admin();
-        let mut known = self.caller.known_windows.lock();
-        if call.effect() == Effect::Input && !is_shared && known.mistakes(&window) {
-            known.note(&window);
-            let message = format!(
-                "Nothing was sent: the window that you knew by this id has closed, and a new one has it: {}. \
-                 Repeat the call if you mean that one.",
-                windows::name(&window)
-            );
-            return Err(Error::new(Code::Conflict, message));
+        if call.effect() == Effect::Input {
+            self.desktop.check_meant(self.cursor, id)?;
         }
-        Ok(Some(window))
+        Ok(self.desktop.window(id))
     }
 
     /// Remembers the windows that the caller has just used or been told of.
     pub(super) fn note_windows(&self, named: Option<&Window>, outcome: &Result<ToolOutput>) {
+        let open = self.desktop.windows();
+        let mut known = self.caller.known_windows.lock();
         match outcome {
             Ok(output) => {
                 if let Some(window) = named {
-                    self.caller.known_windows.lock().note(window);
+                    known.note(window);
                 }
                 for text in [&output.text].into_iter().chain(&output.note) {
-                    self.desktop.note_told(self.cursor, text);
+                    known.note_those_in(text, &open);
                 }
             }
-            Err(error) => self.desktop.note_told(self.cursor, &error.message),
+            Err(error) => known.note_those_in(&error.message, &open),
         }
     }
 }

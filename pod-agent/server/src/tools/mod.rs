@@ -150,15 +150,7 @@ impl Session {
             }
             Call::File(call) => Box::pin(self.file(call)).await,
             Call::Desktop(call) => Box::pin(self.desktop(call, programs())).await,
-            Call::Team(call) => {
-                let output = Box::pin(self.team(call)).await?;
-                if let Some(programs) = self.workspace.lifecycle.started_programs() {
-                    programs
-                        .desktop
-                        .note_told(&owner(&self.actor), &output.text);
-                }
-                Ok(output)
-            }
+            Call::Team(call) => Box::pin(self.team(call)).await,
         }
     }
 

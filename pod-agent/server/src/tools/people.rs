@@ -1,11 +1,11 @@
 //! The tools for giving way: locks, asking for a person, and waiting for events.
 
 use agora_api::tools::team::{ControlSurface, EventsWait, SurfaceOp};
-use agora_api::{Error, Event, Gap, Lock, Result, ToolOutput, limits};
+use agora_api::{Error, Event, Gap, Lock, Result, ToolOutput, WindowId, limits};
 use jiff::Timestamp;
 
 use super::{Session, clipped, listing};
-use crate::caller::own_cursor;
+use crate::caller::{own_cursor, owner};
 use crate::state::Filter;
 
 const EVENTS_SHOWN: usize = 30;
@@ -101,6 +101,11 @@ impl Session {
             .events
             .next_page(self.actor.cursor(), since, filter, EVENTS_SHOWN, wait)
             .await?;
+        if let Some(programs) = self.workspace.lifecycle.started_programs() {
+            for window in page.items.iter().filter_map(opened_window) {
+                programs.desktop.note_told(&owner(&self.actor), window);
+            }
+        }
         let gap = page.gap.map(|Gap { from, to }| {
             format!("Events {from} to {to} are no longer kept; check the state afresh.")
         });
@@ -121,6 +126,13 @@ impl Session {
             ))
             .with_data(&page))
     }
+}
+
+fn opened_window(event: &Event) -> Option<WindowId> {
+    if event.r#type != "window.opened" {
+        return None;
+    }
+    serde_json::from_value(event.details.get("window")?.clone()).ok()
 }
 
 fn lock_line(

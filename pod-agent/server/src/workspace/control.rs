@@ -1,22 +1,20 @@
 //! Who may give input: locks, and stopping calls that have lost the right midway.
 
+mod locking;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use agora_agents::Agents;
-use agora_api::{Actor, Attention, Code, Error, Lock, Result, Surface};
+use agora_api::{Actor, Attention, Error, Lock, Result, Surface};
 use agora_coordination::TAKEOVER_TIME;
 use jiff::Timestamp;
-use tokio::time::timeout;
 
 use super::inputs::{Input, Inputs, Listed};
 use super::{Lifecycle, Programs};
 use crate::state::Ledger;
 
-const LOCK_TIME: Duration = Duration::from_secs(60);
-/// How long others' calls may go on at a surface that has just been locked, before they are stopped.
-const FINISHING_TIME: Duration = Duration::from_secs(5);
 /// Input prolongs a takeover in steps of this, to spare the disk.
 const PROLONG_STEP: Duration = Duration::from_secs(10);
 
@@ -108,12 +106,10 @@ impl Control {
         programs: &Programs,
         surfaces: Vec<Surface>,
     ) -> Result<Listed> {
-        let guarded = self
-            .with_overlapping(actor, programs, surfaces.clone())
-            .await;
         // The call is listed before it is checked. So either the check sees a takeover or a lock,
         // or that sees this call and waits for it.
         let listed = self.inputs.list(actor, &surfaces);
+        let guarded = self.with_overlapping(actor, programs, surfaces).await;
         self.check_input(actor, &guarded)?;
         Ok(listed)
     }
@@ -141,67 +137,6 @@ impl Control {
             .locks(Timestamp::now())
             .cloned()
             .collect()
-    }
-
-    /// Returns once no input that the lock forbids can reach the surface, even if it was asked for earlier.
-    pub async fn acquire(
-        &self,
-        actor: &Actor,
-        surface: Surface,
-        ttl_ms: Option<u64>,
-    ) -> Result<Lock> {
-        let programs = self.lifecycle.programs().await?;
-        check_open(&programs, surface)?;
-        let overlapping = programs.overlapping(&[surface]).await;
-        let ttl = ttl_ms.map_or(LOCK_TIME, Duration::from_millis);
-        let lease = |ttl| {
-            let overlapping = &overlapping;
-            self.ledger.commit(move |state| {
-                let now = Timestamp::now();
-                state.team.acquire(actor, surface, overlapping, ttl, now)
-            })
-        };
-        let is_at_surface = |input: &Input| {
-            let is_guarded = |it: &Surface| *it == surface || overlapping.contains(it);
-            input.actor != *actor && input.surfaces.iter().any(is_guarded)
-        };
-        let lock = lease(ttl).await?;
-        let granting = async {
-            if !self.inputs.any(is_at_surface) {
-                return Ok(lock);
-            }
-            // The lock must outlast the wait, and its own time starts only afterwards.
-            lease(ttl.max(2 * FINISHING_TIME)).await?;
-            self.let_finish(surface, is_at_surface).await;
-            check_open(&programs, surface)?;
-            lease(ttl).await
-        };
-        let granted = granting.await;
-        // The surface may have closed meanwhile, or a person may have taken control. A refused caller holds nothing.
-        let granted = check_open(&programs, surface).and(granted);
-        if granted.is_err() {
-            let now = Timestamp::now();
-            drop(
-                self.ledger
-                    .apply(|state| state.team.release(actor, surface, now)),
-            );
-        }
-        granted
-    }
-
-    /// Waits for the inputs that the lock on `surface` forbids, and stops those that take too long.
-    async fn let_finish(&self, surface: Surface, is_at_surface: impl Fn(&Input) -> bool) {
-        let refusal = |input: &Input| {
-            if !is_at_surface(input) {
-                return None;
-            }
-            self.check_input(&input.actor, &[surface]).err()
-        };
-        let ended = || self.inputs.ended(|input| refusal(input).is_some());
-        if timeout(FINISHING_TIME, ended()).await.is_err() {
-            self.inputs.stop(refusal);
-            ended().await;
-        }
     }
 
     pub(super) fn prolong_takeover(&self) {
@@ -246,22 +181,4 @@ impl Control {
         }
         surfaces
     }
-}
-
-fn check_open(programs: &Programs, surface: Surface) -> Result<()> {
-    let is_open = match surface {
-        Surface::Tab(id) => programs
-            .browser
-            .tabs()
-            .borrow()
-            .iter()
-            .any(|tab| tab.id == id),
-        Surface::Window(id) => programs.desktop.window(id).is_some(),
-        Surface::Workspace => true,
-    };
-    if is_open {
-        return Ok(());
-    }
-    let message = format!("{surface} is not open; see browser_tabs and desktop_windows");
-    Err(Error::new(Code::NotFound, message))
 }

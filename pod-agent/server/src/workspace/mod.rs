@@ -227,6 +227,10 @@ impl OnDrop {
     fn new(action: impl FnOnce() + Send + Sync + 'static) -> Self {
         Self(Some(Box::new(action)))
     }
+
+    fn disarm(mut self) {
+        self.0 = None;
+    }
 }
 
 impl Drop for OnDrop {
