@@ -6,11 +6,12 @@ use agora_crds::{AgentModule, ApiForm, Cursor, Span, Workspace, WorkspacePool, d
 use serde_json::Value;
 
 fn assert_current(path: &str, wanted: &str) {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    // Cargo runs tests in their package's folder. A path that was compiled in could be another checkout's.
+    let file = Path::new(path);
     if env::var_os("UPDATE").is_some() {
-        fs::write(&file, wanted).unwrap();
+        fs::write(file, wanted).unwrap();
     }
-    let found = fs::read_to_string(&file).unwrap_or_default();
+    let found = fs::read_to_string(file).unwrap_or_default();
     assert!(
         found == wanted,
         "{path} is out of date: run `UPDATE=1 cargo test -p agora-crds`"
@@ -129,7 +130,7 @@ fn examples_use_only_fields_that_exist() {
             .or_insert(serde_json::json!({}));
         serde_json::to_value(serde_json::from_value::<K>(defaulted).unwrap()).unwrap()
     }
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap() {
+    for file in fs::read_dir("examples").unwrap() {
         let path = file.unwrap().path();
         for document in fs::read_to_string(&path).unwrap().split("\n---\n") {
             let manifest: Value = serde_saphyr::from_str(document).unwrap();

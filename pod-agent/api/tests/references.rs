@@ -13,9 +13,8 @@ const GENERATED: &str =
     "<!-- Generated from pod-agent/api by `UPDATE=1 cargo test -p agora-api`. -->";
 
 fn check(name: &str, wanted: &str) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../../docs")
-        .join(name);
+    // Cargo runs tests in their package's folder. A path that was compiled in could be another checkout's.
+    let path = Path::new("../../docs").join(name);
     if std::env::var_os("UPDATE").is_some() {
         std::fs::write(&path, wanted).unwrap();
     }

@@ -96,9 +96,8 @@ fn policy(workspace: &Workspace, settings: &Settings) -> NetworkPolicy {
 }
 
 fn assert_golden(name: &str, object: &impl Serialize) {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("src/objects/golden")
-        .join(name);
+    // Cargo runs tests in their package's folder. A path that was compiled in could be another checkout's.
+    let file = Path::new("src/objects/golden").join(name);
     let built = serde_saphyr::to_string(object).unwrap();
     if env::var_os("UPDATE").is_some() {
         fs::write(&file, &built).unwrap();
