@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, afterEach, beforeEach, test } from "node:test";
 import { AppReader } from "../lib/app-reader.ts";
-import { Desk } from "../lib/x-desktop.ts";
+import { becomes, Desk } from "../lib/x-desktop.ts";
 
 const QT_FORM = `
 from PyQt6.QtWidgets import *
@@ -45,7 +45,7 @@ test("FeatherPad, of Qt 5, saves a file through its menu and its dialog", async 
   await reader.click("File");
   assert.match(await reader.click(/menuitem "Save As/), /^Opened /m);
   await reader.type(/textbox "File name/, "plume.txt\n");
-  assert.equal(await desk.file("plume.txt"), "One (A_B)!\ntwo\n");
+  await becomes("the file", () => desk.file("plume.txt"), "One (A_B)!\ntwo\n");
 });
 
 test("a form of Qt 6 is filled, says what a field cut off, hides its password and scrolls its table", async () => {

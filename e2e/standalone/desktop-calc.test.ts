@@ -34,7 +34,8 @@ async function addSum(): Promise<void> {
   });
   assert.match(typed, /^\+ 5 \| Total \| 42$/m);
   assert.match(await clerk.key("ctrl+shift+s"), /^Opened .*"Save"/m);
-  assert.match(await clerk.type(/textbox "Name/, "fruit.xlsx\n"), /^Closed .*"Save"/m);
+  // GTK checks the name in the background, so the dialog may close only after the reply.
+  await clerk.type(/textbox "Name/, "fruit.xlsx\n");
   await clerk.use("wait", { window: "Confirm File Format" });
   await clerk.click(/button "Use Excel/);
   await clerk.use("wait", { window: "fruit.xlsx" });
