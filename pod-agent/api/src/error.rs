@@ -1,7 +1,7 @@
 //! The one error that callers see, and its one mapping to HTTP.
 
-use axum::Json;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -91,6 +91,12 @@ impl Code {
     }
 }
 
+impl std::fmt::Display for Code {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self {
@@ -161,6 +167,7 @@ impl Error {
     }
 }
 
+/// The error stays in the response's extensions, for the layers that log it.
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let extra = match self.code {
@@ -172,6 +179,7 @@ impl IntoResponse for Error {
             }
             _ => None,
         };
-        (self.code.status(), extra, Json(self)).into_response()
+        let kept = Extension(self.clone());
+        (self.code.status(), extra, kept, Json(self)).into_response()
     }
 }

@@ -292,6 +292,32 @@ pub struct Logs {
 }
 
 impl BrowserCall {
+    /// The ref that the call is about, if it names one.
+    pub fn r#ref(&self) -> Option<&str> {
+        match self {
+            Self::Fill(Fill { r#ref, .. }) | Self::Select(Select { r#ref, .. }) => Some(r#ref),
+            Self::Snapshot(Snapshot { r#ref, .. })
+            | Self::Click(Click { r#ref, .. })
+            | Self::Type(Type { r#ref, .. })
+            | Self::Press(Press { r#ref, .. })
+            | Self::Hover(Hover { r#ref, .. })
+            | Self::Scroll(Scroll { r#ref, .. })
+            | Self::Drag(Drag { r#ref, .. })
+            | Self::Upload(Upload { r#ref, .. })
+            | Self::Screenshot(Screenshot { r#ref, .. }) => r#ref.as_deref(),
+            Self::Open(_)
+            | Self::Navigate(_)
+            | Self::Find(_)
+            | Self::Dialog(_)
+            | Self::Wait(_)
+            | Self::Eval(_)
+            | Self::Tabs(_)
+            | Self::Action(_)
+            | Self::Emulate(_)
+            | Self::Logs(_) => None,
+        }
+    }
+
     /// The tab that the call names, if it names one.
     pub fn tab(&self) -> Option<TabId> {
         match self {

@@ -20,7 +20,7 @@ pub use self::files::FileCall;
 use self::lenient::Lenient;
 pub use self::steps::StepsCall;
 pub use self::team::TeamCall;
-use crate::{Code, Error, Grant, Permission, Result};
+use crate::{Code, Error, Grant, Permission, Result, TypedInto};
 
 pub type Arguments = Map<String, Value>;
 
@@ -180,6 +180,9 @@ pub struct ToolOutput {
     /// The same facts as JSON, for scripts. MCP leaves it out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Value>,
+    /// This is for the action log, and is not sent.
+    #[serde(skip)]
+    pub typed_into: TypedInto,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

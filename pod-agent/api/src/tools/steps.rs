@@ -129,6 +129,16 @@ impl Planned {
         short_name(self.tool)
     }
 
+    /// The arguments, with each target as it was given.
+    pub fn as_given(&self) -> Arguments {
+        let mut given = self.arguments.clone();
+        for (ref_name, target) in &self.targets {
+            given.shift_remove(*ref_name);
+            given.insert(ref_name.replace("ref", "target"), target.as_str().into());
+        }
+        given
+    }
+
     pub fn set(&mut self, argument: &str, value: impl Into<Value>) {
         self.arguments.insert(argument.into(), value.into());
     }
