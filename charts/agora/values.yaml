@@ -175,6 +175,10 @@ webhook:
   # A Secret with the key `signing-key`. Required with `url`.
   secretName: ""
 
+tracing:
+  # An OpenTelemetry collector that takes OTLP over HTTP, such as http://collector.observability:4318.
+  otlpEndpoint: ""
+
 # The gateway's Service.
 service:
   type: ClusterIP

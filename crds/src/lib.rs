@@ -16,6 +16,7 @@ mod definitions;
 mod module;
 mod network;
 mod pool;
+mod recording;
 mod rules;
 mod scalars;
 mod shared;
@@ -29,6 +30,7 @@ pub use definitions::definitions;
 pub use module::*;
 pub use network::*;
 pub use pool::*;
+pub use recording::*;
 pub use scalars::*;
 pub use shared::*;
 pub use workspace::*;
@@ -58,6 +60,10 @@ pub mod label {
 pub mod annotation {
     /// On a Workspace: any new value starts the workspace. The controller copies it to `status.acknowledgedWake`.
     pub const WAKE: &str = "agora.dev/wake";
+    /// On a Workspace, beside the wake: the `traceparent` of the call that woke it, if traces are collected.
+    pub const WAKE_TRACE: &str = "agora.dev/wake-trace";
+    /// On a Workspace: when its history was last asked for while it had no pod. It gets one that starts no programs.
+    pub const READ: &str = "agora.dev/read";
     /// On a Workspace that has been started: the last wake that was acted on, so that a restore does not repeat it.
     pub const WOKEN: &str = "agora.dev/woken";
     /// On a fork that has its copy: which volume that is on, so that a restore takes the volume up again.

@@ -5,14 +5,16 @@
 use std::collections::BTreeMap;
 
 use agora_api as api;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{NodeAffinity, Toleration};
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ApiForm, Autonomy, Credential, GitRef, Image, Layout, Name, Network, ObjectName, Span,
-    WorkspacePhase, WorkspaceStatus, annotation, rules::add_config_rules, shared::shared_struct,
+    ApiForm, Autonomy, Credential, GitRef, Image, Layout, Name, Network, ObjectName, Recording,
+    Span, WorkspacePhase, WorkspaceStatus, annotation, rules::add_config_rules,
+    shared::shared_struct,
 };
 
 shared_struct! {
@@ -93,6 +95,8 @@ shared_struct! {
         pub sandbox: bool,
         /// What it may reach. By default that is the internet and its own `localhost`. Changes apply at once.
         pub network: Network,
+        /// What it keeps of what is done in it. The action log is always on. Changes apply at once.
+        pub recording: Recording,
     }
     only in the resource {
         /// Start once on creation. Otherwise the first call starts it.
@@ -212,6 +216,15 @@ impl Workspace {
             .as_ref()
             .map(|status| status.phase)
             .unwrap_or_default()
+    }
+
+    /// How long a request for its history keeps a pod.
+    pub const READ_TIME: SignedDuration = SignedDuration::from_mins(2);
+
+    /// Until when it is to have a pod so that its history can be read. A time that is far ahead of `now` counts for nothing.
+    pub fn read_until(&self, now: Timestamp) -> Option<Timestamp> {
+        let asked_at: Timestamp = self.annotations().get(annotation::READ)?.parse().ok()?;
+        (now.duration_since(asked_at).abs() < Self::READ_TIME).then(|| asked_at + Self::READ_TIME)
     }
 
     /// The wake annotation, until the controller acknowledges it.

@@ -31,6 +31,9 @@ pub struct WorkspaceStatus {
     /// The address of its pod, unless that is stopping.
     #[serde(rename = "podIP")]
     pub pod_ip: Option<String>,
+    /// The address of a pod that runs only so that its history can be read.
+    #[serde(rename = "readerIP")]
+    pub reader_ip: Option<String>,
     /// The screen as last reported, which the API may have changed.
     pub screen: Option<Screen>,
     /// How many cursors it has.

@@ -15,6 +15,7 @@ fn main() {
     })
     .args([
         "page/main.ts",
+        "page/aimed.ts",
         "page/focus.ts",
         "page/value.ts",
         "page/keeper.ts",

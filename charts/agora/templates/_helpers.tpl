@@ -122,6 +122,7 @@ env:
     "AGORA_ALLOWED_BROWSER_ARGS" (join "," $.Values.workspaces.allowedBrowserArgs)
     "AGORA_WATCH_NAMESPACES" (join "," $.Values.watchNamespaces)
     "AGORA_ALLOW_DIRECT" $network.allowDirect
+    "AGORA_OTLP_ENDPOINT" $.Values.tracing.otlpEndpoint
     "AGORA_PROXY_URL" $network.proxy.url
     "AGORA_NO_PROXY" (join "," $network.proxy.noProxy)
     "AGORA_CA_FILE" (empty $network.caConfigMap | ternary "" "/etc/agora-authorities/ca.crt")

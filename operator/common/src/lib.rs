@@ -10,12 +10,14 @@ pub mod pools;
 pub mod retained;
 pub mod sites;
 pub mod stored_data;
+mod traces;
 pub mod watch;
 
 use tracing_subscriber::EnvFilter;
 
 pub use self::keys::Keys;
 pub use self::outbound::Outbound;
+pub use self::traces::Traces;
 
 /// Declares metrics that register themselves on first use.
 #[macro_export]

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use agora_api::trace::{Span, SpanRecord};
 use agora_common::Keys;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -85,8 +86,14 @@ impl Controller {
         let this = Arc::new(self);
         let reconcile = |key: Key| {
             let this = this.clone();
-            let span = tracing::info_span!("reconcile", workspace = %key);
-            async move { attempt(this.reconcile(&key)).await }.instrument(span)
+            let logs = tracing::info_span!("reconcile", workspace = %key);
+            let waker = this
+                .cluster
+                .workspaces
+                .get(&key)
+                .and_then(|it| crate::spans::waker(&it));
+            let span = crate::spans::of_reconcile("Workspace", &key, waker);
+            async move { attempt(span, this.reconcile(&key)).await }.instrument(logs)
         };
         tokio::join!(
             this.clone().keep_profiles(),
@@ -143,8 +150,8 @@ impl Controller {
     }
 }
 
-/// Runs one reconcile, counts it, and says whether it succeeded. The caller's span names the object in the log.
-pub async fn attempt(reconcile: impl Future<Output = Result<(), Error>>) -> bool {
+/// Runs one reconcile, counts it, and says whether it succeeded. `span` ends with it.
+pub async fn attempt(mut span: Span, reconcile: impl Future<Output = Result<(), Error>>) -> bool {
     let _timer = metrics::RECONCILE_SECONDS.start_timer();
     let outcome = match tokio::time::timeout(RECONCILE_TIME, reconcile).await {
         Ok(Ok(())) => "ok",
@@ -163,6 +170,10 @@ pub async fn attempt(reconcile: impl Future<Output = Result<(), Error>>) -> bool
         }
     };
     metrics::RECONCILES.with_label_values(&[outcome]).inc();
+    span.set("agora.reconcile.outcome", outcome);
+    if matches!(outcome, "refused" | "error") {
+        span.set(SpanRecord::ERROR_TYPE, outcome);
+    }
     outcome == "ok"
 }
 

@@ -13,9 +13,10 @@ use std::{
 };
 
 use agora_api::{
-    Code, Error, Result,
+    Code, Error, Result, WorkspaceId,
     link::{Declared, Drain, PodClient, Reply, Report, TLS_PORT},
     token::WorkspaceKey,
+    trace,
 };
 use agora_crds::Cursor;
 use futures::StreamExt;
@@ -165,7 +166,7 @@ impl Link {
                 if let Ok(reports) = outcome {
                     let mut last = Snapshot::default();
                     for report in reports {
-                        take_report(&mut last, report);
+                        shared.take(&mut last, report);
                     }
                     state.snapshot = Some(Arc::new(last));
                 }
@@ -269,10 +270,22 @@ impl Shared {
                 () = debounce.wait() => self.publish(&snapshot),
                 report = within(SILENCE, async { reports.next().await.unwrap_or_else(ended) }) => match report? {
                     Report::Synced => debounce.end_batch(Instant::now()),
-                    report => debounce.note(take_report(&mut snapshot, report)),
+                    report => if let Some(urgency) = self.take(&mut snapshot, report) {
+                        debounce.note(urgency);
+                    },
                 },
             }
         }
+    }
+
+    /// A span goes to the collector, and changes nothing that a reconcile would have to see.
+    fn take(&self, snapshot: &mut Snapshot, report: Report) -> Option<Urgency> {
+        let Report::Span(span) = report else {
+            return Some(take_report(snapshot, report));
+        };
+        let id = WorkspaceId::new(&self.workspace.namespace, &self.workspace.name);
+        trace::queue::add_of_pod(&id, *span);
+        None
     }
 
     fn publish(&self, snapshot: &Snapshot) {
@@ -380,7 +393,7 @@ fn take_report(snapshot: &mut Snapshot, report: Report) -> Urgency {
             snapshot.gone.insert(id);
             Urgency::Routine
         }
-        Report::Synced | Report::Unknown => Urgency::Routine,
+        Report::Span(_) | Report::Synced | Report::Unknown => Urgency::Routine,
     }
 }
 

@@ -20,6 +20,7 @@ mod pools;
 mod queue;
 mod reconcile;
 mod settings;
+mod spans;
 mod webhook;
 
 use std::{
@@ -47,6 +48,9 @@ async fn main() -> anyhow::Result<()> {
     agora_common::init_logs();
     let _ = agora_api::link::crypto_provider().install_default();
     let mut terminate = signal(SignalKind::terminate())?;
+    let exporter = settings
+        .traces
+        .start("agora-controller", &settings.outbound)?;
     let client = kube::Client::try_default()
         .await
         .context("could not connect to the cluster")?;
@@ -62,6 +66,9 @@ async fn main() -> anyhow::Result<()> {
         _ = terminate.recv() => Ok(()),
     };
     election.resign().await;
+    if let Some(exporter) = exporter {
+        exporter.finish().await;
+    }
     outcome
 }
 

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use agora_api::AllowedArgs;
-use agora_common::Outbound;
+use agora_common::{Outbound, Traces};
 use agora_network::{Entry, IpNet};
 use clap::{ArgAction, Parser};
 use k8s_openapi::api::{core::v1::Toleration, networking::v1::NetworkPolicySpec};
@@ -123,6 +123,8 @@ pub struct Settings {
     api_server_port: u16,
     #[command(flatten)]
     pub outbound: Outbound,
+    #[command(flatten)]
+    pub traces: Traces,
 
     /// Called when an agent asks for a person.
     #[arg(long, env = "AGORA_WEBHOOK_URL", requires = "webhook_key")]

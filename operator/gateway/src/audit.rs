@@ -3,10 +3,11 @@
 //! A line holds no body and no query, so it holds no token.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use agora_api::routes::{Action, Route};
 use agora_api::tools::Tool;
-use agora_api::{Permission, WorkspaceId};
+use agora_api::{Permission, WorkspaceId, trace};
 use http::StatusCode;
 
 /// Writes its line when dropped, so a caller cannot avoid that by hanging up.
@@ -16,6 +17,7 @@ pub struct Audit {
     pub workspace: Option<WorkspaceId>,
     /// Absent if the caller left before the reply.
     status: Option<u16>,
+    request_id: Option<Arc<str>>,
 }
 
 impl Audit {
@@ -25,6 +27,7 @@ impl Audit {
             action: format!("{:.300}", action.to_string()),
             workspace: None,
             status: None,
+            request_id: trace::Context::current().request_id,
         }
     }
 
@@ -36,11 +39,11 @@ impl Audit {
 impl Drop for Audit {
     fn drop(&mut self) {
         let workspace = self.workspace.as_ref().map(WorkspaceId::as_str);
-        tracing::info!(target: "audit", caller = self.caller, action = self.action, workspace, status = self.status, "audit");
+        tracing::info!(target: "audit", caller = self.caller, action = self.action, workspace, status = self.status, request_id = self.request_id.as_deref(), "audit");
     }
 }
 
-/// Agents' ordinary work is in the workspace's own event log.
+/// Agents' ordinary work is in the workspace's own action log.
 pub fn covers_tool(tool: &Tool) -> bool {
     matches!(
         tool.permissions,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::link::{PodClient, TLS_PORT};
+use agora_api::trace::{self, Span, SpanKind};
 use agora_api::{Code, Error, Result, WorkspaceId};
 use agora_common::convert::unmet;
 use agora_crds::{Workspace, WorkspacePhase, annotation, condition};
@@ -32,12 +33,17 @@ pub enum Waking {
     /// The caller has a share link without `control`.
     WatchOnly,
     CursorEnded,
+    /// The call reads history, which a pod that starts no programs can answer. It may ask for one unless it says `?wake=0`.
+    ToRead {
+        may_ask: bool,
+    },
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 enum Step {
     Send(IpAddr),
     Wake,
+    AskToRead,
     Wait,
 }
 
@@ -47,6 +53,9 @@ fn next_step(id: &WorkspaceId, workspace: &Workspace, waking: Waking) -> Result<
             Code::NotFound,
             format!("workspace {id} is being deleted"),
         ));
+    }
+    if let Waking::ToRead { may_ask } = waking {
+        return next_step_to_read(id, workspace, may_ask);
     }
     if workspace.spec.replicas == 0 {
         let message = format!(
@@ -78,6 +87,32 @@ fn next_step(id: &WorkspaceId, workspace: &Workspace, waking: Waking) -> Result<
         )),
         _ if needs_wake => Ok(Step::Wake),
         _ => Ok(Step::Wait),
+    }
+}
+
+/// A workspace that is held suspended can be read too, since that runs none of its programs.
+fn next_step_to_read(id: &WorkspaceId, workspace: &Workspace, may_ask: bool) -> Result<Step> {
+    if let Some(address) = running_at(workspace) {
+        return Ok(Step::Send(address));
+    }
+    let now = Timestamp::now();
+    let halfway = now + Workspace::READ_TIME / 2;
+    let has_asked = workspace.read_until(now).is_some_and(|end| end > halfway);
+    let status = workspace.status.as_ref();
+    let reader = status.and_then(|status| status.reader_ip.as_ref()?.parse().ok());
+    let is_starting = workspace.phase() == WorkspacePhase::Starting;
+    match (reader, unmet(workspace, condition::READY)) {
+        _ if may_ask && !has_asked && !is_starting => Ok(Step::AskToRead),
+        (Some(address), _) => Ok(Step::Send(address)),
+        (None, _) if !may_ask && !is_starting => Err(Error::new(
+            Code::Suspended,
+            format!("workspace {id} is not running, and this call does not start a pod to read it"),
+        )),
+        (None, Some(problem)) if is_starting => Err(Error::new(
+            Code::Unavailable,
+            format!("workspace {id} cannot start: {problem}"),
+        )),
+        (None, _) => Ok(Step::Wait),
     }
 }
 
@@ -115,6 +150,8 @@ pub struct Hold<'a> {
     object: watch::Receiver<Option<Arc<Workspace>>>,
     deadline: Instant,
     pause: Duration,
+    /// It lasts from when the call first finds no pod until it has one.
+    span: Option<Span>,
 }
 
 impl<'a> Hold<'a> {
@@ -126,10 +163,19 @@ impl<'a> Hold<'a> {
             object: workspace.follow(),
             deadline: call.waits_until(),
             pause: FIRST_PAUSE,
+            span: None,
         }
     }
 
     pub async fn pod(&mut self) -> Result<PodClient> {
+        let pod = self.wait_for_pod().await;
+        if let (Some(mut span), Err(error)) = (self.span.take(), &pod) {
+            span.fail(error.code);
+        }
+        pod
+    }
+
+    async fn wait_for_pod(&mut self) -> Result<PodClient> {
         loop {
             let object = self
                 .object
@@ -145,9 +191,14 @@ impl<'a> Hold<'a> {
                     continue;
                 }
             };
+            if !matches!(step, Step::Send(_)) && self.span.is_none() {
+                let mut span = Span::start(SpanKind::Internal, "wake");
+                span.set("agora.workspace.id", self.workspace.id.as_str());
+                self.span = Some(span);
+            }
             let woken = match step {
                 Step::Send(address) => return Ok(pod_at(self.gateway, self.workspace, address)),
-                Step::Wake => timeout_at(self.deadline, self.wake(&object))
+                Step::Wake | Step::AskToRead => timeout_at(self.deadline, self.ask(&object, step))
                     .await
                     .unwrap_or(Ok(())),
                 Step::Wait => Ok(()),
@@ -194,7 +245,7 @@ impl<'a> Hold<'a> {
 
     /// The write names the version that it is based on, so it can wake neither a successor nor a workspace that has
     /// run and been suspended since.
-    async fn wake(&self, object: &Workspace) -> Result<()> {
+    async fn ask(&self, object: &Workspace, step: Step) -> Result<()> {
         let mut woken_at = self.workspace.woken_at.lock().await;
         if *woken_at == object.metadata.resource_version {
             return Ok(());
@@ -203,18 +254,28 @@ impl<'a> Hold<'a> {
             self.gateway.kube.clone(),
             &object.namespace().unwrap_or_default(),
         );
+        let now = Timestamp::now();
+        let (purpose, annotations) = if step == Step::Wake {
+            let context = self.span.as_ref().map(Span::context).unwrap_or_default();
+            let parent = context.parent.filter(|_| trace::queue::is_open());
+            let annotations = json!({annotation::WAKE: now, annotation::WAKE_TRACE: parent});
+            ("wake it", annotations)
+        } else {
+            ("read its history", json!({annotation::READ: now}))
+        };
         let patch = Patch::Merge(json!({"metadata": {
             "resourceVersion": object.metadata.resource_version,
-            "annotations": {annotation::WAKE: Timestamp::now()},
+            "annotations": annotations,
         }}));
         let params = PatchParams::default();
         match ask_kubernetes(
-            "wake it",
+            purpose,
             workspaces.patch_metadata(self.workspace.id.name(), &params, &patch),
         )
         .await
         {
-            Ok(_) => metrics::WAKES.inc(),
+            Ok(_) if step == Step::Wake => metrics::WAKES.inc(),
+            Ok(_) => {}
             // The watch is about to deliver what got there first.
             Err(error) if matches!(error.code, Code::Conflict | Code::NotFound) => {}
             Err(error) => return Err(error),

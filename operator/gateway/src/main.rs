@@ -45,6 +45,7 @@ async fn main() -> anyhow::Result<()> {
     rlimit::increase_nofile_limit(u64::MAX).context("could not raise the limit on open files")?;
     let mut terminate = signal(SignalKind::terminate())?;
 
+    let exporter = settings.traces.start("agora-gateway", &settings.outbound)?;
     let gateway = tokio::select! {
         gateway = Gateway::start(settings) => gateway?,
         _ = terminate.recv() => return Ok(()),
@@ -78,6 +79,9 @@ async fn main() -> anyhow::Result<()> {
         stopping: gateway.stopping.clone(),
     };
     listen::serve(listener, routes::router(&gateway), options).await;
+    if let Some(exporter) = exporter {
+        exporter.finish().await;
+    }
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use agora_api::extract::parse;
 use agora_api::link::PodClient;
 use agora_api::shares::Reservation;
-use agora_api::{Code, Error, Result};
+use agora_api::{Code, Error, Result, trace};
 use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
@@ -65,6 +65,7 @@ impl Message {
             .body(body)
             .map_err(malformed)?;
         *request.headers_mut() = self.headers.clone();
+        trace::Context::current().pass_on(request.headers_mut());
         let token = HeaderValue::try_from(format!("Bearer {token}")).map_err(malformed)?;
         request.headers_mut().insert(header::AUTHORIZATION, token);
         let late = "the workspace's pod did not answer, so the call may have run";

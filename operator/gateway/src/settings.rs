@@ -76,6 +76,8 @@ pub struct Settings {
     #[command(flatten)]
     pub outbound: agora_common::Outbound,
     #[command(flatten)]
+    pub traces: agora_common::Traces,
+    #[command(flatten)]
     pub oidc: OidcSettings,
 }
 

@@ -33,6 +33,9 @@ pub struct Config {
     /// What it may reach. It is left out while it is the default.
     #[serde(skip_serializing_if = "Network::is_default")]
     pub network: Network,
+    /// What it keeps of what is done in it. It is left out while it is the default.
+    #[serde(skip_serializing_if = "Recording::is_default")]
+    pub recording: Recording,
 }
 
 impl Default for Config {
@@ -52,6 +55,7 @@ impl Default for Config {
             autostart_urls: Vec::new(),
             sandbox: false,
             network: Network::default(),
+            recording: Recording::default(),
         }
     }
 }
@@ -86,6 +90,7 @@ impl Config {
         ),
         ("network.deny", Rule::List(NETWORK_ENTRIES, &Rule::Hosts)),
         ("network.proxy", Rule::Proxy),
+        ("recording.keep", Rule::AboveZero),
     ];
 
     pub fn size(&self) -> Size {
@@ -126,5 +131,29 @@ impl Default for Budget {
             max_tabs: 32,
             max_depth: 4,
         }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recording {
+    /// Record the screen, and picture each step in a tab that is not on it.
+    pub video: bool,
+    /// The age at which actions and video are deleted.
+    pub keep: Delay,
+}
+
+impl Default for Recording {
+    fn default() -> Self {
+        Self {
+            video: false,
+            keep: Delay::minutes(7 * 24 * 60),
+        }
+    }
+}
+
+impl Recording {
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
     }
 }

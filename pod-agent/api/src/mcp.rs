@@ -26,7 +26,7 @@ use serde_json::{Value, json};
 
 use crate::token::{TokenHash, random_secret};
 use crate::tools::{Arguments, Effect, Tool, team};
-use crate::{Code, Grant, Result, ToolOutput, limits};
+use crate::{Code, Grant, Result, ToolOutput, limits, trace};
 
 const INSTRUCTIONS: &str = "You share a persistent Linux desktop with other agents. Its browser stays logged in. \
     cursor_status gives your goal. For a login or CAPTCHA, call human_request. End with cursor_complete.";
@@ -73,6 +73,8 @@ pub trait ToolHost: Clone + Send + Sync + 'static {
         arguments: Arguments,
         id: CallId,
     ) -> impl Future<Output = Result<ToolOutput>> + Send;
+    /// Notes a call of a tool that does not exist in the action log. The caller has been refused already.
+    fn log_unknown(&self, name: &str, arguments: Arguments) -> impl Future<Output = ()> + Send;
     fn cancel(&self, id: CallId) -> impl Future<Output = ()> + Send;
 }
 
@@ -104,6 +106,7 @@ pub async fn serve(host: impl ToolHost, mut request: Parts, body: Bytes) -> Resp
         host,
         session,
         was_cancelled: was_cancelled.clone(),
+        trace: trace::Context::current(),
     };
     let mut response = answer(server, Request::from_parts(request, body.into())).await;
     // A cancelled call gets no result, which its client would take for an error of the protocol.
@@ -136,6 +139,19 @@ struct Server<H> {
     host: H,
     session: Option<HeaderValue>,
     was_cancelled: Arc<AtomicBool>,
+    trace: trace::Context,
+}
+
+impl<H> Server<H> {
+    /// MCP carries a message's own `traceparent` in its `_meta`, which comes before that of the HTTP request.
+    fn trace_of(&self, message: &RequestContext<RoleServer>) -> trace::Context {
+        let given = message.meta.get("traceparent").and_then(Value::as_str);
+        let parent = given.and_then(|parent| parent.parse().ok());
+        trace::Context {
+            parent: parent.or(self.trace.parent),
+            ..self.trace.clone()
+        }
+    }
 }
 
 impl<H: ToolHost> ServerHandler for Server<H> {
@@ -168,13 +184,19 @@ impl<H: ToolHost> ServerHandler for Server<H> {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = Tool::named(&request.name)
-            .map_err(|error| ErrorData::invalid_params(error.message, None))?;
+        let trace = self.trace_of(&context);
+        let arguments = request.arguments.unwrap_or_default();
+        let tool = match Tool::named(&request.name) {
+            Ok(tool) => tool,
+            Err(error) => {
+                let logging = self.host.log_unknown(&request.name, arguments);
+                trace.around(logging).await;
+                return Err(ErrorData::invalid_params(error.message, None));
+            }
+        };
         let id = CallId::new(self.session.as_ref(), &json!(context.id));
         // This runs in a task of its own, which a client's hanging up would not end.
-        let call = self
-            .host
-            .call(tool, request.arguments.unwrap_or_default(), id);
+        let call = trace.around(self.host.call(tool, arguments, id));
         let Some(outcome) = context.ct.run_until_cancelled(call).await else {
             return Err(ErrorData::internal_error("the client has hung up", None));
         };

@@ -23,7 +23,7 @@ fn example(name: &str, schema: &Value, spelling: Spelling) -> Value {
         (Some("boolean"), _) => json!(true),
         (_, "surface") => json!("tab:7"),
         (_, "type") => json!("click"),
-        (_, "idle_after" | "suspend_after" | "ttl") => json!("7s"),
+        (_, "idle_after" | "suspend_after" | "ttl" | "keep") => json!("7s"),
         _ => json!("7"),
     };
     spelling(schema, &value).unwrap_or(value)

@@ -45,7 +45,7 @@ fn each_action_agrees_with_its_method() {
             // A WebSocket always begins with a GET.
             RouteId::SpeakCdp => Action::Change,
             _ if route.method != Method::GET => Action::Change,
-            _ if route.wakes => Action::Read,
+            _ if route.wakes || route.reads_history => Action::Read,
             _ => Action::Describe,
         };
         assert_eq!(route.action, expected, "{:?}", route.id);

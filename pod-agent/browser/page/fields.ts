@@ -32,7 +32,7 @@ import {
   textValueOf,
 } from "./roles.ts";
 import { isSameValue } from "./sameness.ts";
-import { MAX_BOXES, isSecret, noteFilling } from "./secrets.ts";
+import { MAX_BOXES, isSecret, noteFilling, typedInto } from "./secrets.ts";
 import { drawn } from "./settle.ts";
 import type { Point } from "./surfaces.ts";
 
@@ -72,7 +72,13 @@ function refuseIfReadOnly(element: Element, label: string): void {
 }
 
 /** Focuses a ref, or checks what has the focus. Returns the label of what will get the keys. */
-export function focus({ ref, forText }: { ref: number | null; forText: boolean }): string {
+export function focus(request: { ref: number | null; forText: boolean }) {
+  const label = moveFocus(request);
+  const focused = focusedElement();
+  return { label, typedInto: focused ? typedInto(focused) : "unknown" };
+}
+
+function moveFocus({ ref, forText }: { ref: number | null; forText: boolean }): string {
   const element = ref === null ? focusedElement() : use(ref);
   const isNowhere = !element || (element === document.body && !isEditor(element));
   valueBefore =
@@ -145,7 +151,7 @@ export function prepareFill(request: { ref: number; text: string; isCredential: 
   }
   refuseIfReadOnly(element, label);
   takeFocus(element, label);
-  const prepared = { label, middle: middleOfElement(element) };
+  const prepared = { label, middle: middleOfElement(element), typedInto: typedInto(element) };
   if (isPicked) {
     pick(element, label, text);
     return { ...prepared, kind: "set" };

@@ -34,6 +34,13 @@ export function isSecret(element: Element): boolean {
   return secrets.has(element);
 }
 
+/** Whether the action log may store what is typed into an element. A terminal takes its keys in a field that is not drawn. */
+export function typedInto(element: Element): "plain" | "secret" | "unknown" {
+  if (isSecret(element)) return "secret";
+  const isField = element.matches("input, textarea, :read-write");
+  return isField && element.checkVisibility({ opacityProperty: true }) ? "plain" : "unknown";
+}
+
 function saysItIsSecret(element: Element): boolean {
   const attributes = (...names: string[]) =>
     names.map((name) => element.getAttribute(name)).join(" ");

@@ -34,7 +34,7 @@ impl Browser {
         call: BrowserCall,
         files: Root,
         run: &mut Run,
-    ) -> Result<()> {
+    ) -> Result<ToolOutput> {
         let findings = Mutex::new(run.next());
         let caller = Caller {
             cursor,
@@ -46,9 +46,9 @@ impl Browser {
             BrowserCall::Snapshot(call) => call.save.is_some() || call.r#ref.is_some(),
             call => matches!(call, BrowserCall::Find(_)),
         };
-        let output = self.perform(caller, call).await?;
-        run.add(output, findings.into_inner());
-        Ok(())
+        let mut output = self.perform(caller, call).await?;
+        run.add(&mut output, findings.into_inner());
+        Ok(output)
     }
 
     /// The one control of a tab that a step's target describes.

@@ -8,6 +8,7 @@
 //! | `registry`, `lifecycle` | The tabs, which outlive Chromium; starting and restarting it |
 //! | `loading`, `placeholders` | Loading a saved tab when it is needed, and what stands in for it until then |
 //! | `front` | The tab that is in front, and pictures of the others |
+//! | `whereabouts` | A tab's address and its controls' names, for the action log |
 //! | `chromium` | One run of the process: the protocol, cookies and downloads |
 //! | `clients` | Playwright and other clients of the protocol, each with one cursor's tabs |
 //! | `credentials` | Putting values in the place of their stand-ins, on the way to a site |
@@ -37,6 +38,7 @@ mod registry;
 mod sharing;
 mod steps;
 mod tools;
+mod whereabouts;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -54,7 +56,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 use url::Url;
 
-pub use crate::clients::{Client, Command, Ending, Leftovers, Prepared};
+pub use crate::clients::{Answer, Client, Command, Ending, Leftovers, Prepared, Witness};
 use crate::fault::Fault;
 pub use crate::front::TabPicture;
 pub use crate::keys::{Shortcut, shortcuts_in};

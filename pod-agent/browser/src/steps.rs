@@ -65,11 +65,12 @@ impl Run {
         }
     }
 
-    pub(crate) fn add(&mut self, output: ToolOutput, findings: Findings) {
-        let text = [output.text].into_iter().chain(output.note);
+    /// It takes the step's picture, if that has one.
+    pub(crate) fn add(&mut self, output: &mut ToolOutput, findings: Findings) {
+        let text = [output.text.clone()].into_iter().chain(output.note.clone());
         self.done
             .push((text.collect::<Vec<_>>().join("\n"), findings));
-        self.image = output.image;
+        self.image = output.image.take();
     }
 
     /// The reply up to the page's part. `page` has the lines that this part is about, if there is one.

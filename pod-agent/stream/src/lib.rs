@@ -33,9 +33,11 @@ use tokio::sync::watch;
 
 use audience::Audience;
 use codec::Format;
+pub use codec::Frame;
 use feed::Feed;
 use follow::Followed;
 pub use person::{Act, Person, Standing};
+pub use subscription::Subscription;
 
 /// What the caller's credential allows. Every request to [`Streams::router`] needs this extension.
 #[derive(Debug, Clone, Copy)]
@@ -68,7 +70,7 @@ pub enum Sight {
 pub type Sights =
     Arc<dyn Fn(CursorId) -> BoxFuture<'static, agora_api::Result<Sight>> + Send + Sync>;
 
-/// A workspace's live view. It holds no thread, connection or picture while nobody watches.
+/// A workspace's live view. It holds no thread, connection or picture while nobody watches or records.
 #[derive(Clone)]
 pub struct Streams(Arc<Shared>);
 
@@ -113,6 +115,11 @@ impl Streams {
     /// WebRTC uses the [`agora_api::ice::IceServers`] in a request's extensions.
     pub fn router(&self) -> Router {
         routes::router(self.0.clone())
+    }
+
+    /// The H.264 frames, for a recorder. It asks for the slowest rate, and is not counted as a viewer.
+    pub fn frames(&self) -> Subscription {
+        self.0.h264.subscribe(pace::Mode::Observation)
     }
 
     /// How many viewers are connected.

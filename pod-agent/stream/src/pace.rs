@@ -34,13 +34,15 @@ pub struct Demand {
     pub keyframe: bool,
     /// A frame, even if nothing changed.
     pub repeat: bool,
+    /// The next frame is waited for, so it comes as soon as it would for a viewer.
+    pub hurry: bool,
 }
 
 impl Demand {
     fn interval(&self, now: Instant) -> Duration {
         match self.last_input {
             Some(input) if now < input + INTERACTION => INTERACTING,
-            _ if self.interactive > 0 => WATCHING,
+            _ if self.interactive > 0 || self.hurry => WATCHING,
             _ => OBSERVING,
         }
     }
@@ -97,6 +99,7 @@ impl Pace {
             demand.keyframe = false;
         }
         demand.repeat = false;
+        demand.hurry = false;
         key
     }
 }

@@ -27,7 +27,7 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    pub fn new(run: Arc<Run>, format: Format, mode: Mode) -> Self {
+    pub(crate) fn new(run: Arc<Run>, format: Format, mode: Mode) -> Self {
         run.channel
             .want(|demand| demand.interactive += usize::from(mode == Mode::Interactive));
         let spacing = if (format, mode) == (Format::Jpeg, Mode::Observation) {
@@ -66,6 +66,14 @@ impl Subscription {
     /// Asks for a frame even if the screen is still.
     pub fn repeat(&self) {
         self.run.channel.want(|demand| demand.repeat = true);
+    }
+
+    /// Like [`Self::repeat`], for a frame that someone waits for.
+    pub fn hurry(&self) {
+        self.run.channel.want(|demand| {
+            demand.repeat = true;
+            demand.hurry = true;
+        });
     }
 
     async fn advance(&mut self) -> Result<Option<Frame>, Ending> {

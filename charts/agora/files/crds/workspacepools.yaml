@@ -643,6 +643,31 @@ spec:
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                  recording:
+                    default:
+                      video: false
+                      keep: 7d
+                    description: >-
+                      What it keeps of what is done in it. The action log is always on. Changes apply
+                      at once.
+                    properties:
+                      keep:
+                        default: 7d
+                        description: >-
+                          The age at which actions and video are deleted. With `never`, only their limits
+                          on size hold.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration above zero with units, such as 90s, 1h30m or 2d, or never
+                          rule: >-
+                            self == 'never' || self.matches('^([0-9]{1,6}(ms|s|m|h|d))+$') &&
+                            self.matches('[1-9]')
+                      video:
+                        default: false
+                        description: Record the screen, and picture each step in a tab that is not on it.
+                        type: boolean
+                    type: object
                   replicas:
                     default: 1
                     description: >-

@@ -102,8 +102,10 @@ impl Controller {
         async move {
             let reconcile = |profile: Key| {
                 let this = self.clone();
-                let span = tracing::info_span!("reconcile", %profile);
-                async move { attempt(this.reconcile_profile(&profile)).await }.instrument(span)
+                let logs = tracing::info_span!("reconcile", %profile);
+                let span = crate::spans::of_reconcile("profile", &profile, None);
+                async move { attempt(span, this.reconcile_profile(&profile)).await }
+                    .instrument(logs)
             };
             backlog.work(&queue, reconcile).await;
         }

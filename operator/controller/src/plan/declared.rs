@@ -62,6 +62,7 @@ pub fn declared(observed: &Observed, lifecycle: &Lifecycle) -> Declared {
         credentials: credentials::declared(observed),
         public_url: observed.settings.public_url.clone(),
         profile: profile::declared(observed),
+        traces: observed.settings.traces.are_collected(),
         waits_in_pool: agora_common::pools::is_unclaimed(workspace),
     }
 }
@@ -72,21 +73,22 @@ pub fn head_start(observed: &Observed) -> HeadStart {
     HeadStart::new(settings(observed), network::declared(observed), names)
 }
 
-/// A pod that knows no network rules would refuse a whole declaration in which a workspace has some.
+/// A pod that knows no network rules, or no recording, would refuse a whole declaration in which a workspace has some.
 fn replies(observed: &Observed) -> BTreeMap<String, Result<Reply>> {
     let mut replies = observed.link.replies.clone();
-    if observed
-        .report()
-        .is_none_or(|report| report.enforcement.is_none())
-    {
-        for reply in replies.values_mut().flatten() {
-            let workspaces = match reply {
-                Reply::Created(created) => std::slice::from_mut(&mut created.workspace),
-                Reply::Workspaces(workspaces) => workspaces,
-                Reply::Done => continue,
-            };
-            for workspace in workspaces {
+    let report = observed.report();
+    for reply in replies.values_mut().flatten() {
+        let workspaces = match reply {
+            Reply::Created(created) => std::slice::from_mut(&mut created.workspace),
+            Reply::Workspaces(workspaces) => workspaces,
+            Reply::Done => continue,
+        };
+        for workspace in workspaces {
+            if report.is_none_or(|report| report.enforcement.is_none()) {
                 workspace.config.network = Default::default();
+            }
+            if report.is_none_or(|report| !report.knows_recording) {
+                workspace.config.recording = Default::default();
             }
         }
     }

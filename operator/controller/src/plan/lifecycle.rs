@@ -5,6 +5,7 @@
 
 use agora_api::{WorkspaceStatus as PodPhase, link::Drain};
 use agora_crds::{Workspace, WorkspacePhase as Phase, annotation};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
@@ -23,7 +24,7 @@ pub struct Lifecycle {
     pub phase: Phase,
     /// Whether it is to take calls.
     pub is_wanted: bool,
-    /// Whether its pod runs only for a fork to copy from.
+    /// Whether its pod runs only for a fork to copy from, or for its history to be read.
     pub standby: bool,
     /// Why it takes no calls. This is absent if it does, and while it rests with nothing wrong.
     pub wait: Option<Wait>,
@@ -81,12 +82,13 @@ pub fn decide(observed: &Observed) -> Lifecycle {
     lifecycle
 }
 
-/// A workspace that is not to take calls has no pod, or one that only exports.
+/// A workspace that is not to take calls has no pod, or one that only exports and is read.
 fn rest(observed: &Observed) -> Lifecycle {
     let workspace = &*observed.workspace;
     let may_stand_by =
         observed.pod.is_none() || is_resting(workspace.phase()) && !is_stopping(observed);
-    if observed.is_forked_from && may_stand_by && !deletion::is_being_collected(workspace) {
+    let is_needed = observed.is_forked_from || read_until(observed).is_some();
+    if is_needed && may_stand_by && !deletion::is_being_collected(workspace) {
         Lifecycle {
             phase: resting_phase(observed),
             standby: true,
@@ -95,6 +97,13 @@ fn rest(observed: &Observed) -> Lifecycle {
     } else {
         stop(observed)
     }
+}
+
+/// Until when someone wants to read the workspace's history. One that has never run has none, and gets no volume for it.
+pub fn read_until(observed: &Observed) -> Option<Timestamp> {
+    let workspace = &*observed.workspace;
+    let has_history = workspace.phase() != Phase::Created && !is_deleted(workspace);
+    workspace.read_until(observed.now).filter(|_| has_history)
 }
 
 /// A deleted workspace stops its programs at once, like a suspended one, and stays to be copied.

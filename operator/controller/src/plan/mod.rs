@@ -168,6 +168,7 @@ fn recheck(
         expiry::ends_at(observed),
         status.wake_at.as_ref().map(|time| time.0),
         degraded::ends_at(observed),
+        lifecycle::read_until(observed),
     ];
     for time in times.into_iter().flatten() {
         // The conversion fails for a time that has passed, which this plan has acted on already.

@@ -186,7 +186,7 @@ pub fn local_name<'a>(asker: &Workspace, id: &'a WorkspaceId) -> Result<&'a str>
     check_name("workspace", id.name()).map(|()| id.name())
 }
 
-/// The new workspace has no more than its creator: the same image, placement, sandbox and proxy, no other Secret,
+/// The new workspace has no more than its creator: the same image, placement, sandbox, proxy and recording, no other Secret,
 /// and no other workspace's logins.
 pub fn created_spec(asker: &Workspace, request: &NewWorkspace) -> Result<WorkspaceSpec> {
     if request.reuse_data {
@@ -199,6 +199,11 @@ pub fn created_spec(asker: &Workspace, request: &NewWorkspace) -> Result<Workspa
     if asked.profile.is_some() && asked.profile != own.profile {
         return Err(forbidden(
             "an agent can give a new workspace no profile but its own workspace's",
+        ));
+    }
+    if !request.config.recording.is_default() && asked.recording != own.recording {
+        return Err(forbidden(
+            "a workspace that an agent makes is recorded as the agent's own is: leave out recording",
         ));
     }
     let budget = Budget {
@@ -216,6 +221,7 @@ pub fn created_spec(asker: &Workspace, request: &NewWorkspace) -> Result<Workspa
         budget,
         sandbox,
         network: Network::from_api(&network),
+        recording: own.recording,
         storage: own.storage,
         modules: own.modules,
         image: own.image,

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     objects,
-    plan::observed::{Observed, Write, endpoint, is_deleted},
+    plan::observed::{Endpoint, Observed, Write, endpoint, is_deleted},
 };
 
 const MOST_HUMAN_REQUESTS: usize = 32;
@@ -65,6 +65,7 @@ pub fn status(observed: &Observed, lifecycle: &Lifecycle) -> WorkspaceStatus {
         held: is_held || stored.held && !lifecycle.is_wanted,
         acknowledged_wake,
         pod_ip: serving.map(|pod| pod.address.to_string()),
+        reader_ip: reader(observed, lifecycle).map(|pod| pod.address.to_string()),
         cursors: CursorCounts {
             live: live as u32,
             total: observed.cursors.len() as u32,
@@ -102,6 +103,13 @@ pub fn status(observed: &Observed, lifecycle: &Lifecycle) -> WorkspaceStatus {
         observed.now,
     );
     status
+}
+
+/// The pod that stands by, once it has answered the link.
+fn reader(observed: &Observed, lifecycle: &Lifecycle) -> Option<Endpoint> {
+    let pod = observed.pod.as_deref().filter(|pod| !is_deleted(*pod))?;
+    let is_read = lifecycle.standby && lifecycle::read_until(observed).is_some();
+    endpoint(pod).filter(|_| is_read && observed.report().is_some())
 }
 
 /// Marks the requests for a person that the webhook has accepted, and returns those that were unmarked before.
@@ -192,7 +200,7 @@ fn conditions(
     forked: Option<Condition>,
 ) -> Vec<Condition> {
     let unsandboxed = "the chart's browser.sandbox is false, so a page that exploits Chromium gets the desktop container";
-    let mut conditions = vec![ready(observed, lifecycle), running(lifecycle)];
+    let mut conditions = vec![ready(observed, lifecycle), running(observed, lifecycle)];
     if !observed.settings.browser_sandbox {
         conditions.push(condition(
             BROWSER_SANDBOXED,
@@ -234,8 +242,16 @@ fn ready(observed: &Observed, lifecycle: &Lifecycle) -> Condition {
     }
 }
 
-fn running(lifecycle: &Lifecycle) -> Condition {
+fn running(observed: &Observed, lifecycle: &Lifecycle) -> Condition {
     match &lifecycle.wait {
+        wait if lifecycle.standby && !observed.is_forked_from => {
+            let purpose = "a pod runs only so that its history can be read";
+            let message = match wait.as_ref().filter(|_| observed.report().is_none()) {
+                Some(wait) => format!("{purpose}, and is not up: {}", wait.message),
+                None => purpose.into(),
+            };
+            condition(RUNNING, false, "Reading", &message)
+        }
         _ if lifecycle.standby => condition(
             RUNNING,
             false,

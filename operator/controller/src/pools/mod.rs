@@ -43,8 +43,9 @@ impl Controller {
         self.queue_pools();
         let reconcile = |key: Key| {
             let this = self.clone();
-            let span = tracing::info_span!("reconcile", pool = %key);
-            async move { attempt(this.reconcile_pool(&key)).await }.instrument(span)
+            let logs = tracing::info_span!("reconcile", pool = %key);
+            let span = crate::spans::of_reconcile("WorkspacePool", &key, None);
+            async move { attempt(span, this.reconcile_pool(&key)).await }.instrument(logs)
         };
         backlog.work(queue, reconcile).await;
     }

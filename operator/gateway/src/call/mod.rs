@@ -21,6 +21,7 @@ use jiff::Timestamp;
 
 pub use self::authorise::authorise;
 pub use self::incoming::Incoming;
+use crate::audit::Audit;
 use crate::auth::{Caller, Scope, identify};
 use crate::cache::KnownWorkspace;
 use crate::hold::{Waking, running_pod};
@@ -92,11 +93,19 @@ impl Call {
         match self.caller() {
             Caller::Cursor(cursor) if cursor.view().status.has_ended() => Waking::CursorEnded,
             Caller::Viewer { claims, .. } if !claims.control => Waking::WatchOnly,
+            _ if self.route.reads_history => Waking::ToRead {
+                may_ask: self.options().is_ok_and(|options| options.wake),
+            },
             _ if self.route.wakes && self.options().is_ok_and(|options| options.wake) => {
                 Waking::Allowed
             }
             _ => Waking::Declined,
         }
+    }
+
+    pub fn is_running(&self) -> bool {
+        let workspace = self.workspace_if_any();
+        workspace.is_some_and(|workspace| running_pod(&self.gateway, workspace).is_some())
     }
 
     /// A running pod checks a cursor's permissions itself. When none is running, this checks them
@@ -110,8 +119,14 @@ impl Call {
         }
         let grant = &cursor.view().grant;
         self.route.check_cursor(&grant.permissions)?;
-        if let Some(tool) = tool {
-            tool.check(grant)?;
+        if let Some(tool) = tool
+            && let Err(refusal) = tool.check(grant)
+        {
+            // No pod is there to put the call in its action log, so the audit log has it.
+            let mut audit = Audit::begin(self.caller(), format_args!("refused {}", tool.name));
+            audit.workspace.clone_from(&self.asked_for);
+            audit.end(refusal.code.status());
+            return Err(refusal);
         }
         Ok(())
     }

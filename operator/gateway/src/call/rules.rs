@@ -117,6 +117,10 @@ pub fn of(route: RouteId) -> Rule {
         | RouteId::UploadFile
         | RouteId::ListEvents
         | RouteId::FollowEvents
+        | RouteId::ListActions
+        | RouteId::ListRecordings
+        | RouteId::GetRecording
+        | RouteId::GetPicture
         | RouteId::SpeakCdp
         | RouteId::GetCdpVersion
         | RouteId::WatchH264

@@ -99,7 +99,8 @@ pub fn for_caller(status: StatusCode, reply: &HeaderMap, route: &Route) -> Heade
     }
     let mut kept = only(&FROM_POD, reply);
     let is_declared = |sent| {
-        route.is_live_view && matches!(route.reply, Payload::Other(declared) if declared == sent)
+        (route.is_live_view || route.reads_history)
+            && matches!(route.reply, Payload::Other(declared) if declared == sent)
     };
     if media_type(reply).is_some_and(|sent| INERT_TYPES.contains(&sent) || is_declared(sent)) {
         kept.extend(only(&[CONTENT_TYPE], reply));

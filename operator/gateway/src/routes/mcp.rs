@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use agora_api::mcp::{CALL_ID, CallId, SESSION_ID, ToolHost};
 use agora_api::tools::{Arguments, Tool};
+use agora_api::trace::Span;
 use agora_api::{Grant, Me, Permission, Permissions, Result, ToolOutput};
 use axum::response::Response;
 use bytes::Bytes;
@@ -45,18 +46,25 @@ impl ToolHost for Host {
         arguments: Arguments,
         id: CallId,
     ) -> Result<ToolOutput> {
-        let call = &self.0;
-        if !audit::covers_tool(tool) {
-            return call_tool(call, tool, arguments, &id).await;
-        }
-        let mut audit = Audit::begin(call.caller(), format_args!("MCP {}", tool.name));
-        audit.workspace.clone_from(&call.asked_for);
-        let output = call_tool(call, tool, arguments, &id).await;
-        audit.end(match &output {
-            Ok(_) => StatusCode::OK,
-            Err(error) => error.code.status(),
-        });
+        let span = Span::of_tool_call(tool.name);
+        let calling = audit_and_call(&self.0, tool, arguments, &id);
+        let output = span.context().around(calling).await;
+        span.end_tool_call(&output);
         output
+    }
+
+    /// The pod refuses the call too, and logs that. A workspace is not woken for it.
+    async fn log_unknown(&self, name: &str, arguments: Arguments) {
+        let name = format!("{name:.100}");
+        let name: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
+        let body = Bytes::from(serde_json::Value::from(arguments).to_string());
+        let compose = |call: &Call| {
+            let target = format!("/v1/workspaces/{}/tools/{name}", call.workspace()?.id);
+            Ok(Message::new(Method::POST, target, body.clone()))
+        };
+        if self.0.is_running() {
+            proxy::deliver_without_waking(&self.0, compose).await.ok();
+        }
     }
 
     /// Another replica may have the call, so the notification goes on to the pod, where the two meet.
@@ -73,6 +81,25 @@ impl ToolHost for Host {
             .await
             .ok();
     }
+}
+
+async fn audit_and_call(
+    call: &Call,
+    tool: &'static Tool,
+    arguments: Arguments,
+    id: &CallId,
+) -> Result<ToolOutput> {
+    if !audit::covers_tool(tool) {
+        return call_tool(call, tool, arguments, id).await;
+    }
+    let mut audit = Audit::begin(call.caller(), format_args!("MCP {}", tool.name));
+    audit.workspace.clone_from(&call.asked_for);
+    let output = call_tool(call, tool, arguments, id).await;
+    audit.end(match &output {
+        Ok(_) => StatusCode::OK,
+        Err(error) => error.code.status(),
+    });
+    output
 }
 
 async fn call_tool(

@@ -4,6 +4,7 @@
 mod cdp;
 mod credentials;
 mod cursors;
+mod history;
 mod installation;
 mod links;
 mod listing;
@@ -64,6 +65,7 @@ pub fn router(gateway: &Arc<Gateway>) -> Router {
             )
         })
         .layer(middleware::map_response(as_data))
+        .layer(middleware::from_fn(agora_api::trace::identify))
         .with_state(gateway.clone())
         .merge(agora_dashboard::router())
         .layer(middleware::map_response(tell_longest_reply))
@@ -203,6 +205,11 @@ async fn dispatch(call: Call) -> Result<Response> {
         RouteId::SetNetwork => json(network::replace(&call).await?),
         RouteId::AllowHost => json(network::allow(&call).await?),
         RouteId::GetNetworkStatus => json(network::status(&call).await?),
+
+        RouteId::ListActions
+        | RouteId::ListRecordings
+        | RouteId::GetRecording
+        | RouteId::GetPicture => history::read(call).await,
 
         RouteId::SpeakCdp => cdp::connect(call).await,
         RouteId::GetCdpVersion => json(cdp::version(&call).await?),

@@ -83,7 +83,7 @@ pub struct Declared {
     pub replies: BTreeMap<String, Result<Reply, Error>>,
     /// While set, the pod starts no program and serves no call until an import has succeeded.
     pub awaiting_import: bool,
-    /// While set, the pod runs only to export: it starts no program and serves no call.
+    /// While set, the pod runs only to export or to have its history read: it starts no program and serves no other call.
     pub standby: bool,
     pub agents: DeclaredAgents,
     pub network: DeclaredNetwork,
@@ -94,6 +94,8 @@ pub struct Declared {
     pub profile: Option<DeclaredProfile>,
     /// While set, the pod keeps its browser started, never idles, and reports its [`Warmth`].
     pub waits_in_pool: bool,
+    /// While set, the pod records spans and reports them.
+    pub traces: bool,
 }
 
 impl Declared {
@@ -144,6 +146,8 @@ pub enum Report {
     CursorGone {
         id: CursorId,
     },
+    /// A span has ended. It is reported once.
+    Span(Box<crate::trace::SpanRecord>),
     /// Ends each batch, and repeats every 5 s as a heartbeat.
     Synced,
     #[serde(other)]
@@ -193,6 +197,8 @@ pub struct PodStatus {
     pub permissions: Vec<String>,
     /// It is false from a pod that is older than credentials, which ignores all that is declared of them.
     pub knows_credentials: bool,
+    /// It is false from a pod that is older than the action log, which cannot read a workspace's `recording`.
+    pub knows_recording: bool,
     /// By id. Each stays until it is answered or its caller gives up, and may be seen many times.
     pub requests: BTreeMap<String, Request>,
 }

@@ -48,6 +48,7 @@ macro_rules! catalogue {
                     upgrades: false,
                     is_live_view: false,
                     wakes: true,
+                    reads_history: false,
                     query: None,
                     body: None,
                     reply: Payload::Other("application/json"),
@@ -312,6 +313,24 @@ catalogue! {
     /// Follow events; a `gap` event names any that were dropped
     FollowEvents: GET "/v1/events/stream" (WorkspaceInQuery, Read, VIEWERS)
         .any_cursor().query::<EventsQuery>().gives_other("text/event-stream");
+
+    // What was done. A cursor reads only actions, since video shows everyone's work.
+
+    /// Read or wait for the action log; a cursor gets its own subtree's
+    ListActions: GET "/v1/workspaces/{id}/actions" (WorkspaceInPath, Read, VIEWERS)
+        .any_cursor().history().query::<ActionsQuery>().gives::<ActionPage>();
+
+    /// List the parts of its video
+    ListRecordings: GET "/v1/workspaces/{id}/recordings" (WorkspaceInPath, Read, VIEWERS)
+        .history().gives::<Recordings>();
+
+    /// Download a part of its video
+    GetRecording: GET "/v1/workspaces/{id}/recordings/{part}" (WorkspaceInPath, Read, VIEWERS)
+        .history().gives_other("video/mp4");
+
+    /// Download the picture of a step in a background tab
+    GetPicture: GET "/v1/workspaces/{id}/pictures/{picture}" (WorkspaceInPath, Read, VIEWERS)
+        .history().gives_other("image/jpeg");
 
     // Playwright, Puppeteer and other clients of the Chrome DevTools Protocol
 

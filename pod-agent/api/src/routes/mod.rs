@@ -44,6 +44,9 @@ pub struct Route {
     pub is_live_view: bool,
     /// Whether a call starts a workspace that is not running, unless it says `?wake=0`.
     pub wakes: bool,
+    /// Whether it reads what was done. That is never use of the workspace, and a suspended one answers from a pod that
+    /// starts no programs, unless the call says `?wake=0`.
+    pub reads_history: bool,
     pub query: Option<SchemaOf>,
     pub body: Option<Payload>,
     pub reply: Payload,
@@ -186,6 +189,11 @@ impl Route {
     fn live_view(mut self) -> Self {
         self.is_live_view = true;
         self
+    }
+
+    fn history(mut self) -> Self {
+        self.reads_history = true;
+        self.never_wakes()
     }
 
     fn never_wakes(mut self) -> Self {

@@ -1,11 +1,17 @@
 //! A client's commands, and the replies and events that it is sent.
 
+use std::sync::Arc;
+
 use agora_outline::clip;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::methods;
+
+/// The protocol's code for a method that does not exist.
+const UNLISTED: i32 = -32601;
 const MAX_NAME_BYTES: usize = 200;
 /// Chromium reads 300 levels.
 const MAX_DEPTH: usize = 290;
@@ -24,6 +30,22 @@ pub struct Caller {
     id: i64,
     /// It is empty for the connection's own session.
     pub session: String,
+    witness: Option<Arc<dyn Witness>>,
+}
+
+/// Hears a command's answer as it is queued for the client. It is dropped unheard if the client has gone.
+pub trait Witness: Send + Sync {
+    fn hear(&self, answer: Answer<'_>);
+}
+
+#[derive(Clone, Copy)]
+pub enum Answer<'a> {
+    /// The result, as JSON.
+    Result(&'a str),
+    /// The message of an error.
+    Failure(&'a str),
+    /// The same, for a method that Agora does not allow.
+    Forbidden(&'a str),
 }
 
 /// Why a command is not carried out, under one of the protocol's codes.
@@ -61,10 +83,30 @@ impl Command {
             caller: Caller {
                 id: envelope.id,
                 session,
+                witness: None,
             },
             method: envelope.method,
             params,
         })
+    }
+
+    pub fn method(&self) -> &str {
+        &self.method
+    }
+
+    pub fn params(&self) -> &[u8] {
+        &self.params
+    }
+
+    /// Whether it only sets a new page up, or lets a request go on. A script that is added to every page is not routine.
+    pub fn is_routine(&self) -> bool {
+        let method = self.method();
+        (methods::only_unblocks(method) || methods::sets_up(method))
+            && method != "Page.addScriptToEvaluateOnNewDocument"
+    }
+
+    pub fn set_witness(&mut self, witness: Arc<dyn Witness>) {
+        self.caller.witness = Some(witness);
     }
 
     pub fn size(&self) -> usize {
@@ -144,7 +186,11 @@ impl Caller {
             // Chromium sends this one to the connection's own session, and Playwright counts on that.
             Err(refusal) if refusal == Refusal::no_session() && !self.session.is_empty() => {
                 let session = String::new();
-                Self { session, ..*self }.reply(Err(refusal))
+                Self {
+                    session,
+                    ..self.clone()
+                }
+                .reply(Err(refusal))
             }
             Err(refusal) => self.relay("error", &json!(refusal).to_string()),
         }
@@ -152,6 +198,15 @@ impl Caller {
 
     /// A reply whose `field`, which is `result` or `error`, holds this JSON.
     pub fn relay(&self, field: &str, json: &str) -> Vec<u8> {
+        if let Some(witness) = &self.witness {
+            let refusal = (field == "error").then(|| serde_json::from_str::<Refusal>(json));
+            witness.hear(match &refusal {
+                None => Answer::Result(json),
+                Some(Ok(it)) if it.code == UNLISTED => Answer::Forbidden(&it.message),
+                Some(Ok(it)) => Answer::Failure(&it.message),
+                Some(Err(_)) => Answer::Failure(json),
+            });
+        }
         let head = format!(r#"{{"id":{},"{field}":"#, self.id);
         [&head, json, &ending(&self.session)].concat().into()
     }
@@ -187,7 +242,7 @@ impl Refusal {
     pub fn unlisted(method: &str, place: &str) -> Self {
         let method = clip(method, 100);
         Self {
-            code: -32601,
+            code: UNLISTED,
             ..Self::new(format!(
                 "Agora does not allow '{method}' {place}, as other cursors share this browser"
             ))

@@ -45,8 +45,8 @@ use tokio::time::timeout;
 
 pub(crate) use self::hub::Clients;
 use self::hub::Hub;
-pub use self::message::Command;
 use self::message::Refusal;
+pub use self::message::{Answer, Command, Witness};
 use self::orders::Order;
 pub use self::outbox::Ending;
 use self::outbox::Outbox;

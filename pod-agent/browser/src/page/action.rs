@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agora_api::CursorId;
+use agora_api::{CursorId, TypedInto};
 use agora_outline::Ref;
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
@@ -44,6 +44,7 @@ decoded! {
 pub struct Action<'a> {
     pub page: &'a Arc<Page>,
     pub view: &'a mut View,
+    pub typed_into: TypedInto,
     /// The frame that the input goes to, if it is not the main one.
     inner: Option<World>,
     notes: Vec<String>,
@@ -57,6 +58,7 @@ impl<'a> Action<'a> {
         Self {
             page,
             view,
+            typed_into: TypedInto::Unknown,
             inner: None,
             notes: Vec::new(),
             is_doubtful: false,
@@ -312,6 +314,7 @@ impl<'a> Action<'a> {
                 )),
             }
         }
+        report.typed_into = self.typed_into;
         report.is_doubtful = self.is_doubtful;
         report.notes = std::mem::take(&mut self.notes);
         report.notes.extend(self.page.update(Activity::take_notes));

@@ -2,6 +2,7 @@
 
 mod action;
 mod activity;
+mod aimed;
 mod asked;
 mod covered;
 mod driving;

@@ -1,5 +1,6 @@
 //! The text of a reply about a page. It never passes [`MAX_REPLY`].
 
+use agora_api::TypedInto;
 use agora_outline::changes::changes;
 use agora_outline::parts::{PART_BYTES, Parts, footer};
 use agora_outline::{MAX_REPLY, clip, fitting};
@@ -32,6 +33,7 @@ pub struct Report {
     pub ends_steps: bool,
     /// How many bytes the text may take.
     pub room: usize,
+    pub typed_into: TypedInto,
 }
 
 impl Default for Report {
@@ -46,6 +48,7 @@ impl Default for Report {
             is_snapshot: false,
             ends_steps: false,
             room: MAX_REPLY,
+            typed_into: TypedInto::Unknown,
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Replacing a field's content.
 
-use agora_api::CursorId;
 use agora_api::limits::check_size;
 use agora_api::tools::browser::Fill;
+use agora_api::{CursorId, TypedInto};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -49,7 +49,7 @@ pub enum Then {
 }
 
 decoded! {
-    Prepared { label: String, kind: Filling, middle: Point }
+    Prepared { label: String, kind: Filling, middle: Point, typed_into: TypedInto }
     Difference { note: String, is_loss: bool }
 }
 
@@ -103,7 +103,9 @@ pub async fn fill_field(
         label,
         kind,
         middle,
+        typed_into,
     } = action.ask(target, "prepareFill", &request).await?;
+    action.typed_into = typed_into;
     action.show_pointer(cursor, target, middle);
     Action::landed(match entry {
         // Keys go wherever the focus is when they arrive, which may be another site's frame by then.

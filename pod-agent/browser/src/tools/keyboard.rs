@@ -1,5 +1,6 @@
 //! Typing, pressing keys and choosing options.
 
+use agora_api::TypedInto;
 use agora_api::tools::browser::{Press, Select, Type};
 use serde::Deserialize;
 use serde_json::json;
@@ -24,6 +25,7 @@ pub enum LastStep {
 
 decoded! {
     Choice { label: String, step: LastStep }
+    Focused { label: String, typed_into: TypedInto }
 }
 
 impl Turn<'_> {
@@ -63,7 +65,7 @@ impl Turn<'_> {
         let cursor = self.caller.cursor;
         let mut action = self.action();
         let request = json!({ "ref": target, "forText": is_text });
-        let (label, world): (String, _) = match target {
+        let (Focused { label, typed_into }, world) = match target {
             Some(target) => (
                 action.ask(target, "focus", request).await?,
                 action.world_of(target)?,
@@ -93,6 +95,11 @@ impl Turn<'_> {
         let is_plain_text = is_text && chords.iter().flatten().all(|key| key.name != "Enter");
         if is_plain_text && action.check(&world, "tookNoText", ()).await == Some(true) {
             action.doubt("The field took none of the text.");
+        }
+        // Tab and Enter may move the focus, so that the rest goes to another field.
+        let mut before_last = chords.iter().rev().skip(1).flatten();
+        if !before_last.any(|key| key.name == "Tab" || key.name == "Enter") {
+            action.typed_into = typed_into;
         }
         action
             .finish(format!(

@@ -311,7 +311,10 @@ impl<'a> Turn<'a> {
         }?;
         let mut report = self.sign_in_unasked(report).await?;
         self.remind(sending, &mut report).await;
-        Ok(ToolOutput::text(self.write(report, Scope::default())))
+        Ok(ToolOutput {
+            typed_into: report.typed_into,
+            ..ToolOutput::text(self.write(report, Scope::default()))
+        })
     }
 
     /// Waits for a document that is on its way, as a restored tab's is, and refuses a tab that tools cannot use.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use agora_api::tools::desktop::{DesktopCall, Type};
-use agora_api::{Code, Error, Result, ToolOutput, WindowId};
+use agora_api::{Code, Error, Result, ToolOutput, TypedInto, WindowId};
 use agora_outline::Ref;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::timeout;
@@ -77,11 +77,13 @@ impl Context<'_> {
                 Detail::WindowsAndText,
             )
             .await?;
+        let mut typed_into = TypedInto::Unknown;
         if let (DesktopCall::Type(typed), Some(window), Some((subject, Ok(reading)))) =
             (call, &window, &aftermath.subject)
             && subject.id == window.id
         {
             notes.extend(typing::difference(typed, aim.as_ref(), reading));
+            typed_into = typing::field_of(typed, aim.as_ref(), reading);
         }
         notes.extend(clipboard.warning());
         let mut summary = match (&aim, call) {
@@ -93,7 +95,10 @@ impl Context<'_> {
             summary += &format!(" Your focus: {}", windows::name(focus));
         }
         notes.insert(0, summary);
-        Ok(ToolOutput::text(self.report(notes, &aftermath)))
+        Ok(ToolOutput {
+            typed_into,
+            ..ToolOutput::text(self.report(notes, &aftermath))
+        })
     }
 
     pub(super) fn steps(&self, call: &DesktopCall, aim: Option<&Aim>) -> Result<Vec<Step>> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use agora_api::TypedInto;
 use agora_api::tools::desktop::Type;
 use agora_outline::{Piece, clip, quote};
 
@@ -52,6 +53,27 @@ pub fn difference(call: &Type, aim: Option<&Aim>, reading: &Reading) -> Option<S
                 quoted(&missing)
             ))
         }
+    }
+}
+
+/// Text is known to be no secret if it went to a field that is none, or if the window shows all of it.
+pub fn field_of(call: &Type, aim: Option<&Aim>, reading: &Reading) -> TypedInto {
+    let breaks = ['\n', '\r', '\t'];
+    let text = call.text.trim_end_matches(breaks);
+    let field = aim.map(Aim::control).filter(|it| it.role.takes_text());
+    if let Some(field) = field.filter(|_| !text.contains(breaks)) {
+        return match field.value {
+            Some(_) => TypedInto::Plain,
+            None => TypedInto::Secret,
+        };
+    }
+    let shown = all_text(reading);
+    let mut pieces = text.split(breaks).map(squeezed).enumerate();
+    let is_shown = pieces.all(|(index, piece)| index < MAX_CHECKED && shown.contains(&piece));
+    if is_shown && !has_secret_field(reading) {
+        TypedInto::Plain
+    } else {
+        TypedInto::Unknown
     }
 }
 

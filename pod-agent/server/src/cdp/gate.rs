@@ -12,6 +12,7 @@ use agora_desktop::{Intent, Means, Next};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use super::logging::{Logger, Watched};
 use super::presence::Presence;
 use crate::workspace::{Listed, Programs, Workspace};
 
@@ -31,6 +32,7 @@ pub struct Gate<'a> {
     actor: &'a Actor,
     programs: Arc<Programs>,
     client: &'a Client,
+    logger: &'a Logger,
     waiting: VecDeque<Waiting>,
     presence: Presence,
     /// While a click is under way it is on the list of inputs that a takeover waits for, until this time.
@@ -39,6 +41,7 @@ pub struct Gate<'a> {
 
 struct Waiting {
     command: Command,
+    watched: Arc<Watched>,
     tabs: Vec<Surface>,
     since: Instant,
 }
@@ -54,26 +57,30 @@ impl<'a> Gate<'a> {
         actor: &'a Actor,
         programs: Arc<Programs>,
         client: &'a Client,
+        logger: &'a Logger,
     ) -> Self {
         Self {
             workspace,
             actor,
             programs,
             client,
+            logger,
             waiting: VecDeque::new(),
             presence: Presence::default(),
             click: None,
         }
     }
 
-    pub async fn submit(&mut self, command: Command) -> Result<()> {
+    pub async fn submit(&mut self, mut command: Command) -> Result<()> {
+        let tabs = self.client.tabs_of(&command);
+        let watched = self.logger.watch(&mut command, tabs.first().copied());
         let Some(command) = self.client.unblock(command) else {
             return Ok(());
         };
-        let tabs = self.client.tabs_of(&command).into_iter().map(Surface::Tab);
         let new = Waiting {
-            tabs: tabs.collect(),
+            tabs: tabs.into_iter().map(Surface::Tab).collect(),
             command,
+            watched,
             since: Instant::now(),
         };
         let is_behind_others = self.waiting.iter().any(|earlier| earlier.tabs == new.tabs);
@@ -84,14 +91,8 @@ impl<'a> Gate<'a> {
     }
 
     /// A command that waits moves to memory that is set aside for that, so the socket goes on being read.
-    fn hold_back(
-        &mut self,
-        Waiting {
-            command,
-            tabs,
-            since,
-        }: Waiting,
-    ) {
+    fn hold_back(&mut self, new: Waiting) {
+        let command = &new.command;
         let own: usize = self
             .waiting
             .iter()
@@ -101,14 +102,10 @@ impl<'a> Gate<'a> {
         match WAITING_MEMORY.try_acquire_many(command.size() as u32) {
             Ok(memory) if fits => {
                 let command = command.copied_with(memory);
-                self.waiting.push_back(Waiting {
-                    command,
-                    tabs,
-                    since,
-                });
+                self.waiting.push_back(Waiting { command, ..new });
             }
             _ => self.client.refuse(
-                &command,
+                command,
                 "too many commands are waiting for a takeover, lock or pause to end",
             ),
         }
@@ -152,7 +149,8 @@ impl<'a> Gate<'a> {
         Ok(())
     }
 
-    async fn attempt(&mut self, Waiting { command, tabs, .. }: &Waiting) -> Result<Attempt> {
+    async fn attempt(&mut self, waiting: &Waiting) -> Result<Attempt> {
+        let Waiting { command, tabs, .. } = waiting;
         let (control, actor) = (&self.workspace.control, self.actor);
         // A command that must wait does not count as use, so this is checked twice.
         if let Err(error) = control.check_input(actor, tabs)
@@ -170,6 +168,7 @@ impl<'a> Gate<'a> {
             return Ok(Attempt::Answered);
         };
         if command.is_input() {
+            waiting.watched.aim().await;
             self.programs
                 .desktop
                 .take_back_clipboard(Next::MayCopy)

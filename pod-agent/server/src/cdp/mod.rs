@@ -3,6 +3,7 @@
 //! The browser decides what the client may see and ask. This decides when its commands run, and when it must go.
 
 mod gate;
+mod logging;
 mod presence;
 mod socket;
 
@@ -16,10 +17,12 @@ use agora_browser::{Client, Command, Ending, Leftovers};
 use futures::{StreamExt, stream};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, interval_at, sleep_until, timeout};
 use tungstenite::protocol::frame::coding::{CloseCode, Control};
 
 use self::gate::{Gate, LONGEST_WAIT};
+pub use self::logging::Logger;
 use self::socket::{Farewell, Reader, Writer};
 use crate::workspace::{Grant, Programs, Workspace};
 
@@ -37,15 +40,24 @@ pub struct Connection {
     pub actor: Actor,
     pub programs: Arc<Programs>,
     pub client: Client,
-    /// A drain waits for this, so the client is told why it is closed before the pod goes.
-    pub _admitted: Grant,
+    /// A drain waits for this, so the client is told why it is closed, and its commands are logged, before the pod goes.
+    pub admitted: Grant,
+    pub logger: Logger,
+    pub logging: JoinHandle<()>,
 }
 
 impl Connection {
     pub async fn serve(self, stream: impl AsyncRead + AsyncWrite) {
         let leftovers = self.converse(stream).await;
-        let (workspace, actor) = (self.workspace.clone(), self.actor.clone());
-        drop(self);
+        let Self {
+            workspace, actor, ..
+        } = self;
+        drop((self.client, self.programs, self.logger));
+        let (logging, admitted) = (self.logging, self.admitted);
+        tokio::spawn(async move {
+            drop(timeout(FINISH_TIME, logging).await);
+            drop(admitted);
+        });
         // A client that a drain has closed did not choose to leave, so all its tabs are saved.
         if !workspace.lifecycle.is_closed() {
             drop(
@@ -113,6 +125,7 @@ impl Connection {
             &self.actor,
             self.programs.clone(),
             &self.client,
+            &self.logger,
         );
         let mut changes = self.workspace.ledger.applied();
         loop {

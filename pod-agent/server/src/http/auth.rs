@@ -18,7 +18,7 @@ use http::request::Parts;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::body;
+use super::{body, logging};
 use crate::tools::Session;
 use crate::workspace::{Identity, Mode, NotAdmitted, Workspace};
 
@@ -91,7 +91,16 @@ pub async fn admit(
     if caller.admitted_as(&workspace) == lifecycle::Caller::MovingCursor {
         lifecycle.admit(lifecycle::Caller::MovingCursor).await?;
     }
-    authorize(&workspace, &caller, route)?;
+    let begin_entry = || match &caller {
+        Caller::Cursor(id) => logging::begin(&workspace, id, route, &names),
+        Caller::Vouched { .. } | Caller::Viewer(_) => None,
+    };
+    if let Err(refusal) = authorize(&workspace, &caller, route) {
+        if let Some(entry) = begin_entry() {
+            entry.end(&Err(refusal.clone())).await;
+        }
+        return Err(refusal.into());
+    }
     let common: Common = Query::of(request.uri())?;
     if route.target == Target::WorkspaceInPath
         && let Some(id) = names.get("id")
@@ -107,7 +116,13 @@ pub async fn admit(
     // Tool calls count for themselves, since the MCP handshake on the same route must wake nothing.
     let only_watches = matches!(&caller, Caller::Viewer(claims) if !claims.control);
     let wakes = route.wakes && common.wake && route.action != Action::CallTool && !only_watches;
-    let admitted = lifecycle.admit(caller.admitted_as(&workspace)).await?;
+    // History is also read from a pod that admits no calls, and a reader does not hold up a drain.
+    let admitted = if route.reads_history && !lifecycle.is_closed() {
+        None
+    } else {
+        Some(lifecycle.admit(caller.admitted_as(&workspace)).await?)
+    };
+    let entry = begin_entry();
     let in_use = if wakes {
         Some(lifecycle.begin_use().await?)
     } else {
@@ -133,6 +148,9 @@ pub async fn admit(
         }
     }
     let mut response = next.run(request).await;
+    if let Some(entry) = entry {
+        entry.end(&logging::outcome_of(&response)).await;
+    }
     // A download goes on after its handler has returned, and a drain must wait for that too.
     if route.id == RouteId::DownloadFile && response.status().is_success() {
         let grants = UntilDelivered::new((admitted, in_use));

@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use tungstenite::handshake::derive_accept_key;
 
 use crate::caller::owner;
-use crate::cdp::Connection;
+use crate::cdp::{Connection, Logger};
 use crate::tools::Session;
 use crate::workspace::{HeldPrograms, NotAdmitted, Workspace};
 
@@ -28,12 +28,15 @@ pub async fn speak(
     let accept = derive_accept_key(key.as_bytes());
     let admitted = workspace.lifecycle.admit(Caller::Agent).await?;
     let programs = with_display(&workspace).await?;
+    let (logger, logging) = Logger::start(&workspace.history, &programs.browser, &actor);
     let connection = Connection {
+        logger,
         client: programs.browser.connect(&owner(&actor)).await?,
         programs: programs.unheld(),
         workspace,
         actor,
-        _admitted: admitted,
+        admitted,
+        logging: tokio::spawn(logging),
     };
     let upgrade = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {

@@ -7,8 +7,10 @@ mod cdp;
 mod cursors;
 mod events;
 mod files;
+mod history;
 mod link;
 mod links;
+mod logging;
 mod network;
 mod pools;
 mod stored_data;
@@ -49,6 +51,7 @@ pub fn router(workspace: Workspace) -> Router {
                 ),
             )
         })
+        .layer(middleware::from_fn(agora_api::trace::identify))
         .with_state(workspace.clone());
     // In a cluster the gateway serves the viewer.
     if let Mode::Standalone { .. } = workspace.setup.mode {
@@ -126,6 +129,10 @@ fn handler(route: &Route) -> MethodRouter<Workspace> {
         RouteId::UploadFile => on(method, files::upload),
         RouteId::ListEvents => on(method, events::poll),
         RouteId::FollowEvents => on(method, events::follow),
+        RouteId::ListActions => on(method, history::actions),
+        RouteId::ListRecordings => on(method, history::recordings),
+        RouteId::GetRecording => on(method, history::recording),
+        RouteId::GetPicture => on(method, history::picture),
         RouteId::SpeakCdp => on(method, cdp::speak),
         RouteId::GetCdpVersion => on(method, cdp::version),
         RouteId::WatchH264 | RouteId::WatchJpeg | RouteId::WatchWebRtc => {

@@ -4,7 +4,7 @@ use agora_api::extract::{Json as Body, Path, read_body};
 use agora_api::mcp::{self, CallId};
 use agora_api::tools::timing::Allowance;
 use agora_api::tools::{Arguments, Tool};
-use agora_api::{Actor, Health, Me, Result, System, ToolOutput, openapi};
+use agora_api::{Actor, Error, Health, Me, Result, System, ToolOutput, openapi};
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::response::Response;
@@ -50,11 +50,24 @@ pub async fn call_tool(
     session: Session,
     Path((_, tool)): Path<(String, String)>,
     headers: HeaderMap,
-    Body(arguments): Body<Arguments>,
+    body: Result<Body<Arguments>>,
 ) -> Result<Json<ToolOutput>> {
+    let Body(arguments) = match body {
+        Ok(body) => body,
+        Err(error) => {
+            // The error may quote the body, which cannot be searched for what it would have typed.
+            let logged = Error::new(error.code, "its arguments are not a JSON object");
+            session.refuse(&tool, &Arguments::new(), logged).await;
+            return Err(error);
+        }
+    };
+    let tool = match Tool::named(&tool) {
+        Ok(tool) => tool,
+        Err(error) => return Err(session.refuse(&tool, &arguments, error).await),
+    };
     session
         .call_tool(
-            Tool::named(&tool)?,
+            tool,
             arguments,
             CallId::in_headers(&headers),
             Allowance::of(&headers),

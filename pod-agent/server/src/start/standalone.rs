@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use agora_api::link::{Declared, DeclaredProfile, Settings};
 use agora_api::token::{self, TokenHash, WorkspaceKey};
-use agora_api::{Budget, Config, Delay, Layout};
+use agora_api::{Budget, Config, Delay, Layout, Recording};
 use agora_profile::Member;
 use agora_runner::{Roots, Runner, User};
 use anyhow::{Context, ensure};
@@ -101,6 +101,12 @@ struct ConfigOptions {
     /// A tab to open when the browser starts. May be repeated.
     #[arg(long = "autostart-url", value_name = "URL")]
     autostart_urls: Vec<String>,
+    /// Record the screen, and picture each step in a tab that is not on it.
+    #[arg(long)]
+    record_video: bool,
+    /// The age at which actions and video are deleted, or never.
+    #[arg(long, default_value_t = Recording::default().keep)]
+    keep_recordings: Delay,
 }
 
 impl From<ConfigOptions> for Config {
@@ -138,6 +144,10 @@ impl From<ConfigOptions> for Config {
             budget,
             browser_args,
             autostart_urls,
+            recording: Recording {
+                video: options.record_video,
+                keep: options.keep_recordings,
+            },
             ..Self::default()
         }
     }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agora_api::{CursorId, Error, EventPage, Notice, Result, WorkspaceId};
-use agora_coordination::Limits;
+use agora_coordination::{Limits, Team};
 use jiff::Timestamp;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::watch;
@@ -28,6 +28,14 @@ use self::store::{Batch, Store};
 
 const RETRY: Duration = Duration::from_secs(1);
 
+/// What else keeps files in the state's folder.
+pub trait Neighbour: Send + Sync {
+    /// It is told of each event as that happens, under the state's lock, and must not wait.
+    fn hear(&self, team: &Team, notice: &Notice);
+    /// Deletes files that can be spared, as the disk is full. It says whether there were any.
+    fn give_way(&self) -> bool;
+}
+
 #[derive(Clone)]
 pub struct Ledger(Arc<Shared>);
 
@@ -35,6 +43,7 @@ struct Shared {
     inner: Mutex<Inner>,
     log: Mutex<Log>,
     work: Condvar,
+    neighbour: Arc<dyn Neighbour>,
     applied: watch::Sender<()>,
     written: watch::Sender<Written>,
 }
@@ -54,8 +63,14 @@ pub struct Written {
 }
 
 impl Ledger {
-    pub fn open(folder: &Path, workspace: WorkspaceId, limits: Limits) -> anyhow::Result<Self> {
-        let store = Store::open(folder)?;
+    pub fn open(
+        folder: &Path,
+        workspace: WorkspaceId,
+        limits: Limits,
+        neighbour: Arc<dyn Neighbour>,
+    ) -> anyhow::Result<Self> {
+        let spare = neighbour.clone();
+        let store = Store::open(folder, Box::new(move || spare.give_way()))?;
         let log = Log::new(store.events()?);
         let state = State::load(&store, workspace, limits, log.last_id())?;
         let shared = Arc::new(Shared {
@@ -66,6 +81,7 @@ impl Ledger {
             }),
             log: Mutex::new(log),
             work: Condvar::new(),
+            neighbour,
             applied: watch::Sender::default(),
             written: watch::Sender::default(),
         });
@@ -90,7 +106,7 @@ impl Ledger {
         } = &mut *inner;
         let outcome = change(state);
         let before = state.revision;
-        released.extend(state.collect_changes(unwritten, Timestamp::now()));
+        released.extend(state.collect_changes(unwritten, &*self.0.neighbour, Timestamp::now()));
         let changed = state.revision != before;
         drop(inner);
         if changed {

@@ -6,6 +6,7 @@ use agora_api::{Checkpoint, CursorId, ShareLink, WorkspaceId};
 use agora_coordination::{Limits, Saved, Team};
 use jiff::Timestamp;
 
+use super::Neighbour;
 use super::desktop::{SavedDesktop, Tracked};
 use super::log::Entry;
 use super::store::{Batch, Store};
@@ -57,12 +58,12 @@ impl State {
         })
     }
 
-    /// The revision at which a cursor last changed.
     /// Whether there is such a cursor, and it has not ended.
     pub fn is_live(&self, id: &CursorId) -> bool {
         self.team.record(id).is_ok_and(|record| record.is_live())
     }
 
+    /// The revision at which a cursor last changed.
     pub fn revision_of(&self, cursor: &CursorId) -> u64 {
         self.cursor_revisions
             .get(cursor)
@@ -71,9 +72,17 @@ impl State {
     }
 
     /// Moves what has changed into `batch`, and returns the cursors that were released.
-    pub(super) fn collect_changes(&mut self, batch: &mut Batch, now: Timestamp) -> Vec<CursorId> {
+    pub(super) fn collect_changes(
+        &mut self,
+        batch: &mut Batch,
+        neighbour: &dyn Neighbour,
+        now: Timestamp,
+    ) -> Vec<CursorId> {
         let changes = self.team.take_changes();
         let team = &self.team;
+        for (_, notice) in &changes.events {
+            neighbour.hear(team, notice);
+        }
         let mut new = Batch::default();
         for id in changes.cursors {
             let record = team.record(&id).ok();

@@ -47,19 +47,24 @@ impl Batch {
     }
 }
 
+/// Frees some room on the volume, and says whether it could.
+type MakeRoom = Box<dyn Fn() -> bool + Send>;
+
 pub struct Store {
     connection: Connection,
     reserve: Reserve,
+    make_room: MakeRoom,
 }
 
 impl Store {
-    pub fn open(folder: &Path) -> anyhow::Result<Self> {
+    pub fn open(folder: &Path, make_room: MakeRoom) -> anyhow::Result<Self> {
         let path = folder.join("state.db");
         let mut reserve = Reserve::at(folder);
         let mut connected = connect(&path);
         let failure = connected.as_ref().err();
         let failure = failure.and_then(|error| error.downcast_ref::<rusqlite::Error>());
         if failure.is_some_and(|error| is_full(error, &reserve)) {
+            make_room();
             reserve.give_up();
             connected = connect(&path);
         }
@@ -67,6 +72,7 @@ impl Store {
         Ok(Self {
             connection,
             reserve,
+            make_room,
         })
     }
 
@@ -103,7 +109,7 @@ impl Store {
             let message = format!("could not save the state: {error}");
             return Err(Error::new(Code::Internal, message));
         }
-        if self.reserve.give_up() {
+        if (self.make_room)() || self.reserve.give_up() {
             return self.write(batch);
         }
         Err(Error::new(
@@ -184,23 +190,25 @@ fn connect(path: &Path) -> anyhow::Result<Connection> {
 mod tests {
     use super::*;
 
+    fn open(folder: &Path) -> anyhow::Result<Store> {
+        Store::open(folder, Box::new(|| false))
+    }
+
     #[test]
     fn a_newer_format_is_refused_untouched() {
         let folder = tempfile::tempdir().unwrap();
-        Store::open(folder.path())
+        open(folder.path())
             .unwrap()
             .connection
             .execute_batch("PRAGMA user_version = 2")
             .unwrap();
-        assert!(
-            format!("{:#}", Store::open(folder.path()).err().unwrap()).contains("a newer Agora")
-        );
+        assert!(format!("{:#}", open(folder.path()).err().unwrap()).contains("a newer Agora"));
     }
 
     #[test]
     fn a_full_disk_is_named_and_loses_nothing_saved() {
         let folder = tempfile::tempdir().unwrap();
-        let mut store = Store::open(folder.path()).unwrap();
+        let mut store = open(folder.path()).unwrap();
         let batch = |text: &str| {
             let mut batch = Batch::default();
             batch.put("note", 1, Some(&text));

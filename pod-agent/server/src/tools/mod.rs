@@ -17,6 +17,7 @@ use agora_api::tools::timing::Allowance;
 use agora_api::tools::{
     Arguments, BrowserCall, Call, DesktopCall, Effect, StepsCall, TeamCall, Tool,
 };
+use agora_api::trace::Span;
 use agora_api::{Actor, Code, Error, Grant, Result, Surface, ToolOutput};
 use agora_browser::{Run, Shortcut};
 use agora_coordination::Medium;
@@ -28,7 +29,7 @@ pub use self::cancellations::Cancellations;
 pub use self::files::Documents;
 use crate::caller::{own_cursor, owner};
 use crate::metrics;
-use crate::workspace::{self, HeldPrograms, Programs, Workspace};
+use crate::workspace::{self, Entry, HeldPrograms, Programs, Workspace};
 
 /// An authenticated caller in its workspace.
 #[derive(Clone)]
@@ -52,6 +53,12 @@ impl ToolHost for Session {
             .await
     }
 
+    async fn log_unknown(&self, name: &str, arguments: Arguments) {
+        if let Err(error) = Tool::named(name) {
+            self.refuse(name, &arguments, error).await;
+        }
+    }
+
     async fn cancel(&self, id: CallId) {
         self.workspace.cancellations.add(self.actor.clone(), id);
     }
@@ -67,6 +74,12 @@ impl Session {
         time: Allowance,
     ) -> Result<ToolOutput> {
         let start = Instant::now();
+        let mut span = Span::of_tool_call(tool.name);
+        if let Some(cursor) = self.actor.cursor() {
+            span.set("agora.cursor.id", cursor.as_str());
+        }
+        let history = &self.workspace.history;
+        let entry = history.begin(&self.actor, tool.name, &arguments);
         let cancelled = async {
             match &id {
                 Some(id) => self.workspace.cancellations.wait(&self.actor, id).await,
@@ -76,7 +89,8 @@ impl Session {
         let mut outcome = tokio::select! {
             biased;
             () = cancelled => Err(Error::new(Code::Cancelled, "the call was cancelled")),
-            outcome = self.check_and_run(tool, arguments, time) => outcome,
+            outcome = self.check_and_run(tool, arguments, time, &entry) => outcome,
+            never = entry.note_if_long() => match never {},
         };
         workspace::hide_in_reply(&self.workspace.keyring, &mut outcome);
         metrics::count_call(
@@ -84,7 +98,16 @@ impl Session {
             outcome.as_ref().err().map(|error| error.code),
             start.elapsed(),
         );
+        entry.end(&outcome).await;
+        span.end_tool_call(&outcome);
         outcome
+    }
+
+    /// Logs a call that was refused before it could be read as one of a tool's, and gives the error back.
+    pub async fn refuse(&self, name: &str, arguments: &Arguments, error: Error) -> Error {
+        let entry = self.workspace.history.begin(&self.actor, name, arguments);
+        entry.end(&Err(error.clone())).await;
+        error
     }
 
     async fn check_and_run(
@@ -92,12 +115,18 @@ impl Session {
         tool: &Tool,
         arguments: Arguments,
         time: Allowance,
+        entry: &Entry,
     ) -> Result<ToolOutput> {
         let arrived = Instant::now();
         tool.check(&self.workspace.cursors.grant(&self.actor)?)?;
         let mut call = tool.parse(arguments)?;
+        let had_programs = self.workspace.lifecycle.started_programs().is_some();
+        note_place(entry, &call);
         self.check_standing(tool.effect, &call)?;
         let awake = timeout(time.patience(), self.wake_for(&call)).await;
+        if !had_programs {
+            note_place(entry, &call);
+        }
         let time = time.after(arrived.elapsed());
         let (_in_use, programs) = awake.map_err(|_| time.too_late())??;
         match call.fit(time)? {
@@ -186,11 +215,7 @@ impl Session {
         programs.desktop.wait_for_display().await?;
         let is_step = run.is_some();
         let perform = async |call| match run {
-            Some(run) => programs
-                .browser
-                .step(&owner, call, files, run)
-                .await
-                .map(|()| ToolOutput::default()),
+            Some(run) => programs.browser.step(&owner, call, files, run).await,
             None => programs.browser.call(&owner, call, files).await,
         };
         let outcome = if call.effect() == Effect::Input {
@@ -293,6 +318,15 @@ impl Session {
             TeamCall::WorkspaceInfo(_) => Ok(self.workspace_info()),
             TeamCall::WorkspaceOp(operation) => self.operate(operation).await,
         }
+    }
+}
+
+fn note_place(entry: &Entry, call: &Call) {
+    match call {
+        Call::Browser(call) => entry.place_in_browser(call),
+        Call::Desktop(_) => entry.place_on_desktop(),
+        // Each step has an entry of its own.
+        Call::Steps(_) | Call::File(_) | Call::Team(_) => {}
     }
 }
 

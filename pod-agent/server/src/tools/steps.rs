@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::Session;
 use crate::caller::owner;
-use crate::workspace::Programs;
+use crate::workspace::{Entry, Programs};
 
 /// What the steps leave of a call's time, so that the reply can still say how far they got.
 const REPLY_TIME: Duration = Duration::from_secs(5);
@@ -69,7 +69,7 @@ impl Session {
         time: Allowance,
     ) -> Result<()> {
         let started = Instant::now();
-        for step in steps {
+        for (number, step) in (1..).zip(steps) {
             if let Some(tab) = tab {
                 step.planned.default_to(tab);
             }
@@ -82,11 +82,19 @@ impl Session {
                     "it was not run, as one call has no more time; send the rest in another";
                 Error::new(Code::Timeout, cause)
             })?;
-            let performing = self.run_step(step, run, programs, time);
-            timeout(limit, performing).await.map_err(|_| {
+            let (history, planned) = (&self.workspace.history, &step.planned);
+            let entry = history.begin(&self.actor, planned.tool.name, &planned.as_given());
+            entry.set_step(number);
+            let performing = self.run_step(step, run, programs, time, &entry);
+            let outcome = timeout(limit, performing).await.unwrap_or_else(|_| {
                 let cause = "the call's time ran out during it; it may be partly done, so look before repeating";
-                Error::new(Code::Timeout, cause)
-            })??;
+                Err(Error::new(Code::Timeout, cause))
+            });
+            if run.is_in_doubt() {
+                entry.doubt();
+            }
+            entry.end(&outcome).await;
+            outcome?;
             if run.is_in_doubt() {
                 return Err(Error::new(
                     Code::Refused,
@@ -103,12 +111,14 @@ impl Session {
         run: &mut Run,
         programs: &Programs,
         time: Allowance,
-    ) -> Result<()> {
+        entry: &Entry,
+    ) -> Result<ToolOutput> {
         let planned = &mut step.planned;
         planned
             .tool
             .check(&self.workspace.cursors.grant(&self.actor)?)?;
         let (owner, tab) = (owner(&self.actor), planned.call()?.tab());
+        entry.place_in_browser(&planned.call()?);
         let mut retries = 0..MAX_RETRIES;
         loop {
             let mut stale = Vec::new();
@@ -118,6 +128,7 @@ impl Session {
                 stale.push(format!("{found} is stale"));
             }
             let mut call = planned.call()?;
+            entry.place_in_browser(&call);
             call.shorten_wait(time);
             self.note_work(&Call::Browser(call.clone()));
             match self.browser(call, Some(run), programs).await {
@@ -125,7 +136,7 @@ impl Session {
                 Err(error)
                     if stale.iter().any(|start| error.message.starts_with(start))
                         && retries.next().is_some() => {}
-                outcome => return outcome.map(drop),
+                outcome => return outcome,
             }
         }
     }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use agora_api::Result;
 use agora_api::link::{Declared, DeclaredCredential, DeclaredCursor, HeadStart, Settings};
 use agora_api::token::TokenHash;
+use agora_api::{Result, trace};
 use agora_coordination::Limits;
 use agora_coordination::lifecycle::Event;
 use agora_credentials::Keyring;
@@ -12,7 +12,7 @@ use agora_profile::Member;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::{Cursors, Lifecycle, Network, Screen, Starter};
+use super::{Cursors, History, Lifecycle, Network, Screen, Starter};
 use crate::agents::{Launches, Switches};
 use crate::state::Ledger;
 
@@ -27,6 +27,7 @@ pub struct Declaration {
     pub(super) ledger: Ledger,
     pub(super) lifecycle: Lifecycle,
     pub(super) cursors: Cursors,
+    pub(super) history: History,
     pub(super) screen: Screen,
     pub(super) starter: Starter,
     pub(super) launches: Launches,
@@ -43,6 +44,8 @@ impl Declaration {
         self.network
             .declare(&declared.network, &settings.browser_args);
         self.screen.declare(settings.size(), settings.layout);
+        self.history.declare(settings.recording);
+        trace::queue::set_open(declared.traces);
         let to_launch = self.declare_cursors(&declared);
         let event = Event::Declared {
             standby: declared.standby,

@@ -164,12 +164,17 @@ impl Front {
 
     /// What someone who follows a cursor is shown. That is the screen only if the cursor's work is sure to be on it.
     pub(super) async fn sight_of(&self, cursor: &CursorId) -> Result<Sight> {
-        let Some(tab) = self.browser.current_tab(cursor) else {
-            return Ok(Sight::Screen);
-        };
-        if self.medium_of(cursor) == Medium::Desktop
-            || (self.browser.is_surely_in_front(tab) && !self.is_under_an_app(tab).await?)
-        {
+        match self.browser.current_tab(cursor) {
+            Some(tab) if self.medium_of(cursor) != Medium::Desktop => {
+                self.sight_of_tab(tab, cursor).await
+            }
+            Some(_) | None => Ok(Sight::Screen),
+        }
+    }
+
+    /// The screen if the tab is sure to be on it, and otherwise a picture of the tab with the cursor's pointer.
+    pub(super) async fn sight_of_tab(&self, tab: TabId, cursor: &CursorId) -> Result<Sight> {
+        if self.browser.is_surely_in_front(tab) && !self.is_under_an_app(tab).await? {
             return Ok(Sight::Screen);
         }
         if let Some(obstacle) = self.browser.obstacle_to_picture(tab) {

@@ -13,6 +13,7 @@ mod declaration;
 mod events;
 mod front;
 mod grants;
+mod history;
 mod inputs;
 mod lifecycle;
 mod memory;
@@ -48,6 +49,8 @@ use self::declaration::Declaration;
 pub use self::declaration::LatestDeclared;
 use self::events::Events;
 pub use self::grants::check_credential_names;
+use self::history::Stores;
+pub use self::history::{Entry, History};
 pub use self::inputs::Listed;
 use self::lifecycle::Effects;
 pub use self::lifecycle::{Grant, HeldPrograms, Lifecycle, NotAdmitted};
@@ -79,6 +82,7 @@ pub struct Parts {
     pub agents: Arc<Agents>,
     pub lifecycle: Lifecycle,
     pub events: Events,
+    pub history: History,
     pub control: Control,
     pub takeovers: Takeovers,
     pub cursors: Cursors,
@@ -108,22 +112,25 @@ impl Workspace {
     /// Opens the stored state. No call is served until something is declared.
     pub fn open(setup: Setup) -> anyhow::Result<Self> {
         let limits = declaration::limits(&Settings::default());
-        let ledger = Ledger::open(&setup.state, setup.id.clone(), limits)?;
+        let stores = Stores::open(&setup.state)?;
+        let neighbour = Arc::new(stores.clone());
+        let ledger = Ledger::open(&setup.state, setup.id.clone(), limits, neighbour)?;
         let network = Network::open(&setup, &ledger)?;
         let runner = setup.runner.with_network(Arc::new(network.clone()));
         let setup = Arc::new(Setup { runner, ..setup });
         let agents = Arc::new(agents::open(&setup, &ledger, &network)?);
         let keyring = Keyring::new(credentials::grants(&ledger));
         let (declare, declared) = watch::channel(Arc::default());
-        let (lifecycle, owner) = Lifecycle::new(&setup, &ledger);
+        let (lifecycle, owner) = Lifecycle::new(&setup, &ledger, stores.log());
 
         let events = Events::new(&ledger, &lifecycle);
+        let history = History::new(stores, &ledger, &lifecycle, &keyring);
         let control = Control::new(&ledger, &lifecycle, &agents);
         let takeovers = Takeovers::new(&ledger, &lifecycle, &control);
         let cursors = Cursors::open(&setup, &ledger, &lifecycle, &agents, &events, &control);
         let tabs = Tabs::new(&ledger, &lifecycle);
         let screen = Screen::new(&ledger, &lifecycle, &control);
-        let starter = Starter::new(&setup, &ledger, &network, &keyring, &declared);
+        let starter = Starter::new(&setup, &ledger, &network, &keyring, &declared, &history);
         let copies = Copies::new(&setup, &ledger, &lifecycle, &agents, &control, &tabs);
         let checkpoints = Checkpoints::new(&setup, &ledger, &lifecycle, &control, &tabs, &copies);
         let cluster = Cluster::new(&setup, &ledger, &declared, &cursors);
@@ -138,6 +145,7 @@ impl Workspace {
             ledger: ledger.clone(),
             lifecycle: lifecycle.clone(),
             cursors: cursors.clone(),
+            history: history.clone(),
             screen: screen.clone(),
             starter: starter.clone(),
             launches: launches.clone(),
@@ -182,6 +190,7 @@ impl Workspace {
             agents,
             lifecycle,
             events,
+            history,
             control,
             takeovers,
             cursors,

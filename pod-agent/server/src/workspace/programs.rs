@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::front::{self, Front};
 use super::warmth::keep_warm;
-use super::{LatestDeclared, Lifecycle, Network, Setup, credentials, pointers, tabs};
+use super::{History, LatestDeclared, Lifecycle, Network, Setup, credentials, pointers, tabs};
 use crate::state::{Ledger, State};
 
 const NOTICE_QUEUE: usize = 1024;
@@ -27,7 +27,7 @@ const KEEPER_PATIENCE: Duration = Duration::from_secs(5);
 /// Chromium cannot be told to write local storage, but does so within this long of a change.
 const STORAGE_DELAY: Duration = Duration::from_millis(1500);
 /// A page that changes its title all the time must not keep the disk busy.
-const RECORDING_GAP: Duration = Duration::from_millis(100);
+const SAVING_GAP: Duration = Duration::from_millis(100);
 
 pub struct Programs {
     pub desktop: Desktop,
@@ -36,8 +36,8 @@ pub struct Programs {
     pub streams: Streams,
     pub stream_routes: axum::Router,
     ledger: Ledger,
-    /// Ends the recording of tabs and apps, so that shutting them down does not erase them.
-    recording: CancellationToken,
+    /// Ends the tasks that follow the programs, so that shutting tabs and apps down does not erase them.
+    following: CancellationToken,
     /// The tab ids and refs that the disk is known to cover.
     reserved: Mutex<Numbering>,
 }
@@ -50,6 +50,7 @@ pub struct Starter {
     network: Network,
     keyring: Keyring,
     declared: LatestDeclared,
+    history: History,
     viewers: watch::Sender<usize>,
     warmth: watch::Sender<Warmth>,
 }
@@ -61,6 +62,7 @@ impl Starter {
         network: &Network,
         keyring: &Keyring,
         declared: &LatestDeclared,
+        history: &History,
     ) -> Self {
         Self {
             setup: setup.clone(),
@@ -68,6 +70,7 @@ impl Starter {
             network: network.clone(),
             keyring: keyring.clone(),
             declared: declared.clone(),
+            history: history.clone(),
             viewers: watch::Sender::default(),
             warmth: watch::Sender::default(),
         }
@@ -136,11 +139,12 @@ impl Starter {
             front,
             streams,
             ledger: ledger.clone(),
-            recording: CancellationToken::new(),
+            following: CancellationToken::new(),
             reserved: Mutex::default(),
         });
-        programs.follow(record(programs.clone(), self.viewers.clone()));
+        programs.follow(save_changes(programs.clone(), self.viewers.clone()));
         programs.follow(pointers::follow(ledger.clone(), programs.clone(), labels));
+        programs.follow(self.history.clone().record(programs.streams.clone()));
         programs.follow(reopen(programs.browser.clone()));
         programs.follow(keep_warm(
             programs.browser.clone(),
@@ -151,7 +155,7 @@ impl Starter {
     }
 
     pub(super) async fn stop(&self, programs: &Programs) {
-        programs.recording.cancel();
+        programs.following.cancel();
         let tabs = programs.browser.tabs().borrow().clone();
         let apps = programs.desktop.restorable_apps().borrow().clone();
         let scalings = programs.desktop.scalings().borrow().clone();
@@ -219,7 +223,7 @@ impl Programs {
             numbering.clone()
         });
         // A failing disk must not stop the browser. The ledger goes on trying, and reports the failure.
-        if self.ledger.flush().await.is_ok() && !self.recording.is_cancelled() {
+        if self.ledger.flush().await.is_ok() && !self.following.is_cancelled() {
             *self.reserved.lock() = reserved;
         }
     }
@@ -240,7 +244,7 @@ impl Programs {
     }
 
     fn follow(&self, task: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.recording.clone().run_until_cancelled_owned(task));
+        tokio::spawn(self.following.clone().run_until_cancelled_owned(task));
     }
 
     /// The other surfaces that show the same thing as `surfaces`: a tab's window, a window's tabs.
@@ -324,7 +328,7 @@ async fn log_notices(ledger: Ledger, keyring: Keyring, mut inbox: mpsc::Receiver
 
 /// Saves tabs and apps as they change, so that a pod that is killed without warning loses neither.
 /// It also passes on the number of viewers.
-async fn record(programs: Arc<Programs>, viewer_count: watch::Sender<usize>) {
+async fn save_changes(programs: Arc<Programs>, viewer_count: watch::Sender<usize>) {
     let ledger = &programs.ledger;
     let mut tabs = programs.browser.tabs();
     let mut apps = programs.desktop.restorable_apps();
@@ -366,7 +370,7 @@ async fn record(programs: Arc<Programs>, viewer_count: watch::Sender<usize>) {
             }
             else => return,
         }
-        tokio::time::sleep(RECORDING_GAP).await;
+        tokio::time::sleep(SAVING_GAP).await;
     }
 }
 

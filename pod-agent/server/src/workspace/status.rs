@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use agora_agents::{Agents, Presence};
 use agora_api::link::{CursorReport, PodStatus, Report, Request, Sharing, Warmth};
-use agora_api::{Config, CursorId, Permission};
+use agora_api::{Config, CursorId, Permission, trace};
 use agora_coordination::lifecycle::Summary;
 use agora_profile::Member;
 use futures::future::OptionFuture;
@@ -72,6 +72,7 @@ impl Sources {
                 _ = self.written.changed() => {}
                 _ = self.declared.changed() => {}
                 _ = self.presence.changed() => {}
+                () = trace::queue::added() => {}
                 Some(_) = sharing => {}
                 Ok(()) = self.enforcement.changed() => {}
                 Ok(()) = self.memory.changed() => {}
@@ -125,6 +126,7 @@ impl Status {
             warmth,
             permissions: Permission::ALL.map(|it| it.to_string()).into(),
             knows_credentials: true,
+            knows_recording: true,
             profile: self
                 .setup
                 .member
@@ -264,6 +266,8 @@ impl Status {
                 ));
             }
         }
+        let spans = trace::queue::take().own.into_iter();
+        news.extend(spans.map(|span| Report::Span(span.into())));
         news.push(Report::Synced);
         news
     }

@@ -3,6 +3,8 @@
 //! Pictures go straight into the encoder's pad, so a frame is encoded on the caller's thread, with
 //! no queue and no copy. GStreamer is initialised here, when the first viewer needs it.
 
+use std::time::Instant;
+
 use agora_api::Size;
 use agora_desktop::capture::{Change, Picture};
 use gstreamer::prelude::*;
@@ -116,6 +118,7 @@ impl Encoder for H264 {
         change: &Change,
         key: bool,
     ) -> Result<Frame, EncodeError> {
+        let taken = Instant::now();
         let planes = self.planes.make_mut();
         planes.set_pts(gst::ClockTime::SECOND * self.frames / FRAME_RATE as u64);
         self.frames += 1;
@@ -136,6 +139,7 @@ impl Encoder for H264 {
         self.backlog.record(unit.size());
         let data = unit.map_readable()?.to_vec().into();
         Ok(Frame {
+            taken,
             data,
             key: !unit.flags().contains(gst::BufferFlags::DELTA_UNIT),
             screen: self.screen,

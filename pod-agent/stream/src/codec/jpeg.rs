@@ -1,5 +1,7 @@
 //! Whole-screen JPEG files, from libjpeg-turbo.
 
+use std::time::Instant;
+
 use agora_api::Size;
 use agora_desktop::capture::{Change, Picture};
 use turbojpeg::{Compressor, Subsamp, YuvPlanesImage};
@@ -38,6 +40,7 @@ impl Encoder for Jpeg {
         change: &Change,
         _key: bool,
     ) -> Result<Frame, EncodeError> {
+        let taken = Instant::now();
         self.layout.update(&mut self.planes, picture, change)?;
         let [y_plane, u_plane, v_plane] = self.layout.split(&mut self.planes).map(|plane| &*plane);
         let image = YuvPlanesImage {
@@ -53,6 +56,7 @@ impl Encoder for Jpeg {
         };
         let data = self.compressor.compress_yuv_planes_to_vec(&image)?.into();
         Ok(Frame {
+            taken,
             data,
             key: true,
             screen: self.screen,

@@ -5,6 +5,8 @@ mod h264;
 mod i420;
 mod jpeg;
 
+use std::time::Instant;
+
 use agora_api::Size;
 use agora_desktop::capture::{CaptureError, Change, Picture};
 use bytes::Bytes;
@@ -31,6 +33,8 @@ pub struct Frame {
     /// Whether it decodes without the frames before it.
     pub key: bool,
     pub screen: Size,
+    /// When its encoding began, just after the screen was read.
+    pub taken: Instant,
 }
 
 /// Encodes a screen of one size. Its first frame is a keyframe, and must cover the whole screen.

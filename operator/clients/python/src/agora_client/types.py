@@ -252,6 +252,11 @@ class Proxy(TypedDict):
     secret_name: NotRequired[str | None]
 
 
+class Recording(TypedDict):
+    video: NotRequired[bool]
+    keep: NotRequired[str]
+
+
 AttentionKind: TypeAlias = Literal["human_request", "permission", "sign_in"]
 
 
@@ -458,6 +463,29 @@ Gap = TypedDict(
         "to": int,
     },
 )
+
+
+ShownIn: TypeAlias = Literal["video"] | Literal["picture"] | Literal["nothing"]
+
+
+class Spot(TypedDict):
+    x: int
+    y: int
+
+
+GapReason: TypeAlias = Literal["expired", "full", "killed", "unwritten", "damaged"]
+
+
+class RecordingPart(TypedDict):
+    """
+    A stretch of video. Between two parts nothing was recorded.
+    """
+
+    id: str
+    start: str
+    end: str
+    bytes: int
+    live: bool
 
 
 CdpVersion = TypedDict(
@@ -1825,6 +1853,15 @@ class Network1(TypedDict):
     direct: NotRequired[bool]
 
 
+class Recording1(TypedDict):
+    """
+    What it keeps of what is done in it. It is left out while it is the default.
+    """
+
+    video: NotRequired[bool]
+    keep: NotRequired[str]
+
+
 class Config1(TypedDict):
     width: NotRequired[int]
     height: NotRequired[int]
@@ -1839,6 +1876,7 @@ class Config1(TypedDict):
     autostart_urls: NotRequired[list[str]]
     sandbox: NotRequired[bool]
     network: NotRequired[Network1]
+    recording: NotRequired[Recording1]
 
 
 class WorkspaceCreateArguments(TypedDict):
@@ -2496,6 +2534,34 @@ class FilePage(TypedDict):
     next: NotRequired[str | None]
 
 
+class Scene(TypedDict):
+    """
+    Where to see the result of an action.
+    """
+
+    shown_in: ShownIn
+    time: str
+    picture: NotRequired[str | None]
+    pointer: NotRequired[Spot | None]
+
+
+class ActionGap(TypedDict):
+    """
+    A place in the log where actions are missing, or may be.
+    """
+
+    id: int
+    reason: GapReason
+    until: str
+    cursor: NotRequired[CursorId | None]
+    message: str
+
+
+class Recordings(TypedDict):
+    items: list[RecordingPart]
+    problem: NotRequired[str | None]
+
+
 class ModuleList(TypedDict):
     """
     Every list is wrapped, so that it can gain fields.
@@ -2704,6 +2770,7 @@ class Config(TypedDict):
     autostart_urls: NotRequired[list[str]]
     sandbox: NotRequired[bool]
     network: NotRequired[Network]
+    recording: NotRequired[Recording]
 
 
 class CreatedWorkspace(TypedDict):
@@ -2823,6 +2890,30 @@ Event: TypeAlias = (
 )
 
 
+class LoggedAction(TypedDict):
+    """
+    One thing that a cursor or a person did, or was refused. It has no secret in it.
+    """
+
+    id: int
+    time: str
+    cursor: NotRequired[CursorId | None]
+    name: NotRequired[str | None]
+    person: NotRequired[str | None]
+    tool: str
+    arguments: Any
+    outcome: str
+    summary: str
+    duration_ms: int
+    target: NotRequired[str | None]
+    tab: NotRequired[int | None]
+    url: NotRequired[str | None]
+    step: NotRequired[int | None]
+    count: NotRequired[int | None]
+    request_id: NotRequired[str | None]
+    scene: NotRequired[Scene | None]
+
+
 class Autonomy(TypedDict):
     enabled: bool
     pinned: bool
@@ -2930,6 +3021,13 @@ class EventPage(TypedDict):
     items: list[Event]
     next: int
     gap: NotRequired[Gap | None]
+
+
+class ActionPage(TypedDict):
+    items: list[LoggedAction]
+    gaps: list[ActionGap]
+    next: int
+    more: bool
 
 
 class AgentSession(TypedDict):

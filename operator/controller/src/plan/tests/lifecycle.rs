@@ -211,6 +211,32 @@ fn a_source_that_starts_only_to_export_stays_suspended() {
 }
 
 #[test]
+fn a_suspended_workspace_has_a_pod_without_programs_for_as_long_as_it_is_read() {
+    let ask_to_read = |world: &mut World| {
+        let now = world.observed.now.to_string();
+        let workspace = std::sync::Arc::make_mut(&mut world.observed.workspace);
+        let annotations = workspace.metadata.annotations.get_or_insert_default();
+        annotations.insert(agora_crds::annotation::READ.into(), now);
+        world.finish();
+    };
+    let mut world = World::running(json!({}));
+    happen(&mut world, Event::Scale(0));
+    world.finish();
+    ask_to_read(&mut world);
+    let next = plan(&world.observed);
+    assert!(world.declared().standby && next.status.reader_ip.is_some());
+    assert_eq!(
+        (world.phase(), next.status.pod_ip),
+        (Phase::Suspended, None)
+    );
+
+    world.observed.now += next.recheck.unwrap();
+    world.finish();
+    assert!(world.observed.pod.is_none());
+    assert_eq!(plan(&world.observed).status.reader_ip, None);
+}
+
+#[test]
 fn only_a_pod_that_a_caller_waits_for_gets_a_head_start() {
     let has_head_start = |spec, is_called| {
         let mut world = World::new(spec);

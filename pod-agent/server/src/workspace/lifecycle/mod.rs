@@ -15,6 +15,7 @@ use agora_api::{Code, Error, NOT_EXECUTED, Result};
 use agora_coordination::lifecycle::{
     Admission, Answer, Caller, Event, Need, NotExecuted, Off, Request, RequestId, Summary,
 };
+use agora_recording::log::Log;
 use axum::response::{IntoResponse, Response};
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -35,6 +36,7 @@ pub struct Lifecycle {
     summary: watch::Receiver<Summary>,
     programs: watch::Receiver<Option<Arc<Programs>>>,
     ledger: Ledger,
+    actions: Log,
 }
 
 /// What the lifecycle has granted lasts until this is dropped.
@@ -57,7 +59,7 @@ pub enum NotAdmitted {
 }
 
 impl Lifecycle {
-    pub(super) fn new(setup: &Setup, ledger: &Ledger) -> (Self, Owner) {
+    pub(super) fn new(setup: &Setup, ledger: &Ledger, actions: &Log) -> (Self, Owner) {
         let off = match setup.mode {
             Mode::Pod => Off::Undecided,
             Mode::Standalone { .. } if ledger.read().desktop.has_run => Off::Suspended,
@@ -71,6 +73,7 @@ impl Lifecycle {
             summary: owner.summary(),
             programs: owner.programs(),
             ledger: ledger.clone(),
+            actions: actions.clone(),
         };
         (lifecycle, owner)
     }
@@ -182,7 +185,9 @@ impl Lifecycle {
 
     async fn stop_and_save(&self, request: Request) -> Result<()> {
         self.ask_for_grant(request).await?;
-        self.ledger.flush().await
+        let saved = self.ledger.flush().await;
+        self.actions.settle().await;
+        saved
     }
 
     pub(super) fn tell(&self, event: Event<Arc<Programs>>) {
