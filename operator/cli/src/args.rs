@@ -99,6 +99,8 @@ pub enum Remote {
     Lifecycle(Lifecycle),
     /// Print a workspace's events
     Events(Events),
+    /// Print what a workspace's agents did, without starting its desktop
+    Actions(Actions),
     /// Print a launched agent's log
     Logs {
         cursor: CursorId,
@@ -253,6 +255,23 @@ pub struct Events {
     /// Start this many events before the newest
     #[arg(long, conflicts_with = "since")]
     pub last: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Actions {
+    pub workspace: WorkspaceId,
+    /// Keep printing, without keeping the workspace awake
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Only this cursor's, by its id or its name
+    #[arg(long)]
+    pub cursor: Option<String>,
+    /// Start after this action id instead of at the oldest
+    #[arg(long, value_name = "ID")]
+    pub since: Option<u64>,
+    /// Start this many actions before the newest; 1000 at most
+    #[arg(long, value_name = "N", conflicts_with = "since")]
+    pub last: Option<usize>,
 }
 
 fn method(text: &str) -> Result<Method, String> {

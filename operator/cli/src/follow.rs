@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use agora_api::{Code, CursorId, Event, EventPage, EventsQuery, Gap};
 use anyhow::Result;
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
+use serde::de::DeserializeOwned;
 
 use crate::args::Events;
 use crate::client::Client;
@@ -12,8 +13,8 @@ use crate::output::{self, Output, note};
 use crate::progress::with_progress;
 
 /// Shorter than the idle limit of common proxies.
-const POLL_MS: u64 = 10_000;
-const RETRY: Duration = Duration::from_secs(1);
+pub const POLL_MS: u64 = 10_000;
+pub const RETRY: Duration = Duration::from_secs(1);
 
 pub async fn logs(client: &Client, cursor: &CursorId, follow: bool) -> Result<()> {
     let cursor = client.cursor_id(cursor);
@@ -43,7 +44,8 @@ pub async fn events(client: &Client, output: Output, options: Events) -> Result<
     let mut answered = false;
     loop {
         let page: EventPage = if follow {
-            next_page(client, &query, answered).await?
+            let request = || client.request(Method::GET, ["events"]).query(&query);
+            next_page(client, request, answered).await?
         } else {
             with_progress(
                 client,
@@ -66,18 +68,14 @@ pub async fn events(client: &Client, output: Output, options: Events) -> Result<
 }
 
 /// Waits out a suspend and, once the gateway has `answered` and so is known to be one, an outage.
-async fn next_page(client: &Client, query: &EventsQuery, mut answered: bool) -> Result<EventPage> {
+pub async fn next_page<T: DeserializeOwned>(
+    client: &Client,
+    request: impl Fn() -> RequestBuilder,
+    mut answered: bool,
+) -> Result<T> {
     let mut said = false;
     loop {
-        let error = match client
-            .json(
-                client
-                    .request(Method::GET, ["events"])
-                    .query(query)
-                    .query(&[("wake", 0)]),
-            )
-            .await
-        {
+        let error = match client.json(request().query(&[("wake", 0)])).await {
             Ok(page) => return Ok(page),
             Err(error) => error,
         };

@@ -1,5 +1,6 @@
 //! The `agora` command: a client of the gateway's HTTP API.
 
+mod actions;
 mod args;
 mod client;
 mod cluster;
@@ -122,6 +123,7 @@ async fn remote(client: &Client, output: Output, command: Remote) -> Result<()> 
         Remote::Revoke { link } => links::revoke(client, output, &link).await,
         Remote::Lifecycle(command) => lifecycle::run(client, output, command).await,
         Remote::Events(options) => follow::events(client, output, options).await,
+        Remote::Actions(options) => actions::print(client, output, options).await,
         Remote::Logs { cursor, follow } => follow::logs(client, &cursor, follow).await,
         Remote::Ls { folder } => files::list(client, output, &folder).await,
         Remote::Cp { from, to } => files::copy(client, from, to).await,
