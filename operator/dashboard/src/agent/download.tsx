@@ -2,13 +2,12 @@
 import { Download } from "lucide-preact";
 import type { AgentEvent } from "../api/types.ts";
 import { Button } from "../ui/Button.tsx";
+import { saveFile } from "../ui/save.ts";
 import { usePage } from "../workspace/context.ts";
 import { type Fields, statusName, text, toolCall } from "./acp.ts";
 import { readPage } from "./feed.ts";
 import { type Entry, Transcript } from "./transcript.ts";
 
-/** The browser reads the file from its address some time after the click. */
-const ADDRESS_LIFE_MS = 60_000;
 const SPEAKERS = { user: "Prompt", agent: "Agent", thought: "Thinking" };
 
 export function DownloadButton({ session, title }: { session: string; title: string }) {
@@ -16,16 +15,7 @@ export function DownloadButton({ session, title }: { session: string; title: str
   const download = async () => {
     const { entries } = new Transcript(await readAll(workspace.id, session));
     const parts = [title, ...entries.map(describe)].map((part) => `${part}\n\n`);
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(new Blob(parts, { type: "text/plain;charset=utf-8" }));
-    link.download = `${
-      title
-        .replace(/[^\p{L}\p{N}]+/gu, " ")
-        .slice(0, 60)
-        .trim() || "Session"
-    }.txt`;
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), ADDRESS_LIFE_MS);
+    saveFile(new Blob(parts, { type: "text/plain;charset=utf-8" }), title, "txt");
   };
   return (
     <Button class="quiet" icon={Download} label="Download the transcript" onClick={download} />

@@ -20,11 +20,11 @@ export class ApiError extends Error {
 export const hasCode = (error: unknown, code: Api["Code"]) =>
   error instanceof ApiError && error.code === code;
 
-/** An address to read from, which wakes nothing. */
+/** An address to read from, which wakes nothing unless it has a `wake` of its own. */
 export function readUrl(path: string, query: Record<string, string | number> = {}): string {
   const url = new URL(path, location.href);
-  for (const [name, value] of Object.entries({ ...query, wake: 0 }))
-    url.searchParams.set(name, String(value));
+  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, String(value));
+  if (!url.searchParams.has("wake")) url.searchParams.set("wake", "0");
   return url.href;
 }
 

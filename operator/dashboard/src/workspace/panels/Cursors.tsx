@@ -1,7 +1,8 @@
 // The cursor tree.
-import { MousePointer2, Plug } from "lucide-preact";
+import { ListVideo, MousePointer2, Plug } from "lucide-preact";
 import { useState } from "preact/hooks";
 import type { Cursor } from "../../api/types.ts";
+import { openReplay } from "../../replay/open.tsx";
 import { workspaceLink } from "../../state/route.ts";
 import { Button } from "../../ui/Button.tsx";
 import { openDialog } from "../../ui/Dialog.tsx";
@@ -26,7 +27,16 @@ export function Cursors() {
     <Loaded query={cursors}>
       {(all) =>
         all.length === 0 ? (
-          <Empty icon={MousePointer2} title="No cursors yet" action={connect}>
+          <Empty
+            icon={MousePointer2}
+            title="No cursors yet"
+            action={
+              <div class="row">
+                {connect}
+                {workspace.status !== "created" && <AllSteps />}
+              </div>
+            }
+          >
             Each agent that works here is a cursor, with its own token, tabs and pointer.
           </Empty>
         ) : (
@@ -34,6 +44,20 @@ export function Cursors() {
         )
       }
     </Loaded>
+  );
+}
+
+/** The log also has the steps of people, and of cursors that have been forgotten. */
+function AllSteps() {
+  const { workspace, cursors } = usePage();
+  return (
+    <Button
+      class="quiet small"
+      icon={ListVideo}
+      onClick={() => openReplay(workspace.id, cursors.data ?? [])}
+    >
+      All steps
+    </Button>
   );
 }
 
@@ -45,7 +69,10 @@ function Tree({ all }: { all: Families }) {
   const closed = roots.length - shown.length;
   return (
     <>
-      <h2>Cursors</h2>
+      <div class="row">
+        <h2 class="grow">Cursors</h2>
+        <AllSteps />
+      </div>
       <Family all={all} siblings={shown} pausedWith={undefined} who={who} />
       {closed > 0 && (
         <p class="muted small-print">

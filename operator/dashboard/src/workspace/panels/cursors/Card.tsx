@@ -2,6 +2,7 @@
 import {
   Ban,
   Eye,
+  ListVideo,
   MessageSquare,
   MousePointer2,
   Pause,
@@ -12,6 +13,7 @@ import {
 import { api, at, hasCode } from "../../../api/client.ts";
 import type { Cursor } from "../../../api/types.ts";
 import { hasPod } from "../../../fleet/lifecycle.tsx";
+import { openReplay } from "../../../replay/open.tsx";
 import { me } from "../../../state/session.ts";
 import { Button } from "../../../ui/Button.tsx";
 import { openDialog } from "../../../ui/Dialog.tsx";
@@ -62,6 +64,12 @@ export function Card({ cursor, pausedWith, who }: Props) {
           <Badge tone={TONES[status]}>{STATUS[status]}</Badge>
         </div>
         <span class="tools">
+          <Button
+            class="quiet"
+            icon={ListVideo}
+            label={`Steps of ${name}`}
+            onClick={() => openReplay(workspace.id, cursors.data ?? [], id)}
+          />
           {adapter && !isSession(cursor) && hasPod(workspace) && (
             <Button
               class="quiet"
