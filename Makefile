@@ -19,7 +19,7 @@ NODE_TEST := node --test --test-reporter=spec
 SLOW_TESTS = $(sort $(wildcard e2e/slow/$(ONLY)*.test.ts))
 SLOW_CLUSTER_TESTS = $(sort $(wildcard e2e/slow/cluster/$(ONLY)*.test.ts))
 # Each of these installs one of the groups in e2e/install.
-NEEDS := $(addprefix needs-,build lint images cluster desktop tests slow registry builder bench python clients vendors)
+NEEDS := $(addprefix needs-,build lint images cluster desktop tests slow registry builder bench python clients traces vendors)
 
 .PHONY: help up down build images bench check test lint test-rust test-standalone test-slow test-loop test-cluster install build-dev build-release
 .PHONY: try test-builder test-slow-standalone test-slow-cluster $(NEEDS)
@@ -74,7 +74,7 @@ test-slow: $(if $(SLOW_TESTS),test-slow-standalone) $(if $(SLOW_CLUSTER_TESTS),t
 test-slow-standalone: build-dev needs-tests needs-python needs-slow
 	AGORA_BIN_DIR=$(DEV_BIN) $(NODE_TEST) --test-concurrency=1 $(SLOW_TESTS)
 
-test-slow-cluster: build-dev needs-tests needs-python needs-cluster needs-slow needs-registry needs-vendors
+test-slow-cluster: build-dev needs-tests needs-python needs-cluster needs-slow needs-registry needs-traces needs-vendors
 	AGORA_BIN_DIR=$(DEV_BIN) e2e/with-cluster $(NODE_TEST) --test-concurrency=1 $(SLOW_CLUSTER_TESTS)
 
 test-builder: needs-build needs-builder ## Compile in the images' builder, and run the Rust tests for arm64 under QEMU

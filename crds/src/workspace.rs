@@ -218,6 +218,12 @@ impl Workspace {
             .unwrap_or_default()
     }
 
+    /// A restore from a backup loses the status, but not the annotation that a start leaves.
+    pub fn has_run(&self) -> bool {
+        self.phase() != WorkspacePhase::Created
+            || self.annotations().contains_key(annotation::WOKEN)
+    }
+
     /// How long a request for its history keeps a pod.
     pub const READ_TIME: SignedDuration = SignedDuration::from_mins(2);
 

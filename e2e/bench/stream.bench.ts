@@ -1,11 +1,11 @@
 // The live view beside the usual GStreamer pipeline, on the same display with the same x264 rate control.
 // CPU counts the pod-agent, Xvfb and the baseline's process, but not the apps or the viewers.
 // BENCH_SECONDS sets the length of each sample.
-import { execFileSync, spawn } from "node:child_process";
-import { statSync } from "node:fs";
+import { execFileSync } from "node:child_process";
 import { setTimeout } from "node:timers/promises";
 import type { Size } from "../../operator/dashboard/src/viewer/protocol.ts";
-import { cpuPercent, median, procFile, processTree, report, type Row } from "../lib/bench.ts";
+import { cpuPercent, median, report, type Row } from "../lib/bench.ts";
+import { displayOf, type Frame, type Recording, ximagesrc } from "../lib/gstreamer.ts";
 import { soon } from "../lib/poll.ts";
 import { Stage } from "../lib/stage.ts";
 import type { StreamClient } from "../lib/stream-client.ts";
@@ -19,24 +19,10 @@ const SIZES = [
 const [LETTER, BACKSPACE] = ["M".charCodeAt(0), 0xff08];
 const AGAINST = "ximagesrc";
 
-interface Frame {
-  at: number;
-  data: Buffer;
-}
-
-/** Something that is encoding the screen, and its frames so far. */
-interface Recording extends Disposable {
-  frames: Frame[];
-  pids: number[];
-}
-
 type Contender = () => Promise<Recording>;
 
 const stage = await Stage.start();
-const display = /:\d+/.exec(
-  await stage.agent.tool("desktop_exec", { command: "printenv", args: ["DISPLAY"] }),
-)?.[0];
-const xvfb = processTree(stage.pod.pid).find((pid) => procFile(pid, "comm") === "Xvfb\n") ?? 0;
+const display = await displayOf(stage);
 
 const ours =
   (viewers: number): Contender =>
@@ -57,38 +43,8 @@ const ours =
 
 const baseline =
   (pixels: number): Contender =>
-  async () => {
-    const pipeline = `-q ximagesrc display-name=${display} use-damage=false show-pointer=false ! video/x-raw,framerate=30/1
-    ! videoconvert ! video/x-raw,format=I420
-    ! x264enc speed-preset=ultrafast tune=zerolatency pass=qual quantizer=20 bitrate=${Math.floor((pixels * 8) / 1000)}
-      vbv-buf-capacity=300 option-string=keyint=infinite:qcomp=1
-    ! video/x-h264,stream-format=byte-stream,profile=constrained-baseline ! gdppay ! fdsink sync=false`;
-    // The display admits only its own user.
-    const { uid, gid } = statSync(`/proc/${xvfb}`);
-    const env = { ...process.env, GST_REGISTRY: `/tmp/agora-bench-gstreamer-${uid}.bin` };
-    const child = spawn("gst-launch-1.0", pipeline.split(/\s+/), {
-      uid,
-      gid,
-      env,
-      stdio: ["ignore", "pipe", "inherit"],
-    });
-    const frames: Frame[] = [];
-    let unread = Buffer.alloc(0);
-    // Each GDP packet has a 62-byte header that gives its type, 1 for a frame, and its length.
-    child.stdout.on("data", (chunk) => {
-      unread = Buffer.concat([unread, chunk]);
-      for (
-        let end;
-        unread.length >= 62 && unread.length >= (end = 62 + unread.readUInt32BE(6));
-        unread = unread.subarray(end)
-      ) {
-        if (unread.readUInt16BE(4) === 1)
-          frames.push({ at: performance.now(), data: unread.subarray(62, end) });
-      }
-    });
-    await soon("the baseline's first frame", () => frames.length > 0);
-    return { frames, pids: [child.pid ?? 0], [Symbol.dispose]: () => child.kill() };
-  };
+  () =>
+    ximagesrc(display, pixels);
 
 /** Measures a contender while `act` is called ten times a second. */
 async function measure(contender: Contender, act = () => {}) {
@@ -97,7 +53,7 @@ async function measure(contender: Contender, act = () => {}) {
   await setTimeout(WARM_UP_MS);
   const before = recording.frames.length;
   const cpu = await cpuPercent(
-    () => [stage.pod.pid, xvfb, ...recording.pids],
+    () => [stage.pod.pid, display.xvfb, ...recording.pids],
     () => setTimeout(SECONDS * 1000),
   );
   clearInterval(acting);

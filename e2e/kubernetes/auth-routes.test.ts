@@ -41,7 +41,11 @@ const TABLE: [readonly Caller[], string][] = [
     "GET W, GET W/checkpoints, GET W/locks, GET W/board, GET /v1/events, GET /v1/events/stream, GET /v1/cursors",
   ],
   [[...VIEWERS, ...OWN], "GET W/network, GET W/network/status"],
-  [VIEWERS, "GET W/credentials"],
+  [[...VIEWERS, ...OWN], "GET W/actions"],
+  [
+    VIEWERS,
+    "GET W/credentials, GET W/recordings, GET W/recordings/{part}, GET W/pictures/{picture}",
+  ],
   [ADMINS, "PUT W/network, POST W/network/allow"],
   [[...VIEWERS, ...ABLE], "GET W/tabs"],
   [

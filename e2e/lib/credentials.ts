@@ -59,9 +59,11 @@ export function assertNoCanary(where: string, seen: unknown): void {
 }
 
 /** Returns how many files it has searched. */
-export async function assertNoCanaryUnder(folder: string): Promise<number> {
+export async function assertNoCanaryUnder(folder: string, names = /./): Promise<number> {
   const entries = await readdir(folder, { recursive: true, withFileTypes: true });
-  const files = entries.filter((it) => it.isFile()).map((it) => join(it.parentPath, it.name));
+  const files = entries
+    .filter((it) => it.isFile() && names.test(it.name))
+    .map((it) => join(it.parentPath, it.name));
   for (const file of files) assertNoCanary(file, await readFile(file));
   return files.length;
 }

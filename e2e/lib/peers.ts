@@ -15,7 +15,7 @@ import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 const MINIWOB = "miniwob==1.1.0";
 const PEERS = ["@playwright/mcp@0.0.86", "agent-browser@0.41.2"];
 export const CHROMIUM = "/usr/bin/chromium";
-const CACHE = process.env.AGORA_CACHE ?? join(homedir(), ".cache/agora");
+export const CACHE = process.env.AGORA_CACHE ?? join(homedir(), ".cache/agora");
 
 export const run = async (program: string, args: string[], env = process.env) =>
   (await promisify(execFile)(program, args, { env, maxBuffer: 64 << 20 })).stdout;

@@ -5,12 +5,9 @@ import { chmod, mkdir, mkdtempDisposable } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
-import { run } from "../lib/peers.ts";
+import { asRoot } from "../lib/as-root.ts";
 import { soon } from "../lib/poll.ts";
 import { Standalone } from "../lib/standalone.ts";
-
-const asRoot = (script: string) =>
-  run(process.getuid!() === 0 ? "env" : "sudo", ["sh", "-ec", `PATH=$PATH:/usr/sbin; ${script}`]);
 
 test("a used-up quota is a full disk, which frees the reserve each time", async () => {
   await using folder = await mkdtempDisposable(join(tmpdir(), "agora-quota-"));

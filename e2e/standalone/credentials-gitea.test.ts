@@ -69,6 +69,14 @@ test("an agent signs in, after a wrong password that Gitea repeats in its form",
   const uses = (await workspace.uses()).map(({ name, key }) => `${name}.${key}`);
   assert.deepEqual(uses, ["forge.username", "outdated.password", "forge.password", "forge.totp"]);
   assertNoCanary("a reply", [login, wrong, second, home]);
+  const { items } = await workspace.pod.admin.must("GET", "W/actions");
+  const fills = items.filter(({ tool }: any) => tool === "browser_fill");
+  assert.deepEqual(
+    fills.map((fill: any) => fill.arguments.text ?? fill.arguments.secret),
+    ["ann", "[hidden]", "[hidden]", ...uses],
+  );
+  assert.match(fills[0].target, /^textbox "Username/);
+  assert.ok(!JSON.stringify(items).includes(seed));
   await workspace.pod.end("SIGTERM");
   await assertNoCanaryUnder(workspace.pod.stateDir);
 });

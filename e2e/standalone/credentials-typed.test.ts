@@ -247,6 +247,7 @@ test("no value is in a process's environment, a log, an event, a checkpoint or a
   });
   await pod.admin.must("POST", "W/checkpoint", {});
   assertNoCanary("an event", await pod.admin.must("GET", "/v1/events?workspace=default"));
+  assertNoCanary("an action", await pod.admin.must("GET", "W/actions?last=1000"));
   await pod.end("SIGTERM");
   assertNoCanary("the log", pod.log);
   assert.ok((await assertNoCanaryUnder(pod.stateDir)) > 50);

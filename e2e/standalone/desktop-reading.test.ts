@@ -40,6 +40,14 @@ test("a form reads in order, is filled by ref, and never shows its password", as
   const typed = await reader.type("Key", "hunter2");
   assert.match(typed, /"Key" secret filled/);
   assert.doesNotMatch(typed + (await reader.use("snapshot", { ref: reader.ref("Key") })), /hunter/);
+  const { items: logged } = await pod.admin.must("GET", "W/actions?last=3");
+  assert.deepEqual(
+    logged.slice(0, 2).map((action: any) => [action.target, action.arguments.text]),
+    [
+      ['textbox "Name"', 'Añn [e1] "x"'],
+      ['textbox "Key"', "[hidden]"],
+    ],
+  );
   assert.match(await reader.click("Size"), /menuitem "L"/);
   assert.match(await reader.refused("click", { ref: reader.ref("OK") }), /covered by an open menu/);
   await reader.click("L");

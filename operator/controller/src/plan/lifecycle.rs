@@ -57,7 +57,7 @@ pub fn decide(observed: &Observed) -> Lifecycle {
     let mut lifecycle = if is_wanted(observed) {
         Lifecycle {
             is_wanted: true,
-            ..run(observed)
+            ..take_calls(observed)
         }
     } else {
         rest(observed)
@@ -82,6 +82,17 @@ pub fn decide(observed: &Observed) -> Lifecycle {
     lifecycle
 }
 
+/// A pod that stood by takes the calls, unless the spec has changed since it was made. A fork's copy is not cut for that.
+fn take_calls(observed: &Observed) -> Lifecycle {
+    let was_standing_by = is_resting(observed.workspace.phase()) && !observed.is_forked_from;
+    match observed.pod.as_deref() {
+        Some(pod) if was_standing_by && !is_deleted(pod) && is_outdated(observed, pod) => {
+            replacing("the spec has changed since the pod was made")
+        }
+        Some(_) | None => run(observed),
+    }
+}
+
 /// A workspace that is not to take calls has no pod, or one that only exports and is read.
 fn rest(observed: &Observed) -> Lifecycle {
     let workspace = &*observed.workspace;
@@ -102,7 +113,7 @@ fn rest(observed: &Observed) -> Lifecycle {
 /// Until when someone wants to read the workspace's history. One that has never run has none, and gets no volume for it.
 pub fn read_until(observed: &Observed) -> Option<Timestamp> {
     let workspace = &*observed.workspace;
-    let has_history = workspace.phase() != Phase::Created && !is_deleted(workspace);
+    let has_history = workspace.has_run() && !is_deleted(workspace);
     workspace.read_until(observed.now).filter(|_| has_history)
 }
 

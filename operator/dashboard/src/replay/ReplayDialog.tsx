@@ -21,7 +21,7 @@ interface Props {
 
 export function ReplayDialog({ workspace, cursors, cursor: first }: Props) {
   const [cursor, pick] = useState(first);
-  const title = `Steps of ${cursors.get(cursor) ?? bare(workspace)}`;
+  const title = cursor ? `Steps of ${cursors.get(cursor)}` : `All steps in ${bare(workspace)}`;
   return (
     <Dialog title={title} wide>
       <Replay key={cursor} {...{ workspace, cursors, cursor, title, pick }} />

@@ -98,11 +98,20 @@ impl Command {
         &self.params
     }
 
-    /// Whether it only sets a new page up, or lets a request go on. A script that is added to every page is not routine.
+    /// Whether it only sets a page up as every client does, or lets a request go on as the page made it.
     pub fn is_routine(&self) -> bool {
-        let method = self.method();
-        (methods::only_unblocks(method) || methods::sets_up(method))
-            && method != "Page.addScriptToEvaluateOnNewDocument"
+        let has = |name: &str| memchr::memmem::find(&self.params, name.as_bytes()).is_some();
+        match self.method() {
+            "Fetch.continueRequest" => ![r#""url""#, r#""method""#, r#""postData""#]
+                .into_iter()
+                .any(has),
+            "Network.setExtraHTTPHeaders" => has(r#""headers":{}"#),
+            "Fetch.fulfillRequest"
+            | "Page.addScriptToEvaluateOnNewDocument"
+            | "Page.setBypassCSP"
+            | "Security.setIgnoreCertificateErrors" => false,
+            method => methods::only_unblocks(method) || methods::sets_up(method),
+        }
     }
 
     pub fn set_witness(&mut self, witness: Arc<dyn Witness>) {

@@ -1,5 +1,7 @@
 //! What the log stores of one tool call.
 
+use std::borrow::Cow;
+
 use agora_api::tools::{Arguments, Effect, Tool};
 use agora_api::{Actor, Code, CursorId, LoggedAction, Result, ToolOutput, TypedInto};
 use agora_credentials::HIDDEN;
@@ -219,7 +221,9 @@ impl CallEntry {
     /// The text that the call has typed, if its reply says that the field is secret.
     pub fn secret_typed(&self, outcome: &Result<ToolOutput>) -> Option<String> {
         let text = self.held_back.get("text")?.as_str()?.trim_end();
-        let is_secret = outcome.as_ref().ok()?.typed_into == TypedInto::Secret;
+        let output = outcome.as_ref().ok()?;
+        let is_secret = output.typed_into == TypedInto::Secret
+            || target_in(&output.text).is_some_and(|target| mentions_secret(&target));
         (is_secret && text.len() <= MAX_SECRET_BYTES).then(|| text.into())
     }
 
@@ -227,7 +231,7 @@ impl CallEntry {
         let reply = match outcome {
             Ok(output) => {
                 if self.gives_input {
-                    self.action.target = target_in(&output.text).map(|it| cleaner.name(&it));
+                    self.action.target = target_in(&output.text).map(|it| cleaner.target(&it));
                 }
                 self.put_back(output.typed_into);
                 &output.text
@@ -243,7 +247,8 @@ impl CallEntry {
         self.action.summary = if self.is_reply_secret && !is_agoras_own {
             WITHHELD.into()
         } else {
-            self.without_typed(cleaner.summary(reply))
+            let reply = storable_part(&self.action.tool, reply, outcome.is_ok());
+            self.without_typed(cleaner.summary(&reply))
         };
     }
 
@@ -275,6 +280,30 @@ impl CallEntry {
             }
         }
         summary
+    }
+}
+
+/// Some replies repeat what is kept out of the log elsewhere.
+fn storable_part<'a>(tool: &str, reply: &'a str, is_ok: bool) -> Cow<'a, str> {
+    let each_line_until = |mark: &str| {
+        let lines = reply.lines().map(|line| match line.split_once(mark) {
+            Some((start, _)) => format!("{start}{mark}{HIDDEN}"),
+            None => line.into(),
+        });
+        Vec::from_iter(lines).join("\n").into()
+    };
+    match tool {
+        // A person's message or note may be the code that the agent has asked for.
+        "cursor_inbox" if is_ok => each_line_until(": \""),
+        "events_wait" if is_ok => each_line_until(" note="),
+        // Each step has its own reply in the log.
+        "browser_steps" if is_ok => "All its steps were done.".into(),
+        "browser_steps" => {
+            let stop = reply.lines().find(|it| it.starts_with("Stopped at step "));
+            let stop = stop.and_then(|line| line.split(": ").next());
+            stop.unwrap_or(reply).into()
+        }
+        _ => reply.into(),
     }
 }
 

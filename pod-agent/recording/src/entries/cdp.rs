@@ -20,19 +20,17 @@ const PASSIVE: &str = "attach can collect createIsolatedWorld describe detach di
 /// What these give is a login.
 const READS_LOGINS: [&str; 3] = ["Cookies", "DOMStorageItems", "Credential"];
 /// Parameters that are stored. Any other may be a cookie, a header or a body.
-const PLAIN: &str = "accept button clickCount clip deltaX deltaY entryId files format height ignoreCache modifiers name origin \
+const PLAIN: &str = "accept button clickCount clip deltaX deltaY entryId files format height ignoreCache method modifiers name origin \
     permissions type url width x y";
 /// Parameters that mean nothing once their connection has closed.
-const TRANSIENT: &str =
-    "browserContextId contextId executionContextId frameId nodeId objectId referrerPolicy targetId";
-/// Playwright and Puppeteer find and check elements with scripts that have one of these in them.
-const MARKS_OF_HELPERS: [&str; 6] = [
+const TRANSIENT: &str = "browserContextId contextId executionContextId frameId nodeId objectId referrerPolicy requestId targetId";
+/// The scripts by which Playwright finds and checks elements begin with one of these.
+const STARTS_OF_HELPERS: [&str; 5] = [
     "(injected",
     "([injected",
-    "module.exports",
-    "pptr:internal",
-    "puppeteer-core",
-    "__pwCleanupScreenshot",
+    "async ([injected",
+    "(function inPagePrepareForScreenshots",
+    "window.__pwCleanupScreenshot",
 ];
 /// These are Playwright's too.
 const SMALL_HELPERS: [&str; 9] = [
@@ -135,15 +133,14 @@ impl CommandEntry {
     /// The values that a script is called with are never stored, since Playwright fills a field through them.
     fn script(&mut self, given: &Arguments, cleaner: &Cleaner) -> Arguments {
         let script = script_in(given);
-        let script = &*cleaner.0.hide(script.trim());
-        let is_marked = MARKS_OF_HELPERS.iter().any(|mark| script.contains(mark));
-        let stored = if is_marked || SMALL_HELPERS.contains(&script) {
+        let script = &*cleaner.credentials.hide(script.trim());
+        let (script, source) = script.rsplit_once("//# sourceURL=").unwrap_or((script, ""));
+        let stored = if is_helper(script, source) {
             self.run = Some(Run::Helpers);
             self.action.summary = HELPERS.into();
             let start = &script[..script.floor_char_boundary(HELPER_BYTES)];
             format!("{}…", hide_in_script(start))
         } else {
-            let script = script.split("//# sourceURL=").next().unwrap_or_default();
             hide_in_script(script.trim_end()).into_owned()
         };
         Arguments::from_iter([("expression".into(), stored.into())])
@@ -180,12 +177,15 @@ impl CommandEntry {
         }
     }
 
-    /// Returns the command's text if that has to stay hidden.
+    /// Returns the command's text if that goes to a field for secrets.
     pub fn aim(&mut self, aim: &Aim, cleaner: &Cleaner) -> Option<String> {
-        self.action.target = Some(cleaner.name(&aim.label));
+        self.action.target = Some(cleaner.target(&aim.label));
         let text = self.held_back.take()?;
-        if aim.typed_into != TypedInto::Plain || mentions_secret(&aim.label) {
-            return Some(text);
+        match aim.typed_into {
+            TypedInto::Secret => return Some(text),
+            _ if mentions_secret(&aim.label) => return Some(text),
+            TypedInto::Unknown => return None,
+            TypedInto::Plain => {}
         }
         let arguments = Arguments::from_iter([("text".into(), text.into())]);
         self.action.arguments = cleaner.arguments(&arguments).into();
@@ -260,6 +260,17 @@ impl CommandEntry {
         };
         None
     }
+}
+
+/// Puppeteer says in `source` where a script comes from. Playwright puts its bundles into each page with one wrapper.
+fn is_helper(script: &str, source: &str) -> bool {
+    let words = Vec::from_iter(script.split_whitespace().take(9));
+    let is_bundle = words.join(" ") == "(() => { const module = {}; var __commonJS";
+    is_bundle
+        || STARTS_OF_HELPERS.iter().any(|it| script.starts_with(it))
+        || SMALL_HELPERS.contains(&script.trim())
+        || source.starts_with("pptr:internal")
+        || source.contains("puppeteer-core")
 }
 
 /// Playwright wraps every script in a call of its own, which has the script as its third value and the script's

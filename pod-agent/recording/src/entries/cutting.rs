@@ -17,14 +17,22 @@ const VALUE_BYTES: usize = 12;
 const LOOK_AHEAD: usize = 2000;
 
 /// It knows the values that are secret wherever they appear.
+///
+/// An agent chooses what it types into a secret field. So those values are hidden last, where they cannot keep another
+/// secret from being found, and in another tree's actions they are hidden only in replies.
 #[derive(Clone, Default)]
-pub struct Cleaner(pub Hider);
+pub struct Cleaner {
+    pub credentials: Hider,
+    pub typed_by_own_tree: Hider,
+    pub typed_by_anyone: Hider,
+}
 
 impl Cleaner {
-    pub fn text(&self, text: &str, most: usize) -> String {
-        let text = self.0.hide(text);
+    fn clean(&self, text: &str, most: usize, typed: &Hider) -> String {
+        let text = self.credentials.hide(text);
         let searched = text.floor_char_boundary(most + LOOK_AHEAD);
         let mut clean = hide_by_form(&text[..searched]);
+        typed.hide_in_place(&mut clean);
         let kept = clean.floor_char_boundary(most);
         let left_out = clean.len() - kept + text.len() - searched;
         if left_out > 0 {
@@ -34,21 +42,30 @@ impl Cleaner {
         clean
     }
 
+    pub(super) fn text(&self, text: &str, most: usize) -> String {
+        self.clean(text, most, &self.typed_by_own_tree)
+    }
+
+    /// For the name of a tool or an argument.
     pub fn name(&self, name: &str) -> String {
-        self.text(name, NAME_BYTES)
+        self.clean(name, NAME_BYTES, &Hider::default())
+    }
+
+    pub fn target(&self, target: &str) -> String {
+        self.text(target, 2 * NAME_BYTES)
     }
 
     pub fn address(&self, address: &str) -> String {
-        let address = self.0.hide(address);
+        let address = self.credentials.hide(address);
         self.text(&agora_api::secrets::hide_in_address(&address), TEXT_BYTES)
     }
 
     pub fn summary(&self, reply: &str) -> String {
         // A value may span lines, so it is hidden before they are counted.
-        let reply = self.0.hide(reply);
+        let reply = self.credentials.hide(reply);
         let mut ends = reply.match_indices('\n').map(|(at, _)| at);
         let end = ends.nth(SUMMARY_LINES - 1).unwrap_or(reply.len());
-        let mut summary = self.text(&reply[..end], SUMMARY_BYTES);
+        let mut summary = self.clean(&reply[..end], SUMMARY_BYTES, &self.typed_by_anyone);
         let left_out = reply[end..].trim_end().lines().skip(1).count();
         if left_out > 0 {
             summary += &format!("\n[cut: {left_out} more lines]");
@@ -71,7 +88,9 @@ impl Cleaner {
             Value::Array(_) | Value::Object(_) if depth == MAX_DEPTH => "[cut: nested]".into(),
             Value::Array(items) => self.list(items, depth + 1, room).into(),
             Value::Object(fields) => self.object(fields, depth + 1, room).into(),
-            Value::Number(number) if self.0.hide(&number.to_string()).contains(HIDDEN) => {
+            Value::Number(number)
+                if self.text(&number.to_string(), NAME_BYTES).contains(HIDDEN) =>
+            {
                 HIDDEN.into()
             }
             Value::Null | Value::Bool(_) | Value::Number(_) => value.clone(),
@@ -142,7 +161,10 @@ mod tests {
     const SECRET: &str = "correct-horse-battery";
 
     fn cleaner() -> Cleaner {
-        Cleaner(Hider::of(&[SECRET.to_owned()]))
+        Cleaner {
+            credentials: Hider::of(&[SECRET.to_owned()]),
+            ..Cleaner::default()
+        }
     }
 
     #[test]
@@ -159,6 +181,20 @@ mod tests {
         assert_eq!(
             json!(cleaner().arguments(given.as_object().unwrap())),
             json!({"args": ["--api-key", HIDDEN, "-v"], "result": {"password": HIDDEN, "n": 2}})
+        );
+    }
+
+    #[test]
+    fn what_an_agent_types_uncovers_no_secret_and_changes_no_other_trees_arguments() {
+        let typed = Hider::of(&["password".to_owned()]);
+        let of_other_tree = Cleaner {
+            typed_by_anyone: typed,
+            ..Cleaner::default()
+        };
+        assert_eq!(of_other_tree.text("a password", 99), "a password");
+        assert_eq!(
+            of_other_tree.summary("password=hunter2"),
+            "[hidden]=[hidden]"
         );
     }
 

@@ -90,9 +90,9 @@ pub fn may_read_secret(text: &str) -> bool {
     mentions_secret(text) || STORE.is_match(text)
 }
 
-/// A script that speaks of a secret may have it in any of its strings.
+/// A script that deals with secrets may have one in any of its strings.
 pub fn hide_in_script(script: &str) -> Cow<'_, str> {
-    if mentions_secret(script) {
+    if may_read_secret(script) {
         LITERAL.replace_all(script, HIDDEN)
     } else {
         script.into()

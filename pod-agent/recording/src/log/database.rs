@@ -83,8 +83,8 @@ impl Database {
         Ok(database)
     }
 
-    /// The changes that account for a kill of the last process, if it was killed.
-    pub fn recovery(&mut self) -> Result<Vec<Change>> {
+    /// The changes that account for a kill of the last process, if it was killed. This one began at `started`.
+    pub fn recovery(&mut self, started: Timestamp) -> Result<Vec<Change>> {
         if self.number("SELECT max(one) FROM unsettled", [])?.is_none() {
             return Ok(Vec::new());
         }
@@ -100,7 +100,12 @@ impl Database {
             Ok(Change::Ended(None, row.into()))
         })?;
         let mut changes: Vec<_> = rows.collect::<Result<_>>()?;
-        changes.extend([Change::gap(GapReason::Killed), Change::Settled]);
+        changes.push(Change::Gap {
+            id: 0,
+            reason: GapReason::Killed,
+            until: started,
+        });
+        changes.push(Change::Settled);
         Ok(changes)
     }
 
@@ -131,6 +136,7 @@ impl Database {
             }
             Change::Gap { id, reason, until } => {
                 self.give_id(id);
+                self.run("DELETE FROM gaps WHERE id = ?", [*id as i64])?;
                 self.add_gap(*id as i64, *reason, None, until.as_microsecond())
             }
         }

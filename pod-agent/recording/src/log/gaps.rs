@@ -119,7 +119,7 @@ fn describe(reason: GapReason, tree: Option<&CursorId>) -> String {
         (GapReason::Full, None) => "Earlier actions were dropped, as the log was full.",
         (GapReason::Expired, _) => "Earlier actions were dropped, as they were too old to keep.",
         (GapReason::Killed, _) => {
-            "The workspace stopped without warning. Actions of its last second may be missing."
+            "The workspace stopped without warning. Its last actions before that may be missing."
         }
         (GapReason::Unwritten, _) => "Actions are missing here, as the disk was full or too slow.",
         (GapReason::Damaged, _) => "Earlier actions were lost, as the log's file was damaged.",

@@ -31,6 +31,7 @@ const UPKEEP_AT_REST: Duration = Duration::from_secs(60);
 
 pub struct Writer {
     folder: PathBuf,
+    started: Timestamp,
     shared: Arc<Shared>,
     make_room: Box<dyn Fn() -> bool + Send>,
     database: Option<Database>,
@@ -51,6 +52,7 @@ impl Writer {
     ) -> Self {
         Self {
             folder,
+            started: Timestamp::now(),
             shared,
             make_room,
             database: None,
@@ -82,9 +84,11 @@ impl Writer {
     fn handle(&mut self, batch: impl Iterator<Item = Message>) {
         let mut waiting = Vec::new();
         let mut is_last = false;
+        let mut is_first = false;
         for message in batch {
             match message {
                 Message::Change(change, written) => {
+                    is_first |= matches!(change, Change::Unsettled);
                     is_last |= matches!(change, Change::Settled);
                     self.take(change);
                     waiting.extend(written);
@@ -98,8 +102,8 @@ impl Writer {
         }
         if self.is_dirty() {
             self.upkeep_due = self.upkeep_due.min(Instant::now() + UPKEEP_SOON);
-            // A workspace that is stopping has saved its state, and needs no more room for it.
-            if is_last || self.obstacle.is_none() {
+            // Without the first change, a kill would leave no gap. After the last, the state needs no more room.
+            if is_first || is_last || self.obstacle.is_none() {
                 self.save();
             } else {
                 let _ = self.stage();
@@ -126,8 +130,15 @@ impl Writer {
 
     /// Actions that are dropped in a row make one gap.
     fn note_unwritten(&mut self) {
-        match self.unsaved.last() {
-            Some(Change::Gap { .. }) => {}
+        match self.unsaved.last_mut() {
+            Some(Change::Gap {
+                reason: GapReason::Unwritten,
+                until,
+                ..
+            }) => {
+                *until = Timestamp::now();
+                self.staged = self.staged.min(self.unsaved.len() - 1);
+            }
             _ => self.unsaved.push(Change::gap(GapReason::Unwritten)),
         }
     }
@@ -172,7 +183,7 @@ impl Writer {
             Some(database) => database,
             closed => {
                 let mut database = Database::open(&self.folder)?;
-                self.unsaved.splice(..0, database.recovery()?);
+                self.unsaved.splice(..0, database.recovery(self.started)?);
                 closed.insert(database)
             }
         };
@@ -189,6 +200,7 @@ impl Writer {
     fn save(&mut self) {
         let Err(error) = self.stage().and_then(Database::commit) else {
             self.unsaved.clear();
+            self.staged = 0;
             self.unsaved.shrink_to(MAX_BATCH);
             self.obstacle = None;
             return;

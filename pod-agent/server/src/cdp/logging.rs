@@ -7,10 +7,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agora_api::{Actor, Code, CursorId, Scene, TabId, TypedInto, trace};
+use agora_api::{Actor, Code, CursorId, Scene, TabId, trace};
 use agora_browser::{Answer, Browser, Command, Witness};
-use agora_recording::entries::Author;
 use agora_recording::entries::cdp::{Aim, CommandEntry, Question, is_action};
+use agora_recording::entries::{Author, Cleaner};
 use agora_recording::log::Row;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -36,6 +36,8 @@ struct Shared {
     history: History,
     browser: Browser,
     actor: Actor,
+    /// The root of the cursor's tree as it connected.
+    tree: CursorId,
     request_id: Option<String>,
     ended: mpsc::Sender<CommandEntry>,
 }
@@ -63,6 +65,7 @@ impl Logger {
             history: history.clone(),
             browser: browser.clone(),
             actor: actor.clone(),
+            tree: history.author(actor).tree,
             request_id: request_id.as_deref().map(Into::into),
             ended,
         }));
@@ -83,10 +86,14 @@ impl Logger {
         watched
     }
 
+    fn cleaner(&self) -> Cleaner {
+        self.0.history.cleaner(&self.0.tree)
+    }
+
     fn begin(&self, method: &str, params: &[u8], tab: Option<TabId>) -> CommandEntry {
         let Shared { history, actor, .. } = &*self.0;
         history.log().expect_action();
-        let cleaner = history.cleaner();
+        let cleaner = self.cleaner();
         let mut entry = CommandEntry::begin(&history.author(actor), method, params, &cleaner);
         entry.action.tab = tab;
         if entry.action.url.is_none() {
@@ -119,11 +126,9 @@ impl Watched {
         let mut entry = self.entry.lock();
         let text = entry
             .as_mut()
-            .and_then(|it| it.aim(&aim, &history.cleaner()));
-        if let Some(text) = text.filter(|text| text.len() <= MAX_SECRET_BYTES)
-            && typed_into == TypedInto::Secret
-        {
-            history.note_typed_secret(text);
+            .and_then(|it| it.aim(&aim, &self.logger.cleaner()));
+        if let Some(text) = text.filter(|text| text.len() <= MAX_SECRET_BYTES) {
+            history.note_typed_secret(&self.logger.0.tree, text);
         }
     }
 
@@ -146,7 +151,7 @@ impl Witness for Watched {
             (entry, _) => entry,
         };
         let Some(mut entry) = entry else { return };
-        let cleaner = self.logger.0.history.cleaner();
+        let cleaner = self.logger.cleaner();
         match answer {
             Answer::Result(result) => entry.succeed(result, &cleaner),
             Answer::Failure(cause) => entry.fail(Code::Refused, cause, &cleaner),

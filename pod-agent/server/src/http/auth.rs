@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use agora_api::extract::{Path, Query, bearer, flag, stream_token};
 use agora_api::listen::UntilDelivered;
 use agora_api::routes::{Action, People, Route, RouteId, Target};
+use agora_api::shares::Reservation;
 use agora_api::token::{
     Assertion, Claims, CursorClaims, Subject, TokenHash, ViewerClaims, invalid_token,
 };
@@ -91,27 +92,14 @@ pub async fn admit(
     if caller.admitted_as(&workspace) == lifecycle::Caller::MovingCursor {
         lifecycle.admit(lifecycle::Caller::MovingCursor).await?;
     }
-    let begin_entry = || match &caller {
-        Caller::Cursor(id) => logging::begin(&workspace, id, route, &names),
-        Caller::Vouched { .. } | Caller::Viewer(_) => None,
-    };
-    if let Err(refusal) = authorize(&workspace, &caller, route) {
-        if let Some(entry) = begin_entry() {
-            entry.end(&Err(refusal.clone())).await;
+    let checked = check(&workspace, &caller, route, &names, &mut request).await;
+    let (common, _reservation) = match (checked, &caller) {
+        (Err(refusal), Caller::Cursor(id)) => {
+            logging::refuse(&workspace, id, route, &names, &refusal).await;
+            return Err(refusal.into());
         }
-        return Err(refusal.into());
-    }
-    let common: Common = Query::of(request.uri())?;
-    if route.target == Target::WorkspaceInPath
-        && let Some(id) = names.get("id")
-    {
-        workspace.setup.check_is(&id.as_str().into())?;
-    }
-    if let Some(id) = &common.workspace {
-        workspace.setup.check_is(id)?;
-    }
-
-    let _reservation = body::read(&mut request, route, caller.party()).await?;
+        (checked, _) => checked?,
+    };
 
     // Tool calls count for themselves, since the MCP handshake on the same route must wake nothing.
     let only_watches = matches!(&caller, Caller::Viewer(claims) if !claims.control);
@@ -122,7 +110,10 @@ pub async fn admit(
     } else {
         Some(lifecycle.admit(caller.admitted_as(&workspace)).await?)
     };
-    let entry = begin_entry();
+    let entry = match &caller {
+        Caller::Cursor(id) => logging::begin(&workspace, id, route, &names),
+        Caller::Vouched { .. } | Caller::Viewer(_) => None,
+    };
     let in_use = if wakes {
         Some(lifecycle.begin_use().await?)
     } else {
@@ -157,6 +148,28 @@ pub async fn admit(
         response.extensions_mut().insert(grants);
     }
     Ok(response)
+}
+
+/// Checks that the caller may make the request, and reads its body.
+async fn check(
+    workspace: &Workspace,
+    caller: &Caller,
+    route: &Route,
+    names: &HashMap<String, String>,
+    request: &mut Request,
+) -> Result<(Common, Option<Reservation>)> {
+    authorize(workspace, caller, route)?;
+    let common: Common = Query::of(request.uri())?;
+    if route.target == Target::WorkspaceInPath
+        && let Some(id) = names.get("id")
+    {
+        workspace.setup.check_is(&id.as_str().into())?;
+    }
+    if let Some(id) = &common.workspace {
+        workspace.setup.check_is(id)?;
+    }
+    let reservation = body::read(request, route, caller.party()).await?;
+    Ok((common, reservation))
 }
 
 pub async fn admit_controller(

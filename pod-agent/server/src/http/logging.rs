@@ -32,6 +32,31 @@ pub fn begin(
     })
 }
 
+/// Logs a request that was refused before its handler. A tool call is logged here only then.
+pub async fn refuse(
+    workspace: &Workspace,
+    cursor: &CursorId,
+    route: &Route,
+    names: &HashMap<String, String>,
+    refusal: &Error,
+) {
+    let entry = if route.action == Action::CallTool {
+        let name = names.get("tool").cloned();
+        let name = name.unwrap_or_else(|| route.id.operation_id());
+        let actor = Actor::Cursor(cursor.clone());
+        Some(
+            workspace
+                .history
+                .begin_request(&actor, &name, &Arguments::new()),
+        )
+    } else {
+        begin(workspace, cursor, route, names)
+    };
+    if let Some(entry) = entry {
+        entry.end(&Err(refusal.clone())).await;
+    }
+}
+
 pub fn outcome_of(response: &Response) -> Result<ToolOutput, Error> {
     match response.extensions().get::<Error>() {
         Some(error) => Err(error.clone()),

@@ -50,14 +50,14 @@ enum Place {
 impl History {
     pub fn begin(&self, actor: &Actor, tool: &str, arguments: &Arguments) -> Entry {
         let author = self.author(actor);
-        let call = CallEntry::begin(&author, tool, arguments, &self.cleaner());
+        let call = CallEntry::begin(&author, tool, arguments, &self.cleaner(&author.tree));
         self.open(author, call)
     }
 
     /// For a request to a route that is not a tool's.
     pub fn begin_request(&self, actor: &Actor, name: &str, parameters: &Arguments) -> Entry {
         let author = self.author(actor);
-        let call = CallEntry::of_request(&author, name, parameters, &self.cleaner());
+        let call = CallEntry::of_request(&author, name, parameters, &self.cleaner(&author.tree));
         self.open(author, call)
     }
 
@@ -136,9 +136,9 @@ impl Entry {
     pub async fn end(self, outcome: &Result<ToolOutput>) {
         let place = self.change(|open| {
             if let Some(secret) = open.call.secret_typed(outcome) {
-                self.history.note_typed_secret(secret);
+                self.history.note_typed_secret(&self.tree, secret);
             }
-            open.call.end(outcome, &self.history.cleaner());
+            open.call.end(outcome, &self.history.cleaner(&self.tree));
             open.call.action.duration_ms = self.started.elapsed().as_millis() as u64;
             open.has_ended = true;
             open.place.clone()
@@ -177,7 +177,7 @@ impl Entry {
                 let is_unnamed = self.change(|open| open.call.action.target.is_none())?;
                 let control = control.filter(|_| is_unnamed);
                 if let Some(name) = control.and_then(|control| browser.name_of(tab, &control)) {
-                    let name = self.history.cleaner().name(&name);
+                    let name = self.history.cleaner(&self.tree).target(&name);
                     self.change(|open| open.call.action.target = Some(name));
                 }
                 Some(tab)
@@ -186,7 +186,7 @@ impl Entry {
     }
 
     fn note_address(&self, tab: TabId, address: Option<String>) {
-        let address = address.map(|address| self.history.cleaner().address(&address));
+        let address = address.map(|address| self.history.cleaner(&self.tree).address(&address));
         self.change(|open| {
             open.call.action.tab = Some(tab);
             open.call.action.url = address;

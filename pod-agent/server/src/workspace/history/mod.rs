@@ -4,16 +4,16 @@ mod entry;
 mod reading;
 mod scenes;
 mod takeovers;
+mod typed_secrets;
 mod video;
 
-use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agora_api::{Actor, Recording};
+use agora_api::{Actor, CursorId, Recording};
 use agora_coordination::Team;
-use agora_credentials::{Hider, Keyring};
+use agora_credentials::Keyring;
 use agora_recording::entries::{self, Author, Cleaner};
 use agora_recording::log::Log;
 use agora_recording::media::Media;
@@ -23,13 +23,13 @@ use tokio::sync::{Notify, RwLock, RwLockReadGuard, watch};
 use tokio::task::spawn_blocking;
 
 pub use self::entry::Entry;
+use self::typed_secrets::TypedSecrets;
 use super::Lifecycle;
 use crate::caller::owner;
 use crate::state::{Ledger, Neighbour};
 
 /// Apps can fill a volume quickly, so its room is checked this often while there are recordings to give way.
 const TIDY_EVERY: Duration = Duration::from_millis(500);
-const TYPED_SECRETS_KEPT: usize = 64;
 
 /// The files. They are opened before the ledger, which tells them of takeovers and asks them for room.
 #[derive(Clone)]
@@ -57,13 +57,6 @@ struct Shared {
     last_frame: watch::Sender<Option<Instant>>,
     /// Why no video is being recorded, although it should be.
     video_problem: Mutex<Option<String>>,
-}
-
-/// What agents have lately typed into secret fields. A site may repeat it, and so may the agent.
-#[derive(Default)]
-struct TypedSecrets {
-    values: VecDeque<String>,
-    hider: Hider,
 }
 
 impl Stores {
@@ -130,9 +123,15 @@ impl History {
         author(&self.0.ledger.read().team, actor)
     }
 
-    pub fn cleaner(&self) -> Cleaner {
+    /// For the actions of the cursors whose root is `tree`.
+    pub fn cleaner(&self, tree: &CursorId) -> Cleaner {
         let credentials = self.0.keyring.hider(Timestamp::now());
-        Cleaner(credentials.and(&self.0.typed_secrets.lock().hider))
+        let typed = self.0.typed_secrets.lock();
+        Cleaner {
+            credentials,
+            typed_by_own_tree: typed.of_tree(tree),
+            typed_by_anyone: typed.of_all(),
+        }
     }
 
     /// While this is held, a read of the log waits a moment for what its holder is about to add.
@@ -141,13 +140,8 @@ impl History {
     }
 
     /// Hides `secret` in all that is logged from now on, until the process ends.
-    pub fn note_typed_secret(&self, secret: String) {
-        let mut known = self.0.typed_secrets.lock();
-        if !known.values.contains(&secret) {
-            known.values.push_front(secret);
-            known.values.truncate(TYPED_SECRETS_KEPT);
-            known.hider = Hider::of(&known.values);
-        }
+    pub fn note_typed_secret(&self, tree: &CursorId, secret: String) {
+        self.0.typed_secrets.lock().add(tree, secret);
     }
 
     /// Whether video and pictures may be taken now. Nothing of what a person does is recorded.

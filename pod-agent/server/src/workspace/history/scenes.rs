@@ -1,14 +1,16 @@
 //! What shows an action's result: the video, or a picture of a tab that is not on the screen.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agora_api::{CursorId, Pointer, Scene, ShownIn, Spot, TabId};
+use agora_api::{CursorId, Pointer, Scene, ShownIn, Spot, TabId, WorkspaceStatus};
 use agora_stream::Sight;
 use jiff::Timestamp;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::History;
+use crate::workspace::Programs;
 
 /// A call's reply waits no longer than this for the picture of its tab.
 const PICTURE_PATIENCE: Duration = Duration::from_secs(2);
@@ -21,7 +23,7 @@ impl History {
         if !self.may_record() {
             return None;
         }
-        let programs = self.0.lifecycle.programs_if_running().await.ok()??;
+        let programs = self.running_programs()?;
         let pointers = programs.desktop.pointers().borrow().clone();
         self.in_video(cursor, &pointers).await
     }
@@ -40,8 +42,7 @@ impl History {
     }
 
     async fn look_for_scene(&self, cursor: &CursorId, tab: TabId) -> Option<Scene> {
-        // A refused call is no reason to start, thaw or load anything.
-        let programs = self.0.lifecycle.programs_if_running().await.ok()??;
+        let programs = self.running_programs()?;
         if !programs.browser.is_loaded(tab) {
             return None;
         }
@@ -62,6 +63,13 @@ impl History {
             picture: Some(stored.ok()?.ok()?),
             pointer: picture.pointer.map(|(x, y)| Spot { x, y }),
         })
+    }
+
+    /// A scene is no reason to start or thaw anything. Nor does it wait its turn, as a freeze may be waiting for its call.
+    fn running_programs(&self) -> Option<Arc<Programs>> {
+        let lifecycle = &self.0.lifecycle;
+        let is_frozen = lifecycle.summary().status == WorkspaceStatus::Frozen;
+        lifecycle.started_programs().filter(|_| !is_frozen)
     }
 
     /// The call's reply waits for its frame. Otherwise a quick agent's next action could be in the same one.
