@@ -9,7 +9,7 @@ use agora_api::Size;
 use agora_desktop::Desktop;
 use agora_desktop::capture::Screen;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, broadcast};
+use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
@@ -37,6 +37,7 @@ pub struct Run {
 pub struct Channel {
     state: Mutex<State>,
     demand_changed: Notify,
+    pub still_at: watch::Sender<std::time::Instant>,
 }
 
 struct State {
@@ -99,6 +100,7 @@ impl Channel {
         Self {
             state: Mutex::new(state),
             demand_changed: Notify::new(),
+            still_at: watch::Sender::new(Instant::now().into_std()),
         }
     }
 
@@ -175,12 +177,18 @@ async fn produce(
 async fn until_due(screen: &Screen, pace: &mut Pace, channel: &Channel) -> Result<(), Failure> {
     loop {
         let now = Instant::now();
-        let due = pace.due(&channel.state.lock().demand, now);
+        let demand = channel.state.lock().demand;
+        let due = pace.due(&demand, now);
         if due.is_some_and(|due| due <= now) {
             return Ok(());
         }
         tokio::select! {
+            biased;
             damage = screen.damaged(), if !pace.damaged => pace.damaged = damage.map(|()| true)?,
+            () = std::future::ready(()), if demand.hurry && !pace.damaged => {
+                channel.state.lock().demand.hurry = false;
+                channel.still_at.send_replace(Instant::now().into_std());
+            }
             () = channel.demand_changed.notified() => {}
             () = sleep_until(due.unwrap_or(now)), if due.is_some() => {}
         }

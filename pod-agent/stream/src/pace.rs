@@ -34,7 +34,7 @@ pub struct Demand {
     pub keyframe: bool,
     /// A frame, even if nothing changed.
     pub repeat: bool,
-    /// The next frame is waited for, so it comes as soon as it would for a viewer.
+    /// Someone waits for the feed to catch up with the screen, so a change goes out as soon as it would for a viewer.
     pub hurry: bool,
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::broadcast::{Receiver, error::RecvError};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use crate::audience::Ending;
@@ -68,12 +69,14 @@ impl Subscription {
         self.run.channel.want(|demand| demand.repeat = true);
     }
 
-    /// Like [`Self::repeat`], for a frame that someone waits for.
+    /// Asks the feed to catch up with the screen. It answers with a frame, or if nothing has changed in [`Self::stillness`].
     pub fn hurry(&self) {
-        self.run.channel.want(|demand| {
-            demand.repeat = true;
-            demand.hurry = true;
-        });
+        self.run.channel.want(|demand| demand.hurry = true);
+    }
+
+    /// When the screen was last found to be as the newest frame shows it.
+    pub fn stillness(&self) -> watch::Receiver<std::time::Instant> {
+        self.run.channel.still_at.subscribe()
     }
 
     async fn advance(&mut self) -> Result<Option<Frame>, Ending> {

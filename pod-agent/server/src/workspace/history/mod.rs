@@ -51,10 +51,10 @@ struct Shared {
     typed_secrets: Mutex<TypedSecrets>,
     /// It is read-locked while commands that have been answered are on their way into the log.
     on_the_way: RwLock<()>,
-    /// Asks the recorder for a frame, even if the screen is still.
+    /// Asks the recorder to catch up with the screen.
     frame_wanted: Notify,
-    /// When the last frame that was recorded was taken. It is `None` while nothing is being recorded.
-    last_frame: watch::Sender<Option<Instant>>,
+    /// The video shows the screen up to this time.
+    recorded_until: watch::Sender<Option<Instant>>,
     /// Why no video is being recorded, although it should be.
     video_problem: Mutex<Option<String>>,
 }
@@ -100,7 +100,7 @@ impl History {
             typed_secrets: Mutex::default(),
             on_the_way: RwLock::default(),
             frame_wanted: Notify::new(),
-            last_frame: watch::Sender::default(),
+            recorded_until: watch::Sender::default(),
             video_problem: Mutex::default(),
         }));
         spawn_blocking(entries::prepare);

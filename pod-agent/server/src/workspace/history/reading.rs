@@ -107,7 +107,12 @@ impl History {
     pub async fn recordings(&self) -> Result<Recordings> {
         Ok(Recordings {
             items: self.with_media(|media| Ok(media.parts())).await?,
-            problem: self.0.video_problem.lock().clone(),
+            problem: self
+                .0
+                .video_problem
+                .lock()
+                .clone()
+                .filter(|_| self.may_record()),
         })
     }
 

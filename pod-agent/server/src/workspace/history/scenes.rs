@@ -80,7 +80,7 @@ impl History {
         sleep(DRAW_TIME).await;
         let asked = Some(Instant::now());
         self.0.frame_wanted.notify_one();
-        let mut frames = self.0.last_frame.subscribe();
+        let mut frames = self.0.recorded_until.subscribe();
         let recorded = timeout(FRAME_PATIENCE, frames.wait_for(|taken| *taken >= asked)).await;
         let taken = (*recorded.ok()?.ok()?)?;
         let is_its = |pointer: &&Pointer| pointer.cursor == *cursor && pointer.is_in_sight();

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use agora_api::Size;
-use agora_recording::media::{Media, Reel, Shot};
+use agora_recording::media::{Reel, Shot};
 use agora_stream::{Frame, Streams};
 use anyhow::{Context, Result, bail};
 use tokio::sync::mpsc;
@@ -39,15 +39,16 @@ struct Part {
 impl History {
     /// Runs for as long as the programs do.
     pub(in crate::workspace) async fn record(self, streams: Streams) {
+        let mut last_problem = None;
         loop {
             self.until_may_record_is(true).await;
             let failure = tokio::select! {
                 () = self.until_may_record_is(false) => None,
                 outcome = self.film(&streams) => outcome.err(),
             };
-            self.0.last_frame.send_replace(None);
             let problem = failure.map(|error| format!("{error:#}"));
-            let earlier = std::mem::replace(&mut *self.0.video_problem.lock(), problem.clone());
+            self.0.video_problem.lock().clone_from(&problem);
+            let earlier = std::mem::replace(&mut last_problem, problem.clone());
             if let Some(problem) = problem {
                 if earlier.as_ref() != Some(&problem) {
                     tracing::warn!(problem, "video is not being recorded");
@@ -77,43 +78,40 @@ impl History {
         }
         *self.0.video_problem.lock() = None;
         let mut frames = streams.frames();
+        let mut stillness = frames.stillness();
         let mut part: Option<Part> = None;
         let began = Instant::now();
         loop {
             let ends_at = part.as_ref().and_then(|part| part.ends_at);
-            let frame = tokio::select! {
-                frame = frames.next() => Some(frame.ok().context("the screen cannot be captured")?),
+            let (frame, at) = tokio::select! {
+                biased;
+                frame = frames.next() => {
+                    let frame = frame.ok().context("the screen cannot be captured")?;
+                    // A feed that has viewers may begin with an old frame, of a screen that is still the same.
+                    let at = frame.taken.max(began);
+                    (Some(frame), at)
+                }
+                // While a keyframe is awaited, frames are skipped, so the video may be behind a screen that is still.
+                Ok(()) = stillness.changed(), if ends_at.is_some() => (None, *stillness.borrow()),
                 () = self.0.frame_wanted.notified() => {
                     frames.hurry();
                     continue;
                 }
-                () = sleep_until(ends_at.unwrap_or_else(Instant::now).into()), if ends_at.is_some() => None,
+                () = sleep_until(ends_at.unwrap_or(began).into()), if ends_at.is_some() => (None, Instant::now()),
             };
             // This is asked after the frame was taken, so no frame has anything in it that a person has typed.
             if !self.may_record() {
                 return Ok(());
             }
-            // A feed that has viewers may begin with a frame that it took long ago, of a screen that is still the same.
-            let now = frame.as_ref().map_or_else(Instant::now, |it| it.taken);
-            let now = now.max(began);
             if let Some(Frame { key, screen, .. }) = frame
                 && key
                 && part.as_ref().is_none_or(|it| it.gives_way_to(screen))
             {
-                part = Some(Part::begin(
-                    &self.0.stores.media,
-                    screen,
-                    now,
-                    self.part_time(),
-                ));
+                part = Some(Part::begin(self, screen, at));
             }
             let Some(part) = &mut part else { continue };
-            let is_frame = frame.is_some();
-            part.add(frame, now).await?;
-            if is_frame {
-                self.0.last_frame.send_replace(Some(now));
-            }
-            if part.is_due_to_end(now) {
+            part.add(frame, at).await?;
+            if part.is_due_to_end(at) {
                 part.ends_at = None;
                 frames.resync();
             }
@@ -127,13 +125,15 @@ impl History {
 }
 
 impl Part {
-    fn begin(media: &Media, screen: Size, began: Instant, longest: Duration) -> Self {
+    fn begin(history: &History, screen: Size, began: Instant) -> Self {
         let (shots, mut queue) = mpsc::channel::<(Shot, Instant)>(WRITE_QUEUE);
-        let media = media.clone();
+        let media = history.0.stores.media.clone();
+        let recorded_until = history.0.recorded_until.clone();
         let writing = spawn_blocking(move || {
             let mut reel = Reel::begin(&media, screen, began)?;
             while let Some((shot, at)) = queue.blocking_recv() {
                 reel.add(&shot, at)?;
+                recorded_until.send_modify(|until| *until = Some(at).max(*until));
             }
             reel.add(&Shot::Still, Instant::now())
         });
@@ -141,7 +141,7 @@ impl Part {
             shots,
             writing,
             screen,
-            ends_at: Some(began + longest),
+            ends_at: Some(began + history.part_time()),
             bytes: 0,
             count: 0,
         }
