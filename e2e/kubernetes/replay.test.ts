@@ -71,6 +71,7 @@ test("agora actions follows the log, and reads it after a suspend without starti
   await ns.tool("desk", other, "browser_steps", { steps: [click("yellow")] });
   await desk.tool("browser_steps", { steps: [click("blue")] });
   await tool(desk.token, "file_read", { path: HOSTILE });
+  await tool(desk.token, "browser_dance", {});
   await desk.tool("cursor_report", { progress: "one\nforged line\u001b[2J" });
   await eventually("the last action", () => followed.includes("cursor_report"));
   await desk.suspend();
@@ -120,6 +121,9 @@ test("a cursor's card opens its steps, each with its moment, and its export need
   await signIn(page, door, "vic", `#/workspaces/${ns.id("desk")}`);
   await button(page, "Steps of desk").click();
   const replay = page.getByRole("dialog");
+  await replay.getByRole("heading", { name: "browser_dance" }).waitFor();
+  await page.keyboard.press("ArrowUp");
+  await replay.getByRole("heading", { name: "file_read" }).waitFor();
   await assertMoments(replay);
   assert.equal(await step(replay, 'button "yellow"').count(), 0);
   await assertFailureIsText(replay, page);

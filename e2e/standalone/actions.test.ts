@@ -123,6 +123,11 @@ test("Playwright's and Puppeteer's actions are logged with their targets, and re
   ]);
   assert.deepEqual(done[1].arguments, { text: "Paris" });
   for (const action of done) assert.equal(action.url, FORM);
+  const scripts = (await logOf(first)).filter((it) => it.tool.startsWith("Runtime") && !it.helper);
+  assert.deepEqual(
+    scripts.map((it) => it.arguments.expression),
+    ["(value) => value.length", "missing.field"],
+  );
   const thrown = (await logOf(first)).find(({ outcome }) => outcome !== "ok");
   assert.deepEqual(thrown.arguments, { expression: "missing.field" });
   assert.match(thrown.summary, /ReferenceError/);

@@ -73,6 +73,9 @@ fn describe(action: &LoggedAction) -> String {
     };
     let duration = action.duration_ms;
     let mut line = format!("{id} {time:.3} {author} {tool} {outcome} {duration}ms");
+    if let Some(step) = action.step {
+        line += &format!(" step={step}");
+    }
     if action
         .arguments
         .as_object()

@@ -106,7 +106,7 @@ fn next_step_to_read(id: &WorkspaceId, workspace: &Workspace, may_ask: bool) -> 
         (Some(address), _) => Ok(Step::Send(address)),
         (None, _) if !may_ask && !is_starting => Err(Error::new(
             Code::Suspended,
-            format!("workspace {id} is not running, and this call does not start a pod to read it"),
+            format!("workspace {id} is not running"),
         )),
         (None, Some(problem)) if is_starting => Err(Error::new(
             Code::Unavailable,

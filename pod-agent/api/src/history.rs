@@ -46,6 +46,9 @@ pub struct LoggedAction {
     /// How many CDP commands it stands for, if several. The arguments are those of the last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<u32>,
+    /// Whether it looks like Playwright's or Puppeteer's own work, such as finding an element.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub helper: bool,
     /// The `X-Request-Id` of its reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request_id: Option<String>,

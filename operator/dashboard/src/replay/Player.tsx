@@ -3,7 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { count } from "../ui/format.ts";
 import { Details } from "./Details.tsx";
-import { hasFailed, type History, type LoadMedia } from "./history.ts";
+import { hasFailed, type History, type LoadMedia, type Step } from "./history.ts";
 import { Stage } from "./Stage.tsx";
 import { Steps } from "./Steps.tsx";
 
@@ -20,7 +20,9 @@ interface Props {
 export function Player({ history, load, filter, tools, earlier }: Props) {
   const [onlyFailures, setOnlyFailures] = useState(false);
   const failures = history.steps.filter(hasFailed);
-  const steps = onlyFailures ? failures : history.steps;
+  const [showsHelpers, setShowsHelpers] = useState(false);
+  const isListed = (step: Step) => showsHelpers || !step.helper || hasFailed(step);
+  const steps = onlyFailures ? failures : history.steps.filter(isListed);
   // Whoever opens this most likely wants to know what went wrong last.
   const [chosenId, choose] = useState((failures.at(-1) ?? steps.at(-1))?.id);
   const chosen = steps.find(({ id }) => id === chosenId) ?? steps.at(-1);
@@ -36,6 +38,16 @@ export function Player({ history, load, filter, tools, earlier }: Props) {
           />
           Only failures
         </label>
+        {history.steps.some((step) => step.helper) && (
+          <label>
+            <input
+              type="checkbox"
+              checked={showsHelpers}
+              onChange={(event) => setShowsHelpers(event.currentTarget.checked)}
+            />
+            Libraries' own scripts
+          </label>
+        )}
         <span class="replay-count" role="status">
           {count(history.steps.length, "step")}, {failures.length.toLocaleString("en")} failed
         </span>

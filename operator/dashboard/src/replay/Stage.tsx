@@ -28,7 +28,8 @@ export function Stage({ step, parts, load }: { step: Step; parts: Part[]; load: 
 function whyUnseen(step: Step, parts: Part[]): string {
   if (step.scene?.shown_in === "nothing") return "No picture could be taken after this step.";
   if (step.scene) return "The video of this moment is not kept.";
-  if (parts.length > 0) return "Nothing was recorded at this moment.";
+  if (parts.length > 0)
+    return "Nothing was recorded at this moment. Recording stops while a person has control.";
   return "There is no video. A workspace records it while spec.recording.video is true.";
 }
 

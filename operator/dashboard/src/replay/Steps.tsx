@@ -5,6 +5,7 @@ import { words } from "../ui/format.ts";
 import { authorOf, type Gap, hasFailed, type Step, subjectOf } from "./history.ts";
 
 const MOVES: Record<string, number> = { ArrowUp: -1, ArrowDown: 1, Home: -Infinity, End: Infinity };
+const END_PX = 20;
 const CLOCK = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
 const CALENDAR = new Intl.DateTimeFormat([], { dateStyle: "full" });
 
@@ -18,10 +19,25 @@ interface Props {
 
 export function Steps({ steps, gaps, chosen, choose, children }: Props) {
   const list = useRef<HTMLDivElement>(null);
+  const chosenRow = () => list.current?.querySelector<HTMLElement>("[aria-current=true]");
+  // The list follows new steps while it is scrolled to its end.
+  const isAtEnd = useRef(false);
+  const noteScroll = () => {
+    const { scrollTop = 0, scrollHeight = 0, clientHeight = 0 } = list.current ?? {};
+    isAtEnd.current = scrollHeight - scrollTop - clientHeight < END_PX;
+  };
+  const newest = steps.at(-1)?.id;
   useLayoutEffect(() => {
-    const row = list.current?.querySelector<HTMLElement>("[aria-current=true]");
-    row?.scrollIntoView({ block: "nearest" });
-    if (list.current?.contains(document.activeElement)) row?.focus();
+    if (isAtEnd.current) list.current?.scrollTo({ top: list.current.scrollHeight });
+  }, [newest]);
+  useLayoutEffect(() => {
+    chosenRow()?.scrollIntoView({ block: "center" });
+    chosenRow()?.focus();
+    noteScroll();
+  }, []);
+  useLayoutEffect(() => {
+    chosenRow()?.scrollIntoView({ block: "nearest" });
+    if (list.current?.contains(document.activeElement)) chosenRow()?.focus();
   }, [chosen]);
   const move = (event: KeyboardEvent) => {
     const by = MOVES[event.key];
@@ -54,7 +70,7 @@ export function Steps({ steps, gaps, chosen, choose, children }: Props) {
     rows.push(<Row key={item.id} step={item} isChosen={item.id === chosen} choose={choose} />);
   }
   return (
-    <div ref={list} class="replay-steps">
+    <div ref={list} class="replay-steps" onScroll={noteScroll}>
       {children}
       <ol aria-label="Steps" onKeyDown={move}>
         {rows}
@@ -77,7 +93,10 @@ function Row(props: { step: Step; isChosen: boolean; choose: (id: number) => voi
       >
         <time datetime={step.time}>{CLOCK.format(new Date(step.time))}</time>
         <span class="replay-what">
-          <bdi class="replay-tool">{step.tool}</bdi>
+          <bdi class="replay-tool">
+            {step.step && `${step.step}. `}
+            {step.tool}
+          </bdi>
           {hasFailed(step) && <span class="replay-outcome">{words(step.outcome)}</span>}
           <bdi class="replay-author">{authorOf(step)}</bdi>
         </span>

@@ -80,8 +80,12 @@ async fn check(incoming: &mut Incoming, body: Body) -> Result<(Option<Admission>
     Ok((admission, upload))
 }
 
-/// Refuses an unknown tool, and a cursor that lacks the permission, before a pod is started for it.
+/// Refuses an unknown tool, and a cursor that lacks the permission, before a pod is started for it. A pod that runs
+/// refuses them itself, and logs that.
 fn check_tool_and_grant(call: &Call) -> Result<()> {
+    if call.is_running() {
+        return Ok(());
+    }
     let tool = match call.params.get("tool") {
         Some(name) => Some(Tool::named(name)?),
         None => None,

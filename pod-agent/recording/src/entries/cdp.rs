@@ -44,7 +44,8 @@ const SMALL_HELPERS: [&str; 9] = [
     "() => document.title",
     "document.fonts.ready",
 ];
-const HELPERS: &str = "Scripts with the marks of Playwright's or Puppeteer's own helpers.";
+const HELPERS: &str =
+    "This looks like Playwright's or Puppeteer's own work, such as finding an element.";
 const HELPER_BYTES: usize = 80;
 /// Larger parameters and results are not parsed.
 const PARSED_BYTES: usize = 1 << 20;
@@ -137,6 +138,7 @@ impl CommandEntry {
         let (script, source) = script.rsplit_once("//# sourceURL=").unwrap_or((script, ""));
         let stored = if is_helper(script, source) {
             self.run = Some(Run::Helpers);
+            self.action.helper = true;
             self.action.summary = HELPERS.into();
             let start = &script[..script.floor_char_boundary(HELPER_BYTES)];
             format!("{}…", hide_in_script(start))
@@ -228,11 +230,6 @@ impl CommandEntry {
             Some(Run::Mouse | Run::Characters | Run::Key | Run::Helpers)
         );
         may_go_on && self.action.is_ok()
-    }
-
-    /// Whether it is worth a picture of its own.
-    pub fn may_change_page(&self) -> bool {
-        self.run != Some(Run::Helpers)
     }
 
     /// Makes `next` part of this action if it goes on with it, and otherwise gives it back.

@@ -211,7 +211,7 @@ async fn pass_on(history: History, actor: Actor, mut queue: mpsc::Receiver<Comma
 async fn store(history: &History, author: Author, cursor: &CursorId, actions: Vec<CommandEntry>) {
     let mut scenes = HashMap::<TabId, Option<Scene>>::new();
     for mut entry in actions {
-        if let Some(tab) = entry.action.tab.filter(|_| entry.may_change_page()) {
+        if let Some(tab) = entry.action.tab.filter(|_| !entry.action.helper) {
             let scene = match scenes.get(&tab) {
                 Some(scene) => scene.clone(),
                 None => history.scene_in_tab(cursor, tab).await,

@@ -2910,6 +2910,7 @@ class LoggedAction(TypedDict):
     url: NotRequired[str | None]
     step: NotRequired[int | None]
     count: NotRequired[int | None]
+    helper: NotRequired[bool]
     request_id: NotRequired[str | None]
     scene: NotRequired[Scene | None]
 
