@@ -13,14 +13,14 @@ Helm removes a value that is set to null. One that can be empty is put back empt
   crds crds.install browser browser.sandbox seccomp seccomp.install seccomp.kubeletRoot autonomy autonomy.forge development
   modules modules.claude modules.codex modules.cursor modules.test-agent-scripted
   controller controller.replicas gateway gateway.replicas gateway.defaultNamespace gateway.sessionLife gateway.longestReply
-  oidc oidc.scopes oidc.usernameClaim oidc.groupsClaim webhook service service.type ingress ingress.enabled
+  oidc oidc.scopes oidc.usernameClaim oidc.groupsClaim webhook tracing service service.type ingress ingress.enabled
   httpRoute httpRoute.enabled metrics metrics.serviceMonitor metrics.alerts logs logs.level` }}
 {{- $texts := `
   images.operator.tag images.podAgent.tag images.desktop.tag seccomp.priorityClassName
   workspaces.storageClassName workspaces.priorityClassName workspaces.network.proxy.url workspaces.network.proxy.secretName
   workspaces.network.caConfigMap workspaces.turnSecretName workspaces.sandbox.runtimeClassName
   controller.priorityClassName gateway.priorityClassName gateway.publicUrl
-  oidc.issuer oidc.clientId oidc.secretName oidc.caConfigMap oidc.prefix webhook.url webhook.secretName
+  oidc.issuer oidc.clientId oidc.secretName oidc.caConfigMap oidc.prefix webhook.url webhook.secretName tracing.otlpEndpoint
   ingress.className ingress.host httpRoute.host metrics.scraperNamespace` }}
 {{- $lists := `
   images.pullSecrets watchNamespaces seccomp.tolerations workspaces.tolerations workspaces.allowedTolerations
