@@ -20,7 +20,6 @@ const NEVER_TYPED: &str = "ref target to_target tab window cell submit accept ac
 /// What was typed is looked for in the reply by this many of its first bytes, since a reply may shorten it.
 const TYPED_START_BYTES: usize = 40;
 const MAX_TYPED_PIECES: usize = 64;
-const MAX_SECRET_BYTES: usize = 256;
 const WITHHELD: &str = "[hidden: the reply may hold a secret]";
 
 /// Who does something.
@@ -224,7 +223,7 @@ impl CallEntry {
         let output = outcome.as_ref().ok()?;
         let is_secret = output.typed_into == TypedInto::Secret
             || target_in(&output.text).is_some_and(|target| mentions_secret(&target));
-        (is_secret && text.len() <= MAX_SECRET_BYTES).then(|| text.into())
+        is_secret.then(|| text.into())
     }
 
     pub fn end(&mut self, outcome: &Result<ToolOutput>, cleaner: &Cleaner) {

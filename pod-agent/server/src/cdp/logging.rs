@@ -26,7 +26,6 @@ const GATHERING: Duration = Duration::from_millis(40);
 /// A run of like commands is logged once it has paused for this long, or has gone on for the longest.
 const RUN_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_RUN: Duration = Duration::from_millis(800);
-const MAX_SECRET_BYTES: usize = 256;
 
 /// One connection's way into the log.
 #[derive(Clone)]
@@ -127,7 +126,7 @@ impl Watched {
         let text = entry
             .as_mut()
             .and_then(|it| it.aim(&aim, &self.logger.cleaner()));
-        if let Some(text) = text.filter(|text| text.len() <= MAX_SECRET_BYTES) {
+        if let Some(text) = text {
             history.note_typed_secret(&self.logger.0.tree, text);
         }
     }

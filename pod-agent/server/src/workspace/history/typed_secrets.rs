@@ -6,6 +6,7 @@ use agora_api::CursorId;
 use agora_credentials::Hider;
 
 const KEPT: usize = 64;
+const MAX_SECRET_BYTES: usize = 256;
 
 #[derive(Default)]
 pub struct TypedSecrets {
@@ -18,7 +19,7 @@ pub struct TypedSecrets {
 impl TypedSecrets {
     pub fn add(&mut self, tree: &CursorId, secret: String) {
         let new = (tree.clone(), secret);
-        if self.values.contains(&new) {
+        if new.1.len() > MAX_SECRET_BYTES || self.values.contains(&new) {
             return;
         }
         let values = &mut self.values;
