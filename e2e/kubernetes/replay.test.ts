@@ -65,6 +65,10 @@ test("agora actions follows the log, and reads it after a suspend without starti
   follower.stdout.on("data", (chunk) => (followed += chunk));
 
   await openPalette(desk.token);
+  await eventually(
+    "the video to begin",
+    async () => (await desk.api("GET", "/recordings")).body.items[0],
+  );
   await desk.tool("browser_steps", { steps: [click("red"), click("lime")] });
   const other = await ns.cursor("other", { workspace: "desk" });
   await openPalette(other);

@@ -32,6 +32,8 @@ async function assertShown(steps: any[], where: string): Promise<void> {
 
 test("each of an agent's quick steps has its own moment in the video, with its pointer", async () => {
   await ann.use("open", { url });
+  // GStreamer's first start on a machine reads all its plugins.
+  await soon("the video to begin", async () => (await parts()).length > 0);
   await ann.use("steps", { steps: STEPS });
   await assertShown((await lastActions(4)).slice(0, 3), "video");
   assert.equal((await admin.must("GET", "W")).viewers, 0);
@@ -93,7 +95,7 @@ test("a still screen adds nothing, the recorder keeps nothing awake, and old par
   await using own = await Standalone.start({ args });
   const listed = async () => (await own.admin.must("GET", "W/recordings")).items;
   await own.admin.tool("desktop_windows");
-  const [{ bytes }] = await listed();
+  const { bytes } = await soon("the video to begin", async () => (await listed())[0]);
   const ended = await soon("the suspend", async () => (await listed()).find((it: any) => !it.live));
   assert.ok(ended.bytes - bytes < 2000, `${bytes} bytes became ${ended.bytes}`);
   await soon("the part to expire", async () => (await listed()).length === 0);
