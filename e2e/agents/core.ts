@@ -14,6 +14,8 @@ export class Turn {
   readonly cancelled = new AbortController();
   readonly client: acp.AgentContext;
   readonly sessionId: string;
+  /** Whether the only way to reject a request is `cancel`, which ends the turn, as it does with Codex. */
+  rejectionCancels = false;
   readonly #agora: acp.McpServerHttp;
 
   constructor(client: acp.AgentContext, sessionId: string, agora: acp.McpServerHttp) {
@@ -82,13 +84,18 @@ export class Turn {
     const toolCallId = randomUUID();
     await this.update({ sessionUpdate: "tool_call", toolCallId, status: "pending", ...call });
     const kinds = ["allow_always", "allow_once", "reject_once"] as const;
-    const options = kinds.map((kind) => ({ optionId: kind, kind, name: kind.replace("_", " ") }));
+    const options = kinds.map((kind) => ({
+      optionId: kind === "reject_once" && this.rejectionCancels ? "cancel" : kind,
+      kind,
+      name: kind.replace("_", " "),
+    }));
     const { outcome } = await this.client.request("session/request_permission", {
       sessionId: this.sessionId,
       toolCall: { toolCallId },
       options,
     });
     const answer = outcome.outcome === "selected" ? outcome.optionId : "cancelled";
+    if (answer === "cancel") this.cancelled.abort("rejected");
     const allowed = answer.startsWith("allow");
     const result = allowed ? await action().catch((error) => `failed: ${error.message}`) : answer;
     await this.update({

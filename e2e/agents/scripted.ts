@@ -16,6 +16,10 @@ const forever = () => new Promise(() => setInterval(() => {}, 1000));
 let stopReason: StopReason = "end_turn";
 let completes = true;
 let rateLimited = 0;
+/** Every prompt fails while the file of this name is in its home. */
+let outageFile: string | undefined;
+/** The lines that were left when a rejection ended the last turn. The next turn begins with them. */
+let unfinished: string[] | undefined;
 
 const LINES: [RegExp, (turn: Turn, first: string, second: string) => unknown][] = [
   [/^Write "(.*)" to (\S+)\.$/, (turn, text, path) => turn.write(path, text)],
@@ -76,8 +80,17 @@ const LINES: [RegExp, (turn: Turn, first: string, second: string) => unknown][] 
       rateLimited++ < Number(times) &&
       Promise.reject(RequestError.internalError({ errorKind: "rate_limit" })),
   ],
+  [/^@model-down (\S+)$/, (_, name) => failDuringOutage(name)],
+  [/^@rejection-cancels$/, (turn) => (turn.rejectionCancels = true)],
   [/^@sign-out$/, () => Promise.reject(RequestError.authRequired())],
 ];
+
+function failDuringOutage(name = outageFile): void {
+  outageFile = name;
+  if (name && existsSync(join(homedir(), name))) {
+    throw RequestError.internalError({ errorKind: "billing_error" }, "Credit balance is too low");
+  }
+}
 
 async function waitForFile(turn: Turn, name: string): Promise<void> {
   while (!existsSync(join(homedir(), name)) && !turn.cancelled.signal.aborted) await setTimeout(50);
@@ -117,11 +130,19 @@ function becomeStubborn(): void {
 }
 
 async function think(turn: Turn, prompt: string): Promise<StopReason> {
-  for (const line of prompt.split("\n")) {
+  failDuringOutage();
+  if (unfinished) {
+    await turn.say(`Told: ${prompt}`);
+    prompt = ["@rejection-cancels", ...unfinished].join("\n");
+    unfinished = undefined;
+  }
+  const lines = prompt.split("\n");
+  for (const [index, line] of lines.entries()) {
     for (const [pattern, act] of LINES) {
       const match = pattern.exec(line.trim());
       if (match && !turn.cancelled.signal.aborted) await act(turn, match[1] ?? "", match[2] ?? "");
     }
+    if (turn.cancelled.signal.reason === "rejected") unfinished ??= lines.slice(index + 1);
   }
   if (completes && prompt.includes("complete_task") && !turn.cancelled.signal.aborted) {
     await turn.tool("complete_task", { summary: "followed the script" });
