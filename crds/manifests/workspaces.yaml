@@ -86,16 +86,29 @@ spec:
                         minimum: 1
                         type: integer
                     type: object
+                  delivery:
+                    description: "With `pullRequest`, Agora pushes each task's branch and opens a draft pull request. Default: `none`."
+                    enum:
+                    - none
+                    - pullRequest
+                    type: string
                   hostConnection:
                     description: Where its issues come from.
                     properties:
+                      assignee:
+                        description: "The account whose issues are the queue. Default: the token's owner. An App needs it."
+                        maxLength: 100
+                        minLength: 1
+                        type: string
                       repository:
                         description: As `owner/name`.
                         maxLength: 200
                         pattern: ^[-._A-Za-z0-9]+/[-._A-Za-z0-9]+$
                         type: string
                       secretName:
-                        description: A Secret labelled `agora.dev/usable=true`, with the key `token`.
+                        description: >-
+                          A Secret labelled `agora.dev/usable=true`, with the key `token`, or a GitHub
+                          App's `appId` and `privateKey`.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                         type: string
@@ -166,7 +179,9 @@ spec:
                         maxLength: 16384
                         type: string
                       tools:
-                        description: "The only Agora tools that it may call. Default: all."
+                        description: |-
+                          The only Agora tools that it may call. Default: all, but in a task none that reaches the browser, the desktop
+                          or a program.
                         items:
                           maxLength: 64
                           type: string
@@ -643,15 +658,32 @@ spec:
               repository:
                 description: A git repository to check out in its home.
                 properties:
+                  author:
+                    description: "Whose name is on the commits that agents make. Default: the one that their git has, or else Agora's."
+                    properties:
+                      email:
+                        description: GitHub links a commit to the account that has this address.
+                        maxLength: 200
+                        pattern: ^[^<>@\x00-\x20]+@[^<>@\x00-\x20]+$
+                        type: string
+                      name:
+                        description: Such as `Shop Robot`.
+                        maxLength: 200
+                        pattern: ^[^<>\x00-\x1f]*[^<>\x00-\x20][^<>\x00-\x1f]*$
+                        type: string
+                    required:
+                    - email
+                    - name
+                    type: object
                   branch:
                     description: "Default: the repository's own default branch."
                     maxLength: 255
                     pattern: ^[^-\s]\S*$
                     type: string
                   secretName:
-                    description: >-
-                      A Secret labelled `agora.dev/usable=true`, with the key `token` and optionally
-                      `username`.
+                    description: |-
+                      A Secret labelled `agora.dev/usable=true`, with the key `token` and optionally `username`, or a GitHub App's
+                      `appId` and `privateKey`.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string

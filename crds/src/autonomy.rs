@@ -4,7 +4,9 @@ use agora_api::{agents as api, limits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, HttpUrl, Name, ObjectName, RequestKind, Span, shared::shared_struct};
+use crate::{
+    Decision, Delivery, HttpUrl, Name, ObjectName, RequestKind, Span, shared::shared_struct,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -25,6 +27,8 @@ pub struct Autonomy {
     pub budget: Option<LoopBudget>,
     /// How often an empty queue is looked at again.
     pub poll_every: Option<Span>,
+    /// With `pullRequest`, Agora pushes each task's branch and opens a draft pull request. Default: `none`.
+    pub delivery: Option<Delivery>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -38,8 +42,11 @@ pub struct HostConnection {
         regex(pattern = "^[-._A-Za-z0-9]+/[-._A-Za-z0-9]+$")
     )]
     pub repository: String,
-    /// A Secret labelled `agora.dev/usable=true`, with the key `token`.
+    /// A Secret labelled `agora.dev/usable=true`, with the key `token`, or a GitHub App's `appId` and `privateKey`.
     pub secret_name: ObjectName,
+    /// The account whose issues are the queue. Default: the token's owner. An App needs it.
+    #[schemars(length(min = 1, max = 100))]
+    pub assignee: Option<String>,
 }
 
 shared_struct! {
@@ -66,7 +73,8 @@ shared_struct! {
         #[serde(default)]
         #[schemars(length(max = limits::GOAL_BYTES))]
         pub prompt: String,
-        /// The only Agora tools that it may call. Default: all.
+        /// The only Agora tools that it may call. Default: all, but in a task none that reaches the browser, the desktop
+        /// or a program.
         #[schemars(length(max = limits::ROLE_TOOLS), inner(length(max = 64)))]
         pub tools: Option<Vec<String>>,
     }

@@ -7,7 +7,7 @@
 pub use agora_api::{
     AttentionKind as HelpKind, CursorStatus as CursorPhase, Layout, Permission,
     WorkspaceStatus as WorkspacePhase,
-    agents::{Decision, LaunchStyle, RequestKind},
+    agents::{Decision, Delivery, LaunchStyle, RequestKind},
 };
 
 /// A part of a resource that has the same meaning as the type `Api` in the HTTP API.

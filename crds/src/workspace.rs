@@ -206,8 +206,27 @@ pub struct Repository {
     pub url: crate::HttpUrl,
     /// Default: the repository's own default branch.
     pub branch: Option<GitRef>,
-    /// A Secret labelled `agora.dev/usable=true`, with the key `token` and optionally `username`.
+    /// A Secret labelled `agora.dev/usable=true`, with the key `token` and optionally `username`, or a GitHub App's
+    /// `appId` and `privateKey`.
     pub secret_name: Option<ObjectName>,
+    /// Whose name is on the commits that agents make. Default: the one that their git has, or else Agora's.
+    pub author: Option<Author>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Author {
+    /// Such as `Shop Robot`.
+    #[schemars(
+        length(max = 200),
+        regex(pattern = r"^[^<>\x00-\x1f]*[^<>\x00-\x20][^<>\x00-\x1f]*$")
+    )]
+    pub name: String,
+    /// GitHub links a commit to the account that has this address.
+    #[schemars(
+        length(max = 200),
+        regex(pattern = r"^[^<>@\x00-\x20]+@[^<>@\x00-\x20]+$")
+    )]
+    pub email: String,
 }
 
 impl Workspace {

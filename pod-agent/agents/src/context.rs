@@ -11,6 +11,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::autonomy::Settings;
 use crate::git::Checkout;
+use crate::github::{AppTokens, Client, Forge, Trouble};
 use crate::modules::Modules;
 use crate::sign_ins::SignIns;
 use crate::{Host, Identity, Outside, Presence, Stored};
@@ -22,6 +23,7 @@ pub struct Context {
     pub desktop: Runner,
     pub modules: Modules,
     pub checkout: Checkout,
+    pub app_tokens: Arc<AppTokens>,
     pub settings: Stored<Settings>,
     pub sign_ins: SignIns,
     pub declared: watch::Sender<Arc<DeclaredAgents>>,
@@ -74,6 +76,14 @@ impl Context {
             )),
             false => Ok(()),
         }
+    }
+
+    pub fn github(&self, forge: &Forge) -> Result<Client, Trouble> {
+        let http = self
+            .outside
+            .http()
+            .map_err(|error| Trouble::Unavailable(error.message))?;
+        Ok(Client::new(forge.clone(), http, self.app_tokens.clone()))
     }
 
     pub fn mcp_url(&self) -> String {

@@ -9,6 +9,7 @@ mod autonomy;
 mod context;
 mod credentials;
 mod git;
+mod github;
 mod host;
 mod launch;
 mod models;
@@ -36,7 +37,7 @@ pub use self::acp::Sessions;
 pub use self::autonomy::Loop;
 use self::context::Context;
 pub use self::host::{Ending, Host, Identity, Presence};
-pub use self::launch::{Launcher, Prepared};
+pub use self::launch::{Interrupted, Launcher, Prepared};
 pub use self::modules::Connect;
 pub use self::outside::Outside;
 pub use self::stored::Stored;
@@ -68,12 +69,14 @@ pub struct Agents {
 }
 
 /// Deletes what an earlier workspace kept in `state`, apart from which tasks are done, so that none is repeated.
-/// Its modules' sign-ins stay too, as do those that are in their homes.
+/// Its modules' sign-ins stay too, as do those that are in their homes. So does the list of launches, by which
+/// their conversations are deleted; their cursors are gone, so none is resumed.
 pub fn disinherit(state: &Path) -> io::Result<()> {
     for entry in fs::read_dir(state)? {
         match entry? {
             entry if entry.file_name() == autonomy::JOURNAL => {}
             entry if entry.file_name() == sign_ins::FILE => {}
+            entry if entry.file_name() == launch::FILE => {}
             entry if entry.file_type()?.is_dir() => fs::remove_dir_all(entry.path())?,
             entry => fs::remove_file(entry.path())?,
         }
@@ -103,6 +106,7 @@ impl Agents {
             desktop,
             modules: modules::Modules::new(modules),
             checkout: git::Checkout::default(),
+            app_tokens: Arc::default(),
             settings: Stored::open(state.join("settings.json"))?,
             sign_ins: sign_ins::SignIns::open(&state)?,
             declared: watch::Sender::default(),
@@ -122,7 +126,10 @@ impl Agents {
         })
     }
 
-    pub async fn declare(&self, declared: DeclaredAgents) -> Result<()> {
+    pub async fn declare(&self, mut declared: DeclaredAgents) -> Result<()> {
+        if let Some(connection) = declared.autonomy.newer_host_connection.take() {
+            declared.autonomy.host_connection = Some(connection);
+        }
         let (context, declared) = (&self.context, Arc::new(declared));
         for module in context.modules.connect(&declared) {
             tokio::spawn(move_sign_in(context.clone(), module));
@@ -144,6 +151,7 @@ impl Agents {
     pub fn begin(&self) {
         if !self.begun.swap(true, Ordering::Relaxed) {
             self.check_out();
+            self.launcher.delete_conversations();
             self.context.tasks.spawn(self.autonomy.clone().keep_going());
         }
     }

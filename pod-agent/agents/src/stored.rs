@@ -31,10 +31,16 @@ impl<T: Default + Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync
     Stored<T>
 {
     pub fn open(path: PathBuf) -> Result<Self> {
-        let value = Mutex::new(Arc::new(load(&path)?));
+        Self::open_migrated(path, |_| {})
+    }
+
+    /// What `migrate` changes is written with the next update.
+    pub fn open_migrated(path: PathBuf, migrate: impl FnOnce(&mut T)) -> Result<Self> {
+        let mut value = load(&path)?;
+        migrate(&mut value);
         Ok(Self(Arc::new(Inner {
             path,
-            value,
+            value: Mutex::new(Arc::new(value)),
             writing: Mutex::default(),
         })))
     }

@@ -4,6 +4,7 @@ mod autonomy;
 mod model_settings;
 mod module;
 mod routes;
+mod runs;
 mod session;
 
 use std::fmt;
@@ -15,6 +16,7 @@ pub use self::autonomy::*;
 pub use self::model_settings::*;
 pub use self::module::*;
 pub use self::routes::*;
+pub use self::runs::*;
 pub use self::session::*;
 
 /// How Agora starts a cursor's agent.
@@ -80,8 +82,36 @@ pub struct Repository {
     pub branch: Option<String>,
     pub username: Option<String>,
     pub token: Option<Secret>,
+    /// In place of `token`.
+    pub app: Option<GitHubApp>,
     /// Why its Secret could not be read.
     pub problem: Option<String>,
+    pub author: Option<Author>,
+}
+
+/// Whose name is on the commits that agents make.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Author {
+    pub name: String,
+    pub email: String,
+}
+
+impl Default for Author {
+    fn default() -> Self {
+        Self {
+            name: "Agora".into(),
+            email: "agent@agora.invalid".into(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GitHubApp {
+    /// Its App ID or its client ID.
+    pub id: String,
+    /// The text of the `.pem` file that GitHub gave. No reply ever holds it.
+    pub private_key: Secret,
 }
 
 /// A credential. It has no `Display`, and `Debug` hides it.

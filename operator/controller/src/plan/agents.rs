@@ -189,29 +189,56 @@ fn entry<'a>(observed: &'a Observed, secret: &str, key: &str) -> Option<&'a str>
     objects::secret_entry(observed.secrets.get(secret)?, key)
 }
 
-fn token(observed: &Observed, field: &str, secret: &str) -> Result<api::Secret, String> {
-    match entry(observed, secret, "token") {
-        Some(token) => Ok(api::Secret(token.to_owned())),
-        None if observed.secrets.contains_key(secret) => {
-            Err(format!("the Secret {secret} has no key named token"))
+/// What a Secret gives for GitHub or another git host. At most one of these is set.
+#[derive(Default)]
+struct HostCredential {
+    token: Option<api::Secret>,
+    app: Option<api::GitHubApp>,
+    problem: Option<String>,
+}
+
+fn host_credential(observed: &Observed, field: &str, secret: &str) -> HostCredential {
+    let mut credential = HostCredential::default();
+    let [token, id, key] = ["token", "appId", "privateKey"].map(|key| entry(observed, secret, key));
+    match (token, id.zip(key)) {
+        (Some(token), _) => credential.token = Some(api::Secret(token.into())),
+        (None, Some((id, key))) => {
+            credential.app = Some(api::GitHubApp {
+                id: id.trim().into(),
+                private_key: api::Secret(key.into()),
+            });
         }
-        None => Err(unusable_secret(field, secret)),
+        (None, None) if observed.secrets.contains_key(secret) => {
+            credential.problem = Some(format!(
+                "the Secret {secret} has no key named token, nor both appId and privateKey"
+            ));
+        }
+        (None, None) => credential.problem = Some(unusable_secret(field, secret)),
     }
+    credential
 }
 
 fn declared_repository(observed: &Observed, repository: &Repository) -> api::Repository {
     let secret = repository.secret_name.as_deref();
-    let token = secret
-        .map(|secret| token(observed, REPOSITORY_SECRET, secret))
-        .transpose();
+    let credential = secret.map(|secret| host_credential(observed, REPOSITORY_SECRET, secret));
+    let HostCredential {
+        token,
+        app,
+        problem,
+    } = credential.unwrap_or_default();
     api::Repository {
         url: repository.url.to_string(),
         branch: repository.branch.as_ref().map(ToString::to_string),
         username: secret
             .and_then(|secret| entry(observed, secret, "username"))
             .map(Into::into),
-        token: token.clone().unwrap_or_default(),
-        problem: token.err(),
+        token,
+        app,
+        problem,
+        author: repository.author.clone().map(|author| api::Author {
+            name: author.name,
+            email: author.email,
+        }),
     }
 }
 
@@ -224,21 +251,31 @@ fn declared_autonomy(observed: &Observed, autonomy: &Autonomy) -> api::DeclaredA
         role,
         budget,
         poll_every,
+        delivery,
     } = autonomy.clone();
-    let token = host_connection
+    let credential = host_connection
         .as_ref()
-        .map(|host| token(observed, HOST_SECRET, &host.secret_name))
-        .transpose();
+        .map(|host| host_credential(observed, HOST_SECRET, &host.secret_name));
+    let HostCredential {
+        token,
+        app,
+        problem,
+    } = credential.unwrap_or_default();
+    let mut host_connection = host_connection.map(|host| api::HostConnection {
+        url: host.url.to_api(),
+        repository: host.repository,
+        token,
+        app,
+        assignee: host.assignee,
+    });
     let usual = api::LoopBudget::default();
     api::DeclaredAutonomy {
         active,
         agent: agent.to_api(),
-        host_connection: host_connection.map(|host| api::HostConnection {
-            url: host.url.to_api(),
-            repository: host.repository,
-            token: token.clone().unwrap_or_default(),
-        }),
-        host_problem: token.err(),
+        newer_host_connection: host_connection.take_if(|it| !it.suits_every_pod()),
+        host_connection,
+        host_problem: problem,
+        delivery: delivery.unwrap_or_default(),
         policy: policy.to_api(),
         role: role.to_api().unwrap_or_default(),
         budget: budget.map_or(usual, |budget| api::LoopBudget {

@@ -152,6 +152,8 @@ pub fn of(route: RouteId) -> Rule {
         | RouteId::GetLoopActivation
         | RouteId::SetLoopActivation
         | RouteId::GetLoop
+        | RouteId::GetRunDiff
+        | RouteId::GetBundle
         | RouteId::RunLoop
         | RouteId::CancelLoop => (OfRole, Extra::None),
     };

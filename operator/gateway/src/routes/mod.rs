@@ -263,6 +263,8 @@ async fn dispatch(call: Call) -> Result<Response> {
         | RouteId::GetLoopActivation
         | RouteId::SetLoopActivation
         | RouteId::GetLoop
+        | RouteId::GetRunDiff
+        | RouteId::GetBundle
         | RouteId::RunLoop
         | RouteId::CancelLoop => proxy::forward(call).await,
     }

@@ -279,6 +279,7 @@ impl Sessions {
         if let Some(branch) = origin.branch() {
             branch::return_to(context, &folder, branch).await?;
         }
+        let gaps = folder.gaps_for_agent().await;
         let name = origin
             .title()
             .unwrap_or_else(|| format!("{} session", display_name(&context.declared(), agent)));
@@ -290,7 +291,14 @@ impl Sessions {
             context
                 .host
                 .create_cursor(agent, &title_from(&name), origin.goal(), grant)?;
-        let session = Session::spawn(self.shared.clone(), module, folder, identity, &origin);
+        let session = Session::spawn(
+            self.shared.clone(),
+            module,
+            folder,
+            identity,
+            &origin,
+            &gaps,
+        );
         *self.current.lock() = Some(session.clone());
         Ok(session)
     }
@@ -313,10 +321,15 @@ impl Sessions {
         // With `process` it could run what the policy or the role refuses, if only by launching a child.
         let may_run = match role {
             Some(_) => tools().any(|name| RUNNING_TOOLS.contains(&name)),
-            None => !self.shared.context.has_rules(),
+            None => !task && !self.shared.context.has_rules(),
         };
         if !may_run {
             permissions.remove(&Permission::Process);
+        }
+        // Nobody watches a task, and its issue may mislead it. So it reaches the workspace's logins only by a role.
+        if task && role.is_none() {
+            permissions.remove(&Permission::Browser);
+            permissions.remove(&Permission::Desktop);
         }
         Grant {
             permissions,

@@ -45,6 +45,8 @@ pub enum TurnEnd {
     /// No rule of the policy matched this request.
     Unmatched(String),
     RateLimited(String),
+    /// The model is down, or its account cannot be used. Any other prompt would fail too.
+    ModelUnavailable(String),
     Failed(String),
 }
 
@@ -79,7 +81,7 @@ pub struct Driver {
     pub stop: CancellationToken,
     /// The agent's session that has a past, and so is loaded instead of made.
     pub resume: Option<String>,
-    /// The role's prompt, until a turn has carried it.
+    /// The role's prompt and what the checkout lacks, until a turn has carried them.
     pub preface: String,
     pub view: watch::Sender<View>,
     credentials: CredentialNames,
@@ -93,6 +95,7 @@ impl Session {
         folder: Git,
         identity: Identity,
         origin: &Origin,
+        gaps: &str,
     ) -> Self {
         let session = AgentSession {
             id: origin.saved().map(|saved| saved.id.clone()),
@@ -111,7 +114,7 @@ impl Session {
             session: session.clone(),
         });
         let preface = if resume.is_none() {
-            context.settings().role.prompt
+            format!("{}\n\n{gaps}", context.settings().role.prompt)
         } else {
             String::new()
         };

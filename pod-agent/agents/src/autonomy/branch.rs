@@ -5,51 +5,122 @@
 
 use std::collections::HashSet;
 
-use agora_api::agents::Terminal;
+use agora_api::agents::{Occasion, Terminal};
 use agora_api::{Code, Result};
 
 use super::Loop;
 use super::kernel::Outcome;
+use super::queue::Assignment;
 use super::run::blocked;
 use crate::PATIENCE;
 use crate::git::Git;
+use crate::github::Forge;
 
 const STASH_MESSAGE: &str = "Files that Agora's interrupted switch of branch left";
 
 impl Loop {
-    /// A task that was begun before keeps its branch as it is. A new one starts at the newest commit.
-    pub(super) async fn switch(&self, git: &Git, branch: &str) -> Result<(), Outcome> {
-        self.context.remove_abandoned_locks(git).await;
-        let existing = git
-            .commit(&format!("refs/heads/{branch}"))
+    /// The commit at which the task's branch is to stand. It brings the task's memo up to date with the host.
+    ///
+    /// A branch that has work of its own stays as it is. Any other starts at the newest commit.
+    pub(super) async fn starting_point(
+        &self,
+        git: &Git,
+        forge: &Forge,
+        task: &mut Assignment,
+    ) -> Result<String, Outcome> {
+        let newest = self.fetch(git, None).await?;
+        let mut has_open_pull = task.occasion == Occasion::Reviewed;
+        if let Some(pull) = task.memo.pull.as_ref().filter(|_| !has_open_pull) {
+            let pull = self.ask_host(forge, async |client| client.pull(pull.number).await);
+            has_open_pull = pull.await?.is_open();
+        }
+        let mut tip = git
+            .tip(&task.memo.branch(task.number))
             .await
             .map_err(blocked)?;
-        let target = match &existing {
-            Some(commit) => commit.clone(),
-            None => {
-                let fetched = self.context.fetch(git).await;
-                fetched.map_err(|error| {
-                    Outcome::passing(Terminal::BlockedHostUnavailable, error.message)
-                })?
+        if has_open_pull {
+            let theirs = self
+                .fetch(git, Some(&task.memo.branch(task.number)))
+                .await?;
+            // People may have added to the branch, or rewritten it.
+            if let Some(own) = tip.filter(|own| {
+                Some(own) != task.memo.commit.as_ref() || task.memo.undelivered.is_some()
+            }) && !git.is_ancestor(&own, &theirs).await.map_err(blocked)?
+            {
+                return Ok(own);
             }
-        };
-        let mut args = vec!["switch", "--quiet", "--no-overwrite-ignore"];
-        match existing {
-            Some(_) => args.push(branch),
-            None => args.extend(["--create", branch, &target]),
+            (task.memo.commit, task.memo.pushed) = (Some(theirs.clone()), Some(theirs.clone()));
+            return Ok(theirs);
         }
+        if task.is_newly_reopened {
+            let is_merged = match &tip {
+                Some(tip) => is_merged(git, tip, &newest).await.map_err(blocked)?,
+                None => false,
+            };
+            if task.memo.pull.is_some() || task.memo.pushed.is_some() && tip.is_none() || is_merged
+            {
+                task.memo = task.memo.clone().with_next_branch();
+                tip = git
+                    .tip(&task.memo.branch(task.number))
+                    .await
+                    .map_err(blocked)?;
+            } else if let Some(own) = &tip
+                && git.is_ancestor(own, &newest).await.map_err(blocked)?
+            {
+                (tip, task.memo.commit) = (None, None);
+            } else {
+                task.memo.commit.clone_from(&tip);
+            }
+        }
+        Ok(tip.unwrap_or(newest))
+    }
 
-        self.note_switch(Some(target.clone()))
-            .await
-            .map_err(blocked)?;
-        let switched = git.run(&format!("switch to branch {branch}"), &args).await;
-        let was_cut_off = switched
-            .as_ref()
-            .is_err_and(|error| error.code != Code::Refused);
-        if !was_cut_off {
-            self.note_switch(None).await.map_err(blocked)?;
+    pub(super) async fn fetch(&self, git: &Git, branch: Option<&str>) -> Result<String, Outcome> {
+        let fetched = self.context.fetch(git, branch).await;
+        fetched.map_err(|error| Outcome::passing(Terminal::BlockedHostUnavailable, error.message))
+    }
+
+    /// Puts the checkout on `branch` at `target`, with that task's own leftovers and no other's. It gives a sentence
+    /// about those for the agent.
+    pub(super) async fn occupy(
+        &self,
+        git: &Git,
+        branch: &str,
+        target: &str,
+        has_leftovers: bool,
+    ) -> Result<String> {
+        let earlier = git.branch().await;
+        let stays = earlier.as_deref() == Some(branch)
+            && git.commit("HEAD").await?.as_deref() == Some(target);
+        if let Some(earlier) = earlier.filter(|_| has_leftovers && !stays) {
+            self.set_leftovers_aside(git, &earlier).await?;
         }
-        switched.map(drop).map_err(blocked)
+        let (occupant, switching_to) = (Some(branch.into()), (!stays).then(|| target.into()));
+        self.journal
+            .update(|journal| (journal.occupant, journal.switching_to) = (occupant, switching_to))
+            .await?;
+        if !stays {
+            let switch = [
+                "switch",
+                "--quiet",
+                "--no-overwrite-ignore",
+                "--force-create",
+                branch,
+                target,
+            ];
+            let switched = git
+                .run(&format!("switch to branch {branch}"), &switch)
+                .await;
+            let was_cut_off = switched
+                .as_ref()
+                .is_err_and(|error| error.code != Code::Refused);
+            if !was_cut_off {
+                self.end_switch().await?;
+            }
+            switched?;
+            self.move_strays(git).await?;
+        }
+        self.put_leftovers_back(git, branch).await
     }
 
     /// Does nothing unless the journal names a switch. After a failure it still does, so the next call tries again.
@@ -62,17 +133,27 @@ impl Loop {
                 self.context.remove_abandoned_locks(&git).await;
                 stash_remains(&git, &target).await?;
             }
-            self.note_switch(None).await
+            self.end_switch().await
         };
         if let Some(Err(error)) = self.context.closing.run_until_cancelled(undo).await {
             tracing::warn!(%error, "could not undo an interrupted switch of branch");
         }
     }
 
-    async fn note_switch(&self, target: Option<String>) -> Result<()> {
+    async fn end_switch(&self) -> Result<()> {
         self.journal
-            .update(|journal| journal.switching_to = target)
+            .update(|journal| journal.switching_to = None)
             .await
+    }
+}
+
+/// Whether `newest` has the changes of a branch in other commits than the branch's own, as after a squash.
+async fn is_merged(git: &Git, tip: &str, newest: &str) -> Result<bool> {
+    match git.merged_tree(newest, tip).await? {
+        Some(tree) if !git.is_ancestor(tip, newest).await? => {
+            git.have_same_files(&tree, newest).await
+        }
+        _ => Ok(false),
     }
 }
 

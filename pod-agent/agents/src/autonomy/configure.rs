@@ -6,9 +6,9 @@ use agora_api::agents::{
 };
 use agora_api::{Code, Error, Result};
 
-use super::github::{Forge, GITHUB};
 use super::settings::{self, Override, Settings};
 use super::{Loop, poll_every};
+use crate::github::{Forge, GITHUB};
 
 impl Loop {
     pub fn binding(&self) -> Binding {
@@ -57,18 +57,20 @@ impl Loop {
     ) -> Result<HostConnectionStatus> {
         let whole = connection
             .clone()
-            .map(|it| settings::with_token(it, &self.context.declared().autonomy));
-        whole.as_ref().map(Forge::new).transpose()?;
+            .map(|it| settings::with_credential(it, &self.context.declared().autonomy));
+        let forge = whole.as_ref().map(Forge::new).transpose()?;
         let mut login = None;
         if let Some(new) = &whole
             && self.context.settings().host_connection.is_some()
         {
             match self.try_out(new).await {
-                Ok(accepted) => login = Some(accepted),
+                Ok(accepted) => login = accepted,
                 Err(trouble) => {
                     return Ok(HostConnectionStatus {
                         url: Some(new.url.clone().unwrap_or(GITHUB.into())),
                         repository: Some(new.repository.clone()),
+                        assignee: new.assignee.clone(),
+                        app_id: new.app.as_ref().map(|app| app.id.clone()),
                         authorized: false,
                         login: None,
                         problem: Some(format!("{trouble}. The earlier connection is kept")),
@@ -78,27 +80,21 @@ impl Loop {
         }
         *self.login.lock() = login;
         // A rate limit belongs to the token that met it.
-        if whole.is_some_and(|new| {
-            new.token
-                != self
-                    .context
-                    .settings()
-                    .host_connection
-                    .and_then(|old| old.token)
-        }) {
+        if forge.is_some_and(|new| !self.has_credential_of(&new)) {
             self.journal
                 .update(|journal| (journal.quiet_until, journal.limits_in_a_row) = (None, 0))
                 .await?;
         }
         self.set(|settings, declared| {
-            settings.host_connection = Override::of(&settings::without_token(declared), connection)
+            settings.host_connection =
+                Override::of(&settings::without_credential(declared), connection)
         })
         .await?;
         Ok(self.host_connection().await)
     }
 
     pub async fn activation(&self) -> Activation {
-        self.activation_with(self.checklist().await)
+        self.activation_with(self.checklist(self.context.settings().delivery).await)
     }
 
     fn activation_with(&self, items: Vec<Check>) -> Activation {
@@ -107,6 +103,7 @@ impl Loop {
             active: settings.active,
             budget: settings.budget,
             poll_every: poll_every(&settings),
+            delivery: settings.delivery,
             items,
         }
     }
@@ -118,11 +115,14 @@ impl Loop {
             active,
             budget,
             poll_every,
+            delivery,
         }: SetActivation,
     ) -> Result<Activation> {
         budget.iter().try_for_each(settings::check_budget)?;
-        self.login.lock().take_if(|known| !known.is_authorized());
-        let items = self.checklist().await;
+        self.forget_refusals();
+        let items = self
+            .checklist(delivery.unwrap_or(self.context.settings().delivery))
+            .await;
         if active == Some(true) {
             if let Some(remedy) = items.iter().find_map(|item| item.remedy.as_ref()) {
                 return Err(Error::new(
@@ -131,7 +131,10 @@ impl Loop {
                 ));
             }
             self.journal
-                .update(|journal| (journal.set_aside, journal.terminal) = Default::default())
+                .update(|journal| {
+                    journal.retry_what_was_set_aside();
+                    journal.terminal = None;
+                })
                 .await?;
         }
         self.set(move |settings, declared| {
@@ -143,6 +146,9 @@ impl Loop {
             }
             if let Some(every) = poll_every {
                 settings.poll_every = Override::of(&declared.poll_every, Some(every));
+            }
+            if let Some(delivery) = delivery {
+                settings.delivery = Override::of(&declared.delivery, delivery);
             }
         })
         .await?;

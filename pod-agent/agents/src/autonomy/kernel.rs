@@ -68,6 +68,13 @@ impl Outcome {
     pub fn interrupted() -> Self {
         Self::passing(Terminal::Cancelled, "the workspace stopped during the task")
     }
+
+    pub fn not_delivered_yet() -> Self {
+        Self::passing(
+            Terminal::Cancelled,
+            "the run was stopped after its task was complete; its work is delivered when the loop goes on",
+        )
+    }
 }
 
 #[derive(Debug)]
@@ -148,6 +155,9 @@ impl Kernel {
                 return self.prompt(self.said, backoff.min(LONGEST_BACKOFF));
             }
             TurnEnd::RateLimited(why) => Outcome::passing(Terminal::BlockedRateLimited, why),
+            TurnEnd::ModelUnavailable(why) => {
+                Outcome::passing(Terminal::BlockedModelUnavailable, why)
+            }
             TurnEnd::Unmatched(why) => Outcome::settled(Terminal::BlockedPolicy, why),
             TurnEnd::Failed(why) => Outcome::settled(Terminal::Failed, why),
         })

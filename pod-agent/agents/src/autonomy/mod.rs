@@ -1,28 +1,50 @@
 //! The unattended loop: a bound agent works through assigned issues, one run at a time.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `run` | The order of one run's steps |
+//! | `queue` | Choosing the next delivery, review or issue |
+//! | `reading`, `approval`, `visible` | Keeping only what members wrote or approved. The last two are pure |
+//! | `briefing` | The prompt, and a pull request's description. Pure |
+//! | `branch`, `leftovers` | Giving a task the checkout |
+//! | `kernel`, `turns` | What to do after each turn, which is pure, and doing it |
+//! | `completion`, `work`, `delivery` | Accepting, showing and delivering the work |
+//! | `journal` | What outlasts a restart. Pure |
+//! | `settings`, `configure`, `checks`, `host` | The settings, the checklist, and the standing with GitHub |
 
+mod approval;
 mod branch;
+mod briefing;
 mod checks;
+mod completion;
 mod configure;
-mod github;
+mod delivery;
+mod host;
 mod journal;
 mod kernel;
+mod leftovers;
+mod queue;
+mod reading;
 mod run;
 mod settings;
+mod turns;
+mod visible;
+mod work;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agora_api::agents::{
     AgentEventBody, DeclaredAutonomy, LoopReport, LoopStatus, SessionState, Terminal,
 };
-use agora_api::{Code, CursorId, Delay, Error, Result, limits};
+use agora_api::{Code, CursorId, Delay, Error, Result};
 use futures::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use self::checks::KnownLogin;
+use self::host::{KnownDelivery, KnownLogin};
 use self::journal::Journal;
 use self::kernel::{Outcome, Signal};
 use self::run::Ended;
@@ -33,12 +55,16 @@ use crate::{Sessions, Stored};
 pub(crate) const JOURNAL: &str = "loop.json";
 const POLL_EVERY: Delay = Delay::minutes(5);
 const SHORTEST_POLL: Duration = Duration::from_secs(1);
+const LONGEST_OUTAGE_PAUSE: Duration = Duration::from_secs(3600);
 
 pub struct Loop {
     context: Arc<Context>,
     sessions: Arc<Sessions>,
     journal: Stored<Journal>,
     login: Mutex<Option<KnownLogin>>,
+    delivery: Mutex<Option<KnownDelivery>>,
+    /// When no review was found, unless the loop has rested since.
+    reviews_read_at: Mutex<Option<Instant>>,
     /// The cursor that may call `complete_task` now.
     worker: Mutex<Option<CursorId>>,
     completion: watch::Sender<()>,
@@ -58,8 +84,12 @@ impl Loop {
         Ok(Arc::new(Self {
             context,
             sessions,
-            journal: Stored::open(folder.join(JOURNAL))?,
+            journal: Stored::open_migrated(folder.join(JOURNAL), |journal: &mut Journal| {
+                journal.migrate(Timestamp::now())
+            })?,
             login: Mutex::default(),
+            delivery: Mutex::default(),
+            reviews_read_at: Mutex::default(),
             worker: Mutex::default(),
             completion: watch::Sender::default(),
             stop: watch::Sender::default(),
@@ -119,38 +149,6 @@ impl Loop {
         Ok(self.report())
     }
 
-    /// On disk before it returns, so the task is never run again. The reply is for the agent.
-    pub async fn complete_task(&self, cursor: &CursorId, summary: &str) -> Result<String> {
-        limits::check_size("the summary", summary, limits::NOTE_BYTES)?;
-        let summary = if summary.trim().is_empty() {
-            "the agent said that the task was done"
-        } else {
-            summary
-        };
-        let summary = self.sessions.hide_secrets(summary);
-        // The agent may call before it hears that its turn is cancelled.
-        if self.sessions.has_overstepped() {
-            return Err(Error::new(
-                Code::Conflict,
-                "the policy has stopped this task",
-            ));
-        }
-        let is_worker = self.worker.lock().as_ref() == Some(cursor);
-        if !is_worker
-            || !self
-                .journal
-                .update(|journal| journal.complete(summary))
-                .await?
-        {
-            return Err(Error::new(
-                Code::Conflict,
-                "this cursor has no task of the unattended loop at present",
-            ));
-        }
-        self.completion.send_replace(());
-        Ok("The task is recorded as complete. End your turn.".into())
-    }
-
     /// Stops the run, and keeps the next from starting while the result is held.
     async fn halt(&self, why: Signal) -> impl Sized {
         self.stop.send_replace(Some(why));
@@ -181,12 +179,14 @@ impl Loop {
             };
             if terminal != Some(Terminal::Completed) {
                 self.context.closing.run_until_cancelled(self.rest()).await;
+                *self.reviews_read_at.lock() = None;
             }
         }
     }
 
     async fn run_if_active(&self) -> Option<Terminal> {
         self.undo_interrupted_switch().await;
+        self.survey_late().await;
         if self.context.settings().active {
             let ended = self.run_once().await.unwrap_or_else(Ended::from);
             // Cancel may have cut off a switch just now, and its remains would keep the loop from being activated again.
@@ -195,7 +195,10 @@ impl Loop {
         }
         let _ = self
             .journal
-            .update(|journal| (journal.set_aside, journal.next_poll_at) = Default::default())
+            .update(|journal| {
+                journal.retry_what_was_set_aside();
+                journal.next_poll_at = None;
+            })
             .await;
         // The installation's checklist asks whether any workspace's token works.
         let _ = self
@@ -205,12 +208,18 @@ impl Loop {
     }
 
     async fn record(&self, ended: Ended) -> Option<Terminal> {
-        let next = poll_every(&self.context.settings())
-            .duration()
-            .map(|every| Timestamp::now() + every.max(SHORTEST_POLL));
+        let every = poll_every(&self.context.settings()).duration();
         let recorded = self.journal.update(move |journal| {
+            let terminal = journal.end(ended.outcome.clone(), ended.delivery.clone(), |run| {
+                ended.describe(run)
+            });
+            let outages = match terminal {
+                Terminal::BlockedModelUnavailable => journal.outages_in_a_row,
+                _ => 0,
+            };
+            let next = every.map(|every| Timestamp::now() + pause(every, outages));
             journal.next_poll_at = next.map(|next| next.max(journal.quiet_until.unwrap_or(next)));
-            journal.end(ended.outcome.clone(), |run| ended.describe(run))
+            terminal
         });
         let terminal = recorded
             .await
@@ -278,11 +287,7 @@ impl Loop {
             task: journal.current.as_ref().map(|current| current.task.clone()),
             terminal,
             reason,
-            completed: journal
-                .done
-                .values()
-                .map(|numbers| numbers.len() as u64)
-                .sum(),
+            completed: journal.completed(),
             next_poll_at: journal.next_poll_at.filter(|_| active),
             host_authorized: self
                 .login
@@ -312,4 +317,11 @@ impl Loop {
 
 fn poll_every(settings: &DeclaredAutonomy) -> Delay {
     settings.poll_every.unwrap_or(POLL_EVERY)
+}
+
+/// Each attempt during an outage of the model is a session in the history, so they become rarer as it goes on.
+fn pause(every: Duration, outages: u32) -> Duration {
+    let every = every.max(SHORTEST_POLL);
+    let doubled = every.saturating_mul(2u32.saturating_pow(outages.saturating_sub(1)));
+    doubled.min(LONGEST_OUTAGE_PAUSE).max(every)
 }

@@ -1,14 +1,16 @@
 //! The settings that both a manifest and the API can give. The API's value holds until the
 //! manifest's changes.
 
-use agora_api::agents::{AgentRole, DeclaredAutonomy, HostConnection, LoopBudget, PolicyRule};
+use agora_api::agents::{
+    AgentRole, DeclaredAutonomy, Delivery, HostConnection, LoopBudget, PolicyRule,
+};
 use agora_api::limits::{ROLE_TOOLS, TASK_REPEATS, TASK_TURNS};
 use agora_api::tools::Tool;
 use agora_api::{Delay, Error, Result, limits};
 use serde::{Deserialize, Serialize};
 
-use super::github::GITHUB;
 use crate::context::Context;
+use crate::github::GITHUB;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Override<T> {
@@ -31,12 +33,13 @@ impl<T: Clone> Override<T> {
 pub struct Settings {
     pub active: Option<Override<bool>>,
     pub agent: Option<Override<Option<String>>>,
-    /// Compared without the manifest's token, which is never stored.
+    /// Compared without the manifest's credential, which is never stored.
     pub host_connection: Option<Override<Option<HostConnection>>>,
     pub policy: Option<Override<Option<Vec<PolicyRule>>>>,
     pub role: Option<Override<AgentRole>>,
     pub budget: Option<Override<LoopBudget>>,
     pub poll_every: Option<Override<Option<Delay>>>,
+    pub delivery: Option<Override<Delivery>>,
 }
 
 impl Settings {
@@ -47,11 +50,12 @@ impl Settings {
         }
         keep(&mut self.active, &declared.active);
         keep(&mut self.agent, &declared.agent);
-        keep(&mut self.host_connection, &without_token(declared));
+        keep(&mut self.host_connection, &without_credential(declared));
         keep(&mut self.policy, &declared.policy);
         keep(&mut self.role, &declared.role);
         keep(&mut self.budget, &declared.budget);
         keep(&mut self.poll_every, &declared.poll_every);
+        keep(&mut self.delivery, &declared.delivery);
     }
 
     fn over(mut self, declared: &DeclaredAutonomy) -> DeclaredAutonomy {
@@ -67,11 +71,13 @@ impl Settings {
                 .clone()
                 .filter(|_| self.host_connection.is_none()),
             host_connection: pick(self.host_connection, &declared.host_connection)
-                .map(|it| with_token(it, declared)),
+                .map(|it| with_credential(it, declared)),
             policy: pick(self.policy, &declared.policy),
             role: pick(self.role, &declared.role),
             budget: pick(self.budget, &declared.budget),
             poll_every: pick(self.poll_every, &declared.poll_every),
+            delivery: pick(self.delivery, &declared.delivery),
+            newer_host_connection: None,
         }
     }
 }
@@ -83,25 +89,27 @@ impl Context {
     }
 }
 
-pub fn without_token(declared: &DeclaredAutonomy) -> Option<HostConnection> {
+pub fn without_credential(declared: &DeclaredAutonomy) -> Option<HostConnection> {
     declared
         .host_connection
         .clone()
         .map(|connection| HostConnection {
             token: None,
+            app: None,
             ..connection
         })
 }
 
-/// A connection without a token borrows the manifest's, which goes to no other address.
-pub fn with_token(connection: HostConnection, declared: &DeclaredAutonomy) -> HostConnection {
-    let lender = declared
-        .host_connection
-        .clone()
-        .filter(|lender| address(lender) == address(&connection));
-    HostConnection {
-        token: connection.token.or(lender.and_then(|lender| lender.token)),
-        ..connection
+/// A connection without a credential borrows the manifest's, which goes to no other address.
+pub fn with_credential(connection: HostConnection, declared: &DeclaredAutonomy) -> HostConnection {
+    let has_own = connection.token.is_some() || connection.app.is_some();
+    match declared.host_connection.clone() {
+        Some(lender) if !has_own && address(&lender) == address(&connection) => HostConnection {
+            token: lender.token,
+            app: lender.app,
+            ..connection
+        },
+        _ => connection,
     }
 }
 
@@ -147,6 +155,8 @@ mod tests {
             url: Some(url.into()),
             repository: "a/b".into(),
             token: token.map(|token| Secret(token.into())),
+            app: None,
+            assignee: None,
         }
     }
 
@@ -173,12 +183,12 @@ mod tests {
             ..Default::default()
         };
         assert!(
-            with_token(connection("https://a.test", None), &declared)
+            with_credential(connection("https://a.test", None), &declared)
                 .token
                 .is_some()
         );
         assert!(
-            with_token(connection("https://b.test", None), &declared)
+            with_credential(connection("https://b.test", None), &declared)
                 .token
                 .is_none()
         );

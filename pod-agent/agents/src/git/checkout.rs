@@ -7,10 +7,13 @@ use agora_api::agents::Repository;
 use agora_api::{Code, Error, Result};
 use agora_runner::Root;
 
-use super::relay::Relay;
+use super::relay::{Errand, Relay, Remote};
 use super::{Git, check_revision};
 use crate::context::Context;
+use crate::github::{Forge, Trouble};
 
+/// The newest commit that has been fetched of the repository's own branch.
+pub(super) const BASE: &str = "refs/agora/base";
 const UNFINISHED: &str = ".agora-cloning";
 
 #[derive(Default)]
@@ -56,20 +59,52 @@ impl Context {
             .unwrap_or_else(|| self.git_at_home()))
     }
 
-    /// Fetches the repository's branch, and returns its newest commit.
-    pub async fn fetch(&self, git: &Git) -> Result<String> {
+    /// Fetches `branch`, or else the repository's own, and returns its newest commit.
+    pub async fn fetch(&self, git: &Git, branch: Option<&str>) -> Result<String> {
         let repository = self.declared().repository.clone().unwrap_or_default();
-        let refspec = match &repository.branch {
-            Some(branch) => format!("+refs/heads/{branch}:refs/remotes/origin/{branch}"),
-            None => "HEAD".into(),
+        let (theirs, ours) = match branch.or(repository.branch.as_deref()) {
+            Some(branch) => (
+                format!("refs/heads/{branch}"),
+                format!("refs/remotes/origin/{branch}"),
+            ),
+            None => ("HEAD".into(), BASE.into()),
         };
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
-        self.transfer(git, &repository, &fetch, &refspec).await?;
-        git.run(
-            "find the fetched commit",
-            &["rev-parse", "--verify", "FETCH_HEAD^{commit}"],
-        )
-        .await
+        self.transfer(git, &repository, &fetch, &format!("+{theirs}:{ours}"))
+            .await?;
+        let step = "find the fetched commit";
+        let commit = git.run(step, &["rev-parse", "--verify", &ours]).await?;
+        if branch.is_none() && ours != BASE {
+            git.run(step, &["update-ref", BASE, &commit]).await?;
+        }
+        Ok(commit)
+    }
+
+    /// `None` for a repository without a credential. It refuses an address that the network rules do.
+    pub(super) async fn remote(&self, repository: &Repository) -> Result<Option<Remote>> {
+        check(repository)?;
+        self.outside.check(&repository.url).await?;
+        let token = match (&repository.token, &repository.app) {
+            (Some(token), _) => token.clone(),
+            (None, Some(app)) => {
+                let forge = Forge::for_checkout(repository, app, self.settings().host_connection)?;
+                let token = async { self.github(&forge)?.token().await };
+                token.await.map_err(|trouble| match trouble {
+                    Trouble::Refused(why) => Error::new(Code::Forbidden, why),
+                    other => Error::new(Code::Unavailable, other.to_string()),
+                })?
+            }
+            (None, None) => return Ok(None),
+        };
+        let username = repository
+            .username
+            .as_deref()
+            .map_or("x-access-token", str::trim);
+        Ok(Some(Remote {
+            url: repository.url.clone(),
+            username: username.into(),
+            token,
+        }))
     }
 
     fn git_at_home(&self) -> Git {
@@ -137,24 +172,24 @@ impl Context {
         check(repository)?;
         let step = format!("{} {}", args[0], repository.url);
         let because = |cause: Error| Error::new(cause.code, format!("could not {step}: {cause}"));
-        self.outside.check(&repository.url).await.map_err(because)?;
-        let Some(token) = repository.token.clone() else {
+        let Some(remote) = self.remote(repository).await.map_err(because)? else {
             return git
                 .run(&step, &[args, &["--", &repository.url, last]].concat())
                 .await
                 .map(drop);
         };
-        let username = repository
-            .username
-            .as_deref()
-            .map_or("x-access-token", str::trim);
-        let relay = Relay::open(&self.outside, &repository.url, username, token)?;
+        let token = remote.token.clone();
+        let relay = Relay::open(&self.outside, remote, Errand::Fetch)?;
         let outcome = git
             .run(
                 &step,
                 &[&["-c", "http.proxy="], args, &["--", &relay.url, last]].concat(),
             )
             .await;
+        if outcome.is_err() {
+            // An App's token may have been revoked, and the next attempt then needs another.
+            self.app_tokens.forget(&token);
+        }
         outcome.map(drop).map_err(|error| match relay.failure() {
             Some(failure) => Error {
                 code: error.code,

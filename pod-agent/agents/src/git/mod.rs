@@ -1,7 +1,12 @@
 //! Git, run in the `desktop` container. It never runs a repository's hooks, and never holds a credential.
 
+mod author;
 mod checkout;
+mod gaps;
+mod history;
 mod locks;
+mod push;
+mod push_guard;
 mod relay;
 mod worktrees;
 
@@ -11,7 +16,9 @@ use std::time::Duration;
 use agora_api::{Code, Error, Result};
 use agora_runner::{Command, Exit, Output, Runner};
 
+use self::author::Variables;
 pub use self::checkout::Checkout;
+pub use self::push::PushFailure;
 pub use self::worktrees::Worktrees;
 use crate::text::tail;
 
@@ -32,6 +39,7 @@ const SETTINGS: [&str; 6] = [
 pub struct Git {
     runner: Runner,
     folder: PathBuf,
+    variables: Variables,
 }
 
 impl Git {
@@ -39,7 +47,15 @@ impl Git {
         Self {
             runner: runner.clone(),
             folder: folder.into(),
+            variables: Variables::new(),
         }
+    }
+
+    /// The same, with these environment variables too.
+    pub fn with(&self, variables: Variables) -> Self {
+        let mut git = self.clone();
+        git.variables.extend(variables);
+        git
     }
 
     pub fn folder(&self) -> &Path {
@@ -49,6 +65,11 @@ impl Git {
     /// What it printed. A failure says "could not `step`", with git's reason. Its code is `Refused` only if git
     /// ended by itself, and so has tidied up.
     pub async fn run(&self, step: &str, args: &[&str]) -> Result<String> {
+        Ok(self.run_exactly(step, args).await?.trim_end().into())
+    }
+
+    /// Like `run`, but it keeps the white space at the end.
+    pub async fn run_exactly(&self, step: &str, args: &[&str]) -> Result<String> {
         let output = self.output(step, args).await?;
         if !output.exit.success() {
             let reasons = output
@@ -76,7 +97,7 @@ impl Git {
                 format!("could not {step}: {}{advice}", tail(&reason, 600)),
             ));
         }
-        Ok(output.stdout.trim_end().into())
+        Ok(output.stdout)
     }
 
     /// What it printed, or `None` if it answered no.
@@ -140,8 +161,8 @@ impl Git {
         Ok(adrift.then(|| "commits that are on no branch".into()))
     }
 
-    async fn output(&self, step: &str, args: &[&str]) -> Result<Output> {
-        let command = Command::new("git")
+    fn command(&self, args: &[&str]) -> Command {
+        Command::new("git")
             .args(["-C", &*self.folder.to_string_lossy()])
             .args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]))
             .args(args.iter().copied())
@@ -149,9 +170,13 @@ impl Git {
                 ("GIT_TERMINAL_PROMPT", "0"),
                 ("GIT_OPTIONAL_LOCKS", "0"),
                 ("LC_ALL", "C"),
-            ]);
+            ])
+            .envs(self.variables.clone())
+    }
+
+    async fn output(&self, step: &str, args: &[&str]) -> Result<Output> {
         self.runner
-            .output(command, LIMIT)
+            .output(self.command(args), LIMIT)
             .await
             .map_err(|error| Error::io(format!("could not run git to {step}"), &error))
     }

@@ -1,10 +1,9 @@
-//! The unattended loop: its switches, settings, checklist and outcomes.
+//! The unattended loop: its switches, settings and checklist.
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{PermissionDecision, Secret};
+use super::{GitHubApp, Secret};
 use crate::Delay;
 
 /// What is set for the whole installation.
@@ -97,6 +96,9 @@ pub struct Check {
     pub satisfied: bool,
     /// What to do, unless it is satisfied.
     pub remedy: Option<String>,
+    /// What to know of an item that is satisfied all the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 impl From<(CheckId, Result<(), String>)> for Check {
@@ -105,11 +107,12 @@ impl From<(CheckId, Result<(), String>)> for Check {
             id,
             satisfied: outcome.is_ok(),
             remedy: outcome.err(),
+            note: None,
         }
     }
 }
 
-/// The first four are the installation's, and the rest a workspace's.
+/// The first four are the installation's, and the rest a workspace's. The last is listed only if it delivers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum CheckId {
@@ -121,6 +124,17 @@ pub enum CheckId {
     PolicySet,
     BranchReady,
     NoUnsavedWork,
+    DeliveryAuthorized,
+}
+
+/// What becomes of a task's completed work. With `none` it stays on its branch in the workspace. With `pullRequest`
+/// Agora pushes that branch, and opens a draft pull request.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Delivery {
+    #[default]
+    None,
+    PullRequest,
 }
 
 /// A Workspace's `spec.autonomy`. A value set through the API holds until its field here changes.
@@ -130,6 +144,9 @@ pub struct DeclaredAutonomy {
     pub active: bool,
     pub agent: Option<String>,
     pub host_connection: Option<HostConnection>,
+    /// In place of `host_connection`, for one that a pod of version 0.1 would refuse the whole declaration for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newer_host_connection: Option<HostConnection>,
     /// Why the host connection's Secret could not be read.
     pub host_problem: Option<String>,
     pub policy: Option<Vec<PolicyRule>>,
@@ -137,6 +154,7 @@ pub struct DeclaredAutonomy {
     pub budget: LoopBudget,
     /// Default: 5 minutes.
     pub poll_every: Option<Delay>,
+    pub delivery: Delivery,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -155,12 +173,31 @@ pub struct HostConnection {
     pub repository: String,
     /// No reply ever holds it.
     pub token: Option<Secret>,
+    /// In place of `token`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app: Option<GitHubApp>,
+    /// The account whose issues are the queue. Default: the token's owner. An App needs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assignee: Option<String>,
+}
+
+impl HostConnection {
+    /// Whether it may go in [`DeclaredAutonomy::host_connection`].
+    pub fn suits_every_pod(&self) -> bool {
+        self.app.is_none() && self.assignee.is_none()
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct HostConnectionStatus {
     pub url: Option<String>,
     pub repository: Option<String>,
+    /// As it was set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assignee: Option<String>,
+    /// Set if the connection is a GitHub App's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app_id: Option<String>,
     pub authorized: bool,
     /// Whose issues the queue holds.
     pub login: Option<String>,
@@ -207,7 +244,8 @@ pub enum Decision {
 pub struct AgentRole {
     /// Put before a session's first prompt.
     pub prompt: String,
-    /// The only Agora tools that it may call, each a name or a prefix and `*`. Default: all.
+    /// The only Agora tools that it may call, each a name or a prefix and `*`. Default: all, but in a task of the
+    /// unattended loop none that reaches the browser, the desktop or a program.
     pub tools: Option<Vec<String>>,
 }
 
@@ -241,6 +279,7 @@ pub struct SetActivation {
     pub active: Option<bool>,
     pub budget: Option<LoopBudget>,
     pub poll_every: Option<Delay>,
+    pub delivery: Option<Delivery>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -248,69 +287,7 @@ pub struct Activation {
     pub active: bool,
     pub budget: LoopBudget,
     pub poll_every: Delay,
+    pub delivery: Delivery,
     /// The installation's checklist as it stands for this workspace, then the workspace's own.
     pub items: Vec<Check>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct LoopStatus {
-    pub active: bool,
-    /// The task under way.
-    pub task: Option<Task>,
-    /// How the last run ended.
-    pub terminal: Option<Terminal>,
-    pub reason: Option<String>,
-    /// Tasks completed in this workspace.
-    pub completed: u64,
-    /// When it looks at the queue again.
-    #[schemars(with = "Option<String>")]
-    pub next_poll_at: Option<Timestamp>,
-    /// Whether the host accepted the token when it was last asked.
-    pub host_authorized: bool,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct LoopReport {
-    #[serde(flatten)]
-    pub status: LoopStatus,
-    /// The last 50 runs that had a task, newest first.
-    pub runs: Vec<Run>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Task {
-    /// The issue's number.
-    pub number: u64,
-    pub title: String,
-    pub url: String,
-    pub branch: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Run {
-    pub task: Task,
-    pub terminal: Terminal,
-    pub reason: String,
-    pub session: Option<String>,
-    pub turns: u32,
-    /// The last 100.
-    pub decisions: Vec<PermissionDecision>,
-    #[schemars(with = "String")]
-    pub ended_at: Timestamp,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Terminal {
-    Completed,
-    Idle,
-    Cancelled,
-    EndTurn,
-    MaxIterations,
-    BlockedPolicy,
-    BlockedAwaitingInput,
-    BlockedRateLimited,
-    BlockedPrecondition,
-    BlockedHostUnavailable,
-    Failed,
 }

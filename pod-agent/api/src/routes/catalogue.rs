@@ -483,6 +483,14 @@ catalogue! {
     GetLoop: GET "/v1/workspaces/{id}/agent/loop" (WorkspaceInPath, Read, VIEWERS)
         .gives::<LoopReport>();
 
+    /// Read what a run changed
+    GetRunDiff: GET "/v1/workspaces/{id}/agent/loop/runs/{run}/diff" (WorkspaceInPath, Read, VIEWERS)
+        .gives::<RunDiff>();
+
+    /// Download a branch of its checkout as a git bundle
+    GetBundle: GET "/v1/workspaces/{id}/repository/bundle" (WorkspaceInPath, Read, OPERATORS)
+        .query::<BundleQuery>().gives_other(BYTES);
+
     /// Look at the queue now
     RunLoop: POST "/v1/workspaces/{id}/agent/loop" (WorkspaceInPath, Change, OPERATORS)
         .gives::<LoopReport>().status(202);

@@ -309,6 +309,10 @@ pub enum Operation {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CompleteTask {
+    /// What you changed and how you checked it, for the reviewer.
     #[serde(default)]
     pub summary: String,
+    /// The task needs no commit, for the reason in the summary.
+    #[serde(default)]
+    pub no_change_needed: bool,
 }

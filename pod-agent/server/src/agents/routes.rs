@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 
 use agora_api::agents::{
-    AgentEventsQuery, AgentRole, Binding, HostConnection, LoginCode, Module, PermissionAnswer,
-    Policy, Prompt, SetActivation, SetEnabled, StartSession, TranscriptQuery,
+    AgentEventsQuery, AgentRole, Binding, BundleQuery, HostConnection, LoginCode, Module,
+    PermissionAnswer, Policy, Prompt, SetActivation, SetEnabled, StartSession, TranscriptQuery,
 };
 use agora_api::extract::{Json as Body, Path, Query};
 use agora_api::routes::LogsQuery;
@@ -165,6 +165,19 @@ pub async fn set_activation(
 
 pub async fn loop_report(here: Here) -> impl IntoResponse {
     Json(here.agents.autonomy.report())
+}
+
+pub async fn run_diff(
+    here: Here,
+    Path((_, run)): Path<(String, u64)>,
+) -> Result<impl IntoResponse> {
+    here.agents.autonomy.diff(run).await.map(Json)
+}
+
+pub async fn bundle(here: Here, Query(query): Query<BundleQuery>) -> Result<impl IntoResponse> {
+    let bundle = here.agents.autonomy.bundle(&query).await?;
+    let headers = [("content-type", "application/octet-stream")];
+    Ok((headers, axum::body::Body::from_stream(bundle)))
 }
 
 pub async fn run_loop(here: Here) -> Result<impl IntoResponse> {

@@ -167,6 +167,8 @@ fn handler(route: &Route) -> MethodRouter<Workspace> {
         RouteId::GetLoopActivation => on(method, agents::activation),
         RouteId::SetLoopActivation => on(method, agents::set_activation),
         RouteId::GetLoop => on(method, agents::loop_report),
+        RouteId::GetRunDiff => on(method, agents::run_diff),
+        RouteId::GetBundle => on(method, agents::bundle),
         RouteId::RunLoop => on(method, agents::run_loop),
         RouteId::CancelLoop => on(method, agents::cancel_loop),
     }

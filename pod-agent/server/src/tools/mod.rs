@@ -298,7 +298,7 @@ impl Session {
                 .workspace
                 .agents
                 .autonomy
-                .complete_task(own_cursor(&self.actor)?, &task.summary)
+                .complete_task(own_cursor(&self.actor)?, &task)
                 .await
                 .map(ToolOutput::text),
             TeamCall::Fail(fail) => self.fail(fail.reason).await,

@@ -1,5 +1,6 @@
 //! The protocol with one process of the agent: the handshake, then one turn at a time.
 
+mod failure;
 mod handshake;
 mod pause;
 mod turn;
@@ -17,6 +18,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
+use self::failure::{CodexTurn, Failure};
 pub use self::pause::paused;
 use self::updates::Updates;
 use super::adapter::{Adapter, Message};
@@ -27,7 +29,7 @@ use crate::models::Relays;
 use crate::modules::Purpose;
 use crate::text::{Secrets, head};
 use crate::vendors::codex_provider::Provider;
-use crate::vendors::{Vendor, codex};
+use crate::vendors::{Vendor, claude, codex};
 
 /// Lines that are not JSON-RPC are reported and skipped, up to this many.
 const GARBAGE_LINES: u32 = 20;
@@ -38,7 +40,11 @@ pub struct Conversation<'a> {
     pub driver: &'a mut Driver,
     pub adapter: Adapter,
     pub permissions: Permissions,
-    vendor: Option<Vendor>,
+    pub vendor: Option<Vendor>,
+    relays: Relays,
+    codex_turn: CodexTurn,
+    /// How often the current turn has been prompted again after a denial.
+    continuations: u32,
     chunks: Chunks,
     /// The request whose response is awaited. There is never more than one.
     awaited: Option<(u64, Step)>,
@@ -73,6 +79,9 @@ impl Driver {
             adapter,
             permissions,
             vendor,
+            relays,
+            codex_turn: CodexTurn::Working,
+            continuations: 0,
             chunks,
             awaited: None,
             deadline: None,
@@ -102,7 +111,7 @@ impl Driver {
         let _ = conversation.withdraw_requests();
         conversation.continue_processes();
         conversation.adapter.stop().await;
-        drop(relays);
+        drop(conversation.relays);
         interruption
     }
 
@@ -121,8 +130,15 @@ impl Driver {
             .command(words)
             .current_dir(folder)
             .envs(self.shared.context.environment(&self.identity, ""))
+            .envs(
+                self.shared
+                    .context
+                    .author_variables(Some(module), folder)
+                    .await,
+            )
             .envs(super::sign_in::NO_BROWSER)
-            .envs(codex::KEEP_SERVERS);
+            .envs(codex::KEEP_SERVERS)
+            .envs(claude::STAY_IN_FOLDER);
         let mut secrets = Secrets::default();
         secrets.add(&self.identity.token);
         let context = &self.shared.context;
@@ -273,10 +289,11 @@ impl Conversation<'_> {
             (Step::Prompt, response) => {
                 // The turn may have left the checkout on another branch, which a resume must return to.
                 self.driver.record(None).await;
-                let response = response.map_err(|error| explain(&error));
-                Ok(self.end_turn(
-                    response.and_then(|result| decode(result).map_err(|error| error.message)),
-                )?)
+                let response = match response {
+                    Ok(result) => decode(result).map_err(|error| Failure::of_task(error.message)),
+                    Err(error) => Err(Failure::of_error(&error, self.vendor, self.relays.fault())),
+                };
+                Ok(self.hear_response(response)?)
             }
             (_, Err(error)) => {
                 let why = format!("the agent could not open the session: {}", explain(&error));
