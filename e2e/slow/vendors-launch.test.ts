@@ -1,6 +1,7 @@
 // The real Claude Code and Codex. The longer cases of what a checkout cannot make them do are in vendors.test.ts.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { INSTRUCTION, plantInstructions, plantSettings, programsRun } from "../agents/checkout.ts";
@@ -19,7 +20,14 @@ import {
   VENDORS,
 } from "../lib/vendors.ts";
 
-const { commandLines, eventually, logOf, sessionIn, startWith, Transcript } = agents;
+const { commandLines, eventually, logOf, sessionIn, shell, startWith, Transcript } = agents;
+
+/** No event of this type comes, and no prompt names it. */
+const WAIT = agora("events_wait", { types: ["cursor.cancelled"] });
+
+/** Whether any file under `folder` holds `text`. */
+const holds = (folder: string, text: string, ...options: string[]) =>
+  spawnSync("grep", ["-rqF", ...options, "--", text, folder]).status === 0;
 
 for (const id of VENDORS) {
   describe(`the real ${id}`, () => {
@@ -65,6 +73,90 @@ for (const id of VENDORS) {
         seen.some((line) => line.includes("agora")) &&
           !seen.some((line) => line.includes(cursor.token)),
       );
+    });
+
+    for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+      test(`goes on with its conversation after a ${signal} of the pod-agent, confined as before`, async () => {
+        const permissive = 'sandbox_mode = "danger-full-access"';
+        await using pod = await startSignedIn({ modules: [signedIn(id)] }, permissive);
+        await shell(pod, "git init -q shop; git -C shop commit -q --allow-empty -m First");
+        const home = moduleHome(pod, id);
+        const claim = agora("board_post", { kind: "claim", topic: "before-the-restart" });
+        model.script = [claim, WAIT];
+        const goal = "Find the cheapest flight";
+        const cursor = await pod.admin.must("POST", "/v1/cursors", {
+          goal,
+          launch: { adapter: id, model: "chosen-model" },
+          worktree: { repo: "shop" },
+        });
+        await eventually("it to save its second call", () =>
+          holds(home, "cursor.cancelled", "--include=*.jsonl"),
+        );
+        await eventually("its log to be saved", () =>
+          holds(join(pod.stateDir, "state/agents/logs"), "before-the-restart"),
+        );
+        assert.ok(!holds(pod.stateDir, cursor.token));
+        await pod.end(signal);
+
+        const before = model.requests.length;
+        const seen: string[] = [];
+        model.meanwhile = () => seen.push(...commandLines(pod));
+        model.script = [
+          claim,
+          agora("board_read", {}),
+          SHELL[id]("touch ~/escaped"),
+          agora("cursor_complete", { result: 42 }),
+        ];
+        await pod.restart();
+        await eventually("a request, though nobody has called", () => model.requests[before]);
+        const log = await logOf(pod.admin, cursor.id);
+
+        const { status, result, usage } = await pod.admin.must("GET", `/v1/cursors/${cursor.id}`);
+        assert.deepEqual({ status, result }, { status: "done", result: 42 }, log);
+        assert.match(log, /before-the-restart[^]*resuming the agent, 1 of[^]*> cursor_complete/);
+        const resumed = model.requests[before]!;
+        for (const sent of [goal, "before-the-restart", "may or may not have taken effect"])
+          assert.ok(resumed.includes(sent), sent);
+        const setup = (request: string) => {
+          const { model, tools } = JSON.parse(request);
+          return {
+            model,
+            tools,
+            sandboxes: [...new Set(request.match(/`sandbox_mode` is `.*?`/g))],
+          };
+        };
+        assert.deepEqual(setup(resumed), setup(model.requests[0]!));
+        assert.ok(!existsSync(join(home, "escaped")));
+        assert.ok(!seen.some((line) => line.includes(cursor.token)));
+
+        // A drain ends the wait, so the program may have sent a third request whose answer it never counted.
+        const counted = usage.input_tokens / USAGE.input_tokens;
+        const sent = model.requests.length;
+        assert.ok(counted <= sent && counted >= sent - (before - 2), `${counted} of ${sent}`);
+        await eventually(
+          "its conversation to be deleted",
+          () => !holds(home, goal, "--include=*.jsonl"),
+        );
+      });
+    }
+
+    test("fails with the cause if its conversation has gone", async () => {
+      await using pod = await startSignedIn({ modules: [signedIn(id)] });
+      const home = moduleHome(pod, id);
+      model.script = [WAIT];
+      const cursor = await pod.admin.must("POST", "/v1/cursors", { launch: { adapter: id } });
+      await eventually("it to save its call", () =>
+        holds(home, "cursor.cancelled", "--include=*.jsonl"),
+      );
+      await pod.end("SIGKILL");
+      for (const folder of [".claude", ".codex"])
+        rmSync(join(home, folder), { recursive: true, force: true });
+      await pod.restart();
+      await logOf(pod.admin, cursor.id);
+      const { status, reason } = await pod.admin.must("GET", `/v1/cursors/${cursor.id}`);
+      assert.equal(status, "failed");
+      assert.match(reason, /No conversation found|no rollout found/);
+      assert.equal(model.requests.length, 1);
     });
 
     test("has its permission requests decided by the policy", async () => {

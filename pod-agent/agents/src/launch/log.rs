@@ -12,6 +12,7 @@ use tokio::sync::{Mutex, watch};
 
 const LOG_BYTES: usize = 512 << 10;
 const LOGS_KEPT: usize = 200;
+const DROPPED: &str = " bytes of this log were dropped]\n";
 
 #[derive(Default)]
 struct Tail {
@@ -28,7 +29,7 @@ impl Tail {
     fn since(&self, offset: u64) -> Vec<u8> {
         let mut text = match self.dropped.saturating_sub(offset) {
             0 => Vec::new(),
-            lost => format!("[{lost} bytes of this log were dropped]\n").into(),
+            lost => format!("[{lost}{DROPPED}").into(),
         };
         text.extend(
             self.kept
@@ -56,6 +57,20 @@ impl Log {
             path: path_of(folder, cursor),
             writing: Arc::default(),
         }
+    }
+
+    /// Goes on from what an earlier pod saved.
+    pub fn reopen(folder: &Path, cursor: &CursorId) -> Self {
+        let log = Self::new(folder, cursor);
+        let saved = fs::read(&log.path).unwrap_or_default();
+        let saved = String::from_utf8_lossy(&saved);
+        let (dropped, kept) = split_notice(&saved).unwrap_or((0, &saved));
+        log.tail.send_modify(|tail| tail.dropped = dropped.into());
+        log.append(kept);
+        if !kept.is_empty() && !kept.ends_with('\n') {
+            log.append("\n");
+        }
+        log
     }
 
     pub fn reader(&self) -> LogReader {
@@ -143,6 +158,12 @@ pub fn prune(folder: &Path) -> io::Result<()> {
         .rev()
         .skip(LOGS_KEPT)
         .try_for_each(|(_, path)| fs::remove_file(path))
+}
+
+/// How many bytes a saved log says that it has dropped, and the rest of it.
+fn split_notice(saved: &str) -> Option<(u32, &str)> {
+    let (count, kept) = saved.strip_prefix('[')?.split_once(DROPPED)?;
+    Some((count.parse().ok()?, kept))
 }
 
 fn path_of(folder: &Path, cursor: &CursorId) -> PathBuf {

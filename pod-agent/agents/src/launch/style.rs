@@ -7,14 +7,16 @@ use agora_api::agents::{LaunchStyle, OwnWorktree, Usage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::conversation;
 use crate::text::head;
 use crate::vendors::{claude, codex};
 
 const BRIEFING: &str = include_str!("briefing.txt");
 /// How much of a tool's arguments or result the log shows.
 const EXCERPT_BYTES: usize = 400;
-/// Codex's own tools that act on something.
-const CODEX_FEATURES_OFF: [&str; 8] = [
+/// Codex's own tools that act on something, and two features that would outlast a launch: a snapshot
+/// of the shell writes the token to a file, and memories pass a conversation on to later ones.
+const CODEX_FEATURES_OFF: [&str; 10] = [
     "shell_tool",
     "unified_exec",
     "view_image",
@@ -23,6 +25,8 @@ const CODEX_FEATURES_OFF: [&str; 8] = [
     "hooks",
     "browser_use",
     "computer_use",
+    "shell_snapshot",
+    "memories",
 ];
 
 pub fn briefing(worktree: Option<&OwnWorktree>) -> String {
@@ -61,6 +65,15 @@ pub fn arguments(
     arguments
 }
 
+/// What follows all other arguments to go on with a conversation, so a resumed agent is confined as it was before.
+pub fn resume_arguments(style: LaunchStyle, conversation: &str) -> Vec<String> {
+    match style {
+        LaunchStyle::Plain => Vec::new(),
+        LaunchStyle::Claude => vec![format!("--resume={conversation}")],
+        LaunchStyle::Codex => vec!["resume".into(), conversation.into(), "-".into()],
+    }
+}
+
 fn claude_arguments(mcp_url: &str, briefing: &str) -> Vec<String> {
     // Claude expands the variable itself.
     let server = json!({ "type": "http", "url": mcp_url, "headers": { "Authorization": "Bearer ${AGORA_TOKEN}" } });
@@ -68,7 +81,6 @@ fn claude_arguments(mcp_url: &str, briefing: &str) -> Vec<String> {
         "-p".into(),
         "--output-format=stream-json".into(),
         "--verbose".into(),
-        "--no-session-persistence".into(),
         format!(
             "--mcp-config={}",
             json!({ "mcpServers": { "agora": server } })
@@ -100,7 +112,6 @@ fn codex_arguments(mcp_url: &str, briefing: &str, folder: &Path) -> Vec<String> 
     let flags = [
         "exec",
         "--json",
-        "--ephemeral",
         "--skip-git-repo-check",
         "--sandbox=read-only",
     ]
@@ -115,6 +126,15 @@ fn codex_arguments(mcp_url: &str, briefing: &str, folder: &Path) -> Vec<String> 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Record {
+    System {
+        session_id: Option<String>,
+    },
+    #[serde(rename = "thread.started")]
+    ThreadStarted {
+        thread_id: String,
+    },
+    #[serde(rename = "turn.started")]
+    TurnStarted,
     Assistant {
         message: Message,
     },
@@ -205,18 +225,51 @@ struct Tokens {
 /// Turns output into a readable log, and adds up usage on the way.
 #[derive(Default)]
 pub struct Reader {
+    /// This includes what the agent used in earlier pods.
     pub usage: Usage,
+    earlier: Usage,
+    /// The id under which the program saves its conversation.
+    pub conversation: Option<String>,
+    /// Whether it has printed anything but the lines that come before its model's first answer.
+    pub may_have_acted: bool,
     /// Claude prints a message once for each of its blocks.
     last_message: Option<String>,
 }
 
 impl Reader {
+    pub fn after(earlier: Usage) -> Self {
+        Self {
+            usage: earlier.clone(),
+            earlier,
+            ..Self::default()
+        }
+    }
+
     /// What to log for `line`. One that is not understood is logged as it is.
     pub fn read(&mut self, line: &str) -> String {
         let Ok(record) = serde_json::from_str(line) else {
+            self.may_have_acted = true;
             return line.into();
         };
+        self.may_have_acted |= !matches!(
+            record,
+            Record::System { .. }
+                | Record::ThreadStarted { .. }
+                | Record::TurnStarted
+                | Record::Item {
+                    item: Item::Error(_)
+                }
+        );
         match record {
+            Record::System {
+                session_id: Some(id),
+            }
+            | Record::ThreadStarted { thread_id: id } => {
+                if self.conversation.is_none() && conversation::is_id(&id) {
+                    self.conversation = Some(id);
+                }
+                String::new()
+            }
             Record::Assistant { message } => {
                 if message.id != self.last_message {
                     self.last_message = message.id;
@@ -231,9 +284,14 @@ impl Reader {
                 total_cost_usd,
                 subtype,
             } => {
-                self.usage = Usage::default();
+                // Claude's tokens and turns are this process's. Its cost includes that of each
+                // earlier process that had time to save it.
+                self.usage = self.earlier.clone();
                 self.add_turn(&usage);
-                (self.usage.turns, self.usage.cost_usd) = (num_turns, total_cost_usd);
+                self.usage.turns = self.earlier.turns.saturating_add(num_turns);
+                if total_cost_usd > self.earlier.cost_usd {
+                    self.usage.cost_usd = total_cost_usd;
+                }
                 if subtype == "success" {
                     String::new()
                 } else {
@@ -242,11 +300,16 @@ impl Reader {
             }
             Record::Item { item } => describe(&item),
             Record::TurnCompleted { usage } => {
+                // Codex's tokens are those of the whole conversation.
+                self.usage.input_tokens = 0;
+                self.usage.output_tokens = 0;
                 self.add_turn(&usage);
                 String::new()
             }
             Record::TurnFailed { error } | Record::Error(error) => describe(&Item::Error(error)),
-            Record::Other => String::new(),
+            Record::System { session_id: None } | Record::TurnStarted | Record::Other => {
+                String::new()
+            }
         }
     }
 

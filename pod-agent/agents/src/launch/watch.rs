@@ -1,19 +1,15 @@
 //! Stays with one launched agent until its whole process tree is gone.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agora_api::CursorId;
 use agora_api::agents::Usage;
-use agora_runner::Process;
+use agora_runner::{Exit, Process};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
-use tokio::sync::watch;
 
-use super::log::Log;
+use super::start::Agent;
 use super::style::Reader;
-use crate::Ending;
-use crate::context::Context;
+use crate::models::Relays;
 use crate::text::{Line, Lines, Secrets};
 
 /// How long an agent may run on after its cursor has its result, to print its totals.
@@ -21,8 +17,13 @@ const AFTERWORD: Duration = Duration::from_secs(30);
 const TERMINATION: Duration = Duration::from_secs(3);
 /// A crash of the pod loses this much of a log at most.
 const SAVE_EVERY: Duration = Duration::from_secs(2);
+/// The containers of a pod that is killed go in any order. An agent that has lost its own waits this
+/// long for the pod-agent to go too, before its cursor fails.
+const LAST_CONTAINER: Duration = Duration::from_secs(3);
 const RECORD_BYTES: usize = 16 << 20;
 const REASON_BYTES: usize = 2000;
+pub const SUSPENDED: &str = "the workspace was suspended before the agent gave a result";
+pub const RESTARTED: &str = "the workspace restarted before the agent gave a result";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
@@ -32,20 +33,34 @@ pub enum Fate {
     Suspended,
 }
 
+/// Why an agent's process is gone.
+enum End {
+    /// The pod is going, and another will take its place.
+    Restart,
+    /// The cursor fails with this reason, unless it has ended already.
+    Final(String),
+}
+
 pub struct Watched {
-    pub context: Arc<Context>,
-    pub cursor: CursorId,
+    pub agent: Agent,
     pub process: Process,
     pub started: Instant,
-    pub log: Log,
     pub secrets: Secrets,
-    pub fate: watch::Receiver<Fate>,
+    /// What the agent used in earlier pods.
+    pub earlier: Usage,
+    /// Whether this process went on with a conversation, rather than beginning one.
+    pub is_resumed: bool,
 }
 
 impl Watched {
     /// `text` is logged as it is, and `records` are Claude's or Codex's JSON lines.
-    pub async fn see_out(&self, text: pipe::Receiver, records: Option<pipe::Receiver>) {
-        let mut reader = Reader::default();
+    pub async fn see_out(
+        self,
+        text: pipe::Receiver,
+        records: Option<pipe::Receiver>,
+        relays: Relays,
+    ) {
+        let mut reader = Reader::after(self.earlier.clone());
         let output = async {
             tokio::join!(
                 self.copy_text(text),
@@ -64,46 +79,71 @@ impl Watched {
                 () = &mut output => ending.await,
             }
         };
-        self.log.save().await;
+        drop(relays);
         self.report(&reader.usage);
-        let reason = match self.log.end(REASON_BYTES) {
-            end if end.is_empty() => format!("{how}. It printed nothing"),
-            end => format!("{how}. Its log ends:\n{end}"),
-        };
-        self.context
-            .host
-            .end_cursor(&self.cursor, Ending::Failed(reason));
+        let agent = self.agent;
+        match how {
+            End::Restart => {
+                agent.log.save().await;
+                if !self.is_resumed && !reader.may_have_acted {
+                    agent.launcher.saved.start_over(&agent.cursor).await;
+                }
+            }
+            End::Final(how) => {
+                let reason = match agent.log.end(REASON_BYTES) {
+                    end if end.is_empty() => format!("{how}. It printed nothing"),
+                    end => format!("{how}. Its log ends:\n{end}"),
+                };
+                agent.fail(reason).await;
+            }
+        }
     }
 
-    async fn end_process(&self) -> String {
+    async fn end_process(&self) -> End {
         let after = async |fate, delay| {
-            let _ = self.fate.clone().wait_for(|now| *now >= fate).await;
+            let _ = self.agent.fate.clone().wait_for(|now| *now >= fate).await;
             tokio::time::sleep(delay).await;
         };
         tokio::select! {
             _ = self.process.wait() => {}
             () = after(Fate::Finished, AFTERWORD) => {}
             () = after(Fate::Cancelled, Duration::ZERO) => {}
-            () = self.context.closing.cancelled() => {}
+            () = self.agent.launcher.context.closing.cancelled() => {}
             () = self.keep_saving() => {}
         }
-        let suspended =
-            self.context.closing.is_cancelled() || *self.fate.borrow() == Fate::Suspended;
-        match (suspended, self.process.stop(TERMINATION).await) {
-            (true, _) => "the workspace was suspended before the agent gave a result".into(),
-            (false, exit) if exit.success() => format!(
+        let launcher = &self.agent.launcher;
+        let closing = &launcher.context.closing;
+        let can_resume = launcher.saved.get(&self.agent.cursor).is_some();
+        let exit = self.process.stop(TERMINATION).await;
+        if can_resume && exit == Exit::Lost {
+            let _ = tokio::time::timeout(LAST_CONTAINER, closing.cancelled()).await;
+        }
+        let fate = *self.agent.fate.borrow();
+        if launcher.is_restarting() {
+            return match fate {
+                Fate::Working if can_resume => End::Restart,
+                Fate::Working | Fate::Finished | Fate::Cancelled | Fate::Suspended => {
+                    End::Final(RESTARTED.into())
+                }
+            };
+        }
+        End::Final(if closing.is_cancelled() || fate == Fate::Suspended {
+            SUSPENDED.into()
+        } else if exit.success() {
+            format!(
                 "the agent ended without a result ({exit}). That counts as a failure, because it \
                  never said that its work was done (with the cursor_complete tool)"
-            ),
-            (false, exit) => format!("the agent ended without a result ({exit})"),
-        }
+            )
+        } else {
+            format!("the agent ended without a result ({exit})")
+        })
     }
 
     async fn keep_saving(&self) {
-        let mut reader = self.log.reader();
+        let mut reader = self.agent.log.reader();
         loop {
             tokio::time::sleep(SAVE_EVERY).await;
-            self.log.save().await;
+            self.agent.log.save().await;
             reader.grown().await;
         }
     }
@@ -113,9 +153,9 @@ impl Watched {
         loop {
             pending.reserve(16 << 10);
             if !pipe.read_buf(&mut pending).await.is_ok_and(|read| read > 0) {
-                return self.log.append(&String::from_utf8_lossy(&pending));
+                return self.agent.log.append(&String::from_utf8_lossy(&pending));
             }
-            self.log.append(&self.secrets.release(&mut pending));
+            self.agent.log.append(&self.secrets.release(&mut pending));
         }
     }
 
@@ -125,9 +165,22 @@ impl Watched {
         };
         while let Some(line) = lines.next().await {
             let before = reader.usage.clone();
+            let had_conversation = reader.conversation.is_some();
             match line {
-                Line::Text(line) => self.log.append(&reader.read(&self.secrets.hide(line))),
-                Line::TooLong => self.log.append("[a line of over 16 MiB was dropped]\n"),
+                Line::Text(line) => self
+                    .agent
+                    .log
+                    .append(&reader.read(&self.secrets.hide(line))),
+                Line::TooLong => self
+                    .agent
+                    .log
+                    .append("[a line of over 16 MiB was dropped]\n"),
+            }
+            if !had_conversation && let Some(id) = &reader.conversation {
+                let saved = &self.agent.launcher.saved;
+                saved
+                    .note_conversation(&self.agent.cursor, id.clone())
+                    .await;
             }
             if reader.usage != before {
                 self.report(&reader.usage);
@@ -142,10 +195,10 @@ impl Watched {
             .as_millis()
             .try_into()
             .unwrap_or(u64::MAX);
-        self.context.host.set_usage(
-            &self.cursor,
+        self.agent.launcher.context.host.set_usage(
+            &self.agent.cursor,
             Usage {
-                duration_ms,
+                duration_ms: self.earlier.duration_ms.saturating_add(duration_ms),
                 ..usage.clone()
             },
         );

@@ -1,13 +1,15 @@
 //! Cursors that come with an agent or a worktree, from their creation to their end.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use agora_agents::{Agents, Identity, PATIENCE, Prepared, START_PATIENCE};
+use agora_agents::{Agents, Identity, Interrupted, PATIENCE, Prepared, START_PATIENCE};
 use agora_api::link::DeclaredCursor;
 use agora_api::token::CursorClaims;
 use agora_api::{
     Actor, Code, CreatedCursor, CursorId, Error, NewCursor, Permission, Result, limits,
 };
+use agora_coordination::lifecycle::{Admission, Summary};
 use agora_credentials::Keyring;
 use jiff::Timestamp;
 
@@ -43,7 +45,7 @@ impl Launches {
             cursors: cursors.clone(),
             keyring: keyring.clone(),
         };
-        launches.fail_earlier_agents();
+        launches.take_over_earlier_agents();
         launches
     }
 
@@ -65,11 +67,7 @@ impl Launches {
 
     /// The same token that the controller puts in the Cursor's Secret.
     pub fn declared_token(&self, object: &DeclaredCursor) -> String {
-        self.setup.key.sign(&CursorClaims {
-            issuer: self.setup.id.clone(),
-            cursor: object.id.clone(),
-            nonce: object.uid.clone(),
-        })
+        self.token(&object.id, &object.uid)
     }
 
     /// A refusal leaves no cursor, folder or branch behind.
@@ -169,14 +167,27 @@ impl Launches {
     }
 
     /// Runners end their programs with the pod-agent, so at its start no agent is running and no worktree is being made.
-    fn fail_earlier_agents(&self) {
+    /// Each agent that can be resumed gets a task for that, and the cursors of the others fail.
+    fn take_over_earlier_agents(&self) {
         let launcher = &self.agents.launcher;
         let holders = launcher.worktree_holders();
+        let mut interrupted = Vec::new();
+        let mut resumable = BTreeSet::new();
+        for agent in launcher.interrupted() {
+            let id = agent.cursor().clone();
+            let token = self.token(&id, agent.nonce());
+            // A cursor of the same name with another token is not the one that this agent worked for.
+            if !self.is_live(&id) || self.cursors.with_token(&token).as_ref() != Some(&id) {
+                tokio::spawn(agent.discard());
+                continue;
+            }
+            resumable.insert(id);
+            interrupted.push((agent, token));
+        }
         self.ledger.apply(|state| {
-            let launched = state
-                .team
-                .live()
-                .filter(|record| record.cursor.adapter.is_some());
+            let launched = state.team.live().filter(|record| {
+                record.cursor.adapter.is_some() && !resumable.contains(record.id())
+            });
             for id in launched
                 .map(|record| record.id().clone())
                 .collect::<Vec<_>>()
@@ -192,6 +203,43 @@ impl Launches {
         for id in holders.iter().filter(|id| !self.is_live(id)) {
             self.cursors.release_agent(id);
         }
+        for (agent, token) in interrupted {
+            tokio::spawn(self.clone().resume(agent, token));
+        }
+    }
+
+    async fn resume(self, agent: Interrupted, token: String) {
+        // The modules are declared by the time that calls are taken. A pod that only stands by never
+        // takes any, and leaves the agent to the next one.
+        let mut changes = self.lifecycle.changes();
+        let is_decided = |summary: &Summary| match summary.admission {
+            Admission::Open | Admission::Closed => true,
+            Admission::NotYet | Admission::AwaitingImport => false,
+        };
+        tokio::select! {
+            _ = changes.wait_for(is_decided) => {}
+            () = agent.cursor_ended() => {}
+        }
+        if self.lifecycle.is_closed() {
+            return;
+        }
+        let cursor = self.cursors.get(&Actor::Admin, agent.cursor());
+        match cursor {
+            Ok(cursor) if self.is_live(&cursor.id) => {
+                agent
+                    .resume(token, &cursor, self.lifecycle.programs())
+                    .await;
+            }
+            Ok(_) | Err(_) => agent.discard().await,
+        }
+    }
+
+    fn token(&self, cursor: &CursorId, nonce: &str) -> String {
+        self.setup.key.sign(&CursorClaims {
+            issuer: self.setup.id.clone(),
+            cursor: cursor.clone(),
+            nonce: nonce.into(),
+        })
     }
 
     async fn start_agent(

@@ -70,6 +70,7 @@ async fn serve(command: Command) -> anyhow::Result<()> {
         _ = interrupt.recv() => {}
     }
     tracing::info!("stopping once running calls have finished; Ctrl-C cuts them short");
+    workspace.agents.launcher.expect_restart();
     // The kubelet may repeat its SIGTERM, so only a person's Ctrl-C means that time is up.
     let hurried = async {
         interrupt.recv().await;
