@@ -209,9 +209,8 @@ export class Shapes {
       case "renamed":
         return { ...common, rename: { from: event.from, to: event.to } };
       case "closed":
-        return { ...common, state_reason: event.reason };
       case "reopened":
-        return { ...common, state_reason: "reopened" };
+        return common;
       case "merged":
         return { ...common, commit_id: event.commit, commit_url: `${api}/commits/${event.commit}` };
     }
