@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::calls::Calls;
 use super::conversation::Conversation;
 use crate::policy::{self, ToolCall};
+use crate::vendors::Vendor;
 
 pub const NO_MATCH: &str = "@no-match";
 const WAITING: usize = 16;
@@ -26,6 +27,8 @@ pub struct Permissions {
     /// Those that the policy will answer once the session is no longer paused.
     held: Vec<Asked>,
     unmatched: Option<String>,
+    /// The last request that a rule denied, in words for the agent, unless a person has rejected one since.
+    pub denied: Option<String>,
 }
 
 struct Asked {
@@ -59,7 +62,10 @@ impl Conversation<'_> {
                 .adapter
                 .refuse(&rpc_id, &acp::Error::invalid_params().data(why));
         };
-        let call = self.permissions.calls.note(&request.tool_call).clone();
+        let mut call = self.permissions.calls.note(&request.tool_call).clone();
+        if self.vendor == Some(Vendor::Codex) {
+            call.for_policy.remove_codex_quotes();
+        }
         let shown = PermissionRequest {
             request_id: format!("{:016x}", rand::random::<u64>()),
             payload,
@@ -98,35 +104,37 @@ impl Conversation<'_> {
         if !self.is_working() {
             return self.settle(&asked, None, "@cancelled", None);
         }
-        if rules.is_empty() {
+        let runner = &self.driver.module.runner;
+        let folder = self.driver.folder.folder();
+        let verdict = if !rules.is_empty() {
+            policy::judge(&rules, &asked.call, asked.meta.as_ref(), runner, folder).await
+        } else if self.vendor == Some(Vendor::Codex)
+            && policy::only_reads_within(&asked.call, runner, folder).await
+        {
+            // Codex asks about these only because it has no sandbox here. A person is spared them, as with Claude.
+            Some((Decision::Allow, "@read".into()))
+        } else {
             self.permissions.waiting.push(asked);
             self.show_waiting();
             return Ok(());
-        }
-        let verdict = policy::judge(
-            &rules,
-            &asked.call,
-            asked.meta.as_ref(),
-            &self.driver.module.runner,
-            self.driver.folder.folder(),
-        )
-        .await;
+        };
         // This comes after the verdict, since a pause may begin while that is awaited.
         if self.is_paused() {
             self.permissions.held.push(asked);
             return Ok(());
         }
         // An "always" option would let later requests pass the policy unseen.
-        let option = |kind| asked.options.iter().find(|option| option.kind == kind);
+        let mut options = asked.options.iter();
+        let allowance = options.find(|option| option.kind == Kind::AllowOnce);
         match verdict {
-            Some((Decision::Allow, rule)) => {
-                self.settle(&asked, option(Kind::AllowOnce), &rule, None)
-            }
+            Some((Decision::Allow, rule)) => self.settle(&asked, allowance, &rule, None),
             Some((Decision::Deny, rule)) => {
-                self.settle(&asked, option(Kind::RejectOnce), &rule, None)
+                let what = asked.call.describe();
+                self.permissions.denied = Some(format!("The rule {rule:?} denies {what:?}."));
+                self.settle(&asked, mildest_rejection(&asked.options), &rule, None)
             }
             None => {
-                self.settle(&asked, option(Kind::RejectOnce), NO_MATCH, None)?;
+                self.settle(&asked, mildest_rejection(&asked.options), NO_MATCH, None)?;
                 let why = format!(
                     "no rule of the policy matches the request {:?}",
                     asked.call.title()
@@ -168,6 +176,8 @@ impl Conversation<'_> {
         };
         if allows(&option) {
             self.check_unpaused()?;
+        } else {
+            self.permissions.denied = None;
         }
         let asked = self.permissions.waiting.remove(index);
         self.show_waiting();
@@ -261,6 +271,14 @@ impl Conversation<'_> {
             session.permissions = waiting.iter().map(|asked| asked.shown.clone()).collect()
         });
     }
+}
+
+/// Codex may offer two ways to reject a request, of which `cancel` also ends the turn.
+fn mildest_rejection(options: &[acp::PermissionOption]) -> Option<&acp::PermissionOption> {
+    options
+        .iter()
+        .filter(|option| option.kind == Kind::RejectOnce)
+        .min_by_key(|option| &*option.option_id.0 == "cancel")
 }
 
 fn allows(option: &acp::PermissionOption) -> bool {

@@ -9,7 +9,9 @@
 //! | `upstream` | Where requests go, and with which keys. Pure |
 //! | `rules` | Which requests and headers pass. Pure |
 //! | `scrub` | Taking keys out of a reply. Pure |
+//! | `fault` | How the last request failed |
 
+mod fault;
 mod relay;
 mod rules;
 mod scrub;
@@ -21,6 +23,7 @@ use std::sync::Arc;
 use agora_api::agents::{ModelApi, Secret, is_model_key};
 use agora_api::{Code, Error, Result};
 
+pub use self::fault::Fault;
 pub use self::relay::Relay;
 use self::upstream::Upstream;
 use crate::context::Context;
@@ -60,6 +63,17 @@ impl Relays {
 
     pub fn get(&self, api: ModelApi) -> Option<&Relay> {
         self.0.iter().find(|relay| relay.api == api)
+    }
+
+    /// How the last request to a model failed, unless it did well or was itself to blame.
+    pub fn fault(&self) -> Option<Fault> {
+        self.0.iter().find_map(|relay| relay.last_fault.get())
+    }
+
+    pub fn forget_fault(&self) {
+        for relay in &self.0 {
+            relay.last_fault.set(None);
+        }
     }
 
     /// What leads a program to the relays: their addresses, and the stand-ins.

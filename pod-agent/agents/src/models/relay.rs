@@ -22,6 +22,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::fault::{Fault, LastFault};
 use super::rules;
 use super::scrub::{SHORTEST_IN_ANSWERS, SHORTEST_IN_ERRORS, Scrubber};
 use super::upstream::Upstream;
@@ -43,6 +44,7 @@ pub struct Relay {
     pub stand_ins: Vec<(&'static str, String)>,
     /// Whether the module names a server of its own.
     pub has_own_upstream: bool,
+    pub(super) last_fault: LastFault,
     _reachable: OwnPort,
     _serving: DropGuard,
 }
@@ -52,6 +54,7 @@ struct Served {
     module: String,
     api: ModelApi,
     stand_ins: Vec<(&'static str, TokenHash)>,
+    last_fault: LastFault,
     closed: CancellationToken,
 }
 
@@ -72,6 +75,7 @@ impl Relay {
         let variables = upstream.keys.iter().map(|(variable, _)| *variable);
         let stand_ins: Vec<_> = variables.map(|variable| (variable, stand_in())).collect();
         let closed = CancellationToken::new();
+        let last_fault = LastFault::default();
         let served = Served {
             context: context.clone(),
             module: module.into(),
@@ -80,6 +84,7 @@ impl Relay {
                 .iter()
                 .map(|(variable, stand_in)| (*variable, TokenHash::of(stand_in)))
                 .collect(),
+            last_fault: last_fault.clone(),
             closed: closed.clone(),
         };
         let routes = Router::new().fallback(serve).with_state(Arc::new(served));
@@ -94,6 +99,7 @@ impl Relay {
             url: format!("http://{address}{}", rules::base_path(upstream.api)),
             stand_ins,
             has_own_upstream: upstream.is_declared,
+            last_fault,
             _reachable: context.outside.keep_reachable(address.port()),
             _serving: closed.drop_guard(),
         })
@@ -142,11 +148,17 @@ impl Served {
             onward = onward.body(reqwest::Body::wrap_stream(chunks));
         }
         let sent = onward.timeout(EXCHANGE_TIME).send().await;
-        let reply = sent.map_err(|error| http.explain(&error))?;
-        match http.stopped_at_proxy(&reply) {
-            Some(error) => Err(error.into()),
-            None => self.pass_back(reply, &upstream),
-        }
+        let reply = match sent {
+            Ok(reply) => match http.stopped_at_proxy(&reply) {
+                Some(error) => Err(error.into()),
+                None => self.pass_back(reply, &upstream),
+            },
+            Err(error) => Err(http.explain(&error).into()),
+        };
+        // Only what came of a request with a stand-in counts, so another program on `localhost` has no say.
+        let status = reply.as_ref().map_or_else(|it| it.status, Response::status);
+        self.last_fault.set(Fault::of_status(status.as_u16()));
+        reply
     }
 
     /// The headers that had a stand-in, each with its key instead.
@@ -212,7 +224,9 @@ impl Served {
             true => Scrubber::new(keys(), SHORTEST_IN_ANSWERS),
             false => strict,
         };
-        let chunks = limited(reply.bytes_stream(), REPLY_BYTES);
+        let mut watch = self.last_fault.watch_reply();
+        let chunks =
+            limited(reply.bytes_stream(), REPLY_BYTES).inspect_ok(move |chunk| watch(chunk));
         let body = Body::from_stream(scrubbed(chunks, scrubber, self.closed.clone()));
         Ok((status, headers, body).into_response())
     }

@@ -3,7 +3,10 @@
 //! A request is split into subjects: each path, each command of a line, a host. Each takes the first
 //! rule that matches it, and the request is allowed only if all are. Doubt counts against it: a
 //! subject that cannot be read matches every denial of its kind, and no allowance that has scopes.
+//!
+//! A command that only reads is split further, by the paths that it reads. Rules of the kind `read` match those too.
 
+mod reading;
 mod request;
 mod shell;
 
@@ -26,7 +29,19 @@ pub enum Subject {
     /// Absolute, and free of links.
     Path(PathBuf),
     Command(shell::Words),
+    /// A command that only reads, with one of the things that it reads.
+    Reading(shell::Words, Read),
     Host(String),
+    Unreadable,
+}
+
+/// Paths are absolute, and free of links.
+#[derive(Debug, Clone)]
+pub enum Read {
+    /// The command only prints, or filters its input.
+    Nothing,
+    Names(PathBuf),
+    Contents(PathBuf),
     Unreadable,
 }
 
@@ -45,20 +60,28 @@ pub async fn judge(
     // A manifest's rules have passed no check, and a denial that cannot be read would deny nothing.
     check(rules).ok()?;
     let (kind, folder) = (call.kind(), request::resolve(runner, folder).await?);
+    let subjects = call.subjects(kind, runner, &folder).await;
+    let reads = subjects.iter().any(|it| matches!(it, Subject::Reading(..)));
     let mut rules: Vec<_> = rules
         .iter()
-        .filter(|rule| rule.kind == kind)
+        .filter(|rule| rule.kind == kind || reads && rule.kind == RequestKind::Read)
         .cloned()
         .collect();
-    if matches!(kind, RequestKind::Read | RequestKind::Write) {
-        follow_denials(&mut rules, runner, &folder).await;
-    }
-    decide(
-        &rules,
-        kind,
-        &call.subjects(kind, runner, &folder).await,
-        &folder,
-    )
+    follow_denials(&mut rules, runner, &folder).await;
+    decide(&rules, kind, &subjects, &folder)
+}
+
+/// Whether `call` is a line of commands that only read, and only within `folder`.
+pub async fn only_reads_within(call: &ToolCall, runner: &Runner, folder: &Path) -> bool {
+    let Some(folder) = request::resolve(runner, folder).await else {
+        return false;
+    };
+    let subjects = call.subjects(call.kind(), runner, &folder).await;
+    subjects.iter().all(|subject| match subject {
+        Subject::Reading(_, Read::Nothing) => true,
+        Subject::Reading(_, Read::Names(path) | Read::Contents(path)) => path.starts_with(&folder),
+        _ => false,
+    })
 }
 
 /// A denied link also denies where it leads. An allowed one does not, or making a link would widen the allowance.
@@ -66,6 +89,7 @@ async fn follow_denials(rules: &mut [PolicyRule], runner: &Runner, folder: &Path
     for rule in rules
         .iter_mut()
         .filter(|rule| rule.decision == Decision::Deny)
+        .filter(|rule| matches!(rule.kind, RequestKind::Read | RequestKind::Write))
     {
         for scope in rule.scopes.clone() {
             let target = request::resolve(runner, &path_scope(folder, &scope)).await;
@@ -85,10 +109,13 @@ fn decide(
     subjects: &[Subject],
     folder: &Path,
 ) -> Option<(Decision, String)> {
-    let first_match = |subject| {
-        rules
-            .iter()
-            .find(|rule| rule.kind == kind && matches(rule, subject, folder))
+    let first_match = |subject: &Subject| {
+        rules.iter().find(|rule| match subject {
+            Subject::Reading(_, read) if rule.kind == RequestKind::Read => {
+                matches_read(rule, read, folder)
+            }
+            _ => rule.kind == kind && matches(rule, subject, folder),
+        })
     };
     let matched: Vec<_> = subjects.iter().map(first_match).collect();
     if let Some(denial) = matched
@@ -121,12 +148,15 @@ fn matches(rule: &PolicyRule, subject: &Subject, folder: &Path) -> bool {
             // Searching or deleting a folder reaches all that is in it.
             path.starts_with(&scope) || denies && scope.starts_with(path)
         }
-        Subject::Command(words) => command_scope(scope).is_some_and(|scope| match denies {
-            true => mentions(words, &scope.words),
-            false => {
-                words.starts_with(&scope.words) && (scope.open || words.len() == scope.words.len())
-            }
-        }),
+        Subject::Command(words) | Subject::Reading(words, _) => {
+            command_scope(scope).is_some_and(|scope| match denies {
+                true => mentions(words, &scope.words),
+                false => {
+                    words.starts_with(&scope.words)
+                        && (scope.open || words.len() == scope.words.len())
+                }
+            })
+        }
         Subject::Host(host) => match scope.to_ascii_lowercase().strip_prefix('*') {
             Some(suffix) => host.ends_with(suffix),
             None => host.eq_ignore_ascii_case(scope),
@@ -134,6 +164,18 @@ fn matches(rule: &PolicyRule, subject: &Subject, folder: &Path) -> bool {
         Subject::Unreadable => denies,
     };
     rule.scopes.is_empty() || rule.scopes.iter().any(in_scope)
+}
+
+fn matches_read(rule: &PolicyRule, read: &Read, folder: &Path) -> bool {
+    let mut scopes = rule.scopes.iter().map(|scope| path_scope(folder, scope));
+    match read {
+        _ if rule.scopes.is_empty() => true,
+        Read::Nothing => rule.decision == Decision::Allow,
+        // Listing a folder shows nothing of what a denied file in it holds.
+        Read::Names(path) => scopes.any(|scope| path.starts_with(scope)),
+        Read::Contents(path) => matches(rule, &Subject::Path(path.clone()), folder),
+        Read::Unreadable => matches(rule, &Subject::Unreadable, folder),
+    }
 }
 
 fn is_in_settings(path: &Path) -> bool {
@@ -148,7 +190,7 @@ struct CommandScope {
 }
 
 fn command_scope(scope: &str) -> Option<CommandScope> {
-    let [mut words] = shell::parse(scope)?.try_into().ok()?;
+    let [shell::Command { mut words, .. }] = shell::parse(scope)?.try_into().ok()?;
     let open = words.pop_if(|last| last == "*").is_some();
     (!words.is_empty()).then_some(CommandScope { words, open })
 }
@@ -247,7 +289,7 @@ mod tests {
                     shell::parse(line)
                         .unwrap()
                         .into_iter()
-                        .map(Subject::Command),
+                        .map(|command| Subject::Command(command.words)),
                 ),
             )
         };
@@ -284,6 +326,35 @@ mod tests {
             verdict(&rules[1..], Execute, &[Subject::Unreadable]),
             "none"
         );
+    }
+
+    #[test]
+    fn a_command_that_only_reads_takes_the_first_rule_of_either_kind() {
+        let rules = [
+            rule("no-log", Execute, Decision::Deny, &["git log"]),
+            rule("no-keys", RequestKind::Read, Decision::Deny, &["keys"]),
+            rule("here", RequestKind::Read, Decision::Allow, &["."]),
+            rule("nothing-else", Execute, Decision::Deny, &[]),
+        ];
+        for (command, read, expected) in [
+            ("cat", Read::Contents("/w/a".into()), "Allow here"),
+            ("cat", Read::Contents("/w/keys/a".into()), "Deny no-keys"),
+            ("cat", Read::Contents("/a".into()), "Deny nothing-else"),
+            ("cat", Read::Unreadable, "Deny no-keys"),
+            ("rg", Read::Contents("/w".into()), "Deny no-keys"),
+            ("ls", Read::Names("/w".into()), "Allow here"),
+            ("ls", Read::Names("/w/keys".into()), "Deny no-keys"),
+            ("tail", Read::Nothing, "Allow here"),
+            ("git log", Read::Names("/w".into()), "Deny no-log"),
+        ] {
+            let words = command.split(' ').map(Into::into).collect();
+            let subjects = [Subject::Reading(words, read)];
+            assert_eq!(
+                verdict(&rules, Execute, &subjects),
+                expected,
+                "{subjects:?}"
+            );
+        }
     }
 
     #[test]

@@ -17,6 +17,10 @@ const INSTRUCTIONS: [&str; 5] = [
     ".claude/rules/",
 ];
 
+/// Claude does not say where a command runs, and its shell would stay wherever the last one left it. With this
+/// variable each starts in the session's folder, which is where the policy looks for its paths.
+pub const STAY_IN_FOLDER: [(&str, &str); 1] = [("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR", "1")];
+
 /// With these, standard input must be [`launch_input`].
 pub const LAUNCH_FLAGS: [&str; 4] = [
     "--setting-sources=user",

@@ -16,6 +16,16 @@ const INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "AGENTS.override.md"];
 /// The adapter adds the JSON object in this variable to each session's configuration.
 const SESSION_CONFIG: &str = "CODEX_CONFIG";
 const PROMPT_KEY: &str = "developer_instructions";
+/// Codex's sandbox needs user namespaces, which a module's container may not make, and it has no setting that makes
+/// it ask about every command instead. A command that ignores this advice runs in the sandbox or not at all.
+const ASK_FOR_EACH_COMMAND: &str = "\n\nThe sandbox is not available in this workspace, so a command that does not \
+    ask for escalation may fail with an error from bwrap. Give every command, even one that only reads, \
+    `sandbox_permissions: \"require_escalated\"`. A policy or a person then answers. Plain reads within the working \
+    folder with cat, ls, rg, `sed -n`, find, `git status`, `git diff` and `git log` are the most likely to be allowed. \
+    Use no unquoted wildcards, variables, subshells or redirections to files, and set `workdir` in place of `cd`. \
+    Edit files with apply_patch.";
+/// With this feature, Codex waits for ever for a model that it cannot reach, and a task's time would run out.
+const ENDLESS_RETRIES: &str = "unbounded_connection_retries";
 /// Without this variable, the adapter leaves out Agora's MCP server if the checkout names one `agora`.
 pub const KEEP_SERVERS: [(&str, &str); 1] = [("DISABLE_MCP_CONFIG_FILTERING", "true")];
 
@@ -31,32 +41,43 @@ pub fn launch_setting(folder: &Path) -> String {
     )
 }
 
-/// The variable that gives a session its provider, and the checkout's instructions after the module's own. Other
-/// agents ignore it.
+/// The variable that gives a session its provider, and Agora's and the checkout's instructions after the module's
+/// own. Other agents ignore it.
 pub async fn session_variable(
     module: &Module,
     environment: &Environment,
     folder: &Path,
     provider: Option<&Provider>,
 ) -> Option<(&'static str, String)> {
-    let checkouts = instructions(&module.runner, folder).await;
-    if checkouts.is_empty() && provider.is_none() {
-        return None;
-    }
     let mut config = session_config(environment)?;
     if let Some(provider) = provider {
         provider.add_to(&mut config);
     }
-    if !checkouts.is_empty() {
-        let stored = stored_config(module, environment).await;
-        let modules = config
-            .get(PROMPT_KEY)
-            .and_then(Value::as_str)
-            .or_else(|| stored.get(PROMPT_KEY)?.as_str());
-        let both = format!("{}{checkouts}", modules.unwrap_or_default());
-        config.insert(PROMPT_KEY.into(), both.into());
+    if let Some(features) = config
+        .entry("features")
+        .or_insert(json!({}))
+        .as_object_mut()
+    {
+        features.entry(ENDLESS_RETRIES).or_insert(false.into());
     }
+    let stored = stored_config(module, environment).await;
+    let modules = config
+        .get(PROMPT_KEY)
+        .and_then(Value::as_str)
+        .or_else(|| stored.get(PROMPT_KEY)?.as_str());
+    let mut prompt = modules.unwrap_or_default().to_owned();
+    if uses_sandbox(module) {
+        prompt += ASK_FOR_EACH_COMMAND;
+    }
+    prompt += &instructions(&module.runner, folder).await;
+    config.insert(PROMPT_KEY.into(), prompt.into());
     Some((SESSION_CONFIG, Value::Object(config).to_string()))
+}
+
+/// In any other mode, Codex may refuse a command that asks to leave the sandbox.
+fn uses_sandbox(module: &Module) -> bool {
+    let mode = module.spec.acp.as_ref().and_then(|acp| acp.mode.as_deref());
+    matches!(mode, None | Some("read-only" | "workspace-write" | "agent"))
 }
 
 /// What the module adds to each session's configuration. It is `None` if that is not JSON, which the adapter reports.

@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use super::Conversation;
 use crate::acp::title_from;
+use crate::vendors::Vendor;
 
 /// What the agent's updates are at present.
 #[derive(Clone, Copy)]
@@ -33,6 +34,11 @@ impl Conversation<'_> {
         }
         for shown in self.chunks.pass(params.get()) {
             self.show_update(&shown);
+        }
+        if self.vendor == Some(Vendor::Codex)
+            && let Ok(Params { update }) = serde_json::from_str(params.get())
+        {
+            self.codex_turn.follow(&update);
         }
         let Ok(Params::<Heading> { update }) = serde_json::from_str(params.get()) else {
             return Ok(());
