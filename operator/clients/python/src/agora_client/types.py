@@ -546,6 +546,7 @@ CheckId: TypeAlias = Literal[
     "policySet",
     "branchReady",
     "noUnsavedWork",
+    "deliveryAuthorized",
 ]
 
 
@@ -645,11 +646,7 @@ class AgentEvent10(TypedDict):
 Decision: TypeAlias = Literal["allow", "deny"]
 
 
-class Task(TypedDict):
-    number: int
-    title: str
-    url: str
-    branch: str
+Occasion: TypeAlias = Literal["assigned", "reopened", "reviewed"]
 
 
 Terminal: TypeAlias = Literal[
@@ -663,6 +660,9 @@ Terminal: TypeAlias = Literal[
     "BlockedRateLimited",
     "BlockedPrecondition",
     "BlockedHostUnavailable",
+    "BlockedModelUnavailable",
+    "BlockedPushRejected",
+    "BlockedPullRequest",
     "Failed",
 ]
 
@@ -707,15 +707,16 @@ class AgentRole(TypedDict):
 class HostConnectionStatus(TypedDict):
     url: NotRequired[str | None]
     repository: NotRequired[str | None]
+    assignee: NotRequired[str | None]
+    app_id: NotRequired[str | None]
     authorized: bool
     login: NotRequired[str | None]
     problem: NotRequired[str | None]
 
 
-class HostConnection(TypedDict):
-    url: NotRequired[str | None]
-    repository: str
-    token: NotRequired[str | None]
+class GitHubApp(TypedDict):
+    id: str
+    private_key: str
 
 
 class LoopBudget(TypedDict):
@@ -729,6 +730,9 @@ class LoopBudget(TypedDict):
     max_rate_limit_retries: NotRequired[int]
 
 
+Delivery: TypeAlias = Literal["none", "pullRequest"]
+
+
 class SetActivation(TypedDict):
     """
     What is left out stays as it is.
@@ -737,6 +741,31 @@ class SetActivation(TypedDict):
     active: NotRequired[bool | None]
     budget: NotRequired[LoopBudget | None]
     poll_every: NotRequired[str | None]
+    delivery: NotRequired[Delivery | None]
+
+
+class Work(TypedDict):
+    """
+    What a run left on its branch. The counts are of what is committed.
+    """
+
+    base: str
+    commit: str
+    commits: int
+    files: int
+    additions: int
+    deletions: int
+    uncommitted: NotRequired[str | None]
+
+
+class PullRequest(TypedDict):
+    number: int
+    url: str
+
+
+class Diff(TypedDict):
+    patch: str
+    truncated: bool
 
 
 Answer: TypeAlias = Literal["done", "declined"]
@@ -1921,6 +1950,7 @@ class CompleteTaskArguments(TypedDict):
     """
 
     summary: NotRequired[str]
+    no_change_needed: NotRequired[bool]
 
 
 class WorkspaceStartedEvent(TypedDict):
@@ -2574,6 +2604,7 @@ class Check(TypedDict):
     id: CheckId
     satisfied: bool
     remedy: NotRequired[str | None]
+    note: NotRequired[str | None]
 
 
 class AgentDescriptor(TypedDict):
@@ -2611,14 +2642,12 @@ class PermissionDecision(TypedDict):
     by: NotRequired[Actor | None]
 
 
-class LoopStatus(TypedDict):
-    active: NotRequired[bool]
-    task: NotRequired[Task | None]
-    terminal: NotRequired[Terminal | None]
-    reason: NotRequired[str | None]
-    completed: NotRequired[int]
-    next_poll_at: NotRequired[str | None]
-    host_authorized: NotRequired[bool]
+class Task(TypedDict):
+    number: int
+    title: str
+    url: str
+    branch: str
+    occasion: NotRequired[Occasion]
 
 
 class PolicyRule(TypedDict):
@@ -2628,21 +2657,39 @@ class PolicyRule(TypedDict):
     scopes: NotRequired[list[str]]
 
 
+class HostConnection(TypedDict):
+    url: NotRequired[str | None]
+    repository: str
+    token: NotRequired[str | None]
+    app: NotRequired[GitHubApp | None]
+    assignee: NotRequired[str | None]
+
+
 class Activation(TypedDict):
     active: bool
     budget: LoopBudget
     poll_every: str
+    delivery: Delivery
     items: list[Check]
 
 
 class Run(TypedDict):
+    id: NotRequired[int]
     task: Task
     terminal: Terminal
     reason: str
+    summary: NotRequired[str | None]
+    work: NotRequired[Work | None]
+    pull_request: NotRequired[PullRequest | None]
     session: NotRequired[str | None]
     turns: int
     decisions: list[PermissionDecision]
     ended_at: str
+
+
+class RunDiff(TypedDict):
+    committed: Diff
+    uncommitted: NotRequired[Diff | None]
 
 
 class StreamEvent3(TypedDict):
@@ -2933,14 +2980,14 @@ class AgentEvent8(TypedDict):
     type: Literal["error"]
 
 
-class AgentEvent9(TypedDict):
-    """
-    The `data` of one server-sent event. Ids rise for as long as the workspace exists.
-    """
-
-    id: int
-    type: Literal["loop"]
-    status: LoopStatus
+class LoopStatus(TypedDict):
+    active: NotRequired[bool]
+    task: NotRequired[Task | None]
+    terminal: NotRequired[Terminal | None]
+    reason: NotRequired[str | None]
+    completed: NotRequired[int]
+    next_poll_at: NotRequired[str | None]
+    host_authorized: NotRequired[bool]
 
 
 class Policy(TypedDict):
@@ -3051,6 +3098,16 @@ class AgentEvent2(TypedDict):
     id: int
     type: Literal["state"]
     session: AgentSession
+
+
+class AgentEvent9(TypedDict):
+    """
+    The `data` of one server-sent event. Ids rise for as long as the workspace exists.
+    """
+
+    id: int
+    type: Literal["loop"]
+    status: LoopStatus
 
 
 AgentEvent: TypeAlias = (
