@@ -5,6 +5,7 @@ use clap::{Args, Parser, Subcommand};
 use reqwest::{Method, Url};
 use serde_json::Value;
 
+use crate::fetch::Wanted;
 use crate::files::Location;
 
 /// Persistent Linux desktops for AI agents.
@@ -115,6 +116,10 @@ pub enum Remote {
     },
     /// Copy a file to or from WORKSPACE:PATH; `-` is standard input or output
     Cp { from: Location, to: Location },
+    /// Fetch a branch of a workspace's checkout into the git clone that you are in
+    ///
+    /// It only creates a local branch or moves one forward, and never touches your working tree.
+    Fetch(Fetch),
     /// Send one request to the HTTP API
     Api {
         #[arg(value_parser = method)]
@@ -272,6 +277,17 @@ pub struct Actions {
     /// Start this many actions before the newest; 1000 at most
     #[arg(long, value_name = "N", conflicts_with = "since")]
     pub last: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct Fetch {
+    pub workspace: WorkspaceId,
+    /// A branch, or an issue's number for that issue's latest branch
+    #[arg(value_name = "ISSUE-OR-BRANCH")]
+    pub wanted: Wanted,
+    /// The local branch to fetch into; by default one of the same name
+    #[arg(long = "as", value_name = "NAME")]
+    pub local_branch: Option<String>,
 }
 
 fn method(text: &str) -> Result<Method, String> {

@@ -6,6 +6,7 @@ mod client;
 mod cluster;
 mod credentials;
 mod doctor;
+mod fetch;
 mod files;
 mod follow;
 mod lifecycle;
@@ -127,6 +128,7 @@ async fn remote(client: &Client, output: Output, command: Remote) -> Result<()> 
         Remote::Logs { cursor, follow } => follow::logs(client, &cursor, follow).await,
         Remote::Ls { folder } => files::list(client, output, &folder).await,
         Remote::Cp { from, to } => files::copy(client, from, to).await,
+        Remote::Fetch(options) => fetch::fetch(client, output, options).await,
         Remote::Api { method, path, body } => api(client, method, &path, body).await,
         Remote::Mcp { workspace } => mcp::bridge(client, workspace).await,
     }
