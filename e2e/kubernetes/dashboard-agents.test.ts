@@ -216,7 +216,9 @@ test("the checklist is satisfied from its rows, and then the loop is activated a
   await page.getByLabel("Repository").fill("acme/shop");
   await page.getByLabel("Token", { exact: true }).fill(TOKEN);
   await page.getByLabel("API address").fill(githubUrl);
+  await page.getByRole("dialog").getByText("Agora pushes each completed task's branch").waitFor();
   await submit("Connect");
+  await panel.getByText("Agora may push and open pull requests").waitFor();
   await button(panel, "Bind").click();
   await page.getByRole("dialog").getByRole("combobox").selectOption(ns.name);
   await submit("Save");
@@ -233,6 +235,10 @@ test("the checklist is satisfied from its rows, and then the loop is activated a
   await button(panel, "Enable autonomy").click();
   await submit("Enable everywhere");
 
+  // The example's image has no git, so the first task finds its commit on its branch already.
+  const commit = `cd ~/shop; git switch -qc agora/issue-1; printf '%s\\n' "$0" > page.html; git add .
+    git -c user.name=Ana -c user.email=ana@example.com commit -qm Page; git switch -q -`;
+  await desk.operate("tools/desktop_exec", { command: "sh", args: ["-ec", commit, HOSTILE] });
   await button(panel, "Activate").click();
   const [loop, runs] = [
     panel.getByRole("region", { name: "Loop" }),
@@ -241,13 +247,24 @@ test("the checklist is satisfied from its rows, and then the loop is activated a
   await loop.getByText("#2 Wait").waitFor();
   await runs.getByText("Completed", { exact: true }).waitFor();
   await assertInert(runs);
+  await runs.getByRole("link", { name: /^Pull request #\d+$/ }).waitFor();
+  await runs.getByText(`agora fetch ${ns.id("desk")} agora/issue-1`).waitFor();
+  await button(runs, "Show diff").click();
+  await assertInert(page.getByRole("region", { name: "Committed", exact: true }));
+  await submit("Close");
   await button(loop, "Cancel").click();
   await submit("Cancel the task");
   await loop.getByText("Cancelled", { exact: true }).waitFor();
   await loop.getByText("Inactive").waitFor();
   await assertAccessible(page);
 
+  await button(panel, "Change delivery").click();
+  await page.getByRole("combobox", { name: "Delivery" }).selectOption("none");
+  await submit("Save");
+  await panel.getByText("Agora pushes nothing.").waitFor();
+
   await button(panel.getByRole("listitem").filter({ hasText: "GitHub accepts" }), "Change").click();
+  await page.getByText("Delivery stays as it is.").waitFor();
   const answered = Promise.withResolvers<void>();
   await page.getByLabel("Token", { exact: true }).fill("wrong");
   await page.route("**/host-connection", (route) => answered.promise.then(() => route.continue()));

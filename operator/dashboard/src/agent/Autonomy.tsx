@@ -8,26 +8,15 @@ import { Button } from "../ui/Button.tsx";
 import { FormDialog, openDialog } from "../ui/Dialog.tsx";
 import { count, duration, sentence } from "../ui/format.ts";
 import { LongText } from "../ui/LongText.tsx";
-import { Ago, Badge, Loaded, type Tone, WebLink } from "../ui/parts.tsx";
+import { Badge, Loaded } from "../ui/parts.tsx";
 import { usePage } from "../workspace/context.ts";
 import { Check } from "./Checklist.tsx";
+import { DeliveryRow } from "./Delivery.tsx";
+import { Ending, Run, TaskLink } from "./Run.tsx";
 import { useGitHubWait } from "./waiting.tsx";
 
 /** The checklist runs git, so events do not refresh it. */
 const CHECKLIST_MS = 5000;
-const ENDINGS: Record<Api["Terminal"], [string, Tone]> = {
-  Completed: ["Completed", "good"],
-  Idle: ["Nothing to do", "plain"],
-  Cancelled: ["Cancelled", "plain"],
-  EndTurn: ["Left unfinished", "urgent"],
-  MaxIterations: ["Out of turns or time", "urgent"],
-  BlockedPolicy: ["Stopped by the policy", "urgent"],
-  BlockedAwaitingInput: ["Needed a person", "urgent"],
-  BlockedRateLimited: ["Hit a rate limit", "urgent"],
-  BlockedPrecondition: ["Could not start", "urgent"],
-  BlockedHostUnavailable: ["GitHub unavailable", "urgent"],
-  Failed: ["Failed", "bad"],
-};
 
 export function Autonomy() {
   const { workspace, pulse } = usePage();
@@ -62,12 +51,18 @@ export function Autonomy() {
               </ol>
             )}
           </Loaded>
+          {checklist.data?.delivery && (
+            <>
+              <h2>Delivery</h2>
+              <DeliveryRow delivery={checklist.data.delivery} />
+            </>
+          )}
           {report.runs.length > 0 && (
             <>
               <h2>Runs</h2>
               <ul class="list" aria-label="Runs">
                 {report.runs.map((run) => (
-                  <Run key={run.ended_at} run={run} />
+                  <Run key={run.id ?? run.ended_at} run={run} />
                 ))}
               </ul>
             </>
@@ -165,37 +160,5 @@ function Loop({
         </div>
       )}
     </section>
-  );
-}
-
-function Ending({ terminal }: { terminal: Api["Terminal"] }) {
-  const [label, tone] = ENDINGS[terminal];
-  return <Badge tone={tone}>{label}</Badge>;
-}
-
-const TaskLink = ({ task }: { task: Api["Task"] }) => (
-  <WebLink class="text" url={task.url}>
-    #{task.number} {task.title}
-  </WebLink>
-);
-
-function Run({ run: { task, terminal, reason, turns, decisions, ended_at } }: { run: Api["Run"] }) {
-  return (
-    <li>
-      <div class="grow stack snug">
-        <div class="row">
-          <p class="grow">
-            <TaskLink task={task} />
-          </p>
-          <Ending terminal={terminal} />
-        </div>
-        <p>
-          <LongText>{sentence(reason)}</LongText>
-        </p>
-        <p class="muted small-print">
-          <Ago time={ended_at} /> · {count(turns, "turn")} · {count(decisions.length, "decision")}
-        </p>
-      </div>
-    </li>
   );
 }

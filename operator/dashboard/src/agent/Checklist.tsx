@@ -13,13 +13,14 @@ import { BindingDialog, PolicyDialog } from "./settings.tsx";
 
 const CHECKS: Record<Api["CheckId"], string> = {
   forgeCapabilityEnabled: "Workspaces may reach GitHub",
-  hostConnectionAuthorized: "GitHub accepts the token",
+  hostConnectionAuthorized: "GitHub accepts the connection",
   agentAvailable: "An agent is available",
   autonomyEnabled: "Autonomy is enabled",
   agentBound: "An agent is bound",
   policySet: "A policy is set",
   branchReady: "The branch is ready",
   noUnsavedWork: "No unsaved work would be lost",
+  deliveryAuthorized: "Agora may push and open pull requests",
 };
 
 interface Props {
@@ -27,7 +28,7 @@ interface Props {
   installation: Api["Autonomy"] | undefined;
 }
 
-export function Check({ check: { id, satisfied, remedy }, installation }: Props) {
+export function Check({ check: { id, satisfied, remedy, note }, installation }: Props) {
   const { workspace, rights } = usePage();
   const everywhere = useRights({});
   const opener = (verb: string, dialog: VNode) => (
@@ -46,6 +47,7 @@ export function Check({ check: { id, satisfied, remedy }, installation }: Props)
     : opener("Enable autonomy", <EnableDialog />);
   const actions: Partial<Record<Api["CheckId"], VNode | false>> = {
     hostConnectionAuthorized: edit("Connect", <HostDialog id={workspace.id} />),
+    deliveryAuthorized: !satisfied && edit("Change access", <HostDialog id={workspace.id} />),
     agentBound: edit("Bind", <BindingDialog id={workspace.id} />),
     policySet: edit("Set policy", <PolicyDialog id={workspace.id} />),
     autonomyEnabled: everywhere.administer && installation?.pinned === false && clusterSwitch,
@@ -63,6 +65,7 @@ export function Check({ check: { id, satisfied, remedy }, installation }: Props)
       <div class="grow">
         <p>{CHECKS[id]}</p>
         {remedy && <p class="muted small-print text">{sentence(remedy)}</p>}
+        {note && <p class="check-note small-print text">{sentence(note)}</p>}
       </div>
       {actions[id]}
     </li>
