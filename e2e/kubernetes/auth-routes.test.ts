@@ -78,6 +78,8 @@ const TABLE: [readonly Caller[], string][] = [
     "GET W/agent, GET W/agent/events, GET W/agent/sessions/{sid}/transcript, GET W/agent/binding, GET W/agent/policy, GET W/agent/role",
   ],
   [VIEWERS, "GET W/agent/host-connection, GET W/agent/autonomy, GET W/agent/loop"],
+  [VIEWERS, "GET W/agent/loop/runs/{run}/diff"],
+  [OPERATORS, "GET W/repository/bundle"],
   [
     OPERATORS,
     "POST W/agent, DELETE W/agent, POST W/agent/sessions/{sid}/resume, POST W/agent/messages, POST W/agent/cancel",
