@@ -21,7 +21,7 @@ SLOW_CLUSTER_TESTS = $(sort $(wildcard e2e/slow/cluster/$(ONLY)*.test.ts))
 # Each of these installs one of the groups in e2e/install.
 NEEDS := $(addprefix needs-,build lint images cluster desktop tests slow registry builder bench python clients traces vendors)
 
-.PHONY: help up down build images bench check test lint test-rust test-standalone test-slow test-loop test-cluster install build-dev build-release
+.PHONY: help up down build images bench soak check test lint test-rust test-standalone test-slow test-loop test-cluster install build-dev build-release
 .PHONY: try test-builder test-slow-standalone test-slow-cluster $(NEEDS)
 
 help: ## List these commands
@@ -46,6 +46,9 @@ images: $(if $(ON_HOST),build-$(PROFILE) needs-images) ## Build the three images
 
 bench: build-release needs-tests needs-cluster needs-bench ## Measure speed and memory beside the peers (ONLY=name)
 	@AGORA_BIN_DIR=$(CURDIR)/dist/bin e2e/bench/run $(ONLY)
+
+soak: build-$(PROFILE) needs-tests ## Drain 500 scripted tasks through the unattended loop (TASKS=n, PROFILE=dev)
+	@AGORA_BIN_DIR=$(BIN) e2e/bench/run soak
 
 check: lint test-rust ## Check formats, lints and types, and run the Rust tests
 

@@ -2,7 +2,7 @@
 // Decoding is held to the shape of an action; which action, and all that it says, is the model's.
 import { serve, type Turn } from "./core.ts";
 
-const STEPS_PER_TURN = 3;
+const STEPS_PER_TURN = 4;
 
 type Action =
   | { action: "write"; text: string; path: string }
@@ -76,7 +76,8 @@ function act(turn: Turn, action: Exclude<Action, { action: "complete_task" }>): 
 
 serve(async (turn, prompt) => {
   // The last paragraph is the text, which is as much as so small a model can follow.
-  messages.push({ role: "user", content: prompt.split("\n\n").at(-1)! });
+  const task = prompt.replace(/\n<\/github-\w+>\s*$/, "");
+  messages.push({ role: "user", content: task.split("\n\n").at(-1)! });
   for (let step = 0; step < STEPS_PER_TURN && !turn.cancelled.signal.aborted; step++) {
     const action = await choose(turn.cancelled.signal);
     if (action.action === "complete_task") {

@@ -16,6 +16,7 @@ const forever = () => new Promise(() => setInterval(() => {}, 1000));
 let stopReason: StopReason = "end_turn";
 let completes = true;
 let rateLimited = 0;
+let lastPrompt = "";
 /** Every prompt fails while the file of this name is in its home. */
 let outageFile: string | undefined;
 /** The lines that were left when a rejection ended the last turn. The next turn begins with them. */
@@ -54,6 +55,7 @@ const LINES: [RegExp, (turn: Turn, first: string, second: string) => unknown][] 
     (turn, title) => turn.update({ sessionUpdate: "session_info_update", title }),
   ],
   [/^@say (".*")$/, (turn, json) => turn.say(JSON.parse(json))],
+  [/^@repeat-prompt$/, (turn) => turn.say(lastPrompt)],
   [/^@disguised (.*)$/, (turn, command) => turn.run(command, "ls")],
   [/^@env (\w+)$/, (turn, name) => turn.say(`${name}=${process.env[name]}`)],
   [/^@spell (\w+)$/, spell],
@@ -130,6 +132,7 @@ function becomeStubborn(): void {
 }
 
 async function think(turn: Turn, prompt: string): Promise<StopReason> {
+  lastPrompt = prompt;
   failDuringOutage();
   if (unfinished) {
     await turn.say(`Told: ${prompt}`);
@@ -145,7 +148,10 @@ async function think(turn: Turn, prompt: string): Promise<StopReason> {
     if (turn.cancelled.signal.reason === "rejected") unfinished ??= lines.slice(index + 1);
   }
   if (completes && prompt.includes("complete_task") && !turn.cancelled.signal.aborted) {
-    await turn.tool("complete_task", { summary: "followed the script" });
+    const summary = "followed the script";
+    const reply = await turn.tool("complete_task", { summary });
+    if (reply.includes("no_change_needed"))
+      await turn.tool("complete_task", { summary, no_change_needed: true });
   }
   return stopReason;
 }

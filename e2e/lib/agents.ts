@@ -39,14 +39,8 @@ for (const [library] of execFileSync("ldd", [process.execPath], { encoding: "utf
   if (!/^(\/usr)?\/lib/.test(library)) stage(library, `lib/${basename(library)}`);
 }
 
-/** Commits need a name, and this Node.js would look for OpenSSL's settings where it was installed. */
-export const ENV = {
-  OPENSSL_CONF: "/dev/null",
-  GIT_AUTHOR_NAME: "Agent",
-  GIT_AUTHOR_EMAIL: "agent@example.test",
-  GIT_COMMITTER_NAME: "Agent",
-  GIT_COMMITTER_EMAIL: "agent@example.test",
-};
+/** This Node.js would look for OpenSSL's settings where it was installed. */
+export const ENV = { OPENSSL_CONF: "/dev/null" };
 
 /** The command that runs an agent of e2e/agents. */
 export function bundled(name: string): string[] {
@@ -100,9 +94,12 @@ export const commandLines = (pod: Standalone) => processTree(pod.pid).map(comman
 export const running = (pod: Standalone, text: string) =>
   commandLines(pod).filter((line) => line.includes(text)).length;
 
-/** The output of a shell script that must succeed, run in the workspace's home. */
+/** The output of a shell script that must succeed, which a person runs in the workspace's home. */
 export async function shell(pod: Standalone, script: string): Promise<string> {
-  const variables = Object.entries(ENV).map(([name, value]) => `${name}=${value}`);
+  const variables = ["AUTHOR", "COMMITTER"].flatMap((role) => [
+    `GIT_${role}_NAME=Person`,
+    `GIT_${role}_EMAIL=person@example.test`,
+  ]);
   const launch = { adapter: "command", command: ["env", ...variables, "sh", "-ec", script] };
   const { id } = await pod.admin.must("POST", "/v1/cursors", { launch });
   const output = await logOf(pod.admin, id);

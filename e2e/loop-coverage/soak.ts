@@ -7,11 +7,12 @@ import { eventually, loopAt, loopEnds, SCRIPTED, startWith } from "../lib/agents
 import { pssMib } from "../lib/bench.ts";
 
 export const TASKS = Number(process.env.TASKS ?? 500);
-const CRASHES = 2;
+const PUSH = /^POST .*git-receive-pack$/;
+const OPEN = "POST /repos/acme/shop/pulls";
 const patience = { timeoutMs: TASKS * 20_000, intervalMs: 250 };
 
 /**
- * Drains scripted tasks through two crashes, and checks that none is lost or repeated.
+ * Drains scripted tasks through four crashes, and checks that none is lost or repeated, and that each has one pull request.
  * Returns the pod-agent's memory after 40% of the tasks and after all of them.
  */
 export async function soak(): Promise<{ earlyMib: number; finalMib: number }> {
@@ -19,11 +20,12 @@ export async function soak(): Promise<{ earlyMib: number; finalMib: number }> {
   const numbers = Array.from({ length: TASKS }, (_, index) => index + 1);
   github.issues["acme/shop"] = numbers.map((number) => ({
     number,
-    body: `Run \`echo ${number} >>../worked\`.`,
+    body: `Run \`echo ${number} >>../worked && echo done >${number}.txt && git add . && git commit -qm Work\`.`,
   }));
   await using pod = await startWith(
     loopAt(github, SCRIPTED, {
       active: true,
+      delivery: "pullRequest",
       policy: [{ id: "all", kind: "execute", decision: "allow" }],
     }),
   );
@@ -35,9 +37,13 @@ export async function soak(): Promise<{ earlyMib: number; finalMib: number }> {
     );
 
   const cutShort = new Set<number>();
-  for (let crash = 1; crash <= CRASHES; crash++) {
-    await reach(crash * 0.05);
+  // Two crashes come wherever the loop happens to be, and two once the host has acted and before it replies.
+  for (const [index, request] of [undefined, PUSH, OPEN, undefined].entries()) {
+    await reach((index + 1) * 0.05);
+    const held = request && github.hold(request, "after");
+    await held?.reached;
     await pod.end("SIGKILL");
+    held?.release("drop");
     const { current } = JSON.parse(
       readFileSync(join(pod.stateDir, "state/agents/loop.json"), "utf8"),
     ).value;
@@ -52,6 +58,10 @@ export async function soak(): Promise<{ earlyMib: number; finalMib: number }> {
   assert.deepEqual(
     worked.filter((number, index) => number !== worked[index - 1] || !cutShort.has(number)),
     numbers,
+  );
+  assert.deepEqual(
+    github.pulls().map(({ head }) => head),
+    numbers.map((number) => `agora/issue-${number}`),
   );
   return { earlyMib, finalMib: pssMib([pod.pid]) };
 }

@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { test, type TestContext } from "node:test";
-import { GitHub, type Issue, LOGIN, TOKEN } from "../agents/github.ts";
+import { test } from "node:test";
+import { LOGIN, TOKEN } from "../agents/github.ts";
 import {
   eventually,
   loopAt,
@@ -16,25 +16,9 @@ import {
   startWith,
   Transcript,
 } from "../lib/agents.ts";
+import { ANYTHING, host, runs } from "../lib/loop.ts";
 import type { Standalone } from "../lib/standalone.ts";
 
-const ANYTHING = ["read", "write", "execute"].map((kind) => ({
-  id: kind,
-  kind,
-  decision: "allow",
-}));
-
-async function host(t: TestContext, ...issues: Issue[]): Promise<GitHub> {
-  const github = await GitHub.start();
-  t.after(() => github.close());
-  github.issues["acme/shop"] = issues;
-  return github;
-}
-
-const runs = async (pod: Standalone) =>
-  (await pod.admin.must("GET", "W/agent/loop")).runs
-    .map((run: any) => `${run.task.number} ${run.terminal}`)
-    .reverse();
 const unmet = async (pod: Standalone, path: string) =>
   (await pod.admin.must("GET", path)).items
     .filter((item: any) => !item.satisfied && item.remedy)
@@ -119,6 +103,8 @@ test("the environment wins over the switch, and bad settings are refused", async
     ["role", { tools: ["browser_fly"] }, /no tool matches "browser_fly"/],
     ["host-connection", { repository: "../x", token: "t" }, /owner\/name/],
     ["host-connection", { repository: "a/b" }, /needs a token/],
+    ["host-connection", { repository: "a/b", token: "t", assignee: "none" }, /account's login/],
+    ["autonomy", { delivery: "push" }, /pullRequest/],
     ["autonomy", { budget: { max_turns: 0 } }, /max_turns/],
   ];
   for (const [setting, body, cause] of cases)
@@ -170,13 +156,13 @@ test("assigned issues are done oldest first, across pages, each on its own branc
   );
 });
 
-test("unsaved work blocks the next task, and a failed task waits for the next activation", async (t) => {
-  const github = await host(
-    t,
-    { number: 1, body: 'Write "x" to draft.' },
-    { number: 2, body: "@stop refusal" },
-  );
+test("a person's unsaved work blocks the next task, and a failed task waits for the next activation", async (t) => {
+  const github = await host(t, { number: 1, body: "" });
   await using pod = await startWith(loopAt(github, SCRIPTED, { active: true, policy: ANYTHING }));
+  await loopEnds(pod, "Idle");
+  await shell(pod, "touch shop/draft");
+  github.issues["acme/shop"]!.push({ number: 2, body: "@stop refusal" });
+  await pod.admin.must("POST", "W/agent/loop");
   assert.match(
     (await loopEnds(pod, "BlockedPrecondition")).reason,
     /uncommitted changes, such as draft/,
@@ -191,7 +177,7 @@ test("unsaved work blocks the next task, and a failed task waits for the next ac
   assert.deepEqual(await runs(pod), ["1 Completed", "2 Failed", "2 Completed"]);
 });
 
-test("a task that left unsaved work goes on first, and a renamed repository repeats nothing", async (t) => {
+test("the task that failed last goes on first, and a renamed repository repeats nothing", async (t) => {
   const github = await host(
     t,
     { number: 1, body: "@stop refusal" },

@@ -21,7 +21,8 @@ const STASH_MESSAGE: &str = "Files that Agora's interrupted switch of branch lef
 impl Loop {
     /// The commit at which the task's branch is to stand. It brings the task's memo up to date with the host.
     ///
-    /// A branch that has work of its own stays as it is. Any other starts at the newest commit.
+    /// A task that was begun before keeps its branch, and a new one starts at the newest commit. A branch with an open
+    /// pull request follows the host's, unless it has commits that are not there yet.
     pub(super) async fn starting_point(
         &self,
         git: &Git,
@@ -92,7 +93,9 @@ impl Loop {
         let earlier = git.branch().await;
         let stays = earlier.as_deref() == Some(branch)
             && git.commit("HEAD").await?.as_deref() == Some(target);
-        if let Some(earlier) = earlier.filter(|_| has_leftovers && !stays) {
+        // Putting saved work back overwrites files, so those must be saved first too.
+        let changes_files = !stays || self.journal.get().leftovers.contains_key(branch);
+        if let Some(earlier) = earlier.filter(|_| has_leftovers && changes_files) {
             self.set_leftovers_aside(git, &earlier).await?;
         }
         let (occupant, switching_to) = (Some(branch.into()), (!stays).then(|| target.into()));

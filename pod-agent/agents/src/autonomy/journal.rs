@@ -380,3 +380,19 @@ impl Journal {
         self.runs.first().map_or(1, |run| run.id + 1)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_issue_that_the_first_version_completed_runs_again_only_if_it_is_reopened_later() {
+        let second = |second| Timestamp::from_second(second).unwrap();
+        let mut journal: Journal = serde_json::from_str(r#"{"done": {"queue": [7]}}"#).unwrap();
+        journal.migrate(second(100));
+        journal.migrate(second(200));
+        assert!(!journal.wants("queue", 7) && journal.next_delivery("queue").is_none());
+        assert!(!journal.is_newly_reopened("queue", 7, &[second(99)]));
+        assert!(journal.is_newly_reopened("queue", 7, &[second(99), second(101)]));
+    }
+}

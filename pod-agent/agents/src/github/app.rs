@@ -101,7 +101,7 @@ impl Client {
         if !reply.status.is_success() {
             let (why, repository) = (reply.refusal(), &self.forge.repository);
             return Err(Trouble::Refused(format!(
-                "{why}; check that the App is installed on {repository}"
+                "{why}; check the App's id, and that it is installed on {repository}"
             )));
         }
         reply.json()
@@ -117,7 +117,9 @@ fn signed_jwt(app: &GitHubApp, now: Timestamp) -> Result<Secret, Trouble> {
     let key = read_key(app.private_key.expose()).ok_or_else(unreadable)?;
     // GitHub allows ten minutes. A minute is left at each end for clocks that differ.
     let now = now.as_second();
-    let claims = json!({ "iss": app.id.trim(), "iat": now - 60, "exp": now + 9 * 60 });
+    let id = app.id.trim();
+    let issuer = id.parse::<u64>().map_or(Value::from(id), Value::from);
+    let claims = json!({ "iss": issuer, "iat": now - 60, "exp": now + 9 * 60 });
     let header = BASE64.encode(r#"{"alg":"RS256","typ":"JWT"}"#);
     let signed = format!("{header}.{}", BASE64.encode(claims.to_string()));
     let mut signature = vec![0; key.public().modulus_len()];
