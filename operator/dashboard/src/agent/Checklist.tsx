@@ -47,7 +47,7 @@ export function Check({ check: { id, satisfied, remedy, note }, installation }: 
     : opener("Enable autonomy", <EnableDialog />);
   const actions: Partial<Record<Api["CheckId"], VNode | false>> = {
     hostConnectionAuthorized: edit("Connect", <HostDialog id={workspace.id} />),
-    deliveryAuthorized: !satisfied && edit("Change access", <HostDialog id={workspace.id} />),
+    deliveryAuthorized: !satisfied && edit("Change", <HostDialog id={workspace.id} />),
     agentBound: edit("Bind", <BindingDialog id={workspace.id} />),
     policySet: edit("Set policy", <PolicyDialog id={workspace.id} />),
     autonomyEnabled: everywhere.administer && installation?.pinned === false && clusterSwitch,
