@@ -4,8 +4,11 @@ ARG BASE=docker.io/library/node:24-bookworm-slim
 FROM $BASE
 RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates curl git procps ripgrep \
- && npm install --global @openai/codex@0.177.3 @agentclientprotocol/codex-acp@2.13.0 \
+ && npm install --global --prefix /usr/local @openai/codex@0.177.3 @agentclientprotocol/codex-acp@2.13.0 \
+ && rm -r /usr/local/lib/node_modules/@agentclientprotocol/*/node_modules/@openai \
  && rm -rf /var/lib/apt/lists/* /root/.npm
+# The adapter comes with another version of Codex, which is removed above. Sessions run the same one as launches.
+ENV CODEX_PATH=/usr/local/bin/codex
 # Gives a name to whichever user a pod runs as. The runner writes the entries, since /etc is read-only.
 RUN apt-get update \
  && apt-get install -y --no-install-recommends libnss-extrausers \
