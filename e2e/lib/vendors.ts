@@ -7,8 +7,9 @@ import { cached, run } from "./peers.ts";
 import type { Standalone } from "./standalone.ts";
 
 const REPO = join(import.meta.dirname, "../..");
-const imageInstalls = (name: string) =>
-  readFileSync(`${REPO}/images/modules/${name}.Containerfile`, "utf8").match(/@\S+@[\d.]+/g)!;
+const containerfile = (name: string) =>
+  readFileSync(`${REPO}/images/modules/${name}.Containerfile`, "utf8");
+const imageInstalls = (name: string) => containerfile(name).match(/@\S+@[\d.]+/g)!;
 const packages = ["claude", "codex"].flatMap(imageInstalls);
 const installed = await cached(packages.join(), (folder) =>
   run("npm", ["install", "--prefix", folder, "--no-audit", ...packages]),
@@ -42,7 +43,17 @@ export const API_KEY = "made-up-api-key";
 export const OTHER_TOKEN = "made-up-other-token";
 export const STORED_TOKEN = "sk-ant-oat-made-up-token";
 
-const PATH = `${agents.stage(join(installed, "node_modules"), "node_modules")}/.bin:${agents.STAGE}/bin:/usr/bin:/bin`;
+const BIN = `${agents.stage(join(installed, "node_modules"), "node_modules")}/.bin`;
+const PATH = `${BIN}:${agents.STAGE}/bin:/usr/bin:/bin`;
+
+/** The variables that the module's image sets, with the programs where they are here. */
+function imageVariables(id: Vendor): Record<string, string> {
+  const lines = containerfile(id)
+    .replaceAll("/usr/local/bin", BIN)
+    .matchAll(/^ENV (\w+)=(.*)$/gm);
+  return Object.fromEntries(lines.map(([, name, value]) => [name, value]));
+}
+
 const chart = execFileSync(
   "helm",
   ["template", `${REPO}/charts/agora`, "--show-only", "templates/controller.yaml"],
@@ -55,7 +66,7 @@ export const signedOut = (id: Vendor) => ({
   ...shipped[id],
   id,
   enabled: true,
-  env: { ...agents.ENV, PATH },
+  env: { ...agents.ENV, ...imageVariables(id), PATH },
 });
 
 export function signedIn(id: Vendor) {
@@ -82,6 +93,7 @@ export async function startSignedIn(
   model.requests = [];
   model.keys.clear();
   model.script = [];
+  model.failure = undefined;
   model.meanwhile = () => {};
   return pod;
 }
@@ -89,8 +101,5 @@ export async function startSignedIn(
 export const agora = (tool: string, input: object) => ({ server: "agora", tool, input });
 export const SHELL = {
   claude: (command: string) => ({ tool: "Bash", input: { command } }),
-  codex: (cmd: string) => ({
-    tool: "exec_command",
-    input: { cmd, sandbox_permissions: "require_escalated", justification: "to write" },
-  }),
+  codex: (cmd: string) => ({ tool: "exec_command", input: { cmd } }),
 };

@@ -33,10 +33,7 @@ const VENDORS = [
     style: "codex",
     acp: "codex-acp",
     sent: (key: string) => `Bearer ${key}`,
-    shell: {
-      tool: "exec_command",
-      input: { cmd: SEARCH, sandbox_permissions: "require_escalated", justification: "to look" },
-    },
+    shell: { tool: "exec_command", input: { cmd: SEARCH } },
   },
 ];
 const moduleName = (style: string) => `${ns.name}-${style}`;
