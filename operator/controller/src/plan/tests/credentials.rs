@@ -23,7 +23,7 @@ pub(super) fn running_with(names: &[&str]) -> World {
     world
 }
 
-fn store<K: ToString, V: Into<Vec<u8>>>(
+pub(super) fn store<K: ToString, V: Into<Vec<u8>>>(
     world: &mut World,
     name: &str,
     entries: impl IntoIterator<Item = (K, V)>,

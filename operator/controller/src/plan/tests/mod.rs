@@ -1,5 +1,6 @@
 //! Plans are run against a small model of the cluster and the pod.
 
+mod autonomy;
 mod copies;
 mod credentials;
 mod cursors;
