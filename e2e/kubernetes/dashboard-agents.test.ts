@@ -235,7 +235,7 @@ test("the checklist is satisfied from its rows, and then the loop is activated a
   await button(panel, "Enable autonomy").click();
   await submit("Enable everywhere");
 
-  // The example's image has no git, so the first task finds its commit on its branch already.
+  // The first task finds its commit on its branch already, with text that its issue could not hold.
   const commit = `cd ~/shop; git switch -qc agora/issue-1; printf '%s\\n' "$0" > page.html; git add .
     git -c user.name=Ana -c user.email=ana@example.com commit -qm Page; git switch -q -`;
   await desk.operate("tools/desktop_exec", { command: "sh", args: ["-ec", commit, HOSTILE] });
