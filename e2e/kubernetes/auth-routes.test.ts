@@ -75,7 +75,7 @@ const TABLE: [readonly Caller[], string][] = [
 
   [
     VIEWERS,
-    "GET W/agent, GET W/agent/events, GET W/agent/sessions/{sid}/transcript, GET W/agent/binding, GET W/agent/policy, GET W/agent/role",
+    "GET W/agent, GET W/agent/events, GET W/agent/sessions/{sid}/transcript, GET W/agent/binding, GET W/agent/policy, GET W/agent/role, GET W/agent/delivery",
   ],
   [VIEWERS, "GET W/agent/host-connection, GET W/agent/autonomy, GET W/agent/loop"],
   [VIEWERS, "GET W/agent/loop/runs/{run}/diff"],
@@ -91,7 +91,7 @@ const TABLE: [readonly Caller[], string][] = [
   [OPERATORS, "PUT W/agent/autonomy, POST W/agent/loop, DELETE W/agent/loop"],
   [
     ADMINS,
-    "PUT W/agent/binding, PUT W/agent/policy, PUT W/agent/role, PUT W/agent/host-connection, DELETE W/agent/host-connection",
+    "PUT W/agent/binding, PUT W/agent/policy, PUT W/agent/role, PUT W/agent/delivery, PUT W/agent/host-connection, DELETE W/agent/host-connection",
   ],
 ];
 

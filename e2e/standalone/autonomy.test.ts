@@ -104,7 +104,7 @@ test("the environment wins over the switch, and bad settings are refused", async
     ["host-connection", { repository: "../x", token: "t" }, /owner\/name/],
     ["host-connection", { repository: "a/b" }, /needs a token/],
     ["host-connection", { repository: "a/b", token: "t", assignee: "none" }, /account's login/],
-    ["autonomy", { delivery: "push" }, /pullRequest/],
+    ["delivery", { delivery: "push" }, /pullRequest/],
     ["autonomy", { budget: { max_turns: 0 } }, /max_turns/],
   ];
   for (const [setting, body, cause] of cases)

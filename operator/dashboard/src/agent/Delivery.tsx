@@ -31,7 +31,7 @@ export function DeliveryRow({ delivery }: { delivery: Api["Delivery"] }) {
           <p>{name}</p>
           <p class="muted small-print">{effect}</p>
         </div>
-        {rights.operate && (
+        {rights.administer && (
           <Button class="small quiet" label="Change delivery" onClick={change}>
             Change
           </Button>
@@ -78,5 +78,5 @@ export function DeliveryField({ initial }: { initial: Api["Delivery"] }) {
 /** Saves what a form's `DeliveryField` holds. */
 export async function saveDelivery(id: string, values: Values): Promise<void> {
   const delivery = values.text("delivery") as Api["Delivery"];
-  await api.PUT("/v1/workspaces/{id}/agent/autonomy", { ...at(id), body: { delivery } });
+  await api.PUT("/v1/workspaces/{id}/agent/delivery", { ...at(id), body: { delivery } });
 }

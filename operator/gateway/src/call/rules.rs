@@ -146,6 +146,8 @@ pub fn of(route: RouteId) -> Rule {
         | RouteId::SetAgentPolicy
         | RouteId::GetAgentRole
         | RouteId::SetAgentRole
+        | RouteId::GetDelivery
+        | RouteId::SetDelivery
         | RouteId::GetHostConnection
         | RouteId::DeleteHostConnection
         | RouteId::SetHostConnection

@@ -257,6 +257,8 @@ async fn dispatch(call: Call) -> Result<Response> {
         | RouteId::SetAgentPolicy
         | RouteId::GetAgentRole
         | RouteId::SetAgentRole
+        | RouteId::GetDelivery
+        | RouteId::SetDelivery
         | RouteId::GetHostConnection
         | RouteId::DeleteHostConnection
         | RouteId::SetHostConnection

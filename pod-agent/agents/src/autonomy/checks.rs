@@ -38,7 +38,7 @@ impl Loop {
         declared.switches.checklist(host, agent)
     }
 
-    pub(super) async fn checklist(&self, delivery: Delivery) -> Vec<Check> {
+    pub(super) async fn checklist(&self) -> Vec<Check> {
         let settings = self.context.settings();
         let git = self.repository(GLANCE).await;
         let (saved, gaps) = match &git {
@@ -53,7 +53,7 @@ impl Loop {
             ..(CheckId::BranchReady, git.map(drop)).into()
         });
         items.push((CheckId::NoUnsavedWork, saved).into());
-        if delivery == Delivery::PullRequest {
+        if settings.delivery == Delivery::PullRequest {
             let may_deliver = self.glance_at_delivery(&settings).await;
             items.push(
                 (

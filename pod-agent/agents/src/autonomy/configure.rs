@@ -1,8 +1,8 @@
 //! Reading and setting the loop's settings through the API.
 
 use agora_api::agents::{
-    Activation, AgentRole, Binding, Check, DeclaredAutonomy, HostConnection, HostConnectionStatus,
-    Policy, SetActivation,
+    Activation, AgentRole, Binding, Check, DeclaredAutonomy, DeliverySetting, HostConnection,
+    HostConnectionStatus, Policy, SetActivation,
 };
 use agora_api::{Code, Error, Result};
 
@@ -50,6 +50,24 @@ impl Loop {
         Ok(self.role())
     }
 
+    pub fn delivery(&self) -> DeliverySetting {
+        DeliverySetting {
+            delivery: self.context.settings().delivery,
+        }
+    }
+
+    pub async fn set_delivery(
+        &self,
+        DeliverySetting { delivery }: DeliverySetting,
+    ) -> Result<DeliverySetting> {
+        self.forget_refusals();
+        self.set(move |settings, declared| {
+            settings.delivery = Override::of(&declared.delivery, delivery)
+        })
+        .await?;
+        Ok(self.delivery())
+    }
+
     /// A connection replaces another only once the host has accepted it. Otherwise the reply has its `problem`.
     pub async fn set_host_connection(
         &self,
@@ -94,7 +112,7 @@ impl Loop {
     }
 
     pub async fn activation(&self) -> Activation {
-        self.activation_with(self.checklist(self.context.settings().delivery).await)
+        self.activation_with(self.checklist().await)
     }
 
     fn activation_with(&self, items: Vec<Check>) -> Activation {
@@ -115,14 +133,11 @@ impl Loop {
             active,
             budget,
             poll_every,
-            delivery,
         }: SetActivation,
     ) -> Result<Activation> {
         budget.iter().try_for_each(settings::check_budget)?;
         self.forget_refusals();
-        let items = self
-            .checklist(delivery.unwrap_or(self.context.settings().delivery))
-            .await;
+        let items = self.checklist().await;
         if active == Some(true) {
             if let Some(remedy) = items.iter().find_map(|item| item.remedy.as_ref()) {
                 return Err(Error::new(
@@ -146,9 +161,6 @@ impl Loop {
             }
             if let Some(every) = poll_every {
                 settings.poll_every = Override::of(&declared.poll_every, Some(every));
-            }
-            if let Some(delivery) = delivery {
-                settings.delivery = Override::of(&declared.delivery, delivery);
             }
         })
         .await?;

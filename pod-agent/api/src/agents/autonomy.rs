@@ -279,7 +279,12 @@ pub struct SetActivation {
     pub active: Option<bool>,
     pub budget: Option<LoopBudget>,
     pub poll_every: Option<Delay>,
-    pub delivery: Option<Delivery>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeliverySetting {
+    pub delivery: Delivery,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

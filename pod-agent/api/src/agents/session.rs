@@ -81,7 +81,7 @@ pub struct PermissionDecision {
     pub decision: Decision,
     /// Absent when the request was cancelled.
     pub option_id: Option<String>,
-    /// The policy's rule, or one of `@person`, `@no-match`, `@cancelled` and `@agora-tool`.
+    /// The policy's rule, or one of `@person`, `@no-match`, `@cancelled`, `@read` and `@agora-tool`.
     pub rule_id: String,
     /// Who answered, if a person did.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -455,6 +455,14 @@ catalogue! {
     SetAgentRole: PUT "/v1/workspaces/{id}/agent/role" (WorkspaceInPath, Change, ADMINS)
         .takes::<AgentRole>().gives::<AgentRole>();
 
+    /// Read what becomes of its completed work
+    GetDelivery: GET "/v1/workspaces/{id}/agent/delivery" (WorkspaceInPath, Read, VIEWERS)
+        .gives::<DeliverySetting>();
+
+    /// Set what becomes of its completed work
+    SetDelivery: PUT "/v1/workspaces/{id}/agent/delivery" (WorkspaceInPath, Change, ADMINS)
+        .takes::<DeliverySetting>().gives::<DeliverySetting>();
+
     /// Read its connection to GitHub
     GetHostConnection: GET "/v1/workspaces/{id}/agent/host-connection"
         (WorkspaceInPath, Read, VIEWERS)

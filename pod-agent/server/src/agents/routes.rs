@@ -3,8 +3,9 @@
 use std::convert::Infallible;
 
 use agora_api::agents::{
-    AgentEventsQuery, AgentRole, Binding, BundleQuery, HostConnection, LoginCode, Module,
-    PermissionAnswer, Policy, Prompt, SetActivation, SetEnabled, StartSession, TranscriptQuery,
+    AgentEventsQuery, AgentRole, Binding, BundleQuery, DeliverySetting, HostConnection, LoginCode,
+    Module, PermissionAnswer, Policy, Prompt, SetActivation, SetEnabled, StartSession,
+    TranscriptQuery,
 };
 use agora_api::extract::{Json as Body, Path, Query};
 use agora_api::routes::LogsQuery;
@@ -127,6 +128,17 @@ pub async fn role(here: Here) -> impl IntoResponse {
 
 pub async fn set_role(here: Here, Body(role): Body<AgentRole>) -> Result<impl IntoResponse> {
     here.agents.autonomy.set_role(role).await.map(Json)
+}
+
+pub async fn delivery(here: Here) -> impl IntoResponse {
+    Json(here.agents.autonomy.delivery())
+}
+
+pub async fn set_delivery(
+    here: Here,
+    Body(setting): Body<DeliverySetting>,
+) -> Result<impl IntoResponse> {
+    here.agents.autonomy.set_delivery(setting).await.map(Json)
 }
 
 pub async fn host_connection(here: Here) -> impl IntoResponse {

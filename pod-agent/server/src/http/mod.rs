@@ -161,6 +161,8 @@ fn handler(route: &Route) -> MethodRouter<Workspace> {
         RouteId::SetAgentPolicy => on(method, agents::set_policy),
         RouteId::GetAgentRole => on(method, agents::role),
         RouteId::SetAgentRole => on(method, agents::set_role),
+        RouteId::GetDelivery => on(method, agents::delivery),
+        RouteId::SetDelivery => on(method, agents::set_delivery),
         RouteId::GetHostConnection => on(method, agents::host_connection),
         RouteId::DeleteHostConnection => on(method, agents::delete_host_connection),
         RouteId::SetHostConnection => on(method, agents::set_host_connection),

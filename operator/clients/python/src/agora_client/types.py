@@ -704,6 +704,9 @@ class AgentRole(TypedDict):
     tools: NotRequired[list[str] | None]
 
 
+Delivery: TypeAlias = Literal["none", "pullRequest"]
+
+
 class HostConnectionStatus(TypedDict):
     url: NotRequired[str | None]
     repository: NotRequired[str | None]
@@ -730,9 +733,6 @@ class LoopBudget(TypedDict):
     max_rate_limit_retries: NotRequired[int]
 
 
-Delivery: TypeAlias = Literal["none", "pullRequest"]
-
-
 class SetActivation(TypedDict):
     """
     What is left out stays as it is.
@@ -741,7 +741,6 @@ class SetActivation(TypedDict):
     active: NotRequired[bool | None]
     budget: NotRequired[LoopBudget | None]
     poll_every: NotRequired[str | None]
-    delivery: NotRequired[Delivery | None]
 
 
 class Work(TypedDict):
@@ -2655,6 +2654,10 @@ class PolicyRule(TypedDict):
     kind: RequestKind
     decision: Decision
     scopes: NotRequired[list[str]]
+
+
+class DeliverySetting(TypedDict):
+    delivery: Delivery
 
 
 class HostConnection(TypedDict):
