@@ -36,9 +36,17 @@ export const report = (pod: Standalone) => pod.admin.must("GET", "W/agent/loop")
 export const runs = async (pod: Standalone): Promise<string[]> =>
   (await report(pod)).runs.map((run: any) => `${run.task.number} ${run.terminal}`).reverse();
 
-/** Has the loop look at its queue, and gives its report once it rests again with this terminal. */
-export async function look(pod: Standalone, terminal = "Idle"): Promise<any> {
-  const before = (await pod.admin.must("POST", "W/agent/loop")).next_poll_at;
+/**
+ * Has the loop look at its queue, and gives its report once it rests again with this terminal. The loop must be at rest.
+ * A change of a setting makes it look too, so pass that as `cause`.
+ */
+export async function look(
+  pod: Standalone,
+  terminal = "Idle",
+  cause: () => Promise<unknown> = () => pod.admin.must("POST", "W/agent/loop"),
+): Promise<any> {
+  const before = (await report(pod)).next_poll_at;
+  await cause();
   await eventually("the look", async () => (await report(pod)).next_poll_at !== before);
   return loopEnds(pod, terminal);
 }

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { type GitHub, LOGIN, TOKEN } from "../agents/github.ts";
-import { eventually, loopEnds, shell, startWith } from "../lib/agents.ts";
+import { eventually, loopEnds, shell, startWith, Transcript } from "../lib/agents.ts";
 import {
   activate,
   activeLoop,
@@ -252,8 +252,7 @@ test("members' reviews start another turn on the branch, once each", async (t) =
   github.commit("meanwhile", "x", { branch });
   held.release();
   await loopEnds(pod, "Idle");
-  await pod.restart();
-  await look(pod);
+  await look(pod, "Idle", () => pod.restart());
   assert.deepEqual(await runs(pod), Array(3).fill("1 Completed"));
   assert.deepEqual(files(github, branch), [
     "1.txt",
@@ -274,4 +273,52 @@ test("members' reviews start another turn on the branch, once each", async (t) =
     [branch, "agora/issue-1-2"],
   );
   assert.equal(github.git("rev-list", "--count", "main..agora/issue-1-2"), "1");
+});
+
+test("work whose issue was closed, or whose push was rejected, can still be delivered", async (t) => {
+  const github = await host(t, task(1));
+  const check = github.hold("GET /repos/acme/shop/issues/1", "before");
+  await using pod = await startDelivering(github);
+  await check.reached;
+  github.closeIssue(1);
+  check.release();
+  assert.deepEqual([(await loopEnds(pod, "Cancelled")).completed, github.pulls()], [0, []]);
+
+  const mend = github.rejectPushes("Commit messages must name a ticket");
+  github.reopenIssue(1);
+  await look(pod, "BlockedPushRejected");
+  const amended = await shell(pod, "cd shop; git commit -q --amend -m T-1; git rev-parse HEAD");
+  mend();
+  await activate(pod);
+  const { number, head: branch, sha } = github.pulls()[0]!;
+  assert.equal(sha, amended);
+
+  const push = github.hold(`GET /repos/acme/shop/pulls/${number}`, "before");
+  github.comment(number, committing("both.txt", "ours"));
+  await pod.admin.must("POST", "W/agent/loop");
+  await push.reached;
+  github.commit("both.txt", "theirs", { branch });
+  push.release();
+  const [rejected] = (await loopEnds(pod, "BlockedPushRejected")).runs;
+  github.comment(number, committing("last.txt"));
+  const [run] = (await look(pod)).runs;
+  const [kept] = /agora\/leftovers\/[\w-]+/.exec(await promptOf(pod, run))!;
+  assert.equal(await shell(pod, `git -C shop rev-parse ${kept}`), rejected.work.commit);
+  assert.deepEqual(files(github, branch), ["1.txt", "README", "both.txt", "last.txt"]);
+  assert.equal(github.git("show", `${branch}:both.txt`), "theirs");
+});
+
+test("nothing is pushed once autonomy is off", async (t) => {
+  const body = `${committing("1.txt")}\nCall complete_task.\n@wait`;
+  const github = await host(t, { number: 1, body });
+  await using pod = await startDelivering(github);
+  await new Transcript(pod).until("the completion", (event) =>
+    /recorded as complete/.test(event.payload?.update?.content?.text),
+  );
+  await pod.admin.must("PUT", "/v1/autonomy", { enabled: false });
+  await eventually("the run to end", async () => (await runs(pod)).length === 1);
+  assert.deepEqual([await runs(pod), branches(github)], [["1 Cancelled"], ["refs/heads/main"]]);
+  await pod.admin.must("PUT", "/v1/autonomy", { enabled: true });
+  await loopEnds(pod, "Idle");
+  assert.deepEqual([await runs(pod), github.pulls().length], [["1 Completed"], 1]);
 });

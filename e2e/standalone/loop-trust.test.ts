@@ -85,7 +85,8 @@ test("a task reaches the browser, the desktop and programs only through a role",
   assert.match(refusal!, /needs the browser permission/);
   assert.match(child!, /permissions: none/);
 
-  await pod.admin.must("PUT", "W/agent/role", { tools: ["browser_*"] });
   github.issues["acme/shop"]!.push({ number: 2, body: "List the tools." });
-  assert.match((await saidIn(pod, (await look(pod)).runs[0]))[0]!, /browser_open/);
+  const setRole = () => pod.admin.must("PUT", "W/agent/role", { tools: ["browser_*"] });
+  const [run] = (await look(pod, "Idle", setRole)).runs;
+  assert.match((await saidIn(pod, run))[0]!, /browser_open/);
 });

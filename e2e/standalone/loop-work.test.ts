@@ -107,6 +107,23 @@ test("one task's leftovers block no other, and come back when it goes on", async
   assert.equal(await shell(pod, "git -C shop show agora/issue-1:README"), "edited");
 });
 
+test("files that git cannot add, or that are in a later commit's way, are kept too", async (t) => {
+  const steps = [
+    "echo built >generated; echo generated >>.git/info/exclude",
+    "echo '*.ps1 text working-tree-encoding=UTF-16' >.git/info/attributes",
+    "echo edited >README; echo script >new.ps1",
+  ];
+  const body = `Run \`${steps.join("; ")}\`.\n@stop refusal`;
+  const github = await host(t, { number: 1, body }, task(2));
+  await using pod = await startWith(activeLoop(github));
+  await loopEnds(pod, "Failed");
+  github.commit("generated", "now tracked");
+  await look(pod);
+  assert.deepEqual(await runs(pod), ["1 Failed", "2 Completed"]);
+  const kept = await shell(pod, "cd set-aside; cat */README */new.ps1 */generated");
+  assert.equal(kept, "edited\nscript\nbuilt");
+});
+
 test("an issue runs again each time that a member reopens it", async (t) => {
   const github = await host(t, { ...task(1), author: "stranger" });
   await using pod = await startWith(activeLoop(github));
@@ -123,12 +140,11 @@ test("an issue runs again each time that a member reopens it", async (t) => {
   const [again] = (await look(pod)).runs;
   assert.deepEqual([again.task.occasion, again.task.branch], ["reopened", "agora/issue-1"]);
   assert.doesNotMatch((await diffOf(pod, again)).committed.patch, /1\.txt/);
-  await pod.restart();
-  assert.equal((await look(pod)).runs.length, 2);
 
   for (const path of ["1.txt", "more.txt"]) github.commit(path, "x");
   reopen("maintainer");
   assert.equal((await look(pod)).runs[0].task.branch, "agora/issue-1-2");
+  assert.equal((await look(pod, "Idle", () => pod.restart())).runs.length, 3);
 });
 
 test("an outage of the model pauses the loop, and sets no task aside", async (t) => {

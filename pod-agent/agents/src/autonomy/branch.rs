@@ -5,11 +5,12 @@
 
 use std::collections::HashSet;
 
-use agora_api::agents::{Occasion, Terminal};
+use agora_api::agents::{Delivery, Occasion, Terminal};
 use agora_api::{Code, Result};
 
 use super::Loop;
 use super::kernel::Outcome;
+use super::leftovers;
 use super::queue::Assignment;
 use super::run::blocked;
 use crate::PATIENCE;
@@ -35,45 +36,27 @@ impl Loop {
             let pull = self.ask_host(forge, async |client| client.pull(pull.number).await);
             has_open_pull = pull.await?.is_open();
         }
-        let mut tip = git
-            .tip(&task.memo.branch(task.number))
-            .await
-            .map_err(blocked)?;
         if has_open_pull {
             let theirs = self
                 .fetch(git, Some(&task.memo.branch(task.number)))
                 .await?;
-            // People may have added to the branch, or rewritten it.
-            if let Some(own) = tip.filter(|own| {
-                Some(own) != task.memo.commit.as_ref() || task.memo.undelivered.is_some()
-            }) && !git.is_ancestor(&own, &theirs).await.map_err(blocked)?
-            {
-                return Ok(own);
-            }
-            (task.memo.commit, task.memo.pushed) = (Some(theirs.clone()), Some(theirs.clone()));
-            return Ok(theirs);
+            return follow_host(git, task, theirs).await.map_err(blocked);
         }
         if task.is_newly_reopened {
-            let is_merged = match &tip {
-                Some(tip) => is_merged(git, tip, &newest).await.map_err(blocked)?,
-                None => false,
-            };
-            if task.memo.pull.is_some() || task.memo.pushed.is_some() && tip.is_none() || is_merged
-            {
-                task.memo = task.memo.clone().with_next_branch();
-                tip = git
-                    .tip(&task.memo.branch(task.number))
-                    .await
-                    .map_err(blocked)?;
-            } else if let Some(own) = &tip
-                && git.is_ancestor(own, &newest).await.map_err(blocked)?
-            {
-                (tip, task.memo.commit) = (None, None);
-            } else {
-                task.memo.commit.clone_from(&tip);
-            }
+            let delivery = self.context.settings().delivery;
+            begin_again(git, task, &newest, delivery)
+                .await
+                .map_err(blocked)?;
         }
-        Ok(tip.unwrap_or(newest))
+        let tip = git
+            .tip(&task.memo.branch(task.number))
+            .await
+            .map_err(blocked)?;
+        match tip {
+            Some(tip) if !task.is_newly_reopened => Ok(tip),
+            Some(tip) if !git.is_ancestor(&tip, &newest).await.map_err(blocked)? => Ok(tip),
+            _ => Ok(newest),
+        }
     }
 
     pub(super) async fn fetch(&self, git: &Git, branch: Option<&str>) -> Result<String, Outcome> {
@@ -103,6 +86,7 @@ impl Loop {
             .update(|journal| (journal.occupant, journal.switching_to) = (occupant, switching_to))
             .await?;
         if !stays {
+            let step = format!("switch to branch {branch}");
             let switch = [
                 "switch",
                 "--quiet",
@@ -111,9 +95,14 @@ impl Loop {
                 branch,
                 target,
             ];
-            let switched = git
-                .run(&format!("switch to branch {branch}"), &switch)
-                .await;
+            let mut switched = git.run(&step, &switch).await;
+            if switched
+                .as_ref()
+                .is_err_and(|error| error.message.contains("untracked"))
+            {
+                self.move_obstacles(git, target).await?;
+                switched = git.run(&step, &switch).await;
+            }
             let was_cut_off = switched
                 .as_ref()
                 .is_err_and(|error| error.code != Code::Refused);
@@ -150,13 +139,71 @@ impl Loop {
     }
 }
 
-/// Whether `newest` has the changes of a branch in other commits than the branch's own, as after a squash.
-async fn is_merged(git: &Git, tip: &str, newest: &str) -> Result<bool> {
-    match git.merged_tree(newest, tip).await? {
-        Some(tree) if !git.is_ancestor(tip, newest).await? => {
-            git.have_same_files(&tree, newest).await
+/// The starting point of a branch that is at `theirs` on the host, where people may have added to it or rewritten it.
+async fn follow_host(git: &Git, task: &mut Assignment, theirs: String) -> Result<String> {
+    let branch = task.memo.branch(task.number);
+    let pushed = task.memo.pushed.clone().unwrap_or(theirs.clone());
+    if let Some(own) = git.tip(&branch).await?
+        && !git.is_ancestor(&own, &theirs).await?
+        && !git.is_ancestor(&own, &pushed).await?
+    {
+        // The delivery joins the two, provided that it can.
+        if git.is_ancestor(&pushed, &theirs).await?
+            && git.merged_tree(&own, &theirs).await?.is_some()
+        {
+            return Ok(own);
         }
-        _ => Ok(false),
+        let kept = format!("{}-unpushed-{own:.7}", leftovers::branch_for(&branch));
+        git.run(
+            "keep the commits that were not pushed",
+            &["branch", "--force", &kept, &own],
+        )
+        .await?;
+        task.notes += &format!(
+            "An earlier run's commits could not be pushed, as people had changed the branch. They are on the branch \
+             {kept}. Redo what is still needed of them.\n"
+        );
+        task.memo.undelivered = None;
+    }
+    task.memo.commit = Some(theirs.clone());
+    task.memo.pushed = Some(theirs.clone());
+    Ok(theirs)
+}
+
+/// Chooses the branch of a reopened issue that has no open pull request, and which of its commits count as new.
+async fn begin_again(
+    git: &Git,
+    task: &mut Assignment,
+    newest: &str,
+    delivery: Delivery,
+) -> Result<()> {
+    let tip = git.tip(&task.memo.branch(task.number)).await?;
+    let mut own = None;
+    if let Some(tip) = tip
+        && !git.is_ancestor(&tip, newest).await?
+    {
+        own = Some(tip);
+    }
+    let is_squashed = match &own {
+        Some(own) => has_changes_of(git, newest, own).await?,
+        None => false,
+    };
+    if task.memo.pull.is_some() || is_squashed {
+        task.memo = task.memo.clone().with_next_branch();
+    } else if own.is_none() || delivery == Delivery::PullRequest {
+        // Nothing of the branch is in a pull request yet, so all of it is still to be delivered.
+        task.memo.commit = None;
+    } else {
+        task.memo.commit = task.memo.commit.take().or(own);
+    }
+    Ok(())
+}
+
+/// Whether merging `tip` into `newest` would change no file.
+async fn has_changes_of(git: &Git, newest: &str, tip: &str) -> Result<bool> {
+    match git.merged_tree(newest, tip).await? {
+        Some(tree) => git.have_same_files(&tree, newest).await,
+        None => Ok(false),
     }
 }
 

@@ -3,7 +3,7 @@
 //! Each step can be repeated, so a delivery that a crash cut off just starts again. A push of the same commit changes
 //! nothing, and the journal says before a pull request is asked for how to recognise it afterwards.
 
-use agora_api::agents::{PullRequest, Repository, Terminal};
+use agora_api::agents::{Delivery, PullRequest, Repository, Terminal};
 
 use super::Loop;
 use super::briefing;
@@ -38,7 +38,14 @@ impl Loop {
         };
         let (summary, branch) = (work.summary.clone(), work.task.branch.clone());
         let attempt = async {
-            let (forge, connected) = self.connect(&self.context.settings()).await?;
+            let settings = self.context.settings();
+            if !self.context.declared().switches.autonomy || settings.delivery == Delivery::None {
+                return Err(Outcome::passing(
+                    Terminal::Cancelled,
+                    "autonomy or delivery was switched off",
+                ));
+            }
+            let (forge, connected) = self.connect(&settings).await?;
             if connected.name != queue {
                 return Err(blocked(
                     "the workspace is now connected to another repository",
@@ -167,10 +174,14 @@ impl Attempt<'_> {
         let (owner, branch) = (self.owner, &self.work.task.branch);
         let repository = owner.may_deliver(&self.forge, &self.queue).await?;
         let git = owner.repository(START_PATIENCE).await.map_err(blocked)?;
-        let mut commit = self.work.commit.clone();
+        let mut own = self.work.commit.clone();
+        if self.work.was_rejected {
+            own = git.tip(branch).await.map_err(blocked)?.unwrap_or(own);
+        }
+        let mut commit = own.clone();
         let mut pushed = owner.context.push(&git, &repository, &commit, branch).await;
         if pushed == Err(PushFailure::Behind)
-            && let Some(joined) = self.join_remote(&git).await?
+            && let Some(joined) = self.join_remote(&git, &own).await?
         {
             commit = joined;
             pushed = owner.context.push(&git, &repository, &commit, branch).await;
@@ -178,7 +189,7 @@ impl Attempt<'_> {
         let why = match pushed {
             Ok(()) => {
                 return self
-                    .note(|memo| memo.pushed = Some(commit))
+                    .note(|memo| (memo.commit, memo.pushed) = (Some(own), Some(commit)))
                     .await
                     .map(|()| repository);
             }
@@ -201,8 +212,8 @@ impl Attempt<'_> {
 
     /// A commit that has both the work and what people have added to the host's branch, if one can be had without a
     /// conflict. A branch that they have rewritten is not merged, since that would bring back what they removed.
-    async fn join_remote(&self, git: &Git) -> Result<Option<String>, Outcome> {
-        let Undelivered { task, commit, .. } = &self.work;
+    async fn join_remote(&self, git: &Git, commit: &str) -> Result<Option<String>, Outcome> {
+        let task = &self.work.task;
         let theirs = self.owner.fetch(git, Some(&task.branch)).await?;
         let join = async {
             if git.is_ancestor(commit, &theirs).await? {

@@ -81,6 +81,8 @@ pub struct Memo {
     pub answered: BTreeSet<String>,
     /// The ids of those that the last run was given.
     pub attempted: BTreeSet<String>,
+    /// How many runs have answered a review since the loop was last activated.
+    pub review_runs: u32,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -89,6 +91,8 @@ pub struct Undelivered {
     pub task: Task,
     pub commit: String,
     pub summary: String,
+    /// After a rejection a person may mend the branch, so the next attempt takes it as it is then.
+    pub was_rejected: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -215,6 +219,9 @@ impl Journal {
         for memory in self.queues.values_mut() {
             memory.reviewed_until = None;
             memory.dismissed.clear();
+            for memo in memory.memos.values_mut() {
+                memo.review_runs = 0;
+            }
         }
     }
 
@@ -249,6 +256,7 @@ impl Journal {
             .insert(task.number);
         let memo = self.memo_mut(&queue, task.number);
         memo.is_reopened &= task.occasion == Occasion::Reviewed;
+        memo.review_runs += u32::from(task.occasion == Occasion::Reviewed);
         memo.answered.append(&mut memo.attempted);
         match finished {
             Finished::NoChange => {}
@@ -260,6 +268,7 @@ impl Journal {
                     task,
                     commit,
                     summary,
+                    was_rejected: false,
                 });
             }
         }
@@ -291,10 +300,18 @@ impl Journal {
         let pull = memo.pull.clone();
         match outcome.terminal {
             _ if outcome.retry => {}
-            Terminal::Completed | Terminal::Cancelled => {
-                (memo.undelivered, memo.opening_after) = (None, None)
+            Terminal::Completed => (memo.undelivered, memo.opening_after) = (None, None),
+            // The issue was closed first. If it is reopened, its work is still to be completed and delivered.
+            Terminal::Cancelled => {
+                (memo.undelivered, memo.commit) = (None, None);
+                self.done.entry(queue.into()).or_default().remove(&number);
             }
-            _ => self.put_aside(queue, number),
+            terminal => {
+                if let Some(undelivered) = &mut memo.undelivered {
+                    undelivered.was_rejected |= terminal == Terminal::BlockedPushRejected;
+                }
+                self.put_aside(queue, number);
+            }
         }
         if let Some(run) = self.runs.iter_mut().find(|earlier| Some(earlier.id) == run) {
             run.terminal = outcome.terminal;

@@ -44,7 +44,7 @@ impl Loop {
         aside
             .run(STEP, &["read-tree", staged.as_deref().unwrap_or("HEAD")])
             .await?;
-        // What this cannot add stays untracked, and so is moved later.
+        // What this cannot add is not in the commit, and so is moved to the folder before the checkout is cleared.
         aside.ask(&["add", "--all", "--ignore-errors"]).await?;
         let tree = aside.run(STEP, &["write-tree"]).await?;
 
@@ -82,11 +82,16 @@ impl Loop {
             .await?;
         // Once the index lists the new files, a reset removes exactly those that have been saved.
         git.run(STEP, &["read-tree", &commit]).await?;
-        git.run(
-            STEP,
-            &["reset", "--quiet", "--hard", "--no-recurse-submodules"],
-        )
-        .await?;
+        let unsaved = [
+            "diff",
+            "--name-only",
+            "-z",
+            "--diff-filter=d",
+            "--ignore-submodules=all",
+        ];
+        let unsaved = git.run_exactly(STEP, &unsaved).await?;
+        self.move_and_reset(git, unsaved.split_terminator('\0').collect())
+            .await?;
         self.quit_operations(git).await?;
         self.move_strays(git).await?;
         Ok(commit)
@@ -148,16 +153,48 @@ impl Loop {
         if status.is_empty() {
             return Ok(());
         }
+        let paths = status
+            .split_terminator('\0')
+            .filter_map(|entry| entry.get(3..));
+        self.move_and_reset(git, paths.collect()).await
+    }
+
+    /// Moves away the ignored files that are where `target` has files of its own. Call it in a clean checkout.
+    pub(super) async fn move_obstacles(&self, git: &Git, target: &str) -> Result<()> {
+        let added = [
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--diff-filter=A",
+            "HEAD",
+            target,
+        ];
+        let added = git.run_exactly(STEP, &added).await?;
+        let mut obstacles = Vec::new();
+        for path in added.split_terminator('\0') {
+            if self
+                .context
+                .desktop
+                .describe(Root::Home, git.folder().join(path))
+                .await
+                .is_ok()
+            {
+                obstacles.push(path);
+            }
+        }
+        self.move_and_reset(git, obstacles).await
+    }
+
+    /// Moves `paths` to a new folder in home, and then makes the tracked files what `HEAD` has.
+    async fn move_and_reset(&self, git: &Git, paths: Vec<&str>) -> Result<()> {
         let folder = Path::new(FOLDER).join(
             Timestamp::now()
                 .strftime("%Y-%m-%dT%H-%M-%S%.3f")
                 .to_string(),
         );
         let desktop = &self.context.desktop;
-        for path in status
-            .split_terminator('\0')
-            .filter_map(|entry| entry.get(3..))
-        {
+        for path in paths {
             let path = path.trim_end_matches('/');
             let failed =
                 |error| Error::io(format!("could not move {path:.200} to ~/{FOLDER}"), &error);
@@ -173,13 +210,7 @@ impl Loop {
                 .await
                 .map_err(failed)?;
         }
-        tracing::info!(folder = %folder.display(), "moved untracked files out of the checkout");
-        // This brings back the empty folder of a submodule that was moved.
-        git.run(
-            STEP,
-            &["reset", "--quiet", "--hard", "--no-recurse-submodules"],
-        )
-        .await
-        .map(drop)
+        let reset = ["reset", "--quiet", "--hard", "--no-recurse-submodules"];
+        git.run(STEP, &reset).await.map(drop)
     }
 }

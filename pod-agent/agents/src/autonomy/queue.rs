@@ -17,6 +17,8 @@ use crate::github::{Client, Forge, Issue, Queue, Trouble};
 const REVIEWS_EVERY: Duration = Duration::from_secs(60);
 /// GitHub's lists may show a change this long after it was made.
 const LAG: SignedDuration = SignedDuration::from_mins(2);
+/// For one pull request, until the loop is activated again. A program that comments on each push would never let it end.
+const REVIEW_RUNS: u32 = 20;
 const OBJECTIONS_SHOWN: usize = 5;
 
 pub enum Job {
@@ -33,6 +35,8 @@ pub struct Assignment {
     pub memo: Memo,
     /// Whether it has just been reopened, so that its branch may have served its purpose.
     pub is_newly_reopened: bool,
+    /// Agora's own sentences for the agent, about the checkout.
+    pub notes: String,
 }
 
 /// One look at the queue.
@@ -198,6 +202,7 @@ impl<'a> Look<'a> {
                 ..journal.memo(name, number).cloned().unwrap_or_default()
             },
             is_newly_reopened: is_done && is_newly_reopened,
+            notes: String::new(),
         }))
     }
 
@@ -222,6 +227,7 @@ impl<'a> Look<'a> {
                     break 'pages;
                 }
                 if let Some(&(number, memo)) = issue_of_pull.get(&pull.number)
+                    && memo.review_runs < REVIEW_RUNS
                     && let Some(found) = self.unanswered(number, memo, pull.number).await?
                 {
                     return Ok(Some(found));
@@ -268,6 +274,7 @@ impl<'a> Look<'a> {
                 ..memo.clone()
             },
             is_newly_reopened: false,
+            notes: String::new(),
         }))
     }
 }
@@ -288,5 +295,18 @@ fn why_idle(journal: &Journal, queue: &Queue, dismissed: &BTreeMap<u64, Dismissa
         ))
     });
     reasons.extend(objections.take(OBJECTIONS_SHOWN));
+    let memos = journal
+        .queues
+        .get(&queue.name)
+        .into_iter()
+        .flat_map(|memory| &memory.memos);
+    let exhausted = memos
+        .filter(|(_, memo)| memo.review_runs >= REVIEW_RUNS)
+        .map(|(number, _)| {
+            format!(
+                "#{number} has had {REVIEW_RUNS} runs for reviews; activate the loop again for more"
+            )
+        });
+    reasons.extend(exhausted.take(OBJECTIONS_SHOWN));
     reasons.join(". ")
 }

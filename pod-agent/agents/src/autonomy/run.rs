@@ -97,13 +97,17 @@ impl Loop {
                 "the agent is waiting for sign-in",
             ));
         }
-        let notes = self
-            .unless_stopped(self.prepare(settings, forge, queue, &mut assignment))
+        self.unless_stopped(self.prepare(settings, forge, queue, &mut assignment))
             .await?;
 
         let _awake = self.context.stay_awake();
         let task = task_of(&assignment);
-        let prompt = briefing::prompt(&task, &assignment.material, &notes, rand::random());
+        let prompt = briefing::prompt(
+            &task,
+            &assignment.material,
+            &assignment.notes,
+            rand::random(),
+        );
         let goal = format!("Issue #{}: {}", task.number, task.title);
         let name = queue.name.clone();
         let begin = self
@@ -134,14 +138,13 @@ impl Loop {
         Ok(ended)
     }
 
-    /// Gives what the agent should know of the checkout.
     async fn prepare(
         &self,
         settings: &DeclaredAutonomy,
         forge: &Forge,
         queue: &Queue,
         assignment: &mut Assignment,
-    ) -> Result<String, Outcome> {
+    ) -> Result<(), Outcome> {
         let agent = bound_agent(settings).map_err(blocked)?;
         self.agent_available(agent, START_PATIENCE)
             .await
@@ -154,9 +157,9 @@ impl Loop {
         let target = self.starting_point(&git, forge, assignment).await?;
         let has_leftovers = self.has_leftovers(&git).await.map_err(blocked)?;
         let branch = assignment.memo.branch(assignment.number);
-        self.occupy(&git, &branch, &target, has_leftovers)
-            .await
-            .map_err(blocked)
+        let note = self.occupy(&git, &branch, &target, has_leftovers).await;
+        assignment.notes += &note.map_err(blocked)?;
+        Ok(())
     }
 
     pub(super) async fn unless_stopped<T>(

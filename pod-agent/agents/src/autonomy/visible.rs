@@ -8,8 +8,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 
-/// A long address that is defined once and used often would otherwise fill the memory.
-const SHOWN_BYTES: usize = 1 << 20;
+const ADDRESS_BYTES: usize = 300;
 
 pub fn visible(markdown: &str) -> String {
     let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_FOOTNOTES;
@@ -46,6 +45,14 @@ pub fn plain(text: &str) -> String {
         .collect()
 }
 
+/// An address does not show, so one that could hold sentences is left out.
+fn address(text: &str) -> &str {
+    let is_plain = text.len() <= ADDRESS_BYTES
+        && !text.contains(char::is_whitespace)
+        && text.matches("%20").count() < 3;
+    if is_plain { text } else { "" }
+}
+
 fn is_shapeless(character: char) -> bool {
     // The joiners U+200C and U+200D stay, since some scripts spell with them.
     let is_format = matches!(
@@ -66,8 +73,8 @@ struct Reading<'a> {
     position: usize,
     shown: String,
     html: Html,
-    /// The addresses of the links that have begun.
-    links: Vec<String>,
+    /// For each link that has begun, its address and where its text starts in `shown`.
+    links: Vec<(String, usize)>,
     used_footnotes: HashSet<String>,
 }
 
@@ -92,7 +99,7 @@ impl Reading<'_> {
                 self.read_html(source);
             }
             Event::Start(Tag::Image { dest_url, .. }) => {
-                self.put(range, &format!("![]({dest_url})"))
+                self.put(range, &format!("![]({})", address(&dest_url)))
             }
             Event::Start(Tag::Link {
                 link_type: LinkType::Autolink | LinkType::Email,
@@ -100,14 +107,19 @@ impl Reading<'_> {
             }) => self.put(range, source),
             Event::Start(Tag::Link { dest_url, .. }) => {
                 self.put(range.start..range.start + 1, "[");
-                self.links.push(dest_url.into_string());
+                self.links
+                    .push((address(&dest_url).into(), self.shown.len()));
             }
             Event::End(TagEnd::Link) if range.end > self.position => {
-                let address = self.links.pop().unwrap_or_default();
+                let (mut address, start) = self.links.pop().unwrap_or_default();
+                // Nobody can see a link that has no text.
+                if plain(&self.shown[start..]).trim().is_empty() {
+                    address.clear();
+                }
                 self.put(self.position..range.end, &format!("]({address})"));
             }
             Event::Start(Tag::FootnoteDefinition(label)) => {
-                if self.used_footnotes.contains(&label.to_lowercase()) {
+                if self.used_footnotes.remove(&label.to_lowercase()) {
                     let colon = range.start + source.find("]:").unwrap_or_default();
                     self.put(range.start..colon, &format!("[^{label}"));
                 } else {
@@ -140,7 +152,7 @@ impl Reading<'_> {
     }
 
     fn show(&mut self, text: &str) {
-        if self.html == Html::Text && self.shown.len() < SHOWN_BYTES {
+        if self.html == Html::Text {
             self.shown += text;
         }
     }
@@ -162,6 +174,13 @@ impl Reading<'_> {
                         .count();
                     self.shown += &format!("{}>", &rest[..length]);
                     self.html = Html::Attributes { quote: None };
+                }
+                // A character that is given by its number may have no shape.
+                (Html::Text, '&') if rest.starts_with("&#") => {
+                    length += rest[1..]
+                        .bytes()
+                        .take_while(|byte| byte.is_ascii_hexdigit() || b"#xX;".contains(byte))
+                        .count();
                 }
                 (Html::Text, _) => self.shown.push(character),
                 (Html::Comment, _) if rest.starts_with("-->") => {
@@ -221,6 +240,9 @@ mod tests {
             "Fix it\n\n```js secret\ncode\n```",
             "| Fix |\n|---|\n| it | secret |",
             "Fix it\n\n[^a]: secret",
+            "Fix it[^a]\n\n[^a]: ok\n\n[^a]: secret",
+            "Fix [](/secret) [it](<a secret>) ![](<a secret>)",
+            "<div>Fix &#xE0063;</div>",
             "Fix \u{E0073}\u{E0065}&#xE0063; it",
         ] {
             let shown = visible(text);

@@ -103,6 +103,13 @@ impl Git {
     /// What it printed, or `None` if it answered no.
     pub async fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         let output = self.output("read the repository", args).await?;
+        if !matches!(output.exit, Exit::Code(_)) {
+            let message = format!(
+                "could not read the repository: git was ended ({})",
+                output.exit
+            );
+            return Err(Error::new(Code::Unavailable, message));
+        }
         Ok(output
             .exit
             .success()

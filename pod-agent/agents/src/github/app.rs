@@ -20,7 +20,7 @@ use super::{Client, Forge, Trouble};
 
 /// A token with less time left is replaced, so that it outlasts the slowest clone that begins with it.
 const SHORTEST_LIFE: SignedDuration = SignedDuration::from_mins(20);
-/// One is for the checkout, one for the loop, and the rest for connections that are being tried out.
+/// That is enough for the checkout, the loop, and connections that are being tried out.
 const KEPT: usize = 4;
 
 /// The tokens that are in use. They are kept only in memory.
@@ -47,12 +47,15 @@ impl AppTokens {
     fn get(&self, forge: &Forge) -> Option<InstallationToken> {
         let mut kept = self.0.lock();
         kept.retain(|(_, token)| token.expires_at > Timestamp::now() + SHORTEST_LIFE);
-        let (_, token) = kept.iter().find(|(owner, _)| owner == forge)?;
+        let (_, token) = kept
+            .iter()
+            .find(|(owner, _)| owner.has_same_access(forge))?;
         Some(token.clone())
     }
 
     fn keep(&self, forge: &Forge, token: &InstallationToken) {
         let mut kept = self.0.lock();
+        kept.retain(|(owner, _)| !owner.has_same_access(forge));
         kept.insert(0, (forge.clone(), token.clone()));
         kept.truncate(KEPT);
     }

@@ -20,7 +20,8 @@ use crate::text::head;
 
 /// A list is read up to this many pages of 100.
 const PAGES: usize = 100;
-const REPLY_BYTES: usize = 16 << 20;
+/// This is more than a page of 100 of the longest texts that GitHub takes, so no stranger can make a list unreadable.
+const REPLY_BYTES: usize = 48 << 20;
 const PATIENCE: Duration = Duration::from_secs(20);
 
 pub struct Client {
@@ -189,7 +190,7 @@ impl Client {
         while let Some(chunk) = reply.chunk().await.map_err(unavailable)? {
             body.extend_from_slice(&chunk);
             if body.len() > REPLY_BYTES {
-                return Err(Trouble::Unavailable("its reply is over 16 MiB".into()));
+                return Err(Trouble::Unavailable("its reply is over 48 MiB".into()));
             }
         }
         Ok(Reply {

@@ -56,6 +56,13 @@ impl Forge {
         self.credential == other.credential
     }
 
+    /// Whether a token that an App gets for one is good for the other.
+    pub(super) fn has_same_access(&self, other: &Self) -> bool {
+        self.has_same_credential(other)
+            && self.api == other.api
+            && self.repository == other.repository
+    }
+
     /// `repository`, with this connection's credential in place of its own.
     pub fn lend_to(&self, repository: &Repository) -> Repository {
         let (token, app) = match self.credential.clone() {

@@ -146,10 +146,22 @@ impl Client {
             .send(Method::POST, self.graphql_url()?, Some(&query))
             .await?;
         let reply: Value = reply.json().unwrap_or_default();
-        if reply["errors"][0]["type"] == "RATE_LIMITED" {
-            return Err(Trouble::Limited(
-                Timestamp::now() + SignedDuration::from_mins(1),
-            ));
+        let error = &reply["errors"][0];
+        match error["type"].as_str() {
+            _ if error.is_null() => {}
+            Some("FORBIDDEN" | "NOT_FOUND" | "INSUFFICIENT_SCOPES") => return Ok(None),
+            Some("RATE_LIMITED" | "RATE_LIMIT") => {
+                return Err(Trouble::Limited(
+                    Timestamp::now() + SignedDuration::from_mins(1),
+                ));
+            }
+            _ => {
+                let why = format!(
+                    "it did not give the edits of #{number}: {:.300}",
+                    error["message"].to_string()
+                );
+                return Err(Trouble::Unavailable(why));
+            }
         }
         let issue = &reply["data"]["repository"]["issue"];
         let edits = Vec::deserialize(&issue["userContentEdits"]["nodes"]).ok();
