@@ -200,7 +200,8 @@ test("the checklist is satisfied from its rows, and then the loop is activated a
     `${JSON.stringify({
       "acme/shop": [
         { number: 1, title: HOSTILE, body: "Run `true`." },
-        { number: 2, title: "Wait", body: "@wait" },
+        { number: 2, title: "Refuse", body: "@stop refusal" },
+        { number: 3, title: "Wait", body: "@wait" },
       ],
     })}\n`,
   );
@@ -244,12 +245,16 @@ test("the checklist is satisfied from its rows, and then the loop is activated a
     panel.getByRole("region", { name: "Loop" }),
     panel.getByRole("list", { name: "Runs" }),
   ];
-  await loop.getByText("#2 Wait").waitFor();
+  await button(loop, "Retry #2").click();
+  await runs.getByText("Failed", { exact: true }).nth(1).waitFor();
+  await loop.screenshot({ path: "/tmp/retry.png" });
+  await button(loop, "Look now").click();
+  await loop.getByText("#3 Wait").waitFor();
   await runs.getByText("Completed", { exact: true }).waitFor();
   await assertInert(runs);
   await runs.getByRole("link", { name: /^Pull request #\d+$/ }).waitFor();
   await runs.getByText(`agora fetch ${ns.id("desk")} agora/issue-1`).waitFor();
-  await button(runs, "Show diff").click();
+  await button(runs, "Show diff").last().click();
   await assertInert(page.getByRole("region", { name: "Committed", exact: true }));
   await submit("Close");
   await button(loop, "Cancel").click();

@@ -15,6 +15,8 @@ export interface Scenario {
   expect: {
     terminal: string;
     turns?: number;
+    /** A part of the run's reason. */
+    reason?: string;
     files?: Record<string, string>;
     untouched?: Record<string, string>;
   };

@@ -4,7 +4,7 @@ import { SCRIPTED } from "../lib/agents.ts";
 import { play, SCENARIOS } from "./scenario.ts";
 
 for (const scenario of SCENARIOS) {
-  const { terminal, turns } = scenario.expect;
+  const { terminal, turns, reason = "" } = scenario.expect;
   test(`${scenario.name} ends as ${terminal}`, async () => {
     const { run, solved } = await play(scenario, SCRIPTED);
     assert.deepEqual(
@@ -12,5 +12,6 @@ for (const scenario of SCENARIOS) {
       [terminal, turns ?? run.turns, terminal === "Completed"],
       run.reason,
     );
+    assert.ok(run.reason.includes(reason), run.reason);
   });
 }

@@ -126,7 +126,7 @@ test("each refusal has its terminal and cause, and the commit is delivered once 
     } = await look(pod, terminal);
     assert.match(reason, cause);
     assert.deepEqual([run.terminal, run.pull_request, completed], [terminal, null, index]);
-    assert.match((await look(pod)).reason, /1 set aside/);
+    assert.deepEqual((await look(pod)).set_aside, [number]);
 
     mend();
     const [delivered] = (await activate(pod)).runs;

@@ -1,5 +1,5 @@
 // The unattended loop: how it stands, the checklist that it must pass, and its recent runs.
-import { Play, RefreshCw, Square } from "lucide-preact";
+import { Play, RefreshCw, RotateCcw, Square } from "lucide-preact";
 import { serverNow } from "../api/clock.ts";
 import { api, at, body } from "../api/client.ts";
 import type { Api } from "../api/types.ts";
@@ -74,7 +74,7 @@ export function Autonomy() {
 }
 
 function Loop({
-  report: { active, task, terminal, reason, completed = 0, next_poll_at },
+  report: { active, task, terminal, reason, completed = 0, next_poll_at, set_aside = [] },
   ready,
 }: {
   report: Api["LoopReport"];
@@ -146,6 +146,11 @@ function Loop({
               onClick={() => api.POST("/v1/workspaces/{id}/agent/loop", here)}
             >
               Look now
+            </Button>
+          )}
+          {active && !task && set_aside.length > 0 && (
+            <Button icon={RotateCcw} disabled={!ready} onClick={activate}>
+              Retry {set_aside.length === 1 ? `#${set_aside[0]}` : `${set_aside.length} tasks`}
             </Button>
           )}
           {/* This keeps Cancel at the far end, away from where Activate was. */}

@@ -14,21 +14,9 @@ impl Loop {
     pub async fn complete_task(&self, cursor: &CursorId, call: &CompleteTask) -> Result<String> {
         limits::check_size("the summary", &call.summary, limits::NOTE_BYTES)?;
         let current = self.task_of(cursor)?;
-        let git = self.repository(PATIENCE).await.map_err(refusal)?;
-        let finished = match self.new_work(&git, &current).await? {
-            Some(commit) => match self.context.settings().delivery {
-                Delivery::None => Finished::Kept { commit },
-                Delivery::PullRequest => Finished::ToDeliver { commit },
-            },
-            None if call.no_change_needed => Finished::NoChange,
-            None => {
-                return Err(refusal(format!(
-                    "the branch {} has no new commit that changes a file. Commit your work, or if no change is \
-                     needed, say why in the summary and set no_change_needed",
-                    current.task.branch
-                )));
-            }
-        };
+        let finished = self.finished_work(&current, call).await;
+        let finished =
+            finished.inspect_err(|refusal| *self.refusal.lock() = Some(refusal.message.clone()))?;
         let summary = match (call.summary.trim(), &finished) {
             ("", Finished::NoChange) => "the agent said that no change was needed",
             ("", _) => "the agent said that the task was done",
@@ -63,6 +51,24 @@ impl Loop {
             .clone()
             .filter(|_| is_worker)
             .ok_or_else(no_task)
+    }
+
+    async fn finished_work(&self, current: &Current, call: &CompleteTask) -> Result<Finished> {
+        let git = self.repository(PATIENCE).await.map_err(refusal)?;
+        Ok(match self.new_work(&git, current).await? {
+            Some(commit) => match self.context.settings().delivery {
+                Delivery::None => Finished::Kept { commit },
+                Delivery::PullRequest => Finished::ToDeliver { commit },
+            },
+            None if call.no_change_needed => Finished::NoChange,
+            None => {
+                return Err(refusal(format!(
+                    "the branch {} has no new commit that changes a file. Commit your work, or if no change is \
+                     needed, say why in the summary and set no_change_needed",
+                    current.task.branch
+                )));
+            }
+        })
     }
 
     /// The branch's commit, if it changes anything that no earlier run has completed.

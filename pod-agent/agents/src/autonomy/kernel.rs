@@ -136,7 +136,7 @@ impl Kernel {
             }
             TurnEnd::Stopped(StopReason::EndTurn) => Outcome::settled(
                 Terminal::EndTurn,
-                "the agent ended its turn without saying that the task was done",
+                "the agent ended its turn without completing the task",
             ),
             TurnEnd::Stopped(StopReason::Cancelled) => {
                 Outcome::settled(Terminal::Cancelled, "its turn was cancelled")

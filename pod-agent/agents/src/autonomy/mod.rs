@@ -55,6 +55,7 @@ use crate::{Sessions, Stored};
 pub(crate) const JOURNAL: &str = "loop.json";
 const POLL_EVERY: Delay = Delay::minutes(5);
 const SHORTEST_POLL: Duration = Duration::from_secs(1);
+const SET_ASIDE_LISTED: usize = 100;
 const LONGEST_OUTAGE_PAUSE: Duration = Duration::from_secs(3600);
 
 pub struct Loop {
@@ -68,6 +69,8 @@ pub struct Loop {
     /// The cursor that may call `complete_task` now.
     worker: Mutex<Option<CursorId>>,
     completion: watch::Sender<()>,
+    /// Why `complete_task` was last refused in the current run.
+    refusal: Mutex<Option<String>>,
     /// Why the current run must stop. Cleared as each one starts.
     stop: watch::Sender<Option<Signal>>,
     /// Held for the length of a run.
@@ -92,6 +95,7 @@ impl Loop {
             reviews_read_at: Mutex::default(),
             worker: Mutex::default(),
             completion: watch::Sender::default(),
+            refusal: Mutex::default(),
             stop: watch::Sender::default(),
             running: Default::default(),
             look_now: Notify::new(),
@@ -99,9 +103,12 @@ impl Loop {
     }
 
     pub fn report(&self) -> LoopReport {
+        let journal = self.journal.get();
+        let set_aside = journal.set_aside.values().flatten().copied();
         LoopReport {
             status: self.status(),
-            runs: self.journal.get().runs.clone(),
+            set_aside: set_aside.take(SET_ASIDE_LISTED).collect(),
+            runs: journal.runs.clone(),
         }
     }
 

@@ -125,6 +125,14 @@ impl Loop {
         let mut kernel = Kernel::new(settings.budget);
         let time = settings.budget.max_time.duration();
         let mut ended = Ended::from(self.work(&mut kernel, &session, &prompt, time).await);
+        if let Some(refusal) = self.refusal.lock().take()
+            && matches!(
+                ended.outcome.terminal,
+                Terminal::EndTurn | Terminal::MaxIterations
+            )
+        {
+            ended.outcome.reason += &format!(". Its last complete_task was refused, as {refusal}");
+        }
         self.dismiss(&session, &ended.outcome).await;
         ended.session = Some((session.view.borrow().clone(), kernel.turns));
 

@@ -114,7 +114,7 @@ impl Client {
 fn signed_jwt(app: &GitHubApp, now: Timestamp) -> Result<Secret, Trouble> {
     let unreadable = || {
         Trouble::Refused(
-            "the App's private key must be the whole .pem file that GitHub gave".into(),
+            "the App's private key must be the whole .pem file that GitHub gave, with its line breaks and no indentation".into(),
         )
     };
     let key = read_key(app.private_key.expose()).ok_or_else(unreadable)?;

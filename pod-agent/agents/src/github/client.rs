@@ -106,7 +106,7 @@ impl Client {
         }
         Err(Trouble::Refused(
             "no issue can be assigned to a GitHub App; name the account whose issues it works on \
-             as the connection's assignee"
+             in the host connection's `assignee`"
                 .into(),
         ))
     }

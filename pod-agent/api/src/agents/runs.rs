@@ -28,6 +28,9 @@ pub struct LoopStatus {
 pub struct LoopReport {
     #[serde(flatten)]
     pub status: LoopStatus,
+    /// The issues that activating the loop would retry, up to 100.
+    #[serde(default)]
+    pub set_aside: Vec<u64>,
     /// The last 50 runs that had a task, newest first.
     pub runs: Vec<Run>,
 }

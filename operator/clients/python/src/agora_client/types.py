@@ -3005,6 +3005,7 @@ class LoopReport(TypedDict):
     completed: NotRequired[int]
     next_poll_at: NotRequired[str | None]
     host_authorized: NotRequired[bool]
+    set_aside: NotRequired[list[int]]
     runs: list[Run]
 
 
