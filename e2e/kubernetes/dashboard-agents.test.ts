@@ -247,7 +247,6 @@ test("the checklist is satisfied from its rows, and then the loop is activated a
   ];
   await button(loop, "Retry #2").click();
   await runs.getByText("Failed", { exact: true }).nth(1).waitFor();
-  await loop.screenshot({ path: "/tmp/retry.png" });
   await button(loop, "Look now").click();
   await loop.getByText("#3 Wait").waitFor();
   await runs.getByText("Completed", { exact: true }).waitFor();

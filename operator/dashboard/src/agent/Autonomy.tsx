@@ -148,11 +148,6 @@ function Loop({
               Look now
             </Button>
           )}
-          {active && !task && set_aside.length > 0 && (
-            <Button icon={RotateCcw} disabled={!ready} onClick={activate}>
-              Retry {set_aside.length === 1 ? `#${set_aside[0]}` : `${set_aside.length} tasks`}
-            </Button>
-          )}
           {/* This keeps Cancel at the far end, away from where Activate was. */}
           <p class="grow muted small-print">
             {!active && !ready && "Satisfy the checklist first."}
@@ -162,6 +157,13 @@ function Loop({
               Cancel
             </Button>
           )}
+        </div>
+      )}
+      {rights.operate && active && !task && set_aside.length > 0 && (
+        <div class="row">
+          <Button icon={RotateCcw} disabled={!ready} onClick={activate}>
+            Retry {set_aside.length === 1 ? `#${set_aside[0]}` : `${set_aside.length} tasks`}
+          </Button>
         </div>
       )}
     </section>
