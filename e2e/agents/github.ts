@@ -1,5 +1,5 @@
 // A stand-in for GitHub on this machine: the REST and GraphQL routes that Agora calls, and real git over HTTP.
-// This file is what a test sees of it. e2e/slow/github-stand-in.test.ts holds it to GitHub's published description.
+// This file is what a test sees of it. The slow tests named github-stand-in hold it to GitHub's published description.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";

@@ -1,135 +1,28 @@
-// The stand-in for GitHub answers as GitHub's published descriptions say. Every REST reply here is checked against them.
+// The GitHub stand-in's REST API answers as GitHub's published description says.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
-import { generateKeyPairSync, randomBytes, sign } from "node:crypto";
+import { generateKeyPairSync, sign } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { test, type TestContext } from "node:test";
-import { promisify } from "node:util";
-import { buildSchema, isInterfaceType, isObjectType, parse, validate } from "graphql";
-import { GitHub, type Issue, LOGIN, TOKEN } from "../agents/github.ts";
-import { findRoute, ROUTES } from "../agents/github/api.ts";
-import { publishedGraphql, RestDescription } from "../agents/github/description.ts";
-import { gitEnvironment } from "../agents/github/git.ts";
-import { SCHEMA_FILE } from "../agents/github/graphql-route.ts";
+import { test } from "node:test";
+import { GitHub, LOGIN, TOKEN } from "../agents/github.ts";
+import { ROUTES } from "../agents/github/api.ts";
 import { now } from "../agents/github/time.ts";
-import { startGitea } from "../lib/applications/gitea.ts";
-
-const SHOP = "/repos/acme/shop";
-const PULLS = `${SHOP}/pulls`;
-const PROPOSAL = { title: "Count the pears", head: "work", base: "main" };
-const BY_TOKEN = "Resource not accessible by personal access token";
-const BY_APP = "Resource not accessible by integration";
-const EDITS = `query ($name: String = "shop", $number: Int = 1, $first: Int, $last: Int, $after: String) {
-  repository(owner: "acme", name: $name) {
-    issue(number: $number) {
-      body title createdAt lastEditedAt
-      userContentEdits(first: $first, last: $last, after: $after) {
-        pageInfo { hasNextPage endCursor }
-        nodes { editedAt deletedAt diff editor { __typename login } }
-      }
-    }
-  }
-}`;
-
-const description = await RestDescription.load();
-
-/** Calls the API with one token, and checks each reply against the description. */
-class Client {
-  readonly #url: string;
-  readonly #token: string | null;
-
-  constructor(url: string, token: string | null = TOKEN) {
-    this.#url = url;
-    this.#token = token;
-  }
-
-  as(token: string | null): Client {
-    return new Client(this.#url, token);
-  }
-
-  /** It is a POST if there is an input, which is sent as it is if it is a string. */
-  async send(path: string, input?: object | string) {
-    const method = input === undefined ? "GET" : "POST";
-    const url = new URL(path, this.#url);
-    const response = await fetch(url, {
-      method,
-      headers: {
-        // The stand-in loses a request that comes on a connection which has been idle.
-        connection: "close",
-        ...(this.#token !== null && { authorization: `Bearer ${this.#token}` }),
-      },
-      body: typeof input === "string" ? input : JSON.stringify(input),
-    });
-    const { status, headers } = response;
-    const body: any = await response.json();
-    assert.ok(Math.abs(Date.parse(headers.get("date")!) - Date.now()) < 60_000);
-    const plain = url.pathname.replace(/^\/api(\/v3)?/, "").replace("/repositories/1", SHOP);
-    const route = findRoute(method, plain)?.route;
-    if (route && route !== "POST /graphql") description.assertReply(route, status, body);
-    else if (status !== 200) description.assertIs("basic-error", body);
-    return { status, headers, body };
-  }
-
-  async must(path: string, input?: object): Promise<any> {
-    const { status, body } = await this.send(path, input);
-    assert.ok(status < 300, `${path} gave ${status}: ${JSON.stringify(body)}`);
-    return body;
-  }
-
-  async numbers(path: string): Promise<number[]> {
-    return (await this.must(path)).map(({ number }: any) => number);
-  }
-
-  /** The status and the most specific words of a refusal, in one line. */
-  async refusal(path: string, input?: object | string): Promise<string> {
-    const { status, body } = await this.send(path, input);
-    const [error = body] = body.errors ?? [];
-    return `${status} ${error.message ?? `${error.field} ${error.code}`}`;
-  }
-}
-
-async function start(t: TestContext, ...issues: Issue[]) {
-  const github = await GitHub.start();
-  t.after(() => github.close());
-  github.issues["acme/shop"] = issues;
-  return { github, api: new Client(github.url) };
-}
-
-/** An empty checkout, with the means to run git in it. Git's failures carry its `stderr`. */
-async function checkout(t: TestContext) {
-  const folder = mkdtempSync(join(tmpdir(), "checkout-"));
-  t.after(() => rmSync(folder, { recursive: true }));
-  const env = gitEnvironment({ "user.name": "Test", "user.email": "test@example.test" });
-  const git = async (...args: string[]) =>
-    (await promisify(execFile)("git", args, { cwd: folder, env })).stdout.trim();
-  const commit = async (path: string, content: string | Buffer) => {
-    writeFileSync(join(folder, path), content);
-    await git("add", path);
-    await git("commit", "--message", path);
-    return git("rev-parse", "HEAD");
-  };
-  await git("init");
-  return { git, commit };
-}
-
-const cloneUrl = (github: GitHub, token = TOKEN) =>
-  `${github.url.replace("//", `//x-access-token:${token}@`)}/acme/shop.git`;
+import {
+  SHOP,
+  PULLS,
+  PROPOSAL,
+  BY_TOKEN,
+  BY_APP,
+  description,
+  start,
+  assertAge,
+} from "../lib/github-client.ts";
 
 function jwt(github: GitHub, claims: object = {}, key = github.app.privateKey): string {
   const encode = (part: object) => Buffer.from(JSON.stringify(part)).toString("base64url");
   const usual = { iss: github.app.id, iat: now() - 60, exp: now() + 540 };
   const signed = `${encode({ alg: "RS256", typ: "JWT" })}.${encode({ ...usual, ...claims })}`;
   return `${signed}.${sign("sha256", Buffer.from(signed), key).toString("base64url")}`;
-}
-
-function assertAge(timestamp: string, seconds: number): void {
-  assert.match(timestamp, /:\d\dZ$/);
-  const age = now() - Date.parse(timestamp) / 1000;
-  assert.ok(age >= seconds && age < seconds + 30, `${timestamp} is ${age} s old, not ${seconds}`);
 }
 
 test("the description refuses a missing field, an unknown one and a wrong type", async (t) => {
@@ -309,68 +202,6 @@ test("an issue tells who did what to it, and when", async (t) => {
   for (const event of events.slice(0, 4)) description.assertIs(`${event.event}-issue-event`, event);
 });
 
-test("the GraphQL schema is a part of GitHub's", async () => {
-  const published = await publishedGraphql();
-  assert.deepEqual(validate(published, parse(EDITS)), []);
-  for (const type of Object.values(buildSchema(readFileSync(SCHEMA_FILE, "utf8")).getTypeMap())) {
-    const real: any = published.getType(type.name);
-    assert.equal(real?.constructor, type.constructor, type.name);
-    if (!isObjectType(type) && !isInterfaceType(type)) continue;
-    for (const { name } of type.getInterfaces())
-      assert.ok(real.getInterfaces().includes(published.getType(name)), `${type.name} is ${name}`);
-    for (const field of Object.values(type.getFields())) {
-      const place: string = `${type.name}.${field.name}`;
-      const realField = real.getFields()[field.name];
-      assert.equal(`${realField?.type}`, `${field.type}`, place);
-      for (const argument of field.args) {
-        const realArgument = realField.args.find(({ name }: any) => name === argument.name);
-        assert.equal(`${realArgument?.type}`, `${argument.type}`, `${place}(${argument.name})`);
-      }
-    }
-  }
-});
-
-test("GraphQL gives an issue's whole revisions, newest first", async (t) => {
-  const { github, api } = await start(t, { number: 1, body: "one", author: "stranger" });
-  const issue = async (variables: object) =>
-    (await api.must("/graphql", { query: EDITS, variables })).data.repository.issue;
-  const edits = async (variables: object) =>
-    (await issue(variables)).userContentEdits.nodes.map(
-      ({ diff, editor }: any) => `${diff} ${editor.__typename} ${editor.login}`,
-    );
-  assert.deepEqual(await edits({ first: 9 }), []);
-  assert.equal((await issue({ first: 9 })).lastEditedAt, null);
-
-  github.editIssue(1, "two", { by: "colleague", secondsAgo: 200 });
-  github.editIssue(1, "three", { by: "github-actions[bot]", secondsAgo: 100 });
-  github.deleteRevision(1, 1);
-  const all = ["three Bot github-actions", "null User colleague", "one User stranger"];
-  assert.deepEqual(await edits({ first: 9 }), all);
-  assert.deepEqual(await edits({ last: 1 }), all.slice(2));
-  const { body, lastEditedAt, userContentEdits } = await issue({ first: 2 });
-  const { nodes, pageInfo } = userContentEdits;
-  assert.deepEqual([body, pageInfo.hasNextPage], ["three", true]);
-  assertAge(lastEditedAt, 100);
-  assertAge(nodes[1].deletedAt, 0);
-  assert.deepEqual(await edits({ first: 2, after: pageInfo.endCursor }), all.slice(2));
-});
-
-test("GraphQL's errors come with the status 200 and a type", async (t) => {
-  const { github, api } = await start(t, { number: 1, body: "" });
-  const error = async (variables: object, caller = api) =>
-    (await caller.must("/graphql", { query: EDITS, variables })).errors[0].type;
-  assert.equal(await error({ name: "gone" }), "NOT_FOUND");
-  assert.equal(await error({ number: 9 }), "NOT_FOUND");
-  assert.equal(await error({}, api.as(github.installationToken({}))), "FORBIDDEN");
-  assert.equal(await error({}), "MISSING_PAGINATION_BOUNDARIES");
-  assert.equal(await error({ first: 101 }), "EXCESSIVE_PAGINATION");
-  assert.equal(await error({ first: 1, after: "x" }), "INVALID_CURSOR_ARGUMENTS");
-  assert.match(await api.refusal("/graphql", { query: "{ pears }" }), /^200 .*pears/);
-  assert.match(await api.refusal("/graphql", {}), /^200 A query attribute/);
-  github.graphqlLimitedUntil = now() + 60;
-  assert.equal(await error({ first: 1 }), "RATE_LIMITED");
-});
-
 test("a pull request is refused for the token first, and then for what is wrong with it", async (t) => {
   const { github, api } = await start(t);
   github.commit("a", "1", { branch: "work" });
@@ -506,105 +337,4 @@ test("an App needs a valid JWT, and gets tokens that are no wider than it asks",
   github.app.suspended = true;
   assert.ok((await app.must(`${SHOP}/installation`)).suspended_at);
   assert.equal(await app.refusal(path, {}), "403 This installation has been suspended");
-});
-
-test("git takes a large push, and refuses one in GitHub's words", async (t) => {
-  const { github, api } = await start(t);
-  for (const name of ["one", "two"]) github.addSubmodule(`lib/${name}`, `../${name}.git`);
-  github.commit("a", "1", { branch: "agora/work" });
-  const pull = github.openPull("agora/work", { secondsAgo: 900 });
-  const { git, commit } = await checkout(t);
-  const reader = github.fineGrainedToken({ contents: "read" });
-  await git("pull", cloneUrl(github, reader), "agora/work");
-  assert.match(await git("ls-tree", "HEAD", "lib/one"), /^160000 commit/);
-  assert.match(await git("show", "HEAD:.gitmodules"), /one\.git[^]*two\.git/);
-
-  const sha = await commit("large", randomBytes(3 << 20));
-  const push = (branch: string, token = TOKEN) =>
-    git("push", cloneUrl(github, token), `HEAD:refs/heads/${branch}`);
-  const before = github.refs();
-  await assert.rejects(push("x", reader), /Write access to repository not granted[^]*403/);
-  assert.deepEqual(github.requests.at(-1)!.query, { service: "git-receive-pack" });
-  await assert.rejects(push("x", github.classicToken("stranger")), /denied to stranger/);
-  await assert.rejects(push("x", github.installationToken({}, { repositories: [] })), /not found/);
-  github.revoke(reader);
-  await assert.rejects(git("fetch", cloneUrl(github, reader)), /Authentication failed/);
-  const accept = github.rejectPushes("Commits must have verified signatures.");
-  await assert.rejects(push("x"), /GH013[^]*signatures[^]*\(push declined due to repository rule/);
-  accept();
-  github.protect("ma*");
-  await assert.rejects(push("main"), /GH006[^]*\(protected branch hook declined\)/);
-  assert.deepEqual(github.refs(), before);
-
-  await push("agora/work", github.installationToken());
-  assert.equal(github.requests.at(-1)!.headers["transfer-encoding"], "chunked");
-  const [{ number, head, updated_at }] = await api.must(PULLS);
-  assert.deepEqual([number, head.sha], [pull, sha]);
-  assertAge(updated_at, 0);
-});
-
-test("a request can be held, failed or dropped, before or after it takes effect", async (t) => {
-  const { github, api } = await start(t);
-  const create = (head: string) => {
-    github.commit("a", head, { branch: head });
-    return api.send(PULLS, { ...PROPOSAL, head });
-  };
-  const made = () => github.pulls().map(({ head }) => head);
-
-  github.fail(`POST ${PULLS}`, "before", { status: 502 });
-  assert.equal((await create("failed")).status, 502);
-  github.drop(/^POST .*pulls$/, "after");
-  await assert.rejects(create("dropped"), /fetch failed/);
-  assert.equal(github.requests.at(-1)!.status, undefined);
-  assert.deepEqual(made(), ["dropped"]);
-
-  const before = github.hold(({ body }) => body?.head === "held", "before");
-  const after = github.hold(`POST ${PULLS}`, "after");
-  const reply = create("held");
-  await before.reached;
-  assert.deepEqual(made(), ["dropped"]);
-  before.release();
-  await after.reached;
-  assert.deepEqual(made(), ["dropped", "held"]);
-  after.release({ status: 504 });
-  assert.equal((await reply).status, 504);
-  assert.equal((await create("plain")).status, 201);
-
-  const { git } = await checkout(t);
-  await git("pull", cloneUrl(github), "plain");
-  github.drop("POST /acme/shop.git/git-receive-pack", "after");
-  await assert.rejects(git("push", cloneUrl(github), "HEAD:refs/heads/arrived"));
-  assert.ok(github.refs()["refs/heads/arrived"]);
-});
-
-test("the commits can be on another server", async (t) => {
-  await using gitea = await startGitea();
-  const account = { name: "acme", password: "correct-horse-battery" };
-  await gitea.register(account);
-  await gitea.api(account, "POST", "/user/repos", { name: "shop", private: true });
-  const url = `${gitea.url}acme/shop.git`;
-  const login = `${account.name}:${account.password}`;
-  using github = await GitHub.start("127.0.0.1", {
-    git: { url, authorization: `Basic ${btoa(login)}` },
-  });
-  github.issues["acme/shop"] = [];
-  const api = new Client(github.url);
-  assert.equal((await api.must(SHOP)).clone_url, url);
-  assert.equal(await api.refusal(PULLS, PROPOSAL), "422 head invalid");
-
-  const { git, commit } = await checkout(t);
-  const origin = url.replace("//", `//${login}@`);
-  const push = async (text: string) => {
-    const sha = await commit("a", text);
-    await git("push", origin, "HEAD:refs/heads/work");
-    return sha;
-  };
-  await git("pull", origin, "main");
-  const first = await push("1");
-  const { number, head } = await api.must(PULLS, PROPOSAL);
-  assert.equal(head.sha, first);
-  const second = await push("2");
-  assert.equal((await api.must(PULLS))[0].head.sha, second);
-  const squashed = github.mergePull(number);
-  assert.equal(await git("ls-remote", origin, "main"), `${squashed}\trefs/heads/main`);
 });
