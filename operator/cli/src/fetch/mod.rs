@@ -7,7 +7,7 @@ use std::io::Write;
 use std::str::FromStr;
 
 use agora_api::WorkspaceId;
-use agora_api::agents::LoopReport;
+use agora_api::agents::{LoopReport, leftovers_branch};
 use anyhow::{Context, Result, bail};
 use reqwest::Method;
 use serde::Serialize;
@@ -131,7 +131,7 @@ fn latest_branch(report: &LoopReport, number: u64) -> String {
 fn leftovers_of(report: &LoopReport, branch: &str) -> Option<String> {
     let latest = report.runs.iter().find(|run| run.task.branch == branch)?;
     latest.work.as_ref()?.uncommitted.as_ref()?;
-    Some(branch.replacen("agora/", "agora/leftovers/", 1))
+    Some(leftovers_branch(branch))
 }
 
 async fn download(

@@ -5,12 +5,11 @@
 
 use std::collections::HashSet;
 
-use agora_api::agents::{Delivery, Occasion, Terminal};
+use agora_api::agents::{Delivery, Occasion, Terminal, leftovers_branch};
 use agora_api::{Code, Result};
 
 use super::Loop;
 use super::kernel::Outcome;
-use super::leftovers;
 use super::queue::Assignment;
 use super::run::blocked;
 use crate::PATIENCE;
@@ -153,7 +152,7 @@ async fn follow_host(git: &Git, task: &mut Assignment, theirs: String) -> Result
         {
             return Ok(own);
         }
-        let kept = format!("{}-unpushed-{own:.7}", leftovers::branch_for(&branch));
+        let kept = format!("{}-unpushed-{own:.7}", leftovers_branch(&branch));
         git.run(
             "keep the commits that were not pushed",
             &["branch", "--force", &kept, &own],

@@ -5,6 +5,7 @@
 
 use std::path::Path;
 
+use agora_api::agents::leftovers_branch;
 use agora_api::{Error, Result};
 use agora_runner::Root;
 use jiff::Timestamp;
@@ -25,11 +26,6 @@ const OPERATIONS: [(&str, &str); 7] = [
     ("MERGE_HEAD", "merge"),
 ];
 
-/// The branch that holds the leftovers of the task on `branch`.
-pub fn branch_for(branch: &str) -> String {
-    branch.replacen("agora/", "agora/leftovers/", 1)
-}
-
 impl Loop {
     /// Commits the checkout as it is to the leftovers of `branch`. It changes no file, and not the index.
     pub(super) async fn save_leftovers(&self, git: &Git, branch: &str) -> Result<String> {
@@ -48,7 +44,7 @@ impl Loop {
         aside.ask(&["add", "--all", "--ignore-errors"]).await?;
         let tree = aside.run(STEP, &["write-tree"]).await?;
 
-        let leftovers = branch_for(branch);
+        let leftovers = leftovers_branch(branch);
         let mut parents = vec!["HEAD".to_owned()];
         if let Some(staged) = staged
             && staged != tree
@@ -112,7 +108,7 @@ impl Loop {
         } else {
             format!(
                 "An earlier attempt left uncommitted work, which is on the branch {}.\n",
-                branch_for(branch)
+                leftovers_branch(branch)
             )
         };
         let key = branch.to_owned();

@@ -46,6 +46,11 @@ pub struct Task {
     pub occasion: Occasion,
 }
 
+/// The branch that holds the uncommitted work of the task on `branch`.
+pub fn leftovers_branch(branch: &str) -> String {
+    branch.replacen("agora/", "agora/leftovers/", 1)
+}
+
 /// What has happened to an issue that it gets a run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
